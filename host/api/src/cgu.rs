@@ -1,0 +1,50 @@
+//! The ClusterGroupUpgrade resource. Its schema is a superset of TALM's.
+
+mod record;
+mod spec;
+mod status;
+
+pub use record::*;
+pub use spec::*;
+pub use status::*;
+
+use crate::{
+    Meta,
+    condition::Condition,
+    object::{Parts, parse_part},
+};
+
+/// The finalizer that keeps a CGU until its objects are gone.
+pub const FINALIZER: &str = "ran.openshift.io/cleanup-finalizer";
+
+/// A ClusterGroupUpgrade as the hub stores it.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Cgu {
+    /// Its metadata.
+    pub metadata: Meta,
+    /// Its spec; the default one if it is unreadable.
+    pub spec: ClusterGroupUpgradeSpec,
+    /// Its status; only the conditions if it is unreadable.
+    pub status: ClusterGroupUpgradeStatus,
+    /// Why the spec or status cannot be read.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
+}
+
+impl Cgu {
+    pub(crate) fn read(parts: Parts) -> Cgu {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        struct Conditions {
+            conditions: Vec<Condition>,
+        }
+        let spec = parse_part("spec", parts.spec);
+        let status = parse_part("status", parts.status);
+        let unreadable = spec.as_ref().err().or(status.as_ref().err()).cloned();
+        let status = status.unwrap_or_else(|_| {
+            let Conditions { conditions } = parse_part("status", parts.status).unwrap_or_default();
+            ClusterGroupUpgradeStatus { conditions, ..Default::default() }
+        });
+        Cgu { metadata: parts.metadata, spec: spec.unwrap_or_default(), status, unreadable }
+    }
+}

@@ -1,0 +1,85 @@
+//! The status fields that Tranche adds to TALM's.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Labels, Name, Time, is_default};
+
+/// What Tranche records beyond TALM's fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// What the rollout is waiting for, other than clusters at work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiting: Vec<String>,
+    /// What an operator should know, though it stops nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// What was true at the start. Absent before then, and in a rollout that TALM started and still runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Start>,
+    /// The time that counts against the timeouts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clock: Clock,
+    /// The actions that plugins still owe, or will.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actions: Vec<OpenActions>,
+    /// Since when each timed-out cluster that is soaking has been compliant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recovering: BTreeMap<Name, Time>,
+}
+
+/// What was true when a rollout started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    /// How many of the plan's first batches are canaries.
+    #[serde(default)]
+    pub canaries: u32,
+    /// For each policy, the planned clusters that did not owe it, as positions in the plan from 0: `2,5-9`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub not_owed: BTreeMap<Name, String>,
+    /// The plugins in use, each with the digest of its component. A built-in one has none: it follows Tranche.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plugins: Labels,
+}
+
+/// The time that counts against a rollout's timeouts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Clock {
+    /// The last valid `timeout`, which holds while the spec has an invalid one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: i64,
+    /// Since when the clock has stood still.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped_at: Option<Time>,
+    /// For how many seconds it stood still before that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopped_seconds: i64,
+    /// How many of those seconds fell in the current batch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub batch_stopped_seconds: i64,
+}
+
+/// Clusters that are at the same place in their actions.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenActions {
+    /// The clusters. An entry with none is about the rollout itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clusters: Vec<Name>,
+    /// `BeforeEnable`, `Queued`, `Starting`, `Running`, `Applying`, `Applied` or `Closing`.
+    pub stage: Name,
+    /// The outcome that they are closing with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outcome: Name,
+    /// The plugins that have finished this stage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub done: Vec<Name>,
+    /// What each plugin asked to keep for its next action.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: BTreeMap<Name, String>,
+}

@@ -1,0 +1,167 @@
+//! What a user asks of a rollout.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::ClusterGroupUpgradeStatus;
+use crate::{Labels, Name, is_default};
+
+/// The overall timeout of a CGU that names none, in minutes.
+pub const DEFAULT_TIMEOUT: i64 = 240;
+
+/// Rolls policies over a group of clusters, a batch at a time.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "ran.openshift.io",
+    version = "v1alpha1",
+    kind = "ClusterGroupUpgrade",
+    doc = "Rolls policies over a group of clusters, a batch at a time.",
+    shortname = "cgu",
+    namespaced,
+    status = "ClusterGroupUpgradeStatus",
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[-1:].reason"}"#,
+    printcolumn = r#"{"name":"Details","type":"string","jsonPath":".status.conditions[-1:].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterGroupUpgradeSpec {
+    /// Whether the rollout may start. Switching it off later pauses the rollout.
+    #[serde(default = "yes")]
+    pub enable: bool,
+    /// Clusters by name, in rollout order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clusters: Vec<Name>,
+    /// Deprecated: use clusterLabelSelectors. Each is `key=value`, or `key` for a label with an empty value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_selector: Vec<String>,
+    /// Clusters by label. A cluster that matches any one selector is selected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_label_selectors: Vec<LabelSelector>,
+    /// The names of the root policies to enforce, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub managed_policies: Vec<Name>,
+    /// The names of the ManifestWorkReplicaSets to roll out instead of policies, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub manifest_work_templates: Vec<Name>,
+    /// How fast to go, and for how long.
+    pub remediation_strategy: Strategy,
+    /// What follows a batch's timeout: `Continue` (the default) or `Abort`, in any letter case.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub batch_timeout_action: String,
+    /// ClusterGroupUpgrades that must succeed before this one starts.
+    #[serde(default, rename = "blockingCRs", skip_serializing_if = "is_default")]
+    pub blocking_crs: Vec<Reference>,
+    /// Whether to pull images onto the clusters before the start.
+    #[serde(default)]
+    pub pre_caching: bool,
+    /// The PreCachingConfig to use.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_caching_config_ref: Reference,
+    /// Deprecated. Whether to back the clusters up before the start.
+    #[serde(default)]
+    pub backup: bool,
+    /// Changes to the clusters' labels and annotations.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actions: Actions,
+    /// The Plugins that this rollout uses, beside those that it must.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plugins: Vec<PluginUse>,
+}
+
+/// How fast a rollout goes, and for how long.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Strategy {
+    /// The most clusters in a batch. 0 means all of them.
+    pub max_concurrency: i64,
+    /// Minutes from the first batch's start to the end of the rollout.
+    #[serde(default = "default_timeout")]
+    pub timeout: i64,
+    /// Clusters that go first, one at a time. If one does not complete, the rollout ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canaries: Vec<Name>,
+}
+
+/// Names an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Reference {
+    /// The object's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Name,
+    /// The object's namespace; by default the ClusterGroupUpgrade's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Name,
+}
+
+/// Changes to the clusters' labels and annotations.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Actions {
+    /// Made on every planned cluster when the rollout starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before_enable: MetadataChanges,
+    /// Made on each cluster once it is complete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after_completion: AfterCompletion,
+}
+
+/// Changes to one cluster's labels and annotations. Additions come before removals.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MetadataChanges {
+    /// Labels to set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub add_cluster_labels: Labels,
+    /// Annotations to set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub add_cluster_annotations: Labels,
+    /// Deprecated: use removeClusterLabels. Labels to remove; the values are ignored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delete_cluster_labels: Labels,
+    /// Labels to remove.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remove_cluster_labels: Vec<Name>,
+    /// Annotations to remove.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remove_cluster_annotations: Vec<Name>,
+}
+
+/// What follows completion.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AfterCompletion {
+    /// Changes to the cluster.
+    #[serde(flatten)]
+    pub changes: MetadataChanges,
+    /// Whether to delete the rollout's Placements and bindings at its end. If not, its last batch stays enforced.
+    #[serde(default = "yes")]
+    pub delete_objects: bool,
+}
+
+impl Default for AfterCompletion {
+    fn default() -> Self {
+        AfterCompletion { changes: MetadataChanges::default(), delete_objects: true }
+    }
+}
+
+/// A rollout's use of a Plugin.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PluginUse {
+    /// The Plugin's name.
+    pub name: Name,
+    /// Settings that replace the Plugin's own. Only those that the Plugin lists as overridable may be given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "crate::any_object")]
+    pub settings: Map<String, Value>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn default_timeout() -> i64 {
+    DEFAULT_TIMEOUT
+}

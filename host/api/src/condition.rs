@@ -1,0 +1,52 @@
+//! Status conditions.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Time};
+
+/// The longest message that the API server takes in a condition.
+pub const MAX_MESSAGE: usize = 32_768;
+
+/// One aspect of an object's state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect, in CamelCase.
+    #[serde(rename = "type")]
+    #[schemars(length(max = 316))]
+    pub type_: Name,
+    /// Whether it holds.
+    pub status: Truth,
+    /// Why, in CamelCase, for programs.
+    #[schemars(length(min = 1, max = 1024))]
+    pub reason: Name,
+    /// Why, for people.
+    #[schemars(length(max = MAX_MESSAGE))]
+    pub message: String,
+    /// When `status` last changed.
+    pub last_transition_time: Time,
+    /// The generation of the spec that this speaks of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+/// Whether a condition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "documented variants would turn the schema's plain enum into a oneOf")]
+pub enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
+impl From<bool> for Truth {
+    fn from(holds: bool) -> Self {
+        if holds { Truth::True } else { Truth::False }
+    }
+}
+
+/// The condition of the given type.
+pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_)
+}

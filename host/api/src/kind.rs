@@ -1,0 +1,95 @@
+//! The kinds that Tranche watches or writes, and where the API server keeps them.
+
+use crate::{Name, labels};
+
+/// A kind of hub object that Tranche knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "each is its Kubernetes kind")]
+pub enum Kind {
+    ClusterGroupUpgrade,
+    Plugin,
+    ManagedCluster,
+    Policy,
+    Placement,
+    PlacementBinding,
+    ManagedClusterView,
+    Event,
+}
+
+/// The address of a kind on the API server.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resource {
+    /// The API group; empty for the core group.
+    pub group: Name,
+    /// The API version within the group.
+    pub version: Name,
+    /// The kind, as manifests spell it.
+    pub kind: Name,
+    /// The plural, as URLs spell it.
+    pub plural: Name,
+    /// Whether its objects live in namespaces.
+    pub namespaced: bool,
+}
+
+impl Kind {
+    /// The kinds that feed the engine.
+    pub const WATCHED: [Kind; 7] = [
+        Kind::ClusterGroupUpgrade,
+        Kind::Plugin,
+        Kind::ManagedCluster,
+        Kind::Policy,
+        Kind::Placement,
+        Kind::PlacementBinding,
+        Kind::ManagedClusterView,
+    ];
+
+    /// Where the API server keeps this kind.
+    pub fn resource(self) -> Resource {
+        let (group, version, kind, plural) = match self {
+            Kind::ClusterGroupUpgrade => {
+                ("ran.openshift.io", "v1alpha1", "ClusterGroupUpgrade", "clustergroupupgrades")
+            }
+            Kind::Plugin => ("tranche.dev", "v1alpha1", "Plugin", "plugins"),
+            Kind::ManagedCluster => ("cluster.open-cluster-management.io", "v1", "ManagedCluster", "managedclusters"),
+            Kind::Policy => ("policy.open-cluster-management.io", "v1", "Policy", "policies"),
+            Kind::Placement => ("cluster.open-cluster-management.io", "v1beta1", "Placement", "placements"),
+            Kind::PlacementBinding => {
+                ("policy.open-cluster-management.io", "v1", "PlacementBinding", "placementbindings")
+            }
+            Kind::ManagedClusterView => {
+                ("view.open-cluster-management.io", "v1beta1", "ManagedClusterView", "managedclusterviews")
+            }
+            Kind::Event => ("events.k8s.io", "v1", "Event", "events"),
+        };
+        Resource {
+            group: Name::new_static(group),
+            version: Name::new_static(version),
+            kind: Name::new_static(kind),
+            plural: Name::new_static(plural),
+            namespaced: !matches!(self, Kind::Plugin | Kind::ManagedCluster),
+        }
+    }
+
+    /// The label that an object must carry to be watched, for kinds of which only our own objects matter.
+    pub fn watch_label(self) -> Option<&'static str> {
+        matches!(self, Kind::Placement | Kind::PlacementBinding | Kind::ManagedClusterView).then_some(labels::OWNER)
+    }
+
+    /// Whether Tranche runs on a hub that does not serve this kind. Views are an ACM add-on that plain OCM lacks.
+    pub fn is_optional(self) -> bool {
+        self == Kind::ManagedClusterView
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.resource().kind)
+    }
+}
+
+impl Resource {
+    /// The `apiVersion` of its objects.
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
+    }
+}

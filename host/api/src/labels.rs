@@ -1,0 +1,103 @@
+//! Well-known label and annotation keys, and Kubernetes' rules for their syntax.
+
+/// Label: the name of the CGU that owns an object.
+pub const OWNER: &str = "openshift-cluster-group-upgrades/clusterGroupUpgrade";
+/// Label: the namespace of the CGU that owns an object.
+pub const OWNER_NAMESPACE: &str = "openshift-cluster-group-upgrades/clusterGroupUpgradeNamespace";
+/// Label: the policy that a Placement enforces.
+pub const FOR_POLICY: &str = "openshift-cluster-group-upgrades/forPolicy";
+/// Label: marks a child policy.
+pub const ROOT_POLICY: &str = "policy.open-cluster-management.io/root-policy";
+/// Label: a ManagedCluster's own name, by which Placements select it.
+pub const CLUSTER_NAME: &str = "name";
+
+/// Annotation: `<namespace>/<name>` that an owned object would have without its suffix.
+pub const DESIRED_NAME: &str = "cluster-group-upgrades-operator/rname";
+/// Annotation on a CGU: the suffix of its objects' names.
+pub const NAME_SUFFIX: &str = "cluster-group-upgrades-operator/name-suffix";
+/// Annotation on a CGU: `partial` if its blockers need only have ended.
+pub const BLOCKING_MODE: &str = "ran.openshift.io/blocking-cgu-completion-mode";
+/// Annotation on a CGU: `true` to keep only the clusters that its blockers completed.
+pub const BLOCKING_FILTER: &str = "ran.openshift.io/blocking-cgu-cluster-filtering";
+/// Annotation on a root policy: how long a cluster must stay compliant before it moves on.
+pub const SOAK_SECONDS: &str = "ran.openshift.io/soak-seconds";
+
+/// The longest label value, and the longest name part of a key.
+pub const MAX_VALUE: usize = 63;
+
+/// Why the API server would refuse a key or value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SyntaxError {
+    /// A bad key.
+    #[error(
+        "{0:?} is not a legal key: use up to 63 letters, digits, '-', '_' or '.', with a letter or digit at each \
+         end, after an optional prefix such as \"example.com/\""
+    )]
+    Key(String),
+    /// A bad label value.
+    #[error(
+        "{0:?} is not a legal label value: use up to 63 letters, digits, '-', '_' or '.', with a letter or digit at \
+         each end"
+    )]
+    Value(String),
+}
+
+/// Checks a label key.
+pub fn check_key(key: &str) -> Result<(), SyntaxError> {
+    let legal = match key.split_once('/') {
+        Some((prefix, name)) => is_subdomain(prefix) && is_name(name),
+        None => is_name(key),
+    };
+    if legal { Ok(()) } else { Err(SyntaxError::Key(key.into())) }
+}
+
+/// Checks an annotation key, whose prefix, unlike a label's, may hold capitals.
+pub fn check_annotation_key(key: &str) -> Result<(), SyntaxError> {
+    check_key(&key.to_ascii_lowercase()).map_err(|_| SyntaxError::Key(key.into()))
+}
+
+/// Checks a label value.
+pub fn check_value(value: &str) -> Result<(), SyntaxError> {
+    if value.is_empty() || is_name(value) { Ok(()) } else { Err(SyntaxError::Value(value.into())) }
+}
+
+/// Whether `text` may name an object: a DNS subdomain in the sense of RFC 1123.
+pub fn is_subdomain(text: &str) -> bool {
+    let is_part = |part: &str| {
+        has_plain_ends(part) && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    };
+    text.len() <= 253 && text.split('.').all(is_part)
+}
+
+fn is_name(text: &str) -> bool {
+    text.len() <= MAX_VALUE
+        && has_plain_ends(text)
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+fn has_plain_ends(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.ends_with(|c: char| c.is_ascii_alphanumeric())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_follow_the_api_servers_rules() {
+        for key in ["a", "ztp-done", "example.com/A_b.c", &"x".repeat(63)] {
+            assert_eq!(check_key(key), Ok(()));
+        }
+        for key in ["", "-a", "a b", "a/b/c", "/a", "a/", "Example.com/a", "a..b/c", "é", &"x".repeat(64)] {
+            assert_eq!(check_key(key), Err(SyntaxError::Key(key.into())));
+        }
+        assert_eq!(check_annotation_key("Example.com/a"), Ok(()));
+    }
+
+    #[test]
+    fn a_value_may_be_empty_but_holds_no_slash() {
+        assert_eq!(check_value(""), Ok(()));
+        assert_eq!(check_value("4.16.3"), Ok(()));
+        assert_eq!(check_value("a/b"), Err(SyntaxError::Value("a/b".into())));
+    }
+}

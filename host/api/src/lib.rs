@@ -1,0 +1,43 @@
+//! Tranche's Kubernetes resources, and the few fields that it reads of other people's.
+//!
+//! Nothing here does I/O or reads a clock.
+
+pub mod cgu;
+pub mod cluster;
+pub mod condition;
+pub mod kind;
+pub mod labels;
+pub mod object;
+pub mod owned;
+pub mod plugin;
+pub mod policy;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+pub use kind::{Kind, Resource};
+pub use object::{Key, Meta, Object};
+
+/// A name, label key or label value. Cheap to clone, since a fleet holds hundreds of thousands.
+pub type Name = smol_str::SmolStr;
+
+/// Labels or annotations.
+pub type Labels = std::collections::BTreeMap<Name, Name>;
+
+/// An instant.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// The CRDs of Tranche's own resources.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![cgu::ClusterGroupUpgrade::crd(), plugin::Plugin::crd()]
+}
+
+/// Lets serde leave out a field that holds its default, as Go's `omitempty` does.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The schema of a JSON object that the API server stores as it is.
+fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+}

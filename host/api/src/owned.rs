@@ -1,0 +1,184 @@
+//! The objects that rollouts make: how they are written, and what is read back.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Key, Kind, Name,
+    cluster::LooseStatus,
+    labels,
+    object::{Parts, parse_part},
+};
+
+/// An object of a kind that rollouts make.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owned {
+    /// Its uid, which a delete names.
+    pub uid: Name,
+    /// Its `resourceVersion`, which a patch names.
+    pub version: u64,
+    /// The values of its owner labels.
+    pub owner: Option<Key>,
+    /// The name that it would have without its suffix, as `<namespace>/<name>`.
+    pub desired_name: Option<Name>,
+    /// Whether it is on its way out.
+    pub deleting: bool,
+    /// What it says, or `None` if someone has edited it into a shape that Tranche never writes.
+    pub content: Option<Content>,
+    /// For a Placement that can select nothing for want of a ManagedClusterSetBinding: its message.
+    pub unsatisfied: Option<String>,
+}
+
+/// What an owned object says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A Placement that selects these clusters.
+    Placement(Vec<Name>),
+    /// A PlacementBinding that enforces a policy on what a Placement selects.
+    Binding {
+        /// The Placement's name.
+        placement: Name,
+        /// The policy's name.
+        policy: Name,
+    },
+    /// A ManagedClusterView of one object on a spoke.
+    View(Scope),
+}
+
+/// The spoke object that a view shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    /// Its kind or resource, with the group after a dot.
+    pub resource: Name,
+    /// Its namespace; empty if it is cluster-scoped.
+    pub namespace: Name,
+    /// Its name.
+    pub name: Name,
+}
+
+impl Content {
+    /// The kind of object that says this.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Content::Placement(_) => Kind::Placement,
+            Content::Binding { .. } => Kind::PlacementBinding,
+            Content::View(_) => Kind::ManagedClusterView,
+        }
+    }
+
+    /// The object's fields beside its type and metadata.
+    pub fn fields(&self) -> Value {
+        let reference = |kind: Kind, name: &Name| {
+            let resource = kind.resource();
+            json!({ "apiGroup": resource.group, "kind": resource.kind, "name": name })
+        };
+        match self {
+            Content::Placement(clusters) => {
+                let mut term = json!({ "key": labels::CLUSTER_NAME, "operator": "In" });
+                if !clusters.is_empty() {
+                    term["values"] = json!(clusters);
+                }
+                json!({ "spec": {
+                    "predicates": [{ "requiredClusterSelector": { "labelSelector": { "matchExpressions": [term] } } }],
+                    // A site that reboots during its upgrade must stay selected.
+                    "tolerations": TOLERATED.map(|key| json!({ "key": key, "operator": "Exists" })),
+                }})
+            }
+            Content::Binding { placement, policy } => json!({
+                "placementRef": reference(Kind::Placement, placement),
+                "subjects": [reference(Kind::Policy, policy)],
+                "subFilter": "restricted",
+                "bindingOverrides": { "remediationAction": "enforce" },
+            }),
+            Content::View(scope) => {
+                let mut fields = json!({ "spec": { "scope": { "resource": scope.resource, "name": scope.name } } });
+                if !scope.namespace.is_empty() {
+                    fields["spec"]["scope"]["namespace"] = json!(scope.namespace);
+                }
+                fields
+            }
+        }
+    }
+
+    /// Reads the variable parts of `object`, and accepts it only if all else is as `fields` would write it.
+    fn read(kind: Kind, object: &Value) -> Option<Content> {
+        let name = |pointer| object.pointer(pointer).and_then(Value::as_str).map(Name::new);
+        let content = match kind {
+            Kind::Placement => {
+                let values = "/spec/predicates/0/requiredClusterSelector/labelSelector/matchExpressions/0/values";
+                Content::Placement(object.pointer(values).map_or(Ok(vec![]), Vec::deserialize).ok()?)
+            }
+            Kind::PlacementBinding => {
+                Content::Binding { placement: name("/placementRef/name")?, policy: name("/subjects/0/name")? }
+            }
+            _ => Content::View(Scope::deserialize(object.pointer("/spec/scope")?).ok()?),
+        };
+        covers(object, &content.fields()).then_some(content)
+    }
+}
+
+const TOLERATED: [&str; 2] =
+    ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];
+
+/// Whether `actual` says all that `wanted` does. It may hold more keys, since the API server adds defaults.
+fn covers(actual: &Value, wanted: &Value) -> bool {
+    match (actual, wanted) {
+        (Value::Object(actual), Value::Object(wanted)) => {
+            wanted.iter().all(|(key, wanted)| actual.get(key).is_some_and(|actual| covers(actual, wanted)))
+        }
+        (Value::Array(actual), Value::Array(wanted)) => {
+            actual.len() == wanted.len() && actual.iter().zip(wanted).all(|(actual, wanted)| covers(actual, wanted))
+        }
+        _ => actual == wanted,
+    }
+}
+
+impl Owned {
+    pub(crate) fn read(kind: Kind, parts: Parts, json: &str) -> Owned {
+        // A binding has no spec: its fields are at the top level.
+        let object = match kind {
+            Kind::PlacementBinding => serde_json::from_str(json).ok(),
+            _ => parse_part::<Value>("spec", parts.spec).ok().map(|spec| json!({ "spec": spec })),
+        };
+        let unsatisfied = LooseStatus::condition(&parts, "PlacementSatisfied")
+            .filter(|condition| condition.status == "False" && condition.reason == "NoManagedClusterSetBindings");
+        let meta = parts.metadata;
+        let label = |key| meta.labels.get(key).cloned();
+        Owned {
+            version: meta.version(),
+            owner: label(labels::OWNER_NAMESPACE).zip(label(labels::OWNER)).map(|(ns, name)| Key::new(ns, name)),
+            desired_name: meta.annotations.get(labels::DESIRED_NAME).cloned(),
+            deleting: meta.deletion_timestamp.is_some(),
+            content: object.and_then(|object| Content::read(kind, &object)),
+            unsatisfied: unsatisfied.map(|condition| condition.message),
+            uid: meta.uid,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn content_reads_back_as_it_was_written() {
+        let scope = Scope { resource: "Subscription".into(), namespace: "ptp".into(), name: "ptp".into() };
+        for content in [
+            Content::Placement(vec![]),
+            Content::Placement(vec!["a".into(), "b".into()]),
+            Content::Binding { placement: "p".into(), policy: "q".into() },
+            Content::View(scope),
+        ] {
+            assert_eq!(Content::read(content.kind(), &content.fields()), Some(content));
+        }
+    }
+
+    #[test]
+    fn a_placement_that_someone_widened_is_not_taken_for_ours() {
+        let mut second_predicate = Content::Placement(vec![]).fields();
+        second_predicate["spec"]["predicates"].as_array_mut().unwrap().push(json!({}));
+        assert_eq!(Content::read(Kind::Placement, &second_predicate), None);
+        assert_eq!(Content::read(Kind::Placement, &json!({ "spec": {} })), None);
+    }
+}

@@ -1,0 +1,148 @@
+//! Finds the objects inside a policy's templates.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Name;
+
+/// What a rollout needs to know of a policy's templates.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Contents {
+    /// The operator subscriptions that it asks for.
+    pub subscriptions: Vec<Subscription>,
+    /// Whether it checks some object's status. An earlier policy can then make it non-compliant.
+    pub checks_status: bool,
+}
+
+/// An operator subscription. The field order is that of `status.managedPoliciesContent`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs, reason = "each is the Kubernetes field of that name")]
+pub struct Subscription {
+    pub kind: Name,
+    pub name: Name,
+    #[serde(default)]
+    pub api_version: Name,
+    pub namespace: Name,
+}
+
+/// Stands in for a template expression. Its capitals keep it from being anyone's name.
+const UNRENDERED: &str = "UNRENDERED";
+
+impl Contents {
+    pub(super) fn read(templates: &[Value]) -> Result<Contents, String> {
+        let mut contents = Contents::default();
+        for (index, template) in templates.iter().enumerate() {
+            let entries = entries(template).map_err(|fault| format!("spec.policy-templates[{index}] {fault}"))?;
+            for entry in &entries {
+                let object = &entry["objectDefinition"];
+                contents.checks_status |= object.get("status").is_some();
+                if !entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave")) {
+                    contents.subscriptions.extend(Subscription::read(object));
+                }
+            }
+        }
+        Ok(contents)
+    }
+}
+
+impl Subscription {
+    fn read(object: &Value) -> Option<Subscription> {
+        let text = |value: &Value| value.as_str().map(Name::new);
+        let literal = |value| text(value).filter(|name| crate::labels::is_subdomain(name));
+        Some(Subscription {
+            kind: text(&object["kind"]).filter(|kind| kind == "Subscription")?,
+            name: literal(&object["metadata"]["name"])?,
+            // OCM has a Subscription kind of its own, for applications.
+            api_version: text(&object["apiVersion"]).filter(|version| version.starts_with("operators.coreos.com/"))?,
+            namespace: literal(&object["metadata"]["namespace"])?,
+        })
+    }
+}
+
+/// The `object-templates` entries of one policy template.
+fn entries(template: &Value) -> Result<Vec<Value>, String> {
+    let definition = template.get("objectDefinition").ok_or("has no objectDefinition")?;
+    definition.get("metadata").ok_or("has no objectDefinition.metadata")?;
+    // OperatorPolicy, CertificatePolicy and Gatekeeper templates hold no objects.
+    if definition["kind"].as_str().is_some_and(|kind| kind != "ConfigurationPolicy") {
+        return Ok(vec![]);
+    }
+    let spec = definition.get("spec").ok_or("has no objectDefinition.spec")?;
+    let entries = match (spec["object-templates"].as_array(), spec["object-templates-raw"].as_str()) {
+        (Some(entries), None) => entries.clone(),
+        // Templated text need not be YAML until it is rendered, so what cannot be read is no fault.
+        (None, Some(raw)) if raw.contains("{{") => return Ok(parse(&without_templates(raw)).unwrap_or_default()),
+        (None, Some(raw)) => parse(raw)?,
+        (Some(_), Some(_)) => return Err("has both object-templates and object-templates-raw: keep one".into()),
+        (None, None) => return Err("has neither object-templates nor object-templates-raw".into()),
+    };
+    match entries.iter().position(|entry| entry.get("objectDefinition").is_none()) {
+        Some(index) => Err(format!("has no objectDefinition in its object template {index}")),
+        None => Ok(entries),
+    }
+}
+
+fn parse(raw: &str) -> Result<Vec<Value>, String> {
+    let entries: Option<Vec<Value>> = serde_saphyr::from_str(raw)
+        .map_err(|error| format!("has object-templates-raw that is not a YAML list: {}", error.without_snippet()))?;
+    Ok(entries.unwrap_or_default())
+}
+
+/// Drops the lines that hold only template expressions, and puts a word in place of the other expressions.
+fn without_templates(raw: &str) -> String {
+    let mut pieces = raw.split("{{");
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        text.extend([UNRENDERED, piece.split_once("}}").map_or("", |(_, after)| after)]);
+    }
+    let is_content = |line: &&str| !line.replace(UNRENDERED, "").trim().is_empty();
+    text.lines().filter(is_content).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(kind: &str, spec: Value) -> Result<Contents, String> {
+        Contents::read(&[json!({ "objectDefinition": { "kind": kind, "metadata": { "name": "t" }, "spec": spec } })])
+    }
+
+    fn subscription(compliance: &str, name: &str) -> String {
+        format!(
+            "- complianceType: {compliance}\n  objectDefinition:\n    apiVersion: operators.coreos.com/v1alpha1\n    \
+             kind: Subscription\n    metadata:\n      name: {name}\n      namespace: ops\n"
+        )
+    }
+
+    #[test]
+    fn subscriptions_are_found_between_hub_template_lines() {
+        let raw = [
+            "{{hub range $k, $v := (lookup \"v1\" \"ConfigMap\" \"\" \"x\").data hub}}\n",
+            &subscription("musthave", "ptp"),
+            &subscription("musthave", "{{hub $k hub}}"),
+            &subscription("mustnothave", "old"),
+            "{{hub end hub}}\n",
+        ];
+        let contents = read("ConfigurationPolicy", json!({ "object-templates-raw": raw.concat() })).unwrap();
+        assert_eq!(contents.subscriptions.iter().map(|s| s.name.as_str()).collect::<Vec<_>>(), ["ptp"]);
+    }
+
+    #[test]
+    fn templated_text_that_is_not_yaml_is_accepted_and_plain_text_is_not() {
+        let raw = |text| read("ConfigurationPolicy", json!({ "object-templates-raw": text }));
+        assert_eq!(raw("{{hub if .x hub}} a: [ {{hub end hub}}"), Ok(Contents::default()));
+        assert!(raw("a: [").unwrap_err().contains("not a YAML list"));
+    }
+
+    #[test]
+    fn only_a_configuration_policy_needs_object_templates() {
+        assert_eq!(read("OperatorPolicy", json!({ "subscription": {} })), Ok(Contents::default()));
+        assert_eq!(
+            read("ConfigurationPolicy", json!({})).unwrap_err(),
+            "spec.policy-templates[0] has neither object-templates nor object-templates-raw"
+        );
+    }
+}

@@ -1,0 +1,1 @@
+//! Upgrades fleets of OpenShift clusters from a hub.

@@ -1,0 +1,80 @@
+//! What goes into the engine, and the work that comes out.
+
+use serde_json::Value;
+use tranche_api::{Key, Kind, Name, Object, plugin::PluginSpec};
+use tranche_core::hook::{Call, Component, Returned};
+
+/// Ties an answer to the work that it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket(pub(crate) u64);
+
+/// Something that happened.
+#[derive(Debug)]
+pub enum Input {
+    /// A complete list of a kind, which replaces all that was known of it. The engine does nothing until it has
+    /// heard of every one of [`Kind::WATCHED`].
+    Listed(Kind, Vec<Object>),
+    /// The hub does not serve this optional kind. A later list takes that back.
+    Unserved(Kind),
+    /// A watch saw an object made or changed.
+    Changed(Object),
+    /// A watch saw an object go.
+    Deleted(Object),
+    /// A request was answered: with the object as it now is, or with nothing for a delete or an Event.
+    Answered(Ticket, Result<Option<Object>, RequestError>),
+    /// A hook call came back.
+    Returned(Ticket, Returned),
+    /// A component was loaded, or why it was not.
+    Loaded(Ticket, Result<Component, String>),
+}
+
+/// Something to do. All that has a ticket must be answered exactly once; the engine bounds how much is out.
+#[derive(Debug)]
+pub enum Work {
+    /// Send a request to the API server, once: the engine does the retrying.
+    Request(Ticket, Request),
+    /// Call a plugin.
+    Call(Ticket, Box<Call>),
+    /// Fetch and compile a plugin's component.
+    Load(Ticket, Box<PluginSpec>),
+    /// Forget the component with this digest.
+    Unload(Name),
+}
+
+/// A request to the API server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// The kind of object.
+    pub kind: Kind,
+    /// The object. The name is empty where the body has a `generateName`.
+    pub key: Key,
+    /// What to do with it.
+    pub verb: Verb,
+}
+
+/// What a request does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verb {
+    /// Read it.
+    Get,
+    /// Create it from this whole object.
+    Create(Value),
+    /// Apply this JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
+    Patch(Value),
+    /// The same, on the status subresource.
+    PatchStatus(Value),
+    /// Delete it, if it has this uid.
+    Delete(Name),
+}
+
+/// Why a request failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct RequestError {
+    /// The HTTP status; `None` if no reply came, in which case the write may have landed.
+    pub code: Option<u16>,
+    /// The API server's message, or the cause.
+    pub message: String,
+    /// The reply's `Retry-After`, in seconds.
+    pub retry_after: Option<u32>,
+}

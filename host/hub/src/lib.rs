@@ -1,0 +1,1 @@
+//! Tranche's engine on Kubernetes.

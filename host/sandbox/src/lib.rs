@@ -1,0 +1,1 @@
+//! Tranche's WebAssembly plugin host.

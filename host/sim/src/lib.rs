@@ -1,0 +1,1 @@
+//! Tranche's engine on an in-memory hub and virtual time.

@@ -1,0 +1,1 @@
+//! Tranche, end to end.
