@@ -1,0 +1,57 @@
+//! The record of a run.
+
+use chrono::TimeDelta;
+use serde_json::Value;
+use tranche_api::{
+    Key, Kind, Name,
+    cgu::ClusterResult,
+    condition::Condition,
+};
+use tranche_core::hook::{Change, Failure, Point};
+
+use super::Fault;
+
+/// Something that happened, and when.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Happening {
+    /// The time since zero.
+    pub at: TimeDelta,
+    /// What happened.
+    pub what: What,
+}
+
+/// What happened. `cgu` is a ClusterGroupUpgrade and `policy` a root policy.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum What {
+    /// A rollout's Placement and binding began to enforce a policy on a cluster.
+    Enforced { cgu: Key, cluster: Name, policy: Key },
+    /// They stopped, whether or not the cluster had complied.
+    Withdrawn { cgu: Key, cluster: Name, policy: Key },
+    /// A site reported that it complies with a policy, or that it no longer does.
+    Compliance { cluster: Name, policy: Key, compliant: bool },
+    /// A site went offline or came back.
+    Connection { cluster: Name, online: bool },
+    /// One of a cluster's labels or annotations changed, by an action or else by a user.
+    Metadata { cluster: Name, change: Change, by_action: bool },
+    /// A rollout got a condition, or its status, reason or message changed.
+    Condition { cgu: Key, condition: Condition },
+    /// A batch, counted from 1, was opened.
+    Batch { cgu: Key, number: usize, of: usize, clusters: Vec<Name> },
+    /// A cluster's result was recorded or changed.
+    Result { cgu: Key, result: ClusterResult },
+    /// A rollout's status gained this in `tranche.waiting`.
+    Waiting { cgu: Key, text: String },
+    /// A rollout's status gained this in `tranche.warnings`.
+    Warning { cgu: Key, text: String },
+    /// An Event was created about a rollout. This is the whole object.
+    Event { cgu: Key, event: Value },
+    /// A plugin's call gave no answer.
+    PluginFailed { cgu: Key, plugin: Name, point: Point, failure: Failure },
+    /// A user created, patched or deleted an object. If the API server refused, this is why.
+    Edited { kind: Kind, key: Key, verb: &'static str, refusal: Option<String> },
+    /// A ClusterGroupUpgrade or a ManagedCluster is gone from the hub.
+    Gone { kind: Kind, key: Key },
+    /// A fault was injected.
+    Fault(Fault),
+}

@@ -1,0 +1,139 @@
+//! What a world is made from. Every moment is given as the time since zero.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::{Range, RangeInclusive},
+};
+
+use chrono::TimeDelta;
+use kube::core::Selector;
+use serde_json::Value;
+use tranche_api::{Key, Kind, Name, Time};
+
+use super::Faults;
+
+/// A hub, its fleet, and what befalls them.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// What the clock reads at zero.
+    pub zero: Time,
+    /// Decides all that is left to chance.
+    pub seed: u64,
+    /// Whole manifests. ClusterGroupUpgrades are created at zero, with any status that they carry; all else has
+    /// long been there. Give root policies only: the propagator writes their children and their status.
+    pub objects: Vec<(Kind, Value)>,
+    /// The clusters that each root policy is bound to. One that is not here is bound to all.
+    pub bindings: BTreeMap<Key, Binding>,
+    /// How long the propagator takes to notice a new or relabelled cluster, or a new policy.
+    pub binding_delay: TimeDelta,
+    /// How a site behaves unless it is in `sites`.
+    pub site: Behaviour,
+    /// How particular sites behave.
+    pub sites: BTreeMap<Name, Behaviour>,
+    /// What users and sites do, and when.
+    pub edits: Vec<(TimeDelta, Edit)>,
+    /// What goes wrong between the engine and the hub.
+    pub faults: Faults,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Setup {
+            // 2026-01-01T00:00:00Z, so that a time of day reads as the time since zero.
+            zero: Time::UNIX_EPOCH + TimeDelta::days(20_454),
+            seed: 0,
+            objects: vec![],
+            bindings: BTreeMap::new(),
+            binding_delay: TimeDelta::seconds(2),
+            site: Behaviour::default(),
+            sites: BTreeMap::new(),
+            edits: vec![],
+            faults: Faults::default(),
+        }
+    }
+}
+
+/// The clusters that a root policy is bound to, in `inform` mode.
+#[derive(Clone, Debug)]
+pub enum Binding {
+    /// These.
+    Clusters(BTreeSet<Name>),
+    /// Those whose labels match any of these.
+    Labels(Vec<Selector>),
+}
+
+/// How a site answers to enforcement.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Behaviour {
+    /// How long a policy takes once it is enforced: whole seconds, drawn from this range for each site and policy.
+    pub takes: RangeInclusive<TimeDelta>,
+    /// The same for particular policies, by name.
+    pub policy_takes: BTreeMap<Name, RangeInclusive<TimeDelta>>,
+    /// The policies that it complies with from the outset.
+    pub compliant: Policies,
+    /// The policies that enforcement never makes it comply with.
+    pub never: Policies,
+    /// When it neither hears from the hub nor reports to it. For ever is up to [`TimeDelta::MAX`].
+    pub offline: Vec<Range<TimeDelta>>,
+    /// Whether a change that is under way still finishes after enforcement is withdrawn.
+    pub finishes_after_withdrawal: bool,
+}
+
+impl Default for Behaviour {
+    fn default() -> Self {
+        Behaviour {
+            takes: TimeDelta::minutes(1)..=TimeDelta::minutes(1),
+            policy_takes: BTreeMap::new(),
+            compliant: Policies::None,
+            never: Policies::None,
+            offline: vec![],
+            finishes_after_withdrawal: false,
+        }
+    }
+}
+
+/// Some policies, by name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Policies {
+    None,
+    Named(BTreeSet<Name>),
+    All,
+}
+
+impl Policies {
+    /// Whether the policy of that name is among them.
+    pub fn contains(&self, policy: &str) -> bool {
+        match self {
+            Policies::None => false,
+            Policies::Named(names) => names.contains(policy),
+            Policies::All => true,
+        }
+    }
+}
+
+/// Something that a user or a site does.
+#[derive(Clone, Debug)]
+pub enum Edit {
+    /// Creates an object, with any status that it carries.
+    Create(Kind, Value),
+    /// Applies a JSON merge patch to an object.
+    Patch(Kind, Key, Value),
+    /// Applies one to its status. The patch is of the whole object: `{"status": ...}`.
+    PatchStatus(Kind, Key, Value),
+    /// Deletes an object.
+    Delete(Kind, Key),
+    /// Binds a root policy to other clusters.
+    Bind(Key, Binding),
+    /// A site starts or stops complying with a policy, whatever is enforced.
+    Drift {
+        /// The site.
+        cluster: Name,
+        /// The root policy.
+        policy: Key,
+        /// Whether it now complies.
+        compliant: bool,
+    },
+    /// The engine is killed, and a new one starts after this long.
+    Restart(TimeDelta),
+}
