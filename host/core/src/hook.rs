@@ -323,6 +323,12 @@ pub enum Failure {
     /// Its answer and effects were past their limit, in KiB.
     #[error("was stopped at its output limit of {0} KiB")]
     Output(u32),
+    /// It called the host more often than this.
+    #[error("was stopped at its limit of {0} host calls")]
+    HostCalls(u32),
+    /// The sandbox does not hold its component.
+    #[error("is not loaded")]
+    NotLoaded,
     /// It said that it cannot answer now.
     #[error("returned an error: {0}")]
     Error(String),

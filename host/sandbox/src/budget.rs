@@ -1,0 +1,80 @@
+//! What one call has left of its memory, output and host calls.
+
+use tranche_api::plugin::Limits;
+use tranche_core::hook::Failure;
+use wasmtime::ResourceLimiter;
+
+/// Calls of `tranche:plugin` functions. Those of WASI leave nothing behind, and are bounded by time.
+const MAX_HOST_CALLS: u32 = 100_000;
+/// Core instances, memories and tables, each. Every memory reserves gigabytes of address space.
+const MAX_INSTANCES: usize = 100;
+const MAX_MEMORIES: usize = 8;
+const MAX_TABLES: usize = 32;
+/// What each piece of output costs beside its length, so that empty ones are not free.
+const OVERHEAD: usize = 16;
+
+pub struct Budget {
+    limits: Limits,
+    memory_left: usize,
+    output_left: usize,
+    calls_left: u32,
+}
+
+impl Budget {
+    pub fn new(limits: &Limits) -> Budget {
+        Budget {
+            limits: limits.clone(),
+            memory_left: (limits.memory_mib as usize).saturating_mul(1 << 20),
+            output_left: (limits.output_kib as usize).saturating_mul(1 << 10),
+            calls_left: MAX_HOST_CALLS,
+        }
+    }
+
+    pub fn output_left(&self) -> usize {
+        self.output_left
+    }
+
+    pub fn spend_call(&mut self) -> Result<(), Failure> {
+        self.calls_left = self.calls_left.checked_sub(1).ok_or(Failure::HostCalls(MAX_HOST_CALLS))?;
+        Ok(())
+    }
+
+    /// Pays for text that the host keeps.
+    pub fn spend_output(&mut self, text: &str) -> Result<(), Failure> {
+        let left = self.output_left.checked_sub(text.len() + OVERHEAD);
+        self.output_left = left.ok_or(Failure::Output(self.limits.output_kib))?;
+        Ok(())
+    }
+
+    /// All memories and tables draw on one limit. Passing it is an error, since a refusal would surface as a bare trap.
+    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        let left = self.memory_left.checked_sub(desired.saturating_sub(current).saturating_mul(unit));
+        self.memory_left = left.ok_or(Failure::Memory(self.limits.memory_mib))?;
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Budget {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, 1)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, size_of::<usize>())
+    }
+
+    fn instances(&self) -> usize {
+        MAX_INSTANCES
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES
+    }
+}

@@ -1,0 +1,237 @@
+//! What a plugin can reach during one call: the imports of the WIT, and an empty WASI.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use tranche_api::{Labels, Name, Time, cluster::Cluster, condition::Truth, labels};
+use tranche_core::{
+    grants::{self, Act},
+    hook::{Answer, Call, Change, Failure, Field, Read, Returned},
+};
+use wasmtime::{Result, component::ResourceTable};
+use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
+
+use crate::{
+    answer::{self, printable},
+    bindings::{clusters, context, effects, log},
+    budget::Budget,
+    cgu,
+    log::Log,
+    runtime::MAX_HANDLES,
+};
+
+/// The most that the host allocates for one request of random bytes.
+const MAX_RANDOM_BYTES: u64 = 64 << 10;
+
+/// The state of one call.
+pub struct Host {
+    pub call: Call,
+    pub budget: Budget,
+    /// What the guest said of its panic.
+    pub panic: Option<String>,
+    effects: Vec<(Name, Change)>,
+    reads: BTreeSet<Read>,
+    ask_again: Option<Time>,
+    cgu: cgu::Parts,
+    log: Arc<Log>,
+    wasi: WasiCtx,
+    resources: ResourceTable,
+}
+
+impl Host {
+    pub fn new(call: Call, log: Arc<Log>) -> Host {
+        let mut wasi = WasiCtx::builder();
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        wasi.max_random_size(MAX_RANDOM_BYTES).wall_clock(StoppedClock(call.now));
+        let mut resources = ResourceTable::new();
+        resources.set_max_capacity(MAX_HANDLES);
+        Host {
+            budget: Budget::new(&call.limits),
+            call,
+            panic: None,
+            effects: Vec::new(),
+            reads: BTreeSet::new(),
+            ask_again: None,
+            cgu: cgu::Parts::default(),
+            log,
+            wasi: wasi.build(),
+            resources,
+        }
+    }
+
+    /// Ends the call. A failed one keeps only its reads, since a change in those may mend it.
+    pub fn finish(self, answer: Result<Answer, Failure>) -> Returned {
+        let (effects, ask_again) = if answer.is_ok() { (self.effects, self.ask_again) } else { (Vec::new(), None) };
+        Returned { answer, effects, reads: self.reads.into_iter().collect(), ask_again }
+    }
+
+    /// Notes a read. The engine keeps these, so each new one counts as output.
+    fn read(&mut self, read: Read, text: &str) -> Result<(), Failure> {
+        if !self.reads.contains(&read) {
+            self.budget.spend_output(text)?;
+            self.reads.insert(read);
+        }
+        Ok(())
+    }
+
+    fn propose(&mut self, clusters: Vec<String>, change: Change) -> Result<()> {
+        self.budget.spend_call()?;
+        // The clusters share one copy of the key and the value.
+        self.budget.spend_output(&change.key)?;
+        self.budget.spend_output(change.value.as_deref().unwrap_or_default())?;
+        for cluster in clusters {
+            self.budget.spend_output(&cluster)?;
+            self.effects.push((cluster.into(), change.clone()));
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, change: &Change) -> Result<Result<(), String>> {
+        self.budget.spend_call()?;
+        Ok(grants::check(&self.call.grants, Act::Change(change)).map_err(|denial| denial.to_string()))
+    }
+}
+
+impl context::Host for Host {
+    fn now(&mut self) -> Result<u64> {
+        self.budget.spend_call()?;
+        Ok(millis(self.call.now))
+    }
+
+    fn settings(&mut self) -> Result<String> {
+        self.budget.spend_call()?;
+        Ok(serde_json::to_string(&self.call.settings)?)
+    }
+
+    fn cgu(&mut self, pointer: String) -> Result<Option<String>> {
+        self.budget.spend_call()?;
+        Ok(self.cgu.json(&self.call.cgu, &pointer)?)
+    }
+
+    fn progress(&mut self) -> Result<context::RolloutProgress> {
+        self.budget.spend_call()?;
+        let progress = &self.call.progress;
+        Ok(context::RolloutProgress {
+            started: progress.started,
+            paused: progress.paused,
+            outcome: progress.outcome.map(|outcome| outcome.name().into()),
+            planned: progress.planned,
+            in_flight: progress.in_flight,
+            complete: progress.complete,
+            timed_out: progress.timed_out,
+            failed: progress.failed,
+            batch: progress.batch,
+            batches: progress.batches,
+            batch_deadline: progress.batch_deadline.map(millis),
+            deadline: progress.deadline.map(millis),
+        })
+    }
+
+    fn ask_again(&mut self, at: u64) -> Result<()> {
+        self.budget.spend_call()?;
+        let at = answer::time(at)?;
+        self.ask_again = Some(self.ask_again.map_or(at, |earlier| earlier.min(at)));
+        Ok(())
+    }
+}
+
+impl clusters::Host for Host {
+    fn get(&mut self, mut names: Vec<String>) -> Result<Vec<clusters::Cluster>> {
+        self.budget.spend_call()?;
+        // Without repeats, the reply is never larger than the fleet.
+        names.sort_unstable();
+        names.dedup();
+        for name in &names {
+            self.read(Read::Cluster(name.into()), name)?;
+        }
+        Ok(names.iter().filter_map(|name| self.call.fleet.get(name)).map(|found| cluster(found)).collect())
+    }
+
+    fn labelled(&mut self, key: String, value: Option<String>) -> Result<Result<Vec<String>, String>> {
+        self.budget.spend_call()?;
+        let text = value.as_deref().unwrap_or_default();
+        if let Err(error) = labels::check_key(&key).and_then(|()| labels::check_value(text)) {
+            return Ok(Err(error.to_string()));
+        }
+        self.read(Read::Labelled(Name::new(&key), value.as_deref().map(Name::new)), &format!("{key}={text}"))?;
+        Ok(Ok(names(self.call.fleet.labelled(&key, value.as_deref()))))
+    }
+
+    fn all(&mut self) -> Result<Vec<String>> {
+        self.budget.spend_call()?;
+        self.reads.insert(Read::Fleet);
+        Ok(names(self.call.fleet.all()))
+    }
+}
+
+impl effects::Host for Host {
+    fn change_label(&mut self, clusters: Vec<String>, key: String, value: Option<String>) -> Result<()> {
+        self.propose(clusters, change(Field::Label, key, value))
+    }
+
+    fn change_annotation(&mut self, clusters: Vec<String>, key: String, value: Option<String>) -> Result<()> {
+        self.propose(clusters, change(Field::Annotation, key, value))
+    }
+
+    fn check_label(&mut self, key: String, value: Option<String>) -> Result<Result<(), String>> {
+        self.check(&change(Field::Label, key, value))
+    }
+
+    fn check_annotation(&mut self, key: String, value: Option<String>) -> Result<Result<(), String>> {
+        self.check(&change(Field::Annotation, key, value))
+    }
+}
+
+impl log::Host for Host {
+    fn write(&mut self, level: log::Level, message: String) -> Result<()> {
+        self.budget.spend_call()?;
+        self.log.write(&self.call, level, &message);
+        Ok(())
+    }
+
+    fn panicked(&mut self, message: String) -> Result<()> {
+        self.budget.spend_call()?;
+        self.panic = Some(printable(&message));
+        Ok(())
+    }
+}
+
+impl WasiView for Host {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+/// Gives a language's own clock the call's time, so that its plugins too can be simulated.
+struct StoppedClock(Time);
+
+impl HostWallClock for StoppedClock {
+    fn resolution(&self) -> Duration {
+        Duration::from_millis(1)
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_millis(millis(self.0))
+    }
+}
+
+fn millis(time: Time) -> u64 {
+    time.timestamp_millis().try_into().unwrap_or(0)
+}
+
+fn change(field: Field, key: String, value: Option<String>) -> Change {
+    Change { field, key: key.into(), value: value.map(Into::into) }
+}
+
+fn names<'a>(clusters: impl Iterator<Item = &'a Arc<Cluster>>) -> Vec<String> {
+    clusters.map(|cluster| cluster.name.as_str().into()).collect()
+}
+
+fn cluster(cluster: &Cluster) -> clusters::Cluster {
+    let pairs = |map: &Labels| map.iter().map(|(key, value)| (key.as_str().into(), value.as_str().into())).collect();
+    clusters::Cluster {
+        name: cluster.name.as_str().into(),
+        labels: pairs(&cluster.labels),
+        annotations: pairs(&cluster.annotations),
+        available: (cluster.available != Truth::Unknown).then_some(cluster.available == Truth::True),
+    }
+}

@@ -1,0 +1,201 @@
+//! Goes wrong on request, for tests of the host.
+//!
+//! It is called at every point and asks for no grant. Its settings, such as `{at: cluster-start, do: spin}`, say
+//! where it does what. Everywhere else it finds no problem, keeps every candidate, is done and reports nothing.
+
+mod wasi;
+
+use std::{hint::black_box, time::Duration};
+
+use serde::Deserialize;
+use tranche_sdk::{
+    Action, Condition, Metadata, Plugin, Point, Problem, Reply, Report, Result, Select, Selection, Subject, Time,
+    Validate, clusters, context, effects, log, metadata,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    /// The name of the point.
+    at: String,
+    #[serde(rename = "do")]
+    behaviour: Behaviour,
+    /// At a cluster's point, misbehave only in calls about this cluster, and reply badly only for it.
+    cluster: Option<String>,
+    /// The argument of those behaviours that take one.
+    text: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Behaviour {
+    #[default]
+    Behave,
+    /// Panics with `text`.
+    Panic,
+    Trap,
+    Spin,
+    /// Sleeps for an hour through WASI.
+    Sleep,
+    /// Asks WASI for a gigabyte of random bytes.
+    HugeRandom,
+    Grow,
+    Recurse,
+    /// Logs `text` 10,000 times, and then behaves.
+    FloodLogs,
+    FloodCalls,
+    FloodEffects,
+    FloodReads,
+    /// Returns an error of 8 MiB.
+    HugeResult,
+    /// Returns the error `text`.
+    Error,
+    /// Returns as its error the part of the CGU at the pointer `text`.
+    Echo,
+    /// Returns as its error the clusters that are named in `text`.
+    Lookup,
+    /// Asks to be asked again in two minutes, in one, and in three.
+    AskAgain,
+    /// Asks to be asked again after the end of time.
+    BadTime,
+    /// Sets the label `misbehaved` on its clusters, or on the cluster `text` if that is given.
+    Label,
+    /// Validate: finds the problem `text`. Select: drops every candidate. Action: fails the subjects.
+    Refuse,
+    /// Select: adds the cluster `text`.
+    AddCluster,
+    /// Action: asks to be called again in a minute, once for each subject.
+    Again,
+    /// Action: keeps `text` as each subject's state.
+    Keep,
+    /// Action: gives no replies.
+    NoReplies,
+    /// Report: gives a condition for each word of `text`, with that word as its type and reason.
+    Conditions,
+}
+
+/// The plugin.
+pub struct Misbehave;
+
+tranche_sdk::export!(Misbehave: validate, select, action, report);
+
+impl Plugin for Misbehave {
+    fn metadata() -> Metadata {
+        use Point::*;
+        metadata!(
+            Validate,
+            Select,
+            RolloutStart,
+            BeforeEnable,
+            ClusterStart,
+            ClusterApplied,
+            ClusterClose,
+            RolloutEnd,
+            Report
+        )
+        .settings_schema(r#"{"type":"object"}"#)
+    }
+}
+
+impl Validate for Misbehave {
+    fn validate() -> Result<Vec<Problem>> {
+        let Settings { behaviour, text, .. } = misbehave(&Point::Validate, &[])?;
+        let problem = (behaviour == Behaviour::Refuse).then(|| Problem { field: "spec".into(), message: text });
+        Ok(problem.into_iter().collect())
+    }
+}
+
+impl Select for Misbehave {
+    fn select(mut candidates: Vec<String>) -> Result<Selection> {
+        let Settings { behaviour, text, .. } = misbehave(&Point::Select, &candidates)?;
+        let mut dropped = Vec::new();
+        match behaviour {
+            Behaviour::Refuse => dropped.extend(candidates.drain(..).map(|name| (name, text.clone()))),
+            Behaviour::AddCluster => candidates.push(text),
+            _ => {}
+        }
+        Ok(Selection { clusters: candidates, dropped })
+    }
+}
+
+impl Action for Misbehave {
+    fn act(point: Point, subjects: &[Subject]) -> Result<Vec<Reply>> {
+        let names: Vec<String> = subjects.iter().filter_map(|subject| subject.cluster.clone()).collect();
+        let Settings { behaviour, cluster, text, .. } = misbehave(&point, &names)?;
+        let reply = |subject: &Subject| match behaviour {
+            Behaviour::NoReplies => None,
+            _ if cluster.is_some() && cluster != subject.cluster => Some(Reply::done()),
+            Behaviour::Refuse => Some(Reply::failed(&text)),
+            Behaviour::Keep => Some(Reply::done().keep(&text)),
+            Behaviour::Again if subject.state.is_none() => Some(Reply::again(in_minutes(1), &text).keep("waited")),
+            _ => Some(Reply::done()),
+        };
+        Ok(subjects.iter().filter_map(reply).collect())
+    }
+}
+
+impl Report for Misbehave {
+    fn report() -> Result<Vec<Condition>> {
+        let Settings { behaviour, text, .. } = misbehave(&Point::Report, &[])?;
+        let words = text.split_whitespace().filter(|_| behaviour == Behaviour::Conditions);
+        let condition =
+            |word: &str| Condition { type_: word.into(), status: None, reason: word.into(), message: text.clone() };
+        Ok(words.map(condition).collect())
+    }
+}
+
+/// Does what is the same at every point, and returns the settings that apply to this call.
+fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
+    let settings: Settings = context::settings()?;
+    if settings.at != point.name() || settings.cluster.as_ref().is_some_and(|cluster| !names.contains(cluster)) {
+        return Ok(Settings::default());
+    }
+    let text = settings.text.as_str();
+    match settings.behaviour {
+        Behaviour::Panic => panic!("{text}"),
+        Behaviour::Trap => std::process::abort(),
+        Behaviour::Spin => forever(|_| ()),
+        Behaviour::Sleep => wasi::sleep(Duration::from_secs(3600)),
+        Behaviour::HugeRandom => drop(wasi::random_bytes(1 << 30)),
+        Behaviour::Grow => forever(|_| black_box(Vec::<u8>::with_capacity(1 << 20)).leak().len()),
+        Behaviour::Recurse => recurse(),
+        Behaviour::FloodLogs => (0..10_000).for_each(|_| log::write(log::Level::Info, text)),
+        Behaviour::FloodCalls => forever(|_| context::now()),
+        Behaviour::FloodEffects => forever(|_| effects::change_annotation(names, "a", Some(&"x".repeat(1000)))),
+        Behaviour::FloodReads => forever(|round| clusters::get(&[format!("{round:0200}")])),
+        Behaviour::HugeResult => return Err("x".repeat(8 << 20).into()),
+        Behaviour::Error => return Err(text.into()),
+        Behaviour::Echo => return Err(context::cgu::<serde_json::Value>(text)?.unwrap_or_default().to_string().into()),
+        Behaviour::Lookup => return Err(lookup(text).into()),
+        Behaviour::AskAgain => [2, 1, 3].into_iter().map(in_minutes).for_each(context::ask_again),
+        Behaviour::BadTime => context::ask_again(Time { unix_millis: u64::MAX }),
+        Behaviour::Label if text.is_empty() => effects::change_label(names, "misbehaved", Some("true")),
+        Behaviour::Label => effects::change_label(&[text.into()], "misbehaved", Some("true")),
+        _ => {}
+    }
+    Ok(settings)
+}
+
+fn lookup(names: &str) -> String {
+    let found = clusters::get(&names.split_whitespace().map(String::from).collect::<Vec<_>>());
+    found
+        .iter()
+        .map(|cluster| format!("{} {:?} {:?};", cluster.name, cluster.label("zone"), cluster.available))
+        .collect()
+}
+
+fn in_minutes(minutes: u64) -> Time {
+    context::now() + Duration::from_secs(60 * minutes)
+}
+
+fn forever<T>(step: impl Fn(u64) -> T) {
+    for round in 0..u64::MAX {
+        black_box(step(round));
+    }
+}
+
+/// Calls itself through a pointer that the optimiser cannot follow, and not as its last act.
+fn recurse() {
+    black_box(recurse as fn())();
+    black_box(());
+}

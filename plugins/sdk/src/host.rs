@@ -1,0 +1,128 @@
+//! What a hook can ask of the host.
+
+use std::{ops::Add, time::Duration};
+
+use crate::{Outcome, bindings::base::tranche::plugin as wit};
+
+/// An instant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time {
+    /// Milliseconds since 1970 in UTC.
+    pub unix_millis: u64,
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, duration: Duration) -> Time {
+        Time { unix_millis: self.unix_millis.saturating_add(duration.as_millis().try_into().unwrap_or(u64::MAX)) }
+    }
+}
+
+/// How far a rollout has come. The counts are of planned clusters.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// Whether it has started.
+    pub started: bool,
+    /// Whether `spec.enable` is false.
+    pub paused: bool,
+    /// How it ended.
+    pub outcome: Option<Outcome>,
+    /// Clusters in the plan.
+    pub planned: u32,
+    /// Clusters that have started and not ended.
+    pub in_flight: u32,
+    /// Clusters that completed.
+    pub complete: u32,
+    /// Clusters that timed out.
+    pub timed_out: u32,
+    /// Clusters that ended in any other way.
+    pub failed: u32,
+    /// The current batch, from 1; 0 if there is none.
+    pub batch: u32,
+    /// Batches in the plan.
+    pub batches: u32,
+    /// When the current batch times out; `None` while the clock stands still.
+    pub batch_deadline: Option<Time>,
+    /// When the rollout times out; `None` while the clock stands still.
+    pub deadline: Option<Time>,
+}
+
+/// The rollout that a call is about.
+pub mod context {
+    use serde::de::DeserializeOwned;
+
+    use super::{Progress, Time, wit::context as wit};
+    use crate::Result;
+
+    /// The time, which stands still during a call and is virtual in the simulator.
+    pub fn now() -> Time {
+        Time { unix_millis: wit::now() }
+    }
+
+    /// The plugin's settings, with the rollout's overrides.
+    pub fn settings<T: DeserializeOwned>() -> Result<T> {
+        serde_json::from_str(&wit::settings()).map_err(|error| format!("cannot read the settings: {error}").into())
+    }
+
+    /// A part of the ClusterGroupUpgrade, by a JSON pointer such as `/spec/actions`; `None` if it is absent or empty.
+    pub fn cgu<T: DeserializeOwned>(pointer: &str) -> Result<Option<T>> {
+        let part = wit::cgu(pointer).map(|json| serde_json::from_str(&json)).transpose();
+        part.map_err(|error| format!("cannot read {pointer} of the ClusterGroupUpgrade: {error}").into())
+    }
+
+    /// How far the rollout has come.
+    pub fn progress() -> Progress {
+        let progress = wit::progress();
+        Progress {
+            started: progress.started,
+            paused: progress.paused,
+            outcome: progress.outcome.map(Into::into),
+            planned: progress.planned,
+            in_flight: progress.in_flight,
+            complete: progress.complete,
+            timed_out: progress.timed_out,
+            failed: progress.failed,
+            batch: progress.batch,
+            batches: progress.batches,
+            batch_deadline: progress.batch_deadline.map(|unix_millis| Time { unix_millis }),
+            deadline: progress.deadline.map(|unix_millis| Time { unix_millis }),
+        }
+    }
+
+    /// Has the same question asked again at this time. Of several, the earliest counts.
+    pub fn ask_again(at: Time) {
+        wit::ask_again(at.unix_millis);
+    }
+}
+
+/// The managed clusters. A plugin is asked again when something that it looked up changes.
+pub mod clusters {
+    pub use super::wit::clusters::{Cluster, all, get, labelled};
+
+    impl Cluster {
+        /// The value of a label.
+        pub fn label(&self, key: &str) -> Option<&str> {
+            find(&self.labels, key)
+        }
+
+        /// The value of an annotation.
+        pub fn annotation(&self, key: &str) -> Option<&str> {
+            find(&self.annotations, key)
+        }
+    }
+
+    fn find<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
+        pairs.iter().find(|(k, _)| k == key).map(|(_, value)| value.as_str())
+    }
+}
+
+/// Changes that an action proposes. The host makes them only if the call returns and the Plugin grants them.
+pub mod effects {
+    pub use super::wit::effects::{change_annotation, change_label, check_annotation, check_label};
+}
+
+/// Lines for the controller's log.
+pub mod log {
+    pub use super::wit::log::{Level, write};
+}

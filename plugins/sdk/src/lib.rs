@@ -1,0 +1,65 @@
+//! Write Tranche plugins in Rust.
+//!
+//! Implement [`Plugin`] and any of the hooks [`Validate`], [`Select`], [`Action`] and [`Report`], and name those in
+//! [`export!`]. A hook reads through [`context`] and [`clusters`], and proposes changes through [`effects`]. These
+//! call the host, so keep the logic that you test natively apart from them.
+//!
+//! ```
+//! use tranche_sdk::{Metadata, Plugin, Point, Result, Select, Selection, metadata};
+//!
+//! pub struct Backwards;
+//!
+//! impl Plugin for Backwards {
+//!     fn metadata() -> Metadata {
+//!         metadata!(Point::Select)
+//!     }
+//! }
+//!
+//! impl Select for Backwards {
+//!     fn select(mut candidates: Vec<String>) -> Result<Selection> {
+//!         candidates.reverse();
+//!         Ok(candidates.into())
+//!     }
+//! }
+//!
+//! tranche_sdk::export!(Backwards: select);
+//! ```
+
+#[doc(hidden)]
+pub mod bindings;
+mod hooks;
+mod host;
+mod names;
+mod plugin;
+
+pub use hooks::{Action, Condition, Problem, Reply, Report, Select, Selection, Subject, Validate, Verdict};
+pub use host::{Progress, Time, clusters, context, effects, log};
+pub use names::{Outcome, Point};
+pub use plugin::{Grants, Metadata, Plugin};
+
+/// Why a hook has no answer. Its text is shown in the rollout's status. Any error or string converts to it.
+pub type Error = Box<dyn std::error::Error>;
+
+/// What a hook returns.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Makes a type the crate's plugin, with the hooks that are listed: `export!(Mine: validate, select, action, report)`.
+#[macro_export]
+macro_rules! export {
+    ($plugin:ident: $($hook:ident),+ $(,)?) => {
+        // The exports' names are not legal in a native library, which is what `cargo test` and clippy build.
+        #[cfg(target_family = "wasm")]
+        const _: () = {
+            $crate::bindings::base::export!($plugin with_types_in $crate::bindings::base);
+            $($crate::bindings::$hook::export!($plugin with_types_in $crate::bindings::$hook);)+
+        };
+    };
+}
+
+/// The [`Metadata`] of a plugin that is called at these points, with its crate's name and version.
+#[macro_export]
+macro_rules! metadata {
+    ($($point:expr),+ $(,)?) => {
+        $crate::Metadata::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), vec![$($point),+])
+    };
+}
