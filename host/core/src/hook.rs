@@ -70,6 +70,11 @@ impl Point {
         Point::Report,
     ];
 
+    /// Whether the action hook is what is called here.
+    pub fn is_action(self) -> bool {
+        !matches!(self, Point::Validate | Point::Select | Point::Report)
+    }
+
     /// The name by which plugins and users know it.
     pub fn name(self) -> &'static str {
         match self {

@@ -1,7 +1,13 @@
 //! Tranche's decisions, as pure functions of state and time.
 //!
+//! [`rollout::step`] decides for a ClusterGroupUpgrade and [`plugin`] for a Plugin, both over a [`hub::Hub`].
 //! Nothing here does I/O or reads a clock.
 
+pub mod answers;
 pub mod fleet;
 pub mod grants;
 pub mod hook;
+pub mod hub;
+pub mod plugin;
+pub mod rollout;
+mod text;

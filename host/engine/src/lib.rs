@@ -1,12 +1,37 @@
-//! The one driver of Tranche's core.
-#![allow(unused)]
+//! The one driver of Tranche's core, under both the controller and the simulator.
+//!
+//! It does no I/O and reads no clock: [`Engine::handle`] takes in what happened, and [`Engine::poll`] gives out work.
+//! Everything is level-triggered. Whatever happens only makes the rollouts that it concerns due for a step, and each
+//! step replaces all that the last one wanted, so nothing stale waits in a queue.
 
+mod agenda;
+mod backoff;
+mod cache;
+mod calls;
+mod hooks;
 mod io;
+mod outbox;
+mod plugins;
+mod requests;
+mod rollout;
+mod sending;
+
+use std::collections::{BTreeSet, HashMap};
 
 use chrono::TimeDelta;
-use tranche_api::{Name, Time};
+use tranche_api::{Key, Kind, Name, Time};
+use tranche_core::{hub::Topic, rollout::Timing};
 
 pub use io::{Input, Request, RequestError, Ticket, Verb, Work};
+
+use crate::{
+    agenda::{Agenda, Task},
+    cache::Cache,
+    calls::Calls,
+    outbox::Outbox,
+    plugins::Loader,
+    rollout::Rollout,
+};
 
 /// How an engine is set up.
 #[derive(Clone, Debug)]
@@ -33,24 +58,149 @@ impl Default for Config {
 }
 
 /// Turns what happens on a hub into work.
-pub struct Engine {}
+pub struct Engine {
+    config: Config,
+    /// The watched kinds that have not been listed yet.
+    unheard: BTreeSet<Kind>,
+    cache: Cache,
+    rollouts: HashMap<Key, Rollout>,
+    agenda: Agenda,
+    outbox: Outbox,
+    calls: Calls,
+    loader: Loader,
+    tickets: u64,
+    /// The work that the current poll gives out.
+    work: Vec<Work>,
+}
 
 impl Engine {
     /// An engine that knows nothing yet.
     pub fn new(config: Config) -> Engine {
-        Engine {}
+        let mut engine = Engine {
+            config,
+            unheard: Kind::WATCHED.into(),
+            cache: Cache::default(),
+            rollouts: HashMap::new(),
+            agenda: Agenda::default(),
+            outbox: Outbox::default(),
+            calls: Calls::default(),
+            loader: Loader::default(),
+            tickets: 0,
+            work: vec![],
+        };
+        engine.install_defaults();
+        engine
     }
 
     /// Takes in something that happened. It only records; hand over all that is ready, then poll.
-    pub fn handle(&mut self, now: Time, input: Input) {}
+    pub fn handle(&mut self, now: Time, input: Input) {
+        match input {
+            Input::Listed(kind, objects) => {
+                self.unheard.remove(&kind);
+                self.cache.list(now, kind, Some(objects));
+            }
+            Input::Unserved(kind) => {
+                self.unheard.remove(&kind);
+                self.cache.list(now, kind, None);
+            }
+            Input::Changed(object) => self.cache.changed(now, object),
+            Input::Deleted(object) => self.cache.deleted(now, object),
+            Input::Answered(ticket, result) => self.answered(now, ticket, result),
+            Input::Returned(ticket, returned) => self.returned(now, ticket, returned),
+            Input::Loaded(ticket, result) => self.loaded(now, ticket, result),
+        }
+        self.spread_news(now);
+    }
 
     /// Decides what is due and gives out all the work that may start now.
     pub fn poll(&mut self, now: Time) -> Vec<Work> {
-        vec![]
+        if self.is_ready() {
+            for task in self.agenda.take_due(now) {
+                match task {
+                    Task::Rollout(key) => self.step(now, &key),
+                    Task::Plugin(name) => self.tend_plugin(now, &name),
+                }
+            }
+            self.send_requests(now);
+            self.make_calls(now);
+            self.unload_unused();
+        }
+        std::mem::take(&mut self.work)
     }
 
     /// When to poll again if nothing else happens.
     pub fn next_wake(&self) -> Option<Time> {
-        None
+        self.agenda.next().filter(|_| self.is_ready())
+    }
+
+    /// Whether every watched kind has been listed. Until then the engine does nothing.
+    pub fn is_ready(&self) -> bool {
+        self.unheard.is_empty()
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    /// Wakes whoever rests on what the cache has just changed.
+    fn spread_news(&mut self, now: Time) {
+        let news = std::mem::take(&mut self.cache.news);
+        for (name, plugin) in news.plugins {
+            self.plugin_changed(now, name, plugin);
+        }
+        for topic in news.topics {
+            if let Topic::Cgu(key) = &topic {
+                self.cgu_changed(now, key);
+            }
+            self.publish(now, &topic);
+        }
+    }
+
+    fn publish(&mut self, now: Time, topic: &Topic) {
+        if let Topic::Read(read) = topic {
+            self.calls.touch(read);
+        }
+        for key in self.agenda.followers(topic) {
+            self.nudge(now, key);
+        }
+    }
+
+    /// Makes a rollout due. A large one takes longer to step, so it gathers its changes for a moment first.
+    fn nudge(&mut self, now: Time, key: Key) {
+        if let Some(rollout) = self.rollouts.get(&key) {
+            self.agenda.set(Task::Rollout(key), rollout.rested_at.max(now));
+        }
+    }
+
+    fn cgu_changed(&mut self, now: Time, key: &Key) {
+        let cgu = self.cache.hub.cgus.get(key).cloned();
+        match (self.rollouts.get_mut(key), cgu) {
+            (Some(rollout), Some(cgu)) if rollout.cgu.metadata.uid == cgu.metadata.uid => {
+                let events = rollout.observe(cgu);
+                self.outbox.post(now, &rollout.cgu, events);
+            }
+            (Some(rollout), None) => rollout.vanish(now),
+            (_, Some(cgu)) => _ = self.rollouts.insert(key.clone(), Rollout::new(cgu)),
+            (None, None) => return,
+        }
+        self.agenda.set(Task::Rollout(key.clone()), now);
+    }
+
+    fn step(&mut self, now: Time, key: &Key) {
+        let Some(rollout) = self.rollouts.get_mut(key) else { return };
+        let timing = Timing { settle: self.config.settle, settle_limit: self.config.settle_limit };
+        let (topics, wake) = rollout.step(now, timing, &self.cache.hub, &self.calls, &self.outbox);
+        rollout.rested_at = now + self.config.pace * i32::try_from(topics.len()).unwrap_or(i32::MAX);
+        if rollout.is_spent() {
+            self.rollouts.remove(key);
+            return self.agenda.follow(key, vec![]);
+        }
+        self.agenda.follow(key, topics);
+        if let Some(wake) = wake {
+            self.agenda.set(Task::Rollout(key.clone()), wake);
+        }
+        self.calls.enqueue(key, rollout.hooks.plugins_due());
+        self.queue_writes(now, key);
     }
 }

@@ -71,7 +71,7 @@ pub struct OpenActions {
     /// The clusters. An entry with none is about the rollout itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clusters: Vec<Name>,
-    /// `BeforeEnable`, `Queued`, `Starting`, `Running`, `Applying`, `Applied` or `Closing`.
+    /// `BeforeEnable`, `Starting`, `Idle`, `Applying`, `Applied` or `Closing`.
     pub stage: Name,
     /// The outcome that they are closing with.
     #[serde(default, skip_serializing_if = "is_default")]

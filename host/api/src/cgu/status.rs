@@ -72,7 +72,7 @@ pub struct ClusterGroupUpgradeStatus {
 pub struct ClusterResult {
     /// The cluster's name.
     pub name: Name,
-    /// `complete`, `timedout`, `failed`, `refused` or `removed`.
+    /// `complete`, `timedout`, `failed`, `refused`, `removed` or `cancelled`.
     pub state: Name,
     /// Why it did not complete, where the state does not say.
     #[serde(default, skip_serializing_if = "is_default")]

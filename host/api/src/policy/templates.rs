@@ -10,6 +10,8 @@ use crate::Name;
 pub struct Contents {
     /// The operator subscriptions that it asks for.
     pub subscriptions: Vec<Subscription>,
+    /// The OpenShift releases that it asks for.
+    pub releases: Vec<Release>,
     /// Whether it checks some object's status. An earlier policy can then make it non-compliant.
     pub checks_status: bool,
 }
@@ -26,6 +28,16 @@ pub struct Subscription {
     pub namespace: Name,
 }
 
+/// What a ClusterVersion object asks for. A field is empty if it is absent or templated.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the ClusterVersion field of that name")]
+pub struct Release {
+    pub upstream: String,
+    pub channel: String,
+    pub version: String,
+    pub image: String,
+}
+
 /// Stands in for a template expression. Its capitals keep it from being anyone's name.
 const UNRENDERED: &str = "UNRENDERED";
 
@@ -39,6 +51,7 @@ impl Contents {
                 contents.checks_status |= object.get("status").is_some();
                 if !entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave")) {
                     contents.subscriptions.extend(Subscription::read(object));
+                    contents.releases.extend(Release::read(object));
                 }
             }
         }
@@ -56,6 +69,21 @@ impl Subscription {
             // OCM has a Subscription kind of its own, for applications.
             api_version: text(&object["apiVersion"]).filter(|version| version.starts_with("operators.coreos.com/"))?,
             namespace: literal(&object["metadata"]["namespace"])?,
+        })
+    }
+}
+
+impl Release {
+    fn read(object: &Value) -> Option<Release> {
+        let literal = |pointer| {
+            let text = object.pointer(pointer).and_then(Value::as_str);
+            text.filter(|text| !text.contains("{{") && !text.contains(UNRENDERED)).unwrap_or_default().to_owned()
+        };
+        (object["kind"] == "ClusterVersion").then(|| Release {
+            upstream: literal("/spec/upstream"),
+            channel: literal("/spec/channel"),
+            version: literal("/spec/desiredUpdate/version"),
+            image: literal("/spec/desiredUpdate/image"),
         })
     }
 }

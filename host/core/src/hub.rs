@@ -1,0 +1,82 @@
+//! The view of the hub that decisions are made on. The engine keeps it current.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use tranche_api::{
+    Key, Kind, Name, Time,
+    cgu::Cgu,
+    owned::Owned,
+    policy::{Child, Root},
+};
+
+use crate::{fleet::Fleet, hook::Read, plugin::Installed};
+
+/// Names an object among all kinds.
+pub type Address = (Kind, Key);
+
+/// What is known of the hub.
+#[derive(Debug, Default)]
+pub struct Hub {
+    /// The rollouts.
+    pub cgus: HashMap<Key, Arc<Cgu>>,
+    /// The plugins, the default ones included.
+    pub plugins: BTreeMap<Name, Installed>,
+    /// The managed clusters.
+    pub fleet: Fleet,
+    /// When each cluster's labels, or the policies bound to it, last changed.
+    pub changed_at: HashMap<Name, Time>,
+    /// The root policies.
+    pub roots: HashMap<Key, Root>,
+    /// The child policies of each cluster.
+    pub children: HashMap<Name, Vec<Child>>,
+    /// The objects that rollouts have made.
+    pub owned: HashMap<Address, Owned>,
+    /// The same, by the values of their owner labels.
+    pub by_owner: HashMap<Key, BTreeSet<Address>>,
+    /// The clusters in a write to a Placement that may or may not have landed. They count as enforced.
+    pub offered: HashMap<Key, Vec<Name>>,
+    /// Whether the hub serves ManagedClusterViews.
+    pub serves_views: bool,
+}
+
+/// A part of the hub that a decision rests on. A change to it wakes those that name it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// A cluster: whether it exists, its labels, its child policies and its compliance.
+    Site(Name),
+    /// The root policies of this name, in any namespace; their compliance lists aside.
+    Policy(Name),
+    /// Another rollout.
+    Cgu(Key),
+    /// The objects with these owner labels.
+    Owner(Key),
+    /// A plugin.
+    Plugin(Name),
+    /// Something that a plugin looked at.
+    Read(Read),
+    /// Which kinds the hub serves.
+    Served,
+}
+
+/// What a root policy says of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Compliance {
+    Compliant,
+    /// Also pending, not yet reported, or in a policy that has no list at all.
+    NonCompliant,
+    /// The policy lists other clusters, but not this one.
+    Unlisted,
+}
+
+impl Compliance {
+    pub fn of(root: &Root, cluster: &str) -> Compliance {
+        match root.clusters.as_ref().map(|listed| listed.get(cluster)) {
+            Some(Some(true)) => Compliance::Compliant,
+            Some(Some(false)) | None => Compliance::NonCompliant,
+            Some(None) => Compliance::Unlisted,
+        }
+    }
+}

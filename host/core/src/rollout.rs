@@ -1,0 +1,251 @@
+//! One step of one ClusterGroupUpgrade.
+//!
+//! A step sees two states: the one that the hub stores, and a draft that may be ahead of it. It decides on the draft,
+//! but starts nothing that the stored state does not admit, so a process killed at any moment loses only work that
+//! it can do again.
+
+mod actions;
+mod blocking;
+mod budget;
+mod chain;
+mod clock;
+mod ending;
+mod names;
+mod objects;
+mod planning;
+mod policies;
+mod reason;
+mod report;
+mod schedule;
+mod selection;
+mod state;
+mod steps;
+mod validation;
+mod wire;
+
+use chrono::TimeDelta;
+use tranche_api::{
+    Key, Kind, Name, Time,
+    cgu::{Cgu, FINALIZER},
+    owned::Content,
+};
+
+pub use chain::Member;
+pub use names::{label_value, owner};
+pub use state::{State, Urgency};
+pub use wire::Event;
+
+use self::{reason::Wait, state::Phase};
+use crate::{
+    answers::{Answers, Ask, Given},
+    hook::Progress,
+    hub::{Hub, Topic},
+};
+
+/// How long rollouts wait for things.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// How long clusters' labels and policy bindings must have been unchanged before a rollout starts.
+    pub settle: TimeDelta,
+    /// The longest that a rollout waits for that.
+    pub settle_limit: TimeDelta,
+}
+
+/// All that a step looks at.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    /// The time.
+    pub now: Time,
+    /// The rollout as the hub stores it.
+    pub cgu: &'a Cgu,
+    /// The state in its status.
+    pub stored: &'a State,
+    /// Whether a later state has been sent to the hub and may yet land.
+    pub saving: bool,
+    /// Why the API server refuses one of the rollout's writes.
+    pub refused: Option<&'a str>,
+    /// The rest of the hub.
+    pub hub: &'a Hub,
+    /// What its plugins have answered.
+    pub answers: &'a Answers,
+    /// How long it waits for things.
+    pub timing: Timing,
+}
+
+/// What one step hands to the next.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    /// The state to store.
+    pub state: State,
+    /// Since when it has been ready to start but for unsettled clusters.
+    settling_since: Option<Time>,
+    /// Since when this process has been trying its last closing actions. Not stored, so that a restart gets its own try.
+    closing_since: Option<Time>,
+}
+
+impl From<State> for Draft {
+    fn from(state: State) -> Draft {
+        Draft { state, settling_since: None, closing_since: None }
+    }
+}
+
+/// What a step wants.
+#[derive(Debug, Default)]
+pub struct Wants {
+    /// The writes that would make the hub right, the status aside.
+    pub writes: Vec<(Priority, Write)>,
+    /// The hook answers that it cares about, the most pressing first.
+    pub asks: Vec<(Ask, Given)>,
+    /// The plugins that those are put to.
+    pub chain: Vec<Member>,
+    /// How far the rollout has come, for those plugins.
+    pub progress: Progress,
+    /// The parts of the hub that it rests on.
+    pub topics: Vec<Topic>,
+    /// When it must run again, even if nothing changes.
+    pub wake: Option<Time>,
+}
+
+/// How pressing a write is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// It ends enforcement that must not go on.
+    Withdraw,
+    /// It leads to enforcement.
+    Enforce,
+    /// It belongs to a cluster's actions or views.
+    Action,
+    /// Nobody is waiting for it.
+    Tidy,
+}
+
+/// A write that a step wants.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    /// Put the finalizer on the CGU.
+    AddFinalizer,
+    /// Take it off, once no other write of this rollout can still land.
+    RemoveFinalizer,
+    /// Make an object, or change it.
+    Put(Put),
+    /// Delete an object, if it has this uid.
+    Delete(Kind, Key, Name),
+}
+
+/// An object as a rollout wants it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Put {
+    /// Its namespace and name.
+    pub key: Key,
+    /// Its name without the suffix.
+    pub desired_name: Name,
+    /// The policy that it is for.
+    pub policy: Name,
+    /// What it says.
+    pub content: Content,
+    /// The `resourceVersion` that it replaces; `None` if it is to be made.
+    pub replaces: Option<u64>,
+}
+
+/// Decides what a rollout does next. It updates the draft, and returns all else that it wants.
+pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
+    let Situation { cgu, stored, saving, .. } = situation;
+    if !saving && stored.phase() == Phase::Waiting {
+        // Until the start is stored, every edit applies and the clock has not begun.
+        draft.state = stored.clone();
+    }
+    let Draft { state, settling_since, closing_since } = draft;
+    let mut turn = Turn {
+        at: situation,
+        state,
+        settling_since,
+        closing_since,
+        wants: Wants::default(),
+        waits: vec![],
+        holds: vec![],
+        undecided: false,
+    };
+    turn.wants.topics.extend([Topic::Owner(owner(&cgu.metadata)), Topic::Served]);
+    turn.run();
+    turn.wants
+}
+
+/// A step under way. Each module of a rollout adds its part as methods.
+struct Turn<'a> {
+    at: Situation<'a>,
+    state: &'a mut State,
+    settling_since: &'a mut Option<Time>,
+    closing_since: &'a mut Option<Time>,
+    wants: Wants,
+    /// What this step found the rollout waiting for.
+    waits: Vec<Wait>,
+    /// What its actions are waiting for.
+    holds: Vec<Wait>,
+    /// Whether preparation is waiting for a plugin's answer, so that the status has nothing new to say.
+    undecided: bool,
+}
+
+impl Turn<'_> {
+    fn run(&mut self) {
+        let cgu = self.at.cgu;
+        if self.is_deleted() {
+            return self.delete();
+        }
+        if self.state.phase() == Phase::Done {
+            return self.keep_clean();
+        }
+        if self.state.phase() != Phase::Ending && !self.has_finalizer() {
+            // Nothing is made until something guarantees its removal.
+            self.write(Priority::Enforce, Write::AddFinalizer);
+            if self.state.phase() == Phase::Waiting {
+                return;
+            }
+        }
+        if let Some(refusal) = validation::unworkable(cgu) {
+            return self.set_aside(refusal);
+        }
+        self.gather_plugins();
+        if self.state.phase() == Phase::Waiting {
+            self.prepare();
+        }
+        if self.state.phase() == Phase::Rolling {
+            self.roll();
+        }
+        if self.state.phase() == Phase::Ending {
+            return self.wind_up();
+        }
+        self.keep_objects();
+        self.report();
+        if !self.undecided {
+            self.explain();
+        }
+    }
+
+    fn is_deleted(&self) -> bool {
+        self.at.cgu.metadata.deletion_timestamp.is_some()
+    }
+
+    fn has_finalizer(&self) -> bool {
+        self.at.cgu.metadata.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
+    fn write(&mut self, priority: Priority, write: Write) {
+        self.wants.writes.push((priority, write));
+    }
+
+    /// Whether `time` has come. If it has not, the rollout is woken then.
+    fn reached(&mut self, time: Time) -> bool {
+        let reached = time <= self.at.now;
+        if !reached {
+            self.wants.wake = Some(self.wants.wake.map_or(time, |wake| wake.min(time)));
+        }
+        reached
+    }
+
+    /// Puts what the rollout is waiting for into its status.
+    fn explain(&mut self) {
+        self.waits.extend(self.at.refused.map(|message| Wait::WriteRefused(message.into())));
+        self.state.show_waits(&self.waits, self.at.now);
+        budget::trim(self.at.cgu, self.state);
+    }
+}

@@ -1,0 +1,238 @@
+//! Takes each subject, a cluster or the rollout itself, through the actions that are due for it.
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::Name;
+
+use super::{
+    Turn, budget,
+    reason::{Ending, Hold, Wait},
+    state::{Ended, Phase, Stage},
+};
+use crate::{
+    answers::{Ask, Given, Reply},
+    hook::{ActionVerdict, Outcome, Point},
+    plugin::Unavailable,
+    text::clip,
+};
+
+/// How long a deadline, an ending or a deletion waits for closing actions.
+pub(super) const CLOSE_GRACE: TimeDelta = TimeDelta::seconds(30);
+
+/// The longest text of a plugin's that is kept as a cluster's reason.
+const MAX_REASON: usize = 256;
+
+/// The plugins to call at a point, each with why it cannot be called.
+type Callees = [(Name, Option<Unavailable>)];
+
+/// What came of a stage in this step.
+enum Went {
+    Done,
+    Waiting,
+    /// A plugin failed the subject, in these words.
+    Failed(String),
+}
+
+fn point_of(subject: &Option<Name>, stage: Stage) -> Option<Point> {
+    match (subject, stage) {
+        (_, Stage::Idle | Stage::Applied) => None,
+        (None, Stage::Closing(_)) => Some(Point::RolloutEnd),
+        (None, _) => Some(Point::RolloutStart),
+        (Some(_), Stage::BeforeEnable) => Some(Point::BeforeEnable),
+        (Some(_), Stage::Starting) => Some(Point::ClusterStart),
+        (Some(_), Stage::Applying) => Some(Point::ClusterApplied),
+        (Some(_), Stage::Closing(_)) => Some(Point::ClusterClose),
+    }
+}
+
+impl Turn<'_> {
+    /// Takes in what actions have answered, and asks for those that are due. A later call in the same step replaces
+    /// what an earlier one asked for. An error is a plugin's verdict on the whole rollout.
+    pub(super) fn act(&mut self) -> Result<(), Ending> {
+        self.keep_states();
+        self.wants.asks.retain(|(ask, _)| !ask.point.is_action());
+        self.holds.clear();
+        let callees = Point::ALL.map(|point| (point, self.callees(point)));
+        let due = self.state.open.iter().filter(|(subject, open)| point_of(subject, open.stage).is_some());
+        // The thousands of clusters that wait for their batch must not keep those of this one waiting.
+        let is_queued = |subject: &Option<Name>, stage| {
+            stage == Stage::BeforeEnable && subject.as_ref().is_some_and(|name| self.state.position(name).is_none())
+        };
+        let (later, first): (Vec<_>, Vec<_>) = due.partition(|(subject, open)| is_queued(subject, open.stage));
+        for subject in first.into_iter().chain(later).map(|(subject, _)| subject.clone()).collect_vec() {
+            while let Some(point) = point_of(&subject, self.state.stage(&subject)) {
+                let Some((_, callees)) = callees.iter().find(|(at, _)| *at == point) else { break };
+                match self.run_stage(&subject, point, callees) {
+                    Went::Waiting => break,
+                    Went::Done => self.leave_stage(&subject),
+                    Went::Failed(words) => self.fail(&subject, words)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Plugins run in priority order before enforcement, and in reverse after it.
+    fn callees(&self, point: Point) -> Vec<(Name, Option<Unavailable>)> {
+        let mut callees = self.called_at(point);
+        if matches!(point, Point::ClusterApplied | Point::ClusterClose | Point::RolloutEnd) {
+            callees.reverse();
+        }
+        callees
+    }
+
+    /// Moves on the clusters at `stage` if no plugin wants to be called there.
+    pub(super) fn pass_unwanted(&mut self, stage: Stage) {
+        let subjects =
+            self.state.open.iter().filter(|(_, open)| open.stage == stage).map(|(subject, _)| subject.clone());
+        for subject in subjects.collect_vec() {
+            if point_of(&subject, stage).is_some_and(|point| self.called_at(point).is_empty()) {
+                self.leave_stage(&subject);
+            }
+        }
+    }
+
+    fn keep_states(&mut self) {
+        let states = &self.at.answers.states;
+        if states.is_empty() {
+            return;
+        }
+        let mut room = budget::room(self.at.cgu, self.state);
+        for (Ask { plugin, cluster, .. }, kept) in states {
+            // State is kept only until its subject has closed.
+            let is_closed = cluster.as_ref().is_none_or(|name| self.state.outcome(name).is_some());
+            if is_closed && !self.state.open.contains_key(cluster) {
+                continue;
+            }
+            let Some(left) = room.checked_sub(budget::state_weight(cluster, plugin, kept)) else {
+                self.state.warn(format!("State of plugin {plugin} was dropped, to stay within etcd's size limit"));
+                continue;
+            };
+            room = left;
+            self.state.open.entry(cluster.clone()).or_default().state.insert(plugin.clone(), kept.clone());
+        }
+    }
+
+    /// Whether the hub has stored what makes this action due, so that a restart would know of it.
+    fn is_stored(&self, subject: &Option<Name>, stage: Stage) -> bool {
+        let stored = self.at.stored;
+        match (subject, stage) {
+            _ if stored.phase() == Phase::Waiting => false,
+            (_, Stage::Closing(_)) => self.is_deleted() || stored.stage(subject) == stage,
+            (None, _) => true,
+            (Some(_), _) if self.state.stage(&None) == Stage::Starting => false,
+            (Some(cluster), Stage::Starting) => stored.position(cluster).is_some(),
+            (Some(_), _) => true,
+        }
+    }
+
+    fn run_stage(&mut self, subject: &Option<Name>, point: Point, callees: &Callees) -> Went {
+        let stage = self.state.stage(subject);
+        let outcome = if let Stage::Closing(outcome) = stage { Some(outcome) } else { None };
+        let must_wait = stage == Stage::Starting || !callees.is_empty();
+        if must_wait && !self.is_stored(subject, stage) {
+            return Went::Waiting;
+        }
+        let mut went = Went::Done;
+        for (plugin, unavailable) in callees {
+            let Some(open) = self.state.open.get(subject).filter(|open| !open.done.contains(plugin)) else { continue };
+            let given = Given::State(open.state.get(plugin).cloned());
+            let ask = Ask { plugin: plugin.clone(), point, cluster: subject.clone(), outcome };
+            let hold = match unavailable {
+                Some(Unavailable::Loading) => None,
+                Some(cause) => Some(Hold::Unavailable(cause.clone())),
+                None => match self.ask(ask, given).map(|memo| &memo.reply) {
+                    Some(Ok(Reply::Action(ActionVerdict::Done))) => {
+                        self.finish(subject, plugin);
+                        continue;
+                    }
+                    Some(Ok(Reply::Action(ActionVerdict::Failed(words)))) => {
+                        self.finish(subject, plugin);
+                        return Went::Failed(clip(
+                            format!("plugin {plugin} failed at {}: {words}", point.name()),
+                            MAX_REASON,
+                        ));
+                    }
+                    Some(Ok(Reply::Action(ActionVerdict::Again(_, words)))) => {
+                        Some(Hold::Busy(clip(words.clone(), MAX_REASON)))
+                    }
+                    Some(Err(failure)) => Some(Hold::Failed(failure.clone())),
+                    _ => None,
+                },
+            };
+            went = Went::Waiting;
+            // One broken plugin must not keep the others from undoing their work.
+            let is_broken = matches!(hold, Some(Hold::Unavailable(_) | Hold::Failed(_)));
+            self.note_hold(plugin, point, hold, subject);
+            match outcome {
+                Some(outcome) if (is_broken && outcome != Outcome::Complete) || self.is_last_call() => {}
+                _ => break,
+            }
+        }
+        went
+    }
+
+    /// Records that a plugin has answered for good. Its ask, the last one made, is of no further interest.
+    fn finish(&mut self, subject: &Option<Name>, plugin: &Name) {
+        self.wants.asks.pop();
+        self.state.open.get_mut(subject).into_iter().for_each(|open| open.done.push(plugin.clone()));
+    }
+
+    fn leave_stage(&mut self, subject: &Option<Name>) {
+        let is_admitted = subject.as_ref().is_some_and(|cluster| self.state.position(cluster).is_some());
+        let next = match self.state.stage(subject) {
+            Stage::Closing(_) => {
+                self.state.open.remove(subject);
+                return;
+            }
+            Stage::BeforeEnable if is_admitted => Stage::Starting,
+            Stage::Applying => Stage::Applied,
+            _ => Stage::Idle,
+        };
+        self.state.enter(subject.clone(), next);
+    }
+
+    fn fail(&mut self, subject: &Option<Name>, words: String) -> Result<(), Ending> {
+        match (subject, self.state.stage(subject)) {
+            (Some(cluster), Stage::Closing(Outcome::Complete)) => {
+                // The plugins that have closed it already are not asked again.
+                self.state.results.insert(cluster.clone(), Ended::because(Outcome::Failed, words));
+                self.state
+                    .open
+                    .get_mut(subject)
+                    .into_iter()
+                    .for_each(|open| open.stage = Stage::Closing(Outcome::Failed));
+            }
+            (Some(cluster), Stage::Closing(_)) => self.state.warn(format!("Cluster {cluster}: {words}")),
+            (None, Stage::Closing(_)) => self.state.warn(format!("At the end, {words}")),
+            (Some(cluster), _) => self.state.end(cluster, Ended::because(Outcome::Failed, words)),
+            (None, _) => return Err(Ending::Failed(format!("The rollout did not get under way: {words}"))),
+        }
+        Ok(())
+    }
+
+    /// Clusters that one plugin holds at one point share a line, which gives the first one's cause.
+    fn note_hold(&mut self, by: &Name, at: Point, hold: Option<Hold>, subject: &Option<Name>) {
+        let Some(hold) = hold else { return };
+        let same = self.holds.iter_mut().find_map(|wait| match wait {
+            Wait::Plugin { plugin, point, hold: first, clusters }
+                if (&*plugin, *point) == (by, at) && std::mem::discriminant(first) == std::mem::discriminant(&hold) =>
+            {
+                Some(clusters)
+            }
+            _ => None,
+        });
+        match same {
+            Some(clusters) => clusters.extend(subject.clone()),
+            None => {
+                let clusters = subject.iter().cloned().collect();
+                self.holds.push(Wait::Plugin { plugin: by.clone(), point: at, hold, clusters });
+            }
+        }
+    }
+
+    /// Adds what the last [`Turn::act`] found to what the rollout is waiting for.
+    pub(super) fn note_holds(&mut self) {
+        self.waits.append(&mut self.holds);
+    }
+}

@@ -1,0 +1,73 @@
+//! Keeps a CGU within the size that etcd stores, to its very end.
+
+use tranche_api::{Name, cgu::Cgu};
+
+use super::{reason::Refusal, state::State};
+
+/// The largest object that etcd takes by default.
+pub(super) const LIMIT: usize = 1_572_864;
+/// Room for all that does not grow with the fleet: conditions, waits, warnings, names and the small spec fields.
+const RESERVE: usize = 96 * 1024;
+
+/// Bytes of JSON around a cluster's name in a list.
+const LISTED: usize = r#""","#.len();
+/// The same in `status.clusters`.
+const RESULT: usize = r#"{"name":"","state":"timedout"},"#.len();
+/// The same in the current batch's progress, less the result that the cluster does not have yet.
+const PROGRESS: usize =
+    r#""":{"state":"InProgress","policyIndex":10,"firstCompliantAt":"2026-01-01T00:00:00Z"},"#.len() - RESULT;
+/// What stands in for a reason that there is no room for.
+const CUT: &str = "...";
+
+fn weight<'a>(names: impl IntoIterator<Item = &'a Name>, around: usize) -> usize {
+    names.into_iter().map(|name| name.len() + around).sum()
+}
+
+/// The most that the CGU needs besides its results.
+fn frame(cgu: &Cgu, state: &State) -> usize {
+    let annotations: usize = cgu.metadata.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
+    // A cluster of the current batch is also listed among the open actions.
+    let batch = state.plan.iter().map(|batch| weight(batch, PROGRESS) + weight(batch, LISTED)).max().unwrap_or(0);
+    RESERVE + annotations + weight(&cgu.spec.clusters, LISTED) + weight(state.planned(), LISTED) + batch
+}
+
+/// Refuses a rollout that would not fit even with every detail dropped.
+pub(super) fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), Refusal> {
+    // Clusters with nothing to do are closed all at once, at the start.
+    let unplanned = weight(selected, LISTED) - weight(state.planned(), LISTED);
+    let needed = frame(cgu, state) + weight(selected, RESULT) + unplanned;
+    if needed > LIMIT { Err(Refusal::TooLarge(needed)) } else { Ok(()) }
+}
+
+/// The bytes left over once every planned cluster has its name and state recorded.
+pub(super) fn room(cgu: &Cgu, state: &State) -> usize {
+    let unended = state.planned().filter(|name| !state.results.contains_key(*name));
+    let kept: usize = state.plugin_states().map(|(subject, by, kept)| state_weight(subject, by, kept)).sum();
+    LIMIT.saturating_sub(frame(cgu, state) + weight(state.results.keys().chain(unended), RESULT) + kept)
+}
+
+/// What it costs to keep a plugin's state for a subject, which then needs an entry of its own.
+pub(super) fn state_weight(subject: &Option<Name>, plugin: &str, state: &str) -> usize {
+    const ENTRY: usize = r#"{"clusters":[""],"stage":"BeforeEnable","outcome":"cancelled","state":{"":}},"#.len();
+    ENTRY + subject.as_deref().map_or(0, str::len) + plugin.len() + serde_json::json!(state).to_string().len()
+}
+
+/// Drops the details of results when they no longer fit, and says so. Names and states always stay.
+pub(super) fn trim(cgu: &Cgu, state: &mut State) {
+    const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
+    let details = state.results.values().map(|ended| {
+        let reason = if ended.reason.is_empty() { 0 } else { ended.reason.len() + AROUND };
+        reason + ended.policy.as_ref().map_or(0, |policy| policy.len() + AROUND)
+    });
+    let details: usize = details.sum();
+    if details == 0 || details <= room(cgu, state) {
+        return;
+    }
+    for ended in state.results.values_mut() {
+        ended.policy = None;
+        if !ended.reason.is_empty() {
+            ended.reason = CUT.into();
+        }
+    }
+    state.warn("The details of status.clusters were dropped, to keep this object within etcd's size limit".into());
+}

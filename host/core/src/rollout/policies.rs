@@ -1,0 +1,136 @@
+//! Finds a rollout's policies on the hub, and checks them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::{
+    Key, Name, labels,
+    policy::{Contents, Release, Root},
+};
+
+use super::{Turn, reason::Refusal, validation::problem};
+use crate::{
+    hook::Problem,
+    hub::{Compliance, Topic},
+    text::some_of,
+};
+
+/// A listed policy that exists and can be read.
+pub(super) struct Found<'a> {
+    pub key: Key,
+    pub root: &'a Root,
+    contents: &'a Contents,
+}
+
+/// How long a cluster must stay compliant with a policy before it moves on.
+pub(super) fn soak(key: &Key, root: &Root) -> Result<TimeDelta, Problem> {
+    let Some(text) = &root.definition.soak else { return Ok(TimeDelta::zero()) };
+    text.parse::<u32>().map(|seconds| TimeDelta::seconds(seconds.into())).map_err(|_| {
+        let field = format!("Policy {key}, annotation {}", labels::SOAK_SECONDS);
+        problem(field, format!("{text:?} is not a number of seconds: give a whole number, 0 or more"))
+    })
+}
+
+/// What the selected clusters' child policies say of one listed name.
+#[derive(Default)]
+struct Traces {
+    namespaces: BTreeSet<Name>,
+    /// The clusters on which a hub template did not render.
+    unrendered: Vec<Name>,
+}
+
+impl<'a> Turn<'a> {
+    /// Finds the listed policies, and records which of them there is anything to do for.
+    pub(super) fn validate_policies(&mut self, selected: &[Name]) -> Result<Vec<Found<'a>>, Refusal> {
+        let found = self.find_policies(selected)?;
+        let is_needed = |policy: &&Found| {
+            policy.contents.checks_status
+                || selected.iter().any(|cluster| Compliance::of(policy.root, cluster) != Compliance::Compliant)
+        };
+        let (needed, compliant): (Vec<_>, Vec<_>) = found.iter().partition(is_needed);
+        self.state.policies = needed.iter().map(|policy| policy.key.clone()).collect();
+        self.state.compliant_before = compliant.iter().map(|policy| policy.key.name.clone()).collect();
+        self.state.content = needed
+            .iter()
+            .filter(|policy| !policy.contents.subscriptions.is_empty())
+            .filter_map(|p| Some((p.key.name.clone(), serde_json::to_string(&p.contents.subscriptions).ok()?)))
+            .collect();
+
+        check_releases(&needed)?;
+        check_order(&needed)?;
+        let bad_soaks = needed.iter().filter_map(|policy| soak(&policy.key, policy.root).err()).collect_vec();
+        if bad_soaks.is_empty() { Ok(found) } else { Err(Refusal::Spec(bad_soaks)) }
+    }
+
+    /// A root is known by its children in the selected clusters' namespaces, since a CGU gives only its name.
+    fn find_policies(&mut self, selected: &[Name]) -> Result<Vec<Found<'a>>, Refusal> {
+        let (hub, listed) = (self.at.hub, &self.at.cgu.spec.managed_policies);
+        self.wants.topics.extend(listed.iter().cloned().map(Topic::Policy));
+        let mut traces: BTreeMap<&Name, Traces> = listed.iter().map(|name| (name, Traces::default())).collect();
+        for (cluster, children) in selected.iter().filter_map(|cluster| hub.children.get_key_value(cluster)) {
+            for child in children {
+                let Some(traces) = traces.get_mut(&child.root.name) else { continue };
+                traces.namespaces.insert(child.root.namespace.clone());
+                traces.unrendered.extend(child.unrendered.then(|| cluster.clone()));
+            }
+        }
+
+        let (mut found, mut missing, mut invalid, mut ambiguous) = (vec![], vec![], vec![], BTreeMap::new());
+        for name in listed.iter().unique() {
+            let Traces { namespaces, unrendered } = &traces[name];
+            // The root decides this. A child also reads `enforce` while another rollout is enforcing it.
+            let keys = namespaces.iter().map(|namespace| Key::new(namespace.clone(), name.clone()));
+            let keys = keys.filter(|key| hub.roots.get(key).is_none_or(|root| !root.definition.enforced)).collect_vec();
+            match keys.as_slice() {
+                [] if namespaces.is_empty() => missing.push(name.clone()),
+                [] => self.state.warn(format!("Policy {name} is left out, since its own remediationAction is enforce")),
+                [key] => match hub.roots.get(key).map(|root| (root, &root.definition.contents)) {
+                    None => missing.push(name.clone()),
+                    Some((_, Err(fault))) => invalid.push((name.clone(), fault.clone())),
+                    Some(_) if !unrendered.is_empty() => {
+                        invalid.push((
+                            name.clone(),
+                            format!("its hub templates did not render for {}", some_of(unrendered)),
+                        ));
+                    }
+                    Some((root, Ok(contents))) => found.push(Found { key: key.clone(), root, contents }),
+                },
+                _ => _ = ambiguous.insert(name.clone(), keys.into_iter().map(|key| key.namespace).collect()),
+            }
+        }
+        if !ambiguous.is_empty() {
+            Err(Refusal::AmbiguousPolicies(ambiguous))
+        } else if !invalid.is_empty() {
+            Err(Refusal::InvalidPolicies(invalid))
+        } else if !missing.is_empty() {
+            Err(Refusal::MissingPolicies(missing))
+        } else {
+            Ok(found)
+        }
+    }
+}
+
+/// Two enforced policies that disagree on the release would pull a cluster back and forth.
+fn check_releases(policies: &[&Found]) -> Result<(), Refusal> {
+    type Field = (&'static str, fn(&Release) -> &String);
+    const FIELDS: [Field; 4] = [
+        ("upstream", |r| &r.upstream),
+        ("channel", |r| &r.channel),
+        ("version", |r| &r.version),
+        ("image", |r| &r.image),
+    ];
+    let releases = policies.iter().flat_map(|policy| &policy.contents.releases);
+    let conflict = FIELDS.into_iter().find(|(_, get)| !releases.clone().map(get).filter(|v| !v.is_empty()).all_equal());
+    conflict.map_or(Ok(()), |(field, _)| Err(Refusal::ConflictingRelease(field)))
+}
+
+fn check_order(policies: &[&Found]) -> Result<(), Refusal> {
+    let mut pairs = policies.iter().tuple_combinations();
+    match pairs.find(|(earlier, later)| earlier.root.definition.dependencies.contains(&later.key)) {
+        Some((earlier, later)) => {
+            Err(Refusal::Dependency { policy: earlier.key.name.clone(), on: later.key.name.clone() })
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,262 @@
+//! A rollout's state, typed. [`super::wire`] maps it to and from the status.
+
+use std::collections::{BTreeMap, HashSet};
+
+use indexmap::IndexMap;
+use tranche_api::{
+    Key, Labels, Name, Time,
+    cgu::{Clock, CurrentManifestWork},
+    condition::Condition,
+};
+
+use super::reason::Refusal;
+use crate::hook::Outcome;
+
+/// All that a rollout remembers.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub(super) conditions: Vec<Condition>,
+    pub(super) cause: Cause,
+    pub(super) waiting: Vec<String>,
+    pub(super) warnings: Vec<String>,
+
+    pub(super) concurrency: usize,
+    pub(super) plan: Vec<Vec<Name>>,
+    /// The policies to roll out, in order.
+    pub(super) policies: Vec<Key>,
+    pub(super) compliant_before: Vec<Name>,
+    /// Each policy's Subscriptions, as JSON.
+    pub(super) content: BTreeMap<Name, String>,
+
+    /// The names of the Placements, which are also those of their bindings.
+    pub(super) placements: Vec<Name>,
+    /// The name that each object was given, by `<scope>/<desired name>`.
+    pub(super) names: Labels,
+
+    pub(super) start: Option<Start>,
+    pub(super) started_at: Option<Time>,
+    pub(super) completed_at: Option<Time>,
+    pub(super) clock: Clock,
+    pub(super) batch: Option<Batch>,
+    /// How each cluster ended, in the order that they did.
+    pub(super) results: IndexMap<Name, Ended>,
+    /// Since when each timed-out cluster that is soaking has been compliant.
+    pub(super) recovering: BTreeMap<Name, Time>,
+    /// Where each subject is in its actions; `None` is the rollout. A cluster that is idle and stateless is left out.
+    pub(super) open: BTreeMap<Option<Name>, Open>,
+}
+
+/// The refusal behind a false condition, for the Event that goes with it. It is not stored, so it never makes
+/// two states differ.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Cause(pub Option<Refusal>);
+
+impl PartialEq for Cause {
+    fn eq(&self, _: &Cause) -> bool {
+        true
+    }
+}
+
+/// The part of its life that a rollout is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    /// It has not started.
+    Waiting,
+    Rolling,
+    /// It has its verdict, and is closing and cleaning up.
+    Ending,
+    Done,
+}
+
+/// What was true at the start.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Start {
+    /// How many of the first batches are canaries.
+    pub canaries: usize,
+    /// For each policy, the planned clusters that have never been seen to owe it.
+    pub not_owed: Vec<HashSet<Name>>,
+    /// The plugins in use beside the default ones, with their digests.
+    pub plugins: Labels,
+}
+
+/// The current batch.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Batch {
+    /// Its place in the plan, from 0.
+    pub index: usize,
+    /// `None` only as TALM leaves it between two batches.
+    pub started_at: Option<Time>,
+    /// The clusters that are admitted and have not ended.
+    pub flight: BTreeMap<Name, Position>,
+}
+
+/// Where a cluster is in the policies.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Position {
+    /// The policy that it is at; past the last once it complies with them all.
+    pub step: usize,
+    pub soaking_since: Option<Time>,
+}
+
+/// How a cluster ended.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Ended {
+    pub outcome: Outcome,
+    /// The policy that it had not got past.
+    pub policy: Option<Name>,
+    /// The ManifestWork that it had not got past.
+    pub work: Option<Box<CurrentManifestWork>>,
+    /// Why, if the outcome and the policy do not say. A timed-out cluster that has a reason cannot recover.
+    pub reason: String,
+}
+
+impl Ended {
+    pub fn new(outcome: Outcome) -> Ended {
+        Ended::because(outcome, String::new())
+    }
+
+    pub fn because(outcome: Outcome, reason: String) -> Ended {
+        Ended { outcome, policy: None, work: None, reason }
+    }
+}
+
+/// Where a subject is in its actions.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Open {
+    pub stage: Stage,
+    /// The plugins that have finished this stage.
+    pub done: Vec<Name>,
+    /// What each plugin asked to keep.
+    pub state: BTreeMap<Name, String>,
+}
+
+/// The actions that are due for a subject.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum Stage {
+    BeforeEnable,
+    Starting,
+    /// None: it is queued, or being enforced.
+    #[default]
+    Idle,
+    Applying,
+    /// None: it has only to be recorded complete.
+    Applied,
+    Closing(Outcome),
+}
+
+/// How soon a draft must be stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// It admits, times out or ends something.
+    Now,
+    /// A closing action or a person waits for it, or it holds what the hub could not show again.
+    Soon,
+    /// It holds only progress that a restart would find again.
+    Later,
+}
+
+impl State {
+    pub(super) fn planned(&self) -> impl Iterator<Item = &Name> {
+        self.plan.iter().flatten()
+    }
+
+    /// The clusters of the current batch.
+    pub(super) fn members(&self) -> &[Name] {
+        self.batch.as_ref().and_then(|batch| self.plan.get(batch.index)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn batch_index(&self) -> Option<usize> {
+        self.batch.as_ref().map(|batch| batch.index)
+    }
+
+    pub(super) fn flight(&self) -> impl Iterator<Item = (&Name, &Position)> {
+        self.batch.iter().flat_map(|batch| &batch.flight)
+    }
+
+    pub(super) fn position(&self, cluster: &str) -> Option<Position> {
+        self.batch.as_ref()?.flight.get(cluster).copied()
+    }
+
+    pub(super) fn outcome(&self, cluster: &str) -> Option<Outcome> {
+        self.results.get(cluster).map(|ended| ended.outcome)
+    }
+
+    pub(super) fn stage(&self, subject: &Option<Name>) -> Stage {
+        self.open.get(subject).map_or(Stage::Idle, |open| open.stage)
+    }
+
+    /// Whether a cluster has yet to get the actions that come before enforcement.
+    pub(super) fn is_preparing(&self, cluster: &Name) -> bool {
+        matches!(self.stage(&Some(cluster.clone())), Stage::BeforeEnable | Stage::Starting)
+    }
+
+    /// Moves a subject to a stage, with the state that it has.
+    pub(super) fn enter(&mut self, subject: Option<Name>, stage: Stage) {
+        let state = self.open.remove(&subject).map(|open| open.state).unwrap_or_default();
+        if stage != Stage::Idle || !state.is_empty() || subject.is_none() {
+            self.open.insert(subject, Open { stage, done: vec![], state });
+        }
+    }
+
+    /// Records how a cluster ended, and has it closed.
+    pub(super) fn end(&mut self, cluster: &Name, ended: Ended) {
+        if let Some(batch) = &mut self.batch {
+            batch.flight.remove(cluster);
+        }
+        self.enter(Some(cluster.clone()), Stage::Closing(ended.outcome));
+        self.results.insert(cluster.clone(), ended);
+    }
+
+    /// Adds a warning, which also becomes an Event.
+    pub(super) fn warn(&mut self, warning: String) {
+        const KEPT: usize = 16;
+        let warning = crate::text::clip(warning, 1024);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+            self.warnings.drain(..self.warnings.len().saturating_sub(KEPT));
+        }
+    }
+
+    /// How many clusters are planned.
+    pub fn size(&self) -> usize {
+        self.plan.iter().map(Vec::len).sum()
+    }
+
+    /// How soon this draft must replace `stored`; `None` if the two are the same.
+    pub fn urgency(&self, stored: &State) -> Option<Urgency> {
+        if self == stored {
+            return None;
+        }
+        let mut ended =
+            self.results.iter().filter(|(name, ended)| stored.outcome(name) != Some(ended.outcome)).peekable();
+        let has_ended = ended.peek().is_some();
+        let now = self.phase() != stored.phase()
+            || self.batch_index() != stored.batch_index()
+            || self.clock != stored.clock
+            || self.flight().any(|(name, _)| stored.position(name).is_none())
+            || ended.any(|(_, ended)| ended.outcome != Outcome::Complete)
+            || (has_ended && self.flight().next().is_none());
+        let soon = || {
+            has_ended
+                || self.phase() != Phase::Rolling
+                || !self.own_conditions().eq(stored.own_conditions())
+                || (&self.waiting, &self.warnings, &self.start) != (&stored.waiting, &stored.warnings, &stored.start)
+                || self.recovering != stored.recovering
+                || self
+                    .flight()
+                    .any(|(name, at)| stored.position(name).map(|p| p.soaking_since) != Some(at.soaking_since))
+                || !self.plugin_states().eq(stored.plugin_states())
+        };
+        Some(if now {
+            Urgency::Now
+        } else if soon() {
+            Urgency::Soon
+        } else {
+            Urgency::Later
+        })
+    }
+
+    pub(super) fn plugin_states(&self) -> impl Iterator<Item = (&Option<Name>, &Name, &String)> {
+        self.open.iter().flat_map(|(subject, open)| open.state.iter().map(move |(by, state)| (subject, by, state)))
+    }
+}

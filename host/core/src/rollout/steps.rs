@@ -1,0 +1,153 @@
+//! Moves clusters through the policies, by what the root policies say of them.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::{Name, Time, policy::Root};
+
+use super::{
+    Turn, policies,
+    reason::Wait,
+    state::{Ended, Position, Stage},
+};
+use crate::{
+    hook::Outcome,
+    hub::{Compliance, Topic},
+    text::stamp,
+};
+
+/// A policy as it is on the hub now.
+pub(super) struct Step<'a> {
+    /// `None` while it is gone, or its soak cannot be read: nobody gets past it then.
+    root: Option<&'a Root>,
+    soak: TimeDelta,
+}
+
+/// How a cluster stands with one policy.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Compliant,
+    /// The policy does not list it, and it has never owed the policy.
+    Exempt,
+    Owing,
+    /// The policy does not list it, though it owes the policy. Silence is never compliance.
+    Silent,
+}
+
+impl<'a> Turn<'a> {
+    pub(super) fn steps(&mut self) -> Vec<Step<'a>> {
+        let mut steps = vec![];
+        for key in &self.state.policies {
+            self.wants.topics.push(Topic::Policy(key.name.clone()));
+            let root = self.at.hub.roots.get(key).ok_or_else(|| Wait::MissingPolicy(key.clone()));
+            match root.and_then(|root| Ok((root, policies::soak(key, root).map_err(Wait::InvalidSoak)?))) {
+                Ok((root, soak)) => steps.push(Step { root: Some(root), soak }),
+                Err(wait) => {
+                    self.waits.push(wait);
+                    steps.push(Step { root: None, soak: TimeDelta::zero() });
+                }
+            }
+        }
+        steps
+    }
+
+    fn standing(&self, steps: &[Step], index: usize, cluster: &Name) -> Standing {
+        let is_exempt = || self.state.start.as_ref().is_some_and(|start| start.not_owed[index].contains(cluster));
+        match steps[index].root.map(|root| Compliance::of(root, cluster)) {
+            Some(Compliance::Compliant) => Standing::Compliant,
+            Some(Compliance::Unlisted) if is_exempt() => Standing::Exempt,
+            Some(Compliance::Unlisted) => Standing::Silent,
+            Some(Compliance::NonCompliant) | None => Standing::Owing,
+        }
+    }
+
+    /// Moves each cluster that is being enforced past the policies that it complies with.
+    pub(super) fn advance(&mut self, steps: &[Step]) {
+        let mut silent: BTreeMap<usize, Vec<Name>> = BTreeMap::new();
+        for (cluster, mut position) in self.state.flight().map(|(name, at)| (name.clone(), *at)).collect_vec() {
+            let subject = Some(cluster.clone());
+            if self.state.stage(&subject) != Stage::Idle || self.at.stored.position(&cluster).is_none() {
+                continue;
+            }
+            match self.walk(steps, &cluster, &mut position) {
+                None => self.state.enter(subject, Stage::Applying),
+                Some(Standing::Silent) => silent.entry(position.step).or_default().push(cluster.clone()),
+                Some(Standing::Owing) if steps[position.step].root.is_some() => {
+                    self.state.start.iter_mut().for_each(|start| _ = start.not_owed[position.step].remove(&cluster));
+                }
+                Some(_) => {}
+            }
+            self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.insert(cluster.clone(), position));
+        }
+        let silent =
+            silent.into_iter().map(|(index, clusters)| Wait::Silent(self.state.policies[index].clone(), clusters));
+        self.waits.extend(silent);
+    }
+
+    /// Returns how the cluster stands with the policy that it stops at; `None` if it is past them all.
+    fn walk(&mut self, steps: &[Step], cluster: &Name, position: &mut Position) -> Option<Standing> {
+        loop {
+            let soak = steps.get(position.step)?.soak;
+            match self.standing(steps, position.step, cluster) {
+                Standing::Compliant if !self.has_soaked(&mut position.soaking_since, soak) => {
+                    return Some(Standing::Compliant);
+                }
+                Standing::Compliant | Standing::Exempt => {
+                    *position = Position { step: position.step + 1, soaking_since: None }
+                }
+                standing => {
+                    position.soaking_since = None;
+                    return Some(standing);
+                }
+            }
+        }
+    }
+
+    fn has_soaked(&mut self, since: &mut Option<Time>, soak: TimeDelta) -> bool {
+        // The start is rounded up to the second, so that no soak is cut short.
+        let next_second = stamp(self.at.now + TimeDelta::seconds(1) - TimeDelta::nanoseconds(1));
+        soak.is_zero() || self.reached(*since.get_or_insert(next_second) + soak)
+    }
+
+    /// Withdrawal does not stop an upgrade that is under way, so a timed-out cluster may finish by itself.
+    /// Returns those that still might.
+    pub(super) fn recover(&mut self, steps: &[Step]) -> Vec<Name> {
+        let can_recover = |(name, ended): &(&Name, &Ended)| {
+            ended.outcome == Outcome::TimedOut && ended.reason.is_empty() && self.at.hub.fleet.get(name).is_some()
+        };
+        let place = |ended: &Ended| self.state.policies.iter().position(|key| Some(&key.name) == ended.policy.as_ref());
+        let hopeful = self.state.results.iter().filter(can_recover);
+        let hopeful = hopeful.map(|(name, ended)| (name.clone(), place(ended).unwrap_or(0))).collect_vec();
+
+        let mut soaking = std::mem::take(&mut self.state.recovering);
+        let mut left = vec![];
+        for (cluster, stopped_at) in hopeful {
+            let is_met =
+                |index| matches!(self.standing(steps, index, &cluster), Standing::Compliant | Standing::Exempt);
+            // Its first close must be over before its second begins.
+            if (0..steps.len()).all(is_met) && !self.state.open.contains_key(&Some(cluster.clone())) {
+                let soak = steps[stopped_at..].iter().map(|step| step.soak).max().unwrap_or_default();
+                let mut since = soaking.remove(&cluster);
+                if self.has_soaked(&mut since, soak) {
+                    self.state.end(&cluster, Ended::new(Outcome::Complete));
+                    continue;
+                }
+                self.state.recovering.extend(since.map(|since| (cluster.clone(), since)));
+            }
+            left.push(cluster);
+        }
+        left
+    }
+
+    /// The completed clusters of earlier batches that read non-compliant again.
+    pub(super) fn relapsed(&self, steps: &[Step]) -> Vec<Name> {
+        let earlier = self.state.plan.iter().take(self.state.batch_index().unwrap_or(0)).flatten();
+        let roots = || steps.iter().filter_map(|step| step.root);
+        earlier
+            .filter(|name| self.state.outcome(name) == Some(Outcome::Complete) && self.at.hub.fleet.get(name).is_some())
+            .filter(|name| roots().any(|root| Compliance::of(root, name) == Compliance::NonCompliant))
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,9 @@
+//! The one place that knows TALM's status layout and strings. Test suites and dashboards in the field match these
+//! strings, misspellings and trailing spaces included.
+
+mod conditions;
+mod events;
+mod messages;
+mod status;
+
+pub use events::Event;

@@ -1,0 +1,228 @@
+//! A rollout's Events. They follow from the difference between two stored states, so each comes once and none
+//! tells of something that did not happen.
+
+use std::collections::{BTreeMap, HashSet};
+
+use itertools::Itertools;
+use tranche_api::Name;
+
+use super::conditions::{SELECTED, VALIDATED};
+use crate::{
+    hook::Outcome,
+    rollout::{
+        reason::Refusal,
+        state::{Phase, State},
+    },
+    text::clip,
+};
+
+/// The longest note that the API server takes.
+const MAX_NOTE: usize = 1024;
+/// The longest list in an annotation. An object's annotations may hold 256 KiB together.
+const MAX_LIST: usize = 250 * 1024;
+
+/// An Event about a rollout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// Whether its type is `Warning` rather than `Normal`.
+    pub warning: bool,
+    /// Its reason.
+    pub reason: &'static str,
+    /// Its action.
+    pub action: &'static str,
+    /// Its note.
+    pub note: String,
+    /// Its annotations.
+    pub annotations: BTreeMap<String, String>,
+    /// The cluster that it is about.
+    pub cluster: Option<Name>,
+}
+
+impl Event {
+    /// The Event for a rollout that has just been given its finalizer.
+    pub fn created(cgu: &str) -> Event {
+        Event::new("CguCreated", "BuildingRemediationPlan", format!("New ClusterGroupUpgrade found: {cgu}")).global()
+    }
+
+    /// The Events that are due when `new` replaces `old`.
+    pub fn between(cgu: &str, old: &State, new: &State) -> Vec<Event> {
+        let mut log = Log { subject: format!("ClusterGroupUpgrade {cgu}"), old, new, events: vec![] };
+        log.refusal();
+        log.start();
+        log.results();
+        log.batch_end();
+        log.admissions();
+        log.warnings();
+        log.end();
+        log.events
+    }
+
+    fn new(reason: &'static str, action: &'static str, note: String) -> Event {
+        let warning = !matches!(reason, "CguCreated" | "CguStarted" | "CguSuccess");
+        Event { warning, reason, action, note: clip(note, MAX_NOTE), annotations: BTreeMap::new(), cluster: None }
+    }
+
+    fn with(mut self, key: &str, value: impl ToString) -> Event {
+        self.annotations.insert(format!("cgu.openshift.io/{key}"), value.to_string());
+        self
+    }
+
+    fn with_list(self, key: &str, names: &[&Name]) -> Event {
+        let mut list = names.iter().join(",");
+        if list.len() <= MAX_LIST {
+            return self.with(key, list);
+        }
+        list.truncate(list[..list.floor_char_boundary(MAX_LIST)].rfind(',').unwrap_or(0));
+        self.with(key, list).with("truncated", format!("cgu.openshift.io/{key}"))
+    }
+
+    fn with_clusters(self, key: &str, names: &[&Name]) -> Event {
+        let sorted = names.iter().copied().sorted().collect_vec();
+        self.with_list(key, &sorted).with(&format!("{key}-count"), names.len())
+    }
+
+    fn global(self) -> Event {
+        self.with("event-type", "global")
+    }
+
+    fn about(self, cluster: &Name) -> Event {
+        Event { cluster: Some(cluster.clone()), ..self }.with("event-type", "cluster").with("cluster-name", cluster)
+    }
+}
+
+struct Log<'a> {
+    subject: String,
+    old: &'a State,
+    new: &'a State,
+    events: Vec<Event>,
+}
+
+impl Log<'_> {
+    fn event(&self, reason: &'static str, action: &'static str, rest: String) -> Event {
+        Event::new(reason, action, format!("{}{rest}", self.subject))
+    }
+
+    fn push_with_total(&mut self, event: Event) {
+        self.events.push(event.with("total-clusters-count", self.new.planned().count()));
+    }
+
+    fn refusal(&mut self) {
+        let words =
+            |state: &State| [SELECTED, VALIDATED].map(|type_| state.condition(type_).map(|c| c.message.clone()));
+        let Some(refusal) = self.new.cause.0.as_ref().filter(|_| words(self.old) != words(self.new)) else { return };
+        let (kind, names) = match refusal {
+            Refusal::Clusters { missing, .. } if !missing.is_empty() => {
+                ("missing clusters", missing.iter().collect_vec())
+            }
+            Refusal::MissingPolicies(names) => ("missing policies", names.iter().collect()),
+            Refusal::InvalidPolicies(faults) => ("invalid policies", faults.iter().map(|(name, _)| name).collect()),
+            Refusal::AmbiguousPolicies(found) => ("ambiguous policies", found.keys().collect()),
+            _ => return,
+        };
+        let rest = format!(": validation failure ({kind}): {}", names.iter().join(","));
+        let event = self.event("CguValidationFailure", "RemediationOnHoldDueToValidationFailure", rest);
+        let event = event.with_list(&kind.replace(' ', "-"), &names);
+        let counted = matches!(refusal, Refusal::Clusters { .. });
+        self.events.push(if counted { event.with("missing-clusters-count", names.len()) } else { event });
+    }
+
+    fn start(&mut self) {
+        if self.old.phase() == Phase::Waiting && self.new.start.is_some() {
+            let event = self.event("CguStarted", "RemediationStarted", " started remediating policies".into());
+            self.push_with_total(event.global().with("total-batches-count", self.new.plan.len()));
+        }
+    }
+
+    fn results(&mut self) {
+        let planned: HashSet<&Name> = self.new.planned().collect();
+        for (name, ended) in &self.new.results {
+            if self.old.outcome(name) == Some(ended.outcome) || !planned.contains(name) {
+                continue;
+            }
+            let event = match ended.outcome {
+                Outcome::Complete => {
+                    let rest = format!(": cluster {name} upgrade finished successfully");
+                    self.event("CguSuccess", "RemediationInClusterCompleted", rest)
+                }
+                // The batch's Event names these.
+                Outcome::TimedOut => continue,
+                outcome => {
+                    let rest = format!(": cluster {name} did not complete ({}): {}", outcome.name(), ended.reason);
+                    self.event("CguFailed", "RemediationInClusterFailed", rest)
+                }
+            };
+            self.events.push(event.about(name));
+        }
+    }
+
+    fn batch_end(&mut self) {
+        let (Some(index), members) = (self.old.batch_index(), self.old.members().iter().collect_vec()) else { return };
+        let unended = members.iter().filter(|name| self.old.outcome(name).is_none()).copied().collect_vec();
+        let timed_out =
+            unended.iter().filter(|name| self.new.outcome(name) == Some(Outcome::TimedOut)).copied().collect_vec();
+        let number = index + 1;
+        let event = if !timed_out.is_empty() {
+            let rest = format!(": some clusters in the batch index {number} timed out remediating policies");
+            let event = self.event("CguTimedout", "RemediationInBatchTimeout", rest);
+            event.with_clusters("timedout-clusters", &timed_out).with("batch-clusters-count", members.len())
+        } else if !unended.is_empty() && members.iter().all(|name| self.new.outcome(name) == Some(Outcome::Complete)) {
+            let rest = format!(": all clusters in the batch index {number} are compliant with managed policies");
+            self.event("CguSuccess", "RemediationInBatchCompleted", rest).with_clusters("batch-clusters", &members)
+        } else {
+            return;
+        };
+        self.push_with_total(event.with("event-type", "batch"));
+    }
+
+    fn admissions(&mut self) {
+        if let Some(index) = self.new.batch_index().filter(|index| self.old.batch_index() != Some(*index)) {
+            let rest = format!(": batch index {} upgrade started", index + 1);
+            let event = self.event("CguStarted", "RemediationInBatchStarted", rest).with("event-type", "batch");
+            self.push_with_total(event.with_clusters("batch-clusters", &self.new.members().iter().collect_vec()));
+        }
+        for (name, _) in self.new.flight().filter(|(name, _)| self.old.position(name).is_none()) {
+            let rest = format!(": cluster {name} upgrade started");
+            self.events.push(self.event("CguStarted", "RemediationInClusterStarted", rest).about(name));
+        }
+    }
+
+    /// Before the start, warnings come and go with every edit, so they become Events only with it.
+    fn warnings(&mut self) {
+        let told: &[String] = if self.old.phase() == Phase::Waiting { &[] } else { &self.old.warnings };
+        for warning in self.new.warnings.iter().filter(|w| self.new.phase() != Phase::Waiting && !told.contains(w)) {
+            self.events.push(self.event("CguWarning", "RemediationWarning", format!(": {warning}")).global());
+        }
+    }
+
+    fn end(&mut self) {
+        let event =
+            match self.new.verdict().filter(|_| self.old.phase() < Phase::Done && self.new.phase() == Phase::Done) {
+                None => return,
+                Some(Outcome::Complete) => {
+                    self.event("CguSuccess", "RemediationCompleted", " succeeded remediating policies".into())
+                }
+                Some(Outcome::TimedOut) => {
+                    let timed_out = self.new.planned().filter(|name| self.new.outcome(name) == Some(Outcome::TimedOut));
+                    self.event("CguTimedout", "RemediationTimeout", " timed-out remediating policies".into())
+                        .with_clusters("timedout-clusters", &timed_out.collect_vec())
+                }
+                Some(_) => self.event("CguFailed", "RemediationFailed", format!(" failed: {}", self.new.last_words())),
+            };
+        self.push_with_total(event.global());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_too_long_for_an_annotation_loses_whole_names_and_says_so() {
+        let names = (0..30_000).map(|n| Name::from(format!("site-{n:05}"))).collect_vec();
+        let event = Event::created("cgu").with_clusters("batch-clusters", &names.iter().collect_vec());
+        let annotation = |key: &str| &event.annotations[&format!("cgu.openshift.io/{key}")];
+        assert!(annotation("batch-clusters").ends_with(",site-23271"));
+        assert_eq!(annotation("batch-clusters-count"), "30000");
+        assert_eq!(annotation("truncated"), "cgu.openshift.io/batch-clusters");
+    }
+}

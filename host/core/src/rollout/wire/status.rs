@@ -1,0 +1,268 @@
+//! Maps a rollout's typed state to and from its status.
+
+use std::collections::{BTreeMap, HashSet};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use tranche_api::{
+    Key, Name,
+    cgu::{
+        self, ClusterGroupUpgradeStatus as Status, ClusterProgress, ClusterResult, CurrentPolicy, OpenActions,
+        Progress, Record, Reference,
+    },
+};
+
+use crate::{
+    hook::Outcome,
+    rollout::state::{Batch, Cause, Ended, Open, Position, Stage, Start, State},
+};
+
+impl State {
+    /// Reads a status, whoever wrote it.
+    pub fn decode(status: &Status) -> State {
+        let progress = status.status.clone().unwrap_or_default();
+        let policies = status.managed_policies_for_upgrade.iter();
+        let mut state = State {
+            conditions: status.conditions.clone(),
+            cause: Cause::default(),
+            waiting: status.tranche.waiting.clone(),
+            warnings: status.tranche.warnings.clone(),
+            concurrency: count(status.computed_max_concurrency),
+            plan: status.remediation_plan.clone(),
+            policies: policies.map(|policy| Key::new(policy.namespace.clone(), policy.name.clone())).collect(),
+            compliant_before: status.managed_policies_compliant_before_upgrade.clone(),
+            content: status.managed_policies_content.clone(),
+            placements: status.placements.clone(),
+            names: status.safe_resource_names.clone(),
+            start: None,
+            started_at: progress.started_at,
+            completed_at: progress.completed_at,
+            clock: status.tranche.clock.clone(),
+            batch: None,
+            results: status.clusters.iter().map(|result| (result.name.clone(), decode_result(result))).collect(),
+            recovering: status.tranche.recovering.clone(),
+            open: status.tranche.actions.iter().flat_map(decode_open).collect(),
+        };
+        state.start = status.tranche.start.as_ref().map(|start| state.decode_start(start));
+        state.batch = state.decode_batch(&progress);
+        state
+    }
+
+    /// The status that stores this state. Fields that no decision reads are kept as `stored` has them.
+    pub fn encode(&self, stored: &Status) -> Status {
+        let reference = |key: &Key| Reference { name: key.name.clone(), namespace: key.namespace.clone() };
+        Status {
+            conditions: self.conditions.clone(),
+            computed_max_concurrency: self.concurrency as i64,
+            remediation_plan: self.plan.clone(),
+            managed_policies_for_upgrade: self.policies.iter().map(reference).collect(),
+            managed_policies_ns: self.policies.iter().map(|key| (key.name.clone(), key.namespace.clone())).collect(),
+            managed_policies_compliant_before_upgrade: self.compliant_before.clone(),
+            managed_policies_content: self.content.clone(),
+            placements: self.placements.clone(),
+            placement_bindings: self.placements.clone(),
+            safe_resource_names: self.names.clone(),
+            clusters: self.results.iter().map(encode_result).collect(),
+            status: Some(Progress {
+                started_at: self.started_at,
+                completed_at: self.completed_at,
+                current_batch: self.batch_index().map_or(0, |index| index as i64 + 1),
+                current_batch_started_at: self.batch.as_ref().and_then(|batch| batch.started_at),
+                current_batch_remediation_progress: self.members().iter().map(|c| self.encode_member(c)).collect(),
+            }),
+            tranche: Record {
+                waiting: self.waiting.clone(),
+                warnings: self.warnings.clone(),
+                start: self.start.as_ref().map(|start| self.encode_start(start)),
+                clock: self.clock.clone(),
+                actions: encode_open(&self.open),
+                recovering: self.recovering.clone(),
+            },
+            placement_rules: stored.placement_rules.clone(),
+            copied_policies: stored.copied_policies.clone(),
+            precaching: stored.precaching.clone(),
+            backup: stored.backup.clone(),
+        }
+    }
+
+    fn decode_batch(&self, progress: &Progress) -> Option<Batch> {
+        let index = count(progress.current_batch).min(self.plan.len()).checked_sub(1)?;
+        let unended = self.plan[index].iter().filter(|cluster| !self.results.contains_key(*cluster));
+        let flight = unended.filter_map(|cluster| {
+            let entry = progress.current_batch_remediation_progress.get(cluster)?;
+            // One that is `Completed` but has no result is looked at again, from the first policy.
+            let position = Position {
+                step: count(entry.policy_index.unwrap_or(0)).min(self.policies.len()),
+                soaking_since: entry.first_compliant_at.or(entry.first_complaint_at),
+            };
+            (entry.state != NOT_STARTED).then(|| (cluster.clone(), position))
+        });
+        Some(Batch { index, started_at: progress.current_batch_started_at, flight: flight.collect() })
+    }
+
+    fn encode_member(&self, cluster: &Name) -> (Name, ClusterProgress) {
+        let position = self.position(cluster);
+        let state = match (self.outcome(cluster), position) {
+            (Some(Outcome::Complete), _) => "Completed",
+            (Some(_), _) => "Stopped",
+            (None, Some(_)) => "InProgress",
+            (None, None) => NOT_STARTED,
+        };
+        let progress = ClusterProgress {
+            state: Name::new_static(state),
+            policy_index: position.map(|position| position.step as i64),
+            first_compliant_at: position.and_then(|position| position.soaking_since),
+            ..ClusterProgress::default()
+        };
+        (cluster.clone(), progress)
+    }
+
+    fn decode_start(&self, start: &cgu::Start) -> Start {
+        let planned = self.planned().collect_vec();
+        let clusters = |ranges: &str| -> HashSet<Name> {
+            let ranges = ranges.split(',').filter_map(|range| {
+                let (first, last) = range.split_once('-').unwrap_or((range, range));
+                planned.get(first.parse().ok()?..=last.parse::<usize>().ok()?)
+            });
+            ranges.flatten().map(|&name| name.clone()).collect()
+        };
+        let not_owed = self.policies.iter().map(|policy| start.not_owed.get(&policy.name).map_or("", String::as_str));
+        Start {
+            canaries: start.canaries as usize,
+            not_owed: not_owed.map(clusters).collect(),
+            plugins: start.plugins.clone(),
+        }
+    }
+
+    fn encode_start(&self, start: &Start) -> cgu::Start {
+        let ranges = |clusters: &HashSet<Name>| {
+            let places = self.planned().positions(|name| clusters.contains(name)).map(|place| (place, place));
+            let runs =
+                places.coalesce(|run, next| if run.1 + 1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) });
+            runs.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") })
+                .join(",")
+        };
+        let not_owed = self.policies.iter().zip(&start.not_owed).filter(|(_, clusters)| !clusters.is_empty());
+        cgu::Start {
+            canaries: start.canaries as u32,
+            not_owed: not_owed.map(|(policy, clusters)| (policy.name.clone(), ranges(clusters))).collect(),
+            plugins: start.plugins.clone(),
+        }
+    }
+}
+
+const NOT_STARTED: &str = "NotStarted";
+
+fn count(number: i64) -> usize {
+    usize::try_from(number).unwrap_or(0)
+}
+
+/// A state that Tranche does not know is no success.
+fn decode_outcome(name: &str) -> Outcome {
+    Outcome::ALL.into_iter().find(|outcome| outcome.name() == name).unwrap_or(Outcome::Failed)
+}
+
+fn decode_result(result: &ClusterResult) -> Ended {
+    Ended {
+        outcome: decode_outcome(&result.state),
+        policy: result.current_policy.as_ref().map(|policy| policy.name.clone()),
+        work: result.current_manifest_work.clone().map(Box::new),
+        reason: result.reason.clone(),
+    }
+}
+
+fn encode_result((name, ended): (&Name, &Ended)) -> ClusterResult {
+    ClusterResult {
+        name: name.clone(),
+        state: Name::new_static(ended.outcome.name()),
+        reason: ended.reason.clone(),
+        current_policy: ended.policy.clone().map(|name| CurrentPolicy { name, status: "NonCompliant".into() }),
+        current_manifest_work: ended.work.as_deref().cloned(),
+    }
+}
+
+fn stage_name(stage: Stage) -> &'static str {
+    match stage {
+        Stage::BeforeEnable => "BeforeEnable",
+        Stage::Starting => "Starting",
+        Stage::Idle => "Idle",
+        Stage::Applying => "Applying",
+        Stage::Applied => "Applied",
+        Stage::Closing(_) => "Closing",
+    }
+}
+
+fn decode_open(group: &OpenActions) -> Vec<(Option<Name>, Open)> {
+    let closing = Stage::Closing(decode_outcome(&group.outcome));
+    let stages = [Stage::BeforeEnable, Stage::Starting, Stage::Applying, Stage::Applied, closing];
+    let stage = stages.into_iter().find(|stage| stage_name(*stage) == group.stage).unwrap_or_default();
+    let open = Open { stage, done: group.done.clone(), state: group.state.clone() };
+    if group.clusters.is_empty() {
+        return vec![(None, open)];
+    }
+    group.clusters.iter().map(|cluster| (Some(cluster.clone()), open.clone())).collect()
+}
+
+/// Clusters at the same place share an entry, so that thousands of them cost little more than their names.
+fn encode_open(open: &BTreeMap<Option<Name>, Open>) -> Vec<OpenActions> {
+    let mut groups: IndexMap<(bool, &Open), Vec<Name>> = IndexMap::new();
+    for (subject, open) in open {
+        groups.entry((subject.is_some(), open)).or_default().extend(subject.clone());
+    }
+    let entry = |((_, open), clusters): ((bool, &Open), Vec<Name>)| OpenActions {
+        clusters,
+        stage: Name::new_static(stage_name(open.stage)),
+        outcome: if let Stage::Closing(outcome) = open.stage { outcome.name().into() } else { Name::default() },
+        done: open.done.clone(),
+        state: open.state.clone(),
+    };
+    groups.into_iter().map(entry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_running_status_reads_back_as_it_was_written() {
+        let status = json!({
+            "computedMaxConcurrency": 3,
+            "remediationPlan": [["a"], ["b", "c", "d"], ["e"]],
+            "managedPoliciesForUpgrade": [{ "name": "p", "namespace": "n" }],
+            "managedPoliciesNs": { "p": "n" },
+            "clusters": [
+                { "name": "a", "state": "timedout", "currentPolicy": { "name": "p", "status": "NonCompliant" } },
+                { "name": "b", "state": "complete" },
+            ],
+            "status": { "currentBatch": 2, "currentBatchRemediationProgress": {
+                "b": { "state": "Completed" },
+                "c": { "state": "InProgress", "policyIndex": 0, "firstCompliantAt": "2026-01-01T00:00:00Z" },
+                "d": { "state": "NotStarted" },
+            }},
+            "tranche": {
+                "start": { "canaries": 1, "notOwed": { "p": "0,2-4" } },
+                "actions": [
+                    { "stage": "Idle" },
+                    { "clusters": ["b"], "stage": "Closing", "outcome": "complete", "state": { "silence": "17" } },
+                    { "clusters": ["d", "e"], "stage": "BeforeEnable", "done": ["silence"] },
+                ],
+            },
+        });
+        let stored: Status = serde_json::from_value(status.clone()).unwrap();
+        let state = State::decode(&stored);
+        assert_eq!(state.start.as_ref().unwrap().not_owed, [["a", "c", "d", "e"].map(Name::from).into()]);
+        assert_eq!(serde_json::to_value(state.encode(&stored)).unwrap(), status);
+    }
+
+    #[test]
+    fn numbers_out_of_range_are_brought_into_it() {
+        let status = json!({
+            "remediationPlan": [["a"]],
+            "status": { "currentBatch": 7, "currentBatchRemediationProgress": { "a": { "policyIndex": -3 } } },
+        });
+        let state = State::decode(&serde_json::from_value(status).unwrap());
+        assert_eq!((state.batch_index(), state.position("a")), (Some(0), Some(Position::default())));
+    }
+}

@@ -1,0 +1,50 @@
+//! Keeps what goes into a status short and well-formed.
+
+use std::fmt::Display;
+
+use chrono::SubsecRound;
+use itertools::Itertools;
+use tranche_api::Time;
+
+/// How many names a message lists before it only counts them.
+const LISTED: usize = 20;
+
+/// Cuts `text` to at most `bytes`, and marks the cut.
+pub fn clip(mut text: String, bytes: usize) -> String {
+    const MARK: &str = "...";
+    if text.len() > bytes {
+        text.truncate(text.floor_char_boundary(bytes.saturating_sub(MARK.len())));
+        text.push_str(MARK);
+    }
+    text
+}
+
+/// "a, b and 7 more".
+pub fn some_of<T: Display>(names: &[T]) -> String {
+    let shown = names.iter().take(LISTED).join(", ");
+    match names.len().saturating_sub(LISTED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// The time as a status stores it, in whole seconds. Rounding down means that no deadline falls late.
+pub fn stamp(time: Time) -> Time {
+    time.trunc_subsecs(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_never_splits_a_character() {
+        assert_eq!(clip("ééééé".into(), 8), "éé...");
+        assert_eq!(clip("ééééé".into(), 10), "ééééé");
+    }
+
+    #[test]
+    fn a_long_list_ends_in_a_count() {
+        assert!(some_of(&(1..=23).collect_vec()).ends_with("19, 20 and 3 more"));
+    }
+}

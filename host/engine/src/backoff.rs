@@ -1,0 +1,42 @@
+//! How long to wait before trying again.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use chrono::TimeDelta;
+
+/// A delay that doubles with each failure.
+#[derive(Clone, Copy)]
+pub(crate) struct Backoff {
+    first: TimeDelta,
+    longest: TimeDelta,
+}
+
+impl Backoff {
+    /// For a write that ends enforcement, which is never left for long.
+    pub const WITHDRAWAL: Backoff = Backoff { first: TimeDelta::milliseconds(100), longest: TimeDelta::seconds(1) };
+    pub const REQUEST: Backoff = Backoff { first: TimeDelta::milliseconds(100), longest: TimeDelta::seconds(15) };
+    /// For hook calls and for loading components.
+    pub const PLUGIN: Backoff = Backoff { first: TimeDelta::seconds(1), longest: TimeDelta::seconds(60) };
+
+    /// The delay after so many failures in a row. It is cut by up to a quarter, by a hash of what failed, so that
+    /// things that failed together do not all come back together.
+    pub fn after(self, failures: u32, what: impl Hash) -> TimeDelta {
+        let full = (self.first * (1 << failures.saturating_sub(1).min(16))).min(self.longest);
+        let mut hasher = DefaultHasher::new();
+        (what, failures).hash(&mut hasher);
+        full - full * (hasher.finish() % 256) as i32 / 1024
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_up_to_the_longest() {
+        for (failures, full) in [(1, 1000), (2, 2000), (6, 32_000), (7, 60_000), (u32::MAX, 60_000)] {
+            let millis = Backoff::PLUGIN.after(failures, "a").num_milliseconds();
+            assert!((full * 3 / 4..=full).contains(&millis), "{millis} ms after {failures} failures");
+        }
+    }
+}

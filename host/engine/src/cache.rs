@@ -1,0 +1,230 @@
+//! Keeps the view of the hub current, from watches and from the replies to our own requests, and says what changed.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use tranche_api::{
+    Key, Kind, Name, Object, Time,
+    cluster::Cluster,
+    object::Body,
+    owned::Owned,
+    plugin::StoredPlugin,
+    policy::{Child, Root},
+};
+use tranche_core::{
+    hook::Read,
+    hub::{Address, Hub, Topic},
+};
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    pub hub: Hub,
+    /// What has changed since this was last taken.
+    pub news: News,
+    versions: HashMap<Address, u64>,
+    /// How far each kind's watch has come. It has delivered every change up to there.
+    watched: HashMap<Kind, u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct News {
+    pub topics: Vec<Topic>,
+    pub plugins: Vec<(Name, Option<Arc<StoredPlugin>>)>,
+}
+
+impl Cache {
+    pub fn version(&self, address: &Address) -> Option<u64> {
+        self.versions.get(address).copied()
+    }
+
+    /// Replaces all of a kind; `None` if the hub does not serve it.
+    pub fn list(&mut self, now: Time, kind: Kind, objects: Option<Vec<Object>>) {
+        if kind == Kind::ManagedClusterView && self.hub.serves_views != objects.is_some() {
+            self.hub.serves_views = objects.is_some();
+            self.news.topics.push(Topic::Served);
+        }
+        let objects = objects.unwrap_or_default();
+        let listed: HashSet<&Key> = objects.iter().map(|object| &object.key).collect();
+        let gone = self.versions.keys().filter(|(of, key)| *of == kind && !listed.contains(key));
+        for address in gone.cloned().collect::<Vec<_>>() {
+            self.forget(now, &address);
+        }
+        let newest = objects.iter().map(|object| object.version).max().unwrap_or(0);
+        let watched = self.watched.get(&kind).copied().unwrap_or(0);
+        for object in objects {
+            // Only a reply can be newer than a list. Otherwise a lower version means that etcd was restored.
+            let known = self.version(&(kind, object.key.clone()));
+            if known.is_none_or(|known| known < object.version || (known > object.version && known <= watched)) {
+                self.store(now, object);
+            }
+        }
+        self.watched.insert(kind, newest);
+    }
+
+    pub fn changed(&mut self, now: Time, object: Object) {
+        self.note_watched(&object);
+        self.store_if_newer(now, object);
+    }
+
+    pub fn deleted(&mut self, now: Time, object: Object) {
+        self.note_watched(&object);
+        let address = (object.kind, object.key);
+        // A reply may already have shown its successor of the same name.
+        if self.version(&address).is_some_and(|known| known <= object.version) {
+            self.forget(now, &address);
+        }
+    }
+
+    /// Takes in a reply, unless the watch has overtaken it and may since have seen the object go.
+    pub fn replied(&mut self, now: Time, object: Object) {
+        let is_unwatched = matches!(&object.body, Body::Owned(owned) if owned.owner.is_none());
+        if is_unwatched || self.watched.get(&object.kind).is_none_or(|watched| *watched < object.version) {
+            self.store_if_newer(now, object);
+        }
+    }
+
+    /// Notes that a delete was accepted. The watch will say when the object has gone.
+    pub fn deleting(&mut self, address: &Address, uid: &Name) {
+        if let Some(object) = self.hub.owned.get_mut(address).filter(|object| object.uid == *uid) {
+            object.deleting = true;
+        }
+    }
+
+    pub fn forget(&mut self, now: Time, address: &Address) {
+        self.versions.remove(address);
+        self.put(now, address.clone(), Body::Ignored);
+    }
+
+    fn note_watched(&mut self, object: &Object) {
+        let watched = self.watched.entry(object.kind).or_default();
+        *watched = object.version.max(*watched);
+    }
+
+    fn store_if_newer(&mut self, now: Time, object: Object) {
+        if self.version(&(object.kind, object.key.clone())).is_none_or(|known| known < object.version) {
+            self.store(now, object);
+        }
+    }
+
+    fn store(&mut self, now: Time, Object { kind, key, version, body }: Object) {
+        self.versions.insert((kind, key.clone()), version);
+        self.put(now, (kind, key), body);
+    }
+
+    fn put(&mut self, now: Time, (kind, key): Address, body: Body) {
+        match (kind, body) {
+            (Kind::ClusterGroupUpgrade, body) => {
+                match body {
+                    Body::Cgu(cgu) => self.hub.cgus.insert(key.clone(), cgu),
+                    _ => self.hub.cgus.remove(&key),
+                };
+                self.news.topics.push(Topic::Cgu(key));
+            }
+            (_, Body::Plugin(plugin)) => self.news.plugins.push((key.name, Some(plugin))),
+            (Kind::Plugin, _) => self.news.plugins.push((key.name, None)),
+            (_, Body::Cluster(cluster)) => self.put_cluster(now, key.name, Some(cluster)),
+            (Kind::ManagedCluster, _) => self.put_cluster(now, key.name, None),
+            (Kind::Policy, body) => {
+                let (root, child) = match body {
+                    Body::Root(root) => (Some(*root), None),
+                    Body::Child(child) => (None, Some(child)),
+                    _ => (None, None),
+                };
+                self.put_child(now, &key, child);
+                self.put_root(now, key, root);
+            }
+            (_, Body::Owned(owned)) => self.put_owned((kind, key), Some(*owned)),
+            _ => self.put_owned((kind, key), None),
+        }
+    }
+
+    /// Notes that a cluster's labels, or the policies bound to it, have changed.
+    fn unsettle(&mut self, now: Time, cluster: &Name) {
+        if self.hub.fleet.get(cluster).is_some() {
+            self.hub.changed_at.insert(cluster.clone(), now);
+        } else {
+            self.hub.changed_at.remove(cluster);
+        }
+        self.news.topics.push(Topic::Site(cluster.clone()));
+    }
+
+    fn put_cluster(&mut self, now: Time, name: Name, new: Option<Arc<Cluster>>) {
+        if self.hub.fleet.get(&name) == new.as_ref() {
+            return;
+        }
+        let old = self.hub.fleet.put(&name, new.clone());
+        if old.as_ref().map(|cluster| &cluster.labels) != new.as_ref().map(|cluster| &cluster.labels) {
+            self.unsettle(now, &name);
+        }
+        // Nobody can have read a cluster before the first list has ended.
+        if self.watched.contains_key(&Kind::ManagedCluster) {
+            let labels = old.iter().chain(&new).flat_map(|cluster| &cluster.labels);
+            let by_label =
+                labels.flat_map(|(key, value)| [None, Some(value.clone())].map(|v| Read::Labelled(key.clone(), v)));
+            self.news.topics.extend(by_label.chain([Read::Cluster(name), Read::Fleet]).map(Topic::Read));
+        }
+    }
+
+    fn put_child(&mut self, now: Time, key: &Key, new: Option<Child>) {
+        let Some(root) = key.name.split_once('.').map(|(namespace, name)| Key::new(namespace, name)) else { return };
+        let children = self.hub.children.entry(key.namespace.clone()).or_default();
+        let old = children.iter().position(|child| child.root == root).map(|index| children.swap_remove(index));
+        children.extend(new.clone());
+        if children.is_empty() {
+            self.hub.children.remove(&key.namespace);
+        }
+        if old != new {
+            self.unsettle(now, &key.namespace);
+        }
+    }
+
+    /// Each change of a root carries the whole fleet. One pass finds the few clusters that it is about.
+    fn put_root(&mut self, now: Time, key: Key, new: Option<Root>) {
+        let old = self.hub.roots.remove(&key);
+        let outline = |root: &'_ Root| (root.definition.clone(), root.clusters.is_some());
+        if old.as_ref().map(outline) != new.as_ref().map(outline) {
+            self.news.topics.push(Topic::Policy(key.name.clone()));
+        }
+        let nobody = HashMap::new();
+        let [before, after] =
+            [&old, &new].map(|root| root.as_ref().and_then(|r| r.clusters.as_ref()).unwrap_or(&nobody));
+        let mut kept = 0;
+        for (cluster, compliant) in after {
+            match before.get(cluster) {
+                Some(was) if was == compliant => kept += 1,
+                Some(_) => {
+                    kept += 1;
+                    self.news.topics.push(Topic::Site(cluster.clone()));
+                }
+                None => self.unsettle(now, cluster),
+            }
+        }
+        if kept < before.len() {
+            before
+                .keys()
+                .filter(|cluster| !after.contains_key(*cluster))
+                .for_each(|cluster| self.unsettle(now, cluster));
+        }
+        self.hub.roots.extend(new.map(|root| (key, root)));
+    }
+
+    fn put_owned(&mut self, address: Address, new: Option<Owned>) {
+        if address.0 == Kind::Placement {
+            // Every write names the version that it read, so none that named the old one can land any more.
+            self.hub.offered.remove(&address.1);
+        }
+        if let Some(owner) = self.hub.owned.remove(&address).and_then(|old| old.owner) {
+            if self.hub.by_owner.get_mut(&owner).is_some_and(|all| all.remove(&address) && all.is_empty()) {
+                self.hub.by_owner.remove(&owner);
+            }
+            self.news.topics.push(Topic::Owner(owner));
+        }
+        if let Some(owner) = new.as_ref().and_then(|new| new.owner.clone()) {
+            self.hub.by_owner.entry(owner.clone()).or_default().insert(address.clone());
+            self.news.topics.push(Topic::Owner(owner));
+        }
+        self.hub.owned.extend(new.map(|new| (address, new)));
+    }
+}

@@ -1,0 +1,266 @@
+//! One rollout's dealings with its plugins: which asks are due, how they are batched, and when an answer counts.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use chrono::TimeDelta;
+use tranche_api::{Key, Kind, Name, Time};
+use tranche_core::{
+    answers::{self, Answers, Ask, Given, Judged, Memo, Reply},
+    hook::{ActionVerdict, Change, Point, Progress, Read, Returned},
+    hub::{Hub, Topic},
+    plugin::Terms,
+    rollout::{Member, Priority},
+};
+
+use crate::{
+    Ticket,
+    backoff::Backoff,
+    calls::Calls,
+    outbox::{Job, Outbox},
+    requests,
+};
+
+/// The soonest that a plugin is asked again by its own wish.
+const SOONEST: TimeDelta = TimeDelta::seconds(1);
+
+/// How many calls may fail in a row before a plugin's retries are slowed down together. Halving a batch of any
+/// size down to its one bad cluster stays within this.
+const PATIENCE: u32 = 12;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    /// What the core sees.
+    pub answers: Answers,
+    pub progress: Progress,
+    chain: Vec<Member>,
+    /// What is known of each ask that has had a call.
+    slots: HashMap<Ask, Slot>,
+    /// The asks to put to each plugin.
+    due: BTreeMap<Name, VecDeque<(Ask, Given)>>,
+    /// The asks that are out, by [`channel`].
+    out: HashSet<Ask>,
+    /// For each plugin, how many calls have failed in a row, and when it may be retried.
+    streaks: HashMap<Name, (u32, Time)>,
+    /// Counts the changes of spec and terms. An answer about an earlier one is not used.
+    epoch: u64,
+}
+
+struct Slot {
+    basis: Arc<Basis>,
+    /// When to ask again.
+    again: Option<Time>,
+    failures: u32,
+    /// The largest call that it may be part of. Each failure halves this, so one bad cluster ends up alone.
+    batch_size: usize,
+    /// An answer that counts once these changes are made.
+    pending: Option<(Memo, Vec<Change>)>,
+}
+
+/// What one call's answers rest on.
+struct Basis {
+    call: Ticket,
+    reads: Vec<Read>,
+}
+
+/// Asks that go out in one call.
+pub(crate) struct Batch {
+    pub terms: Terms,
+    pub asks: Vec<(Ask, Given)>,
+    epoch: u64,
+}
+
+/// A plugin's actions on one subject never overlap, so that a close cannot overtake the start that it undoes.
+fn channel(ask: &Ask) -> Ask {
+    Ask { point: if ask.point.is_action() { Point::ClusterStart } else { ask.point }, outcome: None, ..ask.clone() }
+}
+
+impl Hooks {
+    /// Drops every answer, since what they were about has changed.
+    pub fn forget(&mut self) {
+        self.epoch += 1;
+        self.answers.memos.clear();
+        self.slots.clear();
+        self.due.clear();
+        self.streaks.clear();
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.out.is_empty() && self.slots.is_empty() && self.due.is_empty()
+    }
+
+    pub fn plugins_due(&self) -> impl Iterator<Item = &Name> {
+        self.due.keys()
+    }
+
+    pub fn terms(&self, plugin: &Name) -> Option<&Terms> {
+        self.chain.iter().find(|member| member.name == *plugin)?.terms.as_ref().ok()
+    }
+
+    /// Before a step: marks stale answers, and shows those whose changes the hub has already.
+    pub fn refresh(&mut self, now: Time, hub: &Hub, calls: &Calls, outbox: &Outbox) {
+        let mut outdated: HashMap<Ticket, bool> = HashMap::new();
+        for (ask, slot) in &mut self.slots {
+            let is_made = |changes: &[Change]| {
+                let cluster = ask.cluster.as_ref().and_then(|name| hub.fleet.get(name));
+                cluster.is_none_or(|cluster| {
+                    outbox.is_settled(&(Kind::ManagedCluster, Key::global(cluster.name.clone())))
+                        && requests::are_made(cluster, changes)
+                })
+            };
+            if let Some((memo, _)) = slot.pending.take_if(|(_, changes)| is_made(changes)) {
+                self.answers.memos.insert(ask.clone(), memo);
+            }
+            let Basis { call, reads } = &*slot.basis;
+            let has_changed = *outdated.entry(*call).or_insert_with(|| calls.changed_since(*call, reads));
+            if let Some(memo) = self.answers.memos.get_mut(ask) {
+                memo.fresh = !has_changed && slot.again.is_none_or(|again| now < again);
+            }
+        }
+    }
+
+    /// After a step: takes in what it asks. Returns when to step again.
+    pub fn want(
+        &mut self,
+        now: Time,
+        chain: Vec<Member>,
+        progress: Progress,
+        asks: Vec<(Ask, Given)>,
+        topics: &mut Vec<Topic>,
+        jobs: &mut Vec<(Priority, Job)>,
+    ) -> Option<Time> {
+        let mut wake = None;
+        if self.chain != chain {
+            // The step may have used answers that were given on other terms.
+            wake = (!self.answers.memos.is_empty()).then_some(now);
+            self.forget();
+        }
+        (self.chain, self.progress) = (chain, progress);
+        self.answers.states.clear();
+        self.due.clear();
+
+        let (mut slots, mut memos) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.answers.memos));
+        let mut followed = HashSet::new();
+        for (ask, given) in asks {
+            let (slot, memo) = (slots.remove(&ask), memos.remove(&ask));
+            let due_at = self.due_at(now, &ask, &given, slot.as_ref(), memo.as_ref());
+            if let Some(slot) = slot {
+                if followed.insert(slot.basis.call) {
+                    topics.extend(slot.basis.reads.iter().cloned().map(Topic::Read));
+                }
+                if let Some(((_, changes), cluster)) = slot.pending.as_ref().zip(ask.cluster.clone()) {
+                    let job =
+                        Job::Effects { cluster, changes: changes.clone(), ask: ask.clone(), call: slot.basis.call };
+                    jobs.push((Priority::Action, job));
+                }
+                self.slots.insert(ask.clone(), slot);
+            }
+            self.answers.memos.extend(memo.map(|memo| (ask.clone(), memo)));
+            match due_at {
+                Some(time) if time <= now => self.due.entry(ask.plugin.clone()).or_default().push_back((ask, given)),
+                later => wake = wake.into_iter().chain(later).min(),
+            }
+        }
+        wake
+    }
+
+    /// When an ask is to be put to its plugin; `None` if its answer is on its way, or holds until something changes.
+    fn due_at(&self, now: Time, ask: &Ask, given: &Given, slot: Option<&Slot>, memo: Option<&Memo>) -> Option<Time> {
+        if self.out.contains(&channel(ask)) || slot.is_some_and(|slot| slot.pending.is_some()) {
+            return None;
+        }
+        let Some((slot, memo)) = slot.zip(memo) else { return Some(now) };
+        if slot.failures > 0 {
+            return slot.again.max(self.streaks.get(&ask.plugin).map(|(_, until)| *until));
+        }
+        let is_about_this = ask.point.is_action() || memo.given == *given;
+        if memo.fresh && is_about_this { slot.again } else { Some(now) }
+    }
+
+    /// Takes the asks for a plugin's next call: those at the same point as the most pressing one.
+    pub fn next_batch(&mut self, plugin: &Name) -> Option<Batch> {
+        let terms = self.terms(plugin)?.clone();
+        let mut due = self.due.remove(plugin)?;
+        let size_of = |ask: &Ask| self.slots.get(ask).map_or(usize::MAX, |slot| slot.batch_size);
+        let first = due.front()?.0.clone();
+        let size = size_of(&first).min(terms.component.batch_size).max(1);
+        let mut asks = vec![];
+        due.retain(|entry| {
+            let joins = asks.len() < size && entry.0.point == first.point && size_of(&entry.0) == size_of(&first);
+            asks.extend(joins.then(|| entry.clone()));
+            !joins
+        });
+        let is_failing = self.streaks.get(plugin).is_some_and(|(failures, _)| *failures > PATIENCE);
+        due.retain(|(ask, _)| !is_failing || size_of(ask) == usize::MAX);
+        if !due.is_empty() {
+            self.due.insert(plugin.clone(), due);
+        }
+        self.out.extend(asks.iter().map(|(ask, _)| channel(ask)));
+        Some(Batch { terms, asks, epoch: self.epoch })
+    }
+
+    /// Takes in what came of a call.
+    pub fn returned(&mut self, now: Time, call: Ticket, batch: Batch, returned: Returned) {
+        let Some(plugin) = batch.asks.first().map(|(ask, _)| ask.plugin.clone()) else { return };
+        let Returned { answer, effects, reads, ask_again } = returned;
+        // A grant that was revoked during the call is gone for its effects too.
+        let terms = self.terms(&plugin);
+        let is_in_service = terms.is_some();
+        let judged =
+            answer.and_then(|answer| answers::judge(terms.unwrap_or(&batch.terms), &batch.asks, answer, effects));
+        let (count, failed_together) = (batch.asks.len(), judged.is_err());
+        let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
+        self.note_streak(now, &plugin, judged.iter().all(|one| one.reply.is_err()));
+
+        let basis = Arc::new(Basis { call, reads });
+        for ((ask, given), Judged { reply, changes, state }) in batch.asks.into_iter().zip(judged) {
+            self.out.remove(&channel(&ask));
+            self.answers.states.extend(state.map(|state| (ask.clone(), state)));
+            if !is_in_service || (batch.epoch != self.epoch && !ask.point.is_action()) {
+                continue;
+            }
+            let failures = self.slots.get(&ask).map_or(0, |slot| slot.failures);
+            let mut slot =
+                Slot { basis: basis.clone(), again: None, failures: 0, batch_size: usize::MAX, pending: None };
+            match &reply {
+                Err(_) if failed_together && count > 1 => {
+                    (slot.failures, slot.batch_size, slot.again) = (failures.max(1), count / 2, Some(now));
+                }
+                Err(_) => {
+                    (slot.failures, slot.batch_size) = (failures + 1, 1);
+                    slot.again = Some(now + Backoff::PLUGIN.after(slot.failures, &ask));
+                }
+                Ok(Reply::Action(ActionVerdict::Again(time, _))) => slot.again = Some((now + SOONEST).max(*time)),
+                Ok(_) => slot.again = ask_again.map(|time| time.max(now + SOONEST)),
+            }
+            let memo = Memo { reply, given, fresh: true };
+            if changes.is_empty() {
+                self.answers.memos.insert(ask.clone(), memo);
+            } else {
+                slot.pending = Some((memo, changes));
+            }
+            self.slots.insert(ask, slot);
+        }
+    }
+
+    fn note_streak(&mut self, now: Time, plugin: &Name, failed: bool) {
+        if !failed {
+            self.streaks.remove(plugin);
+            return;
+        }
+        let (failures, until) = self.streaks.entry(plugin.clone()).or_insert((0, now));
+        *failures += 1;
+        if *failures > PATIENCE {
+            *until = now + Backoff::PLUGIN.after(*failures - PATIENCE, plugin);
+        }
+    }
+
+    /// Shows an answer to the core, now that its changes are made.
+    pub fn made(&mut self, ask: &Ask, call: Ticket) {
+        let pending =
+            self.slots.get_mut(ask).filter(|slot| slot.basis.call == call).and_then(|slot| slot.pending.take());
+        self.answers.memos.extend(pending.map(|(memo, _)| (ask.clone(), memo)));
+    }
+}

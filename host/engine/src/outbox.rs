@@ -1,0 +1,190 @@
+//! The requests that wait and those that are out: one at a time to an object, a bounded number of each priority.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+use chrono::TimeDelta;
+use tranche_api::{Key, Kind, Name, Time, cgu::Cgu};
+use tranche_core::{
+    answers::Ask,
+    hook::Change,
+    hub::Address,
+    rollout::{Event, Priority, Write},
+};
+
+use crate::{RequestError, Ticket, agenda::Task, backoff::Backoff};
+
+/// How many requests of each priority may be out. Each has its own, so none waits for a less pressing one.
+const SLOTS: [(Priority, usize); 4] =
+    [(Priority::Withdraw, 8), (Priority::Enforce, 12), (Priority::Action, 6), (Priority::Tidy, 2)];
+
+/// How many Events may wait. Past that they are dropped, as Kubernetes' own recorder drops them.
+const MAX_EVENTS: usize = 100_000;
+
+/// A request that somebody wants, before it is put into JSON.
+#[derive(Clone, Debug)]
+pub(crate) enum Job {
+    /// Write the rollout's status, as its draft is at the moment of sending.
+    Save,
+    Write(Write),
+    /// Make the changes that an action asked for.
+    Effects {
+        cluster: Name,
+        changes: Vec<Change>,
+        ask: Ask,
+        call: Ticket,
+    },
+    /// Read an object whose cached copy is in doubt.
+    Check(Address),
+}
+
+impl Job {
+    pub fn address(&self, cgu: &Cgu) -> Address {
+        match self {
+            Job::Save | Job::Write(Write::AddFinalizer | Write::RemoveFinalizer) => {
+                (Kind::ClusterGroupUpgrade, cgu.metadata.key())
+            }
+            Job::Write(Write::Put(put)) => (put.content.kind(), put.key.clone()),
+            Job::Write(Write::Delete(kind, key, _)) => (*kind, key.clone()),
+            Job::Effects { cluster, .. } => (Kind::ManagedCluster, Key::global(cluster.clone())),
+            Job::Check(address) => address.clone(),
+        }
+    }
+}
+
+/// An Event that has yet to be sent.
+pub(crate) struct Posted {
+    pub at: Time,
+    /// The namespace and name of the CGU that it is about.
+    pub about: Key,
+    pub uid: Name,
+    pub event: Event,
+    pub tries: u32,
+}
+
+/// A request that is out.
+pub(crate) enum Flight {
+    Rollout { key: Key, uid: Name, job: Box<Job>, priority: Priority, address: Address, version: Option<u64> },
+    PluginStatus(Name),
+    Event(Box<Posted>),
+}
+
+/// The requests of one priority.
+#[derive(Default)]
+pub(crate) struct Lane {
+    pub out: usize,
+    /// The rollouts that have jobs here, which take turns.
+    pub turns: VecDeque<Key>,
+    pub jobs: HashMap<Key, VecDeque<Job>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    lanes: [Lane; SLOTS.len()],
+    pub events: VecDeque<Posted>,
+    pub events_out: usize,
+    pub flights: HashMap<Ticket, Flight>,
+    /// The objects that have a request out, each with those who wait for its answer.
+    busy: HashMap<Address, Vec<Task>>,
+    troubled: HashMap<Address, Trouble>,
+}
+
+/// The failures in a row on one object.
+struct Trouble {
+    failures: u32,
+    last: Time,
+    retry_after: TimeDelta,
+}
+
+impl Outbox {
+    pub fn slots() -> impl Iterator<Item = (Priority, usize)> {
+        SLOTS.into_iter()
+    }
+
+    pub fn lane(&mut self, priority: Priority) -> &mut Lane {
+        &mut self.lanes[priority as usize]
+    }
+
+    /// Whether a rollout is waiting for some request, so that Events should keep out of its way.
+    pub fn is_pressed(&self) -> bool {
+        self.lanes[..Priority::Tidy as usize].iter().any(|lane| lane.out > 0)
+    }
+
+    /// Replaces a rollout's waiting jobs. It keeps its place in each lane.
+    pub fn replace(&mut self, key: &Key, jobs: Vec<(Priority, Job)>) {
+        self.lanes.iter_mut().filter_map(|lane| lane.jobs.get_mut(key)).for_each(VecDeque::clear);
+        for (priority, job) in jobs {
+            let Lane { turns, jobs, .. } = self.lane(priority);
+            let own = jobs.entry(key.clone()).or_insert_with(|| {
+                turns.push_back(key.clone());
+                VecDeque::new()
+            });
+            own.push_back(job);
+        }
+    }
+
+    pub fn post(&mut self, at: Time, cgu: &Arc<Cgu>, events: Vec<Event>) {
+        let about = cgu.metadata.key();
+        for event in events {
+            match &event.cluster {
+                Some(cluster) => tracing::debug!(cgu = %about, %cluster, "{}", event.note),
+                None => tracing::info!(cgu = %about, "{}", event.note),
+            }
+            if self.events.len() < MAX_EVENTS {
+                self.events.push_back(Posted {
+                    at,
+                    about: about.clone(),
+                    uid: cgu.metadata.uid.clone(),
+                    event,
+                    tries: 0,
+                });
+            }
+        }
+    }
+
+    /// Whether no write of ours to this object is out, or may have landed unseen.
+    pub fn is_settled(&self, address: &Address) -> bool {
+        !self.busy.contains_key(address) && !self.troubled.contains_key(address)
+    }
+
+    /// Whether a request to this object is out. If so, `task` is woken by its answer.
+    pub fn wait_for(&mut self, address: &Address, task: &Task) -> bool {
+        let Some(waiting) = self.busy.get_mut(address) else { return false };
+        if !waiting.contains(task) {
+            waiting.push(task.clone());
+        }
+        true
+    }
+
+    /// When an object whose last request failed may be tried again.
+    pub fn retry_at(&self, address: &Address, priority: Priority) -> Option<Time> {
+        let trouble = self.troubled.get(address)?;
+        let backoff = if priority == Priority::Withdraw { Backoff::WITHDRAWAL } else { Backoff::REQUEST };
+        Some(trouble.last + backoff.after(trouble.failures, address).max(trouble.retry_after))
+    }
+
+    pub fn occupy(&mut self, address: Address, task: Task) {
+        self.busy.insert(address, vec![task]);
+    }
+
+    /// Frees an object, and returns those who waited for it.
+    pub fn release(&mut self, address: &Address) -> Vec<Task> {
+        self.busy.remove(address).unwrap_or_default()
+    }
+
+    pub fn note_success(&mut self, address: &Address) {
+        self.troubled.remove(address);
+    }
+
+    pub fn note_failure(&mut self, now: Time, address: &Address, error: &RequestError) {
+        // Whoever still wanted an object would have tried it again by now.
+        if self.troubled.len().is_power_of_two() {
+            self.troubled.retain(|_, trouble| now - trouble.last < TimeDelta::hours(1));
+        }
+        let failures = self.troubled.get(address).map_or(0, |trouble| trouble.failures).saturating_add(1);
+        let retry_after = TimeDelta::seconds(error.retry_after.unwrap_or(0).min(60).into());
+        self.troubled.insert(address.clone(), Trouble { failures, last: now, retry_after });
+    }
+}

@@ -1,0 +1,148 @@
+//! The bodies of the requests that the engine sends.
+
+use chrono::SecondsFormat;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use tranche_api::{
+    Key, Kind, Meta,
+    cgu::{Cgu, DEFAULT_TIMEOUT, FINALIZER},
+    cluster::Cluster,
+    labels,
+};
+use tranche_core::{
+    hook::{Change, Field},
+    rollout::{self, Put, Write},
+};
+
+use crate::{Request, Verb, outbox::Posted};
+
+/// The patch that turns one status into another; `None` if they are the same.
+pub(crate) fn status<T: Serialize>(read: &Meta, old: &T, new: &T) -> Option<Verb> {
+    let patch = difference(&json!(old), json!(new))?;
+    Some(Verb::PatchStatus(json!({ "metadata": { "resourceVersion": read.resource_version }, "status": patch })))
+}
+
+/// The JSON merge patch (RFC 7386) from `old` to `new`; `None` if they are the same.
+fn difference(old: &Value, new: Value) -> Option<Value> {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            let removed = old.keys().filter(|key| !new.contains_key(*key));
+            let mut patch: Map<String, Value> = removed.map(|key| (key.clone(), Value::Null)).collect();
+            patch.extend(new.into_iter().filter_map(|(key, new)| {
+                let change = difference(old.get(&key).unwrap_or(&Value::Null), new)?;
+                Some((key, change))
+            }));
+            (!patch.is_empty()).then_some(Value::Object(patch))
+        }
+        (old, new) => (*old != new).then_some(new),
+    }
+}
+
+pub(crate) fn write(cgu: &Cgu, write: &Write) -> Verb {
+    let others = cgu.metadata.finalizers.iter().map(|name| name.as_str()).filter(|name| *name != FINALIZER);
+    let finalizers =
+        |all: Vec<&str>| json!({ "metadata": { "resourceVersion": cgu.metadata.resource_version, "finalizers": all } });
+    match write {
+        Write::AddFinalizer => {
+            let mut patch = finalizers(others.chain([FINALIZER]).collect());
+            // Go clients send 0 for "not given", and TALM turns that into the default when it first sees a CGU.
+            if cgu.unreadable.is_none()
+                && cgu.spec.remediation_strategy.timeout == 0
+                && cgu.status.conditions.is_empty()
+            {
+                patch["spec"] = json!({ "remediationStrategy": { "timeout": DEFAULT_TIMEOUT } });
+            }
+            Verb::Patch(patch)
+        }
+        Write::RemoveFinalizer => Verb::Patch(finalizers(others.collect())),
+        Write::Put(wanted) => put(&cgu.metadata, wanted),
+        Write::Delete(_, _, uid) => Verb::Delete(uid.clone()),
+    }
+}
+
+fn put(cgu: &Meta, Put { key, desired_name, policy, content, replaces }: &Put) -> Verb {
+    let (kind, owner) = (content.kind(), rollout::owner(cgu));
+    let mut marks = json!({ labels::OWNER: owner.name, labels::OWNER_NAMESPACE: owner.namespace });
+    if kind != Kind::ManagedClusterView {
+        marks["app"] = json!("openshift-cluster-group-upgrades");
+        // A restored backup of the hub must not start enforcing again.
+        marks["velero.io/exclude-from-backup"] = json!("true");
+    }
+    if kind == Kind::Placement {
+        marks[labels::FOR_POLICY] = json!(rollout::label_value(policy));
+    }
+    let mut object = content.fields();
+    let annotations = json!({ labels::DESIRED_NAME: format!("{}/{desired_name}", key.namespace) });
+    object["metadata"] = json!({ "labels": marks, "annotations": annotations });
+    match replaces {
+        Some(version) => {
+            object["metadata"]["resourceVersion"] = json!(version.to_string());
+            Verb::Patch(object)
+        }
+        None => {
+            object["apiVersion"] = json!(kind.resource().api_version());
+            object["kind"] = json!(kind.resource().kind);
+            object["metadata"]["namespace"] = json!(key.namespace);
+            object["metadata"]["name"] = json!(key.name);
+            Verb::Create(object)
+        }
+    }
+}
+
+/// A later change of a key wins over an earlier one.
+pub(crate) fn effects(changes: &[Change]) -> Verb {
+    let mut patch = json!({ "metadata": {} });
+    for Change { field, key, value } in changes {
+        let map = if *field == Field::Label { "labels" } else { "annotations" };
+        patch["metadata"][map][key.as_str()] = json!(value);
+    }
+    Verb::Patch(patch)
+}
+
+/// Whether a cluster is as these changes would leave it.
+pub(crate) fn are_made(cluster: &Cluster, changes: &[Change]) -> bool {
+    let mut decided = std::collections::HashSet::new();
+    changes.iter().rev().all(|Change { field, key, value }| {
+        let map = if *field == Field::Label { &cluster.labels } else { &cluster.annotations };
+        !decided.insert((*field == Field::Label, key)) || map.get(key) == value.as_ref()
+    })
+}
+
+pub(crate) fn event(Posted { at, about, uid, event, .. }: &Posted, instance: &str) -> Request {
+    let reference = |kind: Kind, name: &str| json!({ "apiVersion": kind.resource().api_version(), "kind": kind.resource().kind, "name": name });
+    let mut regarding = reference(Kind::ClusterGroupUpgrade, &about.name);
+    regarding["namespace"] = json!(about.namespace);
+    regarding["uid"] = json!(uid);
+    let prefix = format!("{}-", rollout::label_value(&about.name));
+    let mut body = json!({
+        "apiVersion": Kind::Event.resource().api_version(),
+        "kind": "Event",
+        "metadata": { "namespace": about.namespace, "generateName": prefix, "annotations": event.annotations },
+        "eventTime": at.to_rfc3339_opts(SecondsFormat::Micros, true),
+        "type": if event.warning { "Warning" } else { "Normal" },
+        "reason": event.reason,
+        "action": event.action,
+        "note": event.note,
+        "regarding": regarding,
+        "reportingController": "ClusterGroupUpgrade",
+        "reportingInstance": instance,
+    });
+    if let Some(cluster) = &event.cluster {
+        body["related"] = reference(Kind::ManagedCluster, cluster);
+    }
+    Request { kind: Kind::Event, key: Key::new(about.namespace.clone(), ""), verb: Verb::Create(body) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_holds_only_what_differs() {
+        let old = json!({ "same": [1], "list": [1], "gone": 1, "map": { "same": 1, "gone": 2 } });
+        let new = json!({ "same": [1], "list": [1, 2], "map": { "same": 1 }, "empty": {} });
+        let patch = json!({ "list": [1, 2], "gone": null, "map": { "gone": null }, "empty": {} });
+        assert_eq!(difference(&old, new), Some(patch));
+        assert_eq!(difference(&old, old.clone()), None);
+    }
+}

@@ -1,0 +1,197 @@
+//! What the engine keeps for one CGU: the stored state, the draft that runs ahead of it, and the work it wants.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use chrono::TimeDelta;
+use tranche_api::{
+    Time,
+    cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
+};
+use tranche_core::{
+    hub::{Address, Hub, Topic},
+    rollout::{self, Draft, Event, Priority, Situation, State, Timing, Urgency},
+};
+
+use crate::{
+    calls::Calls,
+    hooks::Hooks,
+    outbox::{Job, Outbox},
+};
+
+pub(crate) struct Rollout {
+    pub cgu: Arc<Cgu>,
+    stored: State,
+    draft: Draft,
+    /// Since when the draft has differed from the stored state.
+    unsaved_since: Option<Time>,
+    /// The status write that is out.
+    saving: Option<Save>,
+    /// The last status write, if it got no clear answer and may yet show up.
+    unconfirmed: Option<Save>,
+    /// The CGU has gone, perhaps because someone took its finalizer off. What it made is removed all the same.
+    vanished: bool,
+    pub hooks: Hooks,
+    /// The writes that the last step wanted, and that have not been sent.
+    pub jobs: Vec<(Priority, Job)>,
+    /// How many of its requests are out.
+    pub requests: usize,
+    /// Objects to read, since a write conflicted or a create may have landed.
+    pub doubts: BTreeSet<Address>,
+    /// Why the API server refuses writes to these objects.
+    pub refusals: BTreeMap<Address, String>,
+    /// When it may be stepped again for a mere change.
+    pub rested_at: Time,
+}
+
+struct Save {
+    state: State,
+    status: Status,
+}
+
+impl Rollout {
+    pub fn new(cgu: Arc<Cgu>) -> Rollout {
+        let stored = State::decode(&cgu.status);
+        Rollout {
+            cgu,
+            draft: stored.clone().into(),
+            stored,
+            unsaved_since: None,
+            saving: None,
+            unconfirmed: None,
+            vanished: false,
+            hooks: Hooks::default(),
+            jobs: vec![],
+            requests: 0,
+            doubts: BTreeSet::new(),
+            refusals: BTreeMap::new(),
+            rested_at: Time::MIN_UTC,
+        }
+    }
+
+    /// Takes in a newer version of the CGU, and returns the Events that are due if it holds a status of ours.
+    pub fn observe(&mut self, cgu: Arc<Cgu>) -> Vec<Event> {
+        let old = std::mem::replace(&mut self.cgu, cgu.clone());
+        let (before, after) = (&old.metadata, &cgu.metadata);
+        if (&old.spec, &before.labels, &before.annotations) != (&cgu.spec, &after.labels, &after.annotations) {
+            self.hooks.forget();
+        }
+        self.vanished = false;
+        // A write names the version that it read, so by now it has either landed or lost its chance.
+        let (saving, unconfirmed) = (self.saving.take(), self.unconfirmed.take());
+        if cgu.status == old.status {
+            return vec![];
+        }
+        if let Some(save) = saving.filter(|save| save.status == cgu.status) {
+            return self.confirm(save.state);
+        }
+        let events = unconfirmed.filter(|save| save.status == cgu.status).map(|save| self.confirm(save.state));
+        // Whoever wrote this status, it is believed.
+        self.stored = State::decode(&cgu.status);
+        self.draft.state = self.stored.clone();
+        events.unwrap_or_default()
+    }
+
+    fn confirm(&mut self, state: State) -> Vec<Event> {
+        let events = Event::between(&self.cgu.metadata.name, &self.stored, &state);
+        self.stored = state;
+        self.unsaved_since = None;
+        events
+    }
+
+    pub fn vanish(&mut self, now: Time) {
+        let metadata = &mut Arc::make_mut(&mut self.cgu).metadata;
+        metadata.deletion_timestamp.get_or_insert(now);
+        metadata.finalizers.clear();
+        self.saving = None;
+        self.vanished = true;
+    }
+
+    /// Whether the CGU has gone and left nothing to do.
+    pub fn is_spent(&self) -> bool {
+        self.vanished && self.jobs.is_empty() && self.requests == 0 && self.hooks.is_idle()
+    }
+
+    /// The status to write. It counts as out until [`Rollout::end_save`].
+    pub fn begin_save(&mut self) -> &Status {
+        let state = self.draft.state.clone();
+        &self.saving.insert(Save { status: state.encode(&self.cgu.status), state }).status
+    }
+
+    /// Notes the answer to a status write: the status as the hub now has it, or whether the write may have landed.
+    pub fn end_save(&mut self, answer: Result<&Status, bool>) -> Vec<Event> {
+        match (self.saving.take(), answer) {
+            // A write that changed nothing makes no new version to observe.
+            (Some(save), Ok(status)) if *status == self.cgu.status => return self.confirm(save.state),
+            (Some(save), Ok(status)) => self.saving = Some(Save { status: status.clone(), ..save }),
+            (Some(save), Err(true)) => self.unconfirmed = Some(save),
+            _ => {}
+        }
+        vec![]
+    }
+
+    /// The Events of a draft that will never be stored, since the CGU is going.
+    pub fn last_events(&mut self) -> Vec<Event> {
+        self.confirm(self.draft.state.clone())
+    }
+
+    /// Runs the core. Returns the topics to follow, and when to run again.
+    pub fn step(
+        &mut self,
+        now: Time,
+        timing: Timing,
+        hub: &Hub,
+        calls: &Calls,
+        outbox: &Outbox,
+    ) -> (Vec<Topic>, Option<Time>) {
+        self.hooks.refresh(now, hub, calls, outbox);
+        let situation = Situation {
+            now,
+            cgu: &self.cgu,
+            stored: &self.stored,
+            saving: self.saving.is_some(),
+            refused: self.refusals.values().next().map(String::as_str),
+            hub,
+            answers: &self.hooks.answers,
+            timing,
+        };
+        let wants = rollout::step(situation, &mut self.draft);
+        let mut topics = wants.topics;
+
+        let checks = self.doubts.iter().map(|address| (Priority::Withdraw, Job::Check(address.clone())));
+        self.jobs =
+            checks.chain(wants.writes.into_iter().map(|(priority, write)| (priority, Job::Write(write)))).collect();
+        let hooks_wake = self.hooks.want(now, wants.chain, wants.progress, wants.asks, &mut topics, &mut self.jobs);
+        let save_wake = self.plan_save(now);
+
+        if !self.refusals.is_empty() {
+            let wanted: BTreeSet<Address> = self.jobs.iter().map(|(_, job)| job.address(&self.cgu)).collect();
+            self.refusals.retain(|address, _| wanted.contains(address));
+        }
+        (topics, [wants.wake, hooks_wake, save_wake].into_iter().flatten().min())
+    }
+
+    /// Queues the status write if it is due, or says when it will be. The larger a status, the rarer its writes.
+    fn plan_save(&mut self, now: Time) -> Option<Time> {
+        let Some(urgency) = self.draft.state.urgency(&self.stored).filter(|_| !self.vanished) else {
+            self.unsaved_since = None;
+            return None;
+        };
+        let size = self.draft.state.size() as i64;
+        let (priority, delay) = match urgency {
+            Urgency::Now => (Priority::Enforce, TimeDelta::zero()),
+            Urgency::Soon => (Priority::Action, TimeDelta::milliseconds(250 + size / 10)),
+            Urgency::Later => (Priority::Tidy, TimeDelta::milliseconds(5000 + size)),
+        };
+        let due = *self.unsaved_since.get_or_insert(now) + delay;
+        if due > now {
+            return Some(due);
+        }
+        // Taking the finalizer off must not wait behind a status that the API server refuses.
+        let place = if self.cgu.metadata.deletion_timestamp.is_some() { self.jobs.len() } else { 0 };
+        self.jobs.insert(place, (priority, Job::Save));
+        None
+    }
+}

@@ -1,0 +1,225 @@
+//! Sends what the outbox holds, and decides what each answer means. All retry policy for requests is here.
+
+use tranche_api::{Key, Kind, Object, Time, object::Body, owned::Content};
+use tranche_core::{
+    hub::Address,
+    rollout::{Event, Priority, Put, Write},
+};
+
+use crate::{
+    Engine, Request, RequestError, Ticket, Verb, Work,
+    agenda::Task,
+    outbox::{Flight, Job, Outbox, Posted},
+    requests,
+};
+
+/// How often an Event is tried. They are best effort.
+const EVENT_TRIES: u32 = 3;
+
+/// What a failure says about the request.
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    /// The object is not there.
+    Absent,
+    /// Our copy of the object is out of date.
+    Conflict,
+    /// The API server will not have it: validation, a quota, a webhook or RBAC.
+    Refused,
+    /// The API server is shedding load.
+    Busy,
+    /// It may have landed or not.
+    Unknown,
+}
+
+fn fault(error: &RequestError, creates: bool) -> Fault {
+    match error.code {
+        Some(404) if !creates => Fault::Absent,
+        Some(409) => Fault::Conflict,
+        Some(429) => Fault::Busy,
+        Some(400..500) if error.code != Some(408) => Fault::Refused,
+        _ => Fault::Unknown,
+    }
+}
+
+impl Engine {
+    /// Queues the writes of a rollout's last step, but for those whose object must be left alone for now.
+    pub(crate) fn queue_writes(&mut self, now: Time, key: &Key) {
+        let Some(rollout) = self.rollouts.get_mut(key) else { return };
+        let task = Task::Rollout(key.clone());
+        let mut jobs = std::mem::take(&mut rollout.jobs);
+        jobs.retain(|(priority, job)| {
+            let address = job.address(&rollout.cgu);
+            let is_held = match job {
+                Job::Check(_) => false,
+                Job::Write(Write::RemoveFinalizer) => rollout.requests > 0 || !rollout.doubts.is_empty(),
+                _ => rollout.doubts.contains(&address),
+            };
+            let retry_at = self.outbox.retry_at(&address, *priority).filter(|time| *time > now);
+            retry_at.into_iter().for_each(|time| self.agenda.set(task.clone(), time));
+            !is_held && retry_at.is_none() && !self.outbox.wait_for(&address, &task)
+        });
+        self.outbox.replace(key, jobs);
+    }
+
+    pub(crate) fn send_requests(&mut self, now: Time) {
+        for (priority, slots) in Outbox::slots() {
+            while self.outbox.lane(priority).out < slots {
+                let lane = self.outbox.lane(priority);
+                let Some(key) = lane.turns.pop_front() else { break };
+                let Some(job) = lane.jobs.get_mut(&key).and_then(|jobs| jobs.pop_front()) else {
+                    lane.jobs.remove(&key);
+                    continue;
+                };
+                lane.turns.push_back(key.clone());
+                self.send_job(now, key, job, priority);
+            }
+        }
+        while self.outbox.events_out < if self.outbox.is_pressed() { 1 } else { 4 } {
+            let Some(posted) = self.outbox.events.pop_front() else { break };
+            self.outbox.events_out += 1;
+            let request = requests::event(&posted, &self.config.instance);
+            self.send(request, Flight::Event(Box::new(posted)));
+        }
+    }
+
+    pub(crate) fn send(&mut self, request: Request, flight: Flight) {
+        let ticket = self.ticket();
+        self.outbox.flights.insert(ticket, flight);
+        self.work.push(Work::Request(ticket, request));
+    }
+
+    fn send_job(&mut self, now: Time, key: Key, job: Job, priority: Priority) {
+        let Some(rollout) = self.rollouts.get_mut(&key) else { return };
+        let (cgu, task) = (rollout.cgu.clone(), Task::Rollout(key.clone()));
+        let address = job.address(&cgu);
+        if self.outbox.wait_for(&address, &task) {
+            return;
+        }
+        let verb = match &job {
+            Job::Check(_) => Verb::Get,
+            Job::Effects { changes, .. } => requests::effects(changes),
+            Job::Write(write) => requests::write(&cgu, write),
+            Job::Save => match requests::status(&cgu.metadata, &cgu.status, rollout.begin_save()) {
+                Some(verb) => verb,
+                None => {
+                    let events = rollout.end_save(Ok(&cgu.status));
+                    self.outbox.post(now, &cgu, events);
+                    return self.agenda.set(task, now);
+                }
+            },
+        };
+        if let Job::Write(Write::Put(Put { content: Content::Placement(clusters), replaces: Some(_), .. })) = &job {
+            let offered = self.cache.hub.offered.entry(address.1.clone()).or_default();
+            offered.extend(clusters.iter().cloned());
+            offered.sort();
+            offered.dedup();
+        }
+        rollout.requests += 1;
+        self.outbox.lane(priority).out += 1;
+        self.outbox.occupy(address.clone(), task);
+        let request = Request { kind: address.0, key: address.1.clone(), verb };
+        let (uid, version) = (cgu.metadata.uid.clone(), self.cache.version(&address));
+        self.send(request, Flight::Rollout { key, uid, job: Box::new(job), priority, address, version });
+    }
+
+    pub(crate) fn answered(&mut self, now: Time, ticket: Ticket, result: Result<Option<Object>, RequestError>) {
+        let address = match self.outbox.flights.remove(&ticket) {
+            None => return,
+            Some(Flight::Event(posted)) => return self.event_answered(*posted, result.err()),
+            Some(Flight::PluginStatus(name)) => {
+                let address = (Kind::Plugin, Key::global(name));
+                match &result {
+                    Ok(_) => self.outbox.note_success(&address),
+                    Err(error) => self.outbox.note_failure(now, &address, error),
+                }
+                address
+            }
+            Some(Flight::Rollout { key, uid, job, priority, address, version }) => {
+                self.outbox.lane(priority).out -= 1;
+                let creates = matches!(*job, Job::Write(Write::Put(Put { replaces: None, .. })));
+                let outcome = result.as_ref().map(Option::as_ref).map_err(|error| (fault(error, creates), error));
+                self.update_cache(now, &job, &address, version, outcome);
+                if self.rollouts.get(&key).is_some_and(|rollout| rollout.cgu.metadata.uid == uid) {
+                    self.tell_rollout(now, &key, &job, &address, outcome);
+                }
+                address
+            }
+        };
+        if let Ok(Some(object)) = result {
+            self.cache.replied(now, object);
+        }
+        for task in self.outbox.release(&address) {
+            match task {
+                Task::Rollout(key) => self.nudge(now, key),
+                task => self.agenda.set(task, now),
+            }
+        }
+    }
+
+    fn update_cache(&mut self, now: Time, job: &Job, address: &Address, version: Option<u64>, outcome: Outcome) {
+        match (job, outcome) {
+            // A read that works says nothing of whether the next write will.
+            (Job::Check(_), Ok(_)) => {}
+            (_, Ok(_)) => {
+                self.outbox.note_success(address);
+                if address.0 == Kind::Placement {
+                    self.cache.hub.offered.remove(&address.1);
+                }
+                if let Job::Write(Write::Delete(_, _, uid)) = job {
+                    self.cache.deleting(address, uid);
+                }
+            }
+            (_, Err((Fault::Absent, _))) if version.is_some() && self.cache.version(address) == version => {
+                self.cache.forget(now, address);
+            }
+            (_, Err((Fault::Absent, _))) => {}
+            (_, Err((fault, error))) => {
+                if fault != Fault::Conflict {
+                    tracing::warn!(kind = %address.0, object = %address.1, "a request failed: {error}");
+                }
+                self.outbox.note_failure(now, address, error);
+            }
+        }
+    }
+
+    fn tell_rollout(&mut self, now: Time, key: &Key, job: &Job, address: &Address, outcome: Outcome) {
+        let Some(rollout) = self.rollouts.get_mut(key) else { return };
+        rollout.requests -= 1;
+        let fault = outcome.err().map(|(fault, _)| fault);
+        let is_over = matches!(fault, None | Some(Fault::Absent));
+        let mut events = vec![];
+        match (job, outcome) {
+            (Job::Check(_), _) if is_over => _ = rollout.doubts.remove(address),
+            (Job::Effects { ask, call, .. }, _) if is_over => rollout.hooks.made(ask, *call),
+            (Job::Save, Ok(Some(Object { body: Body::Cgu(cgu), .. }))) => events = rollout.end_save(Ok(&cgu.status)),
+            (Job::Save, _) => events = rollout.end_save(Err(matches!(fault, None | Some(Fault::Unknown)))),
+            (Job::Write(Write::AddFinalizer), Ok(_)) => events.push(Event::created(&key.name)),
+            (Job::Write(Write::RemoveFinalizer), _) if is_over => events = rollout.last_events(),
+            _ => {}
+        }
+        let may_exist =
+            fault == Some(Fault::Unknown) && matches!(job, Job::Write(Write::Put(Put { replaces: None, .. })));
+        if fault == Some(Fault::Conflict) || may_exist {
+            rollout.doubts.insert(address.clone());
+        }
+        match outcome {
+            Err((Fault::Refused, error)) => _ = rollout.refusals.insert(address.clone(), error.message.clone()),
+            Ok(_) => _ = rollout.refusals.remove(address),
+            Err(_) => {}
+        }
+        self.outbox.post(now, &rollout.cgu, events);
+    }
+
+    fn event_answered(&mut self, posted: Posted, error: Option<RequestError>) {
+        self.outbox.events_out -= 1;
+        let Some(error) = error else { return };
+        // One that may have landed is not sent again: a lost Event is better than a false repeat.
+        if fault(&error, true) == Fault::Busy && posted.tries + 1 < EVENT_TRIES {
+            self.outbox.events.push_back(Posted { tries: posted.tries + 1, ..posted });
+        } else {
+            tracing::warn!(cgu = %posted.about, "an Event was not recorded: {error}");
+        }
+    }
+}
+
+type Outcome<'a> = Result<Option<&'a Object>, (Fault, &'a RequestError)>;
