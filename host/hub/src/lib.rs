@@ -1,1 +1,36 @@
-//! Tranche's engine on Kubernetes.
+//! Tranche's engine on Kubernetes: watches in, requests out.
+//!
+//! Nothing here decides anything about a rollout, and nothing retries a write. Both are the engine's.
+
+mod connect;
+mod crds;
+mod feed;
+mod http;
+mod pump;
+mod request;
+mod retry;
+
+use std::convert::Infallible;
+
+use kube::Client;
+use tranche_sandbox::Sandbox;
+
+pub use connect::{ConnectError, connect};
+pub use tranche_engine::Config;
+
+/// Runs rollouts on a hub until the future is dropped, which abandons the work in flight. That is safe at any moment,
+/// since the stored statuses are the whole state.
+///
+/// It waits, logging why, while the API server or a CRD is absent, and writes nothing while the hub's CRDs would drop
+/// a part of what it writes.
+pub async fn run(client: Client, sandbox: Sandbox, config: Config) -> Infallible {
+    let mut crds = crds::Guard::new(&client);
+    loop {
+        crds.until_fit().await;
+        tokio::select! {
+            biased;
+            () = crds.until_unfit() => {}
+            never = pump::run(&client, &sandbox, config.clone()) => return never,
+        }
+    }
+}

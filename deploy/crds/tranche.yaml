@@ -1,0 +1,827 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustergroupupgrades.ran.openshift.io
+spec:
+  group: ran.openshift.io
+  names:
+    kind: ClusterGroupUpgrade
+    plural: clustergroupupgrades
+    shortNames:
+    - cgu
+    singular: clustergroupupgrade
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[-1:].reason
+      name: State
+      type: string
+    - jsonPath: .status.conditions[-1:].message
+      name: Details
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Rolls policies over a group of clusters, a batch at a time.
+        properties:
+          spec:
+            description: Rolls policies over a group of clusters, a batch at a time.
+            properties:
+              actions:
+                description: Changes to the clusters' labels and annotations.
+                properties:
+                  afterCompletion:
+                    description: Made on each cluster once it is complete.
+                    properties:
+                      addClusterAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to set.
+                        type: object
+                      addClusterLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to set.
+                        type: object
+                      deleteClusterLabels:
+                        additionalProperties:
+                          type: string
+                        description: "Deprecated: use removeClusterLabels. Labels to remove; the values are ignored."
+                        type: object
+                      deleteObjects:
+                        default: true
+                        description: >-
+                          Whether to delete the rollout's Placements and bindings at its end. If not, its
+                          last batch stays enforced.
+                        type: boolean
+                      removeClusterAnnotations:
+                        description: Annotations to remove.
+                        items:
+                          type: string
+                        type: array
+                      removeClusterLabels:
+                        description: Labels to remove.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  beforeEnable:
+                    description: Made on every planned cluster when the rollout starts.
+                    properties:
+                      addClusterAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to set.
+                        type: object
+                      addClusterLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to set.
+                        type: object
+                      deleteClusterLabels:
+                        additionalProperties:
+                          type: string
+                        description: "Deprecated: use removeClusterLabels. Labels to remove; the values are ignored."
+                        type: object
+                      removeClusterAnnotations:
+                        description: Annotations to remove.
+                        items:
+                          type: string
+                        type: array
+                      removeClusterLabels:
+                        description: Labels to remove.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
+              backup:
+                default: false
+                description: Deprecated. Whether to back the clusters up before the start.
+                type: boolean
+              batchTimeoutAction:
+                description: "What follows a batch's timeout: `Continue` (the default) or `Abort`, in any letter case."
+                type: string
+              blockingCRs:
+                description: ClusterGroupUpgrades that must succeed before this one starts.
+                items:
+                  description: Names an object.
+                  properties:
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace; by default the ClusterGroupUpgrade's own.
+                      type: string
+                  type: object
+                type: array
+              clusterLabelSelectors:
+                description: Clusters by label. A cluster that matches any one selector is selected.
+                items:
+                  description: >-
+                    A label selector is a label query over a set of resources. The result of
+                    matchLabels and matchExpressions are ANDed. An empty label selector matches all
+                    objects. A null label selector matches no objects.
+                  properties:
+                    matchExpressions:
+                      description: >-
+                        matchExpressions is a list of label selector requirements. The requirements are
+                        ANDed.
+                      items:
+                        description: >-
+                          A label selector requirement is a selector that contains values, a key, and an
+                          operator that relates the key and values.
+                        properties:
+                          key:
+                            description: key is the label key that the selector applies to.
+                            type: string
+                          operator:
+                            description: >-
+                              operator represents a key's relationship to a set of values. Valid operators
+                              are In, NotIn, Exists and DoesNotExist.
+                            type: string
+                          values:
+                            description: >-
+                              values is an array of string values. If the operator is In or NotIn, the values
+                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                              array must be empty. This array is replaced during a strategic merge patch.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                        "key", the operator is "In", and the values array contains only "value". The
+                        requirements are ANDed.
+                      type: object
+                  type: object
+                type: array
+              clusterSelector:
+                description: "Deprecated: use clusterLabelSelectors. Each is `key=value`, or `key` for a label with an empty value."
+                items:
+                  type: string
+                type: array
+              clusters:
+                description: Clusters by name, in rollout order.
+                items:
+                  type: string
+                type: array
+              enable:
+                default: true
+                description: Whether the rollout may start. Switching it off later pauses the rollout.
+                type: boolean
+              managedPolicies:
+                description: The names of the root policies to enforce, in order.
+                items:
+                  type: string
+                type: array
+              manifestWorkTemplates:
+                description: >-
+                  The names of the ManifestWorkReplicaSets to roll out instead of policies, in
+                  order.
+                items:
+                  type: string
+                type: array
+              plugins:
+                description: The Plugins that this rollout uses, beside those that it must.
+                items:
+                  description: A rollout's use of a Plugin.
+                  properties:
+                    name:
+                      description: The Plugin's name.
+                      type: string
+                    settings:
+                      description: >-
+                        Settings that replace the Plugin's own. Only those that the Plugin lists as
+                        overridable may be given.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                type: array
+              preCaching:
+                default: false
+                description: Whether to pull images onto the clusters before the start.
+                type: boolean
+              preCachingConfigRef:
+                description: The PreCachingConfig to use.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; by default the ClusterGroupUpgrade's own.
+                    type: string
+                type: object
+              remediationStrategy:
+                description: How fast to go, and for how long.
+                properties:
+                  canaries:
+                    description: >-
+                      Clusters that go first, one at a time. If one does not complete, the rollout
+                      ends.
+                    items:
+                      type: string
+                    type: array
+                  maxConcurrency:
+                    description: The most clusters in a batch. 0 means all of them.
+                    format: int64
+                    type: integer
+                  timeout:
+                    default: 240
+                    description: Minutes from the first batch's start to the end of the rollout.
+                    format: int64
+                    type: integer
+                required:
+                - maxConcurrency
+                type: object
+            required:
+            - remediationStrategy
+            type: object
+          status:
+            description: How far a rollout has come. This is its whole state.
+            nullable: true
+            properties:
+              backup:
+                description: The state of the backup.
+                nullable: true
+                properties:
+                  clusters:
+                    description: Deprecated, and never filled.
+                    items:
+                      type: string
+                    type: array
+                  startedAt:
+                    description: When it started.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  status:
+                    additionalProperties:
+                      type: string
+                    description: The state of each cluster.
+                    type: object
+                type: object
+              clusters:
+                description: How each cluster ended, in the order that they did.
+                items:
+                  description: How a cluster ended.
+                  properties:
+                    currentManifestWork:
+                      description: The ManifestWork that it had not got past.
+                      nullable: true
+                      properties:
+                        name:
+                          description: The template's name.
+                          type: string
+                        status:
+                          description: The state of the work's manifests.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                    currentPolicy:
+                      description: The policy that it had not got past.
+                      nullable: true
+                      properties:
+                        name:
+                          description: The policy's name.
+                          type: string
+                        status:
+                          description: The cluster's compliance with it.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    name:
+                      description: The cluster's name.
+                      type: string
+                    reason:
+                      description: Why it did not complete, where the state does not say.
+                      type: string
+                    state:
+                      description: "`complete`, `timedout`, `failed`, `refused` or `removed`."
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+              computedMaxConcurrency:
+                description: The size of a batch.
+                format: int64
+                type: integer
+              conditions:
+                description: Plugins' conditions, then the rollout's own.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this speaks of.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, in CamelCase, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              copiedPolicies:
+                description: The enforced copies of policies that an older TALM made.
+                items:
+                  type: string
+                type: array
+              managedPoliciesCompliantBeforeUpgrade:
+                description: The policies that every selected cluster complied with already.
+                items:
+                  type: string
+                type: array
+              managedPoliciesContent:
+                additionalProperties:
+                  type: string
+                description: The operator subscriptions in each policy, as JSON.
+                type: object
+              managedPoliciesForUpgrade:
+                description: The policies that are rolled out, in order.
+                items:
+                  description: Names an object.
+                  properties:
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace; by default the ClusterGroupUpgrade's own.
+                      type: string
+                  type: object
+                type: array
+              managedPoliciesNs:
+                additionalProperties:
+                  type: string
+                description: The namespace of each policy that is rolled out.
+                type: object
+              placementBindings:
+                description: The rollout's PlacementBindings.
+                items:
+                  type: string
+                type: array
+              placementRules:
+                description: The PlacementRules that an older TALM made.
+                items:
+                  type: string
+                type: array
+              placements:
+                description: The rollout's Placements.
+                items:
+                  type: string
+                type: array
+              precaching:
+                description: The state of pre-caching.
+                nullable: true
+                properties:
+                  clusters:
+                    description: Deprecated, and never filled.
+                    items:
+                      type: string
+                    type: array
+                  spec:
+                    description: What is pulled.
+                    nullable: true
+                    properties:
+                      additionalImages:
+                        description: Further images.
+                        items:
+                          type: string
+                        type: array
+                      excludePrecachePatterns:
+                        description: Patterns of images to leave out.
+                        items:
+                          type: string
+                        type: array
+                      operatorsIndexes:
+                        description: Operator catalog images.
+                        items:
+                          type: string
+                        type: array
+                      operatorsPackagesAndChannels:
+                        description: Operators, each as `<package>:<channel>`.
+                        items:
+                          type: string
+                        type: array
+                      platformImage:
+                        description: The OpenShift release image.
+                        type: string
+                      spaceRequired:
+                        description: The free disk space needed, in whole GiB.
+                        type: string
+                    type: object
+                  status:
+                    additionalProperties:
+                      type: string
+                    description: The state of each cluster.
+                    type: object
+                type: object
+              remediationPlan:
+                description: The clusters of each batch.
+                items:
+                  items:
+                    type: string
+                  type: array
+                type: array
+              safeResourceNames:
+                additionalProperties:
+                  type: string
+                description: The name that each of the rollout's objects was given.
+                type: object
+              status:
+                description: The clock and the current batch.
+                nullable: true
+                properties:
+                  completedAt:
+                    description: When the rollout had ended and cleaned up.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  currentBatch:
+                    description: The current batch, counted from 1.
+                    format: int64
+                    type: integer
+                  currentBatchRemediationProgress:
+                    additionalProperties:
+                      description: Where a cluster of the current batch is.
+                      properties:
+                        firstComplaintAt:
+                          description: When its soak began, as TALM 4.12 spelt it.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        firstCompliantAt:
+                          description: When its soak began.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        manifestWorkIndex:
+                          description: The ManifestWork that it is at, counted from 0.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        policyIndex:
+                          description: The policy that it is at, counted from 0.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        state:
+                          description: "`NotStarted`, `InProgress`, `Completed`, or `Stopped` if it ended in any other way."
+                          type: string
+                      type: object
+                    description: Where each cluster of the current batch is.
+                    type: object
+                  currentBatchStartedAt:
+                    description: When the current batch started.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  startedAt:
+                    description: When the first batch started.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              tranche:
+                description: What Tranche records beyond TALM's fields.
+                properties:
+                  actions:
+                    description: The actions that plugins still owe, or will.
+                    items:
+                      description: Clusters that are at the same place in their actions.
+                      properties:
+                        clusters:
+                          description: The clusters. An entry with none is about the rollout itself.
+                          items:
+                            type: string
+                          type: array
+                        done:
+                          description: The plugins that have finished this stage.
+                          items:
+                            type: string
+                          type: array
+                        outcome:
+                          description: The outcome that they are closing with.
+                          type: string
+                        stage:
+                          description: "`BeforeEnable`, `Queued`, `Starting`, `Running`, `Applying`, `Applied` or `Closing`."
+                          type: string
+                        state:
+                          additionalProperties:
+                            type: string
+                          description: What each plugin asked to keep for its next action.
+                          type: object
+                      required:
+                      - stage
+                      type: object
+                    type: array
+                  clock:
+                    description: The time that counts against the timeouts.
+                    properties:
+                      batchStoppedSeconds:
+                        description: How many of those seconds fell in the current batch.
+                        format: int64
+                        type: integer
+                      stoppedAt:
+                        description: Since when the clock has stood still.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      stoppedSeconds:
+                        description: For how many seconds it stood still before that.
+                        format: int64
+                        type: integer
+                      timeout:
+                        description: The last valid `timeout`, which holds while the spec has an invalid one.
+                        format: int64
+                        type: integer
+                    type: object
+                  recovering:
+                    additionalProperties:
+                      format: date-time
+                      type: string
+                    description: Since when each timed-out cluster that is soaking has been compliant.
+                    type: object
+                  start:
+                    description: >-
+                      What was true at the start. Absent before then, and in a rollout that TALM
+                      started and still runs.
+                    nullable: true
+                    properties:
+                      canaries:
+                        default: 0
+                        description: How many of the plan's first batches are canaries.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      notOwed:
+                        additionalProperties:
+                          type: string
+                        description: "For each policy, the planned clusters that did not owe it, as positions in the plan from 0: `2,5-9`."
+                        type: object
+                      plugins:
+                        additionalProperties:
+                          type: string
+                        description: "The plugins in use, each with the digest of its component. A built-in one has none: it follows Tranche."
+                        type: object
+                    type: object
+                  waiting:
+                    description: What the rollout is waiting for, other than clusters at work.
+                    items:
+                      type: string
+                    type: array
+                  warnings:
+                    description: What an operator should know, though it stops nothing.
+                    items:
+                      type: string
+                    type: array
+                type: object
+            type: object
+        required:
+        - spec
+        title: ClusterGroupUpgrade
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: plugins.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    kind: Plugin
+    plural: plugins
+    singular: plugin
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A WebAssembly component that rollouts may use, and what it may do.
+        properties:
+          spec:
+            description: A WebAssembly component that rollouts may use, and what it may do.
+            properties:
+              grants:
+                description: What the plugin may do. Anything else is denied.
+                properties:
+                  addClusters:
+                    description: Whether it may add clusters to a selection, beside dropping and reordering them.
+                    type: boolean
+                  annotations:
+                    description: >-
+                      Prefixes of the annotation keys that it may set and remove on its rollout's
+                      clusters.
+                    items:
+                      type: string
+                    type: array
+                  conditions:
+                    description: >-
+                      Whether it may put conditions of its own on a rollout. A built-in plugin always
+                      may.
+                    type: boolean
+                  labels:
+                    description: >-
+                      Prefixes of the label keys that it may set and remove on its rollout's
+                      clusters. `""` covers every key.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              limits:
+                default:
+                  concurrentCalls: 4
+                  memoryMiB: 64
+                  outputKiB: 4096
+                  stateBytes: 256
+                  timeMillis: 5000
+                description: What one call may use.
+                properties:
+                  concurrentCalls:
+                    default: 4
+                    description: Calls that run at the same time.
+                    format: uint32
+                    maximum: 64.0
+                    minimum: 1.0
+                    type: integer
+                  memoryMiB:
+                    default: 64
+                    description: Memory in MiB.
+                    format: uint32
+                    maximum: 1024.0
+                    minimum: 1.0
+                    type: integer
+                  outputKiB:
+                    default: 4096
+                    description: The answer and effects together, in KiB.
+                    format: uint32
+                    maximum: 65536.0
+                    minimum: 1.0
+                    type: integer
+                  stateBytes:
+                    default: 256
+                    description: The state kept between actions for one cluster, in bytes.
+                    format: uint32
+                    maximum: 4096.0
+                    minimum: 0.0
+                    type: integer
+                  timeMillis:
+                    default: 5000
+                    description: Wall time in milliseconds, host calls included.
+                    format: uint32
+                    maximum: 60000.0
+                    minimum: 1.0
+                    type: integer
+                type: object
+              overridable:
+                description: The settings that a ClusterGroupUpgrade may replace.
+                items:
+                  type: string
+                type: array
+              priority:
+                description: >-
+                  Plugins run in rising priority before a cluster is enforced, and in reverse
+                  after. The default ones have 0.
+                format: int32
+                type: integer
+              settings:
+                description: The plugin's settings.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              source:
+                description: Where the component comes from.
+                properties:
+                  builtin:
+                    description: The name of a plugin that is built into Tranche.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The path of a component on the controller's file system.
+                    nullable: true
+                    type: string
+                type: object
+            required:
+            - source
+            type: object
+          status:
+            description: Whether a plugin is in service, and which component serves.
+            nullable: true
+            properties:
+              conditions:
+                description: Available, Progressing and Degraded.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this speaks of.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, in CamelCase, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              digest:
+                description: The digest of the serving component.
+                type: string
+              version:
+                description: The version that the serving component gives for itself.
+                type: string
+            type: object
+        required:
+        - spec
+        title: Plugin
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,1 +1,0 @@
-//! Upgrades fleets of OpenShift clusters from a hub.

@@ -1,0 +1,123 @@
+//! Watches the hub's CRDs.
+//!
+//! The API server silently drops a field that its schema lacks. Under TALM's CRD a rollout would lose a part of its
+//! state with every write, so the engine runs only while the hub's CRDs hold all of ours.
+
+mod schema;
+
+use std::{collections::BTreeMap, pin::pin};
+
+use futures::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use kube::{
+    Api, Client, ResourceExt,
+    runtime::{
+        WatchStreamExt,
+        wait::{Condition, conditions::is_crd_established},
+        watcher::{self, watch_object},
+    },
+};
+use tranche_api::Kind;
+
+use crate::{
+    http::unanswered,
+    retry::{self, Waiting},
+};
+
+/// Installs our CRDs, or replaces another's. The objects that they hold are kept.
+const INSTALL: &str = "tranche crds | kubectl apply --server-side --force-conflicts -f -";
+
+/// The name of the CRD of a kind.
+pub(crate) fn name(kind: Kind) -> String {
+    let resource = kind.resource();
+    format!("{}.{}", resource.plural, resource.group)
+}
+
+/// Returns once the hub has this CRD, or cannot say whether it has.
+pub(crate) async fn until_established(client: &Client, name: &str) {
+    let mut states = pin!(watch(client, name));
+    while let Some(Ok(crd)) = states.next().await {
+        if is_crd_established().matches_object(crd.as_ref()) {
+            return;
+        }
+    }
+}
+
+fn watch(client: &Client, name: &str) -> impl Stream<Item = watcher::Result<Option<Crd>>> + use<> {
+    watch_object(Api::all(client.clone()), name).backoff(retry::pauses())
+}
+
+/// What is wrong with one of our CRDs on the hub, if anything.
+type Verdict = Result<(), String>;
+
+/// Knows whether the hub's copies of our own CRDs are fit to write to.
+pub(crate) struct Guard {
+    verdicts: BoxStream<'static, watcher::Result<(String, Verdict)>>,
+    fit_by_name: BTreeMap<String, bool>,
+    waiting: Waiting,
+}
+
+impl Guard {
+    pub fn new(client: &Client) -> Guard {
+        let ours = tranche_api::crds();
+        let fit_by_name = ours.iter().map(|crd| (crd.name_any(), false)).collect();
+        let verdicts = ours.into_iter().map(|ours| {
+            let states = watch(client, &ours.name_any());
+            states.map(move |theirs| Ok((ours.name_any(), judge(&ours, theirs?.as_ref())))).boxed()
+        });
+        Guard { verdicts: stream::select_all(verdicts).boxed(), fit_by_name, waiting: Waiting::default() }
+    }
+
+    /// Returns once all are fit, logging why not until then.
+    pub async fn until_fit(&mut self) {
+        while !self.is_fit() {
+            self.hear().await;
+        }
+        self.waiting.end();
+    }
+
+    /// Returns once one is seen to be unfit. A hub that is merely away does not count.
+    pub async fn until_unfit(&mut self) {
+        while self.is_fit() {
+            self.hear().await;
+        }
+    }
+
+    fn is_fit(&self) -> bool {
+        self.fit_by_name.values().all(|fit| *fit)
+    }
+
+    async fn hear(&mut self) {
+        match self.verdicts.next().await {
+            Some(Ok((name, verdict))) => {
+                self.fit_by_name.insert(name, verdict.is_ok());
+                if let Err(fault) = verdict {
+                    self.waiting.because(fault);
+                }
+            }
+            Some(Err(error)) => {
+                self.waiting.because(format!("cannot read CRDs from the API server: {}", unanswered(&error)));
+            }
+            None => unreachable!("a watcher ends only when its pauses run out"),
+        }
+    }
+}
+
+fn judge(ours: &Crd, theirs: Option<&Crd>) -> Verdict {
+    let name = ours.name_any();
+    let Some(theirs) = theirs else {
+        return Err(format!("the hub lacks the CRD {name}. Install it with: {INSTALL}"));
+    };
+    let missing = schema::missing_fields(ours, theirs);
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(format!(
+        "the hub's CRD {name} is narrower than Tranche's and would drop {}, so nothing is written. Stop TALM if it is \
+         running, then replace the CRD, which keeps its objects, with: {INSTALL}",
+        missing.join(", ")
+    ))
+}

@@ -1,0 +1,93 @@
+//! One exchange with the API server, and what to call its failure.
+
+use std::{error::Error, iter, time::Duration};
+
+use bytes::Bytes;
+use http::{Response, header::RETRY_AFTER};
+use http_body_util::BodyExt;
+use kube::{Client, client::Body, core::Status};
+use tranche_api::Kind;
+use tranche_engine::RequestError;
+
+/// The most characters kept of an error reply that is no `Status`, such as a proxy's web page.
+const MAX_FOREIGN_TEXT: usize = 200;
+
+/// A request as kube's builders give it.
+pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+/// Builds requests for the objects of a kind in a namespace, or in all of them if that is empty.
+pub(crate) fn collection(kind: Kind, namespace: &str) -> kube::core::Request {
+    let resource = kind.resource();
+    let root = if resource.group.is_empty() { "api" } else { "apis" };
+    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+    kube::core::Request::new(format!("/{root}/{}{scope}/{}", resource.api_version(), resource.plural))
+}
+
+/// Sends a request once, and reads its whole reply before the deadline.
+pub(crate) async fn fetch(client: &Client, request: Built, deadline: Duration) -> Result<Bytes, RequestError> {
+    within(deadline, async { read(open(client, request).await?).await }).await
+}
+
+/// Sends a request once, and gives the body of a successful reply unread.
+pub(crate) async fn open(client: &Client, request: Built) -> Result<Body, RequestError> {
+    let request = request.map_err(|error| RequestError { code: Some(400), ..unanswered(&error) })?;
+    let response = client.send(request.map(Body::from)).await.map_err(|error| unanswered(&error))?;
+    let (head, body) = response.into_parts();
+    if head.status.is_success() {
+        return Ok(body);
+    }
+    Err(refusal(&Response::from_parts(head, read(body).await.unwrap_or_default())))
+}
+
+/// Gives up on an exchange at the deadline.
+pub(crate) async fn within<T>(
+    deadline: Duration,
+    exchange: impl Future<Output = Result<T, RequestError>>,
+) -> Result<T, RequestError> {
+    tokio::time::timeout(deadline, exchange).await.unwrap_or_else(|_| {
+        let message = format!("no reply within {} s", deadline.as_secs());
+        Err(RequestError { code: None, message, retry_after: None })
+    })
+}
+
+/// A failure that says nothing of what the API server did. It names the first cause, since the layers above that add
+/// only their own names.
+pub(crate) fn unanswered(error: &(dyn Error + 'static)) -> RequestError {
+    let cause = iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    RequestError { code: None, message: cause.to_string(), retry_after: None }
+}
+
+async fn read(body: Body) -> Result<Bytes, RequestError> {
+    Ok(body.collect().await.map_err(|error| unanswered(&error))?.to_bytes())
+}
+
+fn refusal(response: &Response<Bytes>) -> RequestError {
+    let status = serde_json::from_slice::<Status>(response.body()).ok();
+    let message = status.map(|status| status.message).filter(|message| !message.is_empty()).unwrap_or_else(|| {
+        let text: String = String::from_utf8_lossy(response.body()).trim().chars().take(MAX_FOREIGN_TEXT).collect();
+        format!("{}: {text:?}", response.status())
+    });
+    let retry_after = response.headers().get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+    RequestError { code: Some(response.status().as_u16()), message, retry_after }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_carries_the_servers_message_and_its_retry_after() {
+        let body = Bytes::from(r#"{"kind":"Status","status":"Failure","message":"slow down","code":429}"#);
+        let response = Response::builder().status(429).header(RETRY_AFTER, "7").body(body).unwrap();
+        let expected = RequestError { code: Some(429), message: "slow down".into(), retry_after: Some(7) };
+        assert_eq!(refusal(&response), expected);
+    }
+
+    #[test]
+    fn a_proxys_page_is_cut_short_and_kept_on_one_line() {
+        let body = Bytes::from(format!("<html>\n{}", "x".repeat(10_000)));
+        let error = refusal(&Response::builder().status(502).body(body).unwrap());
+        assert_eq!(error.code, Some(502));
+        assert_eq!(error.message, format!("502 Bad Gateway: \"<html>\\n{}\"", "x".repeat(193)));
+    }
+}

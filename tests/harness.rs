@@ -1,0 +1,41 @@
+//! A real control plane, the real binary, and stand-ins for the rest of a hub.
+//!
+//! Tests never sleep: they wait [`until`] something holds. To show that one thing did not happen before another, they
+//! compare `resourceVersion`s from a [`History`], which one etcd puts in a single order.
+
+mod control_plane;
+mod controller;
+mod fleet;
+mod hub;
+mod objects;
+mod process;
+mod propagator;
+mod rollout;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use controller::Controller;
+pub use fleet::Fleet;
+pub use hub::{Hub, our_crds};
+pub use objects::{History, version};
+pub use rollout::{Rollout, condition, time};
+
+/// Far longer than anything takes, so that a loaded machine fails no test.
+const PATIENCE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(50);
+
+/// Waits for `probe` to find something.
+#[track_caller]
+pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(POLL);
+    }
+}

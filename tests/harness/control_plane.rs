@@ -1,0 +1,115 @@
+//! etcd and kube-apiserver on loopback.
+
+use std::{
+    env, fs,
+    hash::{BuildHasher, RandomState},
+    net::TcpListener,
+    path::PathBuf,
+    process::Command,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use kube::Client;
+use serde_json::json;
+
+use super::{
+    objects::block_on,
+    process::{Folder, Process},
+    until,
+};
+
+/// A Kubernetes API with nothing behind it: no controllers, and so no garbage collection.
+pub struct ControlPlane {
+    api_server: Option<Process>,
+    etcd: Process,
+    etcd_url: String,
+    port: u16,
+    pub folder: Folder,
+}
+
+impl ControlPlane {
+    pub fn start() -> ControlPlane {
+        let folder = Folder::new();
+        let [etcd_url, peer_url] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = program("etcd");
+        etcd.arg("--data-dir").arg(folder.join("etcd")).args(["--unsafe-no-fsync", "--listen-peer-urls", &peer_url]);
+        etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url]);
+        let etcd = Process::start(&mut etcd, &folder.join("etcd.log"));
+        let mut plane = ControlPlane { api_server: None, etcd, etcd_url, port: free_port(), folder };
+        plane.write_credentials();
+        plane.start_api_server();
+        plane
+    }
+
+    /// An administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.join("kubeconfig")
+    }
+
+    /// An administrator's client. There is none until the API server has made its certificate.
+    pub fn client(&self) -> Option<Client> {
+        block_on(tranche_hub::connect(Some(&self.kubeconfig()), None)).ok()
+    }
+
+    pub fn stop_api_server(&mut self) {
+        self.api_server = None;
+    }
+
+    pub fn start_api_server(&mut self) {
+        let mut command = program("kube-apiserver");
+        command.current_dir(self.folder.join("")).args([
+            &format!("--etcd-servers={}", self.etcd_url),
+            &format!("--secure-port={}", self.port),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            // It makes its serving key before it reads these, which spares the tests from making one.
+            "--cert-dir=.",
+            "--service-account-key-file=apiserver.key",
+            "--service-account-signing-key-file=apiserver.key",
+            "--service-account-issuer=https://localhost",
+        ]);
+        let mut api_server = Process::start(&mut command, &self.folder.join("kube-apiserver.log"));
+        until("the API server is ready", || {
+            self.etcd.assert_running();
+            api_server.assert_running();
+            block_on(self.client()?.request_text(http::Request::get("/readyz").body(vec![]).unwrap())).ok()
+        });
+        self.api_server = Some(api_server);
+    }
+
+    fn write_credentials(&self) {
+        let token = format!("{:x}", RandomState::new().hash_one(self.port));
+        let server = format!("https://127.0.0.1:{}", self.port);
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "hub",
+            "contexts": [{ "name": "hub", "context": { "cluster": "hub", "user": "admin" } }],
+            "clusters": [{ "name": "hub", "cluster": { "server": server, "certificate-authority": "apiserver.crt" } }],
+            "users": [{ "name": "admin", "user": { "token": token } }],
+        });
+        fs::write(self.folder.join("tokens.csv"), format!("{token},admin,admin,system:masters\n")).unwrap();
+        fs::write(self.kubeconfig(), kubeconfig.to_string()).unwrap();
+    }
+}
+
+/// A program from `KUBEBUILDER_ASSETS`, else from `PATH`.
+fn program(name: &str) -> Command {
+    let asset = env::var_os("KUBEBUILDER_ASSETS").map(|folder| PathBuf::from(folder).join(name));
+    Command::new(asset.filter(|asset| asset.exists()).unwrap_or_else(|| name.into()))
+}
+
+/// A port below the range that the kernel gives to outgoing connections, one of which could otherwise take it before
+/// its server does. Runs on one machine start from different places.
+fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    until("a port is free", || {
+        let offset = (std::process::id() % 120 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000;
+        let port = 20_000 + u16::try_from(offset).unwrap();
+        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| port)
+    })
+}

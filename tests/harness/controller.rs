@@ -1,0 +1,53 @@
+//! The `tranche run` under test.
+
+use std::{
+    path::Path,
+    process::{Command, ExitStatus},
+};
+
+use super::{
+    process::{Folder, Process},
+    until,
+};
+
+/// A running controller. Dropping it is `kill -9`.
+pub struct Controller {
+    process: Process,
+    _folder: Folder,
+}
+
+impl Controller {
+    /// Starts it with no flag.
+    pub(super) fn start(kubeconfig: &Path) -> Controller {
+        let folder = Folder::new();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
+        command.arg("run").env("KUBECONFIG", kubeconfig).env_remove("RUST_LOG");
+        Controller { process: Process::start(&mut command, &folder.join("tranche.log")), _folder: folder }
+    }
+
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Waits for a line of its log that holds `text`.
+    #[track_caller]
+    pub fn until_logged(&mut self, text: &str) -> String {
+        until(&format!("the controller logs {text:?}"), || {
+            self.process.assert_running();
+            self.log().split_inclusive('\n').find(|line| line.contains(text) && line.ends_with('\n')).map(str::to_owned)
+        })
+    }
+
+    /// Stops it with a signal such as `TERM`.
+    pub fn stop(mut self, signal: &str) -> ExitStatus {
+        self.process.signal(signal)
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The controller's log:\n{}", self.log());
+        }
+    }
+}

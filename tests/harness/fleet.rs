@@ -1,0 +1,136 @@
+//! One test's sites and policies.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tranche_api::Kind;
+
+use super::{
+    History, Hub, Rollout,
+    objects::Objects,
+    propagator::{Propagator, Step},
+    until,
+};
+
+/// Sites named `<name>-1`, `<name>-2` and so on, each with the label `fleet: <name>`, and the namespace `<name>` for
+/// their policies and rollouts. Tests on the shared hub keep apart by their names.
+pub struct Fleet<'a> {
+    hub: &'a Hub,
+    name: &'static str,
+    sites: Vec<String>,
+    propagator: Arc<Propagator>,
+    /// Every state of every ManagedCluster.
+    pub clusters: History,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(hub: &'a Hub, name: &'static str, size: usize) -> Fleet<'a> {
+        hub.create_namespace(name);
+        let clusters = hub.objects(Kind::ManagedCluster, "");
+        let sites: Vec<String> = (1..=size).map(|number| format!("{name}-{number}")).collect();
+        for site in &sites {
+            hub.create_namespace(site);
+            let metadata = json!({ "name": site, "labels": { "name": site, "fleet": name } });
+            clusters.create(json!({ "metadata": metadata, "spec": { "hubAcceptsClient": true } }));
+        }
+        Fleet { hub, name, sites, propagator: Propagator::start(hub, name), clusters: clusters.record() }
+    }
+
+    /// Binds a policy to every site. None complies with it.
+    pub fn add_policy(&self, name: &str) {
+        self.add_policy_for(name, json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }));
+    }
+
+    /// The same, with the object that the policy asks for.
+    pub fn add_policy_for(&self, name: &str, object: Value) {
+        let template = json!({
+            "apiVersion": "policy.open-cluster-management.io/v1",
+            "kind": "ConfigurationPolicy",
+            "metadata": { "name": name },
+            "spec": { "object-templates": [{ "complianceType": "musthave", "objectDefinition": object }] },
+        });
+        let templates = json!([{ "objectDefinition": template }]);
+        let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": templates });
+        self.objects(Kind::Policy).create(json!({ "metadata": { "name": name }, "spec": spec }));
+        let child = format!("{}.{name}", self.name);
+        let metadata = json!({ "name": child, "labels": { "policy.open-cluster-management.io/root-policy": child } });
+        for site in &self.sites {
+            self.hub.objects(Kind::Policy, site).create(json!({ "metadata": metadata, "spec": spec }));
+            self.propagator.report(site, name, false);
+        }
+    }
+
+    /// Creates a ClusterGroupUpgrade. Unless `spec` says otherwise, it takes all the sites, one at a time.
+    pub fn roll_out(&self, name: &str, mut spec: Value) -> Rollout {
+        let fields = spec.as_object_mut().unwrap();
+        fields.entry("remediationStrategy").or_insert(json!({ "maxConcurrency": 1 }));
+        if !fields.contains_key("clusters") {
+            fields.entry("clusterLabelSelectors").or_insert(json!([{ "matchLabels": { "fleet": self.name } }]));
+        }
+        Rollout::create(self.objects(Kind::ClusterGroupUpgrade), name, spec)
+    }
+
+    /// The objects of a kind in the fleet's own namespace.
+    pub fn objects(&self, kind: Kind) -> Objects {
+        self.hub.objects(kind, self.name)
+    }
+
+    /// Keeps a site from complying with anything more.
+    pub fn hold(&self, site: &str) {
+        self.propagator.set_held(site, true);
+    }
+
+    pub fn release(&self, site: &str) {
+        self.propagator.set_held(site, false);
+    }
+
+    /// Makes a site comply without being enforced.
+    pub fn comply(&self, site: &str, policy: &str) {
+        self.propagator.report(site, policy, true);
+    }
+
+    /// The first enforcement of a policy on a site, waiting for it if need be.
+    #[track_caller]
+    pub fn until_enforced(&self, site: &str, policy: &str) -> Step {
+        until(&format!("{policy} is enforced on {site}"), || {
+            self.propagator.replay().1.into_iter().find(|step| step.site == site && step.policy == policy)
+        })
+    }
+
+    /// Every step so far: `+site policy` where enforcement began, and `-site policy` where it ended.
+    pub fn story(&self) -> Vec<String> {
+        let line = |step: Step| format!("{}{} {}", if step.enforced { '+' } else { '-' }, step.site, step.policy);
+        self.propagator.replay().1.into_iter().map(line).collect()
+    }
+
+    /// Waits until nothing is enforced and the rollouts' objects are gone, then gives the whole story.
+    #[track_caller]
+    pub fn until_cleaned_up(&self) -> Vec<String> {
+        until("no Placement or binding is left", || {
+            let is_gone = |kind| self.objects(kind).list().is_empty();
+            let is_clean = is_gone(Kind::Placement) && is_gone(Kind::PlacementBinding);
+            (is_clean && self.propagator.replay().0.is_empty()).then(|| self.story())
+        })
+    }
+
+    /// A site's labels as they are now, less the two that it was made with.
+    pub fn labels(&self, site: &str) -> Value {
+        let mut labels = self.hub.objects(Kind::ManagedCluster, "").get(site).unwrap()["metadata"]["labels"].take();
+        labels.as_object_mut().unwrap().retain(|key, _| key != "name" && key != "fleet");
+        labels
+    }
+
+    /// Sets a site's labels, or with `null` removes them, and gives the ManagedCluster.
+    pub fn label(&self, site: &str, labels: Value) -> Value {
+        self.hub.objects(Kind::ManagedCluster, "").patch(site, json!({ "metadata": { "labels": labels } }))
+    }
+}
+
+impl Drop for Fleet<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("Enforcement so far: {:?}", self.story());
+            self.hub.log().inspect(|log| eprintln!("The shared controller's log:\n{log}"));
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! A control plane with a hub's CRDs.
+
+use std::{fs, path::Path, process::Command, sync::LazyLock};
+
+use kube::{
+    Client,
+    api::{ApiResource, GroupVersionKind},
+};
+use serde_json::{Value, json};
+use tranche_api::Kind;
+
+use super::{Controller, control_plane::ControlPlane, objects::Objects, until};
+
+/// A hub.
+pub struct Hub {
+    client: Client,
+    controller: Option<Controller>,
+    pub plane: ControlPlane,
+}
+
+impl Hub {
+    /// One hub with a running controller, for all the tests that disturb neither.
+    pub fn shared() -> &'static Hub {
+        static SHARED: LazyLock<Hub> = LazyLock::new(|| {
+            let mut hub = Hub::new();
+            hub.controller = Some(hub.start_controller());
+            hub
+        });
+        &SHARED
+    }
+
+    /// A hub of the test's own, with every CRD and no controller.
+    pub fn new() -> Hub {
+        let hub = Hub::bare();
+        hub.install(&[our_crds(), Hub::foreign_crds()].concat());
+        hub
+    }
+
+    /// A hub of the test's own, with no CRD.
+    pub fn bare() -> Hub {
+        let plane = ControlPlane::start();
+        Hub { client: plane.client().unwrap(), controller: None, plane }
+    }
+
+    pub fn start_controller(&self) -> Controller {
+        Controller::start(&self.plane.kubeconfig())
+    }
+
+    /// The log of the shared hub's controller.
+    pub(super) fn log(&self) -> Option<String> {
+        self.controller.as_ref().map(Controller::log)
+    }
+
+    /// The CRDs of OCM and ACM: the upstream ones if they lie beside the repository, else minimal ones.
+    pub fn foreign_crds() -> Vec<Value> {
+        let upstream = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/crds/hub");
+        let minimal: Vec<Value> = serde_saphyr::from_multiple(include_str!("foreign-crds.yaml")).unwrap();
+        if !upstream.exists() {
+            return minimal;
+        }
+        let file = |crd: &Value| upstream.join(format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap()));
+        minimal.iter().map(|crd| serde_saphyr::from_str(&fs::read_to_string(file(crd)).unwrap()).unwrap()).collect()
+    }
+
+    /// Installs or replaces CRDs, and waits until they are served.
+    pub fn install(&self, crds: &[Value]) {
+        for crd in crds {
+            self.crds().apply(crd);
+        }
+        for spec in crds.iter().map(|crd| &crd["spec"]) {
+            let [group, version, plural] = [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]]
+                .map(|text| text.as_str().unwrap());
+            let objects = self.resource(group, version, spec["names"]["kind"].as_str().unwrap(), plural, "");
+            until(&format!("{plural} are served"), || objects.try_list().ok());
+        }
+    }
+
+    pub fn create_namespace(&self, name: &str) {
+        self.resource("", "v1", "Namespace", "namespaces", "").create(json!({ "metadata": { "name": name } }));
+    }
+
+    pub fn crds(&self) -> Objects {
+        self.resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", "")
+    }
+
+    /// The objects of a kind in a namespace, or in all of them if that is empty.
+    pub fn objects(&self, kind: Kind, namespace: &str) -> Objects {
+        let resource = kind.resource();
+        self.resource(&resource.group, &resource.version, &resource.kind, &resource.plural, namespace)
+    }
+
+    fn resource(&self, group: &str, version: &str, kind: &str, plural: &str, namespace: &str) -> Objects {
+        let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
+        Objects::new(self.client.clone(), resource, namespace)
+    }
+}
+
+/// What `tranche crds` prints. The ClusterGroupUpgrade's is first.
+pub fn our_crds() -> Vec<Value> {
+    let output = Command::new(env!("CARGO_BIN_EXE_tranche")).arg("crds").output().unwrap();
+    serde_saphyr::from_multiple(str::from_utf8(&output.stdout).unwrap()).unwrap()
+}

@@ -1,0 +1,135 @@
+//! Stands in for OCM's policy propagator and for the spokes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use serde_json::{Value, json};
+use tranche_api::{Kind, Time};
+
+use super::{History, Hub, POLL, objects::Objects};
+
+/// A site and a policy.
+type Pair = (String, String);
+
+/// The start or end of the enforcement of a policy on a site.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub enforced: bool,
+    pub site: String,
+    pub policy: String,
+    /// The `resourceVersion` of the write that did it.
+    pub version: u64,
+    pub seen: Time,
+}
+
+#[derive(Default)]
+struct Spokes {
+    /// For each policy, whether each site complies.
+    compliance: BTreeMap<String, BTreeMap<String, bool>>,
+    held: BTreeSet<String>,
+}
+
+/// Works out what the Placements and bindings of one namespace enforce. A site complies with a policy once that is
+/// enforced on it, unless it is held.
+pub struct Propagator {
+    policies: Objects,
+    placements: History,
+    bindings: History,
+    spokes: Mutex<Spokes>,
+}
+
+impl Propagator {
+    /// Runs until it is dropped.
+    pub fn start(hub: &Hub, namespace: &str) -> Arc<Propagator> {
+        let propagator = Arc::new(Propagator {
+            policies: hub.objects(Kind::Policy, namespace),
+            placements: hub.objects(Kind::Placement, namespace).record(),
+            bindings: hub.objects(Kind::PlacementBinding, namespace).record(),
+            spokes: Mutex::default(),
+        });
+        let running = Arc::downgrade(&propagator);
+        thread::spawn(move || {
+            while running.upgrade().map(|propagator| propagator.remediate()).is_some() {
+                thread::sleep(POLL);
+            }
+        });
+        propagator
+    }
+
+    pub fn set_held(&self, site: &str, held: bool) {
+        let sites = &mut self.spokes.lock().unwrap().held;
+        if held {
+            sites.insert(site.into())
+        } else {
+            sites.remove(site)
+        };
+    }
+
+    /// Shows in a root policy's status whether a site complies.
+    pub fn report(&self, site: &str, policy: &str, compliant: bool) {
+        let mut spokes = self.spokes.lock().unwrap();
+        let sites = spokes.compliance.entry(policy.into()).or_default();
+        if sites.insert(site.into(), compliant) != Some(compliant) {
+            let entries = sites.iter().map(|(site, &compliant)| {
+                let compliant = if compliant { "Compliant" } else { "NonCompliant" };
+                json!({ "clustername": site, "clusternamespace": site, "compliant": compliant })
+            });
+            self.policies.patch_status(policy, json!({ "status": entries.collect::<Vec<_>>() }));
+        }
+    }
+
+    /// What is enforced now, and every step that led there.
+    pub fn replay(&self) -> (BTreeSet<Pair>, Vec<Step>) {
+        let mut changes = [self.placements.changes(), self.bindings.changes()].concat();
+        changes.sort_by_key(|change| change.version);
+        let (mut objects, mut before, mut steps) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+        for change in &changes {
+            let uid = text(&change.object["metadata"]["uid"]);
+            if change.deleted {
+                objects.remove(&uid)
+            } else {
+                objects.insert(uid, &change.object)
+            };
+            let after = enforced(&objects.values().copied().collect::<Vec<_>>());
+            for (enforced, pairs) in [(false, &before - &after), (true, &after - &before)] {
+                let (version, seen) = (change.version, change.seen);
+                steps.extend(pairs.into_iter().map(|(site, policy)| Step { enforced, site, policy, version, seen }));
+            }
+            before = after;
+        }
+        (before, steps)
+    }
+
+    fn remediate(&self) {
+        for (site, policy) in self.replay().0 {
+            if !self.spokes.lock().unwrap().held.contains(&site) {
+                self.report(&site, &policy, true);
+            }
+        }
+    }
+}
+
+/// Each enforcing binding puts its policies on the sites that its Placement names.
+fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
+    let mut pairs = BTreeSet::new();
+    for binding in objects.iter().filter(|object| object["bindingOverrides"]["remediationAction"] == "enforce") {
+        let is_bound = |object: &&&Value| object["metadata"]["name"] == binding["placementRef"]["name"];
+        let predicates = objects.iter().filter(is_bound).flat_map(|placement| items(&placement["spec"]["predicates"]));
+        let terms = predicates.flat_map(|p| items(&p["requiredClusterSelector"]["labelSelector"]["matchExpressions"]));
+        for site in terms.flat_map(|term| items(&term["values"])) {
+            pairs.extend(items(&binding["subjects"]).map(|policy| (text(site), text(&policy["name"]))));
+        }
+    }
+    pairs
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap().into()
+}

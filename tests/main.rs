@@ -1,0 +1,10 @@
+//! Tranche end to end: the real binary, on real `etcd` and `kube-apiserver` processes.
+//!
+//! This is a test target of the `tranche` package, so that cargo builds the binary for it and it is never stale.
+#![allow(clippy::unwrap_used, reason = "the harness fails a test by panicking")]
+
+mod harness;
+mod plugins;
+mod recovery;
+mod rollouts;
+mod startup;

@@ -1,1 +1,0 @@
-//! Tranche, end to end.
