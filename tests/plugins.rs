@@ -52,7 +52,8 @@ fn the_built_in_progress_plugin_reports_ahead_of_the_rollouts_own_conditions() {
         fleet.roll_out("upgrade", json!({ "managedPolicies": ["platform"], "plugins": [{ "name": "progress" }] }));
     let until_reported = |text: &str| {
         rollout.until(&format!("reports {text:?}"), |cgu| {
-            condition(cgu, "Progress")["message"].as_str().is_some_and(|message| message.starts_with(text))
+            let message = &condition(cgu, "progress.tranche.dev/Progress")["message"];
+            message.as_str().is_some_and(|message| message.starts_with(text))
         })
     };
 

@@ -50,7 +50,7 @@ fn the_controller_outlasts_its_api_server_and_lists_again() {
     // A new API server has no history, so after any later write it answers a resumed watch with 410 Gone.
     hub.create_namespace("later");
     hub.plane.stop_api_server();
-    controller.until_logged("cannot watch managedclusters");
+    controller.until_logged("cannot watch the hub: Connection refused");
     hub.plane.start_api_server();
     until("the clusters are listed again", || (controller.log().matches(listed).count() > 1).then_some(()));
 

@@ -313,7 +313,7 @@ spec:
                       description: Why it did not complete, where the state does not say.
                       type: string
                     state:
-                      description: "`complete`, `timedout`, `failed`, `refused` or `removed`."
+                      description: "`complete`, `timedout`, `failed`, `refused`, `removed` or `cancelled`."
                       type: string
                   required:
                   - name
@@ -548,7 +548,7 @@ spec:
                           description: The outcome that they are closing with.
                           type: string
                         stage:
-                          description: "`BeforeEnable`, `Queued`, `Starting`, `Running`, `Applying`, `Applied` or `Closing`."
+                          description: "`BeforeEnable`, `Starting`, `Idle`, `Applying`, `Applied` or `Closing`."
                           type: string
                         state:
                           additionalProperties:
@@ -621,8 +621,6 @@ spec:
                     type: array
                 type: object
             type: object
-        required:
-        - spec
         title: ClusterGroupUpgrade
         type: object
     served: true

@@ -8,7 +8,7 @@ conda_bin() {
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/tranche/$1 installer
   shift
   if [[ ! -e $prefix/.complete ]]; then
-    installer=$(type -P micromamba mamba conda | head -n 1)
+    installer=$(type -P micromamba mamba conda | head -n 1 || true)
     [[ -n $installer ]] || return 1
     echo "Installing $* from conda-forge into $prefix" >&2
     # An install that was cut short leaves a folder that the installers refuse.

@@ -29,7 +29,12 @@ pub type Time = chrono::DateTime<chrono::Utc>;
 
 /// The CRDs of Tranche's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![cgu::ClusterGroupUpgrade::crd(), plugin::Plugin::crd()]
+    let mut cgu = cgu::ClusterGroupUpgrade::crd();
+    // kube requires a spec and TALM does not, so a hub may hold a CGU without one.
+    for schema in cgu.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        schema.required = None;
+    }
+    vec![cgu, plugin::Plugin::crd()]
 }
 
 /// Lets serde leave out a field that holds its default, as Go's `omitempty` does.

@@ -76,7 +76,6 @@ impl Guard {
         while !self.is_fit() {
             self.hear().await;
         }
-        self.waiting.end();
     }
 
     /// Returns once one is seen to be unfit. A hub that is merely away does not count.
@@ -96,6 +95,8 @@ impl Guard {
                 self.fit_by_name.insert(name, verdict.is_ok());
                 if let Err(fault) = verdict {
                     self.waiting.because(fault);
+                } else if self.is_fit() {
+                    self.waiting.end();
                 }
             }
             Some(Err(error)) => {

@@ -86,8 +86,8 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    pub fn new(client: Client, kind: Kind, engine: Sender<Input>) -> Feed {
-        Feed { client, kind, engine, version: None, pauses: retry::pauses(), waiting: Waiting::default() }
+    pub fn new(client: Client, kind: Kind, engine: Sender<Input>, waiting: Waiting) -> Feed {
+        Feed { client, kind, engine, version: None, pauses: retry::pauses(), waiting }
     }
 
     /// Keeps the engine up to date, whatever fails.
@@ -135,7 +135,8 @@ impl Feed {
                 }
                 crds::until_established(&self.client, &crd).await;
             }
-            _ => self.waiting.because(format!("cannot watch {crd}: {error}")),
+            Some(_) => self.waiting.because(format!("cannot watch {crd}: {error}")),
+            None => self.waiting.because(format!("cannot watch the hub: {error}")),
         }
     }
 

@@ -12,7 +12,7 @@ use tranche_api::{Kind, Time};
 use tranche_engine::{Config, Engine, Input, Work};
 use tranche_sandbox::Sandbox;
 
-use crate::{feed::Feed, request};
+use crate::{feed::Feed, request, retry::Waiting};
 
 /// How far the watches may run ahead of the engine. It is small, since one root policy lists the whole fleet.
 const BACKLOG: usize = 64;
@@ -24,8 +24,11 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 pub(crate) async fn run(client: &Client, sandbox: &Sandbox, config: Config) -> Infallible {
     let mut engine = Engine::new(config);
     let (sender, mut watched) = mpsc::channel(BACKLOG);
-    let mut feeds: JoinSet<Infallible> =
-        Kind::WATCHED.into_iter().map(|kind| Feed::new(client.clone(), kind, sender.clone()).run()).collect();
+    let waiting = Waiting::default();
+    let mut feeds: JoinSet<Infallible> = Kind::WATCHED
+        .into_iter()
+        .map(|kind| Feed::new(client.clone(), kind, sender.clone(), waiting.clone()).run())
+        .collect();
     let mut tasks = JoinSet::new();
     let mut inputs = Vec::new();
     loop {

@@ -1,6 +1,10 @@
 //! How a watch waits out a failure: with growing pauses, and saying why only once.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use backon::ExponentialBuilder;
 use kube::runtime::watcher::ExponentialBackoff;
@@ -18,23 +22,30 @@ pub(crate) fn pauses() -> ExponentialBackoff {
         .into()
 }
 
-/// The reasons that have been logged for one wait.
-#[derive(Default)]
+/// The reasons that have been logged for a wait. Clones share them, so that one outage is not told by every watch.
+#[derive(Clone, Default)]
 pub(crate) struct Waiting {
-    said: HashSet<String>,
+    said_by_any: Arc<Mutex<HashSet<String>>>,
+    said_here: Vec<String>,
 }
 
 impl Waiting {
-    /// Logs a reason, unless this wait has given it before.
+    /// Logs a reason, unless it has been given and still stands.
     pub fn because(&mut self, reason: String) {
-        if !self.said.contains(&reason) {
+        if self.standing().insert(reason.clone()) {
             tracing::warn!("waiting: {reason}");
-            self.said.insert(reason);
+            self.said_here.push(reason);
         }
     }
 
-    /// Ends the wait, and tells whether there was one.
+    /// Takes back the reasons that this clone gave, and tells whether there were any.
     pub fn end(&mut self) -> bool {
-        !std::mem::take(&mut self.said).is_empty()
+        let said = std::mem::take(&mut self.said_here);
+        self.standing().retain(|reason| !said.contains(reason));
+        !said.is_empty()
+    }
+
+    fn standing(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.said_by_any.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
