@@ -1,18 +1,45 @@
 //! The real engine and real plugins against an in-memory hub and its fleet, on virtual time.
+//!
+//! One queue holds all that will happen, and time jumps from one entry to the next. Every write to the API server is
+//! shown to the record, the propagator and the engine's watches. A run is the same every time for one setup.
 
+mod admission;
+mod agenda;
+mod controller;
+mod enforcement;
 mod faults;
 mod happening;
+mod plugins;
+mod propagator;
+mod record;
+mod server;
 mod setup;
+mod site;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tranche_api::{Key, Kind, cgu::Cgu};
+use tranche_api::{Key, Kind, Time, cgu::Cgu, object::Body};
+use tranche_engine::Request;
+
+use agenda::{Agenda, Due};
+use controller::Controller;
+use enforcement::Enforcement;
+use faults::Dice;
+use propagator::Propagator;
+use server::{Part, Server};
 
 pub use faults::{Fault, Faults};
 pub use happening::{Happening, What};
+pub use plugins::Plugins;
+pub use propagator::report_period;
 pub use setup::{Behaviour, Binding, Edit, Policies, Setup};
+
+/// How long before zero the hub is set up.
+const HUB_AGE: TimeDelta = TimeDelta::hours(1);
+/// How long before zero the engine starts: long enough for all that it finds to count as settled.
+const ENGINE_AGE: TimeDelta = TimeDelta::minutes(30);
 
 /// Why a world cannot be made or played.
 #[derive(Debug, thiserror::Error)]
@@ -51,48 +78,212 @@ pub enum Stop {
     Limit,
 }
 
-/// Runs the plugins. Clones share what has been compiled.
-#[derive(Clone)]
-pub struct Plugins {}
-
-impl Plugins {
-    /// Starts a sandbox.
-    pub fn new() -> Result<Plugins, WorldError> {
-        todo!()
-    }
+/// What one step of a run did. None holds more than one of the engine's writes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// This request of the engine's reached the API server.
+    Request(Request),
+    /// Something else happened, or time passed.
+    Other,
+    /// Nothing happened.
+    Stopped(Stop),
 }
 
 /// A hub, its fleet and an engine. Its methods block, so call them outside any async runtime.
-pub struct World {}
+pub struct World {
+    hub: Hub,
+    controller: Controller,
+    propagator: Propagator,
+    enforcement: Enforcement,
+    cgus: BTreeMap<Key, Arc<Cgu>>,
+    /// The current second, and how many steps it has had.
+    busy: (i64, usize),
+}
+
+/// What every part of the world works on.
+struct Hub {
+    zero: Time,
+    agenda: Agenda,
+    server: Server,
+    happenings: Vec<Happening>,
+}
+
+impl Hub {
+    fn time(&self) -> Time {
+        self.zero.checked_add_signed(self.agenda.now()).unwrap_or(Time::MAX_UTC)
+    }
+
+    fn note(&mut self, what: What) {
+        self.happenings.push(Happening { at: self.agenda.now(), what });
+    }
+}
 
 impl World {
     /// A world shortly before zero.
-    pub fn new(_setup: Setup, _plugins: Plugins) -> Result<World, WorldError> {
-        todo!()
+    pub fn new(setup: Setup, plugins: Plugins) -> Result<World, WorldError> {
+        let agenda = Agenda::starting_at(-HUB_AGE);
+        let mut world = World {
+            hub: Hub { zero: setup.zero, agenda, server: Server::default(), happenings: vec![] },
+            propagator: Propagator::new(&setup),
+            controller: Controller::new(plugins, Dice::new(setup.faults, setup.seed)),
+            enforcement: Enforcement::default(),
+            cgus: BTreeMap::new(),
+            busy: (0, 0),
+        };
+        let agenda = &mut world.hub.agenda;
+        agenda.at(-ENGINE_AGE, Due::Start);
+        for (index, (kind, object)) in setup.objects.into_iter().enumerate() {
+            let time = if kind == Kind::ClusterGroupUpgrade { TimeDelta::zero() } else { -HUB_AGE };
+            agenda.at(time, Due::Manifest(index, kind, object));
+        }
+        for (time, edit) in setup.edits {
+            agenda.at(time, Due::Edit(edit));
+        }
+        world.run(-ENGINE_AGE)?;
+        Ok(world)
     }
 
     /// Plays until nothing more can happen, or up to and including `limit`. It can be called again to play on.
-    pub fn run(&mut self, _limit: TimeDelta) -> Result<Stop, WorldError> {
-        todo!()
+    pub fn run(&mut self, limit: TimeDelta) -> Result<Stop, WorldError> {
+        loop {
+            if let Step::Stopped(stop) = self.step(limit)? {
+                return Ok(stop);
+            }
+        }
+    }
+
+    /// Plays the next thing. The engine is polled only once it has heard all that is due, as on a real hub.
+    pub fn step(&mut self, limit: TimeDelta) -> Result<Step, WorldError> {
+        if let Some(due) = self.hub.agenda.pop() {
+            self.count_step()?;
+            return self.play(due);
+        }
+        let poll = self.controller.next_poll(&self.hub);
+        if poll.is_some_and(|poll| poll <= self.now()) {
+            self.count_step()?;
+            self.controller.poll(&mut self.hub);
+            return Ok(Step::Other);
+        }
+        let Some(next) = poll.into_iter().chain(self.hub.agenda.next_time()).min() else {
+            return Ok(Step::Stopped(Stop::Quiet));
+        };
+        self.hub.agenda.advance_to(next.min(limit));
+        Ok(if next > limit { Step::Stopped(Stop::Limit) } else { Step::Other })
+    }
+
+    /// Adds an edit, at a time since zero.
+    pub fn schedule(&mut self, time: TimeDelta, edit: Edit) {
+        self.hub.agenda.at(time, Due::Edit(edit));
     }
 
     /// The time since zero.
     pub fn now(&self) -> TimeDelta {
-        todo!()
+        self.hub.agenda.now()
     }
 
     /// All that has happened, in order.
     pub fn happenings(&self) -> &[Happening] {
-        todo!()
+        &self.hub.happenings
     }
 
     /// Every ClusterGroupUpgrade that the hub has held, as it is now or as it was when it went.
-    pub fn cgus(&self) -> &std::collections::BTreeMap<Key, Arc<Cgu>> {
-        todo!()
+    pub fn cgus(&self) -> &BTreeMap<Key, Arc<Cgu>> {
+        &self.cgus
     }
 
-    /// An object as the hub stores it.
-    pub fn get(&self, _kind: Kind, _key: &Key) -> Option<&Value> {
-        todo!()
+    /// An object as the hub stores it. For a root policy's status, see [`World::compliance`].
+    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Value> {
+        self.hub.server.get(kind, key).map(|stored| &stored.json)
     }
+
+    /// The objects of a kind, by namespace and name. Events are only in the happenings.
+    pub fn list(&self, kind: Kind) -> impl Iterator<Item = &Value> {
+        self.hub.server.list(kind).map(|stored| &stored.json)
+    }
+
+    /// Whether a root policy's status shows a cluster as compliant; `None` if it does not list it.
+    pub fn compliance(&self, policy: &Key, cluster: &str) -> Option<bool> {
+        self.hub.server.get(Kind::Policy, policy)?.compliance()?.get(cluster).copied()
+    }
+
+    /// How many writes the engine has tried.
+    pub fn writes(&self) -> usize {
+        self.controller.dice.writes()
+    }
+
+    /// Sound work takes a few dozen steps for each object, so far more within one second is a livelock.
+    fn count_step(&mut self) -> Result<(), WorldError> {
+        let second = self.now().num_seconds();
+        self.busy = (second, if self.busy.0 == second { self.busy.1 + 1 } else { 0 });
+        if self.busy.1 > 10_000 + 100 * self.hub.server.count() {
+            return Err(WorldError::Livelock { at: self.now(), last: self.controller.last_work.clone() });
+        }
+        Ok(())
+    }
+
+    fn play(&mut self, due: Due) -> Result<Step, WorldError> {
+        let hub = &mut self.hub;
+        match due {
+            Due::Manifest(index, kind, object) => {
+                let key = key_of(&object);
+                let created = hub.server.create(kind, object, hub.time());
+                created.map_err(|error| WorldError::Refused { index, kind, key, message: error.message })?;
+            }
+            Due::Edit(edit) => self.edit(edit),
+            Due::Start => self.controller.start(hub),
+            Due::Input(life, input) => self.controller.deliver(hub, life, input),
+            Due::Chore(chore) => self.propagator.carry_out(hub, chore),
+            Due::Request(life, ticket, request) => {
+                self.controller.serve(hub, life, ticket, &request);
+                self.spread_writes(true);
+                return Ok(Step::Request(request));
+            }
+        }
+        self.spread_writes(false);
+        Ok(Step::Other)
+    }
+
+    fn edit(&mut self, edit: Edit) {
+        let (now, hub) = (self.hub.time(), &mut self.hub);
+        let server = &mut hub.server;
+        let (refusal, verb, kind, key) = match edit {
+            Edit::Create(kind, object) => {
+                (server.create(kind, object.clone(), now).err(), "created", kind, key_of(&object))
+            }
+            Edit::Patch(kind, key, patch) => (server.patch(kind, &key, Part::Main, &patch).err(), "patched", kind, key),
+            Edit::PatchStatus(kind, key, patch) => {
+                (server.patch(kind, &key, Part::Status, &patch).err(), "patched", kind, key)
+            }
+            Edit::Delete(kind, key) => (server.delete(kind, &key, None, now).err(), "deleted", kind, key),
+            Edit::Bind(policy, binding) => return self.propagator.rebind(hub, policy, binding),
+            Edit::Drift { cluster, policy, compliant } => {
+                return self.propagator.drift(hub, &cluster, &policy, compliant);
+            }
+            Edit::Restart(downtime) => return self.controller.crash(hub, downtime),
+        };
+        hub.note(What::Edited { kind, key, verb, refusal: refusal.map(|error| error.message) });
+    }
+
+    fn spread_writes(&mut self, by_engine: bool) {
+        let hub = &mut self.hub;
+        while let Some(write) = hub.server.next_write() {
+            if let Some(Body::Cgu(cgu)) = write.new.as_ref().map(|new| &new.object.body) {
+                self.cgus.insert(write.key.clone(), cgu.clone());
+            }
+            for what in record::describe(&write, by_engine) {
+                hub.note(what);
+            }
+            for change in self.enforcement.observe(&hub.server, &write) {
+                hub.note(change.clone());
+                self.propagator.follow(hub, &change);
+            }
+            self.propagator.observe(hub, &write);
+            self.controller.observe(hub, &write);
+        }
+    }
+}
+
+fn key_of(object: &Value) -> Key {
+    let field = |name| object["metadata"][name].as_str().unwrap_or_default();
+    Key::new(field("namespace"), field("name"))
 }

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::{Hub, What};
 
 /// The faults of a run. The default is none: requests and hooks then take no time.
 #[derive(Clone, Debug, Default)]
@@ -40,4 +43,71 @@ pub enum Fault {
     ServerError,
     /// A plugin's call crashes.
     PluginCrash,
+}
+
+impl Fault {
+    /// Every kind.
+    pub const ALL: [Fault; 10] = [
+        Fault::SlowRequest,
+        Fault::SlowHook,
+        Fault::WatchLag,
+        Fault::CrashBeforeWrite,
+        Fault::CrashAfterWrite,
+        Fault::LostReply,
+        Fault::Conflict,
+        Fault::Throttled,
+        Fault::ServerError,
+        Fault::PluginCrash,
+    ];
+}
+
+/// Decides where faults strike, and records those that do.
+pub(super) struct Dice {
+    faults: Faults,
+    random: Xoshiro256PlusPlus,
+    writes: usize,
+}
+
+impl Dice {
+    pub fn new(faults: Faults, seed: u64) -> Dice {
+        Dice { faults, random: Xoshiro256PlusPlus::seed_from_u64(seed), writes: 0 }
+    }
+
+    pub fn strikes(&mut self, hub: &mut Hub, fault: Fault) -> bool {
+        let chance = self.faults.chances.get(&fault).filter(|_| hub.agenda.now() < self.faults.until);
+        let strikes = chance.is_some_and(|chance| self.random.random::<f64>() < *chance);
+        if strikes {
+            hub.note(What::Fault(fault));
+        }
+        strikes
+    }
+
+    /// The fault, if any, that a request meets at the API server.
+    pub fn for_request(&mut self, hub: &mut Hub, is_write: bool) -> Option<Fault> {
+        use Fault::*;
+        if !is_write {
+            return [Throttled, ServerError].into_iter().find(|fault| self.strikes(hub, *fault));
+        }
+        self.writes += 1;
+        if let Some((_, fault)) = self.faults.at_write.filter(|(number, _)| number + 1 == self.writes) {
+            hub.note(What::Fault(fault));
+            return Some(fault);
+        }
+        let faults = [CrashBeforeWrite, CrashAfterWrite, LostReply, Conflict, Throttled, ServerError];
+        faults.into_iter().find(|fault| self.strikes(hub, *fault))
+    }
+
+    /// How long something is held up by this fault: not at all, unless it strikes.
+    pub fn hold_up(&mut self, hub: &mut Hub, fault: Fault) -> TimeDelta {
+        if self.strikes(hub, fault) { self.delay() } else { TimeDelta::zero() }
+    }
+
+    pub fn delay(&mut self) -> TimeDelta {
+        TimeDelta::milliseconds(self.random.random_range(0..=self.faults.delay.num_milliseconds().max(0)))
+    }
+
+    /// How many writes the engine has tried.
+    pub fn writes(&self) -> usize {
+        self.writes
+    }
 }

@@ -2,11 +2,7 @@
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tranche_api::{
-    Key, Kind, Name,
-    cgu::ClusterResult,
-    condition::Condition,
-};
+use tranche_api::{Key, Kind, Name, cgu::ClusterResult, condition::Condition};
 use tranche_core::hook::{Change, Failure, Point};
 
 use super::Fault;

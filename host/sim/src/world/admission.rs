@@ -1,0 +1,80 @@
+//! What the API server fills in, and what it refuses.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tranche_api::{Kind, Meta, cgu::DEFAULT_TIMEOUT, condition::MAX_MESSAGE, labels};
+use tranche_engine::RequestError;
+
+/// etcd's limit on an object, in bytes.
+const MAX_OBJECT: usize = 1536 * 1024;
+/// The limit on all of an object's annotations together, in bytes.
+const MAX_ANNOTATIONS: usize = 256 * 1024;
+/// The limit on an Event's note, in bytes.
+const MAX_NOTE: usize = 1024;
+
+/// A reply with this HTTP status.
+pub fn refusal(code: u16, message: impl ToString) -> RequestError {
+    RequestError { code: Some(code), message: message.to_string(), retry_after: None }
+}
+
+/// Fills in the defaults of the kind's schema.
+pub fn fill_defaults(kind: Kind, object: &mut Value) {
+    if kind != Kind::ClusterGroupUpgrade {
+        return;
+    }
+    for (parent, field, default) in [
+        ("/spec", "enable", json!(true)),
+        ("/spec", "preCaching", json!(false)),
+        ("/spec", "backup", json!(false)),
+        ("/spec/remediationStrategy", "timeout", json!(DEFAULT_TIMEOUT)),
+        ("/spec/actions/afterCompletion", "deleteObjects", json!(true)),
+    ] {
+        if let Some(Value::Object(parent)) = object.pointer_mut(parent) {
+            parent.entry(field).or_insert(default);
+        }
+    }
+}
+
+/// Reads an object's metadata.
+pub fn metadata(object: &Value) -> Result<Meta, RequestError> {
+    Meta::deserialize(&object["metadata"]).map_err(|error| refusal(400, format!("metadata: {error}")))
+}
+
+/// Checks an object that takes `size` bytes. Types are not checked, so that a hub can hold what an older schema let in.
+pub fn check(kind: Kind, meta: &Meta, object: &Value, size: usize) -> Result<(), RequestError> {
+    check_metadata(kind, meta).and_then(|()| check_texts(kind, object)).map_err(|fault| refusal(422, fault))?;
+    if size > MAX_OBJECT { Err(refusal(500, "etcdserver: request is too large")) } else { Ok(()) }
+}
+
+fn check_metadata(kind: Kind, meta: &Meta) -> Result<(), String> {
+    if !labels::is_subdomain(&meta.name) {
+        return Err(format!(
+            "metadata.name: {:?} is not a legal name: use up to 253 small letters, digits, '-' or '.'",
+            meta.name
+        ));
+    }
+    if kind.resource().namespaced && meta.namespace.is_empty() {
+        return Err("metadata.namespace: is required".into());
+    }
+    for (key, value) in &meta.labels {
+        labels::check_key(key).and(labels::check_value(value)).map_err(|error| format!("metadata.labels: {error}"))?;
+    }
+    for key in meta.annotations.keys() {
+        labels::check_annotation_key(key).map_err(|error| format!("metadata.annotations: {error}"))?;
+    }
+    if meta.annotations.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_ANNOTATIONS {
+        return Err(format!("metadata.annotations: may not be more than {MAX_ANNOTATIONS} bytes"));
+    }
+    Ok(())
+}
+
+fn check_texts(kind: Kind, object: &Value) -> Result<(), String> {
+    if kind == Kind::Event && object["note"].as_str().is_some_and(|note| note.len() > MAX_NOTE) {
+        return Err(format!("note: may not be more than {MAX_NOTE} bytes"));
+    }
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    if conditions.filter_map(|condition| condition["message"].as_str()).any(|text| text.chars().count() > MAX_MESSAGE) {
+        return Err(format!("status.conditions: a message may not be more than {MAX_MESSAGE} characters"));
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Virtual time, and what is due in it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use chrono::TimeDelta;
+use serde_json::Value;
+use tranche_api::{Key, Kind, Name};
+use tranche_engine::{Input, Request, Ticket};
+
+use super::Edit;
+
+/// Something that will happen.
+pub enum Due {
+    /// The setup's object at this index is created.
+    Manifest(usize, Kind, Value),
+    /// A user or a site does something.
+    Edit(Edit),
+    /// An engine starts.
+    Start,
+    /// A request reaches the API server.
+    Request(Life, Ticket, Request),
+    /// Something reaches the engine.
+    Input(Life, Input),
+    /// The propagator or a site gets to something.
+    Chore(Chore),
+}
+
+/// Something that the propagator or a site will do.
+pub enum Chore {
+    /// Work out which policies are bound to this cluster.
+    BindCluster(Name),
+    /// Work out which clusters this policy is bound to.
+    BindPolicy(Key),
+    /// Write the root policies' status.
+    Publish,
+    /// A site finishes applying a policy, unless it has given up.
+    Finish(Name, Key),
+    /// A site goes offline or comes back.
+    Connection(Name),
+}
+
+/// One life of the engine. What was meant for an earlier one is lost.
+pub type Life = u32;
+
+/// The clock and the queue. What is due at the same time happens in the order that it was added.
+pub struct Agenda {
+    now: TimeDelta,
+    due: BTreeMap<TimeDelta, VecDeque<Due>>,
+}
+
+impl Agenda {
+    pub fn starting_at(now: TimeDelta) -> Agenda {
+        Agenda { now, due: BTreeMap::new() }
+    }
+
+    /// The time since zero.
+    pub fn now(&self) -> TimeDelta {
+        self.now
+    }
+
+    /// Adds something; a time in the past means now.
+    pub fn at(&mut self, time: TimeDelta, due: Due) {
+        self.due.entry(time.max(self.now)).or_default().push_back(due);
+    }
+
+    /// Adds something, and returns when it is due.
+    pub fn after(&mut self, delay: TimeDelta, due: Due) -> TimeDelta {
+        let time = self.now.checked_add(&delay).unwrap_or(TimeDelta::MAX);
+        self.at(time, due);
+        time
+    }
+
+    /// Takes the next thing that is due now.
+    pub fn pop(&mut self) -> Option<Due> {
+        let mut first = self.due.first_entry().filter(|first| *first.key() <= self.now)?;
+        let due = first.get_mut().pop_front();
+        if first.get().is_empty() {
+            first.remove();
+        }
+        due
+    }
+
+    /// When the next thing is due. The end of time does not count.
+    pub fn next_time(&self) -> Option<TimeDelta> {
+        self.due.keys().next().copied().filter(|time| *time < TimeDelta::MAX)
+    }
+
+    pub fn advance_to(&mut self, time: TimeDelta) {
+        self.now = self.now.max(time);
+    }
+}

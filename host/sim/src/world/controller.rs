@@ -1,0 +1,167 @@
+//! The process around the engine: its watches, its requests and its plugin calls, and their faults.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use tranche_api::{Kind, Object};
+use tranche_core::hook::{Call, Failure, Point, Question, Returned};
+use tranche_engine::{Config, Engine, Input, Request, RequestError, Ticket, Verb, Work};
+
+use super::{
+    Fault, Hub, Plugins, What,
+    admission::refusal,
+    agenda::{Due, Life},
+    faults::Dice,
+    server::{Stored, Write},
+};
+
+/// An engine, and its link to the hub.
+pub struct Controller {
+    /// `None` while it is down.
+    engine: Option<Engine>,
+    life: Life,
+    /// Whether the engine has heard anything since it was last polled.
+    has_news: bool,
+    /// When each watch delivers its latest event. Later ones queue behind it.
+    watches: BTreeMap<Kind, TimeDelta>,
+    plugins: Plugins,
+    pub dice: Dice,
+    /// The work last given out, in words.
+    pub last_work: String,
+}
+
+impl Controller {
+    pub fn new(plugins: Plugins, dice: Dice) -> Controller {
+        let (watches, last_work) = (BTreeMap::new(), "no work".into());
+        Controller { engine: None, life: 0, has_news: false, watches, plugins, dice, last_work }
+    }
+
+    /// Starts an engine that knows nothing, unless one is running.
+    pub fn start(&mut self, hub: &mut Hub) {
+        if self.engine.is_some() {
+            return;
+        }
+        self.engine = Some(Engine::new(Config { pace: TimeDelta::zero(), ..Config::default() }));
+        for kind in Kind::WATCHED {
+            let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
+            self.send_on_watch(hub, kind, Input::Listed(kind, objects));
+        }
+    }
+
+    /// Kills the engine. Requests that it has sent still arrive.
+    pub fn crash(&mut self, hub: &mut Hub, downtime: TimeDelta) {
+        self.engine = None;
+        self.life += 1;
+        self.watches.clear();
+        hub.agenda.after(downtime, Due::Start);
+    }
+
+    /// Tells the engine of a write, if it watches that object.
+    pub fn observe(&mut self, hub: &mut Hub, write: &Write) {
+        let input = match [&write.old, &write.new].map(|side| side.as_deref().and_then(watched)) {
+            _ if self.engine.is_none() => return,
+            [_, Some(new)] => Input::Changed(new.clone()),
+            [Some(old), None] => Input::Deleted(Object { version: write.version, ..old.clone() }),
+            [None, None] => return,
+        };
+        self.send_on_watch(hub, write.kind, input);
+    }
+
+    pub fn deliver(&mut self, hub: &Hub, life: Life, input: Input) {
+        if let Some(engine) = self.engine.as_mut().filter(|_| life == self.life) {
+            engine.handle(hub.time(), input);
+            self.has_news = true;
+        }
+    }
+
+    /// When the engine must next be polled, as the time since zero.
+    pub fn next_poll(&self, hub: &Hub) -> Option<TimeDelta> {
+        let engine = self.engine.as_ref()?;
+        if self.has_news { Some(hub.agenda.now()) } else { engine.next_wake().map(|wake| wake - hub.zero) }
+    }
+
+    /// Polls the engine, and starts the work that it gives out.
+    pub fn poll(&mut self, hub: &mut Hub) {
+        self.has_news = false;
+        for work in self.engine.as_mut().map(|engine| engine.poll(hub.time())).unwrap_or_default() {
+            let (due, slowness) = match work {
+                Work::Request(ticket, request) => {
+                    self.last_work = format!("a request for {} {}", request.kind, request.key);
+                    (Due::Request(self.life, ticket, request), Fault::SlowRequest)
+                }
+                Work::Call(ticket, call) => {
+                    self.last_work = format!("a call of plugin {}", call.plugin);
+                    (Due::Input(self.life, Input::Returned(ticket, self.call(hub, *call))), Fault::SlowHook)
+                }
+                Work::Load(ticket, spec) => {
+                    (Due::Input(self.life, Input::Loaded(ticket, self.plugins.load(&spec))), Fault::SlowHook)
+                }
+                // Other worlds may share the sandbox.
+                Work::Unload(_) => continue,
+            };
+            let delay = self.dice.hold_up(hub, slowness);
+            hub.agenda.after(delay, due);
+        }
+    }
+
+    /// Has the API server answer a request, unless a fault gets in the way.
+    pub fn serve(&mut self, hub: &mut Hub, life: Life, ticket: Ticket, request: &Request) {
+        let fault = self.dice.for_request(hub, request.verb != Verb::Get);
+        let reply = match fault {
+            Some(Fault::CrashBeforeWrite) => Err(no_reply()),
+            Some(Fault::Conflict) if !matches!(request.verb, Verb::Create(_)) => {
+                Err(refusal(409, "the object has been modified"))
+            }
+            Some(Fault::Throttled) => Err(RequestError { retry_after: Some(1), ..refusal(429, "too many requests") }),
+            Some(Fault::ServerError) => Err(refusal(500, "etcdserver: leader changed")),
+            Some(Fault::LostReply) => hub.server.serve(request, hub.time()).and(Err(no_reply())),
+            _ => hub.server.serve(request, hub.time()),
+        };
+        if matches!(fault, Some(Fault::CrashBeforeWrite | Fault::CrashAfterWrite)) {
+            let downtime = self.dice.delay();
+            self.crash(hub, downtime);
+        }
+        let delay = self.dice.hold_up(hub, Fault::SlowRequest);
+        hub.agenda.after(delay, Due::Input(life, Input::Answered(ticket, reply)));
+    }
+
+    fn call(&mut self, hub: &mut Hub, call: Call) -> Returned {
+        let (cgu, plugin, point) = (call.cgu.metadata.key(), call.plugin.clone(), point_of(&call.question));
+        let returned = if self.dice.strikes(hub, Fault::PluginCrash) {
+            let answer = Err(Failure::Crashed("a simulated fault".into()));
+            Returned { answer, effects: vec![], reads: vec![], ask_again: None }
+        } else {
+            self.plugins.call(call)
+        };
+        if let Err(failure) = &returned.answer {
+            hub.note(What::PluginFailed { cgu, plugin, point, failure: failure.clone() });
+        }
+        returned
+    }
+
+    fn send_on_watch(&mut self, hub: &mut Hub, kind: Kind, input: Input) {
+        let earliest = hub.agenda.now() + self.dice.hold_up(hub, Fault::WatchLag);
+        let time = self.watches.entry(kind).and_modify(|time| *time = earliest.max(*time)).or_insert(earliest);
+        hub.agenda.at(*time, Due::Input(self.life, input));
+    }
+}
+
+/// What the engine's watches show of an object.
+fn watched(stored: &Stored) -> Option<&Object> {
+    let kind = stored.object.kind;
+    let labelled = kind.watch_label().is_none_or(|label| stored.meta.labels.contains_key(label));
+    (labelled && Kind::WATCHED.contains(&kind)).then_some(&stored.object)
+}
+
+fn point_of(question: &Question) -> Point {
+    match question {
+        Question::Validate => Point::Validate,
+        Question::Select(_) => Point::Select,
+        Question::Action(point, _) => *point,
+        Question::Report => Point::Report,
+    }
+}
+
+fn no_reply() -> RequestError {
+    RequestError { code: None, message: "connection reset by peer".into(), retry_after: None }
+}

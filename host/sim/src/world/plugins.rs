@@ -1,0 +1,64 @@
+//! Runs the plugins: real ones in the sandbox, and scripted stand-ins.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::runtime::{Builder, Runtime};
+use tranche_api::plugin::{PluginSpec, Source};
+use tranche_core::hook::{Call, Component, Returned};
+use tranche_sandbox::Sandbox;
+
+use super::WorldError;
+
+/// Runs the plugins. Clones share what has been compiled.
+#[derive(Clone)]
+pub struct Plugins {
+    sandbox: Sandbox,
+    runtime: Arc<Runtime>,
+    /// Keeps worlds on several threads from compiling the same component side by side.
+    loading: Arc<Mutex<()>>,
+    scripts: Vec<Script>,
+}
+
+#[derive(Clone)]
+struct Script {
+    source: Source,
+    component: Component,
+    answer: Arc<dyn Fn(&Call) -> Returned + Send + Sync>,
+}
+
+impl Plugins {
+    /// Starts a sandbox.
+    pub fn new() -> Result<Plugins, WorldError> {
+        let runtime = Builder::new_current_thread().enable_time().build();
+        let runtime = runtime.map_err(|error| WorldError::Sandbox(error.to_string()))?;
+        let sandbox = runtime.block_on(async { Sandbox::new() });
+        let sandbox = sandbox.map_err(|error| WorldError::Sandbox(error.to_string()))?;
+        Ok(Plugins { sandbox, runtime: Arc::new(runtime), loading: Arc::default(), scripts: vec![] })
+    }
+
+    /// Lets a function stand in for the component of every Plugin with this source.
+    pub fn with_script(
+        mut self,
+        source: Source,
+        component: Component,
+        answer: impl Fn(&Call) -> Returned + Send + Sync + 'static,
+    ) -> Plugins {
+        self.scripts.push(Script { source, component, answer: Arc::new(answer) });
+        self
+    }
+
+    pub(super) fn load(&self, spec: &PluginSpec) -> Result<Component, String> {
+        if let Some(script) = self.scripts.iter().find(|script| script.source == spec.source) {
+            return Ok(script.component.clone());
+        }
+        let _alone = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        self.runtime.block_on(self.sandbox.load(spec)).map_err(|error| error.to_string())
+    }
+
+    pub(super) fn call(&self, call: Call) -> Returned {
+        match self.scripts.iter().find(|script| script.component.digest == call.digest) {
+            Some(script) => (script.answer)(&call),
+            None => self.runtime.block_on(self.sandbox.call(call)),
+        }
+    }
+}
