@@ -1,6 +1,6 @@
 //! Runs the plugins: real ones in the sandbox, and scripted stand-ins.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use tokio::runtime::{Builder, Runtime};
 use tranche_api::plugin::{PluginSpec, Source};
@@ -14,8 +14,6 @@ use super::WorldError;
 pub struct Plugins {
     sandbox: Sandbox,
     runtime: Arc<Runtime>,
-    /// Keeps worlds on several threads from compiling the same component side by side.
-    loading: Arc<Mutex<()>>,
     scripts: Vec<Script>,
 }
 
@@ -33,7 +31,7 @@ impl Plugins {
         let runtime = runtime.map_err(|error| WorldError::Sandbox(error.to_string()))?;
         let sandbox = runtime.block_on(async { Sandbox::new() });
         let sandbox = sandbox.map_err(|error| WorldError::Sandbox(error.to_string()))?;
-        Ok(Plugins { sandbox, runtime: Arc::new(runtime), loading: Arc::default(), scripts: vec![] })
+        Ok(Plugins { sandbox, runtime: Arc::new(runtime), scripts: vec![] })
     }
 
     /// Lets a function stand in for the component of every Plugin with this source.
@@ -51,7 +49,6 @@ impl Plugins {
         if let Some(script) = self.scripts.iter().find(|script| script.source == spec.source) {
             return Ok(script.component.clone());
         }
-        let _alone = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
         self.runtime.block_on(self.sandbox.load(spec)).map_err(|error| error.to_string())
     }
 

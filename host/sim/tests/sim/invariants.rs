@@ -1,0 +1,103 @@
+//! Random rollouts with faults, with the invariants checked after every step.
+//!
+//! The cases are the same on every run. `TRANCHE_SIM_CASES=5000` plays more, and `TRANCHE_SIM_SEED=7` plays others.
+
+mod case;
+mod history;
+mod oracle;
+mod watch;
+
+use std::{cell::RefCell, collections::BTreeSet};
+
+use chrono::TimeDelta;
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use tranche_sim::world::{Fault, Step, Stop, World};
+
+use crate::support::*;
+use case::Case;
+use oracle::Oracle;
+
+/// What the cases must come across between them, beside every fault, for the checks to mean something.
+const SITUATIONS: [&str; 11] = [
+    "complete",
+    "timedout",
+    "removed",
+    "IncompleteBlockingCR",
+    "NotEnabled",
+    "All clusters are compliant with all the managed policies",
+    "All clusters already compliant with the specified managed policies",
+    "Policy remediation took too long",
+    "Policy remediation took too long on canary clusters",
+    "Policy remediation took too long on some clusters",
+    "By hand",
+];
+
+fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+#[test]
+fn random_rollouts_with_faults_keep_every_invariant() {
+    let config = Config {
+        cases: setting("TRANCHE_SIM_CASES", 200),
+        rng_seed: RngSeed::Fixed(setting("TRANCHE_SIM_SEED", 0)),
+        max_shrink_iters: 300,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let seen = RefCell::new(BTreeSet::new());
+    let result = TestRunner::new(config).run(&case::any_case(), |case| {
+        let mut world = case.hub().world();
+        let verdict = play(&case, &mut world);
+        seen.borrow_mut().extend(world.happenings().iter().flat_map(|happening| situations(&happening.what)));
+        verdict.map_err(|fault| TestCaseError::fail(format!("at {}: {fault}\n{}", clock(world.now()), story(world))))
+    });
+    if let Err(TestError::Fail(complaint, case)) = &result {
+        panic!("{complaint}\n{case:?}");
+    }
+    result.unwrap();
+
+    let wanted = Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(SITUATIONS.map(String::from));
+    assert_eq!(wanted.filter(|name| !seen.borrow().contains(name)).collect::<Vec<_>>(), NOTHING, "never came up");
+}
+
+fn play(case: &Case, world: &mut World) -> Result<(), String> {
+    let mut oracle = Oracle::new(case, world);
+    let mut play_out = |world: &mut World| loop {
+        match world.step(LIMIT).map_err(|error| error.to_string())? {
+            Step::Stopped(Stop::Quiet) => return oracle.check_end(world),
+            Step::Stopped(Stop::Limit) => return Err("7: the engine never comes to rest".into()),
+            step => oracle.check_step(world, &step)?,
+        }
+    };
+    play_out(world)?;
+
+    let writes = world.writes();
+    world.schedule(world.now().max(case::FAULTS_END), Edit::Restart(TimeDelta::minutes(1)));
+    play_out(world)?;
+    if world.writes() == writes { Ok(()) } else { Err("7: a new engine wrote to a settled hub".into()) }
+}
+
+fn situations(what: &What) -> Vec<String> {
+    match what {
+        What::Fault(fault) => vec![format!("{fault:?}")],
+        What::Result { result, .. } => vec![result.state.to_string()],
+        What::Condition { condition, .. } => vec![condition.reason.to_string(), condition.message.clone()],
+        _ => vec![],
+    }
+}
+
+fn story(world: World) -> String {
+    let tell = |what: &What| {
+        Some(match what {
+            What::Event { .. } | What::Fault(Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag) => return None,
+            What::Enforced { cgu, cluster, policy } => format!("{cgu} enforces {policy} on {cluster}"),
+            What::Withdrawn { cgu, cluster, policy } => format!("{cgu} withdraws {policy} from {cluster}"),
+            What::Compliance { cluster, policy, compliant } => format!("{cluster} complies with {policy}: {compliant}"),
+            What::Condition { cgu, condition } => format!("{cgu} {}: {}", condition.type_, condition.message),
+            What::Result { cgu, result } => format!("{cgu} records {} as {}", result.name, result.state),
+            other => format!("{other:?}"),
+        })
+    };
+    Run { world }.lines(tell).join("\n")
+}

@@ -1,0 +1,64 @@
+//! What the root policies have shown, and when faults have struck.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::{Key, Kind};
+use tranche_sim::world::World;
+
+use super::case::{FAULT_DELAY, POLICIES, SITES};
+use crate::support::policy_key;
+
+/// For how long after a fault the engine may still be backing off.
+const AFTERMATH: TimeDelta = TimeDelta::minutes(2);
+
+/// Whether a policy's status shows a cluster as compliant; `None` if it does not list it.
+pub type Shown = Option<bool>;
+
+/// The past of a hub.
+#[derive(Default)]
+pub struct History {
+    /// For each cluster and policy, each value that was shown and since when.
+    shown: BTreeMap<(&'static str, &'static str), Vec<(TimeDelta, Shown)>>,
+    pub last_fault: Option<TimeDelta>,
+}
+
+impl History {
+    pub fn sample(&mut self, world: &World) {
+        for (policy, cluster) in POLICIES.into_iter().cartesian_product(SITES) {
+            let (values, now) =
+                (self.shown.entry((cluster, policy)).or_default(), world.compliance(&policy_key(policy), cluster));
+            if values.last().is_none_or(|(_, last)| *last != now) {
+                values.push((world.now(), now));
+            }
+        }
+    }
+
+    /// The first time from `since` at which the engine could have read this value, with its watch as late as can be.
+    pub fn first(&self, cluster: &str, policy: &str, value: Shown, since: TimeDelta) -> Option<TimeDelta> {
+        let since = since - if self.last_fault.is_some() { FAULT_DELAY * 3 } else { TimeDelta::zero() };
+        let (_, values) = self.shown.iter().find(|(key, _)| **key == (cluster, policy))?;
+        let ends = values.iter().skip(1).map(|(at, _)| *at).chain([TimeDelta::MAX]);
+        values
+            .iter()
+            .zip(ends)
+            .find(|((_, shown), end)| *shown == value && *end >= since)
+            .map(|((at, _), _)| since.max(*at))
+    }
+
+    /// Whether the cluster has read NonCompliant ever since.
+    pub fn owes(&self, cluster: &str, policy: &str, since: TimeDelta) -> bool {
+        self.first(cluster, policy, Some(true), since).or(self.first(cluster, policy, None, since)).is_none()
+    }
+
+    /// Whether no fault can excuse a delay at this time.
+    pub fn is_calm(&self, now: TimeDelta) -> bool {
+        self.last_fault.is_none_or(|fault| now > fault + AFTERMATH)
+    }
+}
+
+/// Whether a cluster has this label; `None` if it is gone.
+pub fn has_label(world: &World, cluster: &str, label: &str) -> Option<bool> {
+    Some(world.get(Kind::ManagedCluster, &Key::global(cluster))?["metadata"]["labels"].get(label).is_some())
+}

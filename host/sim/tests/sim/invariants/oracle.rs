@@ -1,0 +1,61 @@
+//! Judges a run by the hub's objects and the record alone. Each complaint begins with the number of its invariant.
+
+use chrono::TimeDelta;
+use tranche_api::Kind;
+use tranche_engine::{Request, Verb};
+use tranche_sim::world::{Step, What, World};
+
+use super::{
+    case::Case,
+    history::History,
+    watch::{Verdict, Watch, ensure},
+};
+
+pub struct Oracle<'a> {
+    history: History,
+    watches: Vec<Watch<'a>>,
+    /// How many happenings have been judged.
+    judged: usize,
+    now: TimeDelta,
+}
+
+impl<'a> Oracle<'a> {
+    pub fn new(case: &'a Case, world: &World) -> Oracle<'a> {
+        let watches = (0..case.rollouts.len()).map(|number| Watch::new(case, number)).collect();
+        Oracle { history: History::default(), watches, judged: 0, now: world.now() }
+    }
+
+    pub fn check_step(&mut self, world: &World, step: &Step) -> Verdict {
+        let passed = world.now() - std::mem::replace(&mut self.now, world.now());
+        let news = &world.happenings()[std::mem::replace(&mut self.judged, world.happenings().len())..];
+        if news.iter().any(|news| matches!(news.what, What::Fault(_))) {
+            self.history.last_fault = Some(self.now);
+        }
+        self.history.sample(world);
+        if let Step::Request(request) = step {
+            check_request(request, news.iter().any(|news| matches!(news.what, What::Enforced { .. })))?;
+        }
+        for watch in &mut self.watches {
+            watch.pass_time(&self.history, self.now, passed)?;
+            watch.read_status(world, matches!(step, Step::Request(_)))?;
+            news.iter().try_for_each(|news| watch.check_happening(world, &self.history, &news.what))?;
+            watch.check_concurrency(world, &self.history)?;
+        }
+        Ok(())
+    }
+
+    /// Checks a world in which nothing more can happen.
+    pub fn check_end(&self, world: &World) -> Verdict {
+        self.watches.iter().try_for_each(|watch| watch.check_end(world, &self.history))
+    }
+}
+
+fn check_request(request: &Request, enforced: bool) -> Verdict {
+    let guarded = match (&request.verb, request.kind) {
+        (Verb::PatchStatus(patch), Kind::ClusterGroupUpgrade) => patch["metadata"]["resourceVersion"].is_string(),
+        (Verb::Patch(patch), _) if enforced => patch["metadata"]["resourceVersion"].is_string(),
+        _ => true,
+    };
+    ensure!(guarded, "6: a write names no resourceVersion: {request:?}");
+    Ok(())
+}

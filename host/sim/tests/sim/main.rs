@@ -1,0 +1,18 @@
+//! How rollouts behave: the real engine and plugins, played in the simulator's world.
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic, as the tests themselves may")]
+
+mod actions;
+mod bad_input;
+mod blocking;
+mod deletion;
+mod invariants;
+mod objects;
+mod pause;
+mod planning;
+mod plugins;
+mod policies;
+mod reporting;
+mod restarts;
+mod support;
+mod timeouts;
+mod world;
