@@ -53,7 +53,8 @@ impl Hub {
 
     /// The CRDs of OCM and ACM: the upstream ones if they lie beside the repository, else minimal ones.
     pub fn foreign_crds() -> Vec<Value> {
-        let upstream = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/crds/hub");
+        // cargo runs these tests in host/cli.
+        let upstream = Path::new("../../../shared/crds/hub");
         let minimal: Vec<Value> = serde_saphyr::from_multiple(include_str!("foreign-crds.yaml")).unwrap();
         if !upstream.exists() {
             return minimal;
