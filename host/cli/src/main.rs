@@ -2,6 +2,7 @@
 
 mod crds;
 mod run;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,8 @@ struct Cli {
 enum Command {
     /// Run the controller on a hub
     Run(run::Args),
+    /// Play manifests against an in-memory hub, on virtual time
+    Simulate(simulate::Args),
     /// Print Tranche's CustomResourceDefinitions as YAML
     Crds,
 }
@@ -26,6 +29,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args),
+        Command::Simulate(args) => simulate::run(args),
         Command::Crds => crds::run(),
     };
     outcome.unwrap_or_else(|error| {

@@ -33,7 +33,7 @@ use tranche_api::{
 pub use chain::Member;
 pub use names::{label_value, owner};
 pub use state::{State, Urgency};
-pub use wire::Event;
+pub use wire::{Event, reporter};
 
 use self::{reason::Wait, state::Phase};
 use crate::{

@@ -1,3 +1,40 @@
 //! Tranche's engine on an in-memory hub and virtual time.
+//!
+//! [`simulate`] plays users' manifests ([`input`]) under a [`scenario`] in a [`world`], and gives a [`report`].
 
+pub mod input;
+pub mod report;
+pub mod scenario;
+mod stage;
+pub mod words;
 pub mod world;
+
+use input::{Faults, Input};
+use report::Report;
+use scenario::Scenario;
+use stage::Stage;
+use world::{Plugins, World, WorldError};
+
+/// Why a simulation gave no report.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The manifests or the scenario are at fault.
+    #[error(transparent)]
+    Input(#[from] Faults),
+    /// The world could not be played.
+    #[error(transparent)]
+    World(#[from] WorldError),
+}
+
+/// Plays the input's rollouts until nothing more can happen. It blocks, so call it outside any async runtime.
+pub fn simulate(input: &Input, scenario: &Scenario) -> Result<Report, Error> {
+    let stage = Stage::new(input, scenario)?;
+    let mut world = World::new(stage.setup.clone(), Plugins::new()?).map_err(|error| match &error {
+        WorldError::Refused { index, .. } if let Some(place) = &stage.places[*index] => {
+            Error::Input(place.fault(error).into())
+        }
+        _ => error.into(),
+    })?;
+    let stop = world.run(stage.horizon())?;
+    Ok(Report::new(stage, &world, stop))
+}

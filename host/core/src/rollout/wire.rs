@@ -6,4 +6,5 @@ mod events;
 mod messages;
 mod status;
 
+pub use conditions::reporter;
 pub use events::Event;

@@ -168,6 +168,6 @@ fn condition(Reported { type_, status, reason, message }: Reported, last_transit
 }
 
 /// The plugin that reported a condition, and the type that it gave.
-fn reporter(condition: &Condition) -> Option<(&str, &str)> {
+pub fn reporter(condition: &Condition) -> Option<(&str, &str)> {
     condition.type_.split_once(PLUGIN_DOMAIN)
 }

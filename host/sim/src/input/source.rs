@@ -1,0 +1,81 @@
+//! Finds the files behind a path and reads their text.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::Fault;
+
+/// The largest file, in MiB. A hub's dump of 3,500 clusters and 17,500 policies takes about 200.
+const MAX_MIB: u64 = 512;
+
+/// The text of one file, or of standard input.
+#[derive(Debug)]
+pub struct Source {
+    pub(super) name: String,
+    /// What relative paths in it start from.
+    pub(super) folder: PathBuf,
+    pub(super) text: String,
+}
+
+impl Source {
+    /// Text that has no file. Relative paths in it start from the working directory.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        Source { name: name.into(), folder: PathBuf::new(), text: text.into() }
+    }
+
+    /// Reads a file, every YAML and JSON file under a folder, or standard input for `-`.
+    pub fn find(path: &Path) -> Result<Vec<Source>, Fault> {
+        if !path.is_dir() {
+            return Ok(vec![Source::open(path)?]);
+        }
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        let mut sources = vec![];
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
+            match entry {
+                Ok(entry) if is_manifest(&entry) => sources.push(Source::open(entry.path())?),
+                // Editors leave hidden links to nothing beside the files that they have open.
+                Err(error) if !error.path().is_some_and(is_hidden) => return Err(Fault::new(path.display(), error)),
+                _ => {}
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Reads one file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Source, Fault> {
+        if path == Path::new("-") {
+            return Source::read("<stdin>", io::stdin());
+        }
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| Fault::new(&name, error))?;
+        Ok(Source { folder: path.parent().unwrap_or(path).into(), ..Source::read(&name, file)? })
+    }
+
+    fn read(name: &str, reader: impl Read) -> Result<Source, Fault> {
+        let mut bytes = vec![];
+        let size = reader.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes).map_err(|error| Fault::new(name, error))?;
+        if size as u64 > MAX_MIB << 20 {
+            return Err(Fault::new(name, format!("larger than the limit of {MAX_MIB} MiB: split it")));
+        }
+        let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+        if damaged {
+            let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+            return Err(Fault::new(format!("{name}:{line}"), "not UTF-8: save the file as UTF-8"));
+        }
+        Ok(Source::new(name, text))
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_manifest(entry: &DirEntry) -> bool {
+    let extension = entry.path().extension().unwrap_or_default();
+    entry.file_type().is_file() && ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}

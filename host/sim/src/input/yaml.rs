@@ -1,0 +1,159 @@
+//! Parses YAML and JSON, within limits.
+
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Map, Value};
+use serde_saphyr::{Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, budget::BudgetBreach};
+
+use tranche_api::Name;
+
+use super::{Fault, Source};
+
+const MAX_DEPTH: usize = 64;
+const MAX_ALIASES: usize = 50_000;
+/// Keys, values, and starts and ends of collections, in one file.
+const MAX_EVENTS: usize = 100_000_000;
+
+/// Parses each document of a file that is not empty.
+pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_ALIASES,
+            max_merge_keys: MAX_ALIASES,
+            enforce_alias_anchor_ratio: false,
+            max_events: MAX_EVENTS,
+            max_nodes: MAX_EVENTS,
+            max_documents: MAX_EVENTS,
+            max_total_scalar_bytes: source.text.len() + (64 << 20),
+        },
+        // A commit hash such as 12e4567 reads as a number too large to hold.
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_multiple_with_options(&source.text, options).map_err(|error| {
+        let line = error.location().map(|location| format!(":{}", location.line())).unwrap_or_default();
+        Fault::new(format!("{}{line}", source.name), explain(&error))
+    })
+}
+
+fn explain(error: &Error) -> String {
+    match error {
+        Error::AliasError { error, .. } => explain(error),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            format!("nested deeper than the limit of {MAX_DEPTH} levels")
+        }
+        Error::Budget { breach: BudgetBreach::Aliases { .. } | BudgetBreach::MergeKeys { .. }, .. } => {
+            format!("more aliases than the limit of {MAX_ALIASES}: split the file")
+        }
+        Error::AliasReplayLimitExceeded { .. }
+        | Error::Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. } => {
+            "aliases expand past the limit of a million values".into()
+        }
+        _ => format!("cannot be read as YAML or JSON: {}", error.render_with_formatter(&UserMessageFormatter)),
+    }
+}
+
+/// One document. The items of a list are kept as JSON text: as trees, a hub's dump would take gigabytes.
+#[derive(Default)]
+pub struct Document {
+    /// The fields of a mapping, but for `items`.
+    pub fields: Map<String, Value>,
+    /// The entries of a sequence, or of a mapping's `items`.
+    pub items: Option<Vec<String>>,
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Document::default())
+    }
+}
+
+/// Makes a visitor take any scalar, and give back its own starting value.
+macro_rules! ignore_scalars {
+    () => {
+        ignore_scalars!(visit_bool bool, visit_i64 i64, visit_u64 u64, visit_f64 f64, visit_str &str);
+
+        fn visit_unit<E: de::Error>(self) -> Result<Self, E> {
+            Ok(self)
+        }
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a YAML value")
+        }
+    };
+    ($($visit:ident $scalar:ty),*) => {
+        $(fn $visit<E: de::Error>(self, _: $scalar) -> Result<Self, E> {
+            Ok(self)
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for Document {
+    type Value = Self;
+
+    ignore_scalars!();
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        let items = self.items.insert(vec![]);
+        while let Some(item) = entries.next_element::<Value>()? {
+            items.push(item.to_string());
+        }
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(key) = entries.next_key::<String>()? {
+            if key == "items" {
+                self.items = entries.next_value::<Document>()?.items;
+            } else {
+                self.fields.insert(key, entries.next_value()?);
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// The line of each key and list entry under a value. An entry's key is its index.
+#[derive(Default)]
+pub struct Outline(Vec<(Name, u64, Outline)>);
+
+impl Outline {
+    /// The line of a field, or of the nearest one around it that is written.
+    pub fn line<'a>(&self, mut path: impl Iterator<Item = &'a str>) -> Option<u64> {
+        let step = path.next()?;
+        let (_, line, inner) = self.0.iter().find(|(key, ..)| key == step)?;
+        inner.line(path).or(Some(*line))
+    }
+}
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Outline::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Outline {
+    type Value = Self;
+
+    ignore_scalars!();
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(entry) = entries.next_element::<Spanned<Outline>>()? {
+            self.0.push((self.0.len().to_string().into(), entry.referenced.line(), entry.value));
+        }
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((key, inner)) = entries.next_entry::<Spanned<String>, Outline>()? {
+            self.0.push((key.value.into(), key.referenced.line(), inner));
+        }
+        self.0.shrink_to_fit();
+        Ok(self)
+    }
+}

@@ -1,0 +1,72 @@
+//! What a simulation found. Serialised, it is the output of `tranche simulate -o json`.
+
+mod digest;
+mod outcome;
+mod timeline;
+
+use serde::Serialize;
+use tranche_api::{Time, condition::Condition};
+use tranche_core::rollout::reporter;
+
+pub use digest::digest;
+pub use outcome::{ClusterOutcome, Ending, Outcome};
+pub use timeline::{Entry, Tone};
+
+use crate::{
+    input::Remarks,
+    stage::Stage,
+    world::{Stop, World},
+};
+
+/// What a simulation found. Moments are whole seconds since 0:00.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// Whether every rollout succeeded.
+    pub succeeded: bool,
+    /// What decided all that was left to chance.
+    pub seed: u64,
+    /// What the clock read at 0:00.
+    pub start: Time,
+    /// How the input was taken.
+    #[serde(flatten)]
+    pub remarks: Remarks,
+    /// All that happened, in order.
+    pub timeline: Vec<Entry>,
+    /// How each rollout ended, in the order of the input.
+    pub rollouts: Vec<Outcome>,
+}
+
+impl Report {
+    pub(crate) fn new(stage: Stage, world: &World, stop: Stop) -> Report {
+        let rollouts = outcome::outcomes(&stage, world);
+        let mut remarks = stage.remarks;
+        if stop == Stop::Limit && rollouts.iter().any(|rollout| rollout.ended_at.is_none()) {
+            let at = elapsed(world.now().num_seconds());
+            remarks.notes.push(format!("stopped playing at {at}, when every timeout could have run out"));
+        }
+        Report {
+            succeeded: rollouts.iter().all(|rollout| rollout.ending == Ending::Succeeded),
+            seed: stage.setup.seed,
+            start: stage.setup.zero,
+            remarks,
+            timeline: timeline::timeline(world.happenings()),
+            rollouts,
+        }
+    }
+}
+
+/// Seconds as a stopwatch shows them: `9:00`, and from an hour on `1:09:00`.
+pub fn elapsed(seconds: i64) -> String {
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
+        (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
+    }
+}
+
+/// A plugin's condition in words, such as `progress: 3 of 7 complete`; `None` for a rollout's own.
+pub fn plugin_says(condition: &Condition) -> Option<String> {
+    let (plugin, type_) = reporter(condition)?;
+    let topic = if type_.eq_ignore_ascii_case(plugin) { plugin.into() } else { format!("{plugin} {type_}") };
+    let message = if condition.message.is_empty() { condition.reason.as_str() } else { &condition.message };
+    Some(format!("{topic}: {message}"))
+}

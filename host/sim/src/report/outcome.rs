@@ -1,0 +1,194 @@
+//! How each rollout and each of its clusters ended.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+use tranche_api::{
+    Key, Kind, Name,
+    cgu::{Cgu, ClusterResult},
+    condition::{self, Condition, Truth},
+};
+use tranche_core::rollout::reporter;
+
+use crate::{
+    stage::Stage,
+    world::{Happening, What, World},
+};
+
+/// How a rollout ended.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    /// Its namespace.
+    pub namespace: Name,
+    /// Its name.
+    pub name: Name,
+    /// How far it came.
+    #[serde(rename = "outcome")]
+    pub ending: Ending,
+    /// The reason of its last condition.
+    pub reason: Name,
+    /// The message of its last condition.
+    pub message: String,
+    /// When its first batch began.
+    pub started_at: Option<i64>,
+    /// When it ended, or was deleted.
+    pub ended_at: Option<i64>,
+    /// What it was still waiting for.
+    pub waiting: Vec<String>,
+    /// Its warnings.
+    pub warnings: Vec<String>,
+    /// Its plugins' conditions.
+    pub plugin_conditions: Vec<Condition>,
+    /// Its planned clusters in order, then the others.
+    pub clusters: Vec<ClusterOutcome>,
+}
+
+/// How far a rollout came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// It ended with `Succeeded=True`.
+    Succeeded,
+    /// It ended with `Succeeded=False`.
+    Failed,
+    /// It was deleted before it ended.
+    Deleted,
+    /// It started, and would never end.
+    Unfinished,
+    /// It would never start.
+    NotStarted,
+}
+
+/// How a cluster ended.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterOutcome {
+    /// Its name.
+    pub name: Name,
+    /// Its state in `status.clusters`, or `nothing-to-do`, `unfinished` or `not-started`.
+    pub state: Name,
+    /// Its batch, from 1.
+    pub batch: Option<usize>,
+    /// When it was first enforced.
+    pub started_at: Option<i64>,
+    /// When its result was recorded.
+    pub ended_at: Option<i64>,
+    /// The policy that it did not get past.
+    pub policy: Option<Name>,
+    /// Why it did not complete, where the state does not say.
+    pub reason: Option<String>,
+}
+
+impl ClusterOutcome {
+    /// Whether nothing is left to do on it.
+    pub fn is_done(&self) -> bool {
+        self.state == "complete" || self.state == "nothing-to-do"
+    }
+
+    /// Its state in words, such as `timed out at upgrade`.
+    pub fn describe(&self) -> String {
+        describe(&self.state, self.policy.as_deref(), self.reason.as_deref())
+    }
+}
+
+pub(super) fn describe(state: &str, policy: Option<&str>, reason: Option<&str>) -> String {
+    let state = if state == "timedout" { "timed out".into() } else { state.replace('-', " ") };
+    let policy = policy.map(|policy| format!(" at {policy}")).unwrap_or_default();
+    let reason = reason.filter(|reason| !reason.is_empty()).map(|reason| format!(" ({reason})")).unwrap_or_default();
+    format!("{state}{policy}{reason}")
+}
+
+/// When things happened to one rollout.
+#[derive(Default)]
+struct Times<'a> {
+    started: Option<i64>,
+    ended: Option<i64>,
+    enforced: HashMap<&'a Name, i64>,
+    recorded: HashMap<&'a Name, i64>,
+}
+
+pub(super) fn outcomes(stage: &Stage, world: &World) -> Vec<Outcome> {
+    let mut times = HashMap::<&Key, Times>::new();
+    for Happening { at, what } in world.happenings() {
+        let at = at.num_seconds();
+        match what {
+            What::Batch { cgu, .. } => _ = times.entry(cgu).or_default().started.get_or_insert(at),
+            What::Enforced { cgu, cluster, .. } => {
+                _ = times.entry(cgu).or_default().enforced.entry(cluster).or_insert(at)
+            }
+            What::Result { cgu, result } => _ = times.entry(cgu).or_default().recorded.insert(&result.name, at),
+            What::Condition { cgu, condition } if condition.type_ == "Succeeded" => {
+                times.entry(cgu).or_default().ended.get_or_insert(at);
+            }
+            What::Gone { kind: Kind::ClusterGroupUpgrade, key } => {
+                _ = times.entry(key).or_default().ended.get_or_insert(at)
+            }
+            _ => {}
+        }
+    }
+    let outcomes = stage.rollouts.iter().map(|rollout| {
+        let cgu = world.cgus().get(&rollout.key).map(|cgu| &**cgu);
+        Outcome::new(&rollout.key, cgu, &times.remove(&rollout.key).unwrap_or_default())
+    });
+    outcomes.collect()
+}
+
+impl Outcome {
+    fn new(key: &Key, cgu: Option<&Cgu>, times: &Times) -> Outcome {
+        let status = cgu.map(|cgu| cgu.status.clone()).unwrap_or_default();
+        let succeeded = condition::find(&status.conditions, "Succeeded");
+        let ending = match (succeeded, times.ended, times.started) {
+            (Some(condition), ..) if condition.status == Truth::True => Ending::Succeeded,
+            (Some(_), ..) => Ending::Failed,
+            (None, Some(_), _) => Ending::Deleted,
+            (None, None, Some(_)) => Ending::Unfinished,
+            (None, None, None) => Ending::NotStarted,
+        };
+        // A rollout that became invalid keeps its older conditions, which may stand after the one that says so.
+        let own = || status.conditions.iter().filter(|condition| reporter(condition).is_none());
+        let last = succeeded.or(own().find(|condition| condition.status != Truth::True)).or(own().next_back());
+        Outcome {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            ending,
+            reason: last.map(|condition| condition.reason.clone()).unwrap_or_default(),
+            message: last.map(|condition| condition.message.trim_end().to_owned()).unwrap_or_default(),
+            started_at: times.started,
+            ended_at: times.ended,
+            plugin_conditions: status.conditions.iter().filter(|c| reporter(c).is_some()).cloned().collect(),
+            clusters: cgu.map(|cgu| clusters(cgu, times)).unwrap_or_default(),
+            waiting: status.tranche.waiting,
+            warnings: status.tranche.warnings,
+        }
+    }
+}
+
+fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
+    let results: HashMap<&Name, &ClusterResult> = cgu.status.clusters.iter().map(|r| (&r.name, r)).collect();
+    let batches = cgu.status.remediation_plan.iter().zip(1..);
+    let planned = batches.flat_map(|(batch, number)| batch.iter().map(move |name| (name, Some(number))));
+    // Once the plan is frozen, a name added to the spec is no part of the rollout.
+    let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none());
+    let others = cgu.status.clusters.iter().map(|result| &result.name).chain(named).map(|name| (name, None));
+    let outcomes = planned.chain(others).unique_by(|(name, _)| *name).map(|(name, batch)| {
+        let (result, started_at) = (results.get(name), times.enforced.get(name).copied());
+        let state = match result {
+            Some(result) if result.state == "complete" && batch.is_none() => "nothing-to-do".into(),
+            Some(result) => result.state.clone(),
+            None if started_at.is_some() => "unfinished".into(),
+            None => "not-started".into(),
+        };
+        ClusterOutcome {
+            name: name.clone(),
+            state,
+            batch,
+            started_at,
+            ended_at: times.recorded.get(name).copied(),
+            policy: result.and_then(|result| Some(result.current_policy.as_ref()?.name.clone())),
+            reason: result.map(|result| result.reason.clone()).filter(|reason| !reason.is_empty()),
+        }
+    });
+    outcomes.collect()
+}

@@ -1,0 +1,158 @@
+//! Sets a world up from the input and the scenario, and makes up what they lack.
+
+mod bindings;
+mod fleet;
+mod plugins;
+mod policies;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tranche_api::{Key, Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec};
+
+use crate::{
+    input::{Fault, Faults, Input, Manifest, Place, Remarks},
+    scenario::{Rule, Scenario},
+    words::some,
+    world::{Behaviour, Edit, Setup},
+};
+
+/// The longest that a simulation runs.
+const MAX_RUN: TimeDelta = TimeDelta::days(366);
+
+/// A world's setup in the making.
+#[derive(Default)]
+pub(crate) struct Stage {
+    pub setup: Setup,
+    /// Where each of the setup's objects was written, unless it was made up.
+    pub places: Vec<Option<Place>>,
+    pub clusters: BTreeMap<Name, Site>,
+    pub policies: BTreeSet<Key>,
+    pub rollouts: Vec<Rollout>,
+    pub remarks: Remarks,
+}
+
+pub(crate) struct Site {
+    labels: Labels,
+    origin: Origin,
+}
+
+/// How much of a cluster the input gives.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Given,
+    /// A rollout names it, but its labels are unknown.
+    Named,
+    /// Even its name is made up.
+    Invented,
+}
+
+pub(crate) struct Rollout {
+    pub key: Key,
+    spec: ClusterGroupUpgradeSpec,
+}
+
+impl Stage {
+    pub fn new(input: &Input, scenario: &Scenario) -> Result<Stage, Faults> {
+        let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
+        stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
+        stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
+        stage.add_rollouts(input)?;
+        stage.add_clusters(input, scenario.clusters)?;
+        stage.add_policies(input)?;
+        stage.add_plugins(input);
+        for (position, rule) in scenario.rules.iter().enumerate() {
+            rule.apply(position, &mut stage)?;
+        }
+        stage.setup.edits = scenario.edits.iter().map(|(place, edit)| edit.resolve(place, &stage)).try_collect()?;
+        stage.enable_rollouts();
+        if !scenario.rules.iter().any(Rule::times_everything) {
+            let minutes = stage.setup.site.takes.end().num_minutes();
+            stage.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
+        }
+        Ok(stage)
+    }
+
+    /// A time by which every rollout has ended, if it ever will: all may run in turn after the last edit.
+    pub fn horizon(&self) -> TimeDelta {
+        let edits = &self.setup.edits;
+        let patched = edits.iter().filter_map(|(_, edit)| match edit {
+            Edit::Patch(_, _, patch) => patch["spec"]["remediationStrategy"]["timeout"].as_i64(),
+            _ => None,
+        });
+        let timeouts = self.rollouts.iter().map(|rollout| rollout.spec.remediation_strategy.timeout).chain(patched);
+        let minutes: i64 = timeouts.map(|minutes| minutes.clamp(0, MAX_RUN.num_minutes()) + 60).sum();
+        let last_edit = edits.iter().map(|(at, _)| *at).max().unwrap_or_default();
+        (last_edit + TimeDelta::minutes(minutes)).min(MAX_RUN)
+    }
+
+    fn add_rollouts(&mut self, input: &Input) -> Result<(), Fault> {
+        let manifests = || input.all(Kind::ClusterGroupUpgrade);
+        for manifest in manifests() {
+            let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
+            self.rollouts.push(Rollout { key: manifest.key.clone(), spec });
+            self.add(Kind::ClusterGroupUpgrade, manifest.clone());
+        }
+        if self.rollouts.is_empty() {
+            return Err(Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade"));
+        }
+        let with_status = manifests().filter(|manifest| manifest.status.as_object().is_some_and(|s| !s.is_empty()));
+        self.note_names("playing from the start, whatever its status says", with_status.map(|manifest| &manifest.key));
+        Ok(())
+    }
+
+    /// Most users keep a rollout disabled until its night, and want to see what it will do then.
+    fn enable_rollouts(&mut self) {
+        let is_enabled_later = |key: &Key| {
+            self.setup.edits.iter().any(|(_, edit)| {
+                matches!(edit, Edit::Patch(Kind::ClusterGroupUpgrade, other, patch)
+                    if other == key && patch["spec"]["enable"] == true)
+            })
+        };
+        let mut enabled = vec![];
+        for (kind, object) in &mut self.setup.objects {
+            let key = key_of(object);
+            if *kind == Kind::ClusterGroupUpgrade && object["spec"]["enable"] == false && !is_enabled_later(&key) {
+                object["spec"]["enable"] = true.into();
+                enabled.push(key);
+            }
+        }
+        self.note_names("enabled at 0:00, though its manifest says enable: false", enabled);
+    }
+
+    fn add(&mut self, kind: Kind, manifest: Manifest) {
+        self.setup.objects.push((kind, manifest.value));
+        self.places.push(Some(manifest.place));
+    }
+
+    fn make_up(&mut self, kind: Kind, metadata: Value, spec: Value) {
+        let resource = kind.resource();
+        let object =
+            json!({ "apiVersion": resource.api_version(), "kind": resource.kind, "metadata": metadata, "spec": spec });
+        self.setup.objects.push((kind, object));
+        self.places.push(None);
+    }
+
+    fn behaviour(&mut self, cluster: &Name) -> &mut Behaviour {
+        self.setup.sites.entry(cluster.clone()).or_insert_with(|| self.setup.site.clone())
+    }
+
+    fn note(&mut self, text: String) {
+        self.remarks.notes.push(text);
+    }
+
+    /// Notes what holds for some objects, if there are any.
+    fn note_names(&mut self, text: &str, names: impl IntoIterator<Item = impl std::fmt::Display>) {
+        let names = some(names);
+        if !names.is_empty() {
+            self.note(format!("{text}: {names}"));
+        }
+    }
+}
+
+pub(crate) fn key_of(object: &Value) -> Key {
+    let field = |name| object["metadata"][name].as_str().unwrap_or_default();
+    Key::new(field("namespace"), field("name"))
+}

@@ -1,0 +1,158 @@
+//! The clusters: those that are given, those that rollouts name, and a fleet for their selectors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use kube::core::{Expression, Selector, SelectorExt};
+use serde_json::json;
+use tranche_api::{Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec, labels};
+
+use super::{Origin, Site, Stage};
+use crate::{
+    input::{Fault, Input},
+    words::count,
+};
+
+/// The size of a made-up fleet, unless the user gives one.
+const DEFAULT_SIZE: usize = 10;
+
+impl Stage {
+    pub(super) fn add_clusters(&mut self, input: &Input, size: Option<usize>) -> Result<(), Fault> {
+        self.add_given_clusters(input)?;
+        let selectors = self.rollouts.iter().flat_map(|rollout| selectors(&rollout.spec));
+        let selectors = selectors.unique_by(Selector::to_string).collect_vec();
+        let open = selectors.iter().filter(|selector| names_in(selector).is_empty()).collect_vec();
+        if open.is_empty() && size.is_some() {
+            self.remarks.warnings.push("the number of clusters is not used: no rollout selects by label".into());
+        }
+        // Among real clusters, a selector that matches nothing is something to see.
+        let size = size.or(self.clusters.is_empty().then_some(DEFAULT_SIZE.max(open.len())));
+        let matching = self.add_named_clusters(size.is_some());
+        if let Some(size) = size.filter(|_| !open.is_empty()) {
+            self.invent_fleet(&open, size, matching);
+        }
+        Ok(())
+    }
+
+    fn add_given_clusters(&mut self, input: &Input) -> Result<(), Fault> {
+        let mut offline = vec![];
+        for mut manifest in input.all(Kind::ManagedCluster).cloned() {
+            let name = manifest.key.name.clone();
+            let written = &mut manifest.value["metadata"]["labels"];
+            // A hub gives a cluster this label when it imports it.
+            if !manifest.stored && written.get(labels::CLUSTER_NAME).is_none() {
+                written[labels::CLUSTER_NAME] = name.as_str().into();
+            }
+            let labels: Option<Labels> = manifest.place.key("metadata").key("labels").parse(written)?;
+            let mut conditions = manifest.status["conditions"].as_array().into_iter().flatten();
+            if conditions.any(|c| c["type"] == "ManagedClusterConditionAvailable" && c["status"] != "True") {
+                self.behaviour(&name).offline.push(TimeDelta::zero()..TimeDelta::MAX);
+                offline.push(name.clone());
+            }
+            self.clusters.insert(name, Site { labels: labels.unwrap_or_default(), origin: Origin::Given });
+            self.add(Kind::ManagedCluster, manifest);
+        }
+        self.note_names("offline throughout, since its status says that it is not available", offline);
+        Ok(())
+    }
+
+    /// Makes up the missing clusters that rollouts name. Returns how many were given a selector's labels.
+    fn add_named_clusters(&mut self, for_selectors: bool) -> usize {
+        let mut named = BTreeMap::<Name, Labels>::new();
+        for spec in self.rollouts.iter().map(|rollout| &rollout.spec) {
+            for name in &spec.clusters {
+                named.entry(name.clone()).or_default();
+            }
+            // A canary that `clusters` leaves out must be one that a selector finds.
+            let canaries = spec.remediation_strategy.canaries.iter().filter(|name| !spec.clusters.contains(name));
+            let selectors = selectors(spec);
+            let by_name = selectors.iter().filter(|_| for_selectors).flat_map(names_in);
+            for name in canaries.cloned().chain(by_name) {
+                let labels = selectors.iter().find_map(|selector| labels_for(&name, selector, 0));
+                named.entry(name).or_default().extend(labels.unwrap_or_default());
+            }
+        }
+        // No hub can hold a cluster of an illegal name, so the rollout is left to report it missing.
+        let is_legal = |name: &str| labels::is_subdomain(name) && labels::check_value(name).is_ok();
+        named.retain(|name, _| is_legal(name) && !self.clusters.contains_key(name));
+        let matching = named.values().filter(|labels| !labels.is_empty()).count();
+        self.note_names(&format!("made up {} that the input names", count(named.len(), "cluster")), named.keys());
+        for (name, labels) in named {
+            self.make_up_cluster(name, labels, Origin::Named);
+        }
+        matching
+    }
+
+    /// Fills the fleet up to `size`, for each selector in turn.
+    fn invent_fleet(&mut self, selectors: &[&Selector], size: usize, present: usize) {
+        let width = size.to_string().len();
+        let names = (1..).map(|number| Name::from(format!("site-{number:0width$}")));
+        let names = names.filter(|name| !self.clusters.contains_key(name)).take(size.saturating_sub(present));
+        let fleet = names.enumerate().zip(selectors.iter().cycle()).map(|((index, name), selector)| {
+            let labels = labels_for(&name, selector, index / selectors.len());
+            (name, labels.unwrap_or_default())
+        });
+        let fleet = fleet.collect_vec();
+        let text =
+            format!("made up {} to match the selectors (--clusters sets how many)", count(fleet.len(), "cluster"));
+        self.note_names(&text, fleet.iter().map(|(name, _)| name));
+        for (name, labels) in fleet {
+            self.make_up_cluster(name, labels, Origin::Invented);
+        }
+    }
+
+    fn make_up_cluster(&mut self, name: Name, mut labels: Labels, origin: Origin) {
+        labels.insert(labels::CLUSTER_NAME.into(), name.clone());
+        let metadata = json!({ "name": name, "labels": labels });
+        self.make_up(Kind::ManagedCluster, metadata, json!({ "hubAcceptsClient": true }));
+        self.clusters.insert(name, Site { labels, origin });
+    }
+}
+
+/// A rollout's selectors. A malformed one is left for the rollout to report.
+fn selectors(spec: &ClusterGroupUpgradeSpec) -> Vec<Selector> {
+    let pairs = spec.cluster_selector.iter().map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    let pairs = pairs.map(|(key, value)| Expression::Equal(key.into(), value.into()).into());
+    pairs.chain(spec.cluster_label_selectors.iter().filter_map(|selector| selector.clone().try_into().ok())).collect()
+}
+
+/// The clusters that a selector picks by their `name` label.
+fn names_in(selector: &Selector) -> Vec<Name> {
+    let names = selector.clone().into_iter().flat_map(|expression| match expression {
+        Expression::Equal(key, value) if key == labels::CLUSTER_NAME => BTreeSet::from([value]),
+        Expression::In(key, values) if key == labels::CLUSTER_NAME => values,
+        _ => BTreeSet::new(),
+    });
+    names.map(Name::from).collect()
+}
+
+/// Legal labels with which the cluster `name` matches, if there are any. `turn` picks among the values allowed.
+fn labels_for(name: &str, selector: &Selector, turn: usize) -> Option<Labels> {
+    let expressions = selector.clone().into_iter().collect_vec();
+    let mut chosen = BTreeMap::from([(labels::CLUSTER_NAME.to_owned(), name.to_owned())]);
+    for expression in &expressions {
+        let (key, values) = match expression {
+            Expression::Equal(key, value) => (key, vec![value.as_str()]),
+            Expression::In(key, values) => (key, values.iter().map(String::as_str).collect()),
+            Expression::Exists(key) => (key, vec!["", "made-up"]),
+            _ => continue,
+        };
+        let on_key = expressions.iter().filter(|other| key_in(other) == key).collect_vec();
+        let fits = |value: &&str| {
+            let only = BTreeMap::from([(key.clone(), value.to_string())]);
+            labels::check_key(key).and(labels::check_value(value)).is_ok() && on_key.iter().all(|e| e.matches(&only))
+        };
+        let values = values.into_iter().filter(fits).collect_vec();
+        if let Some(index) = turn.checked_rem(values.len()) {
+            chosen.entry(key.clone()).or_insert_with(|| values[index].to_owned());
+        }
+    }
+    selector.matches(&chosen).then(|| chosen.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+}
+
+fn key_in(expression: &Expression) -> &String {
+    use Expression::*;
+    let (In(key, _) | NotIn(key, _) | Equal(key, _) | NotEqual(key, _) | Exists(key) | DoesNotExist(key)) = expression;
+    key
+}

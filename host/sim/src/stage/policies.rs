@@ -1,0 +1,92 @@
+//! The root policies: where they are bound, and who complies at the start.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
+use serde_json::json;
+use tranche_api::{Key, Kind, Name, labels};
+
+use super::{Origin, Site, Stage, bindings};
+use crate::{
+    input::{Fault, Input},
+    words::count,
+    world::{Binding, Policies},
+};
+
+/// A cluster's line in a root policy's status.
+#[derive(Deserialize)]
+struct Entry {
+    clustername: Name,
+    #[serde(default)]
+    compliant: Name,
+}
+
+impl Stage {
+    pub(super) fn add_policies(&mut self, input: &Input) -> Result<(), Fault> {
+        let mut placed = bindings::selectors_by_policy(input)?;
+        let mut everywhere = vec![];
+        for manifest in input.all(Kind::Policy) {
+            let key = &manifest.key;
+            let entries: Option<Vec<Entry>> =
+                manifest.place.key("status").key("status").parse(&manifest.status["status"])?;
+            match (entries, placed.remove(key)) {
+                (Some(entries), _) => self.bind_as_reported(key, &entries),
+                (None, Some(selectors)) => self.bind_by_labels(key, selectors),
+                (None, None) => everywhere.push(key),
+            }
+            self.policies.insert(key.clone());
+            self.add(Kind::Policy, manifest.clone());
+        }
+        self.note_names("bound to every cluster, for want of a status or a placement", everywhere);
+        self.make_up_policies();
+        Ok(())
+    }
+
+    fn bind_as_reported(&mut self, policy: &Key, entries: &[Entry]) {
+        for entry in entries.iter().filter(|entry| entry.compliant == "Compliant") {
+            match &mut self.behaviour(&entry.clustername).compliant {
+                Policies::Named(names) => _ = names.insert(policy.name.clone()),
+                none => *none = Policies::Named([policy.name.clone()].into()),
+            }
+        }
+        let listed = entries.iter().map(|entry| entry.clustername.clone());
+        let bound = listed.chain(self.clusters_where(|site| site.origin == Origin::Invented)).collect();
+        self.setup.bindings.insert(policy.clone(), Binding::Clusters(bound));
+    }
+
+    /// Nobody knows the real labels of a made-up cluster, so it counts as bound.
+    fn bind_by_labels(&mut self, policy: &Key, selectors: Vec<Selector>) {
+        let matches = |site: &Site| {
+            let labels = site.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+            selectors.iter().any(|selector| selector.matches(&labels))
+        };
+        let binding = if self.clusters.values().all(|site| site.origin == Origin::Given) {
+            Binding::Labels(selectors)
+        } else {
+            Binding::Clusters(self.clusters_where(|site| site.origin != Origin::Given || matches(site)))
+        };
+        self.setup.bindings.insert(policy.clone(), binding);
+    }
+
+    fn clusters_where(&self, holds: impl Fn(&Site) -> bool) -> BTreeSet<Name> {
+        self.clusters.iter().filter(|(_, site)| holds(site)).map(|(name, _)| name.clone()).collect()
+    }
+
+    fn make_up_policies(&mut self) {
+        let given: BTreeSet<&Name> = self.policies.iter().map(|key| &key.name).collect();
+        let listed = self.rollouts.iter().flat_map(|rollout| {
+            rollout.spec.managed_policies.iter().map(|name| Key::new(rollout.key.namespace.clone(), name.clone()))
+        });
+        let missing = listed.filter(|key| !given.contains(&key.name) && labels::is_subdomain(&key.name));
+        let missing = missing.unique_by(|key| key.name.clone()).collect_vec();
+        let text = format!("made up {}, bound to every cluster", count(missing.len(), "policy"));
+        self.note_names(&text, missing.iter().map(|key| &key.name));
+        for key in missing {
+            let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": [] });
+            self.make_up(Kind::Policy, json!({ "name": key.name, "namespace": key.namespace }), spec);
+            self.policies.insert(key);
+        }
+    }
+}

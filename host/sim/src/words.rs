@@ -1,0 +1,33 @@
+//! Small pieces of the simulator's sentences.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// How many names a list shows before it only counts.
+const SHOWN: usize = 5;
+
+/// `1 cluster`, `2 policies`.
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        (_, None) => format!("{number} {noun}s"),
+    }
+}
+
+/// `a, b, c`, or `a, b, c and 497 more`.
+pub fn some(names: impl IntoIterator<Item = impl Display>) -> String {
+    let names = names.into_iter().collect_vec();
+    if names.len() <= SHOWN {
+        return names.iter().join(", ");
+    }
+    format!("{} and {} more", names[..3].iter().join(", "), names.len() - 3)
+}
+
+/// The name that a mistyped one is close to.
+pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored =
+        names.into_iter().map(|name| (strsim::osa_distance(&typed.to_lowercase(), &name.to_lowercase()), name));
+    scored.min().filter(|(distance, _)| *distance <= 2).map(|(_, name)| name)
+}
