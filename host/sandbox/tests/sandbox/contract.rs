@@ -1,0 +1,117 @@
+//! What a plugin sees, and which of its answers are taken.
+
+use serde_json::{Value, json};
+use tranche_core::hook::{ActionReply, ActionVerdict, Answer, Failure, Point, Question, Read, Returned, Selection};
+
+use crate::support::*;
+
+async fn ask(question: Question, behaviour: &str, text: &str) -> Returned {
+    SANDBOX.call(misbehaving(question, behaviour, text).await).await
+}
+
+async fn failure(question: Question, behaviour: &str, text: &str) -> String {
+    ask(question, behaviour, text).await.answer.unwrap_err().to_string()
+}
+
+async fn field(pointer: &str) -> Value {
+    let answer = ask(Question::Validate, "echo", pointer).await.answer;
+    let Err(Failure::Error(json)) = answer else { panic!("{answer:?}") };
+    serde_json::from_str(&json).unwrap()
+}
+
+#[tokio::test]
+async fn the_cgu_is_read_by_json_pointer() {
+    assert_eq!(field("/metadata/labels/a~1b").await, "c");
+    assert_eq!(field("/spec/remediationStrategy/timeout").await, 240);
+    assert_eq!(field("/status").await, json!({ "remediationPlan": [["a", "b"]] }));
+    assert_eq!(field("").await["metadata"]["name"], "night");
+    for absent in ["/spec/clusters", "/specs", "spec", "/"] {
+        assert_eq!(field(absent).await, Value::Null, "{absent}");
+    }
+}
+
+#[tokio::test]
+async fn a_lookup_is_recorded_even_if_the_cluster_is_absent_and_the_call_fails() {
+    let returned = ask(Question::Validate, "lookup", "x a a").await;
+    assert_eq!(returned.answer, Err(Failure::Error("a Some(\"west\") Some(true);".into())));
+    assert_eq!(returned.reads, [Read::Cluster("a".into()), Read::Cluster("x".into())]);
+}
+
+#[tokio::test]
+async fn the_earliest_time_to_ask_again_counts() {
+    assert_eq!(ask(Question::Report, "ask-again", "").await.ask_again, Some(time("14:01")));
+}
+
+#[tokio::test]
+async fn an_effect_beyond_the_grants_is_recorded_for_the_core_to_judge() {
+    let returned = ask(action(Point::ClusterStart, "a"), "label", "b").await;
+    let effects: Vec<_> = returned.effects.iter().map(|(name, change)| (name.as_str(), change.key.as_str())).collect();
+    assert_eq!(effects, [("b", "misbehaved")]);
+}
+
+#[tokio::test]
+async fn each_subject_has_its_own_verdict_and_state() {
+    let Question::Action(point, mut subjects) = action(Point::ClusterStart, "a b") else { unreachable!() };
+    subjects[1].state = Some("waited".into());
+    let expected = vec![
+        ActionReply { verdict: ActionVerdict::Again(time("14:01"), "drain".into()), state: Some("waited".into()) },
+        ActionReply { verdict: ActionVerdict::Done, state: None },
+    ];
+    assert_eq!(ask(Question::Action(point, subjects), "again", "drain").await.answer, Ok(Answer::Action(expected)));
+}
+
+#[tokio::test]
+async fn a_selector_gives_its_reason_for_dropping_a_cluster() {
+    let expected = Selection { clusters: vec![], dropped: vec![("a".into(), "frozen".into())] };
+    assert_eq!(ask(Question::Select(names("a")), "refuse", "frozen").await.answer, Ok(Answer::Select(Ok(expected))));
+}
+
+#[tokio::test]
+async fn an_answer_that_breaks_the_contract_is_invalid() {
+    let start = || action(Point::ClusterStart, "a b");
+    let cases = [
+        (start(), "no-replies", "", "0 replies for 2 subjects"),
+        (start(), "keep", &"x".repeat(257), "a state of 257 bytes is past spec.limits.stateBytes, which is 256"),
+        (start(), "bad-time", "", "the time 18446744073709551615 is past the year 9999: give milliseconds since 1970"),
+        (Question::Select(names("a")), "add-cluster", "a", "cluster \"a\" is selected twice"),
+        (Question::Report, "conditions", "A A", "the condition \"A\" is reported twice"),
+        (Question::Report, "conditions", "A B C D E F G H I", "9 conditions are past the limit of 8"),
+        (
+            Question::Report,
+            "conditions",
+            "a/b",
+            "a condition's type must be CamelCase of up to 63 characters, not \"a/b\"",
+        ),
+    ];
+    for (question, behaviour, text, expected) in cases {
+        assert_eq!(ask(question, behaviour, text).await.answer, Err(Failure::Invalid(expected.into())));
+    }
+}
+
+#[tokio::test]
+async fn a_panic_shows_its_message_and_line() {
+    let shown = failure(Question::Validate, "panic", "no such site").await;
+    let line = shown.strip_prefix("crashed: panicked at misbehave/src/lib.rs:").unwrap().strip_suffix(": no such site");
+    assert!(line.unwrap().parse::<u32>().is_ok(), "{shown}");
+}
+
+#[tokio::test]
+async fn a_bare_trap_is_a_crash() {
+    let shown = failure(Question::Validate, "trap", "").await;
+    assert_eq!(shown, "crashed: wasm trap: wasm `unreachable` instruction executed");
+}
+
+#[tokio::test]
+async fn a_plugins_text_is_cut_and_loses_its_control_characters() {
+    assert_eq!(failure(Question::Report, "error", "a\n\u{1b}[2Jb").await, "returned an error: a  [2Jb");
+    let long = "€".repeat(5000);
+    assert_eq!(failure(Question::Report, "error", &long).await, format!("returned an error: {}...", "€".repeat(682)));
+    assert!(failure(Question::Report, "panic", &long).await.len() < 2100);
+}
+
+#[tokio::test]
+async fn a_question_for_a_hook_that_the_plugin_lacks_fails() {
+    let progress = SANDBOX.load(&builtin("progress")).await.unwrap();
+    let answer = SANDBOX.call(call(&progress, Question::Validate, json!({}))).await.answer;
+    assert_eq!(answer, Err(Failure::Invalid("it has no hook for the question".into())));
+}

@@ -1,0 +1,10 @@
+//! The sandbox, with real components.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking")]
+
+mod builtins;
+mod contract;
+mod limits;
+mod loading;
+mod outside;
+mod support;

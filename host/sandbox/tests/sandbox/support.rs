@@ -1,0 +1,87 @@
+//! A shared sandbox, a small fleet, and calls to make on them.
+
+use std::{
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+
+use serde_json::{Value, json};
+use tranche_api::{
+    Name, Time,
+    cgu::Cgu,
+    cluster::Cluster,
+    condition::Truth,
+    plugin::{Limits, PluginSpec, Source},
+};
+use tranche_core::hook::{Call, Component, Point, Question, Subject};
+use tranche_sandbox::Sandbox;
+
+pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new().unwrap());
+
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+pub const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/misbehave.wasm");
+
+pub fn builtin(name: &str) -> PluginSpec {
+    PluginSpec { source: Source { builtin: Some(name.into()), file: None }, ..PluginSpec::default() }
+}
+
+pub fn file(path: impl AsRef<Path>) -> PluginSpec {
+    let file = Some(path.as_ref().to_str().unwrap().into());
+    PluginSpec { source: Source { builtin: None, file }, ..PluginSpec::default() }
+}
+
+pub fn time(clock: &str) -> Time {
+    format!("2030-01-01T{clock}:00Z").parse().unwrap()
+}
+
+pub fn names(text: &str) -> Vec<Name> {
+    text.split_whitespace().map(Name::new).collect()
+}
+
+pub fn cluster(name: &str, zone: &str) -> Cluster {
+    let labels = [("zone".into(), zone.into())].into();
+    Cluster { name: name.into(), labels, annotations: [].into(), available: Truth::True }
+}
+
+pub fn action(point: Point, clusters: &str) -> Question {
+    let subject = |name: Name| Subject { key: format!("key-{name}"), cluster: Some(name), state: None, outcome: None };
+    Question::Action(point, names(clusters).into_iter().map(subject).collect())
+}
+
+/// A call at 14:00 with the grants that the component wants, about a CGU with these fields in its spec.
+pub fn call(component: &Component, question: Question, mut spec: Value) -> Call {
+    spec["remediationStrategy"] = json!({ "maxConcurrency": 1 });
+    let cgu = Cgu {
+        metadata: serde_json::from_value(json!({ "name": "night", "namespace": "ran", "labels": { "a/b": "c" } }))
+            .unwrap(),
+        spec: serde_json::from_value(spec).unwrap(),
+        status: serde_json::from_value(json!({ "remediationPlan": [["a", "b"]] })).unwrap(),
+        unreadable: None,
+    };
+    Call {
+        plugin: component.name.as_str().into(),
+        digest: component.digest.clone(),
+        grants: component.wants.clone(),
+        // A busy machine must not turn another limit's test into a timeout.
+        limits: Limits { time_millis: 60_000, ..Limits::default() },
+        settings: Default::default(),
+        cgu: Arc::new(cgu),
+        progress: Default::default(),
+        fleet: [cluster("a", "west"), cluster("b", "east"), cluster("c", "east")].into_iter().collect(),
+        now: time("14:00"),
+        question,
+    }
+}
+
+/// A call in which the `misbehave` plugin does this.
+pub async fn misbehaving(question: Question, behaviour: &str, text: &str) -> Call {
+    let point = match &question {
+        Question::Validate => Point::Validate,
+        Question::Select(_) => Point::Select,
+        Question::Action(point, _) => *point,
+        Question::Report => Point::Report,
+    };
+    let settings = json!({ "at": point.name(), "do": behaviour, "text": text });
+    let component = SANDBOX.load(&file(MISBEHAVE)).await.unwrap();
+    Call { settings: serde_json::from_value(settings).unwrap(), ..call(&component, question, json!({})) }
+}
