@@ -1,8 +1,10 @@
 //! Turns what a guest returned into the host's types, and refuses what breaks the contract.
+//!
+//! The size of a state and the number and spelling of conditions are the core's to judge.
 
 use std::collections::HashSet;
 
-use tranche_api::{Name, Time, condition::Truth, labels};
+use tranche_api::{Name, Time, condition::Truth};
 use tranche_core::hook::{ActionReply, ActionVerdict, Answer, Failure, Problem, Question, Reported, Selection};
 
 use crate::{
@@ -12,7 +14,6 @@ use crate::{
 
 /// The most bytes of a guest's text that reach a status or a log.
 const MAX_TEXT: usize = 2048;
-const MAX_CONDITIONS: usize = 8;
 /// The end of the year 9999, which is the last that RFC 3339 can write.
 const LAST_MILLI: i64 = 253_402_300_799_999;
 
@@ -60,14 +61,7 @@ fn replies(given: Vec<action::Reply>, host: &mut Host) -> Result<Vec<ActionReply
 }
 
 fn reply(action::Reply { verdict, state }: action::Reply, host: &mut Host) -> Result<ActionReply, Failure> {
-    let (kept, limit) = (state.as_deref().unwrap_or_default(), host.call.limits.state_bytes);
-    if kept.len() > limit as usize {
-        return Err(invalid(format!(
-            "a state of {} bytes is past spec.limits.stateBytes, which is {limit}",
-            kept.len()
-        )));
-    }
-    host.budget.spend_output(kept)?;
+    host.budget.spend_output(state.as_deref().unwrap_or_default())?;
     let verdict = match verdict {
         action::Verdict::Done => ActionVerdict::Done,
         action::Verdict::Failed(why) => ActionVerdict::Failed(text(why, host)?),
@@ -77,32 +71,19 @@ fn reply(action::Reply { verdict, state }: action::Reply, host: &mut Host) -> Re
 }
 
 fn conditions(given: Vec<report::Condition>, host: &mut Host) -> Result<Vec<Reported>, Failure> {
-    if given.len() > MAX_CONDITIONS {
-        return Err(invalid(format!("{} conditions are past the limit of {MAX_CONDITIONS}", given.len())));
+    match repeated(given.iter().map(|condition| &condition.type_)) {
+        Some(twice) => Err(invalid(format!("the condition {twice:?} is reported twice"))),
+        None => each(given, host, condition),
     }
-    if let Some(twice) = repeated(given.iter().map(|condition| &condition.type_)) {
-        return Err(invalid(format!("the condition {twice:?} is reported twice")));
-    }
-    each(given, host, |given, host| {
-        Ok(Reported {
-            type_: camel_case("type", given.type_)?,
-            status: given.status.map_or(Truth::Unknown, Truth::from),
-            reason: camel_case("reason", given.reason)?,
-            message: text(given.message, host)?,
-        })
-    })
 }
 
-/// A word that Kubernetes takes both as a condition's reason and as the last part of its type.
-fn camel_case(what: &str, word: String) -> Result<Name, Failure> {
-    let plain = word.starts_with(|c: char| c.is_ascii_alphabetic()) && word.chars().all(|c| c.is_ascii_alphanumeric());
-    if plain && word.len() <= labels::MAX_VALUE {
-        return Ok(word.into());
-    }
-    Err(invalid(format!(
-        "a condition's {what} must be CamelCase of up to {} characters, not {word:?}",
-        labels::MAX_VALUE
-    )))
+fn condition(given: report::Condition, host: &mut Host) -> Result<Reported, Failure> {
+    Ok(Reported {
+        type_: text(given.type_, host)?.into(),
+        status: given.status.map_or(Truth::Unknown, Truth::from),
+        reason: text(given.reason, host)?.into(),
+        message: text(given.message, host)?,
+    })
 }
 
 pub fn time(millis: u64) -> Result<Time, Failure> {

@@ -71,17 +71,9 @@ async fn an_answer_that_breaks_the_contract_is_invalid() {
     let start = || action(Point::ClusterStart, "a b");
     let cases = [
         (start(), "no-replies", "", "0 replies for 2 subjects"),
-        (start(), "keep", &"x".repeat(257), "a state of 257 bytes is past spec.limits.stateBytes, which is 256"),
         (start(), "bad-time", "", "the time 18446744073709551615 is past the year 9999: give milliseconds since 1970"),
         (Question::Select(names("a")), "add-cluster", "a", "cluster \"a\" is selected twice"),
         (Question::Report, "conditions", "A A", "the condition \"A\" is reported twice"),
-        (Question::Report, "conditions", "A B C D E F G H I", "9 conditions are past the limit of 8"),
-        (
-            Question::Report,
-            "conditions",
-            "a/b",
-            "a condition's type must be CamelCase of up to 63 characters, not \"a/b\"",
-        ),
     ];
     for (question, behaviour, text, expected) in cases {
         assert_eq!(ask(question, behaviour, text).await.answer, Err(Failure::Invalid(expected.into())));
