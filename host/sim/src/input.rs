@@ -71,6 +71,8 @@ pub struct Input {
     manifests: IndexMap<(&'static str, Key), Manifest>,
     pub(crate) scenarios: Vec<(Place, Value)>,
     pub(crate) remarks: Remarks,
+    /// The documents that may have been meant to play, and why they do not.
+    pub(crate) skipped: Vec<Fault>,
     /// How many objects of each kind play no part.
     ignored: BTreeMap<String, usize>,
     faults: Vec<Fault>,
@@ -134,7 +136,7 @@ impl Input {
 
     fn add(&mut self, place: Place, mut value: Value) {
         let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
-            return self.warn(&place, "skipped: it has no kind");
+            return self.skip(&place, "it has no kind");
         };
         let group =
             value["apiVersion"].as_str().map(|version| version.split('/').next().unwrap_or_default().to_owned());
@@ -158,7 +160,7 @@ impl Input {
             }
             None if is(("tranche.dev", "Scenario")) => self.scenarios.push((place, value)),
             None if NOT_PLAYED.contains(&kind.as_str()) => {
-                self.warn(&place, format!("skipped: Tranche cannot play the kind {kind} yet"));
+                self.skip(&place, &format!("Tranche cannot play the kind {kind} yet"));
             }
             None if kind.ends_with("List") && value.get("metadata").is_none_or(|meta| meta.get("name").is_none()) => {}
             None => self.ignore(&kind),
@@ -173,6 +175,12 @@ impl Input {
             self.warn(&manifest.place, message);
         }
         self.manifests.insert(id, manifest);
+    }
+
+    fn skip(&mut self, place: &Place, why: &str) {
+        let fault = place.fault(format!("skipped: {why}"));
+        self.remarks.warnings.push(fault.to_string());
+        self.skipped.push(fault);
     }
 
     fn ignore(&mut self, kind: &str) {

@@ -88,7 +88,7 @@ impl Stage {
         (last_edit + TimeDelta::minutes(minutes)).min(MAX_RUN)
     }
 
-    fn add_rollouts(&mut self, input: &Input) -> Result<(), Fault> {
+    fn add_rollouts(&mut self, input: &Input) -> Result<(), Faults> {
         let manifests = || input.all(Kind::ClusterGroupUpgrade);
         for manifest in manifests() {
             let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
@@ -96,7 +96,8 @@ impl Stage {
             self.add(Kind::ClusterGroupUpgrade, manifest.clone());
         }
         if self.rollouts.is_empty() {
-            return Err(Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade"));
+            let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
+            return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
         }
         let with_status = manifests().filter(|manifest| manifest.status.as_object().is_some_and(|s| !s.is_empty()));
         self.note_names("playing from the start, whatever its status says", with_status.map(|manifest| &manifest.key));

@@ -11,18 +11,19 @@ const MOST_REPEATS: usize = 5;
 
 /// The timeline without its details, and with each step that keeps coming folded into its first entry.
 pub fn digest(timeline: &[Entry]) -> Vec<Entry> {
-    let milestones = timeline.iter().filter(|entry| entry.rank == Rank::Milestone);
-    let milestones: HashSet<_> = milestones.map(|entry| (entry.at, &entry.rollout)).collect();
-    // Of a plugin's updates, keep those that stand at the end of a second with a milestone.
-    let topic = |entry: &Entry| (entry.at, entry.rollout.clone(), entry.text.split(':').next().map(str::to_owned));
-    let updates = timeline.iter().enumerate().filter(|(_, entry)| entry.event == "plugin-condition");
-    let latest: HashMap<_, _> = updates.map(|(position, entry)| (topic(entry), position)).collect();
-    let kept = timeline.iter().enumerate().filter(|(position, entry)| match entry.rank {
-        Rank::Detail => false,
-        Rank::Update => milestones.contains(&(entry.at, &entry.rollout)) && latest[&topic(entry)] == *position,
-        Rank::Step | Rank::Milestone => true,
+    // The rollouts whose plugins have not spoken since their last milestone.
+    let mut unreported = HashSet::new();
+    let kept = timeline.iter().filter(|entry| match entry.rank {
+        Rank::Milestone => {
+            unreported.insert(&entry.rollout);
+            true
+        }
+        Rank::Step | Rank::Update if entry.event == "plugin-condition" => {
+            unreported.remove(&entry.rollout) || entry.rank == Rank::Step
+        }
+        rank => rank == Rank::Step,
     });
-    let kept = kept.map(|(_, entry)| entry).collect_vec();
+    let kept = kept.collect_vec();
     kept.split_inclusive(|entry| entry.rank == Rank::Milestone).flat_map(fold).collect()
 }
 

@@ -108,7 +108,7 @@ pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
 #[derive(Default)]
 struct Narrator<'a> {
     compliant: HashSet<(&'a Name, &'a Key)>,
-    conditions: HashMap<(&'a Key, &'a Name), &'a Condition>,
+    conditions: HashMap<(&'a Key, &'a str), &'a Condition>,
 }
 
 impl<'a> Narrator<'a> {
@@ -134,7 +134,7 @@ impl<'a> Narrator<'a> {
             What::Connection { cluster, .. } => Entry::new("offline", Step, "offline").on(cluster).toned(Tone::Warning),
             What::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),
             What::Condition { cgu, condition } => {
-                let before = self.conditions.insert((cgu, &condition.type_), condition);
+                let before = self.conditions.insert((cgu, condition.type_.as_str()), condition);
                 tell_condition(condition, before).of(cgu)
             }
             What::Batch { cgu, number, of, clusters } => Entry {
@@ -148,7 +148,10 @@ impl<'a> Narrator<'a> {
                 let text = describe(&result.state, policy, Some(&result.reason));
                 Entry::new("result", Step, text).of(cgu).on(&result.name).toned(tone)
             }
-            What::Waiting { cgu, text } => Entry::new("waiting", Step, format!("waiting: {text}")).of(cgu),
+            What::Waiting { cgu, text } => {
+                let is_told = self.conditions.get(&(cgu, "Progressing")).is_some_and(|told| told.message == *text);
+                Entry::new("waiting", if is_told { Detail } else { Step }, format!("waiting: {text}")).of(cgu)
+            }
             What::Warning { cgu, text } => {
                 Entry::new("warning", Step, format!("warning: {text}")).of(cgu).toned(Tone::Warning)
             }

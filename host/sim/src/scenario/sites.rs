@@ -93,6 +93,11 @@ impl Rule {
         if let Some(percent) = terms.percent.filter(|percent| !(0.0..=100.0).contains(percent)) {
             return Err(place.key("percent").fault(format!("{percent} is not a percentage from 0 to 100")));
         }
+        for (key, names) in [("clusters", &terms.clusters), ("policies", &terms.policies)] {
+            if names.as_ref().is_some_and(Vec::is_empty) {
+                return Err(place.key(key).fault("is empty: name some, or leave it out to mean all"));
+            }
+        }
         let is_for_whole_site = terms.offline.is_some() || terms.finishes_after_withdrawal.is_some();
         if is_for_whole_site && terms.policies.is_some() {
             let message = "offline and finishesAfterWithdrawal hold for a whole site: leave the policies out";

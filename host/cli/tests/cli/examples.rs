@@ -1,0 +1,35 @@
+//! The golden timelines of `examples/`.
+
+use crate::{ROOT, simulate_in};
+
+fn play(args: &str, code: i32) -> String {
+    let run = simulate_in(ROOT.as_ref(), &format!("examples/{args}"), "");
+    assert_eq!((run.code, run.stderr.as_str()), (Some(code), ""), "{}", run.stdout);
+    run.stdout
+}
+
+#[test]
+fn a_canary_goes_first_and_the_batches_follow() {
+    insta::assert_snapshot!(play("canary-then-batches", 0));
+}
+
+#[test]
+fn a_stuck_batch_is_withdrawn_at_its_deadline_and_the_next_gets_its_turn() {
+    insta::assert_snapshot!(play("stuck-batch-times-out", 1));
+}
+
+#[test]
+fn a_blocked_rollout_runs_no_action_and_keeps_its_whole_timeout() {
+    insta::assert_snapshot!(play("blocked-rollout-waits", 0));
+}
+
+#[test]
+fn the_json_report_keeps_its_shape() {
+    insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
+}
+
+#[test]
+fn a_large_fleet_reads_on_one_screen() {
+    let cgu = crate::selecting("{}").replace("maxConcurrency: 1", "maxConcurrency: 100").replace("60", "180");
+    insta::assert_snapshot!(crate::simulate(cgu, "--clusters 300 --takes 25m-45m --never 2%").stdout);
+}

@@ -1,0 +1,177 @@
+//! Manifests as users keep them, and what is made up beside them.
+
+use serde_json::{Value, json};
+
+use crate::{CGU, assert_noted, folder, report, results, selecting, simulate, simulate_in};
+
+const IN_TURN: [&str; 2] = ["east complete 0-60", "west complete 60-120"];
+
+fn cluster(name: &str, labels: &str) -> String {
+    format!(
+        "---\napiVersion: cluster.open-cluster-management.io/v1\nkind: ManagedCluster\n\
+         metadata: {{name: {name}, labels: {{{labels}}}}}\n"
+    )
+}
+
+const POLICY: &str = "---
+apiVersion: policy.open-cluster-management.io/v1
+kind: Policy
+metadata: {name: config, namespace: ztp}
+spec: {disabled: false, remediationAction: inform, policy-templates: []}
+";
+
+#[test]
+fn a_rollout_alone_is_enough_and_what_is_made_up_is_said() {
+    let report = report(CGU, "");
+    assert_eq!(results(&report), IN_TURN);
+    assert_eq!(report["rollouts"][0]["namespace"], "default");
+    assert_noted(&report, "made up 2 clusters that the input names: east, west");
+    assert_noted(&report, "made up 1 policy, bound to every cluster: config");
+}
+
+#[test]
+fn every_way_to_save_a_rollout_reads_the_same() {
+    let object: Value = serde_saphyr::from_str(CGU).unwrap();
+    let bare = json!({ "metadata": object["metadata"], "spec": object["spec"] });
+    let forms: [Vec<u8>; 8] = [
+        format!("\u{feff}{}", CGU.replace('\n', "\r\n")).into(),
+        format!("\u{feff}{CGU}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("---\n# nothing\n---\n{CGU}---\n{CGU}---\n").into(),
+        format!("{CGU}  actions:\n  blockingCRs: null\nstatus:\n").into(),
+        CGU.replace(
+            "name: up",
+            "name: up\n  uid: u\n  resourceVersion: '9'\n  deletionTimestamp: 2024-01-01T00:00:00Z",
+        )
+        .into(),
+        format!("{object:#}").replace("  ", "\t").into(),
+        json!({ "apiVersion": "v1", "kind": "List", "items": [object] }).to_string().into(),
+        json!({ "apiVersion": object["apiVersion"], "kind": "ClusterGroupUpgradeList", "items": [bare] })
+            .to_string()
+            .into(),
+    ];
+    let clean = report(CGU, "");
+    for form in forms {
+        assert_eq!(report(&form, ""), clean, "{}", String::from_utf8_lossy(&form));
+    }
+    assert_eq!(simulate_in(".".as_ref(), "- -o json", CGU).json(), clean);
+}
+
+#[test]
+fn a_folder_is_searched_for_manifests_and_other_kinds_are_counted() {
+    let files = folder(&[
+        ("a/b/cgu.YML", CGU),
+        ("map.json", r#"{"apiVersion": "v1", "kind": "ConfigMap"}"#),
+        ("other.yaml", "apiVersion: kyverno.io/v1\nkind: Policy\n---\nkind: ImageBasedGroupUpgrade"),
+        ("README.md", "a: ["),
+        (".git/x.yaml", "a: ["),
+    ]);
+    let report = simulate_in(files.path(), ". -o json", "").json();
+    assert_eq!(results(&report), IN_TURN);
+    assert_noted(&report, "ignored 2 objects that no rollout reads: 1 ConfigMap, 1 Policy");
+    let skipped = "./other.yaml:4: skipped: Tranche cannot play the kind ImageBasedGroupUpgrade yet";
+    assert_eq!(report["warnings"], json!([skipped]));
+}
+
+#[test]
+fn a_disabled_rollout_with_an_old_status_is_played_from_its_start() {
+    let report = report(format!("{CGU}  enable: false\nstatus:\n  conditions: [{{type: Ready}}]\n  status: 7"), "");
+    assert_eq!(results(&report), IN_TURN);
+    assert_noted(&report, "playing from the start, whatever its status says: default/up");
+    assert_noted(&report, "enabled at 0:00, though its manifest says enable: false: default/up");
+}
+
+#[test]
+fn dropped_and_unknown_fields_and_replaced_objects_get_warnings() {
+    let extra = "  deleteObjectsOnCompletion: false\n  actions:\n    afterCompletion:\n      addClusterLabel: {a: b}\n";
+    let report = report(format!("{}---\n{CGU}{extra}", CGU.replace("west", "north")), "");
+    assert_eq!(results(&report), IN_TURN);
+    let warnings = [
+        "in.yaml:25: spec.actions.afterCompletion.addClusterLabel: unknown field, ignored: did you mean addClusterLabels?",
+        "in.yaml:22: spec.deleteObjectsOnCompletion: TALM has dropped this field, so it does nothing: \
+         use spec.actions.afterCompletion.deleteObjects",
+        "in.yaml:12: ClusterGroupUpgrade default/up replaces the different one at in.yaml:1",
+    ];
+    assert_eq!(report["warnings"], json!(warnings));
+}
+
+#[test]
+fn every_wrong_type_is_refused_with_its_line_field_value_and_remedy() {
+    let item =
+        CGU.replace("60", "5m").replace("west", "7").replace("    maxConcurrency: 1\n", "").replace('\n', "\n  ");
+    assert_eq!(
+        simulate(format!("---\n---\nkind: List\nitems:\n- {item}"), "").refusal(),
+        "error: in.yaml:13: spec.clusters[1]: 7 is not text: put it in quotes\n\
+         error: in.yaml:12: spec.remediationStrategy.timeout: \"5m\" is not a whole number: write digits only, without \
+         quotes. Minutes from the first batch's start to the end of the rollout.\n\
+         error: in.yaml:11: spec.remediationStrategy.maxConcurrency: missing: add it. The most clusters in a batch. 0 \
+         means all of them."
+    );
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_with_the_cause() {
+    let laughs: String = (0..9).map(|n| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9))).collect();
+    let cases: [(Vec<u8>, &str); 7] = [
+        ("kind: PreCachingConfig".into(), "in.yaml:1: skipped: Tranche cannot play the kind PreCachingConfig yet"),
+        ("kind: ConfigMap".into(), "error: nothing to simulate: the input has no ClusterGroupUpgrade"),
+        (CGU.replace("v1alpha1", "v1").into(), "error: in.yaml:1: apiVersion: \"ran.openshift.io/v1\" is not served"),
+        (format!("{CGU}  clusters: []").into(), "error: in.yaml:11: cannot be read as YAML or JSON: duplicate"),
+        (b"a: b\n# caf\xe9".into(), "error: in.yaml:2: not UTF-8: save the file as UTF-8"),
+        (("[".repeat(65) + &"]".repeat(65)).into(), "error: in.yaml:1: nested deeper than the limit of 64 levels"),
+        (format!("a0: &a0 x\n{laughs}").into(), "aliases expand past the limit"),
+    ];
+    for (input, expected) in cases {
+        let run = simulate(input, "");
+        assert!(run.refusal().contains(expected), "{}", run.stderr);
+    }
+    assert_eq!(simulate(CGU, "gone.yaml").refusal(), "error: gone.yaml: No such file or directory (os error 2)");
+}
+
+#[test]
+fn a_made_up_fleet_satisfies_every_selector() {
+    let selectors = "{matchLabels: {du: ''}}, {matchExpressions: [{key: zone, operator: In, values: [a, b]}, \
+                     {key: zone, operator: NotIn, values: [a]}, {key: sno, operator: Exists}]}";
+    let expected = ["site-1 complete 0-60", "site-2 complete 60-120", "site-3 complete 120-180"];
+    assert_eq!(results(&report(selecting(selectors), "--clusters 3")), expected);
+    let by_name = selecting("{matchExpressions: [{key: name, operator: In, values: [east, west]}]}");
+    assert_eq!(results(&report(by_name, "")), IN_TURN);
+}
+
+#[test]
+fn given_clusters_are_the_fleet_and_a_policys_status_is_their_compliance() {
+    let status =
+        "status: {status: [{clustername: a, compliant: Compliant}, {clustername: b, compliant: NonCompliant}]}\n";
+    let fleet = [cluster("a", "du: x"), cluster("b", "du: x"), cluster("c", "du: z")].concat();
+    let report = report([&selecting("{matchLabels: {du: x}}"), POLICY, status, &fleet].concat(), "");
+    assert_eq!(results(&report), ["b complete 0-60", "a nothing-to-do -0"]);
+}
+
+#[test]
+fn a_placement_binds_a_policy_that_has_no_status() {
+    let placement = "---
+apiVersion: apps.open-cluster-management.io/v1
+kind: PlacementRule
+metadata: {name: du, namespace: ztp}
+spec: {clusterSelector: {matchLabels: {du: x}}}
+---
+apiVersion: policy.open-cluster-management.io/v1
+kind: PlacementBinding
+metadata: {name: du, namespace: ztp}
+placementRef: {kind: PlacementRule, name: du}
+subjects: [{kind: Policy, name: config}]
+";
+    let report = report([CGU, POLICY, placement, &cluster("east", ""), &cluster("west", "du: x")].concat(), "");
+    assert_eq!(results(&report), ["west complete 0-60", "east nothing-to-do -0"]);
+}
+
+#[test]
+fn a_plugins_file_is_found_beside_its_manifest() {
+    let plugin = "apiVersion: tranche.dev/v1alpha1\nkind: Plugin\nmetadata: {name: mine}\n\
+                  spec: {source: {file: mine.wasm}, grants: {conditions: true}}\n";
+    let files = folder(&[("cgu.yaml", format!("{CGU}  plugins: [{{name: mine}}]")), ("p/plugin.yaml", plugin.into())]);
+    let component = format!("{}/host/sandbox/components/progress.wasm", crate::ROOT);
+    std::fs::copy(component, files.path().join("p/mine.wasm")).unwrap();
+    let report = simulate_in(files.path(), ". -o json", "").json();
+    assert_eq!(results(&report), IN_TURN);
+    assert_eq!(report["rollouts"][0]["pluginConditions"][0]["message"], "2 of 2 complete");
+}
