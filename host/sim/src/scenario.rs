@@ -41,12 +41,25 @@ struct File {
     _kind: Option<OwnKind>,
     #[serde(rename = "metadata")]
     _metadata: Option<IgnoredAny>,
-    seed: Option<u64>,
+    seed: Option<Whole>,
     start: Option<String>,
-    clusters: Option<usize>,
+    clusters: Option<Whole>,
     takes: Option<Span>,
     sites: Option<Vec<Value>>,
     edits: Option<Vec<Value>>,
+}
+
+/// A whole number, refused in a user's words where serde would ask for a `u64`.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Whole(u64);
+
+impl TryFrom<Value> for Whole {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        value.as_u64().map(Whole).ok_or(format!("{value} is not a whole number: write digits only, without quotes"))
+    }
 }
 
 #[derive(Deserialize)]
@@ -57,7 +70,9 @@ enum OwnKind {
 impl Scenario {
     /// The scenario in a file of its own, which need not give its `kind`.
     pub fn read(source: Source) -> Result<Scenario, Fault> {
-        Scenario::only(&input::documents(source)?)
+        let empty = Fault::new(&source.name, "holds no scenario: it is empty");
+        let documents = input::documents(source)?;
+        if documents.is_empty() { Err(empty) } else { Scenario::only(&documents) }
     }
 
     /// The scenario among the manifests, or the default one.
@@ -73,11 +88,12 @@ impl Scenario {
             );
         }
         let file: File = place.parse(value)?;
-        if let Some(clusters) = file.clusters.filter(|clusters| !(1..=MAX_CLUSTERS).contains(clusters)) {
+        let (seed, clusters) = (file.seed.map(|seed| seed.0), file.clusters.map(|clusters| clusters.0 as usize));
+        if let Some(clusters) = clusters.filter(|clusters| !(1..=MAX_CLUSTERS).contains(clusters)) {
             return Err(place.key("clusters").fault(format!("{clusters} is not from 1 to {MAX_CLUSTERS}")));
         }
         let start = file.start.as_deref().map(parse_start).transpose().map_err(|why| place.key("start").fault(why))?;
-        let mut scenario = Scenario { seed: file.seed, start, clusters: file.clusters, ..Scenario::default() };
+        let mut scenario = Scenario { seed, start, clusters, ..Scenario::default() };
         scenario.rules.extend(file.takes.map(|takes| Rule::all_take(place.clone(), takes)));
         for (index, rule) in file.sites.iter().flatten().enumerate() {
             scenario.rules.push(Rule::read(place.key("sites").index(index), rule)?);

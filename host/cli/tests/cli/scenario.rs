@@ -63,6 +63,11 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
             "15: sites[0].never: unknown field `never`, expected one of `clusters`, `percent`, `policies`, `takes`, \
              `complies`, `offline`, `finishesAfterWithdrawal`",
         ),
+        ("seed: '7'", "13: seed: \"7\" is not a whole number: write digits only, without quotes"),
+        (
+            "sites: [{clusters: [], takes: 1m}]",
+            "13: sites[0].clusters: is empty: name some, or leave it out to mean all",
+        ),
         ("takes: 5", "13: takes: \"5\" is not a duration in whole seconds: write 90s, 5m or 1h30m"),
         ("start: 22:00", "13: start: \"22:00\" is not a time with a zone: write it like 2026-03-14T22:00:00Z"),
         ("sites: [{clusters: [east]}]", "13: sites[0]: says nothing of these sites: add takes, complies or offline"),
@@ -90,6 +95,7 @@ fn a_mistake_in_a_flag_is_refused_with_its_name() {
         simulate(CGU, "--never all:ocp").refusal(),
         "error: --never: no policy is named \"ocp\": choose from config"
     );
+    assert_eq!(simulate(CGU, "--scenario -").refusal(), "error: <stdin>: holds no scenario: it is empty");
     assert_eq!(simulate(CGU, "--offline 150%").refusal(), "error: --offline: 150 is not a percentage from 0 to 100");
 }
 

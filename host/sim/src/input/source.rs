@@ -10,13 +10,13 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Fault;
 
-/// The largest file, in MiB. A hub's dump of 3,500 clusters and 17,500 policies takes about 200.
+/// The largest file, in MiB. It holds a hub's dump of 17,500 policies at 25 KiB each.
 const MAX_MIB: u64 = 512;
 
 /// The text of one file, or of standard input.
 #[derive(Debug)]
 pub struct Source {
-    pub(super) name: String,
+    pub(crate) name: String,
     /// What relative paths in it start from.
     pub(super) folder: PathBuf,
     pub(super) text: String,
