@@ -12,6 +12,7 @@ use super::{
     admission::refusal,
     agenda::{Due, Life},
     faults::Dice,
+    report_period,
     server::{Stored, Write},
 };
 
@@ -41,7 +42,10 @@ impl Controller {
         if self.engine.is_some() {
             return;
         }
-        self.engine = Some(Engine::new(Config { pace: TimeDelta::zero(), ..Config::default() }));
+        // A step looks at a whole rollout, so one for every few replies is too many on a large fleet. The least pace
+        // that there is lets all the replies of an instant come in first, and shifts no time by as much as is shown.
+        let is_large = !report_period(hub.server.list(Kind::ManagedCluster).count()).is_zero();
+        self.engine = Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..Config::default() }));
         for kind in Kind::WATCHED {
             let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
             self.send_on_watch(hub, kind, Input::Listed(kind, objects));

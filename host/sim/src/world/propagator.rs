@@ -187,8 +187,8 @@ impl Propagator {
     fn publish(&mut self, hub: &mut Hub, policy: &Key) {
         if self.unpublished.is_empty() {
             let (now, period) = (hub.agenda.now().num_seconds(), report_period(self.sites.len()).num_seconds());
-            let wait = (-now).checked_rem_euclid(period).unwrap_or_default();
-            hub.agenda.after(TimeDelta::seconds(wait), Due::Chore(Chore::Publish));
+            let due = now + (-now).checked_rem_euclid(period).unwrap_or_default();
+            hub.agenda.at(TimeDelta::seconds(due), Due::Chore(Chore::Publish));
         }
         self.unpublished.insert(policy.clone());
     }
