@@ -22,6 +22,9 @@ pub const BLOCKING_FILTER: &str = "ran.openshift.io/blocking-cgu-cluster-filteri
 /// Annotation on a root policy: how long a cluster must stay compliant before it moves on.
 pub const SOAK_SECONDS: &str = "ran.openshift.io/soak-seconds";
 
+/// Annotation on a CGU: digests, separated by commas. The rollout moves to the plugins that now serve under them.
+pub const REPIN: &str = "tranche.dev/repin";
+
 /// The longest label value, and the longest name part of a key.
 pub const MAX_VALUE: usize = 63;
 

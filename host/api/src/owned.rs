@@ -1,7 +1,9 @@
 //! The objects that rollouts make: how they are written, and what is read back.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Key, Kind, Name,
@@ -27,6 +29,42 @@ pub struct Owned {
     pub content: Option<Content>,
     /// For a Placement that can select nothing for want of a ManagedClusterSetBinding: its message.
     pub unsatisfied: Option<String>,
+    /// For a view: what it shows.
+    pub seen: Seen,
+}
+
+/// What a view shows of a spoke object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Seen {
+    /// Nothing yet.
+    #[default]
+    Pending,
+    /// The object, as JSON.
+    Found(Arc<str>),
+    /// The spoke has no such object.
+    Absent,
+    /// The spoke's last read failed, with this message.
+    Failed(String),
+}
+
+impl Seen {
+    /// A failed read leaves the last result in place, so the result counts only while `Processing` is true.
+    fn read(parts: &Parts) -> Seen {
+        #[derive(Deserialize)]
+        struct Status<'a> {
+            #[serde(borrow)]
+            result: Option<&'a RawValue>,
+        }
+        let result = parse_part::<Status>("status", parts.status).ok().and_then(|status| status.result);
+        match LooseStatus::condition(parts, "Processing") {
+            None => Seen::Pending,
+            Some(processing) if processing.status == "True" => {
+                result.map_or(Seen::Pending, |json| Seen::Found(json.get().into()))
+            }
+            Some(processing) if processing.message.ends_with("not found") => Seen::Absent,
+            Some(processing) => Seen::Failed(processing.message),
+        }
+    }
 }
 
 /// What an owned object says.
@@ -143,6 +181,7 @@ impl Owned {
         };
         let unsatisfied = LooseStatus::condition(&parts, "PlacementSatisfied")
             .filter(|condition| condition.status == "False" && condition.reason == "NoManagedClusterSetBindings");
+        let seen = if kind == Kind::ManagedClusterView { Seen::read(&parts) } else { Seen::Pending };
         let meta = parts.metadata;
         let label = |key| meta.labels.get(key).cloned();
         Owned {
@@ -152,6 +191,7 @@ impl Owned {
             deleting: meta.deletion_timestamp.is_some(),
             content: object.and_then(|object| Content::read(kind, &object)),
             unsatisfied: unsatisfied.map(|condition| condition.message),
+            seen,
             uid: meta.uid,
         }
     }

@@ -1,12 +1,16 @@
 //! The one place where what a plugin does is held against what it was granted.
 
+use serde_json::{Value, json};
 use tranche_api::{
     Name,
     labels::{self, SyntaxError},
-    plugin::Grants,
+    plugin::{Endpoint, Grants, GroupKind, HubRead, RemedyGrant},
 };
 
-use crate::hook::{Change, Field};
+use crate::hook::{Change, Field, Fix, Remedy};
+
+/// Stands for every namespace in a list of them.
+pub const ALL_NAMESPACES: &str = "*";
 
 /// Something that a plugin wants to do.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +21,14 @@ pub enum Act<'a> {
     AddCluster(&'a str),
     /// Put conditions of its own on the rollout.
     Report,
+    /// Record Events.
+    Notify,
+    /// Read hub objects of a kind in a namespace; in all of them if that is empty.
+    ReadHub(&'a GroupKind, &'a str),
+    /// Read a spoke object of this kind.
+    ReadSpoke(&'a GroupKind),
+    /// Change a hub object.
+    Remedy(&'a Remedy),
 }
 
 /// Why a plugin may not do something.
@@ -36,6 +48,12 @@ pub enum Denial {
     /// Changing a cluster's `name` label would enforce policies on the wrong cluster, or on none.
     #[error("the label \"name\" cannot be changed, since Placements select clusters by it: use another key")]
     NameLabel,
+    /// Secrets on spokes cannot be granted.
+    #[error("Secrets on a spoke are never readable")]
+    SpokeSecret,
+    /// The cluster is not in the rollout's plan.
+    #[error("cluster {0} is not in this rollout's plan")]
+    NotPlanned(Name),
     /// The cluster is none of the call's business.
     #[error("cluster {0} is not one that this action was called about")]
     OtherCluster(Name),
@@ -45,23 +63,123 @@ pub enum Denial {
 pub fn check(grants: &Grants, act: Act) -> Result<(), Denial> {
     match act {
         Act::Change(change) => check_change(grants, change),
-        Act::AddCluster(name) => require(grants.add_clusters, "addClusters", || format!("adding cluster {name}")),
+        Act::AddCluster(name) => require(grants.add_clusters, "addClusters", || format!("adding a cluster ({name})")),
         Act::Report => require(grants.conditions, "conditions", || "reporting conditions".into()),
+        Act::Notify => require(grants.events, "events", || "recording Events".into()),
+        Act::ReadHub(kind, namespace) => {
+            let reads = grants.hub_reads.iter().filter(|read| read.kind == *kind);
+            let granted = reads
+                .flat_map(|read| &read.namespaces)
+                .any(|ns| ns == ALL_NAMESPACES || (ns == namespace && !ns.is_empty()));
+            let place =
+                || if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace:?}") };
+            require(granted, "hubReads", || format!("reading {kind} in {}", place()))
+        }
+        Act::ReadSpoke(kind) if is_secret(kind) => Err(Denial::SpokeSecret),
+        Act::ReadSpoke(kind) => {
+            require(grants.spoke_reads.contains(kind), "spokeReads", || format!("reading {kind} on a spoke"))
+        }
+        Act::Remedy(remedy) => check_remedy(grants, remedy),
+    }
+}
+
+/// The first thing that a component asks for and is not granted.
+pub fn first_missing(grants: &Grants, wants: &Grants) -> Result<(), Denial> {
+    for (wanted, granted, grant) in
+        [(&wants.labels, &grants.labels, "labels"), (&wants.annotations, &grants.annotations, "annotations")]
+    {
+        wanted
+            .iter()
+            .try_for_each(|prefix| require(covers(granted, prefix), grant, || format!("the prefix {prefix:?}")))?;
+    }
+    let flags =
+        [(wants.add_clusters, Act::AddCluster("any")), (wants.conditions, Act::Report), (wants.events, Act::Notify)];
+    let hub_reads =
+        wants.hub_reads.iter().flat_map(|read| read.namespaces.iter().map(|ns| Act::ReadHub(&read.kind, ns)));
+    let acts = flags.into_iter().filter_map(|(wanted, act)| wanted.then_some(act));
+    acts.chain(hub_reads).chain(wants.spoke_reads.iter().map(Act::ReadSpoke)).try_for_each(|act| check(grants, act))?;
+    for HubRead { kind, .. } in &wants.hub_reads {
+        require(grants.hub_reads.iter().any(|read| read.kind == *kind), "hubReads", || format!("reading {kind}"))?;
+    }
+    for Endpoint { name, methods, .. } in &wants.http {
+        let endpoint = grants.http.iter().find(|endpoint| endpoint.name == *name);
+        require(endpoint.is_some(), "http", || format!("the endpoint {name:?}"))?;
+        let allows = |method: &Name| endpoint.is_some_and(|e| e.methods.iter().any(|m| m.eq_ignore_ascii_case(method)));
+        methods
+            .iter()
+            .try_for_each(|method| require(allows(method), "http", || format!("{method} on the endpoint {name:?}")))?;
+    }
+    for RemedyGrant { kind, fields, finalizers } in &wants.remedies {
+        let sets = fields.iter().map(|field| Fix::Set(field.clone(), Value::Null));
+        sets.chain(finalizers.iter().map(|name| Fix::RemoveFinalizer(name.clone(), 0)))
+            .try_for_each(|fix| check_fix(grants, kind, &fix))?;
+    }
+    Ok(())
+}
+
+/// A hub object as a plugin may see it. Of a Secret only these parts of the metadata are left: its annotations
+/// go too, since `last-applied-configuration` holds the data.
+pub fn redact(kind: &GroupKind, mut object: Value) -> Value {
+    const KEPT: [&str; 9] = [
+        "name",
+        "namespace",
+        "uid",
+        "resourceVersion",
+        "labels",
+        "ownerReferences",
+        "finalizers",
+        "creationTimestamp",
+        "deletionTimestamp",
+    ];
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return Value::Null };
+    metadata.remove("managedFields");
+    if !is_secret(kind) {
+        return object;
+    }
+    metadata.retain(|key, _| KEPT.contains(&key.as_str()));
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata })
+}
+
+/// Whether this is the Secret kind, under any spelling that an API server or a view might accept for it.
+pub fn is_secret(kind: &GroupKind) -> bool {
+    let name = kind.kind.split('.').next().unwrap_or_default();
+    ["", "v1", "v1."].contains(&kind.group.as_str())
+        && ["secret", "secrets"].iter().any(|secret| name.eq_ignore_ascii_case(secret))
+}
+
+fn covers(prefixes: &[Name], key: &str) -> bool {
+    prefixes.iter().any(|prefix| key.starts_with(prefix.as_str()))
+}
+
+fn check_remedy(grants: &Grants, remedy: &Remedy) -> Result<(), Denial> {
+    check(grants, Act::ReadHub(&remedy.kind, &remedy.key.namespace))?;
+    check_fix(grants, &remedy.kind, &remedy.fix)
+}
+
+fn check_fix(grants: &Grants, kind: &GroupKind, fix: &Fix) -> Result<(), Denial> {
+    let mut own = grants.remedies.iter().filter(|grant| grant.kind == *kind);
+    match fix {
+        Fix::Set(field, _) => {
+            let granted = field.starts_with("/spec/") && own.any(|grant| grant.fields.contains(field));
+            require(granted, "remedies", || format!("setting {field:?} of {kind}"))
+        }
+        Fix::RemoveFinalizer(name, _) => require(own.any(|grant| grant.finalizers.contains(name)), "remedies", || {
+            format!("removing the finalizer {name:?} of {kind}")
+        }),
     }
 }
 
 fn check_change(grants: &Grants, Change { field, key, value }: &Change) -> Result<(), Denial> {
-    let covers = |prefixes: &[Name]| prefixes.iter().any(|prefix| key.starts_with(prefix.as_str()));
     match field {
         Field::Label if key == labels::CLUSTER_NAME => Err(Denial::NameLabel),
         Field::Label => {
             labels::check_key(key)?;
             labels::check_value(value.as_deref().unwrap_or_default())?;
-            require(covers(&grants.labels), "labels", || format!("the label {key:?}"))
+            require(covers(&grants.labels, key), "labels", || format!("the label {key:?}"))
         }
         Field::Annotation => {
             labels::check_annotation_key(key)?;
-            require(covers(&grants.annotations), "annotations", || format!("the annotation {key:?}"))
+            require(covers(&grants.annotations, key), "annotations", || format!("the annotation {key:?}"))
         }
     }
 }
@@ -87,6 +205,45 @@ mod tests {
             "the label \"example.org/a\" is not granted: the Plugin needs it in spec.grants.labels"
         );
         assert!(matches!(set(&grants, Field::Annotation, "example.com/a", "b"), Err(Denial::NotGranted { .. })));
+    }
+
+    fn kind(group: &str, kind: &str) -> GroupKind {
+        GroupKind { group: group.into(), kind: kind.into() }
+    }
+
+    #[test]
+    fn a_read_in_one_namespace_is_no_read_of_all() {
+        let read = HubRead { kind: kind("", "ConfigMap"), namespaces: vec!["sites".into(), "".into()] };
+        let grants = Grants { hub_reads: vec![read.clone()], ..Grants::default() };
+        let allowed = |kind: &GroupKind, namespace| check(&grants, Act::ReadHub(kind, namespace)).is_ok();
+        assert!(allowed(&read.kind, "sites"));
+        assert!(
+            !allowed(&read.kind, "") && !allowed(&read.kind, "other") && !allowed(&kind("x.io", "ConfigMap"), "sites")
+        );
+    }
+
+    #[test]
+    fn a_secret_shows_neither_data_nor_annotations() {
+        let secret = json!({ "data": { "a": "b" }, "metadata": { "name": "bmc", "finalizers": ["f"], "annotations": { "a": "b" } } });
+        let seen = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "bmc", "finalizers": ["f"] } });
+        assert_eq!(redact(&kind("", "Secret"), secret), seen);
+
+        let grants = Grants { spoke_reads: vec![kind("", "secrets")], ..Grants::default() };
+        assert_eq!(check(&grants, Act::ReadSpoke(&kind("", "secrets"))), Err(Denial::SpokeSecret));
+    }
+
+    #[test]
+    fn a_grant_that_is_asked_for_and_not_given_is_named() {
+        let endpoint =
+            |method: &str| Endpoint { name: "tickets".into(), methods: vec![method.into()], ..Endpoint::default() };
+        let grants = Grants { labels: vec!["a/".into()], http: vec![endpoint("GET")], ..Grants::default() };
+        assert_eq!(first_missing(&grants, &Grants { labels: vec!["a/b".into()], ..grants.clone() }), Ok(()));
+        assert_eq!(
+            first_missing(&grants, &Grants { http: vec![endpoint("POST")], ..Grants::default() })
+                .unwrap_err()
+                .to_string(),
+            "POST on the endpoint \"tickets\" is not granted: the Plugin needs it in spec.grants.http"
+        );
     }
 
     #[test]

@@ -9,10 +9,11 @@ use tranche_api::{
     Key, Kind, Name, Time,
     cgu::Cgu,
     owned::Owned,
+    plugin::GroupKind,
     policy::{Child, Root},
 };
 
-use crate::{fleet::Fleet, hook::Read, plugin::Installed};
+use crate::{fleet::Fleet, hook::Read, plugin::Installed, spokes::Views};
 
 /// Names an object among all kinds.
 pub type Address = (Kind, Key);
@@ -38,6 +39,12 @@ pub struct Hub {
     pub by_owner: HashMap<Key, BTreeSet<Address>>,
     /// The clusters in a write to a Placement that may or may not have landed. They count as enforced.
     pub offered: HashMap<Key, Vec<Name>>,
+    /// What each owner's views show.
+    pub views: HashMap<Key, Views>,
+    /// How many places each rollout holds under each claim.
+    pub claims: HashMap<Name, HashMap<Key, u32>>,
+    /// The kinds that plugins may read and the hub does not let the host watch, each with the cause.
+    pub unwatchable: BTreeMap<GroupKind, String>,
     /// Whether the hub serves ManagedClusterViews.
     pub serves_views: bool,
 }
@@ -55,6 +62,10 @@ pub enum Topic {
     Owner(Key),
     /// A plugin.
     Plugin(Name),
+    /// Any plugin, since one may come to be required.
+    Plugins,
+    /// The places under a claim.
+    Claim(Name),
     /// Something that a plugin looked at.
     Read(Read),
     /// Which kinds the hub serves.

@@ -1,17 +1,20 @@
-//! Which plugins are in service, on what terms, and what their status says.
+//! Which plugins are in service, and on what terms.
 
-use std::sync::Arc;
+mod status;
+
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Map, Value};
 use tranche_api::{
-    Name, Time,
-    condition::{self, Condition, MAX_MESSAGE},
-    plugin::{Grants, Limits, PluginSpec, PluginStatus, Source, StoredPlugin},
+    Name, labels,
+    plugin::{Grants, Limits, ManagementState, PluginSpec, Source},
 };
 
+pub use status::status;
+
 use crate::{
-    hook::{Component, Point},
-    text::{clip, stamp},
+    grants::{self, ALL_NAMESPACES, Denial},
+    hook::{Component, Failure, Point},
 };
 
 /// The plugins that every rollout uses. They have no Plugin object.
@@ -25,10 +28,17 @@ pub(crate) const SELECTOR: &str = "cluster-selector";
 pub struct Installed {
     /// The administrator's decision, or why it cannot be read.
     pub spec: Result<PluginSpec, String>,
-    /// The last component that loaded. It goes on serving while a later one does not load.
-    pub serving: Option<Arc<Component>>,
+    /// The last component that loaded, with the settings that it was checked against. Both go on serving while a
+    /// later spec does not load.
+    pub serving: Option<(Arc<Component>, Map<String, Value>)>,
     /// How loading the spec's source has gone.
     pub load: Load,
+    /// Components that are wanted by digest, or why their bytes cannot be had.
+    pub pinned: BTreeMap<Name, Result<Arc<Component>, String>>,
+    /// The digest that served before this process started.
+    pub inherited: Option<Name>,
+    /// The last failure, while its calls have all been failing for some time.
+    pub failing: Option<Failure>,
 }
 
 /// How loading a plugin's source has gone.
@@ -36,13 +46,28 @@ pub struct Installed {
 pub enum Load {
     /// No try has ended yet.
     Pending,
-    /// It serves.
+    /// The first try is taking long enough to be worth saying.
+    Slow,
+    /// There is nothing more to load.
     Done,
     /// The last try failed, for this reason.
     Failed(String),
 }
 
-/// The terms on which a rollout calls a plugin.
+/// Who wants to call a plugin.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct User<'a> {
+    /// The rollout's namespace; `None` for the host itself.
+    pub namespace: Option<&'a Name>,
+    /// The settings that the rollout gives.
+    pub overrides: Option<&'a Map<String, Value>>,
+    /// The digest that the rollout started with.
+    pub pin: Option<&'a Name>,
+    /// Whether the rollout has started. It then goes on with whatever grants are left, so that the plugin can close.
+    pub has_started: bool,
+}
+
+/// The terms on which a plugin is called.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Terms {
     /// The component.
@@ -53,6 +78,8 @@ pub struct Terms {
     pub limits: Limits,
     /// Its settings, with the rollout's overrides.
     pub settings: Map<String, Value>,
+    /// Whether what it would do is only recorded.
+    pub monitor: bool,
 }
 
 /// Why a plugin cannot be called. Each message reads on from "plugin NAME".
@@ -61,17 +88,41 @@ pub enum Unavailable {
     /// There is no Plugin of that name.
     #[error("does not exist: create a Plugin of that name, or take it out of spec.plugins")]
     Unknown,
-    /// Its component is on its way.
+    /// Its component will be there in a moment.
     #[error("is loading")]
     Loading,
+    /// Its component is taking a while.
+    #[error("is still loading")]
+    Slow,
     /// Its spec cannot be read, or its component does not load.
     #[error("does not load: {0}")]
     Broken(String),
+    /// Its component asks for more than it is given.
+    #[error("asks for a grant that it lacks: {0}")]
+    Ungranted(Denial),
+    /// It is switched off.
+    #[error("is switched off: set its spec.managementState to Managed")]
+    SwitchedOff,
+    /// The rollout's namespace may not use it.
+    #[error("may not be used in namespace {0}: add that to the Plugin's spec.allowedNamespaces")]
+    NotAllowed(Name),
     /// The rollout gives a setting that is not its to give.
     #[error(
         "does not let a rollout set {0:?}: take that out of spec.plugins, or add it to the Plugin's spec.overridable"
     )]
     NotOverridable(String),
+    /// The component that the rollout started with cannot be had.
+    #[error(
+        "no longer has the component that this rollout started with, {digest} ({cause}): bring it back, or move on \
+         to the Plugin's status.digest by giving that in this rollout's annotation {}",
+        labels::REPIN
+    )]
+    Gone {
+        /// The component's digest.
+        digest: Name,
+        /// Why it cannot be had.
+        cause: String,
+    },
 }
 
 impl Terms {
@@ -81,10 +132,19 @@ impl Terms {
     }
 }
 
+fn lists(namespaces: &[Name], namespace: &str) -> bool {
+    namespaces.iter().any(|listed| listed == namespace || listed == ALL_NAMESPACES)
+}
+
+/// A built-in plugin's own conditions need no grant.
+fn grants_of(spec: &PluginSpec) -> Grants {
+    Grants { conditions: spec.grants.conditions || spec.source.builtin.is_some(), ..spec.grants.clone() }
+}
+
 impl Installed {
     /// A plugin that has not been loaded yet.
     pub fn new(spec: Result<PluginSpec, String>) -> Installed {
-        Installed { spec, serving: None, load: Load::Pending }
+        Installed { spec, serving: None, load: Load::Pending, pinned: BTreeMap::new(), inherited: None, failing: None }
     }
 
     /// One of [`DEFAULTS`]. It does only what the CGU's own fields say, so it may do all that they can say.
@@ -98,61 +158,119 @@ impl Installed {
         }))
     }
 
-    /// Its place in the order of plugins.
-    pub fn priority(&self) -> i32 {
+    /// Takes a new spec. Grants and limits apply at once; the source and settings once they have loaded.
+    pub fn amend(&mut self, spec: Result<PluginSpec, String>) {
+        self.spec = spec;
+        self.failing = None;
+        self.load = if self.is_managed() { Load::Pending } else { Load::Done };
+        if self.state() == ManagementState::Removed {
+            (self.serving, self.inherited) = (None, None);
+            self.pinned.clear();
+        }
+    }
+
+    /// Takes what loading the spec's source gave.
+    pub fn loaded(&mut self, result: Result<Component, String>) {
+        let Ok(spec) = &self.spec else { return };
+        let is_grantable = |component: &Component| grants::first_missing(&grants_of(spec), &component.wants);
+        let result = result.and_then(|new| match (is_grantable(&new), self.current()) {
+            (Err(denial), Some(old)) if is_grantable(old).is_ok() => {
+                Err(format!("version {} {}", new.version, Unavailable::Ungranted(denial)))
+            }
+            _ => Ok(new),
+        });
+        match result {
+            Ok(component) => {
+                // Rollouts that started with the old component keep it.
+                let old = self.serving.replace((Arc::new(component), spec.settings.clone()));
+                self.pinned.extend(old.map(|(old, _)| (old.digest.clone(), Ok(old))));
+                (self.load, self.inherited) = (Load::Done, None);
+            }
+            Err(cause) => self.load = Load::Failed(cause),
+        }
+    }
+
+    /// Whether its source is to be loaded.
+    pub fn is_managed(&self) -> bool {
+        self.spec.is_ok() && self.state() == ManagementState::Managed
+    }
+
+    /// What the spec says of looking after it.
+    pub fn state(&self) -> ManagementState {
+        self.spec.as_ref().map_or(ManagementState::Managed, |spec| spec.management_state)
+    }
+
+    /// The digest to load in place of a source that fails or is not followed: the one that served before a restart.
+    pub fn fallback(&self) -> Option<&Name> {
+        self.inherited.as_ref().filter(|_| matches!(self.load, Load::Done | Load::Failed(_)))
+    }
+
+    /// The component that a rollout starting now would get.
+    pub fn current(&self) -> Option<&Arc<Component>> {
+        let inherited = || self.pinned.get(self.fallback()?)?.as_ref().ok();
+        self.serving.as_ref().map(|(component, _)| component).or_else(inherited)
+    }
+
+    /// The digest that a rollout starting now would keep. A built-in plugin has none: it follows the host.
+    pub(crate) fn pin(&self) -> Option<&Name> {
+        let is_builtin = self.spec.as_ref().is_ok_and(|spec| spec.source.builtin.is_some());
+        self.current().filter(|_| !is_builtin).map(|component| &component.digest)
+    }
+
+    pub(crate) fn priority(&self) -> i32 {
         self.spec.as_ref().map_or(0, |spec| spec.priority)
     }
 
-    /// The terms for a rollout that gives these settings.
-    pub fn terms(&self, overrides: &Map<String, Value>) -> Result<Terms, Unavailable> {
-        let spec = self.spec.as_ref().map_err(|cause| Unavailable::Broken(cause.clone()))?;
-        let component = self.serving.clone().ok_or_else(|| match &self.load {
-            Load::Failed(cause) => Unavailable::Broken(cause.clone()),
-            Load::Pending | Load::Done => Unavailable::Loading,
-        })?;
-        if let Some(key) = overrides.keys().find(|key| !spec.overridable.contains(key)) {
-            return Err(Unavailable::NotOverridable(key.clone()));
-        }
-        let mut settings = spec.settings.clone();
-        settings.extend(overrides.clone());
-        let conditions = spec.grants.conditions || spec.source.builtin.is_some();
-        Ok(Terms {
-            component,
-            grants: Grants { conditions, ..spec.grants.clone() },
-            limits: spec.limits.clone(),
-            settings,
-        })
+    pub(crate) fn is_monitored(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.monitor)
     }
-}
 
-/// The status that a Plugin should have; `None` while its first load is under way, so that a restart writes nothing.
-pub fn status(stored: &StoredPlugin, installed: &Installed, now: Time) -> Option<PluginStatus> {
-    let (available, reason, message) = if DEFAULTS.contains(&stored.metadata.name.as_str()) {
-        (false, "ReservedName", "This name belongs to a plugin that is always on: choose another".into())
-    } else {
-        match (installed.terms(&Map::new()), &installed.load) {
-            (Err(Unavailable::Loading), _) => return None,
-            (Err(cause), _) => (false, "LoadFailed", format!("The plugin {cause}")),
-            (Ok(_), Load::Failed(cause)) => (
-                true,
-                "LoadFailed",
-                format!("The last good version is serving, since spec.source does not load: {cause}"),
-            ),
-            (Ok(terms), _) => (true, "AsExpected", format!("Version {} is serving", terms.component.version)),
+    pub(crate) fn is_required_in(&self, namespace: &str) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| lists(&spec.required_namespaces, namespace))
+    }
+
+    /// The terms on which this user may call it.
+    pub fn terms(&self, user: User) -> Result<Terms, Unavailable> {
+        let spec = self.spec.as_ref().map_err(|cause| Unavailable::Broken(cause.clone()))?;
+        let is_allowed = |namespace: &&Name| {
+            spec.allowed_namespaces.is_empty()
+                || lists(&spec.allowed_namespaces, namespace)
+                || self.is_required_in(namespace)
+        };
+        if let Some(namespace) = user.namespace.filter(|namespace| !is_allowed(namespace)) {
+            return Err(Unavailable::NotAllowed(namespace.clone()));
         }
-    };
-    let before = condition::find(&stored.status.conditions, "Available").filter(|c| c.status == available.into());
-    let serving = installed.serving.as_deref().filter(|_| available);
-    Some(PluginStatus {
-        conditions: vec![Condition {
-            type_: "Available".into(),
-            status: available.into(),
-            reason: reason.into(),
-            message: clip(message, MAX_MESSAGE),
-            last_transition_time: before.map_or(stamp(now), |before| before.last_transition_time),
-            observed_generation: Some(stored.metadata.generation),
-        }],
-        version: serving.map(|component| component.version.clone()).unwrap_or_default(),
-        digest: serving.map(|component| component.digest.clone()).unwrap_or_default(),
-    })
+        let (component, grants) = (self.component(user.pin)?, grants_of(spec));
+        let mut settings = self.serving.as_ref().map_or(&spec.settings, |(_, settings)| settings).clone();
+        for (key, value) in user.overrides.into_iter().flatten() {
+            if spec.overridable.contains(key) {
+                settings.insert(key.clone(), value.clone());
+            } else if !user.has_started {
+                return Err(Unavailable::NotOverridable(key.clone()));
+            }
+        }
+        if !user.has_started {
+            grants::first_missing(&grants, &component.wants).map_err(Unavailable::Ungranted)?;
+        }
+        Ok(Terms { component, grants, limits: spec.limits.clone(), settings, monitor: spec.monitor })
+    }
+
+    fn component(&self, pin: Option<&Name>) -> Result<Arc<Component>, Unavailable> {
+        if self.state() == ManagementState::Removed {
+            return Err(Unavailable::SwitchedOff);
+        }
+        if let Some(current) = self.current().filter(|current| pin.is_none_or(|pin| *pin == current.digest)) {
+            return Ok(current.clone());
+        }
+        match (pin.or(self.fallback()).map(|digest| (digest, self.pinned.get(digest))), &self.load) {
+            (Some((_, Some(Ok(component)))), _) => Ok(component.clone()),
+            (Some((_, None)), _) | (None, Load::Pending) => Err(Unavailable::Loading),
+            (Some((digest, Some(Err(cause)))), _) if pin.is_some() => {
+                Err(Unavailable::Gone { digest: digest.clone(), cause: cause.clone() })
+            }
+            (_, Load::Failed(cause)) => Err(Unavailable::Broken(cause.clone())),
+            (_, Load::Done) => Err(Unavailable::SwitchedOff),
+            (_, Load::Pending | Load::Slow) => Err(Unavailable::Slow),
+        }
+    }
 }

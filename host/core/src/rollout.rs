@@ -10,6 +10,7 @@ mod budget;
 mod chain;
 mod clock;
 mod ending;
+mod gates;
 mod names;
 mod objects;
 mod planning;
@@ -21,6 +22,7 @@ mod selection;
 mod state;
 mod steps;
 mod validation;
+mod views;
 mod wire;
 
 use chrono::TimeDelta;
@@ -98,6 +100,8 @@ pub struct Wants {
     pub asks: Vec<(Ask, Given)>,
     /// The plugins that those are put to.
     pub chain: Vec<Member>,
+    /// The components that it started with, each as a plugin and a digest.
+    pub pins: Vec<(Name, Name)>,
     /// How far the rollout has come, for those plugins.
     pub progress: Progress,
     /// The parts of the hub that it rests on.
@@ -214,8 +218,8 @@ impl Turn<'_> {
         if self.state.phase() == Phase::Ending {
             return self.wind_up();
         }
-        self.keep_objects();
         self.report();
+        self.keep_objects();
         if !self.undecided {
             self.explain();
         }

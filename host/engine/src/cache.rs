@@ -9,7 +9,7 @@ use tranche_api::{
     Key, Kind, Name, Object, Time,
     cluster::Cluster,
     object::Body,
-    owned::Owned,
+    owned::{Content, Owned, Seen},
     plugin::StoredPlugin,
     policy::{Child, Root},
 };
@@ -210,7 +210,35 @@ impl Cache {
         self.hub.roots.extend(new.map(|root| (key, root)));
     }
 
+    /// Keeps what a view shows where hook calls can take a snapshot of it.
+    fn put_view(&mut self, address: &Address, new: Option<&Owned>) {
+        let shown = |view: &Owned| match (&view.owner, &view.content) {
+            (Some(owner), Some(Content::View(scope))) => {
+                Some((owner.clone(), (address.1.namespace.clone(), scope.clone()), view.seen.clone()))
+            }
+            _ => None,
+        };
+        let (old, new) = (self.hub.owned.get(address).and_then(shown), new.and_then(shown));
+        if old == new {
+            return;
+        }
+        if let Some((owner, what, _)) = &old
+            && self.hub.views.get_mut(owner).is_some_and(|views| views.remove(what).is_some() && views.is_empty())
+        {
+            self.hub.views.remove(owner);
+        }
+        for (_, (cluster, scope), seen) in old.iter().chain(&new) {
+            self.news
+                .topics
+                .extend((*seen != Seen::Pending).then(|| Topic::Read(Read::Spoke(cluster.clone(), scope.clone()))));
+        }
+        if let Some((owner, what, seen)) = new {
+            self.hub.views.entry(owner).or_default().insert(what, seen);
+        }
+    }
+
     fn put_owned(&mut self, address: Address, new: Option<Owned>) {
+        self.put_view(&address, new.as_ref());
         if address.0 == Kind::Placement {
             // Every write names the version that it read, so none that named the old one can land any more.
             self.hub.offered.remove(&address.1);

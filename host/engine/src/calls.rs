@@ -1,12 +1,14 @@
 //! Makes hook calls: a bounded number to each plugin, with rollouts taking turns.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
-use tranche_api::{Key, Name, Time, cgu::Cgu};
+use tranche_api::{Key, Name, Time, cgu::Cgu, plugin::GroupKind};
 use tranche_core::{
     answers::{Ask, Given},
-    hook::{Call, Point, Question, Read, Returned, Subject},
+    hook::{Call, Point, Progress, Question, Read, Returned, Subject},
+    plugin::Terms,
+    spokes::Spokes,
 };
 
 use crate::{Engine, Ticket, Work, hooks::Batch};
@@ -14,11 +16,14 @@ use crate::{Engine, Ticket, Work, hooks::Batch};
 #[derive(Default)]
 pub(crate) struct Calls {
     by_plugin: BTreeMap<Name, Line>,
-    out: HashMap<Ticket, Out>,
+    /// The calls that are out, each with its plugin and, unless it is an inspection, its rollout.
+    out: HashMap<Ticket, (Name, Option<Caller>)>,
     /// The latest call to be made.
     latest: Option<Ticket>,
     /// For each thing that has changed, the latest call that saw it as it was before.
     changed: HashMap<Read, Ticket>,
+    /// The hub objects that calls have read by name.
+    named: BTreeMap<GroupKind, BTreeSet<Key>>,
 }
 
 #[derive(Default)]
@@ -27,8 +32,7 @@ struct Line {
     waiting: IndexSet<Key>,
 }
 
-struct Out {
-    plugin: Name,
+pub(crate) struct Caller {
     rollout: Key,
     uid: Name,
     batch: Batch,
@@ -41,7 +45,24 @@ impl Calls {
 
     /// Notes that something which a plugin may have read has changed.
     pub fn touch(&mut self, read: &Read) {
-        self.changed.extend(self.latest.map(|latest| (read.clone(), latest)));
+        // Hub objects come and go without end, so only those that somebody has read, or may be reading, are noted.
+        let is_unread =
+            matches!(read, Read::Hub(kind, key) if self.named.get(kind).is_none_or(|keys| !keys.contains(key)));
+        if !(is_unread && self.is_idle()) {
+            self.changed.extend(self.latest.map(|latest| (read.clone(), latest)));
+        }
+    }
+
+    fn note_reads(&mut self, reads: &[Read]) {
+        for read in reads {
+            if let Read::Hub(kind, key) = read {
+                self.named.entry(kind.clone()).or_default().insert(key.clone());
+            }
+        }
+    }
+
+    pub fn keys_read(&self, kind: &GroupKind) -> Vec<Key> {
+        self.named.get(kind).into_iter().flatten().cloned().collect()
     }
 
     pub fn changed_since(&self, call: Ticket, reads: &[Read]) -> bool {
@@ -86,36 +107,63 @@ impl Engine {
     }
 
     fn call(&mut self, now: Time, plugin: &Name, key: Key, batch: Batch) {
-        let ticket = self.ticket();
         let rollout = &self.rollouts[&key];
+        let reads_spokes = !batch.terms.grants.spoke_reads.is_empty();
         let call = Call {
-            plugin: plugin.clone(),
-            digest: batch.terms.component.digest.clone(),
-            grants: batch.terms.grants.clone(),
-            limits: batch.terms.limits.clone(),
-            settings: batch.terms.settings.clone(),
-            cgu: rollout.cgu.clone(),
-            progress: rollout.hooks.progress.clone(),
-            fleet: self.cache.hub.fleet.clone(),
+            cgu: Some(rollout.cgu.clone()),
+            progress: batch.progress.clone(),
+            spokes: Spokes::of(&self.cache.hub, &rollout.cgu, rollout.planned().take_while(|_| reads_spokes).cloned()),
             now,
             question: question(&rollout.cgu, &batch.asks),
+            ..self.plain_call(plugin, &batch.terms)
         };
         let uid = rollout.cgu.metadata.uid.clone();
+        self.start_call(call, Some(Caller { rollout: key, uid, batch }));
+    }
+
+    /// A call about no rollout, whose time and question are yet to be filled in.
+    pub(crate) fn plain_call(&self, plugin: &Name, terms: &Terms) -> Call {
+        Call {
+            plugin: plugin.clone(),
+            digest: terms.component.digest.clone(),
+            grants: terms.grants.clone(),
+            limits: terms.limits.clone(),
+            settings: terms.settings.clone(),
+            dry_run: terms.monitor,
+            cgu: None,
+            progress: Progress::default(),
+            fleet: self.cache.hub.fleet.clone(),
+            spokes: Spokes::default(),
+            now: Time::UNIX_EPOCH,
+            question: Question::Validate,
+        }
+    }
+
+    pub(crate) fn start_call(&mut self, call: Call, caller: Option<Caller>) -> Ticket {
+        let ticket = self.ticket();
         self.calls.latest = Some(ticket);
-        self.calls.out.insert(ticket, Out { plugin: plugin.clone(), rollout: key, uid, batch });
+        self.calls.out.insert(ticket, (call.plugin.clone(), caller));
         self.work.push(Work::Call(ticket, Box::new(call)));
+        ticket
     }
 
     pub(crate) fn returned(&mut self, now: Time, ticket: Ticket, returned: Returned) {
-        let Some(Out { plugin, rollout: key, uid, batch }) = self.calls.out.remove(&ticket) else { return };
+        let Some((plugin, caller)) = self.calls.out.remove(&ticket) else { return };
+        self.calls.note_reads(&returned.reads);
+        let Some(Caller { rollout: key, uid, batch }) = caller else {
+            return self.inspected(now, plugin, ticket, returned);
+        };
         self.calls.by_plugin.entry(plugin.clone()).or_default().running -= 1;
-        if let Err(failure) = &returned.answer {
+        let Some(rollout) = self.rollouts.get_mut(&key).filter(|rollout| rollout.cgu.metadata.uid == uid) else {
+            return;
+        };
+        let (events, failure) = rollout.hooks.returned(now, ticket, batch, returned);
+        self.outbox.post(now, &rollout.cgu.metadata, events);
+        if let Some(failure) = &failure {
             tracing::warn!(cgu = %key, %plugin, "the plugin {failure}");
         }
-        if let Some(rollout) = self.rollouts.get_mut(&key).filter(|rollout| rollout.cgu.metadata.uid == uid) {
-            rollout.hooks.returned(now, ticket, batch, returned);
-            self.nudge(now, key);
-        }
+        self.note_call(now, &plugin, failure.as_ref());
+        self.nudge(now, key);
     }
 }
 
@@ -131,6 +179,7 @@ fn question(cgu: &Cgu, asks: &[(Ask, Given)]) -> Question {
         (_, Given::Candidates(candidates)) => Question::Select(candidates.clone()),
         (Point::Validate, _) => Question::Validate,
         (Point::Report, _) => Question::Report,
+        (point, _) if point.is_gate() => Question::Gate(point, asks.iter().map(subject).collect()),
         (point, _) => Question::Action(point, asks.iter().map(subject).collect()),
     }
 }

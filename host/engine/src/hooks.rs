@@ -6,20 +6,20 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Name, Time};
+use tranche_api::{Key, Kind, Name, Time, owned::Scope};
 use tranche_core::{
-    answers::{self, Answers, Ask, Given, Judged, Memo, Reply},
-    hook::{ActionVerdict, Change, Point, Progress, Read, Returned},
+    answers::{self, Answers, Ask, Given, Judged, Memo, Reply, Ruling},
+    hook::{ActionVerdict, Change, Failure, GateVerdict, Point, Progress, Read, Returned},
     hub::{Hub, Topic},
     plugin::Terms,
-    rollout::{Member, Priority},
+    rollout::{Event, Member, Priority},
 };
 
 use crate::{
     Ticket,
     backoff::Backoff,
     calls::Calls,
-    outbox::{Job, Outbox},
+    outbox::{Job, Outbox, Told},
     requests,
 };
 
@@ -46,6 +46,7 @@ pub(crate) struct Hooks {
     streaks: HashMap<Name, (u32, Time)>,
     /// Counts the changes of spec and terms. An answer about an earlier one is not used.
     epoch: u64,
+    told: Told,
 }
 
 struct Slot {
@@ -63,18 +64,39 @@ struct Slot {
 struct Basis {
     call: Ticket,
     reads: Vec<Read>,
+    /// The progress that it read, if it did.
+    progress: Option<Progress>,
+    /// The spoke objects that it read, by cluster.
+    spokes: BTreeMap<Name, Vec<Scope>>,
+}
+
+impl Basis {
+    fn new(call: Ticket, reads: Vec<Read>, progress: Progress) -> Basis {
+        let mut spokes: BTreeMap<Name, Vec<Scope>> = BTreeMap::new();
+        for read in &reads {
+            if let Read::Spoke(cluster, scope) = read {
+                spokes.entry(cluster.clone()).or_default().push(scope.clone());
+            }
+        }
+        Basis { call, progress: reads.contains(&Read::Progress).then_some(progress), reads, spokes }
+    }
 }
 
 /// Asks that go out in one call.
 pub(crate) struct Batch {
     pub terms: Terms,
     pub asks: Vec<(Ask, Given)>,
+    pub progress: Progress,
     epoch: u64,
 }
 
-/// A plugin's actions on one subject never overlap, so that a close cannot overtake the start that it undoes.
+/// A plugin's actions and gates on one subject never overlap, so that a close cannot overtake the start that it undoes.
 fn channel(ask: &Ask) -> Ask {
-    Ask { point: if ask.point.is_action() { Point::ClusterStart } else { ask.point }, outcome: None, ..ask.clone() }
+    Ask {
+        point: if ask.point.is_action() || ask.point.is_gate() { Point::ClusterStart } else { ask.point },
+        outcome: None,
+        ..ask.clone()
+    }
 }
 
 impl Hooks {
@@ -113,8 +135,10 @@ impl Hooks {
             if let Some((memo, _)) = slot.pending.take_if(|(_, changes)| is_made(changes)) {
                 self.answers.memos.insert(ask.clone(), memo);
             }
-            let Basis { call, reads } = &*slot.basis;
-            let has_changed = *outdated.entry(*call).or_insert_with(|| calls.changed_since(*call, reads));
+            let Basis { call, reads, progress, .. } = &*slot.basis;
+            let has_changed = *outdated.entry(*call).or_insert_with(|| {
+                calls.changed_since(*call, reads) || progress.as_ref().is_some_and(|read| *read != self.progress)
+            });
             if let Some(memo) = self.answers.memos.get_mut(ask) {
                 memo.fresh = !has_changed && slot.again.is_none_or(|again| now < again);
             }
@@ -137,12 +161,15 @@ impl Hooks {
             wake = (!self.answers.memos.is_empty()).then_some(now);
             self.forget();
         }
+        if self.progress != progress && self.slots.values().any(|slot| slot.basis.progress.is_some()) {
+            wake = Some(now);
+        }
         (self.chain, self.progress) = (chain, progress);
         self.answers.states.clear();
         self.due.clear();
 
         let (mut slots, mut memos) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.answers.memos));
-        let mut followed = HashSet::new();
+        let (mut followed, spoke_reads) = (HashSet::new(), std::mem::take(&mut self.answers.spoke_reads));
         for (ask, given) in asks {
             let (slot, memo) = (slots.remove(&ask), memos.remove(&ask));
             let due_at = self.due_at(now, &ask, &given, slot.as_ref(), memo.as_ref());
@@ -150,6 +177,15 @@ impl Hooks {
                 if followed.insert(slot.basis.call) {
                     topics.extend(slot.basis.reads.iter().cloned().map(Topic::Read));
                 }
+                // A call is about many clusters, and a view lasts only as long as the ask about its own.
+                let spokes = slot
+                    .basis
+                    .spokes
+                    .range(ask.cluster.clone().unwrap_or_default()..)
+                    .take_while(|(cluster, _)| ask.cluster.as_ref().is_none_or(|own| own == *cluster));
+                self.answers.spoke_reads.extend(
+                    spokes.flat_map(|(cluster, scopes)| scopes.iter().map(|scope| (cluster.clone(), scope.clone()))),
+                );
                 if let Some(((_, changes), cluster)) = slot.pending.as_ref().zip(ask.cluster.clone()) {
                     let job =
                         Job::Effects { cluster, changes: changes.clone(), ask: ask.clone(), call: slot.basis.call };
@@ -163,7 +199,7 @@ impl Hooks {
                 later => wake = wake.into_iter().chain(later).min(),
             }
         }
-        wake
+        if spoke_reads == self.answers.spoke_reads { wake } else { Some(now) }
     }
 
     /// When an ask is to be put to its plugin; `None` if its answer is on its way, or holds until something changes.
@@ -175,7 +211,7 @@ impl Hooks {
         if slot.failures > 0 {
             return slot.again.max(self.streaks.get(&ask.plugin).map(|(_, until)| *until));
         }
-        let is_about_this = ask.point.is_action() || memo.given == *given;
+        let is_about_this = matches!(given, Given::State(_)) || memo.given == *given;
         if memo.fresh && is_about_this { slot.again } else { Some(now) }
     }
 
@@ -198,23 +234,29 @@ impl Hooks {
             self.due.insert(plugin.clone(), due);
         }
         self.out.extend(asks.iter().map(|(ask, _)| channel(ask)));
-        Some(Batch { terms, asks, epoch: self.epoch })
+        Some(Batch { terms, asks, progress: self.progress.clone(), epoch: self.epoch })
     }
 
-    /// Takes in what came of a call.
-    pub fn returned(&mut self, now: Time, call: Ticket, batch: Batch, returned: Returned) {
-        let Some(plugin) = batch.asks.first().map(|(ask, _)| ask.plugin.clone()) else { return };
-        let Returned { answer, effects, reads, ask_again } = returned;
+    /// Takes in what came of a call. Returns the Events that it asks for, and its failure if all of it failed.
+    pub fn returned(
+        &mut self,
+        now: Time,
+        call: Ticket,
+        batch: Batch,
+        mut returned: Returned,
+    ) -> (Vec<Event>, Option<Failure>) {
+        let plugin = batch.asks[0].0.plugin.clone();
+        let (reads, ask_again) = (std::mem::take(&mut returned.reads), returned.ask_again);
         // A grant that was revoked during the call is gone for its effects too.
         let terms = self.terms(&plugin);
         let is_in_service = terms.is_some();
-        let judged =
-            answer.and_then(|answer| answers::judge(terms.unwrap_or(&batch.terms), &batch.asks, answer, effects));
+        let Ruling { each: judged, notices } = answers::judge(terms.unwrap_or(&batch.terms), &batch.asks, returned);
         let (count, failed_together) = (batch.asks.len(), judged.is_err());
         let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
-        self.note_streak(now, &plugin, judged.iter().all(|one| one.reply.is_err()));
+        let failure = judged.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten().cloned();
+        self.note_streak(now, &plugin, failure.is_some());
 
-        let basis = Arc::new(Basis { call, reads });
+        let basis = Arc::new(Basis::new(call, reads, batch.progress));
         for ((ask, given), Judged { reply, changes, state }) in batch.asks.into_iter().zip(judged) {
             self.out.remove(&channel(&ask));
             self.answers.states.extend(state.map(|state| (ask.clone(), state)));
@@ -233,6 +275,9 @@ impl Hooks {
                     slot.again = Some(now + Backoff::PLUGIN.after(slot.failures, &ask));
                 }
                 Ok(Reply::Action(ActionVerdict::Again(time, _))) => slot.again = Some((now + SOONEST).max(*time)),
+                Ok(Reply::Gate(GateVerdict::Wait(_, until))) => {
+                    slot.again = until.iter().chain(&ask_again).min().map(|time| (now + SOONEST).max(*time));
+                }
                 Ok(_) => slot.again = ask_again.map(|time| time.max(now + SOONEST)),
             }
             let memo = Memo { reply, given, fresh: true };
@@ -243,6 +288,7 @@ impl Hooks {
             }
             self.slots.insert(ask, slot);
         }
+        (if is_in_service { self.told.news(&plugin, notices) } else { vec![] }, failure)
     }
 
     fn note_streak(&mut self, now: Time, plugin: &Name, failed: bool) {

@@ -1,7 +1,10 @@
 //! What goes into the engine, and the work that comes out.
 
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name, Object, plugin::PluginSpec};
+use tranche_api::{
+    Key, Kind, Name, Object,
+    plugin::{GroupKind, HubRead, PluginSpec},
+};
 use tranche_core::hook::{Call, Component, Returned};
 
 /// Ties an answer to the work that it answers.
@@ -20,7 +23,11 @@ pub enum Input {
     Changed(Object),
     /// A watch saw an object go.
     Deleted(Object),
-    /// A request was answered: with the object as it now is, or with nothing for a delete or an Event.
+    /// An object of a kind that plugins may read was made, changed or deleted.
+    Touched(GroupKind, Key),
+    /// The watch of such a kind has begun, or begun again, or why it cannot.
+    Watching(GroupKind, Result<(), String>),
+    /// A request was answered: with the object as it now is, or with nothing for a delete, an Event or a remedy.
     Answered(Ticket, Result<Option<Object>, RequestError>),
     /// A hook call came back.
     Returned(Ticket, Returned),
@@ -35,8 +42,13 @@ pub enum Work {
     Request(Ticket, Request),
     /// Call a plugin.
     Call(Ticket, Box<Call>),
-    /// Fetch and compile a plugin's component.
-    Load(Ticket, Box<PluginSpec>),
+    /// Apply a JSON patch (RFC 6902) to a hub object of any kind.
+    Remedy(Ticket, GroupKind, Key, Value),
+    /// From now on, watch the metadata of these objects and no others, for [`Input::Touched`].
+    Watch(Vec<HubRead>),
+    /// Fetch and compile a plugin's component, and check its settings. Given a digest, fetch the component that has
+    /// that digest instead of what the source holds now, and leave the settings unchecked.
+    Load(Ticket, Box<PluginSpec>, Option<Name>),
     /// Forget the component with this digest.
     Unload(Name),
 }

@@ -8,7 +8,9 @@ mod agenda;
 mod backoff;
 mod cache;
 mod calls;
+mod claims;
 mod hooks;
+mod inspectors;
 mod io;
 mod outbox;
 mod plugins;
@@ -16,7 +18,7 @@ mod requests;
 mod rollout;
 mod sending;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Name, Time};
@@ -28,6 +30,7 @@ use crate::{
     agenda::{Agenda, Task},
     cache::Cache,
     calls::Calls,
+    inspectors::Inspector,
     outbox::Outbox,
     plugins::Loader,
     rollout::Rollout,
@@ -68,6 +71,9 @@ pub struct Engine {
     outbox: Outbox,
     calls: Calls,
     loader: Loader,
+    inspectors: BTreeMap<Name, Inspector>,
+    /// The places that each rollout has in the ledger.
+    posted_claims: HashMap<Key, BTreeMap<Name, u32>>,
     tickets: u64,
     /// The work that the current poll gives out.
     work: Vec<Work>,
@@ -85,6 +91,8 @@ impl Engine {
             outbox: Outbox::default(),
             calls: Calls::default(),
             loader: Loader::default(),
+            inspectors: BTreeMap::new(),
+            posted_claims: HashMap::new(),
             tickets: 0,
             work: vec![],
         };
@@ -105,6 +113,8 @@ impl Engine {
             }
             Input::Changed(object) => self.cache.changed(now, object),
             Input::Deleted(object) => self.cache.deleted(now, object),
+            Input::Touched(kind, key) => self.touched(now, kind, Some(key)),
+            Input::Watching(kind, result) => self.watching(now, kind, result),
             Input::Answered(ticket, result) => self.answered(now, ticket, result),
             Input::Returned(ticket, returned) => self.returned(now, ticket, returned),
             Input::Loaded(ticket, result) => self.loaded(now, ticket, result),
@@ -150,8 +160,10 @@ impl Engine {
             self.plugin_changed(now, name, plugin);
         }
         for topic in news.topics {
-            if let Topic::Cgu(key) = &topic {
-                self.cgu_changed(now, key);
+            match &topic {
+                Topic::Cgu(key) => self.cgu_changed(now, key),
+                Topic::Served => self.tend_all_plugins(now),
+                _ => {}
             }
             self.publish(now, &topic);
         }
@@ -178,22 +190,27 @@ impl Engine {
         match (self.rollouts.get_mut(key), cgu) {
             (Some(rollout), Some(cgu)) if rollout.cgu.metadata.uid == cgu.metadata.uid => {
                 let events = rollout.observe(cgu);
-                self.outbox.post(now, &rollout.cgu, events);
+                self.outbox.post(now, &rollout.cgu.metadata, events);
             }
             (Some(rollout), None) => rollout.vanish(now),
             (_, Some(cgu)) => _ = self.rollouts.insert(key.clone(), Rollout::new(cgu)),
             (None, None) => return,
         }
+        self.post_claims(now, key);
         self.agenda.set(Task::Rollout(key.clone()), now);
     }
 
     fn step(&mut self, now: Time, key: &Key) {
         let Some(rollout) = self.rollouts.get_mut(key) else { return };
         let timing = Timing { settle: self.config.settle, settle_limit: self.config.settle_limit };
+        let pins = rollout.pins.clone();
         let (topics, wake) = rollout.step(now, timing, &self.cache.hub, &self.calls, &self.outbox);
         rollout.rested_at = now + self.config.pace * i32::try_from(topics.len()).unwrap_or(i32::MAX);
+        self.loader.untidy |= rollout.pins != pins;
+        let pins = rollout.pins.clone();
         if rollout.is_spent() {
             self.rollouts.remove(key);
+            self.post_claims(now, key);
             return self.agenda.follow(key, vec![]);
         }
         self.agenda.follow(key, topics);
@@ -202,5 +219,7 @@ impl Engine {
         }
         self.calls.enqueue(key, rollout.hooks.plugins_due());
         self.queue_writes(now, key);
+        self.post_claims(now, key);
+        pins.iter().for_each(|(plugin, digest)| self.wish_for_pin(now, plugin, digest));
     }
 }

@@ -1,15 +1,15 @@
 //! The requests that wait and those that are out: one at a time to an object, a bounded number of each priority.
 
 use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
+    collections::{HashMap, HashSet, VecDeque},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
 use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Name, Time, cgu::Cgu};
+use tranche_api::{Key, Kind, Meta, Name, Time, cgu::Cgu};
 use tranche_core::{
     answers::Ask,
-    hook::Change,
+    hook::{Change, Notice, Remedy},
     hub::Address,
     rollout::{Event, Priority, Write},
 };
@@ -57,17 +57,33 @@ impl Job {
 /// An Event that has yet to be sent.
 pub(crate) struct Posted {
     pub at: Time,
-    /// The namespace and name of the CGU that it is about.
+    /// The CGU that it is about, or without a namespace the Plugin.
     pub about: Key,
     pub uid: Name,
     pub event: Event,
     pub tries: u32,
 }
 
+/// The notices that have become Events. A hook that is asked again and says the same makes no second one.
+#[derive(Default)]
+pub(crate) struct Told(HashSet<u64>);
+
+impl Told {
+    /// The most that are remembered. After that a plugin has had its say, and its notices are dropped.
+    const MOST: usize = 20_000;
+
+    pub fn news(&mut self, plugin: &Name, mut notices: Vec<Notice>) -> Vec<Event> {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        notices.retain(|notice| self.0.len() < Told::MOST && self.0.insert(hasher.hash_one((plugin, notice))));
+        notices.into_iter().map(|notice| Event::notice(plugin, notice)).collect()
+    }
+}
+
 /// A request that is out.
 pub(crate) enum Flight {
     Rollout { key: Key, uid: Name, job: Box<Job>, priority: Priority, address: Address, version: Option<u64> },
     PluginStatus(Name),
+    Remedy(Name, Box<Remedy>),
     Event(Box<Posted>),
 }
 
@@ -125,21 +141,17 @@ impl Outbox {
         }
     }
 
-    pub fn post(&mut self, at: Time, cgu: &Arc<Cgu>, events: Vec<Event>) {
-        let about = cgu.metadata.key();
+    /// Queues Events about a CGU or a Plugin.
+    pub fn post(&mut self, at: Time, object: &Meta, events: Vec<Event>) {
+        let about = object.key();
         for event in events {
             match &event.cluster {
                 Some(cluster) => tracing::debug!(cgu = %about, %cluster, "{}", event.note),
+                None if about.namespace.is_empty() => tracing::info!(plugin = %about, "{}", event.note),
                 None => tracing::info!(cgu = %about, "{}", event.note),
             }
             if self.events.len() < MAX_EVENTS {
-                self.events.push_back(Posted {
-                    at,
-                    about: about.clone(),
-                    uid: cgu.metadata.uid.clone(),
-                    event,
-                    tries: 0,
-                });
+                self.events.push_back(Posted { at, about: about.clone(), uid: object.uid.clone(), event, tries: 0 });
             }
         }
     }

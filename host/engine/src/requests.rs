@@ -110,14 +110,20 @@ pub(crate) fn are_made(cluster: &Cluster, changes: &[Change]) -> bool {
 
 pub(crate) fn event(Posted { at, about, uid, event, .. }: &Posted, instance: &str) -> Request {
     let reference = |kind: Kind, name: &str| json!({ "apiVersion": kind.resource().api_version(), "kind": kind.resource().kind, "name": name });
-    let mut regarding = reference(Kind::ClusterGroupUpgrade, &about.name);
+    // The API server takes Events about cluster-scoped objects in the default namespace.
+    let (kind, namespace) = if about.namespace.is_empty() {
+        (Kind::Plugin, "default")
+    } else {
+        (Kind::ClusterGroupUpgrade, about.namespace.as_str())
+    };
+    let mut regarding = reference(kind, &about.name);
     regarding["namespace"] = json!(about.namespace);
     regarding["uid"] = json!(uid);
     let prefix = format!("{}-", rollout::label_value(&about.name));
     let mut body = json!({
         "apiVersion": Kind::Event.resource().api_version(),
         "kind": "Event",
-        "metadata": { "namespace": about.namespace, "generateName": prefix, "annotations": event.annotations },
+        "metadata": { "namespace": namespace, "generateName": prefix, "annotations": event.annotations },
         "eventTime": at.to_rfc3339_opts(SecondsFormat::Micros, true),
         "type": if event.warning { "Warning" } else { "Normal" },
         "reason": event.reason,
@@ -130,7 +136,7 @@ pub(crate) fn event(Posted { at, about, uid, event, .. }: &Posted, instance: &st
     if let Some(cluster) = &event.cluster {
         body["related"] = reference(Kind::ManagedCluster, cluster);
     }
-    Request { kind: Kind::Event, key: Key::new(about.namespace.clone(), ""), verb: Verb::Create(body) }
+    Request { kind: Kind::Event, key: Key::new(namespace, ""), verb: Verb::Create(body) }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::{
 
 use chrono::TimeDelta;
 use tranche_api::{
-    Time,
+    Name, Time,
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
 };
 use tranche_core::{
@@ -34,6 +34,8 @@ pub(crate) struct Rollout {
     /// The CGU has gone, perhaps because someone took its finalizer off. What it made is removed all the same.
     vanished: bool,
     pub hooks: Hooks,
+    /// The components that it started with, each as a plugin and a digest.
+    pub pins: Vec<(Name, Name)>,
     /// The writes that the last step wanted, and that have not been sent.
     pub jobs: Vec<(Priority, Job)>,
     /// How many of its requests are out.
@@ -63,6 +65,7 @@ impl Rollout {
             unconfirmed: None,
             vanished: false,
             hooks: Hooks::default(),
+            pins: vec![],
             jobs: vec![],
             requests: 0,
             doubts: BTreeSet::new(),
@@ -107,6 +110,19 @@ impl Rollout {
         metadata.finalizers.clear();
         self.saving = None;
         self.vanished = true;
+    }
+
+    /// The places that it holds under each claim, or would if a status write that is out were to land.
+    pub fn claims(&self) -> BTreeMap<Name, u32> {
+        let mut held = self.draft.state.claims();
+        for (claim, places) in self.saving.iter().chain(&self.unconfirmed).flat_map(|save| save.state.claims()) {
+            held.entry(claim).and_modify(|most| *most = places.max(*most)).or_insert(places);
+        }
+        held
+    }
+
+    pub fn planned(&self) -> impl Iterator<Item = &Name> {
+        self.draft.state.planned()
     }
 
     /// Whether the CGU has gone and left nothing to do.
@@ -159,6 +175,7 @@ impl Rollout {
         };
         let wants = rollout::step(situation, &mut self.draft);
         let mut topics = wants.topics;
+        self.pins = wants.pins;
 
         let checks = self.doubts.iter().map(|address| (Priority::Withdraw, Job::Check(address.clone())));
         self.jobs =

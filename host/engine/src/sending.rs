@@ -103,7 +103,7 @@ impl Engine {
                 Some(verb) => verb,
                 None => {
                     let events = rollout.end_save(Ok(&cgu.status));
-                    self.outbox.post(now, &cgu, events);
+                    self.outbox.post(now, &cgu.metadata, events);
                     return self.agenda.set(task, now);
                 }
             },
@@ -126,6 +126,7 @@ impl Engine {
         let address = match self.outbox.flights.remove(&ticket) {
             None => return,
             Some(Flight::Event(posted)) => return self.event_answered(*posted, result.err()),
+            Some(Flight::Remedy(plugin, remedy)) => return self.remedied(now, plugin, &remedy, result.err()),
             Some(Flight::PluginStatus(name)) => {
                 let address = (Kind::Plugin, Key::global(name));
                 match &result {
@@ -207,7 +208,7 @@ impl Engine {
             Ok(_) => _ = rollout.refusals.remove(address),
             Err(_) => {}
         }
-        self.outbox.post(now, &rollout.cgu, events);
+        self.outbox.post(now, &rollout.cgu.metadata, events);
     }
 
     fn event_answered(&mut self, posted: Posted, error: Option<RequestError>) {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tranche_api::{
     Name, Time,
-    cgu::Cgu,
     plugin::{Grants, Limits},
 };
 use tranche_core::hook::{self, Call, Failure, Point, Question, Returned, Subject};
@@ -111,6 +110,12 @@ impl Hooks {
             Point::Validate => self.validate.insert(validate::GuestIndices::new(pre)?).load(store, instance).map(drop),
             Point::Select => self.select.insert(select::GuestIndices::new(pre)?).load(store, instance).map(drop),
             Point::Report => self.report.insert(report::GuestIndices::new(pre)?).load(store, instance).map(drop),
+            Point::RolloutGate
+            | Point::BatchGate
+            | Point::ClusterGate
+            | Point::FlightGate
+            | Point::CompletionGate
+            | Point::Inspect => Err(wasmtime::Error::msg("the WIT has no such hook")),
             Point::RolloutStart
             | Point::BeforeEnable
             | Point::ClusterStart
@@ -149,6 +154,7 @@ fn description(digest: Name, given: metadata::Description) -> Result<hook::Compo
     let schema = given.settings_schema.as_deref().map(serde_json::from_str).transpose();
     Ok(hook::Component {
         digest,
+        resolved: String::new(),
         name: short("name", given.name)?,
         version: short("version", given.version)?,
         settings_schema: schema.map_err(|e| LoadError::Metadata(format!("the settings schema is not JSON: {e}")))?,
@@ -188,14 +194,15 @@ fn subject(subject: &Subject) -> action::Subject {
 
 /// The context in which a component describes itself: no rollout, no clusters and no grants.
 fn blank_call(digest: &Name) -> Call {
-    let (metadata, spec, status) = Default::default();
     Call {
         plugin: digest.clone(),
         digest: digest.clone(),
         grants: Grants::default(),
         limits: Limits { memory_mib: DESCRIBE_MEMORY_MIB, ..Limits::default() },
         settings: Default::default(),
-        cgu: Arc::new(Cgu { metadata, spec, status, unreadable: None }),
+        dry_run: true,
+        cgu: None,
+        spokes: Default::default(),
         progress: Default::default(),
         fleet: Default::default(),
         now: Time::UNIX_EPOCH,

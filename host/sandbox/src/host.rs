@@ -61,7 +61,14 @@ impl Host {
     /// Ends the call. A failed one keeps only its reads, since a change in those may mend it.
     pub fn finish(self, answer: Result<Answer, Failure>) -> Returned {
         let (effects, ask_again) = if answer.is_ok() { (self.effects, self.ask_again) } else { (Vec::new(), None) };
-        Returned { answer, effects, reads: self.reads.into_iter().collect(), ask_again }
+        Returned {
+            answer,
+            effects,
+            reads: self.reads.into_iter().collect(),
+            ask_again,
+            notices: vec![],
+            withheld: vec![],
+        }
     }
 
     /// Notes a read. The engine keeps these, so each new one counts as output.
@@ -104,7 +111,7 @@ impl context::Host for Host {
 
     fn cgu(&mut self, pointer: String) -> Result<Option<String>> {
         self.budget.spend_call()?;
-        Ok(self.cgu.json(&self.call.cgu, &pointer)?)
+        Ok(self.call.cgu.as_ref().map(|cgu| self.cgu.json(cgu, &pointer)).transpose()?.flatten())
     }
 
     fn progress(&mut self) -> Result<context::RolloutProgress> {

@@ -21,7 +21,10 @@ use std::{
 
 use tokio::sync::OnceCell;
 use tranche_api::{Name, plugin::PluginSpec};
-use tranche_core::hook::{Call, Component, Failure, Returned};
+use tranche_core::{
+    hook::{Call, Component, Failure, Returned},
+    outside::Outside,
+};
 
 use crate::{component::Loaded, runtime::Runtime};
 pub use crate::{
@@ -48,7 +51,12 @@ impl Sandbox {
     }
 
     /// Reads a Plugin's source, and compiles it unless those bytes are loaded already.
-    pub async fn load(&self, spec: &PluginSpec) -> Result<Component, LoadError> {
+    pub async fn load(
+        &self,
+        spec: &PluginSpec,
+        _pin: Option<&str>,
+        _outside: &dyn Outside,
+    ) -> Result<Component, LoadError> {
         let source = spec.source.clone();
         let binary = tokio::task::spawn_blocking(move || source::read(&source)).await??;
         let digest = binary.digest.clone();
@@ -65,11 +73,11 @@ impl Sandbox {
     }
 
     /// Makes one call. Whatever the plugin does, this ends within its time limit and lets other tasks run meanwhile.
-    pub async fn call(&self, call: Call) -> Returned {
+    pub async fn call(&self, call: Call, _outside: Arc<dyn Outside>) -> Returned {
         let slot = self.slots().get(&call.digest).cloned();
         match slot.as_deref().and_then(OnceCell::get) {
             Some(loaded) => loaded.call(&self.runtime, call).await,
-            None => Returned { answer: Err(Failure::NotLoaded), effects: vec![], reads: vec![], ask_again: None },
+            None => Err(Failure::NotLoaded).into(),
         }
     }
 

@@ -25,7 +25,7 @@ struct Window {
 impl Log {
     pub fn write(&self, call: &Call, level: Level, message: &str) {
         let line = self.0.lock().unwrap_or_else(PoisonError::into_inner).count(Instant::now());
-        let (plugin, cgu) = (&call.plugin, call.cgu.metadata.key());
+        let (plugin, cgu) = (&call.plugin, call.cgu.as_ref().map(|cgu| cgu.metadata.key()).unwrap_or_default());
         match level {
             _ if line > LINES + 1 => {}
             _ if line > LINES => tracing::warn!(%plugin, %cgu, "dropping log lines past {LINES} in {WINDOW:?}"),

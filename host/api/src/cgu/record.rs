@@ -82,4 +82,7 @@ pub struct OpenActions {
     /// What each plugin asked to keep for its next action.
     #[serde(default, skip_serializing_if = "is_default")]
     pub state: BTreeMap<Name, String>,
+    /// The places that they hold under gates' claims, each as `<plugin>/<key>`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub claims: Vec<Name>,
 }

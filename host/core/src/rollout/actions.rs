@@ -6,11 +6,12 @@ use tranche_api::Name;
 
 use super::{
     Turn, budget,
-    reason::{Ending, Hold, Wait},
+    chain::{Callees, MAX_WORDS, note_hold},
+    reason::{Ending, Hold},
     state::{Ended, Phase, Stage},
 };
 use crate::{
-    answers::{Ask, Given, Reply},
+    answers::{Ask, Reply},
     hook::{ActionVerdict, Outcome, Point},
     plugin::Unavailable,
     text::clip,
@@ -18,12 +19,6 @@ use crate::{
 
 /// How long a deadline, an ending or a deletion waits for closing actions.
 pub(super) const CLOSE_GRACE: TimeDelta = TimeDelta::seconds(30);
-
-/// The longest text of a plugin's that is kept as a cluster's reason.
-const MAX_REASON: usize = 256;
-
-/// The plugins to call at a point, each with why it cannot be called.
-type Callees = [(Name, Option<Unavailable>)];
 
 /// What came of a stage in this step.
 enum Went {
@@ -100,8 +95,8 @@ impl Turn<'_> {
         let mut room = budget::room(self.at.cgu, self.state);
         for (Ask { plugin, cluster, .. }, kept) in states {
             // State is kept only until its subject has closed.
-            let is_closed = cluster.as_ref().is_none_or(|name| self.state.outcome(name).is_some());
-            if is_closed && !self.state.open.contains_key(cluster) {
+            let has_ended = cluster.as_ref().is_none_or(|name| self.state.outcome(name).is_some());
+            if has_ended && !self.state.open.contains_key(cluster) {
                 continue;
             }
             let Some(left) = room.checked_sub(budget::state_weight(cluster, plugin, kept)) else {
@@ -135,35 +130,32 @@ impl Turn<'_> {
         }
         let mut went = Went::Done;
         for (plugin, unavailable) in callees {
-            let Some(open) = self.state.open.get(subject).filter(|open| !open.done.contains(plugin)) else { continue };
-            let given = Given::State(open.state.get(plugin).cloned());
+            if self.state.open.get(subject).is_none_or(|open| open.done.contains(plugin)) {
+                continue;
+            }
             let ask = Ask { plugin: plugin.clone(), point, cluster: subject.clone(), outcome };
-            let hold = match unavailable {
-                Some(Unavailable::Loading) => None,
-                Some(cause) => Some(Hold::Unavailable(cause.clone())),
-                None => match self.ask(ask, given).map(|memo| &memo.reply) {
-                    Some(Ok(Reply::Action(ActionVerdict::Done))) => {
-                        self.finish(subject, plugin);
-                        continue;
-                    }
-                    Some(Ok(Reply::Action(ActionVerdict::Failed(words)))) => {
-                        self.finish(subject, plugin);
-                        return Went::Failed(clip(
-                            format!("plugin {plugin} failed at {}: {words}", point.name()),
-                            MAX_REASON,
-                        ));
-                    }
-                    Some(Ok(Reply::Action(ActionVerdict::Again(_, words)))) => {
-                        Some(Hold::Busy(clip(words.clone(), MAX_REASON)))
-                    }
-                    Some(Err(failure)) => Some(Hold::Failed(failure.clone())),
-                    _ => None,
-                },
+            let hold = match self.consult(ask, unavailable) {
+                Ok(Some((Reply::Action(ActionVerdict::Done), _))) => {
+                    self.finish(subject, plugin);
+                    continue;
+                }
+                Ok(Some((Reply::Action(ActionVerdict::Failed(words)), _))) => {
+                    self.finish(subject, plugin);
+                    return Went::Failed(clip(
+                        format!("plugin {plugin} failed at {}: {words}", point.name()),
+                        MAX_WORDS,
+                    ));
+                }
+                Ok(Some((Reply::Action(ActionVerdict::Again(_, words)), _))) => {
+                    Some(Hold::Busy(clip(words.clone(), MAX_WORDS)))
+                }
+                Ok(_) => None,
+                Err(hold) => Some(hold),
             };
             went = Went::Waiting;
             // One broken plugin must not keep the others from undoing their work.
             let is_broken = matches!(hold, Some(Hold::Unavailable(_) | Hold::Failed(_)));
-            self.note_hold(plugin, point, hold, subject);
+            hold.into_iter().for_each(|hold| note_hold(&mut self.holds, plugin, point, hold, subject));
             match outcome {
                 Some(outcome) if (is_broken && outcome != Outcome::Complete) || self.is_last_call() => {}
                 _ => break,
@@ -209,26 +201,6 @@ impl Turn<'_> {
             (None, _) => return Err(Ending::Failed(format!("The rollout did not get under way: {words}"))),
         }
         Ok(())
-    }
-
-    /// Clusters that one plugin holds at one point share a line, which gives the first one's cause.
-    fn note_hold(&mut self, by: &Name, at: Point, hold: Option<Hold>, subject: &Option<Name>) {
-        let Some(hold) = hold else { return };
-        let same = self.holds.iter_mut().find_map(|wait| match wait {
-            Wait::Plugin { plugin, point, hold: first, clusters }
-                if (&*plugin, *point) == (by, at) && std::mem::discriminant(first) == std::mem::discriminant(&hold) =>
-            {
-                Some(clusters)
-            }
-            _ => None,
-        });
-        match same {
-            Some(clusters) => clusters.extend(subject.clone()),
-            None => {
-                let clusters = subject.iter().cloned().collect();
-                self.holds.push(Wait::Plugin { plugin: by.clone(), point: at, hold, clusters });
-            }
-        }
     }
 
     /// Adds what the last [`Turn::act`] found to what the rollout is waiting for.

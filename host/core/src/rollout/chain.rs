@@ -1,15 +1,19 @@
 //! The plugins that a rollout uses, and how a step asks them.
 
-use itertools::Itertools;
-use serde_json::Map;
-use tranche_api::Name;
+use std::mem::discriminant;
 
-use super::{Turn, reason::Refusal};
+use itertools::Itertools;
+use tranche_api::{Labels, Name, labels};
+
+use super::{
+    Turn,
+    reason::{Hold, Refusal, Wait},
+};
 use crate::{
-    answers::{Ask, Given, Memo},
+    answers::{Ask, Given, Memo, Reply},
     hook::Point,
     hub::Topic,
-    plugin::{self, Terms, Unavailable},
+    plugin::{self, Installed, Terms, Unavailable, User},
 };
 
 /// A plugin in a rollout's chain.
@@ -19,6 +23,34 @@ pub struct Member {
     pub name: Name,
     /// The terms on which it is called, or why it cannot be.
     pub terms: Result<Terms, Unavailable>,
+}
+
+/// The plugins to call at a point, each with why it cannot be called.
+pub(super) type Callees = [(Name, Option<Unavailable>)];
+
+/// The longest text of a plugin's that goes into a reason.
+pub(super) const MAX_WORDS: usize = 256;
+
+/// Adds a hold to a list of waits. Subjects that one plugin holds at one point in the same way share a line, which
+/// gives the first one's cause.
+pub(super) fn note_hold(waits: &mut Vec<Wait>, by: &Name, at: Point, hold: Hold, subject: &Option<Name>) {
+    let same = waits.iter_mut().find_map(|wait| match wait {
+        Wait::Plugin { plugin, point, hold: first, clusters }
+            if (&*plugin, *point, discriminant(first)) == (by, at, discriminant(&hold)) =>
+        {
+            Some(clusters)
+        }
+        _ => None,
+    });
+    match same {
+        Some(clusters) => clusters.extend(subject.clone()),
+        None => waits.push(Wait::Plugin {
+            plugin: by.clone(),
+            point: at,
+            hold,
+            clusters: subject.iter().cloned().collect(),
+        }),
+    }
 }
 
 /// Why preparation gets no further for now.
@@ -37,20 +69,61 @@ impl From<Refusal> for Halt {
 impl<'a> Turn<'a> {
     /// Lines the plugins up by priority. The start fixes which they are, so that none is shed before it has closed.
     pub(super) fn gather_plugins(&mut self) {
-        let (hub, used) = (self.at.hub, &self.at.cgu.spec.plugins);
+        let (plugins, cgu) = (&self.at.hub.plugins, self.at.cgu);
+        self.repin();
         let chosen = match &self.state.start {
             Some(start) => start.plugins.keys().cloned().collect_vec(),
-            None => used.iter().map(|used| used.name.clone()).sorted().collect(),
+            None => {
+                self.wants.topics.push(Topic::Plugins);
+                let required =
+                    plugins.iter().filter(|(_, installed)| installed.is_required_in(&cgu.metadata.namespace));
+                required
+                    .map(|(name, _)| name)
+                    .chain(cgu.spec.plugins.iter().map(|used| &used.name))
+                    .cloned()
+                    .sorted()
+                    .collect()
+            }
         };
         let names = plugin::DEFAULTS.map(Name::new_static).into_iter().chain(chosen).unique();
-        let no_overrides = Map::new();
-        for name in names.sorted_by_key(|name| hub.plugins.get(name).map_or(0, |installed| installed.priority())) {
-            let overrides = used.iter().find(|used| used.name == name).map_or(&no_overrides, |used| &used.settings);
-            let terms =
-                hub.plugins.get(&name).map_or(Err(Unavailable::Unknown), |installed| installed.terms(overrides));
+        for name in names.sorted_by_key(|name| plugins.get(name).map_or(0, Installed::priority)) {
             self.wants.topics.push(Topic::Plugin(name.clone()));
-            self.wants.chain.push(Member { name, terms });
+            let pin =
+                self.state.start.as_ref().and_then(|start| start.plugins.get(&name)).filter(|pin| !pin.is_empty());
+            self.wants.pins.extend(pin.map(|pin| (name.clone(), pin.clone())));
+            let user = User {
+                namespace: Some(&cgu.metadata.namespace),
+                overrides: cgu.spec.plugins.iter().find(|used| used.name == name).map(|used| &used.settings),
+                pin,
+                has_started: self.state.start.is_some(),
+            };
+            let installed = plugins.get(&name);
+            let terms = installed.map_or(Err(Unavailable::Unknown), |installed| installed.terms(user));
+            // A plugin that is only being watched holds nothing up, not even by being absent.
+            if !(installed.is_some_and(Installed::is_monitored)
+                && terms.as_ref().is_err_and(|cause| *cause != Unavailable::Loading))
+            {
+                self.wants.chain.push(Member { name, terms });
+            }
         }
+    }
+
+    /// Only a digest that the Plugin serves now can be taken, so a rollout cannot choose an older component.
+    fn repin(&mut self) {
+        let digests = self.at.cgu.metadata.annotation(labels::REPIN).unwrap_or_default();
+        for (name, pin) in self.state.start.iter_mut().flat_map(|start| &mut start.plugins) {
+            let serving = self.at.hub.plugins.get(name).and_then(Installed::pin);
+            if let Some(digest) = serving.filter(|digest| digests.split(',').any(|given| given.trim() == *digest)) {
+                *pin = digest.clone();
+            }
+        }
+    }
+
+    /// The digest to keep for each plugin that is not on by default.
+    pub(super) fn pins(&self) -> Labels {
+        let chosen = self.wants.chain.iter().filter(|member| !plugin::DEFAULTS.contains(&member.name.as_str()));
+        let pin = |name| self.at.hub.plugins.get(name).and_then(Installed::pin).cloned().unwrap_or_default();
+        chosen.map(|member| (member.name.clone(), pin(&member.name))).collect()
     }
 
     /// Halts unless every plugin can be called.
@@ -76,7 +149,24 @@ impl<'a> Turn<'a> {
         memo
     }
 
-    /// The same, about the rollout as a whole.
+    /// Puts an action's or a gate's ask, with the plugin's state for the subject. An error is why the plugin gives no
+    /// answer; `None` means that one is on its way.
+    pub(super) fn consult(
+        &mut self,
+        ask: Ask,
+        unavailable: &Option<Unavailable>,
+    ) -> Result<Option<(&'a Reply, bool)>, Hold> {
+        match unavailable {
+            Some(Unavailable::Loading) => return Ok(None),
+            Some(cause) => return Err(Hold::Unavailable(cause.clone())),
+            None => {}
+        }
+        let state = self.state.open.get(&ask.cluster).and_then(|open| open.state.get(&ask.plugin)).cloned();
+        let Some(memo) = self.ask(ask, Given::State(state)) else { return Ok(None) };
+        memo.reply.as_ref().map(|reply| Some((reply, memo.fresh))).map_err(|failure| Hold::Failed(failure.clone()))
+    }
+
+    /// The latest answer about the rollout as a whole.
     pub(super) fn ask_about_rollout(&mut self, plugin: &Name, point: Point, given: Given) -> Option<&'a Memo> {
         self.ask(Ask { plugin: plugin.clone(), point, cluster: None, outcome: None }, given)
     }

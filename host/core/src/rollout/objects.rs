@@ -1,11 +1,11 @@
-//! Keeps a rollout's Placements, bindings and views as its state says they should be.
+//! Keeps a rollout's Placements and bindings as its state says they should be.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name,
-    owned::{Content, Owned, Scope},
+    owned::{Content, Owned},
 };
 
 use super::{Priority, Put, Turn, Write, owner, reason::Wait, state::Phase};
@@ -38,6 +38,7 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn keep_objects(&mut self) {
+        self.keep_plugin_views();
         let is_waiting = self.state.phase() == Phase::Waiting;
         if is_waiting && (self.undecided || !self.state.is_valid()) {
             // They may well be needed again, so they stay as long as they enforce nothing.
@@ -51,10 +52,9 @@ impl<'a> Turn<'a> {
         for (index, pair) in pairs.iter().enumerate() {
             self.keep_pair(index, pair, is_clear);
         }
-        self.keep_views();
-        self.remove_where(|turn, (kind, key), _| match kind {
-            Kind::ManagedClusterView => turn.state.position(&key.namespace).is_none(),
-            _ => pairs.iter().all(|pair| pair.key != *key),
+        self.keep_subscription_views();
+        self.remove_where(|_, (kind, key), _| {
+            *kind != Kind::ManagedClusterView && pairs.iter().all(|pair| pair.key != *key)
         });
     }
 
@@ -148,37 +148,9 @@ impl<'a> Turn<'a> {
     }
 
     /// The clusters that are to be enforced, each with the policy that it is at.
-    fn working(&self) -> impl Iterator<Item = (&Name, usize)> {
+    pub(super) fn working(&self) -> impl Iterator<Item = (&Name, usize)> {
         let ready = self.state.flight().filter(|(name, _)| self.is_admitted(name) && !self.state.is_preparing(name));
         ready.map(|(name, position)| (name, position.step))
-    }
-
-    /// A cluster gets a view of each Subscription in the policy that it is at.
-    fn keep_views(&mut self) {
-        let (hub, cgu) = (self.at.hub, &self.at.cgu.metadata);
-        if !hub.serves_views || self.state.content.is_empty() {
-            return;
-        }
-        let mut first_namespace: HashMap<&Name, &Name> = HashMap::new();
-        for (index, policy) in self.state.policies.clone().into_iter().enumerate() {
-            let contents = hub.roots.get(&policy).and_then(|root| root.definition.contents.as_ref().ok());
-            let clusters =
-                self.working().filter(|(_, step)| *step == index).map(|(name, _)| name.clone()).collect_vec();
-            for subscription in contents.into_iter().flat_map(|contents| &contents.subscriptions) {
-                let (name, namespace) = (&subscription.name, &subscription.namespace);
-                let mut desired = format!("{}-{}-subscription-{name}", cgu.name, cgu.namespace).to_lowercase();
-                if *first_namespace.entry(name).or_insert(namespace) != namespace {
-                    desired = format!("{desired}-{namespace}");
-                }
-                let resource = Name::new_static("Subscription.operators.coreos.com");
-                let content = Content::View(Scope { resource, namespace: namespace.clone(), name: name.clone() });
-                for cluster in &clusters {
-                    let key = Key::new(cluster.clone(), self.name_for("", &desired));
-                    let view = Pair { key, desired_name: desired.as_str().into(), policy: policy.name.clone() };
-                    self.put(Priority::Action, view.put(content.clone()));
-                }
-            }
-        }
     }
 
     /// An object that has lost its owner labels is still known by its desired name.
@@ -190,7 +162,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Writes an object if it is absent or differs.
-    fn put(&mut self, priority: Priority, put: Put) {
+    pub(super) fn put(&mut self, priority: Priority, put: Put) {
         match self.at.hub.owned.get(&(put.content.kind(), put.key.clone())) {
             None => self.write(priority, Write::Put(put)),
             Some(object) if !self.is_ours(&put, object) => self.waits.push(Wait::NameTaken(put.key)),
@@ -200,7 +172,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn remove_where(&mut self, is_unwanted: impl Fn(&Self, &Address, &Owned) -> bool) {
+    pub(super) fn remove_where(&mut self, is_unwanted: impl Fn(&Self, &Address, &Owned) -> bool) {
         let is_enforcing = self.owned().any(|(address, object)| self.is_astray(address, object));
         for (address, object) in self.owned() {
             if is_unwanted(self, address, object) {

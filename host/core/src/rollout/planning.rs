@@ -8,14 +8,14 @@ use tranche_api::Name;
 use super::{
     Turn, budget,
     chain::Halt,
+    gates::Passage,
     reason::{Ending, Wait},
     selection::Selected,
     state::{Ended, Stage, Start, State},
 };
 use crate::{
-    hook::Outcome,
+    hook::{Outcome, Point},
     hub::Compliance,
-    plugin,
     text::{some_of, stamp},
 };
 
@@ -28,7 +28,15 @@ impl Turn<'_> {
         match self.plan() {
             Ok(selected) => match self.hindrance(&selected) {
                 Some(wait) => self.waits.push(wait),
-                None => self.start(&selected.clusters),
+                None => match self.pass(Point::RolloutGate, &None) {
+                    Passage::Open(_) => self.start(&selected.clusters),
+                    Passage::Refused(words) => self.state.show_ending(&Ending::Refused(words), self.at.now),
+                    Passage::Pending => {
+                        self.state.waiting = before.waiting;
+                        self.undecided = true;
+                    }
+                    Passage::Shut => {}
+                },
             },
             Err(Halt::Refused(refusal)) => self.state.show_refusal(refusal, self.at.now),
             Err(Halt::Pending) => {
@@ -141,11 +149,11 @@ impl Turn<'_> {
                 |cluster: &&Name| root.is_some_and(|root| Compliance::of(root, cluster) != Compliance::NonCompliant);
             self.state.planned().filter(is_free).cloned().collect()
         });
-        let chosen = self.wants.chain.iter().filter(|member| !plugin::DEFAULTS.contains(&member.name.as_str()));
+
         self.state.start = Some(Start {
             canaries: self.state.plan.iter().take_while(is_canary).count(),
             not_owed: not_owed.collect(),
-            plugins: chosen.map(|member| (member.name.clone(), Name::default())).collect(),
+            plugins: self.pins(),
         });
         self.state.started_at.get_or_insert(stamp(self.at.now));
         self.state.enter(None, Stage::Idle);

@@ -94,6 +94,8 @@ pub(super) enum Hold {
     Failed(Failure),
     /// It asked for more time, in these words.
     Busy(String),
+    /// Its gate does not let something start, in these words.
+    Shut(String),
 }
 
 /// How a rollout ends.
@@ -111,6 +113,8 @@ pub(super) enum Ending {
     CanariesFiltered(Vec<Name>),
     /// These clusters did not complete, for another cause than time.
     Incomplete(Vec<(Name, Outcome)>),
+    /// A gate refused the rollout or a batch, in these words.
+    Refused(String),
     /// A plugin failed the rollout as a whole, in these words.
     Failed(String),
 }

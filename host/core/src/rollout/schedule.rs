@@ -6,12 +6,17 @@ use tranche_api::{Name, Time};
 use super::{
     Turn,
     actions::CLOSE_GRACE,
+    gates::Passage,
     reason::{Ending, Wait},
-    state::{Batch, Ended, Phase, Position, Stage},
+    state::{Batch, Ended, Phase, Stage},
     steps::Step,
     validation,
 };
-use crate::{hook::Outcome, hub::Topic, text::stamp};
+use crate::{
+    hook::{Outcome, Point},
+    hub::Topic,
+    text::stamp,
+};
 
 impl Turn<'_> {
     pub(super) fn roll(&mut self) {
@@ -25,7 +30,7 @@ impl Turn<'_> {
         // Actions go first, since they free clusters to move. What then falls due gets its turn at the end.
         let mut ending = self.act().err();
         self.advance(&steps);
-        self.complete_applied();
+        self.complete_applied(&steps);
         let hopeful = self.recover(&steps);
         ending = ending.or_else(|| self.schedule(&steps, held, hopeful));
         match ending.or_else(|| self.act().err()) {
@@ -54,6 +59,7 @@ impl Turn<'_> {
         let unsaved = self.state.flight().map(|(name, _)| name.clone()).filter(|name| stored.position(name).is_none());
         for cluster in unsaved.collect_vec() {
             self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.remove(&cluster));
+            self.state.open.get_mut(&Some(cluster.clone())).into_iter().for_each(|open| open.claims.clear());
             if self.state.stage(&Some(cluster.clone())) == Stage::Starting {
                 self.state.enter(Some(cluster), Stage::Idle);
             }
@@ -84,20 +90,8 @@ impl Turn<'_> {
         }
     }
 
-    fn complete_applied(&mut self) {
-        self.pass_unwanted(Stage::Applying);
-        let applied =
-            self.state.flight().filter(|(name, _)| self.state.stage(&Some((*name).clone())) == Stage::Applied);
-        for cluster in applied.map(|(name, _)| name.clone()).collect_vec() {
-            self.state.end(&cluster, Ended::new(Outcome::Complete));
-        }
-    }
-
     /// Acts on the deadlines, and starts what may start. Returns the ending, if it has come.
     fn schedule(&mut self, steps: &[Step], held: bool, mut hopeful: Vec<Name>) -> Option<Ending> {
-        if !held {
-            self.state.set_stopped(false, self.at.now);
-        }
         let is_last = self.state.batch_index().map_or(0, |index| index + 1) == self.state.plan.len();
         let is_late = self.is_past(self.state.deadline());
         if self.has_unended() && self.is_past(self.state.batch_deadline()) {
@@ -125,11 +119,26 @@ impl Turn<'_> {
             self.state.set_stopped(!is_busy, self.at.now);
             return None;
         }
+        let mut passage = Passage::Open(vec![]);
         // One batch to a write, so that the stored states tell the whole story.
         if !is_last && !is_busy && !self.has_unended() && self.state.batch_index() == self.at.stored.batch_index() {
-            self.open_next_batch();
+            passage = self.pass(Point::BatchGate, &None);
+            if let Passage::Open(_) = passage {
+                self.open_next_batch();
+            }
         }
-        self.admit();
+        if let Passage::Open(_) = passage {
+            passage = self.admit();
+        }
+        let is_busy = is_busy || self.state.flight().next().is_some();
+        match passage {
+            Passage::Refused(words) => return Some(Ending::Refused(words)),
+            Passage::Pending if !is_busy => {}
+            passage => self.state.set_stopped(passage == Passage::Shut && !is_busy, self.at.now),
+        }
+        // The deadlines may have moved.
+        self.is_past(self.state.batch_deadline());
+        self.is_past(self.state.deadline());
         None
     }
 
@@ -173,12 +182,13 @@ impl Turn<'_> {
         for cluster in unended.cloned().collect_vec() {
             let position = self.state.position(&cluster).filter(|_| !self.state.is_preparing(&cluster));
             let ended = match position.map(|position| self.state.policies.get(position.step)) {
-                Some(Some(policy)) => {
+                Some(policy) if self.state.stage(&Some(cluster.clone())) != Stage::Applying => {
                     hopeful.push(cluster.clone());
-                    Ended { policy: Some(policy.name.clone()), ..Ended::new(Outcome::TimedOut) }
+                    Ended { policy: policy.map(|policy| policy.name.clone()), ..Ended::new(Outcome::TimedOut) }
                 }
-                Some(None) => {
-                    Ended::because(Outcome::TimedOut, "the actions after its last policy did not finish".into())
+                Some(_) => Ended::because(Outcome::TimedOut, "the actions after its last policy did not finish".into()),
+                None if self.state.position(&cluster).is_none() => {
+                    Ended::because(Outcome::TimedOut, "it was never started".into())
                 }
                 None => Ended::because(Outcome::TimedOut, "the actions before its first policy did not finish".into()),
             };
@@ -188,21 +198,11 @@ impl Turn<'_> {
     }
 
     fn open_next_batch(&mut self) {
+        self.state.set_stopped(false, self.at.now);
         let index = self.state.batch_index().map_or(0, |index| index + 1);
         self.state.batch = Some(Batch { index, started_at: Some(stamp(self.at.now)), flight: [].into() });
         self.state.clock.batch_stopped_seconds = 0;
         self.drop_removed();
-        self.is_past(self.state.batch_deadline());
-    }
-
-    fn admit(&mut self) {
-        let is_queued = |name: &&Name| self.state.outcome(name).is_none() && self.state.position(name).is_none();
-        for cluster in self.state.members().iter().filter(is_queued).cloned().collect_vec() {
-            self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.insert(cluster.clone(), Position::default()));
-            if !self.state.is_preparing(&cluster) {
-                self.state.enter(Some(cluster), Stage::Starting);
-            }
-        }
     }
 
     /// The ending of a rollout in which every batch has had its turn; `None` while it still waits.

@@ -128,6 +128,8 @@ pub(super) struct Open {
     pub done: Vec<Name>,
     /// What each plugin asked to keep.
     pub state: BTreeMap<Name, String>,
+    /// The places that it holds under gates' claims.
+    pub claims: Vec<Name>,
 }
 
 /// The actions that are due for a subject.
@@ -139,7 +141,7 @@ pub(super) enum Stage {
     #[default]
     Idle,
     Applying,
-    /// None: it has only to be recorded complete.
+    /// None: it waits for the completion gates.
     Applied,
     Closing(Outcome),
 }
@@ -156,7 +158,8 @@ pub enum Urgency {
 }
 
 impl State {
-    pub(super) fn planned(&self) -> impl Iterator<Item = &Name> {
+    /// The planned clusters, in order.
+    pub fn planned(&self) -> impl Iterator<Item = &Name> {
         self.plan.iter().flatten()
     }
 
@@ -190,11 +193,11 @@ impl State {
         matches!(self.stage(&Some(cluster.clone())), Stage::BeforeEnable | Stage::Starting)
     }
 
-    /// Moves a subject to a stage, with the state that it has.
+    /// Moves a subject to a stage, with the state and claims that it has.
     pub(super) fn enter(&mut self, subject: Option<Name>, stage: Stage) {
-        let state = self.open.remove(&subject).map(|open| open.state).unwrap_or_default();
-        if stage != Stage::Idle || !state.is_empty() || subject.is_none() {
-            self.open.insert(subject, Open { stage, done: vec![], state });
+        let open = Open { stage, done: vec![], ..self.open.remove(&subject).unwrap_or_default() };
+        if open != Open::default() || subject.is_none() {
+            self.open.insert(subject, open);
         }
     }
 
@@ -215,6 +218,14 @@ impl State {
             self.warnings.push(warning);
             self.warnings.drain(..self.warnings.len().saturating_sub(KEPT));
         }
+    }
+
+    /// How many places its clusters hold under each claim.
+    pub fn claims(&self) -> BTreeMap<Name, u32> {
+        let mut places = BTreeMap::new();
+        let holders = self.open.values().filter(|open| open.stage != Stage::Closing(Outcome::Removed));
+        holders.flat_map(|open| &open.claims).for_each(|claim| *places.entry(claim.clone()).or_default() += 1);
+        places
     }
 
     /// How many clusters are planned.

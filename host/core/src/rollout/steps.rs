@@ -12,7 +12,7 @@ use super::{
     state::{Ended, Position, Stage},
 };
 use crate::{
-    hook::Outcome,
+    hook::{Outcome, Point},
     hub::{Compliance, Topic},
     text::stamp,
 };
@@ -64,10 +64,14 @@ impl<'a> Turn<'a> {
 
     /// Moves each cluster that is being enforced past the policies that it complies with.
     pub(super) fn advance(&mut self, steps: &[Step]) {
+        let gates = self.called_at(Point::FlightGate);
         let mut silent: BTreeMap<usize, Vec<Name>> = BTreeMap::new();
         for (cluster, mut position) in self.state.flight().map(|(name, at)| (name.clone(), *at)).collect_vec() {
             let subject = Some(cluster.clone());
             if self.state.stage(&subject) != Stage::Idle || self.at.stored.position(&cluster).is_none() {
+                continue;
+            }
+            if !self.may_go_on(&cluster, &gates) {
                 continue;
             }
             match self.walk(steps, &cluster, &mut position) {
@@ -110,6 +114,31 @@ impl<'a> Turn<'a> {
         soak.is_zero() || self.reached(*since.get_or_insert(next_second) + soak)
     }
 
+    fn meets_all(&self, steps: &[Step], cluster: &Name) -> bool {
+        (0..steps.len())
+            .all(|index| matches!(self.standing(steps, index, cluster), Standing::Compliant | Standing::Exempt))
+    }
+
+    /// Records as complete the clusters that are past every policy, their actions and the completion gates.
+    pub(super) fn complete_applied(&mut self, steps: &[Step]) {
+        self.pass_unwanted(Stage::Applying);
+        let gates = self.called_at(Point::CompletionGate);
+        let applied =
+            self.state.flight().filter(|(name, _)| self.state.stage(&Some((*name).clone())) == Stage::Applied);
+        for cluster in applied.map(|(name, _)| name.clone()).collect_vec() {
+            // A gate may hold a cluster for hours, so what it lets through must still be compliant.
+            if gates.is_empty() || self.meets_all(steps, &cluster) {
+                self.try_to_complete(&cluster, &gates);
+            } else {
+                self.state
+                    .batch
+                    .iter_mut()
+                    .for_each(|batch| _ = batch.flight.insert(cluster.clone(), Position::default()));
+                self.state.enter(Some(cluster), Stage::Idle);
+            }
+        }
+    }
+
     /// Withdrawal does not stop an upgrade that is under way, so a timed-out cluster may finish by itself.
     /// Returns those that still might.
     pub(super) fn recover(&mut self, steps: &[Step]) -> Vec<Name> {
@@ -121,16 +150,14 @@ impl<'a> Turn<'a> {
         let hopeful = hopeful.map(|(name, ended)| (name.clone(), place(ended).unwrap_or(0))).collect_vec();
 
         let mut soaking = std::mem::take(&mut self.state.recovering);
+        let gates = self.called_at(Point::CompletionGate);
         let mut left = vec![];
         for (cluster, stopped_at) in hopeful {
-            let is_met =
-                |index| matches!(self.standing(steps, index, &cluster), Standing::Compliant | Standing::Exempt);
             // Its first close must be over before its second begins.
-            if (0..steps.len()).all(is_met) && !self.state.open.contains_key(&Some(cluster.clone())) {
+            if self.meets_all(steps, &cluster) && !self.state.open.contains_key(&Some(cluster.clone())) {
                 let soak = steps[stopped_at..].iter().map(|step| step.soak).max().unwrap_or_default();
                 let mut since = soaking.remove(&cluster);
-                if self.has_soaked(&mut since, soak) {
-                    self.state.end(&cluster, Ended::new(Outcome::Complete));
+                if self.has_soaked(&mut since, soak) && self.try_to_complete(&cluster, &gates) {
                     continue;
                 }
                 self.state.recovering.extend(since.map(|since| (cluster.clone(), since)));

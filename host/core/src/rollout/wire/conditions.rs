@@ -32,6 +32,7 @@ impl State {
             return Some(match (succeeded.status, succeeded.reason.as_str()) {
                 (Truth::True, _) => Outcome::Complete,
                 (_, "TimedOut") => Outcome::TimedOut,
+                (_, "Refused") => Outcome::Refused,
                 _ => Outcome::Failed,
             });
         }

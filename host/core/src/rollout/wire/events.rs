@@ -8,7 +8,7 @@ use tranche_api::Name;
 
 use super::conditions::{SELECTED, VALIDATED};
 use crate::{
-    hook::Outcome,
+    hook::{Notice, Outcome},
     rollout::{
         reason::Refusal,
         state::{Phase, State},
@@ -27,7 +27,7 @@ pub struct Event {
     /// Whether its type is `Warning` rather than `Normal`.
     pub warning: bool,
     /// Its reason.
-    pub reason: &'static str,
+    pub reason: Name,
     /// Its action.
     pub action: &'static str,
     /// Its note.
@@ -42,6 +42,19 @@ impl Event {
     /// The Event for a rollout that has just been given its finalizer.
     pub fn created(cgu: &str) -> Event {
         Event::new("CguCreated", "BuildingRemediationPlan", format!("New ClusterGroupUpgrade found: {cgu}")).global()
+    }
+
+    /// The Event for a plugin's notice. Its action and note say whose it is, so it cannot pass for the host's.
+    pub fn notice(plugin: &str, Notice { warning, reason, note, cluster }: Notice) -> Event {
+        let annotations = [("tranche.dev/plugin".to_owned(), plugin.to_owned())].into();
+        Event {
+            warning,
+            reason,
+            action: "PluginNotice",
+            note: clip(format!("Plugin {plugin}: {note}"), MAX_NOTE),
+            annotations,
+            cluster,
+        }
     }
 
     /// The Events that are due when `new` replaces `old`.
@@ -59,7 +72,14 @@ impl Event {
 
     fn new(reason: &'static str, action: &'static str, note: String) -> Event {
         let warning = !matches!(reason, "CguCreated" | "CguStarted" | "CguSuccess");
-        Event { warning, reason, action, note: clip(note, MAX_NOTE), annotations: BTreeMap::new(), cluster: None }
+        Event {
+            warning,
+            reason: Name::new_static(reason),
+            action,
+            note: clip(note, MAX_NOTE),
+            annotations: BTreeMap::new(),
+            cluster: None,
+        }
     }
 
     fn with(mut self, key: &str, value: impl ToString) -> Event {

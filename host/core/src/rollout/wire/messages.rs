@@ -152,6 +152,7 @@ impl Wait {
             Wait::WriteRefused(_) => "WriteRefused",
             Wait::Plugin { hold: Hold::Unavailable(_), .. } => "PluginUnavailable",
             Wait::Plugin { hold: Hold::Failed(_), .. } => "PluginFailed",
+            Wait::Plugin { hold: Hold::Shut(_), .. } => "WaitingForGate",
             Wait::Plugin { hold: Hold::Busy(_), .. } | Wait::Silent(..) | Wait::Recovery(_) | Wait::Relapse(_) => {
                 return None;
             }
@@ -187,7 +188,7 @@ impl fmt::Display for Wait {
                 match hold {
                     Hold::Unavailable(cause) => write!(f, "Plugin {plugin} {cause}"),
                     Hold::Failed(failure) => write!(f, "Plugin {plugin} {failure}"),
-                    Hold::Busy(words) => write!(f, "Plugin {plugin} is waiting: {words}"),
+                    Hold::Busy(words) | Hold::Shut(words) => write!(f, "Plugin {plugin} is waiting: {words}"),
                 }?;
                 match clusters.as_slice() {
                     [] => write!(f, " (at {})", point.name()),
@@ -244,6 +245,7 @@ impl Ending {
                 let each = clusters.iter().map(|(name, outcome)| format!("{name} ({})", outcome.name())).collect_vec();
                 failed(reason, format!("Clusters did not complete: {}", some_of(&each)))
             }
+            Ending::Refused(message) => failed("Refused", message.clone()),
             Ending::Failed(message) => failed("Failed", message.clone()),
         }
     }

@@ -196,7 +196,7 @@ fn decode_open(group: &OpenActions) -> Vec<(Option<Name>, Open)> {
     let closing = Stage::Closing(decode_outcome(&group.outcome));
     let stages = [Stage::BeforeEnable, Stage::Starting, Stage::Applying, Stage::Applied, closing];
     let stage = stages.into_iter().find(|stage| stage_name(*stage) == group.stage).unwrap_or_default();
-    let open = Open { stage, done: group.done.clone(), state: group.state.clone() };
+    let open = Open { stage, done: group.done.clone(), state: group.state.clone(), claims: group.claims.clone() };
     if group.clusters.is_empty() {
         return vec![(None, open)];
     }
@@ -215,6 +215,7 @@ fn encode_open(open: &BTreeMap<Option<Name>, Open>) -> Vec<OpenActions> {
         outcome: if let Stage::Closing(outcome) = open.stage { outcome.name().into() } else { Name::default() },
         done: open.done.clone(),
         state: open.state.clone(),
+        claims: open.claims.clone(),
     };
     groups.into_iter().map(entry).collect()
 }

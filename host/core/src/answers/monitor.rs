@@ -1,0 +1,81 @@
+//! Monitor mode: says what a plugin would do, and puts in its place an answer that does nothing.
+
+use itertools::Itertools;
+
+use super::{Ask, Given, Judged, Reply, Ruling};
+use crate::{
+    hook::{ActionVerdict, Change, Field, GateVerdict, Notice, Point, Selection},
+    text::some_of,
+};
+
+impl Notice {
+    /// The record of something that monitor mode kept a plugin from doing.
+    pub(crate) fn would(what: String) -> Notice {
+        Notice { warning: false, reason: "PluginMonitored".into(), note: format!("would {what}"), cluster: None }
+    }
+}
+
+pub(super) fn disarm(asks: &[(Ask, Given)], ruling: Ruling, withheld: Vec<String>) -> Ruling {
+    let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); asks.len()]);
+    let deeds = asks
+        .iter()
+        .zip(&each)
+        .flat_map(|((ask, given), judged)| deeds(given, judged).into_iter().map(move |deed| (deed, ask)));
+    // Clusters that it treats alike share an Event.
+    let by_deed = deeds.into_group_map().into_iter().sorted().map(|(deed, asks)| {
+        let clusters = asks.iter().filter_map(|ask| ask.cluster.as_ref()).collect_vec();
+        let whom = if clusters.is_empty() { String::new() } else { format!(", for {}", some_of(&clusters)) };
+        format!("{deed} (at {}{whom})", asks[0].point.name())
+    });
+    let requests = (!withheld.is_empty()).then(|| format!("send {}", some_of(&withheld)));
+    let events = ruling.notices.iter().map(|notice| format!("record the Event {}: {}", notice.reason, notice.note));
+    let notices = by_deed.chain(requests).chain(events).map(Notice::would).collect();
+    let harmless = asks
+        .iter()
+        .zip(each)
+        .map(|((ask, given), judged)| Judged { state: judged.state, ..Ok(harmless(ask.point, given)).into() });
+    Ruling { each: Ok(harmless.collect()), notices }
+}
+
+fn harmless(point: Point, given: &Given) -> Reply {
+    match (point, given) {
+        (_, Given::Candidates(all)) => Reply::Select(Ok(Selection { clusters: all.clone(), dropped: vec![] })),
+        (Point::Validate, _) => Reply::Validate(vec![]),
+        (Point::Report, _) => Reply::Report(vec![]),
+        _ if point.is_gate() => Reply::Gate(GateVerdict::Allow(vec![])),
+        _ => Reply::Action(ActionVerdict::Done),
+    }
+}
+
+/// What an answer would have brought about, in words that read on from "would".
+fn deeds(given: &Given, judged: &Judged) -> Vec<String> {
+    let verdicts = match &judged.reply {
+        Err(failure) => vec![format!("hold things up, since it {failure}")],
+        Ok(Reply::Validate(problems)) => {
+            problems.iter().map(|p| format!("refuse {}: {}", p.field, p.message)).collect()
+        }
+        Ok(Reply::Select(Ok(Selection { clusters, .. }))) if !matches!(given, Given::Candidates(all) if all == clusters) =>
+        {
+            vec![format!("select {} clusters: {}", clusters.len(), some_of(clusters))]
+        }
+        Ok(Reply::Select(Err(why)) | Reply::Gate(GateVerdict::Refuse(why))) => vec![format!("refuse: {why}")],
+        Ok(Reply::Action(ActionVerdict::Failed(why))) => vec![format!("fail: {why}")],
+        Ok(Reply::Action(ActionVerdict::Again(_, why)) | Reply::Gate(GateVerdict::Wait(why, _))) => {
+            vec![format!("wait: {why}")]
+        }
+        Ok(Reply::Gate(GateVerdict::Allow(claims))) => {
+            claims.iter().map(|c| format!("claim 1 of {} places of {}", c.limit, c.key)).collect()
+        }
+        Ok(Reply::Report(conditions)) => {
+            conditions.iter().map(|c| format!("report {}={:?} ({})", c.type_, c.status, c.reason)).collect()
+        }
+        Ok(Reply::Select(Ok(_)) | Reply::Action(ActionVerdict::Done)) => vec![],
+    };
+    let changes = judged.changes.iter().map(|Change { field, key, value }| {
+        let field = if *field == Field::Label { "label" } else { "annotation" };
+        value
+            .as_ref()
+            .map_or_else(|| format!("remove the {field} {key}"), |value| format!("set the {field} {key}={value}"))
+    });
+    verdicts.into_iter().chain(changes).collect()
+}

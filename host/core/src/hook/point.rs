@@ -1,0 +1,126 @@
+//! The moments at which plugins are called, and the ways in which things end.
+
+/// A moment at which plugins are called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Point {
+    /// Before the start: are the spec and the settings sound?
+    Validate,
+    /// Before the start: which clusters, in which order?
+    Select,
+    /// Gate: may the rollout start?
+    RolloutGate,
+    /// Gate: may the next batch start?
+    BatchGate,
+    /// Gate: may this cluster start?
+    ClusterGate,
+    /// Gate: may this cluster, which is in flight, go on?
+    FlightGate,
+    /// Gate: does this cluster, which complies with every policy, count as complete?
+    CompletionGate,
+    /// Action: the rollout has started.
+    RolloutStart,
+    /// Action: the rollout has started and this cluster is in its plan.
+    BeforeEnable,
+    /// Action: this cluster is about to be enforced.
+    ClusterStart,
+    /// Action: this cluster complies with every policy.
+    ClusterApplied,
+    /// Action: this cluster has ended, in whatever way.
+    ClusterClose,
+    /// Action: the rollout has ended, in whatever way.
+    RolloutEnd,
+    /// Progress has changed: which conditions should the rollout show?
+    Report,
+    /// About no rollout: what is amiss among the hub objects that the plugin may read?
+    Inspect,
+}
+
+impl Point {
+    /// Every point.
+    pub const ALL: [Point; 15] = [
+        Point::Validate,
+        Point::Select,
+        Point::RolloutGate,
+        Point::BatchGate,
+        Point::ClusterGate,
+        Point::FlightGate,
+        Point::CompletionGate,
+        Point::RolloutStart,
+        Point::BeforeEnable,
+        Point::ClusterStart,
+        Point::ClusterApplied,
+        Point::ClusterClose,
+        Point::RolloutEnd,
+        Point::Report,
+        Point::Inspect,
+    ];
+
+    /// Whether the action hook is what is called here.
+    pub fn is_action(self) -> bool {
+        !self.is_gate() && !matches!(self, Point::Validate | Point::Select | Point::Report | Point::Inspect)
+    }
+
+    /// Whether the gate hook is what is called here.
+    pub fn is_gate(self) -> bool {
+        matches!(
+            self,
+            Point::RolloutGate | Point::BatchGate | Point::ClusterGate | Point::FlightGate | Point::CompletionGate
+        )
+    }
+
+    /// The name by which plugins and users know it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Point::Validate => "validate",
+            Point::Select => "select",
+            Point::RolloutGate => "rollout-gate",
+            Point::BatchGate => "batch-gate",
+            Point::ClusterGate => "cluster-gate",
+            Point::FlightGate => "flight-gate",
+            Point::CompletionGate => "completion-gate",
+            Point::RolloutStart => "rollout-start",
+            Point::BeforeEnable => "before-enable",
+            Point::ClusterStart => "cluster-start",
+            Point::ClusterApplied => "cluster-applied",
+            Point::ClusterClose => "cluster-close",
+            Point::RolloutEnd => "rollout-end",
+            Point::Report => "report",
+            Point::Inspect => "inspect",
+        }
+    }
+}
+
+/// How a cluster or a rollout ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Outcome {
+    /// It finished.
+    Complete,
+    /// A deadline fell first.
+    TimedOut,
+    /// An action or a gate failed it.
+    Failed,
+    /// A gate would not let it start.
+    Refused,
+    /// Its ManagedCluster is gone.
+    Removed,
+    /// The rollout was deleted, or ended by someone else.
+    Cancelled,
+}
+
+impl Outcome {
+    /// Every outcome.
+    pub const ALL: [Outcome; 6] =
+        [Outcome::Complete, Outcome::TimedOut, Outcome::Failed, Outcome::Refused, Outcome::Removed, Outcome::Cancelled];
+
+    /// The name by which plugins and `status.clusters` know it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Complete => "complete",
+            Outcome::TimedOut => "timedout",
+            Outcome::Failed => "failed",
+            Outcome::Refused => "refused",
+            Outcome::Removed => "removed",
+            Outcome::Cancelled => "cancelled",
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! A Plugin's conditions, by the conventions of OpenShift's ClusterOperators.
+
+use tranche_api::{
+    Time,
+    condition::{self, Condition},
+    plugin::{ManagementState, PluginStatus, StoredPlugin},
+};
+
+use super::{DEFAULTS, Installed, Load, Terms, Unavailable, User};
+use crate::{
+    hub::Hub,
+    inspection::Inspection,
+    text::{clip, stamp},
+};
+
+/// Whether a condition holds, its reason and its message.
+type Verdict = (bool, &'static str, String);
+
+const AS_EXPECTED: &str = "AsExpected";
+
+/// The status that a Plugin should have; `None` while a load is about to end, so that a restart writes nothing.
+pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>, now: Time) -> Option<PluginStatus> {
+    let name = &stored.metadata.name;
+    let reserved = Installed::new(Err("its name belongs to a plugin that is always on: choose another".into()));
+    let installed = if DEFAULTS.contains(&name.as_str()) { &reserved } else { hub.plugins.get(name)? };
+    let terms = installed.terms(User::default());
+    if terms == Err(Unavailable::Loading) || (installed.is_managed() && installed.load == Load::Pending) {
+        return None;
+    }
+    let [available, progressing, degraded] = match switched_off(installed) {
+        Some((reason, message)) => [true, false, false].map(|holds| (holds, reason, message.clone())),
+        None => [available(&terms), progressing(installed), degraded(hub, installed, &terms)],
+    };
+    let mut verdicts = [("Progressing", progressing), ("Degraded", degraded), ("Available", available)];
+    // `kubectl get` prints the last one, so that is the one with news.
+    verdicts.sort_by_key(|(type_, (holds, ..))| *holds != (*type_ == "Available"));
+    let conditions = verdicts.map(|(type_, (holds, reason, message))| {
+        let before = condition::find(&stored.status.conditions, type_).filter(|before| before.status == holds.into());
+        Condition {
+            type_: type_.into(),
+            status: holds.into(),
+            reason: reason.into(),
+            message: clip(message, 4096),
+            last_transition_time: before.map_or(stamp(now), |before| before.last_transition_time),
+            observed_generation: Some(stored.metadata.generation),
+        }
+    });
+
+    let mut status = PluginStatus { conditions: conditions.into(), ..stored.status.clone() };
+    match installed.current() {
+        Some(component) => {
+            if installed.serving.is_some() {
+                status.resolved = component.resolved.clone();
+            }
+            (status.version, status.digest) = (clip(component.version.clone(), 128), component.digest.clone());
+        }
+        // The digest is what a later restart falls back on.
+        None if installed.inherited.is_some() => {}
+        None => (status.version, status.digest, status.resolved) = Default::default(),
+    }
+    if let Some(inspection) = inspection {
+        (status.findings, status.findings_omitted) = (inspection.findings.clone(), inspection.omitted);
+    }
+    Some(status)
+}
+
+/// Switched off on purpose is healthy, and says so.
+fn switched_off(installed: &Installed) -> Option<(&'static str, String)> {
+    let (reason, state) = match (installed.state(), installed.current()) {
+        (ManagementState::Managed, _) => return None,
+        (ManagementState::Removed, _) => {
+            ("CurrentlyRemoved", "Removed: it is unloaded, and rollouts that need it wait".into())
+        }
+        (ManagementState::Unmanaged, None) => {
+            ("CurrentlyUnmanaged", "Unmanaged: nothing is loaded, and rollouts that need it wait".into())
+        }
+        (ManagementState::Unmanaged, Some(component)) => (
+            "CurrentlyUnmanaged",
+            format!(
+                "Unmanaged: version {} goes on serving, and changes of source and settings are not followed",
+                component.version
+            ),
+        ),
+    };
+    Some((reason, format!("The plugin's managementState is {state}")))
+}
+
+fn available(terms: &Result<Terms, Unavailable>) -> Verdict {
+    match terms {
+        Ok(terms) if terms.monitor => {
+            (true, AS_EXPECTED, format!("Version {} is serving, in monitor mode", terms.component.version))
+        }
+        Ok(terms) => (true, AS_EXPECTED, format!("Version {} is serving", terms.component.version)),
+        Err(cause) => (false, reason_for(cause), format!("The plugin {cause}")),
+    }
+}
+
+fn reason_for(cause: &Unavailable) -> &'static str {
+    match cause {
+        Unavailable::Slow => "Loading",
+        Unavailable::Ungranted(_) => "GrantMissing",
+        _ => "LoadFailed",
+    }
+}
+
+fn progressing(installed: &Installed) -> Verdict {
+    match installed.load {
+        Load::Slow => (true, "Loading", "The component is being fetched and compiled".into()),
+        _ => (false, AS_EXPECTED, "Nothing is being loaded".into()),
+    }
+}
+
+fn degraded(hub: &Hub, installed: &Installed, terms: &Result<Terms, Unavailable>) -> Verdict {
+    let terms = match terms {
+        Ok(terms) => terms,
+        Err(Unavailable::Slow) => return (false, AS_EXPECTED, "Nothing has failed".into()),
+        Err(cause) => return (true, reason_for(cause), format!("The plugin {cause}")),
+    };
+    let unread = terms.grants.hub_reads.iter().filter_map(|read| hub.unwatchable.get_key_value(&read.kind));
+    let mut unread: Vec<String> = unread.map(|(kind, cause)| format!("{kind} ({cause})")).collect();
+    if !hub.serves_views && !terms.grants.spoke_reads.is_empty() {
+        unread.push("spoke objects (the hub does not serve ManagedClusterViews)".into());
+    }
+    if let Load::Failed(cause) = &installed.load {
+        (true, "LoadFailed", format!("The last good version is serving, since the spec does not load: {cause}"))
+    } else if !unread.is_empty() {
+        (true, "KindUnavailable", format!("The plugin cannot read {}", unread.join(", ")))
+    } else if let Some(failure) = &installed.failing {
+        (true, "CallsFailing", format!("Every recent call has failed. The last {failure}"))
+    } else {
+        (false, AS_EXPECTED, "Nothing is failing".into())
+    }
+}

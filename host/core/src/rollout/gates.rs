@@ -1,0 +1,157 @@
+//! Asks the gates whether something may start, go on, or count as complete.
+
+use itertools::Itertools;
+use tranche_api::Name;
+
+use super::{
+    Turn,
+    chain::{Callees, MAX_WORDS, note_hold},
+    reason::Hold,
+    state::{Ended, Position, Stage},
+};
+use crate::{
+    answers::{Ask, Reply},
+    hook::{Claim, GateVerdict, Outcome, Point},
+    hub::Topic,
+    text::clip,
+};
+
+/// What the gates at one point say together.
+#[derive(Debug, PartialEq)]
+pub(super) enum Passage {
+    /// Every one allows it, on these claims of these plugins.
+    Open(Vec<(Name, Claim)>),
+    /// None says no, but one has yet to answer.
+    Pending,
+    /// One says wait, or cannot answer.
+    Shut,
+    /// One says never, in these words.
+    Refused(String),
+}
+
+impl Turn<'_> {
+    /// Asks every gate at a point about the rollout, or about one cluster.
+    pub(super) fn pass(&mut self, point: Point, subject: &Option<Name>) -> Passage {
+        self.pass_these(&self.called_at(point), point, subject)
+    }
+
+    fn pass_these(&mut self, gates: &Callees, point: Point, subject: &Option<Name>) -> Passage {
+        let is_start = !matches!(point, Point::FlightGate | Point::CompletionGate);
+        let (mut claims, mut is_pending, mut is_shut) = (vec![], false, false);
+        for (plugin, unavailable) in gates {
+            let ask = Ask { plugin: plugin.clone(), point, cluster: subject.clone(), outcome: None };
+            let hold = match self.consult(ask, unavailable) {
+                // Only a fresh answer starts or ends anything. A cluster in flight need not stop for each new one.
+                Ok(Some((Reply::Gate(GateVerdict::Allow(own)), fresh))) if fresh || point == Point::FlightGate => {
+                    claims.extend(own.iter().map(|claim| (plugin.clone(), claim.clone())));
+                    continue;
+                }
+                Ok(Some((Reply::Gate(GateVerdict::Refuse(words)), true))) => {
+                    return Passage::Refused(clip(
+                        format!("Plugin {plugin} refused at {}: {words}", point.name()),
+                        MAX_WORDS,
+                    ));
+                }
+                Ok(Some((Reply::Gate(GateVerdict::Wait(words, _)), _))) => {
+                    (if is_start { Hold::Shut } else { Hold::Busy })(clip(words.clone(), MAX_WORDS))
+                }
+                Err(hold) => hold,
+                Ok(_) => {
+                    is_pending = true;
+                    continue;
+                }
+            };
+            is_shut = true;
+            note_hold(&mut self.waits, plugin, point, hold, subject);
+        }
+        match (is_shut, is_pending) {
+            (true, _) => Passage::Shut,
+            (_, true) => Passage::Pending,
+            _ => Passage::Open(claims),
+        }
+    }
+
+    /// Admits each waiting cluster of the batch that its gates let in. Returns what keeps the others out.
+    pub(super) fn admit(&mut self) -> Passage {
+        let gates = self.called_at(Point::ClusterGate);
+        let is_queued = |name: &&Name| self.state.outcome(name).is_none() && self.state.position(name).is_none();
+        let mut own_places = self.state.claims();
+        let mut others = Passage::Open(vec![]);
+        for cluster in self.state.members().iter().filter(is_queued).cloned().collect_vec() {
+            let subject = Some(cluster.clone());
+            match self.pass_these(&gates, Point::ClusterGate, &subject) {
+                Passage::Open(claims) => {
+                    match self.claim(&claims, &subject, |key| own_places.get(key).copied().unwrap_or(0)) {
+                        Some(keys) => {
+                            keys.iter().for_each(|key| *own_places.entry(key.clone()).or_default() += 1);
+                            self.let_in(cluster, keys);
+                        }
+                        None => others = Passage::Shut,
+                    }
+                }
+                Passage::Refused(words) => self.state.end(&cluster, Ended::because(Outcome::Refused, words)),
+                Passage::Pending if others == Passage::Shut => {}
+                passage => others = passage,
+            }
+        }
+        others
+    }
+
+    /// The keys of the claims, if each has a place left on the whole hub.
+    fn claim(
+        &mut self,
+        claims: &[(Name, Claim)],
+        subject: &Option<Name>,
+        own: impl Fn(&Name) -> u32,
+    ) -> Option<Vec<Name>> {
+        let this = self.at.cgu.metadata.key();
+        let mut keys = vec![];
+        for (plugin, Claim { key: short, limit }) in claims {
+            let key = Name::from(format!("{plugin}/{short}"));
+            let holders = self.at.hub.claims.get(&key).into_iter().flatten();
+            let taken =
+                own(&key) + holders.filter(|(holder, _)| **holder != this).map(|(_, places)| places).sum::<u32>();
+            if taken >= *limit {
+                self.wants.topics.push(Topic::Claim(key));
+                let hold = Hold::Shut(format!("{short} has no place free: its limit is {limit}"));
+                note_hold(&mut self.waits, plugin, Point::ClusterGate, hold, subject);
+                return None;
+            }
+            keys.push(key);
+        }
+        Some(keys.into_iter().unique().collect())
+    }
+
+    fn let_in(&mut self, cluster: Name, claims: Vec<Name>) {
+        self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.insert(cluster.clone(), Position::default()));
+        if !self.state.is_preparing(&cluster) {
+            self.state.enter(Some(cluster.clone()), Stage::Starting);
+        }
+        self.state.open.entry(Some(cluster)).or_default().claims = claims;
+    }
+
+    /// Whether a cluster in flight may move on to later policies. A refusal fails it.
+    pub(super) fn may_go_on(&mut self, cluster: &Name, gates: &Callees) -> bool {
+        let passage = self.pass_these(gates, Point::FlightGate, &Some(cluster.clone()));
+        if let Passage::Refused(words) = &passage {
+            self.state.end(cluster, Ended::because(Outcome::Failed, words.clone()));
+        }
+        matches!(passage, Passage::Open(_))
+    }
+
+    /// Ends a compliant cluster as its completion gates say. Returns whether it has ended.
+    pub(super) fn try_to_complete(&mut self, cluster: &Name, gates: &Callees) -> bool {
+        let ended = match self.pass_these(gates, Point::CompletionGate, &Some(cluster.clone())) {
+            Passage::Open(_) => Ended::new(Outcome::Complete),
+            // One that has timed out has closed already, and its deadline stays the cause.
+            Passage::Refused(words) if self.state.outcome(cluster).is_some() => {
+                self.state.results.get_mut(cluster).into_iter().for_each(|ended| ended.reason = words.clone());
+                return true;
+            }
+            Passage::Refused(words) => Ended::because(Outcome::Failed, words),
+            Passage::Pending | Passage::Shut => return false,
+        };
+        self.state.end(cluster, ended);
+        true
+    }
+}

@@ -1,0 +1,71 @@
+//! What a rollout's plugins can see of its clusters, through ManagedClusterViews.
+
+use tranche_api::{
+    Name,
+    cgu::Cgu,
+    labels,
+    owned::{Scope, Seen},
+    plugin::{Grants, GroupKind},
+};
+
+use crate::{
+    grants::{self, Act, Denial},
+    hook::Read,
+    hub::Hub,
+    rollout::owner,
+};
+
+/// What one owner's views show, by cluster and object.
+pub type Views = imbl::OrdMap<(Name, Scope), Seen>;
+
+/// A snapshot of one rollout's views.
+#[derive(Clone, Debug, Default)]
+pub struct Spokes {
+    /// `None` if the hub does not serve views.
+    views: Option<Views>,
+    /// The rollout's planned clusters.
+    planned: imbl::HashSet<Name>,
+}
+
+impl Spokes {
+    /// The views that a rollout with these planned clusters has now.
+    pub fn of(hub: &Hub, cgu: &Cgu, planned: impl IntoIterator<Item = Name>) -> Spokes {
+        let views = hub.views.get(&owner(&cgu.metadata)).cloned().unwrap_or_default();
+        Spokes::new(hub.serves_views.then_some(views), planned)
+    }
+
+    /// These views of these clusters; `None` for a hub that does not serve views.
+    pub fn new(views: Option<Views>, planned: impl IntoIterator<Item = Name>) -> Spokes {
+        Spokes { views, planned: planned.into_iter().collect() }
+    }
+
+    /// The scope of the view that shows an object.
+    pub fn scope(kind: &GroupKind, namespace: &str, name: &str) -> Scope {
+        Scope { resource: kind.to_string().into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// What is known of one object on a cluster, and the read to record so that the host keeps a view of it.
+    pub fn read(
+        &self,
+        grants: &Grants,
+        cluster: &str,
+        kind: &GroupKind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<(Seen, Option<Read>), Denial> {
+        grants::check(grants, Act::ReadSpoke(kind))?;
+        if !self.planned.contains(cluster) {
+            return Err(Denial::NotPlanned(cluster.into()));
+        }
+        let is_name = |text: &str| text.len() <= 253 && !text.contains(['/', '%']) && !["", ".", ".."].contains(&text);
+        if !is_name(name) || !(namespace.is_empty() || labels::is_subdomain(namespace)) {
+            return Ok((Seen::Absent, None));
+        }
+        let wanted = (Name::new(cluster), Spokes::scope(kind, namespace, name));
+        let seen = match &self.views {
+            Some(views) => views.get(&wanted).cloned().unwrap_or_default(),
+            None => Seen::Failed("the hub does not serve ManagedClusterViews".into()),
+        };
+        Ok((seen, Some(Read::Spoke(wanted.0, wanted.1))))
+    }
+}

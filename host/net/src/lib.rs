@@ -1,0 +1,1 @@
+//! What leaves the hub: OCI registries, signatures, and HTTP for plugins.
