@@ -1,12 +1,18 @@
 //! The Plugin resource: an administrator's decision to run a component, and on what terms.
 
+mod grants;
+mod source;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use grants::*;
+pub use source::*;
+
 use crate::{
-    Meta, Name,
+    Meta, Name, Time,
     condition::Condition,
     is_default,
     object::{Parts, parse_part},
@@ -22,7 +28,10 @@ use crate::{
     status = "PluginStatus",
     printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.version"}"#,
     printcolumn = r#"{"name":"Available","type":"string","jsonPath":".status.conditions[?(@.type==\"Available\")].status"}"#,
-    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Available\")].message"}"#,
+    printcolumn = r#"{"name":"Progressing","type":"string","jsonPath":".status.conditions[?(@.type==\"Progressing\")].status"}"#,
+    printcolumn = r#"{"name":"Degraded","type":"string","jsonPath":".status.conditions[?(@.type==\"Degraded\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[-1:].reason"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[-1:].message"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -45,36 +54,28 @@ pub struct PluginSpec {
     /// Plugins run in rising priority before a cluster is enforced, and in reverse after. The default ones have 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: i32,
+    /// The namespaces whose ClusterGroupUpgrades may use it. None means all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_namespaces: Vec<Name>,
+    /// The namespaces whose ClusterGroupUpgrades use it whether they name it or not. `*` covers all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub required_namespaces: Vec<Name>,
+    /// Whether only to record, in Events, what it would do. It then holds nothing up, and only its GETs go out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub monitor: bool,
+    /// Managed follows the spec. Unmanaged keeps the component and settings that are loaded. Removed unloads it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub management_state: ManagementState,
 }
 
-/// Where a component comes from. Exactly one field is set.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Source {
-    /// The name of a plugin that is built into Tranche.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub builtin: Option<Name>,
-    /// The path of a component on the controller's file system.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-}
-
-/// What a plugin may do.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Grants {
-    /// Prefixes of the label keys that it may set and remove on its rollout's clusters. `""` covers every key.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub labels: Vec<Name>,
-    /// Prefixes of the annotation keys that it may set and remove on its rollout's clusters.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub annotations: Vec<Name>,
-    /// Whether it may add clusters to a selection, beside dropping and reordering them.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub add_clusters: bool,
-    /// Whether it may put conditions of its own on a rollout. A built-in plugin always may.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub conditions: bool,
+/// Whether Tranche looks after a plugin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "documented variants would turn the schema's plain enum into a oneOf")]
+pub enum ManagementState {
+    #[default]
+    Managed,
+    Unmanaged,
+    Removed,
 }
 
 /// What one call of a plugin may use.
@@ -98,11 +99,26 @@ pub struct Limits {
     /// Calls that run at the same time.
     #[schemars(range(min = 1, max = 64))]
     pub concurrent_calls: u32,
+    /// HTTP requests and hub reads in one call.
+    #[schemars(range(max = 10_000))]
+    pub requests: u32,
+    /// The body of one HTTP reply, or one page of a hub read, in KiB.
+    #[serde(rename = "replyKiB")]
+    #[schemars(range(min = 1, max = 16_384))]
+    pub reply_kib: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { time_millis: 5000, memory_mib: 64, output_kib: 4096, state_bytes: 256, concurrent_calls: 4 }
+        Limits {
+            time_millis: 5000,
+            memory_mib: 64,
+            output_kib: 4096,
+            state_bytes: 256,
+            concurrent_calls: 4,
+            requests: 200,
+            reply_kib: 1024,
+        }
     }
 }
 
@@ -119,6 +135,35 @@ pub struct PluginStatus {
     /// The digest of the serving component.
     #[serde(default, skip_serializing_if = "is_default")]
     pub digest: Name,
+    /// For an OCI source: the artifact that the reference stood for, as `registry/repository@sha256:<hex>`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resolved: String,
+    /// What its inspect hook found last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub findings: Vec<Finding>,
+    /// How many more findings there are than are kept here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub findings_omitted: u32,
+}
+
+/// Something that an inspect hook found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// The kind of the object that it is about.
+    #[serde(flatten)]
+    pub kind: GroupKind,
+    /// The object's namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Name,
+    /// The object's name.
+    pub name: Name,
+    /// What was found, in CamelCase.
+    pub reason: Name,
+    /// What was found and what to do, for people.
+    pub message: String,
+    /// When it was first found. The host sets this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
 }
 
 /// A Plugin as the hub stores it.

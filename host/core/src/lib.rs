@@ -8,6 +8,7 @@ pub mod fleet;
 pub mod grants;
 pub mod hook;
 pub mod hub;
+pub mod outside;
 pub mod plugin;
 pub mod rollout;
 mod text;

@@ -154,5 +154,6 @@ pub fn status(stored: &StoredPlugin, installed: &Installed, now: Time) -> Option
         }],
         version: serving.map(|component| component.version.clone()).unwrap_or_default(),
         digest: serving.map(|component| component.digest.clone()).unwrap_or_default(),
+        ..stored.status.clone()
     })
 }

@@ -1,0 +1,64 @@
+//! What a plugin may ask the host to fetch for it during a call.
+
+use tranche_api::{Name, plugin::GroupKind};
+
+/// A read of hub objects of one kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HubQuery {
+    /// Their kind. The hub's preferred version is read.
+    pub kind: GroupKind,
+    /// Their namespace; empty for all namespaces, and for a cluster-scoped kind.
+    pub namespace: Name,
+    /// The one object to read; `None` to list.
+    pub name: Option<Name>,
+    /// A label selector, as kubectl takes it.
+    pub labels: String,
+    /// Where the last page ended.
+    pub after: Option<String>,
+    /// The most objects in a page.
+    pub limit: u32,
+}
+
+/// A page of hub objects.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HubPage {
+    /// The objects. An object that was asked for by name and does not exist gives none.
+    pub objects: Vec<serde_json::Value>,
+    /// Where the next page begins.
+    pub next: Option<String>,
+}
+
+/// An HTTP request to a named endpoint.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HttpRequest {
+    /// The endpoint's name.
+    pub endpoint: Name,
+    /// The method.
+    pub method: String,
+    /// The path under the endpoint's base URL, with its query.
+    pub path: String,
+    /// The headers.
+    pub headers: Vec<(String, String)>,
+    /// The body.
+    pub body: Vec<u8>,
+}
+
+/// An HTTP reply.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HttpReply {
+    /// The status code.
+    pub status: u16,
+    /// The headers.
+    pub headers: Vec<(String, String)>,
+    /// The body.
+    pub body: Vec<u8>,
+}
+
+/// The bytes of a component.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Fetched {
+    /// The bytes.
+    pub bytes: Vec<u8>,
+    /// For an OCI source: the artifact that the reference stood for.
+    pub resolved: String,
+}
