@@ -6,8 +6,16 @@ use bytes::Bytes;
 use http::{Response, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body, core::Status};
-use tranche_api::Kind;
+use serde::Deserialize;
+use tranche_api::Resource;
 use tranche_engine::RequestError;
+
+pub(crate) const NOT_FOUND: u16 = 404;
+pub(crate) const GONE: u16 = 410;
+
+/// The deadline of an ordinary request. It is longer than an admission webhook's default timeout of 10 s, so that its
+/// refusal is heard.
+pub(crate) const DEADLINE: Duration = Duration::from_secs(15);
 
 /// The most characters kept of an error reply that is no `Status`, such as a proxy's web page.
 const MAX_FOREIGN_TEXT: usize = 200;
@@ -16,8 +24,7 @@ const MAX_FOREIGN_TEXT: usize = 200;
 pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// Builds requests for the objects of a kind in a namespace, or in all of them if that is empty.
-pub(crate) fn collection(kind: Kind, namespace: &str) -> kube::core::Request {
-    let resource = kind.resource();
+pub(crate) fn collection(resource: &Resource, namespace: &str) -> kube::core::Request {
     let root = if resource.group.is_empty() { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
     kube::core::Request::new(format!("/{root}/{}{scope}/{}", resource.api_version(), resource.plural))
@@ -30,7 +37,7 @@ pub(crate) async fn fetch(client: &Client, request: Built, deadline: Duration) -
 
 /// Sends a request once, and gives the body of a successful reply unread.
 pub(crate) async fn open(client: &Client, request: Built) -> Result<Body, RequestError> {
-    let request = request.map_err(|error| RequestError { code: Some(400), ..unanswered(&error) })?;
+    let request = request.map_err(|error| invalid(error.to_string()))?;
     let response = client.send(request.map(Body::from)).await.map_err(|error| unanswered(&error))?;
     let (head, body) = response.into_parts();
     if head.status.is_success() {
@@ -48,6 +55,16 @@ pub(crate) async fn within<T>(
         let message = format!("no reply within {} s", deadline.as_secs());
         Err(RequestError { code: None, message, retry_after: None })
     })
+}
+
+/// Reads a reply's JSON.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, RequestError> {
+    serde_json::from_slice(json).map_err(|error| unanswered(&error))
+}
+
+/// A request that is refused without being sent.
+pub(crate) fn invalid(message: String) -> RequestError {
+    RequestError { code: Some(400), message, retry_after: None }
 }
 
 /// A failure that says nothing of what the API server did. It names the first cause, since the layers above that add

@@ -4,16 +4,23 @@
 
 mod connect;
 mod crds;
+mod discovery;
 mod feed;
+mod granted;
 mod http;
+mod objects;
+mod outside;
 mod pump;
 mod request;
 mod retry;
+mod watch;
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::Arc};
 
 use kube::Client;
 use tranche_sandbox::Sandbox;
+
+use crate::outside::World;
 
 pub use connect::{ConnectError, connect};
 pub use tranche_engine::Config;
@@ -25,12 +32,13 @@ pub use tranche_engine::Config;
 /// a part of what it writes.
 pub async fn run(client: Client, sandbox: Sandbox, config: Config) -> Infallible {
     let mut crds = crds::Guard::new(&client);
+    let world = Arc::new(World::new(&client));
     loop {
         crds.until_fit().await;
         tokio::select! {
             biased;
             () = crds.until_unfit() => {}
-            never = pump::run(&client, &sandbox, config.clone()) => return never,
+            never = pump::run(&client, &sandbox, &world, config.clone()) => return never,
         }
     }
 }

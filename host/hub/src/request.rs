@@ -1,7 +1,5 @@
 //! Sends the engine's requests.
 
-use std::time::Duration;
-
 use kube::{
     Client,
     api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions},
@@ -9,13 +7,10 @@ use kube::{
 use tranche_api::{Kind, Object};
 use tranche_engine::{Request, RequestError, Verb};
 
-use crate::http::{self, Built, unanswered};
+use crate::http::{self, Built, DEADLINE, unanswered};
 
 /// The name under which `managedFields` records our writes.
-const FIELD_MANAGER: &str = "tranche";
-
-/// Longer than an admission webhook's default timeout of 10 s, so that its refusal is heard.
-const DEADLINE: Duration = Duration::from_secs(15);
+pub(crate) const FIELD_MANAGER: &str = "tranche";
 
 /// Sends a request once. The answer is the object as it now is, or nothing for a delete or an Event.
 pub(crate) async fn send(client: &Client, request: Request) -> Result<Option<Object>, RequestError> {
@@ -28,7 +23,7 @@ pub(crate) async fn send(client: &Client, request: Request) -> Result<Option<Obj
 }
 
 fn build(Request { kind, key, verb }: &Request) -> Built {
-    let collection = http::collection(*kind, &key.namespace);
+    let collection = http::collection(&kind.resource(), &key.namespace);
     let field_manager = Some(FIELD_MANAGER.to_owned());
     match verb {
         Verb::Get => collection.get(&key.name, &GetParams::default()),

@@ -1,0 +1,110 @@
+//! The wire forms of a list and of a watch.
+
+use std::{io, pin::Pin, time::Duration};
+
+use futures::{AsyncBufRead, AsyncBufReadExt, TryStreamExt};
+use http_body_util::BodyExt;
+use kube::{Client, api::WatchParams, core::Status};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tranche_api::{Key, Name};
+use tranche_engine::RequestError;
+
+use crate::http::{self, Built, parse, unanswered};
+
+/// How long the API server is asked to keep a watch open.
+const SECONDS: u32 = 290;
+/// A watch that outlives this has lost its connection without a word.
+pub(crate) const DEADLINE: Duration = Duration::from_secs(SECONDS as u64 + 10);
+
+/// One page of a list.
+#[derive(Deserialize)]
+pub(crate) struct Page<T> {
+    pub metadata: Position,
+    /// An empty list of metadata has `null` here.
+    #[serde(deserialize_with = "null_as_empty", bound = "T: Deserialize<'de>")]
+    pub items: Vec<T>,
+}
+
+fn null_as_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(items: D) -> Result<Vec<T>, D::Error> {
+    Ok(Option::deserialize(items)?.unwrap_or_default())
+}
+
+/// The part of `metadata` that says where a list or a watch has got to.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Position {
+    namespace: Name,
+    name: Name,
+    pub resource_version: String,
+    pub r#continue: String,
+}
+
+/// The key and the `resourceVersion` of an event's object.
+pub(crate) fn locate(object: &RawValue) -> Result<(Key, String), RequestError> {
+    #[derive(Deserialize)]
+    struct Located {
+        metadata: Position,
+    }
+    let Located { metadata } = parse(object.get().as_bytes())?;
+    Ok((Key::new(metadata.namespace, metadata.name), metadata.resource_version))
+}
+
+/// Asks for a watch of the objects that have this label, or of all.
+pub(crate) fn params(label: Option<&str>) -> WatchParams {
+    WatchParams { label_selector: label.map(str::to_owned), bookmarks: true, ..Default::default() }.timeout(SECONDS)
+}
+
+/// What an event says of its object.
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(crate) enum Change {
+    #[serde(rename = "ADDED", alias = "MODIFIED")]
+    Stored,
+    Deleted,
+    Bookmark,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: EventType,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+enum EventType {
+    #[serde(rename = "ERROR")]
+    Error,
+    #[serde(untagged)]
+    Change(Change),
+}
+
+/// An open watch.
+pub(crate) struct Events {
+    body: Pin<Box<dyn AsyncBufRead + Send>>,
+    line: Vec<u8>,
+}
+
+impl Events {
+    pub async fn open(client: &Client, request: Built) -> Result<Events, RequestError> {
+        let body = http::open(client, request).await?.into_data_stream().map_err(io::Error::other);
+        Ok(Events { body: Box::pin(body.into_async_read()), line: Vec::new() })
+    }
+
+    /// The next event, with its object unparsed; `None` once the API server has ended the watch.
+    pub async fn next(&mut self) -> Result<Option<(Change, &RawValue)>, RequestError> {
+        self.line.clear();
+        if self.body.read_until(b'\n', &mut self.line).await.map_err(|error| unanswered(&error))? == 0 {
+            return Ok(None);
+        }
+        let Event { r#type, object } = parse(&self.line)?;
+        match r#type {
+            EventType::Change(change) => Ok(Some((change, object))),
+            EventType::Error => {
+                let Status { code, message, .. } = parse(object.get().as_bytes())?;
+                Err(RequestError { code: Some(code), message, retry_after: None })
+            }
+        }
+    }
+}
