@@ -3,6 +3,7 @@
 //! [`simulate`] plays users' manifests ([`input`]) under a [`scenario`] in a [`world`], and gives a [`report`].
 
 pub mod input;
+pub mod outside;
 pub mod report;
 pub mod scenario;
 mod stage;

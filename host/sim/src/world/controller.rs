@@ -97,9 +97,15 @@ impl Controller {
                     self.last_work = format!("a call of plugin {}", call.plugin);
                     (Due::Input(self.life, Input::Returned(ticket, self.call(hub, *call))), Fault::SlowHook)
                 }
-                Work::Load(ticket, spec) => {
-                    (Due::Input(self.life, Input::Loaded(ticket, self.plugins.load(&spec))), Fault::SlowHook)
+                Work::Load(ticket, spec, pin) => {
+                    let loaded = self.plugins.load(&spec, pin.as_deref());
+                    (Due::Input(self.life, Input::Loaded(ticket, loaded)), Fault::SlowHook)
                 }
+                Work::Remedy(ticket, kind, key, _) => {
+                    let refused = Err(refusal(404, format!("{kind} {key} not found")));
+                    (Due::Input(self.life, Input::Answered(ticket, refused)), Fault::SlowRequest)
+                }
+                Work::Watch(_) => continue,
                 // Other worlds may share the sandbox.
                 Work::Unload(_) => continue,
             };
@@ -130,10 +136,10 @@ impl Controller {
     }
 
     fn call(&mut self, hub: &mut Hub, call: Call) -> Returned {
-        let (cgu, plugin, point) = (call.cgu.metadata.key(), call.plugin.clone(), point_of(&call.question));
+        let cgu = call.cgu.as_ref().map(|cgu| cgu.metadata.key()).unwrap_or_default();
+        let (plugin, point) = (call.plugin.clone(), point_of(&call.question));
         let returned = if self.dice.strikes(hub, Fault::PluginCrash) {
-            let answer = Err(Failure::Crashed("a simulated fault".into()));
-            Returned { answer, effects: vec![], reads: vec![], ask_again: None }
+            Err(Failure::Crashed("a simulated fault".into())).into()
         } else {
             self.plugins.call(call)
         };
@@ -161,7 +167,8 @@ fn point_of(question: &Question) -> Point {
     match question {
         Question::Validate => Point::Validate,
         Question::Select(_) => Point::Select,
-        Question::Action(point, _) => *point,
+        Question::Action(point, _) | Question::Gate(point, _) => *point,
+        Question::Inspect => Point::Inspect,
         Question::Report => Point::Report,
     }
 }

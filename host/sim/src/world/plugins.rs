@@ -8,6 +8,7 @@ use tranche_core::hook::{Call, Component, Returned};
 use tranche_sandbox::Sandbox;
 
 use super::WorldError;
+use crate::outside::FakeOutside;
 
 /// Runs the plugins. Clones share what has been compiled.
 #[derive(Clone)]
@@ -45,17 +46,17 @@ impl Plugins {
         self
     }
 
-    pub(super) fn load(&self, spec: &PluginSpec) -> Result<Component, String> {
+    pub(super) fn load(&self, spec: &PluginSpec, pin: Option<&str>) -> Result<Component, String> {
         if let Some(script) = self.scripts.iter().find(|script| script.source == spec.source) {
             return Ok(script.component.clone());
         }
-        self.runtime.block_on(self.sandbox.load(spec)).map_err(|error| error.to_string())
+        self.runtime.block_on(self.sandbox.load(spec, pin, &FakeOutside)).map_err(|error| error.to_string())
     }
 
     pub(super) fn call(&self, call: Call) -> Returned {
         match self.scripts.iter().find(|script| script.component.digest == call.digest) {
             Some(script) => (script.answer)(&call),
-            None => self.runtime.block_on(self.sandbox.call(call)),
+            None => self.runtime.block_on(self.sandbox.call(call, Arc::new(FakeOutside))),
         }
     }
 }

@@ -17,7 +17,7 @@ pub fn using(plugin: &str) -> Value {
 }
 
 pub fn returned(answer: Result<Answer, Failure>) -> Returned {
-    Returned { answer, effects: vec![], reads: vec![], ask_again: None }
+    answer.into()
 }
 
 /// Answers an action with a verdict for each subject.
@@ -34,6 +34,7 @@ impl Hub {
         let plugin = json!({ "metadata": { "name": "partner" }, "spec": { "source": source } });
         let component = Component {
             digest: format!("sha256:{:064}", 0).into(),
+            resolved: String::new(),
             name: "partner".into(),
             version: "1.0.0".into(),
             settings_schema: None,
