@@ -175,7 +175,7 @@ fn point(name: &str) -> Result<Point, LoadError> {
     Point::ALL.into_iter().find(|point| point.name() == name).ok_or_else(|| LoadError::UnknownPoint(printable(name)))
 }
 
-fn grants(json: &str) -> Result<Grants, LoadError> {
+pub fn grants(json: &str) -> Result<Grants, LoadError> {
     let mut unknown = None;
     let parser = &mut serde_json::Deserializer::from_str(json);
     let grants = serde_ignored::deserialize(parser, |path| unknown = Some(path.to_string()))

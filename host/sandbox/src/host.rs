@@ -133,6 +133,17 @@ impl context::Host for Host {
         })
     }
 
+    fn dry_run(&mut self) -> Result<bool> {
+        self.budget.spend_call()?;
+        Ok(self.call.dry_run)
+    }
+
+    fn check_grants(&mut self, json: String) -> Result<Result<(), String>> {
+        self.budget.spend_call()?;
+        let wanted = crate::component::grants(&json).map_err(|error| error.to_string());
+        Ok(wanted.and_then(|wanted| grants::first_missing(&self.call.grants, &wanted).map_err(|no| no.to_string())))
+    }
+
     fn ask_again(&mut self, at: u64) -> Result<()> {
         self.budget.spend_call()?;
         let at = answer::time(at)?;

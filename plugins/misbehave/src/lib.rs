@@ -1,83 +1,26 @@
 //! Goes wrong on request, for tests of the host.
 //!
 //! It is called at every point and asks for no grant. Its settings, such as `{at: cluster-start, do: spin}`, say
-//! where it does what. Everywhere else it finds no problem, keeps every candidate, is done and reports nothing.
+//! where it does what. Everywhere else it finds no problem, keeps every candidate, allows, is done and reports
+//! nothing.
 
+mod reach;
+mod settings;
 mod wasi;
 
 use std::{hint::black_box, time::Duration};
 
-use serde::Deserialize;
 use tranche_sdk::{
-    Action, Condition, Metadata, Plugin, Point, Problem, Reply, Report, Result, Select, Selection, Subject, Time,
-    Validate, clusters, context, effects, log, metadata,
+    Action, Condition, Decision, Gate, Inspect, Inspection, Metadata, Plugin, Point, Problem, Reply, Report, Result,
+    Select, Selection, Subject, Time, Validate, clusters, context, effects, events, log, metadata,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    /// The name of the point.
-    at: String,
-    #[serde(rename = "do")]
-    behaviour: Behaviour,
-    /// At a cluster's point, misbehave only in calls about this cluster, and reply badly only for it.
-    cluster: Option<String>,
-    /// The argument of those behaviours that take one.
-    text: String,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Behaviour {
-    #[default]
-    Behave,
-    /// Panics with `text`.
-    Panic,
-    Trap,
-    Spin,
-    /// Sleeps for an hour through WASI.
-    Sleep,
-    /// Asks WASI for a gigabyte of random bytes.
-    HugeRandom,
-    Grow,
-    Recurse,
-    /// Logs `text` 10,000 times, and then behaves.
-    FloodLogs,
-    FloodCalls,
-    FloodEffects,
-    FloodReads,
-    /// Returns an error of 8 MiB.
-    HugeResult,
-    /// Returns the error `text`.
-    Error,
-    /// Returns as its error the part of the CGU at the pointer `text`.
-    Echo,
-    /// Returns as its error the clusters that are named in `text`.
-    Lookup,
-    /// Asks to be asked again in two minutes, in one, and in three.
-    AskAgain,
-    /// Asks to be asked again after the end of time.
-    BadTime,
-    /// Sets the label `misbehaved` on its clusters, or on the cluster `text` if that is given.
-    Label,
-    /// Validate: finds the problem `text`. Select: drops every candidate. Action: fails the subjects.
-    Refuse,
-    /// Select: adds the cluster `text`.
-    AddCluster,
-    /// Action: asks to be called again in a minute, once for each subject.
-    Again,
-    /// Action: keeps `text` as each subject's state.
-    Keep,
-    /// Action: gives no replies.
-    NoReplies,
-    /// Report: gives a condition for each word of `text`, with that word as its type and reason.
-    Conditions,
-}
+use crate::settings::{Behaviour, Settings};
 
 /// The plugin.
 pub struct Misbehave;
 
-tranche_sdk::export!(Misbehave: validate, select, action, report);
+tranche_sdk::export!(Misbehave: validate, select, gate, action, report, inspect);
 
 impl Plugin for Misbehave {
     fn metadata() -> Metadata {
@@ -85,15 +28,21 @@ impl Plugin for Misbehave {
         metadata!(
             Validate,
             Select,
+            RolloutGate,
+            BatchGate,
+            ClusterGate,
+            FlightGate,
+            CompletionGate,
             RolloutStart,
             BeforeEnable,
             ClusterStart,
             ClusterApplied,
             ClusterClose,
             RolloutEnd,
-            Report
+            Report,
+            Inspect
         )
-        .settings_schema(r#"{"type":"object"}"#)
+        .settings_schema(r#"{"type":"object","properties":{"at":{"type":"string"},"text":{"type":"string"}}}"#)
     }
 }
 
@@ -118,10 +67,29 @@ impl Select for Misbehave {
     }
 }
 
+impl Gate for Misbehave {
+    fn check(point: Point, subjects: &[Subject]) -> Result<Vec<Decision>> {
+        let Settings { behaviour, cluster, text, .. } = misbehave(&point, &names(subjects))?;
+        let (key, limit) = text.split_once(' ').unwrap_or_default();
+        let decide = |subject: &Subject| match behaviour {
+            Behaviour::NoReplies => None,
+            _ if cluster.is_some() && cluster != subject.cluster => Some(Decision::allow()),
+            Behaviour::Refuse => Some(Decision::refuse(&text)),
+            Behaviour::Wait => Some(Decision::wait(&text)),
+            Behaviour::Claim => Some(Decision::allow().claim(key, limit.parse().ok()?)),
+            Behaviour::Keep => Some(Decision::allow().keep(&text)),
+            Behaviour::Again if subject.state.is_none() => {
+                Some(Decision::wait_until(in_minutes(1), &text).keep("waited"))
+            }
+            _ => Some(Decision::allow()),
+        };
+        Ok(subjects.iter().filter_map(decide).collect())
+    }
+}
+
 impl Action for Misbehave {
     fn act(point: Point, subjects: &[Subject]) -> Result<Vec<Reply>> {
-        let names: Vec<String> = subjects.iter().filter_map(|subject| subject.cluster.clone()).collect();
-        let Settings { behaviour, cluster, text, .. } = misbehave(&point, &names)?;
+        let Settings { behaviour, cluster, text, .. } = misbehave(&point, &names(subjects))?;
         let reply = |subject: &Subject| match behaviour {
             Behaviour::NoReplies => None,
             _ if cluster.is_some() && cluster != subject.cluster => Some(Reply::done()),
@@ -144,6 +112,21 @@ impl Report for Misbehave {
     }
 }
 
+impl Inspect for Misbehave {
+    fn inspect() -> Result<Inspection> {
+        let Settings { behaviour, text, .. } = misbehave(&Point::Inspect, &[])?;
+        match behaviour {
+            Behaviour::Find => Ok(Inspection { remedies: vec![], ..reach::inspect(&text)? }),
+            Behaviour::Remedy => reach::inspect(&text),
+            _ => Ok(Inspection::default()),
+        }
+    }
+}
+
+fn names(subjects: &[Subject]) -> Vec<String> {
+    subjects.iter().filter_map(|subject| subject.cluster.clone()).collect()
+}
+
 /// Does what is the same at every point, and returns the settings that apply to this call.
 fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
     let settings: Settings = context::settings()?;
@@ -157,6 +140,9 @@ fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
         Behaviour::Spin => forever(|_| ()),
         Behaviour::Sleep => wasi::sleep(Duration::from_secs(3600)),
         Behaviour::HugeRandom => drop(wasi::random_bytes(1 << 30)),
+        Behaviour::HugeWrite => wasi::write_zeroes(1 << 40),
+        Behaviour::Files => return Err(wasi::files().into()),
+        Behaviour::Sockets => return Err(wasi::sockets().into()),
         Behaviour::Grow => forever(|_| black_box(Vec::<u8>::with_capacity(1 << 20)).leak().len()),
         Behaviour::Recurse => recurse(),
         Behaviour::FloodLogs => (0..10_000).for_each(|_| log::write(log::Level::Info, text)),
@@ -171,6 +157,15 @@ fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
         Behaviour::BadTime => context::ask_again(Time { unix_millis: u64::MAX }),
         Behaviour::Label if text.is_empty() => effects::change_label(names, "misbehaved", Some("true")),
         Behaviour::Label => effects::change_label(&[text.into()], "misbehaved", Some("true")),
+        Behaviour::Event => events::warning("Misbehaved", text, names.first().map(String::as_str)),
+        Behaviour::Terms => return Err(reach::terms().into()),
+        Behaviour::Progress => drop(context::progress()),
+        Behaviour::HubRead => return Err(reach::hub_read(text)?.into()),
+        Behaviour::HubList => return Err(reach::hub_list(text)?.into()),
+        Behaviour::FloodRequests => forever(|_| reach::hub_read(text)),
+        Behaviour::SpokeRead => return Err(reach::spoke_read(text)?.into()),
+        Behaviour::Http => return Err(reach::http(text)?.into()),
+        Behaviour::HttpQuietly => drop(reach::http(text)),
         _ => {}
     }
     Ok(settings)

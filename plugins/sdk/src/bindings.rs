@@ -26,6 +26,16 @@ pub mod select {
     });
 }
 
+pub mod gate {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package tranche:sdk; world gate-hook { export tranche:plugin/gate@0.1.0; }",
+        world: "tranche:sdk/gate-hook",
+        generate_all,
+        pub_export_macro: true,
+    });
+}
+
 pub mod action {
     wit_bindgen::generate!({
         path: "wit",
@@ -41,6 +51,16 @@ pub mod report {
         path: "wit",
         inline: "package tranche:sdk; world report-hook { export tranche:plugin/report@0.1.0; }",
         world: "tranche:sdk/report-hook",
+        generate_all,
+        pub_export_macro: true,
+    });
+}
+
+pub mod inspect {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package tranche:sdk; world inspect-hook { export tranche:inspect/inspect@0.0.1; }",
+        world: "tranche:sdk/inspect-hook",
         generate_all,
         pub_export_macro: true,
     });

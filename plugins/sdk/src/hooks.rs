@@ -50,7 +50,7 @@ impl From<Vec<String>> for Selection {
     }
 }
 
-/// A cluster, or the rollout itself, that an action is about.
+/// A cluster, or the rollout itself, that a gate or an action is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Subject {
     /// The cluster's name; `None` for the rollout.
@@ -116,7 +116,7 @@ pub(crate) fn forward_panics() {
     }));
 }
 
-fn run<T>(hook: impl FnOnce() -> Result<T>) -> Result<T, String> {
+pub(crate) fn run<T>(hook: impl FnOnce() -> Result<T>) -> Result<T, String> {
     forward_panics();
     hook().map_err(|error| error.to_string())
 }

@@ -53,7 +53,7 @@ pub mod context {
     use serde::de::DeserializeOwned;
 
     use super::{Progress, Time, wit::context as wit};
-    use crate::Result;
+    use crate::{Grants, Result};
 
     /// The time, which stands still during a call and is virtual in the simulator.
     pub fn now() -> Time {
@@ -90,6 +90,16 @@ pub mod context {
         }
     }
 
+    /// Whether what the plugin would do is only recorded. No effect is made then, and only GETs go out.
+    pub fn dry_run() -> bool {
+        wit::dry_run()
+    }
+
+    /// Whether the plugin has these grants. Use it for what the plugin can do without.
+    pub fn is_granted(grants: &Grants) -> bool {
+        wit::check_grants(&grants.json()).is_ok()
+    }
+
     /// Has the same question asked again at this time. Of several, the earliest counts.
     pub fn ask_again(at: Time) {
         wit::ask_again(at.unix_millis);
@@ -120,6 +130,25 @@ pub mod clusters {
 /// Changes that an action proposes. The host makes them only if the call returns and the Plugin grants them.
 pub mod effects {
     pub use super::wit::effects::{change_annotation, change_label, check_annotation, check_label};
+}
+
+/// Kubernetes Events. They need the grant `events`, and are recorded only if the call returns an answer.
+pub mod events {
+    use super::wit::events::{Event, emit};
+
+    /// Records an Event of type Normal. The reason is a CamelCase word.
+    pub fn normal(reason: &str, note: &str, cluster: Option<&str>) {
+        emit(&event(reason, note, cluster));
+    }
+
+    /// Records an Event of type Warning. The reason is a CamelCase word.
+    pub fn warning(reason: &str, note: &str, cluster: Option<&str>) {
+        emit(&Event { warning: true, ..event(reason, note, cluster) });
+    }
+
+    fn event(reason: &str, note: &str, cluster: Option<&str>) -> Event {
+        Event { warning: false, reason: reason.into(), note: note.into(), cluster: cluster.map(Into::into) }
+    }
 }
 
 /// Lines for the controller's log.

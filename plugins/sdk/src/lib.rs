@@ -1,8 +1,9 @@
 //! Write Tranche plugins in Rust.
 //!
-//! Implement [`Plugin`] and any of the hooks [`Validate`], [`Select`], [`Action`] and [`Report`], and name those in
-//! [`export!`]. A hook reads through [`context`] and [`clusters`], and proposes changes through [`effects`]. These
-//! call the host, so keep the logic that you test natively apart from them.
+//! Implement [`Plugin`] and any of the hooks [`Validate`], [`Select`], [`Gate`], [`Action`], [`Report`] and
+//! [`Inspect`], and name those in [`export!`]. A hook reads through [`context`], [`clusters`], [`hub`] and [`spokes`],
+//! proposes through [`effects`] and [`events`], and reaches other systems through [`http`]. These call the host, so
+//! keep the logic that you test natively apart from them.
 //!
 //! ```
 //! use tranche_sdk::{Metadata, Plugin, Point, Result, Select, Selection, metadata};
@@ -27,15 +28,24 @@
 
 #[doc(hidden)]
 pub mod bindings;
+mod gate;
+mod grants;
 mod hooks;
 mod host;
+pub mod http;
+pub mod hub;
+mod inspect;
 mod names;
 mod plugin;
+pub mod spokes;
 
+pub use gate::{Claim, Decision, Gate, Passage};
+pub use grants::Grants;
 pub use hooks::{Action, Condition, Problem, Reply, Report, Select, Selection, Subject, Validate, Verdict};
-pub use host::{Progress, Time, clusters, context, effects, log};
+pub use host::{Progress, Time, clusters, context, effects, events, log};
+pub use inspect::{Finding, Inspect, Inspection, Remedy};
 pub use names::{Outcome, Point};
-pub use plugin::{Grants, Metadata, Plugin};
+pub use plugin::{Metadata, Plugin};
 
 /// Why a hook has no answer. Its text is shown in the rollout's status. Any error or string converts to it.
 pub type Error = Box<dyn std::error::Error>;
@@ -43,7 +53,9 @@ pub type Error = Box<dyn std::error::Error>;
 /// What a hook returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Makes a type the crate's plugin, with the hooks that are listed: `export!(Mine: validate, select, action, report)`.
+/// Makes a type the crate's plugin, with the hooks that are listed, as in `export!(Mine: gate, action)`.
+///
+/// The hooks are `validate`, `select`, `gate`, `action`, `report` and `inspect`.
 #[macro_export]
 macro_rules! export {
     ($plugin:ident: $($hook:ident),+ $(,)?) => {

@@ -39,6 +39,16 @@ names! {
         Validate = "validate",
         /// [`Select`](crate::Select), before the start.
         Select = "select",
+        /// Gate: may the rollout start?
+        RolloutGate = "rollout-gate",
+        /// Gate: may the next batch start?
+        BatchGate = "batch-gate",
+        /// Gate: may this cluster start?
+        ClusterGate = "cluster-gate",
+        /// Gate: may this cluster, which is in flight, go on?
+        FlightGate = "flight-gate",
+        /// Gate: does this cluster, which complies with every policy, count as complete?
+        CompletionGate = "completion-gate",
         /// Action: the rollout has started.
         RolloutStart = "rollout-start",
         /// Action: the rollout has started, and this cluster is in its plan.
@@ -53,6 +63,8 @@ names! {
         RolloutEnd = "rollout-end",
         /// [`Report`](crate::Report), when progress changes.
         Report = "report",
+        /// [`Inspect`](crate::Inspect), about no rollout.
+        Inspect = "inspect",
     }
 }
 

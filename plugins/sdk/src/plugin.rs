@@ -1,8 +1,6 @@
 //! What a plugin says of itself.
 
-use serde::Serialize;
-
-use crate::{Point, bindings::base::exports::tranche::plugin::metadata as wit, hooks::forward_panics};
+use crate::{Grants, Point, bindings::base::exports::tranche::plugin::metadata as wit, hooks::forward_panics};
 
 /// What every plugin implements.
 pub trait Plugin {
@@ -37,49 +35,9 @@ impl Metadata {
         Metadata { grants, ..self }
     }
 
-    /// The most subjects that it takes in one action call.
+    /// The most subjects that it takes in one call of a gate or an action.
     pub fn batch_size(self, batch_size: u32) -> Self {
         Metadata { batch_size, ..self }
-    }
-}
-
-/// What a plugin asks to be allowed, as in a Plugin's `spec.grants`.
-///
-/// Only what is asked for is sent, so a host need not know the grants that a plugin does without.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Grants {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    labels: Vec<&'static str>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    annotations: Vec<&'static str>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    add_clusters: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    conditions: bool,
-}
-
-impl Grants {
-    /// To change the labels whose keys start with `prefix`.
-    pub fn labels(mut self, prefix: &'static str) -> Self {
-        self.labels.push(prefix);
-        self
-    }
-
-    /// To change the annotations whose keys start with `prefix`.
-    pub fn annotations(mut self, prefix: &'static str) -> Self {
-        self.annotations.push(prefix);
-        self
-    }
-
-    /// To add clusters to a selection.
-    pub fn add_clusters(self) -> Self {
-        Grants { add_clusters: true, ..self }
-    }
-
-    /// To put conditions on a rollout.
-    pub fn conditions(self) -> Self {
-        Grants { conditions: true, ..self }
     }
 }
 
@@ -91,7 +49,7 @@ impl<T: Plugin> wit::Guest for T {
             name: metadata.name.into(),
             version: metadata.version.into(),
             settings_schema: metadata.settings_schema.map(Into::into),
-            grants: serde_json::to_string(&metadata.grants).expect("strings and flags always serialise"),
+            grants: metadata.grants.json(),
             points: metadata.points.iter().map(|point| point.name().into()).collect(),
             batch_size: metadata.batch_size,
         }

@@ -1,0 +1,96 @@
+//! What the plugin can be told to do.
+
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The name of the point.
+    pub at: String,
+    #[serde(rename = "do")]
+    pub behaviour: Behaviour,
+    /// At a cluster's point, misbehave only in calls about this cluster, and reply badly only for it.
+    pub cluster: Option<String>,
+    /// The argument of those behaviours that take one.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Behaviour {
+    #[default]
+    Behave,
+    /// Panics with `text`.
+    Panic,
+    Trap,
+    Spin,
+    /// Sleeps for an hour through WASI.
+    Sleep,
+    /// Asks WASI for a gigabyte of random bytes.
+    HugeRandom,
+    /// Has WASI write a terabyte of zeroes to its output.
+    HugeWrite,
+    /// Returns as its error the folders and environment variables that WASI offers.
+    Files,
+    /// Returns as its error what came of making a TCP and a UDP socket.
+    Sockets,
+    Grow,
+    Recurse,
+    /// Logs `text` 10,000 times, and then behaves.
+    FloodLogs,
+    FloodCalls,
+    FloodEffects,
+    FloodReads,
+    /// Returns an error of 8 MiB.
+    HugeResult,
+    /// Returns the error `text`.
+    Error,
+    /// Returns as its error the part of the CGU at the pointer `text`.
+    Echo,
+    /// Returns as its error the clusters that are named in `text`.
+    Lookup,
+    /// Asks to be asked again in two minutes, in one, and in three.
+    AskAgain,
+    /// Asks to be asked again after the end of time.
+    BadTime,
+    /// Sets the label `misbehaved` on its clusters, or on the cluster `text` if that is given.
+    Label,
+    /// Records the Event `Misbehaved`, with the note `text`.
+    Event,
+    /// Returns as its error whether this is a dry run, and whether it may record Events.
+    Terms,
+    /// Looks at the rollout's progress.
+    Progress,
+    /// Returns as its error the hub object `Kind.group namespace/name`.
+    HubRead,
+    /// Returns as its error the names that `Kind.group [namespace] [selector]` lists, two to a page; `*` is any namespace.
+    HubList,
+    /// Reads the hub object `text` for ever, ignoring errors.
+    FloodRequests,
+    /// Returns as its error the spoke object `cluster Kind.group namespace/name`.
+    SpokeRead,
+    /// Sends `METHOD endpoint /path [header value]`, and returns as its error the reply's status and body.
+    Http,
+    /// Sends the same, ignores what comes of it, and behaves.
+    HttpQuietly,
+    /// Validate: finds the problem `text`. Select: drops every candidate. Gate: refuses. Action: fails the subjects.
+    Refuse,
+    /// Gate: waits for `text`.
+    Wait,
+    /// Gate: allows, on the claim `key limit`.
+    Claim,
+    /// Inspect: finds fault with the hub object `Kind.group namespace/name`.
+    Find,
+    /// Inspect: finds the same, and removes its first finalizer, or with a further word sets that field to true.
+    Remedy,
+    /// Select: adds the cluster `text`.
+    AddCluster,
+    /// Gate and action: asks to be called again in a minute, once for each subject.
+    Again,
+    /// Gate and action: keeps `text` as each subject's state.
+    Keep,
+    /// Gate and action: gives no replies.
+    NoReplies,
+    /// Report: gives a condition for each word of `text`, with that word as its type and reason.
+    Conditions,
+}
