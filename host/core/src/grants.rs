@@ -1,5 +1,7 @@
 //! The one place where what a plugin does is held against what it was granted.
 
+pub mod http;
+
 use serde_json::{Value, json};
 use tranche_api::{
     Name,
@@ -57,6 +59,14 @@ pub enum Denial {
     /// The cluster is none of the call's business.
     #[error("cluster {0} is not one that this action was called about")]
     OtherCluster(Name),
+    /// An endpoint's grant does not cover a request, or where it led.
+    #[error("endpoint {endpoint}: {refusal}")]
+    Http {
+        /// The endpoint's name.
+        endpoint: Name,
+        /// What it does not cover.
+        refusal: http::Refusal,
+    },
 }
 
 /// Checks one act.
