@@ -1,1 +1,21 @@
-//! What leaves the hub: OCI registries, signatures, and HTTP for plugins.
+//! What leaves the hub: [`Http`] makes plugins' requests, and [`Sources`] fetches their components.
+//!
+//! Both read Secrets and ConfigMaps through a [`Vault`], and are meant to be made once and shared. [`push`] and
+//! [`pull`] move a component to and from a registry without a hub. Every future here needs a tokio runtime, and may be
+//! dropped at any point. An error's message holds its causes.
+
+mod cache;
+mod client;
+mod digest;
+mod http;
+mod oci;
+mod sources;
+mod vault;
+
+pub use crate::{
+    digest::sha256,
+    http::{Http, HttpError},
+    oci::{Access, Component, RegistryError, pull, push},
+    sources::{MAX_COMPONENT_BYTES, SourceError, Sources},
+    vault::{Data, Lookup, Vault, VaultError},
+};

@@ -1,0 +1,223 @@
+//! One repository, by the OCI distribution protocol.
+//!
+//! `oci_client::Client` is not used because it reads manifests, tokens and errors whole, however long, and a
+//! partner's registry must not be able to exhaust the host.
+
+use std::{
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{Method, StatusCode, header};
+use oci_client::{
+    Reference,
+    manifest::{
+        IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+    },
+};
+use reqwest::{Client, RequestBuilder, Response};
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Access, RegistryError,
+    login::{self, Login},
+};
+use crate::{
+    SourceError, client,
+    digest::{is_sha256, sha256},
+};
+
+/// For manifests, signatures and other JSON. The distribution spec asks registries to take manifests of this size.
+pub const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+/// For each read of a download.
+const SILENCE: Duration = Duration::from_secs(20);
+/// For each request, an upload included.
+const REQUEST_TIME: Duration = Duration::from_secs(300);
+/// Kinds that are not Wasm are accepted too, so that the error can say what was found.
+const MANIFESTS: [&str; 4] =
+    [OCI_IMAGE_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
+
+type Result<T, E = RegistryError> = std::result::Result<T, E>;
+
+pub struct Repository {
+    client: Client,
+    /// Ends in `/v2/<repository>/`.
+    base: Url,
+    scope: String,
+    login: Option<Login>,
+    auth: Mutex<Auth>,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Purpose {
+    Pull,
+    Push,
+}
+
+/// What the registry has asked for so far.
+enum Auth {
+    None,
+    Basic,
+    Bearer(String),
+}
+
+impl Repository {
+    pub fn new(reference: &Reference, access: &Access, purpose: Purpose) -> Result<Repository, SourceError> {
+        let push = purpose == Purpose::Push;
+        let (name, repository) = (super::name(reference), reference.repository());
+        let invalid = |cause: String| SourceError::Invalid(format!("{name}: {cause}"));
+        let roots = client::trust(client::system_roots(), &access.ca_bundle).map_err(SourceError::Invalid)?;
+        let builder = client::builder(roots, None).https_only(!access.plain_http).timeout(REQUEST_TIME);
+        // A registry is silent for as long as an upload takes.
+        let builder = if push { builder } else { builder.read_timeout(SILENCE) };
+        let scheme = if access.plain_http { "http" } else { "https" };
+        let base = format!("{scheme}://{}/v2/{repository}/", reference.resolve_registry());
+        let login = access.docker_config.as_ref().map_or(Ok(None), |config| login::find(config, &name));
+        Ok(Repository {
+            client: builder.build().map_err(|cause| invalid(client::describe(cause)))?,
+            base: Url::parse(&base).map_err(|cause| invalid(cause.to_string()))?,
+            scope: format!("repository:{repository}:{}", if push { "pull,push" } else { "pull" }),
+            login: login.map_err(SourceError::Invalid)?,
+            auth: Mutex::new(Auth::None),
+        })
+    }
+
+    /// The manifest of a tag, or of a digest, which is verified.
+    pub async fn manifest(&self, version: &str) -> Result<Vec<u8>> {
+        let bytes = self.get(&format!("manifests/{version}"), MAX_DOCUMENT_BYTES).await?;
+        if is_sha256(version) { verified("the manifest", bytes, version) } else { Ok(bytes) }
+    }
+
+    /// A verified blob.
+    pub async fn blob(&self, digest: &str, limit: usize) -> Result<Vec<u8>> {
+        verified("the download", self.get(&format!("blobs/{digest}"), limit).await?, digest)
+    }
+
+    /// Whatever is at a path under the repository.
+    pub async fn get(&self, path: &str, limit: usize) -> Result<Vec<u8>> {
+        let accept = |request: RequestBuilder| request.header(header::ACCEPT, MANIFESTS.join(", "));
+        let response = self.send(Method::GET, self.url(path)?, path, accept).await?;
+        client::read_body(response, limit).await?.ok_or_else(|| RegistryError::TooBig { what: path.into(), limit })
+    }
+
+    pub async fn put_blob(&self, bytes: Vec<u8>) -> Result<()> {
+        const UPLOADS: &str = "blobs/uploads/";
+        let empty = |request: RequestBuilder| request.header(header::CONTENT_LENGTH, 0);
+        let opened = self.send(Method::POST, self.url(UPLOADS)?, UPLOADS, empty).await?;
+        let location = opened.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+        let mut url = (location.and_then(|location| opened.url().join(location).ok()))
+            .ok_or_else(|| RegistryError::Unexpected("with no place to upload to".into()))?;
+        url.query_pairs_mut().append_pair("digest", &sha256(&bytes));
+        self.put(url, "application/octet-stream", bytes.into()).await
+    }
+
+    pub async fn put_manifest(&self, tag: &str, bytes: Vec<u8>) -> Result<()> {
+        self.put(self.url(&format!("manifests/{tag}"))?, OCI_IMAGE_MEDIA_TYPE, bytes.into()).await
+    }
+
+    async fn put(&self, url: Url, media_type: &str, bytes: Bytes) -> Result<()> {
+        let body = |request: RequestBuilder| request.header(header::CONTENT_TYPE, media_type).body(bytes.clone());
+        self.send(Method::PUT, url, "the upload", body).await.map(drop)
+    }
+
+    fn url(&self, path: &str) -> Result<Url> {
+        self.base.join(path).map_err(|_| RegistryError::NotFound(path.into()))
+    }
+
+    /// Sends a request, and sends it again if the registry first wants to know who is asking.
+    async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        what: &str,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        // Uploads and redirects may lead to other servers, which get no credentials and may not ask for any.
+        let is_own = |url: &Url| url.origin() == self.base.origin();
+        let attempt = || {
+            let request = fill(self.client.request(method.clone(), url.clone()));
+            if is_own(&url) { self.authorize(request) } else { request }.send()
+        };
+        let mut response = attempt().await?;
+        if response.status() == StatusCode::UNAUTHORIZED && is_own(response.url()) {
+            let auth = self.answer_challenge(&response).await?;
+            *self.auth.lock().unwrap_or_else(PoisonError::into_inner) = auth;
+            response = attempt().await?;
+        }
+        self.expect_success(response, what).await
+    }
+
+    fn authorize(&self, request: RequestBuilder) -> RequestBuilder {
+        match &*self.auth.lock().unwrap_or_else(PoisonError::into_inner) {
+            Auth::None => request,
+            Auth::Basic => self.with_login(request),
+            Auth::Bearer(token) => request.bearer_auth(token),
+        }
+    }
+
+    fn with_login(&self, request: RequestBuilder) -> RequestBuilder {
+        match &self.login {
+            Some((user, password)) => request.basic_auth(user, Some(password)),
+            None => request,
+        }
+    }
+
+    async fn answer_challenge(&self, response: &Response) -> Result<Auth> {
+        let Some(request) = self.token_request(response) else { return Ok(Auth::Basic) };
+        let reply = read_json(self.expect_success(request.send().await?, "the token service").await?).await?;
+        let token =
+            ["token", "access_token"].iter().find_map(|key| reply[key].as_str().filter(|token| !token.is_empty()));
+        token.map(|token| Auth::Bearer(token.into())).ok_or_else(|| RegistryError::Unexpected("with no token".into()))
+    }
+
+    /// The request for a token that a Bearer challenge asks for.
+    fn token_request(&self, response: &Response) -> Option<RequestBuilder> {
+        let bearer = (response.headers().get_all(header::WWW_AUTHENTICATE).iter())
+            .filter_map(|offer| http_auth::parse_challenges(offer.to_str().ok()?).ok())
+            .flatten()
+            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+        let param = |name: &str| {
+            bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+        };
+        let mut query = vec![("scope", self.scope.clone())];
+        query.extend(param("service").map(|service| ("service", service)));
+        Some(self.with_login(self.client.get(param("realm")?).query(&query)))
+    }
+
+    async fn expect_success(&self, response: Response, what: &str) -> Result<Response> {
+        let status = response.status();
+        Err(match status.as_u16() {
+            200..=299 => return Ok(response),
+            401 | 403 if self.login.is_some() => RegistryError::WrongCredentials,
+            401 | 403 => RegistryError::NoCredentials,
+            404 => RegistryError::NotFound(what.into()),
+            408 | 429 | 500.. => RegistryError::Unavailable(format!("it answered {status}")),
+            _ => {
+                let reply = read_json(response).await?;
+                let message = reply["errors"][0]["message"].as_str().unwrap_or("no reason given");
+                RegistryError::Unexpected(format!("{status}: {:.200}", message.escape_debug().to_string()))
+            }
+        })
+    }
+}
+
+/// The body, or null if it is not JSON of a bearable size.
+async fn read_json(response: Response) -> Result<Value> {
+    let body = client::read_body(response, 64 << 10).await?;
+    Ok(body.and_then(|body| serde_json::from_slice(&body).ok()).unwrap_or_default())
+}
+
+fn verified(what: &'static str, bytes: Vec<u8>, wanted: &str) -> Result<Vec<u8>> {
+    let found = sha256(&bytes);
+    if found == wanted { Ok(bytes) } else { Err(RegistryError::WrongDigest { what, wanted: wanted.into(), found }) }
+}
+
+/// Turns every fault but an outage into `None`, for things that a repository need not have.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_outage() => Err(error),
+        result => Ok(result.ok()),
+    }
+}

@@ -1,0 +1,10 @@
+//! `tranche-net` against servers on loopback: the tests' own, a real registry, and cosign.
+
+#![allow(clippy::unwrap_used, reason = "a helper that fails has failed its test")]
+
+mod credentials;
+mod local;
+mod registries;
+mod requests;
+mod signatures;
+mod support;
