@@ -10,6 +10,7 @@ mod budget;
 mod chain;
 mod clock;
 mod ending;
+mod enforcement;
 mod gates;
 mod names;
 mod objects;
@@ -149,6 +150,13 @@ pub struct Put {
     pub content: Content,
     /// The `resourceVersion` that it replaces; `None` if it is to be made.
     pub replaces: Option<u64>,
+}
+
+impl Put {
+    /// Its namespace and desired name, as the annotation that holds them has it.
+    pub fn full_desired_name(&self) -> String {
+        format!("{}/{}", self.key.namespace, self.desired_name)
+    }
 }
 
 /// Decides what a rollout does next. It updates the draft, and returns all else that it wants.

@@ -60,7 +60,8 @@ pub(crate) fn write(cgu: &Cgu, write: &Write) -> Verb {
     }
 }
 
-fn put(cgu: &Meta, Put { key, desired_name, policy, content, replaces }: &Put) -> Verb {
+fn put(cgu: &Meta, put: &Put) -> Verb {
+    let Put { key, policy, content, replaces, .. } = put;
     let (kind, owner) = (content.kind(), rollout::owner(cgu));
     let mut marks = json!({ labels::OWNER: owner.name, labels::OWNER_NAMESPACE: owner.namespace });
     if kind != Kind::ManagedClusterView {
@@ -72,7 +73,7 @@ fn put(cgu: &Meta, Put { key, desired_name, policy, content, replaces }: &Put) -
         marks[labels::FOR_POLICY] = json!(rollout::label_value(policy));
     }
     let mut object = content.fields();
-    let annotations = json!({ labels::DESIRED_NAME: format!("{}/{desired_name}", key.namespace) });
+    let annotations = json!({ labels::DESIRED_NAME: put.full_desired_name() });
     object["metadata"] = json!({ "labels": marks, "annotations": annotations });
     match replaces {
         Some(version) => {

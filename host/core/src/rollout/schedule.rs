@@ -96,11 +96,12 @@ impl Turn<'_> {
         let is_late = self.is_past(self.state.deadline());
         if self.has_unended() && self.is_past(self.state.batch_deadline()) {
             hopeful.extend(self.time_out());
-            match () {
-                () if is_late => return Some(Ending::TimedOut),
-                () if self.in_canaries() => return Some(Ending::CanaryTimedOut),
-                () if validation::aborts(self.at.cgu) == Some(true) => return Some(Ending::Aborted),
-                () => {}
+            if is_late {
+                return Some(Ending::TimedOut);
+            } else if self.in_canaries() {
+                return Some(Ending::CanaryTimedOut);
+            } else if validation::aborts(self.at.cgu) == Some(true) {
+                return Some(Ending::Aborted);
             }
         }
         if self.has_lost_canary() {

@@ -9,7 +9,7 @@ use tranche_api::{
     owned::{Content, Scope},
 };
 
-use super::{Priority, Put, Turn, label_value};
+use super::{Priority, Put, Turn, enforcement::Seating, label_value};
 
 /// The most views that a rollout's plugins may keep on one cluster. Each costs the hub a write every 30 seconds.
 const PLUGIN_VIEWS: usize = 8;
@@ -19,7 +19,7 @@ const PLUGIN_VIEW: &str = "tranche-";
 
 impl Turn<'_> {
     /// A cluster gets a view of each Subscription in the policy that it is at.
-    pub(super) fn keep_subscription_views(&mut self) {
+    pub(super) fn keep_subscription_views(&mut self, seating: &Seating) {
         let (hub, cgu) = (self.at.hub, &self.at.cgu.metadata);
         if !hub.serves_views || self.state.content.is_empty() {
             return;
@@ -27,8 +27,7 @@ impl Turn<'_> {
         let mut first_namespace: HashMap<&Name, &Name> = HashMap::new();
         for (index, policy) in self.state.policies.clone().into_iter().enumerate() {
             let contents = hub.roots.get(&policy).and_then(|root| root.definition.contents.as_ref().ok());
-            let clusters =
-                self.working().filter(|(_, step)| *step == index).map(|(name, _)| name.clone()).collect_vec();
+            let clusters = seating.at(index).sorted().cloned().collect_vec();
             for subscription in contents.into_iter().flat_map(|contents| &contents.subscriptions) {
                 let (name, namespace) = (&subscription.name, &subscription.namespace);
                 let mut desired = format!("{}-{}-subscription-{name}", cgu.name, cgu.namespace).to_lowercase();
@@ -83,7 +82,7 @@ impl Turn<'_> {
         let is_asking = self.undecided
             || self.wants.asks.iter().any(|(ask, _)| !answers.memos.contains_key(ask))
             || self.wants.chain.iter().any(|member| member.terms == Err(crate::plugin::Unavailable::Loading));
-        self.remove_where(|turn, (kind, key), view| {
+        self.remove_where(Priority::Tidy, |turn, (kind, key), view| {
             let is_for_plugins = view.desired_name.as_ref().is_some_and(|desired| desired.ends_with(key.name.as_str()))
                 && key.name.starts_with(PLUGIN_VIEW);
             let is_used = match is_for_plugins {

@@ -1,0 +1,167 @@
+//! Enforces and withdraws: keeps a Placement and a binding for each policy, with the right clusters in it.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+use tranche_api::{
+    Key, Kind, Name,
+    owned::{Content, Owned},
+};
+
+use super::{Priority, Put, Turn, Write, reason::Wait, state::Phase};
+use crate::hook::Outcome;
+
+/// The Placement and the binding that enforce one policy. Both have the same name.
+struct Pair {
+    key: Key,
+    desired_name: Name,
+    policy: Name,
+}
+
+impl Pair {
+    fn put(&self, content: Content) -> Put {
+        let Pair { key, desired_name, policy } = self;
+        Put { key: key.clone(), desired_name: desired_name.clone(), policy: policy.clone(), content, replaces: None }
+    }
+}
+
+/// How a cluster of the stored batch may be enforced.
+#[derive(Clone, Copy, PartialEq)]
+enum Seat {
+    /// It joins the Placement of the policy that it is at, and stays in those before.
+    At(usize),
+    /// It joins none. It stays where it is, since only a restart shows a cluster as preparing once it is enforced.
+    Preparing,
+    /// It stays until the next batch begins, as in TALM.
+    Complete,
+}
+
+/// The clusters that may be in a Placement.
+pub(super) struct Seating(HashMap<Name, Seat>);
+
+impl Seating {
+    /// The clusters that are to be enforced with this policy now, in no order.
+    pub fn at(&self, step: usize) -> impl Iterator<Item = &Name> {
+        self.0.iter().filter(move |(_, seat)| **seat == Seat::At(step)).map(|(name, _)| name)
+    }
+
+    fn keeps(&self, cluster: &Name, step: usize) -> bool {
+        self.0.get(cluster).is_some_and(|seat| !matches!(seat, Seat::At(at) if *at < step))
+    }
+}
+
+fn selected(object: &Owned) -> &[Name] {
+    if let Some(Content::Placement(clusters)) = &object.content { clusters } else { &[] }
+}
+
+impl<'a> Turn<'a> {
+    pub(super) fn keep_objects(&mut self) {
+        self.keep_plugin_views();
+        let seating = self.seating();
+        let astray = self.astray(&seating);
+        if self.state.phase() == Phase::Waiting && (self.undecided || !self.state.is_valid()) {
+            // They may well be needed again, so they stay as long as they enforce nothing.
+            self.state.placements = self.at.stored.placements.clone();
+            return self.remove_where(Priority::Withdraw, |_, (kind, key), _| {
+                *kind == Kind::Placement && astray.contains(&key)
+            });
+        }
+        let pairs = self.pairs();
+        for (step, pair) in pairs.iter().enumerate() {
+            self.keep_pair(step, pair, &seating, &astray);
+        }
+        self.keep_subscription_views(&seating);
+        self.remove_where(pressing_if(&astray), |_, (kind, key), _| {
+            *kind != Kind::ManagedClusterView && pairs.iter().all(|pair| pair.key != *key)
+        });
+    }
+
+    /// Deletes all that the rollout made. Returns whether nothing is left.
+    pub(super) fn remove_objects(&mut self) -> bool {
+        let astray = self.astray(&Seating(HashMap::new()));
+        self.remove_where(pressing_if(&astray), |_, _, _| true);
+        self.owned().next().is_none()
+    }
+
+    /// What `deleteObjects: false` asks for: the last batch stays enforced. Returns whether nothing else is.
+    pub(super) fn keep_last_batch(&mut self) -> bool {
+        let before = self.wants.writes.len();
+        let members: HashSet<Name> = self.state.members().iter().cloned().collect();
+        for pair in self.pairs() {
+            let Some(object) = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone())) else { continue };
+            let kept = selected(object).iter().filter(|name| members.contains(*name)).cloned().collect();
+            self.put(Priority::Withdraw, pair.put(Content::Placement(kept)));
+        }
+        self.remove_where(Priority::Tidy, |_, (kind, _), _| *kind == Kind::ManagedClusterView);
+        self.wants.writes.len() == before
+    }
+
+    fn pairs(&mut self) -> Vec<Pair> {
+        let policies = self.state.policies.clone();
+        let pair = |policy: Key| {
+            let desired_name =
+                Name::from(format!("{}-{}-placement", self.at.cgu.metadata.name, policy.name).to_lowercase());
+            let key = Key::new(policy.namespace.clone(), self.name_for(&policy.namespace, &desired_name));
+            Pair { key, desired_name, policy: policy.name }
+        };
+        let pairs = policies.into_iter().map(pair).collect_vec();
+        self.state.placements = pairs.iter().map(|pair| pair.key.name.clone()).sorted().collect();
+        pairs
+    }
+
+    /// A cluster is enforced only while both the stored state and the draft have it in flight.
+    fn seating(&self) -> Seating {
+        let stored = self.at.stored;
+        let seat = |name: &Name| match self.state.position(name) {
+            Some(_) if stored.position(name).is_none() => None,
+            Some(_) if self.state.is_preparing(name) => Some(Seat::Preparing),
+            Some(position) => Some(Seat::At(position.step)),
+            None => (self.state.outcome(name) == Some(Outcome::Complete) && !self.state.is_stopped())
+                .then_some(Seat::Complete),
+        };
+        let members = if stored.phase() == Phase::Rolling { stored.members() } else { &[] };
+        Seating(members.iter().filter_map(|name| Some((name.clone(), seat(name)?))).collect())
+    }
+
+    /// The Placements that enforce, or may, on an unfinished cluster that has no seat.
+    fn astray(&self, seating: &Seating) -> Vec<&'a Key> {
+        let belongs = |name: &Name| seating.0.contains_key(name) || self.state.outcome(name) == Some(Outcome::Complete);
+        let is_astray = |key: &Key, object: &Owned| {
+            let offered = self.at.hub.offered.get(key).into_iter().flatten();
+            object.content.is_none() || !selected(object).iter().chain(offered).all(belongs)
+        };
+        let placements = self.owned().filter(|((kind, _), _)| *kind == Kind::Placement);
+        placements.filter(|((_, key), object)| is_astray(key, object)).map(|((_, key), _)| key).collect()
+    }
+
+    fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Key]) {
+        let object = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone()));
+        let staying = object.map_or(&[][..], selected).iter().filter(|name| seating.keeps(name, step));
+        // Whoever must leave does so before anybody joins, or more than a batch would be enforced at once.
+        let joining = seating.at(step).filter(|_| astray.is_empty() && object.is_some());
+        let wanted = staying.chain(joining).sorted_unstable().dedup().cloned().collect_vec();
+
+        let in_use = self.state.phase() == Phase::Rolling;
+        let leads_to_work = in_use && (object.is_none() || !wanted.is_empty());
+        let placement = pair.put(Content::Placement(wanted));
+        let is_ours = object.is_none_or(|object| self.is_ours(&placement, object));
+        match object.filter(|_| astray.contains(&&pair.key)) {
+            // Even if it reads right, a write that is unaccounted for may have changed it.
+            Some(object) => {
+                self.write(Priority::Withdraw, Write::Put(Put { replaces: Some(object.version), ..placement }))
+            }
+            None => self.put(if leads_to_work { Priority::Enforce } else { Priority::Tidy }, placement),
+        }
+        if astray.is_empty() && is_ours {
+            let binding = Content::Binding { placement: pair.key.name.clone(), policy: pair.policy.clone() };
+            self.put(if in_use { Priority::Enforce } else { Priority::Tidy }, pair.put(binding));
+        }
+        if let Some(message) = object.and_then(|object| object.unsatisfied.clone()).filter(|_| in_use) {
+            self.waits.push(Wait::Placement(pair.key.clone(), message));
+        }
+    }
+}
+
+fn pressing_if(astray: &[&Key]) -> Priority {
+    if astray.is_empty() { Priority::Tidy } else { Priority::Withdraw }
+}
