@@ -534,6 +534,11 @@ spec:
                     items:
                       description: Clusters that are at the same place in their actions.
                       properties:
+                        claims:
+                          description: The places that they hold under gates' claims, each as `<plugin>/<key>`.
+                          items:
+                            type: string
+                          type: array
                         clusters:
                           description: The clusters. An entry with none is about the rollout itself.
                           items:
@@ -647,7 +652,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Available")].status
       name: Available
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Available")].message
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.conditions[-1:].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[-1:].message
       name: Message
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -661,6 +675,11 @@ spec:
           spec:
             description: A WebAssembly component that rollouts may use, and what it may do.
             properties:
+              allowedNamespaces:
+                description: The namespaces whose ClusterGroupUpgrades may use it. None means all.
+                items:
+                  type: string
+                type: array
               grants:
                 description: What the plugin may do. Anything else is denied.
                 properties:
@@ -679,6 +698,115 @@ spec:
                       Whether it may put conditions of its own on a rollout. A built-in plugin always
                       may.
                     type: boolean
+                  events:
+                    description: Whether it may record Events.
+                    type: boolean
+                  http:
+                    description: The HTTP endpoints that the host calls for it.
+                    items:
+                      description: >-
+                        What an endpoint's name stands for. A component that asks for one gives only
+                        the name and the methods.
+                      properties:
+                        caBundle:
+                          description: Certificates, in PEM, to trust instead of the system's.
+                          type: string
+                        credentials:
+                          description: How the host proves itself to the endpoint.
+                          nullable: true
+                          properties:
+                            header:
+                              description: "For Header: the header's name; by default Authorization."
+                              type: string
+                            scopes:
+                              description: "For OAuth2: the scopes to ask for."
+                              items:
+                                type: string
+                              type: array
+                            secret:
+                              description: The Secret.
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                                namespace:
+                                  description: The Secret's namespace.
+                                  type: string
+                              required:
+                              - name
+                              - namespace
+                              type: object
+                            tokenURL:
+                              description: "For OAuth2: where to get a token with the client credentials grant."
+                              type: string
+                            type:
+                              description: |-
+                                Which keys the Secret holds: `value` for Header, `username` and `password` for Basic, `clientID` and
+                                `clientSecret` for OAuth2, `tls.crt` and `tls.key` for ClientCertificate.
+                              enum:
+                              - Header
+                              - Basic
+                              - OAuth2
+                              - ClientCertificate
+                              type: string
+                          required:
+                          - secret
+                          - type
+                          type: object
+                        methods:
+                          default: []
+                          description: The methods that it may use.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          description: The name by which the plugin asks for it.
+                          type: string
+                        networks:
+                          description: |-
+                            The networks, in CIDR form, that the URL's host may resolve to. None means any address that is not
+                            loopback, link-local or unspecified; a URL that is itself an address is taken as meant.
+                          items:
+                            type: string
+                          type: array
+                        pathPrefixes:
+                          description: >-
+                            The paths under the base URL that it may use, each with all below it. None
+                            means all.
+                          items:
+                            type: string
+                          type: array
+                        url:
+                          default: ""
+                          description: The base URL. The plugin's paths are added to it.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  hubReads:
+                    description: >-
+                      The hub objects that it may read. Of a Secret it gets only the metadata,
+                      without annotations.
+                    items:
+                      description: Hub objects that a plugin may read.
+                      properties:
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind, as manifests spell it.
+                          type: string
+                        namespaces:
+                          default: []
+                          description: Their namespaces. `*` covers all, and is what a cluster-scoped kind needs.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - kind
+                      type: object
+                    type: array
                   labels:
                     description: >-
                       Prefixes of the label keys that it may set and remove on its rollout's
@@ -686,12 +814,56 @@ spec:
                     items:
                       type: string
                     type: array
+                  remedies:
+                    description: The changes that its inspect hook may make to hub objects that it may also read.
+                    items:
+                      description: Changes that an inspect hook may make to objects of one kind.
+                      properties:
+                        fields:
+                          description: >-
+                            The fields that it may set, as JSON pointers under /spec, such as
+                            `/spec/automatedCleaningMode`.
+                          items:
+                            type: string
+                          type: array
+                        finalizers:
+                          description: The finalizers that it may remove.
+                          items:
+                            type: string
+                          type: array
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind, as manifests spell it.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    type: array
+                  spokeReads:
+                    description: The kinds that it may read on its rollout's clusters.
+                    items:
+                      description: A kind of object, in any version.
+                      properties:
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind, as manifests spell it.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    type: array
                 type: object
               limits:
                 default:
                   concurrentCalls: 4
                   memoryMiB: 64
                   outputKiB: 4096
+                  replyKiB: 1024
+                  requests: 200
                   stateBytes: 256
                   timeMillis: 5000
                 description: What one call may use.
@@ -717,6 +889,20 @@ spec:
                     maximum: 65536.0
                     minimum: 1.0
                     type: integer
+                  replyKiB:
+                    default: 1024
+                    description: The body of one HTTP reply, or one page of a hub read, in KiB.
+                    format: uint32
+                    maximum: 16384.0
+                    minimum: 1.0
+                    type: integer
+                  requests:
+                    default: 200
+                    description: HTTP requests and hub reads in one call.
+                    format: uint32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    type: integer
                   stateBytes:
                     default: 256
                     description: The state kept between actions for one cluster, in bytes.
@@ -732,6 +918,20 @@ spec:
                     minimum: 1.0
                     type: integer
                 type: object
+              managementState:
+                description: >-
+                  Managed follows the spec. Unmanaged keeps the component and settings that are
+                  loaded. Removed unloads it.
+                enum:
+                - Managed
+                - Unmanaged
+                - Removed
+                type: string
+              monitor:
+                description: >-
+                  Whether only to record, in Events, what it would do. It then holds nothing up,
+                  and only its GETs go out.
+                type: boolean
               overridable:
                 description: The settings that a ClusterGroupUpgrade may replace.
                 items:
@@ -743,6 +943,13 @@ spec:
                   after. The default ones have 0.
                 format: int32
                 type: integer
+              requiredNamespaces:
+                description: >-
+                  The namespaces whose ClusterGroupUpgrades use it whether they name it or not.
+                  `*` covers all.
+                items:
+                  type: string
+                type: array
               settings:
                 description: The plugin's settings.
                 type: object
@@ -754,10 +961,77 @@ spec:
                     description: The name of a plugin that is built into Tranche.
                     nullable: true
                     type: string
+                  configMap:
+                    description: An entry in a ConfigMap's binaryData.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The entry's key; needed only if there are several.
+                        nullable: true
+                        type: string
+                      name:
+                        description: The ConfigMap's name.
+                        type: string
+                      namespace:
+                        description: The ConfigMap's namespace.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  digest:
+                    description: The digest that the component's bytes must have, as `sha256:<hex>`.
+                    nullable: true
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
                   file:
                     description: The path of a component on the controller's file system.
                     nullable: true
                     type: string
+                  oci:
+                    description: A Wasm artifact in an OCI registry.
+                    nullable: true
+                    properties:
+                      caBundle:
+                        description: Certificates, in PEM, to trust beside the system's.
+                        type: string
+                      mirrors:
+                        description: >-
+                          Repositories, each as `registry/repository`, to try in order before the
+                          reference's own.
+                        items:
+                          type: string
+                        type: array
+                      plainHttp:
+                        description: Whether to speak plain HTTP to the registry and its mirrors.
+                        type: boolean
+                      publicKeys:
+                        description: >-
+                          Cosign public keys, in PEM. If any are given, one of them must have signed the
+                          artifact.
+                        items:
+                          type: string
+                        type: array
+                      pullSecret:
+                        description: A Secret of type kubernetes.io/dockerconfigjson.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            type: string
+                          namespace:
+                            description: The Secret's namespace.
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      reference:
+                        description: "`registry/repository:tag`, or `registry/repository@sha256:<hex>`."
+                        type: string
+                    required:
+                    - reference
+                    type: object
                 type: object
             required:
             - source
@@ -810,6 +1084,49 @@ spec:
                 type: array
               digest:
                 description: The digest of the serving component.
+                type: string
+              findings:
+                description: What its inspect hook found last.
+                items:
+                  description: Something that an inspect hook found.
+                  properties:
+                    group:
+                      description: The API group; empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind, as manifests spell it.
+                      type: string
+                    message:
+                      description: What was found and what to do, for people.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace.
+                      type: string
+                    reason:
+                      description: What was found, in CamelCase.
+                      type: string
+                    since:
+                      description: When it was first found. The host sets this.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              findingsOmitted:
+                description: How many more findings there are than are kept here.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              resolved:
+                description: "For an OCI source: the artifact that the reference stood for, as `registry/repository@sha256:<hex>`."
                 type: string
               version:
                 description: The version that the serving component gives for itself.

@@ -1,6 +1,6 @@
 //! `tranche run`.
 
-use std::{io, path::PathBuf, process::ExitCode, time::Duration};
+use std::{env, io, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use chrono::TimeDelta;
@@ -24,6 +24,10 @@ pub struct Args {
     /// The kubeconfig's context to use [default: its current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    /// Where to keep plugins' components for when their source is down [default: $XDG_CACHE_HOME/tranche/plugins, or
+    /// ~/.cache/tranche/plugins]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
     /// How long clusters' labels and policy bindings must be unchanged before a rollout starts
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Config::default().settle))]
     settle: humantime::Duration,
@@ -34,7 +38,7 @@ pub struct Args {
 
 /// Runs the controller until SIGINT or SIGTERM.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let filter = std::env::var(EnvFilter::DEFAULT_ENV).unwrap_or_else(|_| DEFAULT_LOG.into());
+    let filter = env::var(EnvFilter::DEFAULT_ENV).unwrap_or_else(|_| DEFAULT_LOG.into());
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_new(filter).context("cannot read RUST_LOG")?)
         .with_ansi(anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never)
@@ -58,13 +62,20 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         settle_limit: TimeDelta::from_std(*args.settle_limit)?,
         ..Config::default()
     };
+    let cache_folder = args.cache_dir.unwrap_or_else(default_cache_folder);
     let signal = tokio::select! {
-        never = tranche_hub::run(client, sandbox, config) => match never {},
+        never = tranche_hub::run(client, sandbox, config, cache_folder) => match never {},
         _ = interrupt.recv() => "SIGINT",
         _ = terminate.recv() => "SIGTERM",
     };
     tracing::info!("stopping on {signal}");
     Ok(())
+}
+
+/// Never the shared temporary folder, where another user could plant what a tag is taken to stand for.
+fn default_cache_folder() -> PathBuf {
+    let named = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    named.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache")).join("tranche/plugins")
 }
 
 fn wait(text: &str) -> anyhow::Result<humantime::Duration> {

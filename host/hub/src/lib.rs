@@ -13,9 +13,10 @@ mod outside;
 mod pump;
 mod request;
 mod retry;
+mod vault;
 mod watch;
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use kube::Client;
 use tranche_sandbox::Sandbox;
@@ -29,10 +30,10 @@ pub use tranche_engine::Config;
 /// since the stored statuses are the whole state.
 ///
 /// It waits, logging why, while the API server or a CRD is absent, and writes nothing while the hub's CRDs would drop
-/// a part of what it writes.
-pub async fn run(client: Client, sandbox: Sandbox, config: Config) -> Infallible {
+/// a part of what it writes. Plugins' components are kept in `cache_folder`.
+pub async fn run(client: Client, sandbox: Sandbox, config: Config, cache_folder: PathBuf) -> Infallible {
     let mut crds = crds::Guard::new(&client);
-    let world = Arc::new(World::new(&client));
+    let world = Arc::new(World::new(&client, cache_folder));
     loop {
         crds.until_fit().await;
         tokio::select! {

@@ -1,38 +1,49 @@
 //! What plugins reach beyond their calls.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
+use futures::TryFutureExt;
 use kube::Client;
 use tranche_api::plugin::{Endpoint, Source};
 use tranche_core::outside::{Fetched, HttpReply, HttpRequest, HubPage, HubQuery, Later, Outside};
+use tranche_net::{Http, Sources};
 
-use crate::objects::Objects;
+use crate::{objects::Objects, vault::HubVault};
 
 /// The hub, and what lies beyond it.
 pub(crate) struct World {
     pub objects: Arc<Objects>,
+    sources: Sources,
+    http: Http,
 }
 
 impl World {
-    pub fn new(client: &Client) -> World {
-        World { objects: Arc::new(Objects::new(client.clone())) }
+    pub fn new(client: &Client, cache_folder: PathBuf) -> World {
+        let vault = Arc::new(HubVault(client.clone()));
+        World {
+            objects: Arc::new(Objects::new(client.clone())),
+            sources: Sources::new(vault.clone(), cache_folder),
+            http: Http::new(vault),
+        }
     }
 }
 
 impl Outside for World {
-    fn fetch<'a>(&'a self, source: &'a Source, _pin: Option<&'a str>) -> Later<'a, Fetched> {
-        Box::pin(async move {
-            let path = source.file.as_ref().ok_or("only file sources are supported")?;
-            let bytes = tokio::fs::read(path).await.map_err(|error| format!("cannot read {path:?}: {error}"))?;
-            Ok(Fetched { bytes, resolved: String::new() })
-        })
+    fn fetch<'a>(&'a self, source: &'a Source, pin: Option<&'a str>) -> Later<'a, Fetched> {
+        Box::pin(self.sources.fetch(source, pin).map_err(|error| error.to_string()))
     }
 
     fn read_hub(&self, query: HubQuery, most_bytes: usize) -> Later<'_, HubPage> {
         Box::pin(async move { self.objects.read(&query, most_bytes).await.map_err(|error| error.message) })
     }
 
-    fn http<'a>(&'a self, _: &'a Endpoint, _: HttpRequest, _: bool, _: usize) -> Later<'a, HttpReply> {
-        Box::pin(async { Err("HTTP is not supported".into()) })
+    fn http<'a>(
+        &'a self,
+        endpoint: &'a Endpoint,
+        request: HttpRequest,
+        dry_run: bool,
+        most_bytes: usize,
+    ) -> Later<'a, HttpReply> {
+        Box::pin(self.http.send(endpoint, request, dry_run, most_bytes).map_err(|error| error.to_string()))
     }
 }
