@@ -15,7 +15,7 @@ use tranche_sim::{
     Error,
     input::{Faults, Input, Source},
     report::Report,
-    scenario::{self, MAX_CLUSTERS, Rule, Scenario},
+    scenario::{self, LocalPlugin, MAX_CLUSTERS, Rule, Scenario},
 };
 
 const AFTER_HELP: &str = "\
@@ -72,6 +72,12 @@ struct ScenarioArgs {
     /// What the clock reads at 0:00 [default: 2026-01-01T00:00:00Z]
     #[arg(long, value_name = "TIME", value_parser = scenario::parse_start)]
     start: Option<Time>,
+    /// Run a local component in place of that Plugin's source, or make a Plugin up for it
+    #[arg(long = "plugin", value_name = "NAME=FILE")]
+    local: Vec<LocalPlugin>,
+    /// Pull plugins from registries, and really send the requests that the scenario does not answer
+    #[arg(long)]
+    network: bool,
 }
 
 /// Plays the manifests and prints what happened.
@@ -110,6 +116,8 @@ impl ScenarioArgs {
         scenario.clusters = self.clusters.or(scenario.clusters);
         scenario.seed = self.seed.or(scenario.seed);
         scenario.start = self.start.or(scenario.start);
+        scenario.local = self.local.clone();
+        scenario.outside.network = self.network;
         let rules = (self.takes.iter().map(|text| Rule::takes(text)))
             .chain(self.compliant.iter().map(|text| Rule::compliant(text)))
             .chain(self.never.iter().map(|text| Rule::never(text)))

@@ -1,15 +1,13 @@
 //! Reads manifests as users keep them.
 
 mod manifest;
+mod others;
 mod place;
 mod schema;
 mod source;
 mod yaml;
 
-use std::{
-    collections::BTreeMap,
-    fmt::{self, Display},
-};
+use std::fmt::{self, Display};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -18,11 +16,12 @@ use serde_json::Value;
 use tranche_api::{Key, Kind, labels};
 
 pub(crate) use manifest::{Manifest, check_patched};
+pub(crate) use others::{is_vault_kind, with_namespace};
 pub(crate) use place::Place;
 pub(crate) use schema::drop_nulls;
 pub use source::Source;
 
-use crate::words::{count, some};
+use others::Other;
 use yaml::Document;
 
 /// Something wrong with the input, and where.
@@ -73,8 +72,7 @@ pub struct Input {
     pub(crate) remarks: Remarks,
     /// The documents that may have been meant to play, and why they do not.
     pub(crate) skipped: Vec<Fault>,
-    /// How many objects of each kind play no part.
-    ignored: BTreeMap<String, usize>,
+    others: Vec<Other>,
     faults: Vec<Fault>,
 }
 
@@ -96,42 +94,18 @@ impl Input {
     pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Input, Faults> {
         let mut input = Input::default();
         for source in sources {
-            match documents::<Document>(source) {
-                Ok(documents) => {
-                    documents.into_iter().for_each(|(place, document)| input.add_document(place, document))
-                }
+            match objects_in(source) {
+                Ok(objects) => objects.for_each(|(place, object)| input.add(place, object)),
                 Err(fault) => input.faults.push(fault),
             }
         }
-        if !input.faults.is_empty() {
-            return Err(Faults(input.faults));
-        }
-        input.sum_up();
-        Ok(input)
+        if input.faults.is_empty() { Ok(input) } else { Err(Faults(input.faults)) }
     }
 
     /// The objects of one kind, in the order that they were written.
     pub(crate) fn all(&self, kind: impl Display) -> impl Iterator<Item = &Manifest> {
         let kind = kind.to_string();
         self.manifests.iter().filter(move |((other, _), _)| *other == kind).map(|(_, manifest)| manifest)
-    }
-
-    fn add_document(&mut self, place: Place, Document { fields, items }: Document) {
-        let list = Value::Object(fields);
-        let Some(items) = items else { return self.add(place, list) };
-        let items_place =
-            if list.as_object().is_some_and(|fields| fields.is_empty()) { place } else { place.key("items") };
-        // The API server leaves the kind off the items of a typed list.
-        let item_kind =
-            list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
-        for (index, item) in items.into_iter().enumerate() {
-            let mut item: Value = serde_json::from_str(&item).unwrap_or_default();
-            if let (Some(fields), Some(kind)) = (item.as_object_mut(), item_kind) {
-                fields.entry("kind").or_insert(kind.into());
-                fields.entry("apiVersion").or_insert(list["apiVersion"].clone());
-            }
-            self.add(items_place.index(index).into_object(), item);
-        }
     }
 
     fn add(&mut self, place: Place, mut value: Value) {
@@ -147,9 +121,9 @@ impl Input {
         });
         let has_label = |label: &str| value["metadata"]["labels"].get(label).is_some();
         match known.or(is(PLACEMENT_RULE).then_some((Kind::Placement, PLACEMENT_RULE.1))) {
-            Some((Kind::Policy, _)) if has_label(labels::ROOT_POLICY) => self.ignore("child Policy"),
+            Some((Kind::Policy, _)) if has_label(labels::ROOT_POLICY) => self.ignore(place, "child Policy".into()),
             Some((Kind::Policy | Kind::Placement | Kind::PlacementBinding, name)) if has_label(labels::OWNER) => {
-                self.ignore(&format!("{name} of an earlier rollout"));
+                self.ignore(place, format!("{name} of an earlier rollout"));
             }
             Some((known, name)) => {
                 drop_nulls(&mut value);
@@ -162,8 +136,7 @@ impl Input {
             None if NOT_PLAYED.contains(&kind.as_str()) => {
                 self.skip(&place, &format!("Tranche cannot play the kind {kind} yet"));
             }
-            None if kind.ends_with("List") && value.get("metadata").is_none_or(|meta| meta.get("name").is_none()) => {}
-            None => self.ignore(&kind),
+            None => self.others.push(Other::new(place, kind, value)),
         }
     }
 
@@ -183,21 +156,35 @@ impl Input {
         self.skipped.push(fault);
     }
 
-    fn ignore(&mut self, kind: &str) {
-        *self.ignored.entry(kind.into()).or_default() += 1;
+    /// Passes over an object that the simulated hub makes for itself.
+    fn ignore(&mut self, place: Place, noun: String) {
+        self.others.push(Other { place, noun, object: None });
     }
 
     fn warn(&mut self, place: &Place, message: impl Display) {
         self.remarks.warnings.push(place.fault(message).to_string());
     }
+}
 
-    fn sum_up(&mut self) {
-        if !self.ignored.is_empty() {
-            let kinds = some(self.ignored.iter().map(|(kind, number)| format!("{number} {kind}")));
-            let objects = count(self.ignored.values().sum(), "object");
-            self.remarks.notes.push(format!("ignored {objects} that no rollout reads: {kinds}"));
-        }
-    }
+/// Each object of a source, on its own or in a list, with its place.
+pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, Value)>, Fault> {
+    Ok(documents(source)?.into_iter().flat_map(|(place, Document { fields, items })| {
+        let items_place = if fields.is_empty() { place.clone() } else { place.key("items") };
+        let list = Value::Object(fields);
+        let item_kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+        let is_list = items.is_some() || (item_kind.is_some() && list["metadata"].get("name").is_none());
+        let version = list["apiVersion"].clone();
+        let items = items.into_iter().flatten().enumerate().map(move |(index, item)| {
+            let mut item: Value = serde_json::from_str(&item).unwrap_or_default();
+            // The API server leaves the kind off the items of a typed list.
+            if let (Some(fields), Some(kind)) = (item.as_object_mut(), item_kind.as_ref().filter(|it| !it.is_empty())) {
+                fields.entry("kind").or_insert(kind.as_str().into());
+                fields.entry("apiVersion").or_insert(version.clone());
+            }
+            (items_place.index(index).into_object(), item)
+        });
+        (!is_list).then_some((place, list)).into_iter().chain(items)
+    }))
 }
 
 /// Each document of a source that is not empty, with its place.

@@ -1,6 +1,7 @@
 //! Tranche's engine on an in-memory hub and virtual time.
 //!
 //! [`simulate`] plays users' manifests ([`input`]) under a [`scenario`] in a [`world`], and gives a [`report`].
+//! Plugins find a made-up [`outside`] there.
 
 pub mod input;
 pub mod outside;
@@ -29,8 +30,9 @@ pub enum Error {
 
 /// Plays the input's rollouts until nothing more can happen. It blocks, so call it outside any async runtime.
 pub fn simulate(input: &Input, scenario: &Scenario) -> Result<Report, Error> {
-    let stage = Stage::new(input, scenario)?;
-    let mut world = World::new(stage.setup.clone(), Plugins::new()?).map_err(|error| match &error {
+    let plugins = Plugins::new()?;
+    let stage = Stage::new(input, scenario, &plugins)?;
+    let mut world = World::new(stage.setup.clone(), plugins).map_err(|error| match &error {
         WorldError::Refused { index, .. } if let Some(place) = &stage.places[*index] => {
             Error::Input(place.fault(error).into())
         }

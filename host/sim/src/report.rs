@@ -2,6 +2,7 @@
 
 mod digest;
 mod outcome;
+mod plugins;
 mod timeline;
 
 use serde::Serialize;
@@ -40,6 +41,7 @@ impl Report {
     pub(crate) fn new(stage: Stage, world: &World, stop: Stop) -> Report {
         let rollouts = outcome::outcomes(&stage, world);
         let mut remarks = stage.remarks;
+        remarks.warnings.extend(plugins::unanswered(world.happenings()));
         if stop == Stop::Limit && rollouts.iter().any(|rollout| rollout.ended_at.is_none()) {
             let at = elapsed(world.now().num_seconds());
             remarks.notes.push(format!("stopped playing at {at}, when every timeout could have run out"));

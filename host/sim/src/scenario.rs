@@ -1,17 +1,25 @@
 //! How sites behave and what users do during a simulation, from a file or from flags.
 
 mod edits;
+mod http;
 mod sites;
+mod spokes;
 mod time;
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
-use tranche_api::Time;
+use tranche_api::{Name, Time, labels};
 
 pub use sites::Rule;
+pub(crate) use sites::no_such;
 pub use time::Span;
 
-use crate::input::{self, Fault, Input, Place, Source};
+use crate::{
+    input::{self, Fault, Input, Place, Source},
+    outside::Fakes,
+};
 use edits::TimedEdit;
 
 /// The most clusters that are made up.
@@ -28,7 +36,38 @@ pub struct Scenario {
     pub clusters: Option<usize>,
     /// How sites behave. A later rule overrides an earlier one.
     pub rules: Vec<Rule>,
+    /// What plugins find beyond the hub's objects, which come from the input.
+    pub outside: Fakes,
+    /// Components that take the place of Plugins' sources.
+    pub local: Vec<LocalPlugin>,
     pub(crate) edits: Vec<(Place, TimedEdit)>,
+    /// The endpoints that its replies name.
+    pub(crate) endpoints: Vec<(Place, Name)>,
+    /// The clusters that its spoke objects are on.
+    pub(crate) spokes: Vec<(Place, Name)>,
+    /// The files of those objects, which are no part of the hub even if they lie among the manifests.
+    pub(crate) files: Vec<PathBuf>,
+}
+
+/// A component in a local file, for the Plugin of this name.
+#[derive(Clone, Debug)]
+pub struct LocalPlugin {
+    pub(crate) name: Name,
+    pub(crate) file: String,
+}
+
+impl std::str::FromStr for LocalPlugin {
+    type Err = String;
+
+    /// Reads `NAME=FILE`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, file) = text.split_once('=').ok_or("write NAME=FILE")?;
+        if !labels::is_subdomain(name) {
+            return Err(format!("{name:?} is not a legal name: use lower-case letters, digits, '-' and '.'"));
+        }
+        std::fs::metadata(file).map_err(|error| format!("cannot read {file:?}: {error}"))?;
+        Ok(LocalPlugin { name: name.into(), file: file.into() })
+    }
 }
 
 /// A scenario as it is written.
@@ -47,6 +86,8 @@ struct File {
     takes: Option<Span>,
     sites: Option<Vec<Value>>,
     edits: Option<Vec<Value>>,
+    http: Option<Vec<Value>>,
+    spokes: Option<Vec<Value>>,
 }
 
 /// A whole number, refused in a user's words where serde would ask for a `u64`.
@@ -88,7 +129,8 @@ impl Scenario {
             );
         }
         let file: File = place.parse(value)?;
-        let (seed, clusters) = (file.seed.map(|seed| seed.0), file.clusters.map(|clusters| clusters.0 as usize));
+        let (seed, clusters) =
+            (file.seed.as_ref().map(|seed| seed.0), file.clusters.as_ref().map(|clusters| clusters.0 as usize));
         if let Some(clusters) = clusters.filter(|clusters| !(1..=MAX_CLUSTERS).contains(clusters)) {
             return Err(place.key("clusters").fault(format!("{clusters} is not from 1 to {MAX_CLUSTERS}")));
         }
@@ -102,7 +144,24 @@ impl Scenario {
             let place = place.key("edits").index(index);
             scenario.edits.push((place.clone(), place.parse(edit)?));
         }
+        scenario.read_outside(place, &file)?;
         Ok(scenario)
+    }
+
+    fn read_outside(&mut self, place: &Place, file: &File) -> Result<(), Fault> {
+        for (index, reply) in file.http.iter().flatten().enumerate() {
+            let place = place.key("http").index(index);
+            let canned = http::read(&place, reply)?;
+            self.endpoints.push((place.key("endpoint"), canned.endpoint.clone()));
+            self.outside.http.push(canned);
+        }
+        for (index, rule) in file.spokes.iter().flatten().enumerate() {
+            let place = place.key("spokes").index(index);
+            let rule = spokes::read(&place, rule, &mut self.files)?;
+            self.spokes.extend(rule.clusters.iter().flatten().map(|name| (place.key("clusters"), name.clone())));
+            self.outside.spokes.push(rule);
+        }
+        Ok(())
     }
 }
 

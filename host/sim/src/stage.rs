@@ -8,19 +8,21 @@ mod policies;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
-use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec};
 
 use crate::{
     input::{Fault, Faults, Input, Manifest, Place, Remarks},
+    outside::{Fakes, Since},
     scenario::{Rule, Scenario},
     words::some,
-    world::{Behaviour, Edit, Setup},
+    world::{Behaviour, Edit, Plugins, Setup},
 };
 
 /// The longest that a simulation runs.
 const MAX_RUN: TimeDelta = TimeDelta::days(366);
+/// How long a simulation waits for plugins, beyond the rollouts' timeouts.
+const PLUGINS_PATIENCE: TimeDelta = TimeDelta::days(1);
 
 /// A world's setup in the making.
 #[derive(Default)]
@@ -55,20 +57,28 @@ pub(crate) struct Rollout {
 }
 
 impl Stage {
-    pub fn new(input: &Input, scenario: &Scenario) -> Result<Stage, Faults> {
+    pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Stage, Faults> {
         let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
         stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
         stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
         stage.add_rollouts(input)?;
         stage.add_clusters(input, scenario.clusters)?;
         stage.add_policies(input)?;
-        stage.add_plugins(input);
+        stage.add_plugins(input, &scenario.local, plugins)?;
+        if stage.rollouts.is_empty() && stage.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty()) {
+            let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
+            return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
+        }
+        stage.add_outside(input, scenario)?;
         for (position, rule) in scenario.rules.iter().enumerate() {
             rule.apply(position, &mut stage)?;
         }
-        stage.setup.edits = scenario.edits.iter().map(|(place, edit)| edit.resolve(place, &stage)).try_collect()?;
+        for (place, edit) in &scenario.edits {
+            let edit = edit.resolve(place, &stage)?;
+            stage.setup.edits.push(edit);
+        }
         stage.enable_rollouts();
-        if !scenario.rules.iter().any(Rule::times_everything) {
+        if !stage.rollouts.is_empty() && !scenario.rules.iter().any(Rule::times_everything) {
             let minutes = stage.setup.site.takes.end().num_minutes();
             stage.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
         }
@@ -85,7 +95,13 @@ impl Stage {
         let timeouts = self.rollouts.iter().map(|rollout| rollout.spec.remediation_strategy.timeout).chain(patched);
         let minutes: i64 = timeouts.map(|minutes| minutes.clamp(0, MAX_RUN.num_minutes()) + 60).sum();
         let last_edit = edits.iter().map(|(at, _)| *at).max().unwrap_or_default();
-        (last_edit + TimeDelta::minutes(minutes)).min(MAX_RUN)
+        // A gate may wait for a reply or a spoke object while the clock stands still.
+        let Fakes { http, spokes, .. } = &self.setup.outside;
+        let changes = spokes.iter().filter_map(|rule| if let Since::Zero(at) = rule.since { Some(at) } else { None });
+        let last = changes.chain(http.iter().filter_map(|canned| canned.from)).fold(last_edit, TimeDelta::max);
+        // A plugin may also wait for a time of its own, such as the next night's window.
+        let patience = if self.plugins().next().is_some() { PLUGINS_PATIENCE } else { TimeDelta::zero() };
+        (last + patience + TimeDelta::minutes(minutes)).min(MAX_RUN)
     }
 
     fn add_rollouts(&mut self, input: &Input) -> Result<(), Faults> {
@@ -94,10 +110,6 @@ impl Stage {
             let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
             self.rollouts.push(Rollout { key: manifest.key.clone(), spec });
             self.add(Kind::ClusterGroupUpgrade, manifest.clone());
-        }
-        if self.rollouts.is_empty() {
-            let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
-            return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
         }
         let with_status = manifests().filter(|manifest| manifest.status.as_object().is_some_and(|s| !s.is_empty()));
         self.note_names("playing from the start, whatever its status says", with_status.map(|manifest| &manifest.key));

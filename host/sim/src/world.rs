@@ -8,6 +8,7 @@ mod agenda;
 mod controller;
 mod enforcement;
 mod faults;
+mod granted;
 mod happening;
 mod plugins;
 mod propagator;
@@ -15,12 +16,18 @@ mod record;
 mod server;
 mod setup;
 mod site;
+mod views;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Time, cgu::Cgu, object::Body};
+use tranche_api::{
+    Key, Kind, Time,
+    cgu::Cgu,
+    object::Body,
+    plugin::{Grants, GroupKind},
+};
 use tranche_engine::Request;
 
 use agenda::{Agenda, Due};
@@ -29,11 +36,16 @@ use enforcement::Enforcement;
 use faults::Dice;
 use propagator::Propagator;
 use server::{Part, Server};
+use views::Viewer;
 
+use crate::outside::{Amendment, FakeOutside};
+
+pub(crate) use admission::refusal;
 pub use faults::{Fault, Faults};
 pub use happening::{Happening, What};
 pub use plugins::Plugins;
 pub use propagator::report_period;
+pub(crate) use server::timestamp;
 pub use setup::{Behaviour, Binding, Edit, Policies, Setup};
 
 /// How long before zero the hub is set up.
@@ -95,6 +107,7 @@ pub struct World {
     controller: Controller,
     propagator: Propagator,
     enforcement: Enforcement,
+    viewer: Viewer,
     cgus: BTreeMap<Key, Arc<Cgu>>,
     /// The current second, and how many steps it has had.
     busy: (i64, usize),
@@ -105,6 +118,11 @@ struct Hub {
     zero: Time,
     agenda: Agenda,
     server: Server,
+    outside: Arc<FakeOutside>,
+    /// The hub reads that the engine watches for its plugins.
+    watched: Grants,
+    /// Those of the objects that have changed, of which it has not been told.
+    touched: Vec<(GroupKind, Key)>,
     happenings: Vec<Happening>,
 }
 
@@ -120,10 +138,13 @@ impl Hub {
 
 impl World {
     /// A world shortly before zero.
-    pub fn new(setup: Setup, plugins: Plugins) -> Result<World, WorldError> {
+    pub fn new(mut setup: Setup, plugins: Plugins) -> Result<World, WorldError> {
         let agenda = Agenda::starting_at(-HUB_AGE);
+        let outside = Arc::new(FakeOutside::new(std::mem::take(&mut setup.outside), setup.zero - HUB_AGE));
+        let (server, watched) = Default::default();
         let mut world = World {
-            hub: Hub { zero: setup.zero, agenda, server: Server::default(), happenings: vec![] },
+            hub: Hub { zero: setup.zero, agenda, server, outside, watched, touched: vec![], happenings: vec![] },
+            viewer: Viewer::default(),
             propagator: Propagator::new(&setup),
             controller: Controller::new(plugins, Dice::new(setup.faults, setup.seed)),
             enforcement: Enforcement::default(),
@@ -133,7 +154,9 @@ impl World {
         let agenda = &mut world.hub.agenda;
         agenda.at(-ENGINE_AGE, Due::Start);
         for (index, (kind, object)) in setup.objects.into_iter().enumerate() {
-            let time = if kind == Kind::ClusterGroupUpgrade { TimeDelta::zero() } else { -HUB_AGE };
+            // Nothing that an inspection finds or remedies is to lie before zero.
+            let inspects = kind == Kind::Plugin && object["spec"]["grants"].get("hubReads").is_some();
+            let time = if kind == Kind::ClusterGroupUpgrade || inspects { TimeDelta::zero() } else { -HUB_AGE };
             agenda.at(time, Due::Manifest(index, kind, object));
         }
         for (time, edit) in setup.edits {
@@ -196,6 +219,16 @@ impl World {
         self.hub.server.get(kind, key).map(|stored| &stored.json)
     }
 
+    /// An object of a kind that only plugins read.
+    pub fn get_other(&self, kind: &GroupKind, key: &Key) -> Option<Value> {
+        self.hub.outside.objects().get(kind, key).cloned()
+    }
+
+    /// What runs the plugins.
+    pub fn plugins(&mut self) -> &mut Plugins {
+        &mut self.controller.plugins
+    }
+
     /// The objects of a kind, by namespace and name. Events are only in the happenings.
     pub fn list(&self, kind: Kind) -> impl Iterator<Item = &Value> {
         self.hub.server.list(kind).map(|stored| &stored.json)
@@ -233,8 +266,16 @@ impl World {
             Due::Start => self.controller.start(hub),
             Due::Input(life, input) => self.controller.deliver(hub, life, input),
             Due::Chore(chore) => self.propagator.carry_out(hub, chore),
+            Due::View(key) if self.propagator.is_online(&key.namespace, hub.agenda.now()) => {
+                self.viewer.poll(hub, &key)
+            }
+            Due::View(_) => {}
+            Due::Remedy(life, ticket, kind, key, patch) => {
+                self.controller.serve(hub, (life, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
+            }
             Due::Request(life, ticket, request) => {
-                self.controller.serve(hub, life, ticket, &request);
+                self.controller
+                    .serve(hub, (life, ticket), Some(&request.verb), |hub| hub.server.serve(&request, hub.time()));
                 self.spread_writes(true);
                 return Ok(Step::Request(request));
             }
@@ -255,13 +296,28 @@ impl World {
                 (server.patch(kind, &key, Part::Status, &patch).err(), "patched", kind, key)
             }
             Edit::Delete(kind, key) => (server.delete(kind, &key, None, now).err(), "deleted", kind, key),
+            Edit::Other(kind, key, change) => return self.edit_other(kind, key, &change),
             Edit::Bind(policy, binding) => return self.propagator.rebind(hub, policy, binding),
             Edit::Drift { cluster, policy, compliant } => {
                 return self.propagator.drift(hub, &cluster, &policy, compliant);
             }
             Edit::Restart(downtime) => return self.controller.crash(hub, downtime),
         };
-        hub.note(What::Edited { kind, key, verb, refusal: refusal.map(|error| error.message) });
+        hub.note(What::Edited { kind: kind.resource().kind, key, verb, refusal: refusal.map(|error| error.message) });
+    }
+
+    fn edit_other(&mut self, kind: GroupKind, key: Key, change: &Amendment) {
+        let verb = match change {
+            Amendment::Apply(_) => "applied",
+            Amendment::Merge(_) | Amendment::Patch(_) => "patched",
+            Amendment::Delete => "deleted",
+        };
+        let refusal = self.hub.amend(&kind, &key, change).err().map(|error| error.message);
+        let is_made = refusal.is_none();
+        self.hub.note(What::Edited { kind: kind.kind.clone(), key: key.clone(), verb, refusal });
+        if is_made {
+            self.hub.note_if_gone(&kind, &key);
+        }
     }
 
     fn spread_writes(&mut self, by_engine: bool) {
@@ -276,10 +332,14 @@ impl World {
             for change in self.enforcement.observe(&hub.server, &write) {
                 hub.note(change.clone());
                 self.propagator.follow(hub, &change);
+                self.viewer.follow(hub, &change);
             }
             self.propagator.observe(hub, &write);
+            self.viewer.observe(hub, &write);
             self.controller.observe(hub, &write);
+            hub.mirror(&write);
         }
+        self.controller.tell_touched(hub);
     }
 }
 

@@ -75,7 +75,7 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
             "sites:\n- takes: 1m\n  clusters:\n  - east\n  - wset",
             "17: sites[0].clusters[1]: no cluster is named \"wset\": did you mean west?",
         ),
-        ("edits: [{at: 1m}]", "13: edits[0]: give exactly one of enable, pause, relabel, patch and delete"),
+        ("edits: [{at: 1m}]", "13: edits[0]: give exactly one of enable, pause, relabel, apply, patch and delete"),
         (
             "edits: [{at: 1m, pause: other}]",
             "13: edits[0].pause: no ClusterGroupUpgrade is named \"other\": choose from up",

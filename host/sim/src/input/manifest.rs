@@ -47,6 +47,15 @@ impl Manifest {
         let key = renew_metadata(kind, &mut value["metadata"], &place.key("metadata"))?;
         Ok(Manifest { key, value, status, stored, place })
     }
+
+    /// The object with its status.
+    pub(super) fn whole(&self) -> Value {
+        let mut whole = self.value.clone();
+        if !self.status.is_null() {
+            whole["status"] = self.status.clone();
+        }
+        whole
+    }
 }
 
 /// Checks an object that a patch, written at `place`, has been applied to.

@@ -76,6 +76,11 @@ impl Place {
         self.document.as_ref().map_or(Path::new(""), |(file, _)| &file.source.folder)
     }
 
+    /// Whether it is in the file that has this canonical path.
+    pub(super) fn is_in(&self, path: &Path) -> bool {
+        self.document.as_ref().is_some_and(|(file, _)| file.source.path.as_deref() == Some(path))
+    }
+
     /// The field's path within its object, such as `spec.clusters[2]`.
     pub fn field(&self) -> String {
         let steps = self.steps[self.to_object..].iter().enumerate().map(|(position, step)| match step {

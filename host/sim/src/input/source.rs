@@ -17,6 +17,8 @@ const MAX_MIB: u64 = 512;
 #[derive(Debug)]
 pub struct Source {
     pub(crate) name: String,
+    /// The file's canonical path.
+    pub(crate) path: Option<PathBuf>,
     /// What relative paths in it start from.
     pub(super) folder: PathBuf,
     pub(super) text: String,
@@ -25,7 +27,7 @@ pub struct Source {
 impl Source {
     /// Text that has no file. Relative paths in it start from the working directory.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
-        Source { name: name.into(), folder: PathBuf::new(), text: text.into() }
+        Source { name: name.into(), path: None, folder: PathBuf::new(), text: text.into() }
     }
 
     /// Reads a file, every YAML and JSON file under a folder, or standard input for `-`.
@@ -53,7 +55,8 @@ impl Source {
         }
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| Fault::new(&name, error))?;
-        Ok(Source { folder: path.parent().unwrap_or(path).into(), ..Source::read(&name, file)? })
+        let folder = path.parent().unwrap_or(path).into();
+        Ok(Source { path: path.canonicalize().ok(), folder, ..Source::read(&name, file)? })
     }
 
     fn read(name: &str, reader: impl Read) -> Result<Source, Fault> {

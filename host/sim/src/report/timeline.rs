@@ -9,7 +9,7 @@ use tranche_api::{
 };
 use tranche_core::hook::{Change, Field};
 
-use super::{outcome::describe, plugin_says};
+use super::{outcome::describe, plugin_says, plugins};
 use crate::world::{Happening, What};
 
 /// One thing that happened, to any number of clusters.
@@ -22,7 +22,7 @@ pub struct Entry {
     pub until: i64,
     /// What sort of thing, for programs.
     pub event: &'static str,
-    /// `namespace/name`, unless it befell a cluster or came from a user.
+    /// `namespace/name`, unless it befell a cluster or a Plugin, or came from a user.
     pub rollout: Option<String>,
     /// What happened, for people.
     pub text: String,
@@ -59,19 +59,20 @@ pub(super) enum Rank {
 }
 
 impl Entry {
-    fn new(event: &'static str, rank: Rank, text: impl Into<String>) -> Entry {
+    pub(super) fn new(event: &'static str, rank: Rank, text: impl Into<String>) -> Entry {
         Entry { at: 0, until: 0, event, rollout: None, text: text.into(), clusters: vec![], tone: Tone::Plain, rank }
     }
 
-    fn of(self, rollout: &Key) -> Entry {
-        Entry { rollout: Some(rollout.to_string()), ..self }
+    /// Only a rollout has a namespace: a Plugin or an inspection has none.
+    pub(super) fn of(self, rollout: &Key) -> Entry {
+        Entry { rollout: (!rollout.namespace.is_empty()).then(|| rollout.to_string()), ..self }
     }
 
-    fn on(self, cluster: &Name) -> Entry {
+    pub(super) fn on(self, cluster: &Name) -> Entry {
         Entry { clusters: vec![cluster.clone()], ..self }
     }
 
-    fn toned(self, tone: Tone) -> Entry {
+    pub(super) fn toned(self, tone: Tone) -> Entry {
         Entry { tone, ..self }
     }
 
@@ -83,13 +84,15 @@ impl Entry {
 
 /// Every happening in words. The same thing in the same second is one entry, however many clusters it befell.
 pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
-    let mut narrator = Narrator::default();
+    let mut narrator = Narrator { plugins: plugins::Narrator::new(happenings), ..Narrator::default() };
+    // A Plugin that does not load has failed before zero.
+    let second_of = |happening: &Happening| happening.at.num_seconds().max(0);
     let mut entries: Vec<Entry> = vec![];
-    for second in happenings.chunk_by(|a, b| a.at.num_seconds() == b.at.num_seconds()) {
+    for second in happenings.chunk_by(|a, b| second_of(a) == second_of(b)) {
         let mut positions = HashMap::new();
-        for Happening { at, what } in second {
-            let Some(entry) = narrator.tell(what) else { continue };
-            let entry = Entry { at: at.num_seconds(), until: at.num_seconds(), ..entry };
+        for happening in second {
+            let Some(entry) = narrator.tell(&happening.what) else { continue };
+            let entry = Entry { at: second_of(happening), until: second_of(happening), ..entry };
             // Nothing moves back across a milestone, so a cause stays ahead of its effect.
             if entry.rank == Rank::Milestone {
                 positions.clear();
@@ -109,6 +112,7 @@ pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
 struct Narrator<'a> {
     compliant: HashSet<(&'a Name, &'a Key)>,
     conditions: HashMap<(&'a Key, &'a str), &'a Condition>,
+    plugins: plugins::Narrator<'a>,
 }
 
 impl<'a> Narrator<'a> {
@@ -164,12 +168,17 @@ impl<'a> Narrator<'a> {
             }
             What::Edited { kind, key, verb, .. } => {
                 // A cluster's new labels get an entry of their own.
-                let rank = if *kind == Kind::ManagedCluster { Detail } else { Milestone };
+                let rank = if *kind == Kind::ManagedCluster.resource().kind { Detail } else { Milestone };
                 Entry::new("edit", rank, format!("a user {verb} {kind} {key}"))
             }
             What::Gone { kind, key } => Entry::new("gone", Milestone, format!("{kind} {key} is gone")),
-            // Events restate the status, and no scenario injects faults.
-            What::Event { .. } | What::Fault(_) => return None,
+            What::OtherGone { kind, key } => Entry::new("gone", Milestone, format!("{} {key} is gone", kind.kind)),
+            What::Requested { cgu, plugin, exchange } => plugins::request(plugin, exchange).of(cgu),
+            What::Finding { plugin, finding, holds } => plugins::finding(plugin, finding, *holds),
+            What::PluginCondition { plugin, condition } => self.plugins.condition(plugin, condition)?,
+            What::Event { cgu, event } => self.plugins.event(event)?.of(cgu),
+            // No scenario injects faults.
+            What::Fault(_) => return None,
         })
     }
 }

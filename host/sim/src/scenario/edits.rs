@@ -6,21 +6,26 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tranche_api::{Key, Kind, Labels, Name, labels};
 
-use super::{sites::no_such, time::Moment};
+use super::{sites::no_such, spokes::whole, time::Moment};
 use crate::{
-    input::{Fault, Faults, Place, check_patched},
+    input::{self, Fault, Faults, Place, check_patched},
+    outside::{Amendment, identify, kind_of},
     stage::{Stage, key_of},
     world::Edit,
 };
 
 /// One thing that a user does, and when.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a mapping with at, and one of enable, pause, relabel, patch and delete")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a mapping with at, and one of enable, pause, relabel, apply, patch and delete"
+)]
 pub struct TimedEdit {
     at: Moment,
     enable: Option<String>,
     pause: Option<String>,
     relabel: Option<Relabel>,
+    apply: Option<Value>,
     patch: Option<Patch>,
     delete: Option<Target>,
 }
@@ -38,7 +43,7 @@ struct Relabel {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with kind, name and merge")]
 struct Patch {
-    kind: Editable,
+    kind: String,
     name: String,
     merge: Map<String, Value>,
 }
@@ -46,30 +51,24 @@ struct Patch {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with kind and name")]
 struct Target {
-    kind: Editable,
+    kind: String,
     name: String,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-enum Editable {
-    ClusterGroupUpgrade,
-    ManagedCluster,
-    Policy,
-    Plugin,
-}
+/// The kinds that rollouts read, and that an edit may change.
+const EDITABLE: [Kind; 4] = [Kind::ClusterGroupUpgrade, Kind::ManagedCluster, Kind::Policy, Kind::Plugin];
 
-impl From<Editable> for Kind {
-    fn from(kind: Editable) -> Kind {
-        match kind {
-            Editable::ClusterGroupUpgrade => Kind::ClusterGroupUpgrade,
-            Editable::ManagedCluster => Kind::ManagedCluster,
-            Editable::Policy => Kind::Policy,
-            Editable::Plugin => Kind::Plugin,
-        }
-    }
+fn editable(kind: &str) -> Option<Kind> {
+    EDITABLE.into_iter().find(|known| known.to_string() == kind)
 }
 
 impl TimedEdit {
+    /// Whether it changes a Plugin, or an object that only plugins read.
+    pub(crate) fn may_concern_plugins(&self) -> bool {
+        let mut kinds = self.patch.iter().map(|patch| &patch.kind).chain(self.delete.iter().map(|target| &target.kind));
+        kinds.any(|kind| editable(kind).is_none_or(|kind| kind == Kind::Plugin))
+    }
+
     /// The edit, written at `place`, as the world takes it.
     pub(crate) fn resolve(&self, place: &Place, stage: &Stage) -> Result<(TimeDelta, Edit), Faults> {
         let switch = |verb, name, enable: bool| -> Result<Edit, Faults> {
@@ -80,11 +79,15 @@ impl TimedEdit {
             self.enable.as_ref().map(|name| switch("enable", name, true)),
             self.pause.as_ref().map(|name| switch("pause", name, false)),
             self.relabel.as_ref().map(|relabel| relabel.resolve(&place.key("relabel"), stage)),
+            self.apply.as_ref().map(|object| apply(object, &place.key("apply"))),
             self.patch.as_ref().map(|patch| patch.resolve(&place.key("patch"), stage)),
             self.delete.as_ref().map(|target| target.resolve(&place.key("delete"), stage)),
         ];
         let edit = edits.into_iter().flatten().exactly_one();
-        Ok((self.at.0, edit.map_err(|_| place.fault("give exactly one of enable, pause, relabel, patch and delete"))??))
+        Ok((
+            self.at.0,
+            edit.map_err(|_| place.fault("give exactly one of enable, pause, relabel, apply, patch and delete"))??,
+        ))
     }
 }
 
@@ -107,8 +110,14 @@ impl Relabel {
 
 impl Patch {
     fn resolve(&self, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
-        let (kind, merge) = (self.kind.into(), Value::Object(self.merge.clone()));
+        let mut merge = Value::Object(self.merge.clone());
+        let Some(kind) = editable(&self.kind) else {
+            return Ok(amend_other(stage, &self.kind, &self.name, Amendment::Merge(merge), place)?);
+        };
         let (key, object) = find(stage, kind, &self.name, &place.key("name"))?;
+        if let Some(Value::String(file)) = merge.pointer_mut("/spec/source/file").filter(|_| kind == Kind::Plugin) {
+            *file = place.folder().join(&file).to_string_lossy().into();
+        }
         let mut patched = object.clone();
         json_patch::merge(&mut patched, &merge);
         check_patched(kind, patched, &place.key("merge"))?;
@@ -118,20 +127,52 @@ impl Patch {
 
 impl Target {
     fn resolve(&self, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
-        let (key, _) = find(stage, self.kind.into(), &self.name, &place.key("name"))?;
-        Ok(Edit::Delete(self.kind.into(), key))
+        Ok(match editable(&self.kind) {
+            Some(kind) => Edit::Delete(kind, find(stage, kind, &self.name, &place.key("name"))?.0),
+            None => amend_other(stage, &self.kind, &self.name, Amendment::Delete, place)?,
+        })
     }
 }
 
-/// The object that `NAME` or `NAMESPACE/NAME` means.
+fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {
+    let object = input::with_namespace(whole((place.clone(), object.clone()))?);
+    let (kind, key) = identify(&object).unwrap_or_default();
+    if Kind::WATCHED.into_iter().any(|known| kind_of(known) == kind) {
+        return Err(place.key("kind").fault(format!("a {} must be among the manifests", kind.kind)).into());
+    }
+    Ok(Edit::Other(kind, key, Amendment::Apply(object)))
+}
+
+/// An edit of an object that only plugins read: one of the input, or one that an earlier edit applies.
+fn amend_other(stage: &Stage, kind: &str, name: &str, change: Amendment, place: &Place) -> Result<Edit, Fault> {
+    let applied = stage.setup.edits.iter().filter_map(|(_, edit)| match edit {
+        Edit::Other(kind, key, _) => Some((kind.clone(), key.clone())),
+        _ => None,
+    });
+    let objects = stage.setup.outside.objects.iter().filter_map(identify).chain(applied).unique();
+    let objects =
+        objects.filter(|(kind, _)| Kind::WATCHED.into_iter().all(|known| kind_of(known) != *kind)).collect_vec();
+    let of_kind = objects.iter().filter(|(other, _)| other.kind == kind || other.to_string() == kind);
+    let of_kind = of_kind.map(|(kind, key)| (key.clone(), kind)).collect_vec();
+    if of_kind.is_empty() {
+        let kinds = EDITABLE.map(|kind| kind.resource().kind);
+        let kinds = kinds.iter().chain(objects.iter().map(|(kind, _)| &kind.kind)).map(Name::as_str).unique();
+        return Err(place.key("kind").fault(no_such("kind that can be edited", kind, kinds)));
+    }
+    let (key, kind) = choose(of_kind, kind, name, &place.key("name"))?;
+    Ok(Edit::Other(kind.clone(), key, change))
+}
+
 fn find<'a>(stage: &'a Stage, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), Fault> {
     let objects = stage.setup.objects.iter().filter(|(other, _)| *other == kind);
-    let objects = objects.map(|(_, object)| (key_of(object), object)).collect_vec();
+    choose(objects.map(|(_, object)| (key_of(object), object)).collect(), &kind.to_string(), name, place)
+}
+
+/// The object that `NAME` or `NAMESPACE/NAME` means.
+fn choose<T: Clone>(objects: Vec<(Key, T)>, kind: &str, name: &str, place: &Place) -> Result<(Key, T), Fault> {
     match objects.iter().filter(|(key, _)| key.name == name || key.to_string() == name).at_most_one() {
         Ok(Some(found)) => Ok(found.clone()),
-        Ok(None) => {
-            Err(place.fault(no_such(&kind.to_string(), name, objects.iter().map(|(key, _)| key.name.as_str()))))
-        }
+        Ok(None) => Err(place.fault(no_such(kind, name, objects.iter().map(|(key, _)| key.name.as_str())))),
         Err(several) => {
             let keys = several.map(|(key, _)| key).join(" or ");
             Err(place.fault(format!("{name:?} is in several namespaces: write {keys}")))

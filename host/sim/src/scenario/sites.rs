@@ -142,7 +142,7 @@ impl Rule {
 }
 
 /// Says that a name matches nothing, and what would.
-pub(super) fn no_such<'a>(noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn no_such<'a>(noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known = known.into_iter().collect_vec();
     match nearest(name, known.iter().copied()) {
         Some(meant) => format!("no {noun} is named {name:?}: did you mean {meant}?"),

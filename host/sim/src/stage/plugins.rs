@@ -1,30 +1,116 @@
-//! The Plugins: those that are given, and those for the built-in ones that rollouts name.
+//! The Plugins: those that are given, those for local components, and those for the built-in ones that rollouts name.
 
 use itertools::Itertools;
-use serde_json::json;
-use tranche_api::Kind;
+use serde_json::{Map, json};
+use tranche_api::{
+    Kind, Name,
+    plugin::{Grants, GroupKind, PluginSpec, Source},
+};
+use tranche_core::grants::ALL_NAMESPACES;
 
 use super::Stage;
-use crate::input::Input;
+use crate::{
+    input::{Fault, Input, Place, is_vault_kind},
+    outside::{FakeOutside, Fakes},
+    scenario::{LocalPlugin, Scenario, no_such},
+    world::Plugins,
+};
 
 impl Stage {
-    pub(super) fn add_plugins(&mut self, input: &Input) {
+    pub(super) fn add_plugins(&mut self, input: &Input, local: &[LocalPlugin], plugins: &Plugins) -> Result<(), Fault> {
+        if let Some(name) = local.iter().map(|local| &local.name).duplicates().next() {
+            return Err(Place::flag("--plugin").fault(format!("{name} is given twice")));
+        }
         for mut manifest in input.all(Kind::Plugin).cloned() {
-            if let Some(file) = manifest.value["spec"]["source"]["file"].as_str() {
-                let path = manifest.place.folder().join(file);
-                manifest.value["spec"]["source"]["file"] = path.to_string_lossy().into();
+            let source = &mut manifest.value["spec"]["source"];
+            if let Some(LocalPlugin { name, file }) = local.iter().find(|local| local.name == manifest.key.name) {
+                *source = json!({ "file": file });
+                self.note(format!("the Plugin {name} runs {file} in place of its source"));
+            } else if let Some(file) = source["file"].as_str() {
+                source["file"] = manifest.place.folder().join(file).to_string_lossy().into();
             }
             self.add(Kind::Plugin, manifest);
         }
+        for local in local.iter().filter(|local| !input.all(Kind::Plugin).any(|given| given.key.name == local.name)) {
+            self.make_up_plugin(local, plugins)?;
+        }
         let named = self.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).map(|used| used.name.clone());
         let missing = named.unique().filter(|name| {
-            tranche_sandbox::builtins().any(|builtin| builtin == name)
-                && !input.all(Kind::Plugin).any(|given| given.key.name == *name)
+            tranche_sandbox::builtins().any(|builtin| builtin == name) && self.plugins().all(|(has, _)| has != *name)
         });
         let missing = missing.collect_vec();
         for name in &missing {
-            self.make_up(Kind::Plugin, json!({ "name": name }), json!({ "source": { "builtin": name } }));
+            let source = Source { builtin: Some(name.clone()), ..Source::default() };
+            // One that does not load says why on the rollouts that name it.
+            let spec = self.obliging(name, source.clone(), plugins);
+            let spec = spec.unwrap_or(PluginSpec { source, ..PluginSpec::default() });
+            self.make_up(Kind::Plugin, json!({ "name": name }), json!(spec));
         }
         self.note_names("made up a Plugin, which a real hub needs too, for the built-in", missing);
+        Ok(())
+    }
+
+    fn make_up_plugin(&mut self, LocalPlugin { name, file }: &LocalPlugin, plugins: &Plugins) -> Result<(), Fault> {
+        let spec = self.obliging(name, Source { file: Some(file.clone()), ..Source::default() }, plugins);
+        let mut spec = spec.map_err(|cause| Place::flag("--plugin").fault(format!("{name} does not load: {cause}")))?;
+        let grants = match spec.grants == Grants::default() {
+            true => "no grants, since it asks for none".into(),
+            false => format!("the grants that it asks for: {}", json!(spec.grants)),
+        };
+        self.note(format!("made up the Plugin {name} for {file}, with {grants}"));
+        if !self.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).any(|used| used.name == *name) {
+            spec.required_namespaces = vec![ALL_NAMESPACES.into()];
+            self.note(format!("every rollout uses {name}, since none names it"));
+        }
+        self.make_up(Kind::Plugin, json!({ "name": name }), json!(spec));
+        Ok(())
+    }
+
+    /// A spec that grants a component what it asks for, and lets the rollouts give it the settings that they do.
+    fn obliging(&self, name: &Name, source: Source, plugins: &Plugins) -> Result<PluginSpec, String> {
+        let uses = self.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).filter(|used| used.name == *name);
+        let given = uses.map(|used| &used.settings).collect_vec();
+        // Only what all of them override can stand as the Plugin's own settings without changing any rollout's.
+        let mut settings: Map<_, _> = given.first().map(|first| (*first).clone()).unwrap_or_default();
+        settings.retain(|key, _| given.iter().all(|settings| settings.contains_key(key)));
+        let overridable = given.iter().flat_map(|settings| settings.keys()).unique().cloned().collect();
+        let mut spec = PluginSpec { source, settings, overridable, ..PluginSpec::default() };
+
+        spec.grants = plugins.load(&spec, None, &FakeOutside::new(Fakes::default(), self.setup.zero))?.wants;
+        for read in spec.grants.hub_reads.iter_mut().filter(|read| read.namespaces.is_empty()) {
+            read.namespaces.push(ALL_NAMESPACES.into());
+        }
+        for endpoint in &mut spec.grants.http {
+            endpoint.url = "https://made-up.invalid".into();
+        }
+        Ok(spec)
+    }
+
+    /// The name and spec of each Plugin whose spec can be read.
+    pub(super) fn plugins(&self) -> impl Iterator<Item = (Name, PluginSpec)> {
+        let plugins = self.setup.objects.iter().filter(|(kind, _)| *kind == Kind::Plugin);
+        plugins.filter_map(|(_, it)| Some((super::key_of(it).name, serde_json::from_value(it["spec"].clone()).ok()?)))
+    }
+
+    /// Sets up what lies beyond the plugins' calls. Only the objects that somebody may read are parsed.
+    pub(super) fn add_outside(&mut self, input: &Input, scenario: &Scenario) -> Result<(), Fault> {
+        let specs = self.plugins().map(|(_, spec)| spec).collect_vec();
+        let endpoints = || specs.iter().flat_map(|spec| &spec.grants.http);
+        if let Some((place, name)) = scenario.endpoints.iter().find(|(_, name)| endpoints().all(|e| e.name != *name)) {
+            return Err(place.fault(no_such("endpoint", name, endpoints().map(|endpoint| endpoint.name.as_str()))));
+        }
+        if let Some((place, name)) = scenario.spokes.iter().find(|(_, name)| !self.clusters.contains_key(name)) {
+            return Err(place.fault(no_such("cluster", name, self.clusters.keys().map(Name::as_str))));
+        }
+        let is_fetched = specs.iter().any(|spec| spec.source.config_map.is_some() || spec.source.oci.is_some());
+        let needs_vault = is_fetched || endpoints().any(|endpoint| endpoint.credentials.is_some());
+        let granted = specs.iter().flat_map(|spec| &spec.grants.hub_reads).map(|read| &read.kind).collect_vec();
+        // An edit may grant more, or need an object to work on.
+        let is_edited = scenario.edits.iter().any(|(_, edit)| edit.may_concern_plugins());
+        let is_read = |kind: &GroupKind| is_edited || granted.contains(&kind) || (needs_vault && is_vault_kind(kind));
+        self.remarks.notes.splice(0..0, input.ignored(&scenario.files, is_read));
+        self.setup.outside =
+            Fakes { objects: input.objects(&scenario.files, is_read).collect(), ..scenario.outside.clone() };
+        Ok(())
     }
 }

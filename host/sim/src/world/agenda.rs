@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name};
+use tranche_api::{Key, Kind, Name, plugin::GroupKind};
 use tranche_engine::{Input, Request, Ticket};
 
 use super::Edit;
@@ -19,6 +19,10 @@ pub enum Due {
     Start,
     /// A request reaches the API server.
     Request(Life, Ticket, Request),
+    /// A remedy's JSON patch reaches the API server.
+    Remedy(Life, Ticket, GroupKind, Key, Value),
+    /// A spoke's agent polls this view.
+    View(Key),
     /// Something reaches the engine.
     Input(Life, Input),
     /// The propagator or a site gets to something.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use tranche_api::{Kind, Object};
 use tranche_core::hook::{Call, Failure, Point, Question, Returned};
-use tranche_engine::{Config, Engine, Input, Request, RequestError, Ticket, Verb, Work};
+use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 
 use super::{
     Fault, Hub, Plugins, What,
@@ -15,6 +15,7 @@ use super::{
     report_period,
     server::{Stored, Write},
 };
+use crate::outside::kind_of;
 
 /// An engine, and its link to the hub.
 pub struct Controller {
@@ -23,9 +24,9 @@ pub struct Controller {
     life: Life,
     /// Whether the engine has heard anything since it was last polled.
     has_news: bool,
-    /// When each watch delivers its latest event. Later ones queue behind it.
-    watches: BTreeMap<Kind, TimeDelta>,
-    plugins: Plugins,
+    /// When each watch delivers its latest event. Later ones queue behind it. Granted kinds share the watch `None`.
+    watches: BTreeMap<Option<Kind>, TimeDelta>,
+    pub plugins: Plugins,
     pub dice: Dice,
     /// The work last given out, in words.
     pub last_work: String,
@@ -48,7 +49,9 @@ impl Controller {
         self.engine = Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..Config::default() }));
         for kind in Kind::WATCHED {
             let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
-            self.send_on_watch(hub, kind, Input::Listed(kind, objects));
+            let is_served = hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional();
+            let input = if is_served { Input::Listed(kind, objects) } else { Input::Unserved(kind) };
+            self.send_on_watch(hub, Some(kind), input);
         }
     }
 
@@ -57,6 +60,7 @@ impl Controller {
         self.engine = None;
         self.life += 1;
         self.watches.clear();
+        hub.watch(vec![]);
         hub.agenda.after(downtime, Due::Start);
     }
 
@@ -68,7 +72,14 @@ impl Controller {
             [Some(old), None] => Input::Deleted(Object { version: write.version, ..old.clone() }),
             [None, None] => return,
         };
-        self.send_on_watch(hub, write.kind, input);
+        self.send_on_watch(hub, Some(write.kind), input);
+    }
+
+    /// Tells the engine of the changes to objects that its plugins may read.
+    pub fn tell_touched(&mut self, hub: &mut Hub) {
+        for (kind, key) in std::mem::take(&mut hub.touched) {
+            self.send_on_watch(hub, None, Input::Touched(kind, key));
+        }
     }
 
     pub fn deliver(&mut self, hub: &Hub, life: Life, input: Input) {
@@ -98,14 +109,17 @@ impl Controller {
                     (Due::Input(self.life, Input::Returned(ticket, self.call(hub, *call))), Fault::SlowHook)
                 }
                 Work::Load(ticket, spec, pin) => {
-                    let loaded = self.plugins.load(&spec, pin.as_deref());
+                    let loaded = self.plugins.load(&spec, pin.as_deref(), &hub.outside);
                     (Due::Input(self.life, Input::Loaded(ticket, loaded)), Fault::SlowHook)
                 }
-                Work::Remedy(ticket, kind, key, _) => {
-                    let refused = Err(refusal(404, format!("{kind} {key} not found")));
-                    (Due::Input(self.life, Input::Answered(ticket, refused)), Fault::SlowRequest)
+                Work::Remedy(ticket, kind, key, patch) => {
+                    self.last_work = format!("a remedy for {kind} {key}");
+                    (Due::Remedy(self.life, ticket, kind, key, patch), Fault::SlowRequest)
                 }
-                Work::Watch(_) => continue,
+                Work::Watch(reads) => {
+                    hub.watch(reads).into_iter().for_each(|input| self.send_on_watch(hub, None, input));
+                    continue;
+                }
                 // Other worlds may share the sandbox.
                 Work::Unload(_) => continue,
             };
@@ -114,18 +128,24 @@ impl Controller {
         }
     }
 
-    /// Has the API server answer a request, unless a fault gets in the way.
-    pub fn serve(&mut self, hub: &mut Hub, life: Life, ticket: Ticket, request: &Request) {
-        let fault = self.dice.for_request(hub, request.verb != Verb::Get);
+    /// Has the API server answer a request, or with no verb a remedy, unless a fault gets in the way.
+    pub fn serve(
+        &mut self,
+        hub: &mut Hub,
+        (life, ticket): (Life, Ticket),
+        verb: Option<&Verb>,
+        answer: impl FnOnce(&mut Hub) -> Result<Option<Object>, RequestError>,
+    ) {
+        let fault = self.dice.for_request(hub, verb != Some(&Verb::Get));
         let reply = match fault {
             Some(Fault::CrashBeforeWrite) => Err(no_reply()),
-            Some(Fault::Conflict) if !matches!(request.verb, Verb::Create(_)) => {
+            Some(Fault::Conflict) if !matches!(verb, Some(Verb::Create(_))) => {
                 Err(refusal(409, "the object has been modified"))
             }
             Some(Fault::Throttled) => Err(RequestError { retry_after: Some(1), ..refusal(429, "too many requests") }),
             Some(Fault::ServerError) => Err(refusal(500, "etcdserver: leader changed")),
-            Some(Fault::LostReply) => hub.server.serve(request, hub.time()).and(Err(no_reply())),
-            _ => hub.server.serve(request, hub.time()),
+            Some(Fault::LostReply) => answer(hub).and(Err(no_reply())),
+            _ => answer(hub),
         };
         if matches!(fault, Some(Fault::CrashBeforeWrite | Fault::CrashAfterWrite)) {
             let downtime = self.dice.delay();
@@ -141,15 +161,19 @@ impl Controller {
         let returned = if self.dice.strikes(hub, Fault::PluginCrash) {
             Err(Failure::Crashed("a simulated fault".into())).into()
         } else {
-            self.plugins.call(call)
+            hub.outside.set_time(hub.agenda.now());
+            self.plugins.call(call, &hub.outside)
         };
+        for exchange in hub.outside.take_exchanges() {
+            hub.note(What::Requested { cgu: cgu.clone(), plugin: plugin.clone(), exchange });
+        }
         if let Err(failure) = &returned.answer {
             hub.note(What::PluginFailed { cgu, plugin, point, failure: failure.clone() });
         }
         returned
     }
 
-    fn send_on_watch(&mut self, hub: &mut Hub, kind: Kind, input: Input) {
+    fn send_on_watch(&mut self, hub: &mut Hub, kind: Option<Kind>, input: Input) {
         let earliest = hub.agenda.now() + self.dice.hold_up(hub, Fault::WatchLag);
         let time = self.watches.entry(kind).and_modify(|time| *time = earliest.max(*time)).or_insert(earliest);
         hub.agenda.at(*time, Due::Input(self.life, input));

@@ -2,10 +2,16 @@
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name, cgu::ClusterResult, condition::Condition};
+use tranche_api::{
+    Key, Kind, Name,
+    cgu::ClusterResult,
+    condition::Condition,
+    plugin::{Finding, GroupKind},
+};
 use tranche_core::hook::{Change, Failure, Point};
 
 use super::Fault;
+use crate::outside::Exchange;
 
 /// Something that happened, and when.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +22,7 @@ pub struct Happening {
     pub what: What,
 }
 
-/// What happened. `cgu` is a ClusterGroupUpgrade and `policy` a root policy.
+/// What happened. `cgu` is a ClusterGroupUpgrade, or the default key for an inspection, and `policy` a root policy.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum What {
@@ -40,12 +46,20 @@ pub enum What {
     Waiting { cgu: Key, text: String },
     /// A rollout's status gained this in `tranche.warnings`.
     Warning { cgu: Key, text: String },
-    /// An Event was created about a rollout. This is the whole object.
+    /// An Event was created about a rollout or, if `cgu` has no namespace, a Plugin. This is the whole object.
     Event { cgu: Key, event: Value },
     /// A plugin's call gave no answer.
     PluginFailed { cgu: Key, plugin: Name, point: Point, failure: Failure },
+    /// A plugin made an HTTP request.
+    Requested { cgu: Key, plugin: Name, exchange: Exchange },
+    /// A Plugin got a condition, or its status, reason or message changed.
+    PluginCondition { plugin: Name, condition: Condition },
+    /// A Plugin's status gained a finding or a new message for one, or lost one.
+    Finding { plugin: Name, finding: Finding, holds: bool },
+    /// An object of a kind that only plugins read is gone from the hub.
+    OtherGone { kind: GroupKind, key: Key },
     /// A user created, patched or deleted an object. If the API server refused, this is why.
-    Edited { kind: Kind, key: Key, verb: &'static str, refusal: Option<String> },
+    Edited { kind: Name, key: Key, verb: &'static str, refusal: Option<String> },
     /// A ClusterGroupUpgrade or a ManagedCluster is gone from the hub.
     Gone { kind: Kind, key: Key },
     /// A fault was injected.

@@ -18,45 +18,58 @@ pub struct Plugins {
     scripts: Vec<Script>,
 }
 
+type Answer = dyn Fn(&Call, &FakeOutside) -> Returned + Send + Sync;
+
 #[derive(Clone)]
 struct Script {
     source: Source,
     component: Component,
-    answer: Arc<dyn Fn(&Call) -> Returned + Send + Sync>,
+    answer: Arc<Answer>,
 }
 
 impl Plugins {
     /// Starts a sandbox.
     pub fn new() -> Result<Plugins, WorldError> {
-        let runtime = Builder::new_current_thread().enable_time().build();
+        let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| WorldError::Sandbox(error.to_string()))?;
         let sandbox = runtime.block_on(async { Sandbox::new() });
         let sandbox = sandbox.map_err(|error| WorldError::Sandbox(error.to_string()))?;
         Ok(Plugins { sandbox, runtime: Arc::new(runtime), scripts: vec![] })
     }
 
-    /// Lets a function stand in for the component of every Plugin with this source.
+    /// Lets a function stand in for the component of every Plugin with this source, and of every pin of its digest.
     pub fn with_script(
         mut self,
         source: Source,
         component: Component,
-        answer: impl Fn(&Call) -> Returned + Send + Sync + 'static,
+        answer: impl Fn(&Call, &FakeOutside) -> Returned + Send + Sync + 'static,
     ) -> Plugins {
         self.scripts.push(Script { source, component, answer: Arc::new(answer) });
         self
     }
 
-    pub(super) fn load(&self, spec: &PluginSpec, pin: Option<&str>) -> Result<Component, String> {
-        if let Some(script) = self.scripts.iter().find(|script| script.source == spec.source) {
-            return Ok(script.component.clone());
-        }
-        self.runtime.block_on(self.sandbox.load(spec, pin, &FakeOutside)).map_err(|error| error.to_string())
+    /// Takes away the script for a source, as if its bytes were lost.
+    pub fn forget_script(&mut self, source: &Source) {
+        self.scripts.retain(|script| script.source != *source);
     }
 
-    pub(super) fn call(&self, call: Call) -> Returned {
+    pub(crate) fn load(
+        &self,
+        spec: &PluginSpec,
+        pin: Option<&str>,
+        outside: &FakeOutside,
+    ) -> Result<Component, String> {
+        let is_it = |script: &&Script| pin.map_or(script.source == spec.source, |pin| script.component.digest == pin);
+        if let Some(script) = self.scripts.iter().find(is_it) {
+            return Ok(script.component.clone());
+        }
+        self.runtime.block_on(self.sandbox.load(spec, pin, outside)).map_err(|error| error.to_string())
+    }
+
+    pub(super) fn call(&self, call: Call, outside: &Arc<FakeOutside>) -> Returned {
         match self.scripts.iter().find(|script| script.component.digest == call.digest) {
-            Some(script) => (script.answer)(&call),
-            None => self.runtime.block_on(self.sandbox.call(call, Arc::new(FakeOutside))),
+            Some(script) => (script.answer)(&call, outside),
+            None => self.runtime.block_on(self.sandbox.call(call, outside.clone())),
         }
     }
 }

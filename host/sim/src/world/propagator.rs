@@ -95,6 +95,11 @@ impl Propagator {
         }
     }
 
+    /// Whether a cluster exists and is in touch with the hub.
+    pub fn is_online(&self, cluster: &Name, now: TimeDelta) -> bool {
+        self.sites.get(cluster).is_some_and(|site| site.is_online(now))
+    }
+
     pub fn carry_out(&mut self, hub: &mut Hub, chore: Chore) {
         match chore {
             Chore::BindCluster(cluster) => self.bind_cluster(hub, &cluster),

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use tranche_api::{
-    Key, Kind, Labels, Meta,
+    Key, Kind, Labels, Meta, Name,
     cgu::{ClusterGroupUpgradeStatus as Status, ClusterResult},
     condition::{self, Condition},
     object::Body,
+    plugin::{Finding, PluginStatus},
 };
 use tranche_core::hook::{Change, Field};
 
@@ -27,6 +28,7 @@ pub fn describe(write: &Write, by_engine: bool) -> Vec<What> {
         (_, old, Some(new)) => match (old.as_ref().map(|old| &old.object.body), &new.object.body) {
             (Some(Body::Cgu(old)), Body::Cgu(new)) => status(key, &old.status, &new.status),
             (None, Body::Cgu(new)) => status(key, &Status::default(), &new.status),
+            (Some(Body::Plugin(old)), Body::Plugin(new)) => plugin_status(&key.name, &old.status, &new.status),
             _ => vec![],
         },
         _ => vec![],
@@ -46,7 +48,7 @@ fn changes<'a>(field: Field, old: &'a Labels, new: &'a Labels) -> impl Iterator<
 
 fn status(cgu: &Key, old: &Status, new: &Status) -> Vec<What> {
     let results = new_results(old, new).map(|result| What::Result { cgu: cgu.clone(), result: result.clone() });
-    let conditions = new.conditions.iter().filter(|condition| is_news(condition, old));
+    let conditions = new.conditions.iter().filter(|condition| is_news(condition, &old.conditions));
     let conditions = conditions.map(|condition| What::Condition { cgu: cgu.clone(), condition: condition.clone() });
     let warnings = gained(&old.tranche.warnings, &new.tranche.warnings);
     let waiting = gained(&old.tranche.waiting, &new.tranche.waiting);
@@ -58,6 +60,17 @@ fn status(cgu: &Key, old: &Status, new: &Status) -> Vec<What> {
         .collect()
 }
 
+fn plugin_status(plugin: &Name, old: &PluginStatus, new: &PluginStatus) -> Vec<What> {
+    let conditions = new.conditions.iter().filter(|condition| is_news(condition, &old.conditions));
+    let conditions = conditions.map(|it| What::PluginCondition { plugin: plugin.clone(), condition: it.clone() });
+    let subject = |it: &Finding| (it.kind.clone(), it.namespace.clone(), it.name.clone(), it.reason.clone());
+    let lost = old.findings.iter().filter(|old| new.findings.iter().all(|new| subject(new) != subject(old)));
+    let found = new.findings.iter().filter(|new| !old.findings.contains(new));
+    let findings = lost.map(|finding| (finding, false)).chain(found.map(|finding| (finding, true)));
+    let findings = findings.map(|(it, holds)| What::Finding { plugin: plugin.clone(), finding: it.clone(), holds });
+    conditions.chain(findings).collect()
+}
+
 fn new_results<'a>(old: &'a Status, new: &'a Status) -> impl Iterator<Item = &'a ClusterResult> {
     // Results are nearly always appended, which leaves next to nothing to look up.
     let same = old.clusters.iter().zip(&new.clusters).take_while(|(old, new)| old == new).count();
@@ -65,8 +78,8 @@ fn new_results<'a>(old: &'a Status, new: &'a Status) -> impl Iterator<Item = &'a
     new.clusters[same..].iter().filter(move |result| known.get(&result.name) != Some(result))
 }
 
-fn is_news(new: &Condition, status: &Status) -> bool {
-    let old = condition::find(&status.conditions, &new.type_);
+fn is_news(new: &Condition, before: &[Condition]) -> bool {
+    let old = condition::find(before, &new.type_);
     old.is_none_or(|old| (old.status, &old.reason, &old.message) != (new.status, &new.reason, &new.message))
 }
 

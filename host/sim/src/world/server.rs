@@ -154,6 +154,13 @@ impl Server {
         Ok(())
     }
 
+    /// Replaces an object's whole status.
+    pub fn set_status(&mut self, kind: Kind, key: &Key, status: Value) -> Reply {
+        let mut json = self.find(kind, key)?.json.clone();
+        json["status"] = status;
+        Ok(self.store(self.admit(kind, json)?))
+    }
+
     /// Writes a root policy's list of clusters and their compliance. An empty list is left out, as Go leaves it out.
     pub fn set_compliance(&mut self, key: &Key, clusters: HashMap<Name, bool>) {
         let clusters = (!clusters.is_empty()).then_some(clusters);

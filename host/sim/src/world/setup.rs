@@ -8,9 +8,10 @@ use std::{
 use chrono::TimeDelta;
 use kube::core::Selector;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name, Time};
+use tranche_api::{Key, Kind, Name, Time, plugin::GroupKind};
 
 use super::Faults;
+use crate::outside::{Amendment, Fakes};
 
 /// A hub, its fleet, and what befalls them.
 #[derive(Clone, Debug)]
@@ -19,8 +20,8 @@ pub struct Setup {
     pub zero: Time,
     /// Decides all that is left to chance.
     pub seed: u64,
-    /// Whole manifests. ClusterGroupUpgrades are created at zero, with any status that they carry; all else has
-    /// long been there. Give root policies only: the propagator writes their children and their status.
+    /// Whole manifests. ClusterGroupUpgrades, and Plugins that may read the hub, are created at zero, with any status
+    /// that they carry; all else has long been there. Give root policies only: the propagator writes their children and their status.
     pub objects: Vec<(Kind, Value)>,
     /// The clusters that each root policy is bound to. One that is not here is bound to all.
     pub bindings: BTreeMap<Key, Binding>,
@@ -34,6 +35,8 @@ pub struct Setup {
     pub edits: Vec<(TimeDelta, Edit)>,
     /// What goes wrong between the engine and the hub.
     pub faults: Faults,
+    /// What plugins find beyond their calls.
+    pub outside: Fakes,
 }
 
 impl Default for Setup {
@@ -49,6 +52,7 @@ impl Default for Setup {
             sites: BTreeMap::new(),
             edits: vec![],
             faults: Faults::default(),
+            outside: Fakes::default(),
         }
     }
 }
@@ -123,6 +127,8 @@ pub enum Edit {
     PatchStatus(Kind, Key, Value),
     /// Deletes an object.
     Delete(Kind, Key),
+    /// Changes an object of a kind that only plugins read.
+    Other(GroupKind, Key, Amendment),
     /// Binds a root policy to other clusters.
     Bind(Key, Binding),
     /// A site starts or stops complying with a policy, whatever is enforced.

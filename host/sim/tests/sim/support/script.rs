@@ -42,7 +42,7 @@ impl Hub {
             points: points.to_vec(),
             batch_size: 100,
         };
-        self.plugins = self.plugins.with_script(source, component, answer);
+        self.plugins = self.plugins.with_script(source, component, move |call, _| answer(call));
         self.with(Kind::Plugin, plugin)
     }
 }

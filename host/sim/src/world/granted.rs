@@ -1,0 +1,90 @@
+//! Hub objects as plugins see them: the watches of granted kinds, remedies, and users' changes to other kinds.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tranche_api::{
+    Key, Kind,
+    plugin::{GroupKind, HubRead},
+};
+use tranche_core::grants::{self, Act};
+use tranche_engine::{Input, RequestError};
+
+use super::{
+    Hub, What,
+    server::{Part, Stored, Write},
+};
+use crate::outside::{Amendment, kind_of};
+
+/// The kinds that the API server keeps. What plugins read of them is a copy, made only while somebody may.
+fn known(kind: &GroupKind) -> Option<Kind> {
+    Kind::WATCHED.into_iter().find(|known| kind_of(*known) == *kind)
+}
+
+impl Hub {
+    /// Watches these objects and no others. Returns what the engine is told of each kind.
+    pub(super) fn watch(&mut self, reads: Vec<HubRead>) -> Vec<Input> {
+        self.watched.hub_reads = reads;
+        let kinds = self.watched.hub_reads.iter().map(|read| &read.kind).unique().collect_vec();
+        for stored in kinds.iter().filter_map(|kind| known(kind)).flat_map(|kind| self.server.list(kind)) {
+            self.outside.objects().mirror(kind_of(stored.object.kind), stored.object.key.clone(), Some(whole(stored)));
+        }
+        kinds.into_iter().map(|kind| Input::Watching(kind.clone(), self.outside.check_served(kind))).collect()
+    }
+
+    /// Shows plugins a write to the API server.
+    pub(super) fn mirror(&mut self, write: &Write) {
+        let kind = kind_of(write.kind);
+        if write.new.is_none() || self.watched.hub_reads.iter().any(|read| read.kind == kind) {
+            self.outside.objects().mirror(kind.clone(), write.key.clone(), write.new.as_deref().map(whole));
+            self.touch(kind, write.key.clone());
+        }
+    }
+
+    /// Changes an object of a kind that only plugins read.
+    pub(super) fn amend(&mut self, kind: &GroupKind, key: &Key, change: &Amendment) -> Result<(), RequestError> {
+        self.outside.objects().amend(kind, key, change, self.time())?;
+        self.touch(kind.clone(), key.clone());
+        Ok(())
+    }
+
+    /// Applies a remedy's JSON patch.
+    pub(super) fn remedy(&mut self, kind: &GroupKind, key: &Key, patch: Value) -> Result<(), RequestError> {
+        let (change, stored) = (Amendment::Patch(patch), known(kind).and_then(|kind| self.server.get(kind, key)));
+        let Some(stored) = stored.cloned() else {
+            self.amend(kind, key, &change)?;
+            self.note_if_gone(kind, key);
+            return Ok(());
+        };
+        // A remedy changes nothing but these two.
+        let new = change.applied_to(stored.json.clone(), self.time())?;
+        let merge = json!({ "metadata": { "finalizers": new["metadata"]["finalizers"] }, "spec": new["spec"] });
+        self.server.patch(stored.object.kind, key, Part::Main, &merge).map(drop)
+    }
+
+    pub(super) fn note_if_gone(&mut self, kind: &GroupKind, key: &Key) {
+        if self.outside.objects().get(kind, key).is_none() {
+            self.note(What::OtherGone { kind: kind.clone(), key: key.clone() });
+        }
+    }
+
+    fn touch(&mut self, kind: GroupKind, key: Key) {
+        if grants::check(&self.watched, Act::ReadHub(&kind, &key.namespace)).is_ok() {
+            self.touched.push((kind, key));
+        }
+    }
+}
+
+/// The object with its type, and for a root policy with its status.
+fn whole(stored: &Stored) -> Value {
+    let (mut object, resource) = (stored.json.clone(), stored.object.kind.resource());
+    (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
+    if let Some(clusters) = stored.compliance() {
+        let word = |compliant| if compliant { "Compliant" } else { "NonCompliant" };
+        let entries = clusters.iter().sorted().map(
+            |(name, compliant)| json!({ "clustername": name, "clusternamespace": name, "compliant": word(*compliant) }),
+        );
+        object["status"] =
+            json!({ "compliant": word(clusters.values().all(|is| *is)), "status": entries.collect_vec() });
+    }
+    object
+}

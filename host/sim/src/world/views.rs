@@ -1,0 +1,109 @@
+//! The spokes' view agents: each fills in its cluster's ManagedClusterViews, at once and then at every poll.
+
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::TimeDelta;
+use serde_json::{Value, json};
+use tranche_api::{
+    Key, Kind, Name,
+    object::Body,
+    owned::{Content, Scope, Seen},
+};
+
+use super::{
+    Hub, What,
+    agenda::Due,
+    server::{Write, timestamp},
+};
+use crate::outside::SpokeClock;
+
+/// The seconds between two polls of a view that does not say otherwise.
+const POLL: i64 = 30;
+
+/// The agents. They skip the polls that could show nothing new, so that a world can come to rest.
+#[derive(Default)]
+pub struct Viewer {
+    /// When each view was made, by cluster and name.
+    views: HashMap<Name, BTreeMap<Name, TimeDelta>>,
+    /// When each cluster was first enforced.
+    enforced: HashMap<Name, TimeDelta>,
+}
+
+impl Viewer {
+    /// Takes in a write to the hub.
+    pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
+        match (kind, old, new) {
+            (Kind::ManagedClusterView, _, None) => {
+                self.views.entry(key.namespace.clone()).or_default().remove(&key.name);
+            }
+            (Kind::ManagedClusterView, _, Some(new))
+                if old.as_ref().is_none_or(|old| old.json["spec"] != new.json["spec"]) =>
+            {
+                self.views.entry(key.namespace.clone()).or_default().insert(key.name.clone(), hub.agenda.now());
+                hub.agenda.after(TimeDelta::zero(), Due::View(key.clone()));
+            }
+            // The cluster may be back online.
+            (Kind::ManagedCluster, Some(old), Some(new)) if old.json["status"] != new.json["status"] => {
+                self.poll_all(hub, &key.name);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes in a change of enforcement.
+    pub fn follow(&mut self, hub: &mut Hub, change: &What) {
+        if let What::Enforced { cluster, .. } = change
+            && !self.enforced.contains_key(cluster)
+        {
+            self.enforced.insert(cluster.clone(), hub.agenda.now());
+            self.poll_all(hub, cluster);
+        }
+    }
+
+    /// Reads the object of one view, whose cluster is online.
+    pub fn poll(&self, hub: &mut Hub, key: &Key) {
+        let Some(view) = hub.server.get(Kind::ManagedClusterView, key).cloned() else { return };
+        let Body::Owned(owned) = &view.object.body else { return };
+        let Some(Content::View(scope)) = &owned.content else { return };
+        let clock = SpokeClock { now: hub.agenda.now(), enforced: self.enforced.get(&key.namespace).copied() };
+        let seen = hub.outside.fakes().seen(&key.namespace, scope, clock);
+        if seen != owned.seen {
+            let status = status(&view.json["status"], scope, &seen, timestamp(hub.time()));
+            // As on a real hub, an object too large for its view leaves the view as it was.
+            _ = hub.server.set_status(Kind::ManagedClusterView, key, status);
+        }
+        if let Some(time) = hub.outside.fakes().next_change(&key.namespace, clock) {
+            self.poll_from(hub, key, time);
+        }
+    }
+
+    fn poll_all(&self, hub: &mut Hub, cluster: &Name) {
+        for name in self.views.get(cluster).into_iter().flat_map(BTreeMap::keys) {
+            self.poll_from(hub, &Key::new(cluster.clone(), name.clone()), hub.agenda.now());
+        }
+    }
+
+    /// Has a view polled when its first turn from `time` on comes.
+    fn poll_from(&self, hub: &mut Hub, key: &Key, time: TimeDelta) {
+        let Some(made) = self.views.get(&key.namespace).and_then(|views| views.get(&key.name)) else { return };
+        let wait = (*made - time).num_milliseconds().rem_euclid(POLL * 1000);
+        hub.agenda.at(time + TimeDelta::milliseconds(wait), Due::View(key.clone()));
+    }
+}
+
+/// A failed read leaves the last result in place.
+fn status(old: &Value, scope: &Scope, seen: &Seen, now: Value) -> Value {
+    let (status, reason, message, result) = match seen {
+        Seen::Found(json) => {
+            ("True", "GetResourceProcessing", "Watching resources successfully".into(), serde_json::from_str(json).ok())
+        }
+        _ => {
+            let message = format!("failed to get resource with err: {} {:?} not found", scope.resource, scope.name);
+            ("False", "GetResourceFailed", message, old.get("result").cloned())
+        }
+    };
+    let before = &old["conditions"][0];
+    let since = if before["status"] == status { &before["lastTransitionTime"] } else { &now };
+    let condition = json!({ "type": "Processing", "status": status, "reason": reason, "message": message, "lastTransitionTime": since });
+    json!({ "conditions": [condition], "result": result })
+}
