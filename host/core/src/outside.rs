@@ -7,6 +7,9 @@ use tranche_api::{
     plugin::{Endpoint, GroupKind, Source},
 };
 
+/// The largest component. One built from Python, the largest kind, takes 18 MB.
+pub const MAX_COMPONENT_BYTES: usize = 32 << 20;
+
 /// A read of hub objects of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HubQuery {

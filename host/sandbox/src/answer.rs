@@ -1,14 +1,21 @@
 //! Turns what a guest returned into the host's types, and refuses what breaks the contract.
 //!
-//! The size of a state and the number and spelling of conditions are the core's to judge.
+//! Grants, the size of a state, and the number and spelling of conditions and claims are the core's to judge.
 
 use std::collections::HashSet;
 
-use tranche_api::{Name, Time, condition::Truth};
-use tranche_core::hook::{ActionReply, ActionVerdict, Answer, Failure, Problem, Question, Reported, Selection};
+use tranche_api::{
+    Key, Name, Time,
+    condition::Truth,
+    plugin::{Finding, GroupKind},
+};
+use tranche_core::hook::{
+    ActionReply, ActionVerdict, Answer, Claim, Failure, Fix, GateReply, GateVerdict, Problem, Question, Remedy,
+    Reported, Selection,
+};
 
 use crate::{
-    bindings::{action, report, select, validate},
+    bindings::{action, gate, inspect, report, select, validate},
     host::Host,
 };
 
@@ -21,8 +28,10 @@ const LAST_MILLI: i64 = 253_402_300_799_999;
 pub enum Raw {
     Validate(Result<Vec<validate::Problem>, String>),
     Select(Result<select::Selection, String>),
+    Gate(Result<Vec<gate::Reply>, String>),
     Action(Result<Vec<action::Reply>, String>),
     Report(Result<Vec<report::Condition>, String>),
+    Inspect(Result<inspect::Inspection, String>),
 }
 
 /// Checks an answer, and counts it against what the call's effects have left of the output limit.
@@ -31,9 +40,17 @@ pub fn accept(raw: Raw, host: &mut Host) -> Result<Answer, Failure> {
         Raw::Validate(Ok(problems)) => each(problems, host, problem).map(Answer::Validate),
         Raw::Select(Ok(chosen)) => Ok(Answer::Select(Ok(selection(chosen, host)?))),
         Raw::Select(Err(why)) => Ok(Answer::Select(Err(text(why, host)?))),
-        Raw::Action(Ok(given)) => replies(given, host).map(Answer::Action),
+        Raw::Gate(Ok(given)) => replies(given, host, gate_reply).map(Answer::Gate),
+        Raw::Action(Ok(given)) => replies(given, host, action_reply).map(Answer::Action),
         Raw::Report(Ok(given)) => conditions(given, host).map(Answer::Report),
-        Raw::Validate(Err(why)) | Raw::Action(Err(why)) | Raw::Report(Err(why)) => Err(Failure::Error(printable(&why))),
+        Raw::Inspect(Ok(given)) => {
+            Ok(Answer::Inspect(each(given.findings, host, finding)?, each(given.remedies, host, remedy)?))
+        }
+        Raw::Validate(Err(why))
+        | Raw::Gate(Err(why))
+        | Raw::Action(Err(why))
+        | Raw::Report(Err(why))
+        | Raw::Inspect(Err(why)) => Err(Failure::Error(printable(&why))),
     }
 }
 
@@ -51,16 +68,31 @@ fn selection(given: select::Selection, host: &mut Host) -> Result<Selection, Fai
     Ok(Selection { clusters, dropped })
 }
 
-fn replies(given: Vec<action::Reply>, host: &mut Host) -> Result<Vec<ActionReply>, Failure> {
+fn replies<A, B>(
+    given: Vec<A>,
+    host: &mut Host,
+    reply: fn(A, &mut Host) -> Result<B, Failure>,
+) -> Result<Vec<B>, Failure> {
     match &host.call.question {
-        Question::Action(_, subjects) if subjects.len() != given.len() => {
+        Question::Gate(_, subjects) | Question::Action(_, subjects) if subjects.len() != given.len() => {
             Err(invalid(format!("{} replies for {} subjects", given.len(), subjects.len())))
         }
         _ => each(given, host, reply),
     }
 }
 
-fn reply(action::Reply { verdict, state }: action::Reply, host: &mut Host) -> Result<ActionReply, Failure> {
+fn gate_reply(gate::Reply { verdict, state }: gate::Reply, host: &mut Host) -> Result<GateReply, Failure> {
+    host.budget.spend_output(state.as_deref().unwrap_or_default())?;
+    let claim = |gate::Claim { key, limit }, host: &mut Host| Ok(Claim { key: text(key, host)?.into(), limit });
+    let verdict = match verdict {
+        gate::Verdict::Allow(claims) => GateVerdict::Allow(each(claims, host, claim)?),
+        gate::Verdict::Wait(hold) => GateVerdict::Wait(text(hold.reason, host)?, hold.until.map(time).transpose()?),
+        gate::Verdict::Refuse(why) => GateVerdict::Refuse(text(why, host)?),
+    };
+    Ok(GateReply { verdict, state })
+}
+
+fn action_reply(action::Reply { verdict, state }: action::Reply, host: &mut Host) -> Result<ActionReply, Failure> {
     host.budget.spend_output(state.as_deref().unwrap_or_default())?;
     let verdict = match verdict {
         action::Verdict::Done => ActionVerdict::Done,
@@ -86,6 +118,43 @@ fn condition(given: report::Condition, host: &mut Host) -> Result<Reported, Fail
     })
 }
 
+fn finding(given: inspect::Finding, host: &mut Host) -> Result<Finding, Failure> {
+    Ok(Finding {
+        kind: group_kind(&text(given.kind, host)?),
+        namespace: text(given.namespace, host)?.into(),
+        name: text(given.name, host)?.into(),
+        reason: text(given.reason, host)?.into(),
+        message: text(given.message, host)?,
+        since: None,
+    })
+}
+
+fn remedy(given: inspect::Remedy, host: &mut Host) -> Result<Remedy, Failure> {
+    let fix = match given.fix {
+        inspect::Fix::Set(inspect::Assignment { field, value }) => {
+            host.budget.spend_output(&value)?;
+            let value = serde_json::from_str(&value).map_err(|e| invalid(format!("a remedy's value is not JSON: {e}")));
+            Fix::Set(text(field, host)?, value?)
+        }
+        inspect::Fix::RemoveFinalizer(at) => Fix::RemoveFinalizer(text(at.name, host)?.into(), at.index as usize),
+    };
+    Ok(Remedy {
+        kind: group_kind(&text(given.kind, host)?),
+        key: Key::new(text(given.namespace, host)?, text(given.name, host)?),
+        uid: text(given.uid, host)?.into(),
+        resource_version: text(given.resource_version, host)?.into(),
+        fix,
+        why: text(given.why, host)?,
+    })
+}
+
+/// Reads `Kind` or `Kind.group`. A denial may quote it.
+pub fn group_kind(text: &str) -> GroupKind {
+    let text = printable(text);
+    let (kind, group) = text.split_once('.').unwrap_or((&text, ""));
+    GroupKind { group: group.into(), kind: kind.into() }
+}
+
 pub fn time(millis: u64) -> Result<Time, Failure> {
     let time = i64::try_from(millis).ok().filter(|millis| *millis <= LAST_MILLI).and_then(Time::from_timestamp_millis);
     time.ok_or_else(|| invalid(format!("the time {millis} is past the year 9999: give milliseconds since 1970")))
@@ -96,7 +165,7 @@ fn name(given: String, host: &mut Host) -> Result<Name, Failure> {
     Ok(given.into())
 }
 
-fn text(given: String, host: &mut Host) -> Result<String, Failure> {
+pub fn text(given: String, host: &mut Host) -> Result<String, Failure> {
     host.budget.spend_output(&given)?;
     Ok(printable(&given))
 }

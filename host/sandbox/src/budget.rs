@@ -1,4 +1,6 @@
-//! What one call has left of its memory, output and host calls.
+//! What one call has left of its memory, output, host calls and requests.
+
+use std::time::Duration;
 
 use tranche_api::plugin::Limits;
 use tranche_core::hook::Failure;
@@ -13,11 +15,25 @@ const MAX_TABLES: usize = 32;
 /// What each piece of output costs beside its length, so that empty ones are not free.
 const OVERHEAD: usize = 16;
 
+/// What a call used, in the terms of its limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Wall time, host calls included.
+    pub time: Duration,
+    /// Memories and tables at their peak.
+    pub memory_bytes: usize,
+    /// The answer, the effects and the recorded reads.
+    pub output_bytes: usize,
+    /// HTTP requests and hub reads.
+    pub requests: u32,
+}
+
 pub struct Budget {
     limits: Limits,
     memory_left: usize,
     output_left: usize,
     calls_left: u32,
+    requests_left: u32,
 }
 
 impl Budget {
@@ -27,7 +43,23 @@ impl Budget {
             memory_left: (limits.memory_mib as usize).saturating_mul(1 << 20),
             output_left: (limits.output_kib as usize).saturating_mul(1 << 10),
             calls_left: MAX_HOST_CALLS,
+            requests_left: limits.requests,
         }
+    }
+
+    /// What is spent so far. Wasm memory never shrinks, so that is its peak.
+    pub fn usage(&self, time: Duration) -> Usage {
+        let whole = Budget::new(&self.limits);
+        Usage {
+            time,
+            memory_bytes: whole.memory_left - self.memory_left,
+            output_bytes: whole.output_left - self.output_left,
+            requests: whole.requests_left - self.requests_left,
+        }
+    }
+
+    pub fn reply_bytes(&self) -> usize {
+        (self.limits.reply_kib as usize).saturating_mul(1 << 10)
     }
 
     pub fn output_left(&self) -> usize {
@@ -37,6 +69,11 @@ impl Budget {
     pub fn spend_call(&mut self) -> Result<(), Failure> {
         self.calls_left = self.calls_left.checked_sub(1).ok_or(Failure::HostCalls(MAX_HOST_CALLS))?;
         Ok(())
+    }
+
+    pub fn spend_request(&mut self) -> Result<(), Failure> {
+        self.requests_left = self.requests_left.checked_sub(1).ok_or(Failure::Requests(self.limits.requests))?;
+        self.spend_call()
     }
 
     /// Pays for text that the host keeps.

@@ -1,32 +1,40 @@
-//! A CGU's fields by JSON pointer.
+//! A CGU's fields by JSON pointer, less what belongs to other plugins.
 
-use serde_json::{Value, to_value};
+use serde_json::{Map, Result, Value, to_value};
 use tranche_api::cgu::Cgu;
 
-/// The parts of a CGU that a call has asked for. The others are never serialised: a status can be a megabyte.
-#[derive(Default)]
-pub struct Parts([Option<Value>; 3]);
+/// Each part, and the field to take out of it, by its parent and its name. They hold plugins' settings and state.
+const PARTS: [(&str, &str, &str); 3] = [
+    ("metadata", "/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
+    ("spec", "", "plugins"),
+    ("status", "/tranche", "actions"),
+];
 
-impl Parts {
-    pub fn json(&mut self, cgu: &Cgu, pointer: &str) -> serde_json::Result<Option<String>> {
-        let Some(path) = pointer.strip_prefix('/') else {
-            return pointer.is_empty().then(|| serde_json::to_string(cgu)).transpose();
-        };
-        let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-        let [metadata, spec, status] = &mut self.0;
-        let part = match first {
-            "metadata" => cached(metadata, || to_value(&cgu.metadata))?,
-            "spec" => cached(spec, || to_value(&cgu.spec))?,
-            "status" => cached(status, || to_value(&cgu.status))?,
-            _ => return Ok(None),
-        };
-        part.pointer(rest).map(serde_json::to_string).transpose()
-    }
+/// The parts of a CGU that a call has asked for. The others are never serialised: a status can be a megabyte.
+pub struct Parts(Value);
+
+/// Whether a pointer leads into this part, or to the whole CGU.
+pub fn covers(pointer: &str, part: &str) -> bool {
+    pointer.is_empty() || pointer.split('/').nth(1) == Some(part)
 }
 
-fn cached(slot: &mut Option<Value>, make: impl FnOnce() -> serde_json::Result<Value>) -> serde_json::Result<&Value> {
-    match slot {
-        Some(value) => Ok(value),
-        None => Ok(slot.insert(make()?)),
+impl Parts {
+    pub fn new() -> Parts {
+        Parts(Map::new().into())
+    }
+
+    pub fn json(&mut self, cgu: &Cgu, pointer: &str) -> Result<Option<String>> {
+        for (part, parent, hidden) in PARTS {
+            if covers(pointer, part) && self.0.get(part).is_none() {
+                let mut value = match part {
+                    "metadata" => to_value(&cgu.metadata),
+                    "spec" => to_value(&cgu.spec),
+                    _ => to_value(&cgu.status),
+                }?;
+                value.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(hidden));
+                self.0[part] = value;
+            }
+        }
+        self.0.pointer(pointer).map(serde_json::to_string).transpose()
     }
 }

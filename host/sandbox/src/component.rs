@@ -1,24 +1,29 @@
 //! One compiled component: checking it, learning what it says of itself, and calling its hooks.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use tranche_api::{
     Name, Time,
-    plugin::{Grants, Limits},
+    plugin::{Grants, Limits, PluginSpec},
 };
-use tranche_core::hook::{self, Call, Failure, Point, Question, Returned, Subject};
+use tranche_core::{
+    hook::{self, Answer, Call, Failure, Point, Problem, Question, Returned},
+    outside::Outside,
+};
 use wasmtime::{
-    Engine, Store,
-    component::{Component, Instance, InstancePre},
+    Engine,
+    component::{Component, InstancePre},
 };
 
 use crate::{
-    LoadError,
-    answer::{self, Raw, describe_error, printable},
-    bindings::{PACKAGE, SERIES, action, metadata, report, select, validate},
+    LoadError, Usage,
+    answer::{self, describe_error, printable},
+    bindings::{PACKAGES, metadata},
+    hooks::Hooks,
     host::Host,
     log::Log,
     runtime::{self, Runtime},
+    schema::Schema,
     source::Binary,
 };
 
@@ -31,16 +36,8 @@ pub struct Loaded {
     pub description: hook::Component,
     pre: InstancePre<Host>,
     hooks: Hooks,
+    schema: Option<Schema>,
     log: Arc<Log>,
-}
-
-/// Where the hooks of the points that a component names are among its exports.
-#[derive(Default)]
-struct Hooks {
-    validate: Option<validate::GuestIndices>,
-    select: Option<select::GuestIndices>,
-    action: Option<action::GuestIndices>,
-    report: Option<report::GuestIndices>,
 }
 
 impl Loaded {
@@ -51,78 +48,75 @@ impl Loaded {
         let metadata = metadata::GuestIndices::new(&pre).map_err(|_| LoadError::NoMetadata)?;
 
         let log = Arc::<Log>::default();
-        let mut store = runtime.store(Host::new(blank_call(&digest), log.clone()));
+        let mut store = runtime.store(Host::new(blank_call(&digest), None, log.clone()));
         let described = runtime.run(runtime::time_limit(store.data()), async {
             let instance = pre.instantiate_async(&mut store).await?;
             Ok((instance, metadata.load(&mut store, &instance)?.call_describe(&mut store).await?))
         });
-        let (instance, given) = described.await.map_err(|e| LoadError::Describe(runtime::failure(&e, store.data())))?;
-        let description = description(digest, given)?;
+        let (instance, mut given) =
+            described.await.map_err(|e| LoadError::Describe(runtime::failure(&e, store.data())))?;
+        let schema = match given.settings_schema.take() {
+            Some(text) => Some(Schema::new(text).await?),
+            None => None,
+        };
+        let mut description = description(digest, given, schema.as_ref())?;
 
         let mut hooks = Hooks::default();
         for point in &description.points {
             let found = hooks.find(*point, &pre, &mut store, &instance);
             found.map_err(|e| LoadError::MissingHook { point: point.name(), cause: describe_error(&e) })?;
         }
-        Ok(Loaded { description, pre, hooks, log })
+        if schema.is_some() && !hooks.validates() {
+            description.points.insert(0, Point::Validate);
+        }
+        Ok(Loaded { description, pre, hooks, schema, log })
     }
 
-    pub async fn call(&self, runtime: &Runtime, call: Call) -> Returned {
-        let mut store = runtime.store(Host::new(call, self.log.clone()));
-        let raw = runtime.run(runtime::time_limit(store.data()), self.ask(&mut store)).await;
+    /// Checks a Plugin's own settings. A rollout may yet give those that are overridable.
+    pub async fn check_settings(&self, spec: &PluginSpec) -> Result<(), LoadError> {
+        let Some(schema) = &self.schema else { return Ok(()) };
+        let faults = schema.faults(&spec.settings, &spec.overridable).await?;
+        if faults.is_empty() { Ok(()) } else { Err(LoadError::Settings(printable(&faults.join("; ")))) }
+    }
+
+    pub async fn call(&self, runtime: &Runtime, call: Call, outside: Arc<dyn Outside>) -> (Returned, Usage) {
+        let (Question::Validate, Some(schema)) = (&call.question, &self.schema) else {
+            return self.run(runtime, call, outside).await;
+        };
+        let Ok(faults) = schema.faults(&call.settings, &[]).await else {
+            return (Err(Failure::Crashed("its settings could not be checked".into())).into(), Usage::default());
+        };
+        let problem = |fault| Problem {
+            field: "spec.plugins".into(),
+            message: format!("the settings of plugin {} do not fit its schema: {fault}", call.plugin),
+        };
+        let mut problems: Vec<_> = faults.into_iter().map(problem).collect();
+        let (mut returned, usage) = match self.hooks.validates() {
+            true => self.run(runtime, call, outside).await,
+            false => (Ok(Answer::Validate(vec![])).into(), Usage::default()),
+        };
+        // A hook that fails on unfit settings would only hide the cause.
+        if !problems.is_empty() {
+            if let Ok(Answer::Validate(own)) = returned.answer {
+                problems.extend(own);
+            }
+            returned.answer = Ok(Answer::Validate(problems));
+        }
+        (returned, usage)
+    }
+
+    async fn run(&self, runtime: &Runtime, call: Call, outside: Arc<dyn Outside>) -> (Returned, Usage) {
+        let started = Instant::now();
+        let mut store = runtime.store(Host::new(call, Some(outside), self.log.clone()));
+        let raw = runtime.run(runtime::time_limit(store.data()), async {
+            let instance = self.pre.instantiate_async(&mut store).await?;
+            self.hooks.ask(&mut store, &instance).await
+        });
+        let raw = raw.await;
         let mut host = store.into_data();
         let answer = raw.map_err(|e| runtime::failure(&e, &host)).and_then(|raw| answer::accept(raw, &mut host));
-        host.finish(answer)
-    }
-
-    async fn ask(&self, store: &mut Store<Host>) -> wasmtime::Result<Raw> {
-        let instance = &self.pre.instantiate_async(&mut *store).await?;
-        Ok(match (&store.data().call.question, &self.hooks) {
-            (Question::Validate, Hooks { validate: Some(hook), .. }) => {
-                Raw::Validate(hook.load(&mut *store, instance)?.call_validate(store).await?)
-            }
-            (Question::Select(candidates), Hooks { select: Some(hook), .. }) => {
-                let candidates: Vec<String> = candidates.iter().map(|name| name.as_str().into()).collect();
-                Raw::Select(hook.load(&mut *store, instance)?.call_select(store, &candidates).await?)
-            }
-            (Question::Action(point, subjects), Hooks { action: Some(hook), .. }) => {
-                let (point, subjects) = (point.name(), subjects.iter().map(subject).collect::<Vec<_>>());
-                Raw::Action(hook.load(&mut *store, instance)?.call_act(store, point, &subjects).await?)
-            }
-            (Question::Report, Hooks { report: Some(hook), .. }) => {
-                Raw::Report(hook.load(&mut *store, instance)?.call_report(store).await?)
-            }
-            _ => return Err(Failure::Invalid("it has no hook for the question".into()).into()),
-        })
-    }
-}
-
-impl Hooks {
-    /// Finds the hook of a point, and checks its type against an instance.
-    fn find(
-        &mut self,
-        point: Point,
-        pre: &InstancePre<Host>,
-        store: &mut Store<Host>,
-        instance: &Instance,
-    ) -> wasmtime::Result<()> {
-        match point {
-            Point::Validate => self.validate.insert(validate::GuestIndices::new(pre)?).load(store, instance).map(drop),
-            Point::Select => self.select.insert(select::GuestIndices::new(pre)?).load(store, instance).map(drop),
-            Point::Report => self.report.insert(report::GuestIndices::new(pre)?).load(store, instance).map(drop),
-            Point::RolloutGate
-            | Point::BatchGate
-            | Point::ClusterGate
-            | Point::FlightGate
-            | Point::CompletionGate
-            | Point::Inspect => Err(wasmtime::Error::msg("the WIT has no such hook")),
-            Point::RolloutStart
-            | Point::BeforeEnable
-            | Point::ClusterStart
-            | Point::ClusterApplied
-            | Point::ClusterClose
-            | Point::RolloutEnd => self.action.insert(action::GuestIndices::new(pre)?).load(store, instance).map(drop),
-        }
+        let usage = host.budget.usage(started.elapsed());
+        (host.finish(answer), usage)
     }
 }
 
@@ -136,28 +130,37 @@ fn compile(engine: &Engine, bytes: &[u8]) -> Result<Component, LoadError> {
     }
     let component = Component::from_binary(engine, bytes).map_err(|e| LoadError::Malformed(describe_error(&e)))?;
     let type_ = component.component_type();
-    let names = type_.imports(engine).chain(type_.exports(engine)).map(|(name, _)| name);
-    let is_ours = |name: &str| name.split_once('@').is_some_and(|(_, version)| version.starts_with(SERIES));
-    match names.filter(|name| name.starts_with(PACKAGE)).find(|name| !is_ours(name)) {
-        Some(name) => Err(LoadError::WitVersion(printable(name))),
-        None => Ok(component),
-    }
+    type_.imports(engine).chain(type_.exports(engine)).try_for_each(|(name, _)| check_version(name))?;
+    Ok(component)
 }
 
-fn description(digest: Name, given: metadata::Description) -> Result<hook::Component, LoadError> {
+fn check_version(interface: &str) -> Result<(), LoadError> {
+    let known = PACKAGES.into_iter().find(|(package, _)| interface.split('/').next() == Some(package));
+    let Some((package, ours)) = known else { return Ok(()) };
+    let (_, version) = interface.split_once('@').unwrap_or_default();
+    if ours.strip_suffix('x').map_or(version == ours, |series| version.starts_with(series)) {
+        return Ok(());
+    }
+    Err(LoadError::WitVersion { interface: printable(interface), package, ours })
+}
+
+fn description(
+    digest: Name,
+    given: metadata::Description,
+    schema: Option<&Schema>,
+) -> Result<hook::Component, LoadError> {
     if given.batch_size == 0 {
         return Err(LoadError::Metadata("the batch size is 0: use at least 1".into()));
     }
     let mut points = given.points.iter().map(|name| point(name)).collect::<Result<Vec<_>, _>>()?;
     points.sort_unstable();
     points.dedup();
-    let schema = given.settings_schema.as_deref().map(serde_json::from_str).transpose();
     Ok(hook::Component {
         digest,
         resolved: String::new(),
         name: short("name", given.name)?,
         version: short("version", given.version)?,
-        settings_schema: schema.map_err(|e| LoadError::Metadata(format!("the settings schema is not JSON: {e}")))?,
+        settings_schema: schema.map(|schema| (*schema.json).clone()),
         wants: grants(&given.grants)?,
         points,
         batch_size: given.batch_size as usize,
@@ -181,15 +184,6 @@ pub fn grants(json: &str) -> Result<Grants, LoadError> {
     let grants = serde_ignored::deserialize(parser, |path| unknown = Some(path.to_string()))
         .map_err(|e| LoadError::Metadata(printable(&format!("the grants are not in the shape of spec.grants: {e}"))))?;
     unknown.map_or(Ok(grants), |grant| Err(LoadError::UnknownGrant(printable(&grant))))
-}
-
-fn subject(subject: &Subject) -> action::Subject {
-    action::Subject {
-        cluster: subject.cluster.as_deref().map(Into::into),
-        key: subject.key.clone(),
-        state: subject.state.clone(),
-        outcome: subject.outcome.map(|outcome| outcome.name().into()),
-    }
 }
 
 /// The context in which a component describes itself: no rollout, no clusters and no grants.

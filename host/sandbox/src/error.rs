@@ -1,14 +1,13 @@
 //! Why the sandbox or a component cannot be put to work.
 
-use std::io;
-
 use tranche_api::Name;
-use tranche_core::hook::{Failure, Point};
-
-use crate::{
-    bindings::SERIES,
-    source::{MAX_MIB, builtins},
+use tranche_core::{
+    grants::Denial,
+    hook::{Failure, Point},
+    outside::MAX_COMPONENT_BYTES,
 };
+
+use crate::source::builtins;
 
 /// This machine cannot run WebAssembly.
 #[derive(Debug, thiserror::Error)]
@@ -19,24 +18,26 @@ pub struct StartError(pub(crate) wasmtime::Error);
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum LoadError {
-    #[error("spec.source is empty: set either builtin or file")]
+    #[error("spec.source is empty: set one of builtin, file, configMap and oci")]
     NoSource,
-    #[error("spec.source has both builtin and file: keep one")]
-    TwoSources,
+    #[error("spec.source has {0}: keep one")]
+    SeveralSources(String),
     #[error("there is no built-in plugin {:?}: use one of {}", .0, list(builtins()))]
     UnknownBuiltin(Name),
-    #[error("cannot read {path:?}: {cause}")]
-    Unreadable { path: String, cause: io::Error },
-    #[error("{0:?} is larger than the limit of {MAX_MIB} MiB for a component")]
-    TooBig(String),
-    #[error("the file is not WebAssembly: give the path of a built component")]
+    #[error("{0}")]
+    Fetch(String),
+    #[error("the component has the digest {found}, not {wanted}")]
+    Digest { wanted: Name, found: Name },
+    #[error("the component is larger than the limit of {} MiB", MAX_COMPONENT_BYTES >> 20)]
+    TooBig,
+    #[error("the source is not WebAssembly: give a built component")]
     NotWasm,
-    #[error("the file is a core WebAssembly module, not a component: wrap it with `wasm-tools component new`")]
+    #[error("the source is a core WebAssembly module, not a component: wrap it with `wasm-tools component new`")]
     CoreModule,
     #[error("the component cannot be compiled: {0}")]
     Malformed(String),
-    #[error("the component uses {0}, but this host has version {SERIES}x of tranche:plugin: rebuild it against that")]
-    WitVersion(String),
+    #[error("the component uses {interface}, but this host has version {ours} of {package}: rebuild it against that")]
+    WitVersion { interface: String, package: &'static str, ours: &'static str },
     #[error("the component needs an import that this host does not offer: {0}")]
     Import(String),
     #[error("the component is no Tranche plugin: it does not export tranche:plugin/metadata")]
@@ -54,6 +55,12 @@ pub enum LoadError {
     UnknownGrant(String),
     #[error("the component names the point {point:?}, but does not export its hook as the WIT defines it: {cause}")]
     MissingHook { point: &'static str, cause: String },
+    #[error("the component's settings schema cannot be used: {0}")]
+    Schema(String),
+    #[error("spec.settings do not fit the component's schema: {0}")]
+    Settings(String),
+    #[error("spec.grants.http has a fault in {0}")]
+    Endpoint(Denial),
     #[error("loading was interrupted: {0}")]
     Interrupted(#[from] tokio::task::JoinError),
 }

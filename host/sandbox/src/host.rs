@@ -1,26 +1,26 @@
 //! What a plugin can reach during one call: the imports of the WIT, and an empty WASI.
 
+mod reach;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tranche_api::{Labels, Name, Time, cluster::Cluster, condition::Truth, labels};
 use tranche_core::{
     grants::{self, Act},
-    hook::{Answer, Call, Change, Failure, Field, Read, Returned},
+    hook::{Answer, Call, Change, Failure, Field, Notice, Read, Returned},
+    outside::Outside,
 };
-use wasmtime::{Result, component::ResourceTable};
-use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime::Result;
+use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use crate::{
     answer::{self, printable},
-    bindings::{clusters, context, effects, log},
+    bindings::{clusters, context, effects, events, log},
     budget::Budget,
-    cgu,
+    cgu, component,
     log::Log,
-    runtime::MAX_HANDLES,
+    wasi::Wasi,
 };
-
-/// The most that the host allocates for one request of random bytes.
-const MAX_RANDOM_BYTES: u64 = 64 << 10;
 
 /// The state of one call.
 pub struct Host {
@@ -28,47 +28,42 @@ pub struct Host {
     pub budget: Budget,
     /// What the guest said of its panic.
     pub panic: Option<String>,
+    /// `None` while the component describes itself.
+    outside: Option<Arc<dyn Outside>>,
     effects: Vec<(Name, Change)>,
+    notices: Vec<Notice>,
+    withheld: Vec<String>,
     reads: BTreeSet<Read>,
     ask_again: Option<Time>,
     cgu: cgu::Parts,
     log: Arc<Log>,
-    wasi: WasiCtx,
-    resources: ResourceTable,
+    /// Built on first use, since a plugin in Rust has none.
+    wasi: Option<Box<Wasi>>,
 }
 
 impl Host {
-    pub fn new(call: Call, log: Arc<Log>) -> Host {
-        let mut wasi = WasiCtx::builder();
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        wasi.max_random_size(MAX_RANDOM_BYTES).wall_clock(StoppedClock(call.now));
-        let mut resources = ResourceTable::new();
-        resources.set_max_capacity(MAX_HANDLES);
+    pub fn new(call: Call, outside: Option<Arc<dyn Outside>>, log: Arc<Log>) -> Host {
         Host {
             budget: Budget::new(&call.limits),
             call,
             panic: None,
+            outside,
             effects: Vec::new(),
+            notices: Vec::new(),
+            withheld: Vec::new(),
             reads: BTreeSet::new(),
             ask_again: None,
-            cgu: cgu::Parts::default(),
+            cgu: cgu::Parts::new(),
             log,
-            wasi: wasi.build(),
-            resources,
+            wasi: None,
         }
     }
 
-    /// Ends the call. A failed one keeps only its reads, since a change in those may mend it.
+    /// Ends the call. A failed one proposes nothing, but keeps its reads, since a change in those may mend it.
     pub fn finish(self, answer: Result<Answer, Failure>) -> Returned {
-        let (effects, ask_again) = if answer.is_ok() { (self.effects, self.ask_again) } else { (Vec::new(), None) };
-        Returned {
-            answer,
-            effects,
-            reads: self.reads.into_iter().collect(),
-            ask_again,
-            notices: vec![],
-            withheld: vec![],
-        }
+        let Host { effects, notices, withheld, reads, ask_again, .. } = self;
+        let bare = Returned { withheld, reads: reads.into_iter().collect(), ..answer.into() };
+        if bare.answer.is_ok() { Returned { effects, notices, ask_again, ..bare } } else { bare }
     }
 
     /// Notes a read. The engine keeps these, so each new one counts as output.
@@ -111,11 +106,15 @@ impl context::Host for Host {
 
     fn cgu(&mut self, pointer: String) -> Result<Option<String>> {
         self.budget.spend_call()?;
+        if cgu::covers(&pointer, "status") {
+            self.reads.insert(Read::Progress);
+        }
         Ok(self.call.cgu.as_ref().map(|cgu| self.cgu.json(cgu, &pointer)).transpose()?.flatten())
     }
 
     fn progress(&mut self) -> Result<context::RolloutProgress> {
         self.budget.spend_call()?;
+        self.reads.insert(Read::Progress);
         let progress = &self.call.progress;
         Ok(context::RolloutProgress {
             started: progress.started,
@@ -140,7 +139,7 @@ impl context::Host for Host {
 
     fn check_grants(&mut self, json: String) -> Result<Result<(), String>> {
         self.budget.spend_call()?;
-        let wanted = crate::component::grants(&json).map_err(|error| error.to_string());
+        let wanted = component::grants(&json).map_err(|error| error.to_string());
         Ok(wanted.and_then(|wanted| grants::first_missing(&self.call.grants, &wanted).map_err(|no| no.to_string())))
     }
 
@@ -199,6 +198,16 @@ impl effects::Host for Host {
     }
 }
 
+impl events::Host for Host {
+    fn emit(&mut self, events::Event { warning, reason, note, cluster }: events::Event) -> Result<()> {
+        self.budget.spend_call()?;
+        let (reason, note) = (answer::text(reason, self)?.into(), answer::text(note, self)?);
+        let cluster = cluster.map(|name| answer::text(name, self)).transpose()?.map(Into::into);
+        self.notices.push(Notice { warning, reason, note, cluster });
+        Ok(())
+    }
+}
+
 impl log::Host for Host {
     fn write(&mut self, level: log::Level, message: String) -> Result<()> {
         self.budget.spend_call()?;
@@ -215,20 +224,7 @@ impl log::Host for Host {
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
-    }
-}
-
-/// Gives a language's own clock the call's time, so that its plugins too can be simulated.
-struct StoppedClock(Time);
-
-impl HostWallClock for StoppedClock {
-    fn resolution(&self) -> Duration {
-        Duration::from_millis(1)
-    }
-
-    fn now(&self) -> Duration {
-        Duration::from_millis(millis(self.0))
+        self.wasi.get_or_insert_with(|| Wasi::new(Duration::from_millis(millis(self.call.now))).into()).view()
     }
 }
 

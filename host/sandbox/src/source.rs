@@ -1,18 +1,12 @@
 //! Where a component's bytes come from.
 
-use std::{
-    borrow::Cow,
-    fs::{self, File},
-    io::{self, Read},
-};
+use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 use tranche_api::{Name, plugin::Source};
+use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside};
 
 use crate::LoadError;
-
-/// The largest component. One built from Python, the largest kind, takes 18 MB.
-pub const MAX_MIB: u64 = 32;
 
 const BUILTINS: [(&str, &[u8]); 3] = [
     ("cluster-metadata", include_bytes!("../components/cluster-metadata.wasm")),
@@ -31,31 +25,54 @@ pub struct Binary {
     pub digest: Name,
 }
 
-/// Reads and hashes a source. This blocks.
-pub fn read(source: &Source) -> Result<Binary, LoadError> {
-    let bytes: Cow<[u8]> = match (&source.builtin, &source.file) {
-        (Some(name), None) => builtin(name)?.into(),
-        (None, Some(path)) => file(path)?.into(),
-        (None, None) => return Err(LoadError::NoSource),
-        (Some(_), Some(_)) => return Err(LoadError::TwoSources),
+impl Binary {
+    pub async fn new(bytes: Cow<'static, [u8]>) -> Result<Binary, LoadError> {
+        if bytes.len() > MAX_COMPONENT_BYTES {
+            return Err(LoadError::TooBig);
+        }
+        let hash = move || Binary { digest: format!("sha256:{}", hex::encode(Sha256::digest(&bytes))).into(), bytes };
+        Ok(tokio::task::spawn_blocking(hash).await?)
+    }
+}
+
+/// The bytes of a source or of a pin, and the artifact that they came from.
+pub async fn read(source: &Source, pin: Option<&str>, outside: &dyn Outside) -> Result<(Binary, String), LoadError> {
+    let pin = pin.filter(|_| source.builtin.is_none());
+    // A rollout keeps its component whatever becomes of the source.
+    if pin.is_none() {
+        check_one(source)?;
+    }
+    let (bytes, resolved) = match &source.builtin {
+        Some(name) => (builtin(name)?.into(), String::new()),
+        None => {
+            let Fetched { bytes, resolved } = outside.fetch(source, pin).await.map_err(LoadError::Fetch)?;
+            (bytes.into(), resolved)
+        }
     };
-    Ok(Binary { digest: format!("sha256:{}", hex::encode(Sha256::digest(&bytes))).into(), bytes })
+    let binary = Binary::new(bytes).await?;
+    match pin.or(source.digest.as_deref()) {
+        Some(wanted) if wanted != binary.digest => {
+            Err(LoadError::Digest { wanted: wanted.into(), found: binary.digest })
+        }
+        _ => Ok((binary, resolved)),
+    }
+}
+
+fn check_one(Source { builtin, file, config_map, oci, digest: _ }: &Source) -> Result<(), LoadError> {
+    let fields = [
+        builtin.as_ref().map(|_| "builtin"),
+        file.as_ref().map(|_| "file"),
+        config_map.as_ref().map(|_| "configMap"),
+        oci.as_ref().map(|_| "oci"),
+    ];
+    match fields.into_iter().flatten().collect::<Vec<_>>().as_slice() {
+        [] => Err(LoadError::NoSource),
+        [_] => Ok(()),
+        several => Err(LoadError::SeveralSources(several.join(" and "))),
+    }
 }
 
 fn builtin(name: &Name) -> Result<&'static [u8], LoadError> {
     let found = BUILTINS.iter().find(|(known, _)| known == name);
     found.map(|(_, bytes)| *bytes).ok_or_else(|| LoadError::UnknownBuiltin(name.clone()))
-}
-
-fn file(path: &str) -> Result<Vec<u8>, LoadError> {
-    const MAX_BYTES: u64 = MAX_MIB << 20;
-    let unreadable = |cause| LoadError::Unreadable { path: path.into(), cause };
-    // Opening a pipe would block for ever.
-    if !fs::metadata(path).map_err(unreadable)?.is_file() {
-        return Err(unreadable(io::Error::other("it is not a regular file")));
-    }
-    let mut bytes = Vec::new();
-    let size =
-        File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-    if size as u64 > MAX_BYTES { Err(LoadError::TooBig(path.into())) } else { Ok(bytes) }
 }

@@ -220,6 +220,9 @@ pub enum Failure {
     /// It called the host more often than this.
     #[error("was stopped at its limit of {0} host calls")]
     HostCalls(u32),
+    /// It made more HTTP requests and hub reads than this.
+    #[error("was stopped at its limit of {0} requests")]
+    Requests(u32),
     /// The sandbox does not hold its component.
     #[error("is not loaded")]
     NotLoaded,
