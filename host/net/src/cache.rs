@@ -9,7 +9,7 @@ use std::{
 
 use tokio::task::spawn_blocking;
 
-use crate::{digest::sha256, sources::MAX_COMPONENT_BYTES};
+use crate::{MAX_COMPONENT_BYTES, digest::sha256};
 
 /// Marks the files that are ours to delete, those that a crash left half written included.
 const PREFIX: &str = "tranche-";

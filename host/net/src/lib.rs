@@ -12,10 +12,12 @@ mod oci;
 mod sources;
 mod vault;
 
+pub use tranche_core::outside::MAX_COMPONENT_BYTES;
+
 pub use crate::{
     digest::sha256,
     http::{Http, HttpError},
     oci::{Access, Component, RegistryError, pull, push},
-    sources::{MAX_COMPONENT_BYTES, SourceError, Sources},
+    sources::{SourceError, Sources},
     vault::{Data, Lookup, Vault, VaultError},
 };

@@ -5,7 +5,7 @@ use std::{io, path::PathBuf, sync::Arc};
 use itertools::Itertools;
 use tokio::{fs, io::AsyncReadExt};
 use tranche_api::plugin::{ConfigMapSource, OciSource, Source};
-use tranche_core::outside::Fetched;
+use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES};
 
 use crate::{
     cache::Cache,
@@ -13,9 +13,6 @@ use crate::{
     oci::{Access, Origin, Receipt, RegistryError},
     vault::{Entries, Vault, VaultError},
 };
-
-/// The largest component that is fetched or pushed.
-pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 
 /// Why a source gave no component.
 #[derive(Debug, thiserror::Error)]

@@ -29,7 +29,7 @@ async fn a_file_is_held_to_its_digest_and_the_size_limit() {
     assert_eq!(host.fetch(&demanding(b"one"), None).await.unwrap().bytes, b"one");
     assert_fails(host.fetch(&demanding(b"two"), None).await, &format!("is {}, not {}", sha256(b"one"), sha256(b"two")));
     path.as_file().set_len(MAX_COMPONENT_BYTES as u64 + 1).unwrap();
-    assert_fails(host.fetch(&file(&path), None).await, "larger than the limit of 64 MiB");
+    assert_fails(host.fetch(&file(&path), None).await, "larger than the limit of 32 MiB");
     assert_fails(host.fetch(&file(host.cache.path()), None).await, "not a regular file");
     assert_fails(host.fetch(&file(host.cache.path().join("none")), None).await, "No such file");
 }

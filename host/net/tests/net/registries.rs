@@ -154,7 +154,7 @@ async fn what_is_too_big_or_not_wasm_is_refused_before_any_layer_is_asked_for() 
     })
     .await;
     for (tag, fault) in [
-        ("big", "the component is larger than the limit of 64 MiB"),
+        ("big", "the component is larger than the limit of 32 MiB"),
         ("image", "not a Wasm artifact: its config has the media type application/vnd.oci.image.config.v1+json"),
         ("index", "not a Wasm artifact: it is an index"),
         ("endless", "manifests/endless is larger than the limit of 4 MiB"),

@@ -9,11 +9,11 @@ use tranche_core::hook::{Answer, Call, Change, Field, Outcome, Point, Progress, 
 use crate::support::*;
 
 async fn prepare(name: &str, question: Question, spec: Value) -> Call {
-    call(&SANDBOX.load(&builtin(name)).await.unwrap(), question, spec)
+    call(&loaded(builtin(name)).await, question, spec)
 }
 
 async fn ask(name: &str, question: Question, spec: Value) -> Returned {
-    SANDBOX.call(prepare(name, question, spec).await).await
+    run(prepare(name, question, spec).await).await
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn the_committed_components_are_built_from_todays_sources() {
 async fn each_builtin_describes_itself() {
     let mut described = Vec::new();
     for name in tranche_sandbox::builtins() {
-        let component = SANDBOX.load(&builtin(name)).await.unwrap();
+        let component = loaded(builtin(name)).await;
         assert_eq!(component.name, name);
         described.push((component.points, serde_json::to_value(component.wants).unwrap(), component.batch_size));
     }
@@ -57,7 +57,7 @@ async fn a_whole_fleet_is_selected_within_the_default_limits() {
     let mut call =
         prepare("cluster-selector", Question::Select(vec![]), json!({ "clusterLabelSelectors": [{}] })).await;
     call.fleet = (0..35_000).map(|n| cluster(&format!("site-{n:05}"), "east")).collect();
-    let returned = SANDBOX.call(call).await;
+    let returned = run(call).await;
 
     let Ok(Answer::Select(Ok(selection))) = returned.answer else { panic!("{:?}", returned.answer) };
     assert_eq!((selection.clusters.len(), returned.reads), (35_000, vec![Read::Fleet]));
@@ -132,5 +132,5 @@ async fn progress_is_one_condition() {
     };
     let message = "412 of 3500 complete, 3 timed out; batch 2 of 7 ends 14:32 UTC".into();
     let expected = Reported { type_: "Progress".into(), status: Truth::True, reason: "InProgress".into(), message };
-    assert_eq!(SANDBOX.call(call).await.answer, Ok(Answer::Report(vec![expected])));
+    assert_eq!(run(call).await.answer, Ok(Answer::Report(vec![expected])));
 }

@@ -1,12 +1,17 @@
 //! What a plugin sees, and which of its answers are taken.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
-use tranche_core::hook::{ActionReply, ActionVerdict, Answer, Failure, Point, Question, Read, Returned, Selection};
+use tranche_core::hook::{
+    ActionReply, ActionVerdict, Answer, Claim, Failure, GateReply, GateVerdict, Point, Question, Read, Returned,
+    Selection,
+};
 
 use crate::support::*;
 
 async fn ask(question: Question, behaviour: &str, text: &str) -> Returned {
-    SANDBOX.call(misbehaving(question, behaviour, text).await).await
+    run(misbehaving(question, behaviour, text).await).await
 }
 
 async fn failure(question: Question, behaviour: &str, text: &str) -> String {
@@ -28,6 +33,56 @@ async fn the_cgu_is_read_by_json_pointer() {
     for absent in ["/spec/clusters", "/specs", "spec", "/"] {
         assert_eq!(field(absent).await, Value::Null, "{absent}");
     }
+}
+
+#[tokio::test]
+async fn the_settings_and_state_of_other_plugins_are_hidden() {
+    for pointer in ["", "/metadata", "/spec", "/spec/plugins/0", "/status", "/status/tranche/actions"] {
+        let mut call = misbehaving(Question::Report, "echo", pointer).await;
+        let cgu = Arc::make_mut(call.cgu.as_mut().unwrap());
+        cgu.metadata.annotations.insert("kubectl.kubernetes.io/last-applied-configuration".into(), "hunter2".into());
+        cgu.spec.plugins =
+            serde_json::from_value(json!([{ "name": "other", "settings": { "a": "hunter2" } }])).unwrap();
+        cgu.status.tranche.actions =
+            serde_json::from_value(json!([{ "stage": "Idle", "state": { "other": "hunter2" } }])).unwrap();
+
+        let Err(Failure::Error(json)) = run(call).await.answer else { panic!("{pointer}") };
+        assert!(serde_json::from_str::<Value>(&json).is_ok() && !json.contains("hunter2"), "{json}");
+    }
+}
+
+#[tokio::test]
+async fn reading_progress_or_the_status_is_recorded() {
+    for (behaviour, pointer) in [("progress", ""), ("echo", ""), ("echo", "/status"), ("echo", "/status/clusters")] {
+        assert_eq!(ask(Question::Report, behaviour, pointer).await.reads, [Read::Progress], "{behaviour} {pointer}");
+    }
+    assert_eq!(ask(Question::Report, "echo", "/spec").await.reads, []);
+}
+
+#[tokio::test]
+async fn a_gate_allows_claims_waits_or_refuses() {
+    let cases = [
+        ("behave", GateVerdict::Allow(vec![]), None),
+        ("claim", GateVerdict::Allow(vec![Claim { key: "rack".into(), limit: 2 }]), None),
+        ("wait", GateVerdict::Wait("rack 2".into(), None), None),
+        ("again", GateVerdict::Wait("rack 2".into(), Some(time("14:01"))), Some("waited".into())),
+        ("refuse", GateVerdict::Refuse("rack 2".into()), None),
+    ];
+    for (behaviour, verdict, state) in cases {
+        for point in Point::ALL.into_iter().filter(|point| point.is_gate()) {
+            let expected = GateReply { verdict: verdict.clone(), state: state.clone() };
+            let answer = ask(Question::Gate(point, subjects("a")), behaviour, "rack 2").await.answer;
+            assert_eq!(answer, Ok(Answer::Gate(vec![expected])));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_gate_gets_its_state_back() {
+    let mut subjects = subjects("a");
+    subjects[0].state = Some("waited".into());
+    let answer = ask(Question::Gate(Point::FlightGate, subjects), "again", "").await.answer;
+    assert_eq!(answer, Ok(Answer::Gate(vec![GateReply { verdict: GateVerdict::Allow(vec![]), state: None }])));
 }
 
 #[tokio::test]
@@ -71,6 +126,7 @@ async fn an_answer_that_breaks_the_contract_is_invalid() {
     let start = || action(Point::ClusterStart, "a b");
     let cases = [
         (start(), "no-replies", "", "0 replies for 2 subjects"),
+        (Question::Gate(Point::ClusterGate, subjects("a")), "no-replies", "", "0 replies for 1 subjects"),
         (start(), "bad-time", "", "the time 18446744073709551615 is past the year 9999: give milliseconds since 1970"),
         (Question::Select(names("a")), "add-cluster", "a", "cluster \"a\" is selected twice"),
         (Question::Report, "conditions", "A A", "the condition \"A\" is reported twice"),
@@ -103,7 +159,7 @@ async fn a_plugins_text_is_cut_and_loses_its_control_characters() {
 
 #[tokio::test]
 async fn a_question_for_a_hook_that_the_plugin_lacks_fails() {
-    let progress = SANDBOX.load(&builtin("progress")).await.unwrap();
-    let answer = SANDBOX.call(call(&progress, Question::Validate, json!({}))).await.answer;
+    let progress = loaded(builtin("progress")).await;
+    let answer = run(call(&progress, Question::Inspect, json!({}))).await.answer;
     assert_eq!(answer, Err(Failure::Invalid("it has no hook for the question".into())));
 }

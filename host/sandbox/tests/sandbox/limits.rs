@@ -12,7 +12,7 @@ async fn starting(behaviour: &str) -> Call {
 }
 
 async fn failure(call: Call) -> Failure {
-    let returned = SANDBOX.call(call).await;
+    let returned = run(call).await;
     assert_eq!(returned.effects, []);
     returned.answer.unwrap_err()
 }
@@ -38,8 +38,8 @@ async fn a_spinning_plugin_lets_another_finish_on_the_same_thread() {
     let (spinning, healthy) = (starting("spin").await, starting("behave").await);
     tokio::select! {
         biased;
-        returned = SANDBOX.call(spinning) => panic!("the spinning call kept the thread: {returned:?}"),
-        returned = SANDBOX.call(healthy) => assert!(matches!(returned.answer, Ok(Answer::Action(_)))),
+        returned = run(spinning) => panic!("the spinning call kept the thread: {returned:?}"),
+        returned = run(healthy) => assert!(matches!(returned.answer, Ok(Answer::Action(_)))),
     }
 }
 
@@ -73,7 +73,7 @@ async fn the_answer_and_the_effects_share_the_output_limit() {
     for (behaviour, expected) in [("behave", None), ("label", Some(Failure::Output(1)))] {
         let mut call = misbehaving(Question::Select(clusters.clone()), behaviour, "").await;
         call.limits.output_kib = 1;
-        assert_eq!(SANDBOX.call(call).await.answer.err(), expected);
+        assert_eq!(run(call).await.answer.err(), expected);
     }
 }
 
@@ -86,6 +86,30 @@ async fn host_calls_are_counted() {
 async fn wasi_does_not_allocate_a_huge_buffer() {
     let shown = failure(starting("huge-random").await).await.to_string();
     assert!(shown.starts_with("crashed: ") && shown.contains("65536"), "{shown}");
+    let shown = failure(starting("huge-write").await).await.to_string();
+    assert!(shown.starts_with("crashed: ") && shown.contains("cannot write more zeroes"), "{shown}");
+}
+
+#[tokio::test]
+async fn wasi_has_no_files_environment_or_sockets() {
+    assert_eq!(failure(starting("files").await).await, Failure::Error("0 folders, 0 variables".into()));
+    assert_eq!(failure(starting("sockets").await).await, Failure::Error("TCP access-denied, UDP access-denied".into()));
+}
+
+#[tokio::test]
+async fn the_measured_memory_is_what_the_limit_counts() {
+    let mut call = starting("behave").await;
+    let (_, usage) = SANDBOX.call_measured(call.clone(), world()).await;
+    call.limits.memory_mib = usage.memory_bytes.div_ceil(1 << 20) as u32;
+    assert_eq!(run(call.clone()).await.answer.err(), None);
+    call.limits.memory_mib -= 1;
+    assert!(matches!(failure(call).await, Failure::Memory(_)));
+}
+
+#[tokio::test]
+async fn the_measured_time_covers_a_sleep() {
+    let (_, usage) = SANDBOX.call_measured(hurried("sleep").await, world()).await;
+    assert!(usage.time.as_millis() >= 50, "{usage:?}");
 }
 
 #[tokio::test]
@@ -93,7 +117,7 @@ async fn a_flood_of_log_lines_is_dropped_with_a_warning() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt().with_ansi(false).with_writer(log.reopen().unwrap()).finish();
     let call = misbehaving(Question::Validate, "flood-logs", "hello").await;
-    assert_eq!(SANDBOX.call(call).with_subscriber(subscriber).await.answer, Ok(Answer::Validate(vec![])));
+    assert_eq!(run(call).with_subscriber(subscriber).await.answer, Ok(Answer::Validate(vec![])));
 
     let text = fs::read_to_string(log.path()).unwrap();
     let before_warning = text.lines().take_while(|line| !line.contains("dropping log lines"));

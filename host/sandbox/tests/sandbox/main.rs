@@ -7,4 +7,6 @@ mod contract;
 mod limits;
 mod loading;
 mod outside;
+mod reach;
 mod support;
+mod world;

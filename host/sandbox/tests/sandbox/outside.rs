@@ -52,10 +52,10 @@ async fn a_plugin_built_outside_the_repository_loads_from_a_file_and_runs() {
     let bytes = ComponentEncoder::default().module(&build(folder.path())).unwrap().encode().unwrap();
     fs::write(at("skip-zone.wasm"), bytes).unwrap();
 
-    let component = SANDBOX.load(&file(at("skip-zone.wasm"))).await.unwrap();
+    let component = loaded(file(at("skip-zone.wasm"))).await;
     assert_eq!((component.name.as_str(), component.version.as_str()), ("skip-zone", "1.0.0"));
     let mut call = call(&component, Question::Select(names("c a b")), json!({}));
     call.settings.insert("zone".into(), "west".into());
     let expected = Selection { clusters: names("c b"), dropped: vec![("a".into(), "zone west is frozen".into())] };
-    assert_eq!(SANDBOX.call(call).await.answer, Ok(Answer::Select(Ok(expected))));
+    assert_eq!(run(call).await.answer, Ok(Answer::Select(Ok(expected))));
 }

@@ -13,8 +13,10 @@ use tranche_api::{
     condition::Truth,
     plugin::{Limits, PluginSpec, Source},
 };
-use tranche_core::hook::{Call, Component, Point, Question, Subject};
+use tranche_core::hook::{Call, Component, Point, Question, Returned, Subject};
 use tranche_sandbox::Sandbox;
+
+pub use crate::world::world;
 
 pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new().unwrap());
 
@@ -22,12 +24,20 @@ pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/misbehave.wasm");
 
 pub fn builtin(name: &str) -> PluginSpec {
-    PluginSpec { source: Source { builtin: Some(name.into()), file: None }, ..PluginSpec::default() }
+    PluginSpec { source: Source { builtin: Some(name.into()), ..Source::default() }, ..PluginSpec::default() }
 }
 
 pub fn file(path: impl AsRef<Path>) -> PluginSpec {
     let file = Some(path.as_ref().to_str().unwrap().into());
-    PluginSpec { source: Source { builtin: None, file }, ..PluginSpec::default() }
+    PluginSpec { source: Source { file, ..Source::default() }, ..PluginSpec::default() }
+}
+
+pub async fn loaded(spec: PluginSpec) -> Component {
+    SANDBOX.load(&spec, None, &*world()).await.unwrap()
+}
+
+pub async fn run(call: Call) -> Returned {
+    SANDBOX.call(call, world()).await
 }
 
 pub fn time(clock: &str) -> Time {
@@ -43,9 +53,13 @@ pub fn cluster(name: &str, zone: &str) -> Cluster {
     Cluster { name: name.into(), labels, annotations: [].into(), available: Truth::True }
 }
 
-pub fn action(point: Point, clusters: &str) -> Question {
+pub fn subjects(clusters: &str) -> Vec<Subject> {
     let subject = |name: Name| Subject { key: format!("key-{name}"), cluster: Some(name), state: None, outcome: None };
-    Question::Action(point, names(clusters).into_iter().map(subject).collect())
+    names(clusters).into_iter().map(subject).collect()
+}
+
+pub fn action(point: Point, clusters: &str) -> Question {
+    Question::Action(point, subjects(clusters))
 }
 
 /// A call at 14:00 with the grants that the component wants, about a CGU with these fields in its spec.
@@ -65,7 +79,9 @@ pub fn call(component: &Component, question: Question, mut spec: Value) -> Call 
         // A busy machine must not turn another limit's test into a timeout.
         limits: Limits { time_millis: 60_000, ..Limits::default() },
         settings: Default::default(),
-        cgu: Arc::new(cgu),
+        dry_run: false,
+        cgu: Some(Arc::new(cgu)),
+        spokes: Default::default(),
         progress: Default::default(),
         fleet: [cluster("a", "west"), cluster("b", "east"), cluster("c", "east")].into_iter().collect(),
         now: time("14:00"),
@@ -78,10 +94,11 @@ pub async fn misbehaving(question: Question, behaviour: &str, text: &str) -> Cal
     let point = match &question {
         Question::Validate => Point::Validate,
         Question::Select(_) => Point::Select,
-        Question::Action(point, _) => *point,
+        Question::Gate(point, _) | Question::Action(point, _) => *point,
+        Question::Inspect => Point::Inspect,
         Question::Report => Point::Report,
     };
     let settings = json!({ "at": point.name(), "do": behaviour, "text": text });
-    let component = SANDBOX.load(&file(MISBEHAVE)).await.unwrap();
+    let component = loaded(file(MISBEHAVE)).await;
     Call { settings: serde_json::from_value(settings).unwrap(), ..call(&component, question, json!({})) }
 }
