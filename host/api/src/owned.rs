@@ -139,6 +139,16 @@ impl Content {
         }
     }
 
+    /// The merge patch that makes an object say this, whatever it says now.
+    pub fn patch(&self) -> Value {
+        let mut patch = self.fields();
+        if let Content::Placement(_) = self {
+            patch["spec"]["numberOfClusters"] = Value::Null;
+            patch["spec"]["clusterSets"] = Value::Null;
+        }
+        patch
+    }
+
     /// Reads the variable parts of `object`, and accepts it only if all else is as `fields` would write it.
     fn read(kind: Kind, object: &Value) -> Option<Content> {
         let name = |pointer| object.pointer(pointer).and_then(Value::as_str).map(Name::new);
@@ -152,9 +162,20 @@ impl Content {
             }
             _ => Content::View(Scope::deserialize(object.pointer("/spec/scope")?).ok()?),
         };
-        covers(object, &content.fields()).then_some(content)
+        let says = |pointer: &&str| {
+            object.pointer(pointer).is_some_and(|value| ![json!(null), json!([]), json!({})].contains(value))
+        };
+        (covers(object, &content.fields()) && !NARROWING.iter().any(says)).then_some(content)
     }
 }
+
+/// The fields that would make a Placement select fewer clusters than it names.
+const NARROWING: [&str; 4] = [
+    "/spec/numberOfClusters",
+    "/spec/clusterSets",
+    "/spec/predicates/0/requiredClusterSelector/claimSelector",
+    "/spec/predicates/0/requiredClusterSelector/celSelector",
+];
 
 const TOLERATED: [&str; 2] =
     ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];
@@ -215,7 +236,11 @@ mod tests {
     }
 
     #[test]
-    fn a_placement_that_someone_widened_is_not_taken_for_ours() {
+    fn a_placement_that_someone_widened_or_narrowed_is_not_taken_for_ours() {
+        let mut narrowed = Content::Placement(vec![]).fields();
+        narrowed["spec"]["numberOfClusters"] = json!(1);
+        assert_eq!(Content::read(Kind::Placement, &narrowed), None);
+
         let mut second_predicate = Content::Placement(vec![]).fields();
         second_predicate["spec"]["predicates"].as_array_mut().unwrap().push(json!({}));
         assert_eq!(Content::read(Kind::Placement, &second_predicate), None);

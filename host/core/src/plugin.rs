@@ -86,7 +86,7 @@ pub struct Terms {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unavailable {
     /// There is no Plugin of that name.
-    #[error("does not exist: create a Plugin of that name, or take it out of spec.plugins")]
+    #[error("does not exist: create a Plugin of that name, or before the start take it out of spec.plugins")]
     Unknown,
     /// Its component will be there in a moment.
     #[error("is loading")]

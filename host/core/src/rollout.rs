@@ -80,15 +80,22 @@ pub struct Situation<'a> {
 pub struct Draft {
     /// The state to store.
     pub state: State,
-    /// Since when it has been ready to start but for unsettled clusters.
+    memory: Memory,
+}
+
+/// The timers that belong to this process. They are not stored, so that a restart gets its own try at each.
+#[derive(Clone, Debug, Default)]
+struct Memory {
+    /// When it first saw the rollout.
+    met_at: Option<Time>,
+    /// Since when the rollout's clusters have kept it from starting, by not settling.
     settling_since: Option<Time>,
-    /// Since when this process has been trying its last closing actions. Not stored, so that a restart gets its own try.
-    closing_since: Option<Time>,
+    closing: Option<ending::Closing>,
 }
 
 impl From<State> for Draft {
     fn from(state: State) -> Draft {
-        Draft { state, settling_since: None, closing_since: None }
+        Draft { state, memory: Memory::default() }
     }
 }
 
@@ -103,7 +110,7 @@ pub struct Wants {
     pub chain: Vec<Member>,
     /// The components that it started with, each as a plugin and a digest.
     pub pins: Vec<(Name, Name)>,
-    /// How far the rollout has come, for those plugins.
+    /// How far the rollout has come, for those plugins. It is what the hub stores, so no admission is ever taken back.
     pub progress: Progress,
     /// The parts of the hub that it rests on.
     pub topics: Vec<Topic>,
@@ -164,20 +171,16 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
     let Situation { cgu, stored, saving, .. } = situation;
     if !saving && stored.phase() == Phase::Waiting {
         // Until the start is stored, every edit applies and the clock has not begun.
+        let kept = draft.state.open.remove(&None);
         draft.state = stored.clone();
+        draft.state.keep_gate_state(kept);
     }
-    let Draft { state, settling_since, closing_since } = draft;
-    let mut turn = Turn {
-        at: situation,
-        state,
-        settling_since,
-        closing_since,
-        wants: Wants::default(),
-        waits: vec![],
-        holds: vec![],
-        undecided: false,
-    };
+    let Draft { state, memory } = draft;
+    memory.met_at.get_or_insert(situation.now);
+    let mut turn =
+        Turn { at: situation, state, memory, wants: Wants::default(), waits: vec![], holds: vec![], undecided: false };
     turn.wants.topics.extend([Topic::Owner(owner(&cgu.metadata)), Topic::Served]);
+    turn.wants.progress = report::progress(stored, !cgu.spec.enable);
     turn.run();
     turn.wants
 }
@@ -186,8 +189,7 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
 struct Turn<'a> {
     at: Situation<'a>,
     state: &'a mut State,
-    settling_since: &'a mut Option<Time>,
-    closing_since: &'a mut Option<Time>,
+    memory: &'a mut Memory,
     wants: Wants,
     /// What this step found the rollout waiting for.
     waits: Vec<Wait>,
@@ -215,6 +217,14 @@ impl Turn<'_> {
         }
         if let Some(refusal) = validation::unworkable(cgu) {
             return self.set_aside(refusal);
+        }
+        if self.state.phase() == Phase::Rolling
+            && self.state.start.is_none()
+            && !cgu.spec.manifest_work_templates.is_empty()
+        {
+            // TALM started it. With no policies to wait for, it would succeed on the spot.
+            self.waits.push(Wait::Unsupported("spec.manifestWorkTemplates"));
+            return self.explain();
         }
         self.gather_plugins();
         if self.state.phase() == Phase::Waiting {
@@ -247,11 +257,14 @@ impl Turn<'_> {
 
     /// Whether `time` has come. If it has not, the rollout is woken then.
     fn reached(&mut self, time: Time) -> bool {
-        let reached = time <= self.at.now;
-        if !reached {
+        self.wake_at(time);
+        time <= self.at.now
+    }
+
+    fn wake_at(&mut self, time: Time) {
+        if time > self.at.now {
             self.wants.wake = Some(self.wants.wake.map_or(time, |wake| wake.min(time)));
         }
-        reached
     }
 
     /// Puts what the rollout is waiting for into its status.

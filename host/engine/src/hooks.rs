@@ -26,6 +26,10 @@ use crate::{
 /// The soonest that a plugin is asked again by its own wish.
 const SOONEST: TimeDelta = TimeDelta::seconds(1);
 
+/// An ask that is answered this often, with less than this between answers, is slowed down. A plugin that changes what
+/// it reads would otherwise be called without end.
+const HASTE: (u32, TimeDelta) = (20, TimeDelta::seconds(5));
+
 /// How many calls may fail in a row before a plugin's retries are slowed down together. Halving a batch of any
 /// size down to its one bad cluster stays within this.
 const PATIENCE: u32 = 12;
@@ -53,6 +57,9 @@ struct Slot {
     basis: Arc<Basis>,
     /// When to ask again.
     again: Option<Time>,
+    answered_at: Time,
+    /// How many answers have come in quick succession.
+    haste: u32,
     failures: u32,
     /// The largest call that it may be part of. Each failure halves this, so one bad cluster ends up alone.
     batch_size: usize,
@@ -66,19 +73,23 @@ struct Basis {
     reads: Vec<Read>,
     /// The progress that it read, if it did.
     progress: Option<Progress>,
-    /// The spoke objects that it read, by cluster.
-    spokes: BTreeMap<Name, Vec<Scope>>,
+    /// The spoke objects that it read: under each of its subjects that cluster's own, and under `None` all others.
+    spokes: HashMap<Option<Name>, Vec<(Name, Scope)>>,
 }
 
 impl Basis {
-    fn new(call: Ticket, reads: Vec<Read>, progress: Progress) -> Basis {
-        let mut spokes: BTreeMap<Name, Vec<Scope>> = BTreeMap::new();
+    fn new(call: Ticket, batch: &Batch, reads: Vec<Read>) -> Basis {
+        let subjects: HashSet<&Name> = batch.asks.iter().filter_map(|(ask, _)| ask.cluster.as_ref()).collect();
+        let mut spokes: HashMap<_, Vec<_>> = HashMap::new();
         for read in &reads {
             if let Read::Spoke(cluster, scope) = read {
-                spokes.entry(cluster.clone()).or_default().push(scope.clone());
+                spokes
+                    .entry(subjects.contains(cluster).then(|| cluster.clone()))
+                    .or_default()
+                    .push((cluster.clone(), scope.clone()));
             }
         }
-        Basis { call, progress: reads.contains(&Read::Progress).then_some(progress), reads, spokes }
+        Basis { call, progress: reads.contains(&Read::Progress).then(|| batch.progress.clone()), reads, spokes }
     }
 }
 
@@ -176,16 +187,11 @@ impl Hooks {
             if let Some(slot) = slot {
                 if followed.insert(slot.basis.call) {
                     topics.extend(slot.basis.reads.iter().cloned().map(Topic::Read));
+                    self.answers.spoke_reads.extend(slot.basis.spokes.get(&None).into_iter().flatten().cloned());
                 }
                 // A call is about many clusters, and a view lasts only as long as the ask about its own.
-                let spokes = slot
-                    .basis
-                    .spokes
-                    .range(ask.cluster.clone().unwrap_or_default()..)
-                    .take_while(|(cluster, _)| ask.cluster.as_ref().is_none_or(|own| own == *cluster));
-                self.answers.spoke_reads.extend(
-                    spokes.flat_map(|(cluster, scopes)| scopes.iter().map(|scope| (cluster.clone(), scope.clone()))),
-                );
+                let own = slot.basis.spokes.get(&ask.cluster).filter(|_| ask.cluster.is_some());
+                self.answers.spoke_reads.extend(own.into_iter().flatten().cloned());
                 if let Some(((_, changes), cluster)) = slot.pending.as_ref().zip(ask.cluster.clone()) {
                     let job =
                         Job::Effects { cluster, changes: changes.clone(), ask: ask.clone(), call: slot.basis.call };
@@ -212,13 +218,20 @@ impl Hooks {
             return slot.again.max(self.streaks.get(&ask.plugin).map(|(_, until)| *until));
         }
         let is_about_this = matches!(given, Given::State(_)) || memo.given == *given;
-        if memo.fresh && is_about_this { slot.again } else { Some(now) }
+        if memo.fresh && is_about_this {
+            slot.again
+        } else if slot.haste < HASTE.0 {
+            Some(now)
+        } else {
+            Some(slot.answered_at + SOONEST)
+        }
     }
 
     /// Takes the asks for a plugin's next call: those at the same point as the most pressing one.
     pub fn next_batch(&mut self, plugin: &Name) -> Option<Batch> {
         let terms = self.terms(plugin)?.clone();
         let mut due = self.due.remove(plugin)?;
+        due.retain(|(ask, _)| !self.out.contains(&channel(ask)));
         let size_of = |ask: &Ask| self.slots.get(ask).map_or(usize::MAX, |slot| slot.batch_size);
         let first = due.front()?.0.clone();
         let size = size_of(&first).min(terms.component.batch_size).max(1);
@@ -256,16 +269,26 @@ impl Hooks {
         let failure = judged.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten().cloned();
         self.note_streak(now, &plugin, failure.is_some());
 
-        let basis = Arc::new(Basis::new(call, reads, batch.progress));
+        let basis = Arc::new(Basis::new(call, &batch, reads));
         for ((ask, given), Judged { reply, changes, state }) in batch.asks.into_iter().zip(judged) {
             self.out.remove(&channel(&ask));
             self.answers.states.extend(state.map(|state| (ask.clone(), state)));
             if !is_in_service || (batch.epoch != self.epoch && !ask.point.is_action()) {
                 continue;
             }
-            let failures = self.slots.get(&ask).map_or(0, |slot| slot.failures);
-            let mut slot =
-                Slot { basis: basis.clone(), again: None, failures: 0, batch_size: usize::MAX, pending: None };
+            let before = self.slots.get(&ask);
+            let failures = before.map_or(0, |slot| slot.failures);
+            let haste =
+                before.filter(|slot| now - slot.answered_at < HASTE.1).map_or(0, |slot| slot.haste.saturating_add(1));
+            let mut slot = Slot {
+                basis: basis.clone(),
+                again: None,
+                answered_at: now,
+                haste,
+                failures: 0,
+                batch_size: usize::MAX,
+                pending: None,
+            };
             match &reply {
                 Err(_) if failed_together && count > 1 => {
                     (slot.failures, slot.batch_size, slot.again) = (failures.max(1), count / 2, Some(now));

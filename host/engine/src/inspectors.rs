@@ -116,7 +116,6 @@ impl Engine {
             None => self.calls.keys_read(&kind),
         };
         keys.into_iter().for_each(|key| self.publish(now, &Topic::Read(Read::Hub(kind.clone(), key))));
-        self.inspectors.keys().for_each(|name| self.agenda.set(Task::Plugin(name.clone()), now));
     }
 
     pub(crate) fn watching(&mut self, now: Time, kind: GroupKind, result: Result<(), String>) {

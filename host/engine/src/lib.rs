@@ -22,7 +22,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Name, Time};
-use tranche_core::{hub::Topic, rollout::Timing};
+use tranche_core::{
+    hub::Topic,
+    rollout::{Timing, owner},
+};
 
 pub use io::{Input, Request, RequestError, Ticket, Verb, Work};
 
@@ -102,6 +105,7 @@ impl Engine {
 
     /// Takes in something that happened. It only records; hand over all that is ready, then poll.
     pub fn handle(&mut self, now: Time, input: Input) {
+        let was_ready = self.is_ready();
         match input {
             Input::Listed(kind, objects) => {
                 self.unheard.remove(&kind);
@@ -120,6 +124,9 @@ impl Engine {
             Input::Loaded(ticket, result) => self.loaded(now, ticket, result),
         }
         self.spread_news(now);
+        if !was_ready && self.is_ready() {
+            self.adopt_orphans(now);
+        }
     }
 
     /// Decides what is due and gives out all the work that may start now.
@@ -148,6 +155,16 @@ impl Engine {
         self.unheard.is_empty()
     }
 
+    /// Objects whose CGU is gone would go on enforcing for ever.
+    fn adopt_orphans(&mut self, now: Time) {
+        let hub = &self.cache.hub;
+        let living: BTreeSet<Key> = hub.cgus.values().map(|cgu| owner(&cgu.metadata)).collect();
+        for key in hub.by_owner.keys().filter(|key| !living.contains(key)) {
+            self.rollouts.entry(key.clone()).or_insert_with(|| Rollout::ghost(key, now));
+            self.agenda.set(Task::Rollout(key.clone()), now);
+        }
+    }
+
     fn ticket(&mut self) -> Ticket {
         self.tickets += 1;
         Ticket(self.tickets)
@@ -172,6 +189,7 @@ impl Engine {
     fn publish(&mut self, now: Time, topic: &Topic) {
         if let Topic::Read(read) = topic {
             self.calls.touch(read);
+            self.inspectors.keys().for_each(|name| self.agenda.set(Task::Plugin(name.clone()), now));
         }
         for key in self.agenda.followers(topic) {
             self.nudge(now, key);

@@ -209,7 +209,10 @@ impl Engine {
     fn pursue(&mut self, now: Time, wish: Wish) {
         let (name, pin) = wish.clone();
         let Some(&Attempt { out, not_before, .. }) = self.loader.wishes.get(&wish) else { return };
-        let is_slow = pin.is_none() && self.has_come(now, out.map_or(now, |(_, since)| since) + SLOW, &name);
+        // The default plugins are built in, so their load can only be slow on a busy machine, and is worth no write.
+        let is_slow = pin.is_none()
+            && !DEFAULTS.contains(&name.as_str())
+            && self.has_come(now, out.map_or(now, |(_, since)| since) + SLOW, &name);
         let is_due = out.is_none() && not_before.is_none_or(|time| self.has_come(now, time, &name));
         let ticket = self.ticket();
         let Some(installed) = self.cache.hub.plugins.get_mut(&name) else { return };

@@ -72,7 +72,7 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
     if kind == Kind::Placement {
         marks[labels::FOR_POLICY] = json!(rollout::label_value(policy));
     }
-    let mut object = content.fields();
+    let mut object = if replaces.is_some() { content.patch() } else { content.fields() };
     let annotations = json!({ labels::DESIRED_NAME: put.full_desired_name() });
     object["metadata"] = json!({ "labels": marks, "annotations": annotations });
     match replaces {

@@ -7,12 +7,12 @@ use std::{
 
 use chrono::TimeDelta;
 use tranche_api::{
-    Name, Time,
+    Key, Meta, Name, Time,
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
 };
 use tranche_core::{
     hub::{Address, Hub, Topic},
-    rollout::{self, Draft, Event, Priority, Situation, State, Timing, Urgency},
+    rollout::{self, Draft, Event, Priority, Situation, State, Timing, Urgency, Write},
 };
 
 use crate::{
@@ -51,6 +51,14 @@ pub(crate) struct Rollout {
 struct Save {
     state: State,
     status: Status,
+}
+
+/// What came of a status write.
+pub(crate) enum Saved<'a> {
+    /// It landed, and the hub has this status.
+    As(&'a Status),
+    Perhaps,
+    No,
 }
 
 impl Rollout {
@@ -104,6 +112,19 @@ impl Rollout {
         events
     }
 
+    /// Stands in for a CGU that went while no controller ran, and left objects behind.
+    pub fn ghost(key: &Key, now: Time) -> Rollout {
+        let metadata = Meta { namespace: key.namespace.clone(), name: key.name.clone(), ..Meta::default() };
+        let mut ghost = Rollout::new(Arc::new(Cgu {
+            metadata,
+            spec: Default::default(),
+            status: Status::default(),
+            unreadable: None,
+        }));
+        ghost.vanish(now);
+        ghost
+    }
+
     pub fn vanish(&mut self, now: Time) {
         let metadata = &mut Arc::make_mut(&mut self.cgu).metadata;
         metadata.deletion_timestamp.get_or_insert(now);
@@ -136,13 +157,13 @@ impl Rollout {
         &self.saving.insert(Save { status: state.encode(&self.cgu.status), state }).status
     }
 
-    /// Notes the answer to a status write: the status as the hub now has it, or whether the write may have landed.
-    pub fn end_save(&mut self, answer: Result<&Status, bool>) -> Vec<Event> {
+    /// Notes the answer to a status write.
+    pub fn end_save(&mut self, answer: Saved) -> Vec<Event> {
         match (self.saving.take(), answer) {
             // A write that changed nothing makes no new version to observe.
-            (Some(save), Ok(status)) if *status == self.cgu.status => return self.confirm(save.state),
-            (Some(save), Ok(status)) => self.saving = Some(Save { status: status.clone(), ..save }),
-            (Some(save), Err(true)) => self.unconfirmed = Some(save),
+            (Some(save), Saved::As(status)) if *status == self.cgu.status => return self.confirm(save.state),
+            (Some(save), Saved::As(status)) => self.saving = Some(Save { status: status.clone(), ..save }),
+            (Some(save), Saved::Perhaps) => self.unconfirmed = Some(save),
             _ => {}
         }
         vec![]
@@ -207,8 +228,9 @@ impl Rollout {
             return Some(due);
         }
         // Taking the finalizer off must not wait behind a status that the API server refuses.
-        let place = if self.cgu.metadata.deletion_timestamp.is_some() { self.jobs.len() } else { 0 };
-        self.jobs.insert(place, (priority, Job::Save));
+        if !self.jobs.iter().any(|(_, job)| matches!(job, Job::Write(Write::RemoveFinalizer))) {
+            self.jobs.insert(0, (priority, Job::Save));
+        }
         None
     }
 }

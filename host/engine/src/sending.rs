@@ -11,6 +11,7 @@ use crate::{
     agenda::Task,
     outbox::{Flight, Job, Outbox, Posted},
     requests,
+    rollout::Saved,
 };
 
 /// How often an Event is tried. They are best effort.
@@ -102,7 +103,7 @@ impl Engine {
             Job::Save => match requests::status(&cgu.metadata, &cgu.status, rollout.begin_save()) {
                 Some(verb) => verb,
                 None => {
-                    let events = rollout.end_save(Ok(&cgu.status));
+                    let events = rollout.end_save(Saved::As(&cgu.status));
                     self.outbox.post(now, &cgu.metadata, events);
                     return self.agenda.set(task, now);
                 }
@@ -192,8 +193,11 @@ impl Engine {
         match (job, outcome) {
             (Job::Check(_), _) if is_over => _ = rollout.doubts.remove(address),
             (Job::Effects { ask, call, .. }, _) if is_over => rollout.hooks.made(ask, *call),
-            (Job::Save, Ok(Some(Object { body: Body::Cgu(cgu), .. }))) => events = rollout.end_save(Ok(&cgu.status)),
-            (Job::Save, _) => events = rollout.end_save(Err(matches!(fault, None | Some(Fault::Unknown)))),
+            (Job::Save, Ok(Some(Object { body: Body::Cgu(cgu), .. }))) => {
+                events = rollout.end_save(Saved::As(&cgu.status))
+            }
+            (Job::Save, Ok(_) | Err((Fault::Unknown, _))) => events = rollout.end_save(Saved::Perhaps),
+            (Job::Save, _) => events = rollout.end_save(Saved::No),
             (Job::Write(Write::AddFinalizer), Ok(_)) => events.push(Event::created(&key.name)),
             (Job::Write(Write::RemoveFinalizer), _) if is_over => events = rollout.last_events(),
             _ => {}

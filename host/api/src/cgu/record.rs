@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::PluginUse;
 use crate::{Labels, Name, Time, is_default};
 
 /// What Tranche records beyond TALM's fields.
@@ -44,6 +45,9 @@ pub struct Start {
     /// The plugins in use, each with the digest of its component. A built-in one has none: it follows Tranche.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plugins: Labels,
+    /// The settings that the spec gave them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Vec<PluginUse>,
 }
 
 /// The time that counts against a rollout's timeouts.

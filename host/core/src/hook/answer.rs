@@ -156,7 +156,7 @@ pub enum Fix {
 /// A condition that a plugin reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reported {
-    /// Its type. The host puts the Plugin's name and a slash before it.
+    /// Its type. The host puts `<plugin>.tranche.dev/` before it.
     pub type_: Name,
     /// Whether it holds.
     pub status: Truth,

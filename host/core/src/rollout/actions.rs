@@ -87,7 +87,8 @@ impl Turn<'_> {
         }
     }
 
-    fn keep_states(&mut self) {
+    /// Takes in the state that actions and gates have returned.
+    pub(super) fn keep_states(&mut self) {
         let states = &self.at.answers.states;
         if states.is_empty() {
             return;
@@ -95,7 +96,9 @@ impl Turn<'_> {
         let mut room = budget::room(self.at.cgu, self.state);
         for (Ask { plugin, cluster, .. }, kept) in states {
             // State is kept only until its subject has closed.
-            let has_ended = cluster.as_ref().is_none_or(|name| self.state.outcome(name).is_some());
+            let has_ended = cluster
+                .as_ref()
+                .map_or(self.state.phase() != Phase::Waiting, |name| self.state.outcome(name).is_some());
             if has_ended && !self.state.open.contains_key(cluster) {
                 continue;
             }
@@ -112,6 +115,8 @@ impl Turn<'_> {
     fn is_stored(&self, subject: &Option<Name>, stage: Stage) -> bool {
         let stored = self.at.stored;
         match (subject, stage) {
+            // Before the start, only a gate that kept something has anything to close.
+            (None, Stage::Closing(_)) if self.is_deleted() && stored.open.contains_key(&None) => true,
             _ if stored.phase() == Phase::Waiting => false,
             (_, Stage::Closing(_)) => self.is_deleted() || stored.stage(subject) == stage,
             (None, _) => true,
@@ -167,7 +172,9 @@ impl Turn<'_> {
     /// Records that a plugin has answered for good. Its ask, the last one made, is of no further interest.
     fn finish(&mut self, subject: &Option<Name>, plugin: &Name) {
         self.wants.asks.pop();
-        self.state.open.get_mut(subject).into_iter().for_each(|open| open.done.push(plugin.clone()));
+        if let Some(open) = self.state.open.get_mut(subject) {
+            open.done.push(plugin.clone());
+        }
     }
 
     fn leave_stage(&mut self, subject: &Option<Name>) {
@@ -189,11 +196,7 @@ impl Turn<'_> {
             (Some(cluster), Stage::Closing(Outcome::Complete)) => {
                 // The plugins that have closed it already are not asked again.
                 self.state.results.insert(cluster.clone(), Ended::because(Outcome::Failed, words));
-                self.state
-                    .open
-                    .get_mut(subject)
-                    .into_iter()
-                    .for_each(|open| open.stage = Stage::Closing(Outcome::Failed));
+                self.state.open.entry(subject.clone()).or_default().stage = Stage::Closing(Outcome::Failed);
             }
             (Some(cluster), Stage::Closing(_)) => self.state.warn(format!("Cluster {cluster}: {words}")),
             (None, Stage::Closing(_)) => self.state.warn(format!("At the end, {words}")),

@@ -28,7 +28,10 @@ fn frame(cgu: &Cgu, state: &State) -> usize {
     let annotations: usize = cgu.metadata.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
     // A cluster of the current batch is also listed among the open actions.
     let batch = state.plan.iter().map(|batch| weight(batch, PROGRESS) + weight(batch, LISTED)).max().unwrap_or(0);
-    RESERVE + annotations + weight(&cgu.spec.clusters, LISTED) + weight(state.planned(), LISTED) + batch
+    // The start keeps a copy of these.
+    let settings =
+        if cgu.spec.plugins.is_empty() { 0 } else { 2 * serde_json::json!(cgu.spec.plugins).to_string().len() };
+    RESERVE + settings + annotations + weight(&cgu.spec.clusters, LISTED) + weight(state.planned(), LISTED) + batch
 }
 
 /// Refuses a rollout that would not fit even with every detail dropped.
@@ -43,13 +46,19 @@ pub(super) fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), R
 pub(super) fn room(cgu: &Cgu, state: &State) -> usize {
     let unended = state.planned().filter(|name| !state.results.contains_key(*name));
     let kept: usize = state.plugin_states().map(|(subject, by, kept)| state_weight(subject, by, kept)).sum();
-    LIMIT.saturating_sub(frame(cgu, state) + weight(state.results.keys().chain(unended), RESULT) + kept)
+    let claims: usize = state.open.iter().map(|(subject, open)| claims_weight(subject, &open.claims)).sum();
+    LIMIT.saturating_sub(frame(cgu, state) + weight(state.results.keys().chain(unended), RESULT) + kept + claims)
 }
 
 /// What it costs to keep a plugin's state for a subject, which then needs an entry of its own.
 pub(super) fn state_weight(subject: &Option<Name>, plugin: &str, state: &str) -> usize {
     const ENTRY: usize = r#"{"clusters":[""],"stage":"BeforeEnable","outcome":"cancelled","state":{"":}},"#.len();
     ENTRY + subject.as_deref().map_or(0, str::len) + plugin.len() + serde_json::json!(state).to_string().len()
+}
+
+/// What it costs to keep a subject's claims.
+pub(super) fn claims_weight(subject: &Option<Name>, claims: &[Name]) -> usize {
+    claims.iter().map(|claim| state_weight(subject, "", claim)).sum()
 }
 
 /// Drops the details of results when they no longer fit, and says so. Names and states always stay.

@@ -93,7 +93,10 @@ impl<'a> Turn<'a> {
             self.wants.pins.extend(pin.map(|pin| (name.clone(), pin.clone())));
             let user = User {
                 namespace: Some(&cgu.metadata.namespace),
-                overrides: cgu.spec.plugins.iter().find(|used| used.name == name).map(|used| &used.settings),
+                overrides: match &self.state.start {
+                    Some(start) => start.settings.get(&name),
+                    None => cgu.spec.plugins.iter().find(|used| used.name == name).map(|used| &used.settings),
+                },
                 pin,
                 has_started: self.state.start.is_some(),
             };
@@ -124,6 +127,12 @@ impl<'a> Turn<'a> {
         let chosen = self.wants.chain.iter().filter(|member| !plugin::DEFAULTS.contains(&member.name.as_str()));
         let pin = |name| self.at.hub.plugins.get(name).and_then(Installed::pin).cloned().unwrap_or_default();
         chosen.map(|member| (member.name.clone(), pin(&member.name))).collect()
+    }
+
+    /// Whether a plugin is loading, or has yet to answer something that this step has asked so far.
+    pub(super) fn awaits_plugins(&self) -> bool {
+        self.wants.chain.iter().any(|member| member.terms == Err(Unavailable::Loading))
+            || self.wants.asks.iter().any(|(ask, _)| !self.at.answers.memos.contains_key(ask))
     }
 
     /// Halts unless every plugin can be called.

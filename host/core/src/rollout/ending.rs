@@ -1,7 +1,10 @@
 //! After the verdict, or on deletion: close what is open and take away what was made.
 
+use std::collections::HashSet;
+
+use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::Name;
+use tranche_api::{Name, Time};
 
 use super::{
     Priority, Turn, Write,
@@ -10,9 +13,31 @@ use super::{
     state::{Ended, Phase, Stage},
 };
 use crate::{
-    hook::Outcome,
+    hook::{Outcome, Point},
+    plugin::DEFAULTS,
     text::{some_of, stamp},
 };
+
+/// The longest that the last closing actions are waited for, even if they keep finishing.
+const LONGEST_CLOSE: TimeDelta = TimeDelta::minutes(10);
+
+/// How the last closing actions are getting on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Closing {
+    since: Time,
+    /// When one last finished.
+    moved_at: Time,
+    /// The subjects that were open then, and the closes that they had had.
+    tally: (usize, usize),
+    /// Whether closing actions no longer wait for each other.
+    is_hurried: bool,
+}
+
+impl Closing {
+    fn end(&self) -> Time {
+        (self.moved_at + CLOSE_GRACE).min(self.since + LONGEST_CLOSE)
+    }
+}
 
 impl Turn<'_> {
     /// Finishes a rollout that has its verdict, and sets `completedAt` once nothing is left to do.
@@ -21,7 +46,7 @@ impl Turn<'_> {
         let outcome = self.state.verdict().unwrap_or(Outcome::Cancelled);
         let is_stored = self.at.stored.phase() >= Phase::Ending;
         if !is_stored {
-            *self.closing_since = None;
+            self.memory.closing = None;
         }
         let is_closed = self.close_all(outcome);
         let is_clean = match outcome {
@@ -35,7 +60,9 @@ impl Turn<'_> {
             self.state.completed_at = Some(stamp(self.at.now));
             self.state.batch = None;
             self.state.recovering.clear();
-            self.state.start.iter_mut().for_each(|start| start.not_owed.iter_mut().for_each(|set| set.clear()));
+            if let Some(start) = &mut self.state.start {
+                start.not_owed.fill(HashSet::new());
+            }
             if self.deletes_objects() {
                 self.state.placements.clear();
                 self.state.names.clear();
@@ -53,13 +80,12 @@ impl Turn<'_> {
 
     /// Deletion waits for closing actions only so long, and for nothing else but its own objects.
     pub(super) fn delete(&mut self) {
-        let is_clean = self.remove_objects();
         let has_actions = self.at.cgu.unreadable.is_none() && !self.state.open.is_empty();
         if has_actions {
             self.gather_plugins();
         }
         let is_closed = !has_actions || self.close_all(self.state.verdict().unwrap_or(Outcome::Cancelled));
-        if is_clean && is_closed && self.has_finalizer() {
+        if self.remove_objects() && is_closed && self.has_finalizer() {
             self.write(Priority::Action, Write::RemoveFinalizer);
         }
     }
@@ -78,18 +104,19 @@ impl Turn<'_> {
 
     /// Closes every cluster that was started, and then the rollout. Returns whether that is over.
     fn close_all(&mut self, outcome: Outcome) -> bool {
-        self.closing_since.get_or_insert(self.at.now);
+        self.patience_ends();
         for cluster in self.state.flight().map(|(name, _)| name.clone()).collect_vec() {
             self.state.end(&cluster, Ended::because(Outcome::Cancelled, "the rollout ended first".into()));
         }
-        self.state.open.retain(|subject, open| subject.is_none() || matches!(open.stage, Stage::Closing(_)));
-        if self.state.stage(&None) == Stage::Starting {
-            self.state.enter(None, Stage::Idle);
+        if self.state.open.get(&None).is_some_and(|open| matches!(open.stage, Stage::Starting | Stage::Idle)) {
+            self.close_unstarted();
+            self.state.enter(None, Stage::Applied);
         }
+        self.state.open.retain(|subject, open| subject.is_none() || matches!(open.stage, Stage::Closing(_)));
         // Nothing is left that a plugin could fail.
         _ = self.act();
         let is_next = self.state.open.len() == 1 || self.is_last_call();
-        if is_next && self.state.open.get(&None).is_some_and(|open| open.stage == Stage::Idle) {
+        if is_next && self.state.stage(&None) == Stage::Applied {
             self.state.enter(None, Stage::Closing(outcome));
             _ = self.act();
         }
@@ -100,16 +127,47 @@ impl Turn<'_> {
         self.state.open.is_empty()
     }
 
-    /// Whether this process has waited long enough for the last closing actions.
-    pub(super) fn grace_is_over(&mut self) -> bool {
-        let since = *self.closing_since.get_or_insert(self.at.now);
-        self.reached(since + CLOSE_GRACE)
+    /// A cluster that never started is closed only by the plugins that may have acted on it, or kept state for it.
+    fn close_unstarted(&mut self) {
+        let mut began = self.called_at(Point::BeforeEnable).into_iter().map(|(plugin, _)| plugin).collect_vec();
+        began.retain(|plugin| !DEFAULTS.contains(&plugin.as_str()) && self.state.start.is_some());
+        let closers = self.called_at(Point::ClusterClose).into_iter().map(|(plugin, _)| plugin).collect_vec();
+        for cluster in self.state.planned().filter(|name| self.state.outcome(name).is_none()).cloned().collect_vec() {
+            let subject = Some(cluster);
+            let has_state =
+                |plugin: &Name| self.state.open.get(&subject).is_some_and(|open| open.state.contains_key(plugin));
+            let spared =
+                closers.iter().filter(|plugin| !began.contains(plugin) && !has_state(plugin)).cloned().collect_vec();
+            if spared.len() < closers.len() {
+                self.state.enter(subject.clone(), Stage::Closing(Outcome::Cancelled));
+                self.state.open.entry(subject).or_default().done = spared;
+            }
+        }
     }
 
-    /// Whether half of that time has gone. Closing actions then no longer wait for each other.
+    /// When this process stops waiting for the last closing actions. Each one that finishes buys the others time.
+    fn patience_ends(&mut self) -> Time {
+        let now = self.at.now;
+        let tally = (self.state.open.len(), self.state.open.values().map(|open| open.done.len()).sum());
+        let closing =
+            self.memory.closing.get_or_insert(Closing { since: now, moved_at: now, tally, is_hurried: false });
+        if closing.tally != tally {
+            (closing.moved_at, closing.tally) = (now, tally);
+        }
+        closing.end()
+    }
+
+    pub(super) fn grace_is_over(&mut self) -> bool {
+        let end = self.patience_ends();
+        self.reached(end)
+    }
+
+    /// Whether that is about to happen. Closing actions then no longer wait for each other.
     pub(super) fn is_last_call(&mut self) -> bool {
-        let since = *self.closing_since;
-        since.is_some_and(|since| self.reached(since + CLOSE_GRACE / 2))
+        let Some(closing) = self.memory.closing else { return false };
+        let is_hurried = closing.is_hurried || self.reached(closing.end() - CLOSE_GRACE / 2);
+        self.memory.closing = Some(Closing { is_hurried, ..closing });
+        is_hurried
     }
 
     fn abandon(&mut self) {

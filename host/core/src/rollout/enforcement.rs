@@ -76,23 +76,27 @@ impl<'a> Turn<'a> {
         });
     }
 
-    /// Deletes all that the rollout made. Returns whether nothing is left.
+    /// Deletes all that the rollout made, and has no further use for. Returns whether nothing is left.
     pub(super) fn remove_objects(&mut self) -> bool {
         let astray = self.astray(&Seating(HashMap::new()));
-        self.remove_where(pressing_if(&astray), |_, _, _| true);
+        self.remove_where(pressing_if(&astray), |_, (kind, _), _| *kind != Kind::ManagedClusterView);
+        self.remove_views();
         self.owned().next().is_none()
     }
 
     /// What `deleteObjects: false` asks for: the last batch stays enforced. Returns whether nothing else is.
     pub(super) fn keep_last_batch(&mut self) -> bool {
         let before = self.wants.writes.len();
-        let members: HashSet<Name> = self.state.members().iter().cloned().collect();
+        let may_stay = |name: &&Name| {
+            matches!(self.state.outcome(name), Some(Outcome::Complete | Outcome::TimedOut | Outcome::Cancelled))
+        };
+        let members: HashSet<Name> = self.state.members().iter().filter(may_stay).cloned().collect();
         for pair in self.pairs() {
             let Some(object) = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone())) else { continue };
             let kept = selected(object).iter().filter(|name| members.contains(*name)).cloned().collect();
             self.put(Priority::Withdraw, pair.put(Content::Placement(kept)));
         }
-        self.remove_where(Priority::Tidy, |_, (kind, _), _| *kind == Kind::ManagedClusterView);
+        self.remove_views();
         self.wants.writes.len() == before
     }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tranche_api::Name;
 
 use super::{
-    Turn,
+    Turn, budget,
     chain::{Callees, MAX_WORDS, note_hold},
     reason::Hold,
     state::{Ended, Position, Stage},
@@ -76,13 +76,21 @@ impl Turn<'_> {
         let gates = self.called_at(Point::ClusterGate);
         let is_queued = |name: &&Name| self.state.outcome(name).is_none() && self.state.position(name).is_none();
         let mut own_places = self.state.claims();
+        let mut room = if gates.is_empty() { 0 } else { budget::room(self.at.cgu, self.state) };
         let mut others = Passage::Open(vec![]);
         for cluster in self.state.members().iter().filter(is_queued).cloned().collect_vec() {
             let subject = Some(cluster.clone());
             match self.pass_these(&gates, Point::ClusterGate, &subject) {
                 Passage::Open(claims) => {
                     match self.claim(&claims, &subject, |key| own_places.get(key).copied().unwrap_or(0)) {
+                        Some(keys) if budget::claims_weight(&subject, &keys) > room => {
+                            let hold =
+                                Hold::Shut("the status has no room for more claims until a cluster closes".into());
+                            note_hold(&mut self.waits, &claims[0].0, Point::ClusterGate, hold, &subject);
+                            others = Passage::Shut;
+                        }
                         Some(keys) => {
+                            room -= budget::claims_weight(&subject, &keys);
                             keys.iter().for_each(|key| *own_places.entry(key.clone()).or_default() += 1);
                             self.let_in(cluster, keys);
                         }
@@ -123,7 +131,7 @@ impl Turn<'_> {
     }
 
     fn let_in(&mut self, cluster: Name, claims: Vec<Name>) {
-        self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.insert(cluster.clone(), Position::default()));
+        self.state.place(&cluster, Some(Position::default()));
         if !self.state.is_preparing(&cluster) {
             self.state.enter(Some(cluster.clone()), Stage::Starting);
         }
@@ -145,7 +153,7 @@ impl Turn<'_> {
             Passage::Open(_) => Ended::new(Outcome::Complete),
             // One that has timed out has closed already, and its deadline stays the cause.
             Passage::Refused(words) if self.state.outcome(cluster).is_some() => {
-                self.state.results.get_mut(cluster).into_iter().for_each(|ended| ended.reason = words.clone());
+                self.state.results[cluster].reason = words;
                 return true;
             }
             Passage::Refused(words) => Ended::because(Outcome::Failed, words),

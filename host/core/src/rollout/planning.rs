@@ -25,6 +25,9 @@ impl Turn<'_> {
         let before = self.state.clone();
         // A status that someone has set back may hold the remains of an earlier run.
         *self.state = State { conditions: before.conditions.clone(), names: before.names.clone(), ..State::default() };
+        self.state.keep_gate_state(before.open.get(&None).cloned());
+        self.keep_states();
+        let kept = self.state.open.get(&None).cloned();
         match self.plan() {
             Ok(selected) => match self.hindrance(&selected) {
                 Some(wait) => self.waits.push(wait),
@@ -38,9 +41,13 @@ impl Turn<'_> {
                     Passage::Shut => {}
                 },
             },
-            Err(Halt::Refused(refusal)) => self.state.show_refusal(refusal, self.at.now),
+            Err(Halt::Refused(refusal)) => {
+                self.memory.settling_since = None;
+                self.state.show_refusal(refusal, self.at.now);
+            }
             Err(Halt::Pending) => {
                 *self.state = before;
+                self.state.keep_gate_state(kept);
                 self.undecided = true;
             }
         }
@@ -88,7 +95,7 @@ impl Turn<'_> {
             .or((!spec.enable).then_some(Wait::NotEnabled))
             .or_else(|| self.blocked());
         if wait.is_some() {
-            *self.settling_since = None;
+            self.memory.settling_since = None;
             return wait;
         }
         (!self.has_settled(selected)).then_some(Wait::Settling)
@@ -99,8 +106,13 @@ impl Turn<'_> {
         let (now, timing) = (self.at.now, self.at.timing);
         let last_change = selected.clusters.iter().filter_map(|name| self.at.hub.changed_at.get(name)).max();
         let is_quiet = last_change.is_none_or(|changed| self.reached(*changed + timing.settle));
-        let since = *self.settling_since.get_or_insert(now);
-        (is_quiet && selected.fresh) || self.reached(since + timing.settle_limit)
+        if is_quiet && selected.fresh {
+            // A gate may keep it waiting for hours, and the next change must get its own time to settle.
+            self.memory.settling_since = None;
+            return true;
+        }
+        let since = *self.memory.settling_since.get_or_insert(now);
+        self.reached(since + timing.settle_limit)
     }
 
     /// Freezes the plan. The first batch is admitted in the same step, and so in the same write.
@@ -150,10 +162,12 @@ impl Turn<'_> {
             self.state.planned().filter(is_free).cloned().collect()
         });
 
+        let overrides = self.at.cgu.spec.plugins.iter().filter(|used| !used.settings.is_empty());
         self.state.start = Some(Start {
             canaries: self.state.plan.iter().take_while(is_canary).count(),
             not_owed: not_owed.collect(),
             plugins: self.pins(),
+            settings: overrides.map(|used| (used.name.clone(), used.settings.clone())).collect(),
         });
         self.state.started_at.get_or_insert(stamp(self.at.now));
         self.state.enter(None, Stage::Idle);

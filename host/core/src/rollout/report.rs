@@ -15,7 +15,6 @@ use crate::{
 impl Turn<'_> {
     /// Returns whether the conditions speak of the rollout as it is now.
     pub(super) fn report(&mut self) -> bool {
-        self.wants.progress = progress(self.state, !self.at.cgu.spec.enable);
         // A plugin's condition must never be the last one.
         if self.state.own_conditions().next().is_none() {
             return true;

@@ -1,5 +1,6 @@
 //! A running rollout: who is admitted, what a deadline does, and when it ends.
 
+use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Name, Time};
 
@@ -46,7 +47,9 @@ impl Turn<'_> {
         }
         let now = stamp(self.at.now);
         self.state.started_at.get_or_insert(now);
-        self.state.batch.iter_mut().for_each(|batch| _ = batch.started_at.get_or_insert(now));
+        if let Some(batch) = &mut self.state.batch {
+            batch.started_at.get_or_insert(now);
+        }
         self.state.show_mended(self.at.now);
     }
 
@@ -58,8 +61,10 @@ impl Turn<'_> {
         }
         let unsaved = self.state.flight().map(|(name, _)| name.clone()).filter(|name| stored.position(name).is_none());
         for cluster in unsaved.collect_vec() {
-            self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.remove(&cluster));
-            self.state.open.get_mut(&Some(cluster.clone())).into_iter().for_each(|open| open.claims.clear());
+            self.state.place(&cluster, None);
+            if let Some(open) = self.state.open.get_mut(&Some(cluster.clone())) {
+                open.claims.clear();
+            }
             if self.state.stage(&Some(cluster.clone())) == Stage::Starting {
                 self.state.enter(Some(cluster), Stage::Idle);
             }
@@ -94,6 +99,9 @@ impl Turn<'_> {
     fn schedule(&mut self, steps: &[Step], held: bool, mut hopeful: Vec<Name>) -> Option<Ending> {
         let is_last = self.state.batch_index().map_or(0, |index| index + 1) == self.state.plan.len();
         let is_late = self.is_past(self.state.deadline());
+        if self.is_past(self.state.batch_deadline()) && self.is_catching_up() {
+            return None;
+        }
         if self.has_unended() && self.is_past(self.state.batch_deadline()) {
             hopeful.extend(self.time_out());
             if is_late {
@@ -104,7 +112,7 @@ impl Turn<'_> {
                 return Some(Ending::Aborted);
             }
         }
-        if self.has_lost_canary() {
+        if self.has_lost_canary() && (is_late || !self.is_closing_in_slots()) {
             return Some(self.shortfall(self.state.planned().filter(|name| self.state.outcome(name).is_some())));
         }
         if is_last && !self.has_unended() {
@@ -138,9 +146,21 @@ impl Turn<'_> {
             passage => self.state.set_stopped(passage == Passage::Shut && !is_busy, self.at.now),
         }
         // The deadlines may have moved.
-        self.is_past(self.state.batch_deadline());
-        self.is_past(self.state.deadline());
+        for deadline in [self.state.batch_deadline(), self.state.deadline()].into_iter().flatten() {
+            if !self.state.is_stopped() {
+                self.wake_at(deadline);
+            }
+        }
         None
+    }
+
+    /// Whether this process has only just met the rollout, and has yet to hear from its plugins. A deadline waits for
+    /// that, so that a cluster which finished while no controller ran is not timed out.
+    fn is_catching_up(&mut self) -> bool {
+        const LONGEST: TimeDelta = TimeDelta::seconds(15);
+        let is_applying = self.state.open.values().any(|open| open.stage == Stage::Applying);
+        let until = self.memory.met_at.map(|met_at| met_at + LONGEST);
+        (is_applying || self.awaits_plugins()) && until.is_some_and(|until| !self.reached(until))
     }
 
     /// Whether the clock has reached `deadline`. While it runs, the rollout is woken then.
@@ -171,7 +191,7 @@ impl Turn<'_> {
     /// Whether a cluster of this batch still holds its slot while it closes. It may until shortly after the
     /// batch's deadline, and a canary for as long as it takes, since a close can still fail it.
     fn is_closing_in_slots(&mut self) -> bool {
-        let is_closing = |name: &Name| matches!(self.state.stage(&Some(name.clone())), Stage::Closing(outcome) if outcome != Outcome::Removed);
+        let is_closing = |name: &Name| self.state.stage(&Some(name.clone())).holds_slot();
         self.state.members().iter().any(is_closing)
             && (self.in_canaries() || !self.is_past(self.state.batch_deadline().map(|deadline| deadline + CLOSE_GRACE)))
     }
@@ -212,9 +232,13 @@ impl Turn<'_> {
             self.waits.push(Wait::Recovery(hopeful));
             return is_late.then_some(Ending::TimedOut);
         }
+        let is_open = self.state.open.values().any(|open| open.stage != Stage::Idle);
         let everyone = || self.state.planned().chain(self.state.results.keys());
         if everyone().any(|name| self.state.outcome(name) != Some(Outcome::Complete)) {
-            return Some(self.shortfall(everyone().unique()));
+            // While there is time, closing actions get all of it. A removed cluster's holds nothing up.
+
+            return (is_late || !self.state.open.values().any(|open| open.stage.holds_slot()))
+                .then(|| self.shortfall(everyone().unique()));
         }
         let relapsed = self.relapsed(steps);
         if !relapsed.is_empty() {
@@ -224,7 +248,7 @@ impl Turn<'_> {
             return is_late.then_some(Ending::TimedOut);
         }
         // Success says that every cluster got its actions. Those that are under way may overrun a little.
-        if self.state.open.values().any(|open| open.stage != Stage::Idle) || self.at.stored.phase() == Phase::Waiting {
+        if is_open || self.at.stored.phase() == Phase::Waiting {
             let overrun = self.is_past(self.state.deadline().map(|deadline| deadline + CLOSE_GRACE));
             return (overrun && self.grace_is_over()).then_some(Ending::TimedOut);
         }

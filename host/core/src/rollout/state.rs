@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
+use serde_json::{Map, Value};
 use tranche_api::{
     Key, Labels, Name, Time,
     cgu::{Clock, CurrentManifestWork},
@@ -77,6 +78,8 @@ pub(super) struct Start {
     pub not_owed: Vec<HashSet<Name>>,
     /// The plugins in use beside the default ones, with their digests.
     pub plugins: Labels,
+    /// The settings that the CGU gave them. Later edits would escape validation, so they are not followed.
+    pub settings: BTreeMap<Name, Map<String, Value>>,
 }
 
 /// The current batch.
@@ -141,9 +144,16 @@ pub(super) enum Stage {
     #[default]
     Idle,
     Applying,
-    /// None: it waits for the completion gates.
+    /// None: a cluster waits for the completion gates, and the rollout for its clusters to close.
     Applied,
     Closing(Outcome),
+}
+
+impl Stage {
+    /// Whether this is a close that others wait for. A removed cluster's is not.
+    pub fn holds_slot(self) -> bool {
+        matches!(self, Stage::Closing(outcome) if outcome != Outcome::Removed)
+    }
 }
 
 /// How soon a draft must be stored.
@@ -201,11 +211,25 @@ impl State {
         }
     }
 
+    /// Carries what the rollout's gates asked to keep over to a state that is worked out afresh.
+    pub(super) fn keep_gate_state(&mut self, from: Option<Open>) {
+        if let Some(Open { state, .. }) = from.filter(|open| !open.state.is_empty()) {
+            self.open.insert(None, Open { state, ..Open::default() });
+        }
+    }
+
+    /// Puts a cluster of the current batch in flight at a position, or (given `None`) takes it out.
+    pub(super) fn place(&mut self, cluster: &Name, position: Option<Position>) {
+        let Some(batch) = &mut self.batch else { return };
+        match position {
+            Some(position) => batch.flight.insert(cluster.clone(), position),
+            None => batch.flight.remove(cluster),
+        };
+    }
+
     /// Records how a cluster ended, and has it closed.
     pub(super) fn end(&mut self, cluster: &Name, ended: Ended) {
-        if let Some(batch) = &mut self.batch {
-            batch.flight.remove(cluster);
-        }
+        self.place(cluster, None);
         self.enter(Some(cluster.clone()), Stage::Closing(ended.outcome));
         self.results.insert(cluster.clone(), ended);
     }

@@ -78,11 +78,13 @@ impl<'a> Turn<'a> {
                 None => self.state.enter(subject, Stage::Applying),
                 Some(Standing::Silent) => silent.entry(position.step).or_default().push(cluster.clone()),
                 Some(Standing::Owing) if steps[position.step].root.is_some() => {
-                    self.state.start.iter_mut().for_each(|start| _ = start.not_owed[position.step].remove(&cluster));
+                    if let Some(start) = &mut self.state.start {
+                        start.not_owed[position.step].remove(&cluster);
+                    }
                 }
                 Some(_) => {}
             }
-            self.state.batch.iter_mut().for_each(|batch| _ = batch.flight.insert(cluster.clone(), position));
+            self.state.place(&cluster, Some(position));
         }
         let silent =
             silent.into_iter().map(|(index, clusters)| Wait::Silent(self.state.policies[index].clone(), clusters));
@@ -130,10 +132,7 @@ impl<'a> Turn<'a> {
             if gates.is_empty() || self.meets_all(steps, &cluster) {
                 self.try_to_complete(&cluster, &gates);
             } else {
-                self.state
-                    .batch
-                    .iter_mut()
-                    .for_each(|batch| _ = batch.flight.insert(cluster.clone(), Position::default()));
+                self.state.place(&cluster, Some(Position::default()));
                 self.state.enter(Some(cluster), Stage::Idle);
             }
         }

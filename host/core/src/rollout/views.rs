@@ -48,6 +48,15 @@ impl Turn<'_> {
         }
     }
 
+    /// Removes every view, but for those that closing actions still read.
+    pub(super) fn remove_views(&mut self) {
+        if self.wants.asks.iter().any(|(ask, _)| ask.point.is_action()) {
+            self.keep_plugin_views();
+        } else {
+            self.remove_where(Priority::Tidy, |_, (kind, _), _| *kind == Kind::ManagedClusterView);
+        }
+    }
+
     /// Keeps a view of each spoke object that an answer rests on, shared by all plugins, and removes the views that
     /// are of no further use.
     pub(super) fn keep_plugin_views(&mut self) {
@@ -79,9 +88,7 @@ impl Turn<'_> {
             }
         }
         // After a restart, and between two hooks, the next answer is likely to read the same again.
-        let is_asking = self.undecided
-            || self.wants.asks.iter().any(|(ask, _)| !answers.memos.contains_key(ask))
-            || self.wants.chain.iter().any(|member| member.terms == Err(crate::plugin::Unavailable::Loading));
+        let is_asking = self.undecided || self.awaits_plugins();
         self.remove_where(Priority::Tidy, |turn, (kind, key), view| {
             let is_for_plugins = view.desired_name.as_ref().is_some_and(|desired| desired.ends_with(key.name.as_str()))
                 && key.name.starts_with(PLUGIN_VIEW);

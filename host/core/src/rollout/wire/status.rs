@@ -8,7 +8,7 @@ use tranche_api::{
     Key, Name,
     cgu::{
         self, ClusterGroupUpgradeStatus as Status, ClusterProgress, ClusterResult, CurrentPolicy, OpenActions,
-        Progress, Record, Reference,
+        PluginUse, Progress, Record, Reference,
     },
 };
 
@@ -131,6 +131,7 @@ impl State {
             canaries: start.canaries as usize,
             not_owed: not_owed.map(clusters).collect(),
             plugins: start.plugins.clone(),
+            settings: start.settings.iter().map(|used| (used.name.clone(), used.settings.clone())).collect(),
         }
     }
 
@@ -147,6 +148,7 @@ impl State {
             canaries: start.canaries as u32,
             not_owed: not_owed.map(|(policy, clusters)| (policy.name.clone(), ranges(clusters))).collect(),
             plugins: start.plugins.clone(),
+            settings: start.settings.clone().into_iter().map(|(name, settings)| PluginUse { name, settings }).collect(),
         }
     }
 }
