@@ -197,6 +197,8 @@ struct Turn<'a> {
     holds: Vec<Wait>,
     /// Whether preparation is waiting for a plugin's answer, so that the status has nothing new to say.
     undecided: bool,
+    /// Whether the batch's deadline has passed, though its clusters are not yet recorded as timed out.
+    overdue: bool,
 }
 
 impl Turn<'_> {

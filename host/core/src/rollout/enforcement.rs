@@ -117,7 +117,7 @@ impl<'a> Turn<'a> {
     fn seating(&self) -> Seating {
         let stored = self.at.stored;
         let seat = |name: &Name| match self.state.position(name) {
-            Some(_) if stored.position(name).is_none() => None,
+            Some(_) if self.overdue || stored.position(name).is_none() => None,
             Some(_) if self.state.is_preparing(name) => Some(Seat::Preparing),
             Some(position) => Some(Seat::At(position.step)),
             None => (self.state.outcome(name) == Some(Outcome::Complete) && !self.state.is_stopped())

@@ -99,7 +99,8 @@ impl Turn<'_> {
     fn schedule(&mut self, steps: &[Step], held: bool, mut hopeful: Vec<Name>) -> Option<Ending> {
         let is_last = self.state.batch_index().map_or(0, |index| index + 1) == self.state.plan.len();
         let is_late = self.is_past(self.state.deadline());
-        if self.is_past(self.state.batch_deadline()) && self.is_catching_up() {
+        self.overdue = self.is_past(self.state.batch_deadline()) && self.is_catching_up();
+        if self.overdue {
             return None;
         }
         if self.has_unended() && self.is_past(self.state.batch_deadline()) {
@@ -154,8 +155,8 @@ impl Turn<'_> {
         None
     }
 
-    /// Whether this process has only just met the rollout, and has yet to hear from its plugins. A deadline waits for
-    /// that, so that a cluster which finished while no controller ran is not timed out.
+    /// Whether this process has only just met the rollout, and has yet to hear from its plugins. A deadline then
+    /// withdraws at once but judges later, so that a cluster which finished while no controller ran is not timed out.
     fn is_catching_up(&mut self) -> bool {
         const LONGEST: TimeDelta = TimeDelta::seconds(15);
         let is_applying = self.state.open.values().any(|open| open.stage == Stage::Applying);

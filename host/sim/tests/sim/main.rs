@@ -5,6 +5,7 @@ mod actions;
 mod bad_input;
 mod blocking;
 mod deletion;
+mod endgame;
 mod invariants;
 mod objects;
 mod pause;
