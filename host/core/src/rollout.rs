@@ -177,8 +177,16 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
     }
     let Draft { state, memory } = draft;
     memory.met_at.get_or_insert(situation.now);
-    let mut turn =
-        Turn { at: situation, state, memory, wants: Wants::default(), waits: vec![], holds: vec![], undecided: false };
+    let mut turn = Turn {
+        at: situation,
+        state,
+        memory,
+        wants: Wants::default(),
+        waits: vec![],
+        holds: vec![],
+        undecided: false,
+        overdue: false,
+    };
     turn.wants.topics.extend([Topic::Owner(owner(&cgu.metadata)), Topic::Served]);
     turn.wants.progress = report::progress(stored, !cgu.spec.enable);
     turn.run();
