@@ -157,6 +157,7 @@ fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
         Behaviour::BadTime => context::ask_again(Time { unix_millis: u64::MAX }),
         Behaviour::Label if text.is_empty() => effects::change_label(names, "misbehaved", Some("true")),
         Behaviour::Label => effects::change_label(&[text.into()], "misbehaved", Some("true")),
+        Behaviour::Annotate => effects::change_annotation(names, "misbehaved", Some("true")),
         Behaviour::Event => events::warning("Misbehaved", text, names.first().map(String::as_str)),
         Behaviour::Terms => return Err(reach::terms().into()),
         Behaviour::Progress => drop(context::progress()),

@@ -55,6 +55,8 @@ pub enum Behaviour {
     BadTime,
     /// Sets the label `misbehaved` on its clusters, or on the cluster `text` if that is given.
     Label,
+    /// Sets the annotation `misbehaved` on its clusters.
+    Annotate,
     /// Records the Event `Misbehaved`, with the note `text`.
     Event,
     /// Returns as its error whether this is a dry run, and whether it may record Events.
