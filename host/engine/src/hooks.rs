@@ -1,20 +1,22 @@
 //! One rollout's dealings with its plugins: which asks are due, how they are batched, and when an answer counts.
 
+mod slot;
+
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
-use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Name, Time, owned::Scope};
+use tranche_api::{Key, Kind, Name, Time};
 use tranche_core::{
-    answers::{self, Answers, Ask, Given, Judged, Memo, Reply, Ruling},
-    hook::{ActionVerdict, Change, Failure, GateVerdict, Point, Progress, Read, Returned},
+    answers::{self, Answers, Ask, Given, Judged, Memo, Ruling},
+    hook::{Change, Failure, Point, Progress, Returned},
     hub::{Hub, Topic},
     plugin::Terms,
     rollout::{Event, Member, Priority},
 };
 
+use self::slot::{Basis, Slot};
 use crate::{
     Ticket,
     backoff::Backoff,
@@ -22,13 +24,6 @@ use crate::{
     outbox::{Job, Outbox, Told},
     requests,
 };
-
-/// The soonest that a plugin is asked again by its own wish.
-const SOONEST: TimeDelta = TimeDelta::seconds(1);
-
-/// An ask that is answered this often, with less than this between answers, is slowed down. A plugin that changes what
-/// it reads would otherwise be called without end.
-const HASTE: (u32, TimeDelta) = (20, TimeDelta::seconds(5));
 
 /// How many calls may fail in a row before a plugin's retries are slowed down together. Halving a batch of any
 /// size down to its one bad cluster stays within this.
@@ -51,46 +46,6 @@ pub(crate) struct Hooks {
     /// Counts the changes of spec and terms. An answer about an earlier one is not used.
     epoch: u64,
     told: Told,
-}
-
-struct Slot {
-    basis: Arc<Basis>,
-    /// When to ask again.
-    again: Option<Time>,
-    answered_at: Time,
-    /// How many answers have come in quick succession.
-    haste: u32,
-    failures: u32,
-    /// The largest call that it may be part of. Each failure halves this, so one bad cluster ends up alone.
-    batch_size: usize,
-    /// An answer that counts once these changes are made.
-    pending: Option<(Memo, Vec<Change>)>,
-}
-
-/// What one call's answers rest on.
-struct Basis {
-    call: Ticket,
-    reads: Vec<Read>,
-    /// The progress that it read, if it did.
-    progress: Option<Progress>,
-    /// The spoke objects that it read: under each of its subjects that cluster's own, and under `None` all others.
-    spokes: HashMap<Option<Name>, Vec<(Name, Scope)>>,
-}
-
-impl Basis {
-    fn new(call: Ticket, batch: &Batch, reads: Vec<Read>) -> Basis {
-        let subjects: HashSet<&Name> = batch.asks.iter().filter_map(|(ask, _)| ask.cluster.as_ref()).collect();
-        let mut spokes: HashMap<_, Vec<_>> = HashMap::new();
-        for read in &reads {
-            if let Read::Spoke(cluster, scope) = read {
-                spokes
-                    .entry(subjects.contains(cluster).then(|| cluster.clone()))
-                    .or_default()
-                    .push((cluster.clone(), scope.clone()));
-            }
-        }
-        Basis { call, progress: reads.contains(&Read::Progress).then(|| batch.progress.clone()), reads, spokes }
-    }
 }
 
 /// Asks that go out in one call.
@@ -151,7 +106,7 @@ impl Hooks {
                 calls.changed_since(*call, reads) || progress.as_ref().is_some_and(|read| *read != self.progress)
             });
             if let Some(memo) = self.answers.memos.get_mut(ask) {
-                memo.fresh = !has_changed && slot.again.is_none_or(|again| now < again);
+                memo.fresh = !has_changed && !slot.has_expired(now);
             }
         }
     }
@@ -214,17 +169,7 @@ impl Hooks {
             return None;
         }
         let Some((slot, memo)) = slot.zip(memo) else { return Some(now) };
-        if slot.failures > 0 {
-            return slot.again.max(self.streaks.get(&ask.plugin).map(|(_, until)| *until));
-        }
-        let is_about_this = matches!(given, Given::State(_)) || memo.given == *given;
-        if memo.fresh && is_about_this {
-            slot.again
-        } else if slot.haste < HASTE.0 {
-            Some(now)
-        } else {
-            Some(slot.answered_at + SOONEST)
-        }
+        slot.due_at(memo, given, self.streaks.get(&ask.plugin).map(|(_, until)| *until))
     }
 
     /// Takes the asks for a plugin's next call: those at the same point as the most pressing one.
@@ -276,32 +221,10 @@ impl Hooks {
             if !is_in_service || (batch.epoch != self.epoch && !ask.point.is_action()) {
                 continue;
             }
-            let before = self.slots.get(&ask);
-            let failures = before.map_or(0, |slot| slot.failures);
-            let haste =
-                before.filter(|slot| now - slot.answered_at < HASTE.1).map_or(0, |slot| slot.haste.saturating_add(1));
-            let mut slot = Slot {
-                basis: basis.clone(),
-                again: None,
-                answered_at: now,
-                haste,
-                failures: 0,
-                batch_size: usize::MAX,
-                pending: None,
-            };
+            let mut slot = Slot::following(self.slots.get(&ask), basis.clone(), now);
             match &reply {
-                Err(_) if failed_together && count > 1 => {
-                    (slot.failures, slot.batch_size, slot.again) = (failures.max(1), count / 2, Some(now));
-                }
-                Err(_) => {
-                    (slot.failures, slot.batch_size) = (failures + 1, 1);
-                    slot.again = Some(now + Backoff::PLUGIN.after(slot.failures, &ask));
-                }
-                Ok(Reply::Action(ActionVerdict::Again(time, _))) => slot.again = Some((now + SOONEST).max(*time)),
-                Ok(Reply::Gate(GateVerdict::Wait(_, until))) => {
-                    slot.again = until.iter().chain(&ask_again).min().map(|time| (now + SOONEST).max(*time));
-                }
-                Ok(_) => slot.again = ask_again.map(|time| time.max(now + SOONEST)),
+                Ok(reply) => slot.answered(reply, ask_again),
+                Err(_) => slot.failed(&ask, if failed_together { count } else { 1 }),
             }
             let memo = Memo { reply, given, fresh: true };
             if changes.is_empty() {
