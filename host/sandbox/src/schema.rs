@@ -12,8 +12,9 @@ const MAX_BYTES: usize = 64 << 10;
 /// JSON values, and how deep they lie, with each `$ref` written out.
 const MAX_VALUES: usize = 4096;
 const MAX_DEPTH: usize = 32;
-/// For one compiled pattern.
-const MAX_PATTERN_BYTES: usize = 256 << 10;
+/// What one compiled pattern may take, and how many values it counts as.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+const PATTERN_WEIGHT: usize = 64;
 /// The most faults that are shown.
 const MAX_FAULTS: usize = 16;
 /// These change where a reference leads, or take time that is exponential in the depth.
@@ -64,9 +65,15 @@ fn weigh(value: &Value, root: &Value, depth: usize) -> Result<usize, String> {
         }
         _ => vec![],
     };
-    children.into_iter().try_fold(1, |sum, child| match sum + weigh(child, root, depth + 1)? {
-        sum @ ..=MAX_VALUES => Ok(sum),
-        _ => Err(format!("it has more than {MAX_VALUES} values, with each $ref written out")),
+    let patterns =
+        usize::from(value["pattern"].is_string()) + value["patternProperties"].as_object().map_or(0, Map::len);
+    children.into_iter().try_fold(1 + patterns * PATTERN_WEIGHT, |sum, child| {
+        match sum + weigh(child, root, depth + 1)? {
+            sum @ ..=MAX_VALUES => Ok(sum),
+            _ => Err(format!(
+                "it has more than {MAX_VALUES} values, with each $ref written out and a pattern as {PATTERN_WEIGHT}"
+            )),
+        }
     })
 }
 
@@ -102,12 +109,13 @@ mod tests {
 
     #[test]
     fn a_schema_that_could_stall_or_crash_the_host_is_refused() {
-        let twice = |n: usize| json!({ "allOf": vec![json!({ "$ref": format!("#/$defs/{}", n + 1) }); 8] });
-        let mut doubling: Map<_, _> = (0..8).map(|n| (n.to_string(), twice(n))).collect();
-        doubling.insert("8".into(), json!({}));
+        let fan = |n: usize| json!({ "allOf": vec![json!({ "$ref": format!("#/$defs/{}", n + 1) }); 8] });
+        let mut exploding: Map<_, _> = (0..8).map(|n| (n.to_string(), fan(n))).collect();
+        exploding.insert("8".into(), json!({}));
         let cases = [
             (json!({ "$ref": "#" }), "refers to itself"),
-            (json!({ "$defs": doubling }), "more than 4096 values"),
+            (json!({ "$defs": exploding }), "more than 4096 values"),
+            (json!({ "allOf": vec![json!({ "pattern": "a" }); 64] }), "more than 4096 values"),
             (json!({ "$ref": "file:///schema.json" }), "is no JSON pointer within it"),
             (json!({ "not": { "$id": "inner" } }), "$id below the top"),
             (json!({ "$schema": "http://json-schema.org/draft-04/schema#" }), "draft 4"),
@@ -120,6 +128,13 @@ mod tests {
         for (schema, cause) in cases {
             let fault = compile(&schema.to_string()).err().unwrap_or_default();
             assert!(fault.contains(cause), "{cause}: {fault}");
+        }
+    }
+
+    #[test]
+    fn the_patterns_that_people_write_fit() {
+        for pattern in ["^.{1,253}$", r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$", r"^\d{2}:\d{2}$", r"^\S+@\w+$"] {
+            assert_eq!(compile(&json!({ "pattern": pattern }).to_string()).err(), None);
         }
     }
 

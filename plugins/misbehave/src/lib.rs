@@ -61,6 +61,11 @@ impl Select for Misbehave {
         match behaviour {
             Behaviour::Refuse => dropped.extend(candidates.drain(..).map(|name| (name, text.clone()))),
             Behaviour::AddCluster => candidates.push(text),
+            Behaviour::Sift => {
+                let kept =
+                    clusters::get(&candidates).into_iter().filter(|cluster| cluster.label("zone") == Some(&text));
+                candidates = kept.map(|cluster| cluster.name).collect();
+            }
             _ => {}
         }
         Ok(Selection { clusters: candidates, dropped })

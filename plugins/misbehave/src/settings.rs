@@ -65,7 +65,7 @@ pub enum Behaviour {
     Progress,
     /// Returns as its error the hub object `Kind.group namespace/name`.
     HubRead,
-    /// Returns as its error the names that `Kind.group [namespace] [selector]` lists, two to a page; `*` is any namespace.
+    /// Returns as its error the names that `Kind.group [namespace or *] [selector]` lists, two to a page.
     HubList,
     /// Reads the hub object `text` for ever, ignoring errors.
     FloodRequests,
@@ -87,6 +87,8 @@ pub enum Behaviour {
     Remedy,
     /// Select: adds the cluster `text`.
     AddCluster,
+    /// Select: reads every candidate, and keeps those in the zone `text`.
+    Sift,
     /// Gate and action: asks to be called again in a minute, once for each subject.
     Again,
     /// Gate and action: keeps `text` as each subject's state.
