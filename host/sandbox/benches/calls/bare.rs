@@ -25,6 +25,8 @@ fn link(path: &str, call: &Call) -> InstancePre<()> {
     let mut context = linker.instance("tranche:plugin/context@0.1.0").unwrap();
     context.func_wrap("settings", move |_, ()| Ok((settings.clone(),))).unwrap();
     context.func_wrap("progress", |_, ()| Ok((NOT_STARTED,))).unwrap();
+    let now = call.now.timestamp_millis().unsigned_abs();
+    context.func_wrap("now", move |_, ()| Ok((now,))).unwrap();
 
     let fleet: Arc<[_]> = call.fleet.all().map(|found| cluster(found)).collect();
     let mut clusters = linker.instance("tranche:plugin/clusters@0.1.0").unwrap();
