@@ -24,6 +24,10 @@ pub(crate) struct Calls {
     changed: HashMap<Read, Ticket>,
     /// The hub objects that calls have read by name.
     named: BTreeMap<GroupKind, BTreeSet<Key>>,
+    /// The changes that are noted only because a call that is out may be reading them.
+    in_doubt: Vec<Read>,
+    /// For each kind, the latest call from before its watch began. Any object may have changed unseen since.
+    unwatched: HashMap<GroupKind, Ticket>,
 }
 
 #[derive(Default)]
@@ -46,11 +50,21 @@ impl Calls {
     /// Notes that something which a plugin may have read has changed.
     pub fn touch(&mut self, read: &Read) {
         // Hub objects come and go without end, so only those that somebody has read, or may be reading, are noted.
-        let is_unread =
-            matches!(read, Read::Hub(kind, key) if self.named.get(kind).is_none_or(|keys| !keys.contains(key)));
-        if !(is_unread && self.is_idle()) {
-            self.changed.extend(self.latest.map(|latest| (read.clone(), latest)));
+        let is_unread = self.is_unread(read);
+        let Some(latest) = self.latest.filter(|_| !(is_unread && self.is_idle())) else { return };
+        if self.changed.insert(read.clone(), latest).is_none() && is_unread {
+            self.in_doubt.push(read.clone());
         }
+    }
+
+    /// Notes that any object of a kind may have changed, and gives those that calls are known to have read.
+    pub fn touch_kind(&mut self, kind: &GroupKind) -> Vec<Key> {
+        self.unwatched.extend(self.latest.map(|latest| (kind.clone(), latest)));
+        self.named.get(kind).into_iter().flatten().cloned().collect()
+    }
+
+    fn is_unread(&self, read: &Read) -> bool {
+        matches!(read, Read::Hub(kind, key) if self.named.get(kind).is_none_or(|keys| !keys.contains(key)))
     }
 
     fn note_reads(&mut self, reads: &[Read]) {
@@ -59,14 +73,20 @@ impl Calls {
                 self.named.entry(kind.clone()).or_default().insert(key.clone());
             }
         }
-    }
-
-    pub fn keys_read(&self, kind: &GroupKind) -> Vec<Key> {
-        self.named.get(kind).into_iter().flatten().cloned().collect()
+        if self.is_idle() {
+            for read in std::mem::take(&mut self.in_doubt) {
+                if self.is_unread(&read) {
+                    self.changed.remove(&read);
+                }
+            }
+        }
     }
 
     pub fn changed_since(&self, call: Ticket, reads: &[Read]) -> bool {
-        reads.iter().any(|read| self.changed.get(read).is_some_and(|latest| *latest >= call))
+        reads.iter().any(|read| {
+            let unwatched = if let Read::Hub(kind, _) = read { self.unwatched.get(kind) } else { None };
+            self.changed.get(read).max(unwatched) >= Some(&call)
+        })
     }
 
     pub fn enqueue<'a>(&mut self, rollout: &Key, plugins: impl Iterator<Item = &'a Name>) {
@@ -181,5 +201,38 @@ fn question(cgu: &Cgu, asks: &[(Ask, Given)]) -> Question {
         (Point::Report, _) => Question::Report,
         (point, _) if point.is_gate() => Question::Gate(point, asks.iter().map(subject).collect()),
         (point, _) => Question::Action(point, asks.iter().map(subject).collect()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CALL: Ticket = Ticket(1);
+
+    fn read(name: &str) -> Read {
+        Read::Hub(GroupKind::default(), Key::global(name))
+    }
+
+    /// The calls once one has read the object `a` and returned, with this having happened while it was out.
+    fn after_a_call(meanwhile: impl FnOnce(&mut Calls)) -> Calls {
+        let mut calls = Calls { latest: Some(CALL), out: [(CALL, Default::default())].into(), ..Calls::default() };
+        meanwhile(&mut calls);
+        calls.out.clear();
+        calls.note_reads(&[read("a")]);
+        calls
+    }
+
+    #[test]
+    fn a_first_read_from_before_the_watch_began_is_stale_and_a_later_one_is_not() {
+        let calls = after_a_call(|calls| _ = calls.touch_kind(&GroupKind::default()));
+        assert!(calls.changed_since(CALL, &[read("a")]));
+        assert!(!calls.changed_since(Ticket(2), &[read("a")]));
+    }
+
+    #[test]
+    fn of_the_changes_during_a_call_only_those_that_it_read_are_kept() {
+        let calls = after_a_call(|calls| ["a", "b"].into_iter().for_each(|name| calls.touch(&read(name))));
+        assert_eq!(calls.changed, [(read("a"), CALL)].into());
     }
 }

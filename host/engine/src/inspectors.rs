@@ -113,7 +113,7 @@ impl Engine {
     pub(crate) fn touched(&mut self, now: Time, kind: GroupKind, key: Option<Key>) {
         let keys = match key {
             Some(key) => vec![key, Key::default()],
-            None => self.calls.keys_read(&kind),
+            None => self.calls.touch_kind(&kind),
         };
         keys.into_iter().for_each(|key| self.publish(now, &Topic::Read(Read::Hub(kind.clone(), key))));
     }
