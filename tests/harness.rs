@@ -8,9 +8,12 @@ mod controller;
 mod fleet;
 mod hub;
 mod objects;
+mod plugin;
 mod process;
 mod propagator;
+mod registry;
 mod rollout;
+mod server;
 
 use std::{
     thread,
@@ -21,7 +24,11 @@ pub use controller::Controller;
 pub use fleet::Fleet;
 pub use hub::{Hub, our_crds};
 pub use objects::{History, version};
+pub use plugin::Plugin;
+pub use process::Folder;
+pub use registry::{Registry, Signer};
 pub use rollout::{Rollout, condition, time};
+pub use server::Server;
 
 /// Far longer than anything takes, so that a loaded machine fails no test.
 const PATIENCE: Duration = Duration::from_secs(120);

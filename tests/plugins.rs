@@ -1,50 +1,68 @@
 //! Plugins on a real hub.
 
+mod conditions;
+mod containment;
+mod http;
+mod hub_reads;
+mod life_cycle;
+mod sources;
+mod spoke_reads;
+
+use std::fs;
+
 use serde_json::{Value, json};
-use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, condition};
+use crate::harness::{Fleet, Hub, Plugin, Rollout, condition};
 
+/// A plugin that does what its settings say. `plugins/misbehave` lists what it can be told.
 const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sandbox/tests/fixtures/misbehave.wasm");
 
-fn add_plugin(hub: &Hub, name: &str, spec: Value) {
-    hub.objects(Kind::Plugin, "").create(json!({ "metadata": { "name": name }, "spec": spec }));
+/// The spec of a Plugin that does one thing at one point. Its time limit is one that no loaded machine reaches.
+fn misbehave(at: &str, behaviour: &str, text: &str, grants: Value) -> Value {
+    let settings = json!({ "at": at, "do": behaviour, "text": text });
+    json!({ "source": { "file": MISBEHAVE }, "settings": settings, "grants": grants, "limits": { "timeMillis": 30_000 } })
 }
 
-#[test]
-fn a_plugin_that_spins_or_traps_is_named_and_holds_up_no_other_rollout() {
-    let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "faulty", 3);
-    fleet.add_policy("platform");
-    let cases = [("spinner", "spin", "faulty-1", "time limit"), ("trapper", "trap", "faulty-2", "crashed")];
-    let stuck = cases.map(|(plugin, behaviour, site, fault)| {
-        let settings = json!({ "at": "select", "do": behaviour });
-        let limits = json!({ "timeMillis": 1000 });
-        add_plugin(hub, plugin, json!({ "source": { "file": MISBEHAVE }, "settings": settings, "limits": limits }));
-        let spec = json!({ "clusters": [site], "managedPolicies": ["platform"], "plugins": [{ "name": plugin }] });
-        (fleet.roll_out(&format!("uses-{site}"), spec), plugin, fault)
-    });
+/// The spec of a Plugin that labels each cluster as it starts, so that a test can see which component ran.
+fn labeller(source: Value) -> Value {
+    with(misbehave("cluster-start", "label", "", json!({ "labels": [""] })), "source", source)
+}
 
-    for (rollout, plugin, fault) in &stuck {
-        rollout.until("names its plugin and the fault", |cgu| {
-            let message = condition(cgu, "ClustersSelected")["message"].as_str().unwrap_or_default();
-            message.split_once(plugin).is_some_and(|(_, cause)| cause.contains(fault))
-        });
+fn with(mut spec: Value, field: &str, value: Value) -> Value {
+    spec[field] = value;
+    spec
+}
+
+/// Another release of the labeller, which sets the label `edition-<number>` in place of `misbehaved`.
+fn edition(number: u8) -> Vec<u8> {
+    altered("misbehaved", &format!("edition-{number:02}"))
+}
+
+/// The fixture with one text replaced by another of the same length, which leaves it well formed.
+fn altered(from: &str, to: &str) -> Vec<u8> {
+    let mut bytes = fs::read(MISBEHAVE).unwrap();
+    let places: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(from.as_bytes())).collect();
+    assert!(!places.is_empty(), "the fixture does not hold {from:?}");
+    for at in places {
+        bytes[at..at + from.len()].copy_from_slice(to.as_bytes());
     }
-    let sound = fleet.roll_out("sound", json!({ "clusters": ["faulty-3"], "managedPolicies": ["platform"] }));
-    sound.until_succeeded(&["faulty-3"]);
-    for (rollout, ..) in &stuck {
-        rollout.delete();
-    }
-    assert_eq!(fleet.until_cleaned_up(), ["+faulty-3 platform", "-faulty-3 platform"]);
+    bytes
+}
+
+/// The spec of a rollout of the policy `platform` to these sites, with one plugin.
+fn using(plugin: &str, sites: &[&str]) -> Value {
+    json!({ "clusters": sites, "managedPolicies": ["platform"], "plugins": [{ "name": plugin }] })
+}
+
+/// Starts such a rollout for one site, under the plugin's name.
+fn roll_out_with(fleet: &Fleet, plugin: &str, site: &str) -> Rollout {
+    fleet.roll_out(plugin, using(plugin, &[site]))
 }
 
 #[test]
 fn the_built_in_progress_plugin_reports_ahead_of_the_rollouts_own_conditions() {
     let hub = Hub::shared();
-    let plugins = hub.objects(Kind::Plugin, "").record();
-    add_plugin(hub, "progress", json!({ "source": { "builtin": "progress" } }));
-    plugins.first("progress", "is available", |plugin| condition(plugin, "Available")["status"] == "True");
+    Plugin::create(hub, "progress", json!({ "source": { "builtin": "progress" } })).until_serving();
     let fleet = Fleet::new(hub, "report", 2);
     fleet.add_policy("platform");
     fleet.hold("report-2");

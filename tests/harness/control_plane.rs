@@ -10,7 +10,7 @@ use std::{
 };
 
 use kube::Client;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     objects::block_on,
@@ -44,6 +44,15 @@ impl ControlPlane {
     /// An administrator's kubeconfig.
     pub fn kubeconfig(&self) -> PathBuf {
         self.folder.join("kubeconfig")
+    }
+
+    /// A kubeconfig for a user who has only the rights that a test binds to it.
+    pub fn kubeconfig_of(&self, user: &str) -> PathBuf {
+        let mut kubeconfig: Value = fs::read_to_string(self.kubeconfig()).unwrap().parse().unwrap();
+        kubeconfig["users"][0]["user"]["as"] = json!(user);
+        let file = self.folder.join(&format!("kubeconfig-{user}"));
+        fs::write(&file, kubeconfig.to_string()).unwrap();
+        file
     }
 
     /// An administrator's client. There is none until the API server has made its certificate.
@@ -105,7 +114,7 @@ fn program(name: &str) -> Command {
 
 /// A port below the range that the kernel gives to outgoing connections, one of which could otherwise take it before
 /// its server does. Runs on one machine start from different places.
-fn free_port() -> u16 {
+pub(super) fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     until("a port is free", || {
         let offset = (std::process::id() % 120 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000;

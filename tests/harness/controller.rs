@@ -18,10 +18,14 @@ pub struct Controller {
 
 impl Controller {
     /// Starts it with no flag.
-    pub(super) fn start(kubeconfig: &Path) -> Controller {
+    pub(super) fn start(kubeconfig: &Path, cache_home: &Path) -> Controller {
         let folder = Folder::new();
         let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
-        command.arg("run").env("KUBECONFIG", kubeconfig).env_remove("RUST_LOG");
+        command.arg("run").env("KUBECONFIG", kubeconfig).env("XDG_CACHE_HOME", cache_home).env_remove("RUST_LOG");
+        // The same on every machine, so that a few spinning plugins are enough to occupy them all.
+        command.env("TOKIO_WORKER_THREADS", "2");
+        // Everything that it calls is on loopback.
+        command.env("NO_PROXY", "127.0.0.1");
         Controller { process: Process::start(&mut command, &folder.join("tranche.log")), _folder: folder }
     }
 

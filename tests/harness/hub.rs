@@ -9,7 +9,12 @@ use kube::{
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use super::{Controller, control_plane::ControlPlane, objects::Objects, until};
+use super::{
+    Controller,
+    control_plane::ControlPlane,
+    objects::{Objects, block_on},
+    until,
+};
 
 /// A hub.
 pub struct Hub {
@@ -43,11 +48,21 @@ impl Hub {
     }
 
     pub fn start_controller(&self) -> Controller {
-        Controller::start(&self.plane.kubeconfig())
+        Controller::start(&self.plane.kubeconfig(), &self.plane.folder.join("cache"))
+    }
+
+    /// Starts it as a user who has only the rights that the test gives it.
+    pub fn start_controller_as(&self, user: &str) -> Controller {
+        Controller::start(&self.plane.kubeconfig_of(user), &self.plane.folder.join("cache"))
+    }
+
+    /// Deletes the components that this hub's controllers have cached.
+    pub fn clear_cache(&self) {
+        fs::remove_dir_all(self.plane.folder.join("cache/tranche/plugins")).unwrap();
     }
 
     /// The log of the shared hub's controller.
-    pub(super) fn log(&self) -> Option<String> {
+    pub fn log(&self) -> Option<String> {
         self.controller.as_ref().map(Controller::log)
     }
 
@@ -90,7 +105,22 @@ impl Hub {
         self.resource(&resource.group, &resource.version, &resource.kind, &resource.plural, namespace)
     }
 
-    fn resource(&self, group: &str, version: &str, kind: &str, plural: &str, namespace: &str) -> Objects {
+    /// The objects of a kind of the core group, such as `Secret`.
+    pub fn core(&self, kind: &str, namespace: &str) -> Objects {
+        self.resource("", "v1", kind, &format!("{}s", kind.to_lowercase()), namespace)
+    }
+
+    /// What `kubectl get` prints of the object at this path, as each column's heading and cell.
+    pub fn columns(&self, path: &str) -> Vec<(String, Value)> {
+        let request = http::Request::get(path).header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io");
+        let table: Value = block_on(self.client.request(request.body(vec![]).unwrap())).unwrap();
+        let headings = table["columnDefinitions"].as_array().unwrap().iter().map(|column| &column["name"]);
+        let cells = table["rows"][0]["cells"].as_array().unwrap().clone();
+        headings.map(|heading| heading.as_str().unwrap().to_owned()).zip(cells).collect()
+    }
+
+    /// The objects of any kind.
+    pub fn resource(&self, group: &str, version: &str, kind: &str, plural: &str, namespace: &str) -> Objects {
         let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
         Objects::new(self.client.clone(), resource, namespace)
     }

@@ -46,6 +46,26 @@ impl Rollout {
         self.until(&format!("is {type_} with the reason {reason}"), |cgu| condition(cgu, type_)["reason"] == reason)
     }
 
+    /// Waits for a condition or a warning that names a plugin and then says `text`, and gives that message.
+    #[track_caller]
+    pub fn until_told(&self, plugin: &str, text: &str) -> String {
+        let find = |cgu: &Value| {
+            let list = |pointer| cgu.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+            let messages = list("/status/conditions").map(|condition| &condition["message"]);
+            let all = messages.chain(list("/status/tranche/waiting")).chain(list("/status/tranche/warnings"));
+            let tells = |message: &&str| {
+                message.split_once(&format!("Plugin {plugin} ")).is_some_and(|(_, rest)| rest.contains(text))
+            };
+            all.filter_map(Value::as_str).find(tells).map(str::to_owned)
+        };
+        find(&self.until(&format!("says {text:?} of the plugin {plugin}"), |cgu| find(cgu).is_some())).unwrap()
+    }
+
+    /// Sets one of its annotations.
+    pub fn annotate(&self, key: &str, value: &Value) -> Value {
+        self.cgus.patch(&self.name, json!({ "metadata": { "annotations": { key: value } } }))
+    }
+
     /// Waits until it has ended, in whatever way, and cleaned up.
     #[track_caller]
     pub fn until_ended(&self) -> Value {

@@ -129,3 +129,14 @@ fn page(resource: &Resource, reply: &[u8]) -> Result<HubPage, RequestError> {
     });
     Ok(HubPage { objects: objects.collect(), next: Some(metadata.r#continue).filter(|next| !next.is_empty()) })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_adds_no_term_to_the_field_selector() {
+        let query = HubQuery { name: Some(r"a\,type=b".into()), ..HubQuery::default() };
+        assert_eq!(list_params(&query, 1).field_selector.unwrap(), r"metadata.name=a\\\,type\=b");
+    }
+}
