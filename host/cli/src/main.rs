@@ -1,6 +1,7 @@
 //! The `tranche` command: wiring and presentation only.
 
 mod crds;
+mod plugin;
 mod run;
 mod simulate;
 
@@ -22,6 +23,8 @@ enum Command {
     Run(run::Args),
     /// Play manifests against an in-memory hub, on virtual time
     Simulate(simulate::Args),
+    /// Make, build, try, test and publish plugins
+    Plugin(plugin::Args),
     /// Print Tranche's CustomResourceDefinitions as YAML
     Crds,
 }
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args),
         Command::Simulate(args) => simulate::run(args),
+        Command::Plugin(args) => plugin::run(args),
         Command::Crds => crds::run(),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,6 +1,6 @@
 //! `tranche simulate`.
 
-mod text;
+pub mod text;
 
 use std::{
     io::{self, BufWriter, Write},

@@ -188,7 +188,7 @@ impl Engine {
 }
 
 /// The question that a batch, which is never empty, puts.
-fn question(cgu: &Cgu, asks: &[(Ask, Given)]) -> Question {
+pub fn question(cgu: &Cgu, asks: &[(Ask, Given)]) -> Question {
     let subject = |(ask, given): &(Ask, Given)| {
         let parts = [&cgu.metadata.uid, &ask.plugin, ask.cluster.as_deref().unwrap_or("-"), ask.point.name()];
         let key = parts.into_iter().chain(ask.outcome.map(|outcome| outcome.name())).collect::<Vec<_>>().join("/");

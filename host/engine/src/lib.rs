@@ -27,6 +27,7 @@ use tranche_core::{
     rollout::{Timing, owner},
 };
 
+pub use calls::question;
 pub use io::{Input, Request, RequestError, Ticket, Verb, Work};
 
 use crate::{

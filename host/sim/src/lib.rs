@@ -15,6 +15,7 @@ use input::{Faults, Input};
 use report::Report;
 use scenario::Scenario;
 use stage::Stage;
+pub use stage::scene::Scene;
 use world::{Plugins, World, WorldError};
 
 /// Why a simulation gave no report.

@@ -4,6 +4,7 @@ mod bindings;
 mod fleet;
 mod plugins;
 mod policies;
+pub(crate) mod scene;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,6 +3,7 @@
 mod examples;
 mod input;
 mod output;
+mod plugin;
 mod scenario;
 
 use std::{

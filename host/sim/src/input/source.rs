@@ -6,9 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde::de::DeserializeOwned;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Fault;
+use super::{Fault, documents};
 
 /// The largest file, in MiB. It holds a hub's dump of 17,500 policies at 25 KiB each.
 const MAX_MIB: u64 = 512;
@@ -57,6 +58,21 @@ impl Source {
         let file = File::open(path).map_err(|error| Fault::new(&name, error))?;
         let folder = path.parent().unwrap_or(path).into();
         Ok(Source { path: path.canonicalize().ok(), folder, ..Source::read(&name, file)? })
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Reads its one document as a `T`. A fault gives the line and the field.
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T, Fault> {
+        let empty = Fault::new(&self.name, "is empty");
+        match &documents(self)?[..] {
+            [] => Err(empty),
+            [(place, value)] => place.parse(value),
+            [_, (second, _), ..] => Err(second.fault("a second document: this file takes one")),
+        }
     }
 
     fn read(name: &str, reader: impl Read) -> Result<Source, Fault> {

@@ -1,0 +1,193 @@
+//! Makes the calls for one question as the engine does, and has the core judge them.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::{Name, Time};
+use tranche_core::{
+    answers::{self, Ask, Given},
+    hook::{Call, Outcome, Point, Progress, Question, Read, Returned},
+    inspection,
+    plugin::Terms,
+    spokes::{Spokes, Views},
+};
+use tranche_sandbox::Sandbox;
+use tranche_sim::{
+    Scene,
+    outside::{FakeOutside, SpokeClock},
+};
+
+use super::Usage;
+use crate::{
+    Case,
+    conduct::{Answer, Conduct},
+};
+
+/// How often a call is made again because a spoke read that it began has come back.
+const MAX_ROUNDS: usize = 8;
+
+pub struct Session<'a> {
+    sandbox: &'a Sandbox,
+    scene: &'a Scene,
+    case: &'a Case,
+    plugin: Name,
+    terms: &'a Terms,
+    planned: &'a [Name],
+    now: Time,
+    outside: Arc<FakeOutside>,
+    views: Views,
+    pub conduct: Conduct,
+    pub usage: Usage,
+}
+
+pub fn is_about_clusters(point: Point) -> bool {
+    use Point::*;
+    matches!(
+        point,
+        ClusterGate | FlightGate | CompletionGate | BeforeEnable | ClusterStart | ClusterApplied | ClusterClose
+    )
+}
+
+pub fn is_closing(point: Point) -> bool {
+    matches!(point, Point::ClusterClose | Point::RolloutEnd)
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        sandbox: &'a Sandbox,
+        scene: &'a Scene,
+        case: &'a Case,
+        plugin: Name,
+        terms: &'a Terms,
+        planned: &'a [Name],
+    ) -> Self {
+        let (now, outside) = (case.now.unwrap_or(scene.zero), FakeOutside::new(scene.outside.clone(), scene.zero));
+        outside.set_time(now - scene.zero);
+        let (conduct, usage) = (Conduct::default(), Usage::within(&terms.limits));
+        Session {
+            sandbox,
+            scene,
+            case,
+            plugin,
+            terms,
+            planned,
+            now,
+            outside: outside.into(),
+            views: Views::new(),
+            conduct,
+            usage,
+        }
+    }
+
+    pub async fn ask(&mut self) {
+        if self.case.point == Point::Inspect {
+            return self.inspect().await;
+        }
+        for asks in self.asks().chunks(self.terms.component.batch_size) {
+            let returned = self.call(tranche_engine::question(&self.scene.cgu, asks)).await;
+            let ruling = answers::judge(self.terms, asks, returned);
+            let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); asks.len()]);
+            let answers = asks.iter().zip(each).map(|((ask, _), judged)| Answer::judged(ask.cluster.clone(), judged));
+            self.conduct.answers.extend(answers);
+            self.conduct.events.extend(ruling.notices.into_iter().map_into());
+        }
+    }
+
+    async fn inspect(&mut self) {
+        let returned = self.call(Question::Inspect).await;
+        let inspection = inspection::judge(self.terms, returned, &[], self.now);
+        self.conduct.events.extend(inspection.iter().flat_map(|found| found.notices.clone()).map_into());
+        self.conduct.answers.push(Answer::inspected(inspection));
+    }
+
+    fn asks(&self) -> Vec<(Ask, Given)> {
+        let point = self.case.point;
+        let given = match point {
+            Point::Select => Given::Candidates(self.planned.to_vec()),
+            Point::Validate | Point::Report => Given::Nothing,
+            _ => Given::State(self.case.state.clone()),
+        };
+        let subjects =
+            if is_about_clusters(point) { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
+        let ask = |cluster| Ask { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
+        subjects.into_iter().map(|cluster| (ask(cluster), given.clone())).collect()
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        is_closing(self.case.point).then(|| self.case.outcome.unwrap_or(Outcome::Complete))
+    }
+
+    /// A hub answers a first spoke read with "pending", and calls again when it knows. Only the last call counts here.
+    async fn call(&mut self, question: Question) -> Returned {
+        let mut rounds = 0;
+        loop {
+            let (returned, used) =
+                self.sandbox.call_measured(self.describe(question.clone()), self.outside.clone()).await;
+            let exchanges = self.outside.take_exchanges();
+            self.usage.add(used);
+            rounds += 1;
+            if !self.open_views(&returned.reads) || rounds > MAX_ROUNDS {
+                self.conduct.requests.extend(exchanges.into_iter().map_into());
+                self.conduct.ask_again = self.conduct.ask_again.into_iter().chain(returned.ask_again).min();
+                return returned;
+            }
+        }
+    }
+
+    /// Whether any of these reads was of a spoke object that had no view.
+    fn open_views(&mut self, reads: &[Read]) -> bool {
+        use Point::*;
+        let is_enforced =
+            matches!(self.case.point, FlightGate | CompletionGate | ClusterApplied | ClusterClose | RolloutEnd);
+        let clock = SpokeClock { now: self.now - self.scene.zero, enforced: is_enforced.then(TimeDelta::zero) };
+        let before = self.views.len();
+        for read in reads {
+            if let Read::Spoke(cluster, scope) = read {
+                self.views.insert((cluster.clone(), scope.clone()), self.scene.outside.seen(cluster, scope, clock));
+            }
+        }
+        self.views.len() > before
+    }
+
+    fn describe(&self, question: Question) -> Call {
+        let Terms { component, grants, limits, settings, monitor } = self.terms.clone();
+        Call {
+            plugin: self.plugin.clone(),
+            digest: component.digest.clone(),
+            grants,
+            limits,
+            settings,
+            dry_run: monitor,
+            cgu: (question != Question::Inspect).then(|| self.scene.cgu.clone().into()),
+            progress: self.progress(),
+            fleet: self.scene.fleet.clone(),
+            spokes: Spokes::new(Some(self.views.clone()), self.plan().iter().cloned()),
+            now: self.now,
+            question,
+        }
+    }
+
+    /// There is no plan until the clusters have been selected.
+    fn plan(&self) -> &[Name] {
+        if matches!(self.case.point, Point::Validate | Point::Select | Point::Inspect) { &[] } else { self.planned }
+    }
+
+    fn progress(&self) -> Progress {
+        let (point, counts) = (self.case.point, &self.case.progress);
+        Progress {
+            started: !matches!(point, Point::Validate | Point::Select | Point::RolloutGate | Point::Inspect),
+            paused: !self.scene.cgu.spec.enable,
+            outcome: self.outcome().filter(|_| point == Point::RolloutEnd),
+            planned: self.plan().len() as u32,
+            in_flight: counts.in_flight,
+            complete: counts.complete,
+            timed_out: counts.timed_out,
+            failed: counts.failed,
+            batch: counts.batch,
+            batches: counts.batches,
+            batch_deadline: counts.batch_deadline,
+            deadline: counts.deadline,
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! What a plugin did when it was asked, in the shape of golden files and of JSON output.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+use tranche_api::{Name, Time, condition::Truth, plugin::Finding};
+use tranche_core::{
+    answers::{Judged, Reply},
+    hook::{ActionVerdict, Change, Failure, Field, GateVerdict, Notice, Remedy, Reported},
+    inspection::Inspection,
+    outside::HttpRequest,
+};
+use tranche_sim::outside::Exchange;
+
+/// All that counts of a plugin's calls. The same plugin and case always give the same.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Conduct {
+    /// One for each subject.
+    pub answers: Vec<Answer>,
+    /// The Events that would be recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+    /// The HTTP requests that would be sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<Request>,
+    /// When it wants to be asked again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ask_again: Option<Time>,
+}
+
+/// The answer for a cluster, or for the rollout.
+#[derive(Debug, Default, Serialize)]
+pub struct Answer {
+    /// The cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Name>,
+    /// The answer in a word, such as `allow`; `denied` or `error` if there is none that counts.
+    pub verdict: &'static str,
+    /// Why.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// What else it holds.
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// The parts of an answer that only some hooks and verdicts have.
+#[derive(Debug, Default, Serialize)]
+#[allow(missing_docs, reason = "docs/plugin-cli.md has them")]
+pub struct Details {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub claims: BTreeMap<Name, u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<Name, Option<Name>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<Name, Option<Name>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<Name>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dropped: BTreeMap<Name, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<String>,
+}
+
+/// A condition that the plugin reports.
+#[derive(Debug, Serialize)]
+pub struct Condition {
+    r#type: Name,
+    status: Truth,
+    reason: Name,
+    message: String,
+}
+
+/// A Kubernetes Event.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Event {
+    pub r#type: &'static str,
+    pub reason: Name,
+    pub note: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Name>,
+}
+
+/// An HTTP request, and what came of it.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Request {
+    pub endpoint: Name,
+    pub method: String,
+    pub path: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<String>,
+    /// As JSON if it is that, or else as text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<Value>,
+    /// The reply's status, or why there was no reply.
+    pub reply: Value,
+}
+
+impl Answer {
+    pub(crate) fn judged(cluster: Option<Name>, Judged { reply, changes, state }: Judged) -> Answer {
+        let mut details = Details { state, ..Details::default() };
+        for Change { field, key, value } in changes {
+            if field == Field::Label { &mut details.labels } else { &mut details.annotations }.insert(key, value);
+        }
+        let (verdict, reason) = reply.map_or_else(failed, |reply| details.take(reply));
+        Answer { cluster, verdict, reason, details }
+    }
+
+    pub(crate) fn inspected(inspection: Result<Inspection, Failure>) -> Answer {
+        let Inspection { findings, omitted, remedies, .. } = match inspection {
+            Ok(inspection) => inspection,
+            Err(failure) => return Answer::judged(None, Err(failure).into()),
+        };
+        let reason = if omitted > 0 { format!("{omitted} more findings are not kept") } else { String::new() };
+        let details =
+            Details { findings, remedies: remedies.iter().map(Remedy::describe).collect(), ..Details::default() };
+        Answer { cluster: None, verdict: "inspected", reason, details }
+    }
+
+    /// Whether the plugin gave no answer that counts. To wait, refuse or fail a subject is an answer.
+    pub fn is_fault(&self) -> bool {
+        [DENIED, ERROR].contains(&self.verdict)
+    }
+}
+
+const DENIED: &str = "denied";
+const ERROR: &str = "error";
+
+fn failed(failure: Failure) -> (&'static str, String) {
+    match failure {
+        Failure::Denied(denial) => (DENIED, denial.to_string()),
+        failure => (ERROR, format!("the plugin {failure}")),
+    }
+}
+
+impl Details {
+    /// Takes in a reply's details, and gives its verdict and reason.
+    fn take(&mut self, reply: Reply) -> (&'static str, String) {
+        let plain = |verdict| (verdict, String::new());
+        match reply {
+            Reply::Validate(problems) => {
+                self.problems.extend(problems.iter().map(|problem| format!("{}: {}", problem.field, problem.message)));
+                plain(if problems.is_empty() { "valid" } else { "invalid" })
+            }
+            Reply::Select(Ok(selection)) => {
+                (self.clusters, self.dropped) = (selection.clusters, selection.dropped.into_iter().collect());
+                plain("selected")
+            }
+            Reply::Select(Err(why)) | Reply::Gate(GateVerdict::Refuse(why)) => ("refuse", why),
+            Reply::Gate(GateVerdict::Allow(claims)) => {
+                self.claims.extend(claims.into_iter().map(|claim| (claim.key, claim.limit)));
+                plain("allow")
+            }
+            Reply::Gate(GateVerdict::Wait(why, until)) => {
+                self.until = until;
+                ("wait", why)
+            }
+            Reply::Action(ActionVerdict::Done) => plain("done"),
+            Reply::Action(ActionVerdict::Failed(why)) => ("failed", why),
+            Reply::Action(ActionVerdict::Again(at, why)) => {
+                self.until = Some(at);
+                ("again", why)
+            }
+            Reply::Report(conditions) => {
+                self.conditions.extend(conditions.into_iter().map(Condition::from));
+                plain("reported")
+            }
+        }
+    }
+}
+
+impl From<Reported> for Condition {
+    fn from(Reported { type_, status, reason, message }: Reported) -> Self {
+        Condition { r#type: type_, status, reason, message }
+    }
+}
+
+impl From<Notice> for Event {
+    fn from(Notice { warning, reason, note, cluster }: Notice) -> Self {
+        Event { r#type: if warning { "Warning" } else { "Normal" }, reason, note, cluster }
+    }
+}
+
+impl From<Exchange> for Request {
+    fn from(Exchange { request, status, .. }: Exchange) -> Self {
+        let HttpRequest { endpoint, method, path, headers, body } = request;
+        let headers = headers.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        let read = || serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+        let (body, reply) = ((!body.is_empty()).then(read), status.map_or_else(Value::from, Value::from));
+        Request { endpoint, method, path, headers, body, reply }
+    }
+}

@@ -1,0 +1,24 @@
+//! What the author of a plugin does with it.
+//!
+//! [`scaffold`] makes its folder and [`build`] its component. A [`Bench`] puts a [`Case`] to that in the production
+//! sandbox, which gives its [`conduct`], and [`Golden`] holds that against what is expected.
+
+mod bench;
+mod build;
+mod case;
+pub mod conduct;
+mod golden;
+pub mod registry;
+mod scaffold;
+
+pub use bench::{Bench, BenchError, Trial, Usage};
+pub use build::{BuildError, COMPONENT_FILE, Language, build};
+pub use case::{Case, parse_outcome, parse_point};
+pub use golden::{Golden, GoldenError};
+pub use scaffold::{ScaffoldError, scaffold};
+
+/// A value as YAML, with each string on one line so that diffs stay short.
+pub fn yaml(value: &impl serde::Serialize) -> String {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    serde_saphyr::to_string_with_options(value, options).expect("what JSON can hold, YAML can")
+}

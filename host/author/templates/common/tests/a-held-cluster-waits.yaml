@@ -1,0 +1,2 @@
+point: cluster-gate
+manifests: [../example/rollout.yaml]

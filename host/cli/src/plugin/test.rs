@@ -1,0 +1,67 @@
+//! `tranche plugin test`.
+
+use std::path::PathBuf;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Context;
+use itertools::Itertools;
+use tranche_author::{Bench, Golden, Trial};
+use tranche_sim::words::count;
+
+use super::{component, print, printable, run::labelled};
+
+const GOOD: Style = AnsiColor::Green.on_default();
+const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Cases, or folders of them
+    #[arg(value_name = "PATH", default_value = "tests")]
+    paths: Vec<PathBuf>,
+    /// Expect from now on what the plugin does now
+    #[arg(long)]
+    update: bool,
+    /// The component to test [default: a build of this folder]
+    #[arg(long, value_name = "FILE")]
+    component: Option<PathBuf>,
+}
+
+/// Whether every case passes.
+pub fn run(args: Args) -> anyhow::Result<bool> {
+    let cases: Vec<Golden> = args.paths.iter().map(|path| Golden::find(path)).flatten_ok().try_collect()?;
+    let bench = Bench::new(&component(args.component)?)?;
+    let mut differing = 0;
+    for golden in &cases {
+        let name = printable(&golden.path.to_string_lossy());
+        let trial = bench.run(&golden.case).context(name.clone())?;
+        let diff = golden.diff(&trial.conduct)?;
+        let (style, word) = match (&diff, args.update) {
+            (None, _) => (GOOD, "ok"),
+            (Some(_), true) => golden.update(&trial.conduct).map(|()| (GOOD, "updated"))?,
+            (Some(_), false) => (BAD, "FAILED"),
+        };
+        differing += usize::from(diff.is_some());
+        let lines = [format!("{style}{word:7}{style:#} {name}")].into_iter();
+        let lines = lines.chain(labelled("warning", &trial.remarks.warnings));
+        print(&lines.chain(diff.iter().flat_map(|diff| explain(diff, &trial))).join("\n"))?;
+    }
+    let all = count(cases.len(), "case");
+    print(&match (differing, args.update) {
+        (0, _) => format!("\n{all} passed"),
+        (_, true) => format!("\nupdated {differing} of {all}"),
+        (_, false) => format!("\n{differing} of {all} failed: if the plugin is right, run this with --update"),
+    })?;
+    Ok(differing == 0 || args.update)
+}
+
+fn explain(diff: &str, trial: &Trial) -> Vec<String> {
+    let paint = |line: &str| {
+        let style = match line.as_bytes() {
+            [b'+', ..] => GOOD,
+            [b'-', ..] => BAD,
+            _ => Style::new(),
+        };
+        format!("{style}{}{style:#}", printable(line))
+    };
+    diff.lines().map(paint).chain(labelled("log", &trial.log)).collect()
+}
