@@ -6,7 +6,6 @@ mod builtins;
 mod contract;
 mod limits;
 mod loading;
-mod outside;
 mod reach;
 mod support;
 mod world;
