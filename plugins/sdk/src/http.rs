@@ -7,7 +7,7 @@
 //! # tranche_sdk::Result::<()>::Ok(())
 //! ```
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 pub use wit::Response;
@@ -23,7 +23,7 @@ impl Request {
     /// A request with no headers and no body.
     pub fn new(method: &str, endpoint: &str, path: &str) -> Self {
         let (method, endpoint, path) = (method.into(), endpoint.into(), path.into());
-        Request(wit::Request { endpoint, method, path, headers: Vec::new(), body: Vec::new() })
+        Request(wit::Request { endpoint, method, path, headers: Vec::new(), body: Vec::new(), timeout_millis: None })
     }
 
     /// A GET.
@@ -60,6 +60,12 @@ impl Request {
     /// Sets a JSON body, and its content type.
     pub fn json(self, body: &impl Serialize) -> Result<Self> {
         Ok(self.header("Content-Type", "application/json").body(serde_json::to_vec(body)?))
+    }
+
+    /// Makes a reply that takes longer an error of [`send`](Self::send). Otherwise an endpoint that hangs fails the
+    /// whole call at its time limit.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Request(wit::Request { timeout_millis: Some(timeout.as_millis().try_into().unwrap_or(u32::MAX)), ..self.0 })
     }
 
     /// Waits for the reply, of any status. In a dry run only a GET is sent, and any other request gets an empty 204.

@@ -2,8 +2,9 @@
 //!
 //! A denial traps, so that no plugin can keep it out of the status. What goes wrong out there is the plugin's to handle.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use tokio::time::timeout;
 use tranche_api::{Key, Name, labels, owned::Seen};
 use tranche_core::{
     grants::{self, Act},
@@ -98,7 +99,7 @@ impl spokes::Host for Host {
 impl http::Host for Host {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, String>> {
         self.budget.spend_request()?;
-        let http::Request { endpoint, method, path, headers, body } = request;
+        let http::Request { endpoint, method, path, headers, body, timeout_millis } = request;
         let request = HttpRequest { endpoint: Name::from(endpoint), method, path, headers, body };
         // Checked as if for real, so that a dry run shows the denials that a real one would meet.
         let endpoint = grants::http::check(&self.call.grants, &request, false).map_err(Failure::from)?;
@@ -109,7 +110,11 @@ impl http::Host for Host {
             self.withheld.push(line);
             return Ok(Ok(http::Response { status: NO_CONTENT, headers: vec![], body: vec![] }));
         }
-        let reply = self.outside()?.http(endpoint, request, self.call.dry_run, self.budget.reply_bytes()).await;
+        let outside = self.outside()?;
+        let reply = outside.http(endpoint, request, self.call.dry_run, self.budget.reply_bytes());
+        let patience = timeout_millis.map_or(Duration::MAX, |millis| Duration::from_millis(millis.into()));
+        let reply =
+            timeout(patience, reply).await.unwrap_or_else(|_| Err(format!("no reply came within {patience:?}")));
         Ok(reply.map(|HttpReply { status, headers, body }| http::Response { status, headers, body }))
     }
 }

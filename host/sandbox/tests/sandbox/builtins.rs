@@ -4,7 +4,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tranche_api::condition::Truth;
-use tranche_core::hook::{Answer, Call, Change, Field, Outcome, Point, Progress, Question, Read, Reported, Returned};
+use tranche_core::hook::{
+    ActionVerdict, Answer, Call, Change, Field, Outcome, Point, Progress, Question, Read, Reported, Returned,
+};
 
 use crate::support::*;
 
@@ -31,10 +33,18 @@ async fn each_builtin_describes_itself() {
         described.push((component.points, serde_json::to_value(component.wants).unwrap(), component.batch_size));
     }
     let metadata_points = vec![Point::Validate, Point::BeforeEnable, Point::ClusterClose];
+    let checks = [Point::Validate, Point::RolloutGate, Point::BatchGate, Point::ClusterGate];
+    let webhook_points =
+        [&checks[..], &[Point::RolloutStart, Point::ClusterStart, Point::ClusterClose, Point::RolloutEnd]].concat();
     let expected = [
         (metadata_points, json!({ "labels": [""], "annotations": [""] }), 500),
         (vec![Point::Select], json!({ "addClusters": true }), 100),
         (vec![Point::Report], json!({ "conditions": true }), 100),
+        (
+            webhook_points,
+            json!({ "events": true, "http": [{ "name": "webhook", "url": "", "methods": ["POST"] }] }),
+            250,
+        ),
     ];
     assert_eq!(described, expected);
 }
@@ -133,4 +143,14 @@ async fn progress_is_one_condition() {
     let message = "412 of 3500 complete, 3 timed out; batch 2 of 7 ends 14:32 UTC".into();
     let expected = Reported { type_: "Progress".into(), status: Truth::True, reason: "InProgress".into(), message };
     assert_eq!(run(call).await.answer, Ok(Answer::Report(vec![expected])));
+}
+
+#[tokio::test]
+async fn a_webhook_that_hangs_is_a_failed_notification_and_not_a_failed_call() {
+    let mut call = prepare("webhook", action(Point::ClusterStart, "a"), json!({})).await;
+    call.grants.http[0].url = "https://slow.test".into();
+    call.settings = serde_json::from_value(json!({ "timeoutSeconds": 1 })).unwrap();
+    let Ok(Answer::Action(replies)) = run(call).await.answer else { panic!("the call failed") };
+    let ActionVerdict::Again(_, cause) = &replies[0].verdict else { panic!("{replies:?}") };
+    assert_eq!(cause, "cannot notify: no reply came within 1s");
 }
