@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic, as the tests themselves may")]
 
 mod actions;
+mod alertmanager;
 mod bad_input;
 mod blocking;
 mod deletion;
@@ -14,6 +15,8 @@ mod plugins;
 mod policies;
 mod reporting;
 mod restarts;
+mod silence_alarms;
 mod support;
 mod timeouts;
+mod webhook;
 mod world;
