@@ -86,6 +86,19 @@ pub enum Question {
     Inspect,
 }
 
+impl Question {
+    /// The point at which it is asked.
+    pub fn point(&self) -> Point {
+        match self {
+            Question::Validate => Point::Validate,
+            Question::Select(_) => Point::Select,
+            Question::Action(point, _) | Question::Gate(point, _) => *point,
+            Question::Report => Point::Report,
+            Question::Inspect => Point::Inspect,
+        }
+    }
+}
+
 /// A cluster, or the rollout itself, that a call is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subject {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use tranche_api::{Kind, Object};
-use tranche_core::hook::{Call, Failure, Point, Question, Returned};
+use tranche_core::hook::{Call, Failure, Returned};
 use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 
 use super::{
@@ -157,7 +157,7 @@ impl Controller {
 
     fn call(&mut self, hub: &mut Hub, call: Call) -> Returned {
         let cgu = call.cgu.as_ref().map(|cgu| cgu.metadata.key()).unwrap_or_default();
-        let (plugin, point) = (call.plugin.clone(), point_of(&call.question));
+        let (plugin, point) = (call.plugin.clone(), call.question.point());
         let returned = if self.dice.strikes(hub, Fault::PluginCrash) {
             Err(Failure::Crashed("a simulated fault".into())).into()
         } else {
@@ -185,16 +185,6 @@ fn watched(stored: &Stored) -> Option<&Object> {
     let kind = stored.object.kind;
     let labelled = kind.watch_label().is_none_or(|label| stored.meta.labels.contains_key(label));
     (labelled && Kind::WATCHED.contains(&kind)).then_some(&stored.object)
-}
-
-fn point_of(question: &Question) -> Point {
-    match question {
-        Question::Validate => Point::Validate,
-        Question::Select(_) => Point::Select,
-        Question::Action(point, _) | Question::Gate(point, _) => *point,
-        Question::Inspect => Point::Inspect,
-        Question::Report => Point::Report,
-    }
 }
 
 fn no_reply() -> RequestError {
