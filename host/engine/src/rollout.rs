@@ -133,10 +133,12 @@ impl Rollout {
         self.vanished = true;
     }
 
-    /// The places that it holds under each claim, or would if a status write that is out were to land.
+    /// The places that it holds under each claim, or would after a restart or if a status write that is out
+    /// were to land.
     pub fn claims(&self) -> BTreeMap<Name, u32> {
         let mut held = self.draft.state.claims();
-        for (claim, places) in self.saving.iter().chain(&self.unconfirmed).flat_map(|save| save.state.claims()) {
+        let sent = self.saving.iter().chain(&self.unconfirmed).map(|save| &save.state);
+        for (claim, places) in sent.chain((!self.vanished).then_some(&self.stored)).flat_map(State::claims) {
             held.entry(claim).and_modify(|most| *most = places.max(*most)).or_insert(places);
         }
         held

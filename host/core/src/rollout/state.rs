@@ -281,6 +281,7 @@ impl State {
                     .flight()
                     .any(|(name, at)| stored.position(name).map(|p| p.soaking_since) != Some(at.soaking_since))
                 || !self.plugin_states().eq(stored.plugin_states())
+                || self.claims() != stored.claims()
         };
         Some(if now {
             Urgency::Now
