@@ -35,6 +35,7 @@ use tranche_api::{
 
 pub use chain::Member;
 pub use names::{label_value, owner};
+pub use report::progress;
 pub use state::{State, Urgency};
 pub use wire::{Event, reporter};
 
@@ -63,6 +64,8 @@ pub struct Situation<'a> {
     pub cgu: &'a Cgu,
     /// The state in its status.
     pub stored: &'a State,
+    /// How far that state has come, for its plugins. No admission that they are told of is ever taken back.
+    pub progress: &'a Progress,
     /// Whether a later state has been sent to the hub and may yet land.
     pub saving: bool,
     /// Why the API server refuses one of the rollout's writes.
@@ -110,8 +113,6 @@ pub struct Wants {
     pub chain: Vec<Member>,
     /// The components that it started with, each as a plugin and a digest.
     pub pins: Vec<(Name, Name)>,
-    /// How far the rollout has come, for those plugins. It is what the hub stores, so no admission is ever taken back.
-    pub progress: Progress,
     /// The parts of the hub that it rests on.
     pub topics: Vec<Topic>,
     /// When it must run again, even if nothing changes.
@@ -188,7 +189,6 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
         overdue: false,
     };
     turn.wants.topics.extend([Topic::Owner(owner(&cgu.metadata)), Topic::Served]);
-    turn.wants.progress = report::progress(stored, !cgu.spec.enable);
     turn.run();
     turn.wants
 }

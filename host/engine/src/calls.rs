@@ -134,7 +134,7 @@ impl Engine {
             progress: batch.progress.clone(),
             spokes: Spokes::of(&self.cache.hub, &rollout.cgu, rollout.planned().take_while(|_| reads_spokes).cloned()),
             now,
-            question: question(&rollout.cgu, &batch.asks),
+            question: question(&rollout.cgu, &batch.progress, &batch.asks),
             ..self.plain_call(plugin, &batch.terms)
         };
         let uid = rollout.cgu.metadata.uid.clone();
@@ -188,10 +188,17 @@ impl Engine {
 }
 
 /// The question that a batch, which is never empty, puts.
-pub fn question(cgu: &Cgu, asks: &[(Ask, Given)]) -> Question {
+pub fn question(cgu: &Cgu, progress: &Progress, asks: &[(Ask, Given)]) -> Question {
+    let next_batch = (progress.batch + 1).to_string();
     let subject = |(ask, given): &(Ask, Given)| {
         let parts = [&cgu.metadata.uid, &ask.plugin, ask.cluster.as_deref().unwrap_or("-"), ask.point.name()];
-        let key = parts.into_iter().chain(ask.outcome.map(|outcome| outcome.name())).collect::<Vec<_>>().join("/");
+        let batch = (ask.point == Point::BatchGate).then_some(next_batch.as_str());
+        let key = parts
+            .into_iter()
+            .chain(ask.outcome.map(|outcome| outcome.name()))
+            .chain(batch)
+            .collect::<Vec<_>>()
+            .join("/");
         let state = if let Given::State(state) = given { state.clone() } else { None };
         Subject { cluster: ask.cluster.clone(), key, state, outcome: ask.outcome }
     };

@@ -88,7 +88,8 @@ impl Hooks {
     }
 
     /// Before a step: marks stale answers, and shows those whose changes the hub has already.
-    pub fn refresh(&mut self, now: Time, hub: &Hub, calls: &Calls, outbox: &Outbox) {
+    pub fn refresh(&mut self, now: Time, progress: Progress, hub: &Hub, calls: &Calls, outbox: &Outbox) {
+        self.progress = progress;
         let mut outdated: HashMap<Ticket, bool> = HashMap::new();
         for (ask, slot) in &mut self.slots {
             let is_made = |changes: &[Change]| {
@@ -101,12 +102,13 @@ impl Hooks {
             if let Some((memo, _)) = slot.pending.take_if(|(_, changes)| is_made(changes)) {
                 self.answers.memos.insert(ask.clone(), memo);
             }
-            let Basis { call, reads, progress, .. } = &*slot.basis;
+            let Basis { call, reads, progress, batch, .. } = &*slot.basis;
             let has_changed = *outdated.entry(*call).or_insert_with(|| {
                 calls.changed_since(*call, reads) || progress.as_ref().is_some_and(|read| *read != self.progress)
             });
+            let is_for_an_earlier_batch = ask.point == Point::BatchGate && *batch != self.progress.batch;
             if let Some(memo) = self.answers.memos.get_mut(ask) {
-                memo.fresh = !has_changed && !slot.has_expired(now);
+                memo.fresh = !has_changed && !is_for_an_earlier_batch && !slot.has_expired(now);
             }
         }
     }
@@ -116,7 +118,6 @@ impl Hooks {
         &mut self,
         now: Time,
         chain: Vec<Member>,
-        progress: Progress,
         asks: Vec<(Ask, Given)>,
         topics: &mut Vec<Topic>,
         jobs: &mut Vec<(Priority, Job)>,
@@ -127,10 +128,7 @@ impl Hooks {
             wake = (!self.answers.memos.is_empty()).then_some(now);
             self.forget();
         }
-        if self.progress != progress && self.slots.values().any(|slot| slot.basis.progress.is_some()) {
-            wake = Some(now);
-        }
-        (self.chain, self.progress) = (chain, progress);
+        self.chain = chain;
         self.answers.states.clear();
         self.due.clear();
 

@@ -185,11 +185,13 @@ impl Rollout {
         calls: &Calls,
         outbox: &Outbox,
     ) -> (Vec<Topic>, Option<Time>) {
-        self.hooks.refresh(now, hub, calls, outbox);
+        let progress = rollout::progress(&self.stored, !self.cgu.spec.enable);
+        self.hooks.refresh(now, progress, hub, calls, outbox);
         let situation = Situation {
             now,
             cgu: &self.cgu,
             stored: &self.stored,
+            progress: &self.hooks.progress,
             saving: self.saving.is_some(),
             refused: self.refusals.values().next().map(String::as_str),
             hub,
@@ -203,7 +205,7 @@ impl Rollout {
         let checks = self.doubts.iter().map(|address| (Priority::Withdraw, Job::Check(address.clone())));
         self.jobs =
             checks.chain(wants.writes.into_iter().map(|(priority, write)| (priority, Job::Write(write)))).collect();
-        let hooks_wake = self.hooks.want(now, wants.chain, wants.progress, wants.asks, &mut topics, &mut self.jobs);
+        let hooks_wake = self.hooks.want(now, wants.chain, wants.asks, &mut topics, &mut self.jobs);
         let save_wake = self.plan_save(now);
 
         if !self.refusals.is_empty() {

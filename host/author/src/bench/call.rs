@@ -85,7 +85,7 @@ impl<'a> Session<'a> {
             return self.inspect().await;
         }
         for asks in self.asks().chunks(self.terms.component.batch_size) {
-            let returned = self.call(tranche_engine::question(&self.scene.cgu, asks)).await;
+            let returned = self.call(tranche_engine::question(&self.scene.cgu, &self.progress(), asks)).await;
             let ruling = answers::judge(self.terms, asks, returned);
             let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); asks.len()]);
             let answers = asks.iter().zip(each).map(|((ask, _), judged)| Answer::judged(ask.cluster.clone(), judged));

@@ -19,7 +19,7 @@ impl Turn<'_> {
         if self.state.own_conditions().next().is_none() {
             return true;
         }
-        let given = Given::Progress(self.wants.progress.clone());
+        let given = Given::Progress(self.at.progress.clone());
         let (mut reports, mut is_current) = (vec![], true);
         for (plugin, unavailable) in self.called_at(Point::Report) {
             let before = self.state.reported_by(&plugin);
@@ -71,7 +71,8 @@ fn or_stand_in(mut before: Vec<Reported>) -> Vec<Reported> {
     before
 }
 
-pub(super) fn progress(state: &State, disabled: bool) -> Progress {
+/// How far a rollout in this state has come.
+pub fn progress(state: &State, disabled: bool) -> Progress {
     let is_running = state.phase() == Phase::Rolling && !state.is_stopped();
     let mut progress = Progress {
         started: state.start.is_some(),

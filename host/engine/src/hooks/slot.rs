@@ -43,6 +43,8 @@ pub(super) struct Basis {
     pub reads: Vec<Read>,
     /// The progress that it read, if it did.
     pub progress: Option<Progress>,
+    /// The rollout's batch at the time, from 1.
+    pub batch: u32,
     /// The spoke objects that it read: under each of its subjects that cluster's own, and under `None` all others.
     pub spokes: HashMap<Option<Name>, Vec<(Name, Scope)>>,
 }
@@ -59,7 +61,8 @@ impl Basis {
                     .push((cluster.clone(), scope.clone()));
             }
         }
-        Basis { call, progress: reads.contains(&Read::Progress).then(|| batch.progress.clone()), reads, spokes }
+        let progress = reads.contains(&Read::Progress).then(|| batch.progress.clone());
+        Basis { call, progress, batch: batch.progress.batch, reads, spokes }
     }
 }
 
