@@ -140,11 +140,12 @@ impl Hooks {
             if let Some(slot) = slot {
                 if followed.insert(slot.basis.call) {
                     topics.extend(slot.basis.reads.iter().cloned().map(Topic::Read));
-                    self.answers.spoke_reads.extend(slot.basis.spokes.get(&None).into_iter().flatten().cloned());
+                    self.answers.spoke_reads.extend(slot.basis.spoke_reads(&None));
                 }
                 // A call is about many clusters, and a view lasts only as long as the ask about its own.
-                let own = slot.basis.spokes.get(&ask.cluster).filter(|_| ask.cluster.is_some());
-                self.answers.spoke_reads.extend(own.into_iter().flatten().cloned());
+                if ask.cluster.is_some() {
+                    self.answers.spoke_reads.extend(slot.basis.spoke_reads(&ask.cluster));
+                }
                 if let Some(((_, changes), cluster)) = slot.pending.as_ref().zip(ask.cluster.clone()) {
                     let job =
                         Job::Effects { cluster, changes: changes.clone(), ask: ask.clone(), call: slot.basis.call };
@@ -213,6 +214,9 @@ impl Hooks {
         self.note_streak(now, &plugin, failure.is_some());
 
         let basis = Arc::new(Basis::new(call, &batch, reads));
+        // The step that first sees these answers must not take their views for unused.
+        let subjects = batch.asks.iter().filter(|(ask, _)| ask.cluster.is_some()).map(|(ask, _)| &ask.cluster);
+        self.answers.spoke_reads.extend(subjects.chain([&None]).flat_map(|subject| basis.spoke_reads(subject)));
         for ((ask, given), Judged { reply, changes, state }) in batch.asks.into_iter().zip(judged) {
             self.out.remove(&channel(&ask));
             self.answers.states.extend(state.map(|state| (ask.clone(), state)));

@@ -46,7 +46,7 @@ pub(super) struct Basis {
     /// The rollout's batch at the time, from 1.
     pub batch: u32,
     /// The spoke objects that it read: under each of its subjects that cluster's own, and under `None` all others.
-    pub spokes: HashMap<Option<Name>, Vec<(Name, Scope)>>,
+    spokes: HashMap<Option<Name>, Vec<(Name, Scope)>>,
 }
 
 impl Basis {
@@ -63,6 +63,11 @@ impl Basis {
         }
         let progress = reads.contains(&Read::Progress).then(|| batch.progress.clone());
         Basis { call, progress, batch: batch.progress.batch, reads, spokes }
+    }
+
+    /// The spoke objects that were read of one subject's cluster or, given `None`, of all the others.
+    pub fn spoke_reads(&self, subject: &Option<Name>) -> impl Iterator<Item = (Name, Scope)> {
+        self.spokes.get(subject).into_iter().flatten().cloned()
     }
 }
 
