@@ -131,8 +131,11 @@ impl<'a> Turn<'a> {
 
     /// Whether a plugin is loading, or has yet to answer something that this step has asked so far.
     pub(super) fn awaits_plugins(&self) -> bool {
+        self.is_loading() || self.wants.asks.iter().any(|(ask, _)| !self.at.answers.memos.contains_key(ask))
+    }
+
+    pub(super) fn is_loading(&self) -> bool {
         self.wants.chain.iter().any(|member| member.terms == Err(Unavailable::Loading))
-            || self.wants.asks.iter().any(|(ask, _)| !self.at.answers.memos.contains_key(ask))
     }
 
     /// Halts unless every plugin can be called.

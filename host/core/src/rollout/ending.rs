@@ -109,6 +109,10 @@ impl Turn<'_> {
             self.state.end(&cluster, Ended::because(Outcome::Cancelled, "the rollout ended first".into()));
         }
         if self.state.open.get(&None).is_some_and(|open| matches!(open.stage, Stage::Starting | Stage::Idle)) {
+            // Until a plugin has loaded, there is no telling which clusters it may have acted on.
+            if self.is_loading() && !self.is_last_call() {
+                return false;
+            }
             self.close_unstarted();
             self.state.enter(None, Stage::Applied);
         }
