@@ -173,8 +173,13 @@ impl Installed {
     pub fn loaded(&mut self, result: Result<Component, String>) {
         let Ok(spec) = &self.spec else { return };
         let is_grantable = |component: &Component| grants::first_missing(&grants_of(spec), &component.wants);
-        let result = result.and_then(|new| match (is_grantable(&new), self.current()) {
-            (Err(denial), Some(old)) if is_grantable(old).is_ok() => {
+        let has_better = |new: &Component| match self.current() {
+            Some(old) => is_grantable(old).is_ok(),
+            // What served before a restart is loaded only once the source has failed.
+            None => self.inherited.as_ref().is_some_and(|old| *old != new.digest && !self.pinned.contains_key(old)),
+        };
+        let result = result.and_then(|new| match is_grantable(&new) {
+            Err(denial) if has_better(&new) => {
                 Err(format!("version {} {}", new.version, Unavailable::Ungranted(denial)))
             }
             _ => Ok(new),
