@@ -8,6 +8,7 @@ use tranche_api::{
 
 use super::{DEFAULTS, Installed, Load, Terms, Unavailable, User};
 use crate::{
+    hook::Point,
     hub::Hub,
     inspection::Inspection,
     text::{clip, stamp},
@@ -58,8 +59,11 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
         None if installed.inherited.is_some() => {}
         None => (status.version, status.digest, status.resolved) = Default::default(),
     }
-    if let Some(inspection) = inspection {
+    let inspects = terms.ok().map(|terms| terms.wants(Point::Inspect));
+    if let Some(inspection) = inspection.filter(|_| inspects != Some(false)) {
         (status.findings, status.findings_omitted) = (inspection.findings.clone(), inspection.omitted);
+    } else if inspects == Some(false) || installed.state() == ManagementState::Removed {
+        (status.findings, status.findings_omitted) = Default::default();
     }
     Some(status)
 }
