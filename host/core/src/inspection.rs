@@ -66,7 +66,7 @@ pub fn judge(terms: &Terms, returned: Returned, before: &[Finding], now: Time) -
         }
     }
     if terms.monitor {
-        notices.extend(remedies.drain(..).map(|remedy| Notice::would(remedy.describe())));
+        notices = Notice::monitored(remedies.drain(..).map(|remedy| remedy.describe()), &returned.withheld, &notices);
     }
     Ok(Inspection { findings, omitted, remedies, notices })
 }

@@ -10,8 +10,15 @@ use crate::{
 
 impl Notice {
     /// The record of something that monitor mode kept a plugin from doing.
-    pub(crate) fn would(what: String) -> Notice {
+    fn would(what: String) -> Notice {
         Notice { warning: false, reason: "PluginMonitored".into(), note: format!("would {what}"), cluster: None }
+    }
+
+    /// The records of a call's deeds, of the requests that were kept back, and of the Events that it asked for.
+    pub(crate) fn monitored(deeds: impl Iterator<Item = String>, withheld: &[String], asked: &[Notice]) -> Vec<Notice> {
+        let requests = (!withheld.is_empty()).then(|| format!("send {}", some_of(withheld)));
+        let events = asked.iter().map(|notice| format!("record the Event {}: {}", notice.reason, notice.note));
+        deeds.chain(requests).chain(events).map(Notice::would).collect()
     }
 }
 
@@ -27,9 +34,7 @@ pub(super) fn disarm(asks: &[(Ask, Given)], ruling: Ruling, withheld: Vec<String
         let whom = if clusters.is_empty() { String::new() } else { format!(", for {}", some_of(&clusters)) };
         format!("{deed} (at {}{whom})", asks[0].point.name())
     });
-    let requests = (!withheld.is_empty()).then(|| format!("send {}", some_of(&withheld)));
-    let events = ruling.notices.iter().map(|notice| format!("record the Event {}: {}", notice.reason, notice.note));
-    let notices = by_deed.chain(requests).chain(events).map(Notice::would).collect();
+    let notices = Notice::monitored(by_deed, &withheld, &ruling.notices);
     let harmless = asks
         .iter()
         .zip(each)
@@ -56,7 +61,7 @@ fn deeds(given: &Given, judged: &Judged) -> Vec<String> {
         }
         Ok(Reply::Select(Ok(Selection { clusters, .. }))) if !matches!(given, Given::Candidates(all) if all == clusters) =>
         {
-            vec![format!("select {} clusters: {}", clusters.len(), some_of(clusters))]
+            vec![format!("select {}", if clusters.is_empty() { "no cluster".into() } else { some_of(clusters) })]
         }
         Ok(Reply::Select(Err(why)) | Reply::Gate(GateVerdict::Refuse(why))) => vec![format!("refuse: {why}")],
         Ok(Reply::Action(ActionVerdict::Failed(why))) => vec![format!("fail: {why}")],
