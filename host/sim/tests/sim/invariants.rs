@@ -3,8 +3,10 @@
 //! The cases are the same on every run. `TRANCHE_SIM_CASES=5000` plays more, and `TRANCHE_SIM_SEED=7` plays others.
 
 mod case;
+mod dealings;
 mod history;
 mod oracle;
+mod plugin;
 mod watch;
 
 use std::{cell::RefCell, collections::BTreeSet};
@@ -16,12 +18,22 @@ use tranche_sim::world::{Fault, Step, Stop, World};
 use crate::support::*;
 use case::Case;
 use oracle::Oracle;
+use plugin::Journal;
+
+const NO_PLACE: &str = "has no place free";
+const LEFT_OPEN: &str = "Closing actions did not finish";
 
 /// What the cases must come across between them, beside every fault, for the checks to mean something.
-const SITUATIONS: [&str; 11] = [
+const SITUATIONS: [&str; 17] = [
     "complete",
     "timedout",
     "removed",
+    "refused",
+    "failed",
+    "WaitingForGate",
+    "PluginFailed",
+    NO_PLACE,
+    LEFT_OPEN,
     "IncompleteBlockingCR",
     "NotEnabled",
     "All clusters are compliant with all the managed policies",
@@ -47,10 +59,13 @@ fn random_rollouts_with_faults_keep_every_invariant() {
     };
     let seen = RefCell::new(BTreeSet::new());
     let result = TestRunner::new(config).run(&case::any_case(), |case| {
-        let mut world = case.hub().world();
-        let verdict = play(&case, &mut world);
+        let journal = Journal::default();
+        let mut world = case.hub(&journal).world();
+        let verdict = play(&case, &journal, &mut world);
         seen.borrow_mut().extend(world.happenings().iter().flat_map(|happening| situations(&happening.what)));
-        verdict.map_err(|fault| TestCaseError::fail(format!("at {}: {fault}\n{}", clock(world.now()), story(world))))
+        verdict.map_err(|fault| {
+            TestCaseError::fail(format!("at {}: {fault}\n{}", clock(world.now()), story(world, &journal)))
+        })
     });
     if let Err(TestError::Fail(complaint, case)) = &result {
         panic!("{complaint}\n{case:?}");
@@ -61,8 +76,8 @@ fn random_rollouts_with_faults_keep_every_invariant() {
     assert_eq!(wanted.filter(|name| !seen.borrow().contains(name)).collect::<Vec<_>>(), NOTHING, "never came up");
 }
 
-fn play(case: &Case, world: &mut World) -> Result<(), String> {
-    let mut oracle = Oracle::new(case, world);
+fn play(case: &Case, journal: &Journal, world: &mut World) -> Result<(), String> {
+    let mut oracle = Oracle::new(case, journal.clone(), world);
     let mut play_out = |world: &mut World| loop {
         match world.step(LIMIT).map_err(|error| error.to_string())? {
             Step::Stopped(Stop::Quiet) => return oracle.check_end(world),
@@ -83,14 +98,19 @@ fn situations(what: &What) -> Vec<String> {
         What::Fault(fault) => vec![format!("{fault:?}")],
         What::Result { result, .. } => vec![result.state.to_string()],
         What::Condition { condition, .. } => vec![condition.reason.to_string(), condition.message.clone()],
+        What::Waiting { text, .. } | What::Warning { text, .. } => {
+            [NO_PLACE, LEFT_OPEN].into_iter().filter(|words| text.contains(words)).map(String::from).collect()
+        }
         _ => vec![],
     }
 }
 
-fn story(world: World) -> String {
+fn story(world: World, journal: &Journal) -> String {
     let tell = |what: &What| {
         Some(match what {
-            What::Event { .. } | What::Fault(Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag) => return None,
+            What::Event { .. }
+            | What::PluginCondition { .. }
+            | What::Fault(Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag) => return None,
             What::Enforced { cgu, cluster, policy } => format!("{cgu} enforces {policy} on {cluster}"),
             What::Withdrawn { cgu, cluster, policy } => format!("{cgu} withdraws {policy} from {cluster}"),
             What::Compliance { cluster, policy, compliant } => format!("{cluster} complies with {policy}: {compliant}"),
@@ -99,5 +119,7 @@ fn story(world: World) -> String {
             other => format!("{other:?}"),
         })
     };
-    Run { world }.lines(tell).join("\n")
+    let journal = journal.lock().unwrap();
+    let calls = journal.iter().map(|entry| format!("{} {entry:?}", clock(entry.at)));
+    Run { world, calls: Calls::default() }.lines(tell).into_iter().chain(calls).collect::<Vec<_>>().join("\n")
 }

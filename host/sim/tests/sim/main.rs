@@ -7,6 +7,7 @@ mod bad_input;
 mod blocking;
 mod deletion;
 mod endgame;
+mod hooks;
 mod invariants;
 mod objects;
 mod pause;

@@ -4,10 +4,6 @@ use tranche_core::hook::{ActionVerdict, Answer, Change, Failure, Field, Point, Q
 
 use crate::support::*;
 
-fn crash() -> tranche_core::hook::Returned {
-    returned(Err(Failure::Crashed("unreachable".into())))
-}
-
 #[test]
 fn the_progress_plugin_reports_in_a_condition_before_the_rollouts_own() {
     let plugin = json!({ "metadata": { "name": "progress" }, "spec": { "source": { "builtin": "progress" } } });

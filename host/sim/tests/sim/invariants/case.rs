@@ -10,6 +10,7 @@ use proptest::{
 };
 use tranche_sim::world::{Fault, Faults};
 
+use super::plugin::{Journal, Plugin, any_plugin};
 use crate::support::*;
 
 pub const SITES: [&str; 6] = ["s0", "s1", "s2", "s3", "s4", "s5"];
@@ -26,6 +27,7 @@ pub struct Case {
     /// The soak of each policy.
     pub soaks: Vec<Option<i64>>,
     pub rollouts: Vec<Rollout>,
+    pub plugins: Vec<Plugin>,
     incidents: Vec<(i64, Incident)>,
     faults: Vec<Fault>,
 }
@@ -87,10 +89,11 @@ prop_compose! {
         sites in vec(any_site(), SITES.len()),
         soaks in vec(option::weighted(0.2, 1..200_i64), POLICIES.len()),
         rollouts in vec(any_rollout(), 1..=3),
+        plugins in vec(any_plugin(), 0..=2),
         incidents in vec((1..900_i64, any_incident()), 0..5),
         faults in option::weighted(0.75, subsequence(Fault::ALL.to_vec(), 1..=6)),
     ) -> Case {
-        Case { seed, sites, soaks, rollouts, incidents, faults: faults.unwrap_or_default() }
+        Case { seed, sites, soaks, rollouts, plugins, incidents, faults: faults.unwrap_or_default() }
     }
 }
 
@@ -140,7 +143,7 @@ fn any_incident() -> impl Strategy<Value = Incident> {
 }
 
 impl Case {
-    pub fn hub(&self) -> Hub {
+    pub fn hub(&self, journal: &Journal) -> Hub {
         let mut hub = hub(&SITES, &POLICIES);
         hub.setup.seed = self.seed;
         hub.setup.faults = self.faults();
@@ -154,12 +157,22 @@ impl Case {
         for (number, rollout) in self.rollouts.iter().enumerate() {
             hub = rollout.add_to(hub, number);
         }
+        for (number, plugin) in self.plugins.iter().enumerate() {
+            hub = plugin.add_to(hub, number, journal);
+        }
         for (at, incident) in &self.incidents {
             hub.setup
                 .edits
                 .extend(incident.edits().into_iter().map(|(delay, edit)| (TimeDelta::seconds(at + delay), edit)));
         }
         hub
+    }
+
+    /// Whether someone else writes a status, which the engine then believes over what it had yet to store.
+    pub fn overwrites_a_status(&self) -> bool {
+        self.incidents
+            .iter()
+            .any(|(_, incident)| matches!(incident, Incident::EndRollout(_) | Incident::TouchStatus(_)))
     }
 
     fn faults(&self) -> Faults {

@@ -22,6 +22,7 @@ pub struct History {
     /// For each cluster and policy, each value that was shown and since when.
     shown: BTreeMap<(&'static str, &'static str), Vec<(TimeDelta, Shown)>>,
     pub last_fault: Option<TimeDelta>,
+    pub last_crash: Option<TimeDelta>,
 }
 
 impl History {
@@ -50,6 +51,11 @@ impl History {
     /// Whether the cluster has read NonCompliant ever since.
     pub fn owes(&self, cluster: &str, policy: &str, since: TimeDelta) -> bool {
         self.first(cluster, policy, Some(true), since).or(self.first(cluster, policy, None, since)).is_none()
+    }
+
+    /// Whether an engine that has died may have had a write on its way, of which the next has not heard.
+    pub fn may_hear_from_the_dead(&self, now: TimeDelta) -> bool {
+        self.last_crash.is_some_and(|crash| now <= crash + FAULT_DELAY * 3)
     }
 
     /// Whether no fault can excuse a delay at this time.

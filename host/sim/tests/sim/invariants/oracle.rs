@@ -3,26 +3,35 @@
 use chrono::TimeDelta;
 use tranche_api::Kind;
 use tranche_engine::{Request, Verb};
-use tranche_sim::world::{Step, What, World};
+use tranche_sim::world::{Fault, Step, What, World};
 
 use super::{
     case::Case,
+    dealings::Dealings,
     history::History,
+    plugin::Journal,
     watch::{Verdict, Watch, ensure},
 };
 
 pub struct Oracle<'a> {
     history: History,
     watches: Vec<Watch<'a>>,
+    dealings: Dealings<'a>,
     /// How many happenings have been judged.
     judged: usize,
     now: TimeDelta,
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(case: &'a Case, world: &World) -> Oracle<'a> {
+    pub fn new(case: &'a Case, journal: Journal, world: &World) -> Oracle<'a> {
         let watches = (0..case.rollouts.len()).map(|number| Watch::new(case, number)).collect();
-        Oracle { history: History::default(), watches, judged: 0, now: world.now() }
+        Oracle {
+            history: History::default(),
+            watches,
+            dealings: Dealings::new(case, journal),
+            judged: 0,
+            now: world.now(),
+        }
     }
 
     pub fn check_step(&mut self, world: &World, step: &Step) -> Verdict {
@@ -31,9 +40,15 @@ impl<'a> Oracle<'a> {
         if news.iter().any(|news| matches!(news.what, What::Fault(_))) {
             self.history.last_fault = Some(self.now);
         }
+        if news.iter().any(|news| matches!(news.what, What::Fault(Fault::CrashBeforeWrite | Fault::CrashAfterWrite))) {
+            self.history.last_crash = Some(self.now);
+        }
         self.history.sample(world);
+        self.dealings.check_calls(world, &self.history)?;
+        news.iter().try_for_each(|news| self.dealings.check_happening(world, &news.what))?;
         if let Step::Request(request) = step {
             check_request(request, news.iter().any(|news| matches!(news.what, What::Enforced { .. })))?;
+            self.dealings.read_statuses(world, &self.history)?;
         }
         for watch in &mut self.watches {
             watch.pass_time(&self.history, self.now, passed)?;
@@ -46,7 +61,8 @@ impl<'a> Oracle<'a> {
 
     /// Checks a world in which nothing more can happen.
     pub fn check_end(&self, world: &World) -> Verdict {
-        self.watches.iter().try_for_each(|watch| watch.check_end(world, &self.history))
+        self.watches.iter().try_for_each(|watch| watch.check_end(world, &self.history))?;
+        self.dealings.check_end()
     }
 }
 

@@ -18,6 +18,7 @@ use tranche_sim::world::{Setup, What, World};
 use super::{
     case::{Blocking, Case, POLICIES, Rollout, rollout_name},
     history::{History, has_label},
+    plugin::Plugin,
 };
 use crate::support::{CGU, cgu_key};
 
@@ -47,7 +48,7 @@ pub struct Watch<'a> {
     /// Since when it has been free to start: enabled, valid and not blocked.
     free_since: Option<TimeDelta>,
     /// The clusters and policies that read NonCompliant at the start.
-    owed: BTreeSet<(Name, Name)>,
+    owed: Option<BTreeSet<(Name, Name)>>,
     /// When each cluster's batch was stored as open.
     admitted: BTreeMap<Name, TimeDelta>,
     /// The clusters and policies that it enforces.
@@ -55,7 +56,7 @@ pub struct Watch<'a> {
     /// The time that surely counts against its timeout, and what that will read when the open batch times out.
     clock: TimeDelta,
     batch_deadline: TimeDelta,
-    was_paused: bool,
+    may_have_stood: bool,
 }
 
 fn succeeded(cgu: &Cgu) -> Option<Truth> {
@@ -64,6 +65,11 @@ fn succeeded(cgu: &Cgu) -> Option<Truth> {
 
 fn result<'c>(cgu: &'c Cgu, cluster: &str) -> Option<&'c str> {
     cgu.status.clusters.iter().find(|result| result.name == cluster).map(|result| result.state.as_str())
+}
+
+fn is_in_progress(cgu: &Cgu, cluster: &str) -> bool {
+    let progress = cgu.status.status.as_ref().and_then(|it| it.current_batch_remediation_progress.get(cluster));
+    progress.is_some_and(|progress| progress.state == "InProgress")
 }
 
 fn planned(cgu: &Cgu) -> impl Iterator<Item = &Name> {
@@ -80,12 +86,12 @@ impl<'a> Watch<'a> {
             blocker: rollout.blocking.and(number.checked_sub(1)).map(|blocker| cgu_key(&rollout_name(blocker))),
             cgu: None,
             free_since: None,
-            owed: BTreeSet::new(),
+            owed: None,
             admitted: BTreeMap::new(),
             enforced: BTreeSet::new(),
             clock: TimeDelta::zero(),
             batch_deadline: TimeDelta::zero(),
-            was_paused: false,
+            may_have_stood: false,
         }
     }
 
@@ -95,10 +101,12 @@ impl<'a> Watch<'a> {
             return Ok(());
         };
         let (name, ended) = (&self.key.name, succeeded(cgu).is_some());
-        let in_flight = self.admitted.keys().any(|cluster| result(cgu, cluster).is_none());
-        self.was_paused |= !cgu.spec.enable;
+        let has_gates = !self.case.plugins.is_empty();
+        let mut unended = self.admitted.keys().filter(|cluster| result(cgu, cluster).is_none());
+        let in_flight = unended.any(|cluster| !has_gates || is_in_progress(cgu, cluster));
+        self.may_have_stood |= !cgu.spec.enable || has_gates;
         // After a fault, the engine may notice late that a pause is over.
-        if (cgu.spec.enable || in_flight) && (!self.was_paused || history.is_calm(now - passed)) {
+        if ((cgu.spec.enable && !has_gates) || in_flight) && (!self.may_have_stood || history.is_calm(now - passed)) {
             self.clock += passed;
         }
         if !history.is_calm(now - ROUNDING) {
@@ -107,7 +115,7 @@ impl<'a> Watch<'a> {
         if cgu.metadata.deletion_timestamp.is_some() || (ended && !self.rollout.keeps_objects) {
             ensure!(self.enforced.is_empty(), "4: {name} is over, yet enforces {:?}", self.enforced);
         } else if !ended {
-            let slack = if self.was_paused { ROUNDING * 5 } else { ROUNDING };
+            let slack = if self.may_have_stood { ROUNDING * 5 } else { ROUNDING };
             ensure!(self.clock <= self.timeout() + slack, "4: {name} has run past its timeout");
             ensure!(
                 !in_flight || self.clock <= self.batch_deadline + slack,
@@ -143,7 +151,17 @@ impl<'a> Watch<'a> {
     pub fn check_happening(&mut self, world: &World, history: &History, what: &What) -> Verdict {
         let name = self.key.name.clone();
         match what {
-            What::Batch { cgu, number, of, .. } if *cgu == self.key => self.admit(world, history, *number, *of),
+            What::Batch { cgu, number, of, .. } if *cgu == self.key => self.admit(world, *number, *of),
+            What::Condition { cgu, condition }
+                if *cgu == self.key && condition.type_ == "Progressing" && condition.status == Truth::True =>
+            {
+                let all = self.rollout.clusters.iter().cartesian_product(&self.rollout.policies);
+                let owed = all.filter(|(cluster, policy)| history.owes(cluster, policy, world.now()));
+                self.owed.get_or_insert_with(|| {
+                    owed.map(|(cluster, policy)| ((*cluster).into(), (*policy).into())).collect()
+                });
+                Ok(())
+            }
             What::Enforced { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.insert((cluster.clone(), policy.name.clone()));
                 self.check_enforcement(world, history, cluster, &policy.name)
@@ -185,13 +203,16 @@ impl<'a> Watch<'a> {
         let (deleted, ended) = (cgu.metadata.deletion_timestamp.is_some(), succeeded(cgu).is_some());
         let gone = world.get(CGU, &self.key).is_none();
         ensure!(gone || !deleted, "7: the deletion of {name} never finished");
-        ensure!(gone || ended || self.admitted.is_empty(), "4: {name} started and never ended");
+        ensure!(gone || ended || self.owed.is_none(), "4: {name} started and never ended");
         let mut objects = world.list(Kind::Placement).chain(world.list(Kind::PlacementBinding));
         let left = objects.any(|object| object["metadata"]["labels"][labels::OWNER] == name.as_str());
         ensure!(!left || !(gone || (ended && !self.rollout.keeps_objects)), "7: {name} left objects behind");
 
         let ending = condition::find(&cgu.status.conditions, "Succeeded").map(|condition| condition.message.as_str());
-        if ending == Some("Policy remediation took too long") && history.last_fault.is_none() {
+        if ending == Some("Policy remediation took too long")
+            && history.last_fault.is_none()
+            && !self.case.plugins.iter().any(Plugin::closes_slowly)
+        {
             let skipped = planned(cgu).find(|cluster| !self.admitted.contains_key(*cluster));
             ensure!(skipped.is_none(), "4: {name} timed out before {skipped:?} had its turn");
         }
@@ -214,17 +235,12 @@ impl<'a> Watch<'a> {
         cgu.spec.batch_timeout_action != "Unknown" && self.blocker.as_ref().is_none_or(lets_pass)
     }
 
-    fn admit(&mut self, world: &World, history: &History, number: usize, of: usize) -> Verdict {
+    fn admit(&mut self, world: &World, number: usize, of: usize) -> Verdict {
         let (name, now, cgu) = (&self.key.name, world.now(), world.cgus()[&self.key].clone());
         ensure!(
             self.free_since.is_some() && cgu.spec.enable,
             "2: {name} opened a batch while disabled, invalid or blocked"
         );
-        if self.admitted.is_empty() {
-            let all = self.rollout.clusters.iter().cartesian_product(&self.rollout.policies);
-            let owed = all.filter(|(cluster, policy)| history.owes(cluster, policy, now));
-            self.owed = owed.map(|(cluster, policy)| ((*cluster).into(), (*policy).into())).collect();
-        }
         for cluster in cgu.status.remediation_plan[..number].iter().flatten() {
             self.admitted.entry(cluster.clone()).or_insert(now);
         }
@@ -288,7 +304,7 @@ impl<'a> Watch<'a> {
         let Some(free_since) = self.free_since else { return false };
         let cgu = self.stored();
         let rolled_out = cgu.status.managed_policies_for_upgrade.iter().any(|listed| listed.name == policy);
-        let owed = self.owed.contains(&(cluster.clone(), policy.into()));
+        let owed = self.owed.as_ref().is_some_and(|owed| owed.contains(&(cluster.clone(), policy.into())));
         match self.admitted.get(cluster) {
             Some(admitted) if owed => {
                 let soak = self.case.soaks[POLICIES.iter().position(|name| *name == policy).unwrap()].unwrap_or(0);

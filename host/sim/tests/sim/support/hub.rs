@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 use tranche_sim::world::{Behaviour, Binding, Edit, Plugins, Policies, Setup, World};
 
-use super::{CGU, Run, UP, cluster, merged, policy, policy_key};
+use super::{CGU, Calls, Run, UP, cluster, merged, policy, policy_key};
 
 static PLUGINS: LazyLock<Plugins> = LazyLock::new(|| Plugins::new().unwrap());
 
@@ -24,6 +24,7 @@ pub fn time(text: &str) -> TimeDelta {
 pub struct Hub {
     pub setup: Setup,
     pub plugins: Plugins,
+    pub calls: Calls,
     whole_fleet: Value,
 }
 
@@ -34,6 +35,7 @@ pub fn hub(clusters: &[&str], policies: &[&str]) -> Hub {
     Hub {
         setup: Setup { objects, ..Setup::default() },
         plugins: PLUGINS.clone(),
+        calls: Calls::default(),
         whole_fleet: json!({ "clusters": clusters, "managedPolicies": policies, "remediationStrategy": { "maxConcurrency": 1 } }),
     }
 }
@@ -105,12 +107,10 @@ impl Hub {
     }
 
     pub fn play(self) -> Run {
-        Run { world: self.world() }.play_on()
+        Run { calls: self.calls.clone(), world: self.world() }.play_on()
     }
 
     pub fn play_until(self, limit: &str) -> Run {
-        let mut world = self.world();
-        world.run(time(limit)).unwrap();
-        Run { world }
+        Run { calls: self.calls.clone(), world: self.world() }.play_to(limit)
     }
 }

@@ -5,11 +5,16 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use serde_json::Value;
-use tranche_api::{Kind, Name, cgu::ClusterGroupUpgradeStatus, condition::Condition};
+use tranche_api::{
+    Key, Kind, Name,
+    cgu::ClusterGroupUpgradeStatus,
+    condition::{self, Condition},
+    plugin::PluginStatus,
+};
 use tranche_core::hook::Field;
 use tranche_sim::world::{Happening, What, World};
 
-use super::{CGU, LIMIT, UP, cgu_key};
+use super::{CGU, Calls, LIMIT, UP, cgu_key, time};
 
 pub fn clock(at: TimeDelta) -> String {
     format!("{}:{:02}", at.num_minutes(), at.num_seconds() % 60)
@@ -18,11 +23,17 @@ pub fn clock(at: TimeDelta) -> String {
 /// A world that has been played. Methods that name no CGU are about `up`.
 pub struct Run {
     pub world: World,
+    pub calls: Calls,
 }
 
 impl Run {
     pub fn play_on(mut self) -> Run {
         self.world.run(LIMIT).unwrap();
+        self
+    }
+
+    pub fn play_to(mut self, limit: &str) -> Run {
+        self.world.run(time(limit)).unwrap();
         self
     }
 
@@ -146,6 +157,31 @@ impl Run {
             _ => None,
         });
         events.filter(|event| action.is_none_or(|action| event["action"] == action)).collect()
+    }
+
+    /// Every Event: `5:00 Warning Reason: note`.
+    pub fn notes(&self) -> Vec<String> {
+        self.lines(|what| {
+            let What::Event { event, .. } = what else { return None };
+            let [type_, reason, note] = ["type", "reason", "note"].map(|field| event[field].as_str().unwrap());
+            Some(format!("{type_} {reason}: {note}"))
+        })
+    }
+
+    /// Those that are not the host's own.
+    pub fn notices(&self) -> Vec<String> {
+        self.notes().into_iter().filter(|line| !line.split(' ').nth(2).unwrap().starts_with("Cgu")).collect()
+    }
+
+    pub fn plugin(&self, name: &str) -> PluginStatus {
+        serde_json::from_value(self.world.get(Kind::Plugin, &Key::global(name)).unwrap()["status"].clone()).unwrap()
+    }
+
+    /// A Plugin's three conditions, each as `Type=Status/Reason`.
+    pub fn health(&self, name: &str) -> String {
+        let conditions = self.plugin(name).conditions;
+        let each = ["Available", "Progressing", "Degraded"].map(|type_| condition::find(&conditions, type_).unwrap());
+        each.iter().map(|it| format!("{}={:?}/{}", it.type_, it.status, it.reason)).join(" ")
     }
 
     /// When objects went from the hub: `5:00 up`.

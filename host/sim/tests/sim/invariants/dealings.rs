@@ -1,0 +1,151 @@
+//! The invariants of the rollouts' dealings with their plugins: gates, claims, actions and closes.
+
+use std::collections::HashMap;
+
+use tranche_api::{Name, condition::Truth};
+use tranche_core::hook::{Outcome, Point};
+use tranche_sim::world::{What, World};
+
+use super::{
+    case::Case,
+    history::History,
+    plugin::{Entry, Journal, plugin_name},
+    watch::{Verdict, ensure},
+};
+use crate::support::{CGU, cgu_key};
+
+/// A rollout, a plugin, and a cluster or else the rollout itself.
+type Subject = (Name, Name, Option<Name>);
+
+fn subject(entry: &Entry) -> Subject {
+    (entry.cgu.clone(), entry.plugin.clone(), entry.cluster.clone())
+}
+
+pub struct Dealings<'a> {
+    case: &'a Case,
+    journal: Journal,
+    /// The entries that have been judged.
+    past: Vec<Entry>,
+    /// The latest state that the hub has ever stored.
+    stored: HashMap<Subject, usize>,
+    /// How many clusters held each plugin's places when the hub was last looked at.
+    holders: HashMap<Name, usize>,
+}
+
+impl<'a> Dealings<'a> {
+    pub fn new(case: &'a Case, journal: Journal) -> Dealings<'a> {
+        Dealings { case, journal, past: vec![], stored: HashMap::new(), holders: HashMap::new() }
+    }
+
+    pub fn check_calls(&mut self, world: &World, history: &History) -> Verdict {
+        let news = self.journal.lock().unwrap()[self.past.len()..].to_vec();
+        for entry in news {
+            let cgu = &world.cgus()[&cgu_key(&entry.cgu)];
+            let is_early = entry.outcome.is_none() && entry.point.is_action() && cgu.status.tranche.start.is_none();
+            ensure!(!is_early, "2: {entry:?} came before the start was stored");
+            if entry.outcome.is_some() {
+                self.check_close(history, &entry)?;
+            }
+            self.past.push(entry);
+        }
+        Ok(())
+    }
+
+    fn check_close(&self, history: &History, close: &Entry) -> Verdict {
+        let earlier = || self.past.iter().filter(|entry| subject(entry) == subject(close));
+        let has_recovered =
+            close.outcome != Some(Outcome::TimedOut) && earlier().any(|it| it.outcome == Some(Outcome::TimedOut));
+        if has_recovered && close.cluster.is_some() {
+            return Ok(());
+        }
+        let (stored, last) =
+            (self.stored.get(&subject(close)).copied(), earlier().rev().find_map(|entry| entry.returned));
+        ensure!(close.given >= stored, "8: {close:?} lacks the stored state {stored:?}");
+        ensure!(
+            close.given.is_none() || earlier().any(|it| it.returned == close.given),
+            "8: {close:?} has another's state"
+        );
+        let may_be_lost = history.last_fault.is_some() || self.case.overwrites_a_status();
+        ensure!(may_be_lost || close.given == last, "8: {close:?} lacks the last state {last:?}");
+        Ok(())
+    }
+
+    /// Takes in the statuses after a write.
+    pub fn read_statuses(&mut self, world: &World, history: &History) -> Verdict {
+        let mut holders = HashMap::<Name, usize>::new();
+        for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
+            for group in &cgu.status.tranche.actions {
+                let clusters =
+                    group.clusters.iter().cloned().map(Some).chain(group.clusters.is_empty().then_some(None));
+                for (cluster, (plugin, state)) in itertools::iproduct!(clusters, &group.state) {
+                    self.stored.insert((key.name.clone(), plugin.clone(), cluster), state.parse().unwrap());
+                }
+                for claim in group.claims.iter().filter(|_| group.outcome != "removed") {
+                    *holders.entry(claim.clone()).or_default() += group.clusters.len();
+                }
+            }
+        }
+        for (claim, places) in self.claims() {
+            let [before, now] = [&self.holders, &holders].map(|holders| holders.get(&claim).copied().unwrap_or(0));
+            // Only a lease can keep a dead engine's last write from landing after its successor has read the hub.
+            let is_excused = now <= before || history.may_hear_from_the_dead(world.now());
+            ensure!(now <= places || is_excused, "claims: {now} clusters hold the {places} places of {claim}");
+        }
+        self.holders = holders;
+        Ok(())
+    }
+
+    fn claims(&self) -> Vec<(Name, usize)> {
+        let plugins = self.case.plugins.iter().enumerate();
+        plugins
+            .filter_map(|(number, it)| Some((format!("{}/hub", plugin_name(number)).into(), it.places? as usize)))
+            .collect()
+    }
+
+    pub fn check_happening(&self, world: &World, what: &What) -> Verdict {
+        use Point::*;
+        match what {
+            What::Batch { cgu, .. } => self.require(&cgu.name, None, &[RolloutGate, BatchGate]),
+            What::Enforced { cgu, cluster, .. } => {
+                let status = &world.cgus()[cgu].status;
+                let own = status.tranche.actions.iter().filter(|group| group.clusters.contains(cluster));
+                let has_places = own.map(|group| group.claims.len()).sum::<usize>() == self.claims().len();
+                let has_ended = status.clusters.iter().any(|result| result.name == *cluster);
+                ensure!(has_places || has_ended, "claims: {cgu} enforced {cluster} without its places");
+                self.require(&cgu.name, None, &[RolloutStart])?;
+                self.require(&cgu.name, Some(cluster), &[BeforeEnable, ClusterGate, ClusterStart])
+            }
+            What::Condition { cgu, condition } if condition.type_ == "Succeeded" && condition.status == Truth::True => {
+                let mut planned = world.cgus()[cgu].status.remediation_plan.iter().flatten();
+                planned.try_for_each(|cluster| self.require(&cgu.name, Some(cluster), &[CompletionGate, ClusterClose]))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that every plugin has agreed at each of these points.
+    fn require(&self, cgu: &Name, cluster: Option<&Name>, points: &[Point]) -> Verdict {
+        for (number, point) in itertools::iproduct!(0..self.case.plugins.len(), points) {
+            let wanted = (cgu.clone(), plugin_name(number), cluster.cloned());
+            let has_agreed = self.past.iter().any(|it| it.agreed && it.point == *point && subject(it) == wanted);
+            ensure!(has_agreed, "2: {wanted:?} went on without agreement at {}", point.name());
+        }
+        Ok(())
+    }
+
+    /// Checks a world in which nothing more can happen.
+    pub fn check_end(&self) -> Verdict {
+        let mut open = HashMap::new();
+        for entry in &self.past {
+            match entry.point {
+                Point::RolloutStart | Point::BeforeEnable | Point::ClusterStart => open.insert(subject(entry), entry),
+                Point::RolloutEnd | Point::ClusterClose => open.remove(&subject(entry)),
+                _ => None,
+            };
+        }
+        let first = open.into_values().min_by_key(|entry| entry.at);
+        ensure!(first.is_none(), "8: {first:?} was never closed");
+        ensure!(self.holders.is_empty(), "claims: {:?} are still held", self.holders);
+        Ok(())
+    }
+}
