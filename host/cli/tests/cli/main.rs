@@ -3,6 +3,7 @@
 mod examples;
 mod input;
 mod output;
+mod outside;
 mod plugin;
 mod scenario;
 
