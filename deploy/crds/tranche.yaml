@@ -613,6 +613,24 @@ spec:
                           type: string
                         description: "The plugins in use, each with the digest of its component. A built-in one has none: it follows Tranche."
                         type: object
+                      settings:
+                        description: The settings that the spec gave them.
+                        items:
+                          description: A rollout's use of a Plugin.
+                          properties:
+                            name:
+                              description: The Plugin's name.
+                              type: string
+                            settings:
+                              description: >-
+                                Settings that replace the Plugin's own. Only those that the Plugin lists as
+                                overridable may be given.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          type: object
+                        type: array
                     type: object
                   waiting:
                     description: What the rollout is waiting for, other than clusters at work.
