@@ -7,4 +7,5 @@ mod harness;
 mod plugins;
 mod recovery;
 mod rollouts;
+mod silence_alarms;
 mod startup;

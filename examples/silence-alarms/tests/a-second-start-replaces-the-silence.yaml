@@ -1,0 +1,3 @@
+point: cluster-start
+manifests: [../example/rollout.yaml, replies/silenced.yaml]
+clusters: [east]

@@ -1,0 +1,2 @@
+point: cluster-close
+manifests: [../example/rollout.yaml, replies/down-for-west.yaml]
