@@ -1,5 +1,7 @@
 //! The golden timelines of `examples/`.
 
+use std::process::Command;
+
 use crate::{ROOT, simulate_in};
 
 fn play(args: &str, code: i32) -> String {
@@ -32,4 +34,33 @@ fn the_json_report_keeps_its_shape() {
 fn a_large_fleet_reads_on_one_screen() {
     let cgu = crate::selecting("{}").replace("maxConcurrency: 1", "maxConcurrency: 100").replace("60", "180");
     insta::assert_snapshot!(crate::simulate(cgu, "--clusters 300 --takes 25m-45m --never 2%").stdout);
+}
+
+#[test]
+fn the_silence_example_lifts_its_silences_after_a_success_and_a_timeout() {
+    let timeline = play("silence-alarms/plugin.yaml examples/silence-alarms/example", 1);
+    for (at, id) in [("35:00", "silence-1"), ("1:00:00", "silence-2")] {
+        let lifted = format!("{at}  silence-alarms sent DELETE alertmanager /api/v2/silence/{id}: 200");
+        assert!(timeline.contains(&lifted), "{timeline}");
+    }
+}
+
+#[test]
+fn the_silence_example_passes_its_golden_cases() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
+    command
+        .args(["plugin", "test", "--component", "plugin.wasm"])
+        .current_dir(format!("{ROOT}/examples/silence-alarms"));
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+#[test]
+fn paused_workers_are_resumed_even_on_a_site_that_timed_out() {
+    insta::assert_snapshot!(play("pause-worker-pools", 1));
+}
+
+#[test]
+fn only_the_site_that_failed_is_rolled_back() {
+    insta::assert_snapshot!(play("roll-back-failures", 1));
 }
