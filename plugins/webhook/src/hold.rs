@@ -27,7 +27,7 @@ impl Start {
 
 #[derive(Serialize)]
 pub struct Question<'a> {
-    key: String,
+    key: &'a str,
     start: Start,
     #[serde(skip_serializing_if = "Option::is_none")]
     batch: Option<u32>,
@@ -37,9 +37,7 @@ pub struct Question<'a> {
 
 impl<'a> Question<'a> {
     pub fn new(start: Start, batch: Option<u32>, subject: &'a Subject) -> Self {
-        // The host's key is the same for every batch, and a system that remembers its answers would allow them all.
-        let key = batch.map_or(subject.key.clone(), |batch| format!("{}/{batch}", subject.key));
-        Question { key, start, batch, cluster: subject.cluster.as_deref() }
+        Question { key: &subject.key, start, batch, cluster: subject.cluster.as_deref() }
     }
 }
 
@@ -137,9 +135,9 @@ mod tests {
     }
 
     #[test]
-    fn each_batch_has_a_key_of_its_own() {
+    fn a_question_about_a_batch_has_its_number_and_no_cluster() {
         let subject = Subject { key: "k".into(), ..Subject::default() };
         let question = Question::new(Start::Batch, Some(2), &subject);
-        assert_eq!(json!(question), json!({ "key": "k/2", "start": "batch", "batch": 2 }));
+        assert_eq!(json!(question), json!({ "key": "k", "start": "batch", "batch": 2 }));
     }
 }
