@@ -6,6 +6,7 @@
 mod admission;
 mod agenda;
 mod controller;
+mod edits;
 mod enforcement;
 mod faults;
 mod granted;
@@ -35,10 +36,10 @@ use controller::Controller;
 use enforcement::Enforcement;
 use faults::Dice;
 use propagator::Propagator;
-use server::{Part, Server};
+use server::Server;
 use views::Viewer;
 
-use crate::outside::{Amendment, FakeOutside};
+use crate::outside::FakeOutside;
 
 pub(crate) use admission::refusal;
 pub use faults::{Fault, Faults};
@@ -282,42 +283,6 @@ impl World {
         }
         self.spread_writes(false);
         Ok(Step::Other)
-    }
-
-    fn edit(&mut self, edit: Edit) {
-        let (now, hub) = (self.hub.time(), &mut self.hub);
-        let server = &mut hub.server;
-        let (refusal, verb, kind, key) = match edit {
-            Edit::Create(kind, object) => {
-                (server.create(kind, object.clone(), now).err(), "created", kind, key_of(&object))
-            }
-            Edit::Patch(kind, key, patch) => (server.patch(kind, &key, Part::Main, &patch).err(), "patched", kind, key),
-            Edit::PatchStatus(kind, key, patch) => {
-                (server.patch(kind, &key, Part::Status, &patch).err(), "patched", kind, key)
-            }
-            Edit::Delete(kind, key) => (server.delete(kind, &key, None, now).err(), "deleted", kind, key),
-            Edit::Other(kind, key, change) => return self.edit_other(kind, key, &change),
-            Edit::Bind(policy, binding) => return self.propagator.rebind(hub, policy, binding),
-            Edit::Drift { cluster, policy, compliant } => {
-                return self.propagator.drift(hub, &cluster, &policy, compliant);
-            }
-            Edit::Restart(downtime) => return self.controller.crash(hub, downtime),
-        };
-        hub.note(What::Edited { kind: kind.resource().kind, key, verb, refusal: refusal.map(|error| error.message) });
-    }
-
-    fn edit_other(&mut self, kind: GroupKind, key: Key, change: &Amendment) {
-        let verb = match change {
-            Amendment::Apply(_) => "applied",
-            Amendment::Merge(_) | Amendment::Patch(_) => "patched",
-            Amendment::Delete => "deleted",
-        };
-        let refusal = self.hub.amend(&kind, &key, change).err().map(|error| error.message);
-        let is_made = refusal.is_none();
-        self.hub.note(What::Edited { kind: kind.kind.clone(), key: key.clone(), verb, refusal });
-        if is_made {
-            self.hub.note_if_gone(&kind, &key);
-        }
     }
 
     fn spread_writes(&mut self, by_engine: bool) {
