@@ -23,7 +23,7 @@ pub fn build(folder: &Path, output: &Path) -> Result<Vec<u8>, BuildError> {
     let module = GO.output(folder, |go| go.args(["list", "-m"]))?;
     let packages = [format!("--pkg-name={module}/bindings"), format!("--export-pkg-name={module}")];
     BINDGEN
-        .run(folder, |bindgen| bindgen.args(["go", "wit", "--world", WORLD, "--out-dir=bindings"]).args(packages))?;
+        .output(folder, |bindgen| bindgen.args(["go", "wit", "--world", WORLD, "--out-dir=bindings"]).args(packages))?;
     // The bindings reach into Go's runtime, and `-mod=mod` writes the `go.sum` that a new plugin lacks.
     let flags = ["-mod=mod", "-trimpath", "-buildmode=c-shared", "-ldflags=-checklinkname=0 -s -w"];
     let platform = [("GOOS", "wasip1"), ("GOARCH", "wasm")];

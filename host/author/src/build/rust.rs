@@ -1,6 +1,6 @@
 //! Rust: cargo builds a core module that carries its WIT.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use serde::Deserialize;
 use wit_component::ComponentEncoder;
@@ -26,7 +26,7 @@ pub fn build(folder: &Path) -> Result<Vec<u8>, BuildError> {
     }
     // The target folder may be anywhere, so cargo is asked where the module went. It comes after its dependencies.
     let arguments = ["build", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"];
-    let messages = CARGO.output(folder, |cargo| cargo.args(arguments))?;
+    let messages = CARGO.output(folder, |cargo| cargo.args(arguments).stderr(io::stderr()))?;
     let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
     let module = artifacts.flat_map(|artifact| artifact.filenames).rfind(|name| name.ends_with(".wasm"));
     let module = read(Path::new(&module.ok_or(BuildError::NoModule)?))?;

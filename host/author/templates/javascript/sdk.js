@@ -10,7 +10,7 @@ export function settings() {
 }
 
 /**
- * Wraps a hook. A string that it throws is its error, and any other exception shows its message and line.
+ * Wraps a hook. What it throws is its error, and an exception shows its message and line.
  * @template {unknown[]} Arguments
  * @template Answer
  * @param {(...given: Arguments) => Answer} body
@@ -21,9 +21,11 @@ export function hook(body) {
     try {
       return body(...given);
     } catch (thrown) {
-      if (!(thrown instanceof Error)) throw String(thrown);
-      log.panicked(`${thrown} ${thrown.stack?.split("\n")[0]?.trim()}`);
-      throw thrown;
+      const line = thrown instanceof Error ? thrown.stack?.split("\n")[0]?.trim() : undefined;
+      const message = line ? `${thrown} ${line}` : String(thrown);
+      // A function that has no error in the contract, such as `describe`, traps instead.
+      log.panicked(message);
+      throw message;
     }
   };
 }
