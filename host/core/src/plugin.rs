@@ -200,6 +200,11 @@ impl Installed {
         self.spec.is_ok() && self.state() == ManagementState::Managed
     }
 
+    /// Whether these terms still have settings that the spec has replaced, as they do until the spec loads.
+    pub fn has_outgrown(&self, terms: &Terms) -> bool {
+        self.is_managed() && self.spec.as_ref().is_ok_and(|spec| spec.settings != terms.settings)
+    }
+
     /// What the spec says of looking after it.
     pub fn state(&self) -> ManagementState {
         self.spec.as_ref().map_or(ManagementState::Managed, |spec| spec.management_state)

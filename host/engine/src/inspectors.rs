@@ -65,7 +65,11 @@ impl Engine {
         };
         (inspector.reads, inspector.again) = (Some(std::mem::take(&mut returned.reads)), returned.ask_again);
         let before = inspector.last.as_ref().map_or(&stored.status.findings, |last| &last.findings);
-        let judged = inspection::judge(terms, returned, before, now);
+        let mut judged = inspection::judge(terms, returned, before, now);
+        // One edit may grant a remedy and narrow the settings. The grant counts at once, and the settings do not.
+        if self.cache.hub.plugins.get(&name).is_some_and(|installed| installed.has_outgrown(terms)) {
+            judged.iter_mut().for_each(|inspection| inspection.remedies.clear());
+        }
         inspector.failures = if judged.is_ok() { 0 } else { inspector.failures + 1 };
         inspector.rested_at = Some(now + REST.max(Backoff::PLUGIN.after(inspector.failures, &name)));
         match &judged {
