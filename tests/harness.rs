@@ -23,7 +23,7 @@ use std::{
 pub use controller::Controller;
 pub use fleet::Fleet;
 pub use hub::{Hub, our_crds};
-pub use objects::{History, version};
+pub use objects::{History, Objects, version};
 pub use plugin::Plugin;
 pub use process::Folder;
 pub use registry::{Registry, Signer};

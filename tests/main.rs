@@ -9,3 +9,4 @@ mod recovery;
 mod rollouts;
 mod silence_alarms;
 mod startup;
+mod teardown;

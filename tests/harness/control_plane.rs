@@ -18,8 +18,9 @@ use super::{
     until,
 };
 
-/// A Kubernetes API with nothing behind it: no controllers, and so no garbage collection.
+/// A Kubernetes API with no garbage collection, and no other controller unless a test starts it.
 pub struct ControlPlane {
+    namespace_controller: Option<Process>,
     api_server: Option<Process>,
     etcd: Process,
     etcd_url: String,
@@ -35,7 +36,8 @@ impl ControlPlane {
         etcd.arg("--data-dir").arg(folder.join("etcd")).args(["--unsafe-no-fsync", "--listen-peer-urls", &peer_url]);
         etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url]);
         let etcd = Process::start(&mut etcd, &folder.join("etcd.log"));
-        let mut plane = ControlPlane { api_server: None, etcd, etcd_url, port: free_port(), folder };
+        let mut plane =
+            ControlPlane { namespace_controller: None, api_server: None, etcd, etcd_url, port: free_port(), folder };
         plane.write_credentials();
         plane.start_api_server();
         plane
@@ -88,6 +90,15 @@ impl ControlPlane {
             block_on(self.client()?.request_text(http::Request::get("/readyz").body(vec![]).unwrap())).ok()
         });
         self.api_server = Some(api_server);
+    }
+
+    /// From now on, a namespace that is deleted is emptied and then goes.
+    pub fn start_namespace_controller(&mut self) {
+        let mut command = program("kube-controller-manager");
+        command.arg("--kubeconfig").arg(self.kubeconfig());
+        command.args(["--controllers=namespace-controller", "--leader-elect=false", "--secure-port=0"]);
+        let log = self.folder.join("kube-controller-manager.log");
+        self.namespace_controller = Some(Process::start(&mut command, &log));
     }
 
     fn write_credentials(&self) {

@@ -66,16 +66,13 @@ impl Hub {
         self.controller.as_ref().map(Controller::log)
     }
 
-    /// The CRDs of OCM and ACM: the upstream ones if they lie beside the repository, else minimal ones.
+    /// The CRDs of OCM and ACM.
     pub fn foreign_crds() -> Vec<Value> {
-        // cargo runs these tests in host/cli.
-        let upstream = Path::new("../../../shared/crds/hub");
-        let minimal: Vec<Value> = serde_saphyr::from_multiple(include_str!("foreign-crds.yaml")).unwrap();
-        if !upstream.exists() {
-            return minimal;
-        }
-        let file = |crd: &Value| upstream.join(format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap()));
-        minimal.iter().map(|crd| serde_saphyr::from_str(&fs::read_to_string(file(crd)).unwrap()).unwrap()).collect()
+        upstream_or_minimal("hub", include_str!("foreign-crds.yaml"))
+    }
+
+    pub fn metal3_crds() -> Vec<Value> {
+        upstream_or_minimal("neighbours", include_str!("metal3-crds.yaml"))
     }
 
     /// Installs or replaces CRDs, and waits until they are served.
@@ -124,6 +121,18 @@ impl Hub {
         let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
         Objects::new(self.client.clone(), resource, namespace)
     }
+}
+
+/// The upstream CRDs of these kinds if they lie beside the repository, else the minimal ones.
+fn upstream_or_minimal(folder: &str, minimal: &str) -> Vec<Value> {
+    // cargo runs these tests in host/cli.
+    let upstream = Path::new("../../../shared/crds").join(folder);
+    let minimal: Vec<Value> = serde_saphyr::from_multiple(minimal).unwrap();
+    if !upstream.exists() {
+        return minimal;
+    }
+    let file = |crd: &Value| upstream.join(format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap()));
+    minimal.iter().map(|crd| serde_saphyr::from_str(&fs::read_to_string(file(crd)).unwrap()).unwrap()).collect()
 }
 
 /// What `tranche crds` prints. The ClusterGroupUpgrade's is first.

@@ -4,6 +4,7 @@ mod crds;
 mod plugin;
 mod run;
 mod simulate;
+mod teardown;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,8 @@ enum Command {
     Simulate(simulate::Args),
     /// Make, build, try, test and publish plugins
     Plugin(plugin::Args),
+    /// Say why sites that are being deleted do not go, and what to do
+    Teardown(teardown::Args),
     /// Print Tranche's CustomResourceDefinitions as YAML
     Crds,
 }
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Simulate(args) => simulate::run(args),
         Command::Plugin(args) => plugin::run(args),
+        Command::Teardown(args) => teardown::run(args),
         Command::Crds => crds::run(),
     };
     outcome.unwrap_or_else(|error| {

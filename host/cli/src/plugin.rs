@@ -107,7 +107,7 @@ fn printable_lines(text: &str) -> String {
     text.lines().map(printable).join("\n")
 }
 
-fn print(text: &str) -> anyhow::Result<()> {
+pub fn print(text: &str) -> anyhow::Result<()> {
     match writeln!(anstream::stdout(), "{text}") {
         // A reader such as `head` may stop early.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print"),

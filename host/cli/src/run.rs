@@ -18,12 +18,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(clap::Args)]
 #[command(after_help = "Logs go to stderr. Set RUST_LOG=tranche=debug for more.")]
 pub struct Args {
-    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use [default: its current one]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    #[command(flatten)]
+    hub: HubArgs,
     /// Where to keep plugins' components for when their source is down [default: $XDG_CACHE_HOME/tranche/plugins, or
     /// ~/.cache/tranche/plugins]
     #[arg(long, value_name = "FOLDER")]
@@ -34,6 +30,16 @@ pub struct Args {
     /// The longest that a rollout waits for its clusters to settle
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Config::default().settle_limit))]
     settle_limit: humantime::Duration,
+}
+
+#[derive(clap::Args)]
+pub struct HubArgs {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
 }
 
 /// Runs the controller until SIGINT or SIGTERM.
@@ -54,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 async fn serve(args: Args) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let client = tranche_hub::connect(args.kubeconfig.as_deref(), args.context).await?;
+    let client = tranche_hub::connect(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
     let sandbox = Sandbox::new().context("cannot start the plugin sandbox")?;
     let config = Config {
         instance: hostname::get().context("cannot read the host name")?.to_string_lossy().into(),

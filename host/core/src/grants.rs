@@ -142,7 +142,9 @@ pub fn redact(kind: &GroupKind, mut object: Value) -> Value {
         "deletionTimestamp",
     ];
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return Value::Null };
-    metadata.remove("managedFields");
+    let writes = metadata.get_mut("managedFields").and_then(Value::as_array_mut).into_iter().flatten();
+    // Who wrote, and when, is all the memory that an inspect hook has. The lists of fields are only bulk.
+    writes.filter_map(Value::as_object_mut).for_each(|write| drop(write.remove("fieldsV1")));
     if !is_secret(kind) {
         return object;
     }

@@ -36,6 +36,11 @@ pub struct HubPage {
     pub next: Option<String>,
 }
 
+/// The error of a read of a kind that the hub lacks. Its wording is part of the contract with plugins.
+pub fn unserved(kind: &GroupKind) -> String {
+    format!("the hub does not serve {kind}")
+}
+
 /// An HTTP request to a named endpoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HttpRequest {

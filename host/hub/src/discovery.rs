@@ -11,6 +11,7 @@ use kube::Client;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use tranche_api::{Resource, labels, plugin::GroupKind};
+use tranche_core::outside::unserved;
 use tranche_engine::RequestError;
 
 use crate::http::{self, DEADLINE, NOT_FOUND};
@@ -41,11 +42,7 @@ impl Discovery {
                 return Ok(resource);
             }
         }
-        Err(RequestError {
-            code: Some(NOT_FOUND),
-            message: format!("the hub does not serve {kind}"),
-            retry_after: None,
-        })
+        Err(RequestError { code: Some(NOT_FOUND), message: unserved(kind), retry_after: None })
     }
 
     /// Forgets a kind if this error suggests that it has moved or gone.

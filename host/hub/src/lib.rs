@@ -19,6 +19,7 @@ mod watch;
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use kube::Client;
+use tranche_core::outside::Outside;
 use tranche_sandbox::Sandbox;
 
 use crate::outside::World;
@@ -42,4 +43,9 @@ pub async fn run(client: Client, sandbox: Sandbox, config: Config, cache_folder:
             never = pump::run(&client, &sandbox, &world, config.clone()) => return never,
         }
     }
+}
+
+/// What a plugin reaches under [`run`], for a call that is made without the engine. It cannot write to the hub.
+pub fn outside(client: &Client, cache_folder: PathBuf) -> Arc<dyn Outside> {
+    Arc::new(World::new(client, cache_folder))
 }

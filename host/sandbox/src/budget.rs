@@ -1,6 +1,6 @@
 //! What one call has left of its memory, output, host calls and requests.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tranche_api::plugin::Limits;
 use tranche_core::hook::Failure;
@@ -30,6 +30,7 @@ pub struct Usage {
 
 pub struct Budget {
     limits: Limits,
+    began: Instant,
     memory_left: usize,
     output_left: usize,
     calls_left: u32,
@@ -40,6 +41,7 @@ impl Budget {
     pub fn new(limits: &Limits) -> Budget {
         Budget {
             limits: limits.clone(),
+            began: Instant::now(),
             memory_left: (limits.memory_mib as usize).saturating_mul(1 << 20),
             output_left: (limits.output_kib as usize).saturating_mul(1 << 10),
             calls_left: MAX_HOST_CALLS,
@@ -64,6 +66,14 @@ impl Budget {
 
     pub fn output_left(&self) -> usize {
         self.output_left
+    }
+
+    pub fn millis_left(&self) -> u32 {
+        self.limits.time_millis.saturating_sub(self.began.elapsed().as_millis().try_into().unwrap_or(u32::MAX))
+    }
+
+    pub fn requests_left(&self) -> u32 {
+        self.requests_left
     }
 
     pub fn spend_call(&mut self) -> Result<(), Failure> {

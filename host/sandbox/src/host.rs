@@ -149,6 +149,16 @@ impl context::Host for Host {
         self.ask_again = Some(self.ask_again.map_or(at, |earlier| earlier.min(at)));
         Ok(())
     }
+
+    fn millis_left(&mut self) -> Result<u32> {
+        self.budget.spend_call()?;
+        Ok(self.budget.millis_left())
+    }
+
+    fn requests_left(&mut self) -> Result<u32> {
+        self.budget.spend_call()?;
+        Ok(self.budget.requests_left())
+    }
 }
 
 impl clusters::Host for Host {

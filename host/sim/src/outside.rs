@@ -126,7 +126,7 @@ impl FakeOutside {
     }
 
     pub(crate) fn check_served(&self, kind: &GroupKind) -> Result<(), String> {
-        if self.fakes.unserved.contains(kind) { Err(format!("the hub does not serve {kind}")) } else { Ok(()) }
+        if self.fakes.unserved.contains(kind) { Err(tranche_core::outside::unserved(kind)) } else { Ok(()) }
     }
 
     pub(crate) fn objects(&self) -> MutexGuard<'_, Objects> {

@@ -48,11 +48,20 @@ pub struct Progress {
     pub deadline: Option<Time>,
 }
 
+/// What a call has left of its limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    /// Wall time.
+    pub time: Duration,
+    /// HTTP requests and hub reads.
+    pub requests: u32,
+}
+
 /// The rollout that a call is about.
 pub mod context {
     use serde::de::DeserializeOwned;
 
-    use super::{Progress, Time, wit::context as wit};
+    use super::{Allowance, Duration, Progress, Time, wit::context as wit};
     use crate::{Grants, Result};
 
     /// The time, which stands still during a call and is virtual in the simulator.
@@ -103,6 +112,11 @@ pub mod context {
     /// Has the same question asked again at this time. Of several, the earliest counts.
     pub fn ask_again(at: Time) {
         wit::ask_again(at.unix_millis);
+    }
+
+    /// What the call has left. To pass a limit ends it with no answer, so a plugin with much to read stops before.
+    pub fn allowance() -> Allowance {
+        Allowance { time: Duration::from_millis(wit::millis_left().into()), requests: wit::requests_left() }
     }
 }
 

@@ -2,12 +2,12 @@
 //!
 //! A kind is written `Kind` or `Kind.group`. A plugin is asked again when something that it read changes.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Result, bindings::base::tranche::plugin::hub as wit};
+use crate::{Error, Result, bindings::base::tranche::plugin::hub as wit};
 
 /// A hub object. Of a Secret there is only the metadata, without annotations.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -38,6 +38,17 @@ pub struct Meta {
     pub finalizers: Vec<String>,
     pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
+    pub managed_fields: Vec<Write>,
+}
+
+/// One of an object's `managedFields`, without the fields: who last set any, and when. A Secret shows none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs, reason = "each is the Kubernetes field of that name")]
+pub struct Write {
+    pub manager: String,
+    pub subresource: String,
+    pub time: Option<String>,
 }
 
 /// One of an object's `ownerReferences`.
@@ -52,9 +63,24 @@ pub struct Owner {
     pub controller: bool,
 }
 
+/// The error of a read of a kind that the hub does not have. Test for it with `error.is::<Unserved>()`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unserved {
+    /// The kind, as it was asked for.
+    pub kind: String,
+}
+
+impl fmt::Display for Unserved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the hub does not serve {}", self.kind)
+    }
+}
+
+impl std::error::Error for Unserved {}
+
 /// One object; `None` if it does not exist. The namespace of a cluster-scoped one is empty.
 pub fn get<T: DeserializeOwned>(kind: &str, namespace: &str, name: &str) -> Result<Option<Object<T>>> {
-    wit::get(kind, namespace, name)?.map(|json| parse(kind, &json)).transpose()
+    wit::get(kind, namespace, name).map_err(|error| typed(kind, error))?.map(|json| parse(kind, &json)).transpose()
 }
 
 /// Which objects to list.
@@ -93,7 +119,7 @@ impl Query {
 
     /// The first page, or the one that an earlier page's `next` stands for.
     pub fn page<T: DeserializeOwned>(&self, after: Option<&str>) -> Result<Page<T>> {
-        let wit::Page { objects, next } = wit::list_page(&self.0, after)?;
+        let wit::Page { objects, next } = wit::list_page(&self.0, after).map_err(|error| typed(&self.0.kind, error))?;
         Ok(Page { objects: objects.iter().map(|json| parse(&self.0.kind, json)).collect::<Result<_>>()?, next })
     }
 
@@ -107,6 +133,11 @@ impl Query {
         }
         Ok(objects)
     }
+}
+
+fn typed(kind: &str, error: String) -> Error {
+    let unserved = Unserved { kind: kind.into() };
+    if error == unserved.to_string() { unserved.into() } else { error.into() }
 }
 
 fn parse<T: DeserializeOwned>(kind: &str, json: &str) -> Result<Object<T>> {

@@ -42,7 +42,7 @@ pub mod spokes;
 pub use gate::{Claim, Decision, Gate, Passage};
 pub use grants::Grants;
 pub use hooks::{Action, Condition, Problem, Reply, Report, Select, Selection, Subject, Validate, Verdict};
-pub use host::{Progress, Time, clusters, context, effects, events, log};
+pub use host::{Allowance, Progress, Time, clusters, context, effects, events, log};
 pub use inspect::{Finding, Inspect, Inspection, Remedy};
 pub use names::{Outcome, Point};
 pub use plugin::{Metadata, Plugin};

@@ -26,6 +26,11 @@ fn a_blocked_rollout_runs_no_action_and_keeps_its_whole_timeout() {
 }
 
 #[test]
+fn a_stuck_teardown_is_diagnosed_and_then_mended_in_the_safe_order() {
+    insta::assert_snapshot!(play("stuck-teardown-is-mended", 0));
+}
+
+#[test]
 fn the_json_report_keeps_its_shape() {
     insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
 }

@@ -33,6 +33,11 @@ async fn each_builtin_describes_itself() {
         described.push((component.points, serde_json::to_value(component.wants).unwrap(), component.batch_size));
     }
     let metadata_points = vec![Point::Validate, Point::BeforeEnable, Point::ClusterClose];
+    let everywhere = json!([
+        { "kind": "Namespace", "namespaces": ["*"] },
+        { "group": "metal3.io", "kind": "BareMetalHost", "namespaces": ["*"] },
+        { "kind": "Secret", "namespaces": ["*"] },
+    ]);
     let checks = [Point::Validate, Point::RolloutGate, Point::BatchGate, Point::ClusterGate];
     let webhook_points =
         [&checks[..], &[Point::RolloutStart, Point::ClusterStart, Point::ClusterClose, Point::RolloutEnd]].concat();
@@ -40,6 +45,7 @@ async fn each_builtin_describes_itself() {
         (metadata_points, json!({ "labels": [""], "annotations": [""] }), 500),
         (vec![Point::Select], json!({ "addClusters": true }), 100),
         (vec![Point::Report], json!({ "conditions": true }), 100),
+        (vec![Point::Validate, Point::Inspect], json!({ "events": true, "hubReads": everywhere }), 100),
         (
             webhook_points,
             json!({ "events": true, "http": [{ "name": "webhook", "url": "", "methods": ["POST"] }] }),

@@ -95,7 +95,8 @@ async fn a_source_names_exactly_one_thing_that_exists() {
     assert_eq!(refusal(both).await, "spec.source has builtin and file: keep one");
     assert_eq!(
         refusal(builtin("progres")).await,
-        "there is no built-in plugin \"progres\": use one of cluster-metadata, cluster-selector, progress, webhook"
+        "there is no built-in plugin \"progres\": use one of cluster-metadata, cluster-selector, progress, \
+         site-teardown, webhook"
     );
 }
 

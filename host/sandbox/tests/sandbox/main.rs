@@ -8,4 +8,5 @@ mod limits;
 mod loading;
 mod reach;
 mod support;
+mod teardown;
 mod world;

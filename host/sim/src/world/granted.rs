@@ -12,6 +12,7 @@ use tranche_engine::{Input, RequestError};
 use super::{
     Hub, What,
     server::{Part, Stored, Write},
+    timestamp,
 };
 use crate::outside::{Amendment, kind_of};
 
@@ -52,6 +53,7 @@ impl Hub {
         let (change, stored) = (Amendment::Patch(patch), known(kind).and_then(|kind| self.server.get(kind, key)));
         let Some(stored) = stored.cloned() else {
             self.amend(kind, key, &change)?;
+            self.record_write(kind, key);
             self.note_if_gone(kind, key);
             return Ok(());
         };
@@ -59,6 +61,17 @@ impl Hub {
         let new = change.applied_to(stored.json.clone(), self.time())?;
         let merge = json!({ "metadata": { "finalizers": new["metadata"]["finalizers"] }, "spec": new["spec"] });
         self.server.patch(stored.object.kind, key, Part::Main, &merge).map(drop)
+    }
+
+    /// Notes a remedy in `managedFields`, as an API server does. Plugins read there when they last acted.
+    fn record_write(&mut self, kind: &GroupKind, key: &Key) {
+        let ours = json!({ "manager": "tranche", "operation": "Update", "time": timestamp(self.time()) });
+        let mut objects = self.outside.objects();
+        let Some(mut object) = objects.get(kind, key).cloned() else { return };
+        let writes = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let others = writes.filter(|write| write["manager"] != ours["manager"]);
+        object["metadata"]["managedFields"] = others.chain([&ours]).cloned().collect();
+        objects.mirror(kind.clone(), key.clone(), Some(object));
     }
 
     pub(super) fn note_if_gone(&mut self, kind: &GroupKind, key: &Key) {
