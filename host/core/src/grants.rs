@@ -14,6 +14,9 @@ use crate::hook::{Change, Field, Fix, Remedy};
 /// Stands for every namespace in a list of them.
 pub const ALL_NAMESPACES: &str = "*";
 
+/// The longest value of an annotation.
+const MAX_ANNOTATION: usize = 64 << 10;
+
 /// Something that a plugin wants to do.
 #[derive(Clone, Copy, Debug)]
 pub enum Act<'a> {
@@ -50,6 +53,9 @@ pub enum Denial {
     /// Changing a cluster's `name` label would enforce policies on the wrong cluster, or on none.
     #[error("the label \"name\" cannot be changed, since Placements select clusters by it: use another key")]
     NameLabel,
+    /// An object's annotations hold 256 KiB together, so one that is too large would crowd the others out.
+    #[error("an annotation may have {} KiB: use a shorter value", MAX_ANNOTATION >> 10)]
+    HugeAnnotation,
     /// Secrets on spokes cannot be granted.
     #[error("Secrets on a spoke are never readable")]
     SpokeSecret,
@@ -191,6 +197,9 @@ fn check_change(grants: &Grants, Change { field, key, value }: &Change) -> Resul
         }
         Field::Annotation => {
             labels::check_annotation_key(key)?;
+            if value.as_ref().is_some_and(|value| value.len() > MAX_ANNOTATION) {
+                return Err(Denial::HugeAnnotation);
+            }
             require(covers(&grants.annotations, key), "annotations", || format!("the annotation {key:?}"))
         }
     }

@@ -34,7 +34,9 @@ pub struct Installed {
     /// How loading the spec's source has gone.
     pub load: Load,
     /// Components that are wanted by digest, or why their bytes cannot be had.
-    pub pinned: BTreeMap<Name, Result<Arc<Component>, String>>,
+    pub pinned: BTreeMap<Name, Result<Arc<Component>, Unavailable>>,
+    /// The settings that each replaced component last served with. The next one's may not fit it.
+    pub former_settings: BTreeMap<Name, Map<String, Value>>,
     /// The digest that served before this process started.
     pub inherited: Option<Name>,
     /// The last failure, while its calls have all been failing for some time.
@@ -141,10 +143,24 @@ fn grants_of(spec: &PluginSpec) -> Grants {
     Grants { conditions: spec.grants.conditions || spec.source.builtin.is_some(), ..spec.grants.clone() }
 }
 
+/// Whether a signature that `old` accepts may no longer do for `new`.
+fn demands_more(old: &PluginSpec, new: &PluginSpec) -> bool {
+    let [old, new] = [old, new].map(|spec| spec.source.oci.as_ref().map_or(&[][..], |oci| &oci.public_keys));
+    !new.is_empty() && (old.is_empty() || old.iter().any(|key| !new.contains(key)))
+}
+
 impl Installed {
     /// A plugin that has not been loaded yet.
     pub fn new(spec: Result<PluginSpec, String>) -> Installed {
-        Installed { spec, serving: None, load: Load::Pending, pinned: BTreeMap::new(), inherited: None, failing: None }
+        Installed {
+            spec,
+            serving: None,
+            load: Load::Pending,
+            pinned: BTreeMap::new(),
+            former_settings: BTreeMap::new(),
+            inherited: None,
+            failing: None,
+        }
     }
 
     /// One of [`DEFAULTS`]. It does only what the CGU's own fields say, so it may do all that they can say.
@@ -160,6 +176,12 @@ impl Installed {
 
     /// Takes a new spec. Grants and limits apply at once; the source and settings once they have loaded.
     pub fn amend(&mut self, spec: Result<PluginSpec, String>) {
+        if self.spec.as_ref().is_ok_and(|old| spec.as_ref().is_ok_and(|new| demands_more(old, new))) {
+            // What is loaded was verified against other keys. It serves again once it is fetched by digest and passes.
+            self.inherited = self.current().map(|component| component.digest.clone()).or(self.inherited.take());
+            self.serving = None;
+            self.pinned.clear();
+        }
         self.spec = spec;
         self.failing = None;
         self.load = if self.is_managed() { Load::Pending } else { Load::Done };
@@ -187,8 +209,12 @@ impl Installed {
         match result {
             Ok(component) => {
                 // Rollouts that started with the old component keep it.
-                let old = self.serving.replace((Arc::new(component), spec.settings.clone()));
-                self.pinned.extend(old.map(|(old, _)| (old.digest.clone(), Ok(old))));
+                let digest = component.digest.clone();
+                if let Some((old, settings)) = self.serving.replace((Arc::new(component), spec.settings.clone())) {
+                    self.former_settings.insert(old.digest.clone(), settings);
+                    self.pinned.insert(old.digest.clone(), Ok(old));
+                }
+                self.former_settings.retain(|former, _| *former != digest && self.pinned.contains_key(former));
                 (self.load, self.inherited) = (Load::Done, None);
             }
             Err(cause) => self.load = Load::Failed(cause),
@@ -210,9 +236,9 @@ impl Installed {
         self.spec.as_ref().map_or(ManagementState::Managed, |spec| spec.management_state)
     }
 
-    /// The digest to load in place of a source that fails or is not followed: the one that served before a restart.
+    /// The digest to load in place of a source that is slow, fails or is not followed: the one that served before a restart.
     pub fn fallback(&self) -> Option<&Name> {
-        self.inherited.as_ref().filter(|_| matches!(self.load, Load::Done | Load::Failed(_)))
+        self.inherited.as_ref().filter(|_| self.load != Load::Pending)
     }
 
     /// The component that a rollout starting now would get.
@@ -251,7 +277,9 @@ impl Installed {
             return Err(Unavailable::NotAllowed(namespace.clone()));
         }
         let (component, grants) = (self.component(user.pin)?, grants_of(spec));
-        let mut settings = self.serving.as_ref().map_or(&spec.settings, |(_, settings)| settings).clone();
+        let checked =
+            self.former_settings.get(&component.digest).or(self.serving.as_ref().map(|(_, settings)| settings));
+        let mut settings = checked.unwrap_or(&spec.settings).clone();
         for (key, value) in user.overrides.into_iter().flatten() {
             if spec.overridable.contains(key) {
                 settings.insert(key.clone(), value.clone());
@@ -275,9 +303,7 @@ impl Installed {
         match (pin.or(self.fallback()).map(|digest| (digest, self.pinned.get(digest))), &self.load) {
             (Some((_, Some(Ok(component)))), _) => Ok(component.clone()),
             (Some((_, None)), _) | (None, Load::Pending) => Err(Unavailable::Loading),
-            (Some((digest, Some(Err(cause)))), _) if pin.is_some() => {
-                Err(Unavailable::Gone { digest: digest.clone(), cause: cause.clone() })
-            }
+            (Some((_, Some(Err(cause)))), _) if pin.is_some() => Err(cause.clone()),
             (_, Load::Failed(cause)) => Err(Unavailable::Broken(cause.clone())),
             (_, Load::Done) => Err(Unavailable::SwitchedOff),
             (_, Load::Pending | Load::Slow) => Err(Unavailable::Slow),

@@ -13,6 +13,9 @@ use tranche_core::{
 
 use crate::{Engine, Ticket, Work, hooks::Batch};
 
+/// The most objects of one kind that are remembered as read.
+const MAX_NAMED: usize = 100_000;
+
 #[derive(Default)]
 pub(crate) struct Calls {
     by_plugin: BTreeMap<Name, Line>,
@@ -70,7 +73,14 @@ impl Calls {
     fn note_reads(&mut self, reads: &[Read]) {
         for read in reads {
             if let Read::Hub(kind, key) = read {
-                self.named.entry(kind.clone()).or_default().insert(key.clone());
+                let named = self.named.entry(kind.clone()).or_default();
+                if named.len() >= MAX_NAMED {
+                    // Starting afresh makes every answer that read this kind stale, so none is trusted wrongly.
+                    named.clear();
+                    self.changed.retain(|read, _| !matches!(read, Read::Hub(of, _) if of == kind));
+                    self.unwatched.extend(self.latest.map(|latest| (kind.clone(), latest)));
+                }
+                named.insert(key.clone());
             }
         }
         if self.is_idle() {
@@ -108,13 +118,12 @@ impl Engine {
 
     fn next_batch(&mut self, plugin: &Name) -> Option<(Key, Batch)> {
         let line = self.calls.by_plugin.get_mut(plugin)?;
+        // Each rollout backs off by itself, but thousands of them would still keep a failing plugin busy.
+        let is_failing = self.cache.hub.plugins.get(plugin).is_some_and(|installed| installed.failing.is_some());
         loop {
             let hooks = self.rollouts.get_mut(line.waiting.first()?).map(|rollout| &mut rollout.hooks);
-            if hooks
-                .as_ref()
-                .and_then(|hooks| hooks.terms(plugin))
-                .is_some_and(|t| line.running >= t.limits.concurrent_calls.max(1))
-            {
+            let most = hooks.as_ref().and_then(|hooks| hooks.terms(plugin)).map(|terms| terms.limits.concurrent_calls);
+            if most.is_some_and(|most| line.running >= if is_failing { 1 } else { most.max(1) }) {
                 return None;
             }
             let key = line.waiting.shift_remove_index(0)?;

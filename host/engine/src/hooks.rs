@@ -207,10 +207,11 @@ impl Hooks {
         // A grant that was revoked during the call is gone for its effects too.
         let terms = self.terms(&plugin);
         let is_in_service = terms.is_some();
-        let Ruling { each: judged, notices } = answers::judge(terms.unwrap_or(&batch.terms), &batch.asks, returned);
+        let Ruling { each: judged, notices, failure } =
+            answers::judge(terms.unwrap_or(&batch.terms), &batch.asks, returned);
         let (count, failed_together) = (batch.asks.len(), judged.is_err());
         let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
-        let failure = judged.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten().cloned();
+
         self.note_streak(now, &plugin, failure.is_some());
 
         let basis = Arc::new(Basis::new(call, &batch, reads));

@@ -40,6 +40,9 @@ use crate::{
     rollout::Rollout,
 };
 
+/// Past this many clusters, a rollout rests no longer between steps.
+const MAX_PACED: usize = 20_000;
+
 /// How an engine is set up.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -224,7 +227,7 @@ impl Engine {
         let timing = Timing { settle: self.config.settle, settle_limit: self.config.settle_limit };
         let pins = rollout.pins.clone();
         let (topics, wake) = rollout.step(now, timing, &self.cache.hub, &self.calls, &self.outbox);
-        rollout.rested_at = now + self.config.pace * i32::try_from(topics.len()).unwrap_or(i32::MAX);
+        rollout.rested_at = now + self.config.pace * topics.len().min(MAX_PACED) as i32;
         self.loader.untidy |= rollout.pins != pins;
         let pins = rollout.pins.clone();
         if rollout.is_spent() {

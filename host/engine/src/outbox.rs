@@ -66,15 +66,18 @@ pub(crate) struct Posted {
 
 /// The notices that have become Events. A hook that is asked again and says the same makes no second one.
 #[derive(Default)]
-pub(crate) struct Told(HashSet<u64>);
+pub(crate) struct Told(HashMap<Name, HashSet<u64>>);
 
 impl Told {
-    /// The most that are remembered. After that a plugin has had its say, and its notices are dropped.
+    /// The most that are remembered of one plugin. After that it has had its say, and its notices are dropped.
     const MOST: usize = 20_000;
 
     pub fn news(&mut self, plugin: &Name, mut notices: Vec<Notice>) -> Vec<Event> {
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
-        notices.retain(|notice| self.0.len() < Told::MOST && self.0.insert(hasher.hash_one((plugin, notice))));
+        if !notices.is_empty() {
+            let told = self.0.entry(plugin.clone()).or_default();
+            notices.retain(|notice| told.len() < Told::MOST && told.insert(hasher.hash_one(notice)));
+        }
         notices.into_iter().map(|notice| Event::notice(plugin, notice)).collect()
     }
 }

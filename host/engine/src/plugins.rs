@@ -13,7 +13,7 @@ use tranche_api::{
 use tranche_core::{
     hook::{Component, Failure},
     hub::Topic,
-    plugin::{self, DEFAULTS, Installed, Load},
+    plugin::{self, DEFAULTS, Installed, Load, Unavailable},
     rollout::Priority,
 };
 
@@ -67,8 +67,10 @@ impl Engine {
     }
 
     fn wish(&mut self, wish: Wish, now: Time) {
-        self.agenda.set(Task::Plugin(wish.0.clone()), now);
-        self.loader.wishes.entry(wish).or_default();
+        if !self.loader.wishes.contains_key(&wish) {
+            self.agenda.set(Task::Plugin(wish.0.clone()), now);
+            self.loader.wishes.insert(wish, Attempt::default());
+        }
     }
 
     /// Has a component loaded by its digest, unless it is there.
@@ -154,7 +156,10 @@ impl Engine {
             }
         }
         match pin {
-            Some(digest) => _ = installed.pinned.insert(digest, result.map(Arc::new)),
+            Some(digest) => {
+                let pinned = result.map(Arc::new).map_err(|cause| Unavailable::Gone { digest: digest.clone(), cause });
+                installed.pinned.insert(digest, pinned);
+            }
             None => installed.loaded(result),
         }
         self.announce(now, name);
@@ -168,6 +173,9 @@ impl Engine {
             Some(failure) => {
                 let streak =
                     self.loader.streaks.entry(name.clone()).or_insert(Streak { count: 0, first: now, last: now });
+                if now - streak.last >= FORGOTTEN {
+                    (streak.count, streak.first) = (0, now);
+                }
                 (streak.count, streak.last) = (streak.count.saturating_add(1), now);
                 let is_lasting = streak.count >= FAILING.0 && now - streak.first >= FAILING.1;
                 // The first cause stays, so that changing words cause no writes.
@@ -176,7 +184,7 @@ impl Engine {
         };
         if installed.failing != failing {
             installed.failing = failing;
-            self.agenda.set(Task::Plugin(name.clone()), now);
+            self.announce(now, name.clone());
         }
     }
 
@@ -209,15 +217,18 @@ impl Engine {
     fn pursue(&mut self, now: Time, wish: Wish) {
         let (name, pin) = wish.clone();
         let Some(&Attempt { out, not_before, .. }) = self.loader.wishes.get(&wish) else { return };
-        // The default plugins are built in, so their load can only be slow on a busy machine, and is worth no write.
-        let is_slow = pin.is_none()
-            && !DEFAULTS.contains(&name.as_str())
-            && self.has_come(now, out.map_or(now, |(_, since)| since) + SLOW, &name);
         let is_due = out.is_none() && not_before.is_none_or(|time| self.has_come(now, time, &name));
+        // The default plugins are built in, so their load can only be slow on a busy machine, and is worth no write.
+        let since =
+            out.map(|(_, since)| since).or(is_due.then_some(now)).filter(|_| !DEFAULTS.contains(&name.as_str()));
+        let is_slow = since.is_some_and(|since| self.has_come(now, since + SLOW, &name));
         let ticket = self.ticket();
         let Some(installed) = self.cache.hub.plugins.get_mut(&name) else { return };
-        if is_slow && installed.load == Load::Pending {
+        if is_slow && pin.is_none() && installed.load == Load::Pending {
             installed.load = Load::Slow;
+            self.announce(now, name);
+        } else if let Some(digest) = pin.clone().filter(|digest| is_slow && !installed.pinned.contains_key(digest)) {
+            installed.pinned.insert(digest, Err(Unavailable::Slow));
             self.announce(now, name);
         } else if let (Ok(spec), true) = (&installed.spec, is_due) {
             self.work.push(Work::Load(ticket, Box::new(spec.clone()), pin));

@@ -86,9 +86,15 @@ impl Sources {
                 "the digest {digest:?} is not sha256: and 64 lowercase hex digits"
             )));
         }
+        // Whatever has become of the source, cached bytes will do unless a signature is demanded.
+        if let Some(pin) = pin.filter(|_| source.oci.as_ref().is_none_or(|oci| oci.public_keys.is_empty()))
+            && let Some(bytes) = self.cache.component(pin).await
+        {
+            return Ok(Fetched { bytes, resolved: String::new() });
+        }
         let fetched = match (&source.builtin, &source.file, &source.config_map, &source.oci) {
-            (None, Some(path), None, None) => self.local(read_file(path), wanted, pin).await,
-            (None, None, Some(entry), None) => self.local(self.read_config_map(entry), wanted, pin).await,
+            (None, Some(path), None, None) => self.local(read_file(path), wanted).await,
+            (None, None, Some(entry), None) => self.local(self.read_config_map(entry), wanted).await,
             (None, None, None, Some(oci)) => match pin {
                 Some(pin) => self.pinned_artifact(oci, pin).await,
                 None => self.artifact(oci, wanted).await,
@@ -106,13 +112,7 @@ impl Sources {
         &self,
         read: impl Future<Output = Result<Vec<u8>, SourceError>>,
         wanted: Option<&str>,
-        pin: Option<&str>,
     ) -> Result<Fetched, SourceError> {
-        if let Some(pin) = pin
-            && let Some(bytes) = self.cache.component(pin).await
-        {
-            return Ok(Fetched { bytes, resolved: String::new() });
-        }
         let bytes = read.await?;
         let found = sha256(&bytes);
         if let Some(wanted) = wanted.filter(|&wanted| wanted != found) {
@@ -134,39 +134,28 @@ impl Sources {
 
     async fn artifact(&self, source: &OciSource, wanted: Option<&str>) -> Result<Fetched, SourceError> {
         let origin = Origin::new(&source.reference, &source.mirrors, &source.public_keys)?;
-        let key = format!("resolved {} {}", source.reference, source.mirrors.join(" "));
-        match origin.pull(&self.access(source).await?, wanted, Some(&self.cache)).await {
-            Ok((receipt, bytes)) => {
-                let resolved = origin.resolved(&receipt);
-                self.cache.put(&sha256(&bytes), bytes.clone()).await;
-                self.keep_receipt(&signed_key(&sha256(&bytes)), receipt.clone()).await;
-                self.keep_receipt(&key, receipt).await;
-                Ok(Fetched { bytes, resolved })
-            }
-            Err(error) if is_outage(&error) => {
-                let receipt = self.receipt(&key).await.filter(|receipt| origin.names(receipt));
-                let Some(fetched) = self.redeem(&origin, receipt, wanted).await else { return Err(error) };
-                tracing::warn!(reference = source.reference, %error, "using the cached plugin");
-                Ok(fetched)
-            }
-            Err(error) => Err(error),
-        }
+        let (receipt, bytes) = origin.pull(&self.access(source).await?, wanted, Some(&self.cache)).await?;
+        Ok(self.keep(&origin, receipt, bytes).await)
+    }
+
+    async fn keep(&self, origin: &Origin, receipt: Receipt, bytes: Vec<u8>) -> Fetched {
+        let (digest, resolved) = (sha256(&bytes), origin.resolved(&receipt));
+        self.cache.put(&digest, bytes.clone()).await;
+        self.keep_receipt(&signed_key(&digest), receipt).await;
+        Fetched { bytes, resolved }
     }
 
     async fn pinned_artifact(&self, source: &OciSource, pin: &str) -> Result<Fetched, SourceError> {
         let origin = Origin::new(&source.reference, &source.mirrors, &source.public_keys)?;
         if source.public_keys.is_empty() {
             let download = async { origin.pull_blob(&self.access(source).await?, pin).await };
-            return self.local(download, Some(pin), Some(pin)).await;
+            return self.local(download, Some(pin)).await;
         }
         if let Some(fetched) = self.redeem(&origin, self.receipt(&signed_key(pin)).await, Some(pin)).await {
             return Ok(fetched);
         }
         let (receipt, bytes) = origin.find_signed(&self.access(source).await?, pin).await?;
-        let resolved = origin.resolved(&receipt);
-        self.cache.put(pin, bytes.clone()).await;
-        self.keep_receipt(&signed_key(pin), receipt).await;
-        Ok(Fetched { bytes, resolved })
+        Ok(self.keep(&origin, receipt, bytes).await)
     }
 
     async fn access(&self, source: &OciSource) -> Result<Access, SourceError> {
@@ -198,11 +187,6 @@ impl Sources {
 /// The cache key of the receipt for a component, whichever reference it came by.
 fn signed_key(digest: &str) -> String {
     format!("receipt {digest}")
-}
-
-/// Whether a repository that did not answer might have had the artifact. One that answers is believed.
-fn is_outage(error: &SourceError) -> bool {
-    matches!(error, SourceError::Registries(faults) if faults.iter().any(|(_, fault)| fault.is_outage()))
 }
 
 async fn read_file(path: &str) -> Result<Vec<u8>, SourceError> {

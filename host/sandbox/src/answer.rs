@@ -161,8 +161,7 @@ pub fn time(millis: u64) -> Result<Time, Failure> {
 }
 
 fn name(given: String, host: &mut Host) -> Result<Name, Failure> {
-    host.budget.spend_output(&given)?;
-    Ok(given.into())
+    text(given, host).map(Name::from)
 }
 
 pub fn text(given: String, host: &mut Host) -> Result<String, Failure> {

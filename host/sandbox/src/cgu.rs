@@ -3,11 +3,12 @@
 use serde_json::{Map, Result, Value, to_value};
 use tranche_api::cgu::Cgu;
 
-/// Each part, and the field to take out of it, by its parent and its name. They hold plugins' settings and state.
-const PARTS: [(&str, &str, &str); 3] = [
-    ("metadata", "/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
-    ("spec", "", "plugins"),
-    ("status", "/tranche", "actions"),
+/// The fields to take out, each by its parent and its name. They hold plugins' settings and state.
+const HIDDEN: [(&str, &str); 4] = [
+    ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
+    ("/spec", "plugins"),
+    ("/status/tranche", "actions"),
+    ("/status/tranche/start", "settings"),
 ];
 
 /// The parts of a CGU that a call has asked for. The others are never serialised: a status can be a megabyte.
@@ -24,15 +25,16 @@ impl Parts {
     }
 
     pub fn json(&mut self, cgu: &Cgu, pointer: &str) -> Result<Option<String>> {
-        for (part, parent, hidden) in PARTS {
+        for part in ["metadata", "spec", "status"] {
             if covers(pointer, part) && self.0.get(part).is_none() {
-                let mut value = match part {
+                self.0[part] = match part {
                     "metadata" => to_value(&cgu.metadata),
                     "spec" => to_value(&cgu.spec),
                     _ => to_value(&cgu.status),
                 }?;
-                value.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(hidden));
-                self.0[part] = value;
+                for (parent, field) in HIDDEN {
+                    self.0.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(field));
+                }
             }
         }
         self.0.pointer(pointer).map(serde_json::to_string).transpose()

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tranche_api::{Labels, Name, Time, cluster::Cluster, condition::Truth, labels};
 use tranche_core::{
     grants::{self, Act},
-    hook::{Answer, Call, Change, Failure, Field, Notice, Read, Returned},
+    hook::{Answer, Call, Change, Failure, Field, Notice, Question, Read, Returned},
     outside::Outside,
 };
 use wasmtime::Result;
@@ -22,6 +22,15 @@ use crate::{
     wasi::Wasi,
 };
 
+/// The reads that a call may leave with the engine, beside those of its own clusters.
+const SPARE_READS: usize = 256;
+
+/// How many clusters a call is about; `None` if it is about the rollout, which has only one such call at a point.
+fn subjects(call: &Call) -> Option<usize> {
+    let (Question::Action(_, subjects) | Question::Gate(_, subjects)) = &call.question else { return None };
+    subjects.iter().any(|subject| subject.cluster.is_some()).then_some(subjects.len())
+}
+
 /// The state of one call.
 pub struct Host {
     pub call: Call,
@@ -34,6 +43,7 @@ pub struct Host {
     notices: Vec<Notice>,
     withheld: Vec<String>,
     reads: BTreeSet<Read>,
+    spoke_reads: usize,
     ask_again: Option<Time>,
     cgu: cgu::Parts,
     log: Arc<Log>,
@@ -52,6 +62,7 @@ impl Host {
             notices: Vec::new(),
             withheld: Vec::new(),
             reads: BTreeSet::new(),
+            spoke_reads: 0,
             ask_again: None,
             cgu: cgu::Parts::new(),
             log,
@@ -61,7 +72,15 @@ impl Host {
 
     /// Ends the call. A failed one proposes nothing, but keeps its reads, since a change in those may mend it.
     pub fn finish(self, answer: Result<Answer, Failure>) -> Returned {
-        let Host { effects, notices, withheld, reads, ask_again, .. } = self;
+        let Host { effects, notices, withheld, mut reads, ask_again, call, .. } = self;
+        // The engine keeps every call's reads, and many narrow ones cost it more than being asked again too often.
+        let is_lookup = |read: &Read| matches!(read, Read::Cluster(_) | Read::Labelled(..));
+        if reads.iter().filter(|read| is_lookup(read)).count()
+            > SPARE_READS + subjects(&call).unwrap_or(SPARE_READS * 16)
+        {
+            reads.retain(|read| !is_lookup(read));
+            reads.insert(Read::Fleet);
+        }
         let bare = Returned { withheld, reads: reads.into_iter().collect(), ..answer.into() };
         if bare.answer.is_ok() { Returned { effects, notices, ask_again, ..bare } } else { bare }
     }
@@ -70,6 +89,12 @@ impl Host {
     fn read(&mut self, read: Read, text: &str) -> Result<(), Failure> {
         if !self.reads.contains(&read) {
             self.budget.spend_output(text)?;
+            self.spoke_reads += usize::from(matches!(read, Read::Spoke(..)));
+            if let Some(most) =
+                subjects(&self.call).map(|count| SPARE_READS + 8 * count).filter(|most| self.spoke_reads > *most)
+            {
+                return Err(Failure::Invalid(format!("it read more than {most} spoke objects in one call")));
+            }
             self.reads.insert(read);
         }
         Ok(())
@@ -77,12 +102,12 @@ impl Host {
 
     fn propose(&mut self, clusters: Vec<String>, change: Change) -> Result<()> {
         self.budget.spend_call()?;
-        // The clusters share one copy of the key and the value.
         self.budget.spend_output(&change.key)?;
-        self.budget.spend_output(change.value.as_deref().unwrap_or_default())?;
         for cluster in clusters {
+            // The hub stores the value once for each.
+            self.budget.spend_output(change.value.as_deref().unwrap_or_default())?;
             self.budget.spend_output(&cluster)?;
-            self.effects.push((cluster.into(), change.clone()));
+            self.effects.push((printable(&cluster).into(), change.clone()));
         }
         Ok(())
     }

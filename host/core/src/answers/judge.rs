@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tranche_api::{Name, condition::MAX_MESSAGE, labels};
+use tranche_api::{Name, labels};
 
 use super::{Ask, Given, Reply, monitor};
 use crate::{
@@ -27,6 +27,8 @@ pub struct Ruling {
     pub each: Result<Vec<Judged>, Failure>,
     /// The Events to record.
     pub notices: Vec<Notice>,
+    /// Why, if the plugin failed on every ask. Monitor mode does not hide this.
+    pub failure: Option<Failure>,
 }
 
 /// A call's result for one ask.
@@ -54,7 +56,11 @@ pub fn judge(terms: &Terms, asks: &[(Ask, Given)], returned: Returned) -> Ruling
         split(terms, asks, answer, effects)
     });
     notices.retain(|_| each.is_ok());
-    let ruling = Ruling { each, notices };
+    let failure = match &each {
+        Ok(each) => each.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten(),
+        Err(failure) => Some(failure),
+    };
+    let ruling = Ruling { failure: failure.cloned(), each, notices };
     if terms.monitor { monitor::disarm(asks, ruling, withheld) } else { ruling }
 }
 
@@ -153,12 +159,7 @@ fn check_report(terms: &Terms, conditions: &[Reported]) -> Result<(), Failure> {
     }
     let count = conditions.len();
     valid_if(count <= MAX_CONDITIONS, || format!("it reported {count} conditions, and {MAX_CONDITIONS} is the most"))?;
-    conditions
-        .iter()
-        .flat_map(|condition| [&condition.type_, &condition.reason])
-        .try_for_each(|word| check_word(word))?;
-    let fit = conditions.iter().all(|condition| condition.message.len() <= MAX_MESSAGE);
-    valid_if(fit, || format!("a condition's message is longer than {MAX_MESSAGE} bytes"))
+    conditions.iter().flat_map(|condition| [&condition.type_, &condition.reason]).try_for_each(|word| check_word(word))
 }
 
 pub(crate) fn check_notices(terms: &Terms, notices: &[Notice], subjects: usize) -> Result<(), Failure> {

@@ -18,7 +18,9 @@ impl Notice {
     pub(crate) fn monitored(deeds: impl Iterator<Item = String>, withheld: &[String], asked: &[Notice]) -> Vec<Notice> {
         let requests = (!withheld.is_empty()).then(|| format!("send {}", some_of(withheld)));
         let events = asked.iter().map(|notice| format!("record the Event {}: {}", notice.reason, notice.note));
-        deeds.chain(requests).chain(events).map(Notice::would).collect()
+        // These need no grant, so one call gets only a few.
+        const MOST: usize = 32;
+        deeds.take(MOST).chain(requests).chain(events.take(MOST)).map(Notice::would).collect()
     }
 }
 
@@ -39,7 +41,7 @@ pub(super) fn disarm(asks: &[(Ask, Given)], ruling: Ruling, withheld: Vec<String
         .iter()
         .zip(each)
         .map(|((ask, given), judged)| Judged { state: judged.state, ..Ok(harmless(ask.point, given)).into() });
-    Ruling { each: Ok(harmless.collect()), notices }
+    Ruling { each: Ok(harmless.collect()), notices, failure: ruling.failure }
 }
 
 fn harmless(point: Point, given: &Given) -> Reply {

@@ -102,10 +102,11 @@ impl<'a> Turn<'a> {
             };
             let installed = plugins.get(&name);
             let terms = installed.map_or(Err(Unavailable::Unknown), |installed| installed.terms(user));
-            // A plugin that is only being watched holds nothing up, not even by being absent.
-            if !(installed.is_some_and(Installed::is_monitored)
-                && terms.as_ref().is_err_and(|cause| *cause != Unavailable::Loading))
-            {
+            // A plugin that is only being watched holds nothing up, by being absent or by failing on and on.
+            let is_out = |installed: &Installed| {
+                installed.failing.is_some() || terms.as_ref().is_err_and(|cause| *cause != Unavailable::Loading)
+            };
+            if !installed.is_some_and(|installed| installed.is_monitored() && is_out(installed)) {
                 self.wants.chain.push(Member { name, terms });
             }
         }

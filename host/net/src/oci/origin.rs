@@ -68,11 +68,6 @@ impl Origin {
         format!("{}@{}", name(&self.reference), receipt.digest())
     }
 
-    /// Whether the reference could stand for the receipt's manifest.
-    pub fn names(&self, receipt: &Receipt) -> bool {
-        self.reference.digest().is_none_or(|digest| digest == receipt.digest())
-    }
-
     /// The digest of the receipt's component, if that is `wanted` and has the signature that is demanded.
     pub fn verify(&self, receipt: &Receipt, wanted: Option<&str>) -> Option<String> {
         let signed = receipt.signatures.iter().any(|signature| self.keys.accept(signature, &receipt.digest()));

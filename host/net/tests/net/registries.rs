@@ -107,7 +107,7 @@ async fn mirrors_come_first_and_each_failure_is_named() {
 }
 
 #[tokio::test]
-async fn the_last_resolved_version_loads_while_the_registry_is_down_unless_another_digest_is_demanded() {
+async fn while_the_registry_is_down_a_tag_is_an_error_and_a_cached_pin_loads() {
     let (registry, host) = (Registry::start(), Host::new());
     let source = registry.source();
     registry.push("one").await;
@@ -118,11 +118,10 @@ async fn the_last_resolved_version_loads_while_the_registry_is_down_unless_anoth
     assert_fails(host.fetch(&source, None).await, "was not found");
 
     drop(registry);
-    assert_eq!(host.fetch(&source, None).await.unwrap(), expected);
+    assert_fails(host.fetch(&source, None).await, "the registry is unavailable");
     assert_eq!(host.fetch(&source, Some(&sha256(b"one"))).await.unwrap().bytes, b"one");
-    let demanding = Source { digest: Some(sha256(b"six").into()), ..source.clone() };
-    assert_fails(host.fetch(&demanding, None).await, "the registry is unavailable");
-    assert_fails(Host::new().fetch(&source, None).await, "the registry is unavailable");
+    assert_eq!(host.fetch(&Source::default(), Some(&sha256(b"two"))).await.unwrap().bytes, b"two");
+    assert_fails(Host::new().fetch(&source, Some(&sha256(b"one"))).await, "the registry is unavailable");
 }
 
 #[tokio::test]

@@ -121,11 +121,10 @@ async fn the_cache_serves_only_what_the_keys_of_today_accept() {
     checked.fetch(&registry.source(), None).await.unwrap();
     unchecked.fetch(&registry.source(), None).await.unwrap();
     drop(registry);
-    for pin in [None, Some(pin.as_str())] {
-        assert_eq!(checked.fetch(&signed, pin).await.unwrap().bytes, b"one");
-        assert_fails(checked.fetch(&rekeyed, pin).await, "the registry is unavailable");
-        assert_fails(unchecked.fetch(&signed, pin).await, "the registry is unavailable");
-    }
+    let pin = Some(pin.as_str());
+    assert_eq!(checked.fetch(&signed, pin).await.unwrap().bytes, b"one");
+    assert_fails(checked.fetch(&rekeyed, pin).await, "the registry is unavailable");
+    assert_fails(unchecked.fetch(&signed, pin).await, "the registry is unavailable");
 }
 
 #[tokio::test]

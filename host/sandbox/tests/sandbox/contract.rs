@@ -46,6 +46,9 @@ async fn the_settings_and_state_of_other_plugins_are_hidden() {
         cgu.status.tranche.actions =
             serde_json::from_value(json!([{ "stage": "Idle", "state": { "other": "hunter2" } }])).unwrap();
 
+        let start = json!({ "settings": cgu.spec.plugins });
+        cgu.status.tranche.start = serde_json::from_value(start).unwrap();
+
         let Err(Failure::Error(json)) = run(call).await.answer else { panic!("{pointer}") };
         assert!(serde_json::from_str::<Value>(&json).is_ok() && !json.contains("hunter2"), "{json}");
     }
