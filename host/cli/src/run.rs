@@ -52,13 +52,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .with_writer(io::stderr)
         .init();
     let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(serve(args));
+    // Plugins get threads of their own, so that no watch or withdrawal ever waits for one.
+    let guests = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(serve(args, guests.handle().clone()));
     // A plugin that is being compiled or called must not hold the exit up.
+    guests.shutdown_background();
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(args: Args) -> anyhow::Result<()> {
+async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let client = tranche_hub::connect(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
     let sandbox = Sandbox::new().context("cannot start the plugin sandbox")?;
@@ -70,7 +73,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     };
     let cache_folder = args.cache_dir.unwrap_or_else(default_cache_folder);
     let signal = tokio::select! {
-        never = tranche_hub::run(client, sandbox, config, cache_folder) => match never {},
+        never = tranche_hub::run(client, sandbox, guests, config, cache_folder) => match never {},
         _ = interrupt.recv() => "SIGINT",
         _ = terminate.recv() => "SIGTERM",
     };

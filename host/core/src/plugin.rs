@@ -310,3 +310,55 @@ impl Installed {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn spec(keys: &[&str], setting: &str) -> Result<PluginSpec, String> {
+        let spec = json!({ "source": { "oci": { "reference": "r", "publicKeys": keys } }, "settings": { setting: 1 } });
+        Ok(serde_json::from_value(spec).unwrap())
+    }
+
+    fn component(digest: &str) -> Result<Component, String> {
+        let (resolved, name, version, settings_schema, wants, points) = Default::default();
+        Ok(Component { digest: digest.into(), resolved, name, version, settings_schema, wants, points, batch_size: 1 })
+    }
+
+    fn serving(keys: &[&str]) -> Installed {
+        let mut installed = Installed::new(spec(keys, "old"));
+        installed.loaded(component("v1"));
+        installed
+    }
+
+    #[test]
+    fn what_is_loaded_stops_serving_when_its_key_may_be_gone() {
+        for (before, after, serves) in [
+            (&["a"][..], &["a", "b"][..], true),
+            (&["a"], &[], true),
+            (&["a", "b"], &["b"], false),
+            (&[], &["a"], false),
+        ] {
+            let mut installed = serving(before);
+            installed.amend(spec(after, "old"));
+            installed.loaded(Err("not signed".into()));
+            assert_eq!(
+                installed.terms(User { pin: Some(&"v1".into()), ..User::default() }).is_ok(),
+                serves,
+                "{after:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_replaced_component_keeps_its_own_settings() {
+        let mut installed = serving(&[]);
+        installed.amend(spec(&[], "new"));
+        installed.loaded(component("v2"));
+        let settings =
+            |pin: &str| installed.terms(User { pin: Some(&pin.into()), ..User::default() }).unwrap().settings;
+        assert_eq!(json!([settings("v1"), settings("v2")]), json!([{ "old": 1 }, { "new": 1 }]));
+    }
+}

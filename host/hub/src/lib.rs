@@ -19,6 +19,7 @@ mod watch;
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use kube::Client;
+use tokio::runtime::Handle;
 use tranche_core::outside::Outside;
 use tranche_sandbox::Sandbox;
 
@@ -31,8 +32,14 @@ pub use tranche_engine::Config;
 /// since the stored statuses are the whole state.
 ///
 /// It waits, logging why, while the API server or a CRD is absent, and writes nothing while the hub's CRDs would drop
-/// a part of what it writes. Plugins' components are kept in `cache_folder`.
-pub async fn run(client: Client, sandbox: Sandbox, config: Config, cache_folder: PathBuf) -> Infallible {
+/// a part of what it writes. Plugins are called on `guests`, and their components are kept in `cache_folder`.
+pub async fn run(
+    client: Client,
+    sandbox: Sandbox,
+    guests: Handle,
+    config: Config,
+    cache_folder: PathBuf,
+) -> Infallible {
     let mut crds = crds::Guard::new(&client);
     let world = Arc::new(World::new(&client, cache_folder));
     loop {
@@ -40,7 +47,7 @@ pub async fn run(client: Client, sandbox: Sandbox, config: Config, cache_folder:
         tokio::select! {
             biased;
             () = crds.until_unfit() => {}
-            never = pump::run(&client, &sandbox, &world, config.clone()) => return never,
+            never = pump::run(&client, &sandbox, &guests, &world, config.clone()) => return never,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::{convert::Infallible, panic, sync::Arc, time::Duration};
 use chrono::Utc;
 use kube::Client;
 use tokio::{
+    runtime::Handle,
     sync::mpsc,
     task::{JoinError, JoinSet},
 };
@@ -21,7 +22,13 @@ const BACKLOG: usize = 64;
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// Runs a fresh engine. All else runs in tasks of its own, which end when this future is dropped.
-pub(crate) async fn run(client: &Client, sandbox: &Sandbox, world: &Arc<World>, config: Config) -> Infallible {
+pub(crate) async fn run(
+    client: &Client,
+    sandbox: &Sandbox,
+    guests: &Handle,
+    world: &Arc<World>,
+    config: Config,
+) -> Infallible {
     let mut engine = Engine::new(config);
     let (sender, mut watched) = mpsc::channel(BACKLOG);
     let waiting = Waiting::default();
@@ -30,7 +37,7 @@ pub(crate) async fn run(client: &Client, sandbox: &Sandbox, world: &Arc<World>, 
         .map(|kind| Feed::new(client.clone(), kind, sender.clone(), waiting.clone()).run())
         .collect();
     let watches = Watches::new(world.objects.clone(), sender);
-    let mut workers = Workers { client, sandbox, world, watches, tasks: JoinSet::new() };
+    let mut workers = Workers { client, sandbox, guests, world, watches, tasks: JoinSet::new() };
     let mut inputs = Vec::new();
     loop {
         tokio::select! {
@@ -56,6 +63,7 @@ pub(crate) async fn run(client: &Client, sandbox: &Sandbox, world: &Arc<World>, 
 struct Workers<'a> {
     client: &'a Client,
     sandbox: &'a Sandbox,
+    guests: &'a Handle,
     world: &'a Arc<World>,
     watches: Watches,
     tasks: JoinSet<Input>,
@@ -70,7 +78,8 @@ impl Workers<'_> {
                 self.tasks.spawn(async move { Input::Answered(ticket, request::send(&client, request).await) });
             }
             Work::Call(ticket, call) => {
-                self.tasks.spawn(async move { Input::Returned(ticket, sandbox.call(*call, world).await) });
+                self.tasks
+                    .spawn_on(async move { Input::Returned(ticket, sandbox.call(*call, world).await) }, self.guests);
             }
             Work::Remedy(ticket, kind, key, patch) => {
                 self.tasks.spawn(async move {

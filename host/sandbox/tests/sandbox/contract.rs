@@ -96,6 +96,12 @@ async fn a_lookup_is_recorded_even_if_the_cluster_is_absent_and_the_call_fails()
 }
 
 #[tokio::test]
+async fn lookups_far_beyond_a_calls_own_clusters_count_as_one_of_the_fleet() {
+    let names: Vec<_> = (0..300).map(|n| format!("absent-{n}")).collect();
+    assert_eq!(ask(action(Point::ClusterStart, "a"), "lookup", &names.join(" ")).await.reads, [Read::Fleet]);
+}
+
+#[tokio::test]
 async fn the_earliest_time_to_ask_again_counts() {
     assert_eq!(ask(Question::Report, "ask-again", "").await.ask_again, Some(time("14:01")));
 }

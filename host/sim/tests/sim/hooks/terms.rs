@@ -114,6 +114,15 @@ fn a_monitored_plugin_that_does_not_load_holds_nothing_up() {
 }
 
 #[test]
+fn a_monitored_plugin_that_keeps_failing_is_degraded_and_left_out() {
+    let failing = script("x", &[ClusterGate]).spec(json!({ "monitor": true })).answers(|_| crash());
+    let run = hub(&["a", "b", "c", "d", "e", "f", "g"], &["p"]).plugin(failing).cgu([using("x")]).play_until("8:00");
+    assert_eq!(run.calls.all().len(), 5);
+    assert_holds(&[run.health("x")], &["Degraded=True/CallsFailing"]);
+    assert_eq!(run.ending(), format!("7:00 {COMPLETED}"));
+}
+
+#[test]
 fn a_grant_that_is_asked_for_and_not_given_shows_on_the_plugin_and_the_rollout() {
     let hub = one_site(script("x", &[ClusterStart]).wanting(json!({ "events": true }))).cgu([using("x")]);
     let run = hub.at("5:00", edit_plugin("x", json!({ "grants": { "events": true } }))).play_until("4:00");
