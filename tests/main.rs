@@ -10,3 +10,4 @@ mod rollouts;
 mod silence_alarms;
 mod startup;
 mod teardown;
+mod upgrade_health;

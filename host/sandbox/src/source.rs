@@ -8,11 +8,12 @@ use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside};
 
 use crate::LoadError;
 
-const BUILTINS: [(&str, &[u8]); 5] = [
+const BUILTINS: [(&str, &[u8]); 6] = [
     ("cluster-metadata", include_bytes!("../components/cluster-metadata.wasm")),
     ("cluster-selector", include_bytes!("../components/cluster-selector.wasm")),
     ("progress", include_bytes!("../components/progress.wasm")),
     ("site-teardown", include_bytes!("../components/site-teardown.wasm")),
+    ("upgrade-health", include_bytes!("../components/upgrade-health.wasm")),
     ("webhook", include_bytes!("../components/webhook.wasm")),
 ];
 

@@ -31,6 +31,16 @@ fn a_stuck_teardown_is_diagnosed_and_then_mended_in_the_safe_order() {
 }
 
 #[test]
+fn a_slow_upgrade_is_not_failing_even_if_the_site_says_so() {
+    insta::assert_snapshot!(play("slow-upgrade-is-not-failing", 1));
+}
+
+#[test]
+fn a_switched_off_operator_is_healthy_and_is_named() {
+    insta::assert_snapshot!(play("switched-off-operator-is-healthy", 1));
+}
+
+#[test]
 fn the_json_report_keeps_its_shape() {
     insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
 }

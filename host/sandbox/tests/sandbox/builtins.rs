@@ -38,6 +38,13 @@ async fn each_builtin_describes_itself() {
         { "group": "metal3.io", "kind": "BareMetalHost", "namespaces": ["*"] },
         { "kind": "Secret", "namespaces": ["*"] },
     ]);
+    let health_points =
+        vec![Point::RolloutGate, Point::ClusterGate, Point::FlightGate, Point::CompletionGate, Point::Report];
+    let health_grants = json!({
+        "conditions": true,
+        "hubReads": [{ "group": "policy.open-cluster-management.io", "kind": "Policy", "namespaces": [] }],
+        "spokeReads": (["ClusterVersion", "ClusterOperator"].map(|kind| json!({ "group": "config.openshift.io", "kind": kind }))),
+    });
     let checks = [Point::Validate, Point::RolloutGate, Point::BatchGate, Point::ClusterGate];
     let webhook_points =
         [&checks[..], &[Point::RolloutStart, Point::ClusterStart, Point::ClusterClose, Point::RolloutEnd]].concat();
@@ -46,6 +53,7 @@ async fn each_builtin_describes_itself() {
         (vec![Point::Select], json!({ "addClusters": true }), 100),
         (vec![Point::Report], json!({ "conditions": true }), 100),
         (vec![Point::Validate, Point::Inspect], json!({ "events": true, "hubReads": everywhere }), 100),
+        (health_points, health_grants, 10),
         (
             webhook_points,
             json!({ "events": true, "http": [{ "name": "webhook", "url": "", "methods": ["POST"] }] }),

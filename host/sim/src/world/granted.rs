@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind,
+    object::Body,
     plugin::{GroupKind, HubRead},
 };
 use tranche_core::grants::{self, Act};
@@ -11,7 +12,7 @@ use tranche_engine::{Input, RequestError};
 
 use super::{
     Hub, What,
-    server::{Part, Stored, Write},
+    server::{Part, Server, Stored, Write},
     timestamp,
 };
 use crate::outside::{Amendment, kind_of};
@@ -27,7 +28,8 @@ impl Hub {
         self.watched.hub_reads = reads;
         let kinds = self.watched.hub_reads.iter().map(|read| &read.kind).unique().collect_vec();
         for stored in kinds.iter().filter_map(|kind| known(kind)).flat_map(|kind| self.server.list(kind)) {
-            self.outside.objects().mirror(kind_of(stored.object.kind), stored.object.key.clone(), Some(whole(stored)));
+            let object = whole(&self.server, stored);
+            self.outside.objects().mirror(kind_of(stored.object.kind), stored.object.key.clone(), Some(object));
         }
         kinds.into_iter().map(|kind| Input::Watching(kind.clone(), self.outside.check_served(kind))).collect()
     }
@@ -36,9 +38,22 @@ impl Hub {
     pub(super) fn mirror(&mut self, write: &Write) {
         let kind = kind_of(write.kind);
         if write.new.is_none() || self.watched.hub_reads.iter().any(|read| read.kind == kind) {
-            self.outside.objects().mirror(kind.clone(), write.key.clone(), write.new.as_deref().map(whole));
-            self.touch(kind, write.key.clone());
+            for key in self.children_changed_by(write).into_iter().chain([write.key.clone()]) {
+                let object = self.server.get(write.kind, &key).map(|stored| whole(&self.server, stored));
+                self.outside.objects().mirror(kind.clone(), key.clone(), object);
+                self.touch(kind.clone(), key);
+            }
         }
+    }
+
+    fn children_changed_by(&self, Write { kind, key, old, new, .. }: &Write) -> Vec<Key> {
+        let is_edit = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.json["spec"] != new.json["spec"]);
+        if *kind != Kind::Policy || !is_edit {
+            return vec![];
+        }
+        let policies = self.server.list(Kind::Policy).map(|stored| &stored.object);
+        let children = policies.filter(|object| matches!(&object.body, Body::Child(child) if child.root == *key));
+        children.map(|child| child.key.clone()).collect()
     }
 
     /// Changes an object of a kind that only plugins read.
@@ -87,10 +102,15 @@ impl Hub {
     }
 }
 
-/// The object with its type, and for a root policy with its status.
-fn whole(stored: &Stored) -> Value {
+/// The object with its type. A root policy has its status, and a child its root's spec, with no template rendered.
+fn whole(server: &Server, stored: &Stored) -> Value {
     let (mut object, resource) = (stored.json.clone(), stored.object.kind.resource());
     (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
+    if let Body::Child(child) = &stored.object.body
+        && let Some(root) = server.get(Kind::Policy, &child.root)
+    {
+        object["spec"] = root.json["spec"].clone();
+    }
     if let Some(clusters) = stored.compliance() {
         let word = |compliant| if compliant { "Compliant" } else { "NonCompliant" };
         let entries = clusters.iter().sorted().map(

@@ -130,6 +130,10 @@ impl Propagator {
         } else if !self.sites.contains_key(cluster) {
             let behaviour = self.behaviours.get(cluster).unwrap_or(&self.behaviour).clone();
             self.sites.insert(cluster.clone(), Site::new(cluster.clone(), behaviour, self.seed, &mut hub.agenda));
+            if self.is_online(cluster, hub.agenda.now()) {
+                let (key, status) = (Key::global(cluster.clone()), availability(true, timestamp(hub.time())));
+                _ = hub.server.patch(Kind::ManagedCluster, &key, Part::Status, &status);
+            }
         }
         for policy in self.policies() {
             self.bind(hub, cluster, &policy);

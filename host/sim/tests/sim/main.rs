@@ -19,5 +19,6 @@ mod restarts;
 mod silence_alarms;
 mod support;
 mod timeouts;
+mod upgrade_health;
 mod webhook;
 mod world;
