@@ -14,7 +14,7 @@ use std::{
 
 use tranche_core::hook::Failure;
 use wasmtime::{
-    Config, Engine, Store, Trap, UpdateDeadline,
+    CallHook, Config, Engine, Store, Trap, UpdateDeadline,
     component::{HasSelf, Linker},
 };
 
@@ -57,6 +57,11 @@ impl Runtime {
         // Stops an oversized value before it is copied out of the guest.
         store.set_hostcall_fuel(output);
         store.set_max_component_handles(MAX_HANDLES);
+        // Only loops and calls within the guest see the epoch, so a straight run of slow imports would never stop.
+        store.call_hook(move |_, hook| match hook {
+            CallHook::CallingHost if Instant::now() >= deadline => Err(Trap::Interrupt.into()),
+            _ => Ok(()),
+        });
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
             Ok(if Instant::now() < deadline {

@@ -85,6 +85,32 @@ impl Tiny {
 }
 
 #[tokio::test]
+async fn a_straight_run_of_slow_imports_is_stopped_at_the_time_limit() {
+    // Hundreds of gigabytes to copy, with no loop and no call within the guest at which to notice the time.
+    let calls = "(call $panicked (i32.const 0) (i32.const 4000000))".repeat(75_000);
+    let component = wat(&format!(
+        r#"(component
+          (import "tranche:plugin/log@0.1.0" (instance $log (export "panicked" (func (param "message" string)))))
+          (core module $heap (memory (export "memory") 64))
+          (core instance $heap (instantiate $heap))
+          (core func $panicked (canon lower (func $log "panicked") (memory (core memory $heap "memory"))))
+          (core module $m
+            (import "log" "panicked" (func $panicked (param i32 i32)))
+            (func (export "describe") (result i32) {calls} unreachable))
+          (core instance $i (instantiate $m (with "log" (instance (export "panicked" (func $panicked))))))
+          (type $description (record
+            (field "name" string) (field "version" string) (field "settings-schema" (option string))
+            (field "grants" string) (field "points" (list string)) (field "batch-size" u32)))
+          (func $describe (result $description)
+            (canon lift (core func $i "describe") (memory (core memory $heap "memory"))))
+          (instance $metadata (export "description" (type $description)) (export "describe" (func $describe)))
+          (export "tranche:plugin/metadata@0.1.0" (instance $metadata)))"#
+    ));
+    let refusal = SANDBOX.describe(component).await.unwrap_err().to_string();
+    assert!(refusal.ends_with("was stopped at its time limit of 5000 ms"), "{refusal}");
+}
+
+#[tokio::test]
 async fn a_source_names_exactly_one_thing_that_exists() {
     assert_eq!(
         refusal(PluginSpec::default()).await,
