@@ -148,7 +148,8 @@ impl Outcome {
         };
         // A rollout that became invalid keeps its older conditions, which may stand after the one that says so.
         let own = || status.conditions.iter().filter(|condition| reporter(condition).is_none());
-        let last = succeeded.or(own().find(|condition| condition.status != Truth::True)).or(own().next_back());
+        let unmet = own().filter(|condition| condition.status != Truth::True);
+        let last = succeeded.or(unmet.min_by_key(|condition| condition.type_ == "Progressing")).or(own().next_back());
         Outcome {
             namespace: key.namespace.clone(),
             name: key.name.clone(),

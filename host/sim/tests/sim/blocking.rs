@@ -145,3 +145,11 @@ fn a_cycle_of_blockers_is_named_and_breaking_it_lets_them_run() {
 fn a_rollout_that_blocks_itself_is_refused() {
     hub(&["a"], &["p"]).cgu([blocked_by(&[UP])]).play().assert_refused(&["spec.blockingCRs", UP]);
 }
+
+#[test]
+fn a_rollout_that_turns_invalid_stops_naming_its_blocker() {
+    let hub = hub(&["a"], &["p"]).cgu([json!({ "blockingCRs": [{ "name": "absent" }] })]);
+    let run = hub.at("1:00", edit_spec(UP, json!({ "managedPolicies": ["nonesuch"] }))).play();
+    assert_eq!(run.conditions()[1], "Progressing False NotStarted: Waiting for the condition Validated to be true");
+    run.assert_refused(&["Missing managed policies: [nonesuch]"]);
+}

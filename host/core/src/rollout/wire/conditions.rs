@@ -113,6 +113,12 @@ impl State {
     pub(in crate::rollout) fn show_refusal(&mut self, refusal: Refusal, now: Time) {
         let type_ = if refusal.is_about_selection() { SELECTED } else { VALIDATED };
         self.set(type_, false, refusal.words(), now);
+        // What it was waiting for is no longer looked at, and may well have come.
+        if self.phase() == Phase::Waiting
+            && self.condition(PROGRESSING).is_some_and(|old| Some(old.reason.as_str()) != Wait::NotEnabled.reason())
+        {
+            self.set(PROGRESSING, false, ("NotStarted", format!("Waiting for the condition {type_} to be true")), now);
+        }
         refusal.details().into_iter().for_each(|detail| self.warn(detail));
         self.cause = Cause(Some(refusal));
     }
