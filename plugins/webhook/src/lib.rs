@@ -51,7 +51,8 @@ impl Gate for Webhook {
 
         let now = context::now();
         let next_poll = now + Duration::from_secs(settings.poll_seconds);
-        let decisions: Vec<_> = subjects.iter().map(|subject| hold::decide(&reply, subject, now, next_poll)).collect();
+        let decisions: Vec<_> =
+            subjects.iter().map(|subject| hold::decide(&reply, subject, &settings.hold, now, next_poll)).collect();
         // Something else may hold the start for hours, and the system may change its mind meanwhile.
         if decisions.iter().any(|decision| matches!(decision.passage, Passage::Allow(_))) {
             context::ask_again(next_poll);
