@@ -1,6 +1,7 @@
 //! Reads manifests as users keep them.
 
 mod manifest;
+mod mistyped;
 mod others;
 mod place;
 mod schema;
@@ -136,7 +137,10 @@ impl Input {
             None if NOT_PLAYED.contains(&kind.as_str()) => {
                 self.skip(&place, &format!("Tranche cannot play the kind {kind} yet"));
             }
-            None => self.others.push(Other::new(place, kind, value)),
+            None => match mistyped::check(&place, group.as_deref(), &kind) {
+                Ok(()) => self.others.push(Other::new(place, kind, value)),
+                Err(fault) => self.faults.push(fault),
+            },
         }
     }
 

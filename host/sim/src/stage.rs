@@ -54,6 +54,8 @@ enum Origin {
 
 pub(crate) struct Rollout {
     pub key: Key,
+    /// Its manifest, unless it is made up.
+    pub place: Option<Place>,
     spec: ClusterGroupUpgradeSpec,
 }
 
@@ -109,7 +111,7 @@ impl Stage {
         let manifests = || input.all(Kind::ClusterGroupUpgrade);
         for manifest in manifests() {
             let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
-            self.rollouts.push(Rollout { key: manifest.key.clone(), spec });
+            self.rollouts.push(Rollout { key: manifest.key.clone(), place: Some(manifest.place.clone()), spec });
             self.add(Kind::ClusterGroupUpgrade, manifest.clone());
         }
         let with_status = manifests().filter(|manifest| manifest.status.as_object().is_some_and(|s| !s.is_empty()));

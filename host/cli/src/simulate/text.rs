@@ -133,6 +133,7 @@ fn outcome(rollout: &Outcome, verbose: bool) -> String {
     let title = paint(style(tone).bold(), &format!("{}/{} {verdict}", rollout.namespace, rollout.name));
     let is_explained = !matches!(rollout.ending, Ending::Succeeded | Ending::Deleted) && !rollout.reason.is_empty();
     let reasons = (is_explained.then(|| format!("{}: {}", rollout.reason, rollout.message)).into_iter())
+        .chain(rollout.source.iter().map(|source| format!("at {source}")))
         .chain(rollout.waiting.iter().filter(|text| **text != rollout.message).map(|text| format!("waiting: {text}")))
         .chain(rollout.warnings.iter().map(|text| format!("warning: {text}")))
         .chain(rollout.plugin_conditions.iter().filter_map(report::plugin_says));

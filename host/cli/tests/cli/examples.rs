@@ -61,6 +61,14 @@ fn the_silence_example_lifts_its_silences_after_a_success_and_a_timeout() {
 }
 
 #[test]
+fn identical_requests_in_one_second_are_all_shown() {
+    for flags in ["", "--verbose"] {
+        let timeline = play(&format!("silence-alarms/plugin.yaml examples/silence-alarms/example {flags}"), 1);
+        assert_eq!(timeline.matches("silence-alarms sent POST").count(), 2, "{timeline}");
+    }
+}
+
+#[test]
 fn the_silence_example_passes_its_golden_cases() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
     command

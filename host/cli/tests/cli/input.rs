@@ -175,3 +175,38 @@ fn a_plugins_file_is_found_beside_its_manifest() {
     assert_eq!(results(&report), IN_TURN);
     assert_eq!(report["rollouts"][0]["pluginConditions"][0]["message"], "2 of 2 complete");
 }
+
+#[test]
+fn a_mistyped_kind_is_refused_with_its_line() {
+    let beside = |group, kind| format!("{CGU}---\napiVersion: {group}/v1alpha1\nkind: {kind}\nmetadata: {{name: x}}");
+    for (group, kind, remedy) in [
+        ("tranche.dev", "scenario", "did you mean Scenario?"),
+        ("tranche.dev", "Simulation", "write Plugin or Scenario"),
+        ("ran.openshift.io", "Scenario", "did you mean Scenario, with apiVersion tranche.dev/v1alpha1?"),
+        ("ran.openshift.io", "ClusterGroupUpgrades", "did you mean ClusterGroupUpgrade?"),
+    ] {
+        let expected = format!("error: in.yaml:13: kind: {group} has no kind {kind:?}: {remedy}");
+        assert_eq!(simulate(beside(group, kind), "").refusal(), expected);
+    }
+    for kind in ["PolicyGenTemplate", "SiteConfig"] {
+        assert_eq!(results(&report(beside("ran.openshift.io", kind), "")), IN_TURN);
+    }
+}
+
+#[test]
+fn a_refused_rollout_is_shown_with_the_line_of_its_field_or_else_of_its_manifest() {
+    let run = simulate(format!("{CGU}  batchTimeoutAction: Stop"), "");
+    assert!(run.stdout.contains("\n  at in.yaml:11\n"), "{}", run.stdout);
+    let no_such_plugin = report(format!("# tonight\n{CGU}  plugins: [{{name: absent}}]"), "");
+    assert_eq!(no_such_plugin["rollouts"][0]["source"], "in.yaml:2", "{no_such_plugin}");
+    assert_eq!(report(CGU, "--never all")["rollouts"][0]["source"], Value::Null);
+}
+
+#[test]
+fn a_hubs_policy_with_neither_a_status_nor_a_placement_is_bound_to_no_cluster() {
+    assert_eq!(results(&report([CGU, POLICY].concat(), "")), IN_TURN);
+    let report = report([CGU, &POLICY.replace("namespace: ztp", "namespace: ztp, uid: u")].concat(), "");
+    assert_noted(&report, "bound to no cluster, since its hub lists none: ztp/config");
+    let timeline = report["timeline"].as_array().unwrap();
+    assert!(timeline.iter().all(|entry| entry["event"] != "enforced"), "{report}");
+}

@@ -67,7 +67,7 @@ impl Place {
     }
 
     /// The same place, as the object from which fields are named.
-    pub(super) fn into_object(self) -> Place {
+    pub(crate) fn into_object(self) -> Place {
         Place { to_object: self.steps.len(), ..self }
     }
 

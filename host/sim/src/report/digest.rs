@@ -33,15 +33,16 @@ fn fold(stretch: &[&Entry]) -> Vec<Entry> {
     let mut folded: Vec<Entry> = vec![];
     for &entry in stretch {
         let subject = entry.subject();
-        let position = if repeats[&subject] > MOST_REPEATS {
-            *positions.entry(subject).or_insert(folded.len())
-        } else {
-            folded.len()
-        };
+        let times = repeats[&subject];
+        let is_folded = times > MOST_REPEATS;
+        let position = if is_folded { *positions.entry(subject).or_insert(folded.len()) } else { folded.len() };
         match folded.get_mut(position) {
             Some(first) => {
                 first.until = entry.at;
                 first.clusters.extend_from_slice(&entry.clusters);
+            }
+            None if is_folded && entry.event == "request" => {
+                folded.push(Entry { text: format!("{} ({times} times)", entry.text), ..entry.clone() });
             }
             None => folded.push(entry.clone()),
         }

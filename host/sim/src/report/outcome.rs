@@ -12,7 +12,8 @@ use tranche_api::{
 use tranche_core::rollout::reporter;
 
 use crate::{
-    stage::Stage,
+    input::Place,
+    stage::{Rollout, Stage},
     world::{Happening, What, World},
 };
 
@@ -31,6 +32,8 @@ pub struct Outcome {
     pub reason: Name,
     /// The message of its last condition.
     pub message: String,
+    /// If it was refused, the file and line of its manifest, or of the field at fault.
+    pub source: Option<String>,
     /// When its first batch began.
     pub started_at: Option<i64>,
     /// When it ended, or was deleted.
@@ -130,13 +133,13 @@ pub(super) fn outcomes(stage: &Stage, world: &World) -> Vec<Outcome> {
     }
     let outcomes = stage.rollouts.iter().map(|rollout| {
         let cgu = world.cgus().get(&rollout.key).map(|cgu| &**cgu);
-        Outcome::new(&rollout.key, cgu, &times.remove(&rollout.key).unwrap_or_default())
+        Outcome::new(rollout, cgu, &times.remove(&rollout.key).unwrap_or_default())
     });
     outcomes.collect()
 }
 
 impl Outcome {
-    fn new(key: &Key, cgu: Option<&Cgu>, times: &Times) -> Outcome {
+    fn new(Rollout { key, place, .. }: &Rollout, cgu: Option<&Cgu>, times: &Times) -> Outcome {
         let status = cgu.map(|cgu| cgu.status.clone()).unwrap_or_default();
         let succeeded = condition::find(&status.conditions, "Succeeded");
         let ending = match (succeeded, times.ended, times.started) {
@@ -150,12 +153,14 @@ impl Outcome {
         let own = || status.conditions.iter().filter(|condition| reporter(condition).is_none());
         let unmet = own().filter(|condition| condition.status != Truth::True);
         let last = succeeded.or(unmet.min_by_key(|condition| condition.type_ == "Progressing")).or(own().next_back());
+        let refusal = last.filter(|condition| is_refusal(condition));
         Outcome {
             namespace: key.namespace.clone(),
             name: key.name.clone(),
             ending,
             reason: last.map(|condition| condition.reason.clone()).unwrap_or_default(),
             message: last.map(|condition| condition.message.trim_end().to_owned()).unwrap_or_default(),
+            source: place.as_ref().zip(refusal).map(|(place, refusal)| source(place, &refusal.message)),
             started_at: times.started,
             ended_at: times.ended,
             plugin_conditions: status.conditions.iter().filter(|c| reporter(c).is_some()).cloned().collect(),
@@ -164,6 +169,17 @@ impl Outcome {
             warnings: status.tranche.warnings,
         }
     }
+}
+
+fn is_refusal(condition: &Condition) -> bool {
+    condition.status == Truth::False && ["ClustersSelected", "Validated"].contains(&condition.type_.as_str())
+}
+
+/// Where the field that a message begins with was written, or else its manifest.
+fn source(manifest: &Place, message: &str) -> String {
+    let path = message.split([' ', ':']).next().filter(|word| word.starts_with("spec.")).unwrap_or_default();
+    let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
+    steps.fold(manifest.clone(), |place, step| place.key(step)).into_object().to_string()
 }
 
 fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {

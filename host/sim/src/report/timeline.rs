@@ -83,6 +83,7 @@ impl Entry {
 }
 
 /// Every happening in words. The same thing in the same second is one entry, however many clusters it befell.
+/// A request names no cluster, so each keeps its own entry.
 pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
     let mut narrator = Narrator { plugins: plugins::Narrator::new(happenings), ..Narrator::default() };
     // A Plugin that does not load has failed before zero.
@@ -99,8 +100,8 @@ pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
             }
             let position = *positions.entry((entry.subject(), entry.rank as u8)).or_insert(entries.len());
             match entries.get_mut(position) {
-                Some(same) => same.clusters.extend(entry.clusters),
-                None => entries.push(entry),
+                Some(same) if entry.event != "request" => same.clusters.extend(entry.clusters),
+                _ => entries.push(entry),
             }
         }
     }

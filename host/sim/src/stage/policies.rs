@@ -26,7 +26,7 @@ struct Entry {
 impl Stage {
     pub(super) fn add_policies(&mut self, input: &Input) -> Result<(), Fault> {
         let mut placed = bindings::selectors_by_policy(input)?;
-        let mut everywhere = vec![];
+        let (mut everywhere, mut nowhere) = (vec![], vec![]);
         for manifest in input.all(Kind::Policy) {
             let key = &manifest.key;
             let entries: Option<Vec<Entry>> =
@@ -34,12 +34,18 @@ impl Stage {
             match (entries, placed.remove(key)) {
                 (Some(entries), _) => self.bind_as_reported(key, &entries),
                 (None, Some(selectors)) => self.bind_by_labels(key, selectors),
+                // A hub lists every cluster that a policy is bound to.
+                (None, None) if manifest.stored => {
+                    self.setup.bindings.insert(key.clone(), Binding::Clusters(BTreeSet::new()));
+                    nowhere.push(key);
+                }
                 (None, None) => everywhere.push(key),
             }
             self.policies.insert(key.clone());
             self.add(Kind::Policy, manifest.clone());
         }
         self.note_names("bound to every cluster, for want of a status or a placement", everywhere);
+        self.note_names("bound to no cluster, since its hub lists none", nowhere);
         self.make_up_policies();
         Ok(())
     }
