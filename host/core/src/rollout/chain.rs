@@ -155,6 +155,11 @@ impl<'a> Turn<'a> {
         members.map(|member| (member.name.clone(), member.terms.as_ref().err().cloned())).collect()
     }
 
+    /// Whether a plugin whose answers count is called at a point.
+    pub(super) fn is_binding_at(&self, point: Point) -> bool {
+        self.wants.chain.iter().flat_map(|member| &member.terms).any(|terms| terms.wants(point) && !terms.monitor)
+    }
+
     /// The latest answer to an ask, which is put to the plugin if there is none or it is stale.
     pub(super) fn ask(&mut self, ask: Ask, given: Given) -> Option<&'a Memo> {
         let memo = self.at.answers.memos.get(&ask);

@@ -70,7 +70,12 @@ impl Turn<'_> {
             self.state
                 .warn(format!("No listed policy is bound to {}, so there is nothing to do there", some_of(&unbound)));
         }
-        let owing = selected.clusters.iter().filter(|cluster| standing(cluster, Compliance::NonCompliant) > 0);
+        // A cluster can comply and be broken, so one that complies still owes a completion gate its answer.
+        let is_gated = self.is_binding_at(Point::CompletionGate);
+        let owing = selected.clusters.iter().filter(|cluster| {
+            standing(cluster, Compliance::NonCompliant) > 0
+                || (is_gated && standing(cluster, Compliance::Compliant) > 0)
+        });
         self.state.plan = batches(&owing.collect_vec(), self.canaries(), self.state.concurrency);
 
         self.validate_name_labels()?;

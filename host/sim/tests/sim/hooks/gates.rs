@@ -202,3 +202,14 @@ fn a_cluster_that_relapses_while_a_completion_gate_holds_it_is_enforced_again() 
     let run = hub.cgu([using("partner")]).at("4:00", drift("a", "p", false)).play();
     assert_eq!(run.ending(), format!("7:00 {COMPLETED}"));
 }
+
+#[test]
+fn a_compliant_cluster_is_planned_only_for_a_completion_gate_whose_answer_counts() {
+    for (point, monitor, planned) in [(CompletionGate, false, 2), (CompletionGate, true, 1), (ClusterGate, false, 1)] {
+        let gate = script("x", &[point]).answers(|call| rulings(call, |_| Allow(vec![])));
+        let hub = hub(&["a", "b"], &["p"]).compliant("a").plugin(gate.spec(json!({ "monitor": monitor })));
+        let run = hub.cgu([using("x"), strategy(2, 10)]).play();
+        assert_eq!(run.status().remediation_plan.concat().len(), planned, "{point:?} {monitor}");
+        assert_eq!(run.enforced(), ["0:00 b p"]);
+    }
+}
