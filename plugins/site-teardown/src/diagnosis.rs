@@ -7,7 +7,7 @@ use crate::{
     cause::{self, Reason, quote},
     host::Leaving,
     remedies::{self, Action, Granted, Step, Terms},
-    site::{ALWAYS_READ, Held, KINDS, Site, Users, time},
+    site::{ALWAYS_READ, Held, KINDS, Site, Users, last_write, time},
     survey::TURN,
 };
 
@@ -45,11 +45,16 @@ pub fn diagnose(site: &Site, users: &Users, terms: &Terms) -> Diagnosis {
         return Diagnosis::new(Reason::HostHeld, cause, "remove that annotation, once whoever set it agrees");
     }
 
+    // What has gone leaves no time of its own, but the namespace controller then rewrites its counts.
+    let hosts_stuck = match last_write(&site.namespace.metadata, "status") {
+        Ok(counted) => counted.map_or(stuck, |counted| stuck.max(counted + terms.settings.grace())),
+        Err(doubt) => return unknown(format!("Namespace {} {doubt}", site.name()), terms),
+    };
     let unused: Vec<_> = site.spare_secrets().filter(|secret| matches!(user(secret, users), Ok(None))).collect();
     let secret_steps = unused.iter().map(|secret| remedies::for_secret(secret, terms)).collect();
     let mut causes: Vec<_> = hosts.iter().map(|host| (cause::of_host(host, site), host)).collect();
     causes.sort_by_key(|((reason, _), _)| *reason);
-    let host_steps = causes.iter().map(|(_, host)| remedies::for_host(host, site, stuck, terms)).collect();
+    let host_steps = causes.iter().map(|(_, host)| remedies::for_host(host, site, hosts_stuck, terms)).collect();
     let (reason, cause) = match (causes.into_iter().next(), unused.first()) {
         (Some((cause, _)), _) => cause,
         (None, Some(secret)) => {

@@ -4,7 +4,10 @@ use chrono::TimeDelta;
 use serde::Deserialize;
 use tranche_sdk::hub::Object;
 
-use crate::{Time, site::time};
+use crate::{
+    Time,
+    site::{last_write, time},
+};
 
 pub const KIND: &str = "BareMetalHost.metal3.io";
 /// A host's own finalizers, in the order of their removal: the installer's work needs the operator, not the reverse.
@@ -141,13 +144,13 @@ impl<'a> Leaving<'a> {
             Some(CLEANING_OFF) => false,
             Some(mode) => return Err(format!("has the unknown cleaning mode {mode:?}")),
         };
-        let updated = time(&status.last_updated)?.or(last_write(object, "status")?);
+        let updated = time(&status.last_updated)?.or(last_write(&object.metadata, "status")?);
         let updated = updated.filter(|_| status.error_count <= LAST_RETRY);
         let retry =
             updated.filter(|_| status.error_count > 0).map(|at| at + TimeDelta::minutes(1 << status.error_count));
         let Operation { start, end } = &status.operation_history.deprovision;
         let moved = [updated, time(start)?, time(end)?].into_iter().flatten().fold(deleted, Time::max);
-        Ok(Leaving { object, status, state, cleans, moved, retry, edited: last_write(object, "")? })
+        Ok(Leaving { object, status, state, cleans, moved, retry, edited: last_write(&object.metadata, "")? })
     }
 
     pub fn name(&self) -> &'a str {
@@ -179,11 +182,6 @@ impl<'a> Leaving<'a> {
     fn annotation(&self, key: &str) -> Option<&String> {
         self.object.metadata.annotations.get(key)
     }
-}
-
-fn last_write(host: &Host, subresource: &str) -> Result<Option<Time>, String> {
-    let mut writes = host.metadata.managed_fields.iter().filter(|write| write.subresource == subresource);
-    writes.try_fold(None, |last, write| Ok(last.max(time(&write.time)?)))
 }
 
 /// The namespace and name of every Secret that a host names, in any role.

@@ -63,21 +63,21 @@ pub fn for_secret(secret: &Held, terms: &Terms) -> Step {
     }
 }
 
-/// The second remedy or the third, for a host of a site that has counted as stuck since `stuck`.
+/// The second remedy or the third, for a host of a site that counts as stuck from `stuck` on.
 pub fn for_host(host: &Leaving, site: &Site, stuck: Time, terms: &Terms) -> Step {
     let Granted { stop_cleaning, host_finalizers, .. } = &terms.granted;
     let is_passed_over = !stop_cleaning && !host_finalizers.is_empty();
-    if host.cleans && !is_passed_over { stop(host, terms) } else { force(host, site, stuck, terms) }
+    if host.cleans && !is_passed_over { stop(host, stuck, terms) } else { force(host, site, stuck, terms) }
 }
 
-fn stop(host: &Leaving, terms: &Terms) -> Step {
+fn stop(host: &Leaving, stuck: Time, terms: &Terms) -> Step {
     let advice = format!(
         "if its disks may stay unwiped, set spec.automatedCleaningMode of host {} to {CLEANING_OFF}, and wait",
         host.name()
     );
     let remedy = host.object.set(CLEANING, CLEANING_OFF, "its site's teardown is stuck, and cleaning may be why");
     // An edit may be somebody's own cure, or the undoing of this one.
-    let due = host.edited.map_or(terms.now, |edited| edited + terms.settings.step());
+    let due = host.edited.map_or(stuck, |edited| stuck.max(edited + terms.settings.step()));
     Step { advice, action: if terms.granted.stop_cleaning { terms.at(due, Some(remedy)) } else { Action::Ungranted } }
 }
 

@@ -156,3 +156,9 @@ pub fn time(text: &Option<String>) -> Result<Option<Time>, String> {
     let parse = |text: &String| text.parse().map_err(|_| format!("has the unreadable time {text:?}"));
     text.as_ref().map(parse).transpose()
 }
+
+/// When an object, or a subresource of it, was last written.
+pub fn last_write(object: &Meta, subresource: &str) -> Result<Option<Time>, String> {
+    let mut writes = object.managed_fields.iter().filter(|write| write.subresource == subresource);
+    writes.try_fold(None, |last, write| Ok(last.max(time(&write.time)?)))
+}

@@ -40,6 +40,10 @@ impl Gate {
     /// It counts from what the gate saw itself, not from the site's times. Otherwise a fault that a view caught just
     /// before a reboot would look old, and fail the site, in the moment that the site came back.
     pub fn decide(self, health: &Health, state: Option<&str>, now: Minute) -> Decision {
+        // A start is not taken back, so it waits for every view.
+        if let (Gate::Start(_), Some(why), true) = (self, &health.unseen, health.is_sound) {
+            return self.decide(&Health::unknown(why), state, now);
+        }
         let (may_pass, patience) = match (self, health.verdict) {
             (Gate::Start(minutes), _) => (health.is_sound, (!health.is_sound).then_some(minutes)),
             (Gate::Flight(minutes), verdict) => (true, (verdict == Verdict::Failing).then_some(minutes)),

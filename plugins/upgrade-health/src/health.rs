@@ -42,6 +42,8 @@ pub struct Health {
     pub minutes: u64,
     /// Whether the site was seen, and nothing is amiss there. A late operator is not amiss.
     pub is_sound: bool,
+    /// What has yet to be seen of it, even if the verdict does without that.
+    pub unseen: Option<String>,
     /// The update that it finished last, if no other is under way or asked for.
     pub rests_at: Option<Update>,
     /// The operators that are switched off on purpose, as `openshift-samples (Removed)`.
@@ -51,7 +53,7 @@ pub struct Health {
 impl Health {
     pub fn new(verdict: Verdict, text: impl AsRef<str>) -> Health {
         let (text, is_sound) = (line(text.as_ref(), MAX_TEXT), verdict > Verdict::Unknown);
-        Health { verdict, text, minutes: 0, is_sound, rests_at: None, switched_off: vec![] }
+        Health { verdict, text, minutes: 0, is_sound, unseen: None, rests_at: None, switched_off: vec![] }
     }
 
     pub fn unknown(why: impl AsRef<str>) -> Health {

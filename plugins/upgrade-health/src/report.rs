@@ -18,9 +18,10 @@ type Site<'a> = (&'a str, Health);
 /// `Health`, whose reason is the worst verdict; `None` if there is no site to speak of.
 pub fn condition(sites: &[Site]) -> Option<Condition> {
     let worst = sites.iter().map(|(_, health)| health.verdict).min()?;
+    let are_sound = sites.iter().all(|(_, health)| health.is_sound);
     Some(Condition {
         type_: "Health".into(),
-        status: (worst != Verdict::Unknown).then_some(worst != Verdict::Failing),
+        status: if worst == Verdict::Failing { Some(false) } else { are_sound.then_some(true) },
         reason: format!("{worst:?}"),
         message: [vec![counts(sites)], texts(sites), switched_off(sites)].concat().join(". "),
     })

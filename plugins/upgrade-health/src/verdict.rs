@@ -45,7 +45,7 @@ impl Sight<'_> {
         };
         let is_updating = update.state == UpdateState::Partial;
         let place = format!("{} {}", if is_updating { "working towards" } else { "at" }, update.version);
-        let health = match (self.gravest_fault(), self.blind_spot(update)) {
+        let health = match (self.gravest_fault(update), self.blind_spot(update)) {
             (Some(Fault { is_evidence: true, minutes, text }), _) => {
                 Health { minutes, ..Health::new(Verdict::Failing, format!("{place}: {text}")) }
             }
@@ -55,21 +55,30 @@ impl Sight<'_> {
         };
         let switched_off =
             |(name, status): &(String, OperatorStatus)| Some(format!("{name} ({})", status.switched_off()?));
-        Health { switched_off: self.operators.iter().filter_map(switched_off).collect(), ..health }
+        let switched_off = self.operators.iter().filter_map(switched_off).collect();
+        Health { switched_off, unseen: self.unseen(), ..health }
+    }
+
+    fn unseen(&self) -> Option<String> {
+        self.awaited.first().map(|name| format!("no view of its ClusterOperator {name} yet"))
     }
 
     fn own(&self, type_: &str, status: Truth) -> Option<&Condition> {
         self.version.status.conditions.with(type_, status)
     }
 
+    fn refusal(&self) -> Option<&Condition> {
+        self.own("ReleaseAccepted", Truth::False)
+    }
+
     fn operator(&self, name: &str) -> Option<&OperatorStatus> {
         self.operators.iter().find(|(read, _)| read == name).map(|(_, status)| status)
     }
 
-    fn gravest_fault(&self) -> Option<Fault> {
+    fn gravest_fault(&self, update: &Update) -> Option<Fault> {
         let mut faults =
             Vec::from_iter(self.own("Available", Truth::False).map(|c| self.fault("the cluster", "unavailable", c, 0)));
-        for (name, status) in &self.operators {
+        for (name, status) in self.operators.iter().filter(|(_, status)| stale_version(status, update).is_none()) {
             let amiss = |type_, truth| status.conditions.with(type_, truth).filter(|c| c.switched_off().is_none());
             let grace = self.settings.degraded_grace_minutes;
             faults.extend(amiss("Available", Truth::False).map(|c| self.fault(name, "unavailable", c, 0)));
@@ -91,14 +100,14 @@ impl Sight<'_> {
             return Some("its ClusterVersion has no Failing condition".into());
         }
         // A smooth update moves on to other operators every few minutes, and is not unknown each time.
-        if let Some(name) = self.awaited.first().filter(|_| is_resting || mentions::is_troubled(&self.version)) {
-            return Some(format!("no view of its ClusterOperator {name} yet"));
+        if let Some(why) = self.unseen().filter(|_| is_resting || mentions::is_troubled(&self.version)) {
+            return Some(why);
         }
         self.operators.iter().filter(|(_, status)| status.switched_off().is_none()).find_map(|(name, status)| {
             let is_unsaid = |type_: &&str| status.conditions.get(type_).is_none_or(|c| c.status == Truth::Unknown);
-            match (["Available", "Degraded"].into_iter().find(is_unsaid), status.version()) {
+            match (["Available", "Degraded"].into_iter().find(is_unsaid), stale_version(status, update)) {
                 (Some(type_), _) => Some(format!("{name} does not say whether it is {type_}")),
-                (None, Some(version)) if is_resting && version != update.version => {
+                (None, Some(version)) => {
                     Some(format!("a view is stale: ClusterVersion is at {}, and {name} at {version}", update.version))
                 }
                 _ => None,
@@ -106,11 +115,13 @@ impl Sight<'_> {
         })
     }
 
-    /// What ClusterVersion complains of, unless it blames only operators for which `is_excused` holds.
+    /// What ClusterVersion complains of, unless each of its errors blames only operators for which `is_excused` holds.
     fn complaint(&self, is_excused: impl Fn(&OperatorStatus) -> bool) -> Option<Fault> {
         let failing = self.version.status.conditions.get("Failing").filter(|c| c.status != Truth::False)?;
-        let blamed = mentions::names_in(&failing.message);
-        let is_explained = !blamed.is_empty() && blamed.iter().all(|name| self.operator(name).is_some_and(&is_excused));
+        let is_explained = errors_in(failing)
+            .into_iter()
+            .map(mentions::names_in)
+            .all(|blamed| !blamed.is_empty() && blamed.iter().all(|name| self.operator(name).is_some_and(&is_excused)));
         (!is_explained).then(|| self.fault("ClusterVersion", "reporting a problem", failing, u64::MAX))
     }
 
@@ -134,7 +145,8 @@ impl Sight<'_> {
         let is_slow = is_late || self.own("Failing", Truth::Unknown).is_some_and(|c| c.reason == "SlowClusterOperator");
         let verdict = if is_slow { Verdict::Slow } else { Verdict::Progressing };
         // A complaint about an operator that is in good order can only be that it is late.
-        match fault.or_else(|| self.complaint(|_| true)) {
+        let refusal = || self.refusal().map(|c| self.fault("ClusterVersion", "refusing a release", c, u64::MAX));
+        match fault.or_else(|| self.complaint(|_| true)).or_else(refusal) {
             Some(fault) => {
                 Health { minutes, is_sound: false, ..Health::new(verdict, format!("{text}; {}", fault.text)) }
             }
@@ -151,14 +163,15 @@ impl Sight<'_> {
 
     fn resting(&self, update: &Update, place: &str, fault: Option<Fault>) -> Health {
         let fault = fault.or_else(|| self.complaint(|status| status.switched_off().is_some()));
-        let is_sound = fault.is_none();
+        let mut is_sound = fault.is_none();
         let (minutes, text) =
             fault.map_or((0, place.into()), |fault| (fault.minutes, format!("{place}: {}", fault.text)));
         let asked =
             self.version.spec.desired_update.as_ref().filter(|asked| !asked.name().is_empty() && !asked.is(update));
         let health = match asked {
             Some(asked) => {
-                let refusal = self.own("ReleaseAccepted", Truth::False).map(quote).unwrap_or_default();
+                is_sound &= self.refusal().is_none();
+                let refusal = self.refusal().map(quote).unwrap_or_default();
                 Health::new(Verdict::NotStarted, format!("{text}; it has not accepted {}{refusal}", asked.name()))
             }
             None if self.version.status.observed_generation < self.version.metadata.generation => {
@@ -167,6 +180,20 @@ impl Sight<'_> {
             None => Health { rests_at: Some(update.clone()), ..Health::new(Verdict::NotStarted, text) },
         };
         Health { minutes, is_sound, ..health }
+    }
+}
+
+/// An operator's version, if it contradicts a finished update. One that is switched off may stay behind.
+fn stale_version<'a>(status: &'a OperatorStatus, update: &Update) -> Option<&'a str> {
+    let must_match = update.state == UpdateState::Completed && status.switched_off().is_none();
+    status.version().filter(|version| must_match && *version != update.version)
+}
+
+/// The bullets of a message that lists several errors, or else the whole of it.
+fn errors_in(failing: &Condition) -> Vec<&str> {
+    match failing.message.split_once("* ") {
+        Some((_, bullets)) if failing.reason == "MultipleErrors" => bullets.split("* ").collect(),
+        _ => vec![&failing.message],
     }
 }
 

@@ -56,8 +56,25 @@ fn a_site_that_no_policy_gives_a_target_does_not_complete_and_the_rollout_says_w
 
 #[test]
 fn a_rollout_with_nothing_to_do_needs_no_target() {
-    let run = watched(&["a"], json!({ "targetVersion": null })).compliant("a").upgrade(1).play();
+    let hub = watched(&["a"], json!({ "targetVersion": null }));
+    let run = hub.cgu([using("upgrade-health"), json!({ "managedPolicies": [] })]).play();
     assert!(run.ending().ends_with(ALREADY_COMPLIANT), "{}", run.ending());
+}
+
+#[test]
+fn a_site_that_complies_already_is_held_to_the_policys_target_and_is_not_enforced() {
+    for setting in [Value::Null, OLD.into()] {
+        let hub = watched(&["a"], json!({ "targetVersion": setting })).compliant("a");
+        let run = hub.one_shows("a", "30:00", [at_version(NEW)]).upgrade(1).play();
+        assert_eq!((run.ending(), run.enforced()), (format!("30:00 {COMPLETED}"), vec![]), "{setting}");
+    }
+}
+
+#[test]
+fn a_site_that_complies_already_and_is_failing_is_not_called_complete() {
+    let hub = watched(&["a", "b"], json!({})).compliant("a").one_shows("a", "0:00", network_down(0));
+    let run = hub.all_show("2:00", [at_version(NEW)]).upgrade(2).play();
+    assert_eq!(run.results(), ["b complete", "a refused"]);
 }
 
 #[test]

@@ -166,3 +166,20 @@ fn an_unlabelled_site_is_not_forced_out_of_sight() {
     case.site.hosts.clear();
     assert!(case.site.is_site());
 }
+
+#[test]
+fn when_one_of_two_hosts_goes_the_other_has_the_grace_period_again() {
+    for (mut case, remedy, before, due) in
+        [(stuck(json!({})), STOP_CLEANING, "18:49", "18:50"), (uncleaned("02:00", json!({})), FORCE, "19:19", "19:20")]
+    {
+        case.site.hosts.push(host(json!({ "metadata": { "name": "twin" }, "status": { "lastUpdated": at("17:45") } })));
+        case.assert_untouched(Reason::InProgress, "still making progress");
+
+        case.site.hosts.pop();
+        let recount = json!([{ "subresource": "status", "time": at("17:50") }]);
+        case.site.namespace.metadata.managed_fields = serde_json::from_value(recount).unwrap();
+        let case = case.when(before);
+        assert_eq!((case.remedies(), case.diagnosis().again), (vec![], Some(time(due))));
+        assert_eq!(case.when(due).remedies(), [remedy]);
+    }
+}

@@ -58,3 +58,11 @@ fn a_deadline_that_fell_while_nobody_watched_is_set_anew() {
     let decision = Gate::Start(10).decide(&Health::unknown("no view yet"), Some("300"), NOW);
     assert_eq!(decision, Decision::wait_until(NOW.plus(1).into(), "unknown: no view yet").keep("610"));
 }
+
+#[test]
+fn a_site_does_not_start_before_its_operators_have_been_seen() {
+    let settings = Settings::default();
+    let health = Sight { awaited: vec!["dns".into()], ..sight(updating(9, "dns"), &[], &settings) }.health();
+    let wait = Decision::wait_until(NOW.plus(1).into(), "unknown: no view of its ClusterOperator dns yet");
+    assert_eq!(Gate::Start(10).decide(&health, None, NOW), wait.keep("610"));
+}

@@ -44,3 +44,16 @@ fn the_longest_names_and_texts_of_500_sites_fit_a_message() {
         "{message}"
     );
 }
+
+#[test]
+fn a_site_with_something_amiss_makes_the_condition_unknown() {
+    let refusing = |version: Object| version.with("ReleaseAccepted=False", 9, "unsigned");
+    for version in [
+        updating(10, "dns").with("Failing=True UpdatePayloadFailed", 200, "Could not update role x"),
+        refusing(at(OLD).set("/spec/desiredUpdate/version", NEW.into())),
+        refusing(updating(10, "dns")),
+    ] {
+        let shown = shown(&[("a", slow(40)), ("b", health(version, &[]))]);
+        assert!(shown.starts_with("None Slow: "), "{shown}");
+    }
+}

@@ -205,3 +205,29 @@ fn two_operators_are_read_on_a_healthy_site_and_at_most_seven_on_a_troubled_one(
     let troubled = at(OLD).with("Failing=True", 9, "Cluster operators a, b, c, d, e, f, g are degraded");
     assert_eq!(read(troubled), "a b c d e image-registry openshift-samples");
 }
+
+#[test]
+fn of_several_errors_each_needs_its_own_excuse() {
+    let off = operator(NEW).with("Available=False Removed", 90, "");
+    for version in [at(NEW), updating(10, "dns")] {
+        let is_sound = |second: &str| {
+            let message = format!("Multiple errors:\n* Cluster operator dns is not available\n* {second}");
+            let version = version.clone().with("Failing=True MultipleErrors", 9, &message);
+            health(version, &[("dns", off.clone()), ("console", off.clone())]).is_sound
+        };
+        assert_eq!(
+            ["Cluster operator console is not available", "Could not update role x"].map(is_sound),
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn a_view_that_is_known_to_be_stale_is_no_evidence_of_failure() {
+    assert_eq!(
+        said(at(NEW), &[("dns", operator(OLD).with("Available=False", 50, ""))]),
+        "unknown: a view is stale: ClusterVersion is at 4.16.3, and dns at 4.15.9"
+    );
+    let unmanaged = operator(OLD).with("Available=True Unmanaged", 90, "").with("Degraded=True Broken", 90, "");
+    assert_eq!(health(at(NEW), &[("dns", unmanaged)]).verdict, Verdict::Failing);
+}
