@@ -92,9 +92,12 @@ impl Turn<'_> {
         self.remove_where(Priority::Tidy, |turn, (kind, key), view| {
             let is_for_plugins = view.desired_name.as_ref().is_some_and(|desired| desired.ends_with(key.name.as_str()))
                 && key.name.starts_with(PLUGIN_VIEW);
+            let cluster = &key.namespace;
+            let is_starting = turn.state.position(cluster).is_some()
+                && (turn.at.stored.position(cluster).is_none() || turn.state.is_preparing(cluster));
             let is_used = match is_for_plugins {
-                true => wanted.contains(key) || (is_asking && turn.state.outcome(&key.namespace).is_none()),
-                false => turn.state.position(&key.namespace).is_some(),
+                true => wanted.contains(key) || is_starting || (is_asking && turn.state.outcome(cluster).is_none()),
+                false => turn.state.position(cluster).is_some(),
             };
             *kind == Kind::ManagedClusterView && !is_used
         });
