@@ -28,9 +28,14 @@ pub fn some_of<T: Display>(names: &[T]) -> String {
     }
 }
 
-/// The time as a status stores it, in whole seconds. Rounding down means that no deadline falls late.
+/// The time as a status stores it, in whole seconds.
 pub fn stamp(time: Time) -> Time {
     time.trunc_subsecs(0)
+}
+
+/// The same for a time that a deadline is counted from. The nearest second keeps that within half a second.
+pub fn start_stamp(time: Time) -> Time {
+    time.round_subsecs(0)
 }
 
 #[cfg(test)]
@@ -41,6 +46,12 @@ mod tests {
     fn a_cut_never_splits_a_character() {
         assert_eq!(clip("ééééé".into(), 8), "éé...");
         assert_eq!(clip("ééééé".into(), 10), "ééééé");
+    }
+
+    #[test]
+    fn a_start_is_stamped_with_the_nearest_second() {
+        let at = |millis| Time::UNIX_EPOCH + chrono::TimeDelta::milliseconds(millis);
+        assert_eq!([start_stamp(at(1499)), start_stamp(at(1500))], [at(1000), at(2000)]);
     }
 
     #[test]

@@ -57,7 +57,8 @@ impl Turn<'_> {
         let is_reported = self.report() || self.grace_is_over();
         if is_stored && is_clean && is_closed && is_reported {
             self.waits.clear();
-            self.state.completed_at = Some(stamp(self.at.now));
+            // The start may have been rounded up.
+            self.state.completed_at = Some(stamp(self.at.now)).max(self.state.started_at);
             self.state.batch = None;
             self.state.recovering.clear();
             if let Some(start) = &mut self.state.start {

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     hook::{Outcome, Point},
     hub::Compliance,
-    text::{some_of, stamp},
+    text::{some_of, start_stamp},
 };
 
 impl Turn<'_> {
@@ -174,7 +174,7 @@ impl Turn<'_> {
             plugins: self.pins(),
             settings: overrides.map(|used| (used.name.clone(), used.settings.clone())).collect(),
         });
-        self.state.started_at.get_or_insert(stamp(self.at.now));
+        self.state.started_at.get_or_insert(start_stamp(self.at.now));
         self.state.enter(None, Stage::Idle);
     }
 }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     hook::{Outcome, Point},
     hub::Topic,
-    text::stamp,
+    text::start_stamp,
 };
 
 impl Turn<'_> {
@@ -45,7 +45,7 @@ impl Turn<'_> {
         if self.state.start.is_none() {
             self.freeze();
         }
-        let now = stamp(self.at.now);
+        let now = start_stamp(self.at.now);
         self.state.started_at.get_or_insert(now);
         if let Some(batch) = &mut self.state.batch {
             batch.started_at.get_or_insert(now);
@@ -222,7 +222,7 @@ impl Turn<'_> {
     fn open_next_batch(&mut self) {
         self.state.set_stopped(false, self.at.now);
         let index = self.state.batch_index().map_or(0, |index| index + 1);
-        self.state.batch = Some(Batch { index, started_at: Some(stamp(self.at.now)), flight: [].into() });
+        self.state.batch = Some(Batch { index, started_at: Some(start_stamp(self.at.now)), flight: [].into() });
         self.state.clock.batch_stopped_seconds = 0;
         self.drop_removed();
     }
