@@ -14,8 +14,8 @@ use crate::hook::{Change, Field, Fix, Remedy};
 /// Stands for every namespace in a list of them.
 pub const ALL_NAMESPACES: &str = "*";
 
-/// The longest value of an annotation.
-const MAX_ANNOTATION: usize = 64 << 10;
+/// The most that the API server takes in all of an object's annotations.
+const MAX_ANNOTATION: usize = 256 << 10;
 
 /// Something that a plugin wants to do.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,7 @@ pub enum Denial {
     /// Changing a cluster's `name` label would enforce policies on the wrong cluster, or on none.
     #[error("the label \"name\" cannot be changed, since Placements select clusters by it: use another key")]
     NameLabel,
-    /// An object's annotations hold 256 KiB together, so one that is too large would crowd the others out.
+    /// The API server would refuse an annotation of this size.
     #[error("an annotation may have {} KiB: use a shorter value", MAX_ANNOTATION >> 10)]
     HugeAnnotation,
     /// Secrets on spokes cannot be granted.
@@ -271,6 +271,7 @@ mod tests {
     fn no_grant_covers_the_name_label_or_an_illegal_value() {
         let grants = Grants { labels: vec!["".into()], ..Grants::default() };
         assert_eq!(set(&grants, Field::Label, "name", "b"), Err(Denial::NameLabel));
+        assert_eq!(set(&grants, Field::Annotation, "a", &"b".repeat(300_000)), Err(Denial::HugeAnnotation));
         assert_eq!(set(&grants, Field::Label, "a", "b c"), Err(SyntaxError::Value("b c".into()).into()));
     }
 }

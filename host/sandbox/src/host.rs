@@ -102,10 +102,10 @@ impl Host {
 
     fn propose(&mut self, clusters: Vec<String>, change: Change) -> Result<()> {
         self.budget.spend_call()?;
+        // The clusters share one copy of the key and the value.
         self.budget.spend_output(&change.key)?;
+        self.budget.spend_output(change.value.as_deref().unwrap_or_default())?;
         for cluster in clusters {
-            // The hub stores the value once for each.
-            self.budget.spend_output(change.value.as_deref().unwrap_or_default())?;
             self.budget.spend_output(&cluster)?;
             self.effects.push((printable(&cluster).into(), change.clone()));
         }

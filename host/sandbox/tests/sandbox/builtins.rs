@@ -38,8 +38,14 @@ async fn each_builtin_describes_itself() {
         { "group": "metal3.io", "kind": "BareMetalHost", "namespaces": ["*"] },
         { "kind": "Secret", "namespaces": ["*"] },
     ]);
-    let health_points =
-        vec![Point::RolloutGate, Point::ClusterGate, Point::FlightGate, Point::CompletionGate, Point::Report];
+    let health_points = vec![
+        Point::Validate,
+        Point::RolloutGate,
+        Point::ClusterGate,
+        Point::FlightGate,
+        Point::CompletionGate,
+        Point::Report,
+    ];
     let health_grants = json!({
         "conditions": true,
         "hubReads": [{ "group": "policy.open-cluster-management.io", "kind": "Policy", "namespaces": [] }],

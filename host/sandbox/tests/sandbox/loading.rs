@@ -122,7 +122,7 @@ async fn a_source_names_exactly_one_thing_that_exists() {
     assert_eq!(
         refusal(builtin("progres")).await,
         "there is no built-in plugin \"progres\": use one of cluster-metadata, cluster-selector, progress, \
-         site-teardown, webhook"
+         site-teardown, upgrade-health, webhook"
     );
 }
 
