@@ -121,7 +121,7 @@ fn a_kind_that_the_controller_may_not_read_is_named_until_it_may() {
         let binding = json!({ "metadata": { "name": name }, "roleRef": role, "subjects": [user] });
         rbac("ClusterRoleBinding", "clusterrolebindings").create(binding)
     };
-    let mut groups = Kind::WATCHED.map(|kind| kind.resource().group).to_vec();
+    let mut groups = Kind::WATCHED.iter().map(|kind| kind.resource().group).collect::<Vec<_>>();
     groups.push("apiextensions.k8s.io".into());
     allow("rollouts", json!({ "apiGroups": groups, "resources": ["*"], "verbs": ["*"] }));
     hub.create_namespace("barred");

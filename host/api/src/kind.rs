@@ -13,6 +13,9 @@ pub enum Kind {
     Placement,
     PlacementBinding,
     ManagedClusterView,
+    ManagedClusterAction,
+    ManifestWork,
+    ManifestWorkReplicaSet,
     Event,
 }
 
@@ -33,7 +36,7 @@ pub struct Resource {
 
 impl Kind {
     /// The kinds that feed the engine.
-    pub const WATCHED: [Kind; 7] = [
+    pub const WATCHED: &[Kind] = &[
         Kind::ClusterGroupUpgrade,
         Kind::Plugin,
         Kind::ManagedCluster,
@@ -41,6 +44,9 @@ impl Kind {
         Kind::Placement,
         Kind::PlacementBinding,
         Kind::ManagedClusterView,
+        Kind::ManagedClusterAction,
+        Kind::ManifestWork,
+        Kind::ManifestWorkReplicaSet,
     ];
 
     /// Where the API server keeps this kind.
@@ -59,6 +65,13 @@ impl Kind {
             Kind::ManagedClusterView => {
                 ("view.open-cluster-management.io", "v1beta1", "ManagedClusterView", "managedclusterviews")
             }
+            Kind::ManagedClusterAction => {
+                ("action.open-cluster-management.io", "v1beta1", "ManagedClusterAction", "managedclusteractions")
+            }
+            Kind::ManifestWork => ("work.open-cluster-management.io", "v1", "ManifestWork", "manifestworks"),
+            Kind::ManifestWorkReplicaSet => {
+                ("work.open-cluster-management.io", "v1alpha1", "ManifestWorkReplicaSet", "manifestworkreplicasets")
+            }
             Kind::Event => ("events.k8s.io", "v1", "Event", "events"),
         };
         Resource {
@@ -72,12 +85,16 @@ impl Kind {
 
     /// The label that an object must carry to be watched, for kinds of which only our own objects matter.
     pub fn watch_label(self) -> Option<&'static str> {
-        matches!(self, Kind::Placement | Kind::PlacementBinding | Kind::ManagedClusterView).then_some(labels::OWNER)
+        use Kind::*;
+        matches!(self, Placement | PlacementBinding | ManagedClusterView | ManagedClusterAction | ManifestWork)
+            .then_some(labels::OWNER)
     }
 
-    /// Whether Tranche runs on a hub that does not serve this kind. Views are an ACM add-on that plain OCM lacks.
+    /// Whether Tranche runs on a hub that does not serve this kind. Views and actions are an ACM add-on that plain
+    /// OCM lacks, and only some rollouts need works.
     pub fn is_optional(self) -> bool {
-        self == Kind::ManagedClusterView
+        use Kind::*;
+        matches!(self, ManagedClusterView | ManagedClusterAction | ManifestWork | ManifestWorkReplicaSet)
     }
 }
 

@@ -4,6 +4,8 @@
 pub const OWNER: &str = "openshift-cluster-group-upgrades/clusterGroupUpgrade";
 /// Label: the namespace of the CGU that owns an object.
 pub const OWNER_NAMESPACE: &str = "openshift-cluster-group-upgrades/clusterGroupUpgradeNamespace";
+/// Label: the same name, on an object whose [`OWNER`] label must hold something else.
+pub const ROLLOUT: &str = "tranche.dev/rollout";
 /// Label: the policy that a Placement enforces.
 pub const FOR_POLICY: &str = "openshift-cluster-group-upgrades/forPolicy";
 /// Label: marks a child policy.
@@ -21,6 +23,8 @@ pub const BLOCKING_MODE: &str = "ran.openshift.io/blocking-cgu-completion-mode";
 pub const BLOCKING_FILTER: &str = "ran.openshift.io/blocking-cgu-cluster-filtering";
 /// Annotation on a root policy: how long a cluster must stay compliant before it moves on.
 pub const SOAK_SECONDS: &str = "ran.openshift.io/soak-seconds";
+/// Annotation on a ManifestWork and its template: the feedback values that make it complete.
+pub const EXPECTED_VALUES: &str = "openshift-cluster-group-upgrades/expectedValues";
 
 /// Annotation on a CGU: digests, separated by commas. The rollout moves to the plugins that now serve under them.
 pub const REPIN: &str = "tranche.dev/repin";

@@ -11,6 +11,7 @@ pub mod object;
 pub mod owned;
 pub mod plugin;
 pub mod policy;
+pub mod work;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

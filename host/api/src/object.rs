@@ -13,6 +13,7 @@ use crate::{
     owned::Owned,
     plugin::StoredPlugin,
     policy::{Child, Root},
+    work::Template,
 };
 
 /// The namespace and name of an object. The namespace of a cluster-scoped one is empty.
@@ -101,6 +102,8 @@ pub enum Body {
     Root(Box<Root>),
     /// A policy's copy in a cluster's namespace.
     Child(Child),
+    /// A ManifestWorkReplicaSet.
+    Template(Arc<Template>),
     /// An object of a kind that rollouts make.
     Owned(Box<Owned>),
     /// Nothing: the object counts as absent.
@@ -147,9 +150,12 @@ impl Object {
             Kind::Policy if has_label(labels::OWNER) => Body::Ignored,
             Kind::Policy if has_label(labels::ROOT_POLICY) => Child::read(&parts).map_or(Body::Ignored, Body::Child),
             Kind::Policy => Body::Root(Box::new(Root::read(&parts))),
-            Kind::Placement | Kind::PlacementBinding | Kind::ManagedClusterView => {
-                Body::Owned(Box::new(Owned::read(kind, parts, json)))
-            }
+            Kind::ManifestWorkReplicaSet => Body::Template(Arc::new(Template::read(&parts))),
+            Kind::Placement
+            | Kind::PlacementBinding
+            | Kind::ManagedClusterView
+            | Kind::ManagedClusterAction
+            | Kind::ManifestWork => Body::Owned(Box::new(Owned::read(kind, parts, json))),
             Kind::Event => Body::Ignored,
         };
         Ok(Object { kind, key, version, body })

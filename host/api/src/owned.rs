@@ -10,6 +10,7 @@ use crate::{
     cluster::LooseStatus,
     labels,
     object::{Parts, parse_part},
+    work::{Template, Work},
 };
 
 /// An object of a kind that rollouts make.
@@ -25,12 +26,15 @@ pub struct Owned {
     pub desired_name: Option<Name>,
     /// Whether it is on its way out.
     pub deleting: bool,
-    /// What it says, or `None` if someone has edited it into a shape that Tranche never writes.
+    /// What it says; `None` if someone has edited it into a shape that Tranche never writes, and for a ManifestWork,
+    /// which is made once and never compared.
     pub content: Option<Content>,
     /// For a Placement that can select nothing for want of a ManagedClusterSetBinding: its message.
     pub unsatisfied: Option<String>,
-    /// For a view: what it shows.
+    /// For a view: what it shows. For an action: what came of it.
     pub seen: Seen,
+    /// For a ManifestWork: how far it has come.
+    pub work: Option<Box<Work>>,
 }
 
 /// What a view shows of a spoke object.
@@ -65,6 +69,15 @@ impl Seen {
             Some(processing) => Seen::Failed(processing.message),
         }
     }
+
+    /// An action that was carried out is `Found`, with no text.
+    fn read_action(parts: &Parts) -> Seen {
+        match LooseStatus::condition(parts, "Completed") {
+            None => Seen::Pending,
+            Some(completed) if completed.status == "True" => Seen::Found("".into()),
+            Some(completed) => Seen::Failed(completed.message),
+        }
+    }
 }
 
 /// What an owned object says.
@@ -81,6 +94,10 @@ pub enum Content {
     },
     /// A ManagedClusterView of one object on a spoke.
     View(Scope),
+    /// A ManagedClusterAction with this spec.
+    Action(Arc<Value>),
+    /// A ManifestWork made from this template.
+    Work(Arc<Template>),
 }
 
 /// The spoke object that a view shows.
@@ -102,6 +119,8 @@ impl Content {
             Content::Placement(_) => Kind::Placement,
             Content::Binding { .. } => Kind::PlacementBinding,
             Content::View(_) => Kind::ManagedClusterView,
+            Content::Action(_) => Kind::ManagedClusterAction,
+            Content::Work(_) => Kind::ManifestWork,
         }
     }
 
@@ -136,6 +155,8 @@ impl Content {
                 }
                 fields
             }
+            Content::Action(spec) => json!({ "spec": spec }),
+            Content::Work(template) => json!({ "spec": template.spec }),
         }
     }
 
@@ -160,6 +181,7 @@ impl Content {
             Kind::PlacementBinding => {
                 Content::Binding { placement: name("/placementRef/name")?, policy: name("/subjects/0/name")? }
             }
+            Kind::ManagedClusterAction => Content::Action(Arc::new(object.get("spec")?.clone())),
             _ => Content::View(Scope::deserialize(object.pointer("/spec/scope")?).ok()?),
         };
         let says = |pointer: &&str| {
@@ -198,21 +220,29 @@ impl Owned {
         // A binding has no spec: its fields are at the top level.
         let object = match kind {
             Kind::PlacementBinding => serde_json::from_str(json).ok(),
+            Kind::ManifestWork => None,
             _ => parse_part::<Value>("spec", parts.spec).ok().map(|spec| json!({ "spec": spec })),
         };
         let unsatisfied = LooseStatus::condition(&parts, "PlacementSatisfied")
             .filter(|condition| condition.status == "False" && condition.reason == "NoManagedClusterSetBindings");
-        let seen = if kind == Kind::ManagedClusterView { Seen::read(&parts) } else { Seen::Pending };
+        let seen = match kind {
+            Kind::ManagedClusterView => Seen::read(&parts),
+            Kind::ManagedClusterAction => Seen::read_action(&parts),
+            _ => Seen::Pending,
+        };
+        let work = (kind == Kind::ManifestWork).then(|| Box::new(Work::read(&parts)));
         let meta = parts.metadata;
         let label = |key| meta.labels.get(key).cloned();
+        let owner_name = label(labels::ROLLOUT).or_else(|| label(labels::OWNER));
         Owned {
             version: meta.version(),
-            owner: label(labels::OWNER_NAMESPACE).zip(label(labels::OWNER)).map(|(ns, name)| Key::new(ns, name)),
+            owner: label(labels::OWNER_NAMESPACE).zip(owner_name).map(|(ns, name)| Key::new(ns, name)),
             desired_name: meta.annotations.get(labels::DESIRED_NAME).cloned(),
             deleting: meta.deletion_timestamp.is_some(),
             content: object.and_then(|object| Content::read(kind, &object)),
             unsatisfied: unsatisfied.map(|condition| condition.message),
             seen,
+            work,
             uid: meta.uid,
         }
     }

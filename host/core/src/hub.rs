@@ -11,6 +11,7 @@ use tranche_api::{
     owned::Owned,
     plugin::GroupKind,
     policy::{Child, Root},
+    work::Template,
 };
 
 use crate::{fleet::Fleet, hook::Read, plugin::Installed, spokes::Views};
@@ -33,6 +34,8 @@ pub struct Hub {
     pub roots: HashMap<Key, Root>,
     /// The child policies of each cluster.
     pub children: HashMap<Name, Vec<Child>>,
+    /// The ManifestWorkReplicaSets.
+    pub templates: HashMap<Key, Arc<Template>>,
     /// The objects that rollouts have made.
     pub owned: HashMap<Address, Owned>,
     /// The same, by the values of their owner labels.
@@ -45,8 +48,15 @@ pub struct Hub {
     pub claims: HashMap<Name, HashMap<Key, u32>>,
     /// The kinds that plugins may read and the hub does not let the host watch, each with the cause.
     pub unwatchable: BTreeMap<GroupKind, String>,
-    /// Whether the hub serves ManagedClusterViews.
-    pub serves_views: bool,
+    /// The optional kinds that the hub serves.
+    pub served: BTreeSet<Kind>,
+}
+
+impl Hub {
+    /// Whether the hub serves an optional kind.
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.served.contains(&kind)
+    }
 }
 
 /// A part of the hub that a decision rests on. A change to it wakes those that name it.
@@ -58,6 +68,8 @@ pub enum Topic {
     Policy(Name),
     /// Another rollout.
     Cgu(Key),
+    /// One object that rollouts read, such as a template.
+    Object(Kind, Key),
     /// The objects with these owner labels.
     Owner(Key),
     /// A plugin.

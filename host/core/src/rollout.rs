@@ -152,7 +152,7 @@ pub struct Put {
     pub key: Key,
     /// Its name without the suffix.
     pub desired_name: Name,
-    /// The policy that it is for.
+    /// The policy that it is for; empty if it is for none.
     pub policy: Name,
     /// What it says.
     pub content: Content,

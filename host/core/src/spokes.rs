@@ -1,7 +1,7 @@
 //! What a rollout's plugins can see of its clusters, through ManagedClusterViews.
 
 use tranche_api::{
-    Name,
+    Kind, Name,
     cgu::Cgu,
     labels,
     owned::{Scope, Seen},
@@ -31,7 +31,7 @@ impl Spokes {
     /// The views that a rollout with these planned clusters has now.
     pub fn of(hub: &Hub, cgu: &Cgu, planned: impl IntoIterator<Item = Name>) -> Spokes {
         let views = hub.views.get(&owner(&cgu.metadata)).cloned().unwrap_or_default();
-        Spokes::new(hub.serves_views.then_some(views), planned)
+        Spokes::new(hub.serves(Kind::ManagedClusterView).then_some(views), planned)
     }
 
     /// These views of these clusters; `None` for a hub that does not serve views.

@@ -41,8 +41,8 @@ impl Cache {
 
     /// Replaces all of a kind; `None` if the hub does not serve it.
     pub fn list(&mut self, now: Time, kind: Kind, objects: Option<Vec<Object>>) {
-        if kind == Kind::ManagedClusterView && self.hub.serves_views != objects.is_some() {
-            self.hub.serves_views = objects.is_some();
+        let served = &mut self.hub.served;
+        if kind.is_optional() && if objects.is_some() { served.insert(kind) } else { served.remove(&kind) } {
             self.news.topics.push(Topic::Served);
         }
         let objects = objects.unwrap_or_default();
@@ -134,6 +134,13 @@ impl Cache {
                 };
                 self.put_child(now, &key, child);
                 self.put_root(now, key, root);
+            }
+            (Kind::ManifestWorkReplicaSet, body) => {
+                match body {
+                    Body::Template(template) => self.hub.templates.insert(key.clone(), template),
+                    _ => self.hub.templates.remove(&key),
+                };
+                self.news.topics.push(Topic::Object(kind, key));
             }
             (_, Body::Owned(owned)) => self.put_owned((kind, key), Some(*owned)),
             _ => self.put_owned((kind, key), None),

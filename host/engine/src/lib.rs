@@ -91,7 +91,7 @@ impl Engine {
     pub fn new(config: Config) -> Engine {
         let mut engine = Engine {
             config,
-            unheard: Kind::WATCHED.into(),
+            unheard: Kind::WATCHED.iter().copied().collect(),
             cache: Cache::default(),
             rollouts: HashMap::new(),
             agenda: Agenda::default(),

@@ -8,6 +8,7 @@ use tranche_api::{
     cgu::{Cgu, DEFAULT_TIMEOUT, FINALIZER},
     cluster::Cluster,
     labels,
+    owned::Content,
 };
 use tranche_core::{
     hook::{Change, Field},
@@ -64,7 +65,7 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
     let Put { key, policy, content, replaces, .. } = put;
     let (kind, owner) = (content.kind(), rollout::owner(cgu));
     let mut marks = json!({ labels::OWNER: owner.name, labels::OWNER_NAMESPACE: owner.namespace });
-    if kind != Kind::ManagedClusterView {
+    if matches!(kind, Kind::Placement | Kind::PlacementBinding) {
         marks["app"] = json!("openshift-cluster-group-upgrades");
         // A restored backup of the hub must not start enforcing again.
         marks["velero.io/exclude-from-backup"] = json!("true");
@@ -72,8 +73,16 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
     if kind == Kind::Placement {
         marks[labels::FOR_POLICY] = json!(rollout::label_value(policy));
     }
+    // TALM finds the approvals of InstallPlans by this value.
+    if kind == Kind::ManagedClusterAction && !policy.is_empty() {
+        marks[labels::OWNER] = json!(rollout::label_value(&format!("{}-{}", cgu.namespace, cgu.name).into()));
+        marks[labels::ROLLOUT] = json!(owner.name);
+    }
     let mut object = if replaces.is_some() { content.patch() } else { content.fields() };
-    let annotations = json!({ labels::DESIRED_NAME: put.full_desired_name() });
+    let mut annotations = json!({ labels::DESIRED_NAME: put.full_desired_name() });
+    if let Content::Work(template) = content {
+        annotations[labels::EXPECTED_VALUES] = json!(template.expected);
+    }
     object["metadata"] = json!({ "labels": marks, "annotations": annotations });
     match replaces {
         Some(version) => {

@@ -33,8 +33,8 @@ pub(crate) async fn run(
     let (sender, mut watched) = mpsc::channel(BACKLOG);
     let waiting = Waiting::default();
     let mut feeds: JoinSet<Infallible> = Kind::WATCHED
-        .into_iter()
-        .map(|kind| Feed::new(client.clone(), kind, sender.clone(), waiting.clone()).run())
+        .iter()
+        .map(|&kind| Feed::new(client.clone(), kind, sender.clone(), waiting.clone()).run())
         .collect();
     let watches = Watches::new(world.objects.clone(), sender);
     let mut workers = Workers { client, sandbox, guests, world, watches, tasks: JoinSet::new() };

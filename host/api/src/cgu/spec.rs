@@ -1,13 +1,15 @@
 //! What a user asks of a rollout.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::ClusterGroupUpgradeStatus;
-use crate::{Labels, Name, is_default};
+use crate::{Labels, Name, Time, is_default};
 
 /// The overall timeout of a CGU that names none, in minutes.
 pub const DEFAULT_TIMEOUT: i64 = 240;
@@ -31,6 +33,12 @@ pub struct ClusterGroupUpgradeSpec {
     /// Whether the rollout may start. Switching it off later pauses the rollout.
     #[serde(default = "yes")]
     pub enable: bool,
+    /// Ends the rollout now, and withdraws all enforcement.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancel: bool,
+    /// Raise this after a rollout has ended without success, to run it again on the clusters that did not complete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry: i64,
     /// Clusters by name, in rollout order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clusters: Vec<Name>,
@@ -72,10 +80,10 @@ pub struct ClusterGroupUpgradeSpec {
 }
 
 /// How fast a rollout goes, and for how long.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Strategy {
-    /// The most clusters in a batch. 0 means all of them.
+    /// The most clusters at once. 0 means all of them.
     pub max_concurrency: i64,
     /// Minutes from the first batch's start to the end of the rollout.
     #[serde(default = "default_timeout")]
@@ -83,6 +91,26 @@ pub struct Strategy {
     /// Clusters that go first, one at a time. If one does not complete, the rollout ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub canaries: Vec<Name>,
+    /// `Batch` (the default): a batch starts when the one before is over. `Sliding`: a cluster starts as soon as
+    /// another has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Name,
+    /// Minutes that each cluster may take, from its own start. A sliding window needs this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_timeout: i64,
+    /// A time past which nothing is enforced. No pause, gate or blocker moves it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_after: Option<Time>,
+    /// How many clusters may fail or time out, as a count or as a share of the plan such as `2%`. Past that, no other
+    /// starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_failures: Option<IntOrString>,
+    /// The same for each value of a label, by the label's key. Past that, no other cluster with that value starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_failures_per_label: BTreeMap<Name, IntOrString>,
+    /// Whether to end once every cluster has had its turn, instead of waiting until the timeout for stragglers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub end_early: bool,
 }
 
 /// Names an object.

@@ -1,7 +1,7 @@
 //! A Plugin's conditions, by the conventions of OpenShift's ClusterOperators.
 
 use tranche_api::{
-    Time,
+    Kind, Time,
     condition::{self, Condition},
     plugin::{ManagementState, PluginStatus, StoredPlugin},
 };
@@ -122,7 +122,7 @@ fn degraded(hub: &Hub, installed: &Installed, terms: &Result<Terms, Unavailable>
     };
     let unread = terms.grants.hub_reads.iter().filter_map(|read| hub.unwatchable.get_key_value(&read.kind));
     let mut unread: Vec<String> = unread.map(|(kind, cause)| format!("{kind} ({cause})")).collect();
-    if !hub.serves_views && !terms.grants.spoke_reads.is_empty() {
+    if !hub.serves(Kind::ManagedClusterView) && !terms.grants.spoke_reads.is_empty() {
         unread.push("spoke objects (the hub does not serve ManagedClusterViews)".into());
     }
     if let Load::Failed(cause) = &installed.load {

@@ -21,7 +21,7 @@ impl Turn<'_> {
     /// A cluster gets a view of each Subscription in the policy that it is at.
     pub(super) fn keep_subscription_views(&mut self, seating: &Seating) {
         let (hub, cgu) = (self.at.hub, &self.at.cgu.metadata);
-        if !hub.serves_views || self.state.content.is_empty() {
+        if !hub.serves(Kind::ManagedClusterView) || self.state.content.is_empty() {
             return;
         }
         let mut first_namespace: HashMap<&Name, &Name> = HashMap::new();
@@ -62,10 +62,9 @@ impl Turn<'_> {
     pub(super) fn keep_plugin_views(&mut self) {
         let (cgu, answers) = (&self.at.cgu.metadata, self.at.answers);
         let mut wanted = HashSet::new();
-        let reads = answers
-            .spoke_reads
-            .iter()
-            .filter(|(cluster, _)| self.at.hub.serves_views && self.at.hub.fleet.get(cluster).is_some());
+        let reads = answers.spoke_reads.iter().filter(|(cluster, _)| {
+            self.at.hub.serves(Kind::ManagedClusterView) && self.at.hub.fleet.get(cluster).is_some()
+        });
         for (cluster, scopes) in reads.cloned().into_group_map().into_iter().sorted() {
             if scopes.len() > PLUGIN_VIEWS {
                 self.state.warn(format!(

@@ -137,7 +137,7 @@ impl Target {
 fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {
     let object = input::with_namespace(whole((place.clone(), object.clone()))?);
     let (kind, key) = identify(&object).unwrap_or_default();
-    if Kind::WATCHED.into_iter().any(|known| kind_of(known) == kind) {
+    if Kind::WATCHED.iter().copied().any(|known| kind_of(known) == kind) {
         return Err(place.key("kind").fault(format!("a {} must be among the manifests", kind.kind)).into());
     }
     Ok(Edit::Other(kind, key, Amendment::Apply(object)))
@@ -151,7 +151,7 @@ fn amend_other(stage: &Stage, kind: &str, name: &str, change: Amendment, place: 
     });
     let objects = stage.setup.outside.objects.iter().filter_map(identify).chain(applied).unique();
     let objects =
-        objects.filter(|(kind, _)| Kind::WATCHED.into_iter().all(|known| kind_of(known) != *kind)).collect_vec();
+        objects.filter(|(kind, _)| Kind::WATCHED.iter().copied().all(|known| kind_of(known) != *kind)).collect_vec();
     let of_kind = objects.iter().filter(|(other, _)| other.kind == kind || other.to_string() == kind);
     let of_kind = of_kind.map(|(kind, key)| (key.clone(), kind)).collect_vec();
     if of_kind.is_empty() {

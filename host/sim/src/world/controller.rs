@@ -47,7 +47,7 @@ impl Controller {
         // that there is lets all the replies of an instant come in first, and shifts no time by as much as is shown.
         let is_large = !report_period(hub.server.list(Kind::ManagedCluster).count()).is_zero();
         self.engine = Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..Config::default() }));
-        for kind in Kind::WATCHED {
+        for &kind in Kind::WATCHED {
             let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
             let is_served = hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional();
             let input = if is_served { Input::Listed(kind, objects) } else { Input::Unserved(kind) };

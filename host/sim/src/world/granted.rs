@@ -19,7 +19,7 @@ use crate::outside::{Amendment, kind_of};
 
 /// The kinds that the API server keeps. What plugins read of them is a copy, made only while somebody may.
 fn known(kind: &GroupKind) -> Option<Kind> {
-    Kind::WATCHED.into_iter().find(|known| kind_of(*known) == *kind)
+    Kind::WATCHED.iter().copied().find(|known| kind_of(*known) == *kind)
 }
 
 impl Hub {
