@@ -18,3 +18,15 @@ conda_bin() {
   fi
   echo "$prefix/bin"
 }
+
+# find_program PROGRAM PACKAGE[=VERSION]
+# Makes sure that a program is on PATH.
+find_program() {
+  local bin
+  type -P "$1" >/dev/null && return
+  if ! bin=$(conda_bin "${2/=/-}" "$2"); then
+    echo "Put $1 on PATH, or install micromamba, mamba or conda, and let it reach conda-forge for: $2" >&2
+    return 1
+  fi
+  export PATH=$PATH:$bin
+}

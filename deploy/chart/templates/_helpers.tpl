@@ -1,0 +1,40 @@
+{{/* A hub has one Tranche, so names are fixed and do not hold the release's. */}}
+
+{{- define "tranche.selector" -}}
+app.kubernetes.io/name: tranche
+{{- end }}
+
+{{- define "tranche.labels" -}}
+{{ include "tranche.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* The same and more. It takes the chart's context and the other labels. */}}
+{{- define "tranche.labelsWith" -}}
+{{ merge (include "tranche.labels" (first .) | fromYaml) (last .) | toYaml }}
+{{- end }}
+
+{{- define "tranche.image" -}}
+{{- with .Values.image }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The Secret with the metrics' certificate, or nothing if that is self-signed. */}}
+{{- define "tranche.tlsSecret" -}}
+{{- with .Values.metrics.tls }}
+{{- .secretName | default (ternary "tranche-metrics-tls" "" .openshiftServiceCA) }}
+{{- end }}
+{{- end }}
+
+{{/* The end of a binding to the controller's account. It takes the chart's context, the role's kind and its name. */}}
+{{- define "tranche.bind" -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ index . 1 }}
+  name: {{ index . 2 }}
+subjects:
+  - kind: ServiceAccount
+    name: tranche
+    namespace: {{ (first .).Release.Namespace | quote }}
+{{- end }}

@@ -1,0 +1,107 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tranche
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-controller
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  # To write nothing under a CRD that would drop fields.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+
+  # Rollouts. Day 0 and image-based upgrades create them.
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades/status]
+    verbs: [patch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [policies]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placements]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [placementbindings]
+    verbs: [get, list, watch, create, patch, delete]
+
+  # Plugins, but never their specs, which hold the grants.
+  - apiGroups: [tranche.dev]
+    resources: [plugins]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [plugins/status]
+    verbs: [patch]
+
+  # Reading and acting on spokes.
+  - apiGroups: [view.open-cluster-management.io]
+    resources: [managedclusterviews]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [action.open-cluster-management.io]
+    resources: [managedclusteractions]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworkreplicasets]
+    verbs: [get, list, watch, create]
+
+  # Pre-caching.
+  - apiGroups: [ran.openshift.io]
+    resources: [precachingconfigs]
+    verbs: [list, watch]
+
+  # Image-based upgrades.
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades/status]
+    verbs: [patch]
+
+  # OpenShift asks this of whoever makes an object that blocks its owner's deletion.
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades/finalizers]
+    verbs: [update]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters/finalizers]
+    verbs: [update]
+
+  # Day 0 makes ztp-install. RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create]
+  # Overrides, backup content and plugins' components are read. Accelerated ZTP writes one for each cluster.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch]
+
+  # To check each scrape of the metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tranche-controller
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+{{ include "tranche.bind" (list $ "ClusterRole" "tranche-controller") }}

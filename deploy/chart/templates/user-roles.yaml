@@ -1,0 +1,64 @@
+{{- /* None is bound or aggregated: a rollout in any namespace reaches the whole fleet. None may write a status. */ -}}
+
+{{- define "tranche.viewerRules" -}}
+- apiGroups: [ran.openshift.io]
+  resources: [clustergroupupgrades, precachingconfigs]
+  verbs: [get, list, watch]
+- apiGroups: [lcm.openshift.io]
+  resources: [imagebasedgroupupgrades]
+  verbs: [get, list, watch]
+- apiGroups: [tranche.dev]
+  resources: [plugins]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters]
+  verbs: [get, list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [get, list, watch]
+{{- end -}}
+
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-viewer
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  {{- include "tranche.viewerRules" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-operator
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  {{- include "tranche.viewerRules" . | nindent 2 }}
+  # Not for viewers, since a policy may hold a copy of a secret.
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [policies]
+    verbs: [get, list, watch]
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades, precachingconfigs]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-plugin-admin
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [tranche.dev]
+    resources: [plugins]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-metrics-reader
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]

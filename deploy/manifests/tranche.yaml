@@ -1,0 +1,404 @@
+# Made from deploy/chart by scripts/render-manifests. Do not edit.
+---
+# Source: tranche/templates/network-policy.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: tranche
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: tranche
+  policyTypes: [Ingress, Egress]
+  # Probes come from the pod's own node, which is always let in.
+  ingress:
+    - ports:
+        - port: 8080
+  egress:
+    - {}
+---
+# Source: tranche/templates/disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tranche
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tranche
+---
+# Source: tranche/templates/controller-role.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tranche
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: tranche/templates/controller-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-controller
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # To write nothing under a CRD that would drop fields.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # Rollouts. Day 0 and image-based upgrades create them.
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades/status]
+    verbs: [patch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [policies]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placements]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [placementbindings]
+    verbs: [get, list, watch, create, patch, delete]
+  # Plugins, but never their specs, which hold the grants.
+  - apiGroups: [tranche.dev]
+    resources: [plugins]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [plugins/status]
+    verbs: [patch]
+  # Reading and acting on spokes.
+  - apiGroups: [view.open-cluster-management.io]
+    resources: [managedclusterviews]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [action.open-cluster-management.io]
+    resources: [managedclusteractions]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworkreplicasets]
+    verbs: [get, list, watch, create]
+  # Pre-caching.
+  - apiGroups: [ran.openshift.io]
+    resources: [precachingconfigs]
+    verbs: [list, watch]
+  # Image-based upgrades.
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades/status]
+    verbs: [patch]
+  # OpenShift asks this of whoever makes an object that blocks its owner's deletion.
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades/finalizers]
+    verbs: [update]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters/finalizers]
+    verbs: [update]
+  # Day 0 makes ztp-install. RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create]
+  # Overrides, backup content and plugins' components are read. Accelerated ZTP writes one for each cluster.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch]
+  # To check each scrape of the metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+# Source: tranche/templates/secrets-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-secrets
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+---
+# Source: tranche/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-viewer
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades, precachingconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [plugins]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+---
+# Source: tranche/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-operator
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades, precachingconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [plugins]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+  # Not for viewers, since a policy may hold a copy of a secret.
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [policies]
+    verbs: [get, list, watch]
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades, precachingconfigs]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [create, update, patch, delete]
+---
+# Source: tranche/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-plugin-admin
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tranche.dev]
+    resources: [plugins]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+# Source: tranche/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-metrics-reader
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+# Source: tranche/templates/controller-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tranche-controller
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tranche-controller
+subjects:
+  - kind: ServiceAccount
+    name: tranche
+    namespace: "tranche"
+---
+# Source: tranche/templates/secrets-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tranche-secrets
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tranche-secrets
+subjects:
+  - kind: ServiceAccount
+    name: tranche
+    namespace: "tranche"
+---
+# Source: tranche/templates/lease-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tranche-leader-election
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  # TALM's own Lease.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [9a2365a3.openshift.io]
+    verbs: [get, list, watch, update, patch]
+---
+# Source: tranche/templates/lease-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tranche-leader-election
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: tranche-leader-election
+subjects:
+  - kind: ServiceAccount
+    name: tranche
+    namespace: "tranche"
+---
+# Source: tranche/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tranche-metrics
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: tranche
+  ports:
+    - name: metrics
+      port: 8080
+      targetPort: metrics
+---
+# Source: tranche/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tranche
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tranche
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: tranche
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      serviceAccountName: tranche
+      # No user is named: OpenShift assigns one, and elsewhere the image's holds.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: tranche
+          image: "localhost/tranche:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --leader-elect
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+            - --log-format=json
+            - --cache-dir=/var/cache/tranche/plugins
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 200m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: cache
+              mountPath: /var/cache/tranche
+      volumes:
+        - name: cache
+          emptyDir: {}
+      # Only a preference, since a hub may have one node.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tranche

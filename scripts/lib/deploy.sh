@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Finds the programs that render, apply and check what is in deploy/.
+
+# shellcheck source=scripts/lib/conda.sh
+source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
+# shellcheck source=scripts/lib/debian.sh
+source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
+
+find_helm() {
+  find_program helm kubernetes-helm=4.2.0
+}
+
+find_kubectl() {
+  find_program kubectl kubernetes-client=1.34.3
+}
+
+find_promtool() {
+  local bin
+  type -P promtool >/dev/null && return
+  if ! bin=$(debian_bin prometheus); then
+    echo "Put Prometheus's promtool on PATH, or on Debian 12 let apt-get reach its mirror." >&2
+    return 1
+  fi
+  export PATH=$PATH:$bin
+}
