@@ -4,8 +4,6 @@
 pub const OWNER: &str = "openshift-cluster-group-upgrades/clusterGroupUpgrade";
 /// Label: the namespace of the CGU that owns an object.
 pub const OWNER_NAMESPACE: &str = "openshift-cluster-group-upgrades/clusterGroupUpgradeNamespace";
-/// Label: the same name, on an object whose [`OWNER`] label must hold something else.
-pub const ROLLOUT: &str = "tranche.dev/rollout";
 /// Label: the policy that a Placement enforces.
 pub const FOR_POLICY: &str = "openshift-cluster-group-upgrades/forPolicy";
 /// Label: marks a child policy.

@@ -233,10 +233,9 @@ impl Owned {
         let work = (kind == Kind::ManifestWork).then(|| Box::new(Work::read(&parts)));
         let meta = parts.metadata;
         let label = |key| meta.labels.get(key).cloned();
-        let owner_name = label(labels::ROLLOUT).or_else(|| label(labels::OWNER));
         Owned {
             version: meta.version(),
-            owner: label(labels::OWNER_NAMESPACE).zip(owner_name).map(|(ns, name)| Key::new(ns, name)),
+            owner: label(labels::OWNER_NAMESPACE).zip(label(labels::OWNER)).map(|(ns, name)| Key::new(ns, name)),
             desired_name: meta.annotations.get(labels::DESIRED_NAME).cloned(),
             deleting: meta.deletion_timestamp.is_some(),
             content: object.and_then(|object| Content::read(kind, &object)),

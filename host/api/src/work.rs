@@ -1,7 +1,5 @@
 //! What Tranche reads of ManifestWorks, and of the ManifestWorkReplicaSets that serve as their templates.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -27,7 +25,7 @@ pub struct Work {
     /// Whether it is applied and available, and reports every expected value.
     pub is_complete: bool,
     /// Its `resourceStatus`, trimmed to what explains a delay, as JSON.
-    details: Arc<str>,
+    pub details: Name,
 }
 
 /// One entry of the expected-values annotation.
@@ -83,11 +81,6 @@ impl Work {
         let manifests = status.pointer_mut("/resourceStatus/manifests").and_then(Value::as_array_mut);
         manifests.into_iter().flatten().for_each(trim);
         Work { is_complete, details: status["resourceStatus"].to_string().into() }
-    }
-
-    /// The state of its manifests, for `status.clusters[].currentManifestWork.status`.
-    pub fn details(&self) -> Map<String, Value> {
-        serde_json::from_str(&self.details).unwrap_or_default()
     }
 }
 

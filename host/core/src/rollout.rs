@@ -9,22 +9,31 @@ mod blocking;
 mod budget;
 mod chain;
 mod clock;
+mod conclusion;
+mod deadlines;
 mod ending;
 mod enforcement;
+mod failures;
 mod gates;
 mod names;
 mod objects;
+mod operators;
 mod planning;
 mod policies;
 mod reason;
 mod report;
+mod retry;
 mod schedule;
 mod selection;
+mod sites;
 mod state;
 mod steps;
 mod validation;
 mod views;
 mod wire;
+mod works;
+
+use std::collections::{BTreeSet, HashSet};
 
 use chrono::TimeDelta;
 use tranche_api::{
@@ -36,6 +45,7 @@ use tranche_api::{
 pub use chain::Member;
 pub use names::{label_value, owner};
 pub use report::progress;
+pub use sites::{Site, Standing, sites};
 pub use state::{State, Urgency};
 pub use wire::{Event, reporter};
 
@@ -43,7 +53,7 @@ use self::{reason::Wait, state::Phase};
 use crate::{
     answers::{Answers, Ask, Given},
     hook::Progress,
-    hub::{Hub, Topic},
+    hub::{Address, Hub, Topic},
 };
 
 /// How long rollouts wait for things.
@@ -68,6 +78,8 @@ pub struct Situation<'a> {
     pub progress: &'a Progress,
     /// Whether a later state has been sent to the hub and may yet land.
     pub saving: bool,
+    /// The objects whose create has been sent, and may or may not have landed.
+    pub creating: &'a BTreeSet<Address>,
     /// Why the API server refuses one of the rollout's writes.
     pub refused: Option<&'a str>,
     /// The rest of the hub.
@@ -186,7 +198,7 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
         waits: vec![],
         holds: vec![],
         undecided: false,
-        overdue: false,
+        overdue: HashSet::new(),
     };
     turn.wants.topics.extend([Topic::Owner(owner(&cgu.metadata)), Topic::Served]);
     turn.run();
@@ -205,8 +217,8 @@ struct Turn<'a> {
     holds: Vec<Wait>,
     /// Whether preparation is waiting for a plugin's answer, so that the status has nothing new to say.
     undecided: bool,
-    /// Whether the batch's deadline has passed, though its clusters are not yet recorded as timed out.
-    overdue: bool,
+    /// The clusters whose deadline has passed, though they are not yet recorded as timed out.
+    overdue: HashSet<Name>,
 }
 
 impl Turn<'_> {
@@ -215,8 +227,9 @@ impl Turn<'_> {
         if self.is_deleted() {
             return self.delete();
         }
-        if self.state.phase() == Phase::Done {
-            return self.keep_clean();
+        if self.at.stored.phase() == Phase::Done || self.state.phase() == Phase::Done {
+            self.keep_clean();
+            return self.retry_if_asked();
         }
         if self.state.phase() != Phase::Ending && !self.has_finalizer() {
             // Nothing is made until something guarantees its removal.
@@ -228,15 +241,11 @@ impl Turn<'_> {
         if let Some(refusal) = validation::unworkable(cgu) {
             return self.set_aside(refusal);
         }
-        if self.state.phase() == Phase::Rolling
-            && self.state.start.is_none()
-            && !cgu.spec.manifest_work_templates.is_empty()
-        {
-            // TALM started it. With no policies to wait for, it would succeed on the spot.
-            self.waits.push(Wait::Unsupported("spec.manifestWorkTemplates"));
-            return self.explain();
-        }
         self.gather_plugins();
+        if self.state.phase() < Phase::Ending {
+            // Only a raise after the verdict asks for a retry.
+            self.state.retry = cgu.spec.retry;
+        }
         if self.state.phase() == Phase::Waiting {
             self.prepare();
         }
@@ -261,6 +270,11 @@ impl Turn<'_> {
         self.at.cgu.metadata.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
     }
 
+    /// Records how a cluster ended, and has it closed.
+    fn end(&mut self, cluster: &Name, ended: state::Ended) {
+        self.state.end(cluster, ended, self.at.now);
+    }
+
     fn write(&mut self, priority: Priority, write: Write) {
         self.wants.writes.push((priority, write));
     }
@@ -281,6 +295,7 @@ impl Turn<'_> {
     fn explain(&mut self) {
         self.waits.extend(self.at.refused.map(|message| Wait::WriteRefused(message.into())));
         self.state.show_waits(&self.waits, self.at.now);
+        self.state.note_held(&self.waits);
         budget::trim(self.at.cgu, self.state);
     }
 }

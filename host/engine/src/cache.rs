@@ -250,6 +250,9 @@ impl Cache {
             // Every write names the version that it read, so none that named the old one can land any more.
             self.hub.offered.remove(&address.1);
         }
+        if address.0 == Kind::ManagedClusterAction {
+            self.news.topics.push(Topic::Object(address.0, address.1.clone()));
+        }
         if let Some(owner) = self.hub.owned.remove(&address).and_then(|old| old.owner) {
             if self.hub.by_owner.get_mut(&owner).is_some_and(|all| all.remove(&address) && all.is_empty()) {
                 self.hub.by_owner.remove(&owner);

@@ -199,6 +199,7 @@ impl Engine {
 /// The question that a batch, which is never empty, puts.
 pub fn question(cgu: &Cgu, progress: &Progress, asks: &[(Ask, Given)]) -> Question {
     let next_batch = (progress.batch + 1).to_string();
+    let retry = cgu.status.tranche.attempts.last().map(|attempt| format!("retry-{}", attempt.number));
     let subject = |(ask, given): &(Ask, Given)| {
         let parts = [&cgu.metadata.uid, &ask.plugin, ask.cluster.as_deref().unwrap_or("-"), ask.point.name()];
         let batch = (ask.point == Point::BatchGate).then_some(next_batch.as_str());
@@ -206,6 +207,7 @@ pub fn question(cgu: &Cgu, progress: &Progress, asks: &[(Ask, Given)]) -> Questi
             .into_iter()
             .chain(ask.outcome.map(|outcome| outcome.name()))
             .chain(batch)
+            .chain(retry.as_deref())
             .collect::<Vec<_>>()
             .join("/");
         let state = if let Given::State(state) = given { state.clone() } else { None };

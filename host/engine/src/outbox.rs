@@ -41,6 +41,10 @@ pub(crate) enum Job {
 }
 
 impl Job {
+    pub fn creates(&self) -> bool {
+        matches!(self, Job::Write(Write::Put(put)) if put.replaces.is_none())
+    }
+
     pub fn address(&self, cgu: &Cgu) -> Address {
         match self {
             Job::Save | Job::Write(Write::AddFinalizer | Write::RemoveFinalizer) => {

@@ -73,10 +73,9 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
     if kind == Kind::Placement {
         marks[labels::FOR_POLICY] = json!(rollout::label_value(policy));
     }
-    // TALM finds the approvals of InstallPlans by this value.
+    // An InstallPlan's approval outlives the rollout, so it has no owner. TALM finds it by this label.
     if kind == Kind::ManagedClusterAction && !policy.is_empty() {
-        marks[labels::OWNER] = json!(rollout::label_value(&format!("{}-{}", cgu.namespace, cgu.name).into()));
-        marks[labels::ROLLOUT] = json!(owner.name);
+        marks = json!({ labels::OWNER: rollout::label_value(&format!("{}-{}", cgu.namespace, cgu.name).into()) });
     }
     let mut object = if replaces.is_some() { content.patch() } else { content.fields() };
     let mut annotations = json!({ labels::DESIRED_NAME: put.full_desired_name() });

@@ -42,6 +42,8 @@ pub(crate) struct Rollout {
     pub requests: usize,
     /// Objects to read, since a write conflicted or a create may have landed.
     pub doubts: BTreeSet<Address>,
+    /// Objects whose create has been sent, and may or may not have landed.
+    pub creating: BTreeSet<Address>,
     /// Why the API server refuses writes to these objects.
     pub refusals: BTreeMap<Address, String>,
     /// When it may be stepped again for a mere change.
@@ -77,6 +79,7 @@ impl Rollout {
             jobs: vec![],
             requests: 0,
             doubts: BTreeSet::new(),
+            creating: BTreeSet::new(),
             refusals: BTreeMap::new(),
             rested_at: Time::MIN_UTC,
         }
@@ -193,6 +196,7 @@ impl Rollout {
             stored: &self.stored,
             progress: &self.hooks.progress,
             saving: self.saving.is_some(),
+            creating: &self.creating,
             refused: self.refusals.values().next().map(String::as_str),
             hub,
             answers: &self.hooks.answers,

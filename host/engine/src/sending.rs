@@ -115,6 +115,9 @@ impl Engine {
             offered.sort();
             offered.dedup();
         }
+        if job.creates() {
+            rollout.creating.insert(address.clone());
+        }
         rollout.requests += 1;
         self.outbox.lane(priority).out += 1;
         self.outbox.occupy(address.clone(), task);
@@ -138,8 +141,7 @@ impl Engine {
             }
             Some(Flight::Rollout { key, uid, job, priority, address, version }) => {
                 self.outbox.lane(priority).out -= 1;
-                let creates = matches!(*job, Job::Write(Write::Put(Put { replaces: None, .. })));
-                let outcome = result.as_ref().map(Option::as_ref).map_err(|error| (fault(error, creates), error));
+                let outcome = result.as_ref().map(Option::as_ref).map_err(|error| (fault(error, job.creates()), error));
                 self.update_cache(now, &job, &address, version, outcome);
                 if self.rollouts.get(&key).is_some_and(|rollout| rollout.cgu.metadata.uid == uid) {
                     self.tell_rollout(now, &key, &job, &address, outcome);
@@ -202,10 +204,11 @@ impl Engine {
             (Job::Write(Write::RemoveFinalizer), _) if is_over => events = rollout.last_events(),
             _ => {}
         }
-        let may_exist =
-            fault == Some(Fault::Unknown) && matches!(job, Job::Write(Write::Put(Put { replaces: None, .. })));
-        if fault == Some(Fault::Conflict) || may_exist {
+        if fault == Some(Fault::Conflict) || (fault == Some(Fault::Unknown) && job.creates()) {
             rollout.doubts.insert(address.clone());
+        }
+        if !rollout.doubts.contains(address) {
+            rollout.creating.remove(address);
         }
         match outcome {
             Err((Fault::Refused, error)) => _ = rollout.refusals.insert(address.clone(), error.message.clone()),

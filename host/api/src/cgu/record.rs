@@ -18,6 +18,31 @@ pub struct Record {
     /// What an operator should know, though it stops nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
+    /// How many of the selected clusters have each result, or are `Waiting` or `InFlight`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counts: BTreeMap<Name, u32>,
+    /// What `status.clusters` does not say of the selected clusters, grouped by result and reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub results: Vec<ResultGroup>,
+    /// When each of `status.clusters` ran, in order: its start in seconds after the start before it (or after 1970),
+    /// `+`, and the seconds that it took.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub times: String,
+    /// The ManifestWorkReplicaSets that are rolled out, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub templates: Vec<Name>,
+    /// Whether the plan's last batch is a sliding window.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sliding: bool,
+    /// The value of `spec.retry` that this attempt answers to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry: i64,
+    /// The clusters of a retry that has yet to start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retrying: Option<Vec<Name>>,
+    /// The last few attempts before this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempts: Vec<Attempt>,
     /// What was true at the start. Absent before then, and in a rollout that TALM started and still runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start: Option<Start>,
@@ -30,6 +55,43 @@ pub struct Record {
     /// Since when each timed-out cluster that is soaking has been compliant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recovering: BTreeMap<Name, Time>,
+}
+
+/// Clusters that have the same result, for the same reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResultGroup {
+    /// `AlreadyCompliant`, `NotBound`, `NeverStarted` or `Removed`; or, if something holds them, `Waiting`.
+    pub result: Name,
+    /// Why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Name,
+    /// The clusters.
+    pub clusters: Vec<Name>,
+}
+
+/// A run of a rollout that was later retried.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    /// Which attempt it was, counted from 1.
+    pub number: u32,
+    /// When it started, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+    /// When it had ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Time>,
+    /// The reason of its `Succeeded` condition.
+    pub reason: Name,
+    /// The message of that condition.
+    pub message: String,
+    /// How many clusters had each result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counts: BTreeMap<Name, u32>,
+    /// The first few clusters that started and did not complete, each with its result and reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failures: Vec<String>,
 }
 
 /// What was true when a rollout started.
@@ -57,6 +119,9 @@ pub struct Clock {
     /// The last valid `timeout`, which holds while the spec has an invalid one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: i64,
+    /// The same for `clusterTimeout`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_timeout: i64,
     /// Since when the clock has stood still.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped_at: Option<Time>,

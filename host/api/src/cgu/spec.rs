@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+pub use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -95,7 +96,7 @@ pub struct Strategy {
     /// another has ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mode: Name,
-    /// Minutes that each cluster may take, from its own start. A sliding window needs this.
+    /// Minutes that each cluster may take, from its own start. 0 means no limit of its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cluster_timeout: i64,
     /// A time past which nothing is enforced. No pause, gate or blocker moves it.

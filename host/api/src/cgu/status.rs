@@ -140,6 +140,9 @@ pub struct ClusterProgress {
     /// The ManifestWork that it is at, counted from 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manifest_work_index: Option<i64>,
+    /// When it started, if that was not with its batch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
     /// When its soak began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_compliant_at: Option<Time>,

@@ -195,12 +195,12 @@ impl Turn<'_> {
         match (subject, self.state.stage(subject)) {
             (Some(cluster), Stage::Closing(Outcome::Complete)) => {
                 // The plugins that have closed it already are not asked again.
-                self.state.results.insert(cluster.clone(), Ended::because(Outcome::Failed, words));
+                self.state.fail_close(cluster, words);
                 self.state.open.entry(subject.clone()).or_default().stage = Stage::Closing(Outcome::Failed);
             }
             (Some(cluster), Stage::Closing(_)) => self.state.warn(format!("Cluster {cluster}: {words}")),
             (None, Stage::Closing(_)) => self.state.warn(format!("At the end, {words}")),
-            (Some(cluster), _) => self.state.end(cluster, Ended::because(Outcome::Failed, words)),
+            (Some(cluster), _) => self.end(cluster, Ended::because(Outcome::Failed, words)),
             (None, _) => return Err(Ending::Failed(format!("The rollout did not get under way: {words}"))),
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use tranche_api::{Name, cgu::Cgu};
 
-use super::{reason::Refusal, state::State};
+use super::{Standing, reason::Refusal, state::State};
 
 /// The largest object that etcd takes by default.
 pub(super) const LIMIT: usize = 1_572_864;
@@ -16,6 +16,8 @@ const RESULT: usize = r#"{"name":"","state":"timedout"},"#.len();
 /// The same in the current batch's progress, less the result that the cluster does not have yet.
 const PROGRESS: usize =
     r#""":{"state":"InProgress","policyIndex":10,"firstCompliantAt":"2026-01-01T00:00:00Z"},"#.len() - RESULT;
+/// What a cluster's own start adds to that.
+const STARTED: usize = r#""startedAt":"2026-01-01T00:00:00Z","#.len();
 /// What stands in for a reason that there is no room for.
 const CUT: &str = "...";
 
@@ -27,7 +29,11 @@ fn weight<'a>(names: impl IntoIterator<Item = &'a Name>, around: usize) -> usize
 fn frame(cgu: &Cgu, state: &State) -> usize {
     let annotations: usize = cgu.metadata.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
     // A cluster of the current batch is also listed among the open actions.
-    let batch = state.plan.iter().map(|batch| weight(batch, PROGRESS) + weight(batch, LISTED)).max().unwrap_or(0);
+    let at_once = |batch: &Vec<Name>| {
+        let running = &batch[..batch.len().min(state.concurrency)];
+        weight(running, PROGRESS) + weight(running, LISTED) + if state.sliding { running.len() * STARTED } else { 0 }
+    };
+    let batch = state.plan.iter().map(at_once).max().unwrap_or(0);
     // The start keeps a copy of these.
     let settings =
         if cgu.spec.plugins.is_empty() { 0 } else { 2 * serde_json::json!(cgu.spec.plugins).to_string().len() };
@@ -38,7 +44,7 @@ fn frame(cgu: &Cgu, state: &State) -> usize {
 pub(super) fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), Refusal> {
     // Clusters with nothing to do are closed all at once, at the start.
     let unplanned = weight(selected, LISTED) - weight(state.planned(), LISTED);
-    let needed = frame(cgu, state) + weight(selected, RESULT) + unplanned;
+    let needed = frame(cgu, state) + weight(selected.iter().chain(state.results.keys()), RESULT) + unplanned;
     if needed > LIMIT { Err(Refusal::TooLarge(needed)) } else { Ok(()) }
 }
 
@@ -64,19 +70,30 @@ pub(super) fn claims_weight(subject: &Option<Name>, claims: &[Name]) -> usize {
 /// Drops the details of results when they no longer fit, and says so. Names and states always stay.
 pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
+    const TIMES: usize = "-86400+86400,".len();
     let details = state.results.values().map(|ended| {
         let reason = if ended.reason.is_empty() { 0 } else { ended.reason.len() + AROUND };
-        reason + ended.policy.as_ref().map_or(0, |policy| policy.len() + AROUND)
+        let work = ended.work.as_ref().map_or(0, |work| work.name.len() + work.status.len() + AROUND);
+        reason + work + ended.policy.as_ref().map_or(0, |policy| policy.len() + AROUND) + ended.ran.map_or(0, |_| TIMES)
     });
-    let details: usize = details.sum();
-    if details == 0 || details <= room(cgu, state) {
+    // A cluster that has no result has room for its name among the remarks.
+    let remarks = weight(state.remarks.keys().filter(|name| state.results.contains_key(*name)), LISTED);
+    let details = details.sum::<usize>() + remarks;
+    let room = if details == 0 { return } else { room(cgu, state) };
+    if details <= room {
         return;
     }
-    for ended in state.results.values_mut() {
-        ended.policy = None;
-        if !ended.reason.is_empty() {
-            ended.reason = CUT.into();
+    let works: usize = state.results.values().flat_map(|ended| &ended.work).map(|work| work.status.len()).sum();
+    state.results.values_mut().flat_map(|ended| &mut ended.work).for_each(|work| work.status = Name::default());
+    if details - works > room {
+        for ended in state.results.values_mut() {
+            (ended.policy, ended.work, ended.ran) = (None, None, None);
+            if !ended.reason.is_empty() {
+                ended.reason = CUT.into();
+            }
         }
+        let State { remarks, results, .. } = state;
+        remarks.retain(|name, (standing, _)| *standing != Standing::AlreadyCompliant || !results.contains_key(name));
     }
     state.warn("The details of status.clusters were dropped, to keep this object within etcd's size limit".into());
 }

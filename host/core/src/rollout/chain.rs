@@ -1,7 +1,5 @@
 //! The plugins that a rollout uses, and how a step asks them.
 
-use std::mem::discriminant;
-
 use itertools::Itertools;
 use tranche_api::{Labels, Name, labels};
 
@@ -31,13 +29,10 @@ pub(super) type Callees = [(Name, Option<Unavailable>)];
 /// The longest text of a plugin's that goes into a reason.
 pub(super) const MAX_WORDS: usize = 256;
 
-/// Adds a hold to a list of waits. Subjects that one plugin holds at one point in the same way share a line, which
-/// gives the first one's cause.
+/// Adds a hold to a list of waits. Subjects that one plugin holds at one point for the same cause share a line.
 pub(super) fn note_hold(waits: &mut Vec<Wait>, by: &Name, at: Point, hold: Hold, subject: &Option<Name>) {
-    let same = waits.iter_mut().find_map(|wait| match wait {
-        Wait::Plugin { plugin, point, hold: first, clusters }
-            if (&*plugin, *point, discriminant(first)) == (by, at, discriminant(&hold)) =>
-        {
+    let same = waits.iter_mut().rev().find_map(|wait| match wait {
+        Wait::Plugin { plugin, point, hold: cause, clusters } if (&*plugin, *point, &*cause) == (by, at, &hold) => {
             Some(clusters)
         }
         _ => None,

@@ -19,12 +19,18 @@ impl State {
         Some(self.started_at? + seconds(self.clock.stopped_seconds) + seconds(self.clock.timeout.saturating_mul(60)))
     }
 
-    /// When the current batch times out. It gets an equal share of the time that was left when it started.
+    /// When the current batch times out. It gets an equal share of the time that was left when it started. In a
+    /// sliding rollout only clusters have deadlines of their own.
     pub(super) fn batch_deadline(&self) -> Option<Time> {
         let (batch, end) = (self.batch.as_ref()?, self.deadline()?);
         let start = batch.started_at? + seconds(self.clock.batch_stopped_seconds);
-        let sharing = i32::try_from(self.plan.len() - batch.index).unwrap_or(i32::MAX);
+        let sharing = i32::try_from(if self.sliding { 1 } else { self.plan.len() - batch.index }).unwrap_or(i32::MAX);
         Some((start + (end - start) / sharing).min(end))
+    }
+
+    /// When a cluster that started at `since` times out by `clusterTimeout`. No clock stops while it is in flight.
+    pub(super) fn own_deadline(&self, since: Time) -> Option<Time> {
+        (self.clock.cluster_timeout > 0).then(|| since + seconds(self.clock.cluster_timeout.saturating_mul(60)))
     }
 
     pub(super) fn is_stopped(&self) -> bool {

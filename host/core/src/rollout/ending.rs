@@ -9,7 +9,7 @@ use tranche_api::{Name, Time};
 use super::{
     Priority, Turn, Write,
     actions::CLOSE_GRACE,
-    reason::Refusal,
+    reason::{Ending, Refusal},
     state::{Ended, Phase, Stage},
 };
 use crate::{
@@ -40,6 +40,12 @@ impl Closing {
 }
 
 impl Turn<'_> {
+    /// Gives the rollout its verdict.
+    pub(super) fn end_with(&mut self, ending: Ending) {
+        self.state.show_ending(&ending, self.at.now);
+        self.state.note_unstarted();
+    }
+
     /// Finishes a rollout that has its verdict, and sets `completedAt` once nothing is left to do.
     pub(super) fn wind_up(&mut self) {
         self.waits.clear();
@@ -49,10 +55,10 @@ impl Turn<'_> {
             self.memory.closing = None;
         }
         let is_closed = self.close_all(outcome);
-        let is_clean = match outcome {
-            _ if !self.deletes_objects() => self.keep_last_batch(),
-            Outcome::Complete => is_stored && self.remove_objects(),
-            _ => self.remove_objects(),
+        let is_clean = if self.deletes_objects() {
+            (is_stored || outcome != Outcome::Complete) && self.remove_objects()
+        } else {
+            self.keep_last_batch()
         };
         let is_reported = self.report() || self.grace_is_over();
         if is_stored && is_clean && is_closed && is_reported {
@@ -99,15 +105,17 @@ impl Turn<'_> {
         }
     }
 
-    fn deletes_objects(&self) -> bool {
-        self.at.cgu.spec.actions.after_completion.delete_objects
+    /// A cancel and `notAfter` withdraw enforcement whatever `deleteObjects` says, also after the end.
+    pub(super) fn deletes_objects(&mut self) -> bool {
+        let spec = &self.at.cgu.spec;
+        spec.actions.after_completion.delete_objects || spec.cancel || self.past_not_after().is_some()
     }
 
     /// Closes every cluster that was started, and then the rollout. Returns whether that is over.
     fn close_all(&mut self, outcome: Outcome) -> bool {
         self.patience_ends();
         for cluster in self.state.flight().map(|(name, _)| name.clone()).collect_vec() {
-            self.state.end(&cluster, Ended::because(Outcome::Cancelled, "the rollout ended first".into()));
+            self.end(&cluster, Ended::because(Outcome::Cancelled, "the rollout ended first".into()));
         }
         if self.state.open.get(&None).is_some_and(|open| matches!(open.stage, Stage::Starting | Stage::Idle)) {
             // Until a plugin has loaded, there is no telling which clusters it may have acted on.
@@ -183,9 +191,7 @@ impl Turn<'_> {
         self.state.warn(format!("Closing actions did not finish for {}{causes}", some_of(&names.collect_vec())));
         for (cluster, open) in open {
             if let (Some(cluster), Stage::Closing(Outcome::Complete)) = (cluster, open.stage) {
-                let ended =
-                    Ended::because(Outcome::Failed, "it is compliant, but its closing actions did not finish".into());
-                self.state.results.insert(cluster, ended);
+                self.state.fail_close(&cluster, "it is compliant, but its closing actions did not finish".into());
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Enforces and withdraws: keeps a Placement and a binding for each policy, with the right clusters in it.
+//! Enforces and withdraws: decides who may be enforced, and keeps a Placement and a binding for each policy with
+//! those clusters in it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +10,7 @@ use tranche_api::{
 };
 
 use super::{Priority, Put, Turn, Write, reason::Wait, state::Phase};
-use crate::hook::Outcome;
+use crate::{hook::Outcome, hub::Address};
 
 /// The Placement and the binding that enforce one policy. Both have the same name.
 struct Pair {
@@ -32,17 +33,26 @@ enum Seat {
     At(usize),
     /// It joins none. It stays where it is, since only a restart shows a cluster as preparing once it is enforced.
     Preparing,
-    /// It stays until the next batch begins, as in TALM.
+    /// It stays until the next batch begins, as in TALM. In a sliding window it has no seat.
     Complete,
 }
 
-/// The clusters that may be in a Placement.
+/// The clusters that may be in a Placement, or have a ManifestWork.
 pub(super) struct Seating(HashMap<Name, Seat>);
 
 impl Seating {
-    /// The clusters that are to be enforced with this policy now, in no order.
+    /// The clusters that are to be enforced with this step now, in no order.
     pub fn at(&self, step: usize) -> impl Iterator<Item = &Name> {
         self.0.iter().filter(move |(_, seat)| **seat == Seat::At(step)).map(|(name, _)| name)
+    }
+
+    pub fn has(&self, cluster: &Name) -> bool {
+        self.0.contains_key(cluster)
+    }
+
+    /// Whether no cluster that has a seat has yet to get past this step.
+    pub fn is_past(&self, step: usize) -> bool {
+        self.0.values().all(|seat| *seat == Seat::Complete || matches!(seat, Seat::At(at) if *at > step))
     }
 
     fn keeps(&self, cluster: &Name, step: usize) -> bool {
@@ -63,16 +73,17 @@ impl<'a> Turn<'a> {
             // They may well be needed again, so they stay as long as they enforce nothing.
             self.state.placements = self.at.stored.placements.clone();
             return self.remove_where(Priority::Withdraw, |_, (kind, key), _| {
-                *kind == Kind::Placement && astray.contains(&key)
+                *kind != Kind::PlacementBinding && astray.contains(&key)
             });
         }
         let pairs = self.pairs();
         for (step, pair) in pairs.iter().enumerate() {
             self.keep_pair(step, pair, &seating, &astray);
         }
-        self.keep_subscription_views(&seating);
+        self.keep_operators(&seating);
+        self.keep_works(&seating, astray.is_empty());
         self.remove_where(pressing_if(&astray), |_, (kind, key), _| {
-            *kind != Kind::ManagedClusterView && pairs.iter().all(|pair| pair.key != *key)
+            matches!(kind, Kind::Placement | Kind::PlacementBinding) && pairs.iter().all(|pair| pair.key != *key)
         });
     }
 
@@ -81,7 +92,7 @@ impl<'a> Turn<'a> {
         let astray = self.astray(&Seating(HashMap::new()));
         self.remove_where(pressing_if(&astray), |_, (kind, _), _| *kind != Kind::ManagedClusterView);
         self.remove_views();
-        self.owned().next().is_none()
+        self.owned().next().is_none() && astray.is_empty()
     }
 
     /// What `deleteObjects: false` asks for: the last batch stays enforced. Returns whether nothing else is.
@@ -96,6 +107,10 @@ impl<'a> Turn<'a> {
             let kept = selected(object).iter().filter(|name| members.contains(*name)).cloned().collect();
             self.put(Priority::Withdraw, pair.put(Content::Placement(kept)));
         }
+        self.remove_where(Priority::Withdraw, |turn, (kind, key), _| {
+            let is_complete = turn.state.outcome(&key.namespace) == Some(Outcome::Complete);
+            *kind == Kind::ManifestWork && !is_complete && !members.contains(&key.namespace)
+        });
         self.remove_views();
         self.wants.writes.len() == before
     }
@@ -114,28 +129,38 @@ impl<'a> Turn<'a> {
     }
 
     /// A cluster is enforced only while both the stored state and the draft have it in flight.
-    fn seating(&self) -> Seating {
+    fn seating(&mut self) -> Seating {
         let stored = self.at.stored;
+        if stored.phase() != Phase::Rolling || self.past_not_after().is_some() {
+            return Seating(HashMap::new());
+        }
         let seat = |name: &Name| match self.state.position(name) {
-            Some(_) if self.overdue || stored.position(name).is_none() => None,
+            Some(_) if self.overdue.contains(name) || stored.position(name).is_none() => None,
             Some(_) if self.state.is_preparing(name) => Some(Seat::Preparing),
             Some(position) => Some(Seat::At(position.step)),
             None => (self.state.outcome(name) == Some(Outcome::Complete) && !self.state.is_stopped())
                 .then_some(Seat::Complete),
         };
-        let members = if stored.phase() == Phase::Rolling { stored.members() } else { &[] };
-        Seating(members.iter().filter_map(|name| Some((name.clone(), seat(name)?))).collect())
+        let seated = |name: &Name| Some((name.clone(), seat(name)?));
+        Seating(match stored.sliding {
+            true => self.state.flight().filter_map(|(name, _)| seated(name)).collect(),
+            false => stored.members().iter().filter_map(seated).collect(),
+        })
     }
 
-    /// The Placements that enforce, or may, on an unfinished cluster that has no seat.
+    /// The Placements and ManifestWorks that enforce, or may, on an unfinished cluster that has no seat.
     fn astray(&self, seating: &Seating) -> Vec<&'a Key> {
         let belongs = |name: &Name| seating.0.contains_key(name) || self.state.outcome(name) == Some(Outcome::Complete);
         let is_astray = |key: &Key, object: &Owned| {
             let offered = self.at.hub.offered.get(key).into_iter().flatten();
             object.content.is_none() || !selected(object).iter().chain(offered).all(belongs)
         };
-        let placements = self.owned().filter(|((kind, _), _)| *kind == Kind::Placement);
-        placements.filter(|((_, key), object)| is_astray(key, object)).map(|((_, key), _)| key).collect()
+        let is_stray_work = |(kind, key): &Address| *kind == Kind::ManifestWork && !belongs(&key.namespace);
+        let made = self.owned().filter(|(address, object)| {
+            is_stray_work(address) || (address.0 == Kind::Placement && is_astray(&address.1, object))
+        });
+        let on_their_way = self.at.creating.iter().filter(|address| is_stray_work(address));
+        made.map(|(address, _)| address).chain(on_their_way).map(|(_, key)| key).collect()
     }
 
     fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Key]) {

@@ -6,6 +6,7 @@ use tranche_api::Name;
 use super::{
     Turn, budget,
     chain::{Callees, MAX_WORDS, note_hold},
+    failures::Spent,
     reason::Hold,
     state::{Ended, Position, Stage},
 };
@@ -13,8 +14,11 @@ use crate::{
     answers::{Ask, Reply},
     hook::{Claim, GateVerdict, Outcome, Point},
     hub::Topic,
-    text::clip,
+    text::{clip, start_stamp},
 };
+
+/// How many clusters beyond the free slots of a sliding window have their gates asked.
+const LOOK_AHEAD: usize = 16;
 
 /// What the gates at one point say together.
 #[derive(Debug, PartialEq)]
@@ -71,35 +75,61 @@ impl Turn<'_> {
         }
     }
 
-    /// Admits each waiting cluster of the batch that its gates let in. Returns what keeps the others out.
-    pub(super) fn admit(&mut self) -> Passage {
+    /// Admits the waiting clusters of the batch that their gates let in, in order; in a sliding window, no more than
+    /// there are free `slots`. Returns what keeps the others out.
+    pub(super) fn admit(&mut self, slots: Option<usize>, spent: &Spent) -> Passage {
         let gates = self.called_at(Point::ClusterGate);
-        let is_queued = |name: &&Name| self.state.outcome(name).is_none() && self.state.position(name).is_none();
         let mut own_places = self.state.claims();
         let mut room = if gates.is_empty() { 0 } else { budget::room(self.at.cgu, self.state) };
         let mut others = Passage::Open(vec![]);
-        for cluster in self.state.members().iter().filter(is_queued).cloned().collect_vec() {
-            let subject = Some(cluster.clone());
-            match self.pass_these(&gates, Point::ClusterGate, &subject) {
+        let mut free = slots.unwrap_or(usize::MAX);
+        // Gates are asked ahead of the free slots, and further for each cluster that they hold, so that a long held
+        // queue is got past in a few rounds of calls.
+        let mut ahead = if gates.is_empty() { 0 } else { LOOK_AHEAD };
+        for place in 0..self.state.members().len() {
+            let cluster = &self.state.members()[place];
+            if free == 0 && ahead == 0 {
+                break;
+            } else if self.state.outcome(cluster).is_some() || self.state.position(cluster).is_some() {
+                continue;
+            }
+            let (cluster, subject) = (cluster.clone(), Some(cluster.clone()));
+            if let Some(reason) = self.over_budget(spent, &cluster).filter(|_| free > 0) {
+                self.state.never_starts(&cluster, &reason);
+                self.end(&cluster, Ended::because(Outcome::Refused, "its failure budget was exceeded".into()));
+                continue;
+            }
+            let passage = match self.pass_these(&gates, Point::ClusterGate, &subject) {
                 Passage::Open(claims) => {
                     match self.claim(&claims, &subject, |key| own_places.get(key).copied().unwrap_or(0)) {
+                        None => Passage::Shut,
+                        Some(_) if free == 0 => Passage::Pending,
                         Some(keys) if budget::claims_weight(&subject, &keys) > room => {
                             let hold =
                                 Hold::Shut("the status has no room for more claims until a cluster closes".into());
                             note_hold(&mut self.waits, &claims[0].0, Point::ClusterGate, hold, &subject);
-                            others = Passage::Shut;
+                            Passage::Shut
                         }
                         Some(keys) => {
                             room -= budget::claims_weight(&subject, &keys);
                             keys.iter().for_each(|key| *own_places.entry(key.clone()).or_default() += 1);
-                            self.let_in(cluster, keys);
+                            self.let_in(cluster.clone(), keys);
+                            Passage::Open(vec![])
                         }
-                        None => others = Passage::Shut,
                     }
                 }
-                Passage::Refused(words) => self.state.end(&cluster, Ended::because(Outcome::Refused, words)),
-                Passage::Pending if others == Passage::Shut => {}
-                passage => others = passage,
+                passage => passage,
+            };
+            match passage {
+                Passage::Refused(words) => self.end(&cluster, Ended::because(Outcome::Refused, words)),
+                Passage::Shut => (others, ahead) = (Passage::Shut, ahead + 1),
+                // A slot is kept for a cluster whose answer is on its way, so that the order holds.
+                Passage::Open(_) | Passage::Pending => {
+                    *(if free > 0 { &mut free } else { &mut ahead }) -= 1;
+                    if passage == Passage::Pending && others != Passage::Shut {
+                        others = Passage::Pending;
+                    }
+                }
             }
         }
         others
@@ -131,7 +161,7 @@ impl Turn<'_> {
     }
 
     fn let_in(&mut self, cluster: Name, claims: Vec<Name>) {
-        self.state.place(&cluster, Some(Position::default()));
+        self.state.place(&cluster, Some(Position { since: start_stamp(self.at.now), ..Position::default() }));
         if !self.state.is_preparing(&cluster) {
             self.state.enter(Some(cluster.clone()), Stage::Starting);
         }
@@ -142,7 +172,7 @@ impl Turn<'_> {
     pub(super) fn may_go_on(&mut self, cluster: &Name, gates: &Callees) -> bool {
         let passage = self.pass_these(gates, Point::FlightGate, &Some(cluster.clone()));
         if let Passage::Refused(words) = &passage {
-            self.state.end(cluster, Ended::because(Outcome::Failed, words.clone()));
+            self.end(cluster, Ended::because(Outcome::Failed, words.clone()));
         }
         matches!(passage, Passage::Open(_))
     }
@@ -159,7 +189,7 @@ impl Turn<'_> {
             Passage::Refused(words) => Ended::because(Outcome::Failed, words),
             Passage::Pending | Passage::Shut => return false,
         };
-        self.state.end(cluster, ended);
+        self.end(cluster, ended);
         true
     }
 }

@@ -5,18 +5,36 @@ use tranche_api::{Kind, owned::Owned};
 use super::{Priority, Put, Turn, Write, owner, reason::Wait};
 use crate::hub::Address;
 
+/// Whether an object belongs to pre-caching or backup, whose views and actions have fixed names.
+pub(super) fn is_for_job((kind, key): &Address) -> bool {
+    let name = key.name.strip_prefix("view-").unwrap_or(&key.name);
+    matches!(kind, Kind::ManagedClusterView | Kind::ManagedClusterAction)
+        && (name.starts_with("precache-") || name.starts_with("backup-"))
+        // A CGU's name, with which those of its Subscriptions' views begin, may be anything.
+        && !name.contains("-subscription-")
+}
+
 impl<'a> Turn<'a> {
-    /// The rollout's objects, but for those that are on their way out.
+    /// The objects that the rollout made for its steps and its plugins, but for those that are on their way out.
     pub(super) fn owned(&self) -> impl Iterator<Item = (&'a Address, &'a Owned)> + use<'a> {
+        self.all_owned().filter(|(address, _)| !is_for_job(address))
+    }
+
+    /// The same, with those of its jobs on the spokes.
+    pub(super) fn all_owned(&self) -> impl Iterator<Item = (&'a Address, &'a Owned)> + use<'a> {
         let hub = self.at.hub;
         let addresses = hub.by_owner.get(&owner(&self.at.cgu.metadata)).into_iter().flatten();
         addresses.filter_map(|address| hub.owned.get_key_value(address)).filter(|(_, object)| !object.deleting)
     }
 
+    pub(super) fn owns(&self, object: &Owned) -> bool {
+        object.owner == Some(owner(&self.at.cgu.metadata))
+    }
+
     /// An object that has lost its owner labels is still known by its desired name.
     pub(super) fn is_ours(&self, put: &Put, object: &Owned) -> bool {
         match &object.owner {
-            Some(labelled) => *labelled == owner(&self.at.cgu.metadata),
+            Some(_) => self.owns(object),
             None => object.desired_name.as_deref() == Some(&put.full_desired_name()),
         }
     }
@@ -32,10 +50,18 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Makes an object that is never changed afterwards, unless it exists.
+    pub(super) fn ensure(&mut self, priority: Priority, put: Put) {
+        match self.at.hub.owned.get(&(put.content.kind(), put.key.clone())) {
+            Some(object) if self.owns(object) => {}
+            _ => self.put(priority, put),
+        }
+    }
+
     /// Deletes the objects that `is_unwanted` picks. No view enforces anything, so its deletion is never pressing.
     pub(super) fn remove_where(&mut self, priority: Priority, is_unwanted: impl Fn(&Self, &Address, &Owned) -> bool) {
         for (address, object) in self.owned() {
-            if is_unwanted(self, address, object) {
+            if is_unwanted(self, address, object) && self.withdraw_approval(address, object) {
                 let (kind, key) = address.clone();
                 let priority = if kind == Kind::ManagedClusterView { Priority::Tidy } else { priority };
                 self.write(priority, Write::Delete(kind, key, object.uid.clone()));

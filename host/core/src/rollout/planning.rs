@@ -11,7 +11,9 @@ use super::{
     gates::Passage,
     reason::{Ending, Wait},
     selection::Selected,
+    sites::Standing,
     state::{Ended, Stage, Start, State},
+    validation,
 };
 use crate::{
     hook::{Outcome, Point},
@@ -22,18 +24,22 @@ use crate::{
 impl Turn<'_> {
     /// Works a rollout that has not started out afresh, and starts it if nothing stands in the way.
     pub(super) fn prepare(&mut self) {
+        let called_off = self.at.cgu.spec.cancel.then_some(Ending::Cancelled);
+        let called_off = called_off.or(self.past_not_after().map(Ending::NotAfter));
         let before = self.state.clone();
         // A status that someone has set back may hold the remains of an earlier run.
-        *self.state = State { conditions: before.conditions.clone(), names: before.names.clone(), ..State::default() };
+        *self.state = State { conditions: before.conditions.clone(), names: before.names.clone(), ..before.past() };
         self.state.keep_gate_state(before.open.get(&None).cloned());
         self.keep_states();
         let kept = self.state.open.get(&None).cloned();
         match self.plan() {
+            // It was planned all the same, so that each cluster gets its result.
+            Ok(_) | Err(Halt::Refused(_)) if let Some(ending) = called_off => self.end_with(ending),
             Ok(selected) => match self.hindrance(&selected) {
                 Some(wait) => self.waits.push(wait),
                 None => match self.pass(Point::RolloutGate, &None) {
                     Passage::Open(_) => self.start(&selected.clusters),
-                    Passage::Refused(words) => self.state.show_ending(&Ending::Refused(words), self.at.now),
+                    Passage::Refused(words) => self.end_with(Ending::Refused(words)),
                     Passage::Pending => {
                         self.state.waiting = before.waiting;
                         self.undecided = true;
@@ -56,32 +62,67 @@ impl Turn<'_> {
     fn plan(&mut self) -> Result<Selected, Halt> {
         self.require_plugins()?;
         let spec_checked = self.validate_spec();
-        let selected = self.select()?;
+        let selected = match self.state.retrying.clone() {
+            Some(clusters) => self.select_again(clusters),
+            None => self.select()?,
+        };
+        self.state.sliding = validation::slides(self.at.cgu) == Some(true);
         self.state.show_selected(self.at.now);
         spec_checked?;
         self.validate_blockers()?;
 
-        let policies = self.validate_policies(&selected.clusters)?;
-        let standing =
-            |cluster: &Name, wanted| policies.iter().filter(|p| Compliance::of(p.root, cluster) == wanted).count();
-        let unbound =
-            selected.clusters.iter().filter(|c| standing(c, Compliance::Unlisted) == policies.len()).collect_vec();
-        if !unbound.is_empty() && self.at.cgu.spec.manifest_work_templates.is_empty() {
-            self.state
-                .warn(format!("No listed policy is bound to {}, so there is nothing to do there", some_of(&unbound)));
-        }
-        // A cluster can comply and be broken, so one that complies still owes a completion gate its answer.
-        let is_gated = self.is_binding_at(Point::CompletionGate);
-        let owing = selected.clusters.iter().filter(|cluster| {
-            standing(cluster, Compliance::NonCompliant) > 0
-                || (is_gated && standing(cluster, Compliance::Compliant) > 0)
-        });
-        self.state.plan = batches(&owing.collect_vec(), self.canaries(), self.state.concurrency);
+        let owing = match self.at.cgu.spec.manifest_work_templates.is_empty() {
+            true => self.owing_policies(&selected.clusters)?,
+            false => self.validate_templates().map(|()| selected.clusters.iter().collect())?,
+        };
+        self.state.plan = self.batches(&owing);
 
-        self.validate_name_labels()?;
+        if !self.state.has_works() {
+            self.validate_name_labels()?;
+        }
+        self.validate_budget_labels()?;
         budget::check(self.at.cgu, self.state, &selected.clusters)?;
         self.state.show_validated(self.at.now);
         Ok(selected)
+    }
+
+    /// Finds the policies, and returns the clusters that have something to do.
+    fn owing_policies<'s>(&mut self, selected: &'s [Name]) -> Result<Vec<&'s Name>, Halt> {
+        // A policy is found through its clusters, and may be bound only to some that an earlier attempt completed.
+        let policies =
+            self.validate_policies(&selected.iter().chain(self.state.results.keys()).cloned().collect_vec())?;
+        // A cluster can comply and be broken. So it still owes a completion gate its answer, and a retry its actions.
+        let takes_compliant = self.is_binding_at(Point::CompletionGate) || self.state.retrying.is_some();
+        let (mut owing, mut unbound) = (vec![], vec![]);
+        for cluster in selected {
+            let has = |wanted| policies.iter().any(|policy| Compliance::of(policy.root, cluster) == wanted);
+            let standing = match (has(Compliance::NonCompliant), has(Compliance::Compliant)) {
+                (false, false) => Standing::NotBound,
+                (false, true) if !takes_compliant => Standing::AlreadyCompliant,
+                _ => {
+                    owing.push(cluster);
+                    continue;
+                }
+            };
+            unbound.extend((standing == Standing::NotBound).then_some(cluster));
+            self.state.remarks.insert(cluster.clone(), (standing, Name::default()));
+        }
+        if !unbound.is_empty() {
+            self.state
+                .warn(format!("No listed policy is bound to {}, so there is nothing to do there", some_of(&unbound)));
+        }
+        Ok(owing)
+    }
+
+    /// Each canary that has work is a batch of its own, first. The others follow in order: `concurrency` to a batch,
+    /// or all in one if it is a sliding window.
+    fn batches(&self, owing: &[&Name]) -> Vec<Vec<Name>> {
+        let canaries = self.canaries();
+        let first = canaries.iter().unique().filter(|canary| owing.contains(canary)).map(|canary| vec![canary.clone()]);
+        let others =
+            owing.iter().filter(|cluster| !canaries.contains(cluster)).map(|&cluster| cluster.clone()).collect_vec();
+        let size = if self.state.sliding { others.len() } else { self.state.concurrency };
+        first.chain(others.chunks(size.max(1)).map(<[Name]>::to_vec)).collect()
     }
 
     fn canaries(&self) -> &[Name] {
@@ -91,11 +132,7 @@ impl Turn<'_> {
     fn hindrance(&mut self, selected: &Selected) -> Option<Wait> {
         let spec = &self.at.cgu.spec;
         let has_work = !self.state.plan.is_empty();
-        let unsupported = [
-            ("spec.manifestWorkTemplates", !spec.manifest_work_templates.is_empty()),
-            ("spec.preCaching", spec.pre_caching && has_work),
-            ("spec.backup", spec.backup && has_work),
-        ];
+        let unsupported = [("spec.preCaching", spec.pre_caching && has_work), ("spec.backup", spec.backup && has_work)];
         let wait = (unsupported.into_iter().find(|(_, needed)| *needed).map(|(field, _)| Wait::Unsupported(field)))
             .or((!spec.enable).then_some(Wait::NotEnabled))
             .or_else(|| self.blocked());
@@ -122,14 +159,19 @@ impl Turn<'_> {
 
     /// Freezes the plan. The first batch is admitted in the same step, and so in the same write.
     fn start(&mut self, selected: &[Name]) {
-        let planned: HashSet<Name> = self.state.planned().cloned().collect();
-        if let Err(ending) = self.apply_filter() {
-            return self.state.show_ending(&ending, self.at.now);
+        let filtered = self.filtered_out();
+        if let Err(ending) = self.leave_out(
+            filtered,
+            "a blocking CGU did not complete them",
+            (Ending::NobodyLeft, Ending::CanariesFiltered),
+        ) {
+            return self.end_with(ending);
         }
-        let in_order = self.canaries().iter().chain(selected).unique().cloned().collect_vec();
-        for cluster in in_order.iter().filter(|cluster| !planned.contains(*cluster)) {
-            self.state.end(cluster, Ended::new(Outcome::Complete));
+        let in_order = self.canaries().iter().filter(|canary| selected.contains(canary)).chain(selected).unique();
+        for cluster in in_order.filter(|cluster| self.state.has_nothing_to_do(cluster)).cloned().collect_vec() {
+            self.end(&cluster, Ended::new(Outcome::Complete));
         }
+        self.state.retrying = None;
         for cluster in self.state.planned().cloned().collect_vec() {
             self.state.enter(Some(cluster), Stage::BeforeEnable);
         }
@@ -138,20 +180,26 @@ impl Turn<'_> {
         self.state.show_started(self.at.now);
     }
 
-    fn apply_filter(&mut self) -> Result<(), Ending> {
-        let dropped = self.filtered_out();
+    /// Drops clusters from the plan, since `cause`. The error is one of two endings: for nobody being left, and for
+    /// having lost these canaries.
+    pub(super) fn leave_out(
+        &mut self,
+        dropped: Vec<Name>,
+        cause: &str,
+        (nobody_left, canaries_lost): (Ending, impl FnOnce(Vec<Name>) -> Ending),
+    ) -> Result<(), Ending> {
         if dropped.is_empty() {
             return Ok(());
         }
-        self.state.warn(format!("Left out, since a blocking CGU did not complete them: {}", some_of(&dropped)));
+        self.state.warn(format!("Left out, since {cause}: {}", some_of(&dropped)));
+        dropped.iter().for_each(|cluster| self.state.never_starts(cluster, cause));
         let dropped: HashSet<Name> = dropped.into_iter().collect();
-        let kept = self.state.planned().filter(|cluster| !dropped.contains(*cluster)).collect_vec();
-        self.state.plan = batches(&kept, self.canaries(), self.state.concurrency);
-        let lost_canaries = self.canaries().iter().filter(|canary| dropped.contains(*canary)).cloned().collect_vec();
+        self.state.plan = self.batches(&self.state.planned().filter(|name| !dropped.contains(*name)).collect_vec());
+        let lost = self.canaries().iter().filter(|canary| dropped.contains(*canary)).cloned().collect_vec();
         if self.state.plan.is_empty() {
-            Err(Ending::NobodyLeft)
-        } else if !lost_canaries.is_empty() {
-            Err(Ending::CanariesFiltered(lost_canaries))
+            Err(nobody_left)
+        } else if !lost.is_empty() {
+            Err(canaries_lost(lost))
         } else {
             Ok(())
         }
@@ -177,12 +225,4 @@ impl Turn<'_> {
         self.state.started_at.get_or_insert(start_stamp(self.at.now));
         self.state.enter(None, Stage::Idle);
     }
-}
-
-/// Each canary that has work is a batch of its own, first. The others follow in order, `size` to a batch.
-fn batches(owing: &[&Name], canaries: &[Name], size: usize) -> Vec<Vec<Name>> {
-    let first = canaries.iter().unique().filter(|canary| owing.contains(canary)).map(|canary| vec![canary.clone()]);
-    let others =
-        owing.iter().filter(|cluster| !canaries.contains(cluster)).map(|&cluster| cluster.clone()).collect_vec();
-    first.chain(others.chunks(size.max(1)).map(<[Name]>::to_vec)).collect()
 }

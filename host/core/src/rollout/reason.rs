@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tranche_api::{Key, Name};
+use tranche_api::{Key, Name, Time};
 
+use super::failures::Excess;
 use crate::{
     hook::{Failure, Outcome, Point, Problem},
     plugin::Unavailable,
@@ -30,6 +31,7 @@ pub(super) enum Refusal {
     PluginsUnavailable(Vec<(Name, Unavailable)>),
     Spec(Vec<Problem>),
     MissingPolicies(Vec<Name>),
+    MissingTemplates(Vec<Name>),
     /// Each policy with its fault.
     InvalidPolicies(Vec<(Name, String)>),
     /// Each policy with the namespaces that have one of its name.
@@ -67,6 +69,12 @@ pub(super) enum Wait {
     /// A Placement, with its own message.
     Placement(Key, String),
     MissingPolicy(Key),
+    /// A template that is gone, or was made unusable, after the start.
+    MissingTemplate(Name),
+    /// The approval of an InstallPlan on a cluster failed, with the agent's message.
+    Approval(Key, String),
+    /// No other cluster starts, and this ending comes once those in flight have ended.
+    Halted(Box<Ending>),
     /// A policy whose soak annotation was made invalid after the start.
     InvalidSoak(Problem),
     /// An object of this name belongs to someone else.
@@ -107,6 +115,12 @@ pub(super) enum Ending {
     CanaryTimedOut,
     /// A batch timed out, and `batchTimeoutAction` is `Abort`.
     Aborted,
+    /// `notAfter`, which is this time, has come.
+    NotAfter(Time),
+    Cancelled,
+    OverBudget(Excess),
+    /// These completed clusters are non-compliant again, and `endEarly` does not wait for them.
+    Relapsed(Vec<Name>),
     /// The blockers' filter left no cluster.
     NobodyLeft,
     /// The blockers' filter dropped these canaries.

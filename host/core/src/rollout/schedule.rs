@@ -1,12 +1,10 @@
 //! A running rollout: who is admitted, what a deadline does, and when it ends.
 
-use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Name, Time};
+use tranche_api::Name;
 
 use super::{
     Turn,
-    actions::CLOSE_GRACE,
     gates::Passage,
     reason::{Ending, Wait},
     state::{Batch, Ended, Phase, Stage},
@@ -19,11 +17,16 @@ use crate::{
     text::start_stamp,
 };
 
+pub(super) const GONE: &str = "its ManagedCluster is gone";
+
 impl Turn<'_> {
     pub(super) fn roll(&mut self) {
         self.wants.topics.extend(self.state.planned().cloned().map(Topic::Site));
         self.take_over();
         self.forget_unsaved_admissions();
+        if self.at.cgu.spec.cancel {
+            return self.end_with(Ending::Cancelled);
+        }
         let held = self.read_spec();
         let steps = self.steps();
 
@@ -35,20 +38,29 @@ impl Turn<'_> {
         let hopeful = self.recover(&steps);
         ending = ending.or_else(|| self.schedule(&steps, held, hopeful));
         match ending.or_else(|| self.act().err()) {
-            Some(ending) => self.state.show_ending(&ending, self.at.now),
-            None => self.note_holds(),
+            Some(Ending::TimedOut) => {
+                let ending = self.past_not_after().map_or(Ending::TimedOut, Ending::NotAfter);
+                self.end_with(ending);
+            }
+            Some(ending) => self.end_with(ending),
+            None => {
+                self.await_deadlines();
+                self.note_holds();
+            }
         }
     }
 
     /// Fills in what a status of TALM's, or of anyone else's, leaves out.
     fn take_over(&mut self) {
         if self.state.start.is_none() {
+            self.state.templates = self.at.cgu.spec.manifest_work_templates.clone();
             self.freeze();
         }
-        let now = start_stamp(self.at.now);
+        let (now, steps) = (start_stamp(self.at.now), self.state.policies.len() + self.state.templates.len());
         self.state.started_at.get_or_insert(now);
         if let Some(batch) = &mut self.state.batch {
             batch.started_at.get_or_insert(now);
+            batch.flight.values_mut().for_each(|position| position.step = position.step.min(steps));
         }
         self.state.show_mended(self.at.now);
     }
@@ -80,6 +92,9 @@ impl Turn<'_> {
         if spec.remediation_strategy.timeout >= 0 {
             self.state.clock.timeout = spec.remediation_strategy.timeout;
         }
+        if spec.remediation_strategy.cluster_timeout >= 0 {
+            self.state.clock.cluster_timeout = spec.remediation_strategy.cluster_timeout;
+        }
         let problems = validation::live_problems(self.at.cgu);
         let holds =
             [(!problems.is_empty()).then_some(Wait::InvalidEdit(problems)), (!spec.enable).then_some(Wait::Paused)];
@@ -91,32 +106,41 @@ impl Turn<'_> {
     fn drop_removed(&mut self) {
         let is_gone = |name: &&Name| self.at.hub.fleet.get(name).is_none() && self.state.outcome(name).is_none();
         for cluster in self.state.members().iter().filter(is_gone).cloned().collect_vec() {
-            self.state.end(&cluster, Ended::because(Outcome::Removed, "its ManagedCluster is gone".into()));
+            self.end(&cluster, Ended::because(Outcome::Removed, GONE.into()));
         }
     }
 
     /// Acts on the deadlines, and starts what may start. Returns the ending, if it has come.
     fn schedule(&mut self, steps: &[Step], held: bool, mut hopeful: Vec<Name>) -> Option<Ending> {
         let is_last = self.state.batch_index().map_or(0, |index| index + 1) == self.state.plan.len();
-        let is_late = self.is_past(self.state.deadline());
-        self.overdue = self.is_past(self.state.batch_deadline()) && self.is_catching_up();
-        if self.overdue {
+        let is_late = self.is_past(self.state.deadline()) || self.past_not_after().is_some();
+        let expired = self.expired();
+        if (is_late || !expired.is_empty()) && self.is_catching_up() {
+            self.overdue = expired.into_iter().collect();
             return None;
         }
-        if self.has_unended() && self.is_past(self.state.batch_deadline()) {
-            hopeful.extend(self.time_out());
-            if is_late {
-                return Some(Ending::TimedOut);
-            } else if self.in_canaries() {
-                return Some(Ending::CanaryTimedOut);
-            } else if validation::aborts(self.at.cgu) == Some(true) {
-                return Some(Ending::Aborted);
-            }
+        hopeful.extend(expired.iter().filter(|cluster| self.time_out(cluster)).cloned());
+        if !expired.is_empty() && is_late {
+            return Some(Ending::TimedOut);
+        } else if !expired.is_empty() && self.state.is_in_canaries() {
+            return Some(Ending::CanaryTimedOut);
         }
-        if self.has_lost_canary() && (is_late || !self.is_closing_in_slots()) {
+
+        let (is_flying, closing) = (self.state.flight().next().is_some(), self.closing_in_slots());
+        if self.has_lost_canary() && (is_late || closing == 0) {
             return Some(self.shortfall(self.state.planned().filter(|name| self.state.outcome(name).is_some())));
         }
+        let spent = self.spent();
+        if let Some(ending) = self.halt(&spent) {
+            // A close can still fail a cluster, but not undo a timeout.
+            if is_late || (!is_flying && (closing == 0 || ending == Ending::Aborted)) {
+                return Some(ending);
+            }
+            self.waits.push(Wait::Halted(Box::new(ending)));
+            return None;
+        }
         if is_last && !self.has_unended() {
+            hopeful.retain(|_| spent.is_within());
             if let Some(ending) = self.conclude(steps, hopeful, is_late) {
                 return Some(ending);
             }
@@ -124,7 +148,7 @@ impl Turn<'_> {
             return Some(Ending::TimedOut);
         }
 
-        let is_busy = self.state.flight().next().is_some() || self.is_closing_in_slots();
+        let is_busy = is_flying || closing > 0;
         if held {
             self.state.set_stopped(!is_busy, self.at.now);
             return None;
@@ -138,7 +162,9 @@ impl Turn<'_> {
             }
         }
         if let Passage::Open(_) = passage {
-            passage = self.admit();
+            let taken = self.state.flight().count() + closing;
+            let slots = self.state.is_in_window().then(|| self.state.concurrency.saturating_sub(taken));
+            passage = self.admit(slots, &spent);
         }
         let is_busy = is_busy || self.state.flight().next().is_some();
         match passage {
@@ -146,77 +172,11 @@ impl Turn<'_> {
             Passage::Pending if !is_busy => {}
             passage => self.state.set_stopped(passage == Passage::Shut && !is_busy, self.at.now),
         }
-        // The deadlines may have moved.
-        for deadline in [self.state.batch_deadline(), self.state.deadline()].into_iter().flatten() {
-            if !self.state.is_stopped() {
-                self.wake_at(deadline);
-            }
-        }
         None
     }
 
-    /// Whether this process has only just met the rollout, and has yet to hear from its plugins. A deadline then
-    /// withdraws at once but judges later, so that a cluster which finished while no controller ran is not timed out.
-    fn is_catching_up(&mut self) -> bool {
-        const LONGEST: TimeDelta = TimeDelta::seconds(15);
-        let is_applying = self.state.open.values().any(|open| open.stage == Stage::Applying);
-        let until = self.memory.met_at.map(|met_at| met_at + LONGEST);
-        (is_applying || self.awaits_plugins()) && until.is_some_and(|until| !self.reached(until))
-    }
-
-    /// Whether the clock has reached `deadline`. While it runs, the rollout is woken then.
-    fn is_past(&mut self, deadline: Option<Time>) -> bool {
-        deadline.is_some_and(|deadline| match self.state.clock.stopped_at {
-            Some(stopped_at) => deadline <= stopped_at,
-            None => self.reached(deadline),
-        })
-    }
-
     fn has_unended(&self) -> bool {
-        self.state.members().iter().any(|name| self.state.outcome(name).is_none())
-    }
-
-    fn canary_batches(&self) -> usize {
-        self.state.start.as_ref().map_or(0, |start| start.canaries)
-    }
-
-    fn in_canaries(&self) -> bool {
-        self.state.batch_index().is_some_and(|index| index < self.canary_batches())
-    }
-
-    fn has_lost_canary(&self) -> bool {
-        let mut canaries = self.state.plan.iter().take(self.canary_batches()).flatten();
-        canaries.any(|name| self.state.outcome(name).is_some_and(|outcome| outcome != Outcome::Complete))
-    }
-
-    /// Whether a cluster of this batch still holds its slot while it closes. It may until shortly after the
-    /// batch's deadline, and a canary for as long as it takes, since a close can still fail it.
-    fn is_closing_in_slots(&mut self) -> bool {
-        let is_closing = |name: &Name| self.state.stage(&Some(name.clone())).holds_slot();
-        self.state.members().iter().any(is_closing)
-            && (self.in_canaries() || !self.is_past(self.state.batch_deadline().map(|deadline| deadline + CLOSE_GRACE)))
-    }
-
-    /// Times out every cluster in flight, and returns those that may yet recover.
-    fn time_out(&mut self) -> Vec<Name> {
-        let mut hopeful = vec![];
-        let unended = self.state.members().iter().filter(|name| self.state.outcome(name).is_none());
-        for cluster in unended.cloned().collect_vec() {
-            let position = self.state.position(&cluster).filter(|_| !self.state.is_preparing(&cluster));
-            let ended = match position.map(|position| self.state.policies.get(position.step)) {
-                Some(policy) if self.state.stage(&Some(cluster.clone())) != Stage::Applying => {
-                    hopeful.push(cluster.clone());
-                    Ended { policy: policy.map(|policy| policy.name.clone()), ..Ended::new(Outcome::TimedOut) }
-                }
-                Some(_) => Ended::because(Outcome::TimedOut, "the actions after its last policy did not finish".into()),
-                None if self.state.position(&cluster).is_none() => {
-                    Ended::because(Outcome::TimedOut, "it was never started".into())
-                }
-                None => Ended::because(Outcome::TimedOut, "the actions before its first policy did not finish".into()),
-            };
-            self.state.end(&cluster, ended);
-        }
-        hopeful
+        self.state.members().iter().rev().any(|name| self.state.outcome(name).is_none())
     }
 
     fn open_next_batch(&mut self) {
@@ -225,45 +185,5 @@ impl Turn<'_> {
         self.state.batch = Some(Batch { index, started_at: Some(start_stamp(self.at.now)), flight: [].into() });
         self.state.clock.batch_stopped_seconds = 0;
         self.drop_removed();
-    }
-
-    /// The ending of a rollout in which every batch has had its turn; `None` while it still waits.
-    fn conclude(&mut self, steps: &[Step], hopeful: Vec<Name>, is_late: bool) -> Option<Ending> {
-        if !hopeful.is_empty() {
-            self.waits.push(Wait::Recovery(hopeful));
-            return is_late.then_some(Ending::TimedOut);
-        }
-        let is_open = self.state.open.values().any(|open| open.stage != Stage::Idle);
-        let everyone = || self.state.planned().chain(self.state.results.keys());
-        if everyone().any(|name| self.state.outcome(name) != Some(Outcome::Complete)) {
-            // While there is time, closing actions get all of it. A removed cluster's holds nothing up.
-
-            return (is_late || !self.state.open.values().any(|open| open.stage.holds_slot()))
-                .then(|| self.shortfall(everyone().unique()));
-        }
-        let relapsed = self.relapsed(steps);
-        if !relapsed.is_empty() {
-            let wait = Wait::Relapse(relapsed);
-            self.state.warn(wait.to_string());
-            self.waits.push(wait);
-            return is_late.then_some(Ending::TimedOut);
-        }
-        // Success says that every cluster got its actions. Those that are under way may overrun a little.
-        if is_open || self.at.stored.phase() == Phase::Waiting {
-            let overrun = self.is_past(self.state.deadline().map(|deadline| deadline + CLOSE_GRACE));
-            return (overrun && self.grace_is_over()).then_some(Ending::TimedOut);
-        }
-        Some(if self.state.plan.is_empty() { Ending::AlreadyCompliant } else { Ending::Complete })
-    }
-
-    /// The ending that names those of `clusters` that did not complete.
-    fn shortfall<'n>(&self, clusters: impl Iterator<Item = &'n Name>) -> Ending {
-        let outcomes = clusters.map(|name| (name.clone(), self.state.outcome(name).unwrap_or(Outcome::Failed)));
-        let incomplete = outcomes.filter(|(_, outcome)| *outcome != Outcome::Complete).collect_vec();
-        if incomplete.iter().any(|(_, outcome)| *outcome == Outcome::TimedOut) {
-            Ending::TimedOut
-        } else {
-            Ending::Incomplete(incomplete)
-        }
     }
 }

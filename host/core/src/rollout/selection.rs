@@ -44,8 +44,7 @@ impl Turn<'_> {
         self.wants.topics.extend(selected.clusters.iter().cloned().map(Topic::Site));
 
         let strategy = &self.at.cgu.spec.remediation_strategy;
-        let most = usize::try_from(strategy.max_concurrency).ok().filter(|most| *most > 0);
-        self.state.concurrency = most.unwrap_or(usize::MAX).min(selected.clusters.len());
+        self.set_concurrency(selected.clusters.len());
 
         let missing =
             selected.clusters.iter().filter(|name| self.at.hub.fleet.get(name).is_none()).cloned().collect_vec();
@@ -58,6 +57,11 @@ impl Turn<'_> {
         } else {
             Err(Halt::Pending)
         }
+    }
+
+    pub(super) fn set_concurrency(&mut self, selected: usize) {
+        let most = usize::try_from(self.at.cgu.spec.remediation_strategy.max_concurrency).ok().filter(|most| *most > 0);
+        self.state.concurrency = most.unwrap_or(usize::MAX).min(selected);
     }
 
     /// No cluster leaves a selection in silence, even if its selector gives no reason.

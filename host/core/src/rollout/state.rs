@@ -6,12 +6,12 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use tranche_api::{
     Key, Labels, Name, Time,
-    cgu::{Clock, CurrentManifestWork},
+    cgu::{Attempt, Clock},
     condition::Condition,
 };
 
-use super::reason::Refusal;
-use crate::hook::Outcome;
+use super::{reason::Refusal, sites::Standing};
+use crate::{hook::Outcome, text::start_stamp};
 
 /// All that a rollout remembers.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +23,10 @@ pub struct State {
 
     pub(super) concurrency: usize,
     pub(super) plan: Vec<Vec<Name>>,
+    /// Whether the last batch is a sliding window, of which only `concurrency` clusters run at once.
+    pub(super) sliding: bool,
+    /// The ManifestWorkReplicaSets to roll out, in order. There are no policies then.
+    pub(super) templates: Vec<Name>,
     /// The policies to roll out, in order.
     pub(super) policies: Vec<Key>,
     pub(super) compliant_before: Vec<Name>,
@@ -41,10 +45,20 @@ pub struct State {
     pub(super) batch: Option<Batch>,
     /// How each cluster ended, in the order that they did.
     pub(super) results: IndexMap<Name, Ended>,
+    /// What the results do not say: who had nothing to do and who never started, and why.
+    pub(super) remarks: IndexMap<Name, (Standing, Name)>,
+    /// The clusters that something holds now, by the reason.
+    pub(super) held: Vec<(Name, Vec<Name>)>,
     /// Since when each timed-out cluster that is soaking has been compliant.
     pub(super) recovering: BTreeMap<Name, Time>,
     /// Where each subject is in its actions; `None` is the rollout. A cluster that is idle and stateless is left out.
     pub(super) open: BTreeMap<Option<Name>, Open>,
+
+    /// The value of `spec.retry` that this attempt answers to.
+    pub(super) retry: i64,
+    /// The clusters of a retry that has yet to start.
+    pub(super) retrying: Option<Vec<Name>>,
+    pub(super) attempts: Vec<Attempt>,
 }
 
 /// The refusal behind a false condition, for the Event that goes with it. It is not stored, so it never makes
@@ -93,10 +107,12 @@ pub(super) struct Batch {
     pub flight: BTreeMap<Name, Position>,
 }
 
-/// Where a cluster is in the policies.
+/// Where a cluster is in the steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Position {
-    /// The policy that it is at; past the last once it complies with them all.
+    /// When it was admitted.
+    pub since: Time,
+    /// The policy or template that it is at; past the last once it is through them all.
     pub step: usize,
     pub soaking_since: Option<Time>,
 }
@@ -108,9 +124,20 @@ pub(super) struct Ended {
     /// The policy that it had not got past.
     pub policy: Option<Name>,
     /// The ManifestWork that it had not got past.
-    pub work: Option<Box<CurrentManifestWork>>,
+    pub work: Option<StuckWork>,
     /// Why, if the outcome and the policy do not say. A timed-out cluster that has a reason cannot recover.
     pub reason: String,
+    /// When it started and ended, if that is known.
+    pub ran: Option<(Time, Time)>,
+}
+
+/// The ManifestWork that a cluster had not got past.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct StuckWork {
+    /// Its template's name.
+    pub name: Name,
+    /// The state of its manifests, as JSON, which is cheap to copy and to weigh; empty if it is not known.
+    pub status: Name,
 }
 
 impl Ended {
@@ -119,7 +146,7 @@ impl Ended {
     }
 
     pub fn because(outcome: Outcome, reason: String) -> Ended {
-        Ended { outcome, policy: None, work: None, reason }
+        Ended { outcome, policy: None, work: None, reason, ran: None }
     }
 }
 
@@ -178,6 +205,29 @@ impl State {
         self.batch.as_ref().and_then(|batch| self.plan.get(batch.index)).map_or(&[], Vec::as_slice)
     }
 
+    /// The policy or template at a step.
+    pub(super) fn step_name(&self, step: usize) -> Option<&Name> {
+        self.templates.get(step).or_else(|| Some(&self.policies.get(step)?.name))
+    }
+
+    /// Whether it rolls out ManifestWorks rather than policies.
+    pub(super) fn has_works(&self) -> bool {
+        !self.templates.is_empty()
+    }
+
+    /// Whether the current batch is the sliding window. Canaries are batches of their own before it.
+    pub(super) fn is_in_window(&self) -> bool {
+        self.sliding && !self.is_in_canaries()
+    }
+
+    pub(super) fn canary_batches(&self) -> usize {
+        self.start.as_ref().map_or(0, |start| start.canaries)
+    }
+
+    pub(super) fn is_in_canaries(&self) -> bool {
+        self.batch_index().is_some_and(|index| index < self.canary_batches())
+    }
+
     pub(super) fn batch_index(&self) -> Option<usize> {
         self.batch.as_ref().map(|batch| batch.index)
     }
@@ -228,10 +278,20 @@ impl State {
     }
 
     /// Records how a cluster ended, and has it closed.
-    pub(super) fn end(&mut self, cluster: &Name, ended: Ended) {
+    pub(super) fn end(&mut self, cluster: &Name, ended: Ended, now: Time) {
+        let earlier = || Some(self.results.get(cluster)?.ran?.0);
+        let since = self.position(cluster).map(|position| position.since).or_else(earlier);
         self.place(cluster, None);
         self.enter(Some(cluster.clone()), Stage::Closing(ended.outcome));
-        self.results.insert(cluster.clone(), ended);
+        let ran = since.map(|since| (since, start_stamp(now).max(since)));
+        self.results.insert(cluster.clone(), Ended { ran, ..ended });
+    }
+
+    /// Takes a cluster's completion back, since its closing actions did not go through.
+    pub(super) fn fail_close(&mut self, cluster: &Name, reason: String) {
+        let ran = self.results.get(cluster).and_then(|ended| ended.ran);
+        self.remarks.shift_remove(cluster);
+        self.results.insert(cluster.clone(), Ended { ran, ..Ended::because(Outcome::Failed, reason) });
     }
 
     /// Adds a warning, which also becomes an Event.
@@ -277,9 +337,12 @@ impl State {
                 || !self.own_conditions().eq(stored.own_conditions())
                 || (&self.waiting, &self.warnings, &self.start) != (&stored.waiting, &stored.warnings, &stored.start)
                 || self.recovering != stored.recovering
-                || self
-                    .flight()
-                    .any(|(name, at)| stored.position(name).map(|p| p.soaking_since) != Some(at.soaking_since))
+                || self.flight().any(|(name, at)| {
+                    stored.position(name).is_none_or(|was| {
+                        // The next ManifestWork waits until the hub has stored that the last was complete.
+                        was.soaking_since != at.soaking_since || (was.step != at.step && self.has_works())
+                    })
+                })
                 || !self.plugin_states().eq(stored.plugin_states())
                 || self.claims() != stored.claims()
         };

@@ -1,4 +1,4 @@
-//! Moves clusters through the policies, by what the root policies say of them.
+//! Moves clusters through the steps, by what the root policies or the ManifestWorks say of them.
 
 use std::collections::BTreeMap;
 
@@ -17,14 +17,23 @@ use crate::{
     text::stamp,
 };
 
-/// A policy as it is on the hub now.
-pub(super) struct Step<'a> {
-    /// `None` while it is gone, or its soak cannot be read: nobody gets past it then.
-    root: Option<&'a Root>,
-    soak: TimeDelta,
+/// A step as it is on the hub now.
+pub(super) enum Step<'a> {
+    /// A policy, with its soak.
+    Policy(&'a Root, TimeDelta),
+    /// A policy that is gone, or whose soak cannot be read. Nobody gets past it.
+    Broken,
+    /// The ManifestWork of this name in each cluster's namespace.
+    Work(Name),
 }
 
-/// How a cluster stands with one policy.
+impl Step<'_> {
+    fn soak(&self) -> TimeDelta {
+        if let Step::Policy(_, soak) = self { *soak } else { TimeDelta::zero() }
+    }
+}
+
+/// How a cluster stands with one step.
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
     Compliant,
@@ -37,15 +46,15 @@ enum Standing {
 
 impl<'a> Turn<'a> {
     pub(super) fn steps(&mut self) -> Vec<Step<'a>> {
-        let mut steps = vec![];
+        let mut steps = self.work_names().into_iter().map(Step::Work).collect_vec();
         for key in &self.state.policies {
             self.wants.topics.push(Topic::Policy(key.name.clone()));
             let root = self.at.hub.roots.get(key).ok_or_else(|| Wait::MissingPolicy(key.clone()));
             match root.and_then(|root| Ok((root, policies::soak(key, root).map_err(Wait::InvalidSoak)?))) {
-                Ok((root, soak)) => steps.push(Step { root: Some(root), soak }),
+                Ok((root, soak)) => steps.push(Step::Policy(root, soak)),
                 Err(wait) => {
                     self.waits.push(wait);
-                    steps.push(Step { root: None, soak: TimeDelta::zero() });
+                    steps.push(Step::Broken);
                 }
             }
         }
@@ -54,15 +63,19 @@ impl<'a> Turn<'a> {
 
     fn standing(&self, steps: &[Step], index: usize, cluster: &Name) -> Standing {
         let is_exempt = || self.state.start.as_ref().is_some_and(|start| start.not_owed[index].contains(cluster));
-        match steps[index].root.map(|root| Compliance::of(root, cluster)) {
-            Some(Compliance::Compliant) => Standing::Compliant,
-            Some(Compliance::Unlisted) if is_exempt() => Standing::Exempt,
-            Some(Compliance::Unlisted) => Standing::Silent,
-            Some(Compliance::NonCompliant) | None => Standing::Owing,
+        match &steps[index] {
+            Step::Policy(root, _) => match Compliance::of(root, cluster) {
+                Compliance::Compliant => Standing::Compliant,
+                Compliance::Unlisted if is_exempt() => Standing::Exempt,
+                Compliance::Unlisted => Standing::Silent,
+                Compliance::NonCompliant => Standing::Owing,
+            },
+            Step::Work(name) if self.work(cluster, name).is_some_and(|work| work.is_complete) => Standing::Compliant,
+            Step::Work(_) | Step::Broken => Standing::Owing,
         }
     }
 
-    /// Moves each cluster that is being enforced past the policies that it complies with.
+    /// Moves each cluster that is being enforced past the steps that it has finished.
     pub(super) fn advance(&mut self, steps: &[Step]) {
         let gates = self.called_at(Point::FlightGate);
         let mut silent: BTreeMap<usize, Vec<Name>> = BTreeMap::new();
@@ -77,7 +90,7 @@ impl<'a> Turn<'a> {
             match self.walk(steps, &cluster, &mut position) {
                 None => self.state.enter(subject, Stage::Applying),
                 Some(Standing::Silent) => silent.entry(position.step).or_default().push(cluster.clone()),
-                Some(Standing::Owing) if steps[position.step].root.is_some() => {
+                Some(Standing::Owing) if matches!(steps[position.step], Step::Policy(..)) => {
                     if let Some(start) = &mut self.state.start {
                         start.not_owed[position.step].remove(&cluster);
                     }
@@ -91,16 +104,16 @@ impl<'a> Turn<'a> {
         self.waits.extend(silent);
     }
 
-    /// Returns how the cluster stands with the policy that it stops at; `None` if it is past them all.
+    /// Returns how the cluster stands with the step that it stops at; `None` if it is past them all.
     fn walk(&mut self, steps: &[Step], cluster: &Name, position: &mut Position) -> Option<Standing> {
         loop {
-            let soak = steps.get(position.step)?.soak;
+            let soak = steps.get(position.step)?.soak();
             match self.standing(steps, position.step, cluster) {
                 Standing::Compliant if !self.has_soaked(&mut position.soaking_since, soak) => {
                     return Some(Standing::Compliant);
                 }
                 Standing::Compliant | Standing::Exempt => {
-                    *position = Position { step: position.step + 1, soaking_since: None }
+                    *position = Position { step: position.step + 1, soaking_since: None, ..*position }
                 }
                 standing => {
                     position.soaking_since = None;
@@ -116,23 +129,28 @@ impl<'a> Turn<'a> {
         soak.is_zero() || self.reached(*since.get_or_insert(next_second) + soak)
     }
 
+    /// The first step that a cluster must go on meeting once it is past it. Of its works, only the last is kept.
+    fn first_lasting(&self) -> usize {
+        self.state.templates.len().saturating_sub(1)
+    }
+
     fn meets_all(&self, steps: &[Step], cluster: &Name) -> bool {
-        (0..steps.len())
+        (self.first_lasting()..steps.len())
             .all(|index| matches!(self.standing(steps, index, cluster), Standing::Compliant | Standing::Exempt))
     }
 
-    /// Records as complete the clusters that are past every policy, their actions and the completion gates.
+    /// Records as complete the clusters that are past every step, their actions and the completion gates.
     pub(super) fn complete_applied(&mut self, steps: &[Step]) {
         self.pass_unwanted(Stage::Applying);
         let gates = self.called_at(Point::CompletionGate);
         let applied =
             self.state.flight().filter(|(name, _)| self.state.stage(&Some((*name).clone())) == Stage::Applied);
-        for cluster in applied.map(|(name, _)| name.clone()).collect_vec() {
+        for (cluster, position) in applied.map(|(name, at)| (name.clone(), *at)).collect_vec() {
             // A gate may hold a cluster for hours, so what it lets through must still be compliant.
             if gates.is_empty() || self.meets_all(steps, &cluster) {
                 self.try_to_complete(&cluster, &gates);
             } else {
-                self.state.place(&cluster, Some(Position::default()));
+                self.state.place(&cluster, Some(Position { step: self.first_lasting(), ..position }));
                 self.state.enter(Some(cluster), Stage::Idle);
             }
         }
@@ -141,6 +159,9 @@ impl<'a> Turn<'a> {
     /// Withdrawal does not stop an upgrade that is under way, so a timed-out cluster may finish by itself.
     /// Returns those that still might.
     pub(super) fn recover(&mut self, steps: &[Step]) -> Vec<Name> {
+        if self.state.has_works() {
+            return vec![];
+        }
         let can_recover = |(name, ended): &(&Name, &Ended)| {
             ended.outcome == Outcome::TimedOut && ended.reason.is_empty() && self.at.hub.fleet.get(name).is_some()
         };
@@ -154,7 +175,7 @@ impl<'a> Turn<'a> {
         for (cluster, stopped_at) in hopeful {
             // Its first close must be over before its second begins.
             if self.meets_all(steps, &cluster) && !self.state.open.contains_key(&Some(cluster.clone())) {
-                let soak = steps[stopped_at..].iter().map(|step| step.soak).max().unwrap_or_default();
+                let soak = steps[stopped_at..].iter().map(Step::soak).max().unwrap_or_default();
                 let mut since = soaking.remove(&cluster);
                 if self.has_soaked(&mut since, soak) && self.try_to_complete(&cluster, &gates) {
                     continue;
@@ -166,10 +187,16 @@ impl<'a> Turn<'a> {
         left
     }
 
-    /// The completed clusters of earlier batches that read non-compliant again.
+    /// The completed clusters that are no longer enforced and read non-compliant again.
     pub(super) fn relapsed(&self, steps: &[Step]) -> Vec<Name> {
-        let earlier = self.state.plan.iter().take(self.state.batch_index().unwrap_or(0)).flatten();
-        let roots = || steps.iter().filter_map(|step| step.root);
+        let earlier = self
+            .state
+            .plan
+            .iter()
+            .take(self.state.batch_index().unwrap_or(0) + usize::from(self.state.sliding))
+            .flatten();
+        let roots =
+            || steps.iter().filter_map(|step| if let Step::Policy(root, _) = step { Some(*root) } else { None });
         earlier
             .filter(|name| self.state.outcome(name) == Some(Outcome::Complete) && self.at.hub.fleet.get(name).is_some())
             .filter(|name| roots().any(|root| Compliance::of(root, name) == Compliance::NonCompliant))

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tranche_api::{Name, cgu::Cgu, labels};
 
-use super::{Turn, chain::Halt, reason::Refusal};
+use super::{Turn, chain::Halt, failures, reason::Refusal};
 use crate::{
     answers::{Given, Reply},
     hook::{Point, Problem},
@@ -28,13 +28,24 @@ pub(super) fn aborts(cgu: &Cgu) -> Option<bool> {
     }
 }
 
+/// Whether the rollout is a sliding window; `None` if `mode` is neither of its values.
+pub(super) fn slides(cgu: &Cgu) -> Option<bool> {
+    match cgu.spec.remediation_strategy.mode.to_ascii_lowercase().as_str() {
+        "" | "batch" => Some(false),
+        "sliding" => Some(true),
+        _ => None,
+    }
+}
+
 /// The faults in those fields that are read all through a rollout.
 pub(super) fn live_problems(cgu: &Cgu) -> Vec<Problem> {
-    let mut problems = vec![];
-    let timeout = cgu.spec.remediation_strategy.timeout;
-    if timeout < 0 {
-        let message = format!("{timeout} is negative: give the minutes that the whole rollout may take");
-        problems.push(problem("spec.remediationStrategy.timeout", message));
+    let strategy = &cgu.spec.remediation_strategy;
+    let mut problems = failures::problems(strategy);
+    let limits =
+        [("timeout", strategy.timeout, "the whole rollout"), ("clusterTimeout", strategy.cluster_timeout, "a cluster")];
+    for (field, minutes, what) in limits.into_iter().filter(|(_, minutes, _)| *minutes < 0) {
+        let message = format!("{minutes} is negative: give the minutes that {what} may take");
+        problems.push(problem(format!("spec.remediationStrategy.{field}"), message));
     }
     if aborts(cgu).is_none() {
         let message = format!("{:?} is unknown: use Continue or Abort", cgu.spec.batch_timeout_action);
@@ -53,6 +64,12 @@ fn start_problems(cgu: &Cgu) -> Vec<Problem> {
     if strategy.max_concurrency < 0 {
         let message = format!("{} is negative: give a batch size, or 0 for one batch", strategy.max_concurrency);
         add("spec.remediationStrategy.maxConcurrency", message);
+    }
+    if slides(cgu).is_none() {
+        add("spec.remediationStrategy.mode", format!("{:?} is unknown: use Batch or Sliding", strategy.mode));
+    }
+    for name in spec.manifest_work_templates.iter().duplicates() {
+        add("spec.manifestWorkTemplates", format!("{name:?} is listed twice: copy the template under another name"));
     }
     if !spec.managed_policies.is_empty() && !spec.manifest_work_templates.is_empty() {
         add("spec.managedPolicies", "cannot be rolled out together with spec.manifestWorkTemplates: keep one".into());

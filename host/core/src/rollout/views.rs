@@ -1,15 +1,12 @@
-//! The ManagedClusterViews that a rollout keeps: of its policies' Subscriptions, and of what its plugins read.
+//! The ManagedClusterViews of what a rollout's plugins read, and the removal of every view that has served.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
-use tranche_api::{
-    Key, Kind, Name,
-    owned::{Content, Scope},
-};
+use tranche_api::{Key, Kind, Name, owned::Content};
 
-use super::{Priority, Put, Turn, enforcement::Seating, label_value};
+use super::{Priority, Put, Turn, label_value};
 
 /// The most views that a rollout's plugins may keep on one cluster. Each costs the hub a write every 30 seconds.
 const PLUGIN_VIEWS: usize = 8;
@@ -18,36 +15,6 @@ const PLUGIN_VIEWS: usize = 8;
 const PLUGIN_VIEW: &str = "tranche-";
 
 impl Turn<'_> {
-    /// A cluster gets a view of each Subscription in the policy that it is at.
-    pub(super) fn keep_subscription_views(&mut self, seating: &Seating) {
-        let (hub, cgu) = (self.at.hub, &self.at.cgu.metadata);
-        if !hub.serves(Kind::ManagedClusterView) || self.state.content.is_empty() {
-            return;
-        }
-        let mut first_namespace: HashMap<&Name, &Name> = HashMap::new();
-        for (index, policy) in self.state.policies.clone().into_iter().enumerate() {
-            let contents = hub.roots.get(&policy).and_then(|root| root.definition.contents.as_ref().ok());
-            let clusters = seating.at(index).sorted().cloned().collect_vec();
-            for subscription in contents.into_iter().flat_map(|contents| &contents.subscriptions) {
-                let (name, namespace) = (&subscription.name, &subscription.namespace);
-                let mut desired = format!("{}-{}-subscription-{name}", cgu.name, cgu.namespace).to_lowercase();
-                if *first_namespace.entry(name).or_insert(namespace) != namespace {
-                    desired = format!("{desired}-{namespace}");
-                }
-                let resource = Name::new_static("Subscription.operators.coreos.com");
-                let content = Content::View(Scope { resource, namespace: namespace.clone(), name: name.clone() });
-                for cluster in &clusters {
-                    let key = Key::new(cluster.clone(), self.name_for("", &desired));
-                    let (desired_name, policy) = (desired.as_str().into(), policy.name.clone());
-                    self.put(
-                        Priority::Action,
-                        Put { key, desired_name, policy, content: content.clone(), replaces: None },
-                    );
-                }
-            }
-        }
-    }
-
     /// Removes every view, but for those that closing actions still read.
     pub(super) fn remove_views(&mut self) {
         if self.wants.asks.iter().any(|(ask, _)| ask.point.is_action()) {

@@ -4,6 +4,7 @@
 mod conditions;
 mod events;
 mod messages;
+mod results;
 mod status;
 
 pub use conditions::reporter;

@@ -32,6 +32,7 @@ impl State {
             return Some(match (succeeded.status, succeeded.reason.as_str()) {
                 (Truth::True, _) => Outcome::Complete,
                 (_, "TimedOut") => Outcome::TimedOut,
+                (_, "Cancelled") => Outcome::Cancelled,
                 (_, "Refused") => Outcome::Refused,
                 _ => Outcome::Failed,
             });
@@ -70,8 +71,14 @@ impl State {
         condition::find(&self.conditions, type_)
     }
 
-    pub(super) fn last_words(&self) -> &str {
+    pub(in crate::rollout) fn last_words(&self) -> &str {
         self.condition(SUCCEEDED).map_or("", |succeeded| &succeeded.message)
+    }
+
+    /// The reason and message of a verdict that is no success. TALM 4.11's verdicts have none, and so get no retry.
+    pub(in crate::rollout) fn failure(&self) -> Option<(Name, String)> {
+        let failed = self.condition(SUCCEEDED).filter(|succeeded| succeeded.status != Truth::True)?;
+        Some((failed.reason.clone(), failed.message.clone()))
     }
 
     fn holds(&self, type_: &str) -> bool {
@@ -124,7 +131,12 @@ impl State {
     }
 
     pub(in crate::rollout) fn show_started(&mut self, now: Time) {
-        self.set(PROGRESSING, true, messages::in_progress(), now);
+        self.set(PROGRESSING, true, messages::in_progress(self.has_works()), now);
+    }
+
+    pub(in crate::rollout) fn show_retrying(&mut self, now: Time) {
+        self.conditions.retain(|condition| [SELECTED, VALIDATED].contains(&condition.type_.as_str()));
+        self.set(PROGRESSING, false, ("NotStarted", "Retrying the clusters that did not complete".into()), now);
     }
 
     /// Lists every wait, and puts the first that has a reason of its own into `Progressing`.
@@ -134,14 +146,16 @@ impl State {
         let first = waits.iter().find_map(|wait| Some((wait.reason()?, wait.to_string())));
         match (self.phase(), first) {
             // False would mean "not started", so a paused rollout keeps True.
-            (Phase::Rolling, words) => self.set(PROGRESSING, true, words.unwrap_or_else(messages::in_progress), now),
+            (Phase::Rolling, words) => {
+                self.set(PROGRESSING, true, words.unwrap_or(messages::in_progress(self.has_works())), now)
+            }
             (Phase::Waiting, Some(words)) if self.is_valid() => self.set(PROGRESSING, false, words, now),
             _ => {}
         }
     }
 
     pub(in crate::rollout) fn show_ending(&mut self, ending: &Ending, now: Time) {
-        let (progressing, succeeded) = ending.words();
+        let (progressing, succeeded) = ending.words(self.has_works());
         self.set(PROGRESSING, false, progressing, now);
         self.set(SUCCEEDED, matches!(ending, Ending::Complete | Ending::AlreadyCompliant), succeeded, now);
     }

@@ -60,6 +60,7 @@ impl Event {
     /// The Events that are due when `new` replaces `old`.
     pub fn between(cgu: &str, old: &State, new: &State) -> Vec<Event> {
         let mut log = Log { subject: format!("ClusterGroupUpgrade {cgu}"), old, new, events: vec![] };
+        log.retry();
         log.refusal();
         log.start();
         log.results();
@@ -126,6 +127,13 @@ impl Log<'_> {
         self.events.push(event.with("total-clusters-count", self.new.planned().count()));
     }
 
+    fn retry(&mut self) {
+        if let Some(attempt) = self.new.attempts.last().filter(|last| self.old.attempts.last() != Some(last)) {
+            let rest = format!(": retrying the clusters that attempt {} did not complete", attempt.number);
+            self.events.push(self.event("CguStarted", "RemediationRetried", rest).global());
+        }
+    }
+
     fn refusal(&mut self) {
         let words =
             |state: &State| [SELECTED, VALIDATED].map(|type_| state.condition(type_).map(|c| c.message.clone()));
@@ -135,6 +143,7 @@ impl Log<'_> {
                 ("missing clusters", missing.iter().collect_vec())
             }
             Refusal::MissingPolicies(names) => ("missing policies", names.iter().collect()),
+            Refusal::MissingTemplates(names) => ("missing templates", names.iter().collect()),
             Refusal::InvalidPolicies(faults) => ("invalid policies", faults.iter().map(|(name, _)| name).collect()),
             Refusal::AmbiguousPolicies(found) => ("ambiguous policies", found.keys().collect()),
             _ => return,

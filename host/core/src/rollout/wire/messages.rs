@@ -8,7 +8,8 @@ use tranche_api::Name;
 use crate::{
     hook::{Outcome, Point, Problem},
     rollout::{
-        budget,
+        Standing, budget,
+        failures::Excess,
         reason::{Ending, Hold, Refusal, Wait},
     },
     text::some_of,
@@ -17,8 +18,8 @@ use crate::{
 /// A condition's reason and message.
 type Words = (&'static str, String);
 
-pub(super) fn in_progress() -> Words {
-    ("InProgress", "Remediating non-compliant policies".into())
+pub(super) fn in_progress(has_works: bool) -> Words {
+    ("InProgress", if has_works { "Rolling out manifestworks" } else { "Remediating non-compliant policies" }.into())
 }
 
 /// A list as Go prints it.
@@ -63,6 +64,9 @@ impl Refusal {
             Refusal::Spec(found) => ("InvalidSpec", problems(found)),
             Refusal::MissingPolicies(names) => {
                 ("NotAllManagedPoliciesExist", format!("Missing managed policies: {} ", bracketed(names)))
+            }
+            Refusal::MissingTemplates(names) => {
+                ("NotAllManifestTemplatesExist", format!("Missing manifest templates: {}", bracketed(names)))
             }
             Refusal::InvalidPolicies(faults) => {
                 let names = bracketed(faults.iter().map(|(name, _)| name));
@@ -149,14 +153,60 @@ impl Wait {
             Wait::InvalidEdit(_) => "InvalidSpec",
             Wait::Placement(..) | Wait::NameTaken(_) => "WaitingForPlacement",
             Wait::MissingPolicy(_) | Wait::InvalidSoak(_) => "WaitingForPolicy",
+            Wait::MissingTemplate(_) => "WaitingForTemplate",
+            Wait::Halted(_) => "Stopping",
             Wait::WriteRefused(_) => "WriteRefused",
             Wait::Plugin { hold: Hold::Unavailable(_), .. } => "PluginUnavailable",
             Wait::Plugin { hold: Hold::Failed(_), .. } => "PluginFailed",
             Wait::Plugin { hold: Hold::Shut(_), .. } => "WaitingForGate",
-            Wait::Plugin { hold: Hold::Busy(_), .. } | Wait::Silent(..) | Wait::Recovery(_) | Wait::Relapse(_) => {
+            Wait::Plugin { hold: Hold::Busy(_), .. }
+            | Wait::Approval(..)
+            | Wait::Silent(..)
+            | Wait::Recovery(_)
+            | Wait::Relapse(_) => {
                 return None;
             }
         })
+    }
+
+    /// The clusters that it is about, with words that hold for each of them.
+    pub(in crate::rollout) fn of_clusters(&self) -> Option<(String, &[Name])> {
+        let (words, clusters) = match self {
+            Wait::Plugin { plugin, point, hold, clusters } => {
+                (format!("{} (at {})", hold.words(plugin), point.name()), &clusters[..])
+            }
+            Wait::Silent(policy, clusters) => {
+                (format!("It owes Policy {policy}, which no longer lists it"), &clusters[..])
+            }
+            Wait::Relapse(clusters) => ("It is non-compliant again".into(), &clusters[..]),
+            Wait::Approval(key, _) => (self.to_string(), std::slice::from_ref(&key.namespace)),
+            _ => return None,
+        };
+        (!clusters.is_empty()).then_some((words, clusters))
+    }
+}
+
+impl Hold {
+    fn words(&self, plugin: &Name) -> String {
+        match self {
+            Hold::Unavailable(cause) => format!("Plugin {plugin} {cause}"),
+            Hold::Failed(failure) => format!("Plugin {plugin} {failure}"),
+            Hold::Busy(words) | Hold::Shut(words) => format!("Plugin {plugin} is waiting: {words}"),
+        }
+    }
+}
+
+impl Standing {
+    /// Why a cluster stands so, where the status gives no reason.
+    pub(in crate::rollout) fn plain_reason(self, step: Option<&Name>) -> String {
+        match (self, step) {
+            (Standing::AlreadyCompliant, _) => "it complied with every policy before the start".into(),
+            (Standing::NotBound, _) => "no listed policy is bound to it".into(),
+            (Standing::TimedOut, Some(step)) => format!("it had not got past {step} at its deadline"),
+            (Standing::TimedOut, None) => "it had not completed at its deadline".into(),
+            (Standing::NeverStarted, _) => "the rollout ended first".into(),
+            _ => String::new(),
+        }
     }
 }
 
@@ -181,15 +231,24 @@ impl fmt::Display for Wait {
                 key.name, key.namespace
             ),
             Wait::MissingPolicy(key) => write!(f, "Policy {key} is gone, and no cluster gets past it until it is back"),
+            Wait::MissingTemplate(name) => {
+                write!(
+                    f,
+                    "ManifestWorkReplicaSet {name} is gone or unusable, and no work is made from it until it is back"
+                )
+            }
+            Wait::Approval(key, message) => {
+                write!(f, "Cluster {} could not approve InstallPlan {}: {message}", key.namespace, key.name)
+            }
+            Wait::Halted(ending) => match **ending {
+                Ending::OverBudget(excess) => write!(f, "{excess}. Clusters in flight finish, and no other starts"),
+                _ => write!(f, "A cluster timed out under Abort. Clusters in flight finish, and no other starts"),
+            },
             Wait::InvalidSoak(problem) => write!(f, "{}: {}", problem.field, problem.message),
             Wait::NameTaken(key) => write!(f, "The name {key} is taken by an object of someone else's: delete it"),
             Wait::WriteRefused(message) => write!(f, "The API server refuses a write: {message}"),
             Wait::Plugin { plugin, point, hold, clusters } => {
-                match hold {
-                    Hold::Unavailable(cause) => write!(f, "Plugin {plugin} {cause}"),
-                    Hold::Failed(failure) => write!(f, "Plugin {plugin} {failure}"),
-                    Hold::Busy(words) | Hold::Shut(words) => write!(f, "Plugin {plugin} is waiting: {words}"),
-                }?;
+                f.write_str(&hold.words(plugin))?;
                 match clusters.as_slice() {
                     [] => write!(f, " (at {})", point.name()),
                     _ => write!(f, " (at {}, for {})", point.name(), some_of(clusters)),
@@ -212,14 +271,25 @@ impl fmt::Display for Wait {
     }
 }
 
+impl fmt::Display for Excess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Excess { failed, allowed, .. } = self;
+        write!(f, "The failure budget is exceeded: {failed} failed or timed out, and maxFailures allows {allowed}")
+    }
+}
+
 impl Ending {
     /// The words of `Progressing`, and of `Succeeded`.
-    pub(super) fn words(&self) -> (Words, Words) {
+    pub(super) fn words(&self, has_works: bool) -> (Words, Words) {
         const COMPLIANT: &str = "All clusters are compliant with all the managed policies";
         let both = |reason, message: String| ((reason, message.clone()), (reason, message));
-        let too_long = |on| both("TimedOut", format!("Policy remediation took too long{on}"));
+        let what = if has_works { "Manifestwork rollout" } else { "Policy remediation" };
+        let too_long = |on: &str| both("TimedOut", format!("{what} took too long{on}"));
         let failed = |reason, message: String| (("Completed", message.clone()), (reason, message));
         match self {
+            Ending::Complete if has_works => {
+                both("Completed", "All manifestworks rolled out successfully on all clusters".into())
+            }
             Ending::Complete => both("Completed", COMPLIANT.into()),
             Ending::AlreadyCompliant => (
                 ("Completed", COMPLIANT.into()),
@@ -228,6 +298,13 @@ impl Ending {
             Ending::TimedOut => too_long(""),
             Ending::CanaryTimedOut => too_long(" on canary clusters"),
             Ending::Aborted => too_long(" on some clusters"),
+            Ending::NotAfter(time) => too_long(&format!(": notAfter, {time:?}, has passed")),
+            Ending::Cancelled => both("Cancelled", "The rollout was cancelled".into()),
+            Ending::OverBudget(excess) if excess.timed_out > 0 => both("TimedOut", excess.to_string()),
+            Ending::OverBudget(excess) => failed("FailureBudgetExceeded", excess.to_string()),
+            Ending::Relapsed(names) => {
+                failed("ClustersRelapsed", format!("Completed clusters are non-compliant again: {}", some_of(names)))
+            }
             Ending::NobodyLeft => failed(
                 "Failed",
                 "No clusters available for remediation after filtering out non-completed clusters from blocking CGUs"

@@ -7,14 +7,14 @@ use itertools::Itertools;
 use tranche_api::{
     Key, Name,
     cgu::{
-        self, ClusterGroupUpgradeStatus as Status, ClusterProgress, ClusterResult, CurrentPolicy, OpenActions,
-        PluginUse, Progress, Record, Reference,
+        self, ClusterGroupUpgradeStatus as Status, ClusterProgress, OpenActions, PluginUse, Progress, Record, Reference,
     },
 };
 
+use super::results::{decode_outcome, encode_result};
 use crate::{
     hook::Outcome,
-    rollout::state::{Batch, Cause, Ended, Open, Position, Stage, Start, State},
+    rollout::state::{Batch, Open, Position, Stage, Start, State},
 };
 
 impl State {
@@ -24,25 +24,28 @@ impl State {
         let policies = status.managed_policies_for_upgrade.iter();
         let mut state = State {
             conditions: status.conditions.clone(),
-            cause: Cause::default(),
             waiting: status.tranche.waiting.clone(),
             warnings: status.tranche.warnings.clone(),
             concurrency: count(status.computed_max_concurrency),
             plan: status.remediation_plan.clone(),
+            sliding: status.tranche.sliding,
+            templates: status.tranche.templates.clone(),
             policies: policies.map(|policy| Key::new(policy.namespace.clone(), policy.name.clone())).collect(),
             compliant_before: status.managed_policies_compliant_before_upgrade.clone(),
             content: status.managed_policies_content.clone(),
             placements: status.placements.clone(),
             names: status.safe_resource_names.clone(),
-            start: None,
             started_at: progress.started_at,
             completed_at: progress.completed_at,
             clock: status.tranche.clock.clone(),
-            batch: None,
-            results: status.clusters.iter().map(|result| (result.name.clone(), decode_result(result))).collect(),
             recovering: status.tranche.recovering.clone(),
             open: status.tranche.actions.iter().flat_map(decode_open).collect(),
+            retry: status.tranche.retry,
+            retrying: status.tranche.retrying.clone(),
+            attempts: status.tranche.attempts.clone(),
+            ..State::default()
         };
+        state.decode_results(status);
         state.start = status.tranche.start.as_ref().map(|start| state.decode_start(start));
         state.batch = state.decode_batch(&progress);
         state
@@ -68,11 +71,22 @@ impl State {
                 completed_at: self.completed_at,
                 current_batch: self.batch_index().map_or(0, |index| index as i64 + 1),
                 current_batch_started_at: self.batch.as_ref().and_then(|batch| batch.started_at),
-                current_batch_remediation_progress: self.members().iter().map(|c| self.encode_member(c)).collect(),
+                current_batch_remediation_progress: match self.is_in_window() {
+                    true => self.flight().map(|(cluster, _)| self.encode_member(cluster)).collect(),
+                    false => self.members().iter().map(|cluster| self.encode_member(cluster)).collect(),
+                },
             }),
             tranche: Record {
                 waiting: self.waiting.clone(),
                 warnings: self.warnings.clone(),
+                counts: self.counts(),
+                results: self.encode_groups(),
+                times: self.encode_times(),
+                templates: self.templates.clone(),
+                sliding: self.sliding,
+                retry: self.retry,
+                retrying: self.retrying.clone(),
+                attempts: self.attempts.clone(),
                 start: self.start.as_ref().map(|start| self.encode_start(start)),
                 clock: self.clock.clone(),
                 actions: encode_open(&self.open),
@@ -92,7 +106,12 @@ impl State {
             let entry = progress.current_batch_remediation_progress.get(cluster)?;
             // One that is `Completed` but has no result is looked at again, from the first policy.
             let position = Position {
-                step: count(entry.policy_index.unwrap_or(0)).min(self.policies.len()),
+                since: entry
+                    .started_at
+                    .or(progress.current_batch_started_at)
+                    .or(progress.started_at)
+                    .unwrap_or_default(),
+                step: count(entry.policy_index.or(entry.manifest_work_index).unwrap_or(0)),
                 soaking_since: entry.first_compliant_at.or(entry.first_complaint_at),
             };
             (entry.state != NOT_STARTED).then(|| (cluster.clone(), position))
@@ -108,9 +127,13 @@ impl State {
             (None, Some(_)) => "InProgress",
             (None, None) => NOT_STARTED,
         };
+        let (step, batch_start) =
+            (position.map(|at| at.step as i64), self.batch.as_ref().and_then(|batch| batch.started_at));
         let progress = ClusterProgress {
             state: Name::new_static(state),
-            policy_index: position.map(|position| position.step as i64),
+            policy_index: step.filter(|_| !self.has_works()),
+            manifest_work_index: step.filter(|_| self.has_works()),
+            started_at: position.map(|position| position.since).filter(|since| Some(*since) != batch_start),
             first_compliant_at: position.and_then(|position| position.soaking_since),
             ..ClusterProgress::default()
         };
@@ -157,30 +180,6 @@ const NOT_STARTED: &str = "NotStarted";
 
 fn count(number: i64) -> usize {
     usize::try_from(number).unwrap_or(0)
-}
-
-/// A state that Tranche does not know is no success.
-fn decode_outcome(name: &str) -> Outcome {
-    Outcome::ALL.into_iter().find(|outcome| outcome.name() == name).unwrap_or(Outcome::Failed)
-}
-
-fn decode_result(result: &ClusterResult) -> Ended {
-    Ended {
-        outcome: decode_outcome(&result.state),
-        policy: result.current_policy.as_ref().map(|policy| policy.name.clone()),
-        work: result.current_manifest_work.clone().map(Box::new),
-        reason: result.reason.clone(),
-    }
-}
-
-fn encode_result((name, ended): (&Name, &Ended)) -> ClusterResult {
-    ClusterResult {
-        name: name.clone(),
-        state: Name::new_static(ended.outcome.name()),
-        reason: ended.reason.clone(),
-        current_policy: ended.policy.clone().map(|name| CurrentPolicy { name, status: "NonCompliant".into() }),
-        current_manifest_work: ended.work.as_deref().cloned(),
-    }
 }
 
 fn stage_name(stage: Stage) -> &'static str {
@@ -245,6 +244,12 @@ mod tests {
                 "d": { "state": "NotStarted" },
             }},
             "tranche": {
+                "counts": { "Complete": 1, "InFlight": 1, "NeverStarted": 1, "TimedOut": 1, "Waiting": 2 },
+                "results": [
+                    { "result": "NeverStarted", "reason": "its backup failed", "clusters": ["f"] },
+                    { "result": "Waiting", "reason": "its window is shut", "clusters": ["d"] },
+                ],
+                "times": "1767225600+600,-5+61",
                 "start": { "canaries": 1, "notOwed": { "p": "0,2-4" } },
                 "actions": [
                     { "stage": "Idle" },

@@ -1,0 +1,75 @@
+//! Decides when a running rollout is over, and how it ends.
+
+use itertools::Itertools;
+use tranche_api::Name;
+
+use super::{
+    Turn,
+    actions::CLOSE_GRACE,
+    failures::Spent,
+    reason::{Ending, Wait},
+    state::{Phase, Stage},
+    steps::Step,
+    validation,
+};
+use crate::hook::Outcome;
+
+impl Turn<'_> {
+    /// The ending that keeps any other cluster from starting, and comes once those in flight have ended.
+    pub(super) fn halt(&self, spent: &Spent) -> Option<Ending> {
+        let has_timed_out = |name: &Name| self.state.outcome(name) == Some(Outcome::TimedOut);
+        if validation::aborts(self.at.cgu) == Some(true) && self.state.members().iter().any(has_timed_out) {
+            return Some(Ending::Aborted);
+        }
+        spent.overall.map(Ending::OverBudget)
+    }
+
+    pub(super) fn has_lost_canary(&self) -> bool {
+        let mut canaries = self.state.plan.iter().take(self.state.canary_batches()).flatten();
+        canaries.any(|name| self.state.outcome(name).is_some_and(|outcome| outcome != Outcome::Complete))
+    }
+
+    /// The ending of a rollout in which every cluster has had its turn; `None` while it still waits. `hopeful` are the
+    /// timed-out clusters that are worth waiting for.
+    pub(super) fn conclude(&mut self, steps: &[Step], hopeful: Vec<Name>, is_late: bool) -> Option<Ending> {
+        let ends_early = self.at.cgu.spec.remediation_strategy.end_early;
+        if !hopeful.is_empty() && !ends_early && !self.state.sliding {
+            self.waits.push(Wait::Recovery(hopeful));
+            return is_late.then_some(Ending::TimedOut);
+        }
+        let is_open = self.state.open.values().any(|open| open.stage != Stage::Idle);
+        let everyone = || self.state.planned().chain(self.state.results.keys());
+        if everyone().any(|name| self.state.outcome(name) != Some(Outcome::Complete)) {
+            // While there is time, closing actions get all of it. A removed cluster's holds nothing up.
+            return (is_late || !self.state.open.values().any(|open| open.stage.holds_slot()))
+                .then(|| self.shortfall(everyone().unique()));
+        }
+        let relapsed = self.relapsed(steps);
+        if ends_early && !relapsed.is_empty() {
+            return Some(Ending::Relapsed(relapsed));
+        }
+        if !relapsed.is_empty() {
+            let wait = Wait::Relapse(relapsed);
+            self.state.warn(wait.to_string());
+            self.waits.push(wait);
+            return is_late.then_some(Ending::TimedOut);
+        }
+        // Success says that every cluster got its actions. Those that are under way may overrun a little.
+        if is_open || self.at.stored.phase() == Phase::Waiting {
+            let overrun = self.is_past(self.state.deadline().map(|deadline| deadline + CLOSE_GRACE));
+            return (overrun && self.grace_is_over()).then_some(Ending::TimedOut);
+        }
+        Some(if self.state.plan.is_empty() { Ending::AlreadyCompliant } else { Ending::Complete })
+    }
+
+    /// The ending that names those of `clusters` that did not complete.
+    pub(super) fn shortfall<'n>(&self, clusters: impl Iterator<Item = &'n Name>) -> Ending {
+        let outcomes = clusters.map(|name| (name.clone(), self.state.outcome(name).unwrap_or(Outcome::Failed)));
+        let incomplete = outcomes.filter(|(_, outcome)| *outcome != Outcome::Complete).collect_vec();
+        if incomplete.iter().any(|(_, outcome)| *outcome == Outcome::TimedOut) {
+            Ending::TimedOut
+        } else {
+            Ending::Incomplete(incomplete)
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Runs a rollout that did not succeed again, on the clusters that did not complete.
+
+use itertools::Itertools;
+use tranche_api::{Name, cgu::Attempt};
+
+use super::{
+    Memory, Turn,
+    schedule::GONE,
+    selection::Selected,
+    sites::Standing,
+    state::{Phase, State},
+};
+use crate::{
+    hook::Outcome,
+    hub::{Compliance, Topic},
+    text::{clip, some_of},
+};
+
+/// How many earlier attempts are kept, and how many failures of each.
+const ATTEMPTS: usize = 5;
+const FAILURES: usize = 10;
+
+impl State {
+    /// What earlier attempts have left to this one, and nothing else.
+    pub(super) fn past(&self) -> State {
+        let mut past = State { retry: self.retry, attempts: self.attempts.clone(), ..State::default() };
+        if self.retrying.is_some() {
+            past.retrying = self.retrying.clone();
+            past.results = self.results.clone();
+            past.remarks = self.remarks.clone();
+            past.remarks.retain(|cluster, _| self.results.contains_key(cluster));
+        }
+        past
+    }
+}
+
+impl Turn<'_> {
+    /// A cancel that still stands would end the retry as it began, so the retry waits for it to be cleared.
+    pub(super) fn retry_if_asked(&mut self) {
+        let spec = &self.at.cgu.spec;
+        let is_over = self.at.stored.phase() == Phase::Done && self.state.phase() == Phase::Done;
+        let Some((reason, message)) = self.state.failure().filter(|_| is_over) else { return };
+        if spec.retry <= self.state.retry || spec.cancel || self.at.cgu.unreadable.is_some() {
+            return;
+        }
+        let sites = self.state.sites(None);
+        let failed = sites.iter().filter(|site| matches!(site.standing, Standing::TimedOut | Standing::Failed));
+        let failures =
+            failed.map(|site| clip(format!("{} ({}): {}", site.name, site.standing.name(), site.reason), 256));
+        let attempt = Attempt {
+            number: self.state.attempts.last().map_or(0, |last| last.number).saturating_add(1),
+            started_at: self.state.started_at,
+            completed_at: self.state.completed_at,
+            reason,
+            message: clip(message, 512),
+            counts: self.state.counts(),
+            failures: failures.take(FAILURES).collect(),
+        };
+        // An attempt that never started changed nothing, so the next has the same to do.
+        if self.state.started_at.is_some() {
+            let again = sites.into_iter().map(|site| site.name).filter(|name| !self.is_done_with(name)).collect_vec();
+            let results = &mut self.state.results;
+            let unfinished: std::collections::HashSet<&Name> = again.iter().collect();
+            results.retain(|cluster, _| !unfinished.contains(cluster));
+            self.state.retrying = Some(again);
+        }
+        let (conditions, names) = (self.state.conditions.clone(), self.state.names.clone());
+        *self.state = State { conditions, names, retry: spec.retry, ..self.state.past() };
+        self.state.attempts.push(attempt);
+        self.state.attempts.drain(..self.state.attempts.len().saturating_sub(ATTEMPTS));
+        self.state.show_retrying(self.at.now);
+        *self.memory = Memory::default();
+    }
+
+    /// A cluster that completed and is non-compliant again may be why the attempt failed.
+    fn is_done_with(&self, cluster: &Name) -> bool {
+        let mut roots = self.state.policies.iter().filter_map(|policy| self.at.hub.roots.get(policy));
+        self.state.outcome(cluster) == Some(Outcome::Complete)
+            && roots.all(|root| Compliance::of(root, cluster) != Compliance::NonCompliant)
+    }
+
+    /// A retry asks no selector, since the first attempt's actions may have changed the labels that it would go by.
+    pub(super) fn select_again(&mut self, clusters: Vec<Name>) -> Selected {
+        self.wants.topics.extend(clusters.iter().cloned().map(Topic::Site));
+        let (clusters, gone): (Vec<_>, Vec<_>) =
+            clusters.into_iter().partition(|name| self.at.hub.fleet.get(name).is_some());
+        if !gone.is_empty() {
+            self.state.warn(format!("Not retried, since their ManagedClusters are gone: {}", some_of(&gone)));
+        }
+        self.state.remarks.extend(gone.into_iter().map(|name| (name, (Standing::Removed, GONE.into()))));
+        self.set_concurrency(clusters.len());
+        Selected { clusters, fresh: true }
+    }
+}

@@ -1,0 +1,190 @@
+//! How each selected cluster stands, and why.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use itertools::Itertools;
+use tranche_api::{Name, Time, cgu::Cgu};
+
+use super::{
+    reason::Wait,
+    state::{Phase, State},
+};
+use crate::{hook::Outcome, text::clip};
+
+/// How many different reasons for being held a status keeps.
+const HELD_REASONS: usize = 64;
+
+/// How a selected cluster stands. All but the first two are results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Standing {
+    /// Its turn has not come, or a gate holds it.
+    Waiting,
+    /// It has started and not ended.
+    InFlight,
+    /// It finished.
+    Complete,
+    /// It complied with every policy that binds it before the start.
+    AlreadyCompliant,
+    /// No listed policy binds it.
+    NotBound,
+    /// A deadline fell while it was in flight.
+    TimedOut,
+    /// An action or a gate failed it, or the rollout was ended while it was in flight.
+    Failed,
+    /// A gate would not let it start.
+    Refused,
+    /// Its ManagedCluster is gone.
+    Removed,
+    /// It was left out, or the rollout or its batch ended first.
+    NeverStarted,
+}
+
+impl Standing {
+    /// Every standing.
+    pub const ALL: [Standing; 10] = {
+        use Standing::*;
+        [Waiting, InFlight, Complete, AlreadyCompliant, NotBound, TimedOut, Failed, Refused, Removed, NeverStarted]
+    };
+
+    /// The name by which the status and users know it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Standing::Waiting => "Waiting",
+            Standing::InFlight => "InFlight",
+            Standing::Complete => "Complete",
+            Standing::AlreadyCompliant => "AlreadyCompliant",
+            Standing::NotBound => "NotBound",
+            Standing::TimedOut => "TimedOut",
+            Standing::Failed => "Failed",
+            Standing::Refused => "Refused",
+            Standing::Removed => "Removed",
+            Standing::NeverStarted => "NeverStarted",
+        }
+    }
+}
+
+/// A selected cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Its name.
+    pub name: Name,
+    /// How it stands.
+    pub standing: Standing,
+    /// Why, or what holds it now; empty if there is nothing to explain.
+    pub reason: String,
+    /// Its batch, counted from 1, if it is in the plan.
+    pub batch: Option<usize>,
+    /// The policy or template that it is at, or had not got past.
+    pub step: Option<Name>,
+    /// When it started, if that is known.
+    pub started_at: Option<Time>,
+    /// When it ended, if that is known.
+    pub ended_at: Option<Time>,
+    /// When it times out, if it is in flight.
+    pub deadline: Option<Time>,
+}
+
+/// Every cluster that a rollout selected: those in its plan, in order, and then the others.
+pub fn sites(cgu: &Cgu) -> Vec<Site> {
+    State::decode(&cgu.status).sites(cgu.spec.remediation_strategy.not_after)
+}
+
+impl State {
+    /// Each selected cluster, with its batch if it is planned.
+    fn selected(&self) -> impl Iterator<Item = (&Name, Option<usize>)> {
+        let planned: HashSet<&Name> = self.planned().collect();
+        let remarked = self.remarks.keys().filter(|name| !self.results.contains_key(*name));
+        let awaited = self.retrying.iter().flatten().filter(|name| !self.remarks.contains_key(*name));
+        let others = self.results.keys().chain(remarked).chain(awaited).filter(move |name| !planned.contains(name));
+        let batches =
+            self.plan.iter().zip(1..).flat_map(|(batch, number)| batch.iter().map(move |name| (name, Some(number))));
+        batches.chain(others.map(|name| (name, None)))
+    }
+
+    fn standing(&self, cluster: &Name, is_planned: bool, has_ended: bool) -> Standing {
+        if let Some((standing, _)) = self.remarks.get(cluster) {
+            return *standing;
+        }
+        match self.results.get(cluster).map(|ended| (ended.outcome, ended.ran)) {
+            // TALM makes no remarks, and a status that is short of room drops this one.
+            Some((Outcome::Complete, None)) if !is_planned && self.attempts.is_empty() => Standing::AlreadyCompliant,
+            Some((Outcome::Complete, _)) => Standing::Complete,
+            Some((Outcome::TimedOut, _)) => Standing::TimedOut,
+            Some((Outcome::Failed | Outcome::Cancelled, _)) => Standing::Failed,
+            Some((Outcome::Refused, _)) => Standing::Refused,
+            Some((Outcome::Removed, _)) => Standing::Removed,
+            None if self.position(cluster).is_some() => Standing::InFlight,
+            None if has_ended => Standing::NeverStarted,
+            None => Standing::Waiting,
+        }
+    }
+
+    /// How many clusters stand in each way.
+    pub(super) fn counts(&self) -> BTreeMap<Name, u32> {
+        let (mut counts, has_ended) = ([0; Standing::ALL.len()], self.verdict().is_some());
+        self.selected().for_each(|(name, batch)| counts[self.standing(name, batch.is_some(), has_ended) as usize] += 1);
+        let names = Standing::ALL.map(|standing| Name::new_static(standing.name()));
+        names.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect()
+    }
+
+    pub(super) fn sites(&self, not_after: Option<Time>) -> Vec<Site> {
+        let (held, has_ended) = (self.held_by_cluster(), self.verdict().is_some());
+        let site = |(name, batch): (&Name, Option<usize>)| {
+            let (position, ended) = (self.position(name), self.results.get(name));
+            let standing = self.standing(name, batch.is_some(), has_ended);
+            let stopped_at =
+                ended.and_then(|ended| ended.policy.as_ref().or(ended.work.as_ref().map(|work| &work.name)));
+            let step = position.and_then(|at| self.step_name(at.step)).or(stopped_at).cloned();
+            let given = [
+                self.remarks.get(name).map(|(_, why)| why.as_str()),
+                ended.map(|ended| &*ended.reason),
+                held.get(name).copied(),
+            ];
+            let given = given.into_iter().flatten().find(|reason| !reason.is_empty());
+            let own = position.and_then(|at| self.own_deadline(at.since));
+            let ran = ended.and_then(|ended| ended.ran);
+            Site {
+                name: name.clone(),
+                standing,
+                reason: given.map_or_else(|| standing.plain_reason(step.as_ref()), str::to_owned),
+                batch,
+                step,
+                started_at: position.map(|at| at.since).or(ran.map(|ran| ran.0)),
+                ended_at: ran.map(|ran| ran.1),
+                deadline: position.and([own, self.batch_deadline(), not_after].into_iter().flatten().min()),
+            }
+        };
+        self.selected().map(site).collect()
+    }
+
+    fn held_by_cluster(&self) -> HashMap<&Name, &str> {
+        self.held.iter().rev().flat_map(|(why, clusters)| clusters.iter().map(|name| (name, why.as_str()))).collect()
+    }
+
+    /// Whether a selected cluster is left out of the plan because it has nothing to do.
+    pub(super) fn has_nothing_to_do(&self, cluster: &Name) -> bool {
+        matches!(self.remarks.get(cluster), Some((Standing::AlreadyCompliant | Standing::NotBound, _)))
+    }
+
+    /// Records that a cluster will not start, since `cause`, and what was holding it.
+    pub(super) fn never_starts(&mut self, cluster: &Name, cause: &str) {
+        let hold = self.held.iter().find(|(_, clusters)| clusters.contains(cluster));
+        let reason = hold.map_or(cause.into(), |(why, _)| format!("{cause}. {why}").into());
+        self.remarks.insert(cluster.clone(), (Standing::NeverStarted, reason));
+    }
+
+    /// Gives a result to each planned cluster that the ending has left without one.
+    pub(super) fn note_unstarted(&mut self) {
+        let cause = clip(format!("the rollout ended first: {}", self.last_words()), 256);
+        let is_unstarted = |name: &&Name| self.outcome(name).is_none() && self.position(name).is_none();
+        for cluster in self.planned().filter(is_unstarted).cloned().collect_vec() {
+            self.never_starts(&cluster, &cause);
+        }
+    }
+
+    /// Records what holds each cluster now.
+    pub(super) fn note_held(&mut self, waits: &[Wait]) {
+        let held = waits.iter().filter(|_| self.phase() == Phase::Rolling).filter_map(Wait::of_clusters);
+        self.held = held.take(HELD_REASONS).map(|(why, clusters)| (clip(why, 384).into(), clusters.to_vec())).collect();
+    }
+}

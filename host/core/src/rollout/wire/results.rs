@@ -1,0 +1,111 @@
+//! Maps the clusters' results to and from the status.
+
+use std::fmt::Write;
+
+use chrono::DateTime;
+use indexmap::IndexMap;
+use tranche_api::{
+    Name, Time,
+    cgu::{ClusterGroupUpgradeStatus as Status, ClusterResult, CurrentManifestWork, CurrentPolicy, ResultGroup},
+};
+
+use crate::{
+    hook::Outcome,
+    rollout::{
+        Standing,
+        state::{Ended, State, StuckWork},
+    },
+};
+
+impl State {
+    pub(super) fn decode_results(&mut self, status: &Status) {
+        let mut times = decode_times(&status.tranche.times);
+        // They go by position, so they mean nothing beside a list that someone else has changed.
+        if times.len() != status.clusters.len() {
+            times = vec![None; status.clusters.len()];
+        }
+        let results = status.clusters.iter().zip(times);
+        self.results = results.map(|(result, ran)| (result.name.clone(), decode_result(result, ran))).collect();
+        for ResultGroup { result, reason, clusters } in &status.tranche.results {
+            match Standing::ALL.into_iter().find(|standing| standing.name() == result) {
+                Some(Standing::Waiting) => self.held.push((reason.clone(), clusters.clone())),
+                Some(standing) => {
+                    self.remarks.extend(clusters.iter().map(|name| (name.clone(), (standing, reason.clone()))))
+                }
+                None => {}
+            }
+        }
+    }
+
+    pub(super) fn encode_groups(&self) -> Vec<ResultGroup> {
+        let mut groups: IndexMap<&(Standing, Name), Vec<Name>> = IndexMap::new();
+        self.remarks.iter().for_each(|(cluster, remark)| groups.entry(remark).or_default().push(cluster.clone()));
+        let group = |standing: Standing, reason: &Name, clusters| ResultGroup {
+            result: Name::new_static(standing.name()),
+            reason: reason.clone(),
+            clusters,
+        };
+        let remarks = groups.into_iter().map(|((standing, reason), clusters)| group(*standing, reason, clusters));
+        remarks
+            .chain(self.held.iter().map(|(reason, clusters)| group(Standing::Waiting, reason, clusters.clone())))
+            .collect()
+    }
+
+    pub(super) fn encode_times(&self) -> String {
+        let (mut text, mut before) = (String::new(), Time::UNIX_EPOCH);
+        for ended in self.results.values() {
+            if let Some((from, to)) = ended.ran {
+                _ = write!(text, "{}+{}", (from - before).num_seconds(), (to - from).num_seconds());
+                before = from;
+            }
+            text.push(',');
+        }
+        text.pop();
+        if before == Time::UNIX_EPOCH { String::new() } else { text }
+    }
+}
+
+fn decode_times(text: &str) -> Vec<Option<(Time, Time)>> {
+    let mut start = 0i64;
+    let span = |entry: &str| {
+        let (after, took) = entry.split_once('+')?;
+        start = start.checked_add(after.parse().ok()?)?;
+        let time = |seconds| DateTime::from_timestamp(seconds, 0).filter(|_| (0..=LATEST).contains(&seconds));
+        time(start).zip(time(start.checked_add(took.parse().ok()?)?))
+    };
+    text.split(',').map(span).collect()
+}
+
+/// The end of the year 9999, which leaves room to add any timeout.
+const LATEST: i64 = 253_402_300_799;
+
+/// A state that Tranche does not know is no success.
+pub(super) fn decode_outcome(name: &str) -> Outcome {
+    Outcome::ALL.into_iter().find(|outcome| outcome.name() == name).unwrap_or(Outcome::Failed)
+}
+
+fn decode_result(result: &ClusterResult, ran: Option<(Time, Time)>) -> Ended {
+    Ended {
+        outcome: decode_outcome(&result.state),
+        policy: result.current_policy.as_ref().map(|policy| policy.name.clone()),
+        work: result.current_manifest_work.as_ref().map(|work| StuckWork {
+            name: work.name.clone(),
+            status: serde_json::json!(work.status).to_string().into(),
+        }),
+        reason: result.reason.clone(),
+        ran,
+    }
+}
+
+pub(super) fn encode_result((name, ended): (&Name, &Ended)) -> ClusterResult {
+    ClusterResult {
+        name: name.clone(),
+        state: Name::new_static(ended.outcome.name()),
+        reason: ended.reason.clone(),
+        current_policy: ended.policy.clone().map(|name| CurrentPolicy { name, status: "NonCompliant".into() }),
+        current_manifest_work: ended.work.as_ref().map(|work| CurrentManifestWork {
+            name: work.name.clone(),
+            status: serde_json::from_str(&work.status).unwrap_or_default(),
+        }),
+    }
+}
