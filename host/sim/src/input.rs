@@ -79,11 +79,12 @@ pub struct Input {
 
 /// Where OCM keeps the kinds that say which clusters a policy is bound to, besides [`Kind`]'s.
 const PLACEMENT_RULE: (&str, &str) = ("apps.open-cluster-management.io", "PlacementRule");
-const READ: [(Kind, &str); 6] = [
+const READ: [(Kind, &str); 7] = [
     (Kind::ClusterGroupUpgrade, "ClusterGroupUpgrade"),
     (Kind::Plugin, "Plugin"),
     (Kind::ManagedCluster, "ManagedCluster"),
     (Kind::Policy, "Policy"),
+    (Kind::ManifestWorkReplicaSet, "ManifestWorkReplicaSet"),
     (Kind::Placement, "Placement"),
     (Kind::PlacementBinding, "PlacementBinding"),
 ];

@@ -5,6 +5,7 @@ mod fleet;
 mod plugins;
 mod policies;
 pub(crate) mod scene;
+mod templates;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,6 +34,7 @@ pub(crate) struct Stage {
     pub places: Vec<Option<Place>>,
     pub clusters: BTreeMap<Name, Site>,
     pub policies: BTreeSet<Key>,
+    pub templates: BTreeSet<Key>,
     pub rollouts: Vec<Rollout>,
     pub remarks: Remarks,
 }
@@ -67,6 +69,7 @@ impl Stage {
         stage.add_rollouts(input)?;
         stage.add_clusters(input, scenario.clusters)?;
         stage.add_policies(input)?;
+        stage.add_templates(input);
         stage.add_plugins(input, &scenario.local, plugins)?;
         if stage.rollouts.is_empty() && stage.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty()) {
             let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");

@@ -18,6 +18,7 @@ mod server;
 mod setup;
 mod site;
 mod views;
+mod works;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -38,6 +39,7 @@ use faults::Dice;
 use propagator::Propagator;
 use server::Server;
 use views::Viewer;
+use works::WorkAgent;
 
 use crate::outside::FakeOutside;
 
@@ -109,6 +111,7 @@ pub struct World {
     propagator: Propagator,
     enforcement: Enforcement,
     viewer: Viewer,
+    work_agent: WorkAgent,
     cgus: BTreeMap<Key, Arc<Cgu>>,
     /// The current second, and how many steps it has had.
     busy: (i64, usize),
@@ -146,6 +149,7 @@ impl World {
         let mut world = World {
             hub: Hub { zero: setup.zero, agenda, server, outside, watched, touched: vec![], happenings: vec![] },
             viewer: Viewer::default(),
+            work_agent: WorkAgent::default(),
             propagator: Propagator::new(&setup),
             controller: Controller::new(plugins, Dice::new(setup.faults, setup.seed)),
             enforcement: Enforcement::default(),
@@ -271,6 +275,12 @@ impl World {
                 self.viewer.poll(hub, &key)
             }
             Due::View(_) => {}
+            Due::Work(key) => {
+                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.agenda.now()))
+                {
+                    self.work_agent.tend(hub, &key, site);
+                }
+            }
             Due::Remedy(life, ticket, kind, key, patch) => {
                 self.controller.serve(hub, (life, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
             }
@@ -298,6 +308,10 @@ impl World {
                 hub.note(change.clone());
                 self.propagator.follow(hub, &change);
                 self.viewer.follow(hub, &change);
+            }
+            if let Some(change) = self.work_agent.observe(hub, &write) {
+                self.viewer.follow(hub, &change);
+                hub.note(change);
             }
             self.propagator.observe(hub, &write);
             self.viewer.observe(hub, &write);

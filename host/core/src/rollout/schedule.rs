@@ -126,7 +126,8 @@ impl Turn<'_> {
             return Some(Ending::CanaryTimedOut);
         }
 
-        let (is_flying, closing) = (self.state.flight().next().is_some(), self.closing_in_slots());
+        let is_flying = self.state.flight().next().is_some();
+        let closing = self.closing_in_slots();
         if self.has_lost_canary() && (is_late || closing == 0) {
             return Some(self.shortfall(self.state.planned().filter(|name| self.state.outcome(name).is_some())));
         }

@@ -78,7 +78,7 @@ pub struct ClusterOutcome {
     pub started_at: Option<i64>,
     /// When its result was recorded.
     pub ended_at: Option<i64>,
-    /// The policy that it did not get past.
+    /// The policy or template that it did not get past.
     pub policy: Option<Name>,
     /// Why it did not complete, where the state does not say.
     pub reason: Option<String>,
@@ -94,6 +94,12 @@ impl ClusterOutcome {
     pub fn describe(&self) -> String {
         describe(&self.state, self.policy.as_deref(), self.reason.as_deref())
     }
+}
+
+/// The policy or template that a cluster did not get past.
+pub(super) fn stopped_at(result: &ClusterResult) -> Option<&Name> {
+    let work = result.current_manifest_work.as_ref().map(|work| &work.name);
+    result.current_policy.as_ref().map(|policy| &policy.name).or(work)
 }
 
 pub(super) fn describe(state: &str, policy: Option<&str>, reason: Option<&str>) -> String {
@@ -124,6 +130,9 @@ pub(super) fn outcomes(stage: &Stage, world: &World) -> Vec<Outcome> {
             What::Result { cgu, result } => _ = times.entry(cgu).or_default().recorded.insert(&result.name, at),
             What::Condition { cgu, condition } if condition.type_ == "Succeeded" => {
                 times.entry(cgu).or_default().ended.get_or_insert(at);
+            }
+            What::Event { cgu, event } if event["action"] == "RemediationRetried" => {
+                times.entry(cgu).or_default().ended = None;
             }
             What::Gone { kind: Kind::ClusterGroupUpgrade, key } => {
                 _ = times.entry(key).or_default().ended.get_or_insert(at)
@@ -203,7 +212,7 @@ fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
             batch,
             started_at,
             ended_at: times.recorded.get(name).copied(),
-            policy: result.and_then(|result| Some(result.current_policy.as_ref()?.name.clone())),
+            policy: result.and_then(|result| stopped_at(result)).cloned(),
             reason: result.map(|result| result.reason.clone()).filter(|reason| !reason.is_empty()),
         }
     });

@@ -9,7 +9,10 @@ use tranche_api::{
 };
 use tranche_core::hook::{Change, Field};
 
-use super::{outcome::describe, plugin_says, plugins};
+use super::{
+    outcome::{describe, stopped_at},
+    plugin_says, plugins,
+};
 use crate::world::{Happening, What};
 
 /// One thing that happened, to any number of clusters.
@@ -127,6 +130,9 @@ impl<'a> Narrator<'a> {
                 let rank = if self.compliant.contains(&(cluster, policy)) { Detail } else { Step };
                 Entry::new("withdrawn", rank, format!("withdrew {}", policy.name)).of(cgu).on(cluster)
             }
+            What::Approved { cluster, plan } => {
+                Entry::new("approved", Step, format!("approved InstallPlan {plan}")).on(cluster)
+            }
             What::Compliance { cluster, policy, compliant: true } => {
                 self.compliant.insert((cluster, policy));
                 Entry::new("compliant", Detail, format!("compliant with {}", policy.name)).on(cluster)
@@ -148,7 +154,7 @@ impl<'a> Narrator<'a> {
             }
             .of(cgu),
             What::Result { cgu, result } => {
-                let policy = result.current_policy.as_ref().map(|policy| policy.name.as_str());
+                let policy = stopped_at(result).map(Name::as_str);
                 let tone = if result.state == "complete" { Tone::Good } else { Tone::Bad };
                 let text = describe(&result.state, policy, Some(&result.reason));
                 Entry::new("result", Step, text).of(cgu).on(&result.name).toned(tone)
@@ -206,7 +212,9 @@ fn tell_condition(condition: &Condition, before: Option<&Condition>) -> Entry {
         "Succeeded" if holds => (Rank::Milestone, Tone::Good),
         "Succeeded" => (Rank::Milestone, Tone::Bad),
         // `Succeeded` follows at once, and says the same.
-        "Progressing" if !holds && ["Completed", "TimedOut"].contains(&reason.as_str()) => (Rank::Detail, Tone::Plain),
+        "Progressing" if !holds && ["Completed", "TimedOut", "Cancelled"].contains(&reason.as_str()) => {
+            (Rank::Detail, Tone::Plain)
+        }
         "Progressing" if holds => (Rank::Milestone, Tone::Plain),
         _ if holds => (Rank::Detail, Tone::Plain),
         _ => (Rank::Milestone, Tone::Warning),

@@ -112,7 +112,8 @@ impl Rule {
     /// Changes the behaviour of the sites that it names. `position` makes each rule draw a share of its own.
     pub(crate) fn apply(&self, position: usize, stage: &mut Stage) -> Result<(), Fault> {
         let clusters: BTreeSet<Name> = stage.clusters.keys().cloned().collect();
-        let policies: BTreeSet<Name> = stage.policies.iter().map(|policy| policy.name.clone()).collect();
+        let policies: BTreeSet<Name> =
+            stage.policies.iter().chain(&stage.templates).map(|policy| policy.name.clone()).collect();
         self.check_names("clusters", "cluster", self.terms.clusters.as_deref(), &clusters)?;
         self.check_names("policies", "policy", self.terms.policies.as_deref(), &policies)?;
         let setup = &mut stage.setup;

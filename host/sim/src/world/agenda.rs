@@ -23,6 +23,8 @@ pub enum Due {
     Remedy(Life, Ticket, GroupKind, Key, Value),
     /// A spoke's agent polls this view.
     View(Key),
+    /// A spoke's agent looks at this ManifestWork.
+    Work(Key),
     /// Something reaches the engine.
     Input(Life, Input),
     /// The propagator or a site gets to something.

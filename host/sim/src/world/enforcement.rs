@@ -57,7 +57,7 @@ impl Enforcement {
         let placement = owned(server.get(Kind::Placement, &placement)?).filter(|owned| owned.unsatisfied.is_none())?;
         let Some(Content::Placement(clusters)) = &placement.content else { return None };
         Some(Enforcing {
-            cgu: owner(server, binding.owner.as_ref()?, &key.name),
+            cgu: owner(server, binding.owner.as_ref()?),
             policy: Key::new(key.namespace.clone(), policy.clone()),
             clusters: clusters.iter().cloned().collect(),
         })
@@ -71,16 +71,11 @@ fn owned(stored: &Stored) -> Option<&Owned> {
     }
 }
 
-/// The CGU that owns a binding. A label cannot hold a long name whole, so failing that, it is the one that lists it.
-fn owner(server: &Server, labelled: &Key, binding: &Name) -> Key {
-    let lists_it = |stored: &&std::rc::Rc<Stored>| match &stored.object.body {
-        Body::Cgu(cgu) => {
-            cgu.metadata.namespace == labelled.namespace && cgu.status.placement_bindings.contains(binding)
-        }
-        _ => false,
-    };
+/// The CGU that has these owner labels. A label cannot hold a long name whole.
+pub fn owner(server: &Server, labelled: &Key) -> Key {
+    let bears_it = |stored: &&std::rc::Rc<Stored>| tranche_core::rollout::owner(&stored.meta) == *labelled;
     let cgu = server.get(Kind::ClusterGroupUpgrade, labelled);
-    cgu.or_else(|| server.list(Kind::ClusterGroupUpgrade).find(lists_it))
+    cgu.or_else(|| server.list(Kind::ClusterGroupUpgrade).find(bears_it))
         .map_or(labelled, |cgu| &cgu.object.key)
         .clone()
 }

@@ -22,14 +22,17 @@ pub struct Happening {
     pub what: What,
 }
 
-/// What happened. `cgu` is a ClusterGroupUpgrade, or the default key for an inspection, and `policy` a root policy.
+/// What happened. `cgu` is a ClusterGroupUpgrade, or the default key for an inspection, and `policy` a root policy
+/// or a template.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum What {
-    /// A rollout's Placement and binding began to enforce a policy on a cluster.
+    /// A rollout began to enforce a policy on a cluster, or gave it a ManifestWork.
     Enforced { cgu: Key, cluster: Name, policy: Key },
-    /// They stopped, whether or not the cluster had complied.
+    /// It stopped, whether or not the cluster had complied.
     Withdrawn { cgu: Key, cluster: Name, policy: Key },
+    /// A site was sent the approval of an InstallPlan.
+    Approved { cluster: Name, plan: Name },
     /// A site reported that it complies with a policy, or that it no longer does.
     Compliance { cluster: Name, policy: Key, compliant: bool },
     /// A site went offline or came back.

@@ -100,6 +100,10 @@ impl Propagator {
         self.sites.get(cluster).is_some_and(|site| site.is_online(now))
     }
 
+    pub fn site(&self, cluster: &Name) -> Option<&Site> {
+        self.sites.get(cluster)
+    }
+
     pub fn carry_out(&mut self, hub: &mut Hub, chore: Chore) {
         match chore {
             Chore::BindCluster(cluster) => self.bind_cluster(hub, &cluster),

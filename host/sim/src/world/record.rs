@@ -21,6 +21,11 @@ pub fn describe(write: &Write, by_engine: bool) -> Vec<What> {
             vec![What::Gone { kind: *kind, key: key.clone() }]
         }
         (Kind::ManagedCluster, Some(old), Some(new)) => metadata(&old.meta, &new.meta, by_engine),
+        (Kind::ManagedClusterAction, None, Some(action))
+            if action.json["spec"]["kube"]["resource"] == "installplan" =>
+        {
+            vec![What::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
+        }
         (Kind::Event, _, Some(event)) => {
             let regarding = |field| event.json["regarding"][field].as_str().unwrap_or_default();
             vec![What::Event { cgu: Key::new(regarding("namespace"), regarding("name")), event: event.json.clone() }]

@@ -40,6 +40,11 @@ impl Site {
         !self.behaviour.offline.iter().any(|outage| outage.contains(&now))
     }
 
+    /// Whether enforcing a policy, or applying a template's work, ever takes effect.
+    pub fn can_meet(&self, step: &Key) -> bool {
+        !self.behaviour.never.contains(&step.name)
+    }
+
     /// Whether the hub last heard that it complies.
     pub fn reported(&mut self, policy: &Key) -> bool {
         self.task(policy).reported
@@ -54,7 +59,7 @@ impl Site {
     pub fn sync(&mut self, policy: &Key, enforced: bool, agenda: &mut Agenda) -> Option<bool> {
         let now = agenda.now();
         let online = self.is_online(now);
-        let works = enforced && !self.behaviour.never.contains(&policy.name);
+        let works = enforced && self.can_meet(policy);
         let gives_up = !enforced && !self.behaviour.finishes_after_withdrawal;
         let (takes, finish) = (self.takes(policy), Chore::Finish(self.name.clone(), policy.clone()));
 
@@ -78,7 +83,7 @@ impl Site {
     }
 
     /// Drawn from the names, so that a site takes the same time in whatever order a rollout comes to it.
-    fn takes(&self, policy: &Key) -> TimeDelta {
+    pub fn takes(&self, policy: &Key) -> TimeDelta {
         let range = self.behaviour.policy_takes.get(&policy.name).unwrap_or(&self.behaviour.takes);
         let (least, most) = (range.start().num_seconds(), range.end().num_seconds());
         let names = self.name.bytes().chain([b'/']).chain(policy.name.bytes());
