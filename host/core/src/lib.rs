@@ -9,6 +9,7 @@ pub mod grants;
 pub mod hook;
 pub mod hub;
 pub mod inspection;
+pub mod operator;
 pub mod outside;
 pub mod plugin;
 pub mod rollout;

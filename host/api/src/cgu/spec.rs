@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::ClusterGroupUpgradeStatus;
-use crate::{Labels, Name, Time, is_default};
+use crate::{Key, Labels, Name, Time, is_default};
 
 /// The overall timeout of a CGU that names none, in minutes.
 pub const DEFAULT_TIMEOUT: i64 = 240;
@@ -78,6 +78,16 @@ pub struct ClusterGroupUpgradeSpec {
     /// The Plugins that this rollout uses, beside those that it must.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plugins: Vec<PluginUse>,
+}
+
+impl ClusterGroupUpgradeSpec {
+    /// The rollouts that block one in this namespace.
+    pub fn blockers(&self, namespace: &Name) -> impl Iterator<Item = Key> {
+        self.blocking_crs.iter().map(move |blocker| {
+            let namespace = if blocker.namespace.is_empty() { namespace } else { &blocker.namespace };
+            Key::new(namespace.clone(), blocker.name.clone())
+        })
+    }
 }
 
 /// How fast a rollout goes, and for how long.

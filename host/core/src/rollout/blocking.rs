@@ -13,10 +13,7 @@ use super::{
 use crate::{hook::Outcome, hub::Topic};
 
 fn blockers(cgu: &Cgu) -> impl Iterator<Item = Key> {
-    cgu.spec.blocking_crs.iter().map(|blocker| {
-        let namespace = if blocker.namespace.is_empty() { &cgu.metadata.namespace } else { &blocker.namespace };
-        Key::new(namespace.clone(), blocker.name.clone())
-    })
+    cgu.spec.blockers(&cgu.metadata.namespace)
 }
 
 fn is_partial(cgu: &Cgu) -> bool {

@@ -1,0 +1,15 @@
+//! What an operator is told of a stored rollout, and the edits that steer one.
+//!
+//! All of it is read from the ClusterGroupUpgrade alone, so a saved copy serves as well as the hub's.
+
+mod approval;
+mod edit;
+mod estimate;
+mod explain;
+mod remedy;
+mod summary;
+
+pub use approval::{Approval, approvals};
+pub use edit::{Edit, Refused};
+pub use explain::{Cause, Explanation, NoSuchSite, is_setback, state, words};
+pub use summary::{Phase, Summary, is_open, is_refusal, leading_condition};

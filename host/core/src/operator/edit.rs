@@ -1,0 +1,157 @@
+//! Pausing, resuming, cancelling, retrying and approving, each as a plain edit of the resource.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tranche_api::{Name, Time, cgu::Cgu};
+
+use super::{Approval, Phase, Summary, summary::is_retry_asked};
+
+/// Something that an operator asks of a rollout.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    /// Start no other site.
+    Pause,
+    /// Go on.
+    Resume,
+    /// End now.
+    Cancel,
+    /// Run again on the sites that did not complete.
+    Retry,
+    /// Pass a stage.
+    Approve {
+        /// The stage; by default the one that is waiting.
+        stage: Option<Name>,
+        /// The approver, as the API server knows them.
+        user: String,
+    },
+}
+
+/// Why an edit would not do what it says. Each message reads on from the rollout's name.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "each has its message")]
+pub enum Refused {
+    #[error("has ended already")]
+    Ended,
+    #[error("has not ended: wait for its end, or cancel it first")]
+    NotEnded,
+    #[error("succeeded, so there is nothing to retry")]
+    Succeeded,
+    #[error("is being deleted")]
+    Deleted,
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+    #[error("is not waiting for any approval")]
+    NothingAwaited,
+    #[error("is not waiting for approval of {asked:?}, but of {}", awaited.iter().join(", "))]
+    NotAwaited { asked: Name, awaited: Vec<Name> },
+    #[error("is waiting for several approvals: name one of {}", .0.iter().join(", "))]
+    Ambiguous(Vec<Name>),
+}
+
+impl Edit {
+    /// The JSON merge patch that does it; `None` if the rollout says so already.
+    pub fn change(&self, cgu: &Cgu, now: Time) -> Result<Option<Value>, Refused> {
+        let Summary { phase, awaiting_approval, .. } = Summary::of(cgu, now);
+        let (spec, meta) = (&cgu.spec, &cgu.metadata);
+        if let Some(cause) = &cgu.unreadable {
+            return Err(Refused::Unreadable(cause.clone()));
+        }
+        match (self, phase) {
+            _ if meta.deletion_timestamp.is_some() => Err(Refused::Deleted),
+            (Edit::Retry, Phase::Failed) => Ok(Some(
+                json!({ "spec": { "retry": spec.retry.max(cgu.status.tranche.retry).saturating_add(1), "cancel": null } }),
+            )),
+            (Edit::Retry, Phase::Succeeded) => Err(Refused::Succeeded),
+            (Edit::Retry, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
+            (Edit::Retry, _) => Err(Refused::NotEnded),
+            (_, Phase::Succeeded | Phase::Failed) => Err(Refused::Ended),
+            (Edit::Pause, _) => Ok(spec.enable.then(|| json!({ "spec": { "enable": false } }))),
+            (Edit::Resume, _) => Ok((!spec.enable).then(|| json!({ "spec": { "enable": true } }))),
+            (Edit::Cancel, _) => Ok((!spec.cancel).then(|| json!({ "spec": { "cancel": true } }))),
+            (Edit::Approve { stage, user }, _) => {
+                let (key, value) = Approval::annotation(&choose(stage.as_ref(), awaiting_approval)?, user, now);
+                Ok(Some(json!({ "metadata": { "annotations": { key: value } } })))
+            }
+        }
+    }
+
+    /// Ties a change to the rollout that it was judged on. One that lets sites start names the `resourceVersion`. One
+    /// that stops them names only the uid, so that no status write can get in its way.
+    pub fn guard(&self, mut change: Value, Cgu { metadata, .. }: &Cgu) -> Value {
+        match self {
+            Edit::Pause | Edit::Cancel => change["metadata"]["uid"] = json!(metadata.uid),
+            _ => change["metadata"]["resourceVersion"] = json!(metadata.resource_version),
+        }
+        change
+    }
+}
+
+fn choose(asked: Option<&Name>, awaited: Vec<Name>) -> Result<Name, Refused> {
+    match (asked, awaited.as_slice()) {
+        (_, []) => Err(Refused::NothingAwaited),
+        (None, [only]) => Ok(only.clone()),
+        (None, _) => Err(Refused::Ambiguous(awaited)),
+        (Some(asked), _) if awaited.contains(asked) => Ok(asked.clone()),
+        (Some(asked), _) => Err(Refused::NotAwaited { asked: asked.clone(), awaited }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tranche_api::{Kind, Object, object::Body};
+
+    use super::*;
+
+    /// A rollout with these conditions, each as its type, status, reason and message.
+    fn cgu(mut spec: Value, conditions: &[[&str; 4]]) -> Cgu {
+        spec["remediationStrategy"] = json!({ "maxConcurrency": 1 });
+        let conditions = conditions.iter().map(|[type_, status, reason, message]| {
+            json!({ "type": type_, "status": status, "reason": reason, "message": message,
+                    "lastTransitionTime": Time::UNIX_EPOCH })
+        });
+        let status = json!({ "conditions": conditions.collect_vec(), "tranche": { "retry": 2 } });
+        let object = json!({ "metadata": { "uid": "u", "resourceVersion": "7" }, "spec": spec, "status": status });
+        let Body::Cgu(cgu) = Object::parse(Kind::ClusterGroupUpgrade, &object.to_string()).unwrap().body else {
+            unreachable!()
+        };
+        (*cgu).clone()
+    }
+
+    fn approve(stage: Option<&str>, messages: &[&str]) -> Result<Option<Value>, Refused> {
+        let asking = messages.iter().map(|message| ["a.tranche.dev/Approved", "False", "WaitingForApproval", *message]);
+        let conditions = asking.chain([["Progressing", "True", "WaitingForGate", ""]]).collect_vec();
+        let edit = Edit::Approve { stage: stage.map(Name::from), user: "Ada L".into() };
+        edit.change(&cgu(json!({}), &conditions), Time::UNIX_EPOCH)
+    }
+
+    #[test]
+    fn only_a_rollout_that_ended_without_success_is_retried() {
+        let retry = |condition| Edit::Retry.change(&cgu(json!({ "retry": 2 }), &[condition]), Time::UNIX_EPOCH);
+        let patch = json!({ "spec": { "retry": 3, "cancel": null } });
+        assert_eq!(retry(["Succeeded", "False", "TimedOut", ""]), Ok(Some(patch)));
+        assert_eq!(retry(["Succeeded", "True", "Completed", ""]), Err(Refused::Succeeded));
+        assert_eq!(retry(["Progressing", "True", "InProgress", ""]), Err(Refused::NotEnded));
+        let asked = cgu(json!({ "retry": 3 }), &[["Succeeded", "False", "TimedOut", ""]]);
+        assert_eq!(Edit::Retry.change(&asked, Time::UNIX_EPOCH), Ok(None));
+    }
+
+    #[test]
+    fn a_status_write_cannot_get_in_the_way_of_a_pause() {
+        let guard = |edit: Edit| edit.guard(json!({}), &cgu(json!({}), &[]))["metadata"].take();
+        assert_eq!(
+            [guard(Edit::Pause), guard(Edit::Retry)],
+            [json!({ "uid": "u" }), json!({ "resourceVersion": "7" })]
+        );
+    }
+
+    #[test]
+    fn only_a_stage_that_is_waiting_is_approved() {
+        let [canaries, half] = ["Stage canaries is waiting for approval: go", "Stage half is waiting for approval"];
+        let patch = approve(None, &[canaries]).unwrap().unwrap();
+        let annotations = json!({ "approval.tranche.dev/canaries": "Ada L 1970-01-01T00:00:00Z" });
+        assert_eq!(patch["metadata"]["annotations"], annotations);
+        assert!(matches!(approve(Some("half"), &[canaries]), Err(Refused::NotAwaited { .. })));
+        assert!(matches!(approve(None, &[canaries, half]), Err(Refused::Ambiguous(_))));
+        assert_eq!(approve(None, &["Stage $(reboot) is waiting for approval"]), Err(Refused::NothingAwaited));
+    }
+}

@@ -1,0 +1,155 @@
+//! Why a rollout or one of its sites is where it is, and what would move it.
+
+use itertools::Itertools;
+use serde::Serialize;
+use tranche_api::Name;
+
+use super::{Phase, Summary, remedy::Remedies};
+use crate::{
+    rollout::{Site, Standing},
+    text::some_of,
+};
+
+/// The answer to "why?".
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Explanation {
+    /// Where the rollout or the site stands, in one line.
+    pub headline: String,
+    /// Why, the most pressing first.
+    pub causes: Vec<Cause>,
+}
+
+/// One reason.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    /// What is so.
+    pub why: String,
+    /// What would move it, unless nothing need be done.
+    pub remedy: Option<String>,
+}
+
+/// A site that a rollout's status does not name.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("has no site {0:?}")]
+pub struct NoSuchSite(pub Name);
+
+/// How many different ways of not completing are told apart.
+const MOST_GROUPS: usize = 10;
+
+impl Summary {
+    /// Explains the rollout. Suggested commands begin with `program`.
+    pub fn explain(&self, program: &str) -> Explanation {
+        let remedies = Remedies::new(self, program);
+        let flying = self.with(Standing::InFlight).map(|site| &site.name).collect_vec();
+        let at_work =
+            (!flying.is_empty()).then(|| Cause { why: format!("In flight: {}", some_of(&flying)), remedy: None });
+        let warnings = self.warnings.iter().map(|text| Cause { why: format!("Warning: {text}"), remedy: None });
+        let causes = self.holds(&remedies).into_iter().chain(at_work).chain(self.setbacks(&remedies)).chain(warnings);
+        let verb = match self.phase {
+            Phase::NotStarted => "has ",
+            Phase::Succeeded | Phase::Failed => "",
+            _ => "is ",
+        };
+        Explanation { headline: format!("{} {verb}{}", self.key(), self.phase.words()), causes: causes.collect() }
+    }
+
+    /// Explains one of its sites.
+    pub fn explain_site(&self, name: &str, program: &str) -> Result<Explanation, NoSuchSite> {
+        let remedies = Remedies::new(self, program);
+        let Some(site) = self.sites.iter().find(|site| site.name == name) else {
+            // A rollout that is refused has no plan, so what holds it holds any site.
+            let has_no_plan = self.sites.is_empty() && matches!(self.phase, Phase::Invalid | Phase::NotStarted);
+            return has_no_plan.then(|| self.explain(program)).ok_or_else(|| NoSuchSite(name.into()));
+        };
+        let own = Cause { why: self.account(site), remedy: remedies.for_site(site) };
+        let shared = match site.standing {
+            Standing::Waiting | Standing::NeverStarted => self.holds(&remedies),
+            _ => vec![],
+        };
+        let headline = format!("{name} in {}: {}", self.key(), state(site));
+        Ok(Explanation { headline, causes: std::iter::once(own).chain(shared).collect() })
+    }
+
+    /// What stops, or stopped, the rollout as a whole.
+    fn holds(&self, remedies: &Remedies) -> Vec<Cause> {
+        let approvals = self.awaiting_approval.iter().map(|stage| Cause {
+            why: format!("Stage {stage} is waiting for approval"),
+            remedy: Some(remedies.approve(stage)),
+        });
+        let why = if self.message.is_empty() { "No controller has looked at it yet" } else { &self.message };
+        let leading = (self.reason != "InProgress" || self.phase != Phase::Running)
+            .then(|| Cause { why: why.into(), remedy: remedies.for_rollout() });
+        let others = self.waiting.iter().filter(|wait| !self.message.starts_with(wait.trim_end_matches([' ', '.'])));
+        let others = others.map(|wait| Cause { why: wait.clone(), remedy: remedies.for_other_wait() });
+        // A gate's own words for an approval add nothing.
+        let is_told = |cause: &Cause| approvals.clone().any(|approval| cause.why.contains(&approval.why));
+        approvals.clone().chain(leading.into_iter().chain(others).filter(|cause| !is_told(cause))).collect()
+    }
+
+    /// The sites that ended without completing, those that did so alike together.
+    fn setbacks(&self, remedies: &Remedies) -> Vec<Cause> {
+        let groups = self.sites.iter().filter(|site| is_setback(site.standing));
+        let groups =
+            groups.into_group_map_by(|site| (site.standing == Standing::NeverStarted, state(site), &site.reason));
+        let groups = groups.into_iter().sorted_by_key(|(key, sites)| (key.0, usize::MAX - sites.len(), key.clone()));
+        let causes = groups.map(|((_, state, reason), sites)| {
+            let names = some_of(&sites.iter().map(|site| &site.name).collect_vec());
+            let reason = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
+            Cause { why: format!("{} {state}{reason}: {names}", sites.len()), remedy: remedies.on_site(sites[0]) }
+        });
+        let mut causes = causes.collect_vec();
+        if causes.len() > MOST_GROUPS {
+            let why = format!("Others did not complete, for {} other reasons", causes.len() - MOST_GROUPS);
+            causes.splice(MOST_GROUPS.., [Cause { why, remedy: Some(remedies.list_all()) }]);
+        }
+        causes
+    }
+
+    fn account(&self, site: &Site) -> String {
+        let mut letters = site.reason.chars();
+        match (letters.next(), site.standing) {
+            (Some(first), _) => first.to_uppercase().chain(letters).collect(),
+            (None, Standing::Waiting) => self.queue(site),
+            (None, Standing::InFlight) => "It has started, and nothing on the hub holds it up".into(),
+            (None, Standing::Complete) => "It got through every step".into(),
+            (None, _) => "The status gives no reason".into(),
+        }
+    }
+
+    fn queue(&self, site: &Site) -> String {
+        let ahead = self.with(Standing::Waiting).take_while(|other| other.name != site.name).count();
+        match (site.batch, self.batches, self.batch) {
+            (Some(own), Some(all), Some(now)) => format!("It is in batch {own} of {all}, and batch {now} has its turn"),
+            (Some(own), Some(all), None) => format!("It is in batch {own} of {all}"),
+            _ => format!("It is number {} in the queue for a slot", ahead + 1),
+        }
+    }
+}
+
+/// Whether a site has ended with its work undone.
+pub fn is_setback(standing: Standing) -> bool {
+    use Standing::*;
+    matches!(standing, TimedOut | Failed | Refused | Removed | NeverStarted)
+}
+
+/// A standing in words, such as `timed out`.
+pub fn words(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Waiting => "waiting",
+        Standing::InFlight => "in flight",
+        Standing::Complete => "complete",
+        Standing::AlreadyCompliant => "already compliant",
+        Standing::NotBound => "not bound",
+        Standing::TimedOut => "timed out",
+        Standing::Failed => "failed",
+        Standing::Refused => "refused",
+        Standing::Removed => "removed",
+        Standing::NeverStarted => "never started",
+    }
+}
+
+/// A site's standing with its step, such as `timed out at platform`.
+pub fn state(site: &Site) -> String {
+    let step = site.step.as_ref().map(|step| format!(" at {step}")).unwrap_or_default();
+    format!("{}{step}", words(site.standing))
+}

@@ -1,0 +1,94 @@
+//! What would move a rollout or a site, for each reason that its status can give.
+
+use super::{Phase, Summary, is_open};
+use crate::rollout::{Site, Standing};
+
+/// Suggests what to do about one rollout.
+pub(super) struct Remedies<'a> {
+    rollout: &'a Summary,
+    program: &'a str,
+}
+
+impl<'a> Remedies<'a> {
+    pub fn new(rollout: &'a Summary, program: &'a str) -> Self {
+        Remedies { rollout, program }
+    }
+
+    fn command(&self, verb: &str, rest: &str) -> String {
+        format!("`{} {verb} {}{rest} -n {}`", self.program, self.rollout.name, self.rollout.namespace)
+    }
+
+    pub fn approve(&self, stage: &str) -> String {
+        format!("An approver runs {}", self.command("approve", &format!(" {stage}")))
+    }
+
+    pub fn list_all(&self) -> String {
+        format!("{} lists every site", self.command("report", ""))
+    }
+
+    /// For the condition that explains the rollout's phase.
+    pub fn for_rollout(&self) -> Option<String> {
+        let retry = self.command("retry", "");
+        let fixed = match (self.rollout.phase, self.rollout.reason.as_str()) {
+            (Phase::Succeeded, _) => return None,
+            (Phase::Failed, _) if self.rollout.message.contains("notAfter") => {
+                return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
+            }
+            (Phase::Failed, _) => return Some(format!("{retry} runs it again, on the sites that did not complete")),
+            (_, "NotEnabled" | "Paused") => return Some(format!("Run {}", self.command("resume", ""))),
+            (_, "") => "Check that Tranche is running on the hub",
+            (_, "ClusterNotFound") => "Correct the selection and the canaries, or import the missing clusters",
+            (_, "NotAllManagedPoliciesExist") => {
+                "Correct spec.managedPolicies, or mend each policy and bind it to a selected cluster"
+            }
+            (_, "NotAllManifestTemplatesExist" | "WaitingForTemplate") => {
+                "Create those ManifestWorkReplicaSets in the rollout's namespace"
+            }
+            (_, "Stopping") => "It ends once the sites in flight have, and can then be retried",
+            (_, "AmbiguousManagedPoliciesNames") => "Rename one of the policies, or unbind it from these clusters",
+            (_, "InvalidPlatformImage") => "Make the policies agree on the release, or list only one of them",
+            (_, "UnresolvableDenpendency") => "List each policy after those that it depends on",
+            (_, "MissingBlockingCR") => "Create those rollouts, or take them out of spec.blockingCRs",
+            (_, "IncompleteBlockingCR") => {
+                "Let those rollouts succeed, retrying any that failed, or take them out of spec.blockingCRs"
+            }
+            (_, "PluginUnavailable" | "PluginFailed") => {
+                "Mend the plugin: `kubectl get plugins` shows how each is doing"
+            }
+            (_, "WaitingForGate") => "It goes on by itself once the gate opens",
+            (_, "WaitingForPlacement") => "It goes on by itself once that is done",
+            (_, "WaitingForPolicy") => "Restore or mend the policy",
+            (_, "WriteRefused") => "Give the controller that right, or mend the webhook or quota that refuses it",
+            (Phase::Invalid, _) | (_, "InvalidSpec") => "Correct that: each edit is validated afresh",
+            _ => return None,
+        };
+        Some(fixed.into())
+    }
+
+    /// For a wait that has no reason of its own. With every site ended, it can only be one for stragglers.
+    pub fn for_other_wait(&self) -> Option<String> {
+        (self.rollout.phase == Phase::Running && !self.rollout.sites.iter().any(is_open)).then(|| {
+            format!("Set spec.remediationStrategy.endEarly, or run {}, to end it now", self.command("cancel", ""))
+        })
+    }
+
+    /// What to look at on a site that is stuck.
+    pub fn on_site(&self, site: &Site) -> Option<String> {
+        let step = site.step.as_ref().filter(|_| matches!(site.standing, Standing::InFlight | Standing::TimedOut))?;
+        Some(format!("See whether the site is available, and what {step} reports in its namespace on the hub"))
+    }
+
+    /// The same, and how it gets another turn.
+    pub fn for_site(&self, site: &Site) -> Option<String> {
+        let again = match site.standing {
+            Standing::NotBound => Some("Bind a listed policy to it, if it was meant to get one".into()),
+            Standing::TimedOut | Standing::Failed | Standing::Refused | Standing::NeverStarted => {
+                let when = if self.rollout.phase.has_ended() { "" } else { " once the rollout has ended" };
+                let can_retry = self.rollout.phase != Phase::Succeeded;
+                can_retry.then(|| format!("{} gives it another turn{when}", self.command("retry", "")))
+            }
+            _ => None,
+        };
+        self.on_site(site).into_iter().chain(again).reduce(|look, again| format!("{look}. {again}"))
+    }
+}
