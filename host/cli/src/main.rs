@@ -1,14 +1,27 @@
 //! The `tranche` command: wiring and presentation only.
 
 mod crds;
+mod explain;
+mod lint;
 mod plugin;
+mod report;
 mod run;
+mod show;
 mod simulate;
+mod status;
+mod steer;
+mod target;
 mod teardown;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
+use itertools::Itertools;
+use tranche_core::operator::Edit;
+use tranche_sim::input::Faults;
+
+use crate::simulate::text;
 
 /// Upgrades fleets of OpenShift clusters from a hub.
 #[derive(Parser)]
@@ -22,6 +35,24 @@ struct Cli {
 enum Command {
     /// Run the controller on a hub
     Run(run::Args),
+    /// Show how far rollouts have come
+    Status(status::Args),
+    /// Say why a rollout or a site is waiting or failed, and what would move it
+    Explain(explain::Args),
+    /// Start no other site, and let those in flight finish
+    Pause(steer::Args),
+    /// Let a paused or disabled rollout go on
+    Resume(steer::Args),
+    /// End a rollout now, and withdraw all enforcement
+    Cancel(steer::Args),
+    /// Run an ended rollout again, on the sites that did not complete
+    Retry(steer::Args),
+    /// Let a rollout pass the stage that is waiting for approval
+    Approve(steer::Approve),
+    /// Find what is wrong with rollouts before they run
+    Lint(lint::Args),
+    /// Write the change record, as CSV or as an HTML page
+    Report(report::Args),
     /// Play manifests against an in-memory hub, on virtual time
     Simulate(simulate::Args),
     /// Make, build, try, test and publish plugins
@@ -30,19 +61,50 @@ enum Command {
     Teardown(teardown::Args),
     /// Print Tranche's CustomResourceDefinitions as YAML
     Crds,
+    /// Print a shell's completion script
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let matches = Cli::command().bin_name(show::program()).get_matches();
+    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let is_verbose = matches!(&command, Command::Simulate(args) if args.verbose);
+    let outcome = match command {
         Command::Run(args) => run::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Pause(args) => steer::run(args, Edit::Pause),
+        Command::Resume(args) => steer::run(args, Edit::Resume),
+        Command::Cancel(args) => steer::run(args, Edit::Cancel),
+        Command::Retry(args) => steer::run(args, Edit::Retry),
+        Command::Approve(args) => steer::approve(args),
+        Command::Lint(args) => lint::run(args),
+        Command::Report(args) => report::run(args),
         Command::Simulate(args) => simulate::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Teardown(args) => teardown::run(args),
         Command::Crds => crds::run(),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        anstream::eprintln!("error: {error:#}");
+        complain(&error, is_verbose);
         // As for a bad flag, which leaves 1 to mean that a rollout did not succeed.
         ExitCode::from(2)
     })
+}
+
+fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    // The generator would panic on a closed pipe.
+    let mut script = vec![];
+    clap_complete::generate(shell, &mut Cli::command(), show::program().replace(' ', "-"), &mut script);
+    plugin::print(String::from_utf8(script)?.trim_end()).map(|()| ExitCode::SUCCESS)
+}
+
+fn complain(error: &anyhow::Error, is_verbose: bool) {
+    let played = if let Some(tranche_sim::Error::Input(faults)) = error.downcast_ref() { Some(faults) } else { None };
+    match played.or(error.downcast_ref::<Faults>()) {
+        // There is nowhere left to say that standard error is closed.
+        Some(faults) => _ = text::faults(&mut anstream::stderr(), faults, is_verbose),
+        None => anstream::eprintln!("error: {}", format!("{error:#}").lines().map(text::printable).join("\n")),
+    }
 }

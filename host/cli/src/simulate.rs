@@ -2,20 +2,24 @@
 
 pub mod text;
 
-use std::{
-    io::{self, BufWriter, Write},
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
+use chrono::{SubsecRound, TimeDelta};
 use clap::builder::RangedU64ValueParser;
-use tranche_api::Time;
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tranche_api::{Kind, Time};
 use tranche_sim::{
-    Error,
-    input::{Faults, Input, Source},
+    input::{Faults, Input, Remarks, Source},
     report::Report,
     scenario::{self, LocalPlugin, MAX_CLUSTERS, Rule, Scenario},
+};
+
+use crate::{
+    plugin::print,
+    report::page,
+    show::{self, Output},
+    target::{FromHub, Seen},
 };
 
 const AFTER_HELP: &str = "\
@@ -28,22 +32,30 @@ Exit status: 0 if every rollout succeeds, 1 if one does not, 2 for bad input.";
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// Files or folders of manifests, and perhaps a scenario; `-` is standard input
-    #[arg(value_name = "PATH", required = true)]
+    #[arg(value_name = "PATH", required_unless_present = "from_hub")]
     paths: Vec<PathBuf>,
     /// The form of the output
-    #[arg(short, long, value_enum, default_value_t = Output::Text)]
-    output: Output,
+    #[arg(short, long, value_enum, default_value_t = Form::Text)]
+    output: Form,
     /// Show every step and every name
     #[arg(short, long)]
-    verbose: bool,
+    pub verbose: bool,
+    /// Stop this long after 0:00, and print the rollouts as the hub would hold them, for `status -f` and the like
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "output")]
+    stop_at: Option<TimeDelta>,
     #[command(flatten, next_help_heading = "Scenario (flags override the file)")]
     scenario: ScenarioArgs,
+    #[command(flatten)]
+    hub: FromHub,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Output {
+enum Form {
     Text,
     Json,
+    Yaml,
+    Csv,
+    Html,
 }
 
 #[derive(clap::Args)]
@@ -52,7 +64,7 @@ struct ScenarioArgs {
     #[arg(long = "scenario", value_name = "FILE")]
     file: Option<PathBuf>,
     /// How many clusters to make up for selectors [default: 10, or none beside real ones]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_CLUSTERS as u64))]
+    #[arg(long, value_name = "N", value_parser = fleet_size())]
     clusters: Option<usize>,
     /// How long a policy takes: 5m, or a range such as 25m-45m [default: 1m]
     #[arg(long, value_name = "[TARGET=]DURATION")]
@@ -69,7 +81,7 @@ struct ScenarioArgs {
     /// Decides all that is left to chance [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// What the clock reads at 0:00 [default: 2026-01-01T00:00:00Z]
+    /// What the clock reads at 0:00 [default: 2026-01-01T00:00:00Z, or now with --from-hub]
     #[arg(long, value_name = "TIME", value_parser = scenario::parse_start)]
     start: Option<Time>,
     /// Run a local component in place of that Plugin's source, or make a Plugin up for it
@@ -80,31 +92,47 @@ struct ScenarioArgs {
     network: bool,
 }
 
+/// Reads how many clusters to make up.
+pub fn fleet_size() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=MAX_CLUSTERS as u64)
+}
+
+/// Reads a length of time, up to the longest that a simulation runs.
+pub fn duration(text: &str) -> anyhow::Result<TimeDelta> {
+    let duration = TimeDelta::from_std(humantime::parse_duration(text)?)?;
+    anyhow::ensure!(duration <= TimeDelta::days(366), "the most is 366 days");
+    Ok(duration)
+}
+
 /// Plays the manifests and prints what happened.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let report = match play(&args) {
-        Ok(report) => report,
-        Err(Error::Input(faults)) => {
-            text::faults(&mut anstream::stderr(), &faults, args.verbose).context("cannot print the errors")?;
-            return Ok(ExitCode::from(2));
-        }
-        Err(error) => anyhow::bail!(text::printable(&error.to_string())),
-    };
-    match print(&report, &args) {
-        // A reader such as `head` may stop early.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print the report"),
-        _ => Ok(if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    let input = args.hub.read(&args.paths)?;
+    let mut scenario = args.scenario.load(&input)?;
+    scenario.start = scenario.start.or(args.hub.is_asked().then(|| show::now().trunc_subsecs(0)));
+    scenario.until = args.stop_at;
+    let report = tranche_sim::simulate(&input, &scenario)?;
+    if args.stop_at.is_some() {
+        return Output::Yaml.print(&saved(&report), String::new).map(|()| ExitCode::SUCCESS);
     }
+    let seen = || report.stored.iter().cloned().map(Seen::saved).collect_vec();
+    let Remarks { warnings, notes } = &report.remarks;
+    print(&match args.output {
+        Form::Text => text::report(&report, args.verbose)?,
+        Form::Json => Output::Json.render(&report, String::new),
+        Form::Yaml => Output::Yaml.render(&report, String::new),
+        Form::Csv => crate::report::csv(&seen())?,
+        Form::Html => page::render(&seen(), Some(&[warnings.as_slice(), notes].concat())),
+    })?;
+    Ok(if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn play(args: &Args) -> Result<Report, Error> {
-    let input = read(&args.paths)?;
-    tranche_sim::simulate(&input, &args.scenario.load(&input)?)
-}
-
-fn read(paths: &[PathBuf]) -> Result<Input, Faults> {
-    let sources: Result<Vec<_>, _> = paths.iter().map(|path| Source::find(path)).collect();
-    Input::read(sources?.into_iter().flatten())
+/// The rollouts as `kubectl get -o yaml` would list them.
+fn saved(report: &Report) -> Value {
+    let resource = Kind::ClusterGroupUpgrade.resource();
+    let items = report.stored.iter().map(|cgu| json!(cgu)).update(|item| {
+        (item["apiVersion"], item["kind"]) = (json!(resource.api_version()), json!(resource.kind));
+    });
+    json!({ "apiVersion": "v1", "kind": "List", "items": items.collect_vec() })
 }
 
 impl ScenarioArgs {
@@ -124,21 +152,5 @@ impl ScenarioArgs {
             .chain(self.offline.iter().map(|text| Rule::offline(text)));
         scenario.rules.extend(rules.collect::<Result<Vec<_>, _>>()?);
         Ok(scenario)
-    }
-}
-
-fn print(report: &Report, args: &Args) -> io::Result<()> {
-    match args.output {
-        Output::Text => {
-            let mut out = BufWriter::new(anstream::stdout().lock());
-            text::report(&mut out, report, args.verbose)?;
-            out.flush()
-        }
-        Output::Json => {
-            let mut out = BufWriter::new(io::stdout().lock());
-            serde_json::to_writer_pretty(&mut out, report)?;
-            writeln!(out)?;
-            out.flush()
-        }
     }
 }

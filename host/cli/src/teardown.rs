@@ -13,10 +13,7 @@ use tranche_core::{
 };
 use tranche_sandbox::Sandbox;
 
-use crate::{
-    plugin::print,
-    simulate::{Output, text::printable},
-};
+use crate::{show::Output, simulate::text::printable};
 
 const PLUGIN: &str = "site-teardown";
 
@@ -65,10 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(mistake) = findings.iter().find(|finding| MISTAKES.contains(&finding.reason.as_str())) {
         bail!(printable(&mistake.message));
     }
-    print(&match args.output {
-        Output::Text => text(&findings),
-        Output::Json => format!("{:#}", report(&findings)),
-    })?;
+    args.output.print(&report(&findings), || text(&findings))?;
     let is_sound = |finding: &Finding| SOUND.contains(&finding.reason.as_str());
     Ok(if findings.iter().all(is_sound) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

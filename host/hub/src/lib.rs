@@ -3,6 +3,7 @@
 //! Nothing here decides anything about a rollout, and nothing retries a write. Both are the engine's.
 
 mod connect;
+mod console;
 mod crds;
 mod discovery;
 mod feed;
@@ -26,6 +27,7 @@ use tranche_sandbox::Sandbox;
 use crate::outside::World;
 
 pub use connect::{ConnectError, connect};
+pub use console::{Console, Following};
 pub use tranche_engine::Config;
 
 /// Runs rollouts on a hub until the future is dropped, which abandons the work in flight. That is safe at any moment,

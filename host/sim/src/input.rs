@@ -1,9 +1,11 @@
 //! Reads manifests as users keep them.
 
+mod live;
 mod manifest;
 mod mistyped;
 mod others;
 mod place;
+pub mod saved;
 mod schema;
 mod source;
 mod yaml;
@@ -14,8 +16,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
-use tranche_api::{Key, Kind, labels};
+use tranche_api::{Key, Kind, Name, labels};
 
+pub use live::Choice;
+pub(crate) use live::{Live, set_binding};
 pub(crate) use manifest::{Manifest, check_patched};
 pub(crate) use others::{is_vault_kind, with_namespace};
 pub(crate) use place::Place;
@@ -73,6 +77,9 @@ pub struct Input {
     pub(crate) remarks: Remarks,
     /// The documents that may have been meant to play, and why they do not.
     pub(crate) skipped: Vec<Fault>,
+    /// What came from a real hub, if anything did.
+    pub(crate) live: Option<Live>,
+    namespace: Option<Name>,
     others: Vec<Other>,
     faults: Vec<Fault>,
 }
@@ -94,7 +101,12 @@ const NOT_PLAYED: [&str; 2] = ["ImageBasedGroupUpgrade", "PreCachingConfig"];
 impl Input {
     /// Reads every document of every source, and reports all the faults together.
     pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Input, Faults> {
-        let mut input = Input::default();
+        Input::read_in(None, sources)
+    }
+
+    /// The same, with a namespace for the objects of rollouts that name none.
+    pub fn read_in(namespace: Option<Name>, sources: impl IntoIterator<Item = Source>) -> Result<Input, Faults> {
+        let mut input = Input { namespace, ..Input::default() };
         for source in sources {
             match objects_in(source) {
                 Ok(objects) => objects.for_each(|(place, object)| input.add(place, object)),
@@ -129,6 +141,9 @@ impl Input {
             }
             Some((known, name)) => {
                 drop_nulls(&mut value);
+                if let (Some(namespace), Some(Value::Object(metadata))) = (&self.namespace, value.get_mut("metadata")) {
+                    metadata.entry("namespace").or_insert(namespace.as_str().into());
+                }
                 match Manifest::read(known, place, value, &mut self.remarks.warnings) {
                     Ok(manifest) => self.keep(name, manifest),
                     Err(faults) => self.faults.extend(faults.0),

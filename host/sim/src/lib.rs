@@ -4,6 +4,7 @@
 //! Plugins find a made-up [`outside`] there.
 
 pub mod input;
+pub mod lint;
 pub mod outside;
 pub mod report;
 pub mod scenario;
@@ -16,7 +17,7 @@ use report::Report;
 use scenario::Scenario;
 use stage::Stage;
 pub use stage::scene::Scene;
-use world::{Plugins, World, WorldError};
+use world::{Plugins, WorldError};
 
 /// Why a simulation gave no report.
 #[derive(Debug, thiserror::Error)]
@@ -32,13 +33,11 @@ pub enum Error {
 /// Plays the input's rollouts until nothing more can happen. It blocks, so call it outside any async runtime.
 pub fn simulate(input: &Input, scenario: &Scenario) -> Result<Report, Error> {
     let plugins = Plugins::new()?;
-    let stage = Stage::new(input, scenario, &plugins)?;
-    let mut world = World::new(stage.setup.clone(), plugins).map_err(|error| match &error {
-        WorldError::Refused { index, .. } if let Some(place) = &stage.places[*index] => {
-            Error::Input(place.fault(error).into())
-        }
-        _ => error.into(),
-    })?;
-    let stop = world.run(stage.horizon())?;
+    let mut stage = Stage::new(input, scenario, &plugins)?;
+    if input.live.is_some() {
+        stage.monitor_plugins();
+    }
+    let mut world = stage.world(plugins)?;
+    let stop = world.run(scenario.until.unwrap_or_else(|| stage.horizon()))?;
     Ok(Report::new(stage, &world, stop))
 }

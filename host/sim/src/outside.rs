@@ -46,6 +46,8 @@ pub struct Fakes {
     pub spokes: Vec<SpokeRule>,
     /// Whether registries are pulled from, and requests that nothing above answers are really sent.
     pub network: bool,
+    /// Whether only GETs are really sent, whatever a Plugin says.
+    pub dry_run: bool,
 }
 
 impl Fakes {
@@ -185,7 +187,7 @@ impl Outside for FakeOutside {
         Box::pin(async move {
             let mut reply = self.made_up(&request, most_bytes);
             if reply.is_none() && self.fakes.network {
-                let sent = self.http.send(endpoint, request.clone(), dry_run, most_bytes).await;
+                let sent = self.http.send(endpoint, request.clone(), dry_run || self.fakes.dry_run, most_bytes).await;
                 reply = Some(sent.map_err(|error| error.to_string()));
             }
             self.record(request, reply)

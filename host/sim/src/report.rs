@@ -5,11 +5,14 @@ mod outcome;
 mod plugins;
 mod timeline;
 
+use std::sync::Arc;
+
 use serde::Serialize;
-use tranche_api::{Time, condition::Condition};
+use tranche_api::{Key, Time, cgu::Cgu, condition::Condition};
 use tranche_core::rollout::reporter;
 
 pub use digest::digest;
+pub(crate) use outcome::source;
 pub use outcome::{ClusterOutcome, Ending, Outcome};
 pub use timeline::{Entry, Tone};
 
@@ -35,11 +38,17 @@ pub struct Report {
     pub timeline: Vec<Entry>,
     /// How each rollout ended, in the order of the input.
     pub rollouts: Vec<Outcome>,
+    /// The same rollouts, as the hub last stored them.
+    #[serde(skip)]
+    pub stored: Vec<Arc<Cgu>>,
 }
 
 impl Report {
     pub(crate) fn new(stage: Stage, world: &World, stop: Stop) -> Report {
         let rollouts = outcome::outcomes(&stage, world);
+        let stored = |it: &Outcome| world.cgus().get(&Key::new(it.namespace.clone(), it.name.clone())).cloned();
+        let mut timeline = timeline::timeline(world.happenings());
+        timeline.retain(|entry| entry.rollout.as_ref().is_none_or(|key| !stage.settled.contains(key)));
         let mut remarks = stage.remarks;
         remarks.warnings.extend(plugins::unanswered(world.happenings()));
         if stop == Stop::Limit && rollouts.iter().any(|rollout| rollout.ended_at.is_none()) {
@@ -51,7 +60,8 @@ impl Report {
             seed: stage.setup.seed,
             start: stage.setup.zero,
             remarks,
-            timeline: timeline::timeline(world.happenings()),
+            timeline,
+            stored: rollouts.iter().filter_map(stored).collect(),
             rollouts,
         }
     }

@@ -8,6 +8,7 @@ mod time;
 
 use std::path::PathBuf;
 
+use chrono::TimeDelta;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use tranche_api::{Name, Time, labels};
@@ -40,6 +41,10 @@ pub struct Scenario {
     pub outside: Fakes,
     /// Components that take the place of Plugins' sources.
     pub local: Vec<LocalPlugin>,
+    /// When to stop playing, if not at the end.
+    pub until: Option<TimeDelta>,
+    /// Whether the clusters that are given may be only some of those that selectors find.
+    pub(crate) is_partial: bool,
     pub(crate) edits: Vec<(Place, TimedEdit)>,
     /// The endpoints that its replies name.
     pub(crate) endpoints: Vec<(Place, Name)>,

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod fleet;
+mod live;
 mod plugins;
 mod policies;
 pub(crate) mod scene;
@@ -14,11 +15,12 @@ use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec};
 
 use crate::{
+    Error,
     input::{Fault, Faults, Input, Manifest, Place, Remarks},
     outside::{Fakes, Since},
     scenario::{Rule, Scenario},
     words::some,
-    world::{Behaviour, Edit, Plugins, Setup},
+    world::{Behaviour, Edit, Plugins, Setup, World, WorldError},
 };
 
 /// The longest that a simulation runs.
@@ -37,6 +39,10 @@ pub(crate) struct Stage {
     pub templates: BTreeSet<Key>,
     pub rollouts: Vec<Rollout>,
     pub remarks: Remarks,
+    /// The objects that are only part of the scenery, each as `namespace/name`.
+    pub settled: BTreeSet<String>,
+    /// Whether the clusters that are given may be only some of those that selectors find.
+    is_partial: bool,
 }
 
 pub(crate) struct Site {
@@ -58,12 +64,12 @@ pub(crate) struct Rollout {
     pub key: Key,
     /// Its manifest, unless it is made up.
     pub place: Option<Place>,
-    spec: ClusterGroupUpgradeSpec,
+    pub spec: ClusterGroupUpgradeSpec,
 }
 
 impl Stage {
     pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Stage, Faults> {
-        let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
+        let mut stage = Stage { remarks: input.remarks.clone(), is_partial: scenario.is_partial, ..Stage::default() };
         stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
         stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
         stage.add_rollouts(input)?;
@@ -76,6 +82,9 @@ impl Stage {
             return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
         }
         stage.add_outside(input, scenario)?;
+        if let Some(live) = &input.live {
+            stage.add_live(live);
+        }
         for (position, rule) in scenario.rules.iter().enumerate() {
             rule.apply(position, &mut stage)?;
         }
@@ -89,6 +98,21 @@ impl Stage {
             stage.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
         }
         Ok(stage)
+    }
+
+    /// The world, shortly before zero.
+    pub fn world(&self, plugins: Plugins) -> Result<World, Error> {
+        World::new(self.setup.clone(), plugins).map_err(|error| match &error {
+            WorldError::Refused { index, .. } if let Some(place) = &self.places[*index] => {
+                Error::Input(place.fault(error).into())
+            }
+            _ => error.into(),
+        })
+    }
+
+    /// Whether even a cluster's name is made up.
+    pub fn is_invented(&self, cluster: &str) -> bool {
+        self.clusters.get(cluster).is_some_and(|site| site.origin == Origin::Invented)
     }
 
     /// A time by which every rollout has ended, if it ever will: all may run in turn after the last edit.

@@ -2,7 +2,7 @@
 
 use std::io::{Result, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use itertools::Itertools;
 use tranche_api::Name;
 use tranche_sim::{
@@ -11,8 +11,7 @@ use tranche_sim::{
     words::{count, some},
 };
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+use crate::show::{BAD, BOLD, DIM, GOOD, WARNING, paint};
 
 /// The most lines of each sort without `--verbose`.
 const MOST_REMARKS: usize = 20;
@@ -25,34 +24,35 @@ pub fn faults(out: &mut impl Write, faults: &Faults, verbose: bool) -> Result<()
     Printer { out, verbose }.remarks("error", style(Tone::Bad), &faults.0)
 }
 
-/// Prints the notes, the timeline and the results.
-pub fn report(out: &mut impl Write, report: &Report, verbose: bool) -> Result<()> {
-    let mut printer = Printer { out, verbose };
+/// The notes, the timeline and the results.
+pub fn report(report: &Report, verbose: bool) -> Result<String> {
+    let mut printer = Printer { out: vec![], verbose };
     printer.remarks("warning", style(Tone::Warning), &report.remarks.warnings)?;
     printer.remarks("note", DIM, &report.remarks.notes)?;
     if !(report.remarks.warnings.is_empty() && report.remarks.notes.is_empty()) {
         writeln!(printer.out)?;
     }
     printer.timeline(report)?;
-    printer.rollouts(&report.rollouts)
+    printer.rollouts(&report.rollouts)?;
+    Ok(String::from_utf8_lossy(&printer.out).trim_end_matches('\n').into())
 }
 
-/// Escapes what would move the cursor, recolour the terminal or reorder the line.
+/// Whether a character would move the cursor, recolour the terminal or reorder the line.
+pub fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes the active characters.
 pub fn printable(text: &str) -> String {
-    let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.into() }).collect()
-}
-
-fn paint(style: Style, text: &str) -> String {
-    format!("{style}{}{style:#}", printable(text))
 }
 
 fn style(tone: Tone) -> Style {
     match tone {
         Tone::Plain => Style::new(),
-        Tone::Good => AnsiColor::Green.on_default(),
-        Tone::Warning => AnsiColor::Yellow.on_default(),
-        Tone::Bad => AnsiColor::Red.on_default(),
+        Tone::Good => GOOD,
+        Tone::Warning => WARNING,
+        Tone::Bad => BAD,
     }
 }
 

@@ -76,6 +76,11 @@ impl Place {
         self.document.as_ref().map_or(Path::new(""), |(file, _)| &file.source.folder)
     }
 
+    /// Whether it is in any file.
+    pub(crate) fn is_in_file(&self) -> bool {
+        self.document.is_some()
+    }
+
     /// Whether it is in the file that has this canonical path.
     pub(super) fn is_in(&self, path: &Path) -> bool {
         self.document.as_ref().is_some_and(|(file, _)| file.source.path.as_deref() == Some(path))

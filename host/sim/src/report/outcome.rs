@@ -9,7 +9,10 @@ use tranche_api::{
     cgu::{Cgu, ClusterResult},
     condition::{self, Condition, Truth},
 };
-use tranche_core::rollout::reporter;
+use tranche_core::{
+    operator::{is_refusal, leading_condition},
+    rollout::reporter,
+};
 
 use crate::{
     input::Place,
@@ -158,10 +161,7 @@ impl Outcome {
             (None, None, Some(_)) => Ending::Unfinished,
             (None, None, None) => Ending::NotStarted,
         };
-        // A rollout that became invalid keeps its older conditions, which may stand after the one that says so.
-        let own = || status.conditions.iter().filter(|condition| reporter(condition).is_none());
-        let unmet = own().filter(|condition| condition.status != Truth::True);
-        let last = succeeded.or(unmet.min_by_key(|condition| condition.type_ == "Progressing")).or(own().next_back());
+        let last = leading_condition(&status.conditions);
         let refusal = last.filter(|condition| is_refusal(condition));
         Outcome {
             namespace: key.namespace.clone(),
@@ -180,12 +180,8 @@ impl Outcome {
     }
 }
 
-fn is_refusal(condition: &Condition) -> bool {
-    condition.status == Truth::False && ["ClustersSelected", "Validated"].contains(&condition.type_.as_str())
-}
-
 /// Where the field that a message begins with was written, or else its manifest.
-fn source(manifest: &Place, message: &str) -> String {
+pub(crate) fn source(manifest: &Place, message: &str) -> String {
     let path = message.split([' ', ':']).next().filter(|word| word.starts_with("spec.")).unwrap_or_default();
     let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
     steps.fold(manifest.clone(), |place, step| place.key(step)).into_object().to_string()

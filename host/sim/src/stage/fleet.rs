@@ -17,17 +17,28 @@ use crate::{
 /// The size of a made-up fleet, unless the user gives one.
 const DEFAULT_SIZE: usize = 10;
 
+impl Site {
+    pub(super) fn matches(&self, selector: &Selector) -> bool {
+        selector.matches(&self.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect())
+    }
+}
+
 impl Stage {
     pub(super) fn add_clusters(&mut self, input: &Input, size: Option<usize>) -> Result<(), Fault> {
         self.add_given_clusters(input)?;
+        if input.live.is_some() {
+            return Ok(());
+        }
         let selectors = self.rollouts.iter().flat_map(|rollout| selectors(&rollout.spec));
         let selectors = selectors.unique_by(Selector::to_string).collect_vec();
-        let open = selectors.iter().filter(|selector| names_in(selector).is_empty()).collect_vec();
+        let open = selectors.iter().filter(|selector| names_in(selector).is_empty());
+        let open =
+            open.filter(|it| !(self.is_partial && self.clusters.values().any(|site| site.matches(it)))).collect_vec();
         if open.is_empty() && size.is_some() {
             self.remarks.warnings.push("the number of clusters is not used: no rollout selects by label".into());
         }
         // Among real clusters, a selector that matches nothing is something to see.
-        let size = size.or(self.clusters.is_empty().then_some(DEFAULT_SIZE.max(open.len())));
+        let size = size.or((self.is_partial || self.clusters.is_empty()).then_some(DEFAULT_SIZE.max(open.len())));
         let matching = self.add_named_clusters(size.is_some());
         if let Some(size) = size.filter(|_| !open.is_empty()) {
             self.invent_fleet(&open, size, matching);

@@ -38,7 +38,7 @@ impl Stage {
         let missing = named.unique().filter(|name| {
             tranche_sandbox::builtins().any(|builtin| builtin == name) && self.plugins().all(|(has, _)| has != *name)
         });
-        let missing = missing.collect_vec();
+        let missing = missing.filter(|_| input.live.is_none()).collect_vec();
         for name in &missing {
             let source = Source { builtin: Some(name.clone()), ..Source::default() };
             // One that does not load says why on the rollouts that name it.
@@ -87,7 +87,7 @@ impl Stage {
     }
 
     /// The name and spec of each Plugin whose spec can be read.
-    pub(super) fn plugins(&self) -> impl Iterator<Item = (Name, PluginSpec)> {
+    pub(crate) fn plugins(&self) -> impl Iterator<Item = (Name, PluginSpec)> {
         let plugins = self.setup.objects.iter().filter(|(kind, _)| *kind == Kind::Plugin);
         plugins.filter_map(|(_, it)| Some((super::key_of(it).name, serde_json::from_value(it["spec"].clone()).ok()?)))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kube::core::{Selector, SelectorExt};
+use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::json;
 use tranche_api::{Key, Kind, Name, labels};
@@ -46,7 +46,9 @@ impl Stage {
         }
         self.note_names("bound to every cluster, for want of a status or a placement", everywhere);
         self.note_names("bound to no cluster, since its hub lists none", nowhere);
-        self.make_up_policies();
+        if input.live.is_none() {
+            self.make_up_policies();
+        }
         Ok(())
     }
 
@@ -64,10 +66,7 @@ impl Stage {
 
     /// Nobody knows the real labels of a made-up cluster, so it counts as bound.
     fn bind_by_labels(&mut self, policy: &Key, selectors: Vec<Selector>) {
-        let matches = |site: &Site| {
-            let labels = site.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-            selectors.iter().any(|selector| selector.matches(&labels))
-        };
+        let matches = |site: &Site| selectors.iter().any(|selector| site.matches(selector));
         let binding = if self.clusters.values().all(|site| site.origin == Origin::Given) {
             Binding::Labels(selectors)
         } else {

@@ -13,6 +13,9 @@ impl Stage {
             self.templates.insert(manifest.key.clone());
             self.add(Kind::ManifestWorkReplicaSet, manifest.clone());
         }
+        if input.live.is_some() {
+            return;
+        }
         let listed = self.rollouts.iter().flat_map(|rollout| {
             rollout
                 .spec

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use tokio::runtime::{Builder, Runtime};
 use tranche_api::plugin::{PluginSpec, Source};
-use tranche_core::hook::{Call, Component, Returned};
+use tranche_core::{
+    hook::{Call, Component, Returned},
+    outside::Outside,
+};
 use tranche_sandbox::Sandbox;
 
 use super::WorldError;
@@ -64,6 +67,11 @@ impl Plugins {
             return Ok(script.component.clone());
         }
         self.runtime.block_on(self.sandbox.load(spec, pin, outside)).map_err(|error| error.to_string())
+    }
+
+    /// Whether the bytes of a component that is not built in can be had.
+    pub(crate) fn fetch(&self, source: &Source, outside: &FakeOutside) -> Result<(), String> {
+        self.runtime.block_on(outside.fetch(source, None)).map(drop)
     }
 
     pub(super) fn call(&self, call: Call, outside: &Arc<FakeOutside>) -> Returned {

@@ -1,0 +1,57 @@
+//! `tranche explain`.
+
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use itertools::Itertools;
+use serde_json::json;
+use tranche_api::{Name, Time};
+use tranche_core::{
+    operator::{Cause, Explanation},
+    rollout::Site,
+};
+
+use crate::{
+    show::{self, BOLD, BUSY, DIM, Output, paint, when},
+    simulate::text::printable,
+    target::{self, Origin, Seen},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The ClusterGroupUpgrade; not needed for a file that holds one
+    #[arg(value_name = "CGU", value_parser = target::rollout, required_unless_present = "filename")]
+    name: Option<Name>,
+    /// One of its sites
+    site: Option<Name>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t = Output::Text)]
+    output: Output,
+    #[command(flatten)]
+    origin: Origin,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Seen { summary, at, .. } = args.origin.one(args.name.as_ref())?;
+    let explanation = match &args.site {
+        Some(site) => summary.explain_site(site, show::program()).map_err(|it| anyhow!("{} {it}", summary.key()))?,
+        None => summary.explain(show::program()),
+    };
+    let site = summary.sites.iter().find(|site| Some(&site.name) == args.site.as_ref());
+    let mut data = json!(explanation);
+    (data["phase"], data["reason"]) = (json!(summary.phase), json!(summary.reason));
+    data["site"] = json!(site.map(show::site_data));
+    args.output.print(&data, || text(&explanation, site, at))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn text(Explanation { headline, causes }: &Explanation, site: Option<&Site>, now: Time) -> String {
+    let times =
+        site.into_iter().flat_map(|it| [("started", it.started_at), ("ended", it.ended_at), ("deadline", it.deadline)]);
+    let times = times.filter_map(|(what, time)| Some(paint(DIM, &format!("  {what:8} {}", when(time?, now)))));
+    let causes = causes.iter().map(|Cause { why, remedy }| {
+        let remedy = remedy.as_ref().map(|text| format!("\n  {}", paint(BUSY, &format!("-> {text}"))));
+        format!("\n- {}{}", printable(why), remedy.unwrap_or_default())
+    });
+    std::iter::once(paint(BOLD, headline)).chain(times).chain(causes).join("\n")
+}

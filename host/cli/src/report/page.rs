@@ -1,0 +1,172 @@
+//! The change record as one HTML page, with no script and nothing to fetch.
+
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use tranche_api::{Name, Time, cgu::Cgu};
+use tranche_core::{
+    operator::{self, Summary, approvals, is_setback},
+    rollout::{Site, Standing},
+};
+use tranche_sim::{report::plugin_says, words::count};
+
+use super::chart;
+use crate::{
+    show::{length, moment},
+    simulate::text::printable,
+    target::Seen,
+};
+
+/// The most rows of a table that is shown without being asked for.
+const MOST_OPEN: usize = 100;
+
+/// The page. A simulation gives its notes, and is marked as one.
+pub fn render(all: &[Seen], simulated: Option<&[String]>) -> String {
+    let kind = if simulated.is_some() { "Simulated rollout" } else { "Change record" };
+    let subject = if let [one] = all { one.summary.key().to_string() } else { count(all.len(), "rollout") };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (kind) ": " (subject) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                @for seen in all { (rollout(seen, kind)) }
+                @if all.is_empty() { p { "There is no rollout to report on." } }
+                @if let Some(notes) = simulated.filter(|notes| !notes.is_empty()) {
+                    h2 { "What the simulation assumed" }
+                    ul { @for note in notes { li { (printable(note)) } } }
+                }
+                footer { "Written by Tranche. Times are in UTC." }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn rollout(seen: &Seen, kind: &str) -> Markup {
+    let Seen { cgu, summary, .. } = seen;
+    let counts = Standing::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
+    let setbacks = summary.sites.iter().filter(|site| is_setback(site.standing));
+    let setbacks = setbacks.sorted_by_key(|site| site.standing == Standing::NeverStarted).collect_vec();
+    let remarks = (summary.waiting.iter().filter(|text| **text != summary.message).cloned())
+        .chain(summary.warnings.iter().cloned())
+        .chain(summary.plugin_conditions.iter().filter_map(plugin_says));
+    let remarks = remarks.collect_vec();
+    html! {
+        article {
+            p.kind { (kind) }
+            h1 { (summary.key().to_string()) " " span.phase data-phase=(summary.phase.words()) { (summary.phase.words()) } }
+            p.verdict { (printable(&summary.message)) }
+            ul.counts {
+                @for (standing, number) in counts {
+                    li data-result=(standing.name()) { b { (number) } " " (operator::words(standing)) }
+                }
+            }
+            (chart::render(seen))
+            dl { @for (term, text) in facts(cgu, summary, seen.at) { div { dt { (term) } dd { (printable(&text)) } } } }
+            @if !remarks.is_empty() {
+                h2 { "Remarks" }
+                ul { @for text in &remarks { li { (printable(text)) } } }
+            }
+            (approval_table(cgu))
+            (attempt_table(cgu))
+            (site_table("Sites that did not complete", &setbacks))
+            (site_table("All sites", &summary.sites.iter().collect_vec()))
+        }
+    }
+}
+
+fn facts(cgu: &Cgu, summary: &Summary, now: Time) -> impl Iterator<Item = (&'static str, String)> {
+    let (spec, at_once) = (&cgu.spec, cgu.status.computed_max_concurrency);
+    let list = |names: &[Name]| Some(names.iter().join(", ")).filter(|text| !text.is_empty());
+    let pace = match summary.batches {
+        Some(1) => "One batch".into(),
+        Some(batches) => format!("{batches} batches of up to {at_once}"),
+        None => format!("A sliding window of {at_once}"),
+    };
+    let facts = [
+        ("Started", summary.started_at.map(moment)),
+        ("Ended", summary.ended_at.map(moment)),
+        ("As of", summary.ended_at.is_none().then(|| moment(now))),
+        ("Took", summary.started_at.zip(summary.ended_at).map(|(start, end)| length(end - start))),
+        ("Estimated end", summary.estimated_end.map(moment)),
+        ("Pace", (!cgu.status.remediation_plan.is_empty()).then_some(pace)),
+        ("Timeout", Some(format!("{} minutes", spec.remediation_strategy.timeout))),
+        ("Not after", spec.remediation_strategy.not_after.map(moment)),
+        ("Canaries", list(&spec.remediation_strategy.canaries)),
+        ("Policies", list(&spec.managed_policies)),
+        ("Templates", list(&spec.manifest_work_templates)),
+        ("Plugins", list(&spec.plugins.iter().map(|used| used.name.clone()).collect_vec())),
+    ];
+    facts.into_iter().filter_map(|(term, text)| Some((term, text?)))
+}
+
+fn approval_table(cgu: &Cgu) -> Markup {
+    let rows = approvals(cgu).into_iter().map(|it| [it.stage.into(), it.by, time(it.at)]);
+    plain_table("Approvals", ["Stage", "By", "At"], rows.collect())
+}
+
+fn attempt_table(cgu: &Cgu) -> Markup {
+    let rows = cgu.status.tranche.attempts.iter().map(|attempt| {
+        let counts = Standing::ALL
+            .into_iter()
+            .filter_map(|it| Some(format!("{} {}", attempt.counts.get(it.name())?, operator::words(it))));
+        let ending = std::iter::once(&attempt.message).chain(&attempt.failures).join("; ");
+        [
+            attempt.number.to_string(),
+            time(attempt.started_at),
+            time(attempt.completed_at),
+            counts.format(", ").to_string(),
+            ending,
+        ]
+    });
+    plain_table("Earlier attempts", ["Attempt", "Started", "Ended", "Sites", "Why it failed"], rows.collect())
+}
+
+fn plain_table<const N: usize>(title: &str, headings: [&str; N], rows: Vec<[String; N]>) -> Markup {
+    html! {
+        @if !rows.is_empty() {
+            h2 { (title) }
+            table {
+                thead { tr { @for heading in headings { th { (heading) } } } }
+                tbody { @for row in &rows { tr { @for cell in row { td { (printable(cell)) } } } } }
+            }
+        }
+    }
+}
+
+fn site_table(title: &str, sites: &[&Site]) -> Markup {
+    html! {
+        @if !sites.is_empty() {
+            details open[sites.len() <= MOST_OPEN] {
+                summary { h2 { (title) " (" (sites.len()) ")" } }
+                table {
+                    thead { tr { @for it in ["Site", "Result", "Batch", "Started", "Ended", "Took", "Reason"] { th { (it) } } } }
+                    tbody { @for site in sites { (site_row(site)) } }
+                }
+            }
+        }
+    }
+}
+
+fn site_row(site: &Site) -> Markup {
+    html! {
+        tr {
+            td { (printable(&site.name)) }
+            td data-result=(site.standing.name()) { (printable(&operator::state(site))) }
+            td { @if let Some(batch) = site.batch { (batch) } }
+            td { (time(site.started_at)) }
+            td { (time(site.ended_at)) }
+            td { @if let Some((start, end)) = site.started_at.zip(site.ended_at) { (length(end - start)) } }
+            td { (printable(&site.reason)) }
+        }
+    }
+}
+
+fn time(time: Option<Time>) -> String {
+    time.map(|time| time.format("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
+}

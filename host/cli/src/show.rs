@@ -1,0 +1,131 @@
+//! What the operator's commands share in printing: the forms of output, colours, times, and the program's own name.
+
+use std::{env, path::Path};
+
+use anstyle::{AnsiColor, Style};
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tranche_api::Time;
+use tranche_core::{
+    operator::{Phase, Summary},
+    rollout::{Site, Standing},
+};
+
+use crate::{plugin::print, simulate::text::printable};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BUSY: Style = AnsiColor::Cyan.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Output {
+    /// Prints `data`, or else what `text` gives.
+    pub fn print(self, data: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        print(&self.render(data, text))
+    }
+
+    pub fn render(self, data: &impl Serialize, text: impl FnOnce() -> String) -> String {
+        match self {
+            Output::Text => text(),
+            Output::Json => escaped(&serde_json::to_string_pretty(data).expect("every key is text")),
+            Output::Yaml => format!("---\n{}", tranche_author::yaml(data).trim_end()),
+        }
+    }
+}
+
+/// JSON lets through the control characters past ASCII's first 32, on which a terminal may act.
+fn escaped(json: &str) -> String {
+    let is_active = |c: char| c >= '\x7f' && crate::simulate::text::is_active(c);
+    json.chars().map(|c| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+}
+
+/// How the user calls this program.
+pub fn program() -> &'static str {
+    let called = env::args_os().next().unwrap_or_default();
+    match Path::new(&called).file_stem().and_then(|name| name.to_str()) {
+        Some("kubectl-tranche") => "kubectl tranche",
+        Some("oc-tranche") => "oc tranche",
+        _ => "tranche",
+    }
+}
+
+pub fn now() -> Time {
+    std::time::SystemTime::now().into()
+}
+
+/// Somebody's text, made harmless and then styled.
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+pub fn phase_style(phase: Phase) -> Style {
+    match phase {
+        Phase::Succeeded => GOOD,
+        Phase::Running => BUSY,
+        Phase::Paused | Phase::NotStarted => WARNING,
+        Phase::Invalid | Phase::Failed => BAD,
+    }
+}
+
+/// `2026-03-14 22:00:00 UTC`.
+pub fn moment(time: Time) -> String {
+    time.format("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+/// `45s`, `12m`, `3h 5m`.
+pub fn length(time: TimeDelta) -> String {
+    let seconds = time.num_seconds().unsigned_abs();
+    let rounded = if seconds < 60 { seconds } else { (seconds + 30) / 60 * 60 };
+    humantime::format_duration(std::time::Duration::from_secs(rounded)).to_string()
+}
+
+/// A moment, and how far it is from now.
+pub fn when(time: Time, now: Time) -> String {
+    let (moment, length) = (moment(time), length(time - now));
+    if time > now { format!("{moment} (in {length})") } else { format!("{moment} ({length} ago)") }
+}
+
+/// Cells in columns. Each is its text and its style.
+pub fn table(rows: &[Vec<(String, Style)>]) -> String {
+    let width = |(text, _): &(String, Style)| printable(text).chars().count();
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);
+    let widths = (0..columns).map(widest).collect_vec();
+    let line = |row: &Vec<(String, Style)>| {
+        let cells = row.iter().zip(&widths).map(|(it, wide)| paint(it.1, &it.0) + &" ".repeat(wide - width(it)));
+        cells.format("  ").to_string().trim_end().to_owned()
+    };
+    rows.iter().map(line).join("\n")
+}
+
+/// A rollout as `-o json` has it, with those of its sites that are wanted.
+pub fn rollout_data(summary: &Summary, wanted: impl Fn(&Site) -> bool) -> Value {
+    let mut data = json!(summary);
+    data["counts"] = Standing::ALL.iter().map(|it| (it.name(), summary.with(*it).count())).collect();
+    data["sites"] = summary.sites.iter().filter(|site| wanted(site)).map(site_data).collect();
+    data
+}
+
+pub fn site_data(site: &Site) -> Value {
+    json!({
+        "name": site.name,
+        "result": site.standing.name(),
+        "reason": Some(&site.reason).filter(|reason| !reason.is_empty()),
+        "batch": site.batch,
+        "step": site.step,
+        "startedAt": site.started_at,
+        "endedAt": site.ended_at,
+        "deadline": site.deadline,
+    })
+}

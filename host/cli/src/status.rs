@@ -1,0 +1,118 @@
+//! `tranche status`.
+
+mod text;
+
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
+use tranche_api::Name;
+use tranche_core::{operator::Phase, rollout::Standing};
+use tranche_hub::Following;
+
+use crate::{
+    plugin::print,
+    show::{self, Output},
+    simulate::text::printable,
+    target::{self, Origin, Seen},
+};
+
+/// The least time between two frames.
+const FRAME: Duration = Duration::from_millis(500);
+/// How often a terminal is redrawn while nothing changes, so that its times stay true.
+const TICK: Duration = Duration::from_secs(5);
+const CLEAR: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+#[command(after_help = "Watching one rollout ends with it. Exit status: 0 if it succeeded, 1 if it did not.")]
+pub struct Args {
+    /// The ClusterGroupUpgrade [default: all in the namespace, a line each]
+    #[arg(value_name = "CGU", value_parser = target::rollout)]
+    name: Option<Name>,
+    /// List the rollouts of every namespace
+    #[arg(short = 'A', long, conflicts_with = "name")]
+    all_namespaces: bool,
+    /// Keep showing each change
+    #[arg(short, long, conflicts_with = "filename")]
+    watch: bool,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t = Output::Text)]
+    output: Output,
+    #[command(flatten)]
+    origin: Origin,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // A watch would retry in silence where this says at once what is wrong.
+    let seen = args.origin.read(args.name.as_ref(), args.all_namespaces)?;
+    if !args.watch {
+        return print(&args.frame(&seen)).map(|()| ExitCode::SUCCESS);
+    }
+    let session = args.origin.scope.connect()?;
+    let namespace = session.within(args.all_namespaces);
+    session.runtime.block_on(async { args.follow(session.console.follow(&namespace, args.name.as_deref())).await })
+}
+
+impl Args {
+    fn frame(&self, seen: &[Seen]) -> String {
+        let is_saved = self.origin.filename.is_some();
+        let data = |it: &Seen| show::rollout_data(&it.summary, |site| site.standing == Standing::InFlight);
+        match seen {
+            [one] if self.name.is_some() || (is_saved && self.output == Output::Text) => {
+                self.output.render(&data(one), || text::detail(one, is_saved))
+            }
+            _ => self.output.render(&json!({ "items": seen.iter().map(data).collect::<Value>() }), || text::list(seen)),
+        }
+    }
+
+    async fn follow(&self, mut following: Following) -> anyhow::Result<ExitCode> {
+        let redraws = self.output == Output::Text && io::stdout().is_terminal();
+        let mut shown = None;
+        loop {
+            let mut trouble = None;
+            if let Ok(first) = timeout_at(Instant::now() + TICK, following.changed()).await {
+                let until = Instant::now() + FRAME;
+                trouble = first.err();
+                while let Ok(next) = timeout_at(until, following.changed()).await {
+                    trouble = next.err();
+                }
+            }
+            if let Some(cause) = trouble {
+                anstream::eprintln!("warning: lost the hub, and trying again: {}", printable(&cause.to_string()));
+            }
+            let Some(cgus) = following.cgus() else { continue };
+            let seen = cgus.cloned().map(Seen::live).collect_vec();
+            // An estimate moves with the time, which is no news.
+            let news = seen.iter().map(|it| it.summary.clone()).update(|it| it.estimated_end = None).collect_vec();
+            if let Some(name) = self.name.as_ref().filter(|_| seen.is_empty()) {
+                bail!("{name} was deleted");
+            }
+            if redraws || shown.as_ref() != Some(&news) {
+                let gap = if self.output == Output::Text && !redraws { "\n" } else { "" };
+                match draw(redraws, &format!("{}{gap}", self.frame(&seen))) {
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(ExitCode::SUCCESS),
+                    drawn => drawn.context("cannot print")?,
+                }
+            }
+            match news.first().filter(|_| self.name.is_some()).map(|summary| summary.phase) {
+                Some(Phase::Succeeded) => return Ok(ExitCode::SUCCESS),
+                Some(Phase::Failed) => return Ok(ExitCode::FAILURE),
+                _ => shown = Some(news),
+            }
+        }
+    }
+}
+
+fn draw(afresh: bool, frame: &str) -> io::Result<()> {
+    if afresh {
+        // Not through anstream, which under NO_COLOR would drop this with the colours.
+        write!(io::stdout(), "{CLEAR}")?;
+    }
+    writeln!(anstream::stdout(), "{frame}")
+}

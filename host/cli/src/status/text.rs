@@ -1,0 +1,151 @@
+//! Rollouts' progress as text for a terminal.
+
+use anstyle::Style;
+use itertools::Itertools;
+use tranche_api::Time;
+use tranche_core::{
+    operator::{self, Phase, Summary, is_open, is_setback},
+    rollout::{Site, Standing},
+};
+use tranche_sim::{report::plugin_says, words::count};
+
+use crate::{
+    show::{BAD, BOLD, BUSY, DIM, GOOD, WARNING, length, moment, paint, phase_style, table, when},
+    target::Seen,
+};
+
+const PLAIN: Style = Style::new();
+const MOST_IN_FLIGHT: usize = 10;
+
+/// The parts of a bar, in order: what each is drawn with, and which sites it stands for.
+const PARTS: [(&str, Style, fn(Standing) -> bool); 4] = [
+    ("#", GOOD, |it| matches!(it, Standing::Complete | Standing::AlreadyCompliant | Standing::NotBound)),
+    ("x", BAD, is_setback),
+    (">", BUSY, |it| it == Standing::InFlight),
+    (".", DIM, |it| it == Standing::Waiting),
+];
+
+/// The width of each part of a bar. A part that has any site gets a cell, so one failure in 3,500 shows.
+fn widths(counts: [usize; 4], width: usize) -> [usize; 4] {
+    let total = counts.iter().sum::<usize>().max(1);
+    let mut widths = counts.map(|count| (count * width / total).max(count.min(1)));
+    let largest = if counts == [0; 4] { 3 } else { counts.iter().position_max().unwrap_or(3) };
+    widths[largest] = (widths[largest] + width).saturating_sub(widths.iter().sum());
+    widths
+}
+
+fn bar(sites: &[&Site], width: usize) -> impl Iterator<Item = (String, Style)> {
+    let counts = PARTS.map(|(_, _, holds)| sites.iter().filter(|site| holds(site.standing)).count());
+    PARTS.into_iter().zip(widths(counts, width)).map(|((mark, style, _), width)| (mark.repeat(width), style))
+}
+
+fn ended(sites: &[&Site]) -> usize {
+    sites.iter().filter(|site| !is_open(site)).count()
+}
+
+/// A line for each rollout.
+pub fn list(all: &[Seen]) -> String {
+    if all.is_empty() {
+        return "No ClusterGroupUpgrades found.".into();
+    }
+    let headings = ["NAMESPACE", "NAME", "PHASE", "PROGRESS", "ENDED", "IN-FLIGHT", "NOT-COMPLETED", "ETA", "REASON"];
+    let rows = all.iter().map(|Seen { summary, at, .. }| {
+        let sites = summary.sites.iter().collect_vec();
+        let setbacks = sites.iter().filter(|site| is_setback(site.standing)).count();
+        vec![
+            (summary.namespace.to_string(), PLAIN),
+            (summary.name.to_string(), PLAIN),
+            (summary.phase.words().replace(' ', "-"), phase_style(summary.phase)),
+            (format!("[{}]", bar(&sites, 20).map(|(marks, _)| marks).join("")), PLAIN),
+            (format!("{}/{}", ended(&sites), sites.len()), PLAIN),
+            (summary.with(Standing::InFlight).count().to_string(), PLAIN),
+            (setbacks.to_string(), if setbacks > 0 { BAD } else { PLAIN }),
+            (summary.estimated_end.map_or("-".into(), |end| length(end - *at).replace(' ', "")), PLAIN),
+            (if summary.reason.is_empty() { "-".into() } else { summary.reason.to_string() }, PLAIN),
+        ]
+    });
+    table(&std::iter::once(headings.map(|text| (text.into(), BOLD)).into()).chain(rows).collect_vec())
+}
+
+/// All about one rollout.
+pub fn detail(Seen { summary, at, .. }: &Seen, is_saved: bool) -> String {
+    let phase = paint(phase_style(summary.phase).bold(), summary.phase.words());
+    let title = format!("{}  {phase}", paint(BOLD, &summary.key().to_string()));
+    let parts = [title, bars(summary), facts(summary, *at, is_saved), in_flight(summary, *at)];
+    parts.iter().filter(|part| !part.is_empty()).join("\n\n")
+}
+
+fn bars(summary: &Summary) -> String {
+    let batch = summary.batch.zip(summary.batches).map(|(number, of)| {
+        (
+            format!("Batch {number} of {of}"),
+            summary.sites.iter().filter(|site| site.batch == Some(number)).collect_vec(),
+        )
+    });
+    let all = std::iter::once(("Sites".into(), summary.sites.iter().collect_vec())).chain(batch);
+    let lines = all.filter(|(_, sites)| !sites.is_empty()).map(|(label, sites)| {
+        let bar = bar(&sites, 40).map(|(marks, style)| paint(style, &marks)).join("");
+        format!("{label:13}  [{bar}]  {} of {} ended", ended(&sites), sites.len())
+    });
+    let counts = Standing::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
+    let counts = counts.map(|(standing, number)| {
+        paint(if is_setback(standing) { BAD } else { PLAIN }, &format!("{number} {}", operator::words(standing)))
+    });
+    let counts = (!summary.sites.is_empty()).then(|| format!("{:13}  {}", "", counts.format(", ")));
+    lines.chain(counts).join("\n")
+}
+
+fn facts(summary: &Summary, now: Time, is_saved: bool) -> String {
+    let times = [
+        ("Started", summary.started_at),
+        ("Ended", summary.ended_at),
+        ("Next deadline", summary.next_deadline),
+        ("Estimated end", summary.estimated_end),
+        ("Ends by", summary.deadline),
+    ];
+    let times = times.into_iter().filter_map(|(label, time)| Some((label, when(time?, now), PLAIN)));
+    let is_news =
+        !summary.message.is_empty() && (summary.phase, summary.reason.as_str()) != (Phase::Running, "InProgress");
+    let others = summary.waiting.iter().filter(|text| **text != summary.message);
+    let facts = (is_news.then(|| ("Why", format!("{}: {}", summary.reason, summary.message), PLAIN)).into_iter())
+        .chain(is_saved.then(|| ("As of", moment(now), DIM)))
+        .chain(times)
+        .chain(others.map(|text| ("Waiting", text.clone(), WARNING)))
+        .chain(summary.warnings.iter().map(|text| ("Warning", text.clone(), WARNING)))
+        .chain(summary.plugin_conditions.iter().filter_map(plugin_says).map(|text| ("Plugin", text, PLAIN)));
+    facts.map(|(label, text, style)| format!("{label:13}  {}", paint(style, &text))).join("\n")
+}
+
+/// Those nearest their deadlines come first.
+fn in_flight(summary: &Summary, now: Time) -> String {
+    let sites = summary.with(Standing::InFlight).sorted_by_key(|site| (site.deadline, site.started_at)).collect_vec();
+    if sites.is_empty() {
+        return String::new();
+    }
+    let rows = sites.iter().take(MOST_IN_FLIGHT).map(|site| {
+        let cells = [
+            Some(site.name.to_string()),
+            site.step.as_ref().map(ToString::to_string),
+            site.started_at.map(|start| length(now - start)),
+            site.deadline.map(|end| length(end.max(now) - now)),
+        ];
+        let cells = cells.into_iter().map(|cell| cell.unwrap_or("-".into())).chain([site.reason.clone()]);
+        cells.map(|cell| (cell, PLAIN)).collect_vec()
+    });
+    let headings = ["IN FLIGHT", "AT", "FOR", "TIME LEFT"].map(|text| (text.into(), BOLD));
+    let more = sites.len().saturating_sub(MOST_IN_FLIGHT);
+    let more = (more > 0).then(|| paint(DIM, &format!("and {}; -o json lists them all", count(more, "other"))));
+    [table(&std::iter::once(headings.into()).chain(rows).collect_vec())].into_iter().chain(more).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bar_keeps_its_width_and_shows_one_site_in_thousands() {
+        assert_eq!(widths([3497, 1, 1, 1], 40), [37, 1, 1, 1]);
+        assert_eq!(widths([1, 1, 0, 1], 40), [13, 13, 0, 14]);
+        assert_eq!(widths([0; 4], 20), [0, 0, 0, 20]);
+    }
+}

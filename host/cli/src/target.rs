@@ -1,0 +1,175 @@
+//! Finds the rollouts that a command is about, on the hub or in a file, as kubectl would.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, anyhow, bail};
+use itertools::Itertools;
+use tokio::runtime::Runtime;
+use tranche_api::{Key, Name, Time, cgu::Cgu, labels};
+use tranche_core::operator::Summary;
+use tranche_hub::Console;
+use tranche_sim::{
+    input::{Choice, Input, Source, saved},
+    words::some,
+};
+
+use crate::{run::HubArgs, show};
+
+/// Which hub, and where in it.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Hub")]
+pub struct Scope {
+    /// The namespace [default: that of the kubeconfig's context]
+    #[arg(short, long, value_parser = name)]
+    namespace: Option<Name>,
+    #[command(flatten)]
+    hub: HubArgs,
+}
+
+/// A way to a hub.
+pub struct Session {
+    pub console: Console,
+    pub namespace: Name,
+    pub runtime: Runtime,
+}
+
+impl Scope {
+    pub fn connect(&self) -> anyhow::Result<Session> {
+        let runtime = Runtime::new()?;
+        let client =
+            runtime.block_on(tranche_hub::connect(self.hub.kubeconfig.as_deref(), self.hub.context.clone()))?;
+        let console = Console(client);
+        let own = || name(console.namespace()).map_err(|cause| anyhow!("the kubeconfig's namespace: {cause}"));
+        Ok(Session { namespace: self.namespace.clone().map_or_else(own, Ok)?, console, runtime })
+    }
+}
+
+impl Session {
+    pub fn key(&self, name: &Name) -> Key {
+        Key::new(self.namespace.clone(), name.clone())
+    }
+
+    /// The namespace, or nothing for all of them.
+    pub fn within(&self, all_namespaces: bool) -> Name {
+        if all_namespaces { Name::default() } else { self.namespace.clone() }
+    }
+
+    pub fn get(&self, name: &Name) -> anyhow::Result<Arc<Cgu>> {
+        let key = self.key(name);
+        self.runtime.block_on(self.console.get(&key)).with_context(|| format!("cannot read {key}"))
+    }
+
+    pub fn list(&self, all_namespaces: bool) -> anyhow::Result<Vec<Arc<Cgu>>> {
+        let listed = self.runtime.block_on(self.console.list(&self.within(all_namespaces)));
+        listed.context("cannot list ClusterGroupUpgrades")
+    }
+}
+
+/// Where to read rollouts from.
+#[derive(clap::Args)]
+pub struct Origin {
+    /// Read a copy that `kubectl get -o yaml` saved, not the hub; `-` is standard input
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
+    pub filename: Option<PathBuf>,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+/// A rollout, and the time at which it was so.
+pub struct Seen {
+    pub cgu: Arc<Cgu>,
+    pub summary: Summary,
+    pub at: Time,
+}
+
+impl Seen {
+    pub fn live(cgu: Arc<Cgu>) -> Seen {
+        let at = show::now();
+        Seen { summary: Summary::of(&cgu, at), cgu, at }
+    }
+
+    pub fn saved(cgu: Arc<Cgu>) -> Seen {
+        let at = Summary::last_heard(&cgu).unwrap_or_else(show::now);
+        Seen { summary: Summary::of(&cgu, at), cgu, at }
+    }
+}
+
+impl Origin {
+    /// The rollouts in scope, or the one that is named.
+    pub fn read(&self, name: Option<&Name>, all_namespaces: bool) -> anyhow::Result<Vec<Seen>> {
+        let Some(path) = &self.filename else {
+            let session = self.scope.connect()?;
+            let cgus = name.map_or_else(|| session.list(all_namespaces), |name| Ok(vec![session.get(name)?]))?;
+            return Ok(cgus.into_iter().map(Seen::live).collect());
+        };
+        let all = saved::rollouts(Source::open(path)?)?;
+        let fits = |asked: Option<&Name>, has: &Name| asked.is_none_or(|asked| asked == has);
+        let namespace = self.scope.namespace.as_ref().filter(|_| !all_namespaces);
+        let found = all.iter().filter(|it| fits(name, &it.metadata.name) && fits(namespace, &it.metadata.namespace));
+        let found = found.cloned().map(Seen::saved).collect_vec();
+        if found.is_empty() {
+            bail!("{} has no such rollout, only {}", path.display(), some(all.iter().map(|it| it.metadata.key())));
+        }
+        Ok(found)
+    }
+
+    /// The rollout that is named, or the only one in the file.
+    pub fn one(&self, name: Option<&Name>) -> anyhow::Result<Seen> {
+        self.read(name, false)?.into_iter().exactly_one().map_err(|several| {
+            anyhow!("name one rollout, with -n if need be, of {}", some(several.map(|it| it.summary.key())))
+        })
+    }
+}
+
+/// Which of a hub's rollouts to play or lint.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Hub")]
+pub struct FromHub {
+    /// Take the clusters, policies, Plugins and rollouts from the hub, and write nothing to it
+    #[arg(long, conflicts_with = "clusters")]
+    from_hub: bool,
+    /// One of the hub's rollouts [default: those in the files, or else all that have not ended]
+    #[arg(long, value_name = "NAME", value_parser = rollout, requires = "from_hub")]
+    cgu: Vec<Name>,
+    /// Take the rollouts of every namespace
+    #[arg(short = 'A', long, requires = "from_hub", conflicts_with = "cgu")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl FromHub {
+    pub fn is_asked(&self) -> bool {
+        self.from_hub
+    }
+
+    /// Reads the files, and the hub if that is asked for.
+    pub fn read(&self, paths: &[PathBuf]) -> anyhow::Result<Input> {
+        let sources: Vec<_> = paths.iter().map(|path| Source::find(path)).try_collect()?;
+        let Scope { namespace, hub } = &self.scope;
+        if !self.from_hub {
+            anyhow::ensure!(hub.kubeconfig.is_none() && hub.context.is_none(), "to use a hub, add --from-hub");
+            return Ok(Input::read_in(namespace.clone(), sources.into_iter().flatten())?);
+        }
+        let session = self.scope.connect()?;
+        let mut input = Input::read_in(Some(session.namespace.clone()), sources.into_iter().flatten())?;
+        let choice = Choice { namespace: session.within(self.all_namespaces), names: self.cgu.clone() };
+        let hub = tranche_hub::outside(&session.console.0, PathBuf::new());
+        session.runtime.block_on(input.add_hub(&*hub, &choice))?;
+        Ok(input)
+    }
+}
+
+/// Reads the name of an object or a namespace.
+pub fn name(text: &str) -> Result<Name, &'static str> {
+    labels::is_subdomain(text).then(|| text.into()).ok_or("a name has lower-case letters, digits, '-' and '.'")
+}
+
+/// Reads a rollout's name, also as `kubectl get -o name` prints it.
+pub fn rollout(text: &str) -> Result<Name, &'static str> {
+    match text.split_once('/') {
+        Some(("cgu" | "clustergroupupgrade" | "clustergroupupgrade.ran.openshift.io", own)) => name(own),
+        Some(_) => Err("give the namespace with -n"),
+        None => name(text),
+    }
+}

@@ -1,0 +1,138 @@
+//! What the operator's commands ask of a hub, with the caller's own credentials.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::{StreamExt, stream::BoxStream};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, PostParams},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event, watcher},
+    },
+};
+use serde_json::{Value, value::RawValue};
+use tranche_api::{Key, Kind, Object, cgu::Cgu, object::Body};
+use tranche_engine::{Request, RequestError, Verb};
+
+use crate::{
+    http::{self, DEADLINE, unanswered},
+    request,
+    watch::Page,
+};
+
+const CGU: Kind = Kind::ClusterGroupUpgrade;
+const CONFLICT: u16 = 409;
+
+/// A hub's rollouts. Names and namespaces go into paths, so give only legal ones.
+pub struct Console(pub Client);
+
+impl Console {
+    /// The namespace of the kubeconfig's context.
+    pub fn namespace(&self) -> &str {
+        self.0.default_namespace()
+    }
+
+    /// One rollout.
+    pub async fn get(&self, key: &Key) -> Result<Arc<Cgu>, RequestError> {
+        rollout(request::send(&self.0, Request { kind: CGU, key: key.clone(), verb: Verb::Get }).await?)
+    }
+
+    /// The rollouts of a namespace, or of all if that is empty.
+    pub async fn list(&self, namespace: &str) -> Result<Vec<Arc<Cgu>>, RequestError> {
+        let collection = http::collection(&CGU.resource(), namespace);
+        let (mut all, mut params) = (vec![], ListParams::default().limit(500));
+        loop {
+            let reply = http::fetch(&self.0, collection.list(&params), DEADLINE).await?;
+            let Page { metadata, items } = http::parse::<Page<&RawValue>>(&reply)?;
+            for item in items {
+                all.push(parse(item.get())?);
+            }
+            if metadata.r#continue.is_empty() {
+                return Ok(all);
+            }
+            params.continue_token = Some(metadata.r#continue);
+        }
+    }
+
+    /// Applies a JSON merge patch. Gives `None` if the rollout has changed since the `resourceVersion` that it names.
+    pub async fn patch(&self, key: &Key, patch: Value) -> Result<Option<Arc<Cgu>>, RequestError> {
+        match request::send(&self.0, Request { kind: CGU, key: key.clone(), verb: Verb::Patch(patch) }).await {
+            Err(error) if error.code == Some(CONFLICT) => Ok(None),
+            reply => rollout(reply?).map(Some),
+        }
+    }
+
+    /// Who the API server takes the caller to be.
+    pub async fn user(&self) -> Result<String, RequestError> {
+        let reviews = kube::core::Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews");
+        let question = serde_json::json!(SelfSubjectReview::default()).to_string().into_bytes();
+        let reply = http::fetch(&self.0, reviews.create(&PostParams::default(), question), DEADLINE).await?;
+        let review: SelfSubjectReview = http::parse(&reply)?;
+        let name = review.status.and_then(|status| status.user_info?.username);
+        name.ok_or_else(|| http::invalid("the API server names no user".into()))
+    }
+
+    /// Follows one rollout, or all those of a namespace, or of every namespace if that is empty.
+    pub fn follow(&self, namespace: &str, name: Option<&str>) -> Following {
+        let resource = CGU.resource();
+        let kind = GroupVersionKind::gvk(&resource.group, &resource.version, &resource.kind);
+        let resource = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
+        let api: Api<DynamicObject> = match namespace {
+            "" => Api::all_with(self.0.clone(), &resource),
+            _ => Api::namespaced_with(self.0.clone(), namespace, &resource),
+        };
+        let field_selector = name.map(|name| format!("metadata.name={name}"));
+        let events = watcher(api, watcher::Config { field_selector, ..Default::default() });
+        Following { events: events.default_backoff().boxed(), listing: BTreeMap::new(), cgus: None }
+    }
+}
+
+/// Rollouts that are being watched.
+pub struct Following {
+    events: BoxStream<'static, watcher::Result<Event<DynamicObject>>>,
+    /// A list that is still coming in.
+    listing: BTreeMap<Key, Arc<Cgu>>,
+    cgus: Option<BTreeMap<Key, Arc<Cgu>>>,
+}
+
+impl Following {
+    /// The rollouts as they were last seen; `None` until they have been listed.
+    pub fn cgus(&self) -> Option<impl Iterator<Item = &Arc<Cgu>>> {
+        self.cgus.as_ref().map(BTreeMap::values)
+    }
+
+    /// Waits for the next change. It may be called again after an error, and loses nothing if it is dropped.
+    pub async fn changed(&mut self) -> Result<(), RequestError> {
+        let read = |object| parse(&serde_json::json!(object).to_string()).map(|cgu| (cgu.metadata.key(), cgu));
+        while let Some(event) = self.events.next().await {
+            match event.map_err(|error| unanswered(&error))? {
+                Event::Init => {
+                    self.listing.clear();
+                    continue;
+                }
+                Event::InitApply(object) => {
+                    self.listing.extend([read(object)?]);
+                    continue;
+                }
+                Event::InitDone => self.cgus = Some(std::mem::take(&mut self.listing)),
+                Event::Apply(object) => self.cgus.get_or_insert_default().extend([read(object)?]),
+                Event::Delete(object) => _ = self.cgus.get_or_insert_default().remove(&read(object)?.0),
+            }
+            break;
+        }
+        Ok(())
+    }
+}
+
+fn parse(json: &str) -> Result<Arc<Cgu>, RequestError> {
+    rollout(Some(Object::parse(CGU, json).map_err(|error| unanswered(&error))?))
+}
+
+fn rollout(object: Option<Object>) -> Result<Arc<Cgu>, RequestError> {
+    match object.map(|object| object.body) {
+        Some(Body::Cgu(cgu)) => Ok(cgu),
+        _ => Err(http::invalid("the reply is no ClusterGroupUpgrade".into())),
+    }
+}

@@ -1,0 +1,191 @@
+//! Fills an input in from a real hub, through an [`Outside`], which cannot write to it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use itertools::Itertools;
+use serde_json::Value;
+use tranche_api::{
+    Key, Kind, Name, Object,
+    cgu::{Cgu, ClusterGroupUpgradeSpec},
+    labels,
+    object::Body,
+    plugin::{GroupKind, PluginSpec},
+};
+use tranche_core::{
+    grants::ALL_NAMESPACES,
+    operator::Summary,
+    outside::{HubQuery, Outside, unserved},
+};
+
+use super::{Fault, Input, Place};
+use crate::outside::{identify, kind_of};
+
+const CGU: Kind = Kind::ClusterGroupUpgrade;
+const PAGE_OBJECTS: u32 = 250;
+const PAGE_BYTES: usize = 256 << 20;
+
+/// Which of a hub's own rollouts to take.
+pub struct Choice {
+    /// Their namespace; empty for all.
+    pub namespace: Name,
+    /// Their names. With none, and none in the files, all that have not ended are taken.
+    pub names: Vec<Name>,
+}
+
+/// What an input knows because it was read from a hub. Nothing is made up for such an input.
+#[derive(Default)]
+pub(crate) struct Live {
+    /// The hub's rollouts.
+    pub rollouts: BTreeMap<Key, Arc<Cgu>>,
+    /// What is taken as it is, status and all: blockers that have ended, and child policies that did not render.
+    pub settled: Vec<(Kind, Value)>,
+}
+
+/// The kind that lets a namespace's Placements select clusters.
+pub(crate) fn set_binding() -> GroupKind {
+    GroupKind { group: Kind::Placement.resource().group, kind: "ManagedClusterSetBinding".into() }
+}
+
+impl Input {
+    /// Adds the chosen rollouts, and all that they and those in the files rest on. An object in the files stands in
+    /// for the hub's of the same name.
+    pub async fn add_hub(&mut self, hub: &dyn Outside, choice: &Choice) -> Result<(), Fault> {
+        let rollouts = read(hub, query(kind_of(CGU), "")).await?;
+        let mut live = self.add_rollouts(rollouts, choice)?;
+        let specs = self.specs().collect_vec();
+        let named = |names: fn(&ClusterGroupUpgradeSpec) -> &Vec<Name>| {
+            let names = specs.iter().flat_map(|(_, spec)| names(spec)).collect_vec();
+            move |object: &Value| names.iter().any(|name| object["metadata"]["name"] == name.as_str())
+        };
+
+        self.adopt(read(hub, query(kind_of(Kind::ManagedCluster), "")).await?);
+        let roots = HubQuery { labels: format!("!{}", labels::ROOT_POLICY), ..query(kind_of(Kind::Policy), "") };
+        self.adopt(read(hub, roots).await?.into_iter().filter(named(|spec| &spec.managed_policies)));
+        for query in self.templated_children() {
+            live.settled.extend(read(hub, query).await?.into_iter().filter(is_unrendered).map(|it| (Kind::Policy, it)));
+        }
+        if specs.iter().any(|(_, spec)| !spec.manifest_work_templates.is_empty()) {
+            let templates = read(hub, query(kind_of(Kind::ManifestWorkReplicaSet), "")).await?;
+            self.adopt(templates.into_iter().filter(named(|spec| &spec.manifest_work_templates)));
+        }
+        let is_used = |plugin: &Value| {
+            let required = plugin["spec"]["requiredNamespaces"].as_array().into_iter().flatten().collect_vec();
+            specs.iter().any(|(key, spec)| {
+                spec.plugins.iter().any(|used| plugin["metadata"]["name"] == used.name.as_str())
+                    || required.iter().any(|it| **it == ALL_NAMESPACES || **it == key.namespace.as_str())
+            })
+        };
+        self.adopt(read(hub, query(kind_of(Kind::Plugin), "")).await?.into_iter().filter(is_used));
+        for query in self.plugins_reads() {
+            self.adopt(read(hub, query).await?);
+        }
+        self.adopt(read(hub, query(set_binding(), "")).await?);
+        self.live = Some(live);
+        self.faults.pop().map_or(Ok(()), Err)
+    }
+
+    fn add_rollouts(&mut self, all: Vec<Value>, Choice { namespace, names }: &Choice) -> Result<Live, Fault> {
+        let mut stored: BTreeMap<Key, Value> = all.into_iter().filter_map(|it| Some((identify(&it)?.1, it))).collect();
+        let parsed = stored.iter().filter_map(|(key, it)| match Object::parse(CGU, &it.to_string()).ok()?.body {
+            Body::Cgu(cgu) => Some((key.clone(), cgu)),
+            _ => None,
+        });
+        let mut live = Live { rollouts: parsed.collect(), settled: vec![] };
+        let has_ended = |key: &Key| live.rollouts.get(key).is_some_and(|cgu| Summary::has_ended(cgu));
+        let mut chosen = names.iter().map(|name| Key::new(namespace.clone(), name.clone())).collect_vec();
+        if chosen.is_empty() && self.all(CGU).next().is_none() {
+            let here = stored.keys().filter(|key| namespace.is_empty() || key.namespace == *namespace);
+            chosen = here.filter(|key| !has_ended(key)).cloned().collect();
+            if chosen.is_empty() {
+                let scope = if namespace.is_empty() { "the hub".into() } else { format!("namespace {namespace}") };
+                return Err(Fault::new(
+                    scope,
+                    "has no ClusterGroupUpgrade that is yet to end: name one, or give a file",
+                ));
+            }
+        }
+        for key in chosen.iter().unique() {
+            self.adopt([stored.remove(key).ok_or_else(|| Fault::new("the hub", format!("has no {CGU} {key}")))?]);
+        }
+        // A blocker may have blockers of its own.
+        loop {
+            let blockers = self.specs().flat_map(|(key, spec)| spec.blockers(&key.namespace).collect_vec());
+            let lacking = blockers.filter(|key| self.all(CGU).all(|given| given.key != *key));
+            let found = lacking.filter_map(|key| stored.remove_entry(&key)).collect_vec();
+            if found.is_empty() {
+                break;
+            }
+            for (key, blocker) in found {
+                if has_ended(&key) { live.settled.push((CGU, blocker)) } else { self.adopt([blocker]) }
+            }
+        }
+        Ok(live)
+    }
+
+    fn specs(&self) -> impl Iterator<Item = (Key, ClusterGroupUpgradeSpec)> {
+        self.all(CGU).filter_map(|it| Some((it.key.clone(), it.place.parse(&it.value["spec"]).ok()?)))
+    }
+
+    /// The reads of the children of those policies of the hub's that have hub templates, which may not have rendered.
+    fn templated_children(&self) -> Vec<HubQuery> {
+        let roots =
+            self.all(Kind::Policy).filter(|it| !it.place.is_in_file() && it.value.to_string().contains("{{hub"));
+        let names = roots.map(|root| format!("{}.{}", root.key.namespace, root.key.name));
+        let selectors =
+            names.filter(|name| labels::check_value(name).is_ok()).map(|it| format!("{}={it}", labels::ROOT_POLICY));
+        selectors.map(|labels| HubQuery { labels, ..query(kind_of(Kind::Policy), "") }).collect()
+    }
+
+    /// The reads that give the Plugins their components, and what they are granted to see of other kinds.
+    fn plugins_reads(&self) -> Vec<HubQuery> {
+        let mut queries = vec![];
+        for spec in self.all(Kind::Plugin).filter_map(|it| it.place.parse::<PluginSpec>(&it.value["spec"]).ok()) {
+            let kind = GroupKind { kind: "ConfigMap".into(), ..GroupKind::default() };
+            let source = spec.source.config_map;
+            queries.extend(source.map(|it| HubQuery { name: Some(it.name), ..query(kind, &it.namespace) }));
+            // The simulated hub keeps the kinds that rollouts use for itself.
+            let reads = spec.grants.hub_reads.iter().filter(|it| Kind::WATCHED.iter().all(|k| kind_of(*k) != it.kind));
+            for (read, namespace) in reads.flat_map(|read| read.namespaces.iter().map(move |it| (read, it))) {
+                queries.push(query(read.kind.clone(), if namespace == ALL_NAMESPACES { "" } else { namespace }));
+            }
+        }
+        queries
+    }
+
+    fn adopt(&mut self, objects: impl IntoIterator<Item = Value>) {
+        for object in objects {
+            let Some((GroupKind { kind, .. }, key)) = identify(&object) else { continue };
+            let known = super::READ.iter().find(|(_, name)| kind == *name);
+            if known.is_some_and(|(_, name)| self.manifests.contains_key(&(*name, key.clone()))) {
+                self.remarks.notes.push(format!("the files' {kind} {key} stands in for the hub's"));
+            } else if object["metadata"].get("deletionTimestamp").is_none() || known.is_none() {
+                self.add(Place::flag(&format!("the hub's {kind} {key}")), object);
+            }
+        }
+    }
+}
+
+fn is_unrendered(policy: &Value) -> bool {
+    let parsed = Object::parse(Kind::Policy, &policy.to_string());
+    parsed.is_ok_and(|object| matches!(object.body, Body::Child(child) if child.unrendered))
+}
+
+fn query(kind: GroupKind, namespace: &str) -> HubQuery {
+    HubQuery { kind, namespace: namespace.into(), limit: PAGE_OBJECTS, ..HubQuery::default() }
+}
+
+/// Every page. A hub has no objects of a kind that it does not serve.
+async fn read(hub: &dyn Outside, mut query: HubQuery) -> Result<Vec<Value>, Fault> {
+    let mut all = vec![];
+    loop {
+        let page = match hub.read_hub(query.clone(), PAGE_BYTES).await {
+            Err(cause) if cause == unserved(&query.kind) => return Ok(all),
+            page => page.map_err(|cause| Fault::new(format!("cannot list {} on the hub", query.kind.kind), cause))?,
+        };
+        all.extend(page.objects);
+        query.after = page.next;
+        if query.after.is_none() {
+            return Ok(all);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Finds what is wrong with rollouts before they run.
+//!
+//! Validation is the controller's own: each rollout is played, disabled, and its status is read. The checks in
+//! [`checks`] then look at the plans, for what is legal but will go badly.
+
+mod checks;
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::Value;
+use tranche_api::{Key, Kind, Name, cgu::Cgu, condition, condition::Truth, plugin::PluginSpec};
+use tranche_core::{
+    operator::{Phase, Summary},
+    plugin::DEFAULTS,
+};
+
+use crate::{
+    Error,
+    input::{Fault, Input},
+    outside::FakeOutside,
+    report::source,
+    scenario::Scenario,
+    stage::{Rollout, Stage, key_of},
+    world::{Plugins, World},
+};
+
+/// Long enough for a rollout's validation to be stored.
+const PLAYED: TimeDelta = TimeDelta::seconds(30);
+
+/// What linting found. Serialised, it is the output of `tranche lint -o json`.
+#[derive(Debug, Default, Serialize)]
+pub struct Lint {
+    /// How many rollouts were looked at.
+    pub rollouts: usize,
+    /// What is wrong, errors first.
+    pub findings: Vec<Finding>,
+    /// What could not be checked, and why.
+    pub notes: Vec<String>,
+}
+
+/// One thing that is wrong.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// How bad it is.
+    pub severity: Severity,
+    /// What sort of thing, in CamelCase. For a refusal, the reason that the rollout's condition would give.
+    pub reason: Name,
+    /// `namespace/name`, if it is about a rollout.
+    pub rollout: Option<String>,
+    /// The file and line, or the hub's object.
+    pub source: Option<String>,
+    /// What is wrong, and what to do.
+    pub message: String,
+}
+
+/// How bad a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The rollout would not start, or would get nowhere.
+    Error,
+    /// It would run, but probably not as it is meant to.
+    Warning,
+}
+
+/// Lints the input's rollouts. A site is taken to need `takes`, if that is given. It blocks, as a simulation does.
+pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> Result<Lint, Error> {
+    if input.all(Kind::ClusterGroupUpgrade).next().is_none() {
+        return Err(Error::Input(Fault::new("nothing to lint", "the input has no ClusterGroupUpgrade").into()));
+    }
+    let plugins = Plugins::new()?;
+    let is_sized = scenario.clusters.is_some();
+    scenario.outside.dry_run = true;
+    scenario.is_partial = !is_sized;
+    let mut stage = Stage::new(input, &scenario, &plugins)?;
+    let mut lint = Lint { rollouts: stage.rollouts.len(), ..Lint::default() };
+    lint.findings.extend(input.remarks.warnings.iter().map(|text| Finding {
+        severity: Severity::Warning,
+        reason: "Manifest".into(),
+        rollout: None,
+        source: None,
+        message: text.clone(),
+    }));
+    let absent = absent_plugins(input, &stage, &plugins, &mut lint.notes);
+    hold_back(&mut stage, &absent);
+
+    let mut world = stage.world(plugins)?;
+    world.run(PLAYED)?;
+    let subjects = stage.rollouts.iter().filter_map(|rollout| Subject::new(rollout, input, &stage, &world));
+    let subjects = subjects.collect_vec();
+    let mut checks = checks::Checks { input, stage: &stage, world: &world, is_sized, takes, lint };
+    for subject in &subjects {
+        match subject.has_started {
+            true => checks.lint.notes.push(format!("{} has started, so only overlaps are checked", subject.key())),
+            false => checks.rollout(subject),
+        }
+    }
+    checks.overlaps(&subjects);
+    let mut lint = checks.lint;
+    lint.findings.sort_by_key(|finding| finding.severity);
+    lint.notes = lint.notes.into_iter().unique().collect();
+    Ok(lint)
+}
+
+/// A rollout that is being linted.
+struct Subject<'a> {
+    rollout: &'a Rollout,
+    /// As validation left it, or as the hub has it if it is under way there.
+    cgu: Arc<Cgu>,
+    summary: Summary,
+    has_started: bool,
+}
+
+impl<'a> Subject<'a> {
+    fn new(rollout: &'a Rollout, input: &Input, stage: &Stage, world: &World) -> Option<Subject<'a>> {
+        let summary = |cgu: &Cgu| Summary::of(cgu, stage.setup.zero);
+        let is_hubs = rollout.place.as_ref().is_none_or(|place| !place.is_in_file());
+        let stored = input.live.as_ref().and_then(|live| live.rollouts.get(&rollout.key)).filter(|_| is_hubs);
+        let started = stored.filter(|cgu| matches!(summary(cgu).phase, Phase::Running | Phase::Paused));
+        let cgu = started.or(world.cgus().get(&rollout.key))?.clone();
+        Some(Subject { rollout, summary: summary(&cgu), cgu, has_started: started.is_some() })
+    }
+
+    fn key(&self) -> &Key {
+        &self.rollout.key
+    }
+
+    /// A finding, placed at the field that its message begins with.
+    fn finding(&self, severity: Severity, reason: &str, message: String) -> Finding {
+        let source = self.rollout.place.as_ref().map(|place| source(place, &message));
+        Finding { severity, reason: reason.into(), rollout: Some(self.key().to_string()), source, message }
+    }
+}
+
+/// The Plugins that cannot be run here, through no known fault of their own. Any of them would hide all else.
+fn absent_plugins(input: &Input, stage: &Stage, plugins: &Plugins, notes: &mut Vec<String>) -> Vec<Name> {
+    let outside = FakeOutside::new(stage.setup.outside.clone(), stage.setup.zero);
+    let is_broken_on_hub = |name: &Name| {
+        let given = input.all(Kind::Plugin).find(|given| given.key.name == *name && !given.place.is_in_file());
+        let conditions: Option<Vec<_>> = given.and_then(|it| it.place.parse(&it.status["conditions"]).ok());
+        condition::find(&conditions.unwrap_or_default(), "Available").is_some_and(|it| it.status == Truth::False)
+    };
+    let elsewhere = |(name, spec): &(Name, PluginSpec)| spec.source.builtin.is_none() && !is_broken_on_hub(name);
+    // Settings that do not fit are the Plugin's own fault, so only a component that cannot be had is excused.
+    let unfetched = stage.plugins().filter(elsewhere).filter_map(|(name, spec)| {
+        Some((name, format!("its component cannot be had: {}", plugins.fetch(&spec.source, &outside).err()?)))
+    });
+    let named = stage.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).map(|used| &used.name).unique();
+    let ungiven = named.filter(|name| input.live.is_none() && !DEFAULTS.contains(&name.as_str()));
+    let ungiven = ungiven.filter(|name| stage.plugins().all(|(has, _)| has != **name));
+    let absent = unfetched.chain(ungiven.map(|name| (name.clone(), "its Plugin is not given".into()))).collect_vec();
+    notes.extend(absent.iter().map(|(name, why)| format!("plugin {name} is not checked, since {why}")));
+    absent.into_iter().map(|(name, _)| name).collect()
+}
+
+/// Disables every rollout, which is validated all the same, and takes the absent plugins out.
+fn hold_back(stage: &mut Stage, absent: &[Name]) {
+    let is_absent = |name: &Value| absent.iter().any(|it| *name == it.as_str());
+    for (kind, object) in &mut stage.setup.objects {
+        if *kind == Kind::ClusterGroupUpgrade && stage.rollouts.iter().any(|it| it.key == key_of(object)) {
+            object["spec"]["enable"] = false.into();
+            if let Some(Value::Array(used)) = object["spec"].get_mut("plugins") {
+                used.retain(|used| !is_absent(&used["name"]));
+            }
+        } else if *kind == Kind::Plugin && is_absent(&object["metadata"]["name"]) {
+            object["spec"]["monitor"] = true.into();
+        }
+    }
+}
