@@ -3,6 +3,7 @@
 //! Tests never sleep: they wait [`until`] something holds. To show that one thing did not happen before another, they
 //! compare `resourceVersion`s from a [`History`], which one etcd puts in a single order.
 
+mod account;
 mod control_plane;
 mod controller;
 mod fleet;
@@ -12,6 +13,7 @@ mod plugin;
 mod process;
 mod propagator;
 mod registry;
+mod replica;
 mod rollout;
 mod server;
 
@@ -27,6 +29,7 @@ pub use objects::{History, Objects, version};
 pub use plugin::Plugin;
 pub use process::Folder;
 pub use registry::{Registry, Signer};
+pub use replica::Replica;
 pub use rollout::{Rollout, condition, time};
 pub use server::Server;
 

@@ -4,8 +4,11 @@
 #![allow(clippy::unwrap_used, reason = "the harness fails a test by panicking")]
 
 mod harness;
+mod metrics;
+mod permissions;
 mod plugins;
 mod recovery;
+mod replicas;
 mod rollouts;
 mod silence_alarms;
 mod startup;

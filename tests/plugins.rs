@@ -18,7 +18,7 @@ use crate::harness::{Fleet, Hub, Plugin, Rollout, condition};
 const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sandbox/tests/fixtures/misbehave.wasm");
 
 /// The spec of a Plugin that does one thing at one point. Its time limit is one that no loaded machine reaches.
-fn misbehave(at: &str, behaviour: &str, text: &str, grants: Value) -> Value {
+pub fn misbehave(at: &str, behaviour: &str, text: &str, grants: Value) -> Value {
     let settings = json!({ "at": at, "do": behaviour, "text": text });
     json!({ "source": { "file": MISBEHAVE }, "settings": settings, "grants": grants, "limits": { "timeMillis": 30_000 } })
 }
@@ -50,7 +50,7 @@ fn altered(from: &str, to: &str) -> Vec<u8> {
 }
 
 /// The spec of a rollout of the policy `platform` to these sites, with one plugin.
-fn using(plugin: &str, sites: &[&str]) -> Value {
+pub fn using(plugin: &str, sites: &[&str]) -> Value {
     json!({ "clusters": sites, "managedPolicies": ["platform"], "plugins": [{ "name": plugin }] })
 }
 

@@ -135,6 +135,11 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # To serve them by OpenShift's TLS profile.
+  - apiGroups: [config.openshift.io]
+    resources: [apiservers]
+    resourceNames: [cluster]
+    verbs: [get]
 ---
 # Source: tranche/templates/secrets-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1

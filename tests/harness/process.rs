@@ -80,10 +80,14 @@ impl Process {
 
     /// Sends a signal such as `TERM`, and waits for the exit.
     pub fn signal(&mut self, signal: &str) -> ExitStatus {
+        self.send(signal);
+        until("the process exits", || self.exit_status())
+    }
+
+    pub fn send(&mut self, signal: &str) {
         self.assert_running();
         let kill = format!("kill -s {signal} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        until("the process exits", || self.exit_status())
     }
 
     fn exit_status(&mut self) -> Option<ExitStatus> {

@@ -98,6 +98,11 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # To serve them by OpenShift's TLS profile.
+  - apiGroups: [config.openshift.io]
+    resources: [apiservers]
+    resourceNames: [cluster]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

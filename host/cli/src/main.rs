@@ -13,7 +13,7 @@ mod steer;
 mod target;
 mod teardown;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
@@ -66,7 +66,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let matches = Cli::command().bin_name(show::program()).get_matches();
+    let matches = match Cli::command().bin_name(show::program()).try_get_matches() {
+        Ok(matches) => matches,
+        Err(error) if error.use_stderr() && env::args_os().nth(1).is_some_and(|command| command == "run") => {
+            anstream::eprintln!("{}", run::one_line(&error));
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
     let is_verbose = matches!(&command, Command::Simulate(args) if args.verbose);
     let outcome = match command {

@@ -1,22 +1,34 @@
 //! `tranche run`.
 
-use std::{env, io, path::PathBuf, process::ExitCode, time::Duration};
+mod log;
+mod port;
+
+use std::{env, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use chrono::TimeDelta;
+use clap::{ArgAction, builder::BoolishValueParser};
+use itertools::Itertools;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
-use tranche_hub::Config;
+use tranche_api::labels;
+use tranche_hub::{
+    Config, Controller, Vitals,
+    serve::{self, Address, Certificate, Scrapes},
+};
 use tranche_sandbox::Sandbox;
 
-/// kube logs every failed attempt, where Tranche gives each reason once.
-const DEFAULT_LOG: &str = "warn,tranche=info,kube=off";
+use self::port::Port;
+
+/// TALM's ports.
+const METRICS_PORT: u16 = 8080;
+const PROBE_PORT: u16 = 8081;
 
 /// The longest that a flag may ask a rollout to wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(clap::Args)]
-#[command(after_help = "Logs go to stderr. Set RUST_LOG=tranche=debug for more.")]
+#[command(after_help = "Logs go to stderr. Set RUST_LOG=tranche=debug for more.", args_override_self = true)]
+#[command(mut_args = go_switch)]
 pub struct Args {
     #[command(flatten)]
     hub: HubArgs,
@@ -30,6 +42,25 @@ pub struct Args {
     /// The longest that a rollout waits for its clusters to settle
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Config::default().settle_limit))]
     settle_limit: humantime::Duration,
+    /// Act only while holding TALM's Lease, so that no other replica and no TALM acts at the same time
+    #[arg(long)]
+    leader_elect: bool,
+    /// The namespace of that Lease [default: the pod's]
+    #[arg(long, value_name = "NAME", value_parser = namespace)]
+    leader_election_namespace: Option<String>,
+    #[arg(long, value_name = "ADDRESS", help = address_help("/healthz and /readyz", PROBE_PORT))]
+    health_probe_bind_address: Option<Address>,
+    #[arg(long, value_name = "ADDRESS", help = address_help("/metrics", METRICS_PORT))]
+    metrics_bind_address: Option<Address>,
+    /// The folder with the tls.crt and tls.key for metrics [default: a self-signed certificate]
+    #[arg(long, value_name = "FOLDER")]
+    metrics_tls_cert_dir: Option<PathBuf>,
+    /// Serve metrics with TLS 1.2 and 1.3, whatever TLS profile an OpenShift hub has
+    #[arg(long)]
+    skip_tls_profile: bool,
+    /// How to write the log
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: log::Format,
 }
 
 #[derive(clap::Args)]
@@ -44,13 +75,7 @@ pub struct HubArgs {
 
 /// Runs the controller until SIGINT or SIGTERM.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let filter = env::var(EnvFilter::DEFAULT_ENV).unwrap_or_else(|_| DEFAULT_LOG.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_new(filter).context("cannot read RUST_LOG")?)
-        .with_ansi(anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never)
-        .with_target(false)
-        .with_writer(io::stderr)
-        .init();
+    log::start(args.log_format)?;
     let runtime = tokio::runtime::Runtime::new()?;
     // Plugins get threads of their own, so that no watch or withdrawal ever waits for one.
     let guests = tokio::runtime::Runtime::new()?;
@@ -63,6 +88,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let lease_namespace = args.leader_elect.then(|| {
+        let namespace = args.leader_election_namespace.or_else(tranche_hub::pod_namespace);
+        namespace.context("outside a pod, --leader-elect needs --leader-election-namespace")
+    });
+    let lease_namespace = lease_namespace.transpose()?;
+    let certificate = Certificate::new(args.metrics_tls_cert_dir)?;
+    let probes = Port::claim("--health-probe-bind-address", args.health_probe_bind_address, PROBE_PORT).await?;
+    let metrics = Port::claim("--metrics-bind-address", args.metrics_bind_address, METRICS_PORT).await?;
     let client = tranche_hub::connect(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
     let sandbox = Sandbox::new().context("cannot start the plugin sandbox")?;
     let config = Config {
@@ -72,13 +105,51 @@ async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()>
         ..Config::default()
     };
     let cache_folder = args.cache_dir.unwrap_or_else(default_cache_folder);
-    let signal = tokio::select! {
-        never = tranche_hub::run(client, sandbox, guests, config, cache_folder) => match never {},
-        _ = interrupt.recv() => "SIGINT",
-        _ = terminate.recv() => "SIGTERM",
+
+    let vitals = Arc::<Vitals>::default();
+    if let Some(listener) = probes.open("probes").await? {
+        tokio::spawn(serve::probes(listener, vitals.clone()));
+    }
+    if let Some(listener) = metrics.open("metrics").await? {
+        tokio::spawn(Scrapes::new(&client, certificate, !args.skip_tls_profile, vitals.clone()).serve(listener));
+    }
+    let stop = async {
+        let signal = tokio::select! {
+            _ = interrupt.recv() => "SIGINT",
+            _ = terminate.recv() => "SIGTERM",
+        };
+        tracing::info!("stopping on {signal}");
     };
-    tracing::info!("stopping on {signal}");
+    Controller { client, sandbox, guests, config, cache_folder, lease_namespace, vitals }.run(stop).await;
     Ok(())
+}
+
+/// A fault in the flags as one line, without the usage. A pod's last line is often all that is read of its log.
+pub fn one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let lines = text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    lines.map(str::trim).filter(|line| !line.is_empty()).join("; ")
+}
+
+/// Lets a switch be given as to a Go program: `--flag`, `--flag=true` or `--flag=false`.
+fn go_switch(flag: clap::Arg) -> clap::Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    let flag = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL");
+    flag.value_parser(BoolishValueParser::new())
+        .default_value("false")
+        .default_missing_value("true")
+        .hide_possible_values(true)
+}
+
+fn address_help(what: &str, port: u16) -> String {
+    format!("Where to serve {what}: HOST:PORT, :PORT, or 0 for nowhere [default: :{port}]")
+}
+
+fn namespace(text: &str) -> anyhow::Result<String> {
+    anyhow::ensure!(labels::is_subdomain(text), "it is not the name of a namespace");
+    Ok(text.into())
 }
 
 /// Never the shared temporary folder, where another user could plant what a tag is taken to stand for.

@@ -46,8 +46,8 @@ pub struct Hub {
     pub views: HashMap<Key, Views>,
     /// How many places each rollout holds under each claim.
     pub claims: HashMap<Name, HashMap<Key, u32>>,
-    /// The kinds that plugins may read and the hub does not let the host watch, each with the cause.
-    pub unwatchable: BTreeMap<GroupKind, String>,
+    /// The kinds and namespaces that plugins may read and the hub does not let the host watch, each with the cause.
+    pub unwatchable: BTreeMap<(GroupKind, Name), String>,
     /// The optional kinds that the hub serves.
     pub served: BTreeSet<Kind>,
 }

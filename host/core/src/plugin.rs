@@ -41,6 +41,8 @@ pub struct Installed {
     pub inherited: Option<Name>,
     /// The last failure, while its calls have all been failing for some time.
     pub failing: Option<Failure>,
+    /// Why the hub forbids one of its remedies, until it has none to make.
+    pub forbidden: Option<String>,
 }
 
 /// How loading a plugin's source has gone.
@@ -160,6 +162,7 @@ impl Installed {
             former_settings: BTreeMap::new(),
             inherited: None,
             failing: None,
+            forbidden: None,
         }
     }
 
@@ -183,7 +186,7 @@ impl Installed {
             self.pinned.clear();
         }
         self.spec = spec;
-        self.failing = None;
+        (self.failing, self.forbidden) = (None, None);
         self.load = if self.is_managed() { Load::Pending } else { Load::Done };
         if self.state() == ManagementState::Removed {
             (self.serving, self.inherited) = (None, None);

@@ -235,6 +235,9 @@ impl Turn<'_> {
             // Nothing is made until something guarantees its removal.
             self.write(Priority::Enforce, Write::AddFinalizer);
             if self.state.phase() == Phase::Waiting {
+                if self.at.refused.is_some() {
+                    self.explain();
+                }
                 return;
             }
         }

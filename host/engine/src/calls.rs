@@ -186,10 +186,13 @@ impl Engine {
         let Some(rollout) = self.rollouts.get_mut(&key).filter(|rollout| rollout.cgu.metadata.uid == uid) else {
             return;
         };
+        let Ask { point, cluster, .. } = &batch.asks[0].0;
+        let (point, cluster) = (*point, cluster.clone().filter(|_| batch.asks.len() == 1));
         let (events, failure) = rollout.hooks.returned(now, ticket, batch, returned);
         self.outbox.post(now, &rollout.cgu.metadata, events);
         if let Some(failure) = &failure {
-            tracing::warn!(cgu = %key, %plugin, "the plugin {failure}");
+            tracing::warn!(cgu = %key, cluster = cluster.as_deref(), %plugin, "the plugin {failure}");
+            self.count_failure(&plugin, point, failure);
         }
         self.note_call(now, &plugin, failure.as_ref());
         self.nudge(now, key);

@@ -79,6 +79,11 @@ impl Hooks {
         self.out.is_empty() && self.slots.is_empty() && self.due.is_empty()
     }
 
+    /// Whether an ask is due or out.
+    pub fn is_asking(&self) -> bool {
+        !self.out.is_empty() || !self.due.is_empty()
+    }
+
     pub fn plugins_due(&self) -> impl Iterator<Item = &Name> {
         self.due.keys()
     }

@@ -82,10 +82,14 @@ impl Engine {
                     self.outbox.flights.insert(ticket, Flight::Remedy(name.clone(), Box::new(remedy.clone())));
                     self.work.push(Work::Remedy(ticket, remedy.kind.clone(), remedy.key.clone(), remedy.patch()));
                 }
+                if inspection.remedies.is_empty() {
+                    self.note_forbidden(now, &name, None);
+                }
             }
             Err(failure) => {
                 tracing::warn!(plugin = %name, "the plugin {failure}");
                 inspector.again = Some(now);
+                self.count_failure(&name, Point::Inspect, failure);
             }
         }
         self.note_call(now, &name, judged.as_ref().err());
@@ -107,10 +111,19 @@ impl Engine {
             Told::default().news(&name, vec![notice])
         };
         self.outbox.post(now, &stored.metadata, events);
-        if error.is_some() {
+        if let Some(error) = error {
             inspector.again = Some(now + REST * 6);
-            self.agenda.set(Task::Plugin(name), now);
+            self.note_forbidden(now, &name, (error.code == Some(403)).then_some(error.message));
         }
+    }
+
+    /// Notes why the hub forbids one of a plugin's remedies, or that it no longer does.
+    fn note_forbidden(&mut self, now: Time, name: &Name, cause: Option<String>) {
+        if let Some(installed) = self.cache.hub.plugins.get_mut(name) {
+            // The first cause stays, so that each further object causes no write.
+            installed.forbidden = cause.map(|cause| installed.forbidden.take().unwrap_or(cause));
+        }
+        self.agenda.set(Task::Plugin(name.clone()), now);
     }
 
     /// Takes in news of a kind that plugins may read: of one object, or (given `None`) that any may have changed.
@@ -122,10 +135,11 @@ impl Engine {
         keys.into_iter().for_each(|key| self.publish(now, &Topic::Read(Read::Hub(kind.clone(), key))));
     }
 
-    pub(crate) fn watching(&mut self, now: Time, kind: GroupKind, result: Result<(), String>) {
+    pub(crate) fn watching(&mut self, now: Time, kind: GroupKind, namespace: Name, result: Result<(), String>) {
+        let watch = (kind.clone(), namespace);
         match result {
-            Ok(()) => self.cache.hub.unwatchable.remove(&kind),
-            Err(cause) => self.cache.hub.unwatchable.insert(kind.clone(), cause),
+            Ok(()) => self.cache.hub.unwatchable.remove(&watch),
+            Err(cause) => self.cache.hub.unwatchable.insert(watch, cause),
         };
         self.touched(now, kind, None);
         self.tend_all_plugins(now);

@@ -25,8 +25,8 @@ pub enum Input {
     Deleted(Object),
     /// An object of a kind that plugins may read was made, changed or deleted.
     Touched(GroupKind, Key),
-    /// The watch of such a kind has begun, or begun again, or why it cannot.
-    Watching(GroupKind, Result<(), String>),
+    /// The watch of such a kind in a namespace, as a grant names that, has begun or begun again, or why it cannot.
+    Watching(GroupKind, Name, Result<(), String>),
     /// A request was answered: with the object as it now is, or with nothing for a delete, an Event or a remedy.
     Answered(Ticket, Result<Option<Object>, RequestError>),
     /// A hook call came back.

@@ -8,10 +8,12 @@ mod agenda;
 mod backoff;
 mod cache;
 mod calls;
+mod census;
 mod claims;
 mod hooks;
 mod inspectors;
 mod io;
+mod marks;
 mod outbox;
 mod plugins;
 mod requests;
@@ -23,12 +25,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Name, Time};
 use tranche_core::{
+    hook::Point,
     hub::Topic,
     rollout::{Timing, owner},
 };
 
 pub use calls::question;
+pub use census::{Census, Clusters, Failures};
 pub use io::{Input, Request, RequestError, Ticket, Verb, Work};
+pub use marks::Causes;
 
 use crate::{
     agenda::{Agenda, Task},
@@ -81,6 +86,10 @@ pub struct Engine {
     inspectors: BTreeMap<Name, Inspector>,
     /// The places that each rollout has in the ledger.
     posted_claims: HashMap<Key, BTreeMap<Name, u32>>,
+    /// The calls that have failed and are yet to be taken.
+    failures: BTreeMap<(Name, Point), Failures>,
+    /// The time, while a watch event is being handled.
+    heard_at: Option<Time>,
     tickets: u64,
     /// The work that the current poll gives out.
     work: Vec<Work>,
@@ -100,6 +109,8 @@ impl Engine {
             loader: Loader::default(),
             inspectors: BTreeMap::new(),
             posted_claims: HashMap::new(),
+            failures: BTreeMap::new(),
+            heard_at: None,
             tickets: 0,
             work: vec![],
         };
@@ -110,6 +121,7 @@ impl Engine {
     /// Takes in something that happened. It only records; hand over all that is ready, then poll.
     pub fn handle(&mut self, now: Time, input: Input) {
         let was_ready = self.is_ready();
+        self.heard_at = matches!(input, Input::Changed(_) | Input::Deleted(_) | Input::Touched(..)).then_some(now);
         match input {
             Input::Listed(kind, objects) => {
                 self.unheard.remove(&kind);
@@ -122,12 +134,13 @@ impl Engine {
             Input::Changed(object) => self.cache.changed(now, object),
             Input::Deleted(object) => self.cache.deleted(now, object),
             Input::Touched(kind, key) => self.touched(now, kind, Some(key)),
-            Input::Watching(kind, result) => self.watching(now, kind, result),
+            Input::Watching(kind, namespace, result) => self.watching(now, kind, namespace, result),
             Input::Answered(ticket, result) => self.answered(now, ticket, result),
             Input::Returned(ticket, returned) => self.returned(now, ticket, returned),
             Input::Loaded(ticket, result) => self.loaded(now, ticket, result),
         }
         self.spread_news(now);
+        self.heard_at = None;
         if !was_ready && self.is_ready() {
             self.adopt_orphans(now);
         }
@@ -202,7 +215,8 @@ impl Engine {
 
     /// Makes a rollout due. A large one takes longer to step, so it gathers its changes for a moment first.
     fn nudge(&mut self, now: Time, key: Key) {
-        if let Some(rollout) = self.rollouts.get(&key) {
+        if let Some(rollout) = self.rollouts.get_mut(&key) {
+            rollout.marks.woken(self.heard_at);
             self.agenda.set(Task::Rollout(key), rollout.rested_at.max(now));
         }
     }
@@ -211,13 +225,14 @@ impl Engine {
         let cgu = self.cache.hub.cgus.get(key).cloned();
         match (self.rollouts.get_mut(key), cgu) {
             (Some(rollout), Some(cgu)) if rollout.cgu.metadata.uid == cgu.metadata.uid => {
-                let events = rollout.observe(cgu);
+                let events = rollout.observe(now, cgu);
                 self.outbox.post(now, &rollout.cgu.metadata, events);
             }
             (Some(rollout), None) => rollout.vanish(now),
             (_, Some(cgu)) => _ = self.rollouts.insert(key.clone(), Rollout::new(cgu)),
             (None, None) => return,
         }
+        self.rollouts.entry(key.clone()).and_modify(|rollout| rollout.marks.woken(self.heard_at));
         self.post_claims(now, key);
         self.agenda.set(Task::Rollout(key.clone()), now);
     }

@@ -129,7 +129,10 @@ impl Engine {
         let in_service = specs.filter(|spec| spec.management_state != ManagementState::Removed);
         let granted: Vec<HubRead> = in_service.flat_map(|spec| spec.grants.hub_reads.clone()).collect();
         if granted != self.loader.watched {
-            self.cache.hub.unwatchable.retain(|kind, _| granted.iter().any(|read| read.kind == *kind));
+            self.cache
+                .hub
+                .unwatchable
+                .retain(|watch, _| granted.iter().flat_map(HubRead::watches).any(|w| w == *watch));
             self.loader.watched = granted.clone();
             self.work.push(Work::Watch(granted));
         }

@@ -18,6 +18,7 @@ use tranche_core::{
 use crate::{
     calls::Calls,
     hooks::Hooks,
+    marks::Marks,
     outbox::{Job, Outbox},
 };
 
@@ -48,6 +49,7 @@ pub(crate) struct Rollout {
     pub refusals: BTreeMap<Address, String>,
     /// When it may be stepped again for a mere change.
     pub rested_at: Time,
+    pub marks: Marks,
 }
 
 struct Save {
@@ -82,11 +84,12 @@ impl Rollout {
             creating: BTreeSet::new(),
             refusals: BTreeMap::new(),
             rested_at: Time::MIN_UTC,
+            marks: Marks::default(),
         }
     }
 
     /// Takes in a newer version of the CGU, and returns the Events that are due if it holds a status of ours.
-    pub fn observe(&mut self, cgu: Arc<Cgu>) -> Vec<Event> {
+    pub fn observe(&mut self, now: Time, cgu: Arc<Cgu>) -> Vec<Event> {
         let old = std::mem::replace(&mut self.cgu, cgu.clone());
         let (before, after) = (&old.metadata, &cgu.metadata);
         if (&old.spec, &before.labels, &before.annotations) != (&cgu.spec, &after.labels, &after.annotations) {
@@ -95,7 +98,11 @@ impl Rollout {
         self.vanished = false;
         // A write names the version that it read, so by now it has either landed or lost its chance.
         let (saving, unconfirmed) = (self.saving.take(), self.unconfirmed.take());
-        if cgu.status == old.status {
+        let has_new_status = cgu.status != old.status;
+        if has_new_status || cgu.spec.enable != old.spec.enable {
+            self.marks.changed_at = Some(now);
+        }
+        if !has_new_status {
             return vec![];
         }
         if let Some(save) = saving.filter(|save| save.status == cgu.status) {
@@ -211,6 +218,7 @@ impl Rollout {
             checks.chain(wants.writes.into_iter().map(|(priority, write)| (priority, Job::Write(write)))).collect();
         let hooks_wake = self.hooks.want(now, wants.chain, wants.asks, &mut topics, &mut self.jobs);
         let save_wake = self.plan_save(now);
+        self.marks.stepped(now, &self.hooks.progress, !self.jobs.is_empty() || self.hooks.is_asking());
 
         if !self.refusals.is_empty() {
             let wanted: BTreeSet<Address> = self.jobs.iter().map(|(_, job)| job.address(&self.cgu)).collect();
@@ -231,6 +239,9 @@ impl Rollout {
             Urgency::Soon => (Priority::Action, TimeDelta::milliseconds(250 + size / 10)),
             Urgency::Later => (Priority::Tidy, TimeDelta::milliseconds(5000 + size)),
         };
+        // The two take turns on one object, so a finalizer that is refused would keep out the status that says so.
+        let lacks_finalizer = self.jobs.iter().any(|(_, job)| matches!(job, Job::Write(Write::AddFinalizer)));
+        let priority = if lacks_finalizer { Priority::Enforce } else { priority };
         let due = *self.unsaved_since.get_or_insert(now) + delay;
         if due > now {
             return Some(due);

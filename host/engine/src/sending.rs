@@ -142,6 +142,9 @@ impl Engine {
             Some(Flight::Rollout { key, uid, job, priority, address, version }) => {
                 self.outbox.lane(priority).out -= 1;
                 let outcome = result.as_ref().map(Option::as_ref).map_err(|error| (fault(error, job.creates()), error));
+                if let Err((Fault::Refused | Fault::Busy | Fault::Unknown, error)) = outcome {
+                    log_failure(&key, &address, error);
+                }
                 self.update_cache(now, &job, &address, version, outcome);
                 if self.rollouts.get(&key).is_some_and(|rollout| rollout.cgu.metadata.uid == uid) {
                     self.tell_rollout(now, &key, &job, &address, outcome);
@@ -177,12 +180,7 @@ impl Engine {
                 self.cache.forget(now, address);
             }
             (_, Err((Fault::Absent, _))) => {}
-            (_, Err((fault, error))) => {
-                if fault != Fault::Conflict {
-                    tracing::warn!(kind = %address.0, object = %address.1, "a request failed: {error}");
-                }
-                self.outbox.note_failure(now, address, error);
-            }
+            (_, Err((_, error))) => self.outbox.note_failure(now, address, error),
         }
     }
 
@@ -225,9 +223,23 @@ impl Engine {
         if fault(&error, true) == Fault::Busy && posted.tries + 1 < EVENT_TRIES {
             self.outbox.events.push_back(Posted { tries: posted.tries + 1, ..posted });
         } else {
-            tracing::warn!(cgu = %posted.about, "an Event was not recorded: {error}");
+            let Posted { about, event, .. } = posted;
+            if about.namespace.is_empty() {
+                tracing::warn!(plugin = %about, "an Event was not recorded: {error}");
+            } else {
+                tracing::warn!(cgu = %about, cluster = event.cluster.as_deref(), "an Event was not recorded: {error}");
+            }
         }
     }
+}
+
+fn log_failure(cgu: &Key, (kind, object): &Address, error: &RequestError) {
+    let cluster = match kind {
+        Kind::ManagedCluster => Some(object.name.as_str()),
+        Kind::ManagedClusterView => Some(object.namespace.as_str()),
+        _ => None,
+    };
+    tracing::warn!(%cgu, cluster, %kind, %object, "a request failed: {error}");
 }
 
 type Outcome<'a> = Result<Option<&'a Object>, (Fault, &'a RequestError)>;

@@ -52,8 +52,15 @@ pub async fn connect(file: Option<&Path>, context: Option<String>) -> Result<Cli
     };
     // A write that kube repeated could land long after the engine has changed its mind.
     config.default_retry = false;
-    tracing::info!("the hub is {}", config.cluster_url);
-    Client::try_from(config).map_err(|error| ConnectError::Client(Box::new(error)))
+    let url = config.cluster_url.clone();
+    let client = Client::try_from(config).map_err(|error| ConnectError::Client(Box::new(error)))?;
+    tracing::info!("the hub is {url}");
+    Ok(client)
+}
+
+/// The namespace of the pod that this is, if it is one.
+pub fn pod_namespace() -> Option<String> {
+    Config::incluster().ok().map(|config| config.default_namespace)
 }
 
 fn read(file: &Path) -> Result<Kubeconfig, ConnectError> {

@@ -8,10 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use tokio::{
-    sync::{Mutex, mpsc::Sender},
-    task::JoinSet,
-};
+use tokio::{sync::mpsc::Sender, task::JoinSet};
 use tranche_api::{
     Name,
     plugin::{GroupKind, HubRead},
@@ -26,69 +23,51 @@ use crate::{
     watch::{self, Change},
 };
 
-/// The namespaces in which a kind is watched. The empty one stands for all, and comes alone.
-type Namespaces = BTreeSet<Name>;
-
 /// The watches of all granted kinds. They end when this is dropped.
 pub(crate) struct Watches {
     objects: Arc<Objects>,
     engine: Sender<Input>,
-    by_kind: BTreeMap<GroupKind, (Namespaces, JoinSet<Infallible>)>,
+    by_grant: BTreeMap<(GroupKind, Name), JoinSet<Infallible>>,
+    waiting: Waiting,
 }
 
 impl Watches {
     pub fn new(objects: Arc<Objects>, engine: Sender<Input>) -> Watches {
-        Watches { objects, engine, by_kind: BTreeMap::new() }
+        Watches { objects, engine, by_grant: BTreeMap::new(), waiting: Waiting::default() }
     }
 
-    /// From now on, watches these and no others. A kind whose namespaces are as before is not interrupted.
+    /// From now on, watches these and no others. A watch that is still wanted is not interrupted.
     pub fn follow(&mut self, granted: Vec<HubRead>) {
-        let wanted = namespaces_by_kind(granted);
-        self.by_kind.retain(|kind, (namespaces, _)| wanted.get(kind) == Some(namespaces));
-        for (kind, namespaces) in wanted {
-            if !self.by_kind.contains_key(&kind) {
-                let tasks = self.start(&kind, &namespaces);
-                self.by_kind.insert(kind, (namespaces, tasks));
-            }
+        let wanted: BTreeSet<_> = granted.iter().flat_map(HubRead::watches).collect();
+        self.by_grant.retain(|grant, _| wanted.contains(grant));
+        for grant in wanted {
+            self.by_grant.entry(grant).or_insert_with_key(|(kind, namespace)| {
+                let watch = Watch {
+                    objects: self.objects.clone(),
+                    engine: self.engine.clone(),
+                    kind: kind.clone(),
+                    namespace: namespace.clone(),
+                    version: None,
+                    refusal: None,
+                    waiting: self.waiting.clone(),
+                };
+                JoinSet::from_iter([watch.run()])
+            });
         }
     }
-
-    fn start(&self, kind: &GroupKind, namespaces: &Namespaces) -> JoinSet<Infallible> {
-        let (refusals, waiting) = (Arc::default(), Waiting::default());
-        let watch = |namespace: &Name| Watch {
-            objects: self.objects.clone(),
-            engine: self.engine.clone(),
-            kind: kind.clone(),
-            namespace: namespace.clone(),
-            version: None,
-            refusals: Arc::clone(&refusals),
-            waiting: waiting.clone(),
-        };
-        namespaces.iter().map(|namespace| watch(namespace).run()).collect()
-    }
 }
 
-fn namespaces_by_kind(granted: Vec<HubRead>) -> BTreeMap<GroupKind, Namespaces> {
-    let mut by_kind = BTreeMap::<_, Namespaces>::new();
-    for HubRead { kind, namespaces } in granted {
-        by_kind.entry(kind).or_default().extend(namespaces.into_iter().filter(|namespace| !namespace.is_empty()));
-    }
-    for namespaces in by_kind.values_mut().filter(|namespaces| namespaces.contains(ALL_NAMESPACES)) {
-        *namespaces = [Name::default()].into();
-    }
-    by_kind
-}
-
-/// The watch of one kind in one namespace.
+/// The watch of one kind in one namespace, or in all.
 struct Watch {
     objects: Arc<Objects>,
     engine: Sender<Input>,
     kind: GroupKind,
+    /// As the grant names it.
     namespace: Name,
     /// The `resourceVersion` up to which the engine has been told; `None` if it may have missed something.
     version: Option<String>,
-    /// Why the hub refuses the kind, by namespace. The kind's watches share it, since the engine knows only kinds.
-    refusals: Arc<Mutex<BTreeMap<Name, String>>>,
+    /// Why the hub refuses it, as the engine was last told.
+    refusal: Option<String>,
     waiting: Waiting,
 }
 
@@ -105,11 +84,12 @@ impl Watch {
     }
 
     async fn follow(&mut self) -> Result<(), RequestError> {
+        let namespace = if self.namespace == ALL_NAMESPACES { "" } else { &self.namespace };
         let version = match &self.version {
             Some(version) => version.clone(),
-            None => self.objects.version(&self.kind, &self.namespace).await?,
+            None => self.objects.version(&self.kind, namespace).await?,
         };
-        let mut events = self.objects.watch(&self.kind, &self.namespace, &version).await?;
+        let mut events = self.objects.watch(&self.kind, namespace, &version).await?;
         self.waiting.end();
         if self.version.replace(version).is_none() {
             self.report(None).await;
@@ -138,14 +118,12 @@ impl Watch {
     }
 
     /// Tells the engine that this watch has begun, or of a new refusal.
-    async fn report(&self, refusal: Option<&String>) {
-        let mut refusals = self.refusals.lock().await;
-        match refusal {
-            Some(refusal) if refusals.get(&self.namespace) == Some(refusal) => return,
-            Some(refusal) => refusals.insert(self.namespace.clone(), refusal.clone()),
-            None => refusals.remove(&self.namespace),
-        };
-        self.tell(Input::Watching(self.kind.clone(), refusals.values().next().cloned().map_or(Ok(()), Err))).await;
+    async fn report(&mut self, refusal: Option<&String>) {
+        if refusal.is_none() || refusal != self.refusal.as_ref() {
+            self.refusal = refusal.cloned();
+            let result = self.refusal.clone().map_or(Ok(()), Err);
+            self.tell(Input::Watching(self.kind.clone(), self.namespace.clone(), result)).await;
+        }
     }
 
     async fn tell(&self, input: Input) {

@@ -5,12 +5,15 @@ use std::{error::Error, iter, time::Duration};
 use bytes::Bytes;
 use http::{Response, header::RETRY_AFTER};
 use http_body_util::BodyExt;
-use kube::{Client, client::Body, core::Status};
-use serde::Deserialize;
+use kube::{Client, api::PostParams, client::Body, core::Status};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tranche_api::Resource;
 use tranche_engine::RequestError;
 
+use crate::metrics::Exchange;
+
 pub(crate) const NOT_FOUND: u16 = 404;
+pub(crate) const CONFLICT: u16 = 409;
 pub(crate) const GONE: u16 = 410;
 
 /// The deadline of an ordinary request. It is longer than an admission webhook's default timeout of 10 s, so that its
@@ -35,10 +38,25 @@ pub(crate) async fn fetch(client: &Client, request: Built, deadline: Duration) -
     within(deadline, async { read(open(client, request).await?).await }).await
 }
 
+/// Creates an object of one of Kubernetes' own kinds, and gives what the API server made of it.
+pub(crate) async fn create<K>(client: &Client, collection: &kube::core::Request, object: &K) -> Result<K, RequestError>
+where
+    K: Serialize + DeserializeOwned,
+{
+    parse(&fetch(client, collection.create(&PostParams::default(), json(object)?), DEADLINE).await?)
+}
+
+/// A request's JSON.
+pub(crate) fn json(object: &impl Serialize) -> Result<Vec<u8>, RequestError> {
+    serde_json::to_vec(object).map_err(|error| invalid(error.to_string()))
+}
+
 /// Sends a request once, and gives the body of a successful reply unread.
 pub(crate) async fn open(client: &Client, request: Built) -> Result<Body, RequestError> {
     let request = request.map_err(|error| invalid(error.to_string()))?;
+    let exchange = Exchange::of(&request);
     let response = client.send(request.map(Body::from)).await.map_err(|error| unanswered(&error))?;
+    exchange.answered(response.status());
     let (head, body) = response.into_parts();
     if head.status.is_success() {
         return Ok(body);

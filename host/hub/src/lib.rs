@@ -4,57 +4,48 @@
 
 mod connect;
 mod console;
+mod controller;
 mod crds;
 mod discovery;
 mod feed;
+mod fence;
 mod granted;
 mod http;
+mod lease;
+mod metrics;
 mod objects;
 mod outside;
 mod pump;
 mod request;
 mod retry;
+pub mod serve;
 mod vault;
+mod vitals;
 mod watch;
 
-use std::{convert::Infallible, path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use kube::Client;
-use tokio::runtime::Handle;
 use tranche_core::outside::Outside;
-use tranche_sandbox::Sandbox;
 
 use crate::outside::World;
 
-pub use connect::{ConnectError, connect};
+pub use connect::{ConnectError, connect, pod_namespace};
 pub use console::{Console, Following};
+pub use controller::Controller;
 pub use tranche_engine::Config;
+pub use vitals::Vitals;
 
-/// Runs rollouts on a hub until the future is dropped, which abandons the work in flight. That is safe at any moment,
-/// since the stored statuses are the whole state.
-///
-/// It waits, logging why, while the API server or a CRD is absent, and writes nothing while the hub's CRDs would drop
-/// a part of what it writes. Plugins are called on `guests`, and their components are kept in `cache_folder`.
-pub async fn run(
-    client: Client,
-    sandbox: Sandbox,
-    guests: Handle,
-    config: Config,
-    cache_folder: PathBuf,
-) -> Infallible {
-    let mut crds = crds::Guard::new(&client);
-    let world = Arc::new(World::new(&client, cache_folder));
-    loop {
-        crds.until_fit().await;
-        tokio::select! {
-            biased;
-            () = crds.until_unfit() => {}
-            never = pump::run(&client, &sandbox, &guests, &world, config.clone()) => return never,
-        }
-    }
-}
-
-/// What a plugin reaches under [`run`], for a call that is made without the engine. It cannot write to the hub.
+/// What a plugin reaches under a [`Controller`], for a call that is made without the engine.
+/// It cannot write to the hub.
 pub fn outside(client: &Client, cache_folder: PathBuf) -> Arc<dyn Outside> {
     Arc::new(World::new(client, cache_folder))
+}
+
+/// Nothing in this crate is left half-changed under a lock, so poison means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -10,6 +10,8 @@ use backon::ExponentialBuilder;
 use kube::runtime::{utils::Backoff, watcher::ExponentialBackoff};
 use tokio::time::Instant;
 use tranche_engine::RequestError;
+
+use crate::lock;
 
 /// The longest pause before jitter. It is short, since rollouts are blind for this long after the hub is back.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -71,6 +73,6 @@ impl Waiting {
     }
 
     fn standing(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.said_by_any.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.said_by_any)
     }
 }

@@ -15,6 +15,7 @@ mod vault;
 pub use tranche_core::outside::MAX_COMPONENT_BYTES;
 
 pub use crate::{
+    client::provider,
     digest::sha256,
     http::{Http, HttpError},
     oci::{Access, Component, RegistryError, pull, push},

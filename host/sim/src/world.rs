@@ -214,6 +214,11 @@ impl World {
         &self.hub.happenings
     }
 
+    /// What the controller's metrics would count now; `None` while it is down.
+    pub fn census(&self) -> Option<tranche_engine::Census> {
+        self.controller.engine.as_ref().map(|engine| engine.census(self.hub.time()))
+    }
+
     /// Every ClusterGroupUpgrade that the hub has held, as it is now or as it was when it went.
     pub fn cgus(&self) -> &BTreeMap<Key, Arc<Cgu>> {
         &self.cgus

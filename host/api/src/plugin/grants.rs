@@ -68,6 +68,14 @@ pub struct HubRead {
     pub namespaces: Vec<Name>,
 }
 
+impl HubRead {
+    /// The kind with each of the namespaces. The host watches each pair apart, since the hub may refuse just one.
+    pub fn watches(&self) -> impl Iterator<Item = (GroupKind, Name)> {
+        let named = self.namespaces.iter().filter(|namespace| !namespace.is_empty());
+        named.map(|namespace| (self.kind.clone(), namespace.clone()))
+    }
+}
+
 /// Changes that an inspect hook may make to objects of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RemedyGrant {

@@ -3,7 +3,7 @@
 use tranche_api::{
     Kind, Time,
     condition::{self, Condition},
-    plugin::{ManagementState, PluginStatus, StoredPlugin},
+    plugin::{HubRead, ManagementState, PluginStatus, StoredPlugin},
 };
 
 use super::{DEFAULTS, Installed, Load, Terms, Unavailable, User};
@@ -120,8 +120,9 @@ fn degraded(hub: &Hub, installed: &Installed, terms: &Result<Terms, Unavailable>
         Err(Unavailable::Slow) => return (false, AS_EXPECTED, "Nothing has failed".into()),
         Err(cause) => return (true, reason_for(cause), format!("The plugin {cause}")),
     };
-    let unread = terms.grants.hub_reads.iter().filter_map(|read| hub.unwatchable.get_key_value(&read.kind));
-    let mut unread: Vec<String> = unread.map(|(kind, cause)| format!("{kind} ({cause})")).collect();
+    let refusal = |read: &HubRead| read.watches().find_map(|watch| hub.unwatchable.get_key_value(&watch));
+    let unread = terms.grants.hub_reads.iter().filter_map(refusal);
+    let mut unread: Vec<String> = unread.map(|((kind, _), cause)| format!("{kind} ({cause})")).collect();
     if !hub.serves(Kind::ManagedClusterView) && !terms.grants.spoke_reads.is_empty() {
         unread.push("spoke objects (the hub does not serve ManagedClusterViews)".into());
     }
@@ -129,6 +130,8 @@ fn degraded(hub: &Hub, installed: &Installed, terms: &Result<Terms, Unavailable>
         (true, "LoadFailed", format!("The last good version is serving, since the spec does not load: {cause}"))
     } else if !unread.is_empty() {
         (true, "KindUnavailable", format!("The plugin cannot read {}", unread.join(", ")))
+    } else if let Some(cause) = &installed.forbidden {
+        (true, "RemedyForbidden", format!("The hub forbids one of the plugin's remedies: {cause}"))
     } else if let Some(failure) = &installed.failing {
         (true, "CallsFailing", format!("Every recent call has failed. The last {failure}"))
     } else {

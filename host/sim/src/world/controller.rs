@@ -20,7 +20,7 @@ use crate::outside::kind_of;
 /// An engine, and its link to the hub.
 pub struct Controller {
     /// `None` while it is down.
-    engine: Option<Engine>,
+    pub engine: Option<Engine>,
     life: Life,
     /// Whether the engine has heard anything since it was last polled.
     has_news: bool,

@@ -31,7 +31,10 @@ impl Hub {
             let object = whole(&self.server, stored);
             self.outside.objects().mirror(kind_of(stored.object.kind), stored.object.key.clone(), Some(object));
         }
-        kinds.into_iter().map(|kind| Input::Watching(kind.clone(), self.outside.check_served(kind))).collect()
+        let watches = self.watched.hub_reads.iter().flat_map(HubRead::watches).unique();
+        watches
+            .map(|(kind, namespace)| Input::Watching(kind.clone(), namespace, self.outside.check_served(&kind)))
+            .collect()
     }
 
     /// Shows plugins a write to the API server.

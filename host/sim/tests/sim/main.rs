@@ -5,6 +5,7 @@ mod actions;
 mod alertmanager;
 mod bad_input;
 mod blocking;
+mod census;
 mod deletion;
 mod endgame;
 mod hooks;

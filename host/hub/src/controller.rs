@@ -1,0 +1,100 @@
+//! A controller's life: it waits for its CRDs, stands by, leads and hands over.
+
+use std::{convert::Infallible, future, ops::ControlFlow, path::PathBuf, sync::Arc};
+
+use futures::{FutureExt, future::Shared};
+use kube::Client;
+use tokio::{runtime::Handle, sync::Notify, task::JoinSet};
+use tranche_core::plugin::{DEFAULTS, Installed};
+use tranche_engine::Config;
+use tranche_sandbox::Sandbox;
+
+use crate::{Vitals, crds, fence::Fence, lease::Elector, outside::World, pump};
+
+/// Runs rollouts on a hub.
+pub struct Controller {
+    /// The hub.
+    pub client: Client,
+    /// What runs its plugins.
+    pub sandbox: Sandbox,
+    /// The threads on which they are called.
+    pub guests: Handle,
+    /// How its engine is set up.
+    pub config: Config,
+    /// Where plugins' components are kept.
+    pub cache_folder: PathBuf,
+    /// The namespace of the Lease that it must hold to act; `None` if it has no rival.
+    pub lease_namespace: Option<String>,
+    /// Where it shows how it is.
+    pub vitals: Arc<Vitals>,
+}
+
+impl Controller {
+    /// Runs until `stop`, and then lets the work in flight finish for a bounded time. To drop the future instead is
+    /// safe at any moment, since the stored statuses are the whole state.
+    ///
+    /// It waits, logging why, while the API server or a CRD is absent, and writes nothing while the hub's CRDs would
+    /// drop a part of what it writes. Nor does it then take the Lease, which TALM may have a use for.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let stop = stop.shared();
+        let mut crds = crds::Guard::new(&self.client);
+        let world = Arc::new(World::new(&self.client, self.cache_folder.clone()));
+        let namespace = self.lease_namespace.clone();
+        let elector = namespace.map(|namespace| Elector::new(self.client.clone(), namespace, &self.config.instance));
+        loop {
+            tokio::select! {
+                biased;
+                () = stop.clone() => return,
+                () = crds.until_fit() => {}
+            }
+            tokio::select! {
+                biased;
+                () = crds.until_unfit() => self.vitals.set_ready(false),
+                next = self.serve_term(&world, elector.as_ref(), stop.clone()) => if next.is_break() { break },
+            }
+        }
+        if let Some(elector) = elector {
+            elector.release().await;
+        }
+    }
+
+    /// Waits for the Lease, if there is one, and acts until it is lost or the controller is stopped.
+    ///
+    /// Each term has a fresh engine, which lists the hub anew. No watch can tell whether it has caught up with the
+    /// last leader's writes, and a list made after the election has them all.
+    async fn serve_term(
+        &self,
+        world: &Arc<World>,
+        elector: Option<&Elector>,
+        stop: Shared<impl Future<Output = ()>>,
+    ) -> ControlFlow<()> {
+        let Some(elector) = elector else {
+            return ControlFlow::Break(pump::run(self, world, Fence::open(), stop).await);
+        };
+        let standing_by = Notify::new();
+        let fence = tokio::select! {
+            biased;
+            () = stop.clone() => return ControlFlow::Break(()),
+            fence = elector.acquire(&standing_by) => fence,
+            never = standing_by.notified().then(|()| self.stand_by(world)) => match never {},
+        };
+        // In a task of its own, so that a long turn of the engine delays no renewal.
+        let mut keeper = JoinSet::from_iter([elector.clone().keep(fence.clone())]);
+        tokio::select! {
+            biased;
+            _ = keeper.join_next() => ControlFlow::Continue(()),
+            () = pump::run(self, world, fence, stop) => ControlFlow::Break(()),
+        }
+    }
+
+    /// Shows that this replica could take over, and compiles the plugins that every rollout would then wait for.
+    async fn stand_by(&self, world: &World) -> Infallible {
+        pump::rehearse(&self.client, self.config.clone()).await;
+        for spec in DEFAULTS.into_iter().flat_map(|name| Installed::by_default(name).spec) {
+            // A leader loads them again, and reports what fails.
+            let _ = self.sandbox.load(&spec, None, world).await;
+        }
+        self.vitals.set_ready(true);
+        future::pending().await
+    }
+}

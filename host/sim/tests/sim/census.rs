@@ -1,0 +1,45 @@
+//! What the metrics count.
+
+use tranche_engine::{Census, Clusters};
+
+use crate::support::*;
+
+fn census(run: &Run) -> Census {
+    run.world.census().expect("the controller is up")
+}
+
+#[test]
+fn rollouts_are_counted_by_state_and_clusters_only_while_theirs_is_unfinished() {
+    let on = |clusters: &[&str]| json!({ "clusters": clusters });
+    let run = hub(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"], &["p"])
+        .stuck("b")
+        .stuck("c")
+        .stuck("f")
+        .stuck("g")
+        .cgu([on(&["a", "b", "c", "d"]), strategy(1, 40)])
+        .named_cgu("done", [on(&["e"])])
+        .named_cgu("late", [on(&["f"]), strategy(1, 5)])
+        .named_cgu("paused", [on(&["g", "h"]), strategy(1, 100)])
+        .named_cgu("off", [on(&["i", "j"]), json!({ "enable": false })])
+        .at("1:00", edit_spec("paused", json!({ "enable": false })))
+        .play_until("20:00");
+    let clusters = Clusters { waiting: 4, in_flight: 2, complete: 1, timed_out: 1, failed: 0 };
+    let counts = Census { pending: 1, running: 1, paused: 1, succeeded: 1, failed: 1, clusters, ..Census::default() };
+    // The third batch of `up` began at 14:00. The two that are not enabled have been still for longer.
+    assert_eq!(census(&run), Census { stalled: time("6:00"), ..counts });
+}
+
+#[test]
+fn a_held_rollout_is_counted_by_its_reason_and_stalls_from_when_it_was_enabled() {
+    let blocked = json!({ "blockingCRs": [{ "name": "absent", "namespace": cgu_key("absent").namespace.as_str() }] });
+    let run = hub(&["a"], &["p"])
+        .cgu([json!({ "clusters": ["nowhere"], "enable": false })])
+        .named_cgu("blocked", [blocked, json!({ "enable": false })])
+        .at("10:00", enable(true))
+        .at("12:00", edit_spec("blocked", json!({ "enable": true })))
+        .at("30:00", relabel("a", json!({ "unrelated": "" })))
+        .play_until("30:00");
+    let Census { waiting, stalled, .. } = census(&run);
+    assert_eq!(waiting, [("ClusterNotFound".into(), 1), ("MissingBlockingCR".into(), 1)].into());
+    assert_eq!(stalled, time("20:00"));
+}
