@@ -4,6 +4,7 @@
 //! compare `resourceVersion`s from a [`History`], which one etcd puts in a single order.
 
 mod account;
+pub mod chart;
 mod control_plane;
 mod controller;
 mod fleet;
@@ -25,7 +26,7 @@ use std::{
 pub use controller::Controller;
 pub use fleet::Fleet;
 pub use hub::{Hub, our_crds};
-pub use objects::{History, Objects, version};
+pub use objects::{History, Objects, block_on, version};
 pub use plugin::Plugin;
 pub use process::Folder;
 pub use registry::{Registry, Signer};

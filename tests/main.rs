@@ -3,9 +3,11 @@
 //! This is a test target of the `tranche` package, so that cargo builds the binary for it and it is never stale.
 #![allow(clippy::unwrap_used, reason = "the harness fails a test by panicking")]
 
+mod demo;
 mod harness;
 mod metrics;
 mod permissions;
+mod install;
 mod plugins;
 mod recovery;
 mod replicas;

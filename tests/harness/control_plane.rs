@@ -50,9 +50,14 @@ impl ControlPlane {
 
     /// A kubeconfig for a user who has only the rights that a test binds to it.
     pub fn kubeconfig_of(&self, user: &str) -> PathBuf {
+        self.kubeconfig_with(user, "as", user)
+    }
+
+    /// A copy of the administrator's kubeconfig, with one field of its user set.
+    pub(super) fn kubeconfig_with(&self, name: &str, field: &str, value: &str) -> PathBuf {
         let mut kubeconfig: Value = fs::read_to_string(self.kubeconfig()).unwrap().parse().unwrap();
-        kubeconfig["users"][0]["user"]["as"] = json!(user);
-        let file = self.folder.join(&format!("kubeconfig-{user}"));
+        kubeconfig["users"][0]["user"][field] = json!(value);
+        let file = self.folder.join(&format!("kubeconfig-{name}"));
         fs::write(&file, kubeconfig.to_string()).unwrap();
         file
     }
@@ -77,6 +82,8 @@ impl ControlPlane {
             "--service-cluster-ip-range=10.0.0.0/24",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            // As on OpenShift.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             // It makes its serving key before it reads these, which spares the tests from making one.
             "--cert-dir=.",
             "--service-account-key-file=apiserver.key",

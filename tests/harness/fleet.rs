@@ -1,6 +1,6 @@
 //! One test's sites and policies.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 use tranche_api::Kind;
@@ -95,6 +95,11 @@ impl<'a> Fleet<'a> {
         until(&format!("{policy} is enforced on {site}"), || {
             self.propagator.replay().1.into_iter().find(|step| step.site == site && step.policy == policy)
         })
+    }
+
+    /// Each site and policy that is enforced now.
+    pub fn enforced(&self) -> BTreeSet<(String, String)> {
+        self.propagator.replay().0
     }
 
     /// Every step so far: `+site policy` where enforcement began, and `-site policy` where it ended.

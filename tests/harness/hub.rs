@@ -1,25 +1,35 @@
-//! A control plane with a hub's CRDs.
+//! A control plane with a hub's CRDs and Tranche's chart.
 
-use std::{fs, path::Path, process::Command, sync::LazyLock};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 use kube::{
     Client,
-    api::{ApiResource, GroupVersionKind},
+    api::{ApiResource, GroupVersionKind, TypeMeta},
 };
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use super::{
-    Controller,
+    Controller, chart,
     control_plane::ControlPlane,
     objects::{Objects, block_on},
     until,
 };
 
+/// Long enough for a demo that is left running.
+const TOKEN_SECONDS: u32 = 30 * 24 * 60 * 60;
+
 /// A hub.
 pub struct Hub {
     client: Client,
     controller: Option<Controller>,
+    /// The kubeconfig of the chart's ServiceAccount.
+    pub account: PathBuf,
     pub plane: ControlPlane,
 }
 
@@ -41,19 +51,64 @@ impl Hub {
         hub
     }
 
-    /// A hub of the test's own, with no CRD.
+    /// A hub of the test's own, with the chart and no CRD. No pod runs on it.
     pub fn bare() -> Hub {
         let plane = ControlPlane::start();
-        Hub { client: plane.client().unwrap(), controller: None, plane }
+        let mut hub = Hub { client: plane.client().unwrap(), controller: None, account: PathBuf::new(), plane };
+        let labels = json!({ "pod-security.kubernetes.io/enforce": "restricted" });
+        hub.core("Namespace", "").create(json!({ "metadata": { "name": chart::NAMESPACE, "labels": labels } }));
+        hub.install_chart(&json!({}));
+        hub.account = hub.plane.kubeconfig_with("controller", "token", &hub.token_of(chart::NAMESPACE, "tranche"));
+        until("the roles are in force", || {
+            hub.may(chart::CONTROLLER, "watch", "plugins.tranche.dev", "").then_some(())
+        });
+        hub
     }
 
+    /// Starts it as the chart's ServiceAccount.
     pub fn start_controller(&self) -> Controller {
-        Controller::start(&self.plane.kubeconfig(), &self.plane.folder.join("cache"))
+        Controller::start(&self.account, &self.plane.folder.join("cache"))
     }
 
-    /// Starts it as a user who has only the rights that the test gives it.
-    pub fn start_controller_as(&self, user: &str) -> Controller {
-        Controller::start(&self.plane.kubeconfig_of(user), &self.plane.folder.join("cache"))
+    /// Applies the chart with these values. Unlike Helm, it removes nothing.
+    pub fn install_chart(&self, values: &Value) {
+        for object in chart::render(values).unwrap() {
+            self.objects_like(&object).apply(&object);
+        }
+    }
+
+    /// A new token of a ServiceAccount.
+    pub fn token_of(&self, namespace: &str, account: &str) -> String {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let reply = self.post(&path, &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } }));
+        reply["status"]["token"].as_str().unwrap().into()
+    }
+
+    /// Gives a user a ClusterRole, and gives the binding.
+    pub fn bind(&self, user: &str, role: &str) -> Value {
+        self.resource("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", "").create(
+            json!({
+                "metadata": { "name": format!("{user}-{role}") },
+                "roleRef": { "kind": "ClusterRole", "name": role },
+                "subjects": [{ "kind": "User", "name": user }],
+            }),
+        )
+    }
+
+    /// Whether the API server lets a user do something to `plural[.group][/subresource]`, in a namespace or in all.
+    pub fn may(&self, user: &str, verb: &str, resource: &str, namespace: &str) -> bool {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
+        let attributes = json!({
+            "verb": verb, "group": group, "resource": plural, "subresource": subresource, "namespace": namespace,
+        });
+        let review = json!({ "spec": { "user": user, "resourceAttributes": attributes } });
+        self.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"] == true
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Value {
+        let request = http::Request::post(path).header("content-type", "application/json");
+        block_on(self.client.request(request.body(body.to_string().into_bytes()).unwrap())).unwrap()
     }
 
     /// Deletes the components that this hub's controllers have cached.
@@ -114,6 +169,13 @@ impl Hub {
         let headings = table["columnDefinitions"].as_array().unwrap().iter().map(|column| &column["name"]);
         let cells = table["rows"][0]["cells"].as_array().unwrap().clone();
         headings.map(|heading| heading.as_str().unwrap().to_owned()).zip(cells).collect()
+    }
+
+    /// The objects of a manifest's kind and namespace.
+    pub fn objects_like(&self, manifest: &Value) -> Objects {
+        let types: TypeMeta = serde_json::from_value(manifest.clone()).unwrap();
+        let resource = ApiResource::from_gvk(&types.try_into().unwrap());
+        Objects::new(self.client.clone(), resource, manifest["metadata"]["namespace"].as_str().unwrap_or_default())
     }
 
     /// The objects of any kind.

@@ -1,7 +1,6 @@
 //! Plugins that read, watch and mend hub objects.
 
 use serde_json::{Value, json};
-use tranche_api::Kind;
 
 use super::{misbehave, with};
 use crate::harness::{Fleet, Hub, Plugin, condition, until};
@@ -113,27 +112,16 @@ fn a_kind_that_is_not_served_is_named_until_its_crd_comes_and_is_read_in_the_pre
 #[test]
 fn a_kind_that_the_controller_may_not_read_is_named_until_it_may() {
     let hub = Hub::new();
-    let allow = |name: &str, rule: Value| {
-        let rbac = |kind, plural| hub.resource("rbac.authorization.k8s.io", "v1", kind, plural, "");
-        rbac("ClusterRole", "clusterroles").create(json!({ "metadata": { "name": name }, "rules": [rule] }));
-        let (role, user) =
-            (json!({ "kind": "ClusterRole", "name": name }), json!({ "kind": "User", "name": "tranche" }));
-        let binding = json!({ "metadata": { "name": name }, "roleRef": role, "subjects": [user] });
-        rbac("ClusterRoleBinding", "clusterrolebindings").create(binding)
-    };
-    let mut groups = Kind::WATCHED.iter().map(|kind| kind.resource().group).collect::<Vec<_>>();
-    groups.push("apiextensions.k8s.io".into());
-    allow("rollouts", json!({ "apiGroups": groups, "resources": ["*"], "verbs": ["*"] }));
     hub.create_namespace("barred");
-    hub.core("ConfigMap", "barred").create(json!({ "metadata": { "name": "flag" } }));
-    let _controller = hub.start_controller_as("tranche");
-    let spec = misbehave("inspect", "find", "ConfigMap barred/flag", reads("ConfigMap", "barred"));
+    hub.core("ServiceAccount", "barred").create(json!({ "metadata": { "name": "flag" } }));
+    let _controller = hub.start_controller();
+    let spec = misbehave("inspect", "find", "ServiceAccount barred/flag", reads("ServiceAccount", "barred"));
     let plugin = Plugin::create(&hub, "barred", spec);
-    plugin.until_degraded("cannot list resource \"configmaps\"");
+    let degraded = plugin.until_degraded("cannot list resource \"serviceaccounts\"");
 
-    let allowed =
-        allow("plugins", json!({ "apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"] }));
-    plugin.until_after(&allowed, "finds it", |plugin| {
+    let rule = json!({ "apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["list", "watch"] });
+    hub.install_chart(&json!({ "rbac": { "pluginRules": [rule] } }));
+    plugin.until_after(&degraded, "finds it", |plugin| {
         findings(plugin) == 1 && condition(plugin, "Degraded")["status"] == "False"
     });
 }
