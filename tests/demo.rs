@@ -89,6 +89,8 @@ The hub has {sites} made-up sites, and a rollout that is not yet enabled. In ano
     kubectl -n demo get cgu upgrade -o yaml
     kubectl -n demo patch cgu upgrade --type merge -p '{{"spec":{{"enable":true}}}}'
     kubectl -n demo get cgu --watch
+    tranche status -n demo upgrade
+    tranche explain -n demo upgrade
     kubectl -n demo events
 
 A site complies a few seconds after it is enforced. To see a batch time out, do this before you enable the rollout:

@@ -5,9 +5,9 @@
 
 mod demo;
 mod harness;
+mod install;
 mod metrics;
 mod permissions;
-mod install;
 mod plugins;
 mod recovery;
 mod replicas;

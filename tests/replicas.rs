@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fleet, Hub, Objects, Replica, version};
+use crate::harness::{Fleet, Hub, Objects, Replica, chart, version};
 
 const LEASE: &str = "9a2365a3.openshift.io";
-const ELECT: [&str; 2] = ["--leader-elect=true", "--leader-election-namespace=default"];
+const ELECT: [&str; 2] = ["--leader-elect=true", "--leader-election-namespace=tranche"];
 
 fn leases(hub: &Hub) -> Objects {
-    hub.resource("coordination.k8s.io", "v1", "Lease", "leases", "default")
+    hub.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE)
 }
 
 /// How many requests a replica has sent that could change something, those for the Lease and for scrapes aside.

@@ -290,7 +290,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [9a2365a3.openshift.io]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, update]
 ---
 # Source: tranche/templates/lease-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -4,32 +4,58 @@ use serde_json::{Value, json};
 
 use super::{Hub, objects::block_on};
 
+/// Long enough for a demo that is left running.
+const TOKEN_SECONDS: u32 = 30 * 24 * 60 * 60;
+
 impl Hub {
     /// Makes a ServiceAccount in the namespace `default`, and gives a token of it.
     pub fn token_of(&self, account: &str) -> String {
         self.core("ServiceAccount", "default").create(json!({ "metadata": { "name": account } }));
-        let path = format!("/api/v1/namespaces/default/serviceaccounts/{account}/token");
-        let request = http::Request::post(path).body(json!({ "spec": {} }).to_string().into_bytes()).unwrap();
-        let made: Value = block_on(self.plane.client().unwrap().request(request)).unwrap();
-        made["status"]["token"].as_str().unwrap().to_owned()
+        self.token_in("default", account)
     }
 
     /// Lets such a ServiceAccount scrape metrics.
     pub fn let_scrape(&self, account: &str) {
-        let rbac = |kind, plural| self.resource("rbac.authorization.k8s.io", "v1", kind, plural, "");
-        let metadata = json!({ "name": format!("{account}-scrapes") });
-        let rule = json!({ "nonResourceURLs": ["/metrics"], "verbs": ["get"] });
-        rbac("ClusterRole", "clusterroles").create(json!({ "metadata": metadata, "rules": [rule] }));
-        rbac("ClusterRoleBinding", "clusterrolebindings").create(json!({
-            "metadata": metadata,
-            "roleRef": { "kind": "ClusterRole", "name": metadata["name"] },
-            "subjects": [{ "kind": "ServiceAccount", "namespace": "default", "name": account }],
-        }));
+        self.bind(&format!("system:serviceaccount:default:{account}"), "tranche-metrics-reader");
     }
 
     /// A token that may scrape metrics.
     pub fn scraper_token(&self) -> String {
         self.let_scrape("scraper");
         self.token_of("scraper")
+    }
+
+    /// A new token of a ServiceAccount.
+    pub(super) fn token_in(&self, namespace: &str, account: &str) -> String {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let reply = self.post(&path, &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } }));
+        reply["status"]["token"].as_str().unwrap().into()
+    }
+
+    /// Gives a user a ClusterRole, and gives the binding.
+    pub fn bind(&self, user: &str, role: &str) -> Value {
+        self.resource("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", "").create(
+            json!({
+                "metadata": { "name": format!("{user}-{role}") },
+                "roleRef": { "kind": "ClusterRole", "name": role },
+                "subjects": [{ "kind": "User", "name": user }],
+            }),
+        )
+    }
+
+    /// Whether the API server lets a user do something to `plural[.group][/subresource]`, in a namespace or in all.
+    pub fn may(&self, user: &str, verb: &str, resource: &str, namespace: &str) -> bool {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
+        let attributes = json!({
+            "verb": verb, "group": group, "resource": plural, "subresource": subresource, "namespace": namespace,
+        });
+        let review = json!({ "spec": { "user": user, "resourceAttributes": attributes } });
+        self.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"] == true
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Value {
+        let request = http::Request::post(path).header("content-type", "application/json");
+        block_on(self.client.request(request.body(body.to_string().into_bytes()).unwrap())).unwrap()
     }
 }

@@ -21,12 +21,9 @@ use super::{
     until,
 };
 
-/// Long enough for a demo that is left running.
-const TOKEN_SECONDS: u32 = 30 * 24 * 60 * 60;
-
 /// A hub.
 pub struct Hub {
-    client: Client,
+    pub(super) client: Client,
     controller: Option<Controller>,
     /// The kubeconfig of the chart's ServiceAccount.
     pub account: PathBuf,
@@ -58,7 +55,7 @@ impl Hub {
         let labels = json!({ "pod-security.kubernetes.io/enforce": "restricted" });
         hub.core("Namespace", "").create(json!({ "metadata": { "name": chart::NAMESPACE, "labels": labels } }));
         hub.install_chart(&json!({}));
-        hub.account = hub.plane.kubeconfig_with("controller", "token", &hub.token_of(chart::NAMESPACE, "tranche"));
+        hub.account = hub.plane.kubeconfig_with("controller", "token", &hub.token_in(chart::NAMESPACE, "tranche"));
         until("the roles are in force", || {
             hub.may(chart::CONTROLLER, "watch", "plugins.tranche.dev", "").then_some(())
         });
@@ -70,45 +67,16 @@ impl Hub {
         Controller::start(&self.account, &self.plane.folder.join("cache"))
     }
 
+    /// Starts it as a user who has only the rights that the test gives it.
+    pub fn start_controller_as(&self, user: &str) -> Controller {
+        Controller::start(&self.plane.kubeconfig_of(user), &self.plane.folder.join("cache"))
+    }
+
     /// Applies the chart with these values. Unlike Helm, it removes nothing.
     pub fn install_chart(&self, values: &Value) {
         for object in chart::render(values).unwrap() {
             self.objects_like(&object).apply(&object);
         }
-    }
-
-    /// A new token of a ServiceAccount.
-    pub fn token_of(&self, namespace: &str, account: &str) -> String {
-        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        let reply = self.post(&path, &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } }));
-        reply["status"]["token"].as_str().unwrap().into()
-    }
-
-    /// Gives a user a ClusterRole, and gives the binding.
-    pub fn bind(&self, user: &str, role: &str) -> Value {
-        self.resource("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", "").create(
-            json!({
-                "metadata": { "name": format!("{user}-{role}") },
-                "roleRef": { "kind": "ClusterRole", "name": role },
-                "subjects": [{ "kind": "User", "name": user }],
-            }),
-        )
-    }
-
-    /// Whether the API server lets a user do something to `plural[.group][/subresource]`, in a namespace or in all.
-    pub fn may(&self, user: &str, verb: &str, resource: &str, namespace: &str) -> bool {
-        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-        let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let attributes = json!({
-            "verb": verb, "group": group, "resource": plural, "subresource": subresource, "namespace": namespace,
-        });
-        let review = json!({ "spec": { "user": user, "resourceAttributes": attributes } });
-        self.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"] == true
-    }
-
-    fn post(&self, path: &str, body: &Value) -> Value {
-        let request = http::Request::post(path).header("content-type", "application/json");
-        block_on(self.client.request(request.body(body.to_string().into_bytes()).unwrap())).unwrap()
     }
 
     /// Deletes the components that this hub's controllers have cached.

@@ -23,7 +23,7 @@ pub struct Replica {
 
 impl Replica {
     pub fn start(hub: &Hub, flags: &[&str]) -> Replica {
-        Replica::start_with(&hub.plane.kubeconfig(), flags)
+        Replica::start_with(&hub.account, flags)
     }
 
     pub fn start_with(kubeconfig: &Path, flags: &[&str]) -> Replica {
