@@ -14,5 +14,7 @@ mod replicas;
 mod rollouts;
 mod silence_alarms;
 mod startup;
+mod strategies;
 mod teardown;
 mod upgrade_health;
+mod works;

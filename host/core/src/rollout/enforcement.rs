@@ -33,7 +33,7 @@ enum Seat {
     At(usize),
     /// It joins none. It stays where it is, since only a restart shows a cluster as preparing once it is enforced.
     Preparing,
-    /// It stays until the next batch begins, as in TALM. In a sliding window it has no seat.
+    /// It stays until the next batch begins, as in TALM. In a sliding window, until the hub has stored that.
     Complete,
 }
 
@@ -143,7 +143,7 @@ impl<'a> Turn<'a> {
         };
         let seated = |name: &Name| Some((name.clone(), seat(name)?));
         Seating(match stored.sliding {
-            true => self.state.flight().filter_map(|(name, _)| seated(name)).collect(),
+            true => stored.flight().filter_map(|(name, _)| seated(name)).collect(),
             false => stored.members().iter().filter_map(seated).collect(),
         })
     }

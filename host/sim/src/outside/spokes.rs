@@ -56,8 +56,10 @@ impl SpokeRule {
 pub(crate) fn find<'a>(rules: &'a [SpokeRule], cluster: &str, scope: &Scope, clock: SpokeClock) -> Option<&'a Value> {
     let is_it = |object: &&Value| {
         object["metadata"]["name"] == scope.name.as_str()
-            && identify(object)
-                .is_some_and(|(kind, key)| kind.to_string() == scope.resource && key.namespace == scope.namespace)
+            && identify(object).is_some_and(|(kind, key)| {
+                // A view may leave the group out.
+                (kind.to_string() == scope.resource || kind.kind == scope.resource) && key.namespace == scope.namespace
+            })
     };
     let begun = rules.iter().filter(|rule| rule.begins(cluster, clock).is_some_and(|time| time <= clock.now));
     let mut latest_first = begun.rev();

@@ -18,16 +18,6 @@ fn gate(verdict: GateVerdict, state: Option<&str>) -> Returned {
 }
 
 #[test]
-fn a_manifestwork_rollout_that_talm_started_waits_and_does_not_succeed() {
-    let status = talm_status(&["a"], json!({ "startedAt": "2025-12-31T23:50:00Z", "currentBatch": 1 }));
-    let status = merged(status, json!({ "status": { "managedPoliciesForUpgrade": null, "managedPoliciesNs": null } }));
-    let spec = json!({ "managedPolicies": null, "manifestWorkTemplates": ["prep"] });
-    let run = hub(&["a"], &[]).cgu([labelling(), spec]).amend(UP, status).play();
-    assert_eq!([run.actions(), run.results()], [NOTHING; 2]);
-    assert_holds(&[run.state()], &["Progressing True NotSupported", "spec.manifestWorkTemplates"]);
-}
-
-#[test]
 fn a_relabel_just_as_a_gate_opens_still_gets_its_time_to_settle() {
     let opens_at_ten = |call: &Call| match 10 - minutes_in(call) {
         ..=0 => gate(GateVerdict::Allow(vec![]), None),

@@ -1,13 +1,8 @@
-//! The Placements, bindings and views that a rollout makes.
+//! The Placements and bindings that a rollout makes.
 
 use crate::support::*;
 
 const PLACEMENT: &str = "up-p-placement-x";
-
-fn subscription(namespace: &str) -> Value {
-    let metadata = json!({ "name": "ptp", "namespace": namespace });
-    holding(json!({ "apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": metadata }))
-}
 
 #[test]
 fn the_placement_and_binding_are_talms() {
@@ -96,45 +91,4 @@ fn rollouts_of_one_name_in_two_namespaces_stay_apart() {
     let twin =
         merged(hub.manifest(UP, [json!({ "clusters": ["b"] })]), json!({ "metadata": { "namespace": "other" } }));
     assert_eq!(hub.with(CGU, merged(twin, unsuffixed)).play().spans(), ["a 0:00-1:00", "b 0:00-5:00"]);
-}
-
-#[test]
-fn a_subscription_is_listed_and_viewed_while_the_cluster_is_at_its_policy() {
-    let run = hub(&["a"], &["p", "q"]).amend("q", subscription("ops")).cgu([]).play_until("0:30");
-    assert_eq!(
-        run.json(UP)["managedPoliciesContent"],
-        json!({ "q": r#"[{"kind":"Subscription","name":"ptp","apiVersion":"operators.coreos.com/v1alpha1","namespace":"ops"}]"# })
-    );
-    assert_eq!(run.world.list(Kind::ManagedClusterView).count(), 0);
-
-    let mut run = run;
-    run.world.run(time("1:30")).unwrap();
-    let view = run.world.get(Kind::ManagedClusterView, &Key::new("a", "up-default-subscription-ptp-x")).unwrap();
-    assert_eq!(
-        view["spec"]["scope"],
-        json!({ "resource": "Subscription.operators.coreos.com", "name": "ptp", "namespace": "ops" })
-    );
-    assert_eq!(run.json(UP)["safeResourceNames"]["/up-default-subscription-ptp"], "up-default-subscription-ptp-x");
-    assert_eq!(run.play_on().objects(), NOTHING);
-}
-
-#[test]
-fn subscriptions_of_one_name_in_two_namespaces_get_a_view_each() {
-    let [east, west] = ["east", "west"].map(|namespace| subscription(namespace)["spec"]["policy-templates"][0].clone());
-    let run = hub(&["a"], &["p"])
-        .amend("p", json!({ "spec": { "policy-templates": [east, west] } }))
-        .cgu([])
-        .play_until("0:30");
-    let mut viewed: Vec<_> =
-        run.world.list(Kind::ManagedClusterView).map(|view| view["spec"]["scope"]["namespace"].as_str()).collect();
-    viewed.sort();
-    assert_eq!(viewed, [Some("east"), Some("west")]);
-}
-
-#[test]
-fn the_views_of_a_canary_that_times_out_are_deleted_whatever_delete_objects_says() {
-    let spec = json!({ "remediationStrategy": { "canaries": ["a"] }, "actions": { "afterCompletion": { "deleteObjects": false } } });
-    let run = hub(&["a", "b"], &["p"]).stuck("a").amend("p", subscription("ops")).cgu([spec]).play_until("1:00");
-    assert_eq!(run.world.list(Kind::ManagedClusterView).count(), 1);
-    assert_eq!(run.play_on().world.list(Kind::ManagedClusterView).count(), 0);
 }

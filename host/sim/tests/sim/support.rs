@@ -1,10 +1,12 @@
 //! A short way to set a hub up, and to read what came of it. Times are `minutes:seconds` since zero.
 
+mod crashes;
 mod hub;
 mod manifests;
 mod run;
 mod script;
 
+pub use crashes::*;
 pub use hub::*;
 pub use manifests::*;
 pub use run::*;

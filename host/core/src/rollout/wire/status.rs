@@ -238,7 +238,7 @@ mod tests {
                 { "name": "a", "state": "timedout", "currentPolicy": { "name": "p", "status": "NonCompliant" } },
                 { "name": "b", "state": "complete" },
             ],
-            "status": { "currentBatch": 2, "currentBatchRemediationProgress": {
+            "status": { "currentBatch": 2, "currentBatchStartedAt": "2026-01-01T00:00:00Z", "currentBatchRemediationProgress": {
                 "b": { "state": "Completed" },
                 "c": { "state": "InProgress", "policyIndex": 0, "firstCompliantAt": "2026-01-01T00:00:00Z" },
                 "d": { "state": "NotStarted" },

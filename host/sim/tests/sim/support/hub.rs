@@ -40,6 +40,13 @@ pub fn hub(clusters: &[&str], policies: &[&str]) -> Hub {
     }
 }
 
+/// A hub whose CGUs roll out these templates, each of which takes a cluster a minute.
+pub fn works_hub(clusters: &[&str], templates: &[&str]) -> Hub {
+    let mut hub = hub(clusters, &[]);
+    hub.whole_fleet["manifestWorkTemplates"] = json!(templates);
+    templates.iter().fold(hub, |hub, name| hub.with(Kind::ManifestWorkReplicaSet, super::work_template(name)))
+}
+
 impl Hub {
     /// Adds the CGU `up`. It rolls all the policies over all the clusters, one at a time, but for these spec patches.
     pub fn cgu(self, specs: impl IntoIterator<Item = Value>) -> Hub {

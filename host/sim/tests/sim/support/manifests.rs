@@ -54,6 +54,32 @@ pub fn strategy(max_concurrency: i64, timeout: i64) -> Value {
     json!({ "remediationStrategy": { "maxConcurrency": max_concurrency, "timeout": timeout } })
 }
 
+/// Part of a spec: these fields of the strategy.
+pub fn strategic(fields: Value) -> Value {
+    json!({ "remediationStrategy": fields })
+}
+
+/// Part of a spec: a sliding window of this size, in which each cluster has this many minutes.
+pub fn sliding(size: i64, minutes: i64) -> Value {
+    strategic(json!({ "mode": "Sliding", "maxConcurrency": size, "clusterTimeout": minutes }))
+}
+
+/// Part of a spec.
+pub fn keeping_objects() -> Value {
+    json!({ "actions": { "afterCompletion": { "deleteObjects": false } } })
+}
+
+/// A ManifestWorkReplicaSet whose work is complete once it reports `ready`.
+pub fn work_template(name: &str) -> Value {
+    let expected = json!([{ "manifestIndex": 0, "name": "ready", "value": "True" }]).to_string();
+    let annotations = json!({ "openshift-cluster-group-upgrades/expectedValues": expected });
+    let manifest = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
+    json!({
+        "metadata": { "namespace": "default", "name": name, "annotations": annotations },
+        "spec": { "manifestWorkTemplate": { "workload": { "manifests": [manifest] } } },
+    })
+}
+
 /// Part of a spec: the label `started` before a cluster is enforced, and `done` once it is complete.
 pub fn labelling() -> Value {
     json!({ "actions": {

@@ -132,6 +132,13 @@ impl Run {
         results.collect()
     }
 
+    /// How each selected cluster stands: `a Complete`, `b NotBound: why`.
+    pub fn sites(&self) -> Vec<String> {
+        let sites = tranche_core::rollout::sites(&self.world.cgus()[&cgu_key(UP)]).into_iter();
+        let lines = sites.map(|site| format!("{} {}: {}", site.name, site.standing.name(), site.reason));
+        lines.map(|line| line.trim_end_matches(": ").into()).collect()
+    }
+
     /// The batches: `a b`.
     pub fn plan(&self) -> Vec<String> {
         self.status().remediation_plan.iter().map(|batch| batch.iter().join(" ")).collect()
@@ -189,9 +196,9 @@ impl Run {
         self.lines(|what| if let What::Gone { key, .. } = what { Some(key.name.to_string()) } else { None })
     }
 
-    /// The Placements, bindings and views on the hub.
+    /// The Placements, bindings, views and works on the hub.
     pub fn objects(&self) -> Vec<String> {
-        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManagedClusterView];
+        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManagedClusterView, Kind::ManifestWork];
         let field = |object: &Value, name| object["metadata"][name].as_str().unwrap().to_owned();
         let all = kinds.into_iter().flat_map(|kind| self.world.list(kind).map(move |object| (kind, object)));
         all.map(|(kind, object)| format!("{kind} {}/{}", field(object, "namespace"), field(object, "name"))).collect()

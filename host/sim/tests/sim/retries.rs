@@ -1,0 +1,78 @@
+//! Running a rollout again on the clusters that did not complete.
+
+use itertools::Itertools;
+use tranche_core::hook::Point;
+
+use crate::support::*;
+
+fn retry(number: i64) -> Edit {
+    edit_spec(UP, json!({ "retry": number }))
+}
+
+/// `b` is away for the first attempt, which ends at 6:00.
+fn one_away(hub: Hub, spec: Value) -> Hub {
+    hub.site("b", |site| site.offline = vec![time("0:00")..time("20:00")]).cgu([sliding(1, 5), spec])
+}
+
+#[test]
+fn only_the_clusters_that_did_not_complete_run_again_though_the_selecting_label_is_gone() {
+    let spec = json!({
+        "clusters": null,
+        "clusterSelector": ["due"],
+        "remediationStrategy": { "canaries": ["a"] },
+        "actions": { "beforeEnable": { "removeClusterLabels": ["due"] } },
+    });
+    for hub in [hub(&["a", "b"], &["p"]), works_hub(&["a", "b"], &["p"])] {
+        let hub = hub.label("a", json!({ "due": "" })).label("b", json!({ "due": "" }));
+        let run = one_away(hub, spec.clone()).at("30:00", retry(1)).play();
+        assert_eq!(run.spans(), ["a 0:00-1:00", "b 1:00-6:00 30:00-31:00"]);
+        assert_eq!(run.sites(), ["b Complete", "a Complete"]);
+        assert!(run.state().starts_with("Succeeded True"));
+        let attempt = &run.status().tranche.attempts[0];
+        assert_eq!((attempt.number, attempt.reason.as_str()), (1, "TimedOut"));
+        assert_eq!(attempt.failures, ["b (TimedOut): it had not got past p at its deadline"]);
+    }
+}
+
+#[test]
+fn a_raise_before_the_end_or_after_a_success_does_nothing() {
+    let early = one_away(hub(&["a", "b"], &["p"]), json!({ "retry": 3 })).at("2:00", retry(4)).play();
+    assert_eq!(early.ending(), format!("6:00 {TIMED_OUT}"));
+    assert_eq!(hub(&["a"], &["p"]).cgu([]).at("9:00", retry(1)).play().ending(), format!("1:00 {COMPLETED}"));
+}
+
+#[test]
+fn a_retry_waits_for_a_cancel_to_be_cleared() {
+    let cancel = |on: bool| edit_spec(UP, json!({ "cancel": on }));
+    let hub = hub(&["a"], &["p"]).cgu([]).at("0:30", cancel(true)).at("2:00", retry(1)).at("5:00", cancel(false));
+    assert_eq!(hub.play().spans(), ["a 0:00-0:30 5:00-6:00"]);
+}
+
+#[test]
+fn a_completed_cluster_that_relapsed_is_retried_and_a_removed_one_is_named() {
+    let hub = hub(&["a", "b", "c"], &["p"]).stuck("c").cgu([sliding(1, 5)]).at("3:00", drift("a", "p", false));
+    let run = hub.at("9:00", Edit::Delete(Kind::ManagedCluster, Key::global("c"))).at("10:00", retry(1)).play();
+    assert_eq!(run.sites(), ["a Complete", "b Complete", "c Removed: its ManagedCluster is gone"]);
+    assert_eq!(run.enforced().last().unwrap(), "10:00 a p");
+    run.assert_says(&["Not retried", "c"]);
+}
+
+#[test]
+fn each_attempts_actions_have_keys_of_their_own() {
+    let hub = hub(&["a", "b"], &["p"]).partner(&[Point::ClusterStart], agree);
+    let calls = one_away(hub, using("partner")).at("30:00", retry(1)).play().calls.all();
+    let keys = calls.iter().flat_map(subjects).map(|subject| &subject.key).collect_vec();
+    assert_eq!((keys.len(), keys.iter().unique().count()), (3, 3));
+}
+
+#[test]
+fn only_the_last_five_attempts_are_kept() {
+    let hub = hub(&["a"], &["p"]).stuck("a").cgu([sliding(1, 1)]);
+    let run = (1..=7).fold(hub, |hub, number| hub.at(&format!("{}:00", number * 2), retry(number))).play();
+    assert_eq!(run.status().tranche.attempts.iter().map(|attempt| attempt.number).collect_vec(), [3, 4, 5, 6, 7]);
+}
+
+#[test]
+fn a_crash_at_any_write_of_a_retry_changes_nothing() {
+    assert_survives_a_crash_at_every_write(one_away(hub(&["a", "b"], &["p"]), labelling()).at("30:00", retry(1)));
+}
