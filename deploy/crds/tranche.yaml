@@ -118,6 +118,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              cancel:
+                description: Ends the rollout now, and withdraws all enforcement.
+                type: boolean
               clusterLabelSelectors:
                 description: Clusters by label. A cluster that matches any one selector is selected.
                 items:
@@ -235,10 +238,48 @@ spec:
                     items:
                       type: string
                     type: array
-                  maxConcurrency:
-                    description: The most clusters in a batch. 0 means all of them.
+                  clusterTimeout:
+                    description: >-
+                      Minutes that each cluster may take, from its own start. 0 means no limit of its
+                      own.
                     format: int64
                     type: integer
+                  endEarly:
+                    description: >-
+                      Whether to end once every cluster has had its turn, instead of waiting until
+                      the timeout for stragglers.
+                    type: boolean
+                  maxConcurrency:
+                    description: The most clusters at once. 0 means all of them.
+                    format: int64
+                    type: integer
+                  maxFailures:
+                    description: |-
+                      How many clusters may fail or time out, as a count or as a share of the plan such as `2%`. Past that, no other
+                      starts.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxFailuresPerLabel:
+                    additionalProperties:
+                      description: >-
+                        IntOrString is a type that can hold an int32 or a string.  When used in JSON or
+                        YAML marshalling and unmarshalling, it produces or consumes the inner type. 
+                        This allows you to have, for example, a JSON field that can accept a name or number.
+                      x-kubernetes-int-or-string: true
+                    description: >-
+                      The same for each value of a label, by the label's key. Past that, no other
+                      cluster with that value starts.
+                    type: object
+                  mode:
+                    description: |-
+                      `Batch` (the default): a batch starts when the one before is over. `Sliding`: a cluster starts as soon as
+                      another has ended.
+                    type: string
+                  notAfter:
+                    description: A time past which nothing is enforced. No pause, gate or blocker moves it.
+                    format: date-time
+                    nullable: true
+                    type: string
                   timeout:
                     default: 240
                     description: Minutes from the first batch's start to the end of the rollout.
@@ -247,6 +288,12 @@ spec:
                 required:
                 - maxConcurrency
                 type: object
+              retry:
+                description: >-
+                  Raise this after a rollout has ended without success, to run it again on the
+                  clusters that did not complete.
+                format: int64
+                type: integer
             required:
             - remediationStrategy
             type: object
@@ -509,6 +556,11 @@ spec:
                           format: int64
                           nullable: true
                           type: integer
+                        startedAt:
+                          description: When it started, if that was not with its batch.
+                          format: date-time
+                          nullable: true
+                          type: string
                         state:
                           description: "`NotStarted`, `InProgress`, `Completed`, or `Stopped` if it ended in any other way."
                           type: string
@@ -564,11 +616,61 @@ spec:
                       - stage
                       type: object
                     type: array
+                  attempts:
+                    description: The last few attempts before this one.
+                    items:
+                      description: A run of a rollout that was later retried.
+                      properties:
+                        completedAt:
+                          description: When it had ended.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        counts:
+                          additionalProperties:
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          description: How many clusters had each result.
+                          type: object
+                        failures:
+                          description: >-
+                            The first few clusters that started and did not complete, each with its result
+                            and reason.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: The message of that condition.
+                          type: string
+                        number:
+                          description: Which attempt it was, counted from 1.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        reason:
+                          description: The reason of its `Succeeded` condition.
+                          type: string
+                        startedAt:
+                          description: When it started, if it did.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - message
+                      - number
+                      - reason
+                      type: object
+                    type: array
                   clock:
                     description: The time that counts against the timeouts.
                     properties:
                       batchStoppedSeconds:
                         description: How many of those seconds fell in the current batch.
+                        format: int64
+                        type: integer
+                      clusterTimeout:
+                        description: The same for `clusterTimeout`.
                         format: int64
                         type: integer
                       stoppedAt:
@@ -585,12 +687,57 @@ spec:
                         format: int64
                         type: integer
                     type: object
+                  counts:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    description: >-
+                      How many of the selected clusters have each result, or are `Waiting` or
+                      `InFlight`.
+                    type: object
                   recovering:
                     additionalProperties:
                       format: date-time
                       type: string
                     description: Since when each timed-out cluster that is soaking has been compliant.
                     type: object
+                  results:
+                    description: >-
+                      What `status.clusters` does not say of the selected clusters, grouped by result
+                      and reason.
+                    items:
+                      description: Clusters that have the same result, for the same reason.
+                      properties:
+                        clusters:
+                          description: The clusters.
+                          items:
+                            type: string
+                          type: array
+                        reason:
+                          description: Why.
+                          type: string
+                        result:
+                          description: "`AlreadyCompliant`, `NotBound`, `NeverStarted` or `Removed`; or, if something holds them, `Waiting`."
+                          type: string
+                      required:
+                      - clusters
+                      - result
+                      type: object
+                    type: array
+                  retry:
+                    description: The value of `spec.retry` that this attempt answers to.
+                    format: int64
+                    type: integer
+                  retrying:
+                    description: The clusters of a retry that has yet to start.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  sliding:
+                    description: Whether the plan's last batch is a sliding window.
+                    type: boolean
                   start:
                     description: >-
                       What was true at the start. Absent before then, and in a rollout that TALM
@@ -632,6 +779,16 @@ spec:
                           type: object
                         type: array
                     type: object
+                  templates:
+                    description: The ManifestWorkReplicaSets that are rolled out, in order.
+                    items:
+                      type: string
+                    type: array
+                  times:
+                    description: |-
+                      When each of `status.clusters` ran, in order: its start in seconds after the start before it (or after 1970),
+                      `+`, and the seconds that it took.
+                    type: string
                   waiting:
                     description: What the rollout is waiting for, other than clusters at work.
                     items:
@@ -1154,6 +1311,361 @@ spec:
         - spec
         title: Plugin
         type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imagebasedgroupupgrades.lcm.openshift.io
+spec:
+  group: lcm.openshift.io
+  names:
+    kind: ImageBasedGroupUpgrade
+    plural: imagebasedgroupupgrades
+    shortNames:
+    - ibgu
+    singular: imagebasedgroupupgrade
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.tranche.verdict
+      name: Verdict
+      type: string
+    - jsonPath: .status.conditions[-1:].message
+      name: Details
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Takes single-node clusters through the stages of an image-based upgrade.
+        properties:
+          spec:
+            description: Takes single-node clusters through the stages of an image-based upgrade.
+            properties:
+              clusterLabelSelectors:
+                description: >-
+                  Clusters by label. A cluster that matches any one selector is selected. They
+                  cannot be changed.
+                items:
+                  description: >-
+                    A label selector is a label query over a set of resources. The result of
+                    matchLabels and matchExpressions are ANDed. An empty label selector matches all
+                    objects. A null label selector matches no objects.
+                  properties:
+                    matchExpressions:
+                      description: >-
+                        matchExpressions is a list of label selector requirements. The requirements are
+                        ANDed.
+                      items:
+                        description: >-
+                          A label selector requirement is a selector that contains values, a key, and an
+                          operator that relates the key and values.
+                        properties:
+                          key:
+                            description: key is the label key that the selector applies to.
+                            type: string
+                          operator:
+                            description: >-
+                              operator represents a key's relationship to a set of values. Valid operators
+                              are In, NotIn, Exists and DoesNotExist.
+                            type: string
+                          values:
+                            description: >-
+                              values is an array of string values. If the operator is In or NotIn, the values
+                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                              array must be empty. This array is replaced during a strategic merge patch.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                        "key", the operator is "In", and the values array contains only "value". The
+                        requirements are ANDed.
+                      type: object
+                  type: object
+                type: array
+                x-kubernetes-validations:
+                - message: clusterLabelSelectors is immutable
+                  rule: self == oldSelf
+              ibuSpec:
+                description: The spec of the ImageBasedUpgrade on each cluster. It cannot be changed.
+                properties:
+                  autoRollbackOnFailure:
+                    description: When a cluster rolls back by itself.
+                    nullable: true
+                    properties:
+                      initMonitorTimeoutSeconds:
+                        description: >-
+                          Seconds from the reboot until an upgrade that has not completed is rolled back.
+                          0 is the agent's default.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  extraManifests:
+                    description: ConfigMaps on each cluster that hold manifests to apply after the upgrade.
+                    items:
+                      description: Names a ConfigMap.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    type: array
+                  oadpContent:
+                    description: >-
+                      ConfigMaps on the hub that hold OADP backups and restores. Prep copies them to
+                      each cluster.
+                    items:
+                      description: Names a ConfigMap.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    type: array
+                  seedImageRef:
+                    description: The image to upgrade to.
+                    properties:
+                      image:
+                        description: Where to pull it from.
+                        minLength: 1
+                        nullable: true
+                        pattern: ^([a-z0-9]+://)?[\S]+$
+                        type: string
+                      pullSecretRef:
+                        description: A pull Secret in this object's namespace. Prep copies it to each cluster.
+                        nullable: true
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      version:
+                        description: Its OpenShift version.
+                        type: string
+                    type: object
+                  stage:
+                    description: "Ignored: each action sets its own."
+                    enum:
+                    - Idle
+                    - Prep
+                    - Upgrade
+                    - Rollback
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: ibuSpec is immutable
+                  rule: self == oldSelf
+              plan:
+                description: The steps, in order. More may be appended.
+                items:
+                  description: One step of a plan, which becomes one ClusterGroupUpgrade.
+                  properties:
+                    actions:
+                      description: |-
+                        What each cluster does, in order: Prep, Upgrade, Rollback, Abort, AbortOnFailure, FinalizeUpgrade or
+                        FinalizeRollback.
+                      items:
+                        type: string
+                      maxItems: 4
+                      type: array
+                    rolloutStrategy:
+                      description: How fast to go, and for how long.
+                      properties:
+                        maxConcurrency:
+                          description: The most clusters at once.
+                          format: int64
+                          type: integer
+                        timeout:
+                          default: 240
+                          description: Minutes that the step may take.
+                          format: int64
+                          type: integer
+                      required:
+                      - maxConcurrency
+                      type: object
+                  required:
+                  - actions
+                  - rolloutStrategy
+                  type: object
+                maxItems: 6
+                type: array
+                x-kubernetes-validations:
+                - message: plan is append only
+                  rule: oldSelf.all(element, element in self)
+                - message: invalid combinations of actions in the plan
+                  rule: "[[['Prep']], [['Prep'], ['Upgrade']], [['Prep', 'Upgrade']], [['Prep'], ['Upgrade'], ['FinalizeUpgrade']], [['Prep'], ['Upgrade', 'FinalizeUpgrade']], [['Prep', 'Upgrade'], ['FinalizeUpgrade']], [['Prep', 'Upgrade', 'FinalizeUpgrade']], [['Rollback']], [['Rollback'], ['FinalizeRollback']], [['Rollback', 'FinalizeRollback']], [['Upgrade']], [['Upgrade'], ['FinalizeUpgrade']], [['Upgrade', 'FinalizeUpgrade']], [['FinalizeUpgrade']], [['FinalizeRollback']], [['Abort']], [['AbortOnFailure']], [['Prep'], ['Abort']], [['Prep'], ['AbortOnFailure']], [['Prep'], ['AbortOnFailure'], ['Upgrade']], [['Prep'], ['AbortOnFailure'], ['Upgrade'], ['AbortOnFailure']], [['Prep'], ['Upgrade'], ['AbortOnFailure']], [['Prep', 'Upgrade'], ['AbortOnFailure']], [['Prep'], ['AbortOnFailure'], ['Upgrade'], ['AbortOnFailure'], ['FinalizeUpgrade']], [['Prep'], ['Upgrade'], ['AbortOnFailure'], ['FinalizeUpgrade']], [['Prep', 'Upgrade'], ['AbortOnFailure'], ['FinalizeUpgrade']]].exists(x, x == self.map(y, y.actions))"
+            required:
+            - ibuSpec
+            - plan
+            type: object
+          status:
+            description: How far an image-based upgrade has come.
+            nullable: true
+            properties:
+              clusters:
+                description: What each cluster has done, by name.
+                items:
+                  description: What a cluster has done.
+                  properties:
+                    completedActions:
+                      description: What it has completed, in order.
+                      items:
+                        description: An action of one cluster.
+                        properties:
+                          action:
+                            description: The action's name.
+                            type: string
+                          message:
+                            description: Why it failed.
+                            type: string
+                        required:
+                        - action
+                        type: object
+                      type: array
+                    currentAction:
+                      description: What it is doing.
+                      nullable: true
+                      properties:
+                        action:
+                          description: The action's name.
+                          type: string
+                        message:
+                          description: Why it failed.
+                          type: string
+                      required:
+                      - action
+                      type: object
+                    failedActions:
+                      description: What it has failed at, in order.
+                      items:
+                        description: An action of one cluster.
+                        properties:
+                          action:
+                            description: The action's name.
+                            type: string
+                          message:
+                            description: Why it failed.
+                            type: string
+                        required:
+                        - action
+                        type: object
+                      type: array
+                    name:
+                      description: The cluster's name.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              completedAt:
+                description: Never written.
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: "`Progressing`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this speaks of.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, in CamelCase, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this speaks of.
+                format: int64
+                type: integer
+              startedAt:
+                description: Never written.
+                format: date-time
+                nullable: true
+                type: string
+              tranche:
+                description: What Tranche records beyond TALM's fields.
+                properties:
+                  steps:
+                    description: |-
+                      For each step that has begun: `InProgress`, `Succeeded`, `Failed`, or `Ended` if its ClusterGroupUpgrade was
+                      deleted before Tranche saw it. A step that has ended is never run again.
+                    items:
+                      type: string
+                    type: array
+                  verdict:
+                    description: "Once every step has ended: `Succeeded`, `Failed` if a step or any cluster's action did, or `NoClusters`."
+                    type: string
+                type: object
+            type: object
+        title: ImageBasedGroupUpgrade
+        type: object
+        x-kubernetes-validations:
+        - message: Name length must be less than 230 characters
+          rule: size(self.metadata.name) < 230
     served: true
     storage: true
     subresources:

@@ -124,6 +124,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [ztp-install]
+    verbs: [get]
   # Overrides, backup content and plugins' components are read. Accelerated ZTP writes one for each cluster.
   - apiGroups: [""]
     resources: [configmaps]

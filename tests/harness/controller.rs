@@ -17,11 +17,12 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// Starts it with no flag.
+    /// Starts it with its defaults, but for day 0.
     pub(super) fn start(kubeconfig: &Path, cache_home: &Path) -> Controller {
         let folder = Folder::new();
         let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
         command.arg("run").env("KUBECONFIG", kubeconfig).env("XDG_CACHE_HOME", cache_home).env_remove("RUST_LOG");
+        command.args(["--day0-settle", "3s"]).env("AZTP_IMG", "registry.example.com/aztp");
         // The same on every machine, so that a few spinning plugins are enough to occupy them all.
         command.env("TOKIO_WORKER_THREADS", "2");
         // Everything that it calls is on loopback.

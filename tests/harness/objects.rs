@@ -65,6 +65,14 @@ impl Objects {
         json!(block_on(self.api.create(&PostParams::default(), &serde_json::from_value(object).unwrap())).unwrap())
     }
 
+    /// Why the API server refuses to create or change an object; `None` if it would. Nothing is written.
+    pub fn refusal(&self, mut object: Value) -> Option<String> {
+        object["apiVersion"] = json!(self.resource.api_version);
+        object["kind"] = json!(self.resource.kind);
+        let (name, params) = (object["metadata"]["name"].as_str().unwrap(), PatchParams::apply("tests").force());
+        block_on(self.api.patch(name, &params.dry_run(), &Patch::Apply(&object))).err().map(|error| error.to_string())
+    }
+
     /// Does what `kubectl apply --server-side --force-conflicts` does.
     pub fn apply(&self, object: &Value) {
         let name = object["metadata"]["name"].as_str().unwrap();

@@ -13,6 +13,8 @@ use crate::{
 pub struct Cluster {
     /// Its name, which is also that of its namespace on the hub.
     pub name: Name,
+    /// Its uid.
+    pub uid: Name,
     /// Its labels.
     pub labels: Labels,
     /// Its annotations.
@@ -55,7 +57,8 @@ impl Cluster {
             _ => Truth::Unknown,
         };
         let meta = parts.metadata;
-        let cluster = Cluster { name: meta.name, labels: meta.labels, annotations: meta.annotations, available };
+        let cluster =
+            Cluster { name: meta.name, uid: meta.uid, labels: meta.labels, annotations: meta.annotations, available };
         meta.deletion_timestamp.is_none().then_some(cluster)
     }
 }

@@ -7,6 +7,7 @@ use crate::{Name, labels};
 #[allow(missing_docs, reason = "each is its Kubernetes kind")]
 pub enum Kind {
     ClusterGroupUpgrade,
+    ImageBasedGroupUpgrade,
     Plugin,
     ManagedCluster,
     Policy,
@@ -17,6 +18,9 @@ pub enum Kind {
     ManifestWork,
     ManifestWorkReplicaSet,
     Event,
+    ConfigMap,
+    Secret,
+    Namespace,
 }
 
 /// The address of a kind on the API server.
@@ -38,6 +42,7 @@ impl Kind {
     /// The kinds that feed the engine.
     pub const WATCHED: &[Kind] = &[
         Kind::ClusterGroupUpgrade,
+        Kind::ImageBasedGroupUpgrade,
         Kind::Plugin,
         Kind::ManagedCluster,
         Kind::Policy,
@@ -54,6 +59,9 @@ impl Kind {
         let (group, version, kind, plural) = match self {
             Kind::ClusterGroupUpgrade => {
                 ("ran.openshift.io", "v1alpha1", "ClusterGroupUpgrade", "clustergroupupgrades")
+            }
+            Kind::ImageBasedGroupUpgrade => {
+                ("lcm.openshift.io", "v1alpha1", "ImageBasedGroupUpgrade", "imagebasedgroupupgrades")
             }
             Kind::Plugin => ("tranche.dev", "v1alpha1", "Plugin", "plugins"),
             Kind::ManagedCluster => ("cluster.open-cluster-management.io", "v1", "ManagedCluster", "managedclusters"),
@@ -73,13 +81,16 @@ impl Kind {
                 ("work.open-cluster-management.io", "v1alpha1", "ManifestWorkReplicaSet", "manifestworkreplicasets")
             }
             Kind::Event => ("events.k8s.io", "v1", "Event", "events"),
+            Kind::ConfigMap => ("", "v1", "ConfigMap", "configmaps"),
+            Kind::Secret => ("", "v1", "Secret", "secrets"),
+            Kind::Namespace => ("", "v1", "Namespace", "namespaces"),
         };
         Resource {
             group: Name::new_static(group),
             version: Name::new_static(version),
             kind: Name::new_static(kind),
             plural: Name::new_static(plural),
-            namespaced: !matches!(self, Kind::Plugin | Kind::ManagedCluster),
+            namespaced: !matches!(self, Kind::Plugin | Kind::ManagedCluster | Kind::Namespace),
         }
     }
 

@@ -10,6 +10,10 @@ pub const FOR_POLICY: &str = "openshift-cluster-group-upgrades/forPolicy";
 pub const ROOT_POLICY: &str = "policy.open-cluster-management.io/root-policy";
 /// Label: a ManagedCluster's own name, by which Placements select it.
 pub const CLUSTER_NAME: &str = "name";
+/// Label: a ManagedCluster's day-0 rollout has started.
+pub const ZTP_RUNNING: &str = "ztp-running";
+/// Label: a ManagedCluster is past day 0.
+pub const ZTP_DONE: &str = "ztp-done";
 
 /// Annotation: `<namespace>/<name>` that an owned object would have without its suffix.
 pub const DESIRED_NAME: &str = "cluster-group-upgrades-operator/rname";
@@ -23,7 +27,11 @@ pub const BLOCKING_FILTER: &str = "ran.openshift.io/blocking-cgu-cluster-filteri
 pub const SOAK_SECONDS: &str = "ran.openshift.io/soak-seconds";
 /// Annotation on a ManifestWork and its template: the feedback values that make it complete.
 pub const EXPECTED_VALUES: &str = "openshift-cluster-group-upgrades/expectedValues";
+/// Annotation on a policy: its place in the order of a day-0 rollout.
+pub const WAVE: &str = "ran.openshift.io/ztp-deploy-wave";
 
+/// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
+pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
 /// Annotation on a CGU: digests, separated by commas. The rollout moves to the plugins that now serve under them.
 pub const REPIN: &str = "tranche.dev/repin";
 

@@ -5,6 +5,7 @@
 pub mod cgu;
 pub mod cluster;
 pub mod condition;
+pub mod ibgu;
 pub mod kind;
 pub mod labels;
 pub mod object;
@@ -35,7 +36,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     for schema in cgu.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()) {
         schema.required = None;
     }
-    vec![cgu, plugin::Plugin::crd()]
+    vec![cgu, plugin::Plugin::crd(), ibgu::crd()]
 }
 
 /// Lets serde leave out a field that holds its default, as Go's `omitempty` does.

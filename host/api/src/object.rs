@@ -1,14 +1,15 @@
 //! Hub objects as the engine caches them: only the fields that it reads.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Deref, sync::Arc};
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
     Kind, Labels, Name, Time,
     cgu::Cgu,
     cluster::Cluster,
+    ibgu::Ibgu,
     labels,
     owned::Owned,
     plugin::StoredPlugin,
@@ -57,6 +58,17 @@ pub struct Meta {
     pub finalizers: Vec<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_timestamp: Option<Time>,
+    #[serde(skip_serializing)]
+    pub owner_references: Vec<OwnerReference>,
+}
+
+/// Names an object whose deletion takes another with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs, reason = "each is the Kubernetes field of that name")]
+pub struct OwnerReference {
+    pub uid: Name,
+    pub controller: bool,
 }
 
 impl Meta {
@@ -68,6 +80,11 @@ impl Meta {
     /// The `resourceVersion` as a number. Within one kind, a later write has a larger one.
     pub fn version(&self) -> u64 {
         self.resource_version.parse().unwrap_or(0)
+    }
+
+    /// The uid of the object that manages this one.
+    pub fn owner(&self) -> Option<&Name> {
+        self.owner_references.iter().find(|owner| owner.controller).map(|owner| &owner.uid)
     }
 
     /// The value of an annotation.
@@ -94,6 +111,8 @@ pub struct Object {
 pub enum Body {
     /// A ClusterGroupUpgrade.
     Cgu(Arc<Cgu>),
+    /// An ImageBasedGroupUpgrade.
+    Ibgu(Arc<Ibgu>),
     /// A Plugin.
     Plugin(Arc<StoredPlugin>),
     /// A ManagedCluster.
@@ -106,8 +125,32 @@ pub enum Body {
     Template(Arc<Template>),
     /// An object of a kind that rollouts make.
     Owned(Box<Owned>),
+    /// All of an object that was asked for by name. It is never cached.
+    Whole(Whole),
     /// Nothing: the object counts as absent.
     Ignored,
+}
+
+/// All of an object. It may be a Secret, so it is never printed.
+#[derive(Clone)]
+pub struct Whole {
+    /// Its `resourceVersion`.
+    pub version: u64,
+    json: Arc<Value>,
+}
+
+impl Deref for Whole {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.json
+    }
+}
+
+impl fmt::Debug for Whole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Whole").field("version", &self.version).finish_non_exhaustive()
+    }
 }
 
 /// An object split into its metadata and the text of the rest, which is parsed only if it is needed.
@@ -144,6 +187,7 @@ impl Object {
         let has_label = |label| parts.metadata.labels.contains_key(label);
         let body = match kind {
             Kind::ClusterGroupUpgrade => Body::Cgu(Arc::new(Cgu::read(parts))),
+            Kind::ImageBasedGroupUpgrade => Body::Ibgu(Arc::new(Ibgu::read(parts))),
             Kind::Plugin => Body::Plugin(Arc::new(StoredPlugin::read(parts))),
             Kind::ManagedCluster => Cluster::read(parts).map_or(Body::Ignored, |c| Body::Cluster(Arc::new(c))),
             // Old TALM releases made enforced copies of policies, which carry the owner label.
@@ -157,7 +201,16 @@ impl Object {
             | Kind::ManagedClusterAction
             | Kind::ManifestWork => Body::Owned(Box::new(Owned::read(kind, parts, json))),
             Kind::Event => Body::Ignored,
+            Kind::ConfigMap | Kind::Secret | Kind::Namespace => return Object::whole(kind, json),
         };
         Ok(Object { kind, key, version, body })
+    }
+
+    /// Reads an object and keeps all of it.
+    pub fn whole(kind: Kind, json: &str) -> Result<Object, serde_json::Error> {
+        let json: Value = serde_json::from_str(json)?;
+        let metadata = Meta::deserialize(&json["metadata"])?;
+        let (key, version) = (metadata.key(), metadata.version());
+        Ok(Object { kind, key, version, body: Body::Whole(Whole { version, json: Arc::new(json) }) })
     }
 }

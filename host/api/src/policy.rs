@@ -43,6 +43,8 @@ pub struct Child {
     pub root: Key,
     /// Whether it still holds a hub template, which means that rendering it failed.
     pub unrendered: bool,
+    /// Its wave annotation, as written.
+    pub wave: Option<Name>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +108,10 @@ impl Child {
     pub(crate) fn read(parts: &Parts) -> Option<Child> {
         let (namespace, name) = parts.metadata.name.split_once('.')?;
         let unrendered = parts.spec.is_some_and(|spec| spec.get().contains("{{hub"));
-        Some(Child { root: Key::new(namespace, name), unrendered })
+        Some(Child {
+            root: Key::new(namespace, name),
+            unrendered,
+            wave: parts.metadata.annotations.get(labels::WAVE).cloned(),
+        })
     }
 }

@@ -17,6 +17,8 @@ pub struct Template {
     pub expected: Name,
     /// Why no work that is made from it could complete.
     pub fault: Option<String>,
+    /// The uid of the object that manages it.
+    pub owner: Option<Name>,
 }
 
 /// How far a ManifestWork has come.
@@ -61,7 +63,7 @@ impl Template {
                 })
             }
         };
-        Template { spec, expected, fault }
+        Template { spec, expected, fault, owner: parts.metadata.owner().cloned() }
     }
 }
 

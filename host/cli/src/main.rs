@@ -59,8 +59,8 @@ enum Command {
     Plugin(plugin::Args),
     /// Say why sites that are being deleted do not go, and what to do
     Teardown(teardown::Args),
-    /// Print Tranche's CustomResourceDefinitions as YAML
-    Crds,
+    /// Print Tranche's CustomResourceDefinitions as YAML, or check that they can replace others
+    Crds(crds::Args),
     /// Print a shell's completion script
     Completions { shell: Shell },
 }
@@ -90,7 +90,7 @@ fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Teardown(args) => teardown::run(args),
-        Command::Crds => crds::run(),
+        Command::Crds(args) => crds::run(args),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {

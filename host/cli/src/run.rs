@@ -1,5 +1,6 @@
 //! `tranche run`.
 
+mod day0;
 mod log;
 mod port;
 
@@ -61,6 +62,8 @@ pub struct Args {
     /// How to write the log
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: log::Format,
+    #[command(flatten, next_help_heading = "Day 0")]
+    day0: day0::Args,
 }
 
 #[derive(clap::Args)]
@@ -102,6 +105,7 @@ async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()>
         instance: hostname::get().context("cannot read the host name")?.to_string_lossy().into(),
         settle: TimeDelta::from_std(*args.settle)?,
         settle_limit: TimeDelta::from_std(*args.settle_limit)?,
+        day0: args.day0.settings()?,
         ..Config::default()
     };
     let cache_folder = args.cache_dir.unwrap_or_else(default_cache_folder);

@@ -77,7 +77,7 @@ mod tests {
 
     fn cluster(name: &str, zone: &str) -> Cluster {
         let labels = [("zone".into(), zone.into())].into();
-        Cluster { name: name.into(), labels, annotations: [].into(), available: Truth::True }
+        Cluster { name: name.into(), uid: name.into(), labels, annotations: [].into(), available: Truth::True }
     }
 
     fn names(fleet: &Fleet, value: Option<&str>) -> Vec<Name> {

@@ -8,6 +8,7 @@ use std::{
 use tranche_api::{
     Key, Kind, Name, Time,
     cgu::Cgu,
+    ibgu::Ibgu,
     owned::Owned,
     plugin::GroupKind,
     policy::{Child, Root},
@@ -24,6 +25,8 @@ pub type Address = (Kind, Key);
 pub struct Hub {
     /// The rollouts.
     pub cgus: HashMap<Key, Arc<Cgu>>,
+    /// The image-based upgrades.
+    pub ibgus: HashMap<Key, Arc<Ibgu>>,
     /// The plugins, the default ones included.
     pub plugins: BTreeMap<Name, Installed>,
     /// The managed clusters.

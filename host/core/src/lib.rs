@@ -1,13 +1,15 @@
 //! Tranche's decisions, as pure functions of state and time.
 //!
 //! [`rollout::step`] decides for a ClusterGroupUpgrade and [`plugin`] for a Plugin, both over a [`hub::Hub`].
-//! Nothing here does I/O or reads a clock.
+//! [`ibgu`] and [`day0`] make rollouts. Nothing here does I/O or reads a clock.
 
 pub mod answers;
+pub mod day0;
 pub mod fleet;
 pub mod grants;
 pub mod hook;
 pub mod hub;
+pub mod ibgu;
 pub mod inspection;
 pub mod operator;
 pub mod outside;
@@ -15,3 +17,4 @@ pub mod plugin;
 pub mod rollout;
 pub mod spokes;
 mod text;
+pub mod upkeep;

@@ -5,19 +5,22 @@ use std::collections::{BTreeSet, HashMap};
 use tranche_api::{Key, Name, Time};
 use tranche_core::hub::Topic;
 
+use crate::upkeep::Charge;
+
 /// Something that has a reconciler.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Task {
     Plugin(Name),
     Rollout(Key),
+    Upkeep(Charge),
 }
 
 #[derive(Default)]
 pub(crate) struct Agenda {
     by_time: BTreeSet<(Time, Task)>,
     by_task: HashMap<Task, Time>,
-    by_topic: HashMap<Topic, BTreeSet<Key>>,
-    by_follower: HashMap<Key, Vec<Topic>>,
+    by_topic: HashMap<Topic, BTreeSet<Task>>,
+    by_follower: HashMap<Task, Vec<Topic>>,
 }
 
 impl Agenda {
@@ -45,25 +48,25 @@ impl Agenda {
         due
     }
 
-    /// Replaces the topics that a rollout follows.
-    pub fn follow(&mut self, key: &Key, topics: Vec<Topic>) {
-        if self.by_follower.get(key) == Some(&topics) {
+    /// Replaces the topics that a task follows.
+    pub fn follow(&mut self, task: Task, topics: Vec<Topic>) {
+        if self.by_follower.get(&task) == Some(&topics) {
             return;
         }
-        for topic in self.by_follower.remove(key).unwrap_or_default() {
-            if self.by_topic.get_mut(&topic).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+        for topic in self.by_follower.remove(&task).unwrap_or_default() {
+            if self.by_topic.get_mut(&topic).is_some_and(|tasks| tasks.remove(&task) && tasks.is_empty()) {
                 self.by_topic.remove(&topic);
             }
         }
         for topic in &topics {
-            self.by_topic.entry(topic.clone()).or_default().insert(key.clone());
+            self.by_topic.entry(topic.clone()).or_default().insert(task.clone());
         }
         if !topics.is_empty() {
-            self.by_follower.insert(key.clone(), topics);
+            self.by_follower.insert(task, topics);
         }
     }
 
-    pub fn followers(&self, topic: &Topic) -> Vec<Key> {
+    pub fn followers(&self, topic: &Topic) -> Vec<Task> {
         self.by_topic.get(topic).into_iter().flatten().cloned().collect()
     }
 }

@@ -79,6 +79,9 @@ impl Cache {
 
     /// Takes in a reply, unless the watch has overtaken it and may since have seen the object go.
     pub fn replied(&mut self, now: Time, object: Object) {
+        if matches!(object.body, Body::Whole(_)) {
+            return;
+        }
         let is_unwatched = matches!(&object.body, Body::Owned(owned) if owned.owner.is_none());
         if is_unwatched || self.watched.get(&object.kind).is_none_or(|watched| *watched < object.version) {
             self.store_if_newer(now, object);
@@ -122,6 +125,13 @@ impl Cache {
                 };
                 self.news.topics.push(Topic::Cgu(key));
             }
+            (Kind::ImageBasedGroupUpgrade, body) => {
+                match body {
+                    Body::Ibgu(ibgu) => self.hub.ibgus.insert(key.clone(), ibgu),
+                    _ => self.hub.ibgus.remove(&key),
+                };
+                self.news.topics.push(Topic::Object(kind, key));
+            }
             (_, Body::Plugin(plugin)) => self.news.plugins.push((key.name, Some(plugin))),
             (Kind::Plugin, _) => self.news.plugins.push((key.name, None)),
             (_, Body::Cluster(cluster)) => self.put_cluster(now, key.name, Some(cluster)),
@@ -132,6 +142,7 @@ impl Cache {
                     Body::Child(child) => (None, Some(child)),
                     _ => (None, None),
                 };
+                self.news.topics.extend(child.is_some().then(|| Topic::Object(kind, key.clone())));
                 self.put_child(now, &key, child);
                 self.put_root(now, key, root);
             }

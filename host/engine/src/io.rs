@@ -69,6 +69,8 @@ pub struct Request {
 pub enum Verb {
     /// Read it.
     Get,
+    /// Read it, and answer with all of it instead of the fields that the engine caches.
+    Read,
     /// Create it from this whole object.
     Create(Value),
     /// Apply this JSON merge patch. A `metadata.resourceVersion` in it is a precondition.

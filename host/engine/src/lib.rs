@@ -19,12 +19,14 @@ mod plugins;
 mod requests;
 mod rollout;
 mod sending;
+mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Name, Time};
 use tranche_core::{
+    day0,
     hook::Point,
     hub::Topic,
     rollout::{Timing, owner},
@@ -43,6 +45,7 @@ use crate::{
     outbox::Outbox,
     plugins::Loader,
     rollout::Rollout,
+    upkeep::{Charge, Upkeep},
 };
 
 /// Past this many clusters, a rollout rests no longer between steps.
@@ -59,6 +62,8 @@ pub struct Config {
     pub settle_limit: TimeDelta,
     /// The least time between two steps of one rollout, for each of its clusters. Deadlines ignore it.
     pub pace: TimeDelta,
+    /// How new clusters get their day-0 rollouts; `None` if they get none.
+    pub day0: Option<day0::Settings>,
 }
 
 impl Default for Config {
@@ -68,6 +73,7 @@ impl Default for Config {
             settle: TimeDelta::seconds(3),
             settle_limit: TimeDelta::seconds(60),
             pace: TimeDelta::microseconds(20),
+            day0: Some(day0::Settings::default()),
         }
     }
 }
@@ -83,6 +89,7 @@ pub struct Engine {
     outbox: Outbox,
     calls: Calls,
     loader: Loader,
+    upkeep: Upkeep,
     inspectors: BTreeMap<Name, Inspector>,
     /// The places that each rollout has in the ledger.
     posted_claims: HashMap<Key, BTreeMap<Name, u32>>,
@@ -107,6 +114,7 @@ impl Engine {
             outbox: Outbox::default(),
             calls: Calls::default(),
             loader: Loader::default(),
+            upkeep: Upkeep::default(),
             inspectors: BTreeMap::new(),
             posted_claims: HashMap::new(),
             failures: BTreeMap::new(),
@@ -143,6 +151,7 @@ impl Engine {
         self.heard_at = None;
         if !was_ready && self.is_ready() {
             self.adopt_orphans(now);
+            self.wake(now, Charge::Day0Namespace);
         }
     }
 
@@ -153,9 +162,11 @@ impl Engine {
                 match task {
                     Task::Rollout(key) => self.step(now, &key),
                     Task::Plugin(name) => self.tend_plugin(now, &name),
+                    Task::Upkeep(charge) => self.keep_up(now, charge),
                 }
             }
             self.send_requests(now);
+            self.send_errands(now);
             self.make_calls(now);
             self.unload_unused();
         }
@@ -199,6 +210,7 @@ impl Engine {
                 Topic::Served => self.tend_all_plugins(now),
                 _ => {}
             }
+            self.wake_charges(now, &topic);
             self.publish(now, &topic);
         }
     }
@@ -208,8 +220,11 @@ impl Engine {
             self.calls.touch(read);
             self.inspectors.keys().for_each(|name| self.agenda.set(Task::Plugin(name.clone()), now));
         }
-        for key in self.agenda.followers(topic) {
-            self.nudge(now, key);
+        for task in self.agenda.followers(topic) {
+            match task {
+                Task::Rollout(key) => self.nudge(now, key),
+                task => self.agenda.set(task, now),
+            }
         }
     }
 
@@ -248,9 +263,9 @@ impl Engine {
         if rollout.is_spent() {
             self.rollouts.remove(key);
             self.post_claims(now, key);
-            return self.agenda.follow(key, vec![]);
+            return self.agenda.follow(Task::Rollout(key.clone()), vec![]);
         }
-        self.agenda.follow(key, topics);
+        self.agenda.follow(Task::Rollout(key.clone()), topics);
         if let Some(wake) = wake {
             self.agenda.set(Task::Rollout(key.clone()), wake);
         }

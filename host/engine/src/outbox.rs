@@ -12,9 +12,10 @@ use tranche_core::{
     hook::{Change, Notice, Remedy},
     hub::Address,
     rollout::{Event, Priority, Write},
+    upkeep,
 };
 
-use crate::{RequestError, Ticket, agenda::Task, backoff::Backoff};
+use crate::{RequestError, Ticket, agenda::Task, backoff::Backoff, upkeep::Errand};
 
 /// How many requests of each priority may be out. Each has its own, so none waits for a less pressing one.
 const SLOTS: [(Priority, usize); 4] =
@@ -61,7 +62,8 @@ impl Job {
 /// An Event that has yet to be sent.
 pub(crate) struct Posted {
     pub at: Time,
-    /// The CGU that it is about, or without a namespace the Plugin.
+    /// The object that it is about.
+    pub kind: Kind,
     pub about: Key,
     pub uid: Name,
     pub event: Event,
@@ -92,6 +94,7 @@ pub(crate) enum Flight {
     PluginStatus(Name),
     Remedy(Name, Box<Remedy>),
     Event(Box<Posted>),
+    Upkeep(Errand),
 }
 
 /// The requests of one priority.
@@ -151,15 +154,26 @@ impl Outbox {
     /// Queues Events about a CGU or a Plugin.
     pub fn post(&mut self, at: Time, object: &Meta, events: Vec<Event>) {
         let about = object.key();
+        let kind = if about.namespace.is_empty() { Kind::Plugin } else { Kind::ClusterGroupUpgrade };
         for event in events {
             match &event.cluster {
                 Some(cluster) => tracing::debug!(cgu = %about, %cluster, "{}", event.note),
                 None if about.namespace.is_empty() => tracing::info!(plugin = %about, "{}", event.note),
                 None => tracing::info!(cgu = %about, "{}", event.note),
             }
-            if self.events.len() < MAX_EVENTS {
-                self.events.push_back(Posted { at, about: about.clone(), uid: object.uid.clone(), event, tries: 0 });
-            }
+            self.queue(Posted { at, kind, about: about.clone(), uid: object.uid.clone(), event, tries: 0 });
+        }
+    }
+
+    /// Queues an Event about an object of any kind.
+    pub fn notify(&mut self, at: Time, upkeep::Notice { about, event }: upkeep::Notice) {
+        tracing::info!(kind = %about.kind, object = %about.key, "{}", event.note);
+        self.queue(Posted { at, kind: about.kind, about: about.key, uid: about.uid, event, tries: 0 });
+    }
+
+    fn queue(&mut self, posted: Posted) {
+        if self.events.len() < MAX_EVENTS {
+            self.events.push_back(posted);
         }
     }
 

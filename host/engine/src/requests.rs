@@ -117,15 +117,11 @@ pub(crate) fn are_made(cluster: &Cluster, changes: &[Change]) -> bool {
     })
 }
 
-pub(crate) fn event(Posted { at, about, uid, event, .. }: &Posted, instance: &str) -> Request {
+pub(crate) fn event(Posted { at, kind, about, uid, event, .. }: &Posted, instance: &str) -> Request {
     let reference = |kind: Kind, name: &str| json!({ "apiVersion": kind.resource().api_version(), "kind": kind.resource().kind, "name": name });
     // The API server takes Events about cluster-scoped objects in the default namespace.
-    let (kind, namespace) = if about.namespace.is_empty() {
-        (Kind::Plugin, "default")
-    } else {
-        (Kind::ClusterGroupUpgrade, about.namespace.as_str())
-    };
-    let mut regarding = reference(kind, &about.name);
+    let namespace = if about.namespace.is_empty() { "default" } else { about.namespace.as_str() };
+    let mut regarding = reference(*kind, &about.name);
     regarding["namespace"] = json!(about.namespace);
     regarding["uid"] = json!(uid);
     let prefix = format!("{}-", rollout::label_value(&about.name));

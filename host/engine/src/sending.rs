@@ -19,7 +19,7 @@ const EVENT_TRIES: u32 = 3;
 
 /// What a failure says about the request.
 #[derive(Clone, Copy, PartialEq)]
-enum Fault {
+pub(crate) enum Fault {
     /// The object is not there.
     Absent,
     /// Our copy of the object is out of date.
@@ -32,7 +32,7 @@ enum Fault {
     Unknown,
 }
 
-fn fault(error: &RequestError, creates: bool) -> Fault {
+pub(crate) fn fault(error: &RequestError, creates: bool) -> Fault {
     match error.code {
         Some(404) if !creates => Fault::Absent,
         Some(409) => Fault::Conflict,
@@ -131,6 +131,7 @@ impl Engine {
             None => return,
             Some(Flight::Event(posted)) => return self.event_answered(*posted, result.err()),
             Some(Flight::Remedy(plugin, remedy)) => return self.remedied(now, plugin, &remedy, result.err()),
+            Some(Flight::Upkeep(errand)) => self.errand_answered(now, errand, &result),
             Some(Flight::PluginStatus(name)) => {
                 let address = (Kind::Plugin, Key::global(name));
                 match &result {

@@ -22,6 +22,8 @@ use kube::{
 };
 use tranche_api::Kind;
 
+pub use schema::shortfalls;
+
 use crate::{
     http::unanswered,
     retry::{self, Waiting},

@@ -36,6 +36,7 @@ use crate::outside::World;
 pub use connect::{ConnectError, connect, pod_namespace};
 pub use console::{Console, Following};
 pub use controller::Controller;
+pub use crds::shortfalls;
 pub use tranche_engine::Config;
 pub use vitals::Vitals;
 

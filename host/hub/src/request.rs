@@ -19,14 +19,15 @@ pub(crate) async fn send(client: &Client, request: Request) -> Result<Option<Obj
         return Ok(None);
     }
     let text = str::from_utf8(&reply).map_err(|error| unanswered(&error))?;
-    Object::parse(request.kind, text).map(Some).map_err(|error| unanswered(&error))
+    let parse = if request.verb == Verb::Read { Object::whole } else { Object::parse };
+    parse(request.kind, text).map(Some).map_err(|error| unanswered(&error))
 }
 
 fn build(Request { kind, key, verb }: &Request) -> Built {
     let collection = http::collection(&kind.resource(), &key.namespace);
     let field_manager = Some(FIELD_MANAGER.to_owned());
     match verb {
-        Verb::Get => collection.get(&key.name, &GetParams::default()),
+        Verb::Get | Verb::Read => collection.get(&key.name, &GetParams::default()),
         Verb::Create(object) => {
             collection.create(&PostParams { field_manager, ..Default::default() }, object.to_string().into_bytes())
         }

@@ -86,8 +86,9 @@ pub struct Input {
 
 /// Where OCM keeps the kinds that say which clusters a policy is bound to, besides [`Kind`]'s.
 const PLACEMENT_RULE: (&str, &str) = ("apps.open-cluster-management.io", "PlacementRule");
-const READ: [(Kind, &str); 7] = [
+const READ: [(Kind, &str); 8] = [
     (Kind::ClusterGroupUpgrade, "ClusterGroupUpgrade"),
+    (Kind::ImageBasedGroupUpgrade, "ImageBasedGroupUpgrade"),
     (Kind::Plugin, "Plugin"),
     (Kind::ManagedCluster, "ManagedCluster"),
     (Kind::Policy, "Policy"),
@@ -96,7 +97,7 @@ const READ: [(Kind, &str); 7] = [
     (Kind::PlacementBinding, "PlacementBinding"),
 ];
 /// TALM's other kinds.
-const NOT_PLAYED: [&str; 2] = ["ImageBasedGroupUpgrade", "PreCachingConfig"];
+const NOT_PLAYED: [&str; 1] = ["PreCachingConfig"];
 
 impl Input {
     /// Reads every document of every source, and reports all the faults together.
@@ -138,6 +139,9 @@ impl Input {
             Some((Kind::Policy, _)) if has_label(labels::ROOT_POLICY) => self.ignore(place, "child Policy".into()),
             Some((Kind::Policy | Kind::Placement | Kind::PlacementBinding, name)) if has_label(labels::OWNER) => {
                 self.ignore(place, format!("{name} of an earlier rollout"));
+            }
+            Some((_, name)) if is_an_upgrades(&value) => {
+                self.ignore(place, format!("{name} of an ImageBasedGroupUpgrade"));
             }
             Some((known, name)) => {
                 drop_nulls(&mut value);
@@ -184,6 +188,11 @@ impl Input {
     fn warn(&mut self, place: &Place, message: impl Display) {
         self.remarks.warnings.push(place.fault(message).to_string());
     }
+}
+
+/// Whether an ImageBasedGroupUpgrade made this. Played from its start, it makes it again.
+fn is_an_upgrades(object: &Value) -> bool {
+    object["metadata"]["ownerReferences"][0]["kind"] == "ImageBasedGroupUpgrade"
 }
 
 /// Each object of a source, on its own or in a list, with its place.

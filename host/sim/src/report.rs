@@ -1,6 +1,7 @@
 //! What a simulation found. Serialised, it is the output of `tranche simulate -o json`.
 
 mod digest;
+mod makers;
 mod outcome;
 mod plugins;
 mod timeline;
@@ -36,7 +37,7 @@ pub struct Report {
     pub remarks: Remarks,
     /// All that happened, in order.
     pub timeline: Vec<Entry>,
-    /// How each rollout ended, in the order of the input.
+    /// How each rollout ended, in the order of the input. Those that were made on the way come first.
     pub rollouts: Vec<Outcome>,
     /// The same rollouts, as the hub last stored them.
     #[serde(skip)]

@@ -3,6 +3,7 @@
 mod bindings;
 mod fleet;
 mod live;
+mod makers;
 mod plugins;
 mod policies;
 pub(crate) mod scene;
@@ -61,6 +62,8 @@ enum Origin {
 }
 
 pub(crate) struct Rollout {
+    /// A CGU, or an IBGU.
+    pub kind: Kind,
     pub key: Key,
     /// Its manifest, unless it is made up.
     pub place: Option<Place>,
@@ -73,11 +76,17 @@ impl Stage {
         stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
         stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
         stage.add_rollouts(input)?;
+        stage.add_upgrades(input)?;
+        stage.expect_arrivals(scenario)?;
         stage.add_clusters(input, scenario.clusters)?;
         stage.add_policies(input)?;
         stage.add_templates(input);
+        stage.add_day0();
         stage.add_plugins(input, &scenario.local, plugins)?;
-        if stage.rollouts.is_empty() && stage.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty()) {
+        if stage.rollouts.is_empty()
+            && !stage.has_day0()
+            && stage.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty())
+        {
             let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
             return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
         }
@@ -123,6 +132,7 @@ impl Stage {
             _ => None,
         });
         let timeouts = self.rollouts.iter().map(|rollout| rollout.spec.remediation_strategy.timeout).chain(patched);
+        let timeouts = timeouts.chain(self.later_timeouts());
         let minutes: i64 = timeouts.map(|minutes| minutes.clamp(0, MAX_RUN.num_minutes()) + 60).sum();
         let last_edit = edits.iter().map(|(at, _)| *at).max().unwrap_or_default();
         // A gate may wait for a reply or a spoke object while the clock stands still.
@@ -138,7 +148,12 @@ impl Stage {
         let manifests = || input.all(Kind::ClusterGroupUpgrade);
         for manifest in manifests() {
             let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
-            self.rollouts.push(Rollout { key: manifest.key.clone(), place: Some(manifest.place.clone()), spec });
+            self.rollouts.push(Rollout {
+                kind: Kind::ClusterGroupUpgrade,
+                key: manifest.key.clone(),
+                place: Some(manifest.place.clone()),
+                spec,
+            });
             self.add(Kind::ClusterGroupUpgrade, manifest.clone());
         }
         let with_status = manifests().filter(|manifest| manifest.status.as_object().is_some_and(|s| !s.is_empty()));

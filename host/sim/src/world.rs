@@ -5,6 +5,8 @@
 
 mod admission;
 mod agenda;
+mod by_name;
+mod collector;
 mod controller;
 mod edits;
 mod enforcement;
@@ -27,6 +29,8 @@ use serde_json::Value;
 use tranche_api::{
     Key, Kind, Time,
     cgu::Cgu,
+    ibgu::Ibgu,
+    labels,
     object::Body,
     plugin::{Grants, GroupKind},
 };
@@ -143,6 +147,7 @@ impl Hub {
 impl World {
     /// A world shortly before zero.
     pub fn new(mut setup: Setup, plugins: Plugins) -> Result<World, WorldError> {
+        let has_waves = setup.has_waves();
         let agenda = Agenda::starting_at(-HUB_AGE);
         let outside = Arc::new(FakeOutside::new(std::mem::take(&mut setup.outside), setup.zero - HUB_AGE));
         let (server, watched) = Default::default();
@@ -151,7 +156,7 @@ impl World {
             viewer: Viewer::default(),
             work_agent: WorkAgent::default(),
             propagator: Propagator::new(&setup),
-            controller: Controller::new(plugins, Dice::new(setup.faults, setup.seed)),
+            controller: Controller::new(plugins, Dice::new(setup.faults, setup.seed), setup.day0.take()),
             enforcement: Enforcement::default(),
             cgus: BTreeMap::new(),
             busy: (0, 0),
@@ -161,7 +166,9 @@ impl World {
         for (index, (kind, object)) in setup.objects.into_iter().enumerate() {
             // Nothing that an inspection finds or remedies is to lie before zero.
             let inspects = kind == Kind::Plugin && object["spec"]["grants"].get("hubReads").is_some();
-            let time = if kind == Kind::ClusterGroupUpgrade || inspects { TimeDelta::zero() } else { -HUB_AGE };
+            let is_new = kind == Kind::ManagedCluster && object["metadata"]["labels"].get(labels::ZTP_DONE).is_none();
+            let rolls = matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade);
+            let time = if rolls || inspects || (is_new && has_waves) { TimeDelta::zero() } else { -HUB_AGE };
             agenda.at(time, Due::Manifest(index, kind, object));
         }
         for (time, edit) in setup.edits {
@@ -222,6 +229,14 @@ impl World {
     /// Every ClusterGroupUpgrade that the hub has held, as it is now or as it was when it went.
     pub fn cgus(&self) -> &BTreeMap<Key, Arc<Cgu>> {
         &self.cgus
+    }
+
+    /// An ImageBasedGroupUpgrade as the hub stores it.
+    pub fn ibgu(&self, key: &Key) -> Option<&Ibgu> {
+        match &self.hub.server.get(Kind::ImageBasedGroupUpgrade, key)?.object.body {
+            Body::Ibgu(ibgu) => Some(ibgu),
+            _ => None,
+        }
     }
 
     /// An object as the hub stores it. For a root policy's status, see [`World::compliance`].
@@ -290,8 +305,7 @@ impl World {
                 self.controller.serve(hub, (life, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
             }
             Due::Request(life, ticket, request) => {
-                self.controller
-                    .serve(hub, (life, ticket), Some(&request.verb), |hub| hub.server.serve(&request, hub.time()));
+                self.controller.serve(hub, (life, ticket), Some(&request.verb), |hub| hub.serve(&request));
                 self.spread_writes(true);
                 return Ok(Step::Request(request));
             }
@@ -322,6 +336,7 @@ impl World {
             self.viewer.observe(hub, &write);
             self.controller.observe(hub, &write);
             hub.mirror(&write);
+            collector::observe(hub, &write);
         }
         self.controller.tell_touched(hub);
     }

@@ -41,6 +41,16 @@ fn a_switched_off_operator_is_healthy_and_is_named() {
 }
 
 #[test]
+fn a_new_site_gets_its_policies_in_wave_order_once_it_is_installed() {
+    insta::assert_snapshot!(play("new-site-gets-its-policies", 0));
+}
+
+#[test]
+fn an_image_based_upgrade_aborts_the_site_that_failed_and_finalizes_the_others() {
+    insta::assert_snapshot!(play("image-based-upgrade", 1));
+}
+
+#[test]
 fn the_json_report_keeps_its_shape() {
     insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
 }

@@ -61,14 +61,14 @@ fn a_folder_is_searched_for_manifests_and_other_kinds_are_counted() {
     let files = folder(&[
         ("a/b/cgu.YML", CGU),
         ("map.json", r#"{"apiVersion": "v1", "kind": "ConfigMap"}"#),
-        ("other.yaml", "apiVersion: kyverno.io/v1\nkind: Policy\n---\nkind: ImageBasedGroupUpgrade"),
+        ("other.yaml", "apiVersion: kyverno.io/v1\nkind: Policy\n---\nname: no-kind"),
         ("README.md", "a: ["),
         (".git/x.yaml", "a: ["),
     ]);
     let report = simulate_in(files.path(), ". -o json", "").json();
     assert_eq!(results(&report), IN_TURN);
     assert_noted(&report, "ignored 2 objects that no rollout reads: 1 ConfigMap, 1 Policy");
-    let skipped = "./other.yaml:4: skipped: Tranche cannot play the kind ImageBasedGroupUpgrade yet";
+    let skipped = "./other.yaml:4: skipped: it has no kind";
     assert_eq!(report["warnings"], json!([skipped]));
 }
 

@@ -31,7 +31,7 @@ const DROPPED: [(&str, &str); 4] = [
 static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| tranche_api::crds().iter().map(|crd| json!(crd)).collect());
 
 impl Manifest {
-    pub(super) fn read(
+    pub(crate) fn read(
         kind: Kind,
         place: Place,
         mut value: Value,

@@ -14,9 +14,10 @@ use tranche_core::{
     rollout::reporter,
 };
 
+use super::makers;
 use crate::{
     input::Place,
-    stage::{Rollout, Stage},
+    stage::Stage,
     world::{Happening, What, World},
 };
 
@@ -24,6 +25,9 @@ use crate::{
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
+    /// Its kind, unless it is a ClusterGroupUpgrade.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Name>,
     /// Its namespace.
     pub namespace: Name,
     /// Its name.
@@ -137,21 +141,28 @@ pub(super) fn outcomes(stage: &Stage, world: &World) -> Vec<Outcome> {
             What::Event { cgu, event } if event["action"] == "RemediationRetried" => {
                 times.entry(cgu).or_default().ended = None;
             }
+            // It may be made again, once the first of its name has been deleted.
+            What::Made { kind: Kind::ClusterGroupUpgrade, key } => _ = times.remove(key),
             What::Gone { kind: Kind::ClusterGroupUpgrade, key } => {
                 _ = times.entry(key).or_default().ended.get_or_insert(at)
             }
             _ => {}
         }
     }
-    let outcomes = stage.rollouts.iter().map(|rollout| {
-        let cgu = world.cgus().get(&rollout.key).map(|cgu| &**cgu);
-        Outcome::new(rollout, cgu, &times.remove(&rollout.key).unwrap_or_default())
+    let made = world.happenings().iter().filter_map(|happening| match &happening.what {
+        What::Made { kind: kind @ Kind::ClusterGroupUpgrade, key } => Some((*kind, key, None)),
+        _ => None,
     });
-    outcomes.collect()
+    let given = stage.rollouts.iter().map(|rollout| (rollout.kind, &rollout.key, rollout.place.as_ref()));
+    let outcomes = made.chain(given).unique_by(|(kind, key, _)| (*kind, *key)).map(|(kind, key, place)| match kind {
+        Kind::ImageBasedGroupUpgrade => makers::upgrade(world, key),
+        _ => Outcome::new(key, place, world.cgus().get(key).map(|cgu| &**cgu), &times.remove(key).unwrap_or_default()),
+    });
+    outcomes.chain(makers::held_up(world)).collect()
 }
 
 impl Outcome {
-    fn new(Rollout { key, place, .. }: &Rollout, cgu: Option<&Cgu>, times: &Times) -> Outcome {
+    fn new(key: &Key, place: Option<&Place>, cgu: Option<&Cgu>, times: &Times) -> Outcome {
         let status = cgu.map(|cgu| cgu.status.clone()).unwrap_or_default();
         let succeeded = condition::find(&status.conditions, "Succeeded");
         let ending = match (succeeded, times.ended, times.started) {
@@ -164,12 +175,13 @@ impl Outcome {
         let last = leading_condition(&status.conditions);
         let refusal = last.filter(|condition| is_refusal(condition));
         Outcome {
+            kind: None,
             namespace: key.namespace.clone(),
             name: key.name.clone(),
             ending,
             reason: last.map(|condition| condition.reason.clone()).unwrap_or_default(),
             message: last.map(|condition| condition.message.trim_end().to_owned()).unwrap_or_default(),
-            source: place.as_ref().zip(refusal).map(|(place, refusal)| source(place, &refusal.message)),
+            source: place.zip(refusal).map(|(place, refusal)| source(place, &refusal.message)),
             started_at: times.started,
             ended_at: times.ended,
             plugin_conditions: status.conditions.iter().filter(|c| reporter(c).is_some()).cloned().collect(),

@@ -10,6 +10,7 @@ use tranche_api::{
 use tranche_core::hook::{Change, Field};
 
 use super::{
+    makers,
     outcome::{describe, stopped_at},
     plugin_says, plugins,
 };
@@ -178,12 +179,15 @@ impl<'a> Narrator<'a> {
                 let rank = if *kind == Kind::ManagedCluster.resource().kind { Detail } else { Milestone };
                 Entry::new("edit", rank, format!("a user {verb} {kind} {key}"))
             }
+            What::Made { kind, key } => Entry::new("made", Milestone, format!("wrote {kind} {key}")),
             What::Gone { kind, key } => Entry::new("gone", Milestone, format!("{kind} {key} is gone")),
             What::OtherGone { kind, key } => Entry::new("gone", Milestone, format!("{} {key} is gone", kind.kind)),
             What::Requested { cgu, plugin, exchange } => plugins::request(plugin, exchange).of(cgu),
             What::Finding { plugin, finding, holds } => plugins::finding(plugin, finding, *holds),
             What::PluginCondition { plugin, condition } => self.plugins.condition(plugin, condition)?,
-            What::Event { cgu, event } => self.plugins.event(event)?.of(cgu),
+            What::Event { cgu, event } => {
+                makers::event(cgu, event).or_else(|| Some(self.plugins.event(event)?.of(cgu)))?
+            }
             // No scenario injects faults.
             What::Fault(_) => return None,
         })

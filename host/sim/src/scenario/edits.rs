@@ -8,7 +8,7 @@ use tranche_api::{Key, Kind, Labels, Name, labels};
 
 use super::{sites::no_such, spokes::whole, time::Moment};
 use crate::{
-    input::{self, Fault, Faults, Place, check_patched},
+    input::{self, Fault, Faults, Manifest, Place, check_patched},
     outside::{Amendment, identify, kind_of},
     stage::{Stage, key_of},
     world::Edit,
@@ -56,7 +56,8 @@ struct Target {
 }
 
 /// The kinds that rollouts read, and that an edit may change.
-const EDITABLE: [Kind; 4] = [Kind::ClusterGroupUpgrade, Kind::ManagedCluster, Kind::Policy, Kind::Plugin];
+const EDITABLE: [Kind; 5] =
+    [Kind::ClusterGroupUpgrade, Kind::ImageBasedGroupUpgrade, Kind::ManagedCluster, Kind::Policy, Kind::Plugin];
 
 fn editable(kind: &str) -> Option<Kind> {
     EDITABLE.into_iter().find(|known| known.to_string() == kind)
@@ -69,6 +70,18 @@ impl TimedEdit {
         kinds.any(|kind| editable(kind).is_none_or(|kind| kind == Kind::Plugin))
     }
 
+    /// The ManagedCluster that it brings to the hub, if it does.
+    pub(crate) fn arrival(&self, place: &Place) -> Result<Option<Value>, Faults> {
+        let kind = Kind::ManagedCluster;
+        let is_cluster = |object: &&Value| identify(object).is_some_and(|(of, _)| of == kind_of(kind));
+        let Some(mut object) = self.apply.as_ref().filter(is_cluster).cloned() else { return Ok(None) };
+        input::drop_nulls(&mut object);
+        let Manifest { key, mut value, .. } = Manifest::read(kind, place.key("apply"), object, &mut vec![])?;
+        // A hub gives a cluster this label when it imports it.
+        value["metadata"]["labels"][labels::CLUSTER_NAME] = key.name.as_str().into();
+        Ok(Some(value))
+    }
+
     /// The edit, written at `place`, as the world takes it.
     pub(crate) fn resolve(&self, place: &Place, stage: &Stage) -> Result<(TimeDelta, Edit), Faults> {
         let switch = |verb, name, enable: bool| -> Result<Edit, Faults> {
@@ -79,7 +92,10 @@ impl TimedEdit {
             self.enable.as_ref().map(|name| switch("enable", name, true)),
             self.pause.as_ref().map(|name| switch("pause", name, false)),
             self.relabel.as_ref().map(|relabel| relabel.resolve(&place.key("relabel"), stage)),
-            self.apply.as_ref().map(|object| apply(object, &place.key("apply"))),
+            self.apply.as_ref().map(|object| match self.arrival(place)? {
+                Some(cluster) => Ok(Edit::Create(Kind::ManagedCluster, cluster)),
+                None => apply(object, &place.key("apply")),
+            }),
             self.patch.as_ref().map(|patch| patch.resolve(&place.key("patch"), stage)),
             self.delete.as_ref().map(|target| target.resolve(&place.key("delete"), stage)),
         ];
@@ -164,7 +180,12 @@ fn amend_other(stage: &Stage, kind: &str, name: &str, change: Amendment, place: 
 }
 
 fn find<'a>(stage: &'a Stage, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), Fault> {
-    let objects = stage.setup.objects.iter().filter(|(other, _)| *other == kind);
+    let created = stage.setup.edits.iter().filter_map(|(_, edit)| match edit {
+        Edit::Create(kind, object) => Some((kind, object)),
+        _ => None,
+    });
+    let objects = stage.setup.objects.iter().map(|(kind, object)| (kind, object)).chain(created);
+    let objects = objects.filter(|(other, _)| **other == kind).unique_by(|(_, object)| key_of(object));
     choose(objects.map(|(_, object)| (key_of(object), object)).collect(), &kind.to_string(), name, place)
 }
 

@@ -103,7 +103,8 @@ impl Stage {
             return Err(place.fault(no_such("cluster", name, self.clusters.keys().map(Name::as_str))));
         }
         let is_fetched = specs.iter().any(|spec| spec.source.config_map.is_some() || spec.source.oci.is_some());
-        let needs_vault = is_fetched || endpoints().any(|endpoint| endpoint.credentials.is_some());
+        let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade);
+        let needs_vault = is_fetched || has_upgrade || endpoints().any(|endpoint| endpoint.credentials.is_some());
         let granted = specs.iter().flat_map(|spec| &spec.grants.hub_reads).map(|read| &read.kind).collect_vec();
         // An edit may grant more, or need an object to work on.
         let is_edited = scenario.edits.iter().any(|(_, edit)| edit.may_concern_plugins());

@@ -46,7 +46,7 @@ impl Scene {
         let Body::Cgu(cgu) = read(Kind::ClusterGroupUpgrade, &cgu)? else { unreachable!("a CGU reads as one") };
 
         let spec = ClusterGroupUpgradeSpec { clusters: [&cgu.spec.clusters, named].concat(), ..Default::default() };
-        stage.rollouts.push(Rollout { key: Key::default(), place: None, spec });
+        stage.rollouts.push(Rollout { kind: Kind::ClusterGroupUpgrade, key: Key::default(), place: None, spec });
         stage.add_clusters(input, scenario.clusters)?;
         let plugins = input.all(Kind::Plugin).map(|plugin| {
             plugin.place.key("spec").parse(&plugin.value["spec"]).map(|spec| (plugin.key.name.clone(), spec))

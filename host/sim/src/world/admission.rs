@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tranche_api::{Kind, Meta, cgu::DEFAULT_TIMEOUT, condition::MAX_MESSAGE, labels};
+use tranche_api::{Kind, Meta, Object, cgu::DEFAULT_TIMEOUT, condition::MAX_MESSAGE, labels, object::Body};
 use tranche_engine::RequestError;
 
 /// etcd's limit on an object, in bytes.
@@ -19,6 +19,11 @@ pub fn refusal(code: u16, message: impl ToString) -> RequestError {
 
 /// Fills in the defaults of the kind's schema.
 pub fn fill_defaults(kind: Kind, object: &mut Value) {
+    if let (Kind::ImageBasedGroupUpgrade, Some(Value::Array(plan))) = (kind, object.pointer_mut("/spec/plan")) {
+        for strategy in plan.iter_mut().filter_map(|step| step.get_mut("rolloutStrategy")?.as_object_mut()) {
+            strategy.entry("timeout").or_insert(json!(DEFAULT_TIMEOUT));
+        }
+    }
     if kind != Kind::ClusterGroupUpgrade {
         return;
     }
@@ -44,6 +49,16 @@ pub fn metadata(object: &Value) -> Result<Meta, RequestError> {
 pub fn check(kind: Kind, meta: &Meta, object: &Value, size: usize) -> Result<(), RequestError> {
     check_metadata(kind, meta).and_then(|()| check_texts(kind, object)).map_err(|fault| refusal(422, fault))?;
     if size > MAX_OBJECT { Err(refusal(500, "etcdserver: request is too large")) } else { Ok(()) }
+}
+
+/// Checks the validation rules of an object that is new, or that replaces `old`.
+pub fn check_rules(new: &Object, old: Option<&Object>) -> Result<(), RequestError> {
+    let fault = match (&new.body, old.map(|old| &old.body)) {
+        (Body::Ibgu(new), Some(Body::Ibgu(old))) => new.fault(Some(old)),
+        (Body::Ibgu(new), _) => new.fault(None),
+        _ => None,
+    };
+    fault.map_or(Ok(()), |fault| Err(refusal(422, fault)))
 }
 
 fn check_metadata(kind: Kind, meta: &Meta) -> Result<(), String> {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use tranche_api::{Kind, Object};
-use tranche_core::hook::{Call, Failure, Returned};
+use tranche_core::{
+    day0,
+    hook::{Call, Failure, Returned},
+};
 use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 
 use super::{
@@ -28,14 +31,15 @@ pub struct Controller {
     watches: BTreeMap<Option<Kind>, TimeDelta>,
     pub plugins: Plugins,
     pub dice: Dice,
+    day0: Option<day0::Settings>,
     /// The work last given out, in words.
     pub last_work: String,
 }
 
 impl Controller {
-    pub fn new(plugins: Plugins, dice: Dice) -> Controller {
+    pub fn new(plugins: Plugins, dice: Dice, day0: Option<day0::Settings>) -> Controller {
         let (watches, last_work) = (BTreeMap::new(), "no work".into());
-        Controller { engine: None, life: 0, has_news: false, watches, plugins, dice, last_work }
+        Controller { engine: None, life: 0, has_news: false, watches, plugins, dice, day0, last_work }
     }
 
     /// Starts an engine that knows nothing, unless one is running.
@@ -46,7 +50,11 @@ impl Controller {
         // A step looks at a whole rollout, so one for every few replies is too many on a large fleet. The least pace
         // that there is lets all the replies of an instant come in first, and shifts no time by as much as is shown.
         let is_large = !report_period(hub.server.list(Kind::ManagedCluster).count()).is_zero();
-        self.engine = Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..Config::default() }));
+        self.engine = Some(Engine::new(Config {
+            pace: TimeDelta::nanoseconds(is_large.into()),
+            day0: self.day0.clone(),
+            ..Config::default()
+        }));
         for &kind in Kind::WATCHED {
             let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
             let is_served = hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional();
@@ -136,7 +144,7 @@ impl Controller {
         verb: Option<&Verb>,
         answer: impl FnOnce(&mut Hub) -> Result<Option<Object>, RequestError>,
     ) {
-        let fault = self.dice.for_request(hub, verb != Some(&Verb::Get));
+        let fault = self.dice.for_request(hub, !matches!(verb, Some(Verb::Get | Verb::Read)));
         let reply = match fault {
             Some(Fault::CrashBeforeWrite) => Err(no_reply()),
             Some(Fault::Conflict) if !matches!(verb, Some(Verb::Create(_))) => {

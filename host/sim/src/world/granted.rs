@@ -106,7 +106,7 @@ impl Hub {
 }
 
 /// The object with its type. A root policy has its status, and a child its root's spec, with no template rendered.
-fn whole(server: &Server, stored: &Stored) -> Value {
+pub(super) fn whole(server: &Server, stored: &Stored) -> Value {
     let (mut object, resource) = (stored.json.clone(), stored.object.kind.resource());
     (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
     if let Body::Child(child) = &stored.object.body

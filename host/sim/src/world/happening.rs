@@ -63,7 +63,9 @@ pub enum What {
     OtherGone { kind: GroupKind, key: Key },
     /// A user created, patched or deleted an object. If the API server refused, this is why.
     Edited { kind: Name, key: Key, verb: &'static str, refusal: Option<String> },
-    /// A ClusterGroupUpgrade or a ManagedCluster is gone from the hub.
+    /// The engine made a ClusterGroupUpgrade, or made or changed a ConfigMap.
+    Made { kind: Kind, key: Key },
+    /// A CGU, an IBGU or a ManagedCluster is gone from the hub.
     Gone { kind: Kind, key: Key },
     /// A fault was injected.
     Fault(Fault),

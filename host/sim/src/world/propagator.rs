@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use kube::core::SelectorExt;
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, Name, labels, object::Body};
@@ -10,7 +11,7 @@ use tranche_api::{Key, Kind, Labels, Name, labels, object::Body};
 use super::{
     Behaviour, Binding, Hub, Setup, What,
     agenda::{Chore, Due},
-    server::{Part, Write, timestamp},
+    server::{Part, Stored, Write, timestamp},
     site::Site,
 };
 
@@ -63,12 +64,21 @@ impl Propagator {
         let [old, new] = [&write.old, &write.new].map(|side| side.as_ref().map(|stored| &stored.object.body));
         match (old, new) {
             (Some(Body::Cluster(old)), Some(Body::Cluster(new))) if old.labels == new.labels => {}
-            (Some(Body::Root(_)), Some(Body::Root(_))) => {}
+            (Some(Body::Root(_)), Some(Body::Root(_))) => self.pass_edit_on(hub, write),
             (Some(Body::Root(_)), _) | (_, Some(Body::Root(_))) => {
                 self.later(hub, Chore::BindPolicy(write.key.clone()))
             }
             _ if write.kind == Kind::ManagedCluster => self.later(hub, Chore::BindCluster(write.key.name.clone())),
             _ => {}
+        }
+    }
+
+    /// Gives the children of a root policy that has been edited its new wave, and a new version.
+    fn pass_edit_on(&self, hub: &mut Hub, Write { key, old, new, .. }: &Write) {
+        let [old, new] = [old, new].map(|side| side.as_deref().map(passed_on));
+        for cluster in self.bound.get(key).filter(|_| old != new).into_iter().flat_map(HashMap::keys).sorted() {
+            let patch = json!({ "metadata": { "annotations": new } });
+            _ = hub.server.patch(Kind::Policy, &child_key(cluster, key), Part::Main, &patch);
         }
     }
 
@@ -157,11 +167,16 @@ impl Propagator {
             && labels_of(hub, cluster).is_some_and(|labels| selects(self.bindings.get(policy), cluster, labels));
         let bound = self.bound.entry(policy.clone()).or_default();
         if wanted != bound.contains_key(cluster) {
-            let child = Key::new(cluster.clone(), format!("{}.{}", policy.namespace, policy.name));
+            let child = child_key(cluster, policy);
             // Like the real one, it goes on if a child is there already, is gone already, or cannot be made.
             if let Some(site) = self.sites.get_mut(cluster).filter(|_| wanted) {
                 bound.insert(cluster.clone(), site.reported(policy));
-                _ = hub.server.create(Kind::Policy, child_policy(&child), hub.time());
+                let mut object = child_policy(&child);
+                if let Some(wave) = hub.server.get(Kind::Policy, policy).and_then(|it| it.meta.annotation(labels::WAVE))
+                {
+                    object["metadata"]["annotations"] = json!({ labels::WAVE: wave });
+                }
+                _ = hub.server.create(Kind::Policy, object, hub.time());
             } else {
                 bound.remove(cluster);
                 _ = hub.server.delete(Kind::Policy, &child, None, hub.time());
@@ -221,6 +236,15 @@ fn selects(binding: Option<&Binding>, cluster: &Name, labels: &Labels) -> bool {
             selectors.iter().any(|selector| selector.matches(&labels))
         }
     }
+}
+
+fn child_key(cluster: &Name, policy: &Key) -> Key {
+    Key::new(cluster.clone(), format!("{}.{}", policy.namespace, policy.name))
+}
+
+/// The annotations by which a child follows its root. Its spec is filled in only when it is read whole.
+fn passed_on(root: &Stored) -> Value {
+    json!({ labels::WAVE: root.meta.annotation(labels::WAVE), "root-generation": root.meta.generation.to_string() })
 }
 
 /// A child with its hub templates rendered. The engine reads no more of one than this.

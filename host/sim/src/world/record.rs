@@ -17,7 +17,7 @@ use super::{What, server::Write};
 pub fn describe(write: &Write, by_engine: bool) -> Vec<What> {
     let Write { kind, key, old, new, .. } = write;
     match (kind, old, new) {
-        (Kind::ClusterGroupUpgrade | Kind::ManagedCluster, _, None) => {
+        (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::ManagedCluster, _, None) => {
             vec![What::Gone { kind: *kind, key: key.clone() }]
         }
         (Kind::ManagedCluster, Some(old), Some(new)) => metadata(&old.meta, &new.meta, by_engine),
@@ -26,6 +26,7 @@ pub fn describe(write: &Write, by_engine: bool) -> Vec<What> {
         {
             vec![What::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
         }
+        (Kind::ClusterGroupUpgrade, None, Some(_)) if by_engine => vec![What::Made { kind: *kind, key: key.clone() }],
         (Kind::Event, _, Some(event)) => {
             let regarding = |field| event.json["regarding"][field].as_str().unwrap_or_default();
             vec![What::Event { cgu: Key::new(regarding("namespace"), regarding("name")), event: event.json.clone() }]

@@ -75,7 +75,7 @@ impl Server {
     pub fn serve(&mut self, request: &Request, now: Time) -> Result<Option<Object>, RequestError> {
         let Request { kind, key, verb } = request;
         let stored = match verb {
-            Verb::Get => self.find(*kind, key)?,
+            Verb::Get | Verb::Read => self.find(*kind, key)?,
             Verb::Create(object) => self.create(*kind, without_status(object), now)?,
             Verb::Patch(patch) => self.patch(*kind, key, Part::Main, patch)?,
             Verb::PatchStatus(patch) => self.patch(*kind, key, Part::Status, patch)?,
@@ -186,6 +186,7 @@ impl Server {
         let text = json.to_string();
         admission::check(kind, &meta, &json, text.len())?;
         let mut object = Object::parse(kind, &text).map_err(|error| refusal(400, error))?;
+        admission::check_rules(&object, self.get(kind, &object.key).map(|old| &old.object))?;
         if let Body::Root(root) = &mut object.body {
             root.clusters = self.get(kind, &object.key).and_then(|old| old.compliance().cloned());
         }

@@ -8,7 +8,8 @@ use std::{
 use chrono::TimeDelta;
 use kube::core::Selector;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name, Time, plugin::GroupKind};
+use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
+use tranche_core::day0;
 
 use super::Faults;
 use crate::outside::{Amendment, Fakes};
@@ -20,7 +21,7 @@ pub struct Setup {
     pub zero: Time,
     /// Decides all that is left to chance.
     pub seed: u64,
-    /// Whole manifests. ClusterGroupUpgrades, and Plugins that may read the hub, are created at zero, with any status
+    /// Whole manifests. CGUs, IBGUs, and Plugins that may read the hub, are created at zero, with any status
     /// that they carry; all else has long been there. Give root policies only: the propagator writes their children and their status.
     pub objects: Vec<(Kind, Value)>,
     /// The clusters that each root policy is bound to. One that is not here is bound to all.
@@ -37,6 +38,16 @@ pub struct Setup {
     pub faults: Faults,
     /// What plugins find beyond their calls.
     pub outside: Fakes,
+    /// How the engine treats new clusters.
+    pub day0: Option<day0::Settings>,
+}
+
+impl Setup {
+    /// Whether a policy has a wave. If so, the clusters that are not past day 0 are created at zero.
+    pub fn has_waves(&self) -> bool {
+        let mut policies = self.objects.iter().filter(|(kind, _)| *kind == Kind::Policy);
+        policies.any(|(_, policy)| policy["metadata"]["annotations"].get(labels::WAVE).is_some())
+    }
 }
 
 impl Default for Setup {
@@ -53,6 +64,7 @@ impl Default for Setup {
             edits: vec![],
             faults: Faults::default(),
             outside: Fakes::default(),
+            day0: Some(day0::Settings { accelerator_image: Some("made-up.invalid/aztp".into()), ..Default::default() }),
         }
     }
 }

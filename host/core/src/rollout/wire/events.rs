@@ -71,7 +71,7 @@ impl Event {
         log.events
     }
 
-    fn new(reason: &'static str, action: &'static str, note: String) -> Event {
+    pub(crate) fn new(reason: &'static str, action: &'static str, note: String) -> Event {
         let warning = !matches!(reason, "CguCreated" | "CguStarted" | "CguSuccess");
         Event {
             warning,

@@ -1,0 +1,113 @@
+//! The steps of a plan, and the plans that are allowed.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::Action::*;
+use super::Stage;
+use crate::cgu::DEFAULT_TIMEOUT;
+
+/// One step of a plan, which becomes one ClusterGroupUpgrade.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanStep {
+    /// What each cluster does, in order: Prep, Upgrade, Rollback, Abort, AbortOnFailure, FinalizeUpgrade or
+    /// FinalizeRollback.
+    #[schemars(with = "Vec<String>", length(max = 4))]
+    pub actions: Vec<Action>,
+    /// How fast to go, and for how long.
+    pub rollout_strategy: RolloutStrategy,
+}
+
+/// How fast a step goes, and for how long.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutStrategy {
+    /// The most clusters at once.
+    pub max_concurrency: i64,
+    /// Minutes that the step may take.
+    #[serde(default = "default_timeout")]
+    pub timeout: i64,
+}
+
+fn default_timeout() -> i64 {
+    DEFAULT_TIMEOUT
+}
+
+/// Something that a cluster is asked to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each is the action of that name")]
+pub enum Action {
+    Prep,
+    Upgrade,
+    Rollback,
+    Abort,
+    AbortOnFailure,
+    FinalizeUpgrade,
+    FinalizeRollback,
+}
+
+impl Action {
+    /// The stage that it puts an ImageBasedUpgrade in.
+    pub fn stage(self) -> Stage {
+        match self {
+            Prep => Stage::Prep,
+            Upgrade => Stage::Upgrade,
+            Rollback => Stage::Rollback,
+            Abort | AbortOnFailure | FinalizeUpgrade | FinalizeRollback => Stage::Idle,
+        }
+    }
+
+    /// Its name as it is spelt in labels and in objects' names.
+    pub fn lower(self) -> String {
+        self.to_string().to_lowercase()
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// The plans that are allowed, each as the actions of its steps.
+pub const SHAPES: [&[&[Action]]; 26] = [
+    &[&[Prep]],
+    &[&[Prep], &[Upgrade]],
+    &[&[Prep, Upgrade]],
+    &[&[Prep], &[Upgrade], &[FinalizeUpgrade]],
+    &[&[Prep], &[Upgrade, FinalizeUpgrade]],
+    &[&[Prep, Upgrade], &[FinalizeUpgrade]],
+    &[&[Prep, Upgrade, FinalizeUpgrade]],
+    &[&[Rollback]],
+    &[&[Rollback], &[FinalizeRollback]],
+    &[&[Rollback, FinalizeRollback]],
+    &[&[Upgrade]],
+    &[&[Upgrade], &[FinalizeUpgrade]],
+    &[&[Upgrade, FinalizeUpgrade]],
+    &[&[FinalizeUpgrade]],
+    &[&[FinalizeRollback]],
+    &[&[Abort]],
+    &[&[AbortOnFailure]],
+    &[&[Prep], &[Abort]],
+    &[&[Prep], &[AbortOnFailure]],
+    &[&[Prep], &[AbortOnFailure], &[Upgrade]],
+    &[&[Prep], &[AbortOnFailure], &[Upgrade], &[AbortOnFailure]],
+    &[&[Prep], &[Upgrade], &[AbortOnFailure]],
+    &[&[Prep, Upgrade], &[AbortOnFailure]],
+    &[&[Prep], &[AbortOnFailure], &[Upgrade], &[AbortOnFailure], &[FinalizeUpgrade]],
+    &[&[Prep], &[Upgrade], &[AbortOnFailure], &[FinalizeUpgrade]],
+    &[&[Prep, Upgrade], &[AbortOnFailure], &[FinalizeUpgrade]],
+];
+
+pub(super) fn has_a_shape(plan: &[PlanStep]) -> bool {
+    SHAPES.iter().any(|shape| shape.iter().copied().eq(plan.iter().map(|step| step.actions.as_slice())))
+}
+
+/// [`has_a_shape`] in CEL, whose lists are written as JSON's.
+pub(super) fn shape_rule() -> String {
+    let shapes = serde_json::json!(SHAPES).to_string().replace('"', "'").replace(',', ", ");
+    format!("{shapes}.exists(x, x == self.map(y, y.actions))")
+}

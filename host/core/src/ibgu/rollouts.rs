@@ -1,0 +1,177 @@
+//! The steps of a plan, and their rollouts.
+
+use itertools::Itertools;
+use serde_json::json;
+use tranche_api::{
+    Key, Kind, Name,
+    cgu::{Cgu, ClusterGroupUpgradeSpec, DEFAULT_TIMEOUT, Strategy},
+    condition::{self, Truth},
+    ibgu::{Action, Ibgu, PlanStep},
+    labels,
+};
+
+use super::{PROGRESSING, WAITING, marks, subject, templates};
+use crate::{
+    hub::{Address, Hub, Topic},
+    rollout::label_value,
+    upkeep::{Situation, Wants, Write},
+};
+
+/// How far a step has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    NotBegun,
+    InProgress,
+    Succeeded,
+    Failed,
+    /// It is over, and nothing is left to say how it went.
+    Ended,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::NotBegun | Outcome::InProgress => "InProgress",
+            Outcome::Succeeded => "Succeeded",
+            Outcome::Failed => "Failed",
+            Outcome::Ended => "Ended",
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Outcome::NotBegun | Outcome::InProgress)
+    }
+}
+
+/// A step of a plan, as the hub shows it.
+pub(super) struct Step<'a> {
+    pub plan: &'a PlanStep,
+    pub key: Key,
+    /// Its rollout, unless that is being deleted or belongs to another.
+    pub cgu: Option<&'a Cgu>,
+    pub outcome: Outcome,
+    /// Whether the stored status has taken its end in, so that its clusters have got their labels.
+    pub is_booked: bool,
+}
+
+/// The ClusterGroupUpgrade of the step at `index`.
+fn rollout_key(ibgu: &Key, index: usize, step: &PlanStep) -> Key {
+    let suffix = format!("-{}-{index}", step.actions.iter().map(|action| action.lower()).join("-"));
+    let fits = labels::is_subdomain(&format!("{}{suffix}", ibgu.name));
+    let base = if fits { ibgu.name.clone() } else { label_value(&ibgu.name) };
+    Key::new(ibgu.namespace.clone(), format!("{base}{suffix}"))
+}
+
+/// The ManifestWorkReplicaSet of an action.
+pub fn template_key(ibgu: &Key, action: Action) -> Key {
+    Key::new(ibgu.namespace.clone(), format!("{}-{}", ibgu.name, action.lower()))
+}
+
+pub(super) fn survey<'a>(hub: &'a Hub, ibgu: &'a Ibgu) -> Vec<Step<'a>> {
+    let steps = ibgu.spec.plan.iter().enumerate().map(|(index, plan)| {
+        let key = rollout_key(&ibgu.metadata.key(), index, plan);
+        let is_ours =
+            |cgu: &&Cgu| cgu.metadata.deletion_timestamp.is_none() && !is_anothers(ibgu, cgu.metadata.owner());
+        let cgu = hub.cgus.get(&key).map(|cgu| &**cgu).filter(is_ours);
+        let booked = booked(ibgu, index);
+        let outcome = match cgu.map(|cgu| condition::find(&cgu.status.conditions, "Succeeded")) {
+            Some(Some(ending)) if ending.status == Truth::True => Outcome::Succeeded,
+            Some(Some(_)) => Outcome::Failed,
+            Some(None) => Outcome::InProgress,
+            None => booked.unwrap_or(Outcome::NotBegun),
+        };
+        let is_booked = outcome.has_ended() && booked.is_some_and(|booked| [outcome, Outcome::Ended].contains(&booked));
+        Step { plan, key, cgu, outcome, is_booked }
+    });
+    let mut steps = steps.collect_vec();
+    // A plan never goes back to a step that a later one has followed.
+    let last = steps.iter().rposition(|step| step.outcome != Outcome::NotBegun).unwrap_or(0);
+    for step in steps[..last].iter_mut().filter(|step| step.outcome == Outcome::NotBegun) {
+        (step.outcome, step.is_booked) = (Outcome::Ended, true);
+    }
+    steps
+}
+
+/// How the stored status says that a step ended, if it does. TALM's says it only in its condition.
+fn booked(ibgu: &Ibgu, index: usize) -> Option<Outcome> {
+    let status = &ibgu.status;
+    if !status.tranche.steps.is_empty() {
+        let name = status.tranche.steps.get(index)?;
+        return [Outcome::Succeeded, Outcome::Failed, Outcome::Ended].into_iter().find(|it| it.name() == name);
+    }
+    let progressing = condition::find(&status.conditions, PROGRESSING)?;
+    let has_ended = match progressing.message.strip_prefix(WAITING) {
+        Some(rest) => index < rest.split(' ').next()?.parse().ok()?,
+        None => progressing.status == Truth::False && status.observed_generation == ibgu.metadata.generation,
+    };
+    has_ended.then_some(Outcome::Ended)
+}
+
+/// What a deleted IBGU of the same name made is there until the garbage collector gets to it.
+fn is_anothers(ibgu: &Ibgu, owner: Option<&Name>) -> bool {
+    owner.is_some_and(|owner| *owner != ibgu.metadata.uid)
+}
+
+impl Step<'_> {
+    /// Makes the step's templates, and then its rollout. Returns what holds it up, if a user may have to see to that.
+    pub fn see_to(&self, at: Situation, ibgu: &Ibgu, wants: &mut Wants) -> Option<String> {
+        let in_the_way = |kind: Kind, key: &Key| Some(format!("{kind} {key} belongs to another object, and must go"));
+        if let (None, Some(other)) = (self.cgu, at.hub.cgus.get(&self.key)) {
+            let is_going = other.metadata.deletion_timestamp.is_some();
+            return in_the_way(Kind::ClusterGroupUpgrade, &self.key).filter(|_| !is_going);
+        }
+        let kind = Kind::ManifestWorkReplicaSet;
+        wants.topics.push(Topic::Served);
+        if !at.hub.serves(kind) {
+            return Some(format!("the hub does not serve {kind}"));
+        }
+        let (mut is_ready, mut trouble) = (true, None);
+        for &action in &self.plan.actions {
+            let key = template_key(&ibgu.metadata.key(), action);
+            wants.topics.push(Topic::Object(kind, key.clone()));
+            trouble = match at.hub.templates.get(&key) {
+                Some(template) if is_anothers(ibgu, template.owner.as_ref()) => in_the_way(kind, &key),
+                Some(_) => continue,
+                None => templates::make(at, ibgu, action, key, wants),
+            }
+            .or(trouble);
+            is_ready = false;
+        }
+        if is_ready && self.cgu.is_none() {
+            wants.writes.push(self.create(ibgu));
+        }
+        trouble.or_else(|| at.refusal(wants.addresses())).or_else(|| self.refusal())
+    }
+
+    /// Why its rollout does not start. The templates are not the cause for long, since they are made again.
+    fn refusal(&self) -> Option<String> {
+        let conditions = &self.cgu?.status.conditions;
+        let mut checks = ["ClustersSelected", "Validated"].iter().filter_map(|it| condition::find(conditions, it));
+        let failed = checks.find(|check| check.status == Truth::False)?;
+        Some(format!("ClusterGroupUpgrade {} says: {}", self.key.name, failed.message))
+    }
+
+    fn create(&self, ibgu: &Ibgu) -> (Address, Write) {
+        let PlanStep { actions, rollout_strategy: strategy } = self.plan;
+        let mut spec = ClusterGroupUpgradeSpec {
+            enable: true,
+            cluster_label_selectors: marks::selectors(&ibgu.spec, actions),
+            manifest_work_templates: actions.iter().map(|it| template_key(&ibgu.metadata.key(), *it).name).collect(),
+            remediation_strategy: Strategy {
+                max_concurrency: strategy.max_concurrency,
+                timeout: if strategy.timeout == 0 { DEFAULT_TIMEOUT } else { strategy.timeout },
+                ..Strategy::default()
+            },
+            ..ClusterGroupUpgradeSpec::default()
+        };
+        if actions.contains(&Action::Upgrade) {
+            spec.actions.before_enable.add_cluster_annotations.insert(marks::NO_AUTO_IMPORT.into(), "true".into());
+            spec.actions.after_completion.changes.remove_cluster_annotations.push(marks::NO_AUTO_IMPORT.into());
+        }
+        let mut metadata = json!({ "labels": { "ibgu": label_value(&ibgu.metadata.name) } });
+        if let Some(suffix) = ibgu.metadata.annotation(labels::NAME_SUFFIX) {
+            metadata["annotations"] = json!({ labels::NAME_SUFFIX: suffix });
+        }
+        subject(ibgu).create_cgu(self.key.clone(), metadata, &spec)
+    }
+}

@@ -1,0 +1,41 @@
+//! The objects that the engine reads whole, and by name.
+
+use serde_json::{Value, json};
+use tranche_api::{Key, Kind, Object};
+use tranche_engine::{Request, RequestError, Verb};
+
+use super::{Hub, What, granted::whole, refusal};
+use crate::outside::{Amendment, kind_of};
+
+impl Hub {
+    /// Answers a request of the engine's. ConfigMaps and Secrets are kept with the objects that plugins read.
+    pub(super) fn serve(&mut self, request: &Request) -> Result<Option<Object>, RequestError> {
+        let Request { kind, key, verb } = request;
+        let object = match (kind, verb) {
+            // This hub has every namespace.
+            (Kind::Namespace, _) => Some(json!({ "metadata": { "name": key.name } })),
+            (Kind::ConfigMap | Kind::Secret, _) => {
+                self.change(*kind, key, verb)?;
+                self.outside.objects().get(&kind_of(*kind), key).cloned()
+            }
+            (_, Verb::Read) => self.server.get(*kind, key).map(|stored| whole(&self.server, stored)),
+            _ => return self.server.serve(request, self.time()),
+        };
+        let object: Value = object.ok_or_else(|| refusal(404, format!("{kind} {key} not found")))?;
+        Object::whole(*kind, &object.to_string()).map(Some).map_err(|error| refusal(500, error))
+    }
+
+    fn change(&mut self, kind: Kind, key: &Key, verb: &Verb) -> Result<(), RequestError> {
+        let exists = self.outside.objects().get(&kind_of(kind), key).is_some();
+        let change = match verb {
+            Verb::Get | Verb::Read => return Ok(()),
+            Verb::Create(_) if exists => return Err(refusal(409, format!("{kind} {key} already exists"))),
+            Verb::Create(object) => Amendment::Apply(object.clone()),
+            Verb::Patch(patch) | Verb::PatchStatus(patch) => Amendment::Merge(patch.clone()),
+            Verb::Delete(_) => return Err(refusal(403, format!("the controller may not delete a {kind}"))),
+        };
+        self.amend(&kind_of(kind), key, &change)?;
+        self.note(What::Made { kind, key: key.clone() });
+        Ok(())
+    }
+}
