@@ -207,7 +207,11 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
-  # Not for viewers, since a policy may hold a copy of a secret.
+  # For --from-hub. Not for viewers, since a policy may hold a copy of a secret. ManifestWorkReplicaSets are left out:
+  # an image-based upgrade copies the Secret that it names into one, so an operator could read any.
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclustersetbindings]
+    verbs: [list]
   - apiGroups: [policy.open-cluster-management.io]
     resources: [policies]
     verbs: [get, list, watch]
