@@ -11,7 +11,7 @@ use crate::{Engine, Ticket, outbox::Flight};
 pub struct Causes {
     /// When the engine heard the watch event.
     pub event: Option<Time>,
-    /// When the batch's or the rollout's deadline fell.
+    /// When a cluster's, the batch's or the rollout's deadline fell.
     pub deadline: Option<Time>,
 }
 
@@ -35,10 +35,11 @@ impl Marks {
         self.unanswered.event = self.unanswered.event.or(event);
     }
 
-    /// Notes a step. If that wants no write and waits for no plugin, whatever happened needed no answer.
-    pub fn stepped(&mut self, now: Time, progress: &Progress, has_work: bool) {
+    /// Notes a step, given the stored progress and the first deadline of a single cluster. If the step wants no write
+    /// and waits for no plugin, whatever happened needed no answer.
+    pub fn stepped(&mut self, now: Time, progress: &Progress, own_deadline: Option<Time>, has_work: bool) {
         self.changed_at.get_or_insert(now);
-        let deadlines = [progress.batch_deadline.filter(|_| progress.in_flight > 0), progress.deadline];
+        let deadlines = [own_deadline, progress.batch_deadline.filter(|_| progress.in_flight > 0), progress.deadline];
         let fallen = deadlines.into_iter().flatten().filter(|deadline| *deadline <= now).max();
         if fallen > self.fallen {
             (self.fallen, self.unanswered.deadline) = (fallen, fallen);
@@ -69,9 +70,9 @@ mod tests {
     fn a_write_answers_the_earliest_event_since_the_last_step_that_wanted_nothing() {
         let mut marks = Marks::default();
         marks.woken(Some(at(1)));
-        marks.stepped(at(1), &Progress::default(), false);
+        marks.stepped(at(1), &Progress::default(), None, false);
         [Some(at(2)), None, Some(at(3))].into_iter().for_each(|event| marks.woken(event));
-        marks.stepped(at(3), &Progress::default(), true);
+        marks.stepped(at(3), &Progress::default(), None, true);
         assert_eq!(marks.unanswered, Causes { event: Some(at(2)), deadline: None });
     }
 
@@ -80,10 +81,10 @@ mod tests {
         let progress =
             Progress { in_flight: 1, batch_deadline: Some(at(10)), deadline: Some(at(20)), ..Progress::default() };
         let mut marks = Marks::default();
-        let causes = [9, 11, 12, 20, 21].map(|now| {
-            marks.stepped(at(now), &progress, true);
+        let causes = [4, 9, 11, 12, 20, 21].map(|now| {
+            marks.stepped(at(now), &progress, Some(at(5)), true);
             marks.unanswered.deadline.take()
         });
-        assert_eq!(causes, [None, Some(at(10)), None, Some(at(20)), None]);
+        assert_eq!(causes, [None, Some(at(5)), Some(at(10)), None, Some(at(20)), None]);
     }
 }

@@ -218,7 +218,8 @@ impl Rollout {
             checks.chain(wants.writes.into_iter().map(|(priority, write)| (priority, Job::Write(write)))).collect();
         let hooks_wake = self.hooks.want(now, wants.chain, wants.asks, &mut topics, &mut self.jobs);
         let save_wake = self.plan_save(now);
-        self.marks.stepped(now, &self.hooks.progress, !self.jobs.is_empty() || self.hooks.is_asking());
+        let has_work = !self.jobs.is_empty() || self.hooks.is_asking();
+        self.marks.stepped(now, &self.hooks.progress, self.stored.first_own_deadline(), has_work);
 
         if !self.refusals.is_empty() {
             let wanted: BTreeSet<Address> = self.jobs.iter().map(|(_, job)| job.address(&self.cgu)).collect();

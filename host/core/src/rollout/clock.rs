@@ -33,6 +33,11 @@ impl State {
         (self.clock.cluster_timeout > 0).then(|| since + seconds(self.clock.cluster_timeout.saturating_mul(60)))
     }
 
+    /// When the first of the clusters in flight times out by `clusterTimeout`.
+    pub fn first_own_deadline(&self) -> Option<Time> {
+        self.flight().filter_map(|(_, at)| self.own_deadline(at.since)).min()
+    }
+
     pub(super) fn is_stopped(&self) -> bool {
         self.clock.stopped_at.is_some()
     }

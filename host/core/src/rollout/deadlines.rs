@@ -28,7 +28,7 @@ impl Turn<'_> {
     /// The clusters whose time is up, in the plan's order.
     pub(super) fn expired(&mut self) -> Vec<Name> {
         let is_over = self.is_past(self.state.batch_deadline()) || self.past_not_after().is_some();
-        let first = self.state.flight().filter_map(|(_, at)| self.state.own_deadline(at.since)).min();
+        let first = self.state.first_own_deadline();
         if !self.is_past(first) && !is_over {
             return vec![];
         }
@@ -42,7 +42,7 @@ impl Turn<'_> {
 
     /// Has the rollout woken at its next deadline, which a step may have moved.
     pub(super) fn await_deadlines(&mut self) {
-        let own = self.state.flight().filter_map(|(_, at)| self.state.own_deadline(at.since)).min();
+        let own = self.state.first_own_deadline();
         for deadline in [own, self.state.batch_deadline(), self.state.deadline()] {
             self.is_past(deadline);
         }
