@@ -25,8 +25,11 @@ fn rollouts_are_counted_by_state_and_clusters_only_while_theirs_is_unfinished() 
         .play_until("20:00");
     let clusters = Clusters { waiting: 4, in_flight: 2, complete: 1, timed_out: 1, failed: 0 };
     let counts = Census { pending: 1, running: 1, paused: 1, succeeded: 1, failed: 1, clusters, ..Census::default() };
-    // The third batch of `up` began at 14:00. The two that are not enabled have been still for longer.
-    assert_eq!(census(&run), Census { stalled: time("6:00"), ..counts });
+    let census = census(&run);
+    // The third batch of `up` began at 14:00, and its progress was stored just over 5 s later. The two rollouts that
+    // are not enabled have been still for longer.
+    assert_eq!(census.stalled.num_seconds(), time("5:54").num_seconds());
+    assert_eq!(census, Census { stalled: census.stalled, ..counts });
 }
 
 #[test]
