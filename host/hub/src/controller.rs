@@ -69,7 +69,8 @@ impl Controller {
         stop: Shared<impl Future<Output = ()>>,
     ) -> ControlFlow<()> {
         let Some(elector) = elector else {
-            return ControlFlow::Break(pump::run(self, world, Fence::open(), stop).await);
+            pump::run(self, world, Fence::open(), stop).await;
+            return ControlFlow::Break(());
         };
         let standing_by = Notify::new();
         let fence = tokio::select! {
