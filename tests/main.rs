@@ -11,6 +11,7 @@ mod install;
 mod metrics;
 mod permissions;
 mod plugins;
+mod pre_caching;
 mod recovery;
 mod replicas;
 mod rollouts;

@@ -662,6 +662,13 @@ spec:
                       - reason
                       type: object
                     type: array
+                  clearing:
+                    description: >-
+                      The clusters whose backup is `Starting`, and on which an earlier one's
+                      namespace may still exist.
+                    items:
+                      type: string
+                    type: array
                   clock:
                     description: The time that counts against the timeouts.
                     properties:
@@ -1670,3 +1677,64 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: precachingconfigs.ran.openshift.io
+spec:
+  group: ran.openshift.io
+  names:
+    kind: PreCachingConfig
+    plural: precachingconfigs
+    singular: precachingconfig
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Changes what a ClusterGroupUpgrade pre-caches.
+        properties:
+          spec:
+            description: Changes what a ClusterGroupUpgrade pre-caches.
+            properties:
+              additionalImages:
+                description: Further images to pull.
+                items:
+                  type: string
+                type: array
+              excludePrecachePatterns:
+                description: Patterns of images to leave out.
+                items:
+                  type: string
+                type: array
+              overrides:
+                description: What to pull in place of what the policies ask for.
+                properties:
+                  operatorsIndexes:
+                    description: "Deprecated, and ignored: the policies' CatalogSources give the indexes."
+                    items:
+                      type: string
+                    type: array
+                  operatorsPackagesAndChannels:
+                    description: Operators, each as `<package>:<channel>`.
+                    items:
+                      type: string
+                    type: array
+                  platformImage:
+                    description: "Deprecated, and ignored: the policies' ClusterVersion gives the release."
+                    type: string
+                  preCacheImage:
+                    description: "Deprecated, and ignored: the controller's PRECACHE_IMG gives the job's image."
+                    type: string
+                type: object
+              spaceRequired:
+                description: >-
+                  The free disk space that a cluster needs, such as `40 GiB`. The default is 35
+                  GiB.
+                type: string
+            type: object
+        title: PreCachingConfig
+        type: object
+    served: true
+    storage: true

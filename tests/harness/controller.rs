@@ -25,6 +25,7 @@ impl Controller {
         command.args(["--day0-settle", "3s"]).env("AZTP_IMG", "registry.example.com/aztp");
         // The same on every machine, so that a few spinning plugins are enough to occupy them all.
         command.env("TOKIO_WORKER_THREADS", "2");
+        command.env("PRECACHE_IMG", "registry.example/precache");
         // Everything that it calls is on loopback.
         command.env("NO_PROXY", "127.0.0.1");
         Controller { process: Process::start(&mut command, &folder.join("tranche.log")), _folder: folder }

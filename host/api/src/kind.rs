@@ -17,6 +17,9 @@ pub enum Kind {
     ManagedClusterAction,
     ManifestWork,
     ManifestWorkReplicaSet,
+    PreCachingConfig,
+    /// The ConfigMaps that hold overrides for pre-caching.
+    Overrides,
     Event,
     ConfigMap,
     Secret,
@@ -52,6 +55,8 @@ impl Kind {
         Kind::ManagedClusterAction,
         Kind::ManifestWork,
         Kind::ManifestWorkReplicaSet,
+        Kind::PreCachingConfig,
+        Kind::Overrides,
     ];
 
     /// Where the API server keeps this kind.
@@ -80,6 +85,8 @@ impl Kind {
             Kind::ManifestWorkReplicaSet => {
                 ("work.open-cluster-management.io", "v1alpha1", "ManifestWorkReplicaSet", "manifestworkreplicasets")
             }
+            Kind::PreCachingConfig => ("ran.openshift.io", "v1alpha1", "PreCachingConfig", "precachingconfigs"),
+            Kind::Overrides => ("", "v1", "ConfigMap", "configmaps"),
             Kind::Event => ("events.k8s.io", "v1", "Event", "events"),
             Kind::ConfigMap => ("", "v1", "ConfigMap", "configmaps"),
             Kind::Secret => ("", "v1", "Secret", "secrets"),
@@ -99,6 +106,11 @@ impl Kind {
         use Kind::*;
         matches!(self, Placement | PlacementBinding | ManagedClusterView | ManagedClusterAction | ManifestWork)
             .then_some(labels::OWNER)
+    }
+
+    /// The name that an object must have to be watched, for kinds of which all others are other people's business.
+    pub fn watch_name(self) -> Option<&'static str> {
+        (self == Kind::Overrides).then_some(crate::precaching::OVERRIDES)
     }
 
     /// Whether Tranche runs on a hub that does not serve this kind. Views and actions are an ACM add-on that plain

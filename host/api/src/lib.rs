@@ -6,12 +6,14 @@ pub mod cgu;
 pub mod cluster;
 pub mod condition;
 pub mod ibgu;
+pub mod job;
 pub mod kind;
 pub mod labels;
 pub mod object;
 pub mod owned;
 pub mod plugin;
 pub mod policy;
+pub mod precaching;
 pub mod work;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -31,12 +33,20 @@ pub type Time = chrono::DateTime<chrono::Utc>;
 
 /// The CRDs of Tranche's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let mut cgu = cgu::ClusterGroupUpgrade::crd();
-    // kube requires a spec and TALM does not, so a hub may hold a CGU without one.
-    for schema in cgu.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+    vec![
+        spec_optional(cgu::ClusterGroupUpgrade::crd()),
+        plugin::Plugin::crd(),
+        ibgu::crd(),
+        spec_optional(precaching::PreCachingConfig::crd()),
+    ]
+}
+
+/// kube requires a spec and TALM does not, so a hub may hold one of TALM's kinds without one.
+fn spec_optional(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    for schema in crd.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()) {
         schema.required = None;
     }
-    vec![cgu, plugin::Plugin::crd(), ibgu::crd()]
+    crd
 }
 
 /// Lets serde leave out a field that holds its default, as Go's `omitempty` does.

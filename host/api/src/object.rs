@@ -14,6 +14,7 @@ use crate::{
     owned::Owned,
     plugin::StoredPlugin,
     policy::{Child, Root},
+    precaching::{self, Settings},
     work::Template,
 };
 
@@ -123,6 +124,8 @@ pub enum Body {
     Child(Child),
     /// A ManifestWorkReplicaSet.
     Template(Arc<Template>),
+    /// A PreCachingConfig, or a ConfigMap of overrides.
+    Precaching(Box<Settings>),
     /// An object of a kind that rollouts make.
     Owned(Box<Owned>),
     /// All of an object that was asked for by name. It is never cached.
@@ -195,6 +198,8 @@ impl Object {
             Kind::Policy if has_label(labels::ROOT_POLICY) => Child::read(&parts).map_or(Body::Ignored, Body::Child),
             Kind::Policy => Body::Root(Box::new(Root::read(&parts))),
             Kind::ManifestWorkReplicaSet => Body::Template(Arc::new(Template::read(&parts))),
+            Kind::PreCachingConfig => Body::Precaching(Box::new(precaching::read_config(&parts))),
+            Kind::Overrides => Body::Precaching(Box::new(precaching::read_overrides(json))),
             Kind::Placement
             | Kind::PlacementBinding
             | Kind::ManagedClusterView

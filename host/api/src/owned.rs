@@ -8,6 +8,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     Key, Kind, Name,
     cluster::LooseStatus,
+    job::JobState,
     labels,
     object::{Parts, parse_part},
     work::{Template, Work},
@@ -33,6 +34,10 @@ pub struct Owned {
     pub unsatisfied: Option<String>,
     /// For a view: what it shows. For an action: what came of it.
     pub seen: Seen,
+    /// For a view: whether the spoke has the object, even if the view does not show it.
+    pub is_found: bool,
+    /// For a view that shows a Job: how far that has come.
+    pub job: Option<JobState>,
     /// For a ManifestWork: how far it has come.
     pub work: Option<Box<Work>>,
 }
@@ -94,6 +99,8 @@ pub enum Content {
     },
     /// A ManagedClusterView of one object on a spoke.
     View(Scope),
+    /// The same, polled every so many seconds. It reads back as a plain view.
+    PacedView(Scope, u32),
     /// A ManagedClusterAction with this spec.
     Action(Arc<Value>),
     /// A ManifestWork made from this template.
@@ -118,7 +125,7 @@ impl Content {
         match self {
             Content::Placement(_) => Kind::Placement,
             Content::Binding { .. } => Kind::PlacementBinding,
-            Content::View(_) => Kind::ManagedClusterView,
+            Content::View(_) | Content::PacedView(..) => Kind::ManagedClusterView,
             Content::Action(_) => Kind::ManagedClusterAction,
             Content::Work(_) => Kind::ManifestWork,
         }
@@ -153,6 +160,11 @@ impl Content {
                 if !scope.namespace.is_empty() {
                     fields["spec"]["scope"]["namespace"] = json!(scope.namespace);
                 }
+                fields
+            }
+            Content::PacedView(scope, seconds) => {
+                let mut fields = Content::View(scope.clone()).fields();
+                fields["spec"]["scope"]["updateIntervalSeconds"] = json!(seconds);
                 fields
             }
             Content::Action(spec) => json!({ "spec": spec }),
@@ -203,7 +215,7 @@ const TOLERATED: [&str; 2] =
     ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];
 
 /// Whether `actual` says all that `wanted` does. It may hold more keys, since the API server adds defaults.
-fn covers(actual: &Value, wanted: &Value) -> bool {
+pub fn covers(actual: &Value, wanted: &Value) -> bool {
     match (actual, wanted) {
         (Value::Object(actual), Value::Object(wanted)) => {
             wanted.iter().all(|(key, wanted)| actual.get(key).is_some_and(|actual| covers(actual, wanted)))
@@ -231,6 +243,12 @@ impl Owned {
             _ => Seen::Pending,
         };
         let work = (kind == Kind::ManifestWork).then(|| Box::new(Work::read(&parts)));
+        let is_found = LooseStatus::condition(&parts, "Processing").is_some_and(|condition| condition.status == "True");
+        let content = object.and_then(|object| Content::read(kind, &object));
+        let job = match (&content, &seen) {
+            (Some(Content::View(scope)), Seen::Found(json)) if scope.resource == "jobs" => JobState::read(json),
+            _ => None,
+        };
         let meta = parts.metadata;
         let label = |key| meta.labels.get(key).cloned();
         Owned {
@@ -238,9 +256,11 @@ impl Owned {
             owner: label(labels::OWNER_NAMESPACE).zip(label(labels::OWNER)).map(|(ns, name)| Key::new(ns, name)),
             desired_name: meta.annotations.get(labels::DESIRED_NAME).cloned(),
             deleting: meta.deletion_timestamp.is_some(),
-            content: object.and_then(|object| Content::read(kind, &object)),
+            content,
             unsatisfied: unsatisfied.map(|condition| condition.message),
             seen,
+            is_found,
+            job,
             work,
             uid: meta.uid,
         }

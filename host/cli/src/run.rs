@@ -12,6 +12,7 @@ use clap::{ArgAction, builder::BoolishValueParser};
 use itertools::Itertools;
 use tokio::signal::unix::{SignalKind, signal};
 use tranche_api::labels;
+use tranche_core::hub::JobImages;
 use tranche_hub::{
     Config, Controller, Vitals,
     serve::{self, Address, Certificate, Scrapes},
@@ -106,6 +107,11 @@ async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()>
         settle: TimeDelta::from_std(*args.settle)?,
         settle_limit: TimeDelta::from_std(*args.settle_limit)?,
         day0: args.day0.settings()?,
+        job_images: JobImages {
+            precache: env::var("PRECACHE_IMG").unwrap_or_default(),
+            recovery: env::var("RECOVERY_IMG").unwrap_or_default(),
+        },
+        insecure_graph: env::var("INSECURE_GRAPH_CALL").is_ok_and(|value| value == "true"),
         ..Config::default()
     };
     let cache_folder = args.cache_dir.unwrap_or_else(default_cache_folder);

@@ -12,10 +12,17 @@ use tranche_api::{
     owned::Owned,
     plugin::GroupKind,
     policy::{Child, Root},
+    precaching::Settings,
     work::Template,
 };
 
-use crate::{fleet::Fleet, hook::Read, plugin::Installed, spokes::Views};
+use crate::{
+    fleet::Fleet,
+    graph::{Answer, Lookup},
+    hook::Read,
+    plugin::Installed,
+    spokes::Views,
+};
 
 /// Names an object among all kinds.
 pub type Address = (Kind, Key);
@@ -39,6 +46,12 @@ pub struct Hub {
     pub children: HashMap<Name, Vec<Child>>,
     /// The ManifestWorkReplicaSets.
     pub templates: HashMap<Key, Arc<Template>>,
+    /// The PreCachingConfigs, and the ConfigMaps of overrides.
+    pub precaching: HashMap<Address, Settings>,
+    /// What update graphs have answered.
+    pub releases: HashMap<Lookup, Answer>,
+    /// The images that jobs on spokes run.
+    pub job_images: JobImages,
     /// The objects that rollouts have made.
     pub owned: HashMap<Address, Owned>,
     /// The same, by the values of their owner labels.
@@ -53,6 +66,15 @@ pub struct Hub {
     pub unwatchable: BTreeMap<(GroupKind, Name), String>,
     /// The optional kinds that the hub serves.
     pub served: BTreeSet<Kind>,
+}
+
+/// The images that jobs on spokes run. One that is empty is not set.
+#[derive(Clone, Debug, Default)]
+pub struct JobImages {
+    /// `PRECACHE_IMG`.
+    pub precache: String,
+    /// `RECOVERY_IMG`.
+    pub recovery: String,
 }
 
 impl Hub {
@@ -73,6 +95,8 @@ pub enum Topic {
     Cgu(Key),
     /// One object that rollouts read, such as a template.
     Object(Kind, Key),
+    /// The image of a release. Resting on it has the update graph asked.
+    Release(Box<Lookup>),
     /// The objects with these owner labels.
     Owner(Key),
     /// A plugin.

@@ -7,6 +7,7 @@ pub mod answers;
 pub mod day0;
 pub mod fleet;
 pub mod grants;
+pub mod graph;
 pub mod hook;
 pub mod hub;
 pub mod ibgu;

@@ -20,6 +20,7 @@ mod objects;
 mod operators;
 mod planning;
 mod policies;
+mod preparation;
 mod reason;
 mod report;
 mod retry;
@@ -106,6 +107,7 @@ struct Memory {
     /// Since when the rollout's clusters have kept it from starting, by not settling.
     settling_since: Option<Time>,
     closing: Option<ending::Closing>,
+    preparation: preparation::Memory,
 }
 
 impl From<State> for Draft {
@@ -260,6 +262,7 @@ impl Turn<'_> {
         }
         self.report();
         self.keep_objects();
+        self.keep_jobs();
         if !self.undecided {
             self.explain();
         }

@@ -17,6 +17,8 @@ impl Backoff {
     pub const REQUEST: Backoff = Backoff { first: TimeDelta::milliseconds(100), longest: TimeDelta::seconds(15) };
     /// For hook calls and for loading components.
     pub const PLUGIN: Backoff = Backoff { first: TimeDelta::seconds(1), longest: TimeDelta::seconds(60) };
+    /// For update graphs, which are other people's servers.
+    pub const GRAPH: Backoff = Backoff { first: TimeDelta::seconds(5), longest: TimeDelta::minutes(5) };
 
     /// The delay after so many failures in a row. It is cut by up to a quarter, by a hash of what failed, so that
     /// things that failed together do not all come back together.

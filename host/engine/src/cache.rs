@@ -88,10 +88,12 @@ impl Cache {
         }
     }
 
-    /// Notes that a delete was accepted. The watch will say when the object has gone.
-    pub fn deleting(&mut self, address: &Address, uid: &Name) {
-        if let Some(object) = self.hub.owned.get_mut(address).filter(|object| object.uid == *uid) {
-            object.deleting = true;
+    /// Notes that a delete was accepted. The watch will say when the object has gone, if it has owner labels.
+    pub fn deleting(&mut self, now: Time, address: &Address, uid: &Name) {
+        match self.hub.owned.get_mut(address).filter(|object| object.uid == *uid) {
+            Some(object) if object.owner.is_none() => self.forget(now, address),
+            Some(object) => object.deleting = true,
+            None => {}
         }
     }
 
@@ -150,6 +152,13 @@ impl Cache {
                 match body {
                     Body::Template(template) => self.hub.templates.insert(key.clone(), template),
                     _ => self.hub.templates.remove(&key),
+                };
+                self.news.topics.push(Topic::Object(kind, key));
+            }
+            (Kind::PreCachingConfig | Kind::Overrides, body) => {
+                match body {
+                    Body::Precaching(settings) => self.hub.precaching.insert((kind, key.clone()), *settings),
+                    _ => self.hub.precaching.remove(&(kind, key.clone())),
                 };
                 self.news.topics.push(Topic::Object(kind, key));
             }

@@ -5,7 +5,10 @@ use tranche_api::{
     Key, Kind, Name, Object,
     plugin::{GroupKind, HubRead, PluginSpec},
 };
-use tranche_core::hook::{Call, Component, Returned};
+use tranche_core::{
+    graph::{Answer, Lookup},
+    hook::{Call, Component, Returned},
+};
 
 /// Ties an answer to the work that it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +34,8 @@ pub enum Input {
     Answered(Ticket, Result<Option<Object>, RequestError>),
     /// A hook call came back.
     Returned(Ticket, Returned),
+    /// An update graph gave an image, or why it did not.
+    LookedUp(Ticket, Answer),
     /// A component was loaded, or why it was not.
     Loaded(Ticket, Result<Component, String>),
 }
@@ -49,6 +54,8 @@ pub enum Work {
     /// Fetch and compile a plugin's component, and check its settings. Given a digest, fetch the component that has
     /// that digest instead of what the source holds now, and leave the settings unchecked.
     Load(Ticket, Box<PluginSpec>, Option<Name>),
+    /// Ask an update graph, once.
+    LookUp(Ticket, Box<Lookup>),
     /// Forget the component with this digest.
     Unload(Name),
 }

@@ -10,6 +10,7 @@ mod cache;
 mod calls;
 mod census;
 mod claims;
+mod graphs;
 mod hooks;
 mod inspectors;
 mod io;
@@ -28,7 +29,7 @@ use tranche_api::{Key, Kind, Name, Time};
 use tranche_core::{
     day0,
     hook::Point,
-    hub::Topic,
+    hub::{JobImages, Topic},
     rollout::{Timing, owner},
 };
 
@@ -41,6 +42,7 @@ use crate::{
     agenda::{Agenda, Task},
     cache::Cache,
     calls::Calls,
+    graphs::Graphs,
     inspectors::Inspector,
     outbox::Outbox,
     plugins::Loader,
@@ -64,6 +66,10 @@ pub struct Config {
     pub pace: TimeDelta,
     /// How new clusters get their day-0 rollouts; `None` if they get none.
     pub day0: Option<day0::Settings>,
+    /// The images that pre-caching and backup run on spokes.
+    pub job_images: JobImages,
+    /// Whether an update graph's certificate goes unchecked.
+    pub insecure_graph: bool,
 }
 
 impl Default for Config {
@@ -74,6 +80,8 @@ impl Default for Config {
             settle_limit: TimeDelta::seconds(60),
             pace: TimeDelta::microseconds(20),
             day0: Some(day0::Settings::default()),
+            job_images: JobImages::default(),
+            insecure_graph: false,
         }
     }
 }
@@ -90,6 +98,7 @@ pub struct Engine {
     calls: Calls,
     loader: Loader,
     upkeep: Upkeep,
+    graphs: Graphs,
     inspectors: BTreeMap<Name, Inspector>,
     /// The places that each rollout has in the ledger.
     posted_claims: HashMap<Key, BTreeMap<Name, u32>>,
@@ -115,6 +124,7 @@ impl Engine {
             calls: Calls::default(),
             loader: Loader::default(),
             upkeep: Upkeep::default(),
+            graphs: Graphs::default(),
             inspectors: BTreeMap::new(),
             posted_claims: HashMap::new(),
             failures: BTreeMap::new(),
@@ -122,6 +132,7 @@ impl Engine {
             tickets: 0,
             work: vec![],
         };
+        engine.cache.hub.job_images = engine.config.job_images.clone();
         engine.install_defaults();
         engine
     }
@@ -145,6 +156,7 @@ impl Engine {
             Input::Watching(kind, namespace, result) => self.watching(now, kind, namespace, result),
             Input::Answered(ticket, result) => self.answered(now, ticket, result),
             Input::Returned(ticket, returned) => self.returned(now, ticket, returned),
+            Input::LookedUp(ticket, answer) => self.looked_up(now, ticket, answer),
             Input::Loaded(ticket, result) => self.loaded(now, ticket, result),
         }
         self.spread_news(now);
@@ -265,11 +277,12 @@ impl Engine {
             self.post_claims(now, key);
             return self.agenda.follow(Task::Rollout(key.clone()), vec![]);
         }
+        self.calls.enqueue(key, rollout.hooks.plugins_due());
+        self.look_up(now, key, &topics);
         self.agenda.follow(Task::Rollout(key.clone()), topics);
         if let Some(wake) = wake {
             self.agenda.set(Task::Rollout(key.clone()), wake);
         }
-        self.calls.enqueue(key, rollout.hooks.plugins_due());
         self.queue_writes(now, key);
         self.post_claims(now, key);
         pins.iter().for_each(|(plugin, digest)| self.wish_for_pin(now, plugin, digest));

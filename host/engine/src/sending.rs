@@ -174,7 +174,7 @@ impl Engine {
                     self.cache.hub.offered.remove(&address.1);
                 }
                 if let Job::Write(Write::Delete(_, _, uid)) = job {
-                    self.cache.deleting(address, uid);
+                    self.cache.deleting(now, address, uid);
                 }
             }
             (_, Err((Fault::Absent, _))) if version.is_some() && self.cache.version(address) == version => {

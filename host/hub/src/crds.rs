@@ -35,7 +35,7 @@ const INSTALL: &str = "tranche crds | kubectl apply --server-side --force-confli
 /// The name of the CRD of a kind.
 pub(crate) fn name(kind: Kind) -> String {
     let resource = kind.resource();
-    format!("{}.{}", resource.plural, resource.group)
+    format!("{}.{}", resource.plural, resource.group).trim_end_matches('.').to_owned()
 }
 
 /// Returns once the hub has this CRD, or cannot say whether it has.

@@ -5,7 +5,10 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use kube::{Client, api::ListParams};
+use kube::{
+    Client,
+    api::{ListParams, WatchParams},
+};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc::Sender;
 use tranche_api::{Kind, Object};
@@ -85,7 +88,8 @@ impl Feed {
     /// Tells the engine of every object, and gives the list's version.
     async fn list(&mut self) -> Result<String, RequestError> {
         let label_selector = self.kind.watch_label().map(str::to_owned);
-        let mut params = ListParams { label_selector, ..Default::default() }.limit(PAGE_SIZE);
+        let mut params =
+            ListParams { label_selector, field_selector: self.field_selector(), ..Default::default() }.limit(PAGE_SIZE);
         let mut objects = Vec::new();
         let version = loop {
             let reply = http::fetch(&self.client, self.collection().list(&params), PAGE_DEADLINE).await?;
@@ -102,7 +106,7 @@ impl Feed {
     }
 
     async fn watch(&mut self, version: &str) -> Result<(), RequestError> {
-        let params = watch::params(self.kind.watch_label());
+        let params = WatchParams { field_selector: self.field_selector(), ..watch::params(self.kind.watch_label()) };
         let mut events = Events::open(&self.client, self.collection().watch(&params, version)).await?;
         if self.waiting.end() {
             tracing::info!(kind = %self.kind, "watching");
@@ -121,6 +125,10 @@ impl Feed {
             }
         }
         Ok(())
+    }
+
+    fn field_selector(&self) -> Option<String> {
+        self.kind.watch_name().map(|name| format!("metadata.name={name}"))
     }
 
     fn collection(&self) -> kube::core::Request {

@@ -17,6 +17,7 @@ use tokio::{
 };
 use tranche_api::{Kind, Time};
 use tranche_engine::{Config, Engine, Input, Request, Work};
+use tranche_net::Graphs;
 
 use crate::{
     Controller, feed::Feed, fence::Fence, granted::Watches, metrics::METRICS, outside::World, request, retry::Waiting,
@@ -157,6 +158,10 @@ impl Pump<'_> {
                     let loaded = sandbox.load(&spec, pin.as_deref(), &*world).await;
                     Input::Loaded(ticket, loaded.map_err(|error| error.to_string()))
                 });
+            }
+            Work::LookUp(ticket, lookup) => {
+                let graphs = Graphs { insecure: self.controller.config.insecure_graph, ..Graphs::default() };
+                self.loads.spawn(async move { Input::LookedUp(ticket, graphs.look_up(&lookup).await) });
             }
             Work::Unload(digest) => sandbox.unload(&digest),
             Work::Watch(granted) => self.watches.follow(granted),

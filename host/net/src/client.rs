@@ -61,14 +61,23 @@ fn certificates(pem: &str) -> Option<Vec<CertificateDer<'static>>> {
 
 /// A client that trusts `roots` alone, and follows the proxy variables.
 pub fn builder(roots: RootCertStore, identity: Option<CertifiedKey>) -> ClientBuilder {
+    with_tls(tls(roots, identity))
+}
+
+/// TLS that trusts `roots` alone.
+pub fn tls(roots: RootCertStore, identity: Option<CertifiedKey>) -> ClientConfig {
     let tls = ClientConfig::builder_with_provider(Arc::new(provider()))
         .with_safe_default_protocol_versions()
         .expect("ring has cipher suites for the default versions")
         .with_root_certificates(roots);
-    let tls = match identity {
+    match identity {
         Some(identity) => tls.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
         None => tls.with_no_client_auth(),
-    };
+    }
+}
+
+/// A client with this TLS, which follows the proxy variables.
+pub fn with_tls(tls: ClientConfig) -> ClientBuilder {
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("tranche/", env!("CARGO_PKG_VERSION")))

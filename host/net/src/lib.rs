@@ -1,12 +1,14 @@
-//! What leaves the hub: [`Http`] makes plugins' requests, and [`Sources`] fetches their components.
+//! What leaves the hub: [`Http`] makes plugins' requests, [`Sources`] fetches their components, and [`Graphs`] asks
+//! update graphs.
 //!
-//! Both read Secrets and ConfigMaps through a [`Vault`], and are meant to be made once and shared. [`push`] and
+//! The first two read Secrets and ConfigMaps through a [`Vault`], and are meant to be made once and shared. [`push`] and
 //! [`pull`] move a component to and from a registry without a hub. Every future here needs a tokio runtime, and may be
 //! dropped at any point. An error's message holds its causes.
 
 mod cache;
 mod client;
 mod digest;
+mod graph;
 mod http;
 mod oci;
 mod sources;
@@ -17,6 +19,7 @@ pub use tranche_core::outside::MAX_COMPONENT_BYTES;
 pub use crate::{
     client::provider,
     digest::sha256,
+    graph::Graphs,
     http::{Http, HttpError},
     oci::{Access, Component, RegistryError, pull, push},
     sources::{SourceError, Sources},

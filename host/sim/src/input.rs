@@ -86,18 +86,17 @@ pub struct Input {
 
 /// Where OCM keeps the kinds that say which clusters a policy is bound to, besides [`Kind`]'s.
 const PLACEMENT_RULE: (&str, &str) = ("apps.open-cluster-management.io", "PlacementRule");
-const READ: [(Kind, &str); 8] = [
+const READ: [(Kind, &str); 9] = [
     (Kind::ClusterGroupUpgrade, "ClusterGroupUpgrade"),
     (Kind::ImageBasedGroupUpgrade, "ImageBasedGroupUpgrade"),
     (Kind::Plugin, "Plugin"),
     (Kind::ManagedCluster, "ManagedCluster"),
     (Kind::Policy, "Policy"),
     (Kind::ManifestWorkReplicaSet, "ManifestWorkReplicaSet"),
+    (Kind::PreCachingConfig, "PreCachingConfig"),
     (Kind::Placement, "Placement"),
     (Kind::PlacementBinding, "PlacementBinding"),
 ];
-/// TALM's other kinds.
-const NOT_PLAYED: [&str; 1] = ["PreCachingConfig"];
 
 impl Input {
     /// Reads every document of every source, and reports all the faults together.
@@ -154,9 +153,6 @@ impl Input {
                 }
             }
             None if is(("tranche.dev", "Scenario")) => self.scenarios.push((place, value)),
-            None if NOT_PLAYED.contains(&kind.as_str()) => {
-                self.skip(&place, &format!("Tranche cannot play the kind {kind} yet"));
-            }
             None => match mistyped::check(&place, group.as_deref(), &kind) {
                 Ok(()) => self.others.push(Other::new(place, kind, value)),
                 Err(fault) => self.faults.push(fault),

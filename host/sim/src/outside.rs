@@ -2,6 +2,7 @@
 //!
 //! It needs no [`World`](crate::world::World). For a single call, make a [`FakeOutside`] from [`Fakes::gather`].
 
+mod graph;
 mod http;
 mod objects;
 mod selector;
@@ -24,6 +25,7 @@ use tranche_api::{
 use tranche_core::outside::{Fetched, HttpReply, HttpRequest, HubPage, HubQuery, Later, Outside};
 use tranche_net::{Http, Sources};
 
+pub use graph::UPDATE_GRAPH;
 pub use http::{Canned, Exchange, Service};
 pub use objects::Amendment;
 pub(crate) use objects::{Objects, identify, kind_of};

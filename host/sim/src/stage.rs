@@ -2,6 +2,7 @@
 
 mod bindings;
 mod fleet;
+mod jobs;
 mod live;
 mod makers;
 mod plugins;
@@ -94,6 +95,7 @@ impl Stage {
         if let Some(live) = &input.live {
             stage.add_live(live);
         }
+        stage.add_jobs(input, scenario);
         for (position, rule) in scenario.rules.iter().enumerate() {
             rule.apply(position, &mut stage)?;
         }
@@ -134,6 +136,8 @@ impl Stage {
         let timeouts = self.rollouts.iter().map(|rollout| rollout.spec.remediation_strategy.timeout).chain(patched);
         let timeouts = timeouts.chain(self.later_timeouts());
         let minutes: i64 = timeouts.map(|minutes| minutes.clamp(0, MAX_RUN.num_minutes()) + 60).sum();
+        // Pre-caching may take as long again as the rollout.
+        let minutes = if self.has_jobs() { 2 * minutes + 60 } else { minutes };
         let last_edit = edits.iter().map(|(at, _)| *at).max().unwrap_or_default();
         // A gate may wait for a reply or a spoke object while the clock stands still.
         let Fakes { http, spokes, .. } = &self.setup.outside;

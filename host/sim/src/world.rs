@@ -13,6 +13,7 @@ mod enforcement;
 mod faults;
 mod granted;
 mod happening;
+mod jobs;
 mod plugins;
 mod propagator;
 mod record;
@@ -34,7 +35,7 @@ use tranche_api::{
     object::Body,
     plugin::{Grants, GroupKind},
 };
-use tranche_engine::Request;
+use tranche_engine::{Config, Request};
 
 use agenda::{Agenda, Due};
 use controller::Controller;
@@ -49,11 +50,13 @@ use crate::outside::FakeOutside;
 
 pub(crate) use admission::refusal;
 pub use faults::{Fault, Faults};
+pub(crate) use granted::known;
 pub use happening::{Happening, What};
+pub use jobs::{Job, JobNews};
 pub use plugins::Plugins;
 pub use propagator::report_period;
 pub(crate) use server::timestamp;
-pub use setup::{Behaviour, Binding, Edit, Policies, Setup};
+pub use setup::{Behaviour, Binding, Edit, JobBehaviour, Policies, Setup};
 
 /// How long before zero the hub is set up.
 const HUB_AGE: TimeDelta = TimeDelta::hours(1);
@@ -131,6 +134,7 @@ struct Hub {
     watched: Grants,
     /// Those of the objects that have changed, of which it has not been told.
     touched: Vec<(GroupKind, Key)>,
+    spokes: jobs::Spokes,
     happenings: Vec<Happening>,
 }
 
@@ -150,13 +154,26 @@ impl World {
         let has_waves = setup.has_waves();
         let agenda = Agenda::starting_at(-HUB_AGE);
         let outside = Arc::new(FakeOutside::new(std::mem::take(&mut setup.outside), setup.zero - HUB_AGE));
-        let (server, watched) = Default::default();
+        let (server, watched, spokes) = Default::default();
         let mut world = World {
-            hub: Hub { zero: setup.zero, agenda, server, outside, watched, touched: vec![], happenings: vec![] },
+            hub: Hub {
+                zero: setup.zero,
+                agenda,
+                server,
+                outside,
+                watched,
+                touched: vec![],
+                spokes,
+                happenings: vec![],
+            },
             viewer: Viewer::default(),
             work_agent: WorkAgent::default(),
             propagator: Propagator::new(&setup),
-            controller: Controller::new(plugins, Dice::new(setup.faults, setup.seed), setup.day0.take()),
+            controller: Controller::new(
+                plugins,
+                Dice::new(setup.faults, setup.seed),
+                Config { day0: setup.day0, job_images: setup.job_images, ..Config::default() },
+            ),
             enforcement: Enforcement::default(),
             cgus: BTreeMap::new(),
             busy: (0, 0),
@@ -301,6 +318,7 @@ impl World {
                     self.work_agent.tend(hub, &key, site);
                 }
             }
+            Due::Errand(errand) => self.run_errand(errand),
             Due::Remedy(life, ticket, kind, key, patch) => {
                 self.controller.serve(hub, (life, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
             }
@@ -334,6 +352,7 @@ impl World {
             }
             self.propagator.observe(hub, &write);
             self.viewer.observe(hub, &write);
+            jobs::observe(hub, &write);
             self.controller.observe(hub, &write);
             hub.mirror(&write);
             collector::observe(hub, &write);

@@ -55,6 +55,9 @@ pub struct Record {
     /// Since when each timed-out cluster that is soaking has been compliant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recovering: BTreeMap<Name, Time>,
+    /// The clusters whose backup is `Starting`, and on which an earlier one's namespace may still exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clearing: Vec<Name>,
 }
 
 /// Clusters that have the same result, for the same reason.

@@ -12,6 +12,8 @@ pub struct Contents {
     pub subscriptions: Vec<Subscription>,
     /// The OpenShift releases that it asks for.
     pub releases: Vec<Release>,
+    /// What a cluster pulls to install its operators.
+    pub operators: Operators,
     /// Whether it checks some object's status. An earlier policy can then make it non-compliant.
     pub checks_status: bool,
 }
@@ -30,12 +32,24 @@ pub struct Subscription {
 
 /// What a ClusterVersion object asks for. A field is empty if it is absent or templated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs, reason = "each is the ClusterVersion field of that name")]
+#[allow(missing_docs, reason = "each text is the ClusterVersion field of that name")]
 pub struct Release {
     pub upstream: String,
     pub channel: String,
     pub version: String,
     pub image: String,
+    pub is_templated: bool,
+}
+
+/// What a cluster pulls to install operators.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Operators {
+    /// The images of CatalogSources.
+    pub indexes: Vec<String>,
+    /// What Subscriptions ask for, each as `<package>:<channel>`.
+    pub packages: Vec<String>,
+    /// The objects that leave this to a template or to a default, each as its kind and name.
+    pub vague: Vec<String>,
 }
 
 /// Stands in for a template expression. Its capitals keep it from being anyone's name.
@@ -52,6 +66,7 @@ impl Contents {
                 if !entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave")) {
                     contents.subscriptions.extend(Subscription::read(object));
                     contents.releases.extend(Release::read(object));
+                    contents.operators.add(object);
                 }
             }
         }
@@ -75,17 +90,43 @@ impl Subscription {
 
 impl Release {
     fn read(object: &Value) -> Option<Release> {
-        let literal = |pointer| {
-            let text = object.pointer(pointer).and_then(Value::as_str);
-            text.filter(|text| !text.contains("{{") && !text.contains(UNRENDERED)).unwrap_or_default().to_owned()
-        };
-        (object["kind"] == "ClusterVersion").then(|| Release {
-            upstream: literal("/spec/upstream"),
-            channel: literal("/spec/channel"),
-            version: literal("/spec/desiredUpdate/version"),
-            image: literal("/spec/desiredUpdate/image"),
+        const FIELDS: [&str; 4] =
+            ["/spec/upstream", "/spec/channel", "/spec/desiredUpdate/version", "/spec/desiredUpdate/image"];
+        (object["kind"] == "ClusterVersion").then(|| {
+            let [upstream, channel, version, image] = FIELDS.map(|field| literal(object, field).unwrap_or_default());
+            let is_templated = FIELDS.iter().filter_map(|field| object.pointer(field)?.as_str()).any(is_templated);
+            Release { upstream, channel, version, image, is_templated }
         })
     }
+}
+
+impl Operators {
+    fn add(&mut self, object: &Value) {
+        let is_olms = object["apiVersion"].as_str().is_some_and(|version| version.starts_with("operators.coreos.com/"));
+        // An object without a spec only has its status checked.
+        let Some(kind) = object["kind"].as_str().filter(|_| is_olms && object.get("spec").is_some()) else { return };
+        let (list, item) = match kind {
+            "CatalogSource" => (&mut self.indexes, literal(object, "/spec/image")),
+            "Subscription" => {
+                let both = literal(object, "/spec/name").zip(literal(object, "/spec/channel"));
+                (&mut self.packages, both.map(|(package, channel)| format!("{package}:{channel}")))
+            }
+            _ => return,
+        };
+        match item {
+            Some(item) => list.push(item),
+            None => self.vague.push(format!("{kind} {}", literal(object, "/metadata/name").unwrap_or_default())),
+        }
+    }
+}
+
+fn is_templated(text: &str) -> bool {
+    text.contains("{{") || text.contains(UNRENDERED)
+}
+
+/// A field's text, unless it is absent, empty or templated.
+fn literal(object: &Value, pointer: &str) -> Option<String> {
+    object.pointer(pointer)?.as_str().filter(|text| !text.is_empty() && !is_templated(text)).map(str::to_owned)
 }
 
 /// The `object-templates` entries of one policy template.

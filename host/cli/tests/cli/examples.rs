@@ -51,6 +51,11 @@ fn an_image_based_upgrade_aborts_the_site_that_failed_and_finalizes_the_others()
 }
 
 #[test]
+fn a_site_that_fails_to_pre_cache_is_left_out_of_the_night() {
+    insta::assert_snapshot!(play("pre-cache-then-upgrade", 0));
+}
+
+#[test]
 fn the_json_report_keeps_its_shape() {
     insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
 }

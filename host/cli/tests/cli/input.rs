@@ -112,7 +112,7 @@ fn every_wrong_type_is_refused_with_its_line_field_value_and_remedy() {
 fn what_cannot_be_read_is_refused_with_the_cause() {
     let laughs: String = (0..9).map(|n| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9))).collect();
     let cases: [(Vec<u8>, &str); 7] = [
-        ("kind: PreCachingConfig".into(), "in.yaml:1: skipped: Tranche cannot play the kind PreCachingConfig yet"),
+        ("kind: PreCachingConfig".into(), "error: in.yaml:1: apiVersion: missing"),
         ("kind: ConfigMap".into(), "error: nothing to simulate: the input has no ClusterGroupUpgrade"),
         (CGU.replace("v1alpha1", "v1").into(), "error: in.yaml:1: apiVersion: \"ran.openshift.io/v1\" is not served"),
         (format!("{CGU}  clusters: []").into(), "error: in.yaml:11: cannot be read as YAML or JSON: duplicate"),

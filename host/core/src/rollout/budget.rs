@@ -1,8 +1,11 @@
 //! Keeps a CGU within the size that etcd stores, to its very end.
 
-use tranche_api::{Name, cgu::Cgu};
+use tranche_api::{
+    Name,
+    cgu::{Cgu, PrecachingSpec},
+};
 
-use super::{Standing, reason::Refusal, state::State};
+use super::{Standing, preparation::Sites, reason::Refusal, state::State};
 
 /// The largest object that etcd takes by default.
 pub(super) const LIMIT: usize = 1_572_864;
@@ -18,6 +21,8 @@ const PROGRESS: usize =
     r#""":{"state":"InProgress","policyIndex":10,"firstCompliantAt":"2026-01-01T00:00:00Z"},"#.len() - RESULT;
 /// What a cluster's own start adds to that.
 const STARTED: usize = r#""startedAt":"2026-01-01T00:00:00Z","#.len();
+/// The same in the states of pre-caching or of the backup.
+const JOB: usize = r#""":"UnrecoverableError","#.len();
 /// What stands in for a reason that there is no room for.
 const CUT: &str = "...";
 
@@ -37,7 +42,35 @@ fn frame(cgu: &Cgu, state: &State) -> usize {
     // The start keeps a copy of these.
     let settings =
         if cgu.spec.plugins.is_empty() { 0 } else { 2 * serde_json::json!(cgu.spec.plugins).to_string().len() };
-    RESERVE + settings + annotations + weight(&cgu.spec.clusters, LISTED) + weight(state.planned(), LISTED) + batch
+    RESERVE
+        + settings
+        + annotations
+        + weight(&cgu.spec.clusters, LISTED)
+        + weight(state.planned(), LISTED)
+        + batch
+        + jobs(cgu, state)
+}
+
+/// The most that pre-caching and the backup need. A cluster stays in their states when it leaves the plan.
+fn jobs(cgu: &Cgu, state: &State) -> usize {
+    let preparation = &state.preparation;
+    let sites = |is_on: bool, sites: &Sites, around| {
+        let to_come = state.planned().filter(|name| is_on && !sites.contains_key(*name));
+        weight(sites.keys().chain(to_come), around)
+    };
+    preparation.spec.as_ref().map_or(0, spec_weight)
+        + sites(cgu.spec.pre_caching, &preparation.precache, JOB)
+        + sites(cgu.spec.backup, &preparation.backup, JOB)
+        + sites(cgu.spec.backup, &preparation.backup, LISTED)
+}
+
+fn spec_weight(spec: &PrecachingSpec) -> usize {
+    serde_json::json!(spec).to_string().len()
+}
+
+/// Whether this can take the place of what is now pre-cached.
+pub(super) fn has_room_for(cgu: &Cgu, state: &State, spec: &PrecachingSpec) -> bool {
+    spec_weight(spec) <= room(cgu, state) + state.preparation.spec.as_ref().map_or(0, spec_weight)
 }
 
 /// Refuses a rollout that would not fit even with every detail dropped.

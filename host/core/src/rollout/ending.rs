@@ -60,6 +60,7 @@ impl Turn<'_> {
         } else {
             self.keep_last_batch()
         };
+        let is_clean = is_stored && self.remove_jobs() && is_clean;
         let is_reported = self.report() || self.grace_is_over();
         if is_stored && is_clean && is_closed && is_reported {
             self.waits.clear();
@@ -80,6 +81,7 @@ impl Turn<'_> {
 
     /// A finished rollout only sees to it that nothing of its own is left.
     pub(super) fn keep_clean(&mut self) {
+        self.remove_jobs();
         if self.deletes_objects() && self.at.cgu.unreadable.is_none() {
             self.remove_objects();
         }
@@ -92,7 +94,7 @@ impl Turn<'_> {
             self.gather_plugins();
         }
         let is_closed = !has_actions || self.close_all(self.state.verdict().unwrap_or(Outcome::Cancelled));
-        if self.remove_objects() && is_closed && self.has_finalizer() {
+        if (self.remove_objects() & self.remove_jobs()) && is_closed && self.has_finalizer() {
             self.write(Priority::Action, Write::RemoveFinalizer);
         }
     }
@@ -100,6 +102,7 @@ impl Turn<'_> {
     /// Nothing can be decided for this CGU, so nothing stays enforced for it. The rest of its status is left alone.
     pub(super) fn set_aside(&mut self, refusal: Refusal) {
         self.remove_objects();
+        self.remove_jobs();
         if self.state.verdict().is_none() {
             self.state.show_refusal(refusal, self.at.now);
         }

@@ -29,6 +29,7 @@ impl Turn<'_> {
         let before = self.state.clone();
         // A status that someone has set back may hold the remains of an earlier run.
         *self.state = State { conditions: before.conditions.clone(), names: before.names.clone(), ..before.past() };
+        self.state.preparation = self.at.stored.preparation.clone();
         self.state.keep_gate_state(before.open.get(&None).cloned());
         self.keep_states();
         let kept = self.state.open.get(&None).cloned();
@@ -129,18 +130,18 @@ impl Turn<'_> {
         &self.at.cgu.spec.remediation_strategy.canaries
     }
 
+    /// Pre-caching goes on while a rollout is disabled or blocked. The backup comes last, so that it is fresh.
     fn hindrance(&mut self, selected: &Selected) -> Option<Wait> {
-        let spec = &self.at.cgu.spec;
-        let has_work = !self.state.plan.is_empty();
-        let unsupported = [("spec.preCaching", spec.pre_caching && has_work), ("spec.backup", spec.backup && has_work)];
-        let wait = (unsupported.into_iter().find(|(_, needed)| *needed).map(|(field, _)| Wait::Unsupported(field)))
-            .or((!spec.enable).then_some(Wait::NotEnabled))
+        let mut wait = (self.pre_cache(&selected.clusters))
+            .or((!self.at.cgu.spec.enable).then_some(Wait::NotEnabled))
             .or_else(|| self.blocked());
         if wait.is_some() {
             self.memory.settling_since = None;
-            return wait;
+        } else if !self.has_settled(selected) {
+            wait = Some(Wait::Settling);
         }
-        (!self.has_settled(selected)).then_some(Wait::Settling)
+        let backup = self.back_up(wait.is_none());
+        wait.or(backup)
     }
 
     /// A cluster that the propagator has not yet bound to a policy looks as if it owed nothing.
@@ -159,12 +160,9 @@ impl Turn<'_> {
 
     /// Freezes the plan. The first batch is admitted in the same step, and so in the same write.
     fn start(&mut self, selected: &[Name]) {
-        let filtered = self.filtered_out();
-        if let Err(ending) = self.leave_out(
-            filtered,
-            "a blocking CGU did not complete them",
-            (Ending::NobodyLeft, Ending::CanariesFiltered),
-        ) {
+        let endings = (Ending::NobodyLeft, Ending::CanariesFiltered);
+        let filtered = self.leave_out(self.filtered_out(), "a blocking CGU did not complete them", endings);
+        if let Err(ending) = filtered.and_then(|()| self.leave_out_unprepared()) {
             return self.end_with(ending);
         }
         let in_order = self.canaries().iter().filter(|canary| selected.contains(canary)).chain(selected).unique();

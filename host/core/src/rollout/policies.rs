@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Found<'a> {
     pub key: Key,
     pub root: &'a Root,
-    contents: &'a Contents,
+    pub contents: &'a Contents,
 }
 
 /// How long a cluster must stay compliant with a policy before it moves on.
@@ -64,7 +64,7 @@ impl<'a> Turn<'a> {
     }
 
     /// A root is known by its children in the selected clusters' namespaces, since a CGU gives only its name.
-    fn find_policies(&mut self, selected: &[Name]) -> Result<Vec<Found<'a>>, Refusal> {
+    pub(super) fn find_policies(&mut self, selected: &[Name]) -> Result<Vec<Found<'a>>, Refusal> {
         let (hub, listed) = (self.at.hub, &self.at.cgu.spec.managed_policies);
         self.wants.topics.extend(listed.iter().cloned().map(Topic::Policy));
         let mut traces: BTreeMap<&Name, Traces> = listed.iter().map(|name| (name, Traces::default())).collect();

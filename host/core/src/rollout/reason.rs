@@ -56,12 +56,12 @@ pub(super) enum Refusal {
 /// What a rollout is waiting for, other than clusters at work.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Wait {
-    /// The spec field that asks for what Tranche cannot do yet.
-    Unsupported(&'static str),
     NotEnabled,
     MissingBlockers(Vec<Name>),
     IncompleteBlockers(Vec<Name>),
     Settling,
+    /// Pre-caching or the backup.
+    Preparation(super::preparation::Delay),
 
     Paused,
     /// The spec was made invalid after the start.

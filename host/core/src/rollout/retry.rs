@@ -65,7 +65,8 @@ impl Turn<'_> {
             self.state.retrying = Some(again);
         }
         let (conditions, names) = (self.state.conditions.clone(), self.state.names.clone());
-        *self.state = State { conditions, names, retry: spec.retry, ..self.state.past() };
+        let preparation = self.state.preparation.for_retry();
+        *self.state = State { conditions, names, preparation, retry: spec.retry, ..self.state.past() };
         self.state.attempts.push(attempt);
         self.state.attempts.drain(..self.state.attempts.len().saturating_sub(ATTEMPTS));
         self.state.show_retrying(self.at.now);

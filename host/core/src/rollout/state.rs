@@ -10,7 +10,7 @@ use tranche_api::{
     condition::Condition,
 };
 
-use super::{reason::Refusal, sites::Standing};
+use super::{preparation::Preparation, reason::Refusal, sites::Standing};
 use crate::{hook::Outcome, text::start_stamp};
 
 /// All that a rollout remembers.
@@ -38,6 +38,7 @@ pub struct State {
     /// The name that each object was given, by `<scope>/<desired name>`.
     pub(super) names: Labels,
 
+    pub(super) preparation: Preparation,
     pub(super) start: Option<Start>,
     pub(super) started_at: Option<Time>,
     pub(super) completed_at: Option<Time>,

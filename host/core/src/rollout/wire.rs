@@ -4,6 +4,7 @@
 mod conditions;
 mod events;
 mod messages;
+mod preparation;
 mod results;
 mod status;
 

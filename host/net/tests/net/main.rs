@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper that fails has failed its test")]
 
 mod credentials;
+mod graphs;
 mod local;
 mod registries;
 mod requests;

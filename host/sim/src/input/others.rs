@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
-use tranche_api::plugin::GroupKind;
+use tranche_api::{Kind, plugin::GroupKind};
 
 use super::{Input, Place};
 use crate::{
-    outside::identify,
+    outside::{identify, kind_of},
     words::{count, some},
 };
 
@@ -26,9 +26,10 @@ impl Other {
     }
 }
 
-/// Fills in the namespace of a Secret or a ConfigMap. Of other kinds there is no telling whether they have one.
+/// Fills in the namespace of a kind that the host reads. Of others there is no telling whether they have one.
 pub(crate) fn with_namespace(mut object: Value) -> Value {
-    if identify(&object).is_some_and(|(kind, key)| key.namespace.is_empty() && is_vault_kind(&kind)) {
+    let is_namespaced = |kind: &GroupKind| is_vault_kind(kind) || *kind == kind_of(Kind::PreCachingConfig);
+    if identify(&object).is_some_and(|(kind, key)| key.namespace.is_empty() && is_namespaced(&kind)) {
         object["metadata"]["namespace"] = "default".into();
     }
     object

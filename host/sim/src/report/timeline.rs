@@ -14,7 +14,7 @@ use super::{
     outcome::{describe, stopped_at},
     plugin_says, plugins,
 };
-use crate::world::{Happening, What};
+use crate::world::{Happening, Job, JobNews, What};
 
 /// One thing that happened, to any number of clusters.
 #[derive(Clone, Debug, Serialize)]
@@ -144,6 +144,7 @@ impl<'a> Narrator<'a> {
             }
             What::Connection { cluster, online: true } => Entry::new("online", Step, "back online").on(cluster),
             What::Connection { cluster, .. } => Entry::new("offline", Step, "offline").on(cluster).toned(Tone::Warning),
+            What::Job { cluster, job, news } => tell_job(*job, *news).on(cluster),
             What::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),
             What::Condition { cgu, condition } => {
                 let before = self.conditions.insert((cgu, condition.type_.as_str()), condition);
@@ -205,6 +206,18 @@ fn metadata(Change { field, key, value }: &Change, by_action: bool) -> Entry {
     Entry::new(event, Rank::Step, text)
 }
 
+fn tell_job(job: Job, news: JobNews) -> Entry {
+    let job = if job == Job::Backup { "backup" } else { "pre-caching" };
+    let (rank, tone, news) = match news {
+        JobNews::Began => (Rank::Step, Tone::Plain, "began"),
+        JobNews::Succeeded => (Rank::Step, Tone::Good, "succeeded"),
+        JobNews::Failed => (Rank::Step, Tone::Bad, "failed"),
+        JobNews::TimedOut => (Rank::Step, Tone::Bad, "timed out"),
+        JobNews::Deleted => (Rank::Detail, Tone::Plain, "was cleaned up"),
+    };
+    Entry::new(job, rank, format!("{job} {news}")).toned(tone)
+}
+
 fn tell_condition(condition: &Condition, before: Option<&Condition>) -> Entry {
     let Condition { type_, status, reason, message, .. } = condition;
     let (holds, message) = (*status == Truth::True, message.trim_end());
@@ -220,6 +233,12 @@ fn tell_condition(condition: &Condition, before: Option<&Condition>) -> Entry {
             (Rank::Detail, Tone::Plain)
         }
         "Progressing" if holds => (Rank::Milestone, Tone::Plain),
+        "PrecachingSuceeded" | "BackupSuceeded" => match reason.as_str() {
+            // Each cluster that finishes changes the count.
+            "InProgress" if before.is_some_and(|before| before.reason == *reason) => (Rank::Detail, Tone::Plain),
+            "PartiallyDone" | "Failed" => (Rank::Milestone, Tone::Warning),
+            _ => (Rank::Milestone, Tone::Plain),
+        },
         _ if holds => (Rank::Detail, Tone::Plain),
         _ => (Rank::Milestone, Tone::Warning),
     };

@@ -11,7 +11,7 @@ use crate::{
     input::{self, Fault, Faults, Manifest, Place, check_patched},
     outside::{Amendment, identify, kind_of},
     stage::{Stage, key_of},
-    world::Edit,
+    world::{Edit, known},
 };
 
 /// One thing that a user does, and when.
@@ -56,8 +56,14 @@ struct Target {
 }
 
 /// The kinds that rollouts read, and that an edit may change.
-const EDITABLE: [Kind; 5] =
-    [Kind::ClusterGroupUpgrade, Kind::ImageBasedGroupUpgrade, Kind::ManagedCluster, Kind::Policy, Kind::Plugin];
+const EDITABLE: [Kind; 6] = [
+    Kind::ClusterGroupUpgrade,
+    Kind::ImageBasedGroupUpgrade,
+    Kind::ManagedCluster,
+    Kind::Policy,
+    Kind::Plugin,
+    Kind::PreCachingConfig,
+];
 
 fn editable(kind: &str) -> Option<Kind> {
     EDITABLE.into_iter().find(|known| known.to_string() == kind)
@@ -153,7 +159,11 @@ impl Target {
 fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {
     let object = input::with_namespace(whole((place.clone(), object.clone()))?);
     let (kind, key) = identify(&object).unwrap_or_default();
-    if Kind::WATCHED.iter().copied().any(|known| kind_of(known) == kind) {
+    if known(&kind) == Some(Kind::PreCachingConfig) {
+        check_patched(Kind::PreCachingConfig, object.clone(), place)?;
+        return Ok(Edit::Create(Kind::PreCachingConfig, object));
+    }
+    if known(&kind).is_some() {
         return Err(place.key("kind").fault(format!("a {} must be among the manifests", kind.kind)).into());
     }
     Ok(Edit::Other(kind, key, Amendment::Apply(object)))
@@ -166,8 +176,7 @@ fn amend_other(stage: &Stage, kind: &str, name: &str, change: Amendment, place: 
         _ => None,
     });
     let objects = stage.setup.outside.objects.iter().filter_map(identify).chain(applied).unique();
-    let objects =
-        objects.filter(|(kind, _)| Kind::WATCHED.iter().copied().all(|known| kind_of(known) != *kind)).collect_vec();
+    let objects = objects.filter(|(kind, _)| known(kind).is_none()).collect_vec();
     let of_kind = objects.iter().filter(|(other, _)| other.kind == kind || other.to_string() == kind);
     let of_kind = of_kind.map(|(kind, key)| (key.clone(), kind)).collect_vec();
     if of_kind.is_empty() {

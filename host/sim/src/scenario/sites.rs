@@ -33,6 +33,15 @@ struct Terms {
     complies: Option<Complies>,
     offline: Option<Outage>,
     finishes_after_withdrawal: Option<bool>,
+    pre_caching: Option<JobTerms>,
+    backup: Option<JobTerms>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a mapping with takes or fails")]
+struct JobTerms {
+    takes: Option<Span>,
+    fails: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -103,7 +112,13 @@ impl Rule {
             let message = "offline and finishesAfterWithdrawal hold for a whole site: leave the policies out";
             return Err(place.key("policies").fault(message));
         }
-        if !is_for_whole_site && terms.takes.is_none() && terms.complies.is_none() {
+        let has_job = terms.pre_caching.is_some() || terms.backup.is_some();
+        if has_job && terms.policies.is_some() {
+            return Err(place
+                .key("policies")
+                .fault("preCaching and backup hold for a whole site: leave the policies out"));
+        }
+        if !is_for_whole_site && !has_job && terms.takes.is_none() && terms.complies.is_none() {
             return Err(place.fault("says nothing of these sites: add takes, complies or offline"));
         }
         Ok(Rule { place, terms })
@@ -132,6 +147,11 @@ impl Rule {
     /// Whether it says how long every policy takes on every site.
     pub(crate) fn times_everything(&self) -> bool {
         matches!(self.terms, Terms { takes: Some(_), clusters: None, percent: None, policies: None, .. })
+    }
+
+    /// Whether it says anything of pre-caching or backup.
+    pub(crate) fn concerns_jobs(&self) -> bool {
+        self.terms.pre_caching.is_some() || self.terms.backup.is_some()
     }
 
     fn check_names(&self, key: &str, noun: &str, names: Option<&[Name]>, known: &BTreeSet<Name>) -> Result<(), Fault> {
@@ -166,6 +186,11 @@ impl Terms {
                 let belongs = |policy: &&Name| if is_named(policy) { complies == joins } else { set.contains(policy) };
                 *set = Policies::Named(all_policies.iter().filter(belongs).cloned().collect());
             }
+        }
+        for (terms, job) in [(self.pre_caching, &mut site.pre_caching), (self.backup, &mut site.backup)] {
+            let Some(JobTerms { takes, fails }) = terms else { continue };
+            job.takes = takes.map_or(job.takes.clone(), |Span(least, most)| least..=most);
+            job.fails = fails.unwrap_or(job.fails);
         }
         site.offline.extend(self.offline.clone().map(|outage| outage.0));
         site.finishes_after_withdrawal = self.finishes_after_withdrawal.unwrap_or(site.finishes_after_withdrawal);

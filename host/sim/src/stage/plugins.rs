@@ -11,7 +11,7 @@ use tranche_core::grants::ALL_NAMESPACES;
 use super::Stage;
 use crate::{
     input::{Fault, Input, Place, is_vault_kind},
-    outside::{FakeOutside, Fakes},
+    outside::{FakeOutside, Fakes, UPDATE_GRAPH},
     scenario::{LocalPlugin, Scenario, no_such},
     world::Plugins,
 };
@@ -96,15 +96,18 @@ impl Stage {
     pub(super) fn add_outside(&mut self, input: &Input, scenario: &Scenario) -> Result<(), Fault> {
         let specs = self.plugins().map(|(_, spec)| spec).collect_vec();
         let endpoints = || specs.iter().flat_map(|spec| &spec.grants.http);
-        if let Some((place, name)) = scenario.endpoints.iter().find(|(_, name)| endpoints().all(|e| e.name != *name)) {
-            return Err(place.fault(no_such("endpoint", name, endpoints().map(|endpoint| endpoint.name.as_str()))));
+        let pre_caches = self.rollouts.iter().any(|rollout| rollout.spec.pre_caching);
+        let names = || endpoints().map(|endpoint| endpoint.name.as_str()).chain(pre_caches.then_some(UPDATE_GRAPH));
+        if let Some((place, name)) = scenario.endpoints.iter().find(|(_, name)| names().all(|known| known != name)) {
+            return Err(place.fault(no_such("endpoint", name, names())));
         }
         if let Some((place, name)) = scenario.spokes.iter().find(|(_, name)| !self.clusters.contains_key(name)) {
             return Err(place.fault(no_such("cluster", name, self.clusters.keys().map(Name::as_str))));
         }
         let is_fetched = specs.iter().any(|spec| spec.source.config_map.is_some() || spec.source.oci.is_some());
         let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade);
-        let needs_vault = is_fetched || has_upgrade || endpoints().any(|endpoint| endpoint.credentials.is_some());
+        let needs_vault =
+            is_fetched || has_upgrade || pre_caches || endpoints().any(|endpoint| endpoint.credentials.is_some());
         let granted = specs.iter().flat_map(|spec| &spec.grants.hub_reads).map(|read| &read.kind).collect_vec();
         // An edit may grant more, or need an object to work on.
         let is_edited = scenario.edits.iter().any(|(_, edit)| edit.may_concern_plugins());

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tranche_api::{Key, Kind, Name, plugin::GroupKind};
 use tranche_engine::{Input, Request, Ticket};
 
-use super::Edit;
+use super::{Edit, jobs::Errand};
 
 /// Something that will happen.
 pub enum Due {
@@ -25,6 +25,8 @@ pub enum Due {
     View(Key),
     /// A spoke's agent looks at this ManifestWork.
     Work(Key),
+    /// Pre-caching or a backup gets on.
+    Errand(Errand),
     /// Something reaches the engine.
     Input(Life, Input),
     /// The propagator or a site gets to something.

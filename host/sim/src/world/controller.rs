@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use tranche_api::{Kind, Object};
-use tranche_core::{
-    day0,
-    hook::{Call, Failure, Returned},
-};
+use tranche_core::hook::{Call, Failure, Returned};
 use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 
 use super::{
@@ -31,15 +28,15 @@ pub struct Controller {
     watches: BTreeMap<Option<Kind>, TimeDelta>,
     pub plugins: Plugins,
     pub dice: Dice,
-    day0: Option<day0::Settings>,
+    config: Config,
     /// The work last given out, in words.
     pub last_work: String,
 }
 
 impl Controller {
-    pub fn new(plugins: Plugins, dice: Dice, day0: Option<day0::Settings>) -> Controller {
+    pub fn new(plugins: Plugins, dice: Dice, config: Config) -> Controller {
         let (watches, last_work) = (BTreeMap::new(), "no work".into());
-        Controller { engine: None, life: 0, has_news: false, watches, plugins, dice, day0, last_work }
+        Controller { engine: None, life: 0, has_news: false, watches, plugins, dice, config, last_work }
     }
 
     /// Starts an engine that knows nothing, unless one is running.
@@ -50,11 +47,8 @@ impl Controller {
         // A step looks at a whole rollout, so one for every few replies is too many on a large fleet. The least pace
         // that there is lets all the replies of an instant come in first, and shifts no time by as much as is shown.
         let is_large = !report_period(hub.server.list(Kind::ManagedCluster).count()).is_zero();
-        self.engine = Some(Engine::new(Config {
-            pace: TimeDelta::nanoseconds(is_large.into()),
-            day0: self.day0.clone(),
-            ..Config::default()
-        }));
+        self.engine =
+            Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..self.config.clone() }));
         for &kind in Kind::WATCHED {
             let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
             let is_served = hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional();
@@ -123,6 +117,10 @@ impl Controller {
                 Work::Remedy(ticket, kind, key, patch) => {
                     self.last_work = format!("a remedy for {kind} {key}");
                     (Due::Remedy(self.life, ticket, kind, key, patch), Fault::SlowRequest)
+                }
+                Work::LookUp(ticket, lookup) => {
+                    hub.outside.set_time(hub.agenda.now());
+                    (Due::Input(self.life, Input::LookedUp(ticket, hub.outside.look_up(&lookup))), Fault::SlowHook)
                 }
                 Work::Watch(reads) => {
                     hub.watch(reads).into_iter().for_each(|input| self.send_on_watch(hub, None, input));

@@ -18,8 +18,8 @@ use super::{
 use crate::outside::{Amendment, kind_of};
 
 /// The kinds that the API server keeps. What plugins read of them is a copy, made only while somebody may.
-fn known(kind: &GroupKind) -> Option<Kind> {
-    Kind::WATCHED.iter().copied().find(|known| kind_of(*known) == *kind)
+pub(crate) fn known(kind: &GroupKind) -> Option<Kind> {
+    Kind::WATCHED.iter().copied().find(|known| known.watch_name().is_none() && kind_of(*known) == *kind)
 }
 
 impl Hub {
@@ -40,6 +40,9 @@ impl Hub {
     /// Shows plugins a write to the API server.
     pub(super) fn mirror(&mut self, write: &Write) {
         let kind = kind_of(write.kind);
+        if write.kind == Kind::Overrides {
+            return;
+        }
         if write.new.is_none() || self.watched.hub_reads.iter().any(|read| read.kind == kind) {
             for key in self.children_changed_by(write).into_iter().chain([write.key.clone()]) {
                 let object = self.server.get(write.kind, &key).map(|stored| whole(&self.server, stored));
@@ -63,6 +66,12 @@ impl Hub {
     pub(super) fn amend(&mut self, kind: &GroupKind, key: &Key, change: &Amendment) -> Result<(), RequestError> {
         self.outside.objects().amend(kind, key, change, self.time())?;
         self.touch(kind.clone(), key.clone());
+        if *kind == kind_of(Kind::Overrides) && Kind::Overrides.watch_name() == Some(&key.name) {
+            // The engine watches this one ConfigMap, so the API server has a copy.
+            _ = self.server.delete(Kind::Overrides, key, None, self.time());
+            let object = self.outside.objects().get(kind, key).cloned();
+            object.map(|object| self.server.create(Kind::Overrides, object, self.time())).transpose()?;
+        }
         Ok(())
     }
 

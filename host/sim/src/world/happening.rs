@@ -10,7 +10,7 @@ use tranche_api::{
 };
 use tranche_core::hook::{Change, Failure, Point};
 
-use super::Fault;
+use super::{Fault, Job, JobNews};
 use crate::outside::Exchange;
 
 /// Something that happened, and when.
@@ -37,6 +37,8 @@ pub enum What {
     Compliance { cluster: Name, policy: Key, compliant: bool },
     /// A site went offline or came back.
     Connection { cluster: Name, online: bool },
+    /// Something became of a pre-caching or backup Job on a site.
+    Job { cluster: Name, job: Job, news: JobNews },
     /// One of a cluster's labels or annotations changed, by an action or else by a user.
     Metadata { cluster: Name, change: Change, by_action: bool },
     /// A rollout got a condition, or its status, reason or message changed.

@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use kube::core::Selector;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
-use tranche_core::day0;
+use tranche_core::{day0, hub::JobImages};
 
 use super::Faults;
 use crate::outside::{Amendment, Fakes};
@@ -38,6 +38,8 @@ pub struct Setup {
     pub faults: Faults,
     /// What plugins find beyond their calls.
     pub outside: Fakes,
+    /// The images that the engine is given for pre-caching and backup.
+    pub job_images: JobImages,
     /// How the engine treats new clusters.
     pub day0: Option<day0::Settings>,
 }
@@ -65,6 +67,10 @@ impl Default for Setup {
             faults: Faults::default(),
             outside: Fakes::default(),
             day0: Some(day0::Settings { accelerator_image: Some("made-up.invalid/aztp".into()), ..Default::default() }),
+            job_images: JobImages {
+                precache: "registry.example/precache".into(),
+                recovery: "registry.example/recovery".into(),
+            },
         }
     }
 }
@@ -93,10 +99,24 @@ pub struct Behaviour {
     pub offline: Vec<Range<TimeDelta>>,
     /// Whether a change that is under way still finishes after enforcement is withdrawn.
     pub finishes_after_withdrawal: bool,
+    /// How its pre-caching goes.
+    pub pre_caching: JobBehaviour,
+    /// How its backup goes.
+    pub backup: JobBehaviour,
+}
+
+/// How a Job goes on a site.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobBehaviour {
+    /// How long it runs, unless its deadline comes first.
+    pub takes: RangeInclusive<TimeDelta>,
+    /// Whether it then fails.
+    pub fails: bool,
 }
 
 impl Default for Behaviour {
     fn default() -> Self {
+        let job = JobBehaviour { takes: TimeDelta::minutes(1)..=TimeDelta::minutes(1), fails: false };
         Behaviour {
             takes: TimeDelta::minutes(1)..=TimeDelta::minutes(1),
             policy_takes: BTreeMap::new(),
@@ -104,6 +124,8 @@ impl Default for Behaviour {
             never: Policies::None,
             offline: vec![],
             finishes_after_withdrawal: false,
+            pre_caching: job.clone(),
+            backup: job,
         }
     }
 }

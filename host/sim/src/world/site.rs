@@ -1,13 +1,13 @@
 //! One site: what it does about the policies that the hub enforces on it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use tranche_api::{Key, Name};
 
 use super::{
-    Behaviour,
+    Behaviour, Job,
     agenda::{Agenda, Chore, Due},
 };
 
@@ -82,11 +82,23 @@ impl Site {
         self.tasks.entry(policy.clone()).or_insert(Task { complies, reported: complies, done_at: None })
     }
 
-    /// Drawn from the names, so that a site takes the same time in whatever order a rollout comes to it.
+    /// How long a job runs, and whether it then fails.
+    pub fn job(&self, job: Job) -> (TimeDelta, bool) {
+        let (behaviour, name) = match job {
+            Job::PreCaching => (&self.behaviour.pre_caching, "preCaching"),
+            Job::Backup => (&self.behaviour.backup, "backup"),
+        };
+        (self.draw(&behaviour.takes, name), behaviour.fails)
+    }
+
     pub fn takes(&self, policy: &Key) -> TimeDelta {
-        let range = self.behaviour.policy_takes.get(&policy.name).unwrap_or(&self.behaviour.takes);
+        self.draw(self.behaviour.policy_takes.get(&policy.name).unwrap_or(&self.behaviour.takes), &policy.name)
+    }
+
+    /// Drawn from the names, so that a site takes the same time in whatever order a rollout comes to it.
+    fn draw(&self, range: &RangeInclusive<TimeDelta>, task: &str) -> TimeDelta {
         let (least, most) = (range.start().num_seconds(), range.end().num_seconds());
-        let names = self.name.bytes().chain([b'/']).chain(policy.name.bytes());
+        let names = self.name.bytes().chain([b'/']).chain(task.bytes());
         let seed = names.fold(self.seed, |seed, byte| (seed ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3));
         TimeDelta::seconds(Xoshiro256PlusPlus::seed_from_u64(seed).random_range(least..=most.max(least)))
     }

@@ -66,7 +66,8 @@ impl Viewer {
         let Body::Owned(owned) = &view.object.body else { return };
         let Some(Content::View(scope)) = &owned.content else { return };
         let clock = SpokeClock { now: hub.agenda.now(), enforced: self.enforced.get(&key.namespace).copied() };
-        let seen = hub.outside.fakes().seen(&key.namespace, scope, clock);
+        let made = hub.spokes.seen(&key.namespace, scope);
+        let seen = made.unwrap_or_else(|| hub.outside.fakes().seen(&key.namespace, scope, clock));
         if seen != owned.seen {
             let status = status(&view.json["status"], scope, &seen, timestamp(hub.time()));
             // As on a real hub, an object too large for its view leaves the view as it was.
@@ -77,7 +78,8 @@ impl Viewer {
         }
     }
 
-    fn poll_all(&self, hub: &mut Hub, cluster: &Name) {
+    /// Has each view of a cluster polled at its next turn.
+    pub fn poll_all(&self, hub: &mut Hub, cluster: &Name) {
         for name in self.views.get(cluster).into_iter().flat_map(BTreeMap::keys) {
             self.poll_from(hub, &Key::new(cluster.clone(), name.clone()), hub.agenda.now());
         }
@@ -86,7 +88,9 @@ impl Viewer {
     /// Has a view polled when its first turn from `time` on comes.
     fn poll_from(&self, hub: &mut Hub, key: &Key, time: TimeDelta) {
         let Some(made) = self.views.get(&key.namespace).and_then(|views| views.get(&key.name)) else { return };
-        let wait = (*made - time).num_milliseconds().rem_euclid(POLL * 1000);
+        let view = hub.server.get(Kind::ManagedClusterView, key);
+        let seconds = view.and_then(|view| view.json["spec"]["scope"]["updateIntervalSeconds"].as_i64());
+        let wait = (*made - time).num_milliseconds().rem_euclid(seconds.filter(|s| *s > 0).unwrap_or(POLL) * 1000);
         hub.agenda.at(time + TimeDelta::milliseconds(wait), Due::View(key.clone()));
     }
 }

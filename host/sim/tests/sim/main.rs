@@ -20,6 +20,7 @@ mod pause;
 mod planning;
 mod plugins;
 mod policies;
+mod preparation;
 mod reporting;
 mod restarts;
 mod results;

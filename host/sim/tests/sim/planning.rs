@@ -120,24 +120,6 @@ fn a_missing_cluster_or_policy_is_noticed_when_it_comes() {
 }
 
 #[test]
-fn a_rollout_that_needs_what_is_not_built_waits_and_says_so() {
-    for (field, value) in
-        [("preCaching", json!(true)), ("backup", json!(true)), ("manifestWorkTemplates", json!(["t"]))]
-    {
-        let policies = json!({ "managedPolicies": if value.is_array() { json!([]) } else { json!(["p"]) } });
-        let run = hub(&["a"], &["p"]).cgu([labelling(), policies, json!({ field: value })]).play();
-        run.assert_refused(&[field]);
-    }
-}
-
-#[test]
-fn switching_pre_caching_and_backup_off_lets_a_waiting_rollout_start() {
-    let both = |on| json!({ "preCaching": on, "backup": on });
-    let run = hub(&["a"], &["p"]).cgu([both(true)]).at("5:00", edit_spec(UP, both(false))).play();
-    assert_eq!(run.spans(), ["a 5:00-6:00"]);
-}
-
-#[test]
 fn pre_caching_and_backup_hold_up_no_rollout_whose_plan_empties() {
     let hub = hub(&["a"], &["p"]).cgu([json!({ "preCaching": true, "backup": true })]);
     assert_eq!(hub.at("5:00", drift("a", "p", true)).play().ending(), format!("5:00 {ALREADY_COMPLIANT}"));

@@ -18,7 +18,7 @@ use crate::{
 
 pub(super) const SELECTED: &str = "ClustersSelected";
 pub(super) const VALIDATED: &str = "Validated";
-const PROGRESSING: &str = "Progressing";
+pub(super) const PROGRESSING: &str = "Progressing";
 const SUCCEEDED: &str = "Succeeded";
 /// The only condition of TALM 4.11.
 const READY: &str = "Ready";
@@ -91,7 +91,13 @@ impl State {
     }
 
     /// As in TALM, a condition moves to the end when its status flips, and otherwise keeps its place.
-    fn set(&mut self, type_: &'static str, holds: bool, (reason, message): (&'static str, String), now: Time) {
+    pub(super) fn set(
+        &mut self,
+        type_: &'static str,
+        holds: bool,
+        (reason, message): (&'static str, String),
+        now: Time,
+    ) {
         let (status, reason, message) = (holds.into(), Name::new_static(reason), clip(message, MAX_MESSAGE));
         if let Some(same) = self.conditions.iter_mut().find(|c| c.type_ == type_ && c.status == status) {
             (same.reason, same.message) = (reason, message);

@@ -144,11 +144,11 @@ impl Wait {
     /// The reason that it gives `Progressing`; `None` where TALM goes on saying `InProgress`.
     pub(super) fn reason(&self) -> Option<&'static str> {
         Some(match self {
-            Wait::Unsupported(_) => "NotSupported",
             Wait::NotEnabled => "NotEnabled",
             Wait::MissingBlockers(_) => "MissingBlockingCR",
             Wait::IncompleteBlockers(_) => "IncompleteBlockingCR",
             Wait::Settling => "NotStarted",
+            Wait::Preparation(delay) => delay.reason()?,
             Wait::Paused => "Paused",
             Wait::InvalidEdit(_) => "InvalidSpec",
             Wait::Placement(..) | Wait::NameTaken(_) => "WaitingForPlacement",
@@ -213,11 +213,11 @@ impl Standing {
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Wait::Unsupported(field) => write!(f, "This release of Tranche cannot run a rollout that needs {field}"),
             Wait::NotEnabled => write!(f, "Not enabled"),
             Wait::MissingBlockers(names) => write!(f, "Missing blocking CRs: {}", bracketed(names)),
             Wait::IncompleteBlockers(names) => write!(f, "Blocking CRs that are not completed: {}", bracketed(names)),
             Wait::Settling => write!(f, "Waiting for the clusters' labels and policy bindings to settle"),
+            Wait::Preparation(delay) => delay.fmt(f),
             Wait::Paused => {
                 write!(f, "Paused: clusters in flight finish, and no other starts until spec.enable is true")
             }

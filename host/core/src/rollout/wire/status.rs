@@ -14,7 +14,10 @@ use tranche_api::{
 use super::results::{decode_outcome, encode_result};
 use crate::{
     hook::Outcome,
-    rollout::state::{Batch, Open, Position, Stage, Start, State},
+    rollout::{
+        preparation::Preparation,
+        state::{Batch, Open, Position, Stage, Start, State},
+    },
 };
 
 impl State {
@@ -35,6 +38,7 @@ impl State {
             content: status.managed_policies_content.clone(),
             placements: status.placements.clone(),
             names: status.safe_resource_names.clone(),
+            preparation: Preparation::decode(status),
             started_at: progress.started_at,
             completed_at: progress.completed_at,
             clock: status.tranche.clock.clone(),
@@ -91,11 +95,12 @@ impl State {
                 clock: self.clock.clone(),
                 actions: encode_open(&self.open),
                 recovering: self.recovering.clone(),
+                clearing: self.preparation.encode_clearing(),
             },
             placement_rules: stored.placement_rules.clone(),
             copied_policies: stored.copied_policies.clone(),
-            precaching: stored.precaching.clone(),
-            backup: stored.backup.clone(),
+            precaching: self.preparation.encode_precaching(stored),
+            backup: self.preparation.encode_backup(stored),
         }
     }
 

@@ -1,0 +1,12 @@
+apiVersion: tranche.dev/v1alpha1
+kind: Scenario
+start: 2026-03-14T19:00:00Z
+takes: 40m
+sites:
+  - preCaching: {takes: 30m-90m}
+    backup: {takes: 4m}
+  - clusters: [south]
+    preCaching: {takes: 2m, fails: true}
+edits:
+  - at: 3h
+    enable: upgrade

@@ -1,0 +1,239 @@
+//! Pre-caching and backup: a Job that runs on every planned cluster before the rollout starts.
+//!
+//! The hub cannot reach a spoke. It makes and deletes things there with ManagedClusterActions, which are carried out
+//! once and collected a minute later, and learns what came of them from ManagedClusterViews. So an action is wanted
+//! until a view shows its effect. Both follow the stored stage of a cluster, never the draft's.
+
+mod kit;
+mod objects;
+mod rivals;
+mod site;
+mod spec;
+mod stages;
+mod words;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use itertools::Itertools;
+use tranche_api::{Kind, Name, Time, cgu::PrecachingSpec};
+
+pub(super) use self::words::{Delay, Fault, Tally};
+use super::{
+    Turn,
+    reason::{Ending, Wait},
+};
+
+/// What is run on a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Job {
+    Precache,
+    Backup,
+}
+
+/// Where a cluster is with a job. Each stage that is not over is further on than those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    /// Another rollout runs the same job there, or this one's last run is being cleaned up.
+    Queued,
+    /// What an earlier job left on the spoke is being deleted, so that its result is not taken for this one's.
+    Clearing,
+    /// The Job and what it needs are being made.
+    Starting,
+    Running,
+    Succeeded,
+    TimedOut,
+    Failed,
+}
+
+/// The stage of each cluster.
+pub(super) type Sites = BTreeMap<Name, Stage>;
+
+/// What a rollout stores of its jobs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Preparation {
+    /// What is pre-cached; empty while that cannot be worked out.
+    pub spec: Option<PrecachingSpec>,
+    pub precache: Sites,
+    pub backup: Sites,
+    /// When the backup last began on some cluster.
+    pub backup_started_at: Option<Time>,
+}
+
+/// What only this process knows of them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Memory {
+    /// Since when an enabled rollout has waited for a sign of each cluster's pre-caching, and at which stage.
+    silent_since: HashMap<Name, (Stage, Time)>,
+    /// Where the rollout's last clean-up is done.
+    swept: HashSet<(Job, Name)>,
+}
+
+impl Job {
+    pub const ALL: [Job; 2] = [Job::Precache, Job::Backup];
+}
+
+impl Stage {
+    fn is_under_way(self) -> bool {
+        matches!(self, Stage::Clearing | Stage::Starting | Stage::Running)
+    }
+
+    fn is_failure(self) -> bool {
+        matches!(self, Stage::TimedOut | Stage::Failed)
+    }
+
+    fn is_over(self) -> bool {
+        self == Stage::Succeeded || self.is_failure()
+    }
+}
+
+impl Preparation {
+    pub fn sites(&self, job: Job) -> &Sites {
+        match job {
+            Job::Precache => &self.precache,
+            Job::Backup => &self.backup,
+        }
+    }
+
+    /// What a retry starts from. A second backup would replace the good one with that of a half-upgraded cluster.
+    pub fn for_retry(&self) -> Preparation {
+        Preparation { backup: self.successes(Job::Backup), ..Preparation::default() }
+    }
+
+    fn successes(&self, job: Job) -> Sites {
+        let mut sites = self.sites(job).clone();
+        sites.retain(|_, stage| *stage == Stage::Succeeded);
+        sites
+    }
+
+    fn sites_mut(&mut self, job: Job) -> &mut Sites {
+        match job {
+            Job::Precache => &mut self.precache,
+            Job::Backup => &mut self.backup,
+        }
+    }
+
+    fn stage(&self, job: Job, cluster: &str) -> Stage {
+        self.sites(job).get(cluster).copied().unwrap_or(Stage::Queued)
+    }
+}
+
+impl Turn<'_> {
+    /// Pre-caches the planned clusters. Returns what the start must wait for.
+    pub(super) fn pre_cache(&mut self, selected: &[Name]) -> Option<Wait> {
+        let (job, now) = (Job::Precache, self.at.now);
+        let clusters = self.state.planned().cloned().collect_vec();
+        if !self.at.cgu.spec.pre_caching || clusters.is_empty() {
+            self.state.preparation.spec = None;
+            self.state.hide_spec();
+            return self.skip_job(job);
+        }
+        let software = self.software(selected);
+        // What one cluster has been sent, all get.
+        let is_frozen = self.state.preparation.precache.values().any(|stage| *stage > Stage::Clearing);
+        let spec = match self.state.preparation.spec.clone().filter(|_| is_frozen) {
+            Some(frozen) => Ok(Some(frozen)),
+            None => self.precaching_spec(&software),
+        };
+        match spec.and_then(|spec| self.check_means(job, &clusters).map(|()| spec)) {
+            Ok(Some(spec)) => self.state.preparation.spec = Some(spec),
+            Ok(None) => return Some(Wait::Preparation(Delay::Graph)),
+            Err(fault) => {
+                if !is_frozen {
+                    self.state.preparation.spec = Some(PrecachingSpec::default());
+                    self.skip_job(job);
+                }
+                self.state.show_spec(Err(&fault), now);
+                self.state.hide_progressing();
+                return Some(Wait::Preparation(Delay::Faulty(job, fault)));
+            }
+        }
+        self.state.show_spec(Ok(()), now);
+        let delay = match self.follow_job(job, &clusters) {
+            Tally::UnderWay(_) => Delay::UnderWay(job),
+            // Until it is enabled, its user may yet change the clusters or do without.
+            Tally::AllFailed if !self.at.cgu.spec.enable => Delay::AllFailed(job),
+            _ => return None,
+        };
+        self.state.hide_progressing();
+        Some(Wait::Preparation(delay))
+    }
+
+    /// Backs up the clusters that are to be started. None begins unless `is_due`, but those that have are followed.
+    pub(super) fn back_up(&mut self, is_due: bool) -> Option<Wait> {
+        let job = Job::Backup;
+        if !self.at.cgu.spec.backup {
+            self.state.preparation.backup_started_at = None;
+            return self.skip_job(job);
+        }
+        let clusters = self.to_back_up(is_due);
+        if clusters.is_empty() {
+            self.state.preparation.backup = self.state.preparation.successes(job);
+            self.state.hide_tally(job);
+            return None;
+        }
+        if let Err(fault) = self.check_means(job, &clusters) {
+            return Some(Wait::Preparation(Delay::Faulty(job, fault)));
+        }
+        match self.follow_job(job, &clusters) {
+            Tally::UnderWay(_) => Some(Wait::Preparation(Delay::UnderWay(job))),
+            // TALM's suite requires that this goes on saying "in progress".
+            Tally::AllFailed => {
+                self.waits.push(Wait::Preparation(Delay::AllFailed(job)));
+                Some(Wait::Preparation(Delay::UnderWay(job)))
+            }
+            Tally::Done { .. } => None,
+        }
+    }
+
+    /// Drops the clusters on which a job failed from the plan. The error is the ending that this causes.
+    pub(super) fn leave_out_unprepared(&mut self) -> Result<(), Ending> {
+        Job::ALL.into_iter().try_for_each(|job| {
+            let endings = (job.nobody_left(), |canaries: Vec<Name>| job.canaries_lost(&canaries));
+            self.leave_out(self.failed_at(job), job.cause(), endings)
+        })
+    }
+
+    fn failed_at(&self, job: Job) -> Vec<Name> {
+        self.state.planned().filter(|name| self.state.preparation.stage(job, name).is_failure()).cloned().collect()
+    }
+
+    fn to_back_up(&self, is_due: bool) -> Vec<Name> {
+        let left_out: HashSet<Name> = self.failed_at(Job::Precache).into_iter().chain(self.filtered_out()).collect();
+        // Without one of its canaries, the rollout ends as it starts.
+        let may_begin = is_due && !self.at.cgu.spec.remediation_strategy.canaries.iter().any(|c| left_out.contains(c));
+        let is_wanted = |name: &&Name| {
+            !left_out.contains(*name) && (may_begin || self.state.preparation.backup.contains_key(*name))
+        };
+        self.state.planned().filter(is_wanted).cloned().collect()
+    }
+
+    /// Forgets a job, which has it cleaned up.
+    fn skip_job(&mut self, job: Job) -> Option<Wait> {
+        self.state.preparation.sites_mut(job).clear();
+        self.state.hide_tally(job);
+        None
+    }
+
+    /// Whether the hub has what it takes to start a job on those of the clusters that still lack it.
+    fn check_means(&self, job: Job, clusters: &[Name]) -> Result<(), Fault> {
+        if clusters.iter().all(|name| self.state.preparation.stage(job, name) >= Stage::Running) {
+            return Ok(());
+        }
+        match self.unserved() {
+            Some(kind) => Err(Fault::Unserved(kind)),
+            None if self.job_image(job).is_empty() => Err(Fault::NoImage(job)),
+            None => Ok(()),
+        }
+    }
+
+    fn unserved(&self) -> Option<Kind> {
+        [Kind::ManagedClusterView, Kind::ManagedClusterAction].into_iter().find(|kind| !self.at.hub.serves(*kind))
+    }
+
+    fn job_image(&self, job: Job) -> &str {
+        match job {
+            Job::Precache => &self.at.hub.job_images.precache,
+            Job::Backup => &self.at.hub.job_images.recovery,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One job's views and actions on one cluster.
+//!
+//! Two rules make the clean-up safe to interrupt. Nothing is made on a spoke unless the rollout has a view of it, and
+//! the last view goes only once the delete actions exist. And nothing is made while a delete action exists, so one that
+//! does is newer than all that it must delete.
+
+use tranche_api::{
+    Key, Name,
+    owned::{Content, Owned, Seen, covers},
+};
+
+use super::{
+    Job,
+    kit::{Kit, Part},
+};
+use crate::{
+    hub::{Address, Topic},
+    rollout::{Priority, Put, Turn, Write},
+};
+
+/// A step's work on one cluster.
+pub(super) struct Site<'s, 'a> {
+    pub turn: &'s mut Turn<'a>,
+    pub kit: &'s Kit,
+    pub cluster: &'s Name,
+}
+
+impl<'a> Site<'_, 'a> {
+    pub fn clear(&mut self) {
+        self.keep_only(&[&self.kit.namespace_view]);
+        self.order_deletion();
+        self.claim(&self.kit.namespace_view);
+    }
+
+    pub fn launch(&mut self, job: Job) {
+        let is_safe = self.call_off_deletion() & self.claim(&self.kit.namespace_view);
+        // The namespace is asked for first. What still overtakes it fails, and is asked for again.
+        let is_ordered = is_safe && self.claim(&self.kit.namespace);
+        if is_ordered {
+            for part in self.kit.needs.iter().chain(&self.kit.need_views) {
+                self.claim(part);
+            }
+        }
+        if self.kit.proofs().all(|view| self.own(view).is_some_and(|view| view.is_found)) {
+            let is_watched = self.claim(&self.kit.job_view);
+            let exists = self.own(&self.kit.job_view).is_some_and(|view| view.is_found);
+            if is_ordered
+                && is_watched
+                && !exists
+                && self.turn.at.stored.is_valid()
+                && !self.turn.job_image(job).is_empty()
+            {
+                self.claim(&self.kit.job);
+            }
+        }
+    }
+
+    pub fn watch(&mut self) {
+        self.call_off_deletion();
+        let views = self.kit.running_views();
+        if views.iter().filter(|view| self.claim(view)).count() == views.len() {
+            self.keep_only(&views);
+        }
+    }
+
+    /// A failed job stays on its spoke until the rollout ends, so that its log can be read. Nothing more is made there.
+    pub fn leave_in_view(&mut self) {
+        self.keep_only(&self.kit.views().collect::<Vec<_>>());
+        for view in self.kit.views() {
+            self.share(view);
+        }
+    }
+
+    /// Has the job deleted from the spoke, and then removes the views. Returns whether the first is ordered.
+    pub fn sweep(&mut self) -> bool {
+        let is_ordered = self.kit.creations().all(|part| self.own(part).is_none()) && self.order_deletion();
+        let views = if is_ordered { vec![] } else { self.kit.views().collect() };
+        self.keep_only(&views);
+        is_ordered
+    }
+
+    fn order_deletion(&mut self) -> bool {
+        self.kit.deletions.iter().filter(|action| self.share(action)).count() == self.kit.deletions.len()
+    }
+
+    /// An agent tries a failed action again when it restarts, so even one that found nothing to delete must go.
+    fn call_off_deletion(&mut self) -> bool {
+        self.kit.deletions.iter().filter(|action| self.discard(action)).count() == self.kit.deletions.len()
+    }
+
+    /// Deletes the rollout's views and create actions, but for these.
+    pub fn keep_only(&mut self, kept: &[&Part]) {
+        for part in
+            self.kit.creations().chain(self.kit.views()).filter(|part| kept.iter().all(|kept| kept.name != part.name))
+        {
+            if self.own(part).is_some() {
+                self.discard(part);
+            }
+        }
+    }
+
+    fn address(&self, part: &Part) -> Address {
+        (part.content.kind(), Key::new(self.cluster.clone(), part.name.clone()))
+    }
+
+    fn object(&self, part: &Part) -> Option<&'a Owned> {
+        self.turn.at.hub.owned.get(&self.address(part))
+    }
+
+    /// The object, if it is this rollout's and is not on its way out.
+    pub fn own(&self, part: &Part) -> Option<&'a Owned> {
+        self.object(part).filter(|object| !object.deleting && self.turn.owns(object))
+    }
+
+    /// Whether the rollout has a view or a create action here.
+    pub fn is_held(&self) -> bool {
+        self.kit.views().chain(self.kit.creations()).any(|part| self.own(part).is_some())
+    }
+
+    /// Makes an object the rollout's own, and returns whether it is. Someone else's is made anew, never adopted: a view
+    /// may show an earlier job, and its removal does nothing to the spoke.
+    fn claim(&mut self, part: &Part) -> bool {
+        let Some(object) = self.own(part) else {
+            match self.object(part) {
+                Some(_) => _ = self.discard(part),
+                None => self.send(part, None),
+            }
+            return false;
+        };
+        // An action follows edits until it is carried out.
+        if let (Some(Content::Action(has)), Content::Action(wanted)) = (&object.content, &part.content)
+            && object.seen == Seen::Pending
+            && !covers(has, wanted)
+        {
+            self.send(part, Some(object.version));
+        }
+        true
+    }
+
+    /// The same, where another rollout's object will do.
+    fn share(&mut self, part: &Part) -> bool {
+        self.object(part).is_some_and(|object| object.owner.is_some() && !object.deleting) || self.claim(part)
+    }
+
+    /// Deletes an object, whosever it is. Returns whether it is gone, or going.
+    fn discard(&mut self, part: &Part) -> bool {
+        let Some(object) = self.object(part) else { return true };
+        let other = object.owner.clone().filter(|_| !self.turn.owns(object));
+        self.turn.wants.topics.extend(other.map(Topic::Owner));
+        if !object.deleting {
+            let (kind, key) = self.address(part);
+            self.turn.write(Priority::Action, Write::Delete(kind, key, object.uid.clone()));
+        }
+        object.deleting
+    }
+
+    fn send(&mut self, Part { name, content }: &Part, replaces: Option<u64>) {
+        let key = Key::new(self.cluster.clone(), name.clone());
+        let put = Put { key, desired_name: name.clone(), policy: Name::default(), content: content.clone(), replaces };
+        self.turn.write(Priority::Action, Write::Put(put));
+    }
+}

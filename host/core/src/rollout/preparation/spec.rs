@@ -1,0 +1,166 @@
+//! Works out what is pre-cached: from the policies, the PreCachingConfig, the overrides and the update graph.
+
+use itertools::Itertools;
+use tranche_api::{
+    Key, Kind, Name,
+    cgu::PrecachingSpec,
+    policy::{Contents, Operators, Release},
+    precaching::{OVERRIDES, PreCachingConfigSpec as Config},
+};
+
+use super::Fault;
+use crate::{
+    graph::Lookup,
+    hub::Topic,
+    rollout::{Turn, budget},
+    text::some_of,
+};
+
+/// The free space that a cluster needs, unless something says otherwise.
+const DEFAULT_GIB: u64 = 35;
+
+/// What the policies ask for.
+pub(super) struct Software<'a> {
+    /// First those that are rolled out. One that every cluster complies with may still name what they need.
+    policies: Vec<&'a Contents>,
+    /// How many are rolled out.
+    due: usize,
+}
+
+impl<'a> Turn<'a> {
+    /// Reads the policies, and warns of what in them cannot be pre-cached.
+    pub(super) fn software(&mut self, selected: &[Name]) -> Software<'a> {
+        let clusters = selected.iter().chain(self.state.results.keys()).cloned().collect_vec();
+        let found = self.find_policies(&clusters).unwrap_or_default();
+        let (due, met): (Vec<_>, Vec<_>) = found.iter().partition(|policy| self.state.policies.contains(&policy.key));
+        let software = Software { policies: due.iter().chain(&met).map(|it| it.contents).collect(), due: due.len() };
+        let vague = software.all(|operators| &operators.vague);
+        if !vague.is_empty() {
+            let what = some_of(&vague);
+            self.state.warn(format!("Pre-caching passes over these, as they are templated or incomplete: {what}"));
+        }
+        software
+    }
+
+    /// The spec; `None` until the update graph has answered.
+    pub(super) fn precaching_spec(&mut self, software: &Software) -> Result<Option<PrecachingSpec>, Fault> {
+        let layers = self.layers()?;
+        let first = |list: fn(&Config) -> &Vec<String>| {
+            layers.iter().map(|(_, config)| list(config)).find(|items| !items.is_empty()).cloned()
+        };
+        let gib = match layers.iter().find(|(_, config)| !config.space_required.is_empty()) {
+            Some((source, Config { space_required: text, .. })) => {
+                whole_gib(text).ok_or_else(|| Fault::Space { source: source.clone(), text: text.clone() })?
+            }
+            None => DEFAULT_GIB,
+        };
+
+        let mut spec = PrecachingSpec {
+            platform_image: String::new(),
+            operators_indexes: software.all(|operators| &operators.indexes),
+            operators_packages_and_channels: first(|config| &config.overrides.operators_packages_and_channels)
+                .unwrap_or_else(|| software.all(|operators| &operators.packages)),
+            exclude_precache_patterns: first(|config| &config.exclude_precache_patterns).unwrap_or_default(),
+            space_required: gib.to_string(),
+            additional_images: first(|config| &config.additional_images).unwrap_or_default(),
+        };
+        if !spec.operators_indexes.is_empty() && spec.operators_packages_and_channels.is_empty() {
+            return Err(Fault::NoPackages);
+        }
+        if !budget::has_room_for(self.at.cgu, self.state, &spec) {
+            return Err(Fault::TooLarge);
+        }
+        let Some(image) = self.platform_image(&software.release())? else { return Ok(None) };
+        spec.platform_image = image;
+        if spec.operators_indexes.is_empty() && spec.platform_image.is_empty() {
+            return Err(Fault::NoSoftware);
+        }
+        Ok(Some(spec))
+    }
+
+    /// The PreCachingConfig and then the overrides, each with what messages call it. The first to say a thing wins.
+    fn layers(&mut self) -> Result<Vec<(String, &'a Config)>, Fault> {
+        let (own, named) = (&self.at.cgu.metadata.namespace, &self.at.cgu.spec.pre_caching_config_ref);
+        let namespace = if named.namespace.is_empty() { own } else { &named.namespace };
+        let config = (Kind::PreCachingConfig, Key::new(namespace.clone(), named.name.clone()));
+        let overrides = (Kind::Overrides, Key::new(own.clone(), OVERRIDES));
+        let mut layers = vec![];
+        for (kind, key) in [config, overrides].into_iter().filter(|(_, key)| !key.name.is_empty()) {
+            self.wants.topics.push(Topic::Object(kind, key.clone()));
+            let source = format!("{kind} {key}");
+            match self.at.hub.precaching.get(&(kind, key.clone())) {
+                Some(Ok(config)) => layers.push((source, config)),
+                Some(Err(cause)) => return Err(Fault::Unreadable { source, cause: cause.clone() }),
+                None if kind == Kind::PreCachingConfig => return Err(Fault::MissingConfig(key.name)),
+                None => {}
+            }
+        }
+        Ok(layers)
+    }
+
+    /// The release's image, which is empty if no release is asked for.
+    fn platform_image(&mut self, release: &Release) -> Result<Option<String>, Fault> {
+        let Release { upstream, channel, version, image, is_templated } = release;
+        if !image.is_empty() || (version.is_empty() && !is_templated) {
+            return Ok(Some(image.clone()));
+        }
+        if [upstream, channel, version].iter().any(|field| field.is_empty()) {
+            return Err(if *is_templated { Fault::TemplatedRelease } else { Fault::IncompleteRelease });
+        }
+        let lookup = Lookup::new(upstream, channel, version).map_err(Fault::Graph)?;
+        let answer = self.at.hub.releases.get(&lookup).cloned();
+        self.wants.topics.push(Topic::Release(Box::new(lookup)));
+        answer.transpose().map_err(Fault::Graph)
+    }
+}
+
+impl Software<'_> {
+    fn all(&self, list: fn(&Operators) -> &Vec<String>) -> Vec<String> {
+        self.policies.iter().flat_map(|contents| list(&contents.operators)).unique().cloned().collect()
+    }
+
+    /// The ClusterVersions as one. If a policy that is rolled out names a release, one that is complied with names the
+    /// release that the clusters are leaving.
+    fn release(&self) -> Release {
+        let among = |count: usize| self.policies[..count].iter().flat_map(|contents| &contents.releases);
+        let names_one = |it: &Release| !it.version.is_empty() || !it.image.is_empty() || it.is_templated;
+        let all = self.policies.len();
+        let target = if among(self.due).any(names_one) { self.due } else { all };
+        let first = |count, field: fn(&Release) -> &String| {
+            among(count).map(field).find(|text| !text.is_empty()).cloned().unwrap_or_default()
+        };
+        Release {
+            upstream: first(all, |release| &release.upstream),
+            channel: first(all, |release| &release.channel),
+            version: first(target, |release| &release.version),
+            image: first(target, |release| &release.image),
+            is_templated: among(target).any(|release| release.is_templated),
+        }
+    }
+}
+
+/// A size in whole GiB, rounded up. A unit with an `i` is binary, and any other decimal.
+fn whole_gib(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = unit.trim_start();
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = unit.strip_suffix('i').filter(|it| !it.is_empty()).map_or((unit, 1000f64), |it| (it, 1024.0));
+    let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix)?;
+    let gib = (number.parse::<f64>().ok()? * base.powi(power as i32) / f64::from(1 << 30)).ceil();
+    (gib <= f64::from(u32::MAX)).then_some(gib as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_is_rounded_up_to_whole_gib() {
+        let sizes = ["35 GiB", "40Gi", "40GB", "40 g", "1.5TiB", "100 MiB", "1073741825", "0"];
+        assert_eq!(sizes.map(whole_gib), [35, 40, 38, 38, 1536, 1, 2, 0].map(Some));
+        for text in ["GiB", "-1 GiB", "40 gigs", "40 iB", "1.2.3G", "1e3", "4 0G", "99999999 PiB", "40é"] {
+            assert_eq!(whole_gib(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! A made-up update graph.
+
+use tranche_core::{
+    graph::{Answer, Lookup},
+    outside::HttpRequest,
+};
+
+use super::FakeOutside;
+
+/// The endpoint under which a scenario gives the update graph's replies.
+pub const UPDATE_GRAPH: &str = "update-graph";
+
+impl FakeOutside {
+    /// What the update graph answers. Unless a reply is set up, it knows every release. It is never really asked.
+    pub(crate) fn look_up(&self, lookup: &Lookup) -> Answer {
+        let path = format!("{}?{}", lookup.url.path(), lookup.url.query().unwrap_or_default());
+        let request = HttpRequest { endpoint: UPDATE_GRAPH.into(), method: "GET".into(), path, ..Default::default() };
+        match self.made_up(&request, usize::MAX) {
+            Some(reply) => lookup.read(reply),
+            None => Ok(format!("registry.example/release:{}", lookup.version)),
+        }
+    }
+}

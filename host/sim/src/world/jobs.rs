@@ -1,0 +1,197 @@
+//! The spokes' side of pre-caching and backup: the agents that carry out their actions, the Jobs that these make, and
+//! the hub's collector of finished actions.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use chrono::TimeDelta;
+use serde_json::{Value, json};
+use tranche_api::{
+    Key, Kind, Name,
+    owned::{Scope, Seen},
+};
+
+use super::{
+    Hub, What, World,
+    agenda::Due,
+    server::{Write, timestamp},
+};
+
+/// How long after its answer the hub deletes an action.
+const COLLECTED_AFTER: TimeDelta = TimeDelta::seconds(60);
+
+/// One of the two jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Job {
+    PreCaching,
+    Backup,
+}
+
+/// What became of a Job on a spoke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum JobNews {
+    Began,
+    Succeeded,
+    Failed,
+    TimedOut,
+    /// It went with its namespace.
+    Deleted,
+}
+
+/// Something that an agent, a Job or the collector will do.
+pub enum Errand {
+    /// Carry out this action.
+    Act(Key),
+    /// Delete this action, if it has this uid.
+    Collect(Key, Name),
+    /// End the Job of this cluster and uid, unless it is gone.
+    End(Name, Name, JobNews),
+}
+
+/// What the actions have made.
+#[derive(Default)]
+pub struct Spokes(HashMap<Name, Spoke>);
+
+#[derive(Default)]
+struct Spoke {
+    /// By namespace, kind in lower case, and name.
+    objects: BTreeMap<(Name, Name, Name), Value>,
+    /// The actions that came while it was offline.
+    unheard: BTreeSet<Name>,
+}
+
+impl Job {
+    fn in_namespace(namespace: &str) -> Job {
+        if namespace == "openshift-talo-backup" { Job::Backup } else { Job::PreCaching }
+    }
+}
+
+fn text(value: &Value) -> Name {
+    value.as_str().unwrap_or_default().into()
+}
+
+impl Spokes {
+    /// What a view shows of an object that an action made.
+    pub fn seen(&self, cluster: &str, Scope { resource, namespace, name }: &Scope) -> Option<Seen> {
+        let id = (namespace.clone(), resource.trim_end_matches('s').into(), name.clone());
+        Some(Seen::Found(self.0.get(cluster)?.objects.get(&id)?.to_string().into()))
+    }
+}
+
+/// Takes in a write to the hub.
+pub fn observe(hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
+    let due = match (kind, old, new) {
+        (Kind::ManagedClusterAction, None, Some(_))
+            if ["precache-", "backup-"].iter().any(|p| key.name.starts_with(p)) =>
+        {
+            vec![key.clone()]
+        }
+        // The cluster may be back online.
+        (Kind::ManagedCluster, Some(_), Some(_)) => {
+            let unheard = hub.spokes.0.get_mut(&key.name).map(|spoke| std::mem::take(&mut spoke.unheard));
+            unheard.into_iter().flatten().map(|action| Key::new(key.name.clone(), action)).collect()
+        }
+        _ => vec![],
+    };
+    for action in due {
+        hub.agenda.after(TimeDelta::zero(), Due::Errand(Errand::Act(action)));
+    }
+}
+
+impl World {
+    pub(super) fn run_errand(&mut self, errand: Errand) {
+        let hub = &mut self.hub;
+        match errand {
+            Errand::Act(key) if self.propagator.is_online(&key.namespace, hub.agenda.now()) => self.act(&key),
+            Errand::Act(key) => _ = hub.spokes.0.entry(key.namespace).or_default().unheard.insert(key.name),
+            Errand::Collect(key, uid) => {
+                _ = hub.server.delete(Kind::ManagedClusterAction, &key, Some(&uid), hub.time())
+            }
+            Errand::End(cluster, uid, news) => {
+                let mut objects = hub.spokes.0.entry(cluster.clone()).or_default().objects.iter_mut();
+                let Some(((namespace, ..), job)) = objects.find(|(_, it)| it["metadata"]["uid"] == *uid) else {
+                    return;
+                };
+                let failed =
+                    |reason| json!({ "conditions": [{ "type": "Failed", "status": "True", "reason": reason }] });
+                job["status"] = match news {
+                    JobNews::Succeeded => json!({ "succeeded": 1 }),
+                    JobNews::TimedOut => failed("DeadlineExceeded"),
+                    _ => failed("BackoffLimitExceeded"),
+                };
+                let job = Job::in_namespace(namespace);
+                hub.note(What::Job { cluster: cluster.clone(), job, news });
+                self.viewer.poll_all(hub, &cluster);
+            }
+        }
+    }
+
+    fn act(&mut self, key: &Key) {
+        let action = self.hub.server.get(Kind::ManagedClusterAction, key).cloned();
+        let Some(action) = action.filter(|action| action.json.get("status").is_none()) else { return };
+        let (cluster, spec, uid) = (&key.namespace, &action.json["spec"], &action.meta.uid);
+        let done = match spec["actionType"] == "Create" {
+            true => self.make(cluster, spec["kube"]["template"].clone(), uid),
+            false => self.unmake(cluster, text(&spec["kube"]["resource"]), text(&spec["kube"]["name"])),
+        };
+        let hub = &mut self.hub;
+        if done.is_ok() {
+            self.viewer.poll_all(hub, cluster);
+        }
+        let (status, message) =
+            done.map_or_else(|why| ("False", why), |()| ("True", "Resource action is done.".into()));
+        let condition = json!({ "type": "Completed", "status": status, "message": message, "lastTransitionTime": timestamp(hub.time()) });
+        _ = hub.server.set_status(Kind::ManagedClusterAction, key, json!({ "conditions": [condition] }));
+        hub.agenda.after(COLLECTED_AFTER, Due::Errand(Errand::Collect(key.clone(), uid.clone())));
+    }
+
+    fn make(&mut self, cluster: &Name, mut object: Value, uid: &Name) -> Result<(), String> {
+        let (namespace, name) = (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
+        let kind = Name::from(text(&object["kind"]).to_lowercase());
+        let (hub, id) = (&mut self.hub, (namespace.clone(), kind.clone(), name.clone()));
+        let objects = &mut hub.spokes.0.entry(cluster.clone()).or_default().objects;
+        if objects.contains_key(&id) {
+            return Err(format!("{kind}s {name:?} already exists"));
+        }
+        if !namespace.is_empty() && !objects.contains_key(&(Name::default(), "namespace".into(), namespace.clone())) {
+            return Err(format!("namespaces {namespace:?} not found"));
+        }
+        object["metadata"]["uid"] = json!(uid);
+        let deadline = object["spec"]["activeDeadlineSeconds"].as_i64().and_then(TimeDelta::try_seconds);
+        if kind == "job" {
+            object["status"] = json!({ "active": 1 });
+        }
+        objects.insert(id, object);
+        let job = Job::in_namespace(&namespace);
+        if let Some((takes, fails)) = self.propagator.site(cluster).filter(|_| kind == "job").map(|site| site.job(job))
+        {
+            let (lasts, news) = match deadline.filter(|deadline| *deadline < takes) {
+                Some(deadline) => (deadline, JobNews::TimedOut),
+                None => (takes, if fails { JobNews::Failed } else { JobNews::Succeeded }),
+            };
+            hub.agenda.after(lasts, Due::Errand(Errand::End(cluster.clone(), uid.clone(), news)));
+            hub.note(What::Job { cluster: cluster.clone(), job, news: JobNews::Began });
+        }
+        Ok(())
+    }
+
+    fn unmake(&mut self, cluster: &Name, kind: Name, name: Name) -> Result<(), String> {
+        let objects = &mut self.hub.spokes.0.entry(cluster.clone()).or_default().objects;
+        objects.remove(&(Name::default(), kind.clone(), name.clone())).ok_or(format!("{kind}s {name:?} not found"))?;
+        let inside: Vec<_> = objects.extract_if(.., |(namespace, ..), _| *namespace == name).collect();
+        if inside.iter().any(|((_, kind, _), _)| kind == "job") {
+            self.hub.note(What::Job {
+                cluster: cluster.clone(),
+                job: Job::in_namespace(&name),
+                news: JobNews::Deleted,
+            });
+        }
+        Ok(())
+    }
+
+    /// What pre-caching and backup have made on a spoke, and not deleted.
+    pub fn made_on(&self, cluster: &str) -> impl Iterator<Item = &Value> {
+        self.hub.spokes.0.get(cluster).into_iter().flat_map(|spoke| spoke.objects.values())
+    }
+}
