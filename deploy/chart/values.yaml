@@ -23,6 +23,10 @@ rbac:
   # The rules of a role of its own for what Plugins are granted: list and watch for hubReads, and patch for remedies.
   pluginRules: []
 
+approval:
+  # Lets only approvers approve, and only in their own name. It needs Kubernetes 1.30, which is OpenShift 4.17.
+  admissionPolicy: true
+
 # text or json.
 logFormat: json
 

@@ -47,6 +47,19 @@ metadata:
     app.kubernetes.io/name: tranche
     app.kubernetes.io/version: "0.1.0"
 ---
+# Source: tranche/templates/approval-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-approver
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch, patch, approve]
+---
 # Source: tranche/templates/controller-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -415,3 +428,65 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: tranche
+---
+# Source: tranche/templates/approval-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tranche-approval
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [ran.openshift.io]
+        apiVersions: ["*"]
+        resources: [clustergroupupgrades]
+        operations: [CREATE, UPDATE]
+  variables:
+    - name: prefix
+      expression: "'approval.tranche.dev/'"
+    - name: before
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: after
+      expression: "object.metadata.?annotations.orValue({})"
+    - name: given
+      expression: >-
+        variables.after.filter(key, key.startsWith(variables.prefix) &&
+          !(key in variables.before && variables.before[key] == variables.after[key]))
+    - name: removed
+      expression: >-
+        variables.before.filter(key, key.startsWith(variables.prefix) && !(key in variables.after))
+    - name: waiting
+      expression: >-
+        oldObject == null ? [] : oldObject.?status.?conditions.orValue([])
+          .filter(it, it.type.endsWith('.tranche.dev/Approved') && it.reason == 'WaitingForApproval')
+          .map(it, variables.prefix + it.message.split(' ')[1])
+  validations:
+    - expression: >-
+        size(variables.given) + size(variables.removed) == 0 || authorizer.requestResource.check('approve').allowed()
+      reason: Forbidden
+      message: only an approver may add, change or remove an approval; the ClusterRole tranche-approver makes one
+    - expression: >-
+        variables.given.all(key, variables.after[key].startsWith(request.userInfo.username + ' ') &&
+          variables.after[key].substring(size(request.userInfo.username) + 1)
+            .matches('^[0-9]{4}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$'))
+      messageExpression: >-
+        'an approval must be your own name and an RFC 3339 time, as in "' + request.userInfo.username +
+        ' 2026-03-14T22:00:00Z"'
+    - expression: variables.given.all(key, key in variables.waiting)
+      message: only a stage that is waiting can be approved; the rollout's Approved condition names it
+---
+# Source: tranche/templates/approval-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tranche-approval
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tranche-approval
+  validationActions: [Deny]
