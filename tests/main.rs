@@ -5,6 +5,7 @@
 
 mod day0;
 mod demo;
+mod gates;
 mod harness;
 mod ibgu;
 mod install;

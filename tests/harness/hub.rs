@@ -125,6 +125,12 @@ impl Hub {
         self.resource(&resource.group, &resource.version, &resource.kind, &resource.plural, namespace)
     }
 
+    /// The same, for a user who has only the rights that the test gives it.
+    pub fn objects_as(&self, user: &str, kind: Kind, namespace: &str) -> Objects {
+        let client = block_on(tranche_hub::connect(Some(&self.plane.kubeconfig_of(user)), None)).unwrap();
+        self.objects(kind, namespace).through(client, namespace)
+    }
+
     /// The objects of a kind of the core group, such as `Secret`.
     pub fn core(&self, kind: &str, namespace: &str) -> Objects {
         self.resource("", "v1", kind, &format!("{}s", kind.to_lowercase()), namespace)

@@ -46,6 +46,11 @@ impl Objects {
         Objects { api, resource }
     }
 
+    /// The same kind, by another client.
+    pub(super) fn through(self, client: Client, namespace: &str) -> Objects {
+        Objects::new(client, self.resource, namespace)
+    }
+
     pub fn get(&self, name: &str) -> Option<Value> {
         block_on(self.api.get_opt(name)).unwrap().map(|object| json!(object))
     }
@@ -81,6 +86,18 @@ impl Objects {
 
     pub fn patch(&self, name: &str, patch: Value) -> Value {
         json!(block_on(self.api.patch(name, &PatchParams::default(), &Patch::Merge(patch))).unwrap())
+    }
+
+    /// Why the API server would refuse to apply an object, if it would. Nothing is written.
+    pub fn refusal_of(&self, object: &Value) -> Option<String> {
+        let (name, params) = (object["metadata"]["name"].as_str().unwrap(), PatchParams::apply("tests").force());
+        block_on(self.api.patch(name, &params.dry_run(), &Patch::Apply(object))).err().map(|error| error.to_string())
+    }
+
+    /// The same for a merge patch.
+    pub fn refusal_of_patch(&self, name: &str, patch: Value) -> Option<String> {
+        let params = PatchParams::default().dry_run();
+        block_on(self.api.patch(name, &params, &Patch::Merge(patch))).err().map(|error| error.to_string())
     }
 
     pub fn patch_status(&self, name: &str, status: Value) {

@@ -5,8 +5,9 @@
 mod answer;
 mod point;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
+use chrono::TimeDelta;
 use serde_json::{Map, Value};
 use tranche_api::{
     Name, Time,
@@ -59,6 +60,8 @@ pub struct Call {
     pub cgu: Option<Arc<Cgu>>,
     /// How far the rollout has come.
     pub progress: Progress,
+    /// What the status does not say of time.
+    pub timers: Timers,
     /// The clusters that it may look up.
     pub fleet: Fleet,
     /// What the rollout's views show of its clusters.
@@ -139,4 +142,13 @@ pub struct Progress {
     pub batch_deadline: Option<Time>,
     /// When the rollout times out; `None` while the clock stands still.
     pub deadline: Option<Time>,
+}
+
+/// What the running controller knows of time, beyond the stored status.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Timers {
+    /// What the batch that is being filled has left, if the clock runs from now on.
+    pub batch_left: Option<TimeDelta>,
+    /// Since when each of the call's clusters has been available and at the completion gate, without a break.
+    pub steady_since: BTreeMap<Name, Time>,
 }

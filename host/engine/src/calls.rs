@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use tranche_api::{Key, Name, Time, cgu::Cgu, plugin::GroupKind};
 use tranche_core::{
     answers::{Ask, Given},
-    hook::{Call, Point, Progress, Question, Read, Returned, Subject},
+    hook::{Call, Point, Progress, Question, Read, Returned, Subject, Timers},
     plugin::Terms,
     spokes::Spokes,
 };
@@ -141,6 +141,7 @@ impl Engine {
         let call = Call {
             cgu: Some(rollout.cgu.clone()),
             progress: batch.progress.clone(),
+            timers: Timers { batch_left: rollout.batch_left(now), steady_since: batch.steady_since.clone() },
             spokes: Spokes::of(&self.cache.hub, &rollout.cgu, rollout.planned().take_while(|_| reads_spokes).cloned()),
             now,
             question: question(&rollout.cgu, &batch.progress, &batch.asks),
@@ -161,6 +162,7 @@ impl Engine {
             dry_run: terms.monitor,
             cgu: None,
             progress: Progress::default(),
+            timers: Timers::default(),
             fleet: self.cache.hub.fleet.clone(),
             spokes: Spokes::default(),
             now: Time::UNIX_EPOCH,

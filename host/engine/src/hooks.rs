@@ -1,6 +1,7 @@
 //! One rollout's dealings with its plugins: which asks are due, how they are batched, and when an answer counts.
 
 mod slot;
+mod steady;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
@@ -16,7 +17,10 @@ use tranche_core::{
     rollout::{Event, Member, Priority},
 };
 
-use self::slot::{Basis, Slot};
+use self::{
+    slot::{Basis, Slot},
+    steady::Steady,
+};
 use crate::{
     Ticket,
     backoff::Backoff,
@@ -46,6 +50,7 @@ pub(crate) struct Hooks {
     /// Counts the changes of spec and terms. An answer about an earlier one is not used.
     epoch: u64,
     told: Told,
+    steady: Steady,
 }
 
 /// Asks that go out in one call.
@@ -53,6 +58,7 @@ pub(crate) struct Batch {
     pub terms: Terms,
     pub asks: Vec<(Ask, Given)>,
     pub progress: Progress,
+    pub steady_since: BTreeMap<Name, Time>,
     epoch: u64,
 }
 
@@ -95,6 +101,7 @@ impl Hooks {
     /// Before a step: marks stale answers, and shows those whose changes the hub has already.
     pub fn refresh(&mut self, now: Time, progress: Progress, hub: &Hub, calls: &Calls, outbox: &Outbox) {
         self.progress = progress;
+        self.steady.refresh(now, hub);
         let mut outdated: HashMap<Ticket, bool> = HashMap::new();
         for (ask, slot) in &mut self.slots {
             let is_made = |changes: &[Change]| {
@@ -113,9 +120,16 @@ impl Hooks {
             });
             let is_for_an_earlier_batch = ask.point == Point::BatchGate && *batch != self.progress.batch;
             if let Some(memo) = self.answers.memos.get_mut(ask) {
-                memo.fresh = !has_changed && !is_for_an_earlier_batch && !slot.has_expired(now);
+                let is_for_an_earlier_stay = slot.basis.steady_since(ask) != self.steady.since(ask);
+                memo.fresh =
+                    !(has_changed || is_for_an_earlier_batch || is_for_an_earlier_stay || slot.has_expired(now));
             }
         }
+    }
+
+    /// After a step: notes which clusters are at the completion gate.
+    pub fn follow(&mut self, now: Time, hub: &Hub, asks: &[(Ask, Given)]) {
+        self.steady.follow(now, hub, asks.iter().map(|(ask, _)| ask));
     }
 
     /// After a step: takes in what it asks. Returns when to step again.
@@ -172,6 +186,10 @@ impl Hooks {
         if self.out.contains(&channel(ask)) || slot.is_some_and(|slot| slot.pending.is_some()) {
             return None;
         }
+        // Until the start is stored, the plugin would read no plan, or an earlier one.
+        if ask.point == Point::BatchGate && !self.progress.started {
+            return None;
+        }
         let Some((slot, memo)) = slot.zip(memo) else { return Some(now) };
         slot.due_at(memo, given, self.streaks.get(&ask.plugin).map(|(_, until)| *until))
     }
@@ -196,7 +214,10 @@ impl Hooks {
             self.due.insert(plugin.clone(), due);
         }
         self.out.extend(asks.iter().map(|(ask, _)| channel(ask)));
-        Some(Batch { terms, asks, progress: self.progress.clone(), epoch: self.epoch })
+        let steady =
+            asks.iter().filter_map(|(ask, _)| self.steady.since(ask).and_then(|at| Some((ask.cluster.clone()?, at))));
+        let steady_since = steady.collect();
+        Some(Batch { terms, asks, progress: self.progress.clone(), steady_since, epoch: self.epoch })
     }
 
     /// Takes in what came of a call. Returns the Events that it asks for, and its failure if all of it failed.

@@ -158,6 +158,11 @@ impl Rollout {
         self.draft.state.planned()
     }
 
+    /// What the draft's batch has left. A cluster is asked about as soon as the draft opens its batch.
+    pub fn batch_left(&self, now: Time) -> Option<TimeDelta> {
+        self.draft.state.batch_left(now)
+    }
+
     /// Whether the CGU has gone and left nothing to do.
     pub fn is_spent(&self) -> bool {
         self.vanished && self.jobs.is_empty() && self.requests == 0 && self.hooks.is_idle()
@@ -216,6 +221,7 @@ impl Rollout {
         let checks = self.doubts.iter().map(|address| (Priority::Withdraw, Job::Check(address.clone())));
         self.jobs =
             checks.chain(wants.writes.into_iter().map(|(priority, write)| (priority, Job::Write(write)))).collect();
+        self.hooks.follow(now, hub, &wants.asks);
         let hooks_wake = self.hooks.want(now, wants.chain, wants.asks, &mut topics, &mut self.jobs);
         let save_wake = self.plan_save(now);
         let has_work = !self.jobs.is_empty() || self.hooks.is_asking();

@@ -198,6 +198,7 @@ fn blank_call(digest: &Name) -> Call {
         cgu: None,
         spokes: Default::default(),
         progress: Default::default(),
+        timers: Default::default(),
         fleet: Default::default(),
         now: Time::UNIX_EPOCH,
         question: Question::Validate,

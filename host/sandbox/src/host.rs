@@ -4,7 +4,7 @@ mod reach;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use tranche_api::{Labels, Name, Time, cluster::Cluster, condition::Truth, labels};
+use tranche_api::{Labels, Name, Time, cgu::ClusterGroupUpgradeStatus, cluster::Cluster, condition::Truth, labels};
 use tranche_core::{
     grants::{self, Act},
     hook::{Answer, Call, Change, Failure, Field, Notice, Question, Read, Returned},
@@ -100,6 +100,13 @@ impl Host {
         Ok(())
     }
 
+    /// The stored status, for a host call whose answer follows the rollout's progress.
+    fn status(&mut self) -> Result<Option<&ClusterGroupUpgradeStatus>> {
+        self.budget.spend_call()?;
+        self.reads.insert(Read::Progress);
+        Ok(self.call.cgu.as_ref().map(|cgu| &cgu.status))
+    }
+
     fn propose(&mut self, clusters: Vec<String>, change: Change) -> Result<()> {
         self.budget.spend_call()?;
         // The clusters share one copy of the key and the value.
@@ -157,6 +164,24 @@ impl context::Host for Host {
         })
     }
 
+    fn batch_sizes(&mut self) -> Result<Vec<u32>> {
+        let plan = self.status()?.map_or(&[][..], |status| &status.remediation_plan);
+        Ok(plan.iter().map(|batch| batch.len() as u32).collect())
+    }
+
+    fn canary_batches(&mut self) -> Result<u32> {
+        Ok(self.status()?.and_then(|status| status.tranche.start.as_ref()).map_or(0, |start| start.canaries))
+    }
+
+    fn retries(&mut self) -> Result<u32> {
+        Ok(self.status()?.and_then(|status| status.tranche.attempts.last()).map_or(0, |attempt| attempt.number))
+    }
+
+    fn batch_millis_left(&mut self) -> Result<Option<u64>> {
+        self.status()?;
+        Ok(self.call.timers.batch_left.map(|left| left.num_milliseconds().try_into().unwrap_or(0)))
+    }
+
     fn dry_run(&mut self) -> Result<bool> {
         self.budget.spend_call()?;
         Ok(self.call.dry_run)
@@ -212,6 +237,12 @@ impl clusters::Host for Host {
         self.budget.spend_call()?;
         self.reads.insert(Read::Fleet);
         Ok(names(self.call.fleet.all()))
+    }
+
+    fn steady_since(&mut self, name: String) -> Result<Option<u64>> {
+        self.budget.spend_call()?;
+        self.read(Read::Cluster(Name::new(&name)), &name)?;
+        Ok(self.call.timers.steady_since.get(name.as_str()).copied().map(millis))
     }
 }
 

@@ -8,11 +8,15 @@ use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside};
 
 use crate::LoadError;
 
-const BUILTINS: [(&str, &[u8]); 6] = [
+const BUILTINS: [(&str, &[u8]); 10] = [
+    ("approval", include_bytes!("../components/approval.wasm")),
     ("cluster-metadata", include_bytes!("../components/cluster-metadata.wasm")),
     ("cluster-selector", include_bytes!("../components/cluster-selector.wasm")),
+    ("maintenance-window", include_bytes!("../components/maintenance-window.wasm")),
     ("progress", include_bytes!("../components/progress.wasm")),
+    ("site-ready", include_bytes!("../components/site-ready.wasm")),
     ("site-teardown", include_bytes!("../components/site-teardown.wasm")),
+    ("topology-spread", include_bytes!("../components/topology-spread.wasm")),
     ("upgrade-health", include_bytes!("../components/upgrade-health.wasm")),
     ("webhook", include_bytes!("../components/webhook.wasm")),
 ];

@@ -29,6 +29,8 @@ use crate::{
 const MAX_RUN: TimeDelta = TimeDelta::days(366);
 /// How long a simulation waits for plugins, beyond the rollouts' timeouts.
 const PLUGINS_PATIENCE: TimeDelta = TimeDelta::days(1);
+/// The same for maintenance windows, which may be weekly, and blacked out for weeks.
+const WINDOWS_PATIENCE: TimeDelta = TimeDelta::days(90);
 
 /// A world's setup in the making.
 #[derive(Default)]
@@ -144,7 +146,11 @@ impl Stage {
         let changes = spokes.iter().filter_map(|rule| if let Since::Zero(at) = rule.since { Some(at) } else { None });
         let last = changes.chain(http.iter().filter_map(|canned| canned.from)).fold(last_edit, TimeDelta::max);
         // A plugin may also wait for a time of its own, such as the next night's window.
-        let patience = if self.plugins().next().is_some() { PLUGINS_PATIENCE } else { TimeDelta::zero() };
+        let patience = self.plugins().map(|(_, spec)| match spec.source.builtin.as_deref() {
+            Some("maintenance-window") => WINDOWS_PATIENCE,
+            _ => PLUGINS_PATIENCE,
+        });
+        let patience = patience.max().unwrap_or_default();
         (last + patience + TimeDelta::minutes(minutes)).min(MAX_RUN)
     }
 

@@ -99,6 +99,26 @@ pub mod context {
         }
     }
 
+    /// How many clusters each batch of the plan has. Reading it counts as reading [`progress`], as do the next three.
+    pub fn batch_sizes() -> Vec<u32> {
+        wit::batch_sizes()
+    }
+
+    /// How many of the first batches are canaries; 0 until the rollout has started.
+    pub fn canary_batches() -> u32 {
+        wit::canary_batches()
+    }
+
+    /// How often the rollout has been retried; 0 in its first attempt.
+    pub fn retries() -> u32 {
+        wit::retries()
+    }
+
+    /// The time until the current batch times out, if the clock runs from now on.
+    pub fn batch_time_left() -> Option<Duration> {
+        wit::batch_millis_left().map(Duration::from_millis)
+    }
+
     /// Whether what the plugin would do is only recorded. No effect is made then, and only GETs go out.
     pub fn dry_run() -> bool {
         wit::dry_run()
@@ -123,6 +143,12 @@ pub mod context {
 /// The managed clusters. A plugin is asked again when something that it looked up changes.
 pub mod clusters {
     pub use super::wit::clusters::{Cluster, all, get, labelled};
+
+    /// At the completion gate: since when one of the call's clusters has been both available and compliant, without a
+    /// break. It begins anew when the controller restarts.
+    pub fn steady_since(name: &str) -> Option<super::Time> {
+        super::wit::clusters::steady_since(name).map(|unix_millis| super::Time { unix_millis })
+    }
 
     impl Cluster {
         /// The value of a label.

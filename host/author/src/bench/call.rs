@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tranche_api::{Name, Time};
 use tranche_core::{
     answers::{self, Ask, Given},
-    hook::{Call, Outcome, Point, Progress, Question, Read, Returned},
+    hook::{Call, Outcome, Point, Progress, Question, Read, Returned, Timers},
     inspection,
     plugin::Terms,
     spokes::{Spokes, Views},
@@ -161,6 +161,7 @@ impl<'a> Session<'a> {
             dry_run: monitor,
             cgu: (question != Question::Inspect).then(|| self.scene.cgu.clone().into()),
             progress: self.progress(),
+            timers: self.timers(),
             fleet: self.scene.fleet.clone(),
             spokes: Spokes::new(Some(self.views.clone()), self.plan().iter().cloned()),
             now: self.now,
@@ -171,6 +172,15 @@ impl<'a> Session<'a> {
     /// There is no plan until the clusters have been selected.
     fn plan(&self) -> &[Name] {
         if matches!(self.case.point, Point::Validate | Point::Select | Point::Inspect) { &[] } else { self.planned }
+    }
+
+    /// At the completion gate, every cluster has only just arrived.
+    fn timers(&self) -> Timers {
+        let arrived = self.plan().iter().filter(|_| self.case.point == Point::CompletionGate);
+        Timers {
+            batch_left: self.case.progress.batch_deadline.map(|deadline| deadline - self.now),
+            steady_since: arrived.map(|name| (name.clone(), self.now)).collect(),
+        }
     }
 
     fn progress(&self) -> Progress {

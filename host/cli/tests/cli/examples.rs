@@ -56,6 +56,16 @@ fn a_site_that_fails_to_pre_cache_is_left_out_of_the_night() {
 }
 
 #[test]
+fn each_site_waits_for_its_own_night_and_a_short_night_is_passed_over() {
+    insta::assert_snapshot!(play("each-site-in-its-own-night", 0));
+}
+
+#[test]
+fn the_canary_is_approved_and_then_neighbours_take_turns() {
+    insta::assert_snapshot!(play("approve-then-spread", 0));
+}
+
+#[test]
 fn the_json_report_keeps_its_shape() {
     insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
 }

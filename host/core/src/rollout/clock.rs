@@ -38,6 +38,11 @@ impl State {
         self.flight().filter_map(|(_, at)| self.own_deadline(at.since)).min()
     }
 
+    /// How long the current batch has left, if the clock runs from now on.
+    pub fn batch_left(&self, now: Time) -> Option<TimeDelta> {
+        Some(self.batch_deadline()? - self.clock.stopped_at.unwrap_or(now))
+    }
+
     pub(super) fn is_stopped(&self) -> bool {
         self.clock.stopped_at.is_some()
     }

@@ -11,7 +11,7 @@ use tranche_api::{
 
 use super::{Turn, reason::Refusal, validation::problem};
 use crate::{
-    hook::Problem,
+    hook::{Point, Problem},
     hub::{Compliance, Topic},
     text::some_of,
 };
@@ -48,7 +48,9 @@ impl<'a> Turn<'a> {
             policy.contents.checks_status
                 || selected.iter().any(|cluster| Compliance::of(policy.root, cluster) != Compliance::Compliant)
         };
-        let (needed, compliant): (Vec<_>, Vec<_>) = found.iter().partition(is_needed);
+        // Enforcing one policy can undo another, and a completion gate must hear of that. So none is left out then.
+        let is_gated = self.is_binding_at(Point::CompletionGate) && found.iter().any(|policy| is_needed(&policy));
+        let (needed, compliant): (Vec<_>, Vec<_>) = found.iter().partition(|policy| is_gated || is_needed(policy));
         self.state.policies = needed.iter().map(|policy| policy.key.clone()).collect();
         self.state.compliant_before = compliant.iter().map(|policy| policy.key.name.clone()).collect();
         self.state.content = needed

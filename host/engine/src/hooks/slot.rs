@@ -1,7 +1,7 @@
 //! When one ask is put to its plugin again.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -45,6 +45,7 @@ pub(super) struct Basis {
     pub progress: Option<Progress>,
     /// The rollout's batch at the time, from 1.
     pub batch: u32,
+    steady_since: BTreeMap<Name, Time>,
     /// The spoke objects that it read: under each of its subjects that cluster's own, and under `None` all others.
     spokes: HashMap<Option<Name>, Vec<(Name, Scope)>>,
 }
@@ -62,7 +63,12 @@ impl Basis {
             }
         }
         let progress = reads.contains(&Read::Progress).then(|| batch.progress.clone());
-        Basis { call, progress, batch: batch.progress.batch, reads, spokes }
+        Basis { call, progress, batch: batch.progress.batch, steady_since: batch.steady_since.clone(), reads, spokes }
+    }
+
+    /// Since when the call took an ask's cluster to have been steady.
+    pub fn steady_since(&self, ask: &Ask) -> Option<Time> {
+        self.steady_since.get(ask.cluster.as_ref()?).copied()
     }
 
     /// The spoke objects that were read of one subject's cluster or, given `None`, of all the others.

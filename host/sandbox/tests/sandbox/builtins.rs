@@ -28,7 +28,10 @@ fn the_committed_components_are_built_from_todays_sources() {
 async fn each_builtin_describes_itself() {
     let mut described = Vec::new();
     for name in tranche_sandbox::builtins() {
-        let component = loaded(builtin(name)).await;
+        let mut spec = builtin(name);
+        // The settings that some of them require.
+        spec.overridable = vec!["windows".into(), "limits".into()];
+        let component = loaded(spec).await;
         assert_eq!(component.name, name);
         described.push((component.points, serde_json::to_value(component.wants).unwrap(), component.batch_size));
     }
@@ -54,11 +57,16 @@ async fn each_builtin_describes_itself() {
     let checks = [Point::Validate, Point::RolloutGate, Point::BatchGate, Point::ClusterGate];
     let webhook_points =
         [&checks[..], &[Point::RolloutStart, Point::ClusterStart, Point::ClusterClose, Point::RolloutEnd]].concat();
+    let approval_points = vec![Point::Validate, Point::BatchGate, Point::ClusterGate, Point::Report];
     let expected = [
+        (approval_points, json!({ "conditions": true }), 2000),
         (metadata_points, json!({ "labels": [""], "annotations": [""] }), 500),
         (vec![Point::Select], json!({ "addClusters": true }), 100),
+        (vec![Point::Validate, Point::ClusterGate], json!({}), 250),
         (vec![Point::Report], json!({ "conditions": true }), 100),
+        (vec![Point::Validate, Point::ClusterGate, Point::CompletionGate], json!({}), 100),
         (vec![Point::Validate, Point::Inspect], json!({ "events": true, "hubReads": everywhere }), 100),
+        (vec![Point::Validate, Point::Select, Point::ClusterGate], json!({}), 100),
         (health_points, health_grants, 10),
         (
             webhook_points,

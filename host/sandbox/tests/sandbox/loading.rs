@@ -121,8 +121,8 @@ async fn a_source_names_exactly_one_thing_that_exists() {
     assert_eq!(refusal(both).await, "spec.source has builtin and file: keep one");
     assert_eq!(
         refusal(builtin("progres")).await,
-        "there is no built-in plugin \"progres\": use one of cluster-metadata, cluster-selector, progress, \
-         site-teardown, upgrade-health, webhook"
+        "there is no built-in plugin \"progres\": use one of approval, cluster-metadata, cluster-selector, \
+         maintenance-window, progress, site-ready, site-teardown, topology-spread, upgrade-health, webhook"
     );
 }
 

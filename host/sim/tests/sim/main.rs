@@ -11,6 +11,7 @@ mod day0;
 mod deletion;
 mod endgame;
 mod endings;
+mod gates;
 mod hooks;
 mod ibgu;
 mod invariants;
