@@ -61,7 +61,8 @@ pub fn step(at: Situation, ibgu: &Ibgu) -> Wants {
     let mut verdict = None;
     match current {
         Some(index) => {
-            let trouble = steps[index].see_to(at, ibgu, &mut wants);
+            let held = steps[..index].last().filter(|_| steps[index].cgu.is_none()).and_then(Step::cancellation);
+            let trouble = held.or_else(|| steps[index].see_to(at, ibgu, &mut wants));
             let mut message = format!("{WAITING}{index} to be completed");
             if let Some(trouble) = trouble {
                 message = format!("{message}: {trouble}");

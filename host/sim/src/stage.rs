@@ -84,7 +84,7 @@ impl Stage {
         stage.add_clusters(input, scenario.clusters)?;
         stage.add_policies(input)?;
         stage.add_templates(input);
-        stage.add_day0();
+        stage.add_day0(input);
         stage.add_plugins(input, &scenario.local, plugins)?;
         if stage.rollouts.is_empty()
             && !stage.has_day0()

@@ -143,6 +143,12 @@ impl Step<'_> {
         trouble.or_else(|| at.refusal(wants.addresses())).or_else(|| self.refusal())
     }
 
+    /// Why the next step must not follow this one. Whoever cancels Prep does not mean Upgrade to begin.
+    pub fn cancellation(&self) -> Option<String> {
+        let name = &self.cgu.filter(|cgu| cgu.spec.cancel)?.metadata.name;
+        Some(format!("ClusterGroupUpgrade {name} was cancelled. To go on with the plan, set its spec.cancel to false"))
+    }
+
     /// Why its rollout does not start. The templates are not the cause for long, since they are made again.
     fn refusal(&self) -> Option<String> {
         let conditions = &self.cgu?.status.conditions;

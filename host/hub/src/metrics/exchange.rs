@@ -68,7 +68,10 @@ fn describe<B>(request: &Request<B>) -> (&'static str, Name) {
         _ if is_named => "get",
         _ => "list",
     };
-    let known = Kind::WATCHED.iter().chain(&[Kind::Event]).map(|kind| kind.resource());
+    let known = Kind::WATCHED
+        .iter()
+        .chain(&[Kind::Event, Kind::ConfigMap, Kind::Secret, Kind::Namespace])
+        .map(|kind| kind.resource());
     let own = HOST_KINDS.into_iter().map(|(plural, kind)| (Name::new_static(plural), Name::new_static(kind)));
     let mut kinds = known.map(|resource| (resource.plural, resource.kind)).chain(own);
     (verb, kinds.find(|(known, _)| known == plural).map_or(Name::new_static("other"), |(_, kind)| kind))

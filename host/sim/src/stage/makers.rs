@@ -47,7 +47,9 @@ impl Stage {
     }
 
     /// Has day 0 begin at zero for the clusters of the input that are not past it. A made-up one is past it.
-    pub(super) fn add_day0(&mut self) {
+    pub(super) fn add_day0(&mut self, input: &Input) {
+        // A copy of a real hub is played for the rollouts that are given, and for no others.
+        self.setup.day0.take_if(|_| input.live.is_some());
         if !self.setup.has_waves() {
             return;
         }

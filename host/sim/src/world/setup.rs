@@ -45,10 +45,10 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Whether a policy has a wave. If so, the clusters that are not past day 0 are created at zero.
+    /// Whether day 0 has a policy to enforce. If so, the clusters that are not past day 0 are created at zero.
     pub fn has_waves(&self) -> bool {
         let mut policies = self.objects.iter().filter(|(kind, _)| *kind == Kind::Policy);
-        policies.any(|(_, policy)| policy["metadata"]["annotations"].get(labels::WAVE).is_some())
+        self.day0.is_some() && policies.any(|(_, policy)| policy["metadata"]["annotations"].get(labels::WAVE).is_some())
     }
 }
 

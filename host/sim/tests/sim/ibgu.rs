@@ -136,6 +136,16 @@ fn a_step_that_is_deleted_while_it_runs_is_made_again() {
 }
 
 #[test]
+fn a_cancelled_step_holds_the_plan_until_that_is_taken_back() {
+    let cancel = |cancel: bool| edit_spec("up-prep-0", json!({ "cancel": cancel }));
+    let hub = failing(upgrading(&["a", "b"], "Prep/Upgrade"), "b", "prep");
+    let run = hub.at("2:00", cancel(true)).at("30:00", cancel(false)).play_until("29:00");
+    assert_eq!(made(&run), ["up-prep-0"]);
+    assert_holds(&run.notices(), &["IbguWaiting", "up-prep-0 was cancelled"]);
+    assert_eq!(deeds(&run.play_on())[0], "a Prep Upgrade");
+}
+
+#[test]
 fn a_step_may_be_appended_and_nothing_else_may_change() {
     let edit = |patch| Edit::Patch(IBGU, cgu_key(UP), patch);
     let run = (upgrading(&["a"], "Prep").at("5:00", edit(plan("Prep/Rollback"))).at("6:00", edit(plan("Upgrade"))))
