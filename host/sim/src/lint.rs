@@ -76,7 +76,7 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     scenario.outside.dry_run = true;
     scenario.is_partial = !is_sized;
     let mut stage = Stage::new(input, &scenario, &plugins)?;
-    let mut lint = Lint { rollouts: stage.rollouts.len(), ..Lint::default() };
+    let mut lint = Lint { rollouts: input.all(Kind::ClusterGroupUpgrade).count(), ..Lint::default() };
     lint.findings.extend(input.remarks.warnings.iter().map(|text| Finding {
         severity: Severity::Warning,
         reason: "Manifest".into(),
@@ -86,6 +86,8 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     }));
     let absent = absent_plugins(input, &stage, &plugins, &mut lint.notes);
     hold_back(&mut stage, &absent);
+    let upgrades = input.all(Kind::ImageBasedGroupUpgrade).map(|upgrade| &upgrade.key);
+    lint.notes.extend(upgrades.map(|key| format!("the steps of {key} are not checked: simulate plays them")));
 
     let mut world = stage.world(plugins)?;
     world.run(PLAYED)?;
@@ -158,6 +160,7 @@ fn absent_plugins(input: &Input, stage: &Stage, plugins: &Plugins, notes: &mut V
 
 /// Disables every rollout, which is validated all the same, and takes the absent plugins out.
 fn hold_back(stage: &mut Stage, absent: &[Name]) {
+    stage.setup.day0 = None;
     let is_absent = |name: &Value| absent.iter().any(|it| *name == it.as_str());
     for (kind, object) in &mut stage.setup.objects {
         if *kind == Kind::ClusterGroupUpgrade && stage.rollouts.iter().any(|it| it.key == key_of(object)) {

@@ -15,7 +15,7 @@ pub struct Args {
     /// How long a new cluster's labels and policies must be unchanged before its rollout is made
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Settings::default().settle))]
     day0_settle: humantime::Duration,
-    /// The image of the Job for clusters with the label `accelerated-ztp: full`
+    /// The image of the Job for clusters with the label `accelerated-ztp: full` [default: none]
     #[arg(long, value_name = "IMAGE", env = "AZTP_IMG")]
     aztp_image: Option<String>,
     /// The name of the ConfigMap that this Job applies [default: ztp-post-provision]
