@@ -1,5 +1,6 @@
 //! Keeps a CGU within the size that etcd stores, to its very end.
 
+use itertools::Itertools;
 use tranche_api::{
     Name,
     cgu::{Cgu, PrecachingSpec},
@@ -103,6 +104,7 @@ pub(super) fn claims_weight(subject: &Option<Name>, claims: &[Name]) -> usize {
 /// Drops the details of results when they no longer fit, and says so. Names and states always stay.
 pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
+    const GROUP: usize = r#"{"result":"AlreadyCompliant","reason":"","clusters":[]},"#.len();
     const TIMES: usize = "-86400+86400,".len();
     let details = state.results.values().map(|ended| {
         let reason = if ended.reason.is_empty() { 0 } else { ended.reason.len() + AROUND };
@@ -111,7 +113,8 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     });
     // A cluster that has no result has room for its name among the remarks.
     let remarks = weight(state.remarks.keys().filter(|name| state.results.contains_key(*name)), LISTED);
-    let details = details.sum::<usize>() + remarks;
+    let groups = state.remarks.values().dedup().unique().map(|(_, reason)| reason.len() + GROUP);
+    let details = details.chain(groups).sum::<usize>() + remarks;
     let room = if details == 0 { return } else { room(cgu, state) };
     if details <= room {
         return;
@@ -125,8 +128,34 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
                 ended.reason = CUT.into();
             }
         }
+        let is_roomy = remarks <= room;
+        let may_stay =
+            |standing| standing == Standing::NotBound || (standing != Standing::AlreadyCompliant && is_roomy);
         let State { remarks, results, .. } = state;
-        remarks.retain(|name, (standing, _)| *standing != Standing::AlreadyCompliant || !results.contains_key(name));
+        remarks.retain(|name, (standing, _)| may_stay(*standing) || !results.contains_key(name));
+        remarks.values_mut().filter(|(_, reason)| !reason.is_empty()).for_each(|(_, reason)| *reason = CUT.into());
     }
     state.warn("The details of status.clusters were dropped, to keep this object within etcd's size limit".into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reasons_why_clusters_never_started_give_way_before_the_limit() {
+        let cgu = Cgu {
+            metadata: Default::default(),
+            spec: Default::default(),
+            status: Default::default(),
+            unreadable: None,
+        };
+        let names = (0..3500).map(|number| Name::from(format!("site-{number}"))).collect_vec();
+        let mut state = State { plan: vec![names.clone()], concurrency: 50, ..State::default() };
+        names.iter().for_each(|name| state.never_starts(name, &format!("{name}: {}", "shut ".repeat(90))));
+        trim(&cgu, &mut state);
+        let status = state.encode(&cgu.status);
+        assert!(serde_json::json!(status).to_string().len() < LIMIT);
+        assert_eq!(status.tranche.counts, [("NeverStarted".into(), 3500)].into());
+    }
 }

@@ -182,9 +182,14 @@ impl State {
         }
     }
 
-    /// Records what holds each cluster now.
+    /// Records the first thing that holds each cluster now. The status has room to list a cluster only once.
     pub(super) fn note_held(&mut self, waits: &[Wait]) {
         let held = waits.iter().filter(|_| self.phase() == Phase::Rolling).filter_map(Wait::of_clusters);
-        self.held = held.take(HELD_REASONS).map(|(why, clusters)| (clip(why, 384).into(), clusters.to_vec())).collect();
+        let mut listed = HashSet::new();
+        let held = held.filter_map(|(why, clusters)| {
+            let new = clusters.iter().filter(|name| listed.insert(*name)).cloned().collect_vec();
+            (!new.is_empty()).then(|| (clip(why, 384).into(), new))
+        });
+        self.held = held.take(HELD_REASONS).collect();
     }
 }
