@@ -110,8 +110,12 @@ impl Turn<'_> {
 
     /// A cancel and `notAfter` withdraw enforcement whatever `deleteObjects` says, also after the end.
     pub(super) fn deletes_objects(&mut self) -> bool {
-        let spec = &self.at.cgu.spec;
-        spec.actions.after_completion.delete_objects || spec.cancel || self.past_not_after().is_some()
+        self.at.cgu.spec.actions.after_completion.delete_objects || self.is_called_off()
+    }
+
+    /// A cancel that has ended the rollout counts even once it is lifted, as it is for a retry.
+    pub(super) fn is_called_off(&mut self) -> bool {
+        self.at.cgu.spec.cancel || self.state.verdict() == Some(Outcome::Cancelled) || self.past_not_after().is_some()
     }
 
     /// Closes every cluster that was started, and then the rollout. Returns whether that is over.

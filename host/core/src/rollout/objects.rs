@@ -61,7 +61,10 @@ impl<'a> Turn<'a> {
     /// Deletes the objects that `is_unwanted` picks. No view enforces anything, so its deletion is never pressing.
     pub(super) fn remove_where(&mut self, priority: Priority, is_unwanted: impl Fn(&Self, &Address, &Owned) -> bool) {
         for (address, object) in self.owned() {
-            if is_unwanted(self, address, object) && self.withdraw_approval(address, object) {
+            if is_unwanted(self, address, object)
+                && !self.is_only_proof(&address.1, object)
+                && self.withdraw_approval(address, object)
+            {
                 let (kind, key) = address.clone();
                 let priority = if kind == Kind::ManagedClusterView { Priority::Tidy } else { priority };
                 self.write(priority, Write::Delete(kind, key, object.uid.clone()));

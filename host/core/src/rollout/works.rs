@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name,
-    owned::Content,
+    owned::{Content, Owned},
     work::{Template, Work},
 };
 
@@ -11,7 +11,7 @@ use super::{
     Priority, Put, Turn,
     enforcement::Seating,
     reason::{Refusal, Wait},
-    state::StuckWork,
+    state::{Phase, StuckWork},
     validation::problem,
 };
 use crate::{hook::Outcome, hub::Topic};
@@ -65,6 +65,16 @@ impl<'a> Turn<'a> {
         Some(StuckWork { name, status })
     }
 
+    /// Whether an object is a finished work that a restart would have to give its cluster again, since the hub has yet
+    /// to store what came of it.
+    pub(super) fn is_only_proof(&mut self, key: &Key, object: &Owned) -> bool {
+        let stored = self.at.stored;
+        let is_finished = object.work.as_ref().is_some_and(|work| work.is_complete) && stored.phase() == Phase::Rolling;
+        let Some(at) = stored.position(&key.namespace).filter(|_| is_finished) else { return false };
+        let names = self.work_names();
+        names.get(at.step).or(names.last()) == Some(&key.name) && !self.is_deleted() && !self.is_called_off()
+    }
+
     /// A deleted work cannot show again that it was complete. So works follow the stored state, never the draft.
     pub(super) fn keep_works(&mut self, seating: &Seating, may_start: bool) {
         let (names, stored) = (self.work_names(), self.at.stored);
@@ -88,8 +98,11 @@ impl<'a> Turn<'a> {
             let is_stored = |cluster: &&Name| stored.position(cluster).is_some_and(|at| at.step == step);
             for cluster in seating.at(step).filter(|_| may_start).filter(is_stored).sorted() {
                 let key = |step: usize| Key::new(cluster.clone(), names[step].clone());
-                // Two works that hold the same object would fight over it, so the last must be gone from the spoke.
-                if step > 0 && self.at.hub.owned.contains_key(&(Kind::ManifestWork, key(step - 1))) {
+                // Two works that hold the same object would fight over it, so any other must be gone from the spoke.
+                // After a retry, that may be a later one.
+                let is_there =
+                    |other| other != step && self.at.hub.owned.contains_key(&(Kind::ManifestWork, key(other)));
+                if (0..names.len()).any(is_there) {
                     continue;
                 }
                 let (desired_name, content) = (desired_name.clone(), Content::Work(found.clone()));
