@@ -64,7 +64,7 @@ impl Turn<'_> {
         self.require_plugins()?;
         let spec_checked = self.validate_spec();
         let selected = match self.state.retrying.clone() {
-            Some(clusters) => self.select_again(clusters),
+            Some(clusters) => self.select_again(clusters)?,
             None => self.select()?,
         };
         self.state.sliding = validation::slides(self.at.cgu) == Some(true);

@@ -5,6 +5,7 @@ use tranche_api::{Name, cgu::Attempt};
 
 use super::{
     Memory, Turn,
+    reason::Refusal,
     schedule::GONE,
     selection::Selected,
     sites::Standing,
@@ -73,23 +74,33 @@ impl Turn<'_> {
         *self.memory = Memory::default();
     }
 
-    /// A cluster that completed and is non-compliant again may be why the attempt failed.
+    /// A cluster that completed and is non-compliant again may be why the attempt failed. Every listed policy counts,
+    /// also one that the attempt had no need of or that has been added since.
     fn is_done_with(&self, cluster: &Name) -> bool {
-        let mut roots = self.state.policies.iter().filter_map(|policy| self.at.hub.roots.get(policy));
+        let (hub, listed) = (self.at.hub, &self.at.cgu.spec.managed_policies);
+        let bound = hub.children.get(cluster).into_iter().flatten().map(|child| &child.root);
+        let policies = bound.filter(|policy| listed.contains(&policy.name)).chain(&self.state.policies);
+        let mut roots = policies.filter_map(|policy| hub.roots.get(policy)).filter(|root| !root.definition.enforced);
         self.state.outcome(cluster) == Some(Outcome::Complete)
             && roots.all(|root| Compliance::of(root, cluster) != Compliance::NonCompliant)
     }
 
     /// A retry asks no selector, since the first attempt's actions may have changed the labels that it would go by.
-    pub(super) fn select_again(&mut self, clusters: Vec<Name>) -> Selected {
+    pub(super) fn select_again(&mut self, clusters: Vec<Name>) -> Result<Selected, Refusal> {
         self.wants.topics.extend(clusters.iter().cloned().map(Topic::Site));
         let (clusters, gone): (Vec<_>, Vec<_>) =
             clusters.into_iter().partition(|name| self.at.hub.fleet.get(name).is_some());
+        // The others would go ahead though no canary has shown the way.
+        let canaries = &self.at.cgu.spec.remediation_strategy.canaries;
+        let lost = gone.iter().filter(|name| canaries.contains(name)).cloned().collect_vec();
+        if !lost.is_empty() {
+            return Err(Refusal::Clusters { missing: vec![], canaries: lost });
+        }
         if !gone.is_empty() {
             self.state.warn(format!("Not retried, since their ManagedClusters are gone: {}", some_of(&gone)));
         }
         self.state.remarks.extend(gone.into_iter().map(|name| (name, (Standing::Removed, GONE.into()))));
         self.set_concurrency(clusters.len());
-        Selected { clusters, fresh: true }
+        Ok(Selected { clusters, fresh: true })
     }
 }

@@ -15,6 +15,7 @@ mod gates;
 mod hooks;
 mod ibgu;
 mod invariants;
+mod mishaps;
 mod objects;
 mod operators;
 mod pause;
