@@ -7,6 +7,8 @@ mod dealings;
 mod history;
 mod oracle;
 mod plugin;
+mod status;
+mod strategy;
 mod watch;
 
 use std::{cell::RefCell, collections::BTreeSet};
@@ -16,15 +18,15 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 use tranche_sim::world::{Fault, Step, Stop, World};
 
 use crate::support::*;
-use case::Case;
 use oracle::Oracle;
 use plugin::Journal;
 
 const NO_PLACE: &str = "has no place free";
+const NOT_AFTER: &str = "notAfter";
 const LEFT_OPEN: &str = "Closing actions did not finish";
 
 /// What the cases must come across between them, beside every fault, for the checks to mean something.
-const SITUATIONS: [&str; 17] = [
+const SITUATIONS: &[&str] = &[
     "complete",
     "timedout",
     "removed",
@@ -42,6 +44,24 @@ const SITUATIONS: [&str; 17] = [
     "Policy remediation took too long on canary clusters",
     "Policy remediation took too long on some clusters",
     "By hand",
+    "All manifestworks rolled out successfully on all clusters",
+    "Manifestwork rollout took too long",
+    "Cancelled",
+    "ClustersRelapsed",
+    NOT_AFTER,
+    "a slot is refilled",
+    "a site meets its own deadline",
+    "a work follows another",
+    "the overall budget keeps a site from starting",
+    "a zone's budget keeps a site from starting",
+    "a site starts while another zone is over budget",
+    "a retry spares a site",
+    "a retry takes up a site that has relapsed",
+    "a retry calls a plugin's actions",
+    "a retry succeeds",
+    "AlreadyCompliant",
+    "NotBound",
+    "NeverStarted",
 ];
 
 fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
@@ -61,7 +81,9 @@ fn random_rollouts_with_faults_keep_every_invariant() {
     let result = TestRunner::new(config).run(&case::any_case(), |case| {
         let journal = Journal::default();
         let mut world = case.hub(&journal).world();
-        let verdict = play(&case, &journal, &mut world);
+        let mut oracle = Oracle::new(&case, journal.clone(), &world);
+        let verdict = play(&mut oracle, &mut world);
+        seen.borrow_mut().extend(oracle.met());
         seen.borrow_mut().extend(world.happenings().iter().flat_map(|happening| situations(&happening.what)));
         verdict.map_err(|fault| {
             TestCaseError::fail(format!("at {}: {fault}\n{}", clock(world.now()), story(world, &journal)))
@@ -72,12 +94,11 @@ fn random_rollouts_with_faults_keep_every_invariant() {
     }
     result.unwrap();
 
-    let wanted = Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(SITUATIONS.map(String::from));
+    let wanted = Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(SITUATIONS.iter().map(|it| it.to_string()));
     assert_eq!(wanted.filter(|name| !seen.borrow().contains(name)).collect::<Vec<_>>(), NOTHING, "never came up");
 }
 
-fn play(case: &Case, journal: &Journal, world: &mut World) -> Result<(), String> {
-    let mut oracle = Oracle::new(case, journal.clone(), world);
+fn play(oracle: &mut Oracle, world: &mut World) -> Result<(), String> {
     let mut play_out = |world: &mut World| loop {
         match world.step(LIMIT).map_err(|error| error.to_string())? {
             Step::Stopped(Stop::Quiet) => return oracle.check_end(world),
@@ -97,6 +118,7 @@ fn situations(what: &What) -> Vec<String> {
     match what {
         What::Fault(fault) => vec![format!("{fault:?}")],
         What::Result { result, .. } => vec![result.state.to_string()],
+        What::Condition { condition, .. } if condition.message.contains(NOT_AFTER) => vec![NOT_AFTER.into()],
         What::Condition { condition, .. } => vec![condition.reason.to_string(), condition.message.clone()],
         What::Waiting { text, .. } | What::Warning { text, .. } => {
             [NO_PLACE, LEFT_OPEN].into_iter().filter(|words| text.contains(words)).map(String::from).collect()

@@ -10,10 +10,14 @@ use proptest::{
 };
 use tranche_sim::world::{Fault, Faults};
 
-use super::plugin::{Journal, Plugin, any_plugin};
+use super::{
+    plugin::{Journal, Plugin, any_plugin},
+    strategy::{Options, ZONE, any_options, zone},
+};
 use crate::support::*;
 
 pub const SITES: [&str; 6] = ["s0", "s1", "s2", "s3", "s4", "s5"];
+/// Each is also the name of a template.
 pub const POLICIES: [&str; 4] = ["p0", "p1", "p2", "p3"];
 /// The longest that a fault holds anything up.
 pub const FAULT_DELAY: TimeDelta = TimeDelta::seconds(4);
@@ -46,6 +50,9 @@ struct Site {
 pub struct Rollout {
     pub clusters: Vec<&'static str>,
     pub policies: Vec<&'static str>,
+    /// Whether it rolls out the templates of those names instead.
+    pub works: bool,
+    pub options: Options,
     /// How many of its last clusters are canaries.
     canaries: usize,
     pub concurrency: usize,
@@ -70,11 +77,19 @@ pub enum Blocking {
 
 #[derive(Clone, Debug)]
 enum Incident {
-    Pause { rollout: usize, lasts: i64 },
+    Pause {
+        rollout: usize,
+        lasts: i64,
+    },
     DeleteRollout(usize),
     EndRollout(usize),
+    Cancel(usize),
+    /// No engine runs for this long.
+    Outage(i64),
     TouchStatus(usize),
     Drift(&'static str, &'static str, bool),
+    /// A policy asks for more, so that no site complies with it.
+    Tighten(&'static str),
     Rebind(&'static str, Vec<&'static str>),
     DeleteSite(&'static str),
 }
@@ -90,7 +105,7 @@ prop_compose! {
         soaks in vec(option::weighted(0.2, 1..200_i64), POLICIES.len()),
         rollouts in vec(any_rollout(), 1..=3),
         plugins in vec(any_plugin(), 0..=2),
-        incidents in vec((1..900_i64, any_incident()), 0..5),
+        incidents in vec((1..900_i64, any_incident()), 0..6),
         faults in option::weighted(0.75, subsequence(Fault::ALL.to_vec(), 1..=6)),
     ) -> Case {
         Case { seed, sites, soaks, rollouts, plugins, incidents, faults: faults.unwrap_or_default() }
@@ -99,11 +114,11 @@ prop_compose! {
 
 prop_compose! {
     fn any_site()(
-        takes in 0..300_i64,
+        takes in prop_oneof![0..90_i64, 0..300_i64],
         compliant in subsequence(POLICIES.to_vec(), 0..=2),
         never in option::weighted(0.2, select(&POLICIES[..])),
         unbound in option::weighted(0.15, select(&POLICIES[..])),
-        offline in option::weighted(0.2, (0..600_i64, 1..900_i64)),
+        offline in option::weighted(0.25, (0..400_i64, 1..1500_i64)),
         finishes_after_withdrawal in any::<bool>(),
     ) -> Site {
         Site { takes, compliant, never, unbound, offline, finishes_after_withdrawal }
@@ -114,6 +129,7 @@ prop_compose! {
     fn any_rollout()(
         clusters in subsequence(SITES.to_vec(), 1..=SITES.len()).prop_shuffle(),
         policies in subsequence(POLICIES.to_vec(), 1..=3).prop_shuffle(),
+        (works, options) in (weighted(0.3), any_options()),
         canaries in prop_oneof![Just(0), 0..=2_usize],
         (concurrency, minutes) in (1..=3_usize, 4..40_i64),
         (abort, keeps_objects, by_label) in (weighted(0.25), weighted(0.2), weighted(0.3)),
@@ -123,7 +139,7 @@ prop_compose! {
     ) -> Rollout {
         Rollout {
             clusters, policies, canaries, concurrency, minutes, abort, keeps_objects, by_label, blocking, enabled_at,
-            valid_at,
+            valid_at, works, options,
         }
     }
 }
@@ -136,9 +152,12 @@ fn any_incident() -> impl Strategy<Value = Incident> {
         1 => rollout().prop_map(Incident::DeleteRollout),
         1 => rollout().prop_map(Incident::EndRollout),
         1 => rollout().prop_map(Incident::TouchStatus),
+        2 => rollout().prop_map(Incident::Cancel),
+        1 => (1..400_i64).prop_map(Incident::Outage),
         4 => (site(), policy(), any::<bool>()).prop_map(|(site, policy, is)| Incident::Drift(site, policy, is)),
         2 => (policy(), subsequence(SITES.to_vec(), 3..=6)).prop_map(|(policy, sites)| Incident::Rebind(policy, sites)),
-        1 => site().prop_map(Incident::DeleteSite),
+        4 => policy().prop_map(Incident::Tighten),
+        2 => site().prop_map(Incident::DeleteSite),
     ]
 }
 
@@ -154,6 +173,8 @@ impl Case {
             hub = hub.bind(policy, only(&bound.map(|(name, _)| name).collect::<Vec<_>>()));
             hub = seconds.iter().fold(hub, |hub, seconds| hub.amend(policy, soak(&seconds.to_string())));
         }
+        hub = SITES.into_iter().fold(hub, |hub, site| hub.label(site, json!({ ZONE: zone(site) })));
+        hub = POLICIES.into_iter().fold(hub, |hub, name| hub.with(Kind::ManifestWorkReplicaSet, replica_set(name)));
         for (number, rollout) in self.rollouts.iter().enumerate() {
             hub = rollout.add_to(hub, number);
         }
@@ -175,6 +196,22 @@ impl Case {
             .any(|(_, incident)| matches!(incident, Incident::EndRollout(_) | Incident::TouchStatus(_)))
     }
 
+    pub fn has_gates(&self) -> bool {
+        !self.plugins.is_empty()
+    }
+
+    /// From when no start gate holds a site, but for want of a place.
+    pub fn holds_until(&self, site: &str) -> TimeDelta {
+        self.plugins.iter().filter_map(|plugin| plugin.holds_until(site)).max().unwrap_or_default()
+    }
+
+    /// When the last outage that has begun by now is over.
+    pub fn outage_end(&self, now: TimeDelta) -> Option<TimeDelta> {
+        let begun = self.incidents.iter().filter(|(at, _)| TimeDelta::seconds(*at) <= now);
+        let ends = begun.filter_map(|(at, it)| if let Incident::Outage(lasts) = it { Some(at + lasts) } else { None });
+        ends.max().map(TimeDelta::seconds)
+    }
+
     fn faults(&self) -> Faults {
         let chance = |fault| match fault {
             Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag => 0.3,
@@ -184,6 +221,14 @@ impl Case {
         let chances = self.faults.iter().map(|fault| (*fault, chance(*fault))).collect();
         Faults { chances, delay: FAULT_DELAY, until: FAULTS_END, at_write: None }
     }
+}
+
+fn replica_set(name: &str) -> Value {
+    let manifest = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
+    json!({
+        "metadata": { "namespace": "default", "name": name },
+        "spec": { "manifestWorkTemplate": { "workload": { "manifests": [manifest] } } },
+    })
 }
 
 impl Site {
@@ -214,7 +259,8 @@ impl Rollout {
             "enable": self.enabled_at.is_none(),
             "clusters": (!self.by_label).then_some(&self.clusters),
             "clusterSelector": self.by_label.then_some([&due]),
-            "managedPolicies": self.policies,
+            "managedPolicies": (!self.works).then_some(&self.policies),
+            "manifestWorkTemplates": self.works.then_some(&self.policies),
             "remediationStrategy": { "maxConcurrency": self.concurrency, "timeout": self.minutes, "canaries": self.canaries() },
             "batchTimeoutAction": if self.valid_at.is_some() { "Unknown" } else { action },
             "blockingCRs": blocker.as_slice(),
@@ -233,8 +279,10 @@ impl Rollout {
         for (at, spec) in corrections {
             hub.setup.edits.extend(at.map(|at| (TimeDelta::seconds(at), edit_spec(&name, spec))));
         }
+        hub.setup.edits.extend(self.options.retries(&name));
         let hub = self.clusters.iter().fold(hub, |hub, cluster| hub.label(cluster, json!({ &due: "" })));
-        hub.named_cgu(&name, [spec]).amend(&name, json!({ "metadata": { "annotations": annotations } }))
+        hub.named_cgu(&name, [spec, self.options.spec()])
+            .amend(&name, json!({ "metadata": { "annotations": annotations } }))
     }
 }
 
@@ -249,10 +297,13 @@ impl Incident {
             }
             Incident::DeleteRollout(rollout) => Edit::Delete(CGU, key(rollout)),
             Incident::EndRollout(rollout) => declare_ended(&rollout_name(*rollout), "False", "Failed"),
+            Incident::Cancel(rollout) => edit_spec(&rollout_name(*rollout), json!({ "cancel": true })),
+            Incident::Outage(lasts) => Edit::Restart(TimeDelta::seconds(*lasts)),
             Incident::TouchStatus(rollout) => {
                 Edit::PatchStatus(CGU, key(rollout), json!({ "status": { "backup": { "clusters": ["old"] } } }))
             }
             Incident::Drift(site, policy, compliant) => drift(site, policy, *compliant),
+            Incident::Tighten(policy) => return SITES.map(|site| (0, drift(site, policy, false))).into(),
             Incident::Rebind(policy, sites) => Edit::Bind(policy_key(policy), only(sites)),
             Incident::DeleteSite(site) => Edit::Delete(Kind::ManagedCluster, Key::global(*site)),
         };

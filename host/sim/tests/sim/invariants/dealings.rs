@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tranche_api::{Name, condition::Truth};
+use tranche_api::{Name, cgu::Cgu, condition::Truth};
 use tranche_core::hook::{Outcome, Point};
 use tranche_sim::world::{What, World};
 
@@ -10,15 +10,16 @@ use super::{
     case::Case,
     history::History,
     plugin::{Entry, Journal, plugin_name},
+    status::attempt,
     watch::{Verdict, ensure},
 };
 use crate::support::{CGU, cgu_key};
 
-/// A rollout, a plugin, and a cluster or else the rollout itself.
-type Subject = (Name, Name, Option<Name>);
+/// A rollout, its attempt, a plugin, and a cluster or else the rollout itself.
+type Subject = (Name, u32, Name, Option<Name>);
 
 fn subject(entry: &Entry) -> Subject {
-    (entry.cgu.clone(), entry.plugin.clone(), entry.cluster.clone())
+    (entry.cgu.clone(), entry.attempt, entry.plugin.clone(), entry.cluster.clone())
 }
 
 pub struct Dealings<'a> {
@@ -37,16 +38,30 @@ impl<'a> Dealings<'a> {
         Dealings { case, journal, past: vec![], stored: HashMap::new(), holders: HashMap::new() }
     }
 
-    pub fn check_calls(&mut self, world: &World, history: &History) -> Verdict {
+    /// Checks the calls that are new, and returns them.
+    pub fn check_calls(&mut self, world: &World, history: &History) -> Result<Vec<Entry>, String> {
         let news = self.journal.lock().unwrap()[self.past.len()..].to_vec();
-        for entry in news {
+        for entry in news.clone() {
             let cgu = &world.cgus()[&cgu_key(&entry.cgu)];
             let is_early = entry.outcome.is_none() && entry.point.is_action() && cgu.status.tranche.start.is_none();
             ensure!(!is_early, "2: {entry:?} came before the start was stored");
             if entry.outcome.is_some() {
                 self.check_close(history, &entry)?;
             }
+            if entry.point.is_action() {
+                self.check_key(&entry)?;
+            }
             self.past.push(entry);
+        }
+        Ok(news)
+    }
+
+    /// Every delivery of an action has the same key, and no other action of that plugin has it, in any attempt.
+    fn check_key(&self, action: &Entry) -> Verdict {
+        for other in self.past.iter().filter(|it| it.point.is_action() && it.plugin == action.plugin) {
+            let is_same =
+                (other.point, other.outcome) == (action.point, action.outcome) && subject(other) == subject(action);
+            ensure!(is_same == (other.key == action.key), "keys: {action:?} and {other:?}");
         }
         Ok(())
     }
@@ -78,7 +93,8 @@ impl<'a> Dealings<'a> {
                 let clusters =
                     group.clusters.iter().cloned().map(Some).chain(group.clusters.is_empty().then_some(None));
                 for (cluster, (plugin, state)) in itertools::iproduct!(clusters, &group.state) {
-                    self.stored.insert((key.name.clone(), plugin.clone(), cluster), state.parse().unwrap());
+                    self.stored
+                        .insert((key.name.clone(), attempt(cgu), plugin.clone(), cluster), state.parse().unwrap());
                 }
                 for claim in group.claims.iter().filter(|_| group.outcome != "removed") {
                     *holders.entry(claim.clone()).or_default() += group.clusters.len();
@@ -95,6 +111,11 @@ impl<'a> Dealings<'a> {
         Ok(())
     }
 
+    /// Whether a plugin's places are all taken.
+    pub fn is_full(&self) -> bool {
+        self.claims().iter().any(|(claim, places)| self.holders.get(claim).is_some_and(|held| held >= places))
+    }
+
     fn claims(&self) -> Vec<(Name, usize)> {
         let plugins = self.case.plugins.iter().enumerate();
         plugins
@@ -105,28 +126,29 @@ impl<'a> Dealings<'a> {
     pub fn check_happening(&self, world: &World, what: &What) -> Verdict {
         use Point::*;
         match what {
-            What::Batch { cgu, .. } => self.require(&cgu.name, None, &[RolloutGate, BatchGate]),
+            What::Batch { cgu, .. } => self.require(&world.cgus()[cgu], None, &[RolloutGate, BatchGate]),
             What::Enforced { cgu, cluster, .. } => {
                 let status = &world.cgus()[cgu].status;
                 let own = status.tranche.actions.iter().filter(|group| group.clusters.contains(cluster));
                 let has_places = own.map(|group| group.claims.len()).sum::<usize>() == self.claims().len();
                 let has_ended = status.clusters.iter().any(|result| result.name == *cluster);
                 ensure!(has_places || has_ended, "claims: {cgu} enforced {cluster} without its places");
-                self.require(&cgu.name, None, &[RolloutStart])?;
-                self.require(&cgu.name, Some(cluster), &[BeforeEnable, ClusterGate, ClusterStart])
+                self.require(&world.cgus()[cgu], None, &[RolloutStart])?;
+                self.require(&world.cgus()[cgu], Some(cluster), &[BeforeEnable, ClusterGate, ClusterStart])
             }
             What::Condition { cgu, condition } if condition.type_ == "Succeeded" && condition.status == Truth::True => {
-                let mut planned = world.cgus()[cgu].status.remediation_plan.iter().flatten();
-                planned.try_for_each(|cluster| self.require(&cgu.name, Some(cluster), &[CompletionGate, ClusterClose]))
+                let cgu = &world.cgus()[cgu];
+                let mut planned = cgu.status.remediation_plan.iter().flatten();
+                planned.try_for_each(|cluster| self.require(cgu, Some(cluster), &[CompletionGate, ClusterClose]))
             }
             _ => Ok(()),
         }
     }
 
     /// Checks that every plugin has agreed at each of these points.
-    fn require(&self, cgu: &Name, cluster: Option<&Name>, points: &[Point]) -> Verdict {
+    fn require(&self, cgu: &Cgu, cluster: Option<&Name>, points: &[Point]) -> Verdict {
         for (number, point) in itertools::iproduct!(0..self.case.plugins.len(), points) {
-            let wanted = (cgu.clone(), plugin_name(number), cluster.cloned());
+            let wanted = (cgu.metadata.name.clone(), attempt(cgu), plugin_name(number), cluster.cloned());
             let has_agreed = self.past.iter().any(|it| it.agreed && it.point == *point && subject(it) == wanted);
             ensure!(has_agreed, "2: {wanted:?} went on without agreement at {}", point.name());
         }

@@ -38,7 +38,7 @@ impl History {
 
     /// The first time from `since` at which the engine could have read this value, with its watch as late as can be.
     pub fn first(&self, cluster: &str, policy: &str, value: Shown, since: TimeDelta) -> Option<TimeDelta> {
-        let since = since - if self.last_fault.is_some() { FAULT_DELAY * 3 } else { TimeDelta::zero() };
+        let since = since - self.lag();
         let (_, values) = self.shown.iter().find(|(key, _)| **key == (cluster, policy))?;
         let ends = values.iter().skip(1).map(|(at, _)| *at).chain([TimeDelta::MAX]);
         values
@@ -46,6 +46,11 @@ impl History {
             .zip(ends)
             .find(|((_, shown), end)| *shown == value && *end >= since)
             .map(|((at, _), _)| since.max(*at))
+    }
+
+    /// The longest that a change can take to reach the engine, and its answer to reach the hub.
+    pub fn lag(&self) -> TimeDelta {
+        if self.last_fault.is_some() { FAULT_DELAY * 3 } else { TimeDelta::zero() }
     }
 
     /// Whether the cluster has read NonCompliant ever since.

@@ -1,4 +1,5 @@
-//! Judges a run by the hub's objects and the record alone. Each complaint begins with the number of its invariant.
+//! Judges a run by the hub's objects and the record alone. Each complaint begins with the number of its invariant,
+//! or the name of the promise.
 
 use chrono::TimeDelta;
 use tranche_api::Kind;
@@ -14,6 +15,7 @@ use super::{
 };
 
 pub struct Oracle<'a> {
+    case: &'a Case,
     history: History,
     watches: Vec<Watch<'a>>,
     dealings: Dealings<'a>,
@@ -26,6 +28,7 @@ impl<'a> Oracle<'a> {
     pub fn new(case: &'a Case, journal: Journal, world: &World) -> Oracle<'a> {
         let watches = (0..case.rollouts.len()).map(|number| Watch::new(case, number)).collect();
         Oracle {
+            case,
             history: History::default(),
             watches,
             dealings: Dealings::new(case, journal),
@@ -43,8 +46,11 @@ impl<'a> Oracle<'a> {
         if news.iter().any(|news| matches!(news.what, What::Fault(Fault::CrashBeforeWrite | Fault::CrashAfterWrite))) {
             self.history.last_crash = Some(self.now);
         }
+        let outage = self.case.outage_end(self.now);
+        self.history.last_fault = self.history.last_fault.max(outage);
+        self.history.last_crash = self.history.last_crash.max(outage);
         self.history.sample(world);
-        self.dealings.check_calls(world, &self.history)?;
+        let calls = self.dealings.check_calls(world, &self.history)?;
         news.iter().try_for_each(|news| self.dealings.check_happening(world, &news.what))?;
         if let Step::Request(request) = step {
             check_request(request, news.iter().any(|news| matches!(news.what, What::Enforced { .. })))?;
@@ -52,11 +58,21 @@ impl<'a> Oracle<'a> {
         }
         for watch in &mut self.watches {
             watch.pass_time(&self.history, self.now, passed)?;
-            watch.read_status(world, matches!(step, Step::Request(_)))?;
+            if !passed.is_zero() {
+                watch.check_nothing_is_overdue(&self.history, self.now)?;
+                watch.check_nothing_idles(&self.history, self.dealings.is_full(), self.now - passed..self.now)?;
+            }
+            watch.read_status(world, &self.history, matches!(step, Step::Request(_)))?;
+            calls.iter().try_for_each(|call| watch.check_call(call))?;
             news.iter().try_for_each(|news| watch.check_happening(world, &self.history, &news.what))?;
             watch.check_concurrency(world, &self.history)?;
         }
         Ok(())
+    }
+
+    /// The situations that the checks have come across.
+    pub fn met(&self) -> impl Iterator<Item = String> {
+        self.watches.iter().flat_map(|watch| &watch.met).map(|situation| situation.to_string())
     }
 
     /// Checks a world in which nothing more can happen.

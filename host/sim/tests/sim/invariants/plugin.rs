@@ -7,7 +7,7 @@ use proptest::{collection::vec, option, prelude::*, sample::select};
 use tranche_api::Name;
 use tranche_core::hook::{ActionVerdict, Call, Claim, GateVerdict, Outcome, Point, Returned, Subject};
 
-use super::case::SITES;
+use super::{case::SITES, status::attempt};
 use crate::support::*;
 
 const POINTS: [Point; 11] = [
@@ -66,6 +66,8 @@ pub fn plugin_name(number: usize) -> Name {
 pub struct Entry {
     pub at: TimeDelta,
     pub cgu: Name,
+    pub attempt: u32,
+    pub key: String,
     pub plugin: Name,
     pub point: Point,
     pub cluster: Option<Name>,
@@ -94,6 +96,17 @@ impl Plugin {
         self.quirks.iter().any(|(point, _, quirk)| *point == Point::ClusterClose && !matches!(quirk, Quirk::SaysNo))
     }
 
+    /// Until when its start gate may hold a site. A crash fails a whole call, and is retried only after a while.
+    pub fn holds_until(&self, cluster: &str) -> Option<TimeDelta> {
+        let at_gate = self.quirks.iter().filter(|(point, ..)| *point == Point::ClusterGate);
+        let ends = at_gate.filter_map(|(_, site, quirk)| match quirk {
+            Quirk::WaitsUntil(until) if site.is_none_or(|site| site == cluster) => Some(TimeDelta::seconds(*until)),
+            Quirk::CrashesUntil(until) => Some(TimeDelta::seconds(*until) + TimeDelta::minutes(2)),
+            _ => None,
+        });
+        ends.max()
+    }
+
     fn quirk(&self, call: &Call, subject: &Subject) -> Option<Quirk> {
         let here = self.quirks.iter().filter(|(point, site, _)| {
             *point == call.question.point()
@@ -113,6 +126,8 @@ impl Plugin {
             journal.push(Entry {
                 at: since_zero(call),
                 cgu: call.cgu.as_ref().unwrap().metadata.name.clone(),
+                attempt: attempt(call.cgu.as_ref().unwrap()),
+                key: subject.key.clone(),
                 plugin: call.plugin.clone(),
                 point,
                 cluster: subject.cluster.clone(),

@@ -1,4 +1,10 @@
-//! The invariants of one rollout.
+//! The invariants of one attempt at one rollout.
+
+mod budgets;
+mod results;
+mod retries;
+mod timing;
+mod works;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,12 +19,13 @@ use tranche_api::{
     condition::{self, Truth},
     labels,
 };
-use tranche_sim::world::{Setup, What, World};
+use tranche_sim::world::{What, World};
 
 use super::{
     case::{Blocking, Case, POLICIES, Rollout, rollout_name},
     history::{History, has_label},
     plugin::Plugin,
+    status::*,
 };
 use crate::support::{CGU, cgu_key};
 
@@ -37,10 +44,11 @@ pub(super) use ensure;
 /// Stored times are whole seconds.
 const ROUNDING: TimeDelta = TimeDelta::seconds(1);
 
-/// What the oracle remembers of a rollout.
+/// What the oracle remembers of a rollout. A retry starts it afresh.
 pub struct Watch<'a> {
     case: &'a Case,
     rollout: &'a Rollout,
+    number: usize,
     key: Key,
     blocker: Option<Key>,
     /// The rollout as it was last stored.
@@ -51,29 +59,21 @@ pub struct Watch<'a> {
     owed: Option<BTreeSet<(Name, Name)>>,
     /// When each cluster's batch was stored as open.
     admitted: BTreeMap<Name, TimeDelta>,
+    /// When each cluster was stored as in progress.
+    started: BTreeMap<Name, TimeDelta>,
     /// The clusters and policies that it enforces.
     enforced: BTreeSet<(Name, Name)>,
     /// The time that surely counts against its timeout, and what that will read when the open batch times out.
     clock: TimeDelta,
     batch_deadline: TimeDelta,
     may_have_stood: bool,
-}
-
-fn succeeded(cgu: &Cgu) -> Option<Truth> {
-    condition::find(&cgu.status.conditions, "Succeeded").map(|condition| condition.status)
-}
-
-fn result<'c>(cgu: &'c Cgu, cluster: &str) -> Option<&'c str> {
-    cgu.status.clusters.iter().find(|result| result.name == cluster).map(|result| result.state.as_str())
-}
-
-fn is_in_progress(cgu: &Cgu, cluster: &str) -> bool {
-    let progress = cgu.status.status.as_ref().and_then(|it| it.current_batch_remediation_progress.get(cluster));
-    progress.is_some_and(|progress| progress.state == "InProgress")
-}
-
-fn planned(cgu: &Cgu) -> impl Iterator<Item = &Name> {
-    cgu.status.remediation_plan.iter().flatten()
+    cancelled_since: Option<TimeDelta>,
+    /// Since when it has had something to do, and not done it.
+    idle_since: Option<TimeDelta>,
+    works: works::Works,
+    attempt: retries::Attempt,
+    /// The situations that it has been in.
+    pub met: BTreeSet<&'static str>,
 }
 
 impl<'a> Watch<'a> {
@@ -82,6 +82,7 @@ impl<'a> Watch<'a> {
         Watch {
             case,
             rollout,
+            number,
             key: cgu_key(&rollout_name(number)),
             blocker: rollout.blocking.and(number.checked_sub(1)).map(|blocker| cgu_key(&rollout_name(blocker))),
             cgu: None,
@@ -92,50 +93,30 @@ impl<'a> Watch<'a> {
             clock: TimeDelta::zero(),
             batch_deadline: TimeDelta::zero(),
             may_have_stood: false,
+            started: BTreeMap::new(),
+            cancelled_since: None,
+            idle_since: None,
+            works: Default::default(),
+            attempt: Default::default(),
+            met: BTreeSet::new(),
         }
-    }
-
-    /// Checks the state that has just lasted for `passed`.
-    pub fn pass_time(&mut self, history: &History, now: TimeDelta, passed: TimeDelta) -> Verdict {
-        let Some(cgu) = self.cgu.as_ref().filter(|_| !passed.is_zero() && !self.admitted.is_empty()) else {
-            return Ok(());
-        };
-        let (name, ended) = (&self.key.name, succeeded(cgu).is_some());
-        let has_gates = !self.case.plugins.is_empty();
-        let mut unended = self.admitted.keys().filter(|cluster| result(cgu, cluster).is_none());
-        let in_flight = unended.any(|cluster| !has_gates || is_in_progress(cgu, cluster));
-        self.may_have_stood |= !cgu.spec.enable || has_gates;
-        // After a fault, the engine may notice late that a pause is over.
-        if ((cgu.spec.enable && !has_gates) || in_flight) && (!self.may_have_stood || history.is_calm(now - passed)) {
-            self.clock += passed;
-        }
-        if !history.is_calm(now - ROUNDING) {
-            return Ok(());
-        }
-        if cgu.metadata.deletion_timestamp.is_some() || (ended && !self.rollout.keeps_objects) {
-            ensure!(self.enforced.is_empty(), "4: {name} is over, yet enforces {:?}", self.enforced);
-        } else if !ended {
-            let slack = if self.may_have_stood { ROUNDING * 5 } else { ROUNDING };
-            ensure!(self.clock <= self.timeout() + slack, "4: {name} has run past its timeout");
-            ensure!(
-                !in_flight || self.clock <= self.batch_deadline + slack,
-                "4: a batch of {name} has run past its deadline"
-            );
-            let late = self.enforced.iter().find(|(cluster, _)| result(cgu, cluster) == Some("timedout"));
-            ensure!(late.is_none(), "4: {name} enforces {late:?}, which has timed out");
-        }
-        Ok(())
     }
 
     /// Takes in the stored rollout, and checks what the engine has changed in it.
-    pub fn read_status(&mut self, world: &World, by_engine: bool) -> Verdict {
+    pub fn read_status(&mut self, world: &World, history: &History, by_engine: bool) -> Verdict {
         let Some(new) = world.cgus().get(&self.key) else { return Ok(()) };
+        if self.cgu.as_ref().is_some_and(|old| attempt(old) != attempt(new)) {
+            self.begin_retry(world, history, new)?;
+        }
         if self.free_since.is_none() && new.spec.enable && self.is_valid_and_unblocked(world, new) {
             self.free_since = Some(world.now());
         }
-        let Some(old) = self.cgu.replace(new.clone()).filter(|old| by_engine && !Arc::ptr_eq(old, new)) else {
+        self.cancelled_since = self.cancelled_since.or(Some(world.now())).filter(|_| new.spec.cancel);
+        let Some(old) = self.cgu.replace(new.clone()).filter(|old| !Arc::ptr_eq(old, new)) else { return Ok(()) };
+        self.attempt.read(world, new);
+        if !by_engine {
             return Ok(());
-        };
+        }
         let name = &self.key.name;
         ensure!(
             succeeded(&old).is_none_or(|ending| succeeded(new) == Some(ending)),
@@ -145,7 +126,29 @@ impl<'a> Watch<'a> {
             self.admitted.is_empty() || old.status.remediation_plan == new.status.remediation_plan,
             "6: {name} was planned again"
         );
-        self.check_timeouts_are_due(world, &old, new)
+        let flight = in_progress(new).collect_vec();
+        ensure!(flight.len() <= self.rollout.concurrency, "1: {name} has admitted {flight:?}");
+        for cluster in flight.into_iter().filter(|cluster| !is_in_progress(&old, cluster)) {
+            self.start(world, history, cluster)?;
+        }
+        self.check_timeouts_are_due(world, history, &old, new)?;
+        self.check_refusals_are_due(world, history, &old)?;
+        if is_done(new) && !is_done(&old) { self.check_results(world, history) } else { Ok(()) }
+    }
+
+    /// Takes in that a cluster is stored as in progress.
+    fn start(&mut self, world: &World, history: &History, cluster: &Name) -> Verdict {
+        let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
+        ensure!(cgu.spec.enable && !cgu.spec.cancel, "2: {name} started {cluster} while paused or cancelled");
+        ensure!(self.started.insert(cluster.clone(), world.now()).is_none(), "6: {name} started {cluster} twice");
+        if self.rollout.options.sliding
+            && in_progress(cgu).any(|other| self.started.get(other).is_some_and(|at| *at < world.now()))
+        {
+            self.met.insert("a slot is refilled");
+        }
+        self.check_is_not_spared(cluster)?;
+        self.check_is_not_called_off(history, world.now(), cluster)?;
+        self.check_is_within_budget(world, cluster)
     }
 
     pub fn check_happening(&mut self, world: &World, history: &History, what: &What) -> Verdict {
@@ -164,7 +167,15 @@ impl<'a> Watch<'a> {
             }
             What::Enforced { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.insert((cluster.clone(), policy.name.clone()));
+                self.check_is_not_called_off(history, world.now(), cluster)?;
+                if self.rollout.works {
+                    self.check_work(world, history, cluster, &policy.name)?;
+                }
                 self.check_enforcement(world, history, cluster, &policy.name)
+            }
+            What::Compliance { cluster, policy, .. } if self.rollout.works => {
+                self.read_work(world, cluster, &policy.name);
+                Ok(())
             }
             What::Withdrawn { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.remove(&(cluster.clone(), policy.name.clone()));
@@ -204,12 +215,21 @@ impl<'a> Watch<'a> {
         let gone = world.get(CGU, &self.key).is_none();
         ensure!(gone || !deleted, "7: the deletion of {name} never finished");
         ensure!(gone || ended || self.owed.is_none(), "4: {name} started and never ended");
-        let mut objects = world.list(Kind::Placement).chain(world.list(Kind::PlacementBinding));
+        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManifestWork];
+        // A deleted work stays for as long as its site's agent does not answer.
+        let mut objects = kinds
+            .into_iter()
+            .flat_map(|kind| world.list(kind))
+            .filter(|it| it["metadata"]["deletionTimestamp"].is_null());
         let left = objects.any(|object| object["metadata"]["labels"][labels::OWNER] == name.as_str());
-        ensure!(!left || !(gone || (ended && !self.rollout.keeps_objects)), "7: {name} left objects behind");
+        let may_keep = self.rollout.keeps_objects && self.called_off_at().is_none();
+        ensure!(!left || !(gone || (ended && !may_keep)), "7: {name} left objects behind");
+        ensure!(gone || !self.is_retry_due(), "retry: {name} was never retried");
 
         let ending = condition::find(&cgu.status.conditions, "Succeeded").map(|condition| condition.message.as_str());
-        if ending == Some("Policy remediation took too long")
+        // The canaries of a sliding window may take all the time that there is.
+        if ending.is_some_and(|ending| ending.ends_with("took too long"))
+            && !self.rollout.options.sliding
             && history.last_fault.is_none()
             && !self.case.plugins.iter().any(Plugin::closes_slowly)
         {
@@ -244,13 +264,13 @@ impl<'a> Watch<'a> {
         for cluster in cgu.status.remediation_plan[..number].iter().flatten() {
             self.admitted.entry(cluster.clone()).or_insert(now);
         }
-        self.batch_deadline = self.clock + (self.timeout() - self.clock) / i32::try_from(of - number + 1).unwrap();
+        self.batch_deadline = self.clock + self.share(self.timeout() - self.clock, of - number + 1);
         Ok(())
     }
 
     fn check_enforcement(&self, world: &World, history: &History, cluster: &Name, policy: &Name) -> Verdict {
         let (name, cgu, canaries) = (&self.key.name, self.stored(), self.rollout.canaries());
-        ensure!(self.admitted.contains_key(cluster), "6: {name} enforced {cluster} before its status admitted it");
+        ensure!(self.started.contains_key(cluster), "6: {name} enforced {cluster} before its status admitted it");
         let prepared = has_label(world, cluster, &format!("before-{name}"));
         ensure!(prepared != Some(false), "2: {name} enforced {cluster} before its beforeEnable");
 
@@ -263,21 +283,6 @@ impl<'a> Watch<'a> {
         let mut earlier = self.rollout.policies.iter().take_while(|earlier| *earlier != policy);
         let owing = earlier.find(|earlier| !self.has_passed(world, history, cluster, earlier));
         ensure!(owing.is_none(), "3: {name} enforced {policy} on {cluster} before {owing:?}");
-        Ok(())
-    }
-
-    /// No cluster times out before the deadline that the stored times give. A pause only puts that off.
-    fn check_timeouts_are_due(&self, world: &World, old: &Cgu, new: &Cgu) -> Verdict {
-        let Some(progress) = &old.status.status else { return Ok(()) };
-        let Some((start, batch_start)) = progress.started_at.zip(progress.current_batch_started_at) else {
-            return Ok(());
-        };
-        let batches_left = old.status.remediation_plan.len() as i64 - progress.current_batch + 1;
-        let deadline = batch_start + (self.timeout() - (batch_start - start)) / i32::try_from(batches_left).unwrap();
-        let timed_out =
-            planned(new).find(|cluster| result(old, cluster).is_none() && result(new, cluster) == Some("timedout"));
-        let is_due = Setup::default().zero + world.now() + ROUNDING >= deadline;
-        ensure!(is_due || timed_out.is_none(), "4: {} timed {timed_out:?} out before {deadline}", self.key.name);
         Ok(())
     }
 
@@ -296,11 +301,15 @@ impl<'a> Watch<'a> {
     }
 
     fn is_finished(&self, world: &World, history: &History, cluster: &Name) -> bool {
-        self.rollout.policies.iter().all(|policy| self.has_passed(world, history, cluster, policy))
+        self.attempt.spares(cluster)
+            || self.rollout.policies.iter().all(|policy| self.has_passed(world, history, cluster, policy))
     }
 
     /// Whether the hub has given the engine grounds to move the cluster past the policy.
     fn has_passed(&self, world: &World, history: &History, cluster: &Name, policy: &str) -> bool {
+        if self.rollout.works {
+            return self.works.is_finished(cluster, policy);
+        }
         let Some(free_since) = self.free_since else { return false };
         let cgu = self.stored();
         let rolled_out = cgu.status.managed_policies_for_upgrade.iter().any(|listed| listed.name == policy);

@@ -1,0 +1,59 @@
+//! Reads a stored rollout.
+
+use chrono::TimeDelta;
+use tranche_api::{
+    Name, Time,
+    cgu::Cgu,
+    condition::{self, Truth},
+};
+use tranche_sim::world::Setup;
+
+pub fn succeeded(cgu: &Cgu) -> Option<Truth> {
+    condition::find(&cgu.status.conditions, "Succeeded").map(|condition| condition.status)
+}
+
+pub fn result<'c>(cgu: &'c Cgu, cluster: &str) -> Option<&'c str> {
+    cgu.status.clusters.iter().find(|result| result.name == cluster).map(|result| result.state.as_str())
+}
+
+pub fn is_in_progress(cgu: &Cgu, cluster: &str) -> bool {
+    let progress = cgu.status.status.as_ref().and_then(|it| it.current_batch_remediation_progress.get(cluster));
+    progress.is_some_and(|progress| progress.state == "InProgress")
+}
+
+pub fn planned(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+    cgu.status.remediation_plan.iter().flatten()
+}
+
+pub fn in_progress(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+    planned(cgu).filter(|cluster| is_in_progress(cgu, cluster))
+}
+
+/// The clusters that have yet to get their closing actions.
+pub fn closing(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+    cgu.status.tranche.actions.iter().filter(|group| group.stage == "Closing").flat_map(|group| &group.clusters)
+}
+
+pub fn is_in_last_batch(cgu: &Cgu) -> bool {
+    let batches = cgu.status.remediation_plan.len() as i64;
+    cgu.status.status.as_ref().is_some_and(|progress| progress.current_batch == batches.max(1))
+}
+
+pub fn has_started(cgu: &Cgu) -> bool {
+    cgu.status.tranche.start.is_some()
+}
+
+/// Whether it has ended and cleaned up.
+pub fn is_done(cgu: &Cgu) -> bool {
+    cgu.status.status.as_ref().is_some_and(|progress| progress.completed_at.is_some())
+}
+
+/// How many attempts came before this one.
+pub fn attempt(cgu: &Cgu) -> u32 {
+    cgu.status.tranche.attempts.last().map_or(0, |attempt| attempt.number)
+}
+
+pub fn not_after(cgu: &Cgu) -> Option<TimeDelta> {
+    static ZERO: std::sync::LazyLock<Time> = std::sync::LazyLock::new(|| Setup::default().zero);
+    cgu.spec.remediation_strategy.not_after.map(|time| time - *ZERO)
+}

@@ -1,0 +1,83 @@
+//! A retry comes when a user asks for it, and takes up every site but those that are complete and still compliant.
+
+use super::{super::plugin::Entry, *};
+
+/// What ties an attempt to the one before and the one after.
+#[derive(Default)]
+pub(super) struct Attempt {
+    pub began_at: TimeDelta,
+    /// The first `notAfter` that it had.
+    pub not_after: Option<TimeDelta>,
+    /// The clusters that earlier attempts completed, and this one leaves alone.
+    spared: BTreeSet<Name>,
+    /// `spec.retry` when its ending was stored.
+    answers_to: Option<i64>,
+    done_at: Option<TimeDelta>,
+}
+
+impl Attempt {
+    pub fn spares(&self, cluster: &Name) -> bool {
+        self.spared.contains(cluster)
+    }
+
+    pub fn read(&mut self, world: &World, cgu: &Cgu) {
+        self.not_after = self.not_after.or(not_after(cgu));
+        self.answers_to = self.answers_to.or(succeeded(cgu).map(|_| cgu.spec.retry));
+        self.done_at = self.done_at.or(is_done(cgu).then_some(world.now()));
+    }
+}
+
+impl Watch<'_> {
+    /// Checks the write that begins a retry, and forgets the attempt before.
+    pub(super) fn begin_retry(&mut self, world: &World, history: &History, new: &Arc<Cgu>) -> Verdict {
+        let (name, old) = (self.key.name.clone(), self.cgu.clone().unwrap());
+        ensure!(i64::from(attempt(new)) <= new.spec.retry, "retry: nobody asked {name} for attempt {}", attempt(new));
+        let Some(done_at) = self.attempt.done_at.filter(|_| succeeded(&old) == Some(Truth::False)) else {
+            return Err(format!("retry: {name} had not failed and cleaned up"));
+        };
+        let spared: BTreeSet<Name> = new.status.clusters.iter().map(|result| result.name.clone()).collect();
+        let policies = if self.rollout.works { &[][..] } else { &self.rollout.policies };
+        for cluster in &self.rollout.clusters {
+            let is_complete = result(&old, cluster) == Some("complete");
+            if spared.contains(*cluster) {
+                let owes = has_started(&old) && policies.iter().any(|policy| history.owes(cluster, policy, done_at));
+                ensure!(is_complete && !owes, "retry: {name} leaves out {cluster}, which is not finished");
+                self.met.insert("a retry spares a site");
+            } else if is_complete {
+                let relapsed = policies.iter().any(|it| history.first(cluster, it, Some(false), done_at).is_some());
+                ensure!(relapsed, "retry: {name} takes up {cluster}, which is complete and compliant");
+                self.met.insert("a retry takes up a site that has relapsed");
+            }
+        }
+        *self = Watch {
+            cgu: Some(new.clone()),
+            works: self.works.left(&self.enforced),
+            enforced: std::mem::take(&mut self.enforced),
+            attempt: Attempt { began_at: world.now(), spared, ..Attempt::default() },
+            met: std::mem::take(&mut self.met),
+            ..Watch::new(self.case, self.number)
+        };
+        Ok(())
+    }
+
+    pub fn check_call(&mut self, call: &Entry) -> Verdict {
+        if call.cgu != self.key.name || call.attempt == 0 {
+            return Ok(());
+        }
+        if call.point.is_action() {
+            self.met.insert("a retry calls a plugin's actions");
+        }
+        call.cluster.iter().try_for_each(|cluster| self.check_is_not_spared(cluster))
+    }
+
+    pub(super) fn check_is_not_spared(&self, cluster: &Name) -> Verdict {
+        ensure!(!self.attempt.spares(cluster), "retry: {} touched {cluster}, which was complete", self.key.name);
+        Ok(())
+    }
+
+    pub(super) fn is_retry_due(&self) -> bool {
+        let cgu = self.stored();
+        let is_raised = self.attempt.answers_to.is_some_and(|retry| cgu.spec.retry > retry);
+        is_raised && succeeded(cgu) == Some(Truth::False) && !cgu.spec.cancel
+    }
+}
