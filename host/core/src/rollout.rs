@@ -184,7 +184,9 @@ impl Put {
 /// Decides what a rollout does next. It updates the draft, and returns all else that it wants.
 pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
     let Situation { cgu, stored, saving, .. } = situation;
-    if !saving && stored.phase() == Phase::Waiting {
+    // A deletion must not forget which plugins have closed.
+    let is_closing = cgu.metadata.deletion_timestamp.is_some() && draft.state.phase() == Phase::Waiting;
+    if !saving && stored.phase() == Phase::Waiting && !is_closing {
         // Until the start is stored, every edit applies and the clock has not begun.
         let kept = draft.state.open.remove(&None);
         draft.state = stored.clone();

@@ -1,4 +1,4 @@
-//! Retries, cancels and ManifestWorks at awkward moments.
+//! Retries, cancels, deletions and ManifestWorks at awkward moments.
 
 use tranche_core::hook::{GateVerdict, Point};
 
@@ -55,4 +55,18 @@ fn a_site_that_two_gates_hold_is_listed_once() {
     let held =
         json!([{ "result": "Waiting", "reason": "Plugin x is waiting: shut (at cluster-gate)", "clusters": ["a"] }]);
     assert_eq!(run.json(UP)["tranche"]["results"], held);
+}
+
+#[test]
+fn a_deletion_before_the_start_closes_each_of_two_gates_once() {
+    let gate = |name| {
+        script(name, &[Point::RolloutGate, Point::RolloutEnd]).answers(|call| match call.question.point() {
+            Point::RolloutGate => rules(call, |_| (GateVerdict::Wait("shut".into(), None), Some("kept".into()))),
+            _ => agree(call),
+        })
+    };
+    let hub = hub(&["a"], &["p"]).plugin(gate("x")).plugin(gate("y")).cgu([using_all(&["x", "y"])]);
+    let run = hub.at("1:00", Edit::Delete(CGU, cgu_key(UP))).play();
+    assert_eq!(run.calls.at(Point::RolloutEnd), ["1:00 rollout-end -=cancelled[kept]"; 2]);
+    assert_eq!(run.gone(), ["1:00 up"]);
 }
