@@ -14,10 +14,14 @@ mod watch;
 use std::{cell::RefCell, collections::BTreeSet};
 
 use chrono::TimeDelta;
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use proptest::{
+    strategy::Strategy,
+    test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
+};
 use tranche_sim::world::{Fault, Step, Stop, World};
 
 use crate::support::*;
+use case::Case;
 use oracle::Oracle;
 use plugin::Journal;
 
@@ -47,7 +51,6 @@ const SITUATIONS: &[&str] = &[
     "All manifestworks rolled out successfully on all clusters",
     "Manifestwork rollout took too long",
     "Cancelled",
-    "ClustersRelapsed",
     NOT_AFTER,
     "a slot is refilled",
     "a site meets its own deadline",
@@ -70,15 +73,30 @@ fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
 
 #[test]
 fn random_rollouts_with_faults_keep_every_invariant() {
+    let seen = play_cases(case::any_case(), setting("TRANCHE_SIM_CASES", 200));
+    let wanted = Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(SITUATIONS.iter().map(|it| it.to_string()));
+    assert_eq!(wanted.filter(|name| !seen.contains(name)).collect::<Vec<_>>(), NOTHING, "never came up");
+}
+
+#[test]
+fn calm_sliding_windows_leave_no_slot_idle_and_end_early() {
+    let seen = play_cases(case::any_calm_window(), setting("TRANCHE_SIM_CASES", 200) / 10);
+    for situation in ["WaitingForGate", "a slot is refilled", "ClustersRelapsed"] {
+        assert!(seen.contains(situation), "{situation} never came up");
+    }
+}
+
+/// Returns the situations that came up.
+fn play_cases(any: impl Strategy<Value = Case>, cases: u32) -> BTreeSet<String> {
     let config = Config {
-        cases: setting("TRANCHE_SIM_CASES", 200),
+        cases,
         rng_seed: RngSeed::Fixed(setting("TRANCHE_SIM_SEED", 0)),
         max_shrink_iters: 300,
         failure_persistence: None,
         ..Config::default()
     };
     let seen = RefCell::new(BTreeSet::new());
-    let result = TestRunner::new(config).run(&case::any_case(), |case| {
+    let result = TestRunner::new(config).run(&any, |case| {
         let journal = Journal::default();
         let mut world = case.hub(&journal).world();
         let mut oracle = Oracle::new(&case, journal.clone(), &world);
@@ -93,9 +111,7 @@ fn random_rollouts_with_faults_keep_every_invariant() {
         panic!("{complaint}\n{case:?}");
     }
     result.unwrap();
-
-    let wanted = Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(SITUATIONS.iter().map(|it| it.to_string()));
-    assert_eq!(wanted.filter(|name| !seen.borrow().contains(name)).collect::<Vec<_>>(), NOTHING, "never came up");
+    seen.into_inner()
 }
 
 fn play(oracle: &mut Oracle, world: &mut World) -> Result<(), String> {

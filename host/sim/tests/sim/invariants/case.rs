@@ -113,6 +113,24 @@ prop_compose! {
 }
 
 prop_compose! {
+    /// What chance alone seldom gives: a sliding window with no fault to excuse a delay, whose first site a gate holds.
+    /// Meanwhile the others finish, and may relapse.
+    pub fn any_calm_window()(mut case in any_case(), held in 200..900_i64, tightens in weighted(0.7)) -> Case {
+        let first = case.rollouts.swap_remove(0);
+        let options = Options::window();
+        let rollout = Rollout { options, canaries: 0, minutes: 60, enabled_at: None, valid_at: None, ..first };
+        case.sites.iter_mut().for_each(|site| (site.never, site.offline) = (None, None));
+        Case {
+            plugins: vec![Plugin::holding(rollout.clusters[0], held)],
+            incidents: tightens.then(|| (held, Incident::Tighten(rollout.policies[0]))).into_iter().collect(),
+            rollouts: vec![rollout],
+            faults: vec![],
+            ..case
+        }
+    }
+}
+
+prop_compose! {
     fn any_site()(
         takes in prop_oneof![0..90_i64, 0..300_i64],
         compliant in subsequence(POLICIES.to_vec(), 0..=2),

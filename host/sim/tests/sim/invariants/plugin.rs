@@ -82,6 +82,12 @@ pub struct Entry {
 pub type Journal = Arc<Mutex<Vec<Entry>>>;
 
 impl Plugin {
+    /// One that does nothing but keep a site from starting until then.
+    pub fn holding(site: &'static str, until: i64) -> Plugin {
+        let quirks = vec![(Point::ClusterGate, Some(site), Quirk::WaitsUntil(until))];
+        Plugin { priority: 0, batch_size: 100, places: None, quirks }
+    }
+
     pub fn add_to(&self, hub: Hub, number: usize, journal: &Journal) -> Hub {
         let (plugin, journal) = (self.clone(), journal.clone());
         let mut script = script(&plugin_name(number), &POINTS)

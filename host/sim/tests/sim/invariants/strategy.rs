@@ -13,7 +13,7 @@ pub fn zone(site: &str) -> &'static str {
     if SITES[..3].contains(&site) { "north" } else { "south" }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub sliding: bool,
     pub cluster_minutes: Option<i64>,
@@ -51,6 +51,11 @@ fn any_budget() -> impl Strategy<Value = Budget> {
 }
 
 impl Options {
+    /// A sliding window that ends early.
+    pub fn window() -> Options {
+        Options { sliding: true, end_early: true, ..Options::default() }
+    }
+
     /// Part of a spec.
     pub fn spec(&self) -> Value {
         json!({ "remediationStrategy": {
