@@ -10,6 +10,7 @@ mod harness;
 mod ibgu;
 mod install;
 mod metrics;
+mod operator;
 mod permissions;
 mod plugins;
 mod pre_caching;

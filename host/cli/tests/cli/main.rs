@@ -2,6 +2,7 @@
 
 mod examples;
 mod input;
+mod operator;
 mod output;
 mod outside;
 mod plugin;

@@ -1,0 +1,26 @@
+use super::*;
+
+fn explain(file: &str, site: &str) -> String {
+    tranche(&format!("explain up {site} -f in.yaml"), file).output().into()
+}
+
+#[test]
+fn a_rollout_is_explained_at_each_stage() {
+    let refused = saved(&ROLLOUT.replace("[site-1]}", "[other]}"), "--stop-at 1m");
+    let blocked = saved(&format!("{ROLLOUT}  blockingCRs: [{{name: first}}]"), "--stop-at 1m");
+    let pause = "---\n{apiVersion: tranche.dev/v1alpha1, kind: Scenario, edits: [{at: 10s, pause: up}]}";
+    let paused = saved(&format!("{ROLLOUT}{pause}"), "--stop-at 5m");
+    let stages = [ROLLOUT, &refused, &blocked, &paused, &RUNNING, &STRAGGLING, &ENDED];
+    insta::assert_snapshot!(stages.map(|file| explain(file, "")).join("\n=====\n"));
+}
+
+#[test]
+fn a_site_is_explained_wherever_it_stands() {
+    let running = ["site-2", "site-3", "site-4", "site-6"].map(|site| explain(&RUNNING, site));
+    insta::assert_snapshot!([&running[..], &[explain(&ENDED, "site-3")]].concat().join("\n=====\n"));
+}
+
+#[test]
+fn a_site_that_is_no_part_of_the_rollout_is_refused() {
+    assert_eq!(tranche("explain up site-9 -f in.yaml", &RUNNING).refusal(), "error: fleet/up has no site \"site-9\"");
+}

@@ -1,0 +1,130 @@
+//! The operator's commands against a hub.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+use tranche_api::Kind;
+
+use crate::harness::{Fleet, Hub, Plugin, condition};
+
+/// The binary, with a kubeconfig whose context has this namespace.
+fn command(namespace: &str, args: &str) -> Command {
+    let plane = &Hub::shared().plane;
+    let mut config: Value = fs::read_to_string(plane.kubeconfig()).unwrap().parse().unwrap();
+    config["contexts"][0]["context"]["namespace"] = namespace.into();
+    let file = plane.folder.join(&format!("kubeconfig-in-{namespace}"));
+    if !file.exists() {
+        fs::write(&file, config.to_string()).unwrap();
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
+    command.args(args.split_whitespace()).env("KUBECONFIG", file).env_remove("CLICOLOR_FORCE");
+    command.current_dir(plane.folder.join(""));
+    command
+}
+
+#[track_caller]
+fn assert_says(namespace: &str, args: &str, code: i32, text: &str) -> String {
+    let output = command(namespace, args).output().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.code() == Some(code) && said.contains(text), "{args}: {}: {said}", output.status);
+    said
+}
+
+#[test]
+fn an_operator_pauses_resumes_cancels_and_retries_while_watching() {
+    let fleet = Fleet::new(Hub::shared(), "steered", 2);
+    let says = |args, code, text| assert_says("steered", args, code, text);
+    fleet.add_policy("platform");
+    fleet.hold("steered-1");
+    let rollout = fleet.roll_out("up", json!({ "managedPolicies": ["platform"] }));
+    fleet.until_enforced("steered-1", "platform");
+    let mut watch = command("steered", "status up --watch").stdout(Stdio::piped()).spawn().unwrap();
+    let mut frames = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut until_shown = |title: &str| assert!(frames.any(|line| line == title), "{title}");
+    until_shown("steered/up  running");
+
+    says("status up -n default", 2, "cannot read default/up");
+    says("status -A -n default", 0, "steered");
+    says("retry up", 1, "steered/up has not ended");
+    says("cancel up --dry-run", 0, r#"would be patched with {"spec":{"cancel":true}}"#);
+    says("pause up", 0, "steered/up paused");
+    says("pause up", 0, "steered/up is unchanged");
+    rollout.until_reason("Progressing", "Paused");
+    until_shown("steered/up  paused");
+    says("explain up steered-2", 0, "Run `tranche resume up -n steered`");
+    says("resume up", 0, "steered/up resumed");
+    says("cancel up", 0, "steered/up cancelled");
+    until_shown("steered/up  failed");
+    frames.for_each(drop);
+    assert_eq!(watch.wait().unwrap().code(), Some(1));
+    rollout.until_ended();
+    says("report up", 0, r#""steered-2","NeverStarted""#);
+
+    fleet.release("steered-1");
+    says("retry up", 0, "steered/up retried");
+    rollout.until_reason("Succeeded", "Completed");
+    says("status up --watch", 0, "2 complete");
+    says("report up -o html", 0, "Earlier attempts");
+}
+
+#[test]
+fn an_approval_names_the_caller_and_lets_the_rollout_go_on() {
+    let fleet = Fleet::new(Hub::shared(), "approved", 2);
+    let says = |args, code, text| assert_says("approved", args, code, text);
+    fleet.add_policy("platform");
+    let _plugin = Plugin::create(Hub::shared(), "sign-off", json!({ "source": { "builtin": "approval" } }));
+    let strategy = json!({ "maxConcurrency": 1, "canaries": ["approved-1"] });
+    let spec = json!({ "managedPolicies": ["platform"], "remediationStrategy": strategy, "plugins": [{ "name": "sign-off" }] });
+    let rollout = fleet.roll_out("up", spec);
+    rollout.until_reason("sign-off.tranche.dev/Approved", "WaitingForApproval");
+
+    says("explain up", 0, "`tranche approve up canaries -n approved`");
+    says("approve up batch-9", 1, "is not waiting for approval of \"batch-9\", but of canaries");
+    says("approve up", 0, "approved at stage canaries, by admin");
+    rollout.until_succeeded(&["approved-1", "approved-2"]);
+    says("report up -o html", 0, "<td>canaries</td><td>admin</td>");
+}
+
+#[test]
+fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
+    let hub = Hub::shared();
+    let fleet = Fleet::new(hub, "what-if", 3);
+    let says = |args, code, text| assert_says("what-if", args, code, text);
+    fleet.add_policy("what-if");
+    fleet.comply("what-if-3", "what-if");
+    let _plugin = Plugin::create(hub, "what-if", json!({ "source": { "builtin": "approval" } }));
+    let first = fleet.roll_out("first", json!({ "managedPolicies": ["what-if"], "clusters": ["what-if-3"] }));
+    first.until_ended();
+    let rollout = fleet.roll_out(
+        "up",
+        json!({
+            "enable": false,
+            "managedPolicies": ["what-if"],
+            "blockingCRs": [{ "name": "first" }],
+            "plugins": [{ "name": "what-if" }],
+            "remediationStrategy": { "maxConcurrency": 1, "canaries": ["what-if-1"] },
+        }),
+    );
+    rollout.until_reason("Progressing", "NotEnabled");
+
+    let played = says("simulate --from-hub", 0, "what-if, in monitor mode, would wait");
+    assert!(played.contains("what-if-3  nothing to do") && !played.contains("made up"), "{played}");
+    says("lint --from-hub --cgu up", 1, "the namespace what-if has no ManagedClusterSetBinding");
+    let lint_file = |site: &str, code, text| {
+        let spec = json!({ "clusters": [site], "managedPolicies": ["what-if"], "remediationStrategy": { "maxConcurrency": 1 } });
+        let kind = Kind::ClusterGroupUpgrade.resource();
+        let cgu =
+            json!({ "apiVersion": kind.api_version(), "kind": kind.kind, "metadata": { "name": "new" }, "spec": spec });
+        fs::write(hub.plane.folder.join("what-if.json"), cgu.to_string()).unwrap();
+        says("lint --from-hub what-if.json", code, text);
+    };
+    lint_file("what-if-2", 1, "what-if/new: what-if/up also takes 1 site (what-if-2)");
+    lint_file("what-if-9", 1, "cluster what-if-9 is not a ManagedCluster");
+
+    assert_eq!(condition(&rollout.get(), "Progressing")["reason"], "NotEnabled");
+    assert_eq!((fleet.objects(Kind::ClusterGroupUpgrade).list().len(), fleet.story()), (2, vec![]));
+}
