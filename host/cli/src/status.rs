@@ -18,7 +18,7 @@ use tranche_hub::Following;
 
 use crate::{
     plugin::print,
-    show::{self, Output},
+    show::{self, Output, WARNING, moment, paint},
     simulate::text::printable,
     target::{self, Origin, Seen},
 };
@@ -73,18 +73,13 @@ impl Args {
 
     async fn follow(&self, mut following: Following) -> anyhow::Result<ExitCode> {
         let redraws = self.output == Output::Text && io::stdout().is_terminal();
-        let mut shown = None;
+        let (mut shown, mut trouble) = (None, None);
         loop {
-            let mut trouble = None;
-            if let Ok(first) = timeout_at(Instant::now() + TICK, following.changed()).await {
-                let until = Instant::now() + FRAME;
-                trouble = first.err();
-                while let Ok(next) = timeout_at(until, following.changed()).await {
-                    trouble = next.err();
-                }
-            }
-            if let Some(cause) = trouble {
-                anstream::eprintln!("warning: lost the hub, and trying again: {}", printable(&cause.to_string()));
+            if let Some(heard) = next_changes(&mut following).await {
+                trouble =
+                    heard.err().map(|cause| printable(&format!("lost the hub at {}: {cause}", moment(show::now()))));
+                // A terminal gets it under each frame, which would otherwise wipe it out.
+                trouble.iter().for_each(|text| anstream::eprintln!("warning: {text}"));
             }
             let Some(cgus) = following.cgus() else { continue };
             let seen = cgus.cloned().map(Seen::live).collect_vec();
@@ -94,8 +89,12 @@ impl Args {
                 bail!("{name} was deleted");
             }
             if redraws || shown.as_ref() != Some(&news) {
-                let gap = if self.output == Output::Text && !redraws { "\n" } else { "" };
-                match draw(redraws, &format!("{}{gap}", self.frame(&seen))) {
+                let below = match (self.output, redraws) {
+                    (Output::Text, false) => "\n".into(),
+                    (_, true) if let Some(text) = &trouble => format!("\n\n{}", paint(WARNING, text)),
+                    _ => String::new(),
+                };
+                match draw(redraws, &(self.frame(&seen) + &below)) {
                     Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(ExitCode::SUCCESS),
                     drawn => drawn.context("cannot print")?,
                 }
@@ -107,6 +106,16 @@ impl Args {
             }
         }
     }
+}
+
+/// How a frame's worth of changes ended; `None` if none came within a tick.
+async fn next_changes(following: &mut Following) -> Option<anyhow::Result<()>> {
+    let mut last = timeout_at(Instant::now() + TICK, following.changed()).await.ok()?;
+    let until = Instant::now() + FRAME;
+    while let Ok(next) = timeout_at(until, following.changed()).await {
+        last = next;
+    }
+    Some(last.map_err(Into::into))
 }
 
 fn draw(afresh: bool, frame: &str) -> io::Result<()> {

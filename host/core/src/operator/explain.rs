@@ -94,8 +94,8 @@ impl Summary {
         let groups = groups.into_iter().sorted_by_key(|(key, sites)| (key.0, usize::MAX - sites.len(), key.clone()));
         let causes = groups.map(|((_, state, reason), sites)| {
             let names = some_of(&sites.iter().map(|site| &site.name).collect_vec());
-            let reason = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
-            Cause { why: format!("{} {state}{reason}: {names}", sites.len()), remedy: remedies.on_site(sites[0]) }
+            let how = if reason.is_empty() { state } else { format!("{} ({reason})", words(sites[0].standing)) };
+            Cause { why: format!("{} {how}: {names}", sites.len()), remedy: remedies.on_site(sites[0]) }
         });
         let mut causes = causes.collect_vec();
         if causes.len() > MOST_GROUPS {
