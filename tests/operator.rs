@@ -96,7 +96,7 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
     let says = |args, code, text| assert_says("what-if", args, code, text);
     fleet.add_policy("what-if");
     fleet.comply("what-if-3", "what-if");
-    let _plugin = Plugin::create(hub, "what-if", json!({ "source": { "builtin": "approval" } }));
+    let _plugin = Plugin::create(hub, "what-if", json!({ "source": { "builtin": "progress" } }));
     let first = fleet.roll_out("first", json!({ "managedPolicies": ["what-if"], "clusters": ["what-if-3"] }));
     first.until_ended();
     let rollout = fleet.roll_out(
@@ -111,7 +111,7 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
     );
     rollout.until_reason("Progressing", "NotEnabled");
 
-    let played = says("simulate --from-hub", 0, "what-if, in monitor mode, would wait");
+    let played = says("simulate --from-hub", 0, "what-if, in monitor mode, would report");
     assert!(played.contains("what-if-3  nothing to do") && !played.contains("made up"), "{played}");
     says("lint --from-hub --cgu up", 1, "the namespace what-if has no ManagedClusterSetBinding");
     let lint_file = |site: &str, code, text| {

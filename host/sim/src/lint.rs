@@ -68,13 +68,13 @@ pub enum Severity {
 
 /// Lints the input's rollouts. A site is taken to need `takes`, if that is given. It blocks, as a simulation does.
 pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> Result<Lint, Error> {
-    if input.all(Kind::ClusterGroupUpgrade).next().is_none() {
+    if input.all(Kind::ClusterGroupUpgrade).chain(input.all(Kind::ImageBasedGroupUpgrade)).next().is_none() {
         return Err(Error::Input(Fault::new("nothing to lint", "the input has no ClusterGroupUpgrade").into()));
     }
     let plugins = Plugins::new()?;
     let is_sized = scenario.clusters.is_some();
     scenario.outside.dry_run = true;
-    scenario.is_partial = !is_sized;
+    scenario.is_lint = true;
     let mut stage = Stage::new(input, &scenario, &plugins)?;
     let mut lint = Lint { rollouts: input.all(Kind::ClusterGroupUpgrade).count(), ..Lint::default() };
     lint.findings.extend(input.remarks.warnings.iter().map(|text| Finding {
@@ -91,7 +91,8 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
 
     let mut world = stage.world(plugins)?;
     world.run(PLAYED)?;
-    let subjects = stage.rollouts.iter().filter_map(|rollout| Subject::new(rollout, input, &stage, &world));
+    let cgus = stage.rollouts.iter().filter(|rollout| rollout.kind == Kind::ClusterGroupUpgrade);
+    let subjects = cgus.filter_map(|rollout| Subject::new(rollout, input, &stage, &world));
     let subjects = subjects.collect_vec();
     let mut checks = checks::Checks { input, stage: &stage, world: &world, is_sized, takes, lint };
     for subject in &subjects {

@@ -39,7 +39,7 @@ pub struct Report {
     pub timeline: Vec<Entry>,
     /// How each rollout ended, in the order of the input. Those that were made on the way come first.
     pub rollouts: Vec<Outcome>,
-    /// The same rollouts, as the hub last stored them.
+    /// The ClusterGroupUpgrades among them, as the hub last stored them.
     #[serde(skip)]
     pub stored: Vec<Arc<Cgu>>,
 }
@@ -62,7 +62,7 @@ impl Report {
             start: stage.setup.zero,
             remarks,
             timeline,
-            stored: rollouts.iter().filter_map(stored).collect(),
+            stored: rollouts.iter().filter(|it| it.kind.is_none()).filter_map(stored).collect(),
             rollouts,
         }
     }

@@ -43,8 +43,8 @@ pub struct Scenario {
     pub local: Vec<LocalPlugin>,
     /// When to stop playing, if not at the end.
     pub until: Option<TimeDelta>,
-    /// Whether the clusters that are given may be only some of those that selectors find.
-    pub(crate) is_partial: bool,
+    /// Whether it is played only as far as validation.
+    pub(crate) is_lint: bool,
     pub(crate) edits: Vec<(Place, TimedEdit)>,
     /// The endpoints that its replies name.
     pub(crate) endpoints: Vec<(Place, Name)>,

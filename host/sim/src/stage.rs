@@ -75,9 +75,10 @@ pub(crate) struct Rollout {
 
 impl Stage {
     pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Stage, Faults> {
-        let mut stage = Stage { remarks: input.remarks.clone(), is_partial: scenario.is_partial, ..Stage::default() };
+        let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
         stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
         stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
+        stage.is_partial = scenario.is_lint && scenario.clusters.is_none();
         stage.add_rollouts(input)?;
         stage.add_upgrades(input)?;
         stage.expect_arrivals(scenario)?;

@@ -49,7 +49,7 @@ pub fn render(Seen { cgu, summary, at }: &Seen) -> Markup {
     let marks = approvals(cgu).into_iter().filter_map(|it| Some((it.at?, format!("{} approved", it.stage))));
     let marks = marks.chain(summary.ended_at.is_none().then(|| (now, "now".into())));
     let marks = marks.chain(summary.estimated_end.map(|end| (end, "estimated end".into())));
-    let marks = marks.filter(|(time, _)| *time >= start).collect_vec();
+    let marks = marks.filter(|(time, _)| *time >= start).sorted().collect_vec();
     let ends = bars.iter().map(|bar| bar.to).chain(marks.iter().map(|(time, _)| second(*time)));
     let axis = Axis { start, seconds: ends.fold(second(now).max(1), i64::max) };
     html! {

@@ -10,6 +10,7 @@ use tranche_api::{
     labels,
     object::Body,
     plugin::{GroupKind, PluginSpec},
+    precaching::OVERRIDES,
 };
 use tranche_core::{
     grants::ALL_NAMESPACES,
@@ -17,7 +18,7 @@ use tranche_core::{
     outside::{HubQuery, Outside, unserved},
 };
 
-use super::{Fault, Input, Place};
+use super::{Fault, Input, Place, READ};
 use crate::outside::{identify, kind_of};
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
@@ -76,7 +77,9 @@ impl Input {
             })
         };
         self.adopt(read(hub, query(kind_of(Kind::Plugin), "")).await?.into_iter().filter(is_used));
-        for query in self.plugins_reads() {
+        let pre_caching = specs.iter().filter(|(_, spec)| spec.pre_caching);
+        let settings = pre_caching.flat_map(|(key, spec)| pre_caching_reads(key, spec)).collect_vec();
+        for query in settings.into_iter().chain(self.plugins_reads()) {
             self.adopt(read(hub, query).await?);
         }
         self.adopt(read(hub, query(set_binding(), "")).await?);
@@ -144,7 +147,8 @@ impl Input {
             let source = spec.source.config_map;
             queries.extend(source.map(|it| HubQuery { name: Some(it.name), ..query(kind, &it.namespace) }));
             // The simulated hub keeps the kinds that rollouts use for itself.
-            let reads = spec.grants.hub_reads.iter().filter(|it| Kind::WATCHED.iter().all(|k| kind_of(*k) != it.kind));
+            let reads =
+                spec.grants.hub_reads.iter().filter(|it| READ.iter().all(|(kind, _)| kind_of(*kind) != it.kind));
             for (read, namespace) in reads.flat_map(|read| read.namespaces.iter().map(move |it| (read, it))) {
                 queries.push(query(read.kind.clone(), if namespace == ALL_NAMESPACES { "" } else { namespace }));
             }
@@ -155,14 +159,25 @@ impl Input {
     fn adopt(&mut self, objects: impl IntoIterator<Item = Value>) {
         for object in objects {
             let Some((GroupKind { kind, .. }, key)) = identify(&object) else { continue };
-            let known = super::READ.iter().find(|(_, name)| kind == *name);
-            if known.is_some_and(|(_, name)| self.manifests.contains_key(&(*name, key.clone()))) {
-                self.remarks.notes.push(format!("the files' {kind} {key} stands in for the hub's"));
+            let known = READ.iter().find(|(_, name)| kind == *name);
+            if let Some(had) = known.and_then(|(_, name)| self.manifests.get(&(*name, key.clone()))) {
+                let note = format!("the files' {kind} {key} stands in for the hub's");
+                self.remarks.notes.extend(had.place.is_in_file().then_some(note));
             } else if object["metadata"].get("deletionTimestamp").is_none() || known.is_none() {
                 self.add(Place::flag(&format!("the hub's {kind} {key}")), object);
             }
         }
     }
+}
+
+/// The reads of a rollout's PreCachingConfig, and of its namespace's overrides.
+fn pre_caching_reads(rollout: &Key, spec: &ClusterGroupUpgradeSpec) -> Vec<HubQuery> {
+    let named =
+        |kind, namespace: &str, name: &str| HubQuery { name: Some(name.into()), ..query(kind_of(kind), namespace) };
+    let config = &spec.pre_caching_config_ref;
+    let namespace = if config.namespace.is_empty() { &rollout.namespace } else { &config.namespace };
+    let config = (!config.name.is_empty()).then(|| named(Kind::PreCachingConfig, namespace, &config.name));
+    config.into_iter().chain([named(Kind::Overrides, &rollout.namespace, OVERRIDES)]).collect()
 }
 
 fn is_unrendered(policy: &Value) -> bool {

@@ -34,7 +34,10 @@ pub(super) struct Checks<'a> {
 impl Checks<'_> {
     pub fn rollout(&mut self, subject: &Subject) {
         let Summary { phase, reason, message, warnings, .. } = &subject.summary;
-        let is_refused = matches!(phase, Phase::Invalid | Phase::Failed) || reason.is_empty();
+        // It may rest on a policy, a PreCachingConfig or overrides that were not given.
+        let is_excused = self.input.live.is_none() && reason == "PrecacheSpecIncomplete";
+        self.lint.notes.extend(is_excused.then(|| format!("{}, going by the files alone: {message}", subject.key())));
+        let is_refused = !is_excused && (matches!(phase, Phase::Invalid | Phase::Failed) || reason.is_empty());
         if is_refused {
             // A plugin may well fail for want of the network, or of credentials.
             let severity =

@@ -41,6 +41,11 @@ fn nothing_is_said_of_what_was_simply_not_given() {
 }
 
 #[test]
+fn a_pre_caching_config_that_was_not_given_is_no_fault() {
+    assert_eq!(reasons(&format!("{CGU}  preCaching: true\n  preCachingConfigRef: {{name: images}}"), ""), NONE);
+}
+
+#[test]
 fn a_timeout_must_cover_every_batch_with_its_soaks() {
     assert_eq!(reasons(CGU, "--takes 30m"), NONE);
     assert_eq!(reasons(CGU, "--takes 31m"), ["TimeoutTooShort"]);
@@ -71,6 +76,16 @@ fn two_rollouts_may_share_a_site_only_if_one_waits_for_the_other() {
     let chain =
         format!("{CGU}---\n{between}  blockingCRs: [{{name: up}}]\n---\n{second}  blockingCRs: [{{name: between}}]");
     assert_eq!(reasons(&chain, ""), NONE);
+}
+
+#[test]
+fn what_makes_rollouts_of_its_own_is_no_fault() {
+    let cluster =
+        "---\n{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, metadata: {name: east}}";
+    let with_wave = POLICY.replace("soak-seconds: '1500'", "ztp-deploy-wave: '1'");
+    assert_eq!(reasons(&format!("{CGU}{with_wave}{cluster}"), ""), NONE);
+    let run = tranche(&format!("lint {ROOT}/examples/image-based-upgrade"), "");
+    assert!(run.output().contains("are not checked: simulate plays them"));
 }
 
 #[test]
