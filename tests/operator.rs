@@ -113,7 +113,7 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
 
     let played = says("simulate --from-hub", 0, "what-if, in monitor mode, would report");
     assert!(played.contains("what-if-3  nothing to do") && !played.contains("made up"), "{played}");
-    says("lint --from-hub --cgu up", 1, "the namespace what-if has no ManagedClusterSetBinding");
+    says("lint --from-hub --cgu up", 1, "NoManagedClusterSetBinding at the hub's ClusterGroupUpgrade what-if/up");
     let lint_file = |site: &str, code, text| {
         let spec = json!({ "clusters": [site], "managedPolicies": ["what-if"], "remediationStrategy": { "maxConcurrency": 1 } });
         let kind = Kind::ClusterGroupUpgrade.resource();

@@ -194,6 +194,9 @@ impl Outcome {
 
 /// Where the field that a message begins with was written, or else its manifest.
 pub(crate) fn source(manifest: &Place, message: &str) -> String {
+    if !manifest.is_in_file() {
+        return manifest.to_string();
+    }
     let path = message.split([' ', ':']).next().filter(|word| word.starts_with("spec.")).unwrap_or_default();
     let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
     steps.fold(manifest.clone(), |place, step| place.key(step)).into_object().to_string()
