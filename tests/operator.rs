@@ -76,9 +76,14 @@ fn an_approval_names_the_caller_and_lets_the_rollout_go_on() {
     let fleet = Fleet::new(Hub::shared(), "approved", 2);
     let says = |args, code, text| assert_says("approved", args, code, text);
     fleet.add_policy("platform");
-    let _plugin = Plugin::create(Hub::shared(), "sign-off", json!({ "source": { "builtin": "approval" } }));
-    let strategy = json!({ "maxConcurrency": 1, "canaries": ["approved-1"] });
-    let spec = json!({ "managedPolicies": ["platform"], "remediationStrategy": strategy, "plugins": [{ "name": "sign-off" }] });
+    let (source, settings) = (json!({ "builtin": "approval" }), json!({ "afterCanaries": true }));
+    let plugin = json!({ "source": source, "grants": { "conditions": true }, "settings": settings });
+    let _plugin = Plugin::create(Hub::shared(), "sign-off", plugin);
+    let spec = json!({
+        "managedPolicies": ["platform"],
+        "plugins": [{ "name": "sign-off" }],
+        "remediationStrategy": { "maxConcurrency": 1, "canaries": ["approved-1"] },
+    });
     let rollout = fleet.roll_out("up", spec);
     rollout.until_reason("sign-off.tranche.dev/Approved", "WaitingForApproval");
 
@@ -115,10 +120,16 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
     assert!(played.contains("what-if-3  nothing to do") && !played.contains("made up"), "{played}");
     says("lint --from-hub --cgu up", 1, "NoManagedClusterSetBinding at the hub's ClusterGroupUpgrade what-if/up");
     let lint_file = |site: &str, code, text| {
-        let spec = json!({ "clusters": [site], "managedPolicies": ["what-if"], "remediationStrategy": { "maxConcurrency": 1 } });
-        let kind = Kind::ClusterGroupUpgrade.resource();
-        let cgu =
-            json!({ "apiVersion": kind.api_version(), "kind": kind.kind, "metadata": { "name": "new" }, "spec": spec });
+        let cgu = json!({
+            "apiVersion": "ran.openshift.io/v1alpha1",
+            "kind": "ClusterGroupUpgrade",
+            "metadata": { "name": "new" },
+            "spec": {
+                "clusters": [site],
+                "managedPolicies": ["what-if"],
+                "remediationStrategy": { "maxConcurrency": 1 },
+            },
+        });
         fs::write(hub.plane.folder.join("what-if.json"), cgu.to_string()).unwrap();
         says("lint --from-hub what-if.json", code, text);
     };

@@ -81,14 +81,16 @@ fn sites(bars: &[Bar], axis: &Axis, marks: &[(Time, String)]) -> Markup {
                 }
                 @for (row, Bar { site, from, to }) in apart {
                     // A site that took no time still shows.
-                    path.site data-result=(site.standing.name())
-                        d=(format!("M{from} {row}.5H{}", (*to as f64).max(*from as f64 + (axis.seconds / 400 + 1) as f64))) {
+                    @let to = (from + axis.seconds / 400 + 1).max(*to);
+                    path.site data-result=(site.standing.name()) d=(format!("M{from} {row}.5H{to}")) {
                         title { (printable(&format!("{}: {}", site.name, operator::state(site)))) }
                     }
                 }
             }
             @if is_named {
-                @for (row, bar) in bars.iter().enumerate() { span.row style=(middle(row)) { (printable(&bar.site.name)) } }
+                @for (row, bar) in bars.iter().enumerate() {
+                    span.row style=(middle(row)) { (printable(&bar.site.name)) }
+                }
             } @else {
                 @for row in (step..=rows).step_by(step) { span.row style=(middle(row - 1)) { (row) } }
             }
@@ -140,7 +142,9 @@ impl Axis {
             0 if self.seconds > DAY / 2 => time.format("%b %-d"),
             _ => time.format("%H:%M"),
         };
-        html! { @for time in times { span.tick style=(self.left(time)) { @if is_labelled { span { (label(time)) } } } } }
+        html! {
+            @for time in times { span.tick style=(self.left(time)) { @if is_labelled { span { (label(time)) } } } }
+        }
     }
 }
 

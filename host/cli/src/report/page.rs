@@ -59,7 +59,8 @@ fn rollout(seen: &Seen, kind: &str) -> Markup {
     html! {
         article {
             p.kind { (kind) }
-            h1 { (summary.key().to_string()) " " span.phase data-phase=(summary.phase.words()) { (summary.phase.words()) } }
+            @let phase = summary.phase.words();
+            h1 { (summary.key().to_string()) " " span.phase data-phase=(phase) { (phase) } }
             p.verdict { (printable(&summary.message)) }
             ul.counts {
                 @for (standing, number) in counts {
@@ -140,12 +141,13 @@ fn plain_table<const N: usize>(title: &str, headings: [&str; N], rows: Vec<[Stri
 }
 
 fn site_table(title: &str, sites: &[&Site]) -> Markup {
+    const HEADINGS: [&str; 7] = ["Site", "Result", "Batch", "Started", "Ended", "Took", "Reason"];
     html! {
         @if !sites.is_empty() {
             details open[sites.len() <= MOST_OPEN] {
                 summary { h2 { (title) " (" (sites.len()) ")" } }
                 table {
-                    thead { tr { @for it in ["Site", "Result", "Batch", "Started", "Ended", "Took", "Reason"] { th { (it) } } } }
+                    thead { tr { @for heading in HEADINGS { th { (heading) } } } }
                     tbody { @for site in sites { (site_row(site)) } }
                 }
             }

@@ -17,8 +17,9 @@ use crate::{
 const PLAIN: Style = Style::new();
 const MOST_IN_FLIGHT: usize = 10;
 
-/// The parts of a bar, in order: what each is drawn with, and which sites it stands for.
-const PARTS: [(&str, Style, fn(Standing) -> bool); 4] = [
+/// A part of a bar: what it is drawn with, and which sites it stands for.
+type Part = (&'static str, Style, fn(Standing) -> bool);
+const PARTS: [Part; 4] = [
     ("#", GOOD, |it| matches!(it, Standing::Complete | Standing::AlreadyCompliant | Standing::NotBound)),
     ("x", BAD, is_setback),
     (">", BUSY, |it| it == Standing::InFlight),

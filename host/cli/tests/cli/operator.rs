@@ -70,7 +70,8 @@ metadata:
 spec: {remediationStrategy: {maxConcurrency: 1}}
 status:
   conditions:
-    - {type: Succeeded, status: "False", reason: Failed, message: "<script>\e[2J\x9b", lastTransitionTime: "2026-01-01T00:10:00Z"}
+    - {type: Succeeded, status: "False", reason: Failed, message: "<script>\e[2J\x9b",
+       lastTransitionTime: "2026-01-01T00:10:00Z"}
   remediationPlan: [["=1+1"]]
   clusters: [{name: "=1+1", state: failed, reason: " @SUM(A1), \"<b>\"\n\e]0;x\a"}]
 "#;

@@ -58,9 +58,10 @@ impl Edit {
         }
         match (self, phase) {
             _ if meta.deletion_timestamp.is_some() => Err(Refused::Deleted),
-            (Edit::Retry, Phase::Failed) => Ok(Some(
-                json!({ "spec": { "retry": spec.retry.max(cgu.status.tranche.retry).saturating_add(1), "cancel": null } }),
-            )),
+            (Edit::Retry, Phase::Failed) => {
+                let retry = spec.retry.max(cgu.status.tranche.retry).saturating_add(1);
+                Ok(Some(json!({ "spec": { "retry": retry, "cancel": null } })))
+            }
             (Edit::Retry, Phase::Succeeded) => Err(Refused::Succeeded),
             (Edit::Retry, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
             (Edit::Retry, _) => Err(Refused::NotEnded),

@@ -7,7 +7,12 @@ use crate::{CGU, ROOT, selecting};
 fn reasons(manifests: &str, flags: &str) -> Vec<String> {
     let run = tranche(&format!("lint in.yaml -o json {flags}"), manifests);
     let lint: Value = run.stdout.parse().expect(&run.stderr);
-    lint["findings"].as_array().unwrap().iter().map(|it| it["reason"].as_str().unwrap().into()).collect()
+    lint["findings"]
+        .as_array()
+        .expect("a list")
+        .iter()
+        .map(|it| it["reason"].as_str().expect("a reason").into())
+        .collect()
 }
 
 const NONE: [&str; 0] = [];
