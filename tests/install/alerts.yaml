@@ -7,8 +7,8 @@ tests:
     input_series:
       - {series: 'tranche_leader{job="tranche", pod="a"}', values: 1x60 stale}
       - {series: 'tranche_leader{job="tranche", pod="b"}', values: 0x62 1x60}
-      - {series: 'tranche_rollouts{job="tranche", pod="a", state="failed"}', values: 2x60 stale}
-      - {series: 'tranche_rollouts{job="tranche", pod="b", state="failed"}', values: 0x62 2x60}
+      - {series: 'tranche_rollout_failure_timestamp_seconds{job="tranche", pod="a"}', values: -3600x60 stale}
+      - {series: 'tranche_rollout_failure_timestamp_seconds{job="tranche", pod="b"}', values: -9999x62 -3600x60}
     promql_expr_test:
       - {expr: 'max_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 2h, exp_samples: []}
 
@@ -97,10 +97,25 @@ tests:
       - eval_time: 101m
         alertname: TrancheRolloutStalled
 
+  - name: a gate may hold a rollout for a day, and no longer
+    interval: 5m
+    input_series:
+      - {series: 'tranche_rollouts_waiting{job="tranche", reason="WaitingForGate"}', values: 1x320}
+    alert_rule_test:
+      - eval_time: 24h
+        alertname: TrancheRolloutHeld
+      - eval_time: 26h
+        alertname: TrancheRolloutHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: WaitingForGate}
+            exp_annotations:
+              summary: Rollouts have been held for over a day.
+              description: The reason is WaitingForGate. "tranche explain" says what would move each.
+
   - name: a new failure is told for half an hour
     interval: 1m
     input_series:
-      - {series: 'tranche_rollouts{job="tranche", state="failed"}', values: 2x59 3x59}
+      - {series: 'tranche_rollout_failure_timestamp_seconds{job="tranche"}', values: -3600x59 3600x59}
     alert_rule_test:
       - eval_time: 59m
         alertname: TrancheRolloutFailed
@@ -110,7 +125,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A rollout has failed.
-              description: 1 ended without success in the last half hour. "kubectl get cgu -A" shows which.
+              description: It ended without success in the last half hour. "kubectl get cgu -A" shows which.
       - eval_time: 91m
         alertname: TrancheRolloutFailed
 

@@ -60,16 +60,28 @@ groups:
             It has not changed for {{ $value | humanizeDuration }}. "kubectl get cgu -A" shows what each rollout waits
             for.
 
-      # A failed rollout counts until it is deleted, so this looks for a rise. The window spans a change of leader.
+      # A window may keep a rollout waiting until the next night, but hardly for longer.
+      - alert: TrancheRolloutHeld
+        expr: |
+          max by (namespace, reason) (max_over_time(
+            tranche_rollouts_waiting{job="tranche", reason=~"WaitingForGate|IncompleteBlockingCR"}[10m])) > 0
+        for: 25h
+        labels:
+          severity: warning
+        annotations:
+          summary: Rollouts have been held for over a day.
+          description: The reason is {{ $labels.reason }}. "tranche explain" says what would move each.
+
+      # The window spans a change of leader.
       - alert: TrancheRolloutFailed
         expr: |
-          max by (namespace) (tranche_rollouts{job="tranche", state="failed"})
-            - max by (namespace) (max_over_time(tranche_rollouts{job="tranche", state="failed"}[10m] offset 30m)) > 0
+          time() - max by (namespace) (max_over_time(tranche_rollout_failure_timestamp_seconds{job="tranche"}[30m]))
+            < 30 * 60
         labels:
           severity: warning
         annotations:
           summary: A rollout has failed.
-          description: '{{ $value }} ended without success in the last half hour. "kubectl get cgu -A" shows which.'
+          description: It ended without success in the last half hour. "kubectl get cgu -A" shows which.
 
   - name: tranche.plugins
     rules:

@@ -27,8 +27,11 @@ pub struct Census {
     pub failed: u32,
     /// The enabled, unfinished rollouts that are held, by the reason of the condition that says why.
     pub waiting: BTreeMap<Name, u32>,
-    /// The longest that an enabled, unfinished rollout has been seen with the same status.
+    /// The longest that an enabled, unfinished rollout has been seen with the same status, unless a blocker or a gate
+    /// holds it on purpose.
     pub stalled: TimeDelta,
+    /// When the latest of the failed ones ended. A cancel is no failure to be told of.
+    pub last_failure: Option<Time>,
     /// The planned clusters of unfinished rollouts.
     pub clusters: Clusters,
 }
@@ -67,13 +70,19 @@ impl Engine {
                 None if is_enabled => &mut census.running,
                 None => &mut census.paused,
             } += 1;
-            if progress.outcome.is_some() {
+            if let Some(outcome) = progress.outcome {
+                let verdict = condition::find(&rollout.cgu.status.conditions, "Succeeded");
+                let failed_at = verdict.filter(|_| !matches!(outcome, Outcome::Complete | Outcome::Cancelled));
+                census.last_failure = census.last_failure.max(failed_at.map(|verdict| verdict.last_transition_time));
                 continue;
             }
             census.clusters.add(progress);
             if is_enabled {
-                census.stalled = census.stalled.max(rollout.marks.unchanged_for(now));
-                if let Some(reason) = held_by(&rollout.cgu.status) {
+                let reason = held_by(&rollout.cgu.status);
+                if reason.is_none_or(|reason| !["IncompleteBlockingCR", "WaitingForGate"].contains(&reason.as_str())) {
+                    census.stalled = census.stalled.max(rollout.marks.unchanged_for(now));
+                }
+                if let Some(reason) = reason {
                     *census.waiting.entry(reason.clone()).or_default() += 1;
                 }
             }

@@ -41,7 +41,7 @@ impl Controller {
         let world = Arc::new(World::new(&self.client, self.cache_folder.clone()));
         let namespace = self.lease_namespace.clone();
         let elector = namespace.map(|namespace| Elector::new(self.client.clone(), namespace, &self.config.instance));
-        loop {
+        let is_idle = loop {
             tokio::select! {
                 biased;
                 () = stop.clone() => return,
@@ -50,15 +50,21 @@ impl Controller {
             tokio::select! {
                 biased;
                 () = crds.until_unfit() => self.vitals.set_ready(false),
-                next = self.serve_term(&world, elector.as_ref(), stop.clone()) => if next.is_break() { break },
+                next = self.serve_term(&world, elector.as_ref(), stop.clone()) => {
+                    if let ControlFlow::Break(is_idle) = next {
+                        break is_idle;
+                    }
+                }
             }
-        }
-        if let Some(elector) = elector {
+        };
+        // Work that was abandoned may yet land, so the Lease is then left to run out.
+        if let Some(elector) = elector.filter(|_| is_idle) {
             elector.release().await;
         }
     }
 
-    /// Waits for the Lease, if there is one, and acts until it is lost or the controller is stopped.
+    /// Waits for the Lease, if there is one, and acts until it is lost or the controller is stopped. A stop tells
+    /// whether all work has finished.
     ///
     /// Each term has a fresh engine, which lists the hub anew. No watch can tell whether it has caught up with the
     /// last leader's writes, and a list made after the election has them all.
@@ -67,16 +73,17 @@ impl Controller {
         world: &Arc<World>,
         elector: Option<&Elector>,
         stop: Shared<impl Future<Output = ()>>,
-    ) -> ControlFlow<()> {
+    ) -> ControlFlow<bool> {
         let Some(elector) = elector else {
-            pump::run(self, world, Fence::open(), stop).await;
-            return ControlFlow::Break(());
+            return ControlFlow::Break(pump::run(self, world, Fence::open(), stop).await);
         };
         let standing_by = Notify::new();
+        // A replica that cannot list the hub must not keep one that can from leading.
+        let elected = pump::rehearse(&self.client, self.config.clone()).then(|()| elector.acquire(&standing_by));
         let fence = tokio::select! {
             biased;
-            () = stop.clone() => return ControlFlow::Break(()),
-            fence = elector.acquire(&standing_by) => fence,
+            () = stop.clone() => return ControlFlow::Break(true),
+            fence = elected => fence,
             never = standing_by.notified().then(|()| self.stand_by(world)) => match never {},
         };
         // In a task of its own, so that a long turn of the engine delays no renewal.
@@ -84,13 +91,12 @@ impl Controller {
         tokio::select! {
             biased;
             _ = keeper.join_next() => ControlFlow::Continue(()),
-            () = pump::run(self, world, fence, stop) => ControlFlow::Break(()),
+            is_idle = pump::run(self, world, fence, stop) => ControlFlow::Break(is_idle),
         }
     }
 
-    /// Shows that this replica could take over, and compiles the plugins that every rollout would then wait for.
+    /// Compiles the plugins that every rollout would wait for after a takeover.
     async fn stand_by(&self, world: &World) -> Infallible {
-        pump::rehearse(&self.client, self.config.clone()).await;
         for spec in DEFAULTS.into_iter().flat_map(|name| Installed::by_default(name).spec) {
             // A leader loads them again, and reports what fails.
             let _ = self.sandbox.load(&spec, None, world).await;

@@ -38,6 +38,7 @@ pub(crate) struct Metrics {
     rollouts: By<1, Gauge>,
     waiting: By<1, Gauge>,
     stalled: Gauge,
+    last_failure: Gauge,
     clusters: By<1, Gauge>,
     reaction: Histogram,
     lateness: Histogram,
@@ -65,6 +66,7 @@ impl Metrics {
             rollouts: add(to, "rollouts", "Rollouts by state", By::default()),
             waiting: add(to, "rollouts_waiting", "Enabled, unfinished rollouts that are held", By::default()),
             stalled: add(to, "rollout_stalled_seconds", "The longest time without a new status", Gauge::default()),
+            last_failure: add(to, "rollout_failure_timestamp_seconds", "When a rollout last failed", Gauge::default()),
             clusters: add(to, "clusters", "The planned clusters of unfinished rollouts", By::default()),
             reaction: add(to, "reaction_seconds", "From a watch event to the answer to its write", histogram()),
             lateness: add(to, "deadline_lateness_seconds", "From a deadline to the answer to its write", histogram()),
@@ -111,7 +113,7 @@ impl Metrics {
     pub fn encode(&self, census: Option<Census>) -> Result<String, fmt::Error> {
         let registry = lock(&self.registry);
         self.leader.set(census.is_some().into());
-        let Census { pending, running, paused, succeeded, failed, waiting, stalled, clusters } =
+        let Census { pending, running, paused, succeeded, failed, waiting, stalled, last_failure, clusters } =
             census.unwrap_or_default();
         let rollouts = [
             ("pending", pending),
@@ -123,6 +125,7 @@ impl Metrics {
         show(&self.rollouts, "state", rollouts);
         show(&self.waiting, "reason", waiting);
         self.stalled.set(stalled.num_seconds());
+        self.last_failure.set(last_failure.map_or(0, |time| time.timestamp()));
         let Clusters { waiting, in_flight, complete, timed_out, failed } = clusters;
         let clusters = [
             ("waiting", waiting),

@@ -32,8 +32,14 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How long the work in flight gets at a stop. With the release of the Lease, it fits the 10 s that TALM's pod has.
 const LAST_CALL: Duration = Duration::from_secs(5);
 
-/// Runs a fresh engine until `stop`. All else runs in tasks of its own, which end when this future does.
-pub(crate) async fn run(controller: &Controller, world: &Arc<World>, fence: Fence, stop: impl Future<Output = ()>) {
+/// Runs a fresh engine until `stop`, and returns whether all work had finished by then. All else runs in tasks of its
+/// own, which end when this future does.
+pub(crate) async fn run(
+    controller: &Controller,
+    world: &Arc<World>,
+    fence: Fence,
+    stop: impl Future<Output = ()>,
+) -> bool {
     let (sender, mut watched) = mpsc::channel(BACKLOG);
     let mut feeds = feeds(&controller.client, &sender);
     let mut pump = Pump {
@@ -67,6 +73,7 @@ pub(crate) async fn run(controller: &Controller, world: &Arc<World>, fence: Fenc
     if timeout(LAST_CALL, pump.finish()).await.is_err() {
         tracing::warn!("abandoning {} requests and plugin calls after {LAST_CALL:?}", pump.tasks.len());
     }
+    pump.tasks.is_empty()
 }
 
 /// Fills an engine's caches and does nothing with them. That takes every CRD and permission that the watches need.

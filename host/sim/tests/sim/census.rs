@@ -29,7 +29,7 @@ fn rollouts_are_counted_by_state_and_clusters_only_while_theirs_is_unfinished() 
     // The third batch of `up` began at 14:00, and its progress was stored just over 5 s later. The two rollouts that
     // are not enabled have been still for longer.
     assert_eq!(census.stalled.num_seconds(), time("5:54").num_seconds());
-    assert_eq!(census, Census { stalled: census.stalled, ..counts });
+    assert_eq!(census, Census { stalled: census.stalled, last_failure: Some(moment("5:00")), ..counts });
 }
 
 #[test]
@@ -45,4 +45,12 @@ fn a_held_rollout_is_counted_by_its_reason_and_stalls_from_when_it_was_enabled()
     let Census { waiting, stalled, .. } = census(&run);
     assert_eq!(waiting, [("ClusterNotFound".into(), 1), ("MissingBlockingCR".into(), 1)].into());
     assert_eq!(stalled, time("20:00"));
+}
+
+#[test]
+fn a_rollout_that_waits_for_its_blocker_is_not_stalled() {
+    let hub = hub(&["a"], &["p"]).named_cgu("first", [json!({ "enable": false })]);
+    let hub = hub.cgu([json!({ "blockingCRs": [{ "name": "first" }] })]);
+    let Census { waiting, stalled, .. } = census(&hub.at("30:00", relabel("a", json!({ "x": "" }))).play());
+    assert_eq!((waiting, stalled), ([("IncompleteBlockingCR".into(), 1)].into(), time("0:00")));
 }
