@@ -6,6 +6,8 @@ pub const OWNER: &str = "openshift-cluster-group-upgrades/clusterGroupUpgrade";
 pub const OWNER_NAMESPACE: &str = "openshift-cluster-group-upgrades/clusterGroupUpgradeNamespace";
 /// Label: the policy that a Placement enforces.
 pub const FOR_POLICY: &str = "openshift-cluster-group-upgrades/forPolicy";
+/// Label: the ImageBasedGroupUpgrade that a CGU is a step of.
+pub const IBGU: &str = "ibgu";
 /// Label: marks a child policy.
 pub const ROOT_POLICY: &str = "policy.open-cluster-management.io/root-policy";
 /// Label: a ManagedCluster's own name, by which Placements select it.

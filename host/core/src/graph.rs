@@ -40,7 +40,9 @@ impl Lookup {
 
     /// Reads the graph's reply, or why none came.
     pub fn read(&self, reply: Result<HttpReply, String>) -> Answer {
-        let Lookup { url, version } = self;
+        let Lookup { mut url, version } = self.clone();
+        // The answer goes into a status. This fails only for a URL that can hold no password.
+        _ = url.set_password(None);
         let reply = reply.map_err(|cause| format!("unable to request update graph on url {url}: {cause}"))?;
         if reply.status != 200 {
             return Err(format!("error response from update graph url {url}: {}", reply.status));
@@ -50,7 +52,7 @@ impl Lookup {
             let (line, column) = (error.line(), error.column());
             format!("unable to unmarshal body: {url} gives no update graph (line {line}, column {column})")
         })?;
-        let node = graph.nodes.into_iter().find(|node| node.version == *version && !node.payload.is_empty());
+        let node = graph.nodes.into_iter().find(|node| node.version == version && !node.payload.is_empty());
         let node = node.ok_or_else(|| format!("unable to find version {version} on update graph on url {url}"))?;
         if node.payload.len() > 1024 || !node.payload.chars().all(|c| c.is_ascii_alphanumeric() || "./:@_-".contains(c))
         {
@@ -69,6 +71,12 @@ mod tests {
         let lookup = Lookup::new("https://graph.example/v1?arch=arm64", "a&b=c", "4.16.3").unwrap();
         assert_eq!(lookup.url.as_str(), "https://graph.example/v1?arch=arm64&channel=a%26b%3Dc");
         assert!(Lookup::new("file:///graph", "stable", "4.16.3").unwrap_err().contains("not an HTTP URL"));
+    }
+
+    #[test]
+    fn a_password_in_the_upstream_is_not_repeated() {
+        let lookup = Lookup::new("https://user:secret@graph.example", "stable", "4.16.3").unwrap();
+        assert!(lookup.read(Err("down".into())).unwrap_err().contains("https://user@graph.example/"));
     }
 
     #[test]

@@ -13,7 +13,7 @@ use serde_json::json;
 use tranche_api::{
     Kind,
     condition::{self, Condition, MAX_MESSAGE, Truth},
-    ibgu::{Ibgu, ImageBasedGroupUpgradeStatus as Status, PlanRecord},
+    ibgu::{Action, ClusterActions, Ibgu, ImageBasedGroupUpgradeStatus as Status, PlanRecord},
 };
 
 pub use marks::selectors;
@@ -21,7 +21,7 @@ pub use rollouts::template_key;
 
 use self::rollouts::{Outcome, Step};
 use crate::{
-    hub::Topic,
+    hub::{Address, Topic},
     text::{clip, some_of, stamp},
     upkeep::{Notice, Situation, Subject, Wants, Write},
 };
@@ -48,8 +48,11 @@ pub fn step(at: Situation, ibgu: &Ibgu) -> Wants {
 
     wants.writes = marks::patches(at.hub, &steps, &ibgu.status.clusters, &clusters);
     if !wants.writes.is_empty() {
-        let refusal = at.refusal(wants.addresses());
-        wants.notice = refusal.map(|why| subject.notice(true, "IbguWaiting", format!("Cannot go on: {why}")));
+        let Some(why) = at.refusal(wants.addresses()) else { return wants };
+        let index = steps.iter().position(|step| !step.is_booked).unwrap_or(0);
+        show(&mut status, at, Truth::True, "InProgress", format!("{WAITING}{index} to be completed: {why}"));
+        wants.notice = Some(subject.notice(true, "IbguWaiting", format!("Cannot go on: {why}")));
+        wants.writes.extend(save(ibgu, &status, None));
         return wants;
     }
 
@@ -75,12 +78,19 @@ pub fn step(at: Situation, ibgu: &Ibgu) -> Wants {
             verdict = Some(judge(&subject, &steps, &mut status)).filter(|_| status.tranche != ibgu.status.tranche);
         }
     }
-    if status != ibgu.status {
-        let (version, notice) = (ibgu.metadata.resource_version.clone(), verdict.map(Box::new));
-        let write = Write::Status { version, old: json!(ibgu.status), new: json!(status), notice };
-        wants.writes = vec![((subject.kind, subject.key), write)];
+    if let Some(write) = save(ibgu, &status, verdict) {
+        wants.writes = vec![write];
     }
     wants
+}
+
+/// The write of a status, if that differs from the stored one.
+fn save(ibgu: &Ibgu, status: &Status, notice: Option<Notice>) -> Option<(Address, Write)> {
+    (*status != ibgu.status).then(|| {
+        let (version, notice) = (ibgu.metadata.resource_version.clone(), notice.map(Box::new));
+        let write = Write::Status { version, old: json!(ibgu.status), new: json!(status), notice };
+        ((Kind::ImageBasedGroupUpgrade, ibgu.metadata.key()), write)
+    })
 }
 
 fn subject(ibgu: &Ibgu) -> Subject {
@@ -105,9 +115,19 @@ fn show(status: &mut Status, at: Situation, holds: Truth, reason: &str, message:
 fn judge(subject: &Subject, steps: &[Step], status: &mut Status) -> Notice {
     let failed = status.clusters.iter().filter(|cluster| !cluster.failed_actions.is_empty());
     let failed: Vec<_> = failed.map(|cluster| &cluster.name).collect();
+    // A label that someone else sets or removes between two steps takes a cluster out of the plan.
+    let has_stopped_short = |cluster: &&ClusterActions| {
+        let due = steps.iter().flat_map(|step| &step.plan.actions).filter(|action| **action != Action::AbortOnFailure);
+        let has_done = |action: &&Action| marks::standing(Some(cluster), **action).is_some();
+        !due.skip_while(|action| !has_done(action)).all(|action| has_done(&action))
+    };
+    let short: Vec<_> = status.clusters.iter().filter(has_stopped_short).map(|cluster| &cluster.name).collect();
     let (verdict, reason, note) = match steps.iter().find(|step| step.outcome == Outcome::Failed) {
         _ if !failed.is_empty() => ("Failed", "IbguFailed", format!("an action failed on {}", some_of(&failed))),
         Some(step) => ("Failed", "IbguFailed", format!("ClusterGroupUpgrade {} did not succeed", step.key.name)),
+        None if !short.is_empty() => {
+            ("Failed", "IbguFailed", format!("later steps did not select {}", some_of(&short)))
+        }
         None if status.clusters.is_empty() => ("NoClusters", "IbguNoClusters", "no step selected a cluster".into()),
         None => ("Succeeded", "IbguSucceeded", "every action completed".into()),
     };

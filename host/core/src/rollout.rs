@@ -46,6 +46,7 @@ use tranche_api::{
 pub use chain::Member;
 pub use names::{label_value, owner};
 pub use report::progress;
+pub use retry::{NO_RETRY, is_plan_step};
 pub use sites::{Site, Standing, sites};
 pub use state::{State, Urgency};
 pub use wire::{Event, reporter};
@@ -53,7 +54,7 @@ pub use wire::{Event, reporter};
 use self::{reason::Wait, state::Phase};
 use crate::{
     answers::{Answers, Ask, Given},
-    hook::Progress,
+    hook::{Outcome, Progress},
     hub::{Address, Hub, Topic},
 };
 
@@ -279,7 +280,11 @@ impl Turn<'_> {
     }
 
     /// Records how a cluster ended, and has it closed.
-    fn end(&mut self, cluster: &Name, ended: state::Ended) {
+    fn end(&mut self, cluster: &Name, mut ended: state::Ended) {
+        let reached = self.state.position(cluster).filter(|_| !self.state.is_preparing(cluster));
+        if let Some(at) = reached.filter(|_| ended.outcome != Outcome::Complete) {
+            ended.work = self.current_work(cluster, at.step);
+        }
         self.state.end(cluster, ended, self.at.now);
     }
 

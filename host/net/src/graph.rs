@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use http::header::ACCEPT;
+use reqwest::redirect::Policy;
 use rustls::{
     DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -45,7 +46,12 @@ impl Graphs {
             let verifier = AnyCertificate(client::provider().signature_verification_algorithms);
             tls.dangerous().set_certificate_verifier(Arc::new(verifier));
         }
-        let client = client::with_tls(tls).timeout(self.time_limit).build().map_err(client::describe)?;
+        let host = lookup.url.host_str().map(str::to_owned);
+        let on_same_host = Policy::custom(move |next| {
+            if next.url().host_str() == host.as_deref() { Policy::default().redirect(next) } else { next.stop() }
+        });
+        let client =
+            client::with_tls(tls).redirect(on_same_host).timeout(self.time_limit).build().map_err(client::describe)?;
         let request = client.get(lookup.url.clone()).header(ACCEPT, "application/json");
         let response = request.send().await.map_err(client::describe)?;
         let status = response.status().as_u16();

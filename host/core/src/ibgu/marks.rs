@@ -89,7 +89,7 @@ pub(super) fn patches(
 }
 
 /// How a cluster's try at an action ended, as its label ends.
-fn standing(cluster: Option<&ClusterActions>, action: Action) -> Option<&'static str> {
+pub(super) fn standing(cluster: Option<&ClusterActions>, action: Action) -> Option<&'static str> {
     let (cluster, action) = (cluster?, action.to_string());
     let has = |list: &[ActionMessage]| list.iter().any(|entry| entry.action == action);
     has(&cluster.completed_actions).then_some(COMPLETED).or(has(&cluster.failed_actions).then_some(FAILED))
@@ -108,6 +108,9 @@ fn relabel(
             return labels.keys().filter(is_ours).map(|key| (key.to_string(), None)).collect();
         }
         // What an earlier try has left would hand the cluster to the wrong step.
+        if (action, how) == (Action::Prep, COMPLETED) {
+            changes.insert(label(Action::Upgrade, FAILED), None);
+        }
         changes.extend([COMPLETED, FAILED].map(|end| (label(action, end), (end == how).then_some(""))));
     }
     changes.retain(|key, value| labels.get(key.as_str()).map(Name::as_str) != *value);

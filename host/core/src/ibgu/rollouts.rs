@@ -47,7 +47,7 @@ impl Outcome {
 pub(super) struct Step<'a> {
     pub plan: &'a PlanStep,
     pub key: Key,
-    /// Its rollout, unless that is being deleted or belongs to another.
+    /// Its rollout, unless that is being deleted unfinished or belongs to another.
     pub cgu: Option<&'a Cgu>,
     pub outcome: Outcome,
     /// Whether the stored status has taken its end in, so that its clusters have got their labels.
@@ -70,8 +70,10 @@ pub fn template_key(ibgu: &Key, action: Action) -> Key {
 pub(super) fn survey<'a>(hub: &'a Hub, ibgu: &'a Ibgu) -> Vec<Step<'a>> {
     let steps = ibgu.spec.plan.iter().enumerate().map(|(index, plan)| {
         let key = rollout_key(&ibgu.metadata.key(), index, plan);
-        let is_ours =
-            |cgu: &&Cgu| cgu.metadata.deletion_timestamp.is_none() && !is_anothers(ibgu, cgu.metadata.owner());
+        let is_ours = |cgu: &&Cgu| {
+            let has_ended = condition::find(&cgu.status.conditions, "Succeeded").is_some();
+            (has_ended || cgu.metadata.deletion_timestamp.is_none()) && !is_anothers(ibgu, cgu.metadata.owner())
+        };
         let cgu = hub.cgus.get(&key).map(|cgu| &**cgu).filter(is_ours);
         let booked = booked(ibgu, index);
         let outcome = match cgu.map(|cgu| condition::find(&cgu.status.conditions, "Succeeded")) {
@@ -102,14 +104,22 @@ fn booked(ibgu: &Ibgu, index: usize) -> Option<Outcome> {
     let progressing = condition::find(&status.conditions, PROGRESSING)?;
     let has_ended = match progressing.message.strip_prefix(WAITING) {
         Some(rest) => index < rest.split(' ').next()?.parse().ok()?,
-        None => progressing.status == Truth::False && status.observed_generation == ibgu.metadata.generation,
+        None if progressing.status != Truth::False => false,
+        None if status.observed_generation == ibgu.metadata.generation => true,
+        // Steps have been appended since. Only `AbortOnFailure` can come twice.
+        None => {
+            let own = ibgu.spec.plan[index].actions.iter().filter(|action| **action != Action::AbortOnFailure);
+            own.cartesian_product(&status.clusters)
+                .any(|(action, cluster)| marks::standing(Some(cluster), *action).is_some())
+        }
     };
     has_ended.then_some(Outcome::Ended)
 }
 
-/// What a deleted IBGU of the same name made is there until the garbage collector gets to it.
+/// What a deleted IBGU of the same name made is there until the garbage collector gets to it, or for good if it
+/// was orphaned. It may hold another seed image, or a success that is not this one's.
 fn is_anothers(ibgu: &Ibgu, owner: Option<&Name>) -> bool {
-    owner.is_some_and(|owner| *owner != ibgu.metadata.uid)
+    owner != Some(&ibgu.metadata.uid)
 }
 
 impl Step<'_> {
@@ -174,7 +184,7 @@ impl Step<'_> {
             spec.actions.before_enable.add_cluster_annotations.insert(marks::NO_AUTO_IMPORT.into(), "true".into());
             spec.actions.after_completion.changes.remove_cluster_annotations.push(marks::NO_AUTO_IMPORT.into());
         }
-        let mut metadata = json!({ "labels": { "ibgu": label_value(&ibgu.metadata.name) } });
+        let mut metadata = json!({ "labels": { labels::IBGU: label_value(&ibgu.metadata.name) } });
         if let Some(suffix) = ibgu.metadata.annotation(labels::NAME_SUFFIX) {
             metadata["annotations"] = json!({ labels::NAME_SUFFIX: suffix });
         }

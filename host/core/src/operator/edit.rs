@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use tranche_api::{Name, Time, cgu::Cgu};
 
 use super::{Approval, Phase, Summary, summary::is_retry_asked};
+use crate::rollout::{NO_RETRY, is_plan_step};
 
 /// Something that an operator asks of a rollout.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,8 @@ pub enum Refused {
     NotEnded,
     #[error("succeeded, so there is nothing to retry")]
     Succeeded,
+    #[error("is not retried. {NO_RETRY}")]
+    PlanStep,
     #[error("is being deleted")]
     Deleted,
     #[error("cannot be read: {0}")]
@@ -58,6 +61,7 @@ impl Edit {
         }
         match (self, phase) {
             _ if meta.deletion_timestamp.is_some() => Err(Refused::Deleted),
+            (Edit::Retry, Phase::Failed) if is_plan_step(cgu) => Err(Refused::PlanStep),
             (Edit::Retry, Phase::Failed) => {
                 let retry = spec.retry.max(cgu.status.tranche.retry).saturating_add(1);
                 Ok(Some(json!({ "spec": { "retry": retry, "cancel": null } })))

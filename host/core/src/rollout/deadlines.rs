@@ -71,8 +71,7 @@ impl Turn<'_> {
             Some(_) if self.state.stage(&Some(cluster.clone())) == Stage::Applying => {
                 because("the actions after its last policy did not finish")
             }
-            Some(at) if self.state.has_works() => Ended { work: self.current_work(cluster, at.step), ..because("") },
-            Some(at) => Ended { policy: self.state.step_name(at.step).cloned(), ..because("") },
+            Some(at) => Ended { policy: self.state.policies.get(at.step).map(|key| key.name.clone()), ..because("") },
         };
         let may_recover = ended.reason.is_empty() && !self.state.has_works();
         self.end(cluster, ended);

@@ -202,7 +202,7 @@ impl Turn<'_> {
         // Without one of its canaries, the rollout ends as it starts.
         let may_begin = is_due && !self.at.cgu.spec.remediation_strategy.canaries.iter().any(|c| left_out.contains(c));
         let is_wanted = |name: &&Name| {
-            !left_out.contains(*name) && (may_begin || self.state.preparation.backup.contains_key(*name))
+            !left_out.contains(*name) && (may_begin || self.state.preparation.stage(Job::Backup, name) > Stage::Queued)
         };
         self.state.planned().filter(is_wanted).cloned().collect()
     }

@@ -1,7 +1,11 @@
 //! Runs a rollout that did not succeed again, on the clusters that did not complete.
 
 use itertools::Itertools;
-use tranche_api::{Name, cgu::Attempt};
+use tranche_api::{
+    Name,
+    cgu::{Attempt, Cgu},
+    labels,
+};
 
 use super::{
     Memory, Turn,
@@ -20,6 +24,15 @@ use crate::{
 /// How many earlier attempts are kept, and how many failures of each.
 const ATTEMPTS: usize = 5;
 const FAILURES: usize = 10;
+
+/// Why a step of a plan is not retried.
+pub const NO_RETRY: &str = "A step of an ImageBasedGroupUpgrade cannot be retried, since its plan has moved on: make \
+                            a new ImageBasedGroupUpgrade for the clusters that failed";
+
+/// Whether a rollout is a step of an image-based upgrade. A retry would put its works beside those of later steps.
+pub fn is_plan_step(cgu: &Cgu) -> bool {
+    cgu.metadata.labels.contains_key(labels::IBGU) && cgu.metadata.owner().is_some()
+}
 
 impl State {
     /// What earlier attempts have left to this one, and nothing else.
@@ -43,6 +56,9 @@ impl Turn<'_> {
         let Some((reason, message)) = self.state.failure().filter(|_| is_over) else { return };
         if spec.retry <= self.state.retry || spec.cancel || self.at.cgu.unreadable.is_some() {
             return;
+        }
+        if is_plan_step(self.at.cgu) {
+            return self.state.warn(NO_RETRY.into());
         }
         let sites = self.state.sites(None);
         let failed = sites.iter().filter(|site| matches!(site.standing, Standing::TimedOut | Standing::Failed));

@@ -7,7 +7,7 @@ use tranche_api::{Name, Time, cgu::Cgu};
 
 use super::{
     reason::Wait,
-    state::{Phase, State},
+    state::{Ended, Phase, State},
 };
 use crate::{hook::Outcome, text::clip};
 
@@ -132,9 +132,8 @@ impl State {
         let site = |(name, batch): (&Name, Option<usize>)| {
             let (position, ended) = (self.position(name), self.results.get(name));
             let standing = self.standing(name, batch.is_some(), has_ended);
-            let stopped_at =
-                ended.and_then(|ended| ended.policy.as_ref().or(ended.work.as_ref().map(|work| &work.name)));
-            let step = position.and_then(|at| self.step_name(at.step)).or(stopped_at).cloned();
+
+            let step = position.and_then(|at| self.step_name(at.step)).or(ended.and_then(Ended::step)).cloned();
             let given = [
                 self.remarks.get(name).map(|(_, why)| why.as_str()),
                 ended.map(|ended| &*ended.reason),

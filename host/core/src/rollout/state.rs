@@ -142,6 +142,11 @@ pub(super) struct StuckWork {
 }
 
 impl Ended {
+    /// The policy or template that it had not got past.
+    pub fn step(&self) -> Option<&Name> {
+        self.policy.as_ref().or(self.work.as_ref().map(|work| &work.name))
+    }
+
     pub fn new(outcome: Outcome) -> Ended {
         Ended::because(outcome, String::new())
     }
@@ -209,6 +214,12 @@ impl State {
     /// The policy or template at a step.
     pub(super) fn step_name(&self, step: usize) -> Option<&Name> {
         self.templates.get(step).or_else(|| Some(&self.policies.get(step)?.name))
+    }
+
+    /// The step that an ended cluster had not got past, or the first if that is not known.
+    pub(super) fn stopped_at(&self, cluster: &Name) -> usize {
+        let name = self.results.get(cluster).and_then(Ended::step);
+        (0..self.policies.len() + self.templates.len()).find(|step| self.step_name(*step) == name).unwrap_or(0)
     }
 
     /// Whether it rolls out ManifestWorks rather than policies.
@@ -292,7 +303,8 @@ impl State {
     pub(super) fn fail_close(&mut self, cluster: &Name, reason: String) {
         let ran = self.results.get(cluster).and_then(|ended| ended.ran);
         self.remarks.shift_remove(cluster);
-        self.results.insert(cluster.clone(), Ended { ran, ..Ended::because(Outcome::Failed, reason) });
+        let work = self.templates.last().map(|name| StuckWork { name: name.clone(), status: Name::default() });
+        self.results.insert(cluster.clone(), Ended { ran, work, ..Ended::because(Outcome::Failed, reason) });
     }
 
     /// Adds a warning, which also becomes an Event.

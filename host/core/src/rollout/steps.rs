@@ -165,9 +165,8 @@ impl<'a> Turn<'a> {
         let can_recover = |(name, ended): &(&Name, &Ended)| {
             ended.outcome == Outcome::TimedOut && ended.reason.is_empty() && self.at.hub.fleet.get(name).is_some()
         };
-        let place = |ended: &Ended| self.state.policies.iter().position(|key| Some(&key.name) == ended.policy.as_ref());
         let hopeful = self.state.results.iter().filter(can_recover);
-        let hopeful = hopeful.map(|(name, ended)| (name.clone(), place(ended).unwrap_or(0))).collect_vec();
+        let hopeful = hopeful.map(|(name, _)| (name.clone(), self.state.stopped_at(name))).collect_vec();
 
         let mut soaking = std::mem::take(&mut self.state.recovering);
         let gates = self.called_at(Point::CompletionGate);

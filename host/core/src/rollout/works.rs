@@ -58,9 +58,10 @@ impl<'a> Turn<'a> {
         object.work.as_deref().filter(|_| !object.deleting && self.owns(object))
     }
 
-    /// The work that a cluster has not got past.
+    /// The work that a cluster has not got past, or its last if it has failed after that.
     pub(super) fn current_work(&mut self, cluster: &Name, step: usize) -> Option<StuckWork> {
-        let (name, work) = (self.state.templates.get(step)?.clone(), self.work_names().swap_remove(step));
+        let step = step.min(self.state.templates.len().checked_sub(1)?);
+        let (name, work) = (self.state.templates[step].clone(), self.work_names().swap_remove(step));
         let status = self.work(cluster, &work).map(|work| work.details.clone()).unwrap_or_default();
         Some(StuckWork { name, status })
     }

@@ -192,3 +192,36 @@ fn a_crash_at_any_write_or_a_faulty_hub_loses_no_cluster_between_steps() {
         assert_eq!(made(&run), made(&undisturbed), "seed {seed}");
     }
 }
+
+#[test]
+fn a_step_is_not_retried() {
+    let hub = failing(upgrading(&["a"], "Prep/Upgrade"), "a", "prep");
+    let run = hub.at("30:00", edit_spec("up-prep-0", json!({ "retry": 1 }))).play();
+    assert_eq!((run.enforced().len(), status(&run).tranche.verdict.as_str()), (1, "Failed"));
+    assert_holds(&run.status_of("up-prep-0").tranche.warnings, &["cannot be retried"]);
+}
+
+#[test]
+fn an_earlier_upgrades_failure_does_not_abort_a_cluster_that_is_prepared() {
+    let hub = upgrading(&["a"], "Prep/AbortOnFailure/Upgrade");
+    assert_eq!(
+        deeds(&hub.label("a", json!({ "lcm.openshift.io/ibgu-upgrade-failed": "" })).play()),
+        ["a Prep Upgrade"]
+    );
+}
+
+#[test]
+fn a_cluster_that_drops_out_between_two_steps_makes_the_verdict_no_success() {
+    let unprepared = relabel("a", json!({ "lcm.openshift.io/ibgu-prep-completed": null }));
+    let run = upgrading(&["a", "b"], "Prep/Upgrade").takes("b", "5:00").at("3:00", unprepared).play();
+    assert_eq!(deeds(&run), ["a Prep", "b Prep Upgrade"]);
+    assert_holds(&run.notices(), &["IbguFailed", "later steps did not select a"]);
+}
+
+#[test]
+fn a_cluster_that_is_cancelled_in_flight_has_failed_at_its_action() {
+    let hub = failing(upgrading(&["a"], "Prep+Upgrade/AbortOnFailure"), "a", "upgrade");
+    let cancel = |on: bool| edit_spec("up-prep-upgrade-0", json!({ "cancel": on }));
+    let run = hub.at("5:00", cancel(true)).at("6:00", cancel(false)).play();
+    assert_eq!(deeds(&run), ["a Prep AbortOnFailure !Upgrade"]);
+}

@@ -40,7 +40,9 @@ impl<'a> Turn<'a> {
         let mut is_clean = true;
         for job in Job::ALL {
             let mut clusters = self.clusters_held(job);
-            if self.at.stored.phase() != Phase::Done {
+            // With `deleteObjects: false`, TALM leaves its jobs until the rollout is deleted.
+            let is_kept = !self.at.cgu.spec.actions.after_completion.delete_objects && self.at.stored.start.is_none();
+            if self.at.stored.phase() != Phase::Done || (is_kept && self.is_deleted()) {
                 // TALM's views carry no labels, so only the status tells of a job that it left.
                 let swept = &self.memory.preparation.swept;
                 clusters.extend(self.left_open(job).filter(|name| !swept.contains(&(job, (*name).clone()))));

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long an enabled rollout waits at one stage of pre-caching without a sign of the Job. A large fleet's views
-/// are polled every five minutes. Once the Job runs, its own deadline bounds it.
+/// are polled every five minutes. A Job that runs gets its own deadline on top.
 const SILENCE: TimeDelta = TimeDelta::minutes(30);
 /// How long a backup may take in all.
 const BACKUP_TIME: TimeDelta = TimeDelta::minutes(20);
@@ -100,16 +100,19 @@ impl Site<'_, '_> {
                 if is_enabled && !self.is_available() {
                     return Some(Stage::Failed);
                 }
-                if !is_enabled || stage == Stage::Queued || self.job_state() == Some(JobState::Running) {
+                if !is_enabled || stage == Stage::Queued {
                     self.turn.memory.preparation.silent_since.remove(self.cluster);
                     return None;
                 }
+                // A view whose agent has died shows the Job as running for ever.
+                let minutes = self.turn.at.cgu.spec.remediation_strategy.timeout.clamp(0, i32::MAX.into());
+                let allowed = TimeDelta::minutes(if self.job_state() == Some(JobState::Running) { minutes } else { 0 });
                 let silent =
                     self.turn.memory.preparation.silent_since.entry(self.cluster.clone()).or_insert((stage, now));
                 if silent.0 != stage {
                     *silent = (stage, now);
                 }
-                silent.1 + SILENCE
+                silent.1 + allowed + SILENCE
             }
         };
         let is_overdue = self.turn.reached(deadline);

@@ -45,9 +45,11 @@ fn decode_stage(job: Job, name: &str) -> Stage {
 impl Preparation {
     pub fn decode(status: &Status) -> Preparation {
         let clearing: HashSet<&Name> = status.tranche.clearing.iter().collect();
+        // TALM says `Starting` while an earlier backup's Job may still be there.
+        let is_talms = status.tranche.counts.is_empty();
         let sites = |job, stages: Option<&Labels>| {
             let each = stages.into_iter().flatten().map(|(cluster, name)| match decode_stage(job, name) {
-                Stage::Starting if job == Job::Backup && clearing.contains(cluster) => {
+                Stage::Starting if job == Job::Backup && (is_talms || clearing.contains(cluster)) => {
                     (cluster.clone(), Stage::Clearing)
                 }
                 stage => (cluster.clone(), stage),

@@ -128,12 +128,13 @@ impl State {
         let position = self.position(cluster);
         let state = match (self.outcome(cluster), position) {
             (Some(Outcome::Complete), _) => "Completed",
-            (Some(_), _) => "Stopped",
+            (Some(_), _) => STOPPED,
             (None, Some(_)) => "InProgress",
             (None, None) => NOT_STARTED,
         };
-        let (step, batch_start) =
-            (position.map(|at| at.step as i64), self.batch.as_ref().and_then(|batch| batch.started_at));
+        // TALM, taking a rollout back, crashes on an entry that is under way to its mind and has no index.
+        let step = position.map(|at| at.step as i64).or((state == STOPPED).then(|| self.stopped_at(cluster) as i64));
+        let batch_start = self.batch.as_ref().and_then(|batch| batch.started_at);
         let progress = ClusterProgress {
             state: Name::new_static(state),
             policy_index: step.filter(|_| !self.has_works()),
@@ -181,6 +182,7 @@ impl State {
     }
 }
 
+const STOPPED: &str = "Stopped";
 const NOT_STARTED: &str = "NotStarted";
 
 fn count(number: i64) -> usize {

@@ -20,7 +20,9 @@ fn with_ended_step(hub: Hub, name: &str, results: Value) -> Hub {
     });
     let plan = [results.as_array().unwrap().iter().map(|result| &result["name"]).collect_vec()];
     let status = json!({ "conditions": [ending], "clusters": results, "remediationPlan": plan });
-    hub.named_cgu(name, []).amend(name, json!({ "status": status }))
+    let uid = hub.clone().play_until("0:00").world.get(IBGU, &cgu_key(UP)).unwrap()["metadata"]["uid"].clone();
+    let owner = json!({ "kind": "ImageBasedGroupUpgrade", "name": UP, "uid": uid, "controller": true });
+    hub.named_cgu(name, []).amend(name, json!({ "metadata": { "ownerReferences": [owner] }, "status": status }))
 }
 
 #[test]
@@ -60,4 +62,12 @@ fn an_upgrade_that_talm_finished_gets_a_verdict_and_touches_no_cluster() {
         assert_eq!((made(&run).len(), run.actions().len()), (0, 0));
         assert_eq!((deeds(&run), status(&run).tranche.verdict.as_str()), (vec![expected.into()], "Failed"));
     }
+}
+
+#[test]
+fn a_rollout_that_an_earlier_upgrade_of_the_same_name_has_orphaned_is_not_taken_for_a_step() {
+    let hub = with_ended_step(upgrading(&["a"], "Prep"), "up-prep-0", json!([{ "name": "a", "state": "complete" }]));
+    let run = hub.amend("up-prep-0", json!({ "metadata": { "ownerReferences": null } })).play();
+    assert_eq!(deeds(&run), NOTHING);
+    assert_holds(&run.notices(), &["up-prep-0 belongs to another object"]);
 }
