@@ -2,6 +2,7 @@
 //!
 //! The cases are the same on every run. `TRANCHE_SIM_CASES=5000` plays more, and `TRANCHE_SIM_SEED=7` plays others.
 
+mod builtins;
 mod case;
 mod dealings;
 mod history;
@@ -62,6 +63,7 @@ const SITUATIONS: &[&str] = &[
     "a retry takes up a site that has relapsed",
     "a retry calls a plugin's actions",
     "a retry succeeds",
+    "a site starts on an approval",
     "AlreadyCompliant",
     "NotBound",
     "NeverStarted",
@@ -117,7 +119,13 @@ fn play_cases(any: impl Strategy<Value = Case>, cases: u32) -> BTreeSet<String> 
 fn play(oracle: &mut Oracle, world: &mut World) -> Result<(), String> {
     let mut play_out = |world: &mut World| loop {
         match world.step(LIMIT).map_err(|error| error.to_string())? {
-            Step::Stopped(Stop::Quiet) => return oracle.check_end(world),
+            Step::Stopped(Stop::Quiet) => {
+                let approvals = builtins::approvals_due(world);
+                if approvals.is_empty() {
+                    return oracle.check_end(world);
+                }
+                approvals.into_iter().for_each(|approval| world.schedule(world.now(), approval));
+            }
             Step::Stopped(Stop::Limit) => return Err("7: the engine never comes to rest".into()),
             step => oracle.check_step(world, &step)?,
         }

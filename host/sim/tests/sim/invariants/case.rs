@@ -1,5 +1,7 @@
 //! A random hub. Sites, policies and rollouts are known by number, and times are seconds since zero.
 
+use std::ops::Range;
+
 use chrono::TimeDelta;
 use proptest::{
     bool::weighted,
@@ -11,6 +13,7 @@ use proptest::{
 use tranche_sim::world::{Fault, Faults};
 
 use super::{
+    builtins::{Builtins, any_builtins},
     plugin::{Journal, Plugin, any_plugin},
     strategy::{Options, ZONE, any_options, zone},
 };
@@ -32,6 +35,7 @@ pub struct Case {
     pub soaks: Vec<Option<i64>>,
     pub rollouts: Vec<Rollout>,
     pub plugins: Vec<Plugin>,
+    pub builtins: Option<Builtins>,
     incidents: Vec<(i64, Incident)>,
     faults: Vec<Fault>,
 }
@@ -105,10 +109,11 @@ prop_compose! {
         soaks in vec(option::weighted(0.2, 1..200_i64), POLICIES.len()),
         rollouts in vec(any_rollout(), 1..=3),
         plugins in vec(any_plugin(), 0..=2),
+        builtins in option::weighted(0.06, any_builtins()),
         incidents in vec((1..900_i64, any_incident()), 0..6),
         faults in option::weighted(0.75, subsequence(Fault::ALL.to_vec(), 1..=6)),
     ) -> Case {
-        Case { seed, sites, soaks, rollouts, plugins, incidents, faults: faults.unwrap_or_default() }
+        Case { seed, sites, soaks, rollouts, plugins, builtins, incidents, faults: faults.unwrap_or_default() }
     }
 }
 
@@ -199,6 +204,7 @@ impl Case {
         for (number, plugin) in self.plugins.iter().enumerate() {
             hub = plugin.add_to(hub, number, journal);
         }
+        hub = self.builtins.iter().fold(hub, |hub, builtins| builtins.add_to(hub));
         for (at, incident) in &self.incidents {
             hub.setup
                 .edits
@@ -215,7 +221,13 @@ impl Case {
     }
 
     pub fn has_gates(&self) -> bool {
-        !self.plugins.is_empty()
+        !self.plugins.is_empty() || self.builtins.is_some()
+    }
+
+    /// Whether a site is offline all through this time.
+    pub fn is_offline(&self, site: &str, during: Range<TimeDelta>) -> bool {
+        let outages = self.sites[SITES.iter().position(|name| *name == site).unwrap()].behaviour().offline;
+        outages.iter().any(|outage| outage.start < during.start && during.end < outage.end)
     }
 
     /// From when no start gate holds a site, but for want of a place.

@@ -9,7 +9,7 @@ use tranche_sim::world::{What, World};
 use super::{
     case::Case,
     history::History,
-    plugin::{Entry, Journal, plugin_name},
+    plugin::{Entry, Journal, is_scripted, plugin_name},
     status::attempt,
     watch::{Verdict, ensure},
 };
@@ -92,7 +92,8 @@ impl<'a> Dealings<'a> {
             for group in &cgu.status.tranche.actions {
                 let clusters =
                     group.clusters.iter().cloned().map(Some).chain(group.clusters.is_empty().then_some(None));
-                for (cluster, (plugin, state)) in itertools::iproduct!(clusters, &group.state) {
+                let scripted = group.state.iter().filter(|(plugin, _)| is_scripted(plugin));
+                for (cluster, (plugin, state)) in itertools::iproduct!(clusters, scripted) {
                     self.stored
                         .insert((key.name.clone(), attempt(cgu), plugin.clone(), cluster), state.parse().unwrap());
                 }
@@ -130,7 +131,8 @@ impl<'a> Dealings<'a> {
             What::Enforced { cgu, cluster, .. } => {
                 let status = &world.cgus()[cgu].status;
                 let own = status.tranche.actions.iter().filter(|group| group.clusters.contains(cluster));
-                let has_places = own.map(|group| group.claims.len()).sum::<usize>() == self.claims().len();
+                let has_places = own.flat_map(|group| &group.claims).filter(|claim| is_scripted(claim)).count()
+                    == self.claims().len();
                 let has_ended = status.clusters.iter().any(|result| result.name == *cluster);
                 ensure!(has_places || has_ended, "claims: {cgu} enforced {cluster} without its places");
                 self.require(&world.cgus()[cgu], None, &[RolloutStart])?;

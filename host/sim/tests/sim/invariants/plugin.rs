@@ -61,6 +61,11 @@ pub fn plugin_name(number: usize) -> Name {
     format!("x{number}").into()
 }
 
+/// Whether a plugin's name, or the key of a claim, is that of a random plugin.
+pub fn is_scripted(name: &str) -> bool {
+    name.starts_with('x')
+}
+
 /// One subject of one call. A state is the place in the journal of the entry that returned it.
 #[derive(Clone, Debug)]
 pub struct Entry {

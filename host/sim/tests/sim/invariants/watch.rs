@@ -146,6 +146,11 @@ impl<'a> Watch<'a> {
         {
             self.met.insert("a slot is refilled");
         }
+        if let Some(builtins) = &self.case.builtins
+            && builtins.check_start(self.case, world, history, cgu, cluster, self.started.len())?
+        {
+            self.met.insert("a site starts on an approval");
+        }
         self.check_is_not_spared(cluster)?;
         self.check_is_not_called_off(history, world.now(), cluster)?;
         self.check_is_within_budget(world, cluster)

@@ -71,7 +71,8 @@ impl Watch<'_> {
             self.idle_since = None;
             return Ok(());
         };
-        let ready = self.next_in_window(cgu).filter(|_| !is_full);
+        // Whom the built-in gates hold is not worked out here.
+        let ready = self.next_in_window(cgu).filter(|_| !is_full && self.case.builtins.is_none());
         let is_over = self.rollout.options.end_early
             && planned(cgu).all(|cluster| result(cgu, cluster).is_some())
             && cgu.status.tranche.actions.iter().all(|group| group.stage == "Idle");
