@@ -25,6 +25,9 @@ pub use object::{Key, Meta, Object};
 /// A name, label key or label value. Cheap to clone, since a fleet holds hundreds of thousands.
 pub type Name = smol_str::SmolStr;
 
+/// The hasher for maps that a step looks every cluster up in. It is several times quicker than the standard one.
+pub type Quick = foldhash::fast::RandomState;
+
 /// Labels or annotations.
 pub type Labels = std::collections::BTreeMap<Name, Name>;
 

@@ -2,13 +2,13 @@
 
 mod templates;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Key, Name, labels,
+    Key, Name, Quick, labels,
     object::{Parts, parse_part},
 };
 
@@ -20,8 +20,11 @@ pub struct Root {
     /// What the policy asks for.
     pub definition: Definition,
     /// Whether each listed cluster is compliant; `None` until the propagator has written a list.
-    pub clusters: Option<HashMap<Name, bool>>,
+    pub clusters: Option<Arc<Listed>>,
 }
+
+/// The clusters in a policy's status, and whether each is compliant.
+pub type Listed = HashMap<Name, bool, Quick>;
 
 /// What a policy asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +101,7 @@ impl Root {
         // A status that cannot be read lists nobody as compliant.
         let entries = parse_part::<Status>("status", parts.status).ok().and_then(|status| status.status);
         let clusters =
-            entries.map(|all| all.into_iter().map(|e| (e.clustername, e.compliant == "Compliant")).collect());
+            entries.map(|all| Arc::new(all.into_iter().map(|e| (e.clustername, e.compliant == "Compliant")).collect()));
         Root { definition, clusters }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
-use tranche_api::{Name, cluster::Cluster};
+use imbl::OrdSet;
+use tranche_api::{Name, Quick, cluster::Cluster};
 
 /// The managed clusters. A clone is a snapshot and costs next to nothing, so every hook call gets its own.
 #[derive(Clone, Debug, Default)]
 pub struct Fleet {
-    by_name: OrdMap<Name, Arc<Cluster>>,
+    by_name: imbl::GenericHashMap<Name, Arc<Cluster>, Quick, imbl::shared_ptr::DefaultSharedPtr>,
+    names: OrdSet<Name>,
     /// Label key, label value and cluster name.
     by_label: OrdSet<(Name, Name, Name)>,
 }
@@ -21,7 +22,7 @@ impl Fleet {
 
     /// Every cluster, by name.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Cluster>> {
-        self.by_name.values()
+        self.names.iter().filter_map(|name| self.get(name))
     }
 
     /// The clusters that have the label `key`, with `value` if one is given; by value, then by name.
@@ -38,6 +39,11 @@ impl Fleet {
         let old = match &cluster {
             Some(cluster) => self.by_name.insert(name.clone(), cluster.clone()),
             None => self.by_name.remove(name),
+        };
+        match (&old, &cluster) {
+            (None, Some(_)) => self.names.insert(name.clone()),
+            (Some(_), None) => self.names.remove(name),
+            _ => None,
         };
         for entry in entries_only_in(old.as_deref(), cluster.as_deref()) {
             self.by_label.remove(&entry);

@@ -214,9 +214,9 @@ impl Cache {
         if old.as_ref().map(outline) != new.as_ref().map(outline) {
             self.news.topics.push(Topic::Policy(key.name.clone()));
         }
-        let nobody = HashMap::new();
+        let nobody = HashMap::default();
         let [before, after] =
-            [&old, &new].map(|root| root.as_ref().and_then(|r| r.clusters.as_ref()).unwrap_or(&nobody));
+            [&old, &new].map(|root| root.as_ref().and_then(|r| r.clusters.as_deref()).unwrap_or(&nobody));
         let mut kept = 0;
         for (cluster, compliant) in after {
             match before.get(cluster) {

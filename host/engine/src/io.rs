@@ -1,14 +1,19 @@
 //! What goes into the engine, and the work that comes out.
 
-use serde_json::Value;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind, Name, Object,
+    cgu::{Cgu, ClusterGroupUpgradeStatus},
     plugin::{GroupKind, HubRead, PluginSpec},
 };
 use tranche_core::{
     graph::{Answer, Lookup},
     hook::{Call, Component, Returned},
 };
+
+use crate::requests;
 
 /// Ties an answer to the work that it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,8 +89,27 @@ pub enum Verb {
     Patch(Value),
     /// The same, on the status subresource.
     PatchStatus(Value),
+    /// The same for a rollout, with the patch left for the driver to work out, away from the engine's loop.
+    Save(Save),
     /// Delete it, if it has this uid.
     Delete(Name),
+}
+
+/// A rollout's next status.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Save {
+    /// The rollout as it was read.
+    pub read: Arc<Cgu>,
+    /// The status that it is to have.
+    pub status: Arc<ClusterGroupUpgradeStatus>,
+}
+
+impl Save {
+    /// The merge patch for the status subresource. It names the `resourceVersion` that was read.
+    pub fn patch(&self) -> Value {
+        let patch = requests::difference(&json!(self.read.status), json!(self.status));
+        requests::status_patch(&self.read.metadata, patch.unwrap_or_else(|| json!({})))
+    }
 }
 
 /// Why a request failed.

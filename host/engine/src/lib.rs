@@ -35,7 +35,7 @@ use tranche_core::{
 
 pub use calls::question;
 pub use census::{Census, Clusters, Failures};
-pub use io::{Input, Request, RequestError, Ticket, Verb, Work};
+pub use io::{Input, Request, RequestError, Save, Ticket, Verb, Work};
 pub use marks::Causes;
 
 use crate::{

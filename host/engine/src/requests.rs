@@ -19,12 +19,17 @@ use crate::{Request, Verb, outbox::Posted};
 
 /// The patch that turns one status into another; `None` if they are the same.
 pub(crate) fn status<T: Serialize>(read: &Meta, old: &T, new: &T) -> Option<Verb> {
-    let patch = difference(&json!(old), json!(new))?;
-    Some(Verb::PatchStatus(json!({ "metadata": { "resourceVersion": read.resource_version }, "status": patch })))
+    Some(Verb::PatchStatus(status_patch(read, difference(&json!(old), json!(new))?)))
+}
+
+pub(crate) fn status_patch(read: &Meta, change: Value) -> Value {
+    let mut patch = json!({ "metadata": { "resourceVersion": read.resource_version } });
+    patch["status"] = change;
+    patch
 }
 
 /// The JSON merge patch (RFC 7386) from `old` to `new`; `None` if they are the same.
-fn difference(old: &Value, new: Value) -> Option<Value> {
+pub(crate) fn difference(old: &Value, new: Value) -> Option<Value> {
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {
             let removed = old.keys().filter(|key| !new.contains_key(*key));

@@ -11,6 +11,7 @@ use tranche_api::{
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
 };
 use tranche_core::{
+    hook::Progress,
     hub::{Address, Hub, Topic},
     rollout::{self, Draft, Event, Priority, Situation, State, Timing, Urgency, Write},
 };
@@ -25,6 +26,8 @@ use crate::{
 pub(crate) struct Rollout {
     pub cgu: Arc<Cgu>,
     stored: State,
+    /// How far that has come, once it has been counted.
+    progress: Option<Progress>,
     draft: Draft,
     /// Since when the draft has differed from the stored state.
     unsaved_since: Option<Time>,
@@ -54,7 +57,7 @@ pub(crate) struct Rollout {
 
 struct Save {
     state: State,
-    status: Status,
+    status: Arc<Status>,
 }
 
 /// What came of a status write.
@@ -72,6 +75,7 @@ impl Rollout {
             cgu,
             draft: stored.clone().into(),
             stored,
+            progress: None,
             unsaved_since: None,
             saving: None,
             unconfirmed: None,
@@ -95,7 +99,7 @@ impl Rollout {
         if (&old.spec, &before.labels, &before.annotations) != (&cgu.spec, &after.labels, &after.annotations) {
             self.hooks.forget();
         }
-        self.vanished = false;
+        (self.vanished, self.progress) = (false, None);
         // A write names the version that it read, so by now it has either landed or lost its chance.
         let (saving, unconfirmed) = (self.saving.take(), self.unconfirmed.take());
         let has_new_status = cgu.status != old.status;
@@ -105,10 +109,10 @@ impl Rollout {
         if !has_new_status {
             return vec![];
         }
-        if let Some(save) = saving.filter(|save| save.status == cgu.status) {
+        if let Some(save) = saving.filter(|save| *save.status == cgu.status) {
             return self.confirm(save.state);
         }
-        let events = unconfirmed.filter(|save| save.status == cgu.status).map(|save| self.confirm(save.state));
+        let events = unconfirmed.filter(|save| *save.status == cgu.status).map(|save| self.confirm(save.state));
         // Whoever wrote this status, it is believed.
         self.stored = State::decode(&cgu.status);
         self.draft.state = self.stored.clone();
@@ -117,7 +121,7 @@ impl Rollout {
 
     fn confirm(&mut self, state: State) -> Vec<Event> {
         let events = Event::between(&self.cgu.metadata.name, &self.stored, &state);
-        self.stored = state;
+        (self.stored, self.progress) = (state, None);
         self.unsaved_since = None;
         events
     }
@@ -169,9 +173,9 @@ impl Rollout {
     }
 
     /// The status to write. It counts as out until [`Rollout::end_save`].
-    pub fn begin_save(&mut self) -> &Status {
+    pub fn begin_save(&mut self) -> Arc<Status> {
         let state = self.draft.state.clone();
-        &self.saving.insert(Save { status: state.encode(&self.cgu.status), state }).status
+        self.saving.insert(Save { status: Arc::new(state.encode(&self.cgu.status)), state }).status.clone()
     }
 
     /// Notes the answer to a status write.
@@ -179,7 +183,8 @@ impl Rollout {
         match (self.saving.take(), answer) {
             // A write that changed nothing makes no new version to observe.
             (Some(save), Saved::As(status)) if *status == self.cgu.status => return self.confirm(save.state),
-            (Some(save), Saved::As(status)) => self.saving = Some(Save { status: status.clone(), ..save }),
+            (Some(save), Saved::As(status)) if *status == *save.status => self.saving = Some(save),
+            (Some(save), Saved::As(status)) => self.saving = Some(Save { status: Arc::new(status.clone()), ..save }),
             (Some(save), Saved::Perhaps) => self.unconfirmed = Some(save),
             _ => {}
         }
@@ -200,7 +205,8 @@ impl Rollout {
         calls: &Calls,
         outbox: &Outbox,
     ) -> (Vec<Topic>, Option<Time>) {
-        let progress = rollout::progress(&self.stored, !self.cgu.spec.enable);
+        let progress =
+            self.progress.get_or_insert_with(|| rollout::progress(&self.stored, !self.cgu.spec.enable)).clone();
         self.hooks.refresh(now, progress, hub, calls, outbox);
         let situation = Situation {
             now,

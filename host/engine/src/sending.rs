@@ -7,7 +7,7 @@ use tranche_core::{
 };
 
 use crate::{
-    Engine, Request, RequestError, Ticket, Verb, Work,
+    Engine, Request, RequestError, Save, Ticket, Verb, Work,
     agenda::Task,
     outbox::{Flight, Job, Outbox, Posted},
     requests,
@@ -100,9 +100,9 @@ impl Engine {
             Job::Check(_) => Verb::Get,
             Job::Effects { changes, .. } => requests::effects(changes),
             Job::Write(write) => requests::write(&cgu, write),
-            Job::Save => match requests::status(&cgu.metadata, &cgu.status, rollout.begin_save()) {
-                Some(verb) => verb,
-                None => {
+            Job::Save => match rollout.begin_save() {
+                status if *status != cgu.status => Verb::Save(Save { read: cgu.clone(), status }),
+                _ => {
                     let events = rollout.end_save(Saved::As(&cgu.status));
                     self.outbox.post(now, &cgu.metadata, events);
                     return self.agenda.set(task, now);

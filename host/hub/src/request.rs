@@ -26,6 +26,10 @@ pub(crate) async fn send(client: &Client, request: Request) -> Result<Option<Obj
 fn build(Request { kind, key, verb }: &Request) -> Built {
     let collection = http::collection(&kind.resource(), &key.namespace);
     let field_manager = Some(FIELD_MANAGER.to_owned());
+    let patch_status = |patch: &serde_json::Value| {
+        let params = PatchParams { field_manager: field_manager.clone(), ..Default::default() };
+        collection.patch_subresource("status", &key.name, &params, &Patch::Merge(patch))
+    };
     match verb {
         Verb::Get | Verb::Read => collection.get(&key.name, &GetParams::default()),
         Verb::Create(object) => {
@@ -34,10 +38,8 @@ fn build(Request { kind, key, verb }: &Request) -> Built {
         Verb::Patch(patch) => {
             collection.patch(&key.name, &PatchParams { field_manager, ..Default::default() }, &Patch::Merge(patch))
         }
-        Verb::PatchStatus(patch) => {
-            let params = PatchParams { field_manager, ..Default::default() };
-            collection.patch_subresource("status", &key.name, &params, &Patch::Merge(patch))
-        }
+        Verb::PatchStatus(patch) => patch_status(patch),
+        Verb::Save(save) => patch_status(&save.patch()),
         Verb::Delete(uid) => {
             let preconditions = Preconditions { uid: Some(uid.to_string()), resource_version: None };
             collection.delete(&key.name, &DeleteParams::default().preconditions(preconditions))

@@ -256,7 +256,8 @@ impl World {
         }
     }
 
-    /// An object as the hub stores it. For a root policy's status, see [`World::compliance`].
+    /// An object as the hub stores it. For a root policy's status, see [`World::compliance`], and for that of a
+    /// rollout over more than a thousand clusters, [`World::cgus`].
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Value> {
         self.hub.server.get(kind, key).map(|stored| &stored.json)
     }

@@ -85,9 +85,13 @@ pub(super) fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), R
 /// The bytes left over once every planned cluster has its name and state recorded.
 pub(super) fn room(cgu: &Cgu, state: &State) -> usize {
     let unended = state.planned().filter(|name| !state.results.contains_key(*name));
-    let kept: usize = state.plugin_states().map(|(subject, by, kept)| state_weight(subject, by, kept)).sum();
-    let claims: usize = state.open.iter().map(|(subject, open)| claims_weight(subject, &open.claims)).sum();
-    LIMIT.saturating_sub(frame(cgu, state) + weight(state.results.keys().chain(unended), RESULT) + kept + claims)
+    LIMIT.saturating_sub(frame(cgu, state) + weight(state.results.keys().chain(unended), RESULT) + kept(state))
+}
+
+/// What plugins' states and claims take.
+fn kept(state: &State) -> usize {
+    let states = state.plugin_states().map(|(subject, by, kept)| state_weight(subject, by, kept));
+    states.chain(state.open.iter().map(|(subject, open)| claims_weight(subject, &open.claims))).sum()
 }
 
 /// What it costs to keep a plugin's state for a subject, which then needs an entry of its own.
@@ -115,7 +119,9 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     let remarks = weight(state.remarks.keys().filter(|name| state.results.contains_key(*name)), LISTED);
     let groups = state.remarks.values().dedup().unique().map(|(_, reason)| reason.len() + GROUP);
     let details = details.chain(groups).sum::<usize>() + remarks;
-    let room = if details == 0 { return } else { room(cgu, state) };
+    // Most statuses would fit even if every cluster were listed twice, which is quick to see.
+    let at_most = frame(cgu, state) + weight(state.results.keys().chain(state.planned()), RESULT) + kept(state);
+    let room = if details == 0 || details + at_most <= LIMIT { return } else { room(cgu, state) };
     if details <= room {
         return;
     }

@@ -72,7 +72,7 @@ mod tests {
     fn rollout(timeout: i64, batch: usize, batch_start: i64) -> State {
         let mut state = State { plan: vec![vec![]; 3], started_at: Some(minute(0)), ..State::default() };
         state.clock.timeout = timeout;
-        state.batch = Some(Batch { index: batch, started_at: Some(minute(batch_start)), flight: [].into() });
+        state.batch = Some(Batch { index: batch, started_at: Some(minute(batch_start)), flight: Default::default() });
         state
     }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use tranche_api::{
-    Key, Kind, Name,
+    Key, Kind, Name, Quick,
     owned::{Content, Owned},
 };
 
@@ -38,7 +38,8 @@ enum Seat {
 }
 
 /// The clusters that may be in a Placement, or have a ManifestWork.
-pub(super) struct Seating(HashMap<Name, Seat>);
+#[derive(Default)]
+pub(super) struct Seating(HashMap<Name, Seat, Quick>);
 
 impl Seating {
     /// The clusters that are to be enforced with this step now, in no order.
@@ -89,7 +90,7 @@ impl<'a> Turn<'a> {
 
     /// Deletes all that the rollout made, and has no further use for. Returns whether nothing is left.
     pub(super) fn remove_objects(&mut self) -> bool {
-        let astray = self.astray(&Seating(HashMap::new()));
+        let astray = self.astray(&Seating::default());
         self.remove_where(pressing_if(&astray), |_, (kind, _), _| *kind != Kind::ManagedClusterView);
         self.remove_views();
         self.owned().next().is_none() && astray.is_empty()
@@ -132,7 +133,7 @@ impl<'a> Turn<'a> {
     fn seating(&mut self) -> Seating {
         let stored = self.at.stored;
         if stored.phase() != Phase::Rolling || self.past_not_after().is_some() {
-            return Seating(HashMap::new());
+            return Seating::default();
         }
         let seat = |name: &Name| match self.state.position(name) {
             Some(_) if self.overdue.contains(name) || stored.position(name).is_none() => None,

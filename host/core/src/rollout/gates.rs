@@ -8,6 +8,7 @@ use super::{
     chain::{Callees, MAX_WORDS, note_hold},
     failures::Spent,
     reason::Hold,
+    schedule::GONE,
     state::{Ended, Position, Stage},
 };
 use crate::{
@@ -94,6 +95,10 @@ impl Turn<'_> {
                 continue;
             }
             let (cluster, subject) = (cluster.clone(), Some(cluster.clone()));
+            if self.at.hub.fleet.get(&cluster).is_none() {
+                self.end(&cluster, Ended::because(Outcome::Removed, GONE.into()));
+                continue;
+            }
             if let Some(reason) = self.over_budget(spent, &cluster).filter(|_| free > 0) {
                 self.state.never_starts(&cluster, &reason);
                 self.end(&cluster, Ended::because(Outcome::Refused, "its failure budget was exceeded".into()));

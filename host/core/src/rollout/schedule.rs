@@ -82,7 +82,7 @@ impl Turn<'_> {
             }
         }
         if self.state.batch_index() != stored.batch_index() {
-            self.state.batch = stored.batch.as_ref().map(|batch| Batch { flight: [].into(), ..*batch });
+            self.state.batch = stored.batch.as_ref().map(|batch| Batch { flight: Default::default(), ..*batch });
         }
     }
 
@@ -105,7 +105,12 @@ impl Turn<'_> {
 
     fn drop_removed(&mut self) {
         let is_gone = |name: &&Name| self.at.hub.fleet.get(name).is_none() && self.state.outcome(name).is_none();
-        for cluster in self.state.members().iter().filter(is_gone).cloned().collect_vec() {
+        // The queue of a sliding window is long, and each cluster in it is looked for when its turn comes.
+        let gone = match self.state.is_in_window() {
+            true => self.state.flight().map(|(name, _)| name).filter(is_gone).cloned().collect_vec(),
+            false => self.state.members().iter().filter(is_gone).cloned().collect(),
+        };
+        for cluster in gone {
             self.end(&cluster, Ended::because(Outcome::Removed, GONE.into()));
         }
     }
@@ -183,7 +188,8 @@ impl Turn<'_> {
     fn open_next_batch(&mut self) {
         self.state.set_stopped(false, self.at.now);
         let index = self.state.batch_index().map_or(0, |index| index + 1);
-        self.state.batch = Some(Batch { index, started_at: Some(start_stamp(self.at.now)), flight: [].into() });
+        self.state.batch =
+            Some(Batch { index, started_at: Some(start_stamp(self.at.now)), flight: Default::default() });
         self.state.clock.batch_stopped_seconds = 0;
         self.drop_removed();
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
-use tranche_api::{Name, Time, cgu::Cgu};
+use tranche_api::{Name, Quick, Time, cgu::Cgu};
 
 use super::{
     reason::Wait,
@@ -92,7 +92,8 @@ pub fn sites(cgu: &Cgu) -> Vec<Site> {
 impl State {
     /// Each selected cluster, with its batch if it is planned.
     fn selected(&self) -> impl Iterator<Item = (&Name, Option<usize>)> {
-        let planned: HashSet<&Name> = self.planned().collect();
+        let mut planned = HashSet::with_capacity_and_hasher(self.size(), Quick::default());
+        planned.extend(self.planned());
         let remarked = self.remarks.keys().filter(|name| !self.results.contains_key(*name));
         let awaited = self.retrying.iter().flatten().filter(|name| !self.remarks.contains_key(*name));
         let others = self.results.keys().chain(remarked).chain(awaited).filter(move |name| !planned.contains(name));

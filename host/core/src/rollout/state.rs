@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use tranche_api::{
-    Key, Labels, Name, Time,
+    Key, Labels, Name, Quick, Time,
     cgu::{Attempt, Clock},
     condition::Condition,
 };
@@ -45,9 +45,9 @@ pub struct State {
     pub(super) clock: Clock,
     pub(super) batch: Option<Batch>,
     /// How each cluster ended, in the order that they did.
-    pub(super) results: IndexMap<Name, Ended>,
+    pub(super) results: IndexMap<Name, Ended, Quick>,
     /// What the results do not say: who had nothing to do and who never started, and why.
-    pub(super) remarks: IndexMap<Name, (Standing, Name)>,
+    pub(super) remarks: IndexMap<Name, (Standing, Name), Quick>,
     /// The clusters that something holds now, by the reason.
     pub(super) held: Vec<(Name, Vec<Name>)>,
     /// Since when each timed-out cluster that is soaking has been compliant.
@@ -104,8 +104,8 @@ pub(super) struct Batch {
     pub index: usize,
     /// `None` only as TALM leaves it between two batches.
     pub started_at: Option<Time>,
-    /// The clusters that are admitted and have not ended.
-    pub flight: BTreeMap<Name, Position>,
+    /// The clusters that are admitted and have not ended, by name.
+    pub flight: IndexMap<Name, Position, Quick>,
 }
 
 /// Where a cluster is in the steps.
@@ -284,9 +284,10 @@ impl State {
     pub(super) fn place(&mut self, cluster: &Name, position: Option<Position>) {
         let Some(batch) = &mut self.batch else { return };
         match position {
-            Some(position) => batch.flight.insert(cluster.clone(), position),
-            None => batch.flight.remove(cluster),
-        };
+            Some(position) if let Some(at) = batch.flight.get_mut(cluster) => *at = position,
+            Some(position) => _ = batch.flight.insert_sorted(cluster.clone(), position),
+            None => _ = batch.flight.shift_remove(cluster),
+        }
     }
 
     /// Records how a cluster ended, and has it closed.
@@ -330,13 +331,20 @@ impl State {
         self.plan.iter().map(Vec::len).sum()
     }
 
+    /// The results whose outcome `earlier` does not have.
+    pub(super) fn results_since<'s>(&'s self, earlier: &'s State) -> impl Iterator<Item = (&'s Name, &'s Ended)> {
+        // Results are nearly always appended, which leaves next to nothing to look up.
+        let pairs = self.results.iter().zip(&earlier.results);
+        let same = pairs.take_while(|((a, new), (b, old))| new.outcome == old.outcome && a == b).count();
+        self.results.iter().skip(same).filter(|(name, ended)| earlier.outcome(name) != Some(ended.outcome))
+    }
+
     /// How soon this draft must replace `stored`; `None` if the two are the same.
     pub fn urgency(&self, stored: &State) -> Option<Urgency> {
         if self == stored {
             return None;
         }
-        let mut ended =
-            self.results.iter().filter(|(name, ended)| stored.outcome(name) != Some(ended.outcome)).peekable();
+        let mut ended = self.results_since(stored).peekable();
         let has_ended = ended.peek().is_some();
         let now = self.phase() != stored.phase()
             || self.batch_index() != stored.batch_index()

@@ -31,6 +31,7 @@ impl Hub {
             Verb::Get | Verb::Read => return Ok(()),
             Verb::Create(_) if exists => return Err(refusal(409, format!("{kind} {key} already exists"))),
             Verb::Create(object) => Amendment::Apply(object.clone()),
+            Verb::Save(save) => Amendment::Merge(save.patch()),
             Verb::Patch(patch) | Verb::PatchStatus(patch) => Amendment::Merge(patch.clone()),
             Verb::Delete(_) => return Err(refusal(403, format!("the controller may not delete a {kind}"))),
         };

@@ -85,7 +85,7 @@ impl Hub {
             return Ok(());
         };
         // A remedy changes nothing but these two.
-        let new = change.applied_to(stored.json.clone(), self.time())?;
+        let new = change.applied_to(stored.to_json(), self.time())?;
         let merge = json!({ "metadata": { "finalizers": new["metadata"]["finalizers"] }, "spec": new["spec"] });
         self.server.patch(stored.object.kind, key, Part::Main, &merge).map(drop)
     }
@@ -116,7 +116,7 @@ impl Hub {
 
 /// The object with its type. A root policy has its status, and a child its root's spec, with no template rendered.
 pub(super) fn whole(server: &Server, stored: &Stored) -> Value {
-    let (mut object, resource) = (stored.json.clone(), stored.object.kind.resource());
+    let (mut object, resource) = (stored.to_json(), stored.object.kind.resource());
     (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
     if let Body::Child(child) = &stored.object.body
         && let Some(root) = server.get(Kind::Policy, &child.root)

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use kube::core::SelectorExt;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Labels, Name, labels, object::Body};
+use tranche_api::{Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
     Behaviour, Binding, Hub, Setup, What,
@@ -36,7 +36,7 @@ pub struct Propagator {
     sites: BTreeMap<Name, Site>,
     offline: BTreeSet<Name>,
     /// For each root policy, the clusters that it is bound to and what each last reported.
-    bound: BTreeMap<Key, HashMap<Name, bool>>,
+    bound: BTreeMap<Key, Listed>,
     /// The root policies whose status is behind that.
     unpublished: BTreeSet<Key>,
     /// How many bindings enforce a policy on a cluster.

@@ -1,12 +1,18 @@
 //! An API server in memory.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, VecDeque},
     rc::Rc,
+    sync::Arc,
 };
 
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Meta, Name, Object, Time, object::Body};
+use tranche_api::{
+    Key, Kind, Meta, Object, Time,
+    cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
+    object::Body,
+    policy::Listed,
+};
 use tranche_engine::{Request, RequestError, Verb};
 
 use super::admission::{self, refusal};
@@ -15,10 +21,14 @@ use super::admission::{self, refusal};
 const SERVER_FIELDS: [&str; 7] =
     ["name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp"];
 
+/// Past this many planned clusters, a rollout's status is not kept as JSON.
+const LARGE: usize = 1000;
+
 /// One version of an object.
 #[derive(Clone, Debug)]
 pub struct Stored {
-    /// The whole object, but for a root policy's status: that lists the fleet, so it is only in `object`.
+    /// The whole object, but for a status that lists a fleet: a root policy's, or a large rollout's. That is only in
+    /// `object`, since turning it to and from JSON at every write would take most of a run's time.
     pub json: Value,
     pub meta: Meta,
     /// What the engine reads of it.
@@ -78,6 +88,10 @@ impl Server {
             Verb::Get | Verb::Read => self.find(*kind, key)?,
             Verb::Create(object) => self.create(*kind, without_status(object), now)?,
             Verb::Patch(patch) => self.patch(*kind, key, Part::Main, patch)?,
+            Verb::Save(save) if save.status.remediation_plan.iter().map(Vec::len).sum::<usize>() > LARGE => {
+                self.save_large(key, &save.read.metadata, &save.status)?
+            }
+            Verb::Save(save) => self.patch(*kind, key, Part::Status, &save.patch())?,
             Verb::PatchStatus(patch) => self.patch(*kind, key, Part::Status, patch)?,
             Verb::Delete(uid) => return self.delete(*kind, key, Some(uid), now).map(|()| None),
         };
@@ -114,14 +128,15 @@ impl Server {
         let old = self.find(kind, key)?;
         check_precondition(&old, "resourceVersion", patch["metadata"]["resourceVersion"].as_str())?;
         check_precondition(&old, "uid", patch["metadata"]["uid"].as_str())?;
-        let mut json = old.json.clone();
+        let before = old.to_json();
+        let mut json = before.clone();
         match (part, patch.get("status")) {
             (Part::Main, _) => patch_main(kind, &old.json, &mut json, patch)?,
             (Part::Status, Some(Value::Null)) => json = without_status(&json),
             (Part::Status, Some(status)) => json_patch::merge(&mut json["status"], status),
             (Part::Status, None) => {}
         }
-        if json == old.json {
+        if json == before {
             return Ok(old);
         }
         let mut new = self.admit(kind, json)?;
@@ -146,7 +161,7 @@ impl Server {
         if old.meta.finalizers.is_empty() {
             self.commit(kind, key.clone(), None);
         } else if old.meta.deletion_timestamp.is_none() {
-            let mut json = old.json.clone();
+            let mut json = old.to_json();
             json["metadata"]["deletionTimestamp"] = timestamp(now);
             json["metadata"]["generation"] = (old.meta.generation + 1).into();
             self.store(self.admit(kind, json)?);
@@ -162,8 +177,8 @@ impl Server {
     }
 
     /// Writes a root policy's list of clusters and their compliance. An empty list is left out, as Go leaves it out.
-    pub fn set_compliance(&mut self, key: &Key, clusters: HashMap<Name, bool>) {
-        let clusters = (!clusters.is_empty()).then_some(clusters);
+    pub fn set_compliance(&mut self, key: &Key, clusters: Listed) {
+        let clusters = (!clusters.is_empty()).then(|| Arc::new(clusters));
         let Some(mut new) = self.get(Kind::Policy, key).map(|old| Stored::clone(old)) else { return };
         let Body::Root(root) = &mut new.object.body else { return };
         if root.clusters != clusters {
@@ -173,6 +188,20 @@ impl Server {
             new.json["metadata"]["resourceVersion"] = new.meta.resource_version.as_str().into();
             self.store(new);
         }
+    }
+
+    /// Does what the patch for this status would.
+    fn save_large(&mut self, key: &Key, read: &Meta, status: &Status) -> Reply {
+        let old = self.find(Kind::ClusterGroupUpgrade, key)?;
+        check_precondition(&old, "resourceVersion", Some(&read.resource_version))?;
+        let mut new = self.admit(Kind::ClusterGroupUpgrade, without_status(&old.json))?;
+        let size = serde_json::to_vec(&(&new.json, status)).map_err(|error| refusal(400, error))?.len();
+        let conditions = json!({ "status": { "conditions": status.conditions } });
+        admission::check(Kind::ClusterGroupUpgrade, &new.meta, &conditions, size)?;
+        if let Body::Cgu(cgu) = &mut new.object.body {
+            *cgu = Arc::new(Cgu { status: status.clone(), ..Cgu::clone(cgu) });
+        }
+        Ok(self.store(new))
     }
 
     fn find(&self, kind: Kind, key: &Key) -> Reply {
@@ -213,8 +242,19 @@ impl Server {
 }
 
 impl Stored {
+    /// Its JSON, with the status of a large rollout.
+    pub fn to_json(&self) -> Value {
+        let mut json = self.json.clone();
+        if let (Body::Cgu(cgu), None) = (&self.object.body, json.get("status"))
+            && !cgu.status.remediation_plan.is_empty()
+        {
+            json["status"] = json!(cgu.status);
+        }
+        json
+    }
+
     /// For a root policy: the clusters that its status lists, and whether each is compliant.
-    pub fn compliance(&self) -> Option<&HashMap<Name, bool>> {
+    pub fn compliance(&self) -> Option<&Arc<Listed>> {
         match &self.object.body {
             Body::Root(root) => root.clusters.as_ref(),
             _ => None,

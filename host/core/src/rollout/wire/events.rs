@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use tranche_api::Name;
+use tranche_api::{Name, Quick};
 
 use super::conditions::{SELECTED, VALIDATED};
 use crate::{
@@ -163,11 +163,10 @@ impl Log<'_> {
     }
 
     fn results(&mut self) {
-        let planned: HashSet<&Name> = self.new.planned().collect();
-        for (name, ended) in &self.new.results {
-            if self.old.outcome(name) == Some(ended.outcome) || !planned.contains(name) {
-                continue;
-            }
+        let news = self.new.results_since(self.old).collect_vec();
+        let ended: HashSet<&Name, Quick> = news.iter().map(|(name, _)| *name).collect();
+        let planned: HashSet<&Name, Quick> = self.new.planned().filter(|name| ended.contains(name)).collect();
+        for (name, ended) in news.into_iter().filter(|(name, _)| planned.contains(name)) {
             let event = match ended.outcome {
                 Outcome::Complete => {
                     let rest = format!(": cluster {name} upgrade finished successfully");

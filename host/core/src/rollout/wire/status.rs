@@ -121,7 +121,11 @@ impl State {
             };
             (entry.state != NOT_STARTED).then(|| (cluster.clone(), position))
         });
-        Some(Batch { index, started_at: progress.current_batch_started_at, flight: flight.collect() })
+        Some(Batch {
+            index,
+            started_at: progress.current_batch_started_at,
+            flight: flight.sorted_by(|a, b| a.0.cmp(&b.0)).collect(),
+        })
     }
 
     fn encode_member(&self, cluster: &Name) -> (Name, ClusterProgress) {

@@ -84,7 +84,7 @@ impl<'a> Oracle<'a> {
 
 fn check_request(request: &Request, enforced: bool) -> Verdict {
     let guarded = match (&request.verb, request.kind) {
-        (Verb::PatchStatus(patch), Kind::ClusterGroupUpgrade) => patch["metadata"]["resourceVersion"].is_string(),
+        (Verb::Save(save), Kind::ClusterGroupUpgrade) => save.patch()["metadata"]["resourceVersion"].is_string(),
         (Verb::Patch(patch), _) if enforced => patch["metadata"]["resourceVersion"].is_string(),
         _ => true,
     };
