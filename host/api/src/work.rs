@@ -48,7 +48,14 @@ fn expectations(annotation: &str) -> serde_json::Result<Vec<Expected>> {
 impl Template {
     pub(crate) fn read(parts: &Parts) -> Template {
         let mut spec: Map<String, Value> = parse_part("spec", parts.spec).unwrap_or_default();
-        let spec = spec.remove("manifestWorkTemplate").unwrap_or_default();
+        let mut spec = spec.remove("manifestWorkTemplate").unwrap_or_default();
+        // TALM's works spell these out even when they are empty.
+        let configs = spec.get_mut("manifestConfigs").and_then(Value::as_array_mut).into_iter().flatten();
+        for identifier in configs.filter_map(|config| config.get_mut("resourceIdentifier")?.as_object_mut()) {
+            for field in ["group", "namespace"] {
+                identifier.entry(field).or_insert("".into());
+            }
+        }
         let expected = parts.metadata.annotations.get(labels::EXPECTED_VALUES).cloned().unwrap_or_default();
         let manifests = items(&spec["workload"]["manifests"]).len();
         let annotation = labels::EXPECTED_VALUES;
@@ -154,6 +161,16 @@ mod tests {
         assert!(!is_complete(&expecting(1, "True"), "False", json!({ "string": "True" })));
         assert!(!is_complete(&expecting(0, "True"), "True", json!({ "string": "True" })));
         assert!(!is_complete("not json", "True", json!({ "string": "True" })));
+    }
+
+    #[test]
+    fn an_identifier_has_its_group_and_namespace_even_if_they_are_empty() {
+        let configs = json!({ "manifestConfigs": [{ "resourceIdentifier": { "group": "apps" } }] });
+        let template = parts(json!({ "metadata": {}, "spec": { "manifestWorkTemplate": configs } }), Template::read);
+        assert_eq!(
+            template.spec["manifestConfigs"][0]["resourceIdentifier"],
+            json!({ "group": "apps", "namespace": "" })
+        );
     }
 
     #[test]

@@ -39,12 +39,12 @@ impl Output {
         match self {
             Output::Text => text(),
             Output::Json => escaped(&serde_json::to_string_pretty(data).expect("every key is text")),
-            Output::Yaml => format!("---\n{}", tranche_author::yaml(data).trim_end()),
+            Output::Yaml => format!("---\n{}", escaped(tranche_author::yaml(data).trim_end())),
         }
     }
 }
 
-/// JSON lets through the control characters past ASCII's first 32, on which a terminal may act.
+/// JSON and YAML let through the control characters past ASCII's first 32, on which a terminal may act.
 fn escaped(json: &str) -> String {
     let is_active = |c: char| c >= '\x7f' && crate::simulate::text::is_active(c);
     json.chars().map(|c| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()

@@ -95,7 +95,11 @@ impl Args {
                     _ => String::new(),
                 };
                 match draw(redraws, &(self.frame(&seen) + &below)) {
-                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(ExitCode::SUCCESS),
+                    // With a name, 0 says that the rollout succeeded.
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                        let is_unproven = self.name.is_some() && news.iter().any(|it| it.phase != Phase::Succeeded);
+                        return Ok(if is_unproven { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+                    }
                     drawn => drawn.context("cannot print")?,
                 }
             }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, cgu::Cgu, condition, condition::Truth, plugin::PluginSpec};
 use tranche_core::{
-    operator::{Phase, Summary},
+    operator::{Approval, Phase, Summary},
     plugin::DEFAULTS,
 };
 
@@ -166,6 +166,10 @@ fn hold_back(stage: &mut Stage, absent: &[Name]) {
     for (kind, object) in &mut stage.setup.objects {
         if *kind == Kind::ClusterGroupUpgrade && stage.rollouts.iter().any(|it| it.key == key_of(object)) {
             object["spec"]["enable"] = false.into();
+            // An approval is added to the manifest of a rollout that is under way, and would come too early for this one.
+            if let Some(Value::Object(annotations)) = object["metadata"].get_mut("annotations") {
+                annotations.retain(|key, _| !Approval::is_key(key));
+            }
             if let Some(Value::Array(used)) = object["spec"].get_mut("plugins") {
                 used.retain(|used| !is_absent(&used["name"]));
             }

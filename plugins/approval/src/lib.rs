@@ -98,7 +98,12 @@ impl Rollout {
         let annotations = context::cgu("/metadata/annotations")?.unwrap_or_default();
         Ok(Rollout {
             settings,
-            course: Course { progress, batch_sizes, canaries: context::canary_batches() },
+            course: Course {
+                progress,
+                batch_sizes,
+                canaries: context::canary_batches(),
+                is_retry: context::retries() > 0,
+            },
             record: Record::read(&annotations, context::retries()),
         })
     }

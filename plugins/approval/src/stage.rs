@@ -62,6 +62,7 @@ pub struct Course {
     pub progress: Progress,
     pub batch_sizes: Vec<u32>,
     pub canaries: u32,
+    pub is_retry: bool,
 }
 
 impl Course {
@@ -83,7 +84,9 @@ impl Course {
         } else if batch == self.canaries && settings.after_canaries {
             Some(Stage::Canaries)
         } else {
-            (batch > 0 && settings.between_batches).then_some(Stage::Batch(batch + 1))
+            // A retry's plan is made of sites that may have been waiting for an approval.
+            let opens_retry = self.is_retry && batch == self.canaries;
+            (opens_retry || (batch > 0 && settings.between_batches)).then_some(Stage::Batch(batch + 1))
         }
     }
 

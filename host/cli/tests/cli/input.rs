@@ -103,7 +103,7 @@ fn every_wrong_type_is_refused_with_its_line_field_value_and_remedy() {
         "error: in.yaml:13: spec.clusters[1]: 7 is not text: put it in quotes\n\
          error: in.yaml:12: spec.remediationStrategy.timeout: \"5m\" is not a whole number: write digits only, without \
          quotes. Minutes from the first batch's start to the end of the rollout.\n\
-         error: in.yaml:11: spec.remediationStrategy.maxConcurrency: missing: add it. The most clusters in a batch. 0 \
+         error: in.yaml:11: spec.remediationStrategy.maxConcurrency: missing: add it. The most clusters at once. 0 \
          means all of them."
     );
 }

@@ -20,6 +20,11 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// Whether an annotation with this key is an approval.
+    pub fn is_key(key: &str) -> bool {
+        key.starts_with(PREFIX)
+    }
+
     /// The key and the value of the annotation that records an approval.
     pub(super) fn annotation(stage: &str, by: &str, at: Time) -> (String, String) {
         (format!("{PREFIX}{stage}"), format!("{by} {}", at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)))

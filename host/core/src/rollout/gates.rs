@@ -81,6 +81,12 @@ impl Turn<'_> {
     pub(super) fn admit(&mut self, slots: Option<usize>, spent: &Spent) -> Passage {
         let gates = self.called_at(Point::ClusterGate);
         let mut own_places = self.state.claims();
+        // Gates judge by the stored state, so a removed cluster keeps its places until that shows it.
+        let is_unstored = |name: &Name| self.at.stored.outcome(name).is_none();
+        let removed = self.state.open.iter().filter(|(subject, open)| {
+            open.stage == Stage::Closing(Outcome::Removed) && subject.as_ref().is_some_and(is_unstored)
+        });
+        removed.flat_map(|(_, open)| &open.claims).for_each(|key| *own_places.entry(key.clone()).or_default() += 1);
         let mut room = if gates.is_empty() { 0 } else { budget::room(self.at.cgu, self.state) };
         let mut others = Passage::Open(vec![]);
         let mut free = slots.unwrap_or(usize::MAX);

@@ -98,3 +98,14 @@ fn an_example_is_clean() {
     let run = tranche(&format!("lint --strict {ROOT}/examples/canary-then-batches"), "");
     assert!(run.output().ends_with("1 rollout: 0 errors, 0 warnings\n"));
 }
+
+#[test]
+fn an_approval_that_gitops_adds_is_no_fault() {
+    let example =
+        std::fs::read_to_string(format!("{ROOT}/examples/approve-then-spread/rollout.yaml")).expect("the example");
+    let approved =
+        "kind: ClusterGroupUpgrade\nmetadata:\n  annotations: {approval.tranche.dev/canaries: a 2026-01-01T00:00:00Z}";
+    let manifests = example.replace("kind: ClusterGroupUpgrade\nmetadata:", approved);
+    assert_ne!(manifests, example);
+    assert_eq!(reasons(&manifests, ""), reasons(&example, ""));
+}

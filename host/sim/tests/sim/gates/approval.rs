@@ -116,9 +116,12 @@ fn an_annotation_that_is_no_approval_starts_nothing_and_is_named() {
 fn a_retry_needs_approvals_of_its_own() {
     let hub = staged(json!({ "percentages": [50] }), sliding(5, 5)).stuck("c").stuck("d");
     let hub = hub.at("2:00", approve("percent-50")).at("300:00", edit_spec(UP, json!({ "retry": 1 })));
-    let run = hub.at("400:00", approve("retry-1-percent-50")).play_until("399:00");
+    let hub = hub.at("310:00", approve("retry-1-batch-1")).at("400:00", approve("retry-1-percent-50"));
+    let run = hub.play_until("309:00");
+    run.assert_waits_at("retry-1-batch-1");
+    let run = run.play_to("399:00");
     run.assert_waits_at("retry-1-percent-50");
-    assert_eq!(run.play_on().enforced()[5..], ["300:00 c p", "400:00 d p"]);
+    assert_eq!(run.play_on().enforced()[5..], ["310:00 c p", "400:00 d p"]);
 }
 
 #[test]

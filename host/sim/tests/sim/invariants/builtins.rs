@@ -37,14 +37,15 @@ fn approval(cgu: &Cgu) -> String {
 
 /// The approvals that rollouts say they are waiting for.
 pub fn approvals_due(world: &World) -> Vec<Edit> {
-    let is_waiting = |cgu: &Cgu| {
-        let approved = condition::find(&cgu.status.conditions, "approval.tranche.dev/Approved");
-        approved.is_some_and(|it| it.reason == "WaitingForApproval")
-            && cgu.metadata.annotation(&approval(cgu)).is_none()
+    let due = |(key, cgu): (&Key, &std::sync::Arc<Cgu>)| {
+        let approved = condition::find(&cgu.status.conditions, "approval.tranche.dev/Approved")?;
+        let stage = approved.message.strip_prefix("Stage ")?.split_once(" is waiting for approval")?.0;
+        let annotation = format!("approval.tranche.dev/{stage}");
+        let is_due = world.get(CGU, key).is_some() && cgu.metadata.annotation(&annotation).is_none();
+        let patch = json!({ "metadata": { "annotations": { annotation: "board 2026-01-01T00:00:00Z" } } });
+        is_due.then(|| Edit::Patch(CGU, key.clone(), patch))
     };
-    let waiting = world.cgus().iter().filter(|(key, cgu)| world.get(CGU, key).is_some() && is_waiting(cgu));
-    let patch = |cgu| json!({ "metadata": { "annotations": { approval(cgu): "board 2026-01-01T00:00:00Z" } } });
-    waiting.map(|(key, cgu)| Edit::Patch(CGU, key.clone(), patch(cgu))).collect()
+    world.cgus().iter().filter_map(due).collect()
 }
 
 impl Builtins {
