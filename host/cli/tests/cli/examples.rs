@@ -112,3 +112,19 @@ fn paused_workers_are_resumed_even_on_a_site_that_timed_out() {
 fn only_the_site_that_failed_is_rolled_back() {
     insta::assert_snapshot!(play("roll-back-failures", 1));
 }
+
+/// A fiftieth of the fleet, since the whole takes minutes in an unoptimised build.
+#[test]
+fn a_sliding_window_ends_within_one_timeout_of_the_sites_time_divided_by_its_size() {
+    let read = |file| std::fs::read_to_string(format!("{ROOT}/examples/batches-or-sliding/{file}.yaml")).unwrap();
+    let play = |mode| {
+        let input = format!("{}---\n{}", read("fleet").replace("3500", "70"), read(mode).replace("500", "10"));
+        crate::simulate(input, "-o json").stdout.parse::<serde_json::Value>().unwrap()["rollouts"][0].take()
+    };
+    let (batches, sliding) = (play("batches"), play("sliding"));
+    let time = |of: &serde_json::Value, field| of[field].as_i64().unwrap();
+    let sites = sliding["clusters"].as_array().unwrap().iter();
+    let total: i64 = sites.map(|site| time(site, "endedAt") - time(site, "startedAt")).sum();
+    assert!((total / 10..total / 10 + 3600).contains(&time(&sliding, "endedAt")), "{sliding}");
+    assert_eq!(time(&batches, "endedAt"), 420 * 60);
+}

@@ -7,11 +7,9 @@ use super::{METRICS, Metrics};
 use crate::http::{CONFLICT, GONE, NOT_FOUND};
 
 /// The kinds that the host reads for itself, beside those that the engine knows.
-const HOST_KINDS: [(&str, &str); 6] = [
+const HOST_KINDS: [(&str, &str); 4] = [
     ("apiservers", "APIServer"),
-    ("configmaps", "ConfigMap"),
     ("leases", "Lease"),
-    ("secrets", "Secret"),
     ("subjectaccessreviews", "SubjectAccessReview"),
     ("tokenreviews", "TokenReview"),
 ];
@@ -88,7 +86,8 @@ mod tests {
             ("GET", "/apis/g/v1/managedclusters?&watch=true&timeoutSeconds=290", "watch", "ManagedCluster"),
             ("GET", "/apis/g/v1/policies?&limit=250", "list", "Policy"),
             ("GET", "/api/v1/namespaces/a/secrets/b", "get", "Secret"),
-            ("GET", "/api/v1/namespaces?", "list", "other"),
+            ("GET", "/api/v1/namespaces?", "list", "Namespace"),
+            ("GET", "/api/v1/nodes?", "list", "other"),
             ("GET", "/apis/metal3.io", "get", "other"),
         ] {
             let request = Request::builder().method(method).uri(uri).body(()).unwrap();
