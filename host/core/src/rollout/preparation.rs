@@ -14,6 +14,7 @@ mod words;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Kind, Name, Time, cgu::PrecachingSpec};
 
@@ -62,8 +63,9 @@ pub(super) struct Preparation {
 /// What only this process knows of them.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Memory {
-    /// Since when an enabled rollout has waited for a sign of each cluster's pre-caching, and at which stage.
-    silent_since: HashMap<Name, (Stage, Time)>,
+    /// Since when an enabled rollout has waited for a sign of each cluster's pre-caching, at which stage, and how
+    /// long its Job may then run.
+    silent_since: HashMap<Name, ((Stage, TimeDelta), Time)>,
     /// Where the rollout's last clean-up is done.
     swept: HashSet<(Job, Name)>,
 }

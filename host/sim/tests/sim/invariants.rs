@@ -117,17 +117,17 @@ fn play_cases(any: impl Strategy<Value = Case>, cases: u32) -> BTreeSet<String> 
 }
 
 fn play(oracle: &mut Oracle, world: &mut World) -> Result<(), String> {
+    let mut approver = builtins::Approver::default();
     let mut play_out = |world: &mut World| loop {
         match world.step(LIMIT).map_err(|error| error.to_string())? {
-            Step::Stopped(Stop::Quiet) => {
-                let approvals = builtins::approvals_due(world);
-                if approvals.is_empty() {
-                    return oracle.check_end(world);
-                }
-                approvals.into_iter().for_each(|approval| world.schedule(world.now(), approval));
-            }
+            Step::Stopped(Stop::Quiet) => return oracle.check_end(world),
             Step::Stopped(Stop::Limit) => return Err("7: the engine never comes to rest".into()),
-            step => oracle.check_step(world, &step)?,
+            step => {
+                oracle.check_step(world, &step)?;
+                if matches!(step, Step::Request(_)) {
+                    approver.answer(world);
+                }
+            }
         }
     };
     play_out(world)?;

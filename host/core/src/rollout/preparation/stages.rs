@@ -107,10 +107,15 @@ impl Site<'_, '_> {
                 // A view whose agent has died shows the Job as running for ever.
                 let minutes = self.turn.at.cgu.spec.remediation_strategy.timeout.clamp(0, i32::MAX.into());
                 let allowed = TimeDelta::minutes(if self.job_state() == Some(JobState::Running) { minutes } else { 0 });
-                let silent =
-                    self.turn.memory.preparation.silent_since.entry(self.cluster.clone()).or_insert((stage, now));
-                if silent.0 != stage {
-                    *silent = (stage, now);
+                let silent = self
+                    .turn
+                    .memory
+                    .preparation
+                    .silent_since
+                    .entry(self.cluster.clone())
+                    .or_insert(((stage, allowed), now));
+                if silent.0 != (stage, allowed) {
+                    *silent = ((stage, allowed), now);
                 }
                 silent.1 + allowed + SILENCE
             }

@@ -1,5 +1,7 @@
 //! The four built-in gates together, as their real components, on every rollout of a case.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 use proptest::prelude::*;
 use tranche_api::{cgu::Cgu, condition};
@@ -35,17 +37,22 @@ fn approval(cgu: &Cgu) -> String {
     format!("approval.tranche.dev/{retry}percent-50")
 }
 
-/// The approvals that rollouts say they are waiting for.
-pub fn approvals_due(world: &World) -> Vec<Edit> {
-    let due = |(key, cgu): (&Key, &std::sync::Arc<Cgu>)| {
-        let approved = condition::find(&cgu.status.conditions, "approval.tranche.dev/Approved")?;
-        let stage = approved.message.strip_prefix("Stage ")?.split_once(" is waiting for approval")?.0;
-        let annotation = format!("approval.tranche.dev/{stage}");
-        let is_due = world.get(CGU, key).is_some() && cgu.metadata.annotation(&annotation).is_none();
-        let patch = json!({ "metadata": { "annotations": { annotation: "board 2026-01-01T00:00:00Z" } } });
-        is_due.then(|| Edit::Patch(CGU, key.clone(), patch))
-    };
-    world.cgus().iter().filter_map(due).collect()
+/// Gives each approval that a rollout says it is waiting for, a minute later.
+#[derive(Default)]
+pub struct Approver(BTreeSet<(Key, String)>);
+
+impl Approver {
+    pub fn answer(&mut self, world: &mut World) {
+        let awaited = world.cgus().iter().filter_map(|(key, cgu)| {
+            let approved = condition::find(&cgu.status.conditions, "approval.tranche.dev/Approved")?;
+            let stage = approved.message.strip_prefix("Stage ")?.split_once(" is waiting for approval")?.0;
+            Some((key.clone(), format!("approval.tranche.dev/{stage}")))
+        });
+        for (key, annotation) in awaited.filter(|new| self.0.insert(new.clone())).collect::<Vec<_>>() {
+            let patch = json!({ "metadata": { "annotations": { annotation: "board 2026-01-01T00:00:00Z" } } });
+            world.schedule(world.now() + TimeDelta::minutes(1), Edit::Patch(CGU, key, patch));
+        }
+    }
 }
 
 impl Builtins {

@@ -45,7 +45,9 @@ fn a_job_that_talm_began_is_followed_and_not_begun_again() {
         let hub = begun_by_talm(fleet(&["a"]), job);
         let cgu = left_by_talm(&hub, job, state);
         let run = hub.at("0:30", Edit::Create(CGU, cgu)).play();
-        assert_eq!((launches(&run), &states(&run, job)["a"]), (1, &json!("Succeeded")), "{job:?} {state}");
+        // While TALM says that a backup is starting, the Job on the spoke may be an earlier one.
+        let runs = if (job, state) == (Job::Backup, "Starting") { 2 } else { 1 };
+        assert_eq!((launches(&run), &states(&run, job)["a"]), (runs, &json!("Succeeded")), "{job:?} {state}");
         assert!(run.ending().ends_with(COMPLETED));
         assert_clean(&run, &["a"]);
     }
