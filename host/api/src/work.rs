@@ -122,8 +122,8 @@ fn feedback(manifest: &Value, name: &str) -> String {
 fn trim(manifest: &mut Value) {
     if is_synced(manifest) {
         manifest["conditions"].as_array_mut().into_iter().for_each(|conditions| conditions.truncate(1));
-    } else if let Some(feedback) = manifest.get_mut("statusFeedback").and_then(Value::as_object_mut) {
-        feedback.remove("values");
+    } else if let Some(fields) = manifest.as_object_mut() {
+        fields.insert("statusFeedback".into(), Map::new().into());
     }
 }
 
@@ -161,6 +161,12 @@ mod tests {
         assert!(!is_complete(&expecting(1, "True"), "False", json!({ "string": "True" })));
         assert!(!is_complete(&expecting(0, "True"), "True", json!({ "string": "True" })));
         assert!(!is_complete("not json", "True", json!({ "string": "True" })));
+    }
+
+    #[test]
+    fn a_manifest_that_is_not_synced_has_empty_feedback_even_if_it_had_none() {
+        let work = json!({ "metadata": {}, "status": { "resourceStatus": { "manifests": [{}] } } });
+        assert_eq!(parts(work, Work::read).details, r#"{"manifests":[{"statusFeedback":{}}]}"#);
     }
 
     #[test]
