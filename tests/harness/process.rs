@@ -67,6 +67,10 @@ impl Process {
         Process { watchdog: Some(Watchdog::new("kill -9", child.id().to_string())), child, log: log.to_owned() }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }

@@ -81,6 +81,11 @@ impl Replica {
         lines.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
     }
 
+    #[allow(dead_code, reason = "the benchmark reads what the process uses")]
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// Sends a signal such as `STOP`.
     pub fn send(&mut self, signal: &str) {
         self.process.send(signal);

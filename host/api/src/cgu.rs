@@ -4,6 +4,8 @@ mod record;
 mod spec;
 mod status;
 
+use std::sync::Arc;
+
 pub use record::*;
 pub use spec::*;
 pub use status::*;
@@ -18,14 +20,14 @@ use crate::{
 pub const FINALIZER: &str = "ran.openshift.io/cleanup-finalizer";
 
 /// A ClusterGroupUpgrade as the hub stores it.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Cgu {
     /// Its metadata.
     pub metadata: Meta,
     /// Its spec; the default one if it is unreadable.
     pub spec: ClusterGroupUpgradeSpec,
     /// Its status; only the conditions if it is unreadable.
-    pub status: ClusterGroupUpgradeStatus,
+    pub status: Arc<ClusterGroupUpgradeStatus>,
     /// Why the spec or status cannot be read.
     #[serde(skip)]
     pub unreadable: Option<String>,
@@ -45,6 +47,6 @@ impl Cgu {
             let Conditions { conditions } = parse_part("status", parts.status).unwrap_or_default();
             ClusterGroupUpgradeStatus { conditions, ..Default::default() }
         });
-        Cgu { metadata: parts.metadata, spec: spec.unwrap_or_default(), status, unreadable }
+        Cgu { metadata: parts.metadata, spec: spec.unwrap_or_default(), status: Arc::new(status), unreadable }
     }
 }

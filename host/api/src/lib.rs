@@ -52,6 +52,11 @@ fn spec_optional(mut crd: CustomResourceDefinition) -> CustomResourceDefinition 
     crd
 }
 
+/// The entries of a list in someone else's JSON; none if it is no list.
+pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// Lets serde leave out a field that holds its default, as Go's `omitempty` does.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -139,15 +139,17 @@ impl Content {
         };
         match self {
             Content::Placement(clusters) => {
-                let mut term = json!({ "key": labels::CLUSTER_NAME, "operator": "In" });
-                if !clusters.is_empty() {
-                    term["values"] = json!(clusters);
-                }
-                json!({ "spec": {
-                    "predicates": [{ "requiredClusterSelector": { "labelSelector": { "matchExpressions": [term] } } }],
+                let mut fields = json!({ "spec": {
+                    "predicates": [{ "requiredClusterSelector": { "labelSelector": { "matchExpressions": [
+                        { "key": labels::CLUSTER_NAME, "operator": "In" },
+                    ]}}}],
                     // A site that reboots during its upgrade must stay selected.
                     "tolerations": TOLERATED.map(|key| json!({ "key": key, "operator": "Exists" })),
-                }})
+                }});
+                if let Some(term) = fields.pointer_mut(TERM).filter(|_| !clusters.is_empty()) {
+                    term["values"] = json!(clusters);
+                }
+                fields
             }
             Content::Binding { placement, policy } => json!({
                 "placementRef": reference(Kind::Placement, placement),
@@ -183,12 +185,14 @@ impl Content {
     }
 
     /// Reads the variable parts of `object`, and accepts it only if all else is as `fields` would write it.
-    fn read(kind: Kind, object: &Value) -> Option<Content> {
+    fn read(kind: Kind, mut object: Value) -> Option<Content> {
         let name = |pointer| object.pointer(pointer).and_then(Value::as_str).map(Name::new);
         let content = match kind {
             Kind::Placement => {
-                let values = "/spec/predicates/0/requiredClusterSelector/labelSelector/matchExpressions/0/values";
-                Content::Placement(object.pointer(values).map_or(Ok(vec![]), Vec::deserialize).ok()?)
+                // The list is long, and only what stands around it needs comparing.
+                let list = object.pointer_mut(TERM).and_then(|term| term.get_mut("values"));
+                let clusters = list.map_or(Ok(vec![]), |list| Vec::deserialize(&list.take()));
+                return Content::Placement(vec![]).is_all_of(&object).then_some(Content::Placement(clusters.ok()?));
             }
             Kind::PlacementBinding => {
                 Content::Binding { placement: name("/placementRef/name")?, policy: name("/subjects/0/name")? }
@@ -196,12 +200,19 @@ impl Content {
             Kind::ManagedClusterAction => Content::Action(Arc::new(object.get("spec")?.clone())),
             _ => Content::View(Scope::deserialize(object.pointer("/spec/scope")?).ok()?),
         };
+        content.is_all_of(&object).then_some(content)
+    }
+
+    fn is_all_of(&self, object: &Value) -> bool {
         let says = |pointer: &&str| {
             object.pointer(pointer).is_some_and(|value| ![json!(null), json!([]), json!({})].contains(value))
         };
-        (covers(object, &content.fields()) && !NARROWING.iter().any(says)).then_some(content)
+        covers(object, &self.fields()) && !NARROWING.iter().any(says)
     }
 }
+
+/// Where a Placement names its clusters.
+const TERM: &str = "/spec/predicates/0/requiredClusterSelector/labelSelector/matchExpressions/0";
 
 /// The fields that would make a Placement select fewer clusters than it names.
 const NARROWING: [&str; 4] = [
@@ -228,12 +239,17 @@ pub fn covers(actual: &Value, wanted: &Value) -> bool {
 }
 
 impl Owned {
+    /// For a Placement: the clusters that it names.
+    pub fn selected(&self) -> &[Name] {
+        if let Some(Content::Placement(clusters)) = &self.content { clusters } else { &[] }
+    }
+
     pub(crate) fn read(kind: Kind, parts: Parts, json: &str) -> Owned {
         // A binding has no spec: its fields are at the top level.
         let object = match kind {
             Kind::PlacementBinding => serde_json::from_str(json).ok(),
             Kind::ManifestWork => None,
-            _ => parse_part::<Value>("spec", parts.spec).ok().map(|spec| json!({ "spec": spec })),
+            _ => parse_part::<Value>("spec", parts.spec).ok().map(|spec| Value::from_iter([("spec", spec)])),
         };
         let unsatisfied = LooseStatus::condition(&parts, "PlacementSatisfied")
             .filter(|condition| condition.status == "False" && condition.reason == "NoManagedClusterSetBindings");
@@ -244,7 +260,7 @@ impl Owned {
         };
         let work = (kind == Kind::ManifestWork).then(|| Box::new(Work::read(&parts)));
         let is_found = LooseStatus::condition(&parts, "Processing").is_some_and(|condition| condition.status == "True");
-        let content = object.and_then(|object| Content::read(kind, &object));
+        let content = object.and_then(|object| Content::read(kind, object));
         let job = match (&content, &seen) {
             (Some(Content::View(scope)), Seen::Found(json)) if scope.resource == "jobs" => JobState::read(json),
             _ => None,
@@ -280,7 +296,7 @@ mod tests {
             Content::Binding { placement: "p".into(), policy: "q".into() },
             Content::View(scope),
         ] {
-            assert_eq!(Content::read(content.kind(), &content.fields()), Some(content));
+            assert_eq!(Content::read(content.kind(), content.fields()), Some(content));
         }
     }
 
@@ -288,11 +304,11 @@ mod tests {
     fn a_placement_that_someone_widened_or_narrowed_is_not_taken_for_ours() {
         let mut narrowed = Content::Placement(vec![]).fields();
         narrowed["spec"]["numberOfClusters"] = json!(1);
-        assert_eq!(Content::read(Kind::Placement, &narrowed), None);
+        assert_eq!(Content::read(Kind::Placement, narrowed), None);
 
         let mut second_predicate = Content::Placement(vec![]).fields();
         second_predicate["spec"]["predicates"].as_array_mut().unwrap().push(json!({}));
-        assert_eq!(Content::read(Kind::Placement, &second_predicate), None);
-        assert_eq!(Content::read(Kind::Placement, &json!({ "spec": {} })), None);
+        assert_eq!(Content::read(Kind::Placement, second_predicate), None);
+        assert_eq!(Content::read(Kind::Placement, json!({ "spec": {} })), None);
     }
 }

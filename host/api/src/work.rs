@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Name, labels,
+    Name, items, labels,
     object::{Parts, parse_part},
 };
 
@@ -91,10 +91,6 @@ impl Work {
         manifests.into_iter().flatten().for_each(trim);
         Work { is_complete, details: status["resourceStatus"].to_string().into() }
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn holds(status: &Value, types: &[&str]) -> bool {

@@ -110,7 +110,7 @@ impl Bench {
         let (name, spec) = self.plugin(&mut scene)?;
         let terms = self.terms(&name, spec, case, &scene)?;
         let planned = self.plan(case, &scene)?;
-        if planned.is_empty() && call::is_about_clusters(case.point) {
+        if planned.is_empty() && case.point.is_about_clusters() {
             return Err(BenchError::NoClusters);
         }
         let mut session = Session::new(&self.sandbox, &scene, case, name, &terms, &planned);
@@ -123,7 +123,7 @@ impl Bench {
         if !self.component.points.contains(&case.point) {
             return Err(BenchError::NotCalled(case.point, self.component.points.clone()));
         }
-        if case.outcome.is_some() && !call::is_closing(case.point) {
+        if case.outcome.is_some() && !case.point.is_closing() {
             return Err(BenchError::NeedlessOutcome);
         }
         Ok(())

@@ -122,7 +122,7 @@ pub(crate) enum Compliance {
 }
 
 impl Compliance {
-    pub fn of(root: &Root, cluster: &str) -> Compliance {
+    pub fn of(root: &Root, cluster: &Name) -> Compliance {
         match root.clusters.as_ref().map(|listed| listed.get(cluster)) {
             Some(Some(true)) => Compliance::Compliant,
             Some(Some(false)) | None => Compliance::NonCompliant,

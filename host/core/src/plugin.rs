@@ -18,10 +18,12 @@ use crate::{
 };
 
 /// The plugins that every rollout uses. They have no Plugin object.
-pub const DEFAULTS: [&str; 2] = [SELECTOR, "cluster-metadata"];
+pub const DEFAULTS: [&str; 2] = [SELECTOR, METADATA];
 
 /// The plugin that reads a CGU's own selection fields. It heads the chain of selectors.
 pub(crate) const SELECTOR: &str = "cluster-selector";
+/// The plugin that carries out a CGU's own `actions`.
+pub(crate) const METADATA: &str = "cluster-metadata";
 
 /// A plugin that the hub has, or that is on by default.
 #[derive(Clone, Debug)]

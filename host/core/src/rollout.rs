@@ -5,9 +5,11 @@
 //! it can do again.
 
 mod actions;
+mod audit;
 mod blocking;
 mod budget;
 mod chain;
+mod changes;
 mod clock;
 mod conclusion;
 mod deadlines;
@@ -18,6 +20,7 @@ mod gates;
 mod names;
 mod objects;
 mod operators;
+mod plan;
 mod planning;
 mod policies;
 mod preparation;
@@ -26,6 +29,7 @@ mod report;
 mod retry;
 mod schedule;
 mod selection;
+mod shared;
 mod sites;
 mod state;
 mod steps;
@@ -44,11 +48,13 @@ use tranche_api::{
 };
 
 pub use chain::Member;
+pub use changes::Urgency;
 pub use names::{label_value, owner};
+pub use plan::Plan;
 pub use report::progress;
 pub use retry::{NO_RETRY, is_plan_step};
 pub use sites::{Site, Standing, sites};
-pub use state::{State, Urgency};
+pub use state::State;
 pub use wire::{Event, reporter};
 
 use self::{reason::Wait, state::Phase};
@@ -130,6 +136,8 @@ pub struct Wants {
     pub pins: Vec<(Name, Name)>,
     /// The parts of the hub that it rests on.
     pub topics: Vec<Topic>,
+    /// The clusters that it rests on beside those, each as a [`Topic::Site`].
+    pub sites: Option<Plan>,
     /// When it must run again, even if nothing changes.
     pub wake: Option<Time>,
 }
@@ -139,8 +147,10 @@ pub struct Wants {
 pub enum Priority {
     /// It ends enforcement that must not go on.
     Withdraw,
-    /// It leads to enforcement.
+    /// It enforces.
     Enforce,
+    /// It leads to enforcement: the finalizer, an admission, a new Placement or a binding.
+    Admit,
     /// It belongs to a cluster's actions or views.
     Action,
     /// Nobody is waiting for it.
@@ -195,18 +205,11 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
     }
     let Draft { state, memory } = draft;
     memory.met_at.get_or_insert(situation.now);
-    let mut turn = Turn {
-        at: situation,
-        state,
-        memory,
-        wants: Wants::default(),
-        waits: vec![],
-        holds: vec![],
-        undecided: false,
-        overdue: HashSet::new(),
-    };
-    turn.wants.topics.extend([Topic::Owner(owner(&cgu.metadata)), Topic::Served]);
+    let mut turn = Turn::new(situation, state, memory);
     turn.run();
+    let Err(breach) = turn.audit() else { return turn.wants };
+    let mut turn = Turn::new(situation, state, memory);
+    turn.halt_for(breach);
     turn.wants
 }
 
@@ -226,7 +229,12 @@ struct Turn<'a> {
     overdue: HashSet<Name>,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    fn new(at: Situation<'a>, state: &'a mut State, memory: &'a mut Memory) -> Turn<'a> {
+        let wants = Wants { topics: vec![Topic::Owner(owner(&at.cgu.metadata)), Topic::Served], ..Wants::default() };
+        Turn { at, state, memory, wants, waits: vec![], holds: vec![], undecided: false, overdue: HashSet::new() }
+    }
+
     fn run(&mut self) {
         let cgu = self.at.cgu;
         if self.is_deleted() {
@@ -238,7 +246,7 @@ impl Turn<'_> {
         }
         if self.state.phase() != Phase::Ending && !self.has_finalizer() {
             // Nothing is made until something guarantees its removal.
-            self.write(Priority::Enforce, Write::AddFinalizer);
+            self.write(Priority::Admit, Write::AddFinalizer);
             if self.state.phase() == Phase::Waiting {
                 if self.at.refused.is_some() {
                     self.explain();
@@ -309,6 +317,8 @@ impl Turn<'_> {
         self.waits.extend(self.at.refused.map(|message| Wait::WriteRefused(message.into())));
         self.state.show_waits(&self.waits, self.at.now);
         self.state.note_held(&self.waits);
-        budget::trim(self.at.cgu, self.state);
+        if self.state != self.at.stored {
+            budget::trim(self.at.cgu, self.state);
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! Who is due when, and who rests on what.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tranche_api::{Key, Name, Time};
-use tranche_core::hub::Topic;
+use tranche_api::{Key, Name, Quick, Time};
+use tranche_core::{hub::Topic, rollout::Plan};
 
 use crate::upkeep::Charge;
 
@@ -19,8 +19,11 @@ pub(crate) enum Task {
 pub(crate) struct Agenda {
     by_time: BTreeSet<(Time, Task)>,
     by_task: HashMap<Task, Time>,
-    by_topic: HashMap<Topic, BTreeSet<Task>>,
+    /// Who follows each topic, and how many times over.
+    by_topic: HashMap<Topic, BTreeMap<Task, u32>, Quick>,
     by_follower: HashMap<Task, Vec<Topic>>,
+    /// The plans whose clusters rollouts follow. They are long, and outlast the topics beside them.
+    plans: HashMap<Task, Plan>,
 }
 
 impl Agenda {
@@ -50,24 +53,42 @@ impl Agenda {
 
     /// Replaces the topics that a task follows.
     pub fn follow(&mut self, task: Task, topics: Vec<Topic>) {
-        if self.by_follower.get(&task) == Some(&topics) {
-            return;
+        let before = self.by_follower.remove(&task).unwrap_or_default();
+        if before != topics {
+            topics.iter().for_each(|topic| self.subscribe(&task, topic.clone()));
+            before.iter().for_each(|topic| self.unsubscribe(&task, topic));
         }
-        for topic in self.by_follower.remove(&task).unwrap_or_default() {
-            if self.by_topic.get_mut(&topic).is_some_and(|tasks| tasks.remove(&task) && tasks.is_empty()) {
-                self.by_topic.remove(&topic);
-            }
+        self.by_follower.extend((!topics.is_empty()).then_some((task, topics)));
+    }
+
+    /// Replaces the plan whose clusters a task follows.
+    pub fn follow_sites(&mut self, task: Task, plan: Option<Plan>) {
+        let before = self.plans.remove(&task);
+        if before != plan {
+            let sites = |plan: &Option<Plan>| plan.iter().flat_map(Plan::clusters).cloned().collect::<Vec<_>>();
+            sites(&plan).into_iter().for_each(|name| self.subscribe(&task, Topic::Site(name)));
+            sites(&before).into_iter().for_each(|name| self.unsubscribe(&task, &Topic::Site(name)));
         }
-        for topic in &topics {
-            self.by_topic.entry(topic.clone()).or_default().insert(task.clone());
-        }
-        if !topics.is_empty() {
-            self.by_follower.insert(task, topics);
-        }
+        self.plans.extend(plan.map(|plan| (task, plan)));
     }
 
     pub fn followers(&self, topic: &Topic) -> Vec<Task> {
-        self.by_topic.get(topic).into_iter().flatten().cloned().collect()
+        self.by_topic.get(topic).into_iter().flat_map(BTreeMap::keys).cloned().collect()
+    }
+
+    fn subscribe(&mut self, task: &Task, topic: Topic) {
+        *self.by_topic.entry(topic).or_default().entry(task.clone()).or_default() += 1;
+    }
+
+    fn unsubscribe(&mut self, task: &Task, topic: &Topic) {
+        let Some(tasks) = self.by_topic.get_mut(topic) else { return };
+        match tasks.get_mut(task) {
+            Some(times) if *times > 1 => *times -= 1,
+            _ => _ = tasks.remove(task),
+        }
+        if tasks.is_empty() {
+            self.by_topic.remove(topic);
+        }
     }
 }
 

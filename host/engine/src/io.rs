@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind, Name, Object,
@@ -122,4 +123,11 @@ pub struct RequestError {
     pub message: String,
     /// The reply's `Retry-After`, in seconds.
     pub retry_after: Option<u32>,
+}
+
+impl RequestError {
+    /// How long the API server has asked to be left alone, up to a minute.
+    pub(crate) fn rest(&self) -> TimeDelta {
+        TimeDelta::seconds(self.retry_after.unwrap_or(0).min(60).into())
+    }
 }

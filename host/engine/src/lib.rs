@@ -30,7 +30,7 @@ use tranche_core::{
     day0,
     hook::Point,
     hub::{JobImages, Topic},
-    rollout::{Timing, owner},
+    rollout::{Plan, Timing, owner},
 };
 
 pub use calls::question;
@@ -187,7 +187,7 @@ impl Engine {
 
     /// When to poll again if nothing else happens.
     pub fn next_wake(&self) -> Option<Time> {
-        self.agenda.next().filter(|_| self.is_ready())
+        self.agenda.next().into_iter().chain(self.outbox.events_paused_until).min().filter(|_| self.is_ready())
     }
 
     /// Whether every watched kind has been listed. Until then the engine does nothing.
@@ -268,8 +268,10 @@ impl Engine {
         let Some(rollout) = self.rollouts.get_mut(key) else { return };
         let timing = Timing { settle: self.config.settle, settle_limit: self.config.settle_limit };
         let pins = rollout.pins.clone();
-        let (topics, wake) = rollout.step(now, timing, &self.cache.hub, &self.calls, &self.outbox);
-        rollout.rested_at = now + self.config.pace * topics.len().min(MAX_PACED) as i32;
+        let (topics, sites, wake) = rollout.step(now, timing, &self.cache.hub, &self.calls, &self.outbox);
+        let size = topics.len() + sites.as_ref().map_or(0, Plan::size);
+        rollout.rested_at = now + self.config.pace * size.min(MAX_PACED) as i32;
+        self.agenda.follow_sites(Task::Rollout(key.clone()), sites);
         self.loader.untidy |= rollout.pins != pins;
         let pins = rollout.pins.clone();
         if rollout.is_spent() {

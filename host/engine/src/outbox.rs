@@ -18,8 +18,16 @@ use tranche_core::{
 use crate::{RequestError, Ticket, agenda::Task, backoff::Backoff, upkeep::Errand};
 
 /// How many requests of each priority may be out. Each has its own, so none waits for a less pressing one.
-const SLOTS: [(Priority, usize); 4] =
-    [(Priority::Withdraw, 8), (Priority::Enforce, 12), (Priority::Action, 6), (Priority::Tidy, 2)];
+const SLOTS: [(Priority, usize); 5] = [
+    (Priority::Withdraw, 8),
+    (Priority::Enforce, 12),
+    (Priority::Admit, 4),
+    (Priority::Action, 6),
+    (Priority::Tidy, 2),
+];
+
+/// How long requests to one object fail before that is no passing error.
+const LASTING: TimeDelta = TimeDelta::seconds(30);
 
 /// How many Events may wait. Past that they are dropped, as Kubernetes' own recorder drops them.
 const MAX_EVENTS: usize = 100_000;
@@ -111,6 +119,8 @@ pub(crate) struct Outbox {
     lanes: [Lane; SLOTS.len()],
     pub events: VecDeque<Posted>,
     pub events_out: usize,
+    /// When Events may be sent again, after the API server has asked for a rest.
+    pub events_paused_until: Option<Time>,
     pub flights: HashMap<Ticket, Flight>,
     /// The objects that have a request out, each with those who wait for its answer.
     busy: HashMap<Address, Vec<Task>>,
@@ -120,6 +130,7 @@ pub(crate) struct Outbox {
 /// The failures in a row on one object.
 struct Trouble {
     failures: u32,
+    first: Time,
     last: Time,
     retry_after: TimeDelta,
 }
@@ -198,6 +209,11 @@ impl Outbox {
         Some(trouble.last + backoff.after(trouble.failures, address).max(trouble.retry_after))
     }
 
+    /// Whether requests to this object have been failing for long.
+    pub fn keeps_failing(&self, address: &Address) -> bool {
+        self.troubled.get(address).is_some_and(|trouble| trouble.last - trouble.first >= LASTING)
+    }
+
     pub fn occupy(&mut self, address: Address, task: Task) {
         self.busy.insert(address, vec![task]);
     }
@@ -216,8 +232,9 @@ impl Outbox {
         if self.troubled.len().is_power_of_two() {
             self.troubled.retain(|_, trouble| now - trouble.last < TimeDelta::hours(1));
         }
-        let failures = self.troubled.get(address).map_or(0, |trouble| trouble.failures).saturating_add(1);
-        let retry_after = TimeDelta::seconds(error.retry_after.unwrap_or(0).min(60).into());
-        self.troubled.insert(address.clone(), Trouble { failures, last: now, retry_after });
+        let (failures, first) =
+            self.troubled.get(address).map_or((0, now), |trouble| (trouble.failures, trouble.first));
+        let (failures, retry_after) = (failures.saturating_add(1), error.rest());
+        self.troubled.insert(address.clone(), Trouble { failures, first, last: now, retry_after });
     }
 }

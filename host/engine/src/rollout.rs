@@ -13,7 +13,7 @@ use tranche_api::{
 use tranche_core::{
     hook::Progress,
     hub::{Address, Hub, Topic},
-    rollout::{self, Draft, Event, Priority, Situation, State, Timing, Urgency, Write},
+    rollout::{self, Draft, Event, Plan, Priority, Situation, State, Timing, Urgency, Write},
 };
 
 use crate::{
@@ -63,7 +63,7 @@ struct Save {
 /// What came of a status write.
 pub(crate) enum Saved<'a> {
     /// It landed, and the hub has this status.
-    As(&'a Status),
+    As(&'a Arc<Status>),
     Perhaps,
     No,
 }
@@ -109,10 +109,10 @@ impl Rollout {
         if !has_new_status {
             return vec![];
         }
-        if let Some(save) = saving.filter(|save| *save.status == cgu.status) {
+        if let Some(save) = saving.filter(|save| save.status == cgu.status) {
             return self.confirm(save.state);
         }
-        let events = unconfirmed.filter(|save| *save.status == cgu.status).map(|save| self.confirm(save.state));
+        let events = unconfirmed.filter(|save| save.status == cgu.status).map(|save| self.confirm(save.state));
         // Whoever wrote this status, it is believed.
         self.stored = State::decode(&cgu.status);
         self.draft.state = self.stored.clone();
@@ -129,12 +129,7 @@ impl Rollout {
     /// Stands in for a CGU that went while no controller ran, and left objects behind.
     pub fn ghost(key: &Key, now: Time) -> Rollout {
         let metadata = Meta { namespace: key.namespace.clone(), name: key.name.clone(), ..Meta::default() };
-        let mut ghost = Rollout::new(Arc::new(Cgu {
-            metadata,
-            spec: Default::default(),
-            status: Status::default(),
-            unreadable: None,
-        }));
+        let mut ghost = Rollout::new(Arc::new(Cgu { metadata, ..Cgu::default() }));
         ghost.vanish(now);
         ghost
     }
@@ -183,8 +178,8 @@ impl Rollout {
         match (self.saving.take(), answer) {
             // A write that changed nothing makes no new version to observe.
             (Some(save), Saved::As(status)) if *status == self.cgu.status => return self.confirm(save.state),
-            (Some(save), Saved::As(status)) if *status == *save.status => self.saving = Some(save),
-            (Some(save), Saved::As(status)) => self.saving = Some(Save { status: Arc::new(status.clone()), ..save }),
+
+            (Some(save), Saved::As(status)) => self.saving = Some(Save { status: status.clone(), ..save }),
             (Some(save), Saved::Perhaps) => self.unconfirmed = Some(save),
             _ => {}
         }
@@ -196,7 +191,7 @@ impl Rollout {
         self.confirm(self.draft.state.clone())
     }
 
-    /// Runs the core. Returns the topics to follow, and when to run again.
+    /// Runs the core. Returns the topics and the sites to follow, and when to run again.
     pub fn step(
         &mut self,
         now: Time,
@@ -204,7 +199,7 @@ impl Rollout {
         hub: &Hub,
         calls: &Calls,
         outbox: &Outbox,
-    ) -> (Vec<Topic>, Option<Time>) {
+    ) -> (Vec<Topic>, Option<Plan>, Option<Time>) {
         let progress =
             self.progress.get_or_insert_with(|| rollout::progress(&self.stored, !self.cgu.spec.enable)).clone();
         self.hooks.refresh(now, progress, hub, calls, outbox);
@@ -237,7 +232,7 @@ impl Rollout {
             let wanted: BTreeSet<Address> = self.jobs.iter().map(|(_, job)| job.address(&self.cgu)).collect();
             self.refusals.retain(|address, _| wanted.contains(address));
         }
-        (topics, [wants.wake, hooks_wake, save_wake].into_iter().flatten().min())
+        (topics, wants.sites, [wants.wake, hooks_wake, save_wake].into_iter().flatten().min())
     }
 
     /// Queues the status write if it is due, or says when it will be. The larger a status, the rarer its writes.
@@ -248,13 +243,13 @@ impl Rollout {
         };
         let size = self.draft.state.size() as i64;
         let (priority, delay) = match urgency {
-            Urgency::Now => (Priority::Enforce, TimeDelta::zero()),
+            Urgency::Now => (Priority::Admit, TimeDelta::zero()),
             Urgency::Soon => (Priority::Action, TimeDelta::milliseconds(250 + size / 10)),
             Urgency::Later => (Priority::Tidy, TimeDelta::milliseconds(5000 + size)),
         };
         // The two take turns on one object, so a finalizer that is refused would keep out the status that says so.
         let lacks_finalizer = self.jobs.iter().any(|(_, job)| matches!(job, Job::Write(Write::AddFinalizer)));
-        let priority = if lacks_finalizer { Priority::Enforce } else { priority };
+        let priority = if lacks_finalizer { Priority::Admit } else { priority };
         let due = *self.unsaved_since.get_or_insert(now) + delay;
         if due > now {
             return Some(due);

@@ -9,13 +9,14 @@ use tranche_core::{
 use crate::{
     Engine, Request, RequestError, Save, Ticket, Verb, Work,
     agenda::Task,
+    backoff::Backoff,
     outbox::{Flight, Job, Outbox, Posted},
     requests,
     rollout::Saved,
 };
 
 /// How often an Event is tried. They are best effort.
-const EVENT_TRIES: u32 = 3;
+const EVENT_TRIES: u32 = 5;
 
 /// What a failure says about the request.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +76,9 @@ impl Engine {
                 self.send_job(now, key, job, priority);
             }
         }
-        while self.outbox.events_out < if self.outbox.is_pressed() { 1 } else { 4 } {
+        self.outbox.events_paused_until.take_if(|until| *until <= now);
+        let slots = if self.outbox.is_pressed() { 1 } else { 4 };
+        while self.outbox.events_out < slots && self.outbox.events_paused_until.is_none() {
             let Some(posted) = self.outbox.events.pop_front() else { break };
             self.outbox.events_out += 1;
             let request = requests::event(&posted, &self.config.instance);
@@ -101,7 +104,7 @@ impl Engine {
             Job::Effects { changes, .. } => requests::effects(changes),
             Job::Write(write) => requests::write(&cgu, write),
             Job::Save => match rollout.begin_save() {
-                status if *status != cgu.status => Verb::Save(Save { read: cgu.clone(), status }),
+                status if status != cgu.status => Verb::Save(Save { read: cgu.clone(), status }),
                 _ => {
                     let events = rollout.end_save(Saved::As(&cgu.status));
                     self.outbox.post(now, &cgu.metadata, events);
@@ -129,7 +132,7 @@ impl Engine {
     pub(crate) fn answered(&mut self, now: Time, ticket: Ticket, result: Result<Option<Object>, RequestError>) {
         let address = match self.outbox.flights.remove(&ticket) {
             None => return,
-            Some(Flight::Event(posted)) => return self.event_answered(*posted, result.err()),
+            Some(Flight::Event(posted)) => return self.event_answered(now, *posted, result.err()),
             Some(Flight::Remedy(plugin, remedy)) => return self.remedied(now, plugin, &remedy, result.err()),
             Some(Flight::Upkeep(errand)) => self.errand_answered(now, errand, &result),
             Some(Flight::PluginStatus(name)) => {
@@ -210,19 +213,33 @@ impl Engine {
             rollout.creating.remove(address);
         }
         match outcome {
-            Err((Fault::Refused, error)) => _ = rollout.refusals.insert(address.clone(), error.message.clone()),
             Ok(_) => _ = rollout.refusals.remove(address),
+            // A webhook that is down gives a 500. The first cause stays, so that changing words cause no writes.
+            Err((fault, error))
+                if fault == Fault::Refused || (error.code >= Some(500) && self.outbox.keeps_failing(address)) =>
+            {
+                let is_first = !rollout.refusals.contains_key(address);
+                if is_first || fault == Fault::Refused {
+                    rollout.refusals.insert(address.clone(), error.message.clone());
+                }
+                if is_first && matches!(job, Job::Save) {
+                    events.push(Event::unsaved(&key.name, &error.message));
+                }
+            }
             Err(_) => {}
         }
         self.outbox.post(now, &rollout.cgu.metadata, events);
     }
 
-    fn event_answered(&mut self, posted: Posted, error: Option<RequestError>) {
+    fn event_answered(&mut self, now: Time, posted: Posted, error: Option<RequestError>) {
         self.outbox.events_out -= 1;
         let Some(error) = error else { return };
         // One that may have landed is not sent again: a lost Event is better than a false repeat.
         if fault(&error, true) == Fault::Busy && posted.tries + 1 < EVENT_TRIES {
-            self.outbox.events.push_back(Posted { tries: posted.tries + 1, ..posted });
+            let tries = posted.tries + 1;
+            let rest = error.rest().max(Backoff::REQUEST.after(tries, &posted.about));
+            self.outbox.events_paused_until = self.outbox.events_paused_until.max(Some(now + rest));
+            self.outbox.events.push_front(Posted { tries, ..posted });
         } else {
             let Posted { about, event, .. } = posted;
             if about.namespace.is_empty() {
@@ -237,7 +254,7 @@ impl Engine {
 fn log_failure(cgu: &Key, (kind, object): &Address, error: &RequestError) {
     let cluster = match kind {
         Kind::ManagedCluster => Some(object.name.as_str()),
-        Kind::ManagedClusterView => Some(object.namespace.as_str()),
+        Kind::ManagedClusterView | Kind::ManagedClusterAction | Kind::ManifestWork => Some(object.namespace.as_str()),
         _ => None,
     };
     tracing::warn!(%cgu, cluster, %kind, %object, "a request failed: {error}");

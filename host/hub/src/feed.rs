@@ -34,11 +34,20 @@ pub(crate) struct Feed {
     /// The `resourceVersion` up to which the engine has been told; `None` while it needs a list.
     version: Option<String>,
     waiting: Waiting,
+    extent: Extent,
+}
+
+/// How much of a kind is listed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Whole,
+    /// One object, which shows that the rest could be.
+    Sample,
 }
 
 impl Feed {
-    pub fn new(client: Client, kind: Kind, engine: Sender<Input>, waiting: Waiting) -> Feed {
-        Feed { client, kind, engine, version: None, waiting }
+    pub fn new(client: Client, kind: Kind, engine: Sender<Input>, waiting: Waiting, extent: Extent) -> Feed {
+        Feed { client, kind, engine, version: None, waiting, extent }
     }
 
     /// Keeps the engine up to date, whatever fails.
@@ -87,20 +96,23 @@ impl Feed {
 
     /// Tells the engine of every object, and gives the list's version.
     async fn list(&mut self) -> Result<String, RequestError> {
+        let is_whole = self.extent == Extent::Whole;
         let label_selector = self.kind.watch_label().map(str::to_owned);
-        let mut params =
-            ListParams { label_selector, field_selector: self.field_selector(), ..Default::default() }.limit(PAGE_SIZE);
+        let mut params = ListParams { label_selector, field_selector: self.field_selector(), ..Default::default() }
+            .limit(if is_whole { PAGE_SIZE } else { 1 });
         let mut objects = Vec::new();
         let version = loop {
             let reply = http::fetch(&self.client, self.collection().list(&params), PAGE_DEADLINE).await?;
             let page: Page<&RawValue> = parse(&reply)?;
             objects.extend(page.items.into_iter().filter_map(|item| self.read(item)));
-            if page.metadata.r#continue.is_empty() {
+            if page.metadata.r#continue.is_empty() || !is_whole {
                 break page.metadata.resource_version;
             }
             params.continue_token = Some(page.metadata.r#continue);
         };
-        tracing::info!(kind = %self.kind, count = objects.len(), "listed");
+        if is_whole {
+            tracing::info!(kind = %self.kind, count = objects.len(), "listed");
+        }
         self.tell(Input::Listed(self.kind, objects)).await;
         Ok(self.version.insert(version).clone())
     }

@@ -20,7 +20,14 @@ use tranche_engine::{Config, Engine, Input, Request, Work};
 use tranche_net::Graphs;
 
 use crate::{
-    Controller, feed::Feed, fence::Fence, granted::Watches, metrics::METRICS, outside::World, request, retry::Waiting,
+    Controller,
+    feed::{Extent, Feed},
+    fence::Fence,
+    granted::Watches,
+    metrics::METRICS,
+    outside::World,
+    request,
+    retry::Waiting,
 };
 
 /// How far the watches may run ahead of the engine. It is small, since one root policy lists the whole fleet.
@@ -41,7 +48,7 @@ pub(crate) async fn run(
     stop: impl Future<Output = ()>,
 ) -> bool {
     let (sender, mut watched) = mpsc::channel(BACKLOG);
-    let mut feeds = feeds(&controller.client, &sender);
+    let mut feeds = feeds(&controller.client, &sender, Extent::Whole);
     let mut pump = Pump {
         engine: Engine::new(controller.config.clone()),
         controller,
@@ -76,10 +83,10 @@ pub(crate) async fn run(
     pump.tasks.is_empty()
 }
 
-/// Fills an engine's caches and does nothing with them. That takes every CRD and permission that the watches need.
+/// Shows an engine a sample of each kind, and does nothing with it. That takes every CRD and permission that lists need.
 pub(crate) async fn rehearse(client: &Client, config: Config) {
     let (sender, mut watched) = mpsc::channel(BACKLOG);
-    let (mut engine, _feeds) = (Engine::new(config), feeds(client, &sender));
+    let (mut engine, _feeds) = (Engine::new(config), feeds(client, &sender, Extent::Sample));
     while !engine.is_ready()
         && let Some(input) = watched.recv().await
     {
@@ -87,9 +94,12 @@ pub(crate) async fn rehearse(client: &Client, config: Config) {
     }
 }
 
-fn feeds(client: &Client, engine: &Sender<Input>) -> JoinSet<Infallible> {
+fn feeds(client: &Client, engine: &Sender<Input>, extent: Extent) -> JoinSet<Infallible> {
     let waiting = Waiting::default();
-    Kind::WATCHED.iter().map(|&kind| Feed::new(client.clone(), kind, engine.clone(), waiting.clone()).run()).collect()
+    Kind::WATCHED
+        .iter()
+        .map(|&kind| Feed::new(client.clone(), kind, engine.clone(), waiting.clone(), extent).run())
+        .collect()
 }
 
 /// An engine, and its work.

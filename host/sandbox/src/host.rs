@@ -104,7 +104,7 @@ impl Host {
     fn status(&mut self) -> Result<Option<&ClusterGroupUpgradeStatus>> {
         self.budget.spend_call()?;
         self.reads.insert(Read::Progress);
-        Ok(self.call.cgu.as_ref().map(|cgu| &cgu.status))
+        Ok(self.call.cgu.as_ref().map(|cgu| &*cgu.status))
     }
 
     fn propose(&mut self, clusters: Vec<String>, change: Change) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The status fields that Tranche shares with TALM. Empty values are left out, as TALM leaves them out.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use super::{Record, Reference};
 use crate::{Labels, Name, Time, condition::Condition, is_default};
 
 /// How far a rollout has come. This is its whole state.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterGroupUpgradeStatus {
     /// Plugins' conditions, then the rollout's own.
@@ -21,7 +21,7 @@ pub struct ClusterGroupUpgradeStatus {
     pub computed_max_concurrency: i64,
     /// The clusters of each batch.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub remediation_plan: Vec<Vec<Name>>,
+    pub remediation_plan: Arc<Vec<Vec<Name>>>,
     /// The policies that are rolled out, in order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub managed_policies_for_upgrade: Vec<Reference>,

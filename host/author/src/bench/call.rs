@@ -41,18 +41,6 @@ pub struct Session<'a> {
     pub usage: Usage,
 }
 
-pub fn is_about_clusters(point: Point) -> bool {
-    use Point::*;
-    matches!(
-        point,
-        ClusterGate | FlightGate | CompletionGate | BeforeEnable | ClusterStart | ClusterApplied | ClusterClose
-    )
-}
-
-pub fn is_closing(point: Point) -> bool {
-    matches!(point, Point::ClusterClose | Point::RolloutEnd)
-}
-
 impl<'a> Session<'a> {
     pub fn new(
         sandbox: &'a Sandbox,
@@ -109,13 +97,13 @@ impl<'a> Session<'a> {
             _ => Given::State(self.case.state.clone()),
         };
         let subjects =
-            if is_about_clusters(point) { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
+            if point.is_about_clusters() { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
         let ask = |cluster| Ask { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
         subjects.into_iter().map(|cluster| (ask(cluster), given.clone())).collect()
     }
 
     fn outcome(&self) -> Option<Outcome> {
-        is_closing(self.case.point).then(|| self.case.outcome.unwrap_or(Outcome::Complete))
+        self.case.point.is_closing().then(|| self.case.outcome.unwrap_or(Outcome::Complete))
     }
 
     /// A hub answers a first spoke read with "pending", and calls again when it knows. Only the last call counts here.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind};
+use tranche_api::{Key, Kind, items};
 
 use super::{Settings, Turn};
 use crate::{hub::Topic, upkeep::Write};
@@ -78,10 +78,7 @@ fn contents(policies: &[&Value], settings: &Settings, image: Option<&str>) -> BT
 
 /// The objects of a policy that can be applied as they stand. The day-0 rollout sees to the others.
 fn objects(policy: &Value) -> impl Iterator<Item = Value> {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
-    let templates = items(&policy["spec"]["policy-templates"]).filter(|_| policy["spec"]["disabled"] != true);
+    let templates = items(&policy["spec"]["policy-templates"]).iter().filter(|_| policy["spec"]["disabled"] != true);
     let entries = templates.flat_map(|template| items(&template["objectDefinition"]["spec"]["object-templates"]));
     let is_forbidden =
         |entry: &Value| entry["complianceType"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("mustnothave"));

@@ -68,6 +68,20 @@ impl Point {
         )
     }
 
+    /// Whether its subjects are clusters, rather than the rollout.
+    pub fn is_about_clusters(self) -> bool {
+        use Point::*;
+        matches!(
+            self,
+            ClusterGate | FlightGate | CompletionGate | BeforeEnable | ClusterStart | ClusterApplied | ClusterClose
+        )
+    }
+
+    /// Whether its subjects have ended, and so come with an outcome.
+    pub fn is_closing(self) -> bool {
+        matches!(self, Point::ClusterClose | Point::RolloutEnd)
+    }
+
     /// The name by which plugins and users know it.
     pub fn name(self) -> &'static str {
         match self {

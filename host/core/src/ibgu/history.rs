@@ -8,6 +8,7 @@ use tranche_api::{
     Key, Name,
     cgu::{Cgu, ClusterResult},
     ibgu::{Action, ActionMessage, ClusterActions},
+    items,
 };
 
 use super::rollouts::{Step, template_key};
@@ -108,15 +109,13 @@ fn put(list: &mut Vec<ActionMessage>, new: ActionMessage) {
 
 /// What the cluster last said of its work, or else why the rollout gave it up.
 fn explain(result: &ClusterResult) -> String {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let manifests = result.current_manifest_work.iter().filter_map(|work| work.status.get("manifests")).flat_map(items);
     let said = manifests.flat_map(|manifest| {
         let is_words = |name: &str| name.contains("ConditionMessage") || name.contains("ConditionReason");
-        let feedback = items(&manifest["statusFeedback"]["values"]);
+        let feedback = items(&manifest["statusFeedback"]["values"]).iter();
         let feedback = feedback.filter(move |value| value["name"].as_str().is_some_and(is_words));
-        let unapplied = items(&manifest["conditions"]).filter(|it| it["type"] == "Applied" && it["status"] == "False");
+        let unapplied =
+            items(&manifest["conditions"]).iter().filter(|it| it["type"] == "Applied" && it["status"] == "False");
         feedback.map(|value| &value["fieldValue"]["string"]).chain(unapplied.map(|condition| &condition["message"]))
     });
     match said.filter_map(Value::as_str).join("\n") {

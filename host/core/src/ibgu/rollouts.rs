@@ -161,9 +161,7 @@ impl Step<'_> {
 
     /// Why its rollout does not start. The templates are not the cause for long, since they are made again.
     fn refusal(&self) -> Option<String> {
-        let conditions = &self.cgu?.status.conditions;
-        let mut checks = ["ClustersSelected", "Validated"].iter().filter_map(|it| condition::find(conditions, it));
-        let failed = checks.find(|check| check.status == Truth::False)?;
+        let failed = self.cgu?.status.conditions.iter().find(|condition| crate::operator::is_refusal(condition))?;
         Some(format!("ClusterGroupUpgrade {} says: {}", self.key.name, failed.message))
     }
 

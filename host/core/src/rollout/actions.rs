@@ -1,5 +1,7 @@
 //! Takes each subject, a cluster or the rollout itself, through the actions that are due for it.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::Name;
@@ -47,7 +49,7 @@ impl Turn<'_> {
         self.keep_states();
         self.wants.asks.retain(|(ask, _)| !ask.point.is_action());
         self.holds.clear();
-        let callees = Point::ALL.map(|point| (point, self.callees(point)));
+        let mut callees = BTreeMap::new();
         let due = self.state.open.iter().filter(|(subject, open)| point_of(subject, open.stage).is_some());
         // The thousands of clusters that wait for their batch must not keep those of this one waiting.
         let is_queued = |subject: &Option<Name>, stage| {
@@ -56,7 +58,7 @@ impl Turn<'_> {
         let (later, first): (Vec<_>, Vec<_>) = due.partition(|(subject, open)| is_queued(subject, open.stage));
         for subject in first.into_iter().chain(later).map(|(subject, _)| subject.clone()).collect_vec() {
             while let Some(point) = point_of(&subject, self.state.stage(&subject)) {
-                let Some((_, callees)) = callees.iter().find(|(at, _)| *at == point) else { break };
+                let callees = callees.entry(point).or_insert_with(|| self.callees(point));
                 match self.run_stage(&subject, point, callees) {
                     Went::Waiting => break,
                     Went::Done => self.leave_stage(&subject),
@@ -78,11 +80,11 @@ impl Turn<'_> {
 
     /// Moves on the clusters at `stage` if no plugin wants to be called there.
     pub(super) fn pass_unwanted(&mut self, stage: Stage) {
-        let subjects =
-            self.state.open.iter().filter(|(_, open)| open.stage == stage).map(|(subject, _)| subject.clone());
-        for subject in subjects.collect_vec() {
-            if point_of(&subject, stage).is_some_and(|point| self.called_at(point).is_empty()) {
-                self.leave_stage(&subject);
+        let at_stage = self.state.open.iter().filter(|(_, open)| open.stage == stage);
+        let by_point = at_stage.filter_map(|(subject, _)| Some((point_of(subject, stage)?, subject.clone())));
+        for (point, subjects) in by_point.into_group_map() {
+            if self.called_at(point).is_empty() {
+                subjects.iter().for_each(|subject| self.leave_stage(subject));
             }
         }
     }

@@ -31,13 +31,17 @@ fn weight<'a>(names: impl IntoIterator<Item = &'a Name>, around: usize) -> usize
     names.into_iter().map(|name| name.len() + around).sum()
 }
 
+fn plan_weight(state: &State, around: usize) -> usize {
+    state.plan.name_bytes() + state.plan.size() * around
+}
+
 /// The most that the CGU needs besides its results.
 fn frame(cgu: &Cgu, state: &State) -> usize {
     let annotations: usize = cgu.metadata.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
     // A cluster of the current batch is also listed among the open actions.
     let at_once = |batch: &Vec<Name>| {
         let running = &batch[..batch.len().min(state.concurrency)];
-        weight(running, PROGRESS) + weight(running, LISTED) + if state.sliding { running.len() * STARTED } else { 0 }
+        2 * weight(running, 0) + running.len() * (PROGRESS + LISTED + if state.sliding { STARTED } else { 0 })
     };
     let batch = state.plan.iter().map(at_once).max().unwrap_or(0);
     // The start keeps a copy of these.
@@ -47,7 +51,7 @@ fn frame(cgu: &Cgu, state: &State) -> usize {
         + settings
         + annotations
         + weight(&cgu.spec.clusters, LISTED)
-        + weight(state.planned(), LISTED)
+        + plan_weight(state, LISTED)
         + batch
         + jobs(cgu, state)
 }
@@ -56,7 +60,7 @@ fn frame(cgu: &Cgu, state: &State) -> usize {
 fn jobs(cgu: &Cgu, state: &State) -> usize {
     let preparation = &state.preparation;
     let sites = |is_on: bool, sites: &Sites, around| {
-        let to_come = state.planned().filter(|name| is_on && !sites.contains_key(*name));
+        let to_come = state.planned().take_while(|_| is_on).filter(|name| !sites.contains_key(*name));
         weight(sites.keys().chain(to_come), around)
     };
     preparation.spec.as_ref().map_or(0, spec_weight)
@@ -77,7 +81,7 @@ pub(super) fn has_room_for(cgu: &Cgu, state: &State, spec: &PrecachingSpec) -> b
 /// Refuses a rollout that would not fit even with every detail dropped.
 pub(super) fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), Refusal> {
     // Clusters with nothing to do are closed all at once, at the start.
-    let unplanned = weight(selected, LISTED) - weight(state.planned(), LISTED);
+    let unplanned = weight(selected, LISTED) - plan_weight(state, LISTED);
     let needed = frame(cgu, state) + weight(selected.iter().chain(state.results.keys()), RESULT) + unplanned;
     if needed > LIMIT { Err(Refusal::TooLarge(needed)) } else { Ok(()) }
 }
@@ -120,7 +124,7 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     let groups = state.remarks.values().dedup().unique().map(|(_, reason)| reason.len() + GROUP);
     let details = details.chain(groups).sum::<usize>() + remarks;
     // Most statuses would fit even if every cluster were listed twice, which is quick to see.
-    let at_most = frame(cgu, state) + weight(state.results.keys().chain(state.planned()), RESULT) + kept(state);
+    let at_most = frame(cgu, state) + weight(state.results.keys(), RESULT) + plan_weight(state, RESULT) + kept(state);
     let room = if details == 0 || details + at_most <= LIMIT { return } else { room(cgu, state) };
     if details <= room {
         return;
@@ -150,14 +154,9 @@ mod tests {
 
     #[test]
     fn the_reasons_why_clusters_never_started_give_way_before_the_limit() {
-        let cgu = Cgu {
-            metadata: Default::default(),
-            spec: Default::default(),
-            status: Default::default(),
-            unreadable: None,
-        };
+        let cgu = Cgu::default();
         let names = (0..3500).map(|number| Name::from(format!("site-{number}"))).collect_vec();
-        let mut state = State { plan: vec![names.clone()], concurrency: 50, ..State::default() };
+        let mut state = State { plan: vec![names.clone()].into(), concurrency: 50, ..State::default() };
         names.iter().for_each(|name| state.never_starts(name, &format!("{name}: {}", "shut ".repeat(90))));
         trim(&cgu, &mut state);
         let status = state.encode(&cgu.status);

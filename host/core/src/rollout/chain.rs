@@ -147,7 +147,18 @@ impl<'a> Turn<'a> {
     /// The plugins to call at a point, in order. One that cannot be called might want to be, so it is among them.
     pub(super) fn called_at(&self, point: Point) -> Vec<(Name, Option<Unavailable>)> {
         let members = self.wants.chain.iter().filter(|m| m.terms.as_ref().map_or(true, |terms| terms.wants(point)));
+        let members = members.filter(|member| member.name != plugin::METADATA || self.has_action_at(point));
         members.map(|member| (member.name.clone(), member.terms.as_ref().err().cloned())).collect()
+    }
+
+    /// An action that a CGU leaves empty is worth neither a call nor the status write that must come before it.
+    fn has_action_at(&self, point: Point) -> bool {
+        let actions = &self.at.cgu.spec.actions;
+        match point {
+            Point::BeforeEnable => actions.before_enable != Default::default(),
+            Point::ClusterClose => actions.after_completion.changes != Default::default(),
+            _ => true,
+        }
     }
 
     /// Whether a plugin whose answers count is called at a point.

@@ -35,7 +35,8 @@ impl State {
 
     /// When the first of the clusters in flight times out by `clusterTimeout`.
     pub fn first_own_deadline(&self) -> Option<Time> {
-        self.flight().filter_map(|(_, at)| self.own_deadline(at.since)).min()
+        let flight = self.flight().take_while(|_| self.clock.cluster_timeout > 0);
+        self.own_deadline(flight.map(|(_, at)| at.since).min()?)
     }
 
     /// How long the current batch has left, if the clock runs from now on.
@@ -70,7 +71,7 @@ mod tests {
     }
 
     fn rollout(timeout: i64, batch: usize, batch_start: i64) -> State {
-        let mut state = State { plan: vec![vec![]; 3], started_at: Some(minute(0)), ..State::default() };
+        let mut state = State { plan: vec![vec![]; 3].into(), started_at: Some(minute(0)), ..State::default() };
         state.clock.timeout = timeout;
         state.batch = Some(Batch { index: batch, started_at: Some(minute(batch_start)), flight: Default::default() });
         state

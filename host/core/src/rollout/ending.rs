@@ -1,7 +1,5 @@
 //! After the verdict, or on deletion: close what is open and take away what was made.
 
-use std::collections::HashSet;
-
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Name, Time};
@@ -69,7 +67,7 @@ impl Turn<'_> {
             self.state.batch = None;
             self.state.recovering.clear();
             if let Some(start) = &mut self.state.start {
-                start.not_owed.fill(HashSet::new());
+                start.not_owed.fill_with(Default::default);
             }
             if self.deletes_objects() {
                 self.state.placements.clear();
@@ -108,9 +106,9 @@ impl Turn<'_> {
         }
     }
 
-    /// A cancel and `notAfter` withdraw enforcement whatever `deleteObjects` says, also after the end.
+    /// A cancel, `notAfter` and a broken invariant withdraw enforcement whatever `deleteObjects` says, also after the end.
     pub(super) fn deletes_objects(&mut self) -> bool {
-        self.at.cgu.spec.actions.after_completion.delete_objects || self.is_called_off()
+        self.at.cgu.spec.actions.after_completion.delete_objects || self.is_called_off() || self.state.has_breached()
     }
 
     /// A cancel that has ended the rollout counts even once it is lifted, as it is for a retry.

@@ -1,15 +1,20 @@
 //! Enforces and withdraws: decides who may be enforced, and keeps a Placement and a binding for each policy with
 //! those clusters in it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name, Quick,
     owned::{Content, Owned},
 };
 
-use super::{Priority, Put, Turn, Write, reason::Wait, state::Phase};
+use super::{
+    Priority, Put, Turn, Write,
+    reason::Wait,
+    state::{Phase, Stage},
+};
 use crate::{hook::Outcome, hub::Address};
 
 /// The Placement and the binding that enforce one policy. Both have the same name.
@@ -39,10 +44,10 @@ enum Seat {
 
 /// The clusters that may be in a Placement, or have a ManifestWork.
 #[derive(Default)]
-pub(super) struct Seating(HashMap<Name, Seat, Quick>);
+pub(super) struct Seating(IndexMap<Name, Seat, Quick>);
 
 impl Seating {
-    /// The clusters that are to be enforced with this step now, in no order.
+    /// The clusters that are to be enforced with this step now, by name.
     pub fn at(&self, step: usize) -> impl Iterator<Item = &Name> {
         self.0.iter().filter(move |(_, seat)| **seat == Seat::At(step)).map(|(name, _)| name)
     }
@@ -59,10 +64,6 @@ impl Seating {
     fn keeps(&self, cluster: &Name, step: usize) -> bool {
         self.0.get(cluster).is_some_and(|seat| !matches!(seat, Seat::At(at) if *at < step))
     }
-}
-
-fn selected(object: &Owned) -> &[Name] {
-    if let Some(Content::Placement(clusters)) = &object.content { clusters } else { &[] }
 }
 
 impl<'a> Turn<'a> {
@@ -105,7 +106,7 @@ impl<'a> Turn<'a> {
         let members: HashSet<Name> = self.state.members().iter().filter(may_stay).cloned().collect();
         for pair in self.pairs() {
             let Some(object) = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone())) else { continue };
-            let kept = selected(object).iter().filter(|name| members.contains(*name)).cloned().collect();
+            let kept = object.selected().iter().filter(|name| members.contains(*name)).cloned().collect();
             self.put(Priority::Withdraw, pair.put(Content::Placement(kept)));
         }
         self.remove_where(Priority::Withdraw, |turn, (kind, key), _| {
@@ -135,18 +136,28 @@ impl<'a> Turn<'a> {
         if stored.phase() != Phase::Rolling || self.past_not_after().is_some() {
             return Seating::default();
         }
-        let seat = |name: &Name| match self.state.position(name) {
-            Some(_) if self.overdue.contains(name) || stored.position(name).is_none() => None,
-            Some(_) if self.state.is_preparing(name) => Some(Seat::Preparing),
-            Some(position) => Some(Seat::At(position.step)),
-            None => (self.state.outcome(name) == Some(Outcome::Complete) && !self.state.is_stopped())
-                .then_some(Seat::Complete),
+        let (is_stored, preparing) = (self.state.shares_flight_with(stored), self.state.flight_at(Stage::is_preparing));
+        let mut seats = IndexMap::with_capacity_and_hasher(stored.flight().count(), Quick::default());
+        for (name, position) in self.state.flight() {
+            if !self.overdue.contains(name) && (is_stored || stored.position(name).is_some()) {
+                let is_preparing = preparing.binary_search(name).is_ok();
+                seats.insert(name.clone(), if is_preparing { Seat::Preparing } else { Seat::At(position.step) });
+            }
+        }
+        let staying = match stored.sliding {
+            true => self
+                .state
+                .results_since(stored)
+                .map(|(name, _)| name)
+                .filter(|name| stored.position(name).is_some())
+                .collect(),
+            false => stored.members().iter().collect_vec(),
         };
-        let seated = |name: &Name| Some((name.clone(), seat(name)?));
-        Seating(match stored.sliding {
-            true => stored.flight().filter_map(|(name, _)| seated(name)).collect(),
-            false => stored.members().iter().filter_map(seated).collect(),
-        })
+        let is_complete = |name: &&Name| self.state.outcome(name) == Some(Outcome::Complete);
+        if !self.state.is_stopped() {
+            seats.extend(staying.into_iter().filter(is_complete).map(|name| (name.clone(), Seat::Complete)));
+        }
+        Seating(seats)
     }
 
     /// The Placements and ManifestWorks that enforce, or may, on an unfinished cluster that has no seat.
@@ -154,7 +165,7 @@ impl<'a> Turn<'a> {
         let belongs = |name: &Name| seating.0.contains_key(name) || self.state.outcome(name) == Some(Outcome::Complete);
         let is_astray = |key: &Key, object: &Owned| {
             let offered = self.at.hub.offered.get(key).into_iter().flatten();
-            object.content.is_none() || !selected(object).iter().chain(offered).all(belongs)
+            object.content.is_none() || !object.selected().iter().chain(offered).all(belongs)
         };
         let is_stray_work = |(kind, key): &Address| *kind == Kind::ManifestWork && !belongs(&key.namespace);
         let made = self.owned().filter(|(address, object)| {
@@ -166,13 +177,17 @@ impl<'a> Turn<'a> {
 
     fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Key]) {
         let object = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone()));
-        let staying = object.map_or(&[][..], selected).iter().filter(|name| seating.keeps(name, step));
+        let staying = object.map_or(&[][..], Owned::selected).iter().filter(|name| seating.keeps(name, step));
         // Whoever must leave does so before anybody joins, or more than a batch would be enforced at once.
         let joining = seating.at(step).filter(|_| astray.is_empty() && object.is_some());
-        let wanted = staying.chain(joining).sorted_unstable().dedup().cloned().collect_vec();
+        let wanted = staying.chain(joining).sorted().dedup().cloned().collect_vec();
 
         let in_use = self.state.phase() == Phase::Rolling;
-        let leads_to_work = in_use && (object.is_none() || !wanted.is_empty());
+        let priority = match object {
+            Some(_) if in_use && !wanted.is_empty() => Priority::Enforce,
+            None if in_use => Priority::Admit,
+            _ => Priority::Tidy,
+        };
         let placement = pair.put(Content::Placement(wanted));
         let is_ours = object.is_none_or(|object| self.is_ours(&placement, object));
         match object.filter(|_| astray.contains(&&pair.key)) {
@@ -180,11 +195,11 @@ impl<'a> Turn<'a> {
             Some(object) => {
                 self.write(Priority::Withdraw, Write::Put(Put { replaces: Some(object.version), ..placement }))
             }
-            None => self.put(if leads_to_work { Priority::Enforce } else { Priority::Tidy }, placement),
+            None => self.put(priority, placement),
         }
         if astray.is_empty() && is_ours {
             let binding = Content::Binding { placement: pair.key.name.clone(), policy: pair.policy.clone() };
-            self.put(if in_use { Priority::Enforce } else { Priority::Tidy }, pair.put(binding));
+            self.put(if in_use { Priority::Admit } else { Priority::Tidy }, pair.put(binding));
         }
         if let Some(message) = object.and_then(|object| object.unsatisfied.clone()).filter(|_| in_use) {
             self.waits.push(Wait::Placement(pair.key.clone(), message));

@@ -173,14 +173,21 @@ impl Turn<'_> {
 
     fn let_in(&mut self, cluster: Name, claims: Vec<Name>) {
         self.state.place(&cluster, Some(Position { since: start_stamp(self.at.now), ..Position::default() }));
-        if !self.state.is_preparing(&cluster) {
+        // A stage at which nothing is done would only cost a write to leave.
+        let has_actions = self.state.stage(&None) == Stage::Starting || !self.called_at(Point::ClusterStart).is_empty();
+        if has_actions && !self.state.is_preparing(&cluster) {
             self.state.enter(Some(cluster.clone()), Stage::Starting);
         }
-        self.state.open.entry(Some(cluster)).or_default().claims = claims;
+        if !claims.is_empty() {
+            self.state.open.entry(Some(cluster)).or_default().claims = claims;
+        }
     }
 
     /// Whether a cluster in flight may move on to later policies. A refusal fails it.
     pub(super) fn may_go_on(&mut self, cluster: &Name, gates: &Callees) -> bool {
+        if gates.is_empty() {
+            return true;
+        }
         let passage = self.pass_these(gates, Point::FlightGate, &Some(cluster.clone()));
         if let Passage::Refused(words) = &passage {
             self.end(cluster, Ended::because(Outcome::Failed, words.clone()));

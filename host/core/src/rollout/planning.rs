@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tranche_api::Name;
 
 use super::{
-    Turn, budget,
+    Plan, Turn, budget,
     chain::Halt,
     gates::Passage,
     reason::{Ending, Wait},
@@ -117,13 +117,13 @@ impl Turn<'_> {
 
     /// Each canary that has work is a batch of its own, first. The others follow in order: `concurrency` to a batch,
     /// or all in one if it is a sliding window.
-    fn batches(&self, owing: &[&Name]) -> Vec<Vec<Name>> {
+    fn batches(&self, owing: &[&Name]) -> Plan {
         let canaries = self.canaries();
         let first = canaries.iter().unique().filter(|canary| owing.contains(canary)).map(|canary| vec![canary.clone()]);
         let others =
             owing.iter().filter(|cluster| !canaries.contains(cluster)).map(|&cluster| cluster.clone()).collect_vec();
         let size = if self.state.sliding { others.len() } else { self.state.concurrency };
-        first.chain(others.chunks(size.max(1)).map(<[Name]>::to_vec)).collect()
+        first.chain(others.chunks(size.max(1)).map(<[Name]>::to_vec)).collect_vec().into()
     }
 
     fn canaries(&self) -> &[Name] {
@@ -210,7 +210,7 @@ impl Turn<'_> {
             let root = self.at.hub.roots.get(policy);
             let is_free =
                 |cluster: &&Name| root.is_some_and(|root| Compliance::of(root, cluster) != Compliance::NonCompliant);
-            self.state.planned().filter(is_free).cloned().collect()
+            self.state.planned().filter(is_free).cloned().collect::<HashSet<_, _>>().into()
         });
 
         let overrides = self.at.cgu.spec.plugins.iter().filter(|used| !used.settings.is_empty());

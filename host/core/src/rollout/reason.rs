@@ -131,4 +131,25 @@ pub(super) enum Ending {
     Refused(String),
     /// A plugin failed the rollout as a whole, in these words.
     Failed(String),
+    /// Its next step would have broken an invariant.
+    Breach(Breach),
+}
+
+/// What a step would have done, against an invariant.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Breach {
+    Concurrency {
+        in_flight: usize,
+        most: usize,
+    },
+    Canary {
+        canary: Name,
+        started: Name,
+    },
+    /// It would have enforced on this cluster.
+    Unadmitted(Name),
+    /// It would have run this plugin's action.
+    EarlyAction(Name),
+    /// It would have succeeded without this cluster.
+    FalseSuccess(Name),
 }

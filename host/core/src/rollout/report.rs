@@ -78,6 +78,7 @@ pub fn progress(state: &State, disabled: bool) -> Progress {
         started: state.start.is_some(),
         paused: disabled,
         outcome: state.verdict(),
+        planned: state.size() as u32,
         in_flight: state.flight().count() as u32,
         batch: state.batch_index().map_or(0, |index| index as u32 + 1),
         batches: state.plan.len() as u32,
@@ -85,13 +86,11 @@ pub fn progress(state: &State, disabled: bool) -> Progress {
         deadline: state.deadline().filter(|_| is_running),
         ..Progress::default()
     };
-    for cluster in state.planned() {
-        progress.planned += 1;
-        match state.outcome(cluster) {
-            Some(Outcome::Complete) => progress.complete += 1,
-            Some(Outcome::TimedOut) => progress.timed_out += 1,
-            Some(_) => progress.failed += 1,
-            None => {}
+    for (_, ended) in state.results.iter().filter(|(cluster, _)| state.plan.has(cluster)) {
+        match ended.outcome {
+            Outcome::Complete => progress.complete += 1,
+            Outcome::TimedOut => progress.timed_out += 1,
+            _ => progress.failed += 1,
         }
     }
     progress

@@ -13,7 +13,6 @@ use super::{
 };
 use crate::{
     hook::{Outcome, Point},
-    hub::Topic,
     text::start_stamp,
 };
 
@@ -21,7 +20,7 @@ pub(super) const GONE: &str = "its ManagedCluster is gone";
 
 impl Turn<'_> {
     pub(super) fn roll(&mut self) {
-        self.wants.topics.extend(self.state.planned().cloned().map(Topic::Site));
+        self.wants.sites = Some(self.state.plan.clone());
         self.take_over();
         self.forget_unsaved_admissions();
         if self.at.cgu.spec.cancel {
@@ -36,6 +35,7 @@ impl Turn<'_> {
         self.advance(&steps);
         self.complete_applied(&steps);
         let hopeful = self.recover(&steps);
+        self.pass_unwanted(Stage::Closing(Outcome::Complete));
         ending = ending.or_else(|| self.schedule(&steps, held, hopeful));
         match ending.or_else(|| self.act().err()) {
             Some(Ending::TimedOut) => {
@@ -60,7 +60,9 @@ impl Turn<'_> {
         self.state.started_at.get_or_insert(now);
         if let Some(batch) = &mut self.state.batch {
             batch.started_at.get_or_insert(now);
-            batch.flight.values_mut().for_each(|position| position.step = position.step.min(steps));
+            if batch.flight.values().any(|position| position.step > steps) {
+                batch.flight.values_mut().for_each(|position| position.step = position.step.min(steps));
+            }
         }
         self.state.show_mended(self.at.now);
     }
@@ -71,8 +73,7 @@ impl Turn<'_> {
         if self.at.saving || stored.phase() == Phase::Waiting {
             return;
         }
-        let unsaved = self.state.flight().map(|(name, _)| name.clone()).filter(|name| stored.position(name).is_none());
-        for cluster in unsaved.collect_vec() {
+        for cluster in self.state.admitted_since(stored).cloned().collect_vec() {
             self.state.place(&cluster, None);
             if let Some(open) = self.state.open.get_mut(&Some(cluster.clone())) {
                 open.claims.clear();

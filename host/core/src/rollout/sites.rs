@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
-use tranche_api::{Name, Quick, Time, cgu::Cgu};
+use tranche_api::{Name, Time, cgu::Cgu};
 
 use super::{
     reason::Wait,
@@ -45,6 +45,10 @@ impl Standing {
         use Standing::*;
         [Waiting, InFlight, Complete, AlreadyCompliant, NotBound, TimedOut, Failed, Refused, Removed, NeverStarted]
     };
+
+    fn unstarted(has_ended: bool) -> Standing {
+        if has_ended { Standing::NeverStarted } else { Standing::Waiting }
+    }
 
     /// The name by which the status and users know it.
     pub fn name(self) -> &'static str {
@@ -92,21 +96,25 @@ pub fn sites(cgu: &Cgu) -> Vec<Site> {
 impl State {
     /// Each selected cluster, with its batch if it is planned.
     fn selected(&self) -> impl Iterator<Item = (&Name, Option<usize>)> {
-        let mut planned = HashSet::with_capacity_and_hasher(self.size(), Quick::default());
-        planned.extend(self.planned());
-        let remarked = self.remarks.keys().filter(|name| !self.results.contains_key(*name));
-        let awaited = self.retrying.iter().flatten().filter(|name| !self.remarks.contains_key(*name));
-        let others = self.results.keys().chain(remarked).chain(awaited).filter(move |name| !planned.contains(name));
+        let others = self.recorded().map(|(name, _)| name).filter(|name| !self.plan.has(name));
         let batches =
             self.plan.iter().zip(1..).flat_map(|(batch, number)| batch.iter().map(move |name| (name, Some(number))));
         batches.chain(others.map(|name| (name, None)))
     }
 
-    fn standing(&self, cluster: &Name, is_planned: bool, has_ended: bool) -> Standing {
+    /// The clusters that have a result or a remark, or that a retry is for; each with its result.
+    fn recorded(&self) -> impl Iterator<Item = (&Name, Option<&Ended>)> {
+        let remarked = self.remarks.keys().filter(|name| !self.results.contains_key(*name));
+        let awaited = self.retrying.iter().flatten().filter(|name| !self.remarks.contains_key(*name));
+        let results = self.results.iter().map(|(name, ended)| (name, Some(ended)));
+        results.chain(remarked.chain(awaited).map(|name| (name, None)))
+    }
+
+    fn standing(&self, cluster: &Name, ended: Option<&Ended>, is_planned: bool, has_ended: bool) -> Standing {
         if let Some((standing, _)) = self.remarks.get(cluster) {
             return *standing;
         }
-        match self.results.get(cluster).map(|ended| (ended.outcome, ended.ran)) {
+        match ended.map(|ended| (ended.outcome, ended.ran)) {
             // TALM makes no remarks, and a status that is short of room drops this one.
             Some((Outcome::Complete, None)) if !is_planned && self.attempts.is_empty() => Standing::AlreadyCompliant,
             Some((Outcome::Complete, _)) => Standing::Complete,
@@ -115,15 +123,23 @@ impl State {
             Some((Outcome::Refused, _)) => Standing::Refused,
             Some((Outcome::Removed, _)) => Standing::Removed,
             None if self.position(cluster).is_some() => Standing::InFlight,
-            None if has_ended => Standing::NeverStarted,
-            None => Standing::Waiting,
+            None => Standing::unstarted(has_ended),
         }
     }
 
     /// How many clusters stand in each way.
     pub(super) fn counts(&self) -> BTreeMap<Name, u32> {
         let (mut counts, has_ended) = ([0; Standing::ALL.len()], self.verdict().is_some());
-        self.selected().for_each(|(name, batch)| counts[self.standing(name, batch.is_some(), has_ended) as usize] += 1);
+        // A plan is long, and those in it of whom nothing is recorded need only be counted.
+        let mut unstarted = self.size();
+        for (name, ended) in self.recorded() {
+            let is_planned = self.plan.has(name);
+            unstarted = unstarted.saturating_sub(is_planned.into());
+            counts[self.standing(name, ended, is_planned, has_ended) as usize] += 1;
+        }
+        let in_flight = self.flight().filter(|(name, _)| !self.remarks.contains_key(*name)).count();
+        counts[Standing::InFlight as usize] += in_flight as u32;
+        counts[Standing::unstarted(has_ended) as usize] += unstarted.saturating_sub(in_flight) as u32;
         let names = Standing::ALL.map(|standing| Name::new_static(standing.name()));
         names.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect()
     }
@@ -132,7 +148,7 @@ impl State {
         let (held, has_ended) = (self.held_by_cluster(), self.verdict().is_some());
         let site = |(name, batch): (&Name, Option<usize>)| {
             let (position, ended) = (self.position(name), self.results.get(name));
-            let standing = self.standing(name, batch.is_some(), has_ended);
+            let standing = self.standing(name, ended, batch.is_some(), has_ended);
 
             let step = position.and_then(|at| self.step_name(at.step)).or(ended.and_then(Ended::step)).cloned();
             let given = [

@@ -10,7 +10,7 @@ use tranche_api::{
     condition::Condition,
 };
 
-use super::{preparation::Preparation, reason::Refusal, sites::Standing};
+use super::{plan::Plan, preparation::Preparation, reason::Refusal, shared::Shared, sites::Standing};
 use crate::{hook::Outcome, text::start_stamp};
 
 /// All that a rollout remembers.
@@ -22,7 +22,7 @@ pub struct State {
     pub(super) warnings: Vec<String>,
 
     pub(super) concurrency: usize,
-    pub(super) plan: Vec<Vec<Name>>,
+    pub(super) plan: Plan,
     /// Whether the last batch is a sliding window, of which only `concurrency` clusters run at once.
     pub(super) sliding: bool,
     /// The ManifestWorkReplicaSets to roll out, in order. There are no policies then.
@@ -45,9 +45,9 @@ pub struct State {
     pub(super) clock: Clock,
     pub(super) batch: Option<Batch>,
     /// How each cluster ended, in the order that they did.
-    pub(super) results: IndexMap<Name, Ended, Quick>,
+    pub(super) results: Shared<IndexMap<Name, Ended, Quick>>,
     /// What the results do not say: who had nothing to do and who never started, and why.
-    pub(super) remarks: IndexMap<Name, (Standing, Name), Quick>,
+    pub(super) remarks: Shared<IndexMap<Name, (Standing, Name), Quick>>,
     /// The clusters that something holds now, by the reason.
     pub(super) held: Vec<(Name, Vec<Name>)>,
     /// Since when each timed-out cluster that is soaking has been compliant.
@@ -90,7 +90,7 @@ pub(super) struct Start {
     /// How many of the first batches are canaries.
     pub canaries: usize,
     /// For each policy, the planned clusters that have never been seen to owe it.
-    pub not_owed: Vec<HashSet<Name>>,
+    pub not_owed: Vec<Shared<HashSet<Name, Quick>>>,
     /// The plugins in use beside the default ones, with their digests.
     pub plugins: Labels,
     /// The settings that the CGU gave them. Later edits would escape validation, so they are not followed.
@@ -105,7 +105,7 @@ pub(super) struct Batch {
     /// `None` only as TALM leaves it between two batches.
     pub started_at: Option<Time>,
     /// The clusters that are admitted and have not ended, by name.
-    pub flight: IndexMap<Name, Position, Quick>,
+    pub flight: Shared<IndexMap<Name, Position, Quick>>,
 }
 
 /// Where a cluster is in the steps.
@@ -183,27 +183,20 @@ pub(super) enum Stage {
 }
 
 impl Stage {
+    pub fn is_preparing(self) -> bool {
+        matches!(self, Stage::BeforeEnable | Stage::Starting)
+    }
+
     /// Whether this is a close that others wait for. A removed cluster's is not.
     pub fn holds_slot(self) -> bool {
         matches!(self, Stage::Closing(outcome) if outcome != Outcome::Removed)
     }
 }
 
-/// How soon a draft must be stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
-    /// It admits, times out or ends something.
-    Now,
-    /// A closing action or a person waits for it, or it holds what the hub could not show again.
-    Soon,
-    /// It holds only progress that a restart would find again.
-    Later,
-}
-
 impl State {
     /// The planned clusters, in order.
     pub fn planned(&self) -> impl Iterator<Item = &Name> {
-        self.plan.iter().flatten()
+        self.plan.clusters()
     }
 
     /// The clusters of the current batch.
@@ -245,14 +238,14 @@ impl State {
     }
 
     pub(super) fn flight(&self) -> impl Iterator<Item = (&Name, &Position)> {
-        self.batch.iter().flat_map(|batch| &batch.flight)
+        self.batch.iter().flat_map(|batch| batch.flight.iter())
     }
 
-    pub(super) fn position(&self, cluster: &str) -> Option<Position> {
+    pub(super) fn position(&self, cluster: &Name) -> Option<Position> {
         self.batch.as_ref()?.flight.get(cluster).copied()
     }
 
-    pub(super) fn outcome(&self, cluster: &str) -> Option<Outcome> {
+    pub(super) fn outcome(&self, cluster: &Name) -> Option<Outcome> {
         self.results.get(cluster).map(|ended| ended.outcome)
     }
 
@@ -260,9 +253,15 @@ impl State {
         self.open.get(subject).map_or(Stage::Idle, |open| open.stage)
     }
 
+    /// The clusters in flight that are open at one of these stages, by name.
+    pub(super) fn flight_at(&self, is_wanted: impl Fn(Stage) -> bool) -> Vec<Name> {
+        let open = self.open.iter().filter(|(_, open)| is_wanted(open.stage)).flat_map(|(subject, _)| subject);
+        open.filter(|cluster| self.position(cluster).is_some()).cloned().collect()
+    }
+
     /// Whether a cluster has yet to get the actions that come before enforcement.
     pub(super) fn is_preparing(&self, cluster: &Name) -> bool {
-        matches!(self.stage(&Some(cluster.clone())), Stage::BeforeEnable | Stage::Starting)
+        self.stage(&Some(cluster.clone())).is_preparing()
     }
 
     /// Moves a subject to a stage, with the state and claims that it has.
@@ -284,6 +283,7 @@ impl State {
     pub(super) fn place(&mut self, cluster: &Name, position: Option<Position>) {
         let Some(batch) = &mut self.batch else { return };
         match position {
+            _ if batch.flight.get(cluster) == position.as_ref() => {}
             Some(position) if let Some(at) = batch.flight.get_mut(cluster) => *at = position,
             Some(position) => _ = batch.flight.insert_sorted(cluster.clone(), position),
             None => _ = batch.flight.shift_remove(cluster),
@@ -328,52 +328,7 @@ impl State {
 
     /// How many clusters are planned.
     pub fn size(&self) -> usize {
-        self.plan.iter().map(Vec::len).sum()
-    }
-
-    /// The results whose outcome `earlier` does not have.
-    pub(super) fn results_since<'s>(&'s self, earlier: &'s State) -> impl Iterator<Item = (&'s Name, &'s Ended)> {
-        // Results are nearly always appended, which leaves next to nothing to look up.
-        let pairs = self.results.iter().zip(&earlier.results);
-        let same = pairs.take_while(|((a, new), (b, old))| new.outcome == old.outcome && a == b).count();
-        self.results.iter().skip(same).filter(|(name, ended)| earlier.outcome(name) != Some(ended.outcome))
-    }
-
-    /// How soon this draft must replace `stored`; `None` if the two are the same.
-    pub fn urgency(&self, stored: &State) -> Option<Urgency> {
-        if self == stored {
-            return None;
-        }
-        let mut ended = self.results_since(stored).peekable();
-        let has_ended = ended.peek().is_some();
-        let now = self.phase() != stored.phase()
-            || self.batch_index() != stored.batch_index()
-            || self.clock != stored.clock
-            || self.flight().any(|(name, _)| stored.position(name).is_none())
-            || ended.any(|(_, ended)| ended.outcome != Outcome::Complete)
-            || (has_ended && self.flight().next().is_none());
-        let soon = || {
-            has_ended
-                || self.phase() != Phase::Rolling
-                || !self.own_conditions().eq(stored.own_conditions())
-                || (&self.waiting, &self.warnings, &self.start) != (&stored.waiting, &stored.warnings, &stored.start)
-                || self.recovering != stored.recovering
-                || self.flight().any(|(name, at)| {
-                    stored.position(name).is_none_or(|was| {
-                        // The next ManifestWork waits until the hub has stored that the last was complete.
-                        was.soaking_since != at.soaking_since || (was.step != at.step && self.has_works())
-                    })
-                })
-                || !self.plugin_states().eq(stored.plugin_states())
-                || self.claims() != stored.claims()
-        };
-        Some(if now {
-            Urgency::Now
-        } else if soon() {
-            Urgency::Soon
-        } else {
-            Urgency::Later
-        })
+        self.plan.size()
     }
 
     pub(super) fn plugin_states(&self) -> impl Iterator<Item = (&Option<Name>, &Name, &String)> {

@@ -79,25 +79,29 @@ impl<'a> Turn<'a> {
     pub(super) fn advance(&mut self, steps: &[Step]) {
         let gates = self.called_at(Point::FlightGate);
         let mut silent: BTreeMap<usize, Vec<Name>> = BTreeMap::new();
-        for (cluster, mut position) in self.state.flight().map(|(name, at)| (name.clone(), *at)).collect_vec() {
-            let subject = Some(cluster.clone());
-            if self.state.stage(&subject) != Stage::Idle || self.at.stored.position(&cluster).is_none() {
+        let Some(flight) = self.state.batch.as_ref().map(|batch| batch.flight.clone()) else { return };
+        let is_stored = self.state.shares_flight_with(self.at.stored);
+        let (busy, stored) = (self.state.flight_at(|stage| stage != Stage::Idle), self.at.stored);
+        for (cluster, was) in flight.iter() {
+            let is_enforced = busy.binary_search(cluster).is_err() && (is_stored || stored.position(cluster).is_some());
+            if !is_enforced || !self.may_go_on(cluster, &gates) {
                 continue;
             }
-            if !self.may_go_on(&cluster, &gates) {
-                continue;
-            }
-            match self.walk(steps, &cluster, &mut position) {
-                None => self.state.enter(subject, Stage::Applying),
+            let mut position = *was;
+            match self.walk(steps, cluster, &mut position) {
+                None => self.state.enter(Some(cluster.clone()), Stage::Applying),
                 Some(Standing::Silent) => silent.entry(position.step).or_default().push(cluster.clone()),
                 Some(Standing::Owing) if matches!(steps[position.step], Step::Policy(..)) => {
-                    if let Some(start) = &mut self.state.start {
-                        start.not_owed[position.step].remove(&cluster);
+                    let not_owed = self.state.start.as_mut().map(|start| &mut start.not_owed[position.step]);
+                    if let Some(clusters) = not_owed.filter(|clusters| clusters.contains(cluster)) {
+                        clusters.remove(cluster);
                     }
                 }
                 Some(_) => {}
             }
-            self.state.place(&cluster, Some(position));
+            if position != *was {
+                self.state.place(cluster, Some(position));
+            }
         }
         let silent =
             silent.into_iter().map(|(index, clusters)| Wait::Silent(self.state.policies[index].clone(), clusters));
@@ -143,14 +147,13 @@ impl<'a> Turn<'a> {
     pub(super) fn complete_applied(&mut self, steps: &[Step]) {
         self.pass_unwanted(Stage::Applying);
         let gates = self.called_at(Point::CompletionGate);
-        let applied =
-            self.state.flight().filter(|(name, _)| self.state.stage(&Some((*name).clone())) == Stage::Applied);
-        for (cluster, position) in applied.map(|(name, at)| (name.clone(), *at)).collect_vec() {
+        for cluster in self.state.flight_at(|stage| stage == Stage::Applied) {
             // A gate may hold a cluster for hours, so what it lets through must still be compliant.
             if gates.is_empty() || self.meets_all(steps, &cluster) {
                 self.try_to_complete(&cluster, &gates);
             } else {
-                self.state.place(&cluster, Some(Position { step: self.first_lasting(), ..position }));
+                let position = self.state.position(&cluster).map(|at| Position { step: self.first_lasting(), ..at });
+                self.state.place(&cluster, position);
                 self.state.enter(Some(cluster), Stage::Idle);
             }
         }

@@ -97,7 +97,7 @@ impl<'a> Turn<'a> {
             };
             let desired_name = self.desired_work_name(&template);
             let is_stored = |cluster: &&Name| stored.position(cluster).is_some_and(|at| at.step == step);
-            for cluster in seating.at(step).filter(|_| may_start).filter(is_stored).sorted() {
+            for cluster in seating.at(step).filter(|_| may_start).filter(is_stored) {
                 let key = |step: usize| Key::new(cluster.clone(), names[step].clone());
                 // Two works that hold the same object would fight over it, so any other must be gone from the spoke.
                 // After a retry, that may be a later one.

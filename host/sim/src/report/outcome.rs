@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::{
@@ -186,8 +187,8 @@ impl Outcome {
             ended_at: times.ended,
             plugin_conditions: status.conditions.iter().filter(|c| reporter(c).is_some()).cloned().collect(),
             clusters: cgu.map(|cgu| clusters(cgu, times)).unwrap_or_default(),
-            waiting: status.tranche.waiting,
-            warnings: status.tranche.warnings,
+            waiting: status.tranche.waiting.clone(),
+            warnings: status.tranche.warnings.clone(),
         }
     }
 }
@@ -208,9 +209,14 @@ fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
     let planned = batches.flat_map(|(batch, number)| batch.iter().map(move |name| (name, Some(number))));
     // Once the plan is frozen, a name added to the spec is no part of the rollout.
     let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none());
-    let others = cgu.status.clusters.iter().map(|result| &result.name).chain(named).map(|name| (name, None));
+    let remarked =
+        cgu.status.tranche.results.iter().flat_map(|group| group.clusters.iter().map(|name| (name, &group.reason)));
+    let reasons: IndexMap<&Name, &Name> = remarked.collect();
+    let others = cgu.status.clusters.iter().map(|result| &result.name).chain(reasons.keys().copied());
+    let others = others.chain(named).map(|name| (name, None));
     let outcomes = planned.chain(others).unique_by(|(name, _)| *name).map(|(name, batch)| {
         let (result, started_at) = (results.get(name), times.enforced.get(name).copied());
+        let left_out = reasons.get(name).copied().filter(|_| batch.is_none());
         let state = match result {
             Some(result) if result.state == "complete" && batch.is_none() => "nothing-to-do".into(),
             Some(result) => result.state.clone(),
@@ -224,7 +230,10 @@ fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
             started_at,
             ended_at: times.recorded.get(name).copied(),
             policy: result.and_then(|result| stopped_at(result)).cloned(),
-            reason: result.map(|result| result.reason.clone()).filter(|reason| !reason.is_empty()),
+            reason: result
+                .map(|result| result.reason.clone())
+                .or(left_out.map(Name::to_string))
+                .filter(|reason| !reason.is_empty()),
         }
     });
     outcomes.collect()

@@ -1,6 +1,7 @@
 //! An API server in memory.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, VecDeque},
     rc::Rc,
     sync::Arc,
@@ -128,16 +129,16 @@ impl Server {
         let old = self.find(kind, key)?;
         check_precondition(&old, "resourceVersion", patch["metadata"]["resourceVersion"].as_str())?;
         check_precondition(&old, "uid", patch["metadata"]["uid"].as_str())?;
-        let before = old.to_json();
-        let mut json = before.clone();
+        let before = old.whole();
+        let mut json = Value::clone(&before);
         match (part, patch.get("status")) {
             (Part::Main, _) => patch_main(kind, &old.json, &mut json, patch)?,
             (Part::Status, Some(Value::Null)) => json = without_status(&json),
             (Part::Status, Some(status)) => json_patch::merge(&mut json["status"], status),
             (Part::Status, None) => {}
         }
-        if json == before {
-            return Ok(old);
+        if json == *before {
+            return Ok(old.clone());
         }
         let mut new = self.admit(kind, json)?;
         if old.meta.deletion_timestamp.is_some() {
@@ -191,11 +192,13 @@ impl Server {
     }
 
     /// Does what the patch for this status would.
-    fn save_large(&mut self, key: &Key, read: &Meta, status: &Status) -> Reply {
+    fn save_large(&mut self, key: &Key, read: &Meta, status: &Arc<Status>) -> Reply {
         let old = self.find(Kind::ClusterGroupUpgrade, key)?;
         check_precondition(&old, "resourceVersion", Some(&read.resource_version))?;
         let mut new = self.admit(Kind::ClusterGroupUpgrade, without_status(&old.json))?;
-        let size = serde_json::to_vec(&(&new.json, status)).map_err(|error| refusal(400, error))?.len();
+        // The core keeps a status within etcd's limit. Tests hold it to that, and a user's run is spared the time.
+        let text = cfg!(debug_assertions).then(|| serde_json::to_vec(&(&new.json, status)));
+        let size = text.transpose().map_err(|error| refusal(400, error))?.map_or(0, |text| text.len());
         let conditions = json!({ "status": { "conditions": status.conditions } });
         admission::check(Kind::ClusterGroupUpgrade, &new.meta, &conditions, size)?;
         if let Body::Cgu(cgu) = &mut new.object.body {
@@ -244,11 +247,15 @@ impl Server {
 impl Stored {
     /// Its JSON, with the status of a large rollout.
     pub fn to_json(&self) -> Value {
-        let mut json = self.json.clone();
+        self.whole().into_owned()
+    }
+
+    fn whole(&self) -> Cow<'_, Value> {
+        let mut json = Cow::Borrowed(&self.json);
         if let (Body::Cgu(cgu), None) = (&self.object.body, json.get("status"))
             && !cgu.status.remediation_plan.is_empty()
         {
-            json["status"] = json!(cgu.status);
+            json.to_mut()["status"] = json!(cgu.status);
         }
         json
     }

@@ -5,6 +5,7 @@ mod actions;
 mod alertmanager;
 mod bad_input;
 mod blocking;
+mod breaches;
 mod budgets;
 mod census;
 mod day0;

@@ -81,6 +81,10 @@ impl State {
         Some((failed.reason.clone(), failed.message.clone()))
     }
 
+    pub(in crate::rollout) fn has_breached(&self) -> bool {
+        self.condition(SUCCEEDED).is_some_and(|succeeded| succeeded.reason == messages::BREACHED)
+    }
+
     fn holds(&self, type_: &str) -> bool {
         self.condition(type_).is_some_and(|condition| condition.status == Truth::True)
     }

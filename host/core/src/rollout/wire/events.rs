@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use tranche_api::{Name, Quick};
+use tranche_api::Name;
 
 use super::conditions::{SELECTED, VALIDATED};
 use crate::{
@@ -42,6 +42,12 @@ impl Event {
     /// The Event for a rollout that has just been given its finalizer.
     pub fn created(cgu: &str) -> Event {
         Event::new("CguCreated", "BuildingRemediationPlan", format!("New ClusterGroupUpgrade found: {cgu}")).global()
+    }
+
+    /// The Event for a rollout whose status the API server will not store, and which so cannot say that itself.
+    pub fn unsaved(cgu: &str, cause: &str) -> Event {
+        let note = format!("ClusterGroupUpgrade {cgu}: nothing more starts, since its status is refused: {cause}");
+        Event::new("CguWarning", "RemediationWarning", note).global()
     }
 
     /// The Event for a plugin's notice. Its action and note say whose it is, so it cannot pass for the host's.
@@ -124,7 +130,7 @@ impl Log<'_> {
     }
 
     fn push_with_total(&mut self, event: Event) {
-        self.events.push(event.with("total-clusters-count", self.new.planned().count()));
+        self.events.push(event.with("total-clusters-count", self.new.size()));
     }
 
     fn retry(&mut self) {
@@ -163,10 +169,7 @@ impl Log<'_> {
     }
 
     fn results(&mut self) {
-        let news = self.new.results_since(self.old).collect_vec();
-        let ended: HashSet<&Name, Quick> = news.iter().map(|(name, _)| *name).collect();
-        let planned: HashSet<&Name, Quick> = self.new.planned().filter(|name| ended.contains(name)).collect();
-        for (name, ended) in news.into_iter().filter(|(name, _)| planned.contains(name)) {
+        for (name, ended) in self.new.results_since(self.old).filter(|(name, _)| self.new.plan.has(name)) {
             let event = match ended.outcome {
                 Outcome::Complete => {
                     let rest = format!(": cluster {name} upgrade finished successfully");
@@ -184,18 +187,24 @@ impl Log<'_> {
     }
 
     fn batch_end(&mut self) {
-        let (Some(index), members) = (self.old.batch_index(), self.old.members().iter().collect_vec()) else { return };
-        let unended = members.iter().filter(|name| self.old.outcome(name).is_none()).copied().collect_vec();
+        let (Some(index), members) = (self.old.batch_index(), self.old.members()) else { return };
+        let news = self.new.results_since(self.old).filter(|(name, _)| self.old.outcome(name).is_none());
+        let (timed_out, others): (Vec<_>, Vec<_>) = news.partition(|(_, ended)| ended.outcome == Outcome::TimedOut);
+        let timed_out: HashSet<&Name> = timed_out.into_iter().map(|(name, _)| name).collect();
         let timed_out =
-            unended.iter().filter(|name| self.new.outcome(name) == Some(Outcome::TimedOut)).copied().collect_vec();
+            members.iter().take_while(|_| !timed_out.is_empty()).filter(|name| timed_out.contains(name)).collect_vec();
+        // The last to be planned is the likeliest to be unfinished.
+        let has_completed = members.iter().rev().all(|name| self.new.outcome(name) == Some(Outcome::Complete))
+            && others.iter().any(|(name, _)| members.contains(name));
         let number = index + 1;
         let event = if !timed_out.is_empty() {
             let rest = format!(": some clusters in the batch index {number} timed out remediating policies");
             let event = self.event("CguTimedout", "RemediationInBatchTimeout", rest);
             event.with_clusters("timedout-clusters", &timed_out).with("batch-clusters-count", members.len())
-        } else if !unended.is_empty() && members.iter().all(|name| self.new.outcome(name) == Some(Outcome::Complete)) {
+        } else if has_completed {
             let rest = format!(": all clusters in the batch index {number} are compliant with managed policies");
-            self.event("CguSuccess", "RemediationInBatchCompleted", rest).with_clusters("batch-clusters", &members)
+            self.event("CguSuccess", "RemediationInBatchCompleted", rest)
+                .with_clusters("batch-clusters", &members.iter().collect_vec())
         } else {
             return;
         };
@@ -208,7 +217,7 @@ impl Log<'_> {
             let event = self.event("CguStarted", "RemediationInBatchStarted", rest).with("event-type", "batch");
             self.push_with_total(event.with_clusters("batch-clusters", &self.new.members().iter().collect_vec()));
         }
-        for (name, _) in self.new.flight().filter(|(name, _)| self.old.position(name).is_none()) {
+        for name in self.new.admitted_since(self.old) {
             let rest = format!(": cluster {name} upgrade started");
             self.events.push(self.event("CguStarted", "RemediationInClusterStarted", rest).about(name));
         }

@@ -10,13 +10,16 @@ use crate::{
     rollout::{
         Standing, budget,
         failures::Excess,
-        reason::{Ending, Hold, Refusal, Wait},
+        reason::{Breach, Ending, Hold, Refusal, Wait},
     },
     text::some_of,
 };
 
 /// A condition's reason and message.
 type Words = (&'static str, String);
+
+/// The reason of a verdict that a broken invariant caused.
+pub(super) const BREACHED: &str = "InvariantBroken";
 
 pub(super) fn in_progress(has_works: bool) -> Words {
     ("InProgress", if has_works { "Rolling out manifestworks" } else { "Remediating non-compliant policies" }.into())
@@ -278,6 +281,18 @@ impl fmt::Display for Excess {
     }
 }
 
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Breach::Concurrency { in_flight, most } => write!(f, "run {in_flight} clusters at once, of {most} allowed"),
+            Breach::Canary { canary, started } => write!(f, "started {started} before the canary {canary} completed"),
+            Breach::Unadmitted(cluster) => write!(f, "enforced on {cluster}, which the status has not admitted"),
+            Breach::EarlyAction(plugin) => write!(f, "run an action of plugin {plugin} before the start"),
+            Breach::FalseSuccess(cluster) => write!(f, "claimed success, though {cluster} is not complete"),
+        }
+    }
+}
+
 impl Ending {
     /// The words of `Progressing`, and of `Succeeded`.
     pub(super) fn words(&self, has_works: bool) -> (Words, Words) {
@@ -324,6 +339,13 @@ impl Ending {
             }
             Ending::Refused(message) => failed("Refused", message.clone()),
             Ending::Failed(message) => failed("Failed", message.clone()),
+            Ending::Breach(breach) => failed(
+                BREACHED,
+                format!(
+                    "Halted and withdrawn, since its next step would have {breach}. Unless someone has edited the \
+                     status, this is a fault in Tranche: report it, and raise spec.retry to go on"
+                ),
+            ),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Maps the clusters' results to and from the status.
 
-use std::fmt::Write;
-
 use chrono::DateTime;
 use indexmap::IndexMap;
 use tranche_api::{
@@ -25,7 +23,10 @@ impl State {
             times = vec![None; status.clusters.len()];
         }
         let results = status.clusters.iter().zip(times);
-        self.results = results.map(|(result, ran)| (result.name.clone(), decode_result(result, ran))).collect();
+        self.results = results
+            .map(|(result, ran)| (result.name.clone(), decode_result(result, ran)))
+            .collect::<IndexMap<_, _, _>>()
+            .into();
         for ResultGroup { result, reason, clusters } in &status.tranche.results {
             match Standing::ALL.into_iter().find(|standing| standing.name() == result) {
                 Some(Standing::Waiting) => self.held.push((reason.clone(), clusters.clone())),
@@ -52,16 +53,18 @@ impl State {
     }
 
     pub(super) fn encode_times(&self) -> String {
-        let (mut text, mut before) = (String::new(), Time::UNIX_EPOCH);
+        let (mut text, mut before, mut digits) = (String::new(), 0, itoa::Buffer::new());
         for ended in self.results.values() {
-            if let Some((from, to)) = ended.ran {
-                _ = write!(text, "{}+{}", (from - before).num_seconds(), (to - from).num_seconds());
+            if let Some((from, to)) = ended.ran.map(|(from, to)| (from.timestamp(), to.timestamp())) {
+                text.push_str(digits.format(from - before));
+                text.push('+');
+                text.push_str(digits.format(to - from));
                 before = from;
             }
             text.push(',');
         }
         text.pop();
-        if before == Time::UNIX_EPOCH { String::new() } else { text }
+        if before == 0 { String::new() } else { text }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use tranche_api::{
-    Key, Name,
+    Key, Name, Quick,
     cgu::{
         self, ClusterGroupUpgradeStatus as Status, ClusterProgress, OpenActions, PluginUse, Progress, Record, Reference,
     },
@@ -30,7 +30,7 @@ impl State {
             waiting: status.tranche.waiting.clone(),
             warnings: status.tranche.warnings.clone(),
             concurrency: count(status.computed_max_concurrency),
-            plan: status.remediation_plan.clone(),
+            plan: status.remediation_plan.clone().into(),
             sliding: status.tranche.sliding,
             templates: status.tranche.templates.clone(),
             policies: policies.map(|policy| Key::new(policy.namespace.clone(), policy.name.clone())).collect(),
@@ -61,7 +61,7 @@ impl State {
         Status {
             conditions: self.conditions.clone(),
             computed_max_concurrency: self.concurrency as i64,
-            remediation_plan: self.plan.clone(),
+            remediation_plan: self.plan.batches(),
             managed_policies_for_upgrade: self.policies.iter().map(reference).collect(),
             managed_policies_ns: self.policies.iter().map(|key| (key.name.clone(), key.namespace.clone())).collect(),
             managed_policies_compliant_before_upgrade: self.compliant_before.clone(),
@@ -76,8 +76,12 @@ impl State {
                 current_batch: self.batch_index().map_or(0, |index| index as i64 + 1),
                 current_batch_started_at: self.batch.as_ref().and_then(|batch| batch.started_at),
                 current_batch_remediation_progress: match self.is_in_window() {
-                    true => self.flight().map(|(cluster, _)| self.encode_member(cluster)).collect(),
-                    false => self.members().iter().map(|cluster| self.encode_member(cluster)).collect(),
+                    true => self.flight().map(|(cluster, at)| self.encode_member(cluster, Some(*at))).collect(),
+                    false => self
+                        .members()
+                        .iter()
+                        .map(|cluster| self.encode_member(cluster, self.position(cluster)))
+                        .collect(),
                 },
             }),
             tranche: Record {
@@ -124,17 +128,16 @@ impl State {
         Some(Batch {
             index,
             started_at: progress.current_batch_started_at,
-            flight: flight.sorted_by(|a, b| a.0.cmp(&b.0)).collect(),
+            flight: flight.sorted_by(|a, b| a.0.cmp(&b.0)).collect::<IndexMap<_, _, _>>().into(),
         })
     }
 
-    fn encode_member(&self, cluster: &Name) -> (Name, ClusterProgress) {
-        let position = self.position(cluster);
-        let state = match (self.outcome(cluster), position) {
-            (Some(Outcome::Complete), _) => "Completed",
-            (Some(_), _) => STOPPED,
-            (None, Some(_)) => "InProgress",
-            (None, None) => NOT_STARTED,
+    fn encode_member(&self, cluster: &Name, position: Option<Position>) -> (Name, ClusterProgress) {
+        let state = match position.map_or_else(|| self.outcome(cluster), |_| None) {
+            Some(Outcome::Complete) => "Completed",
+            Some(_) => STOPPED,
+            None if position.is_some() => "InProgress",
+            None => NOT_STARTED,
         };
         // TALM, taking a rollout back, crashes on an entry that is under way to its mind and has no index.
         let step = position.map(|at| at.step as i64).or((state == STOPPED).then(|| self.stopped_at(cluster) as i64));
@@ -152,7 +155,7 @@ impl State {
 
     fn decode_start(&self, start: &cgu::Start) -> Start {
         let planned = self.planned().collect_vec();
-        let clusters = |ranges: &str| -> HashSet<Name> {
+        let clusters = |ranges: &str| -> HashSet<Name, Quick> {
             let ranges = ranges.split(',').filter_map(|range| {
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
                 planned.get(first.parse().ok()?..=last.parse::<usize>().ok()?)
@@ -162,14 +165,14 @@ impl State {
         let not_owed = self.policies.iter().map(|policy| start.not_owed.get(&policy.name).map_or("", String::as_str));
         Start {
             canaries: start.canaries as usize,
-            not_owed: not_owed.map(clusters).collect(),
+            not_owed: not_owed.map(clusters).map(Into::into).collect(),
             plugins: start.plugins.clone(),
             settings: start.settings.iter().map(|used| (used.name.clone(), used.settings.clone())).collect(),
         }
     }
 
     fn encode_start(&self, start: &Start) -> cgu::Start {
-        let ranges = |clusters: &HashSet<Name>| {
+        let ranges = |clusters: &HashSet<Name, Quick>| {
             let places = self.planned().positions(|name| clusters.contains(name)).map(|place| (place, place));
             let runs =
                 places.coalesce(|run, next| if run.1 + 1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) });
@@ -271,7 +274,10 @@ mod tests {
         });
         let stored: Status = serde_json::from_value(status.clone()).unwrap();
         let state = State::decode(&stored);
-        assert_eq!(state.start.as_ref().unwrap().not_owed, [["a", "c", "d", "e"].map(Name::from).into()]);
+        assert_eq!(
+            *state.start.as_ref().unwrap().not_owed[0],
+            HashSet::from_iter(["a", "c", "d", "e"].map(Name::from))
+        );
         assert_eq!(serde_json::to_value(state.encode(&stored)).unwrap(), status);
     }
 
@@ -282,6 +288,6 @@ mod tests {
             "status": { "currentBatch": 7, "currentBatchRemediationProgress": { "a": { "policyIndex": -3 } } },
         });
         let state = State::decode(&serde_json::from_value(status).unwrap());
-        assert_eq!((state.batch_index(), state.position("a")), (Some(0), Some(Position::default())));
+        assert_eq!((state.batch_index(), state.position(&"a".into())), (Some(0), Some(Position::default())));
     }
 }

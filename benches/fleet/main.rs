@@ -1,0 +1,50 @@
+//! What `tranche run` costs on a real API server, and how that grows with the fleet. `scripts/bench` runs this.
+//!
+//! Arguments that are numbers give the sizes of the fleets. Each figure is also shown against the first fleet's.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark that cannot run panics")]
+
+mod sites;
+mod subject;
+#[path = "../../tests"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
+mod tests {
+    pub mod harness;
+}
+mod workloads;
+
+use tests::harness;
+
+use crate::workloads::Bench;
+
+/// What is measured, and how much of it there was.
+type Figures = Vec<(String, f64)>;
+
+fn main() {
+    let given: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
+    let mut first: Option<Figures> = None;
+    for size in if given.is_empty() { vec![350, 3500] } else { given } {
+        let figures = measure(size);
+        println!("\n{size} sites");
+        for ((name, value), (_, base)) in figures.iter().zip(first.as_ref().unwrap_or(&figures)) {
+            let growth = if first.is_some() && *base > 0.0 { format!("{:8.1}x", value / base) } else { String::new() };
+            println!("  {name:64}{value:10.2}{growth}");
+        }
+        first.get_or_insert(figures);
+    }
+}
+
+fn measure(size: usize) -> Figures {
+    let bench = Bench::new(size);
+    let root_change = bench.root_change();
+    let parts = [
+        ("a root policy changes", vec![("CPU ms".into(), root_change * 1000.0)]),
+        ("one CGU", bench.one_rollout(root_change)),
+        ("a CGU for each site", bench.many_rollouts(root_change)),
+        ("a restart", bench.restart()),
+    ];
+    let named = |(part, figures): (&'static str, Figures)| {
+        figures.into_iter().map(move |(name, value)| (format!("{part}: {name}"), value))
+    };
+    parts.into_iter().flat_map(named).collect()
+}
