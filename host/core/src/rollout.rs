@@ -140,6 +140,8 @@ pub struct Wants {
     pub sites: Option<Plan>,
     /// When it must run again, even if nothing changes.
     pub wake: Option<Time>,
+    /// Whether it must be followed even once its CGU has gone, since a clean-up on a spoke may yet fail.
+    pub lingers: bool,
 }
 
 /// How pressing a write is.

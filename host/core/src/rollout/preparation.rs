@@ -5,6 +5,7 @@
 //! until a view shows its effect. Both follow the stored stage of a cluster, never the draft's.
 
 mod kit;
+mod leftovers;
 mod objects;
 mod rivals;
 mod site;
@@ -25,7 +26,7 @@ use super::{
 };
 
 /// What is run on a cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Job {
     Precache,
     Backup,
@@ -68,6 +69,7 @@ pub(super) struct Memory {
     silent_since: HashMap<Name, ((Stage, TimeDelta), Time)>,
     /// Where the rollout's last clean-up is done.
     swept: HashSet<(Job, Name)>,
+    leftovers: leftovers::Leftovers,
 }
 
 impl Job {
@@ -124,7 +126,7 @@ impl Turn<'_> {
     pub(super) fn pre_cache(&mut self, selected: &[Name]) -> Option<Wait> {
         let (job, now) = (Job::Precache, self.at.now);
         let clusters = self.state.planned().cloned().collect_vec();
-        if !self.at.cgu.spec.pre_caching || clusters.is_empty() {
+        if !self.is_on(job) || clusters.is_empty() {
             self.state.preparation.spec = None;
             self.state.hide_spec();
             return self.skip_job(job);
@@ -163,13 +165,13 @@ impl Turn<'_> {
     /// Backs up the clusters that are to be started. None begins unless `is_due`, but those that have are followed.
     pub(super) fn back_up(&mut self, is_due: bool) -> Option<Wait> {
         let job = Job::Backup;
-        if !self.at.cgu.spec.backup {
+        if !self.is_on(job) {
             self.state.preparation.backup_started_at = None;
             return self.skip_job(job);
         }
         let clusters = self.to_back_up(is_due);
         if clusters.is_empty() {
-            self.state.preparation.backup = self.state.preparation.successes(job);
+            self.set_stages(job, self.state.preparation.successes(job));
             self.state.hide_tally(job);
             return None;
         }
@@ -196,7 +198,15 @@ impl Turn<'_> {
     }
 
     fn failed_at(&self, job: Job) -> Vec<Name> {
-        self.state.planned().filter(|name| self.state.preparation.stage(job, name).is_failure()).cloned().collect()
+        let has_failed = |name: &&Name| self.is_on(job) && self.state.preparation.stage(job, name).is_failure();
+        self.state.planned().filter(has_failed).cloned().collect()
+    }
+
+    fn is_on(&self, job: Job) -> bool {
+        match job {
+            Job::Precache => self.at.cgu.spec.pre_caching,
+            Job::Backup => self.at.cgu.spec.backup,
+        }
     }
 
     fn to_back_up(&self, is_due: bool) -> Vec<Name> {
@@ -211,7 +221,7 @@ impl Turn<'_> {
 
     /// Forgets a job, which has it cleaned up.
     fn skip_job(&mut self, job: Job) -> Option<Wait> {
-        self.state.preparation.sites_mut(job).clear();
+        self.set_stages(job, Sites::new());
         self.state.hide_tally(job);
         None
     }

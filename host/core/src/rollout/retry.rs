@@ -38,6 +38,7 @@ impl State {
     /// What earlier attempts have left to this one, and nothing else.
     pub(super) fn past(&self) -> State {
         let mut past = State { retry: self.retry, attempts: self.attempts.clone(), ..State::default() };
+        past.warnings.extend(self.warnings.iter().filter(|warning| State::is_of_leftovers(warning)).cloned());
         if self.retrying.is_some() {
             past.retrying = self.retrying.clone();
             past.results = self.results.clone();

@@ -59,6 +59,8 @@ struct Spoke {
     objects: BTreeMap<(Name, Name, Name), Value>,
     /// The actions that came while it was offline.
     unheard: BTreeSet<Name>,
+    /// Until when it refuses to delete a binding.
+    refuses_until: Option<TimeDelta>,
 }
 
 impl Job {
@@ -177,8 +179,12 @@ impl World {
     }
 
     fn unmake(&mut self, cluster: &Name, kind: Name, name: Name) -> Result<(), String> {
-        let objects = &mut self.hub.spokes.0.entry(cluster.clone()).or_default().objects;
-        objects.remove(&(Name::default(), kind.clone(), name.clone())).ok_or(format!("{kind}s {name:?} not found"))?;
+        let Spoke { objects, refuses_until, .. } = self.hub.spokes.0.entry(cluster.clone()).or_default();
+        let id = (Name::default(), kind.clone(), name.clone());
+        if kind != "namespace" && objects.contains_key(&id) && Some(self.hub.agenda.now()) < *refuses_until {
+            return Err("etcdserver: request timed out".into());
+        }
+        objects.remove(&id).ok_or(format!("{kind}s {name:?} not found"))?;
         let inside: Vec<_> = objects.extract_if(.., |(namespace, ..), _| *namespace == name).collect();
         if inside.iter().any(|((_, kind, _), _)| kind == "job") {
             self.hub.note(What::Job {
@@ -188,6 +194,11 @@ impl World {
             });
         }
         Ok(())
+    }
+
+    /// Makes a spoke fail to delete the jobs' ClusterRoleBindings, until a time since zero.
+    pub fn refuse_clean_up(&mut self, cluster: &str, until: TimeDelta) {
+        self.hub.spokes.0.entry(cluster.into()).or_default().refuses_until = Some(until);
     }
 
     /// What pre-caching and backup have made on a spoke, and not deleted.

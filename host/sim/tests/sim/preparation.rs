@@ -1,6 +1,7 @@
 //! Pre-caching and backup.
 
 mod clean_up;
+mod leftovers;
 mod spec;
 
 use itertools::Itertools;
@@ -11,7 +12,7 @@ use crate::support::*;
 const VIEW: Kind = Kind::ManagedClusterView;
 const ACTION: Kind = Kind::ManagedClusterAction;
 
-fn cluster_version(spec: Value) -> Value {
+pub fn cluster_version(spec: Value) -> Value {
     holding(json!({ "kind": "ClusterVersion", "metadata": { "name": "version" }, "spec": spec }))
 }
 
@@ -239,6 +240,25 @@ fn two_rollouts_take_turns_at_a_cluster_and_each_gets_a_whole_job() {
     assert_eq!(news, "Began Succeeded Deleted Began Succeeded Deleted");
     assert_eq!(states(&run, Job::PreCaching)["shared"], "Succeeded");
     assert_clean(&run, &["a", "b", "shared"]);
+}
+
+#[test]
+fn an_invalid_rollout_sees_a_running_job_out_and_keeps_no_other_turn() {
+    let spoil = || edit_spec("first", json!({ "batchTimeoutAction": "Stop" }));
+    let hub = || fleet(&["a"]).named_cgu("first", [on(Job::PreCaching), disabled()]).cgu([on(Job::PreCaching)]);
+    let run = hub().at("5:00", spoil()).play();
+    assert_eq!(run.json("first")["precaching"]["status"]["a"], "Succeeded");
+    assert_eq!((launches(&run), run.results()), (2, vec!["a complete".into()]));
+    assert_clean(&run, &["a"]);
+
+    // The site is away, so the first has not begun when it is spoilt.
+    let hub = offline(hub().amend(UP, json!({ "spec": disabled() })), "a", "0:00", "10:00").at("5:00", spoil());
+    let run = hub.at("60:00", edit_spec("first", json!({ "batchTimeoutAction": "Abort" }))).play_until("59:00");
+    assert_eq!((launches(&run), &states(&run, Job::PreCaching)["a"]), (1, &json!("Succeeded")));
+    assert_eq!(run.json("first")["precaching"]["status"]["a"], "NotStarted");
+    let run = run.play_on();
+    assert_eq!((launches(&run), &run.json("first")["precaching"]["status"]["a"]), (2, &json!("Succeeded")));
+    assert_clean(&run, &["a"]);
 }
 
 #[test]

@@ -20,6 +20,7 @@ pub(super) struct Part {
 
 /// All the parts of one job.
 pub(super) struct Kit {
+    pub of: Job,
     /// The actions that make the namespace, what else the Job needs, and the Job.
     pub namespace: Part,
     pub needs: Vec<Part>,
@@ -83,6 +84,17 @@ impl Job {
     /// Whether this is the name of one of the job's views or create actions.
     pub(super) fn holds_with(self, name: &str) -> bool {
         name.strip_prefix("view-").or(name.strip_suffix("-create")).is_some_and(|rest| rest.starts_with(self.prefix()))
+    }
+
+    /// Whether this is the name of one of its delete actions.
+    pub(super) fn deletes_with(self, name: &str) -> bool {
+        name.starts_with(self.prefix()) && name.ends_with("-delete")
+    }
+
+    /// The Namespace and the ClusterRoleBinding that its clean-up deletes.
+    pub(super) fn leaves(self) -> (&'static str, &'static str) {
+        let Names { namespace, binding, .. } = if self == Job::Precache { PRECACHE } else { BACKUP };
+        (namespace, binding)
     }
 
     fn action(self, name: &str, spec: Value) -> Part {
@@ -162,6 +174,7 @@ fn common(job: Job, names: &Names, mut pod: Value, seconds: i64, pace: u32) -> K
         },
     });
     Kit {
+        of: job,
         namespace: job.create("ns", json!({ "resource": "namespace", "template": space })),
         needs: vec![
             job.create("sa", json!({ "resource": "serviceaccount", "template": service_account })),

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use tranche_api::Name;
 
-use super::{Job, Stage, site::Site};
+use super::{
+    Job, Sites, Stage, leftovers,
+    site::{Site, Sweep},
+};
 use crate::rollout::{Turn, objects::is_for_job, state::Phase};
 
 impl<'a> Turn<'a> {
@@ -12,6 +15,9 @@ impl<'a> Turn<'a> {
     pub(in crate::rollout) fn keep_jobs(&mut self) {
         let stored = &self.at.stored.preparation;
         for job in Job::ALL {
+            if self.state.phase() == Phase::Waiting && !self.undecided && !self.state.is_valid() {
+                self.see_out(job);
+            }
             let mut clusters = self.clusters_held(job);
             clusters.extend(self.left_open(job));
             if clusters.is_empty() || self.unserved().is_some() {
@@ -21,21 +27,47 @@ impl<'a> Turn<'a> {
             for cluster in clusters {
                 let stage = stored.stage(job, cluster);
                 let is_moot = rivals.ahead_of(cluster, stage).is_some() || self.at.hub.fleet.get(cluster).is_none();
+                if stage.is_under_way() {
+                    self.memory.preparation.leftovers.forget(job, cluster);
+                }
                 let mut site = Site { turn: self, kit: &kit, cluster };
                 match stage {
                     _ if is_moot => site.keep_only(&[]),
                     Stage::Queued | Stage::Succeeded => _ = site.sweep(),
                     Stage::Clearing => site.clear(),
-                    Stage::Starting => site.launch(job),
+                    Stage::Starting => site.launch(),
                     Stage::Running => site.watch(),
                     Stage::TimedOut | Stage::Failed => site.leave_in_view(),
                 }
+                // The rollout has started without the job, which was stored only until it came into view.
+                if stage.is_under_way() && (is_moot || site.is_in_view()) && self.at.stored.phase() == Phase::Rolling {
+                    self.state.preparation.sites_mut(job).remove(cluster);
+                }
             }
         }
+        self.warn_of_leftovers();
+    }
+
+    /// Gives a job these stages. Only the status tells of a job that TALM began, so one that is dropped keeps its stage
+    /// until a view stands for its clean-up.
+    pub(super) fn set_stages(&mut self, job: Job, mut sites: Sites) {
+        let is_dropped = |name: &&Name| sites.get(*name).is_none_or(|stage| *stage == Stage::Queued);
+        let dropped: Vec<_> = self.left_open(job).filter(is_dropped).collect();
+        if !dropped.is_empty() && self.unserved().is_none() {
+            let (kit, rivals) = (self.kit(job), self.rivals(job));
+            for cluster in dropped {
+                let stage = self.at.stored.preparation.stage(job, cluster);
+                let is_moot = rivals.ahead_of(cluster, stage).is_some() || self.at.hub.fleet.get(cluster).is_none();
+                if !is_moot && !(Site { turn: self, kit: &kit, cluster }).is_in_view() {
+                    sites.insert(cluster.clone(), stage);
+                }
+            }
+        }
+        *self.state.preparation.sites_mut(job) = sites;
     }
 
     /// Takes away all that the jobs made. Returns whether nothing is left but the delete actions, which the hub
-    /// collects once they are carried out, however long after the rollout that is.
+    /// collects once they are carried out, however long after the rollout that is, and the new tries of those that fail.
     pub(in crate::rollout) fn remove_jobs(&mut self) -> bool {
         let mut is_clean = true;
         for job in Job::ALL {
@@ -59,24 +91,31 @@ impl<'a> Turn<'a> {
                 if is_moot {
                     site.keep_only(&[]);
                 }
-                let is_swept = is_moot || site.sweep();
-                is_clean &= is_swept && !site.is_held();
-                if is_swept {
+                let sweep = if is_moot { Sweep::Ordered } else { site.sweep() };
+                is_clean &= sweep == Sweep::Retried || (sweep == Sweep::Ordered && !site.is_held());
+                if sweep != Sweep::Unordered {
                     self.memory.preparation.swept.insert((job, cluster.clone()));
                 }
             }
         }
+        self.warn_of_leftovers();
+        self.wants.lingers = self.may_linger() && self.all_owned().any(|(address, _)| is_for_job(address));
         is_clean
     }
 
-    /// The clusters where the rollout has a view or a create action of this job's.
+    /// The clusters where the rollout has a view or a create action of this job's, or a delete action to try again.
     fn clusters_held(&self, job: Job) -> BTreeSet<&'a Name> {
-        let keys = self.all_owned().filter(|(address, _)| is_for_job(address)).map(|((_, key), _)| key);
-        keys.filter(|key| job.holds_with(&key.name)).map(|key| &key.namespace).collect()
+        let held = self.all_owned().filter(|(address, _)| is_for_job(address)).filter(|((_, key), object)| {
+            job.holds_with(&key.name)
+                || (job.deletes_with(&key.name)
+                    && leftovers::failure(object).is_some()
+                    && !self.memory.preparation.leftovers.is_given_up(job, &key.namespace))
+        });
+        held.map(|((_, key), _)| &key.namespace).collect()
     }
 
     /// The clusters where the stored state has a job that began, and did not succeed.
-    fn left_open(&self, job: Job) -> impl Iterator<Item = &'a Name> + use<'a> {
+    pub(super) fn left_open(&self, job: Job) -> impl Iterator<Item = &'a Name> + use<'a> {
         let sites = self.at.stored.preparation.sites(job).iter();
         sites.filter(|(_, stage)| stage.is_under_way() || stage.is_failure()).map(|(name, _)| name)
     }

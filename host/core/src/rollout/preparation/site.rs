@@ -9,10 +9,7 @@ use tranche_api::{
     owned::{Content, Owned, Seen, covers},
 };
 
-use super::{
-    Job,
-    kit::{Kit, Part},
-};
+use super::kit::{Kit, Part};
 use crate::{
     hub::{Address, Topic},
     rollout::{Priority, Put, Turn, Write},
@@ -25,6 +22,16 @@ pub(super) struct Site<'s, 'a> {
     pub cluster: &'s Name,
 }
 
+/// How far a clean-up has come.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sweep {
+    /// The delete actions do not exist yet.
+    Unordered,
+    Ordered,
+    /// One has failed on the spoke, and will be tried again. Nothing waits for that.
+    Retried,
+}
+
 impl<'a> Site<'_, 'a> {
     pub fn clear(&mut self) {
         self.keep_only(&[&self.kit.namespace_view]);
@@ -32,7 +39,7 @@ impl<'a> Site<'_, 'a> {
         self.claim(&self.kit.namespace_view);
     }
 
-    pub fn launch(&mut self, job: Job) {
+    pub fn launch(&mut self) {
         let is_safe = self.call_off_deletion() & self.claim(&self.kit.namespace_view);
         // The namespace is asked for first. What still overtakes it fails, and is asked for again.
         let is_ordered = is_safe && self.claim(&self.kit.namespace);
@@ -48,7 +55,7 @@ impl<'a> Site<'_, 'a> {
                 && is_watched
                 && !exists
                 && self.turn.at.stored.is_valid()
-                && !self.turn.job_image(job).is_empty()
+                && !self.turn.job_image(self.kit.of).is_empty()
             {
                 self.claim(&self.kit.job);
             }
@@ -71,12 +78,27 @@ impl<'a> Site<'_, 'a> {
         }
     }
 
-    /// Has the job deleted from the spoke, and then removes the views. Returns whether the first is ordered.
-    pub fn sweep(&mut self) -> bool {
+    /// Has the job deleted from the spoke, and then removes the views.
+    pub fn sweep(&mut self) -> Sweep {
+        if self.is_retry_deferred() {
+            return Sweep::Retried;
+        }
+        // TALM's views carry no labels, and nothing else would take them away.
+        for view in self.kit.views() {
+            if self.object(view).is_some_and(|view| view.owner.is_none()) {
+                self.discard(view);
+            }
+        }
         let is_ordered = self.kit.creations().all(|part| self.own(part).is_none()) && self.order_deletion();
-        let views = if is_ordered { vec![] } else { self.kit.views().collect() };
+        let (sweep, views) = if !is_ordered {
+            (Sweep::Unordered, self.kit.views().collect())
+        } else if self.retry_deletion() {
+            (Sweep::Retried, vec![&self.kit.namespace_view])
+        } else {
+            (Sweep::Ordered, vec![])
+        };
         self.keep_only(&views);
-        is_ordered
+        sweep
     }
 
     fn order_deletion(&mut self) -> bool {
@@ -117,6 +139,15 @@ impl<'a> Site<'_, 'a> {
         self.kit.views().chain(self.kit.creations()).any(|part| self.own(part).is_some())
     }
 
+    /// Whether some rollout has a view here, and so will clean the spoke.
+    pub fn is_in_view(&self) -> bool {
+        self.kit.views().any(|view| self.is_shared(view))
+    }
+
+    fn is_shared(&self, part: &Part) -> bool {
+        self.object(part).is_some_and(|object| object.owner.is_some() && !object.deleting)
+    }
+
     /// Makes an object the rollout's own, and returns whether it is. Someone else's is made anew, never adopted: a view
     /// may show an earlier job, and its removal does nothing to the spoke.
     fn claim(&mut self, part: &Part) -> bool {
@@ -138,12 +169,12 @@ impl<'a> Site<'_, 'a> {
     }
 
     /// The same, where another rollout's object will do.
-    fn share(&mut self, part: &Part) -> bool {
-        self.object(part).is_some_and(|object| object.owner.is_some() && !object.deleting) || self.claim(part)
+    pub fn share(&mut self, part: &Part) -> bool {
+        self.is_shared(part) || self.claim(part)
     }
 
     /// Deletes an object, whosever it is. Returns whether it is gone, or going.
-    fn discard(&mut self, part: &Part) -> bool {
+    pub fn discard(&mut self, part: &Part) -> bool {
         let Some(object) = self.object(part) else { return true };
         let other = object.owner.clone().filter(|_| !self.turn.owns(object));
         self.turn.wants.topics.extend(other.map(Topic::Owner));

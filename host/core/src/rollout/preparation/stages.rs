@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use tranche_api::{Name, condition::Truth, job::JobState, owned::Seen};
 
-use super::{Delay, Job, Stage, Tally, site::Site};
+use super::{Delay, Job, Stage, Tally, leftovers, site::Site};
 use crate::{
     hook::Read,
     hub::Topic,
@@ -58,9 +58,31 @@ impl Turn<'_> {
         // A cluster that leaves the plan keeps a success, and loses anything else.
         let mut sites = stored.successes(job);
         sites.extend(stages.into_iter().map(|(cluster, stage)| (cluster.clone(), stage)));
-        *self.state.preparation.sites_mut(job) = sites;
+        self.set_stages(job, sites);
         self.state.show_tally(job, tally, self.at.now);
         tally
+    }
+
+    /// An invalid rollout makes no Job. It follows those that run to their end, and gives up its turn elsewhere.
+    pub(super) fn see_out(&mut self, job: Job) {
+        if !self.is_on(job) {
+            self.skip_job(job);
+            return;
+        }
+        if self.left_open(job).next().is_none() {
+            return;
+        }
+        let (mut sites, kit, rivals) = (self.at.stored.preparation.sites(job).clone(), self.kit(job), self.rivals(job));
+        for (cluster, stage) in sites.iter_mut().filter(|(_, stage)| stage.is_under_way()) {
+            let mut site = Site { turn: self, kit: &kit, cluster };
+            *stage = match site.advance(*stage) {
+                _ if rivals.ahead_of(cluster, *stage).is_some() => Stage::Queued,
+                Stage::Running => site.give_up(job, Stage::Running).unwrap_or(Stage::Running),
+                stage if stage.is_over() => stage,
+                _ => Stage::Queued,
+            };
+        }
+        self.set_stages(job, sites);
     }
 }
 
@@ -139,9 +161,11 @@ impl Site<'_, '_> {
         if !self.is_available() {
             return Some("the ManagedCluster is not available".into());
         }
-        self.kit.views().chain(self.kit.creations()).find_map(|part| match &self.own(part)?.seen {
-            Seen::Failed(message) if !message.ends_with("already exists") => Some(format!("{}: {message}", part.name)),
+        let others = self.kit.views().chain(self.kit.creations()).filter_map(|part| match &self.own(part)?.seen {
+            Seen::Failed(message) if !message.ends_with("already exists") => Some((part, message.as_str())),
             _ => None,
-        })
+        });
+        let deletions = self.kit.deletions.iter().filter_map(|part| Some((part, leftovers::failure(self.own(part)?)?)));
+        others.chain(deletions).next().map(|(part, message)| format!("{}: {message}", part.name))
     }
 }

@@ -225,8 +225,12 @@ impl Log<'_> {
 
     /// Before the start, warnings come and go with every edit, so they become Events only with it.
     fn warnings(&mut self) {
-        let told: &[String] = if self.old.phase() == Phase::Waiting { &[] } else { &self.old.warnings };
-        for warning in self.new.warnings.iter().filter(|w| self.new.phase() != Phase::Waiting && !told.contains(w)) {
+        // Before the start, most warnings come and go with edits.
+        let tells = |state: &State, warning: &String| {
+            (state.phase() != Phase::Waiting || State::is_of_leftovers(warning)) && state.warnings.contains(warning)
+        };
+        for warning in self.new.warnings.iter().filter(|warning| tells(self.new, warning) && !tells(self.old, warning))
+        {
             self.events.push(self.event("CguWarning", "RemediationWarning", format!(": {warning}")).global());
         }
     }

@@ -75,6 +75,32 @@ fn a_job_that_failed_under_talm_is_cleaned_up() {
 }
 
 #[test]
+fn a_job_that_talm_began_and_that_is_no_longer_wanted_is_cleaned_up_whenever_a_crash_comes() {
+    let unwanted = |job, state, change: fn(Hub) -> Hub, spec: Value| {
+        let hub = change(begun_by_talm(fleet(&["a", "b"]), job));
+        let cgu = merged(left_by_talm(&hub, job, state), json!({ "spec": spec }));
+        hub.at("0:30", Edit::Create(CGU, cgu))
+    };
+    let (same, off) = (|hub| hub, json!({ "preCaching": false, "backup": false }));
+    for hub in [
+        unwanted(Job::PreCaching, "Active", same, off.clone()),
+        unwanted(Job::Backup, "UnrecoverableError", same, off.clone()),
+        unwanted(Job::Backup, "Active", same, merged(off, disabled())),
+        unwanted(Job::PreCaching, "Active", |hub| hub.compliant("a").compliant("b"), json!({})),
+    ] {
+        let undisturbed = hub.clone().play();
+        assert_clean(&undisturbed, &["a"]);
+        assert!(undisturbed.status().tranche.warnings.is_empty(), "a job that is off leaves no cluster out");
+        // The first few writes are those of the takeover.
+        for write in 0..undisturbed.world.writes().min(10) {
+            let mut hub = hub.clone();
+            hub.setup.faults.at_write = Some((write, Fault::CrashAfterWrite));
+            assert_clean(&hub.play(), &["a"]);
+        }
+    }
+}
+
+#[test]
 fn the_success_of_an_earlier_job_is_not_taken_for_this_ones() {
     for job in [Job::PreCaching, Job::Backup] {
         let hub = begun_by_talm(fleet(&["a"]), job);
