@@ -18,6 +18,7 @@ mod marks;
 mod outbox;
 mod plugins;
 mod requests;
+mod rewind;
 mod rollout;
 mod sending;
 mod upkeep;
@@ -106,6 +107,8 @@ pub struct Engine {
     failures: BTreeMap<(Name, Point), Failures>,
     /// The time, while a watch event is being handled.
     heard_at: Option<Time>,
+    /// The time that it was last given.
+    last_time: Time,
     tickets: u64,
     /// The work that the current poll gives out.
     work: Vec<Work>,
@@ -129,6 +132,7 @@ impl Engine {
             posted_claims: HashMap::new(),
             failures: BTreeMap::new(),
             heard_at: None,
+            last_time: Time::MIN_UTC,
             tickets: 0,
             work: vec![],
         };
@@ -139,6 +143,7 @@ impl Engine {
 
     /// Takes in something that happened. It only records; hand over all that is ready, then poll.
     pub fn handle(&mut self, now: Time, input: Input) {
+        self.note_time(now);
         let was_ready = self.is_ready();
         self.heard_at = matches!(input, Input::Changed(_) | Input::Deleted(_) | Input::Touched(..)).then_some(now);
         match input {
@@ -169,6 +174,7 @@ impl Engine {
 
     /// Decides what is due and gives out all the work that may start now.
     pub fn poll(&mut self, now: Time) -> Vec<Work> {
+        self.note_time(now);
         if self.is_ready() {
             for task in self.agenda.take_due(now) {
                 match task {
@@ -275,6 +281,10 @@ impl Engine {
         self.loader.untidy |= rollout.pins != pins;
         let pins = rollout.pins.clone();
         if rollout.is_spent() {
+            let events = rollout.last_events();
+            self.outbox.post(now, &rollout.cgu.metadata, events);
+        }
+        if rollout.is_spent() && !rollout.lingers {
             self.rollouts.remove(key);
             self.post_claims(now, key);
             return self.agenda.follow(Task::Rollout(key.clone()), vec![]);

@@ -37,6 +37,8 @@ pub(crate) struct Rollout {
     unconfirmed: Option<Save>,
     /// The CGU has gone, perhaps because someone took its finalizer off. What it made is removed all the same.
     vanished: bool,
+    /// Whether it is followed even then, since a clean-up on a spoke may yet fail.
+    pub lingers: bool,
     pub hooks: Hooks,
     /// The components that it started with, each as a plugin and a digest.
     pub pins: Vec<(Name, Name)>,
@@ -80,6 +82,7 @@ impl Rollout {
             saving: None,
             unconfirmed: None,
             vanished: false,
+            lingers: false,
             hooks: Hooks::default(),
             pins: vec![],
             jobs: vec![],
@@ -132,6 +135,12 @@ impl Rollout {
         let mut ghost = Rollout::new(Arc::new(Cgu { metadata, ..Cgu::default() }));
         ghost.vanish(now);
         ghost
+    }
+
+    pub fn rewind(&mut self) {
+        (self.rested_at, self.unsaved_since) = (Time::MIN_UTC, None);
+        self.draft = self.draft.state.clone().into();
+        self.hooks.rewind();
     }
 
     pub fn vanish(&mut self, now: Time) {
@@ -217,7 +226,7 @@ impl Rollout {
         };
         let wants = rollout::step(situation, &mut self.draft);
         let mut topics = wants.topics;
-        self.pins = wants.pins;
+        (self.pins, self.lingers) = (wants.pins, wants.lingers);
 
         let checks = self.doubts.iter().map(|address| (Priority::Withdraw, Job::Check(address.clone())));
         self.jobs =

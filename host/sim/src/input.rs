@@ -1,5 +1,6 @@
 //! Reads manifests as users keep them.
 
+pub(crate) mod limits;
 mod live;
 mod manifest;
 mod mistyped;
@@ -8,6 +9,7 @@ mod place;
 pub mod saved;
 mod schema;
 mod source;
+mod tree;
 mod yaml;
 
 use std::fmt::{self, Display};
@@ -27,6 +29,7 @@ pub(crate) use schema::drop_nulls;
 pub use source::Source;
 
 use others::Other;
+use tree::Tree;
 use yaml::Document;
 
 /// Something wrong with the input, and where.
@@ -55,7 +58,11 @@ impl From<Fault> for Faults {
 
 impl Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().format("\n").fmt(f)
+        self.0.iter().take(limits::FAULTS).format("\n").fmt(f)?;
+        match self.0.len().saturating_sub(limits::FAULTS) {
+            0 => Ok(()),
+            more => write!(f, "\nand {more} more"),
+        }
     }
 }
 
@@ -193,7 +200,7 @@ fn is_an_upgrades(object: &Value) -> bool {
 
 /// Each object of a source, on its own or in a list, with its place.
 pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, Value)>, Fault> {
-    Ok(documents(source)?.into_iter().flat_map(|(place, Document { fields, items })| {
+    Ok(placed(source)?.into_iter().flat_map(|(place, Document { fields, items })| {
         let items_place = if fields.is_empty() { place.clone() } else { place.key("items") };
         let list = Value::Object(fields);
         let item_kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
@@ -213,7 +220,11 @@ pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, 
 }
 
 /// Each document of a source that is not empty, with its place.
-pub(crate) fn documents<T: serde::de::DeserializeOwned>(source: Source) -> Result<Vec<(Place, T)>, Fault> {
+pub(crate) fn documents(source: Source) -> Result<Vec<(Place, Value)>, Fault> {
+    Ok(placed(source)?.into_iter().map(|(place, Tree(value))| (place, value)).collect())
+}
+
+fn placed<T: serde::de::DeserializeOwned>(source: Source) -> Result<Vec<(Place, T)>, Fault> {
     let documents = yaml::parse(&source)?;
     let file = place::File::new(source);
     Ok(documents.into_iter().enumerate().map(|(index, document)| (Place::document(&file, index), document)).collect())

@@ -17,7 +17,7 @@ use report::Report;
 use scenario::Scenario;
 use stage::Stage;
 pub use stage::scene::Scene;
-use world::{Plugins, WorldError};
+use world::{Plugins, Setup, WorldError};
 
 /// Why a simulation gave no report.
 #[derive(Debug, thiserror::Error)]
@@ -30,14 +30,23 @@ pub enum Error {
     World(#[from] WorldError),
 }
 
+/// What [`simulate`] makes its world from, for a caller that adds faults to it.
+pub fn setup(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Setup, Faults> {
+    Ok(Stage::new(input, scenario, plugins)?.setup)
+}
+
 /// Plays the input's rollouts until nothing more can happen. It blocks, so call it outside any async runtime.
 pub fn simulate(input: &Input, scenario: &Scenario) -> Result<Report, Error> {
-    let plugins = Plugins::new()?;
+    simulate_with(input, scenario, Plugins::new()?)
+}
+
+/// The same, with plugins that may be compiled already.
+pub fn simulate_with(input: &Input, scenario: &Scenario, plugins: Plugins) -> Result<Report, Error> {
     let mut stage = Stage::new(input, scenario, &plugins)?;
     if input.live.is_some() {
         stage.monitor_plugins();
     }
     let mut world = stage.world(plugins)?;
-    let stop = world.run(scenario.until.unwrap_or_else(|| stage.horizon()))?;
+    let stop = world.run(scenario.until.unwrap_or_else(|| stage.horizon())).map_err(|error| stage.blame(error))?;
     Ok(Report::new(stage, &world, stop))
 }

@@ -90,7 +90,7 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     lint.notes.extend(upgrades.map(|key| format!("the steps of {key} are not checked: simulate plays them")));
 
     let mut world = stage.world(plugins)?;
-    world.run(PLAYED)?;
+    world.run(PLAYED).map_err(|error| stage.blame(error))?;
     let cgus = stage.rollouts.iter().filter(|rollout| rollout.kind == Kind::ClusterGroupUpgrade);
     let subjects = cgus.filter_map(|rollout| Subject::new(rollout, input, &stage, &world));
     let subjects = subjects.collect_vec();

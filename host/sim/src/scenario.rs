@@ -8,7 +8,7 @@ mod time;
 
 use std::path::PathBuf;
 
-use chrono::TimeDelta;
+use chrono::{Datelike, TimeDelta};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use tranche_api::{Name, Time, labels};
@@ -18,13 +18,13 @@ pub(crate) use sites::no_such;
 pub use time::Span;
 
 use crate::{
-    input::{self, Fault, Input, Place, Source},
+    input::{self, Fault, Input, Place, Source, limits},
     outside::Fakes,
 };
 use edits::TimedEdit;
 
 /// The most clusters that are made up.
-pub const MAX_CLUSTERS: usize = 100_000;
+pub const MAX_CLUSTERS: usize = limits::CLUSTERS;
 
 /// What a simulation assumes beyond the manifests.
 #[derive(Default)]
@@ -133,6 +133,10 @@ impl Scenario {
                 second.fault(format!("a second scenario, after {place}: name a file with just one in --scenario"))
             );
         }
+        let is_too_long = |key: &&str| value[*key].as_array().is_some_and(|list| list.len() > limits::ENTRIES);
+        if let Some(key) = ["sites", "edits", "http", "spokes"].into_iter().find(is_too_long) {
+            return Err(place.key(key).fault(format!("more entries than the limit of {}", limits::ENTRIES)));
+        }
         let file: File = place.parse(value)?;
         let (seed, clusters) =
             (file.seed.as_ref().map(|seed| seed.0), file.clusters.as_ref().map(|clusters| clusters.0 as usize));
@@ -172,5 +176,12 @@ impl Scenario {
 
 /// Reads a start time, which must say its offset from UTC.
 pub fn parse_start(text: &str) -> Result<Time, String> {
-    text.parse().map_err(|_| format!("{text:?} is not a time with a zone: write it like 2026-03-14T22:00:00Z"))
+    let start: Time =
+        text.parse().map_err(|_| format!("{text:?} is not a time with a zone: write it like 2026-03-14T22:00:00Z"))?;
+    // Plugins count time from 1970 to 9999, and a deadline may lie a century ahead.
+    if (1971..=9000).contains(&start.year()) {
+        Ok(start)
+    } else {
+        Err(format!("{text:?} is not in the years 1971 to 9000"))
+    }
 }

@@ -116,12 +116,17 @@ impl Stage {
 
     /// The world, shortly before zero.
     pub fn world(&self, plugins: Plugins) -> Result<World, Error> {
-        World::new(self.setup.clone(), plugins).map_err(|error| match &error {
+        World::new(self.setup.clone(), plugins).map_err(|error| self.blame(error))
+    }
+
+    /// Gives an object that the hub refuses its place in the input.
+    pub fn blame(&self, error: WorldError) -> Error {
+        match &error {
             WorldError::Refused { index, .. } if let Some(place) = &self.places[*index] => {
                 Error::Input(place.fault(error).into())
             }
             _ => error.into(),
-        })
+        }
     }
 
     /// Whether even a cluster's name is made up.

@@ -27,7 +27,10 @@ pub fn some(names: impl IntoIterator<Item = impl Display>) -> String {
 
 /// The name that a mistyped one is close to.
 pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored =
-        names.into_iter().map(|name| (strsim::osa_distance(&typed.to_lowercase(), &name.to_lowercase()), name));
-    scored.min().filter(|(distance, _)| *distance <= 2).map(|(_, name)| name)
+    const MOST_EDITS: usize = 2;
+    let (length, typed) = (typed.chars().count(), typed.to_lowercase());
+    // The distance costs the product of the lengths.
+    let names = names.into_iter().filter(|name| name.chars().count().abs_diff(length) <= MOST_EDITS);
+    let scored = names.map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
+    scored.min().filter(|(distance, _)| *distance <= MOST_EDITS).map(|(_, name)| name)
 }

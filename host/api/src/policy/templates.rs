@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy};
 
 use crate::Name;
 
@@ -54,6 +55,11 @@ pub struct Operators {
 
 /// Stands in for a template expression. Its capitals keep it from being anyone's name.
 const UNRENDERED: &str = "UNRENDERED";
+
+/// The limits on `object-templates-raw`.
+const MAX_DEPTH: usize = 64;
+const MAX_VALUES: usize = 250_000;
+const MAX_MIB: usize = 8;
 
 impl Contents {
     pub(super) fn read(templates: &[Value]) -> Result<Contents, String> {
@@ -152,10 +158,33 @@ fn entries(template: &Value) -> Result<Vec<Value>, String> {
     }
 }
 
+/// Its limits keep a few lines of aliases from filling the controller's memory.
 fn parse(raw: &str) -> Result<Vec<Value>, String> {
-    let entries: Option<Vec<Value>> = serde_saphyr::from_str(raw)
-        .map_err(|error| format!("has object-templates-raw that is not a YAML list: {}", error.without_snippet()))?;
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: MAX_MIB << 20,
+            enforce_alias_anchor_ratio: false,
+        },
+        // The spoke's parser takes both, and the two arms of a template's `if` often set one key.
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        with_snippet: false,
+    };
+    let entries: Option<Vec<Value>> = serde_saphyr::from_str_with_options(raw, options).map_err(explain)?;
     Ok(entries.unwrap_or_default())
+}
+
+fn explain(error: Error) -> String {
+    match error {
+        Error::AliasError { error, .. } => explain(*error),
+        Error::Budget { .. } => format!(
+            "has object-templates-raw past the limits of {MAX_DEPTH} levels, {MAX_VALUES} keys and values, or \
+             {MAX_MIB} MiB with its aliases written out"
+        ),
+        _ => format!("has object-templates-raw that is not a YAML list: {error}"),
+    }
 }
 
 /// Drops the lines that hold only template expressions, and puts a word in place of the other expressions.
@@ -204,6 +233,27 @@ mod tests {
         let raw = |text| read("ConfigurationPolicy", json!({ "object-templates-raw": text }));
         assert_eq!(raw("{{hub if .x hub}} a: [ {{hub end hub}}"), Ok(Contents::default()));
         assert!(raw("a: [").unwrap_err().contains("not a YAML list"));
+    }
+
+    #[test]
+    fn yaml_that_a_spoke_takes_hides_no_subscription() {
+        let aliases = format!("    a: &a x\n    b: [{}]\n", "*a, ".repeat(200));
+        let arms = "{{ if .x }}\n    data: a\n{{ else }}\n    data: b\n{{ end }}\n";
+        for more in ["    commit: 12e4567\n", "    data: a\n    data: b\n", arms, &aliases] {
+            let raw = subscription("musthave", "ptp") + more;
+            let contents = read("ConfigurationPolicy", json!({ "object-templates-raw": raw }));
+            assert_eq!(contents.map(|contents| contents.subscriptions.len()), Ok(1), "{more}");
+        }
+    }
+
+    #[test]
+    fn raw_text_past_a_limit_is_refused_with_the_limits() {
+        let long = format!("- &a {}\n{}", "x".repeat(1 << 16), "- *a\n".repeat(200));
+        let many = format!("- &a [{}]\n{}", "x,".repeat(1000), "- *a\n".repeat(300));
+        for raw in ["- ".repeat(65), long, many] {
+            let fault = read("ConfigurationPolicy", json!({ "object-templates-raw": raw })).unwrap_err();
+            assert!(fault.contains("past the limits of 64 levels"), "{fault}");
+        }
     }
 
     #[test]

@@ -111,7 +111,11 @@ fn every_wrong_type_is_refused_with_its_line_field_value_and_remedy() {
 #[test]
 fn what_cannot_be_read_is_refused_with_the_cause() {
     let laughs: String = (0..9).map(|n| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9))).collect();
-    let cases: [(Vec<u8>, &str); 7] = [
+    let cases: [(Vec<u8>, &str); 8] = [
+        (
+            CGU.replace("name: up", "name: up\n  annotations: {a b: c}").into(),
+            "error: in.yaml:1: the API server would refuse",
+        ),
         ("kind: PreCachingConfig".into(), "error: in.yaml:1: apiVersion: missing"),
         ("kind: ConfigMap".into(), "error: nothing to simulate: the input has no ClusterGroupUpgrade"),
         (CGU.replace("v1alpha1", "v1").into(), "error: in.yaml:1: apiVersion: \"ran.openshift.io/v1\" is not served"),

@@ -2,6 +2,7 @@
 
 mod examples;
 mod input;
+mod limits;
 mod operator;
 mod output;
 mod outside;

@@ -4,6 +4,8 @@
 
 mod builtins;
 mod contract;
+mod frozen;
+mod fuzz;
 mod limits;
 mod loading;
 mod reach;

@@ -1,19 +1,18 @@
 //! Tells a slip in the kind of a rollout, a Plugin or a scenario from an object that is somebody else's.
 
 use super::{Fault, Place};
+use crate::words::nearest;
 
 const OURS: &str = "tranche.dev";
 /// Others have kinds here too, such as PolicyGenTemplate and SiteConfig.
 const SHARED: &str = "ran.openshift.io";
 const PLAYED: [(&str, &str); 3] = [(SHARED, "ClusterGroupUpgrade"), (OURS, "Plugin"), (OURS, "Scenario")];
-/// How many letters a slip may get wrong, case aside.
-const MOST_EDITS: usize = 2;
 
 /// Refuses an unknown kind that was meant to play, since a run without it could pass for a success.
 pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<(), Fault> {
     let Some(group @ (OURS | SHARED)) = group else { return Ok(()) };
-    let is_near = |name: &str| strsim::osa_distance(&name.to_lowercase(), &kind.to_lowercase()) <= MOST_EDITS;
-    let remedy = match PLAYED.into_iter().find(|(_, name)| is_near(name)) {
+    let meant = nearest(kind, PLAYED.map(|(_, name)| name));
+    let remedy = match PLAYED.into_iter().find(|(_, name)| meant == Some(*name)) {
         Some((home, name)) if home == group => format!("did you mean {name}?"),
         Some((home, name)) => format!("did you mean {name}, with apiVersion {home}/v1alpha1?"),
         None if group == OURS => "write Plugin or Scenario".into(),

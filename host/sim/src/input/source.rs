@@ -9,10 +9,10 @@ use std::{
 use serde::de::DeserializeOwned;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Fault, documents};
-
-/// The largest file, in MiB. It holds a hub's dump of 17,500 policies at 25 KiB each.
-const MAX_MIB: u64 = 512;
+use super::{
+    Fault, documents,
+    limits::{FILE_MIB, FOLDER_MIB},
+};
 
 /// The text of one file, or of standard input.
 #[derive(Debug)]
@@ -37,16 +37,21 @@ impl Source {
             return Ok(vec![Source::open(path)?]);
         }
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-        let mut sources = vec![];
+        let mut files = vec![];
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
             match entry {
-                Ok(entry) if is_manifest(&entry) => sources.push(Source::open(entry.path())?),
+                Ok(entry) if is_manifest(&entry) => files.push(entry),
                 // Editors leave hidden links to nothing beside the files that they have open.
                 Err(error) if !error.path().is_some_and(is_hidden) => return Err(Fault::new(path.display(), error)),
                 _ => {}
             }
         }
-        Ok(sources)
+        let sizes = files.iter().filter_map(|file| Some(file.metadata().ok()?.len()));
+        if sizes.fold(0, u64::saturating_add) > FOLDER_MIB << 20 {
+            let message = format!("its manifests are larger than the limit of {FOLDER_MIB} MiB: name only some");
+            return Err(Fault::new(path.display(), message));
+        }
+        files.iter().map(|file| Source::open(file.path())).collect()
     }
 
     /// Reads one file, or standard input for `-`.
@@ -56,6 +61,7 @@ impl Source {
         }
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| Fault::new(&name, error))?;
+        check_size(&name, file.metadata().map_or(0, |metadata| metadata.len()))?;
         let folder = path.parent().unwrap_or(path).into();
         Ok(Source { path: path.canonicalize().ok(), folder, ..Source::read(&name, file)? })
     }
@@ -77,10 +83,9 @@ impl Source {
 
     fn read(name: &str, reader: impl Read) -> Result<Source, Fault> {
         let mut bytes = vec![];
-        let size = reader.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes).map_err(|error| Fault::new(name, error))?;
-        if size as u64 > MAX_MIB << 20 {
-            return Err(Fault::new(name, format!("larger than the limit of {MAX_MIB} MiB: split it")));
-        }
+        let size =
+            reader.take((FILE_MIB << 20) + 1).read_to_end(&mut bytes).map_err(|error| Fault::new(name, error))?;
+        check_size(name, size as u64)?;
         let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
         if damaged {
             let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
@@ -88,6 +93,13 @@ impl Source {
         }
         Ok(Source::new(name, text))
     }
+}
+
+fn check_size(name: &str, bytes: u64) -> Result<(), Fault> {
+    if bytes > FILE_MIB << 20 {
+        return Err(Fault::new(name, format!("larger than the limit of {FILE_MIB} MiB: split it")));
+    }
+    Ok(())
 }
 
 fn is_hidden(path: &Path) -> bool {

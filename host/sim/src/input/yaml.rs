@@ -1,6 +1,6 @@
 //! Parses YAML and JSON, within limits.
 
-use std::fmt;
+use std::{cell::Cell, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -11,26 +11,29 @@ use serde_saphyr::{Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, b
 
 use tranche_api::Name;
 
-use super::{Fault, Source};
-
-const MAX_DEPTH: usize = 64;
-const MAX_ALIASES: usize = 50_000;
-/// Keys, values, and starts and ends of collections, in one file.
-const MAX_EVENTS: usize = 100_000_000;
+use super::{
+    Fault, Source,
+    limits::{ALIASES, DEPTH, EXPANSION, EXPANSION_MIB, OBJECTS},
+    tree::{Branch, Tree},
+};
 
 /// Parses each document of a file that is not empty.
 pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
+    // The parser counts what aliases add together with what is written, which is at most two values a byte.
+    let written = source.text.len();
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_aliases: MAX_ALIASES,
-            max_merge_keys: MAX_ALIASES,
+            max_depth: DEPTH,
+            max_aliases: ALIASES,
+            max_anchors: ALIASES,
+            max_merge_keys: ALIASES,
             enforce_alias_anchor_ratio: false,
-            max_events: MAX_EVENTS,
-            max_nodes: MAX_EVENTS,
-            max_documents: MAX_EVENTS,
-            max_total_scalar_bytes: source.text.len() + (64 << 20),
+            max_events: usize::MAX,
+            max_nodes: 2 * written + EXPANSION,
+            max_documents: OBJECTS,
+            max_total_scalar_bytes: written + (EXPANSION_MIB << 20),
         },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: EXPANSION },
         // A commit hash such as 12e4567 reads as a number too large to hold.
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
@@ -42,20 +45,27 @@ pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
 }
 
 fn explain(error: &Error) -> String {
+    use BudgetBreach::*;
+    let expansion = || format!("aliases expand past the limit of {EXPANSION} values or {EXPANSION_MIB} MiB");
     match error {
         Error::AliasError { error, .. } => explain(error),
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("nested deeper than the limit of {MAX_DEPTH} levels")
+        Error::Message { msg, .. } => msg.clone(),
+        Error::AliasReplayLimitExceeded { .. } => expansion(),
+        Error::Budget { breach: Depth { .. }, .. } => format!("nested deeper than the limit of {DEPTH} levels"),
+        Error::Budget { breach: Aliases { .. } | Anchors { .. } | MergeKeys { .. }, .. } => {
+            format!("more aliases or anchors than the limit of {ALIASES}: split the file")
         }
-        Error::Budget { breach: BudgetBreach::Aliases { .. } | BudgetBreach::MergeKeys { .. }, .. } => {
-            format!("more aliases than the limit of {MAX_ALIASES}: split the file")
-        }
-        Error::AliasReplayLimitExceeded { .. }
-        | Error::Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. } => {
-            "aliases expand past the limit of a million values".into()
-        }
+        Error::Budget { breach: Documents { .. }, .. } => too_many(),
+        Error::Budget {
+            breach: Nodes { .. } | ScalarBytes { .. } | RecordedAnchorEvents { .. } | RecordedAnchorBytes { .. },
+            ..
+        } => expansion(),
         _ => format!("cannot be read as YAML or JSON: {}", error.render_with_formatter(&UserMessageFormatter)),
     }
+}
+
+fn too_many() -> String {
+    format!("more objects than the limit of {OBJECTS}: split the file")
 }
 
 /// One document. The items of a list are kept as JSON text: as trees, a hub's dump would take gigabytes.
@@ -100,25 +110,29 @@ impl<'de> Visitor<'de> for Document {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
         let items = self.items.insert(vec![]);
-        while let Some(item) = entries.next_element::<Value>()? {
+        while let Some(Tree(item)) = entries.next_element()? {
+            if items.len() == OBJECTS {
+                return Err(de::Error::custom(too_many()));
+            }
             items.push(item.to_string());
         }
         Ok(self)
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        let values = Cell::new(1);
         while let Some(key) = entries.next_key::<String>()? {
             if key == "items" {
                 self.items = entries.next_value::<Document>()?.items;
             } else {
-                self.fields.insert(key, entries.next_value()?);
+                self.fields.insert(key, entries.next_value_seed(Branch(&values))?);
             }
         }
         Ok(self)
     }
 }
 
-/// The line of each key and list entry under a value. An entry's key is its index.
+/// The line of each key and list entry under a value, sorted by key. An entry's key is its index.
 #[derive(Default)]
 pub struct Outline(Vec<(Name, u64, Outline)>);
 
@@ -126,8 +140,14 @@ impl Outline {
     /// The line of a field, or of the nearest one around it that is written.
     pub fn line<'a>(&self, mut path: impl Iterator<Item = &'a str>) -> Option<u64> {
         let step = path.next()?;
-        let (_, line, inner) = self.0.iter().find(|(key, ..)| key == step)?;
+        let (_, line, inner) = &self.0[self.0.binary_search_by(|(key, ..)| key.as_str().cmp(step)).ok()?];
         inner.line(path).or(Some(*line))
+    }
+
+    fn sorted(mut self) -> Outline {
+        self.0.sort_by(|(a, ..), (b, ..)| a.cmp(b));
+        self.0.shrink_to_fit();
+        self
     }
 }
 
@@ -146,14 +166,13 @@ impl<'de> Visitor<'de> for Outline {
         while let Some(entry) = entries.next_element::<Spanned<Outline>>()? {
             self.0.push((self.0.len().to_string().into(), entry.referenced.line(), entry.value));
         }
-        Ok(self)
+        Ok(self.sorted())
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
         while let Some((key, inner)) = entries.next_entry::<Spanned<String>, Outline>()? {
             self.0.push((key.value.into(), key.referenced.line(), inner));
         }
-        self.0.shrink_to_fit();
-        Ok(self)
+        Ok(self.sorted())
     }
 }

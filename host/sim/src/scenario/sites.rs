@@ -126,13 +126,16 @@ impl Rule {
 
     /// Changes the behaviour of the sites that it names. `position` makes each rule draw a share of its own.
     pub(crate) fn apply(&self, position: usize, stage: &mut Stage) -> Result<(), Fault> {
-        let clusters: BTreeSet<Name> = stage.clusters.keys().cloned().collect();
         let policies: BTreeSet<Name> =
             stage.policies.iter().chain(&stage.templates).map(|policy| policy.name.clone()).collect();
-        self.check_names("clusters", "cluster", self.terms.clusters.as_deref(), &clusters)?;
+        // A fleet may have a rule for each site, so it is listed only for one that is at fault.
+        if self.terms.clusters.iter().flatten().any(|name| !stage.clusters.contains_key(name)) {
+            let clusters = stage.clusters.keys().cloned().collect();
+            self.check_names("clusters", "cluster", self.terms.clusters.as_deref(), &clusters)?;
+        }
         self.check_names("policies", "policy", self.terms.policies.as_deref(), &policies)?;
         let setup = &mut stage.setup;
-        let mut chosen = self.terms.clusters.clone().unwrap_or_else(|| clusters.into_iter().collect());
+        let mut chosen = self.terms.clusters.clone().unwrap_or_else(|| stage.clusters.keys().cloned().collect());
         if let Some(percent) = self.terms.percent {
             // A hash, unlike a generator's stream, is the same in every release and on every machine.
             chosen.sort_by_cached_key(|name| Sha256::digest(format!("{} {position} {name}", setup.seed)).to_vec());

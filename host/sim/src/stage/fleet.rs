@@ -10,7 +10,7 @@ use tranche_api::{Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec, labels};
 
 use super::{Origin, Site, Stage};
 use crate::{
-    input::{Fault, Input},
+    input::{Fault, Input, limits},
     words::count,
 };
 
@@ -26,6 +26,7 @@ impl Site {
 impl Stage {
     pub(super) fn add_clusters(&mut self, input: &Input, size: Option<usize>) -> Result<(), Fault> {
         self.add_given_clusters(input)?;
+        check_size(self.clusters.len())?;
         if input.live.is_some() {
             return Ok(());
         }
@@ -39,7 +40,7 @@ impl Stage {
         }
         // Among real clusters, a selector that matches nothing is something to see.
         let size = size.or((self.is_partial || self.clusters.is_empty()).then_some(DEFAULT_SIZE.max(open.len())));
-        let matching = self.add_named_clusters(size.is_some());
+        let matching = self.add_named_clusters(size.is_some())?;
         if let Some(size) = size.filter(|_| !open.is_empty()) {
             self.invent_fleet(&open, size, matching);
         }
@@ -69,7 +70,7 @@ impl Stage {
     }
 
     /// Makes up the missing clusters that rollouts name. Returns how many were given a selector's labels.
-    fn add_named_clusters(&mut self, for_selectors: bool) -> usize {
+    fn add_named_clusters(&mut self, for_selectors: bool) -> Result<usize, Fault> {
         let mut named = BTreeMap::<Name, Labels>::new();
         for spec in self.rollouts.iter().map(|rollout| &rollout.spec) {
             for name in &spec.clusters {
@@ -87,12 +88,13 @@ impl Stage {
         // No hub can hold a cluster of an illegal name, so the rollout is left to report it missing.
         let is_legal = |name: &str| labels::is_subdomain(name) && labels::check_value(name).is_ok();
         named.retain(|name, _| is_legal(name) && !self.clusters.contains_key(name));
+        check_size(self.clusters.len() + named.len())?;
         let matching = named.values().filter(|labels| !labels.is_empty()).count();
         self.note_names(&format!("made up {} that the input names", count(named.len(), "cluster")), named.keys());
         for (name, labels) in named {
             self.make_up_cluster(name, labels, Origin::Named);
         }
-        matching
+        Ok(matching)
     }
 
     /// Fills the fleet up to `size`, for each selector in turn.
@@ -119,6 +121,16 @@ impl Stage {
         self.make_up(Kind::ManagedCluster, metadata, json!({ "hubAcceptsClient": true }));
         self.clusters.insert(name, Site { labels, origin });
     }
+}
+
+fn check_size(clusters: usize) -> Result<(), Fault> {
+    if clusters > limits::CLUSTERS {
+        return Err(Fault::new(
+            "the input",
+            format!("has {clusters} clusters, past the limit of {}", limits::CLUSTERS),
+        ));
+    }
+    Ok(())
 }
 
 /// A rollout's selectors. A malformed one is left for the rollout to report.

@@ -10,7 +10,7 @@ use tranche_api::{Key, Kind, Name, labels};
 
 use super::{Origin, Site, Stage, bindings};
 use crate::{
-    input::{Fault, Input},
+    input::{Fault, Input, limits},
     words::count,
     world::{Binding, Policies},
 };
@@ -49,7 +49,23 @@ impl Stage {
         if input.live.is_none() {
             self.make_up_policies();
         }
-        Ok(())
+        self.check_children()
+    }
+
+    /// A short file can name many clusters and many policies, and each pair of them is an object on the hub.
+    fn check_children(&self) -> Result<(), Fault> {
+        let bound_to = |policy: &Key| match self.setup.bindings.get(policy) {
+            None => self.clusters.len(),
+            Some(Binding::Clusters(clusters)) => clusters.len(),
+            Some(Binding::Labels(any)) => self.clusters_where(|site| any.iter().any(|one| site.matches(one))).len(),
+        };
+        let (policies, clusters, most) = (self.policies.len(), self.clusters.len(), limits::CHILD_POLICIES);
+        if policies * clusters <= most || self.policies.iter().map(bound_to).sum::<usize>() <= most {
+            return Ok(());
+        }
+        let message =
+            format!("{policies} policies on {clusters} clusters make more child policies than the limit of {most}");
+        Err(Fault::new("the input", message))
     }
 
     fn bind_as_reported(&mut self, policy: &Key, entries: &[Entry]) {
