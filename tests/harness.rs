@@ -4,19 +4,25 @@
 //! compare `resourceVersion`s from a [`History`], which one etcd puts in a single order.
 
 mod account;
+pub mod audit;
 pub mod chart;
 mod control_plane;
 mod controller;
 mod fleet;
 mod hub;
+mod journal;
+mod listener;
 mod objects;
 mod plugin;
 mod process;
 mod propagator;
+pub mod proxy;
 mod registry;
 mod replica;
 mod rollout;
 mod server;
+mod spare;
+mod webhook;
 
 use std::{
     thread,
@@ -33,6 +39,7 @@ pub use registry::{Registry, Signer};
 pub use replica::Replica;
 pub use rollout::{Rollout, condition, time};
 pub use server::Server;
+pub use webhook::{Verdict, Webhook};
 
 /// Far longer than anything takes, so that a loaded machine fails no test.
 const PATIENCE: Duration = Duration::from_secs(120);

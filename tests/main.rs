@@ -3,8 +3,10 @@
 //! This is a test target of the `tranche` package, so that cargo builds the binary for it and it is never stale.
 #![allow(clippy::unwrap_used, reason = "the harness fails a test by panicking")]
 
+mod agreement;
 mod day0;
 mod demo;
+mod faults;
 mod gates;
 mod harness;
 mod ibgu;

@@ -1,64 +1,9 @@
-//! Rollouts go on through crashes, outages, meddling and bad objects.
+//! Rollouts go on through meddling and bad objects.
 
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use crate::harness::{Fleet, Hub, condition, our_crds, until};
-
-#[test]
-fn a_killed_controller_resumes_where_it_was() {
-    let hub = Hub::new();
-    let controller = hub.start_controller();
-    let fleet = Fleet::new(&hub, "crash", 3);
-    fleet.add_policy("platform");
-    fleet.hold("crash-2");
-    let actions = json!({
-        // After the restart, only the stored plan says which sites are in the rollout.
-        "beforeEnable": { "removeClusterLabels": ["fleet"] },
-        "afterCompletion": { "addClusterLabels": { "done": "" } },
-    });
-    let rollout = fleet.roll_out("upgrade", json!({ "managedPolicies": ["platform"], "actions": actions }));
-    fleet.until_enforced("crash-2", "platform");
-
-    controller.stop("KILL");
-    let started = rollout.get()["status"]["status"]["startedAt"].take();
-    fleet.comply("crash-2", "platform");
-    let _controller = hub.start_controller();
-
-    let cgu = rollout.until_succeeded(&["crash-1", "crash-2", "crash-3"]);
-    assert_eq!(cgu["status"]["status"]["startedAt"], started);
-    let mut enforcements = fleet.until_cleaned_up();
-    enforcements.retain(|step| step.starts_with('+'));
-    assert_eq!(enforcements, ["+crash-1 platform", "+crash-2 platform", "+crash-3 platform"]);
-    for site in ["crash-1", "crash-2", "crash-3"] {
-        assert_eq!(fleet.labels(site), json!({ "done": "" }));
-    }
-}
-
-#[test]
-fn the_controller_outlasts_its_api_server_and_lists_again() {
-    let mut hub = Hub::new();
-    let clusters = hub.objects(Kind::ManagedCluster, "");
-    // More than fit in one page of a list.
-    for number in 0..260 {
-        clusters.create(json!({ "metadata": { "name": format!("idle-{number}") }, "spec": {} }));
-    }
-    let listed = "listed kind=ManagedCluster count=260";
-    let mut controller = hub.start_controller();
-    controller.until_logged(listed);
-
-    // A new API server has no history, so after any later write it answers a resumed watch with 410 Gone.
-    hub.create_namespace("later");
-    hub.plane.stop_api_server();
-    controller.until_logged("cannot watch the hub: Connection refused");
-    hub.plane.start_api_server();
-    until("the clusters are listed again", || (controller.log().matches(listed).count() > 1).then_some(()));
-
-    let fleet = Fleet::new(&hub, "outage", 1);
-    fleet.add_policy("platform");
-    fleet.roll_out("upgrade", json!({ "managedPolicies": ["platform"] })).until_succeeded(&["outage-1"]);
-    assert!(controller.stop("INT").success());
-}
 
 #[test]
 fn a_placement_or_binding_that_is_deleted_or_edited_is_restored() {

@@ -1,14 +1,23 @@
 //! Two replicas, of which one acts.
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use crate::harness::{Fleet, Hub, Objects, Replica, chart, version};
+use crate::{
+    faults,
+    harness::{Fleet, Hub, Objects, Replica, chart, time, version},
+};
 
 const LEASE: &str = "9a2365a3.openshift.io";
 const ELECT: [&str; 2] = ["--leader-elect=true", "--leader-election-namespace=tranche"];
 
+/// The Leases, without the one that an earlier test left.
 fn leases(hub: &Hub) -> Objects {
-    hub.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE)
+    let leases = hub.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE);
+    if leases.get(LEASE).is_some() {
+        leases.delete(LEASE);
+    }
+    leases
 }
 
 /// How many requests a replica has sent that could change something, those for the Lease and for scrapes aside.
@@ -24,7 +33,7 @@ fn is_touched(cgu: &Value) -> bool {
 
 #[test]
 fn replicas_wait_for_talm_and_then_hand_a_rollout_over_on_sigterm() {
-    let hub = Hub::new();
+    let hub = Hub::spare();
     let (leases, token) = (leases(&hub), hub.scraper_token());
     // It was renewed long ago by its holder's clock, which is no reason to take it.
     let talm = json!({
@@ -74,11 +83,12 @@ fn replicas_wait_for_talm_and_then_hand_a_rollout_over_on_sigterm() {
     let mut terms: Vec<Value> = history.changes().iter().map(|change| term(&change.object["spec"])).collect();
     terms.dedup();
     assert_eq!(json!(terms), json!([["talm", 4], ["", 4], [first, 5], ["", 5], [second, 6]]));
+    fleet.audit();
 }
 
 #[test]
 fn a_leader_that_wakes_from_a_freeze_sends_nothing_until_it_leads_again() {
-    let hub = Hub::new();
+    let hub = Hub::spare();
     let (leases, token) = (leases(&hub), hub.scraper_token());
     let history = leases.record();
     let fleet = Fleet::new(&hub, "frozen", 3);
@@ -108,6 +118,36 @@ fn a_leader_that_wakes_from_a_freeze_sends_nothing_until_it_leads_again() {
     fleet.release("frozen-2");
     rollout.until_succeeded(&["frozen-1", "frozen-2"]);
     bait.until_succeeded(&["frozen-3"]);
+    fleet.audit();
+}
+
+#[test]
+fn a_killed_leader_is_replaced_once_its_lease_has_expired() {
+    let hub = Hub::spare();
+    let history = leases(&hub).record();
+    let fleet = faults::fleet(&hub, "heir", 2);
+    fleet.hold("heir-1");
+    let rollout = fleet.roll_out("upgrade", faults::spec(json!({ "maxConcurrency": 1 })));
+    let first = Replica::start(&hub, &ELECT);
+    let leader = first.until_logged("leading")["identity"].take();
+    let second = Replica::start(&hub, &ELECT);
+    assert_eq!(second.until_logged("standing by")["leader"], leader);
+    fleet.until_enforced("heir-1", "platform");
+
+    drop(first);
+    fleet.release("heir-1");
+    let heir = second.until_logged("leading")["identity"].take();
+    let taken = history.first(LEASE, "is the second's", |lease| lease["spec"]["holderIdentity"] == heir);
+    let changes = history.changes();
+    let last = &changes.iter().rfind(|change| change.version < version(&taken)).unwrap().object["spec"];
+    assert_eq!([&last["holderIdentity"], &last["leaseDurationSeconds"]], [&leader, &json!(15)]);
+    let vacant = time(&taken["spec"]["acquireTime"]) - time(&last["renewTime"]);
+    println!("The Lease was taken {} ms after its last renewal", vacant.num_milliseconds());
+    assert!(vacant >= TimeDelta::seconds(15));
+
+    rollout.until_succeeded(&["heir-1", "heir-2"]);
+    assert!(fleet.until_enforced("heir-1", "operators").version > version(&taken));
+    fleet.audit();
 }
 
 #[test]

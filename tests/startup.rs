@@ -9,7 +9,7 @@ const INSTALL: &str = "tranche crds | kubectl apply --server-side --force-confli
 
 #[test]
 fn the_controller_waits_for_the_api_server_and_each_crd_and_says_why_once() {
-    let mut hub = Hub::bare();
+    let hub = Hub::bare();
     hub.plane.stop_api_server();
     let mut controller = hub.start_controller();
     controller.until_logged("Connection refused");

@@ -21,6 +21,9 @@ impl Hub {
 
     /// A token that may scrape metrics.
     pub fn scraper_token(&self) -> String {
+        if self.core("ServiceAccount", "default").get("scraper").is_some() {
+            return self.token_in("default", "scraper");
+        }
         self.let_scrape("scraper");
         self.token_of("scraper")
     }

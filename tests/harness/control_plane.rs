@@ -6,7 +6,10 @@ use std::{
     net::TcpListener,
     path::PathBuf,
     process::Command,
-    sync::atomic::{AtomicU32, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
 use kube::Client;
@@ -21,9 +24,10 @@ use super::{
 /// A Kubernetes API with no garbage collection, and no other controller unless a test starts it.
 pub struct ControlPlane {
     namespace_controller: Option<Process>,
-    api_server: Option<Process>,
-    etcd: Process,
-    etcd_url: String,
+    api_server: Mutex<Option<Process>>,
+    etcd: Mutex<Option<Process>>,
+    pub(super) etcd_url: String,
+    peer_url: String,
     port: u16,
     pub folder: Folder,
 }
@@ -32,13 +36,18 @@ impl ControlPlane {
     pub fn start() -> ControlPlane {
         let folder = Folder::new();
         let [etcd_url, peer_url] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut etcd = program("etcd");
-        etcd.arg("--data-dir").arg(folder.join("etcd")).args(["--unsafe-no-fsync", "--listen-peer-urls", &peer_url]);
-        etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url]);
-        let etcd = Process::start(&mut etcd, &folder.join("etcd.log"));
-        let mut plane =
-            ControlPlane { namespace_controller: None, api_server: None, etcd, etcd_url, port: free_port(), folder };
+        let (api_server, etcd) = Default::default();
+        let plane = ControlPlane {
+            namespace_controller: None,
+            api_server,
+            etcd,
+            etcd_url,
+            peer_url,
+            port: free_port(),
+            folder,
+        };
         plane.write_credentials();
+        plane.start_etcd();
         plane.start_api_server();
         plane
     }
@@ -67,11 +76,25 @@ impl ControlPlane {
         block_on(tranche_hub::connect(Some(&self.kubeconfig()), None)).ok()
     }
 
-    pub fn stop_api_server(&mut self) {
-        self.api_server = None;
+    /// `kill -9`. Its data stays.
+    pub fn stop_etcd(&self) {
+        *self.etcd.lock().unwrap() = None;
     }
 
-    pub fn start_api_server(&mut self) {
+    pub fn start_etcd(&self) {
+        let mut etcd = program("etcd");
+        etcd.arg("--data-dir").arg(self.folder.join("etcd"));
+        etcd.args(["--unsafe-no-fsync", "--listen-peer-urls", &self.peer_url]);
+        etcd.args(["--listen-client-urls", &self.etcd_url, "--advertise-client-urls", &self.etcd_url]);
+        *self.etcd.lock().unwrap() = Some(Process::start(&mut etcd, &self.folder.join("etcd.log")));
+    }
+
+    /// `kill -9`.
+    pub fn stop_api_server(&self) {
+        *self.api_server.lock().unwrap() = None;
+    }
+
+    pub fn start_api_server(&self) {
         let mut command = program("kube-apiserver");
         command.current_dir(self.folder.join("")).args([
             &format!("--etcd-servers={}", self.etcd_url),
@@ -90,13 +113,17 @@ impl ControlPlane {
             "--service-account-signing-key-file=apiserver.key",
             "--service-account-issuer=https://localhost",
         ]);
-        let mut api_server = Process::start(&mut command, &self.folder.join("kube-apiserver.log"));
+        *self.api_server.lock().unwrap() = Some(Process::start(&mut command, &self.folder.join("kube-apiserver.log")));
+        self.until_ready();
+    }
+
+    pub fn until_ready(&self) {
         until("the API server is ready", || {
-            self.etcd.assert_running();
-            api_server.assert_running();
+            for process in [&self.etcd, &self.api_server] {
+                process.lock().unwrap().as_mut().expect("it has been started").assert_running();
+            }
             block_on(self.client()?.request_text(http::Request::get("/readyz").body(vec![]).unwrap())).ok()
         });
-        self.api_server = Some(api_server);
     }
 
     /// From now on, a namespace that is deleted is emptied and then goes.

@@ -44,6 +44,11 @@ impl Controller {
         })
     }
 
+    /// Sends a signal such as `STOP`.
+    pub fn send(&mut self, signal: &str) {
+        self.process.send(signal);
+    }
+
     /// Stops it with a signal such as `TERM`.
     pub fn stop(mut self, signal: &str) -> ExitStatus {
         self.process.signal(signal)

@@ -15,9 +15,9 @@ use super::{
 /// Sites named `<name>-1`, `<name>-2` and so on, each with the label `fleet: <name>`, and the namespace `<name>` for
 /// their policies and rollouts. Tests on the shared hub keep apart by their names.
 pub struct Fleet<'a> {
-    hub: &'a Hub,
-    name: &'static str,
-    sites: Vec<String>,
+    pub(super) hub: &'a Hub,
+    pub name: &'static str,
+    pub sites: Vec<String>,
     propagator: Arc<Propagator>,
     /// Every state of every ManagedCluster.
     pub clusters: History,

@@ -1,16 +1,16 @@
 //! Blocking access to hub objects as plain JSON.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::{
+    sync::{Arc, LazyLock, Mutex},
+    time::Duration,
+};
 
 use chrono::Utc;
 use futures::StreamExt;
 use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event, watcher},
-    },
+    runtime::watcher::{self, Event, watcher},
 };
 use serde_json::{Value, json};
 use tokio::{runtime::Runtime, task::AbortHandle};
@@ -59,7 +59,7 @@ impl Objects {
         self.try_list().unwrap()
     }
 
-    pub(super) fn try_list(&self) -> kube::Result<Vec<Value>> {
+    pub fn try_list(&self) -> kube::Result<Vec<Value>> {
         Ok(block_on(self.api.list(&ListParams::default()))?.iter().map(|object| json!(object)).collect())
     }
 
@@ -111,7 +111,7 @@ impl Objects {
 
     /// Keeps every state of these objects from now on.
     pub fn record(&self) -> History {
-        let mut events = watcher(self.api.clone(), watcher::Config::default()).default_backoff().boxed();
+        let mut events = watcher(self.api.clone(), watcher::Config::default()).boxed();
         let changes = Arc::<Mutex<Vec<Change>>>::default();
         let (listed, is_listed) = tokio::sync::watch::channel(false);
         let kept = changes.clone();
@@ -124,7 +124,12 @@ impl Objects {
                         listed.send_replace(true);
                         continue;
                     }
-                    Ok(Event::Init) | Err(_) => continue,
+                    Ok(Event::Init) => continue,
+                    // A growing pause would keep a test waiting long after its API server is back.
+                    Err(_) => {
+                        tokio::time::sleep(Duration::from_millis(500)).await;
+                        continue;
+                    }
                 };
                 kept.lock().unwrap().push(Change { version: version(&object), seen: Utc::now(), deleted, object });
             }

@@ -12,7 +12,7 @@ use tranche_api::{Kind, Time};
 use super::{History, Hub, POLL, objects::Objects};
 
 /// A site and a policy.
-type Pair = (String, String);
+pub(super) type Pair = (String, String);
 
 /// The start or end of the enforcement of a policy on a site.
 #[derive(Clone, Debug)]
@@ -113,7 +113,7 @@ impl Propagator {
 }
 
 /// Each enforcing binding puts its policies on the sites that its Placement names.
-fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
+pub(super) fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
     let mut pairs = BTreeSet::new();
     for binding in objects.iter().filter(|object| object["bindingOverrides"]["remediationAction"] == "enforce") {
         let is_bound = |object: &&&Value| object["metadata"]["name"] == binding["placementRef"]["name"];
@@ -126,10 +126,10 @@ fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
     pairs
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn text(value: &Value) -> String {
+pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap().into()
 }

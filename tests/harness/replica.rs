@@ -108,7 +108,7 @@ impl Drop for Replica {
     }
 }
 
-fn client(set_up: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Client {
+pub(super) fn client(set_up: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Client {
     // This fails only if it has been done.
     let _ = tranche_net::provider().install_default();
     set_up(Client::builder().no_proxy().tls_certs_only([])).build().unwrap()

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::Time;
 
-use super::{History, objects::Objects, until};
+use super::{History, audit::has_ended, objects::Objects, until};
 
 /// A ClusterGroupUpgrade. Each wait gives the first state that fits, even if that has passed.
 pub struct Rollout {
@@ -69,7 +69,7 @@ impl Rollout {
     /// Waits until it has ended, in whatever way, and cleaned up.
     #[track_caller]
     pub fn until_ended(&self) -> Value {
-        self.until("has ended", |cgu| cgu["status"]["status"]["completedAt"].is_string())
+        self.until("has ended", has_ended)
     }
 
     /// Waits for its end, and requires that it succeeded with exactly these sites complete.

@@ -1,0 +1,52 @@
+//! A controller that keeps being killed.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::{fleet, spec, start_behind, until_whole};
+use crate::harness::{
+    Hub,
+    audit::has_ended,
+    proxy::{Fault, Passage, Proxy, Traffic},
+    until,
+};
+
+#[test]
+fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
+    let hub = Hub::spare();
+    let proxy = Proxy::start(&hub);
+    let fleet = fleet(&hub, "crash", 3);
+    let rollout = fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 2, "canaries": ["crash-3"] })));
+
+    let held_back = || proxy.passages(|passage| passage.fault.is_some());
+    let mut kills = 0;
+    let _last = loop {
+        // The write after its last hangs, so the kill finds it in the middle of its work however slow the machine is.
+        let mut writes_left = 2 + kills % 3;
+        proxy.follow(move |Passage { traffic, plural, .. }| {
+            let counts = *traffic == Traffic::Write && plural != "events";
+            writes_left -= i32::from(counts);
+            (counts && writes_left < 0).then_some(Fault::Hang)
+        });
+        let earlier = held_back().len();
+        let controller = start_behind(&proxy);
+        until("the controller has had its writes", || {
+            (held_back().len() > earlier || has_ended(&rollout.get())).then_some(())
+        });
+        if has_ended(&rollout.get()) {
+            break controller;
+        }
+        kills += 1;
+        assert!(kills < 40, "the rollout gets nowhere");
+    };
+    proxy.mend();
+
+    let kinds: BTreeSet<_> = held_back().into_iter().map(|passage| passage.plural).collect();
+    println!("The controller was killed {kills} times, while writing {kinds:?}");
+    assert!(kills >= 6);
+    let started = rollout.until("has started", |cgu| cgu["status"]["status"]["startedAt"].is_string());
+    let ended = until_whole(&fleet, &rollout);
+    assert_eq!(ended["status"]["status"]["startedAt"], started["status"]["status"]["startedAt"]);
+    fleet.audit();
+}

@@ -1,0 +1,35 @@
+//! Hubs that tests use one after another, since each costs an API server's start.
+
+use std::{ops::Deref, sync::Mutex, thread};
+
+use super::Hub;
+
+static IDLE: Mutex<Vec<Hub>> = Mutex::new(Vec::new());
+
+/// A hub on loan.
+pub struct Spare(Option<Hub>);
+
+impl Hub {
+    /// A hub that no other test is using, with every CRD and no controller. Earlier tests' fleets are still on it, so
+    /// leave no rollout running.
+    pub fn spare() -> Spare {
+        let idle = IDLE.lock().unwrap().pop();
+        Spare(Some(idle.unwrap_or_else(Hub::new)))
+    }
+}
+
+impl Deref for Spare {
+    type Target = Hub;
+
+    fn deref(&self) -> &Hub {
+        self.0.as_ref().unwrap()
+    }
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            IDLE.lock().unwrap().extend(self.0.take());
+        }
+    }
+}
