@@ -38,6 +38,11 @@ impl Agenda {
         self.by_time.insert((time, task));
     }
 
+    /// Makes every task that is waiting for a time due now.
+    pub fn hasten(&mut self, now: Time) {
+        self.by_time.clone().into_iter().for_each(|(_, task)| self.set(task, now));
+    }
+
     pub fn next(&self) -> Option<Time> {
         self.by_time.first().map(|(time, _)| *time)
     }

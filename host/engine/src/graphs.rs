@@ -18,6 +18,12 @@ pub(crate) struct Graphs {
     failed: HashMap<Lookup, (u32, Time)>,
 }
 
+impl Graphs {
+    pub fn rewind(&mut self, now: Time) {
+        self.failed.values_mut().for_each(|(_, retry_at)| *retry_at = now);
+    }
+}
+
 impl Engine {
     /// Puts the questions among a rollout's topics, unless they are answered, out, or resting after a failure.
     pub(crate) fn look_up(&mut self, now: Time, rollout: &Key, topics: &[Topic]) {

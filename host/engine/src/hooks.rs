@@ -81,6 +81,11 @@ impl Hooks {
         self.streaks.clear();
     }
 
+    pub fn rewind(&mut self) {
+        self.forget();
+        self.steady = Steady::default();
+    }
+
     pub fn is_idle(&self) -> bool {
         self.out.is_empty() && self.slots.is_empty() && self.due.is_empty()
     }

@@ -33,6 +33,12 @@ pub(crate) struct Inspector {
     told: Told,
 }
 
+impl Inspector {
+    pub fn rewind(&mut self, now: Time) {
+        (self.rested_at, self.again) = (None, self.again.min(Some(now)));
+    }
+}
+
 impl Engine {
     pub(crate) fn inspect(&mut self, now: Time, name: &Name) {
         let terms = self.cache.hub.plugins.get(name).and_then(|installed| installed.terms(User::default()).ok());

@@ -223,6 +223,10 @@ impl Outbox {
         self.busy.remove(address).unwrap_or_default()
     }
 
+    pub fn rewind(&mut self, now: Time) {
+        self.troubled.values_mut().for_each(|trouble| trouble.last = now.min(trouble.last));
+    }
+
     pub fn note_success(&mut self, address: &Address) {
         self.troubled.remove(address);
     }

@@ -58,6 +58,12 @@ struct Streak {
     last: Time,
 }
 
+impl Loader {
+    pub fn rewind(&mut self) {
+        self.wishes.values_mut().for_each(|attempt| attempt.not_before = None);
+    }
+}
+
 impl Engine {
     pub(crate) fn install_defaults(&mut self) {
         for name in DEFAULTS {

@@ -52,6 +52,12 @@ struct Keeper {
     logged: Option<String>,
 }
 
+impl Upkeep {
+    pub fn rewind(&mut self, now: Time) {
+        self.keepers.values_mut().for_each(|keeper| keeper.busy_since = keeper.busy_since.min(Some(now)));
+    }
+}
+
 impl Engine {
     /// Wakes the charges that a change may give something to do, beside those that follow its topic.
     pub(crate) fn wake_charges(&mut self, now: Time, topic: &Topic) {

@@ -21,6 +21,7 @@ mod server;
 mod setup;
 mod site;
 mod views;
+mod watches;
 mod works;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -240,7 +241,7 @@ impl World {
 
     /// What the controller's metrics would count now; `None` while it is down.
     pub fn census(&self) -> Option<tranche_engine::Census> {
-        self.controller.engine.as_ref().map(|engine| engine.census(self.hub.time()))
+        self.controller.engine.as_ref().map(|engine| engine.census(self.controller.time(&self.hub)))
     }
 
     /// Every ClusterGroupUpgrade that the hub has held, as it is now or as it was when it went.
@@ -307,6 +308,8 @@ impl World {
             }
             Due::Edit(edit) => self.edit(edit),
             Due::Start => self.controller.start(hub),
+            Due::Relist(life, kind) if life == self.controller.life => self.controller.list(hub, kind),
+            Due::Relist(..) => {}
             Due::Input(life, input) => self.controller.deliver(hub, life, input),
             Due::Chore(chore) => self.propagator.carry_out(hub, chore),
             Due::View(key) if self.propagator.is_online(&key.namespace, hub.agenda.now()) => {
@@ -354,7 +357,7 @@ impl World {
             self.propagator.observe(hub, &write);
             self.viewer.observe(hub, &write);
             jobs::observe(hub, &write);
-            self.controller.observe(hub, &write);
+            self.controller.observe(hub, &write, by_engine);
             hub.mirror(&write);
             collector::observe(hub, &write);
         }

@@ -17,6 +17,8 @@ pub enum Due {
     Edit(Edit),
     /// An engine starts.
     Start,
+    /// A watch that has lost events gets its 410, and its kind is listed again.
+    Relist(Life, Kind),
     /// A request reaches the API server.
     Request(Life, Ticket, Request),
     /// A remedy's JSON patch reaches the API server.

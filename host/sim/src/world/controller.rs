@@ -1,9 +1,7 @@
-//! The process around the engine: its watches, its requests and its plugin calls, and their faults.
-
-use std::collections::BTreeMap;
+//! The process around the engine: its life, its clock, its requests and its plugin calls, and their faults.
 
 use chrono::TimeDelta;
-use tranche_api::{Kind, Object};
+use tranche_api::{Kind, Object, Time};
 use tranche_core::hook::{Call, Failure, Returned};
 use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 
@@ -13,19 +11,20 @@ use super::{
     agenda::{Due, Life},
     faults::Dice,
     report_period,
-    server::{Stored, Write},
+    watches::{Recent, Watches},
 };
-use crate::outside::kind_of;
 
 /// An engine, and its link to the hub.
 pub struct Controller {
     /// `None` while it is down.
     pub engine: Option<Engine>,
-    life: Life,
+    pub life: Life,
     /// Whether the engine has heard anything since it was last polled.
     has_news: bool,
-    /// When each watch delivers its latest event. Later ones queue behind it. Granted kinds share the watch `None`.
-    watches: BTreeMap<Option<Kind>, TimeDelta>,
+    pub watches: Watches,
+    pub recent: Recent,
+    /// How far its clock is ahead of the hub's.
+    skew: TimeDelta,
     pub plugins: Plugins,
     pub dice: Dice,
     config: Config,
@@ -35,8 +34,8 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(plugins: Plugins, dice: Dice, config: Config) -> Controller {
-        let (watches, last_work) = (BTreeMap::new(), "no work".into());
-        Controller { engine: None, life: 0, has_news: false, watches, plugins, dice, config, last_work }
+        let ((watches, recent, skew), last_work) = (Default::default(), "no work".into());
+        Controller { engine: None, life: 0, has_news: false, watches, recent, skew, plugins, dice, config, last_work }
     }
 
     /// Starts an engine that knows nothing, unless one is running.
@@ -49,44 +48,33 @@ impl Controller {
         let is_large = !report_period(hub.server.list(Kind::ManagedCluster).count()).is_zero();
         self.engine =
             Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..self.config.clone() }));
-        for &kind in Kind::WATCHED {
-            let objects = hub.server.list(kind).filter_map(|stored| watched(stored)).cloned().collect();
-            let is_served = hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional();
-            let input = if is_served { Input::Listed(kind, objects) } else { Input::Unserved(kind) };
-            self.send_on_watch(hub, Some(kind), input);
-        }
+        Kind::WATCHED.iter().for_each(|kind| self.first_list(hub, *kind));
     }
 
     /// Kills the engine. Requests that it has sent still arrive.
     pub fn crash(&mut self, hub: &mut Hub, downtime: TimeDelta) {
         self.engine = None;
         self.life += 1;
-        self.watches.clear();
+        self.watches = Watches::default();
         hub.watch(vec![]);
         hub.agenda.after(downtime, Due::Start);
     }
 
-    /// Tells the engine of a write, if it watches that object.
-    pub fn observe(&mut self, hub: &mut Hub, write: &Write) {
-        let input = match [&write.old, &write.new].map(|side| side.as_deref().and_then(watched)) {
-            _ if self.engine.is_none() => return,
-            [_, Some(new)] => Input::Changed(new.clone()),
-            [Some(old), None] => Input::Deleted(Object { version: write.version, ..old.clone() }),
-            [None, None] => return,
-        };
-        self.send_on_watch(hub, Some(write.kind), input);
+    /// What its clock reads.
+    pub fn time(&self, hub: &Hub) -> Time {
+        hub.time().checked_add_signed(self.skew).unwrap_or(Time::MAX_UTC)
     }
 
-    /// Tells the engine of the changes to objects that its plugins may read.
-    pub fn tell_touched(&mut self, hub: &mut Hub) {
-        for (kind, key) in std::mem::take(&mut hub.touched) {
-            self.send_on_watch(hub, None, Input::Touched(kind, key));
-        }
+    /// The real one never sleeps for long, and so sees a jump soon.
+    pub fn jump_clock(&mut self, by: TimeDelta) {
+        self.skew += by;
+        self.has_news = true;
     }
 
     pub fn deliver(&mut self, hub: &Hub, life: Life, input: Input) {
+        let now = self.time(hub);
         if let Some(engine) = self.engine.as_mut().filter(|_| life == self.life) {
-            engine.handle(hub.time(), input);
+            engine.handle(now, input);
             self.has_news = true;
         }
     }
@@ -94,13 +82,14 @@ impl Controller {
     /// When the engine must next be polled, as the time since zero.
     pub fn next_poll(&self, hub: &Hub) -> Option<TimeDelta> {
         let engine = self.engine.as_ref()?;
-        if self.has_news { Some(hub.agenda.now()) } else { engine.next_wake().map(|wake| wake - hub.zero) }
+        if self.has_news { Some(hub.agenda.now()) } else { engine.next_wake().map(|wake| wake - hub.zero - self.skew) }
     }
 
     /// Polls the engine, and starts the work that it gives out.
     pub fn poll(&mut self, hub: &mut Hub) {
         self.has_news = false;
-        for work in self.engine.as_mut().map(|engine| engine.poll(hub.time())).unwrap_or_default() {
+        let now = self.time(hub);
+        for work in self.engine.as_mut().map(|engine| engine.poll(now)).unwrap_or_default() {
             let (due, slowness) = match work {
                 Work::Request(ticket, request) => {
                     self.last_work = format!("a request for {} {}", request.kind, request.key);
@@ -178,19 +167,6 @@ impl Controller {
         }
         returned
     }
-
-    fn send_on_watch(&mut self, hub: &mut Hub, kind: Option<Kind>, input: Input) {
-        let earliest = hub.agenda.now() + self.dice.hold_up(hub, Fault::WatchLag);
-        let time = self.watches.entry(kind).and_modify(|time| *time = earliest.max(*time)).or_insert(earliest);
-        hub.agenda.at(*time, Due::Input(self.life, input));
-    }
-}
-
-/// What the engine's watches show of an object.
-fn watched(stored: &Stored) -> Option<&Object> {
-    let kind = stored.object.kind;
-    let labelled = kind.watch_label().is_none_or(|label| stored.meta.labels.contains_key(label));
-    (labelled && Kind::WATCHED.contains(&kind)).then_some(&stored.object)
 }
 
 fn no_reply() -> RequestError {

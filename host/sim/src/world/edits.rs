@@ -24,6 +24,7 @@ impl World {
                 return self.propagator.drift(hub, &cluster, &policy, compliant);
             }
             Edit::Restart(downtime) => return self.controller.crash(hub, downtime),
+            Edit::JumpClock(by) => return self.controller.jump_clock(by),
         };
         hub.note(What::Edited { kind: kind.resource().kind, key, verb, refusal: refusal.map(|error| error.message) });
     }

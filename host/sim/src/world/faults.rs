@@ -12,7 +12,8 @@ use super::{Hub, What};
 pub struct Faults {
     /// The chance of each fault, from 0 to 1, every time that it could strike.
     pub chances: BTreeMap<Fault, f64>,
-    /// The longest that a slow request, hook or watch is held up, and that a crashed engine stays down.
+    /// The longest that a slow request, hook or watch is held up, that a crashed engine stays down, and that a list
+    /// is behind.
     pub delay: TimeDelta,
     /// When the chances drop to 0.
     pub until: TimeDelta,
@@ -27,8 +28,14 @@ pub enum Fault {
     SlowRequest,
     /// A hook call is held up.
     SlowHook,
-    /// A watch falls behind.
+    /// A watch falls behind, so that its events are stale, and replies overtake them.
     WatchLag,
+    /// A watch is resumed from just before its last event, and gives that again.
+    RepeatedEvent,
+    /// A watch loses a stretch of events. That ends in a new list, as after a 410.
+    DroppedEvents,
+    /// A new engine's list lacks the latest changes that others made, and the watch then catches up.
+    StaleList,
     /// The engine dies as it is about to write.
     CrashBeforeWrite,
     /// The engine dies once a write has landed, without hearing of it.
@@ -47,10 +54,13 @@ pub enum Fault {
 
 impl Fault {
     /// Every kind.
-    pub const ALL: [Fault; 10] = [
+    pub const ALL: [Fault; 13] = [
         Fault::SlowRequest,
         Fault::SlowHook,
         Fault::WatchLag,
+        Fault::RepeatedEvent,
+        Fault::DroppedEvents,
+        Fault::StaleList,
         Fault::CrashBeforeWrite,
         Fault::CrashAfterWrite,
         Fault::LostReply,
@@ -71,6 +81,10 @@ pub(super) struct Dice {
 impl Dice {
     pub fn new(faults: Faults, seed: u64) -> Dice {
         Dice { faults, random: Xoshiro256PlusPlus::seed_from_u64(seed), writes: 0 }
+    }
+
+    pub fn may_strike(&self, fault: Fault) -> bool {
+        self.faults.chances.contains_key(&fault)
     }
 
     pub fn strikes(&mut self, hub: &mut Hub, fault: Fault) -> bool {
@@ -104,6 +118,10 @@ impl Dice {
 
     pub fn delay(&mut self) -> TimeDelta {
         TimeDelta::milliseconds(self.random.random_range(0..=self.faults.delay.num_milliseconds().max(0)))
+    }
+
+    pub fn longest_delay(&self) -> TimeDelta {
+        self.faults.delay
     }
 
     /// How many writes the engine has tried.

@@ -176,4 +176,6 @@ pub enum Edit {
     },
     /// The engine is killed, and a new one starts after this long.
     Restart(TimeDelta),
+    /// The controller's clock jumps by this much, forward or back. The hub's and the sites' go on.
+    JumpClock(TimeDelta),
 }

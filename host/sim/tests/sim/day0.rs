@@ -10,7 +10,7 @@ use crate::support::*;
 
 const DONE: [&str; 3] = ["0:32 a +ztp-running", "1:32 a +ztp-done", "1:32 a -ztp-running"];
 
-fn wave(wave: impl Into<Value>) -> Value {
+pub fn wave(wave: impl Into<Value>) -> Value {
     json!({ "metadata": { "annotations": { "ran.openshift.io/ztp-deploy-wave": wave.into() } } })
 }
 

@@ -19,7 +19,7 @@ fn plan(plan: &str) -> Value {
     json!({ "spec": { "plan": plan.split('/').map(step).collect_vec() } })
 }
 
-fn ibgu(name: &str, steps: &str) -> Value {
+pub fn ibgu(name: &str, steps: &str) -> Value {
     let selector = json!({ "matchExpressions": [{ "key": "name", "operator": "Exists" }] });
     let seed = json!({ "seedImageRef": { "image": "registry.example.com/seed:1", "version": "1" } });
     let spec = json!({ "clusterLabelSelectors": [selector], "ibuSpec": seed });

@@ -1,30 +1,28 @@
 //! Random rollouts with faults, with the invariants checked after every step.
 //!
-//! The cases are the same on every run. `TRANCHE_SIM_CASES=5000` plays more, and `TRANCHE_SIM_SEED=7` plays others.
+//! The cases are the same on every run. `docs/contributing.md` says how to play more, and how to replay one.
 
 mod builtins;
 mod case;
 mod dealings;
 mod history;
+mod incident;
 mod oracle;
 mod plugin;
+mod seeds;
 mod status;
 mod strategy;
+mod trial;
+mod upheaval;
 mod watch;
 
-use std::{cell::RefCell, collections::BTreeSet};
+use tranche_sim::world::Fault;
 
-use chrono::TimeDelta;
-use proptest::{
-    strategy::Strategy,
-    test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
-};
-use tranche_sim::world::{Fault, Step, Stop, World};
-
-use crate::support::*;
 use case::Case;
 use oracle::Oracle;
 use plugin::Journal;
+use seeds::Family;
+use trial::Trial;
 
 const NO_PLACE: &str = "has no place free";
 const NOT_AFTER: &str = "notAfter";
@@ -67,105 +65,39 @@ const SITUATIONS: &[&str] = &[
     "AlreadyCompliant",
     "NotBound",
     "NeverStarted",
+    "a site flaps in flight",
 ];
 
-fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+fn every_fault_and(situations: &[&str]) -> Vec<String> {
+    Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(situations.iter().map(|it| it.to_string())).collect()
+}
+
+fn try_case(case: &Case) -> Trial {
+    let journal = Journal::default();
+    let world = case.hub(&journal).world();
+    Trial::play(Oracle::new(case, journal.clone(), &world), world, journal)
 }
 
 #[test]
 fn random_rollouts_with_faults_keep_every_invariant() {
-    let seen = play_cases(case::any_case(), setting("TRANCHE_SIM_CASES", 200));
-    let wanted = Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(SITUATIONS.iter().map(|it| it.to_string()));
-    assert_eq!(wanted.filter(|name| !seen.contains(name)).collect::<Vec<_>>(), NOTHING, "never came up");
+    let wanted = every_fault_and(SITUATIONS);
+    Family { test: "random_rollouts", one_in: 1, wanted }.play(case::any_case(), try_case);
 }
 
 #[test]
 fn calm_sliding_windows_leave_no_slot_idle_and_end_early() {
-    let seen = play_cases(case::any_calm_window(), setting("TRANCHE_SIM_CASES", 200) / 10);
-    for situation in ["WaitingForGate", "a slot is refilled", "ClustersRelapsed"] {
-        assert!(seen.contains(situation), "{situation} never came up");
-    }
+    let wanted = ["WaitingForGate", "a slot is refilled", "ClustersRelapsed"].map(String::from).into();
+    Family { test: "calm_sliding_windows", one_in: 10, wanted }.play(case::any_calm_window(), try_case);
 }
 
-/// Returns the situations that came up.
-fn play_cases(any: impl Strategy<Value = Case>, cases: u32) -> BTreeSet<String> {
-    let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(setting("TRANCHE_SIM_SEED", 0)),
-        max_shrink_iters: 300,
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let seen = RefCell::new(BTreeSet::new());
-    let result = TestRunner::new(config).run(&any, |case| {
-        let journal = Journal::default();
-        let mut world = case.hub(&journal).world();
-        let mut oracle = Oracle::new(&case, journal.clone(), &world);
-        let verdict = play(&mut oracle, &mut world);
-        seen.borrow_mut().extend(oracle.met());
-        seen.borrow_mut().extend(world.happenings().iter().flat_map(|happening| situations(&happening.what)));
-        verdict.map_err(|fault| {
-            TestCaseError::fail(format!("at {}: {fault}\n{}", clock(world.now()), story(world, &journal)))
-        })
-    });
-    if let Err(TestError::Fail(complaint, case)) = &result {
-        panic!("{complaint}\n{case:?}");
-    }
-    result.unwrap();
-    seen.into_inner()
+#[test]
+fn passing_troubles_cost_no_site_and_no_timeout() {
+    let wanted = every_fault_and(&["PluginFailed", "Paused", "IncompleteBlockingCR"]);
+    Family { test: "passing_troubles", one_in: 10, wanted }.play(case::any_hopeful_case(), try_case);
 }
 
-fn play(oracle: &mut Oracle, world: &mut World) -> Result<(), String> {
-    let mut approver = builtins::Approver::default();
-    let mut play_out = |world: &mut World| loop {
-        match world.step(LIMIT).map_err(|error| error.to_string())? {
-            Step::Stopped(Stop::Quiet) => return oracle.check_end(world),
-            Step::Stopped(Stop::Limit) => return Err("7: the engine never comes to rest".into()),
-            step => {
-                oracle.check_step(world, &step)?;
-                if matches!(step, Step::Request(_)) {
-                    approver.answer(world);
-                }
-            }
-        }
-    };
-    play_out(world)?;
-
-    let writes = world.writes();
-    world.schedule(world.now().max(case::FAULTS_END), Edit::Restart(TimeDelta::minutes(1)));
-    play_out(world)?;
-    if world.writes() == writes { Ok(()) } else { Err("7: a new engine wrote to a settled hub".into()) }
-}
-
-fn situations(what: &What) -> Vec<String> {
-    match what {
-        What::Fault(fault) => vec![format!("{fault:?}")],
-        What::Result { result, .. } => vec![result.state.to_string()],
-        What::Condition { condition, .. } if condition.message.contains(NOT_AFTER) => vec![NOT_AFTER.into()],
-        What::Condition { condition, .. } => vec![condition.reason.to_string(), condition.message.clone()],
-        What::Waiting { text, .. } | What::Warning { text, .. } => {
-            [NO_PLACE, LEFT_OPEN].into_iter().filter(|words| text.contains(words)).map(String::from).collect()
-        }
-        _ => vec![],
-    }
-}
-
-fn story(world: World, journal: &Journal) -> String {
-    let tell = |what: &What| {
-        Some(match what {
-            What::Event { .. }
-            | What::PluginCondition { .. }
-            | What::Fault(Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag) => return None,
-            What::Enforced { cgu, cluster, policy } => format!("{cgu} enforces {policy} on {cluster}"),
-            What::Withdrawn { cgu, cluster, policy } => format!("{cgu} withdraws {policy} from {cluster}"),
-            What::Compliance { cluster, policy, compliant } => format!("{cluster} complies with {policy}: {compliant}"),
-            What::Condition { cgu, condition } => format!("{cgu} {}: {}", condition.type_, condition.message),
-            What::Result { cgu, result } => format!("{cgu} records {} as {}", result.name, result.state),
-            other => format!("{other:?}"),
-        })
-    };
-    let journal = journal.lock().unwrap();
-    let calls = journal.iter().map(|entry| format!("{} {entry:?}", clock(entry.at)));
-    Run { world, calls: Calls::default() }.lines(tell).into_iter().chain(calls).collect::<Vec<_>>().join("\n")
+#[test]
+fn upheavals_of_every_feature_end_cleanly() {
+    let wanted = every_fault_and(upheaval::SITUATIONS);
+    Family { test: "upheavals", one_in: 4, wanted }.play(upheaval::any_case(), upheaval::try_case);
 }

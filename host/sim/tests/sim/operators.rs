@@ -4,13 +4,13 @@ use tranche_sim::outside::{Since, SpokeRule};
 
 use crate::support::*;
 
-fn subscription(namespace: &str) -> Value {
+pub fn subscription(namespace: &str) -> Value {
     let metadata = json!({ "name": "ptp", "namespace": namespace });
     holding(json!({ "apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": metadata }))
 }
 
 /// From `at` on, the sites' Subscription waits for an InstallPlan.
-fn pending(at: &str, name: &str, version: &str, approval: &str) -> SpokeRule {
+pub fn pending(at: &str, name: &str, version: &str, approval: &str) -> SpokeRule {
     let api = "operators.coreos.com/v1alpha1";
     let subscription = json!({
         "apiVersion": api, "kind": "Subscription", "metadata": { "name": "ptp", "namespace": "ops" },

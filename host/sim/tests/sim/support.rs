@@ -15,6 +15,11 @@ pub use serde_json::{Value, json};
 pub use tranche_api::{Key, Kind};
 pub use tranche_sim::world::{Behaviour, Edit, Policies, What};
 
+/// A number from the environment, by which a long run differs from a quick one.
+pub fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
 /// An empty list of lines.
 pub const NOTHING: [&str; 0] = [];
 /// The ending of a rollout that succeeds, after its time.

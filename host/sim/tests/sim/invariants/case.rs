@@ -10,10 +10,11 @@ use proptest::{
     prelude::*,
     sample::{select, subsequence},
 };
-use tranche_sim::world::{Fault, Faults};
+use tranche_sim::world::Faults;
 
 use super::{
     builtins::{Builtins, any_builtins},
+    incident::{Incident, any_faults, any_incident, any_outages},
     plugin::{Journal, Plugin, any_plugin},
     strategy::{Options, ZONE, any_options, zone},
 };
@@ -37,7 +38,9 @@ pub struct Case {
     pub plugins: Vec<Plugin>,
     pub builtins: Option<Builtins>,
     incidents: Vec<(i64, Incident)>,
-    faults: Vec<Fault>,
+    faults: Faults,
+    /// Whether nothing lasting stands in any site's way.
+    pub is_hopeful: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +49,7 @@ struct Site {
     compliant: Vec<&'static str>,
     never: Option<&'static str>,
     unbound: Option<&'static str>,
-    offline: Option<(i64, i64)>,
+    offline: Vec<Range<TimeDelta>>,
     finishes_after_withdrawal: bool,
 }
 
@@ -79,25 +82,6 @@ pub enum Blocking {
     Filtered,
 }
 
-#[derive(Clone, Debug)]
-enum Incident {
-    Pause {
-        rollout: usize,
-        lasts: i64,
-    },
-    DeleteRollout(usize),
-    EndRollout(usize),
-    Cancel(usize),
-    /// No engine runs for this long.
-    Outage(i64),
-    TouchStatus(usize),
-    Drift(&'static str, &'static str, bool),
-    /// A policy asks for more, so that no site complies with it.
-    Tighten(&'static str),
-    Rebind(&'static str, Vec<&'static str>),
-    DeleteSite(&'static str),
-}
-
 pub fn rollout_name(number: usize) -> String {
     format!("r{number}")
 }
@@ -110,10 +94,15 @@ prop_compose! {
         rollouts in vec(any_rollout(), 1..=3),
         plugins in vec(any_plugin(), 0..=2),
         builtins in option::weighted(0.06, any_builtins()),
-        incidents in vec((1..900_i64, any_incident()), 0..6),
-        faults in option::weighted(0.75, subsequence(Fault::ALL.to_vec(), 1..=6)),
+        mut incidents in vec((1..900_i64, any_incident()), 0..6),
+        relapses in weighted(0.4),
+        faults in option::weighted(0.75, any_faults()),
     ) -> Case {
-        Case { seed, sites, soaks, rollouts, plugins, builtins, incidents, faults: faults.unwrap_or_default() }
+        // What chance alone seldom gives: the sites relapse just before a retry.
+        let retry = rollouts[0].options.retries.last().filter(|_| relapses);
+        incidents.extend(retry.map(|at| ((at - 20).max(1), Incident::Tighten(rollouts[0].policies[0]))));
+        let faults = faults.unwrap_or_default();
+        Case { seed, sites, soaks, rollouts, plugins, builtins, incidents, faults, is_hopeful: false }
     }
 }
 
@@ -124,14 +113,31 @@ prop_compose! {
         let first = case.rollouts.swap_remove(0);
         let options = Options::window();
         let rollout = Rollout { options, canaries: 0, minutes: 60, enabled_at: None, valid_at: None, ..first };
-        case.sites.iter_mut().for_each(|site| (site.never, site.offline) = (None, None));
+        case.sites.iter_mut().for_each(|site| (site.never, site.offline) = (None, vec![]));
         Case {
             plugins: vec![Plugin::holding(rollout.clusters[0], held)],
             incidents: tightens.then(|| (held, Incident::Tighten(rollout.policies[0]))).into_iter().collect(),
             rollouts: vec![rollout],
-            faults: vec![],
+            faults: Faults::default(),
             ..case
         }
+    }
+}
+
+prop_compose! {
+    /// A case with faults whose every trouble passes. Its first deadline lies beyond the end of the run, so it comes
+    /// to rest only if every site finishes by itself.
+    pub fn any_hopeful_case()(mut case in any_case(), faults in any_faults()) -> Case {
+        case.sites.iter_mut().for_each(|site| (site.never, site.takes) = (None, site.takes.min(90)));
+        case.plugins.iter_mut().for_each(Plugin::stop_refusing);
+        case.incidents.retain(|(_, incident)| incident.passes());
+        for rollout in &mut case.rollouts {
+            rollout.minutes = LIMIT.num_minutes() * (SITES.len() as i64 + 1);
+            rollout.options = rollout.options.clone().without_deadlines();
+            // A filter may leave a rollout with nobody.
+            rollout.blocking = rollout.blocking.filter(|blocking| *blocking != Blocking::Filtered);
+        }
+        Case { faults, builtins: None, is_hopeful: true, ..case }
     }
 }
 
@@ -141,7 +147,7 @@ prop_compose! {
         compliant in subsequence(POLICIES.to_vec(), 0..=2),
         never in option::weighted(0.2, select(&POLICIES[..])),
         unbound in option::weighted(0.15, select(&POLICIES[..])),
-        offline in option::weighted(0.25, (0..400_i64, 1..1500_i64)),
+        offline in any_outages(),
         finishes_after_withdrawal in any::<bool>(),
     ) -> Site {
         Site { takes, compliant, never, unbound, offline, finishes_after_withdrawal }
@@ -167,28 +173,11 @@ prop_compose! {
     }
 }
 
-fn any_incident() -> impl Strategy<Value = Incident> {
-    let (site, policy, rollout) =
-        (|| select(&SITES[..]), || select(&POLICIES[..]), || prop_oneof![Just(0), 0..3_usize]);
-    prop_oneof![
-        3 => (rollout(), 1..900_i64).prop_map(|(rollout, lasts)| Incident::Pause { rollout, lasts }),
-        1 => rollout().prop_map(Incident::DeleteRollout),
-        1 => rollout().prop_map(Incident::EndRollout),
-        1 => rollout().prop_map(Incident::TouchStatus),
-        2 => rollout().prop_map(Incident::Cancel),
-        1 => (1..400_i64).prop_map(Incident::Outage),
-        4 => (site(), policy(), any::<bool>()).prop_map(|(site, policy, is)| Incident::Drift(site, policy, is)),
-        2 => (policy(), subsequence(SITES.to_vec(), 3..=6)).prop_map(|(policy, sites)| Incident::Rebind(policy, sites)),
-        4 => policy().prop_map(Incident::Tighten),
-        2 => site().prop_map(Incident::DeleteSite),
-    ]
-}
-
 impl Case {
     pub fn hub(&self, journal: &Journal) -> Hub {
         let mut hub = hub(&SITES, &POLICIES);
         hub.setup.seed = self.seed;
-        hub.setup.faults = self.faults();
+        hub.setup.faults = self.faults.clone();
         hub.setup.sites =
             SITES.iter().zip(&self.sites).map(|(name, site)| ((*name).into(), site.behaviour())).collect();
         for (policy, seconds) in POLICIES.into_iter().zip(&self.soaks) {
@@ -226,8 +215,36 @@ impl Case {
 
     /// Whether a site is offline all through this time.
     pub fn is_offline(&self, site: &str, during: Range<TimeDelta>) -> bool {
-        let outages = self.sites[SITES.iter().position(|name| *name == site).unwrap()].behaviour().offline;
-        outages.iter().any(|outage| outage.start < during.start && during.end < outage.end)
+        self.site(site).offline.iter().any(|outage| outage.start < during.start && during.end < outage.end)
+    }
+
+    /// Whether a site goes offline again and again.
+    pub fn flaps(&self, site: &str) -> bool {
+        self.site(site).offline.len() > 1
+    }
+
+    pub fn rebinds(&self) -> bool {
+        self.incidents.iter().any(|(_, incident)| matches!(incident, Incident::Rebind(..)))
+    }
+
+    /// The longest that a site works on a rollout, soaks included; `None` if it can never finish.
+    pub fn work(&self, site: &str, rollout: &Rollout) -> Option<TimeDelta> {
+        let site = self.site(site);
+        let steps = POLICIES.into_iter().zip(&self.soaks).filter(|(policy, _)| rollout.policies.contains(policy));
+        let seconds = steps.map(|(policy, soak)| (site.never != Some(policy)).then(|| site.takes + soak.unwrap_or(0)));
+        seconds.sum::<Option<i64>>().map(TimeDelta::seconds)
+    }
+
+    /// When all is over that has begun by now and could hold a site up, faults aside.
+    pub fn disturbed_until(&self, site: &str, now: TimeDelta) -> TimeDelta {
+        let outages = self.site(site).offline.iter().filter(|outage| outage.start <= now).map(|outage| outage.end);
+        let edits = self.incidents.iter().flat_map(|(at, it)| it.edits().into_iter().map(move |(delay, _)| at + delay));
+        let edits = edits.map(TimeDelta::seconds).filter(|at| *at <= now);
+        outages.chain(edits).chain(self.plugins.iter().map(Plugin::quirks_end)).max().unwrap_or_default()
+    }
+
+    fn site(&self, site: &str) -> &Site {
+        &self.sites[SITES.iter().position(|name| *name == site).unwrap()]
     }
 
     /// From when no start gate holds a site, but for want of a place.
@@ -240,16 +257,6 @@ impl Case {
         let begun = self.incidents.iter().filter(|(at, _)| TimeDelta::seconds(*at) <= now);
         let ends = begun.filter_map(|(at, it)| if let Incident::Outage(lasts) = it { Some(at + lasts) } else { None });
         ends.max().map(TimeDelta::seconds)
-    }
-
-    fn faults(&self) -> Faults {
-        let chance = |fault| match fault {
-            Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag => 0.3,
-            Fault::CrashBeforeWrite | Fault::CrashAfterWrite => 0.03,
-            _ => 0.08,
-        };
-        let chances = self.faults.iter().map(|fault| (*fault, chance(*fault))).collect();
-        Faults { chances, delay: FAULT_DELAY, until: FAULTS_END, at_write: None }
     }
 }
 
@@ -264,12 +271,11 @@ fn replica_set(name: &str) -> Value {
 impl Site {
     fn behaviour(&self) -> Behaviour {
         let named = |names: &[&str]| Policies::Named(names.iter().map(|name| (*name).into()).collect());
-        let outage = |(from, lasts): (i64, i64)| TimeDelta::seconds(from)..TimeDelta::seconds(from + lasts);
         Behaviour {
             takes: TimeDelta::seconds(self.takes / 2)..=TimeDelta::seconds(self.takes),
             compliant: named(&self.compliant),
             never: named(self.never.as_slice()),
-            offline: self.offline.map(outage).into_iter().collect(),
+            offline: self.offline.clone(),
             finishes_after_withdrawal: self.finishes_after_withdrawal,
             ..Behaviour::default()
         }
@@ -313,30 +319,5 @@ impl Rollout {
         let hub = self.clusters.iter().fold(hub, |hub, cluster| hub.label(cluster, json!({ &due: "" })));
         hub.named_cgu(&name, [spec, self.options.spec()])
             .amend(&name, json!({ "metadata": { "annotations": annotations } }))
-    }
-}
-
-impl Incident {
-    /// Its edits, each with its delay.
-    fn edits(&self) -> Vec<(i64, Edit)> {
-        let key = |rollout: &usize| cgu_key(&rollout_name(*rollout));
-        let edit = match self {
-            Incident::Pause { rollout, lasts } => {
-                let enable = |enable: bool| edit_spec(&rollout_name(*rollout), json!({ "enable": enable }));
-                return vec![(0, enable(false)), (*lasts, enable(true))];
-            }
-            Incident::DeleteRollout(rollout) => Edit::Delete(CGU, key(rollout)),
-            Incident::EndRollout(rollout) => declare_ended(&rollout_name(*rollout), "False", "Failed"),
-            Incident::Cancel(rollout) => edit_spec(&rollout_name(*rollout), json!({ "cancel": true })),
-            Incident::Outage(lasts) => Edit::Restart(TimeDelta::seconds(*lasts)),
-            Incident::TouchStatus(rollout) => {
-                Edit::PatchStatus(CGU, key(rollout), json!({ "status": { "backup": { "clusters": ["old"] } } }))
-            }
-            Incident::Drift(site, policy, compliant) => drift(site, policy, *compliant),
-            Incident::Tighten(policy) => return SITES.map(|site| (0, drift(site, policy, false))).into(),
-            Incident::Rebind(policy, sites) => Edit::Bind(policy_key(policy), only(sites)),
-            Incident::DeleteSite(site) => Edit::Delete(Kind::ManagedCluster, Key::global(*site)),
-        };
-        vec![(0, edit)]
     }
 }

@@ -1,6 +1,6 @@
 //! The invariants of the rollouts' dealings with their plugins: gates, claims, actions and closes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use tranche_api::{Name, cgu::Cgu, condition::Truth};
 use tranche_core::hook::{Outcome, Point};
@@ -159,17 +159,21 @@ impl<'a> Dealings<'a> {
 
     /// Checks a world in which nothing more can happen.
     pub fn check_end(&self) -> Verdict {
-        let mut open = HashMap::new();
-        for entry in &self.past {
-            match entry.point {
-                Point::RolloutStart | Point::BeforeEnable | Point::ClusterStart => open.insert(subject(entry), entry),
-                Point::RolloutEnd | Point::ClusterClose => open.remove(&subject(entry)),
-                _ => None,
-            };
-        }
-        let first = open.into_values().min_by_key(|entry| entry.at);
-        ensure!(first.is_none(), "8: {first:?} was never closed");
         ensure!(self.holders.is_empty(), "claims: {:?} are still held", self.holders);
-        Ok(())
+        check_all_is_closed(&self.past)
     }
+}
+
+pub fn check_all_is_closed(calls: &[Entry]) -> Verdict {
+    let mut open = BTreeMap::new();
+    for entry in calls {
+        match entry.point {
+            Point::RolloutStart | Point::BeforeEnable | Point::ClusterStart => open.insert(subject(entry), entry),
+            Point::RolloutEnd | Point::ClusterClose => open.remove(&subject(entry)),
+            _ => None,
+        };
+    }
+    let first = open.into_values().min_by_key(|entry| entry.at);
+    ensure!(first.is_none(), "8: {first:?} was never closed");
+    Ok(())
 }

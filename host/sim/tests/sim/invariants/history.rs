@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Key, Kind};
-use tranche_sim::world::World;
+use tranche_sim::world::{Fault, Happening, What, World};
 
 use super::case::{FAULT_DELAY, POLICIES, SITES};
 use crate::support::policy_key;
@@ -21,13 +21,32 @@ pub type Shown = Option<bool>;
 pub struct History {
     /// For each cluster and policy, each value that was shown and since when.
     shown: BTreeMap<(&'static str, &'static str), Vec<(TimeDelta, Shown)>>,
+    /// The version of each policy that was last looked at.
+    versions: [Option<String>; POLICIES.len()],
     pub last_fault: Option<TimeDelta>,
     pub last_crash: Option<TimeDelta>,
 }
 
 impl History {
-    pub fn sample(&mut self, world: &World) {
-        for (policy, cluster) in POLICIES.into_iter().cartesian_product(SITES) {
+    /// Takes in a step, which brought these happenings.
+    pub fn sample(&mut self, world: &World, news: &[Happening]) {
+        for news in news {
+            let What::Fault(fault) = news.what else { continue };
+            self.last_fault = self.last_fault.max(Some(news.at));
+            if matches!(fault, Fault::CrashBeforeWrite | Fault::CrashAfterWrite) {
+                self.last_crash = self.last_crash.max(Some(news.at));
+            }
+        }
+        let mut changed = vec![];
+        for (policy, known) in POLICIES.into_iter().zip(&mut self.versions) {
+            let root = world.get(Kind::Policy, &policy_key(policy));
+            let version = root.and_then(|root| root["metadata"]["resourceVersion"].as_str()).unwrap_or_default();
+            if known.as_deref() != Some(version) {
+                *known = Some(version.into());
+                changed.push(policy);
+            }
+        }
+        for (policy, cluster) in changed.into_iter().cartesian_product(SITES) {
             let (values, now) =
                 (self.shown.entry((cluster, policy)).or_default(), world.compliance(&policy_key(policy), cluster));
             if values.last().is_none_or(|(_, last)| *last != now) {
@@ -63,9 +82,14 @@ impl History {
         self.last_crash.is_some_and(|crash| now <= crash + FAULT_DELAY * 3)
     }
 
+    /// From when no fault so far can excuse a delay.
+    pub fn calm_from(&self) -> TimeDelta {
+        self.last_fault.map_or(TimeDelta::MIN, |fault| fault + AFTERMATH)
+    }
+
     /// Whether no fault can excuse a delay at this time.
     pub fn is_calm(&self, now: TimeDelta) -> bool {
-        self.last_fault.is_none_or(|fault| now > fault + AFTERMATH)
+        now > self.calm_from()
     }
 }
 

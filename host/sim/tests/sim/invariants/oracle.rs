@@ -4,21 +4,25 @@
 use chrono::TimeDelta;
 use tranche_api::Kind;
 use tranche_engine::{Request, Verb};
-use tranche_sim::world::{Fault, Step, What, World};
+use tranche_sim::world::{Happening, Step, What, World, WorldError};
 
 use super::{
+    builtins::Approver,
     case::Case,
     dealings::Dealings,
     history::History,
     plugin::Journal,
+    trial::Referee,
     watch::{Verdict, Watch, ensure},
 };
+use crate::support::LIMIT;
 
 pub struct Oracle<'a> {
     case: &'a Case,
     history: History,
     watches: Vec<Watch<'a>>,
     dealings: Dealings<'a>,
+    approver: Approver,
     /// How many happenings have been judged.
     judged: usize,
     now: TimeDelta,
@@ -32,34 +36,40 @@ impl<'a> Oracle<'a> {
             history: History::default(),
             watches,
             dealings: Dealings::new(case, journal),
+            approver: Approver::default(),
             judged: 0,
             now: world.now(),
         }
     }
+}
 
-    pub fn check_step(&mut self, world: &World, step: &Step) -> Verdict {
+impl Referee for Oracle<'_> {
+    fn step(&mut self, world: &mut World) -> Result<Step, WorldError> {
+        let step = world.step(LIMIT)?;
+        if matches!(step, Step::Request(_)) {
+            self.approver.answer(world);
+        }
+        Ok(step)
+    }
+
+    fn check_step(&mut self, world: &World, step: &Step) -> Verdict {
         let passed = world.now() - std::mem::replace(&mut self.now, world.now());
         let news = &world.happenings()[std::mem::replace(&mut self.judged, world.happenings().len())..];
-        if news.iter().any(|news| matches!(news.what, What::Fault(_))) {
-            self.history.last_fault = Some(self.now);
-        }
-        if news.iter().any(|news| matches!(news.what, What::Fault(Fault::CrashBeforeWrite | Fault::CrashAfterWrite))) {
-            self.history.last_crash = Some(self.now);
-        }
         let outage = self.case.outage_end(self.now);
         self.history.last_fault = self.history.last_fault.max(outage);
         self.history.last_crash = self.history.last_crash.max(outage);
-        self.history.sample(world);
+        self.history.sample(world, news);
         let calls = self.dealings.check_calls(world, &self.history)?;
         news.iter().try_for_each(|news| self.dealings.check_happening(world, &news.what))?;
         if let Step::Request(request) = step {
-            check_request(request, news.iter().any(|news| matches!(news.what, What::Enforced { .. })))?;
+            check_request(request, news)?;
             self.dealings.read_statuses(world, &self.history)?;
         }
         for watch in &mut self.watches {
             watch.pass_time(&self.history, self.now, passed)?;
             if !passed.is_zero() {
                 watch.check_nothing_is_overdue(&self.history, self.now)?;
+                watch.check_sites_finish(world, &self.history)?;
                 watch.check_nothing_idles(&self.history, self.dealings.is_full(), self.now - passed..self.now)?;
             }
             watch.read_status(world, &self.history, matches!(step, Step::Request(_)))?;
@@ -70,19 +80,20 @@ impl<'a> Oracle<'a> {
         Ok(())
     }
 
-    /// The situations that the checks have come across.
-    pub fn met(&self) -> impl Iterator<Item = String> {
-        self.watches.iter().flat_map(|watch| &watch.met).map(|situation| situation.to_string())
+    fn check_end(&mut self, world: &World) -> Verdict {
+        self.watches.iter().try_for_each(|watch| watch.check_end(world, &self.history))?;
+        self.watches.iter().filter(|_| self.case.is_hopeful).try_for_each(Watch::check_has_succeeded)?;
+        self.dealings.check_end()
     }
 
-    /// Checks a world in which nothing more can happen.
-    pub fn check_end(&self, world: &World) -> Verdict {
-        self.watches.iter().try_for_each(|watch| watch.check_end(world, &self.history))?;
-        self.dealings.check_end()
+    fn met(&self) -> Vec<String> {
+        self.watches.iter().flat_map(|watch| &watch.met).map(|situation| situation.to_string()).collect()
     }
 }
 
-fn check_request(request: &Request, enforced: bool) -> Verdict {
+/// Checks a request, which brought these happenings.
+pub fn check_request(request: &Request, news: &[Happening]) -> Verdict {
+    let enforced = news.iter().any(|news| matches!(news.what, What::Enforced { .. }));
     let guarded = match (&request.verb, request.kind) {
         (Verb::Save(save), Kind::ClusterGroupUpgrade) => save.patch()["metadata"]["resourceVersion"].is_string(),
         (Verb::Patch(patch), _) if enforced => patch["metadata"]["resourceVersion"].is_string(),

@@ -102,6 +102,19 @@ impl Plugin {
         hub.plugin(script)
     }
 
+    pub fn stop_refusing(&mut self) {
+        self.quirks.retain(|(.., quirk)| !matches!(quirk, Quirk::SaysNo));
+    }
+
+    /// From when it neither waits nor crashes.
+    pub fn quirks_end(&self) -> TimeDelta {
+        let ends = self.quirks.iter().map(|(.., quirk)| match quirk {
+            Quirk::WaitsUntil(until) | Quirk::CrashesUntil(until) => *until,
+            Quirk::SaysNo => 0,
+        });
+        TimeDelta::seconds(ends.max().unwrap_or(0))
+    }
+
     /// Whether a cluster may keep its slot for a while after it has ended.
     pub fn closes_slowly(&self) -> bool {
         self.quirks.iter().any(|(point, _, quirk)| *point == Point::ClusterClose && !matches!(quirk, Quirk::SaysNo))

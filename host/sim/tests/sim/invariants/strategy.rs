@@ -23,7 +23,7 @@ pub struct Options {
     pub zone_budget: Option<Budget>,
     pub end_early: bool,
     /// When a user asks for a retry, and lifts any cancel.
-    retries: Vec<i64>,
+    pub retries: Vec<i64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +54,10 @@ impl Options {
     /// A sliding window that ends early.
     pub fn window() -> Options {
         Options { sliding: true, end_early: true, ..Options::default() }
+    }
+
+    pub fn without_deadlines(self) -> Options {
+        Options { cluster_minutes: None, not_after: None, ..self }
     }
 
     /// Part of a spec.

@@ -1,6 +1,7 @@
 //! The invariants of one attempt at one rollout.
 
 mod budgets;
+mod liveness;
 mod results;
 mod retries;
 mod timing;
@@ -178,6 +179,10 @@ impl<'a> Watch<'a> {
                 }
                 self.check_enforcement(world, history, cluster, &policy.name)
             }
+            What::Connection { cluster, .. } if self.case.flaps(cluster) && self.is_in_flight(cluster) => {
+                self.met.insert("a site flaps in flight");
+                Ok(())
+            }
             What::Compliance { cluster, policy, .. } if self.rollout.works => {
                 self.read_work(world, cluster, &policy.name);
                 Ok(())
@@ -246,6 +251,10 @@ impl<'a> Watch<'a> {
 
     fn stored(&self) -> &Cgu {
         self.cgu.as_ref().unwrap()
+    }
+
+    fn is_in_flight(&self, cluster: &str) -> bool {
+        self.cgu.as_ref().is_some_and(|cgu| is_in_progress(cgu, cluster))
     }
 
     fn timeout(&self) -> TimeDelta {

@@ -1,7 +1,7 @@
 //! Kills the engine at each of its writes in turn.
 
 use itertools::Itertools;
-use tranche_sim::world::Fault;
+use tranche_sim::world::{Fault, World};
 
 use super::*;
 
@@ -16,15 +16,22 @@ fn outcome(run: &Run) -> Vec<Vec<String>> {
 pub fn assert_survives_a_crash_at_every_write(hub: Hub) {
     let undisturbed = hub.clone().play();
     assert!(!undisturbed.spans().is_empty());
-    for (write, fault) in
-        (0..undisturbed.world.writes()).cartesian_product([Fault::CrashBeforeWrite, Fault::CrashAfterWrite])
-    {
+    for crash in crashes(undisturbed.world.writes()) {
         let mut hub = hub.clone();
-        hub.setup.faults.at_write = Some((write, fault));
+        hub.setup.faults.at_write = Some(crash);
         let run = hub.play();
-        assert!(run.world.happenings().iter().any(|happening| happening.what == What::Fault(fault)));
-        assert_eq!(timeless(outcome(&run)), timeless(outcome(&undisturbed)), "{fault:?} {write}");
+        assert!(has_struck(&run.world, crash.1));
+        assert_eq!(timeless(outcome(&run)), timeless(outcome(&undisturbed)), "{crash:?}");
     }
+}
+
+/// A crash before and after each of so many writes.
+pub fn crashes(writes: usize) -> impl Iterator<Item = (usize, Fault)> {
+    (0..writes).cartesian_product([Fault::CrashBeforeWrite, Fault::CrashAfterWrite])
+}
+
+pub fn has_struck(world: &World, fault: Fault) -> bool {
+    world.happenings().iter().any(|happening| happening.what == What::Fault(fault))
 }
 
 /// Drops the seconds, since a new engine may wait a few for the fleet to settle.

@@ -9,7 +9,7 @@ use tranche_sim::world::{Behaviour, Binding, Edit, Plugins, Policies, Setup, Wor
 
 use super::{CGU, Calls, Run, UP, cluster, merged, policy, policy_key};
 
-static PLUGINS: LazyLock<Plugins> = LazyLock::new(|| Plugins::new().unwrap());
+pub static PLUGINS: LazyLock<Plugins> = LazyLock::new(|| Plugins::new().unwrap());
 
 /// Long after every rollout in these tests has ended.
 pub const LIMIT: TimeDelta = TimeDelta::hours(12);

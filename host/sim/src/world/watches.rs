@@ -1,0 +1,142 @@
+//! The engine's lists and watches, and their faults.
+//!
+//! As on a real API server, each kind's events keep their order, and none is lost without a new list.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use tranche_api::{Key, Kind, Object};
+use tranche_engine::Input;
+
+use super::{
+    Fault, Hub,
+    agenda::Due,
+    controller::Controller,
+    server::{Stored, Write},
+};
+use crate::outside::kind_of;
+
+/// The watches of one life of the engine.
+#[derive(Default)]
+pub struct Watches {
+    /// When each delivers its latest event. Later ones queue behind it. Granted kinds share the watch `None`.
+    queues: BTreeMap<Option<Kind>, TimeDelta>,
+    /// The kinds whose events are lost until they are listed again.
+    broken: BTreeSet<Kind>,
+}
+
+/// For each kind, the latest changes since an engine last wrote one: what a stale list may lack.
+///
+/// No list is older than that write. The controller asks for consistent lists, and its safety rests on them.
+pub type Recent = BTreeMap<Kind, Vec<Change>>;
+
+/// A write, as a watch shows it.
+pub struct Change {
+    at: TimeDelta,
+    old: Option<Object>,
+    /// For a deletion, the old object with the deletion's version.
+    new: Object,
+    is_deletion: bool,
+}
+
+impl Change {
+    fn of(write: &Write, at: TimeDelta) -> Option<Change> {
+        let [old, new] = [&write.old, &write.new].map(|side| side.as_deref().and_then(watched).cloned());
+        let is_deletion = new.is_none();
+        let new = new.or_else(|| Some(Object { version: write.version, ..old.clone()? }))?;
+        Some(Change { at, old, new, is_deletion })
+    }
+
+    fn event(&self) -> Input {
+        if self.is_deletion { Input::Deleted(self.new.clone()) } else { Input::Changed(self.new.clone()) }
+    }
+}
+
+impl Controller {
+    /// Gives a new engine its first list of a kind.
+    pub(super) fn first_list(&mut self, hub: &mut Hub, kind: Kind) {
+        let (now, recent) = (hub.agenda.now(), self.recent.remove(&kind).unwrap_or_default());
+        let missed = &recent[recent.partition_point(|change| change.at < now - self.dice.longest_delay())..];
+        if missed.is_empty() || !is_served(hub, kind) || !self.dice.strikes(hub, Fault::StaleList) {
+            return self.list(hub, kind);
+        }
+        let mut objects: BTreeMap<Key, Object> = listed(hub, kind).map(|it| (it.key.clone(), it)).collect();
+        for Change { old, new, .. } in missed.iter().rev() {
+            objects.remove(&new.key);
+            objects.extend(old.clone().map(|old| (old.key.clone(), old)));
+        }
+        self.enqueue(hub, Some(kind), TimeDelta::zero(), Input::Listed(kind, objects.into_values().collect()));
+        for change in missed {
+            let delay = self.dice.delay();
+            self.enqueue(hub, Some(kind), delay, change.event());
+        }
+    }
+
+    /// Lists a kind, and watches it from there.
+    pub(super) fn list(&mut self, hub: &mut Hub, kind: Kind) {
+        self.watches.broken.remove(&kind);
+        let input =
+            if is_served(hub, kind) { Input::Listed(kind, listed(hub, kind).collect()) } else { Input::Unserved(kind) };
+        self.send_on_watch(hub, Some(kind), input);
+    }
+
+    /// Tells the engine of a write, if it watches that object.
+    pub fn observe(&mut self, hub: &mut Hub, write: &Write, by_engine: bool) {
+        let (kind, now) = (write.kind, hub.agenda.now());
+        let Some(change) = Change::of(write, now) else { return };
+        if self.engine.is_some() && !self.watches.broken.contains(&kind) {
+            self.send_event(hub, kind, &change);
+        }
+        if self.dice.may_strike(Fault::StaleList) {
+            let recent = self.recent.entry(kind).or_default();
+            recent.retain(|earlier| !by_engine && earlier.at >= now - self.dice.longest_delay());
+            recent.extend((!by_engine).then_some(change));
+        }
+    }
+
+    /// Tells the engine of the changes to objects that its plugins may read.
+    pub fn tell_touched(&mut self, hub: &mut Hub) {
+        for (kind, key) in std::mem::take(&mut hub.touched) {
+            self.send_on_watch(hub, None, Input::Touched(kind, key));
+        }
+    }
+
+    pub(super) fn send_on_watch(&mut self, hub: &mut Hub, kind: Option<Kind>, input: Input) {
+        let delay = self.dice.hold_up(hub, Fault::WatchLag);
+        self.enqueue(hub, kind, delay, input);
+    }
+
+    fn send_event(&mut self, hub: &mut Hub, kind: Kind, change: &Change) {
+        if self.dice.strikes(hub, Fault::DroppedEvents) {
+            self.watches.broken.insert(kind);
+            hub.agenda.after(self.dice.delay(), Due::Relist(self.life, kind));
+            return;
+        }
+        self.send_on_watch(hub, Some(kind), change.event());
+        if self.dice.strikes(hub, Fault::RepeatedEvent) {
+            let delay = self.dice.delay();
+            self.enqueue(hub, Some(kind), delay, change.event());
+        }
+    }
+
+    fn enqueue(&mut self, hub: &mut Hub, kind: Option<Kind>, delay: TimeDelta, input: Input) {
+        let earliest = hub.agenda.now() + delay;
+        let time = self.watches.queues.entry(kind).and_modify(|time| *time = earliest.max(*time)).or_insert(earliest);
+        hub.agenda.at(*time, Due::Input(self.life, input));
+    }
+}
+
+fn is_served(hub: &Hub, kind: Kind) -> bool {
+    hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional()
+}
+
+fn listed(hub: &Hub, kind: Kind) -> impl Iterator<Item = Object> {
+    hub.server.list(kind).filter_map(|stored| watched(stored)).cloned()
+}
+
+/// What the engine's watches show of an object.
+fn watched(stored: &Stored) -> Option<&Object> {
+    let kind = stored.object.kind;
+    let labelled = kind.watch_label().is_none_or(|label| stored.meta.labels.contains_key(label));
+    (labelled && Kind::WATCHED.contains(&kind)).then_some(&stored.object)
+}

@@ -1,0 +1,119 @@
+//! Each example ends the same, at whichever of its writes the engine dies.
+
+use std::path::{Path, PathBuf};
+
+use chrono::{DateTime, TimeDelta};
+use itertools::Itertools;
+use tranche_sim::{
+    input::{Input, Source},
+    scenario::Scenario,
+    world::{Setup, Stop, World},
+};
+
+use crate::support::*;
+
+/// Of an example's crashes, in order, one in so many is played unless `TRANCHE_SIM_STRIDE` says otherwise. It is odd,
+/// so that crashes before and after a write take turns.
+const STRIDE: usize = 19;
+/// Longer than any example takes.
+const LONGEST: TimeDelta = TimeDelta::days(7);
+
+/// The inputs that an example's folder holds.
+fn inputs(folder: &Path) -> Vec<Vec<Source>> {
+    let find = |path: &str| Source::find(&folder.join(path)).unwrap();
+    let scaled = |file: &str, from: &str, to: &str| {
+        let text = std::fs::read_to_string(folder.join(file)).unwrap();
+        assert!(text.contains(from), "{file} has no {from}");
+        Source::new(file, text.replace(from, to))
+    };
+    match folder.file_name().unwrap().to_str().unwrap() {
+        // Nine sites, three at a time, of which about two are dead.
+        "batches-or-sliding" => Vec::from(["batches.yaml", "sliding.yaml"].map(|rollout| {
+            let fleet =
+                scaled("fleet.yaml", "clusters: 3500", "clusters: 9").text().replace("percent: 2", "percent: 20");
+            vec![Source::new("fleet.yaml", fleet), scaled(rollout, "maxConcurrency: 500", "maxConcurrency: 3")]
+        })),
+        "silence-alarms" => vec![["plugin.yaml", "example"].into_iter().flat_map(find).collect()],
+        _ => vec![find(".")],
+    }
+}
+
+fn play(setup: Setup) -> World {
+    let mut world = World::new(setup, PLUGINS.clone()).unwrap();
+    assert_eq!(world.run(LONGEST).unwrap(), Stop::Quiet);
+    world
+}
+
+/// Every field of every object on the hub and the spokes, and what was ever enforced, approved or begun.
+fn end_state(world: &World) -> Vec<String> {
+    let mut lines = vec![];
+    let clusters = world.list(Kind::ManagedCluster).map(|cluster| cluster["metadata"]["name"].as_str().unwrap());
+    let on_hub = Kind::WATCHED.iter().flat_map(|kind| world.list(*kind).map(move |it| (kind.to_string(), it)));
+    for (place, object) in on_hub.chain(clusters.flat_map(|name| world.made_on(name).map(move |it| (name.into(), it))))
+    {
+        let metadata = &object["metadata"];
+        flatten(object, format!("{place} {} {}", metadata["namespace"], metadata["name"]), &mut lines);
+    }
+    lines.extend(world.happenings().iter().filter_map(|happening| match &happening.what {
+        what @ (What::Enforced { .. } | What::Approved { .. } | What::Job { .. } | What::OtherGone { .. }) => {
+            Some(format!("{what:?}"))
+        }
+        _ => None,
+    }));
+    lines.into_iter().sorted().dedup().collect()
+}
+
+/// Leaves out what the API server counts, and times, since a new engine waits a few seconds for the fleet to settle.
+fn flatten(value: &Value, path: String, lines: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            for (name, field) in fields.iter().filter(|(name, _)| !["uid", "resourceVersion"].contains(&name.as_str()))
+            {
+                flatten(field, format!("{path}.{name}"), lines);
+            }
+        }
+        Value::Array(entries) => {
+            for (index, entry) in entries.iter().enumerate() {
+                let id = entry["name"].as_str().map_or(index.to_string(), String::from);
+                flatten(entry, format!("{path}[{id}]"), lines);
+            }
+        }
+        Value::String(text) if DateTime::parse_from_rfc3339(text).is_ok() => lines.push(format!("{path}: a time")),
+        other => lines.push(format!("{path}: {other}")),
+    }
+}
+
+/// Returns the crashes that make a difference, each with that difference.
+fn harmful_crashes(name: &str, sources: Vec<Source>) -> Vec<String> {
+    let input = Input::read(sources).unwrap();
+    let setup = tranche_sim::setup(&input, &Scenario::among(&input).unwrap(), &PLUGINS).unwrap();
+    let undisturbed = play(setup.clone());
+    let (writes, wanted) = (undisturbed.writes(), end_state(&undisturbed));
+    assert!(writes > 0, "{name} writes nothing");
+    let played = crashes(writes).step_by(setting("TRANCHE_SIM_STRIDE", STRIDE)).collect_vec();
+    println!("{name}: {} of {} crashes", played.len(), 2 * writes);
+    let harm = |crash| {
+        let mut setup = setup.clone();
+        setup.faults.at_write = Some(crash);
+        let world = play(setup);
+        assert!(has_struck(&world, crash.1), "{name} never came to {crash:?}");
+        let found = end_state(&world);
+        let lost = wanted.iter().filter(|line| !found.contains(line)).map(|line| format!("\n  - {line}"));
+        let gained = found.iter().filter(|line| !wanted.contains(line)).map(|line| format!("\n  + {line}"));
+        (found != wanted).then(|| format!("{name}, {crash:?}:{}", lost.chain(gained).join("")))
+    };
+    played.into_iter().filter_map(harm).collect()
+}
+
+#[test]
+fn every_example_ends_the_same_after_a_crash_at_any_write() {
+    let examples = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples")).unwrap();
+    let folders: Vec<PathBuf> = examples.map(|entry| entry.unwrap().path()).sorted().collect();
+    assert!(!folders.is_empty());
+    let harm = folders.iter().flat_map(|folder| {
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        inputs(folder).into_iter().flat_map(move |sources| harmful_crashes(name, sources))
+    });
+    let harm = harm.collect_vec();
+    assert!(harm.is_empty(), "{}", harm.join("\n"));
+}

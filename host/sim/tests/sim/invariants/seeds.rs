@@ -1,0 +1,83 @@
+//! Plays a family of random cases, each drawn from a seed of its own.
+
+use std::{cell::RefCell, collections::BTreeMap, fmt::Debug};
+
+use itertools::Itertools;
+use proptest::{
+    strategy::Strategy,
+    test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
+};
+
+use super::trial::Trial;
+use crate::support::{NOTHING, setting};
+
+/// How many seeds the largest family plays unless it is told otherwise.
+const QUICK: u64 = 200;
+/// One in so many seeds is played twice, and must give the same trace.
+const TWICE: u64 = 8;
+
+pub struct Family {
+    /// The name of its test.
+    pub test: &'static str,
+    /// It plays one seed for so many of the largest family's.
+    pub one_in: u64,
+    /// What its cases must come across between them, for the checks to mean something.
+    pub wanted: Vec<String>,
+}
+
+impl Family {
+    pub fn play<C: Debug>(&self, any: impl Strategy<Value = C>, try_case: impl Fn(&C) -> Trial) {
+        let (first, cases) = (setting("TRANCHE_SIM_SEED", 0), setting("TRANCHE_SIM_CASES", QUICK));
+        let seeds = first..first + cases.div_ceil(self.one_in);
+        let (met, mut failures) = (RefCell::new(BTreeMap::<String, u32>::new()), vec![]);
+        for seed in seeds.clone() {
+            let result = runner(seed).run(&any, |case| {
+                let trial = try_case(&case);
+                trial.met.iter().for_each(|it| *met.borrow_mut().entry(it.clone()).or_default() += 1);
+                let repeats = || if seed.is_multiple_of(TWICE) { trial.is_like(&try_case(&case)) } else { Ok(()) };
+                let verdict = trial.verdict.clone().and_then(|()| repeats());
+                verdict.map_err(|complaint| TestCaseError::fail(format!("{complaint}\n{}", trial.story())))
+            });
+            match result {
+                Ok(()) => {}
+                Err(TestError::Fail(complaint, case)) => {
+                    println!("{complaint}\n{case:?}");
+                    failures.push(self.headline(seed, complaint.message()));
+                    println!("{}\n", failures[failures.len() - 1]);
+                }
+                Err(TestError::Abort(cause)) => panic!("seed {seed} gives no case: {cause}"),
+            }
+            if failures.len() >= setting("TRANCHE_SIM_FAILURES", 1) {
+                break;
+            }
+        }
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
+        let times = |name: &String| met.borrow().get(name).copied().unwrap_or(0);
+        let rarest = self.wanted.iter().sorted_by_key(|name| times(name)).take(5);
+        println!(
+            "{}: seeds {seeds:?}; rarest: {}",
+            self.test,
+            rarest.map(|it| format!("{it} ({})", times(it))).join(", ")
+        );
+        // A replay of a few seeds cannot come across everything.
+        if cases >= QUICK {
+            assert_eq!(self.wanted.iter().filter(|name| times(name) == 0).collect_vec(), NOTHING, "never came up");
+        }
+    }
+
+    fn headline(&self, seed: u64, story: &str) -> String {
+        let (test, complaint) = (self.test, story.lines().next().unwrap_or_default());
+        let replay = format!("TRANCHE_SIM_SEED={seed} TRANCHE_SIM_CASES=1 cargo test --workspace --test sim {test}");
+        format!("seed {seed} fails: {complaint}\n  replay it: {replay}")
+    }
+}
+
+fn runner(seed: u64) -> TestRunner {
+    TestRunner::new(Config {
+        cases: 1,
+        rng_seed: RngSeed::Fixed(seed),
+        max_shrink_iters: setting("TRANCHE_SIM_SHRINK", 0),
+        failure_persistence: None,
+        ..Config::default()
+    })
+}

@@ -1,0 +1,129 @@
+//! Once the faults and the upsets are over, every rollout ends by itself, leaves nothing behind, and has finished every
+//! site that nothing excuses.
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::{cgu::Cgu, condition, labels};
+use tranche_sim::world::World;
+
+use super::{FLEET, Feature, STEPS, referee::Judge};
+use crate::{
+    invariants::{
+        case::FAULTS_END,
+        history::has_label,
+        status::*,
+        watch::{Verdict, ensure},
+    },
+    support::*,
+};
+
+/// How long after the faults all work is done, though no deadline has fallen.
+const RECOVERY: TimeDelta = TimeDelta::minutes(45);
+/// A jump of the clock that is shorter reaches no deadline.
+const HARMLESS_JUMP: TimeDelta = TimeDelta::minutes(10);
+
+/// It then waits for its user, as in TALM.
+fn failed_every_backup(cgu: &Cgu) -> bool {
+    condition::find(&cgu.status.conditions, "BackupSuceeded").is_some_and(|backup| backup.reason == "Failed")
+}
+
+fn stored(world: &World) -> impl Iterator<Item = &Cgu> {
+    world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()).map(|(_, cgu)| &**cgu)
+}
+
+impl Judge<'_> {
+    /// A rollout may wait out its timeout for a site to recover, but not for one to have its turn.
+    pub(super) fn check_nothing_lingers(&self, world: &World) -> Verdict {
+        let is_open = |cgu: &&Cgu| succeeded(cgu).is_none() && !failed_every_backup(cgu);
+        for cgu in stored(world).filter(is_open).filter(|_| world.now() > FAULTS_END + RECOVERY) {
+            let waiting = planned(cgu).filter(|cluster| result(cgu, cluster).is_none()).collect_vec();
+            let (name, why) = (&cgu.metadata.name, &cgu.status.tranche.waiting);
+            ensure!(has_started(cgu) && waiting.is_empty(), "liveness: {name} is not through {waiting:?}: {why:?}");
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_end_state(&mut self, world: &World) -> Verdict {
+        for cgu in stored(world) {
+            let name = &cgu.metadata.name;
+            ensure!(cgu.metadata.deletion_timestamp.is_none(), "7: the deletion of {name} never finished");
+            ensure!(is_done(cgu) || failed_every_backup(cgu), "liveness: {name} never ended");
+        }
+        if stored(world).all(is_done) {
+            self.check_nothing_is_left(world)?;
+        }
+        if let Feature::ImageBased(_) = self.case.feature {
+            let verdict = world.ibgu(&cgu_key(UP)).map(|upgrade| &upgrade.status.tranche.verdict);
+            ensure!(verdict.is_some_and(|verdict| !verdict.is_empty()), "liveness: the upgrade has no verdict");
+        }
+        for site in FLEET {
+            ensure!(self.is_excused(site) || self.has_finished(world, site), "liveness: {site} never finished");
+        }
+        Ok(())
+    }
+
+    fn check_nothing_is_left(&self, world: &World) -> Verdict {
+        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManifestWork, Kind::ManagedClusterView];
+        let on_hub = kinds.into_iter().flat_map(|kind| world.list(kind));
+        // The approval of a site that completed is kept.
+        let actions = world.list(Kind::ManagedClusterAction).filter(|action| {
+            let site = action["metadata"]["namespace"].as_str().unwrap();
+            action["spec"]["kube"]["resource"] != "installplan" || !self.has_complied(world, site, STEPS[1])
+        });
+        // What was on a cluster that was deleted is out of the hub's reach.
+        let sites = FLEET.iter().filter(|site| !self.was_remade(Kind::ManagedCluster, site));
+        let left = on_hub.chain(actions).chain(sites.flat_map(|site| world.made_on(site)));
+        let left = left.map(|it| format!("{} {}/{}", it["kind"], it["metadata"]["namespace"], it["metadata"]["name"]));
+        let left = left.collect_vec();
+        ensure!(left.is_empty(), "7: {left:?} are left behind");
+        Ok(())
+    }
+
+    fn has_complied(&self, world: &World, site: &str, step: &str) -> bool {
+        world.happenings().iter().any(|happening| {
+            matches!(&happening.what, What::Compliance { cluster, policy, compliant: true } if cluster == site && policy.name == step)
+        })
+    }
+
+    fn has_finished(&mut self, world: &World, site: &str) -> bool {
+        let complies = STEPS.iter().all(|step| self.has_complied(world, site, step));
+        let has = |label| has_label(world, site, label) == Some(true);
+        match self.case.feature {
+            Feature::Policies { .. } | Feature::Works { .. } => complies && has("done"),
+            Feature::Day0 => {
+                self.met.insert("day 0 finishes a site");
+                complies && has(labels::ZTP_DONE) && !has("ztp-running")
+            }
+            Feature::ImageBased(plan) => {
+                self.met.insert("an image-based upgrade finishes a site");
+                let mut clusters = world.ibgu(&cgu_key(UP)).into_iter().flat_map(|upgrade| &upgrade.status.clusters);
+                let done = clusters.find(|it| it.name == site).into_iter().flat_map(|it| &it.completed_actions);
+                done.map(|it| it.action.to_string()).eq(plan.split(['/', '+']).filter(|it| *it != "AbortOnFailure"))
+            }
+        }
+    }
+
+    fn was_remade(&self, kind: Kind, name: &str) -> bool {
+        self.vandal.remade.iter().any(|(of, remade)| *of == kind && remade == name)
+    }
+
+    /// Whether something happened that may rightly keep a site from finishing.
+    fn is_excused(&self, site: &str) -> bool {
+        let any_remade = |kind| self.vandal.remade.iter().any(|(of, _)| *of == kind);
+        let feature = self.case.feature;
+        let is_unlucky = |name: &str| {
+            let site = &self.case.sites[FLEET.iter().position(|it| *it == name).unwrap()];
+            let is_away = !site.offline.is_empty();
+            self.was_remade(Kind::ManagedCluster, name)
+                || matches!(feature, Feature::Policies { pre_caching, backup, .. }
+                    if (pre_caching && (site.fails_pre_caching || is_away)) || (backup && (site.fails_backup || is_away)))
+        };
+        self.vandal.has_edited()
+            || self.vandal.jumped > HARMLESS_JUMP
+            || is_unlucky(site)
+            || (matches!(feature, Feature::Policies { canary: true, .. }) && is_unlucky(FLEET[1]))
+            // A site gets the policies that there are on its day 0, and an upgrade goes by the labels of the last.
+            || (feature == Feature::Day0 && any_remade(Kind::Policy))
+            || any_remade(Kind::ImageBasedGroupUpgrade)
+    }
+}

@@ -1,0 +1,152 @@
+//! What users do to whatever the hub holds at that moment, and jumps of the clock. Each is put right after a while.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use proptest::{prelude::*, sample::select};
+use tranche_api::Name;
+use tranche_sim::world::{Step, Stop, World, WorldError};
+
+use super::schema::{SpecEdit, any_spec_edit};
+use crate::{invariants::status::in_progress, support::*};
+
+const CLUSTER: Kind = Kind::ManagedCluster;
+const IBGU: Kind = Kind::ImageBasedGroupUpgrade;
+/// Long after a rollout whose times were taken from a clock that was ahead has timed out.
+const LONGEST: TimeDelta = TimeDelta::hours(48);
+
+/// Each number picks one of the objects that there are. Times are in seconds.
+#[derive(Clone, Debug)]
+pub enum Upset {
+    /// An object is deleted, and made again under its name so long after it has gone.
+    Remake {
+        kind: Kind,
+        pick: usize,
+        after: i64,
+    },
+    /// An object is deleted, and it is left to the engine to make it again.
+    Delete {
+        kind: Kind,
+        pick: usize,
+    },
+    EditSpec {
+        pick: usize,
+        edit: SpecEdit,
+        lasts: i64,
+    },
+    JumpClock {
+        by: i64,
+        lasts: i64,
+    },
+}
+
+pub fn any_upset() -> impl Strategy<Value = Upset> {
+    let remade = select(&[CGU, CGU, IBGU, CLUSTER, CLUSTER, Kind::Policy, Kind::Placement, Kind::Placement][..]);
+    let deleted = select(&[Kind::Placement, Kind::PlacementBinding, Kind::ManagedClusterView][..]);
+    let jump = prop_oneof![-600..600_i64, -30_000..0_i64, 10_000..30_000_i64];
+    prop_oneof![
+        6 => (remade, 0..6_usize, prop_oneof![Just(0), 0..60_i64])
+            .prop_map(|(kind, pick, after)| Upset::Remake { kind, pick, after }),
+        1 => (deleted, 0..6_usize).prop_map(|(kind, pick)| Upset::Delete { kind, pick }),
+        4 => (0..6_usize, any_spec_edit(), 1..300_i64)
+            .prop_map(|(pick, edit, lasts)| Upset::EditSpec { pick, edit, lasts }),
+        3 => (jump, 1..300_i64).prop_map(|(by, lasts)| Upset::JumpClock { by, lasts }),
+    ]
+}
+
+/// Carries the upsets out, and remembers what came of them.
+pub struct Vandal {
+    /// Those that are still to come, the last first.
+    upsets: Vec<(i64, Upset)>,
+    /// The manifests that users wrote.
+    manifests: Vec<(Kind, Value)>,
+    /// The objects that have been deleted and have yet to go, each with its uid, its manifest and its delay.
+    going: BTreeMap<(Kind, Key), (Value, Value, i64)>,
+    /// Each rollout as it was before its first edit.
+    unedited: BTreeMap<Key, Value>,
+    pub remade: Vec<(Kind, Name)>,
+    /// How far the clock has jumped forward in all, to go wrong or to be put right.
+    pub jumped: TimeDelta,
+    pub met: Vec<String>,
+}
+
+impl Vandal {
+    pub fn new(upsets: &[(i64, Upset)], manifests: Vec<(Kind, Value)>) -> Vandal {
+        let upsets = upsets.iter().sorted_by_key(|(at, _)| -at).cloned().collect();
+        let (going, unedited, remade, jumped, met) = Default::default();
+        Vandal { upsets, manifests, going, unedited, remade, jumped, met }
+    }
+
+    pub fn has_edited(&self) -> bool {
+        !self.unedited.is_empty()
+    }
+
+    pub fn step(&mut self, world: &mut World) -> Result<Step, WorldError> {
+        let next = self.upsets.last().map(|(at, _)| TimeDelta::seconds(*at));
+        let mut step = world.step(next.unwrap_or(LONGEST))?;
+        if let (Step::Stopped(Stop::Quiet | Stop::Limit), Some(at)) = (&step, next) {
+            let (_, upset) = self.upsets.pop().unwrap();
+            self.carry_out(world, at, upset);
+            step = Step::Other;
+        }
+        let is_there = |(kind, key): &(Kind, Key), uid: &Value| {
+            world.get(*kind, key).is_some_and(|it| it["metadata"]["uid"] == *uid)
+        };
+        let gone = self.going.extract_if(.., |address, (uid, ..)| !is_there(address, uid)).collect_vec();
+        for ((kind, _), (_, manifest, after)) in gone {
+            world.schedule(world.now() + TimeDelta::seconds(after), Edit::Create(kind, manifest));
+            self.met.push(format!("{kind} is made again"));
+        }
+        Ok(step)
+    }
+
+    fn carry_out(&mut self, world: &mut World, at: TimeDelta, upset: Upset) {
+        let is_rolling = world.cgus().values().any(|cgu| in_progress(cgu).next().is_some());
+        let (now, undo, situation) = match upset {
+            Upset::Delete { kind, pick } => {
+                choose(world, kind, pick).into_iter().for_each(|(key, _)| world.schedule(at, Edit::Delete(kind, key)));
+                return;
+            }
+            Upset::Remake { kind, pick, after } => return self.remake(world, at, kind, pick, after),
+            Upset::EditSpec { pick, edit, lasts } => {
+                let Some((key, object)) = choose(world, CGU, pick) else { return };
+                let undo = edit.back_to(self.unedited.entry(key.clone()).or_insert(object));
+                let [now, undo] = [edit, undo].map(|edit| Edit::Patch(CGU, key.clone(), edit.patch()));
+                (now, (lasts, undo), "a spec is edited")
+            }
+            Upset::JumpClock { by, lasts } => {
+                let by = TimeDelta::seconds(by);
+                self.jumped += by.abs();
+                let situation = if by < TimeDelta::zero() { "the clock jumps back" } else { "the clock jumps forward" };
+                (Edit::JumpClock(by), (lasts, Edit::JumpClock(-by)), situation)
+            }
+        };
+        world.schedule(at, now);
+        world.schedule(at + TimeDelta::seconds(undo.0), undo.1);
+        self.met.extend(is_rolling.then(|| format!("{situation} in mid-rollout")));
+    }
+
+    fn remake(&mut self, world: &mut World, at: TimeDelta, kind: Kind, pick: usize, after: i64) {
+        let Some((key, object)) = choose(world, kind, pick) else { return };
+        let written = self.manifests.iter().find(|(of, it)| *of == kind && it["metadata"]["name"] == key.name.as_str());
+        // A Placement is put back at once, since with the clusters that it had earlier the user would be enforcing.
+        let again = match written {
+            Some((_, manifest)) => Some((manifest.clone(), after)),
+            None => (kind == Kind::Placement).then(|| (object.clone(), 0)),
+        };
+        let uid = object["metadata"]["uid"].clone();
+        self.going.extend(again.map(|(manifest, after)| ((kind, key.clone()), (uid, manifest, after))));
+        self.remade.push((kind, key.name.clone()));
+        world.schedule(at, Edit::Delete(kind, key));
+    }
+}
+
+/// One of the objects of a kind; of policies, a root.
+fn choose(world: &World, kind: Kind, pick: usize) -> Option<(Key, Value)> {
+    let all = world.list(kind).filter(|it| kind != Kind::Policy || it["metadata"]["namespace"] == "policies");
+    let all = all.collect_vec();
+    let object = all[pick.checked_rem(all.len())?];
+    let field = |name| object["metadata"][name].as_str().unwrap_or_default();
+    Some((Key::new(field("namespace"), field("name")), object.clone()))
+}

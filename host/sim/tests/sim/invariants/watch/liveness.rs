@@ -1,0 +1,31 @@
+//! Once nothing disturbs it any more, a site that can finish does so in the time that its work takes.
+
+use super::*;
+use crate::support::policy_key;
+
+/// What a gate's hold, a plugin's backoff and the writes may add to a site's work.
+const SLACK: TimeDelta = TimeDelta::minutes(3);
+
+impl Watch<'_> {
+    /// Checks a state that has lasted until now.
+    pub fn check_sites_finish(&self, world: &World, history: &History) -> Verdict {
+        let is_running = |cgu: &&Arc<Cgu>| succeeded(cgu).is_none() && cgu.metadata.deletion_timestamp.is_none();
+        let Some(cgu) = self.cgu.as_ref().filter(is_running) else { return Ok(()) };
+        for cluster in in_progress(cgu) {
+            let is_listed = |policy: &&str| world.compliance(&policy_key(policy), cluster).is_some();
+            // A policy that has let go of a site is silent about it for ever.
+            let is_heard = self.rollout.works || !self.case.rebinds() || self.rollout.policies.iter().all(is_listed);
+            let Some(work) = self.case.work(cluster, self.rollout).filter(|_| is_heard) else { continue };
+            let free_since = self.case.disturbed_until(cluster, world.now()).max(history.calm_from());
+            let due = free_since.max(self.started[cluster]) + work + SLACK;
+            ensure!(world.now() <= due, "liveness: {cluster} can finish, and {} still has it in flight", self.key.name);
+        }
+        Ok(())
+    }
+
+    /// Checks the end of a case in which nothing lasting stands in any site's way.
+    pub fn check_has_succeeded(&self) -> Verdict {
+        ensure!(succeeded(self.stored()) == Some(Truth::True), "liveness: {} did not succeed", self.key.name);
+        Ok(())
+    }
+}
