@@ -7,6 +7,7 @@ use http_body_util::BodyExt;
 use kube::{Client, api::WatchParams, core::Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::time::timeout;
 use tranche_api::{Key, Name};
 use tranche_engine::RequestError;
 
@@ -16,6 +17,9 @@ use crate::http::{self, Built, parse, unanswered};
 const SECONDS: u32 = 290;
 /// A watch that outlives this has lost its connection without a word.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(SECONDS as u64 + 10);
+
+/// An API server sends a bookmark about once a minute. It does not promise to, so silence is no error.
+const LONGEST_SILENCE: Duration = Duration::from_secs(75);
 
 /// One page of a list.
 #[derive(Deserialize)]
@@ -84,18 +88,21 @@ enum EventType {
 pub(crate) struct Events {
     body: Pin<Box<dyn AsyncBufRead + Send>>,
     line: Vec<u8>,
+    patience: Duration,
 }
 
 impl Events {
     pub async fn open(client: &Client, request: Built) -> Result<Events, RequestError> {
-        let body = http::open(client, request).await?.into_data_stream().map_err(io::Error::other);
-        Ok(Events { body: Box::pin(body.into_async_read()), line: Vec::new() })
+        let body = http::within(http::DEADLINE, http::open(client, request)).await?;
+        let body = Box::pin(body.into_data_stream().map_err(io::Error::other).into_async_read());
+        Ok(Events { body, line: Vec::new(), patience: LONGEST_SILENCE })
     }
 
-    /// The next event, with its object unparsed; `None` once the API server has ended the watch.
+    /// The next event, with its object unparsed; `None` once the watch has ended or fallen silent.
     pub async fn next(&mut self) -> Result<Option<(Change, &RawValue)>, RequestError> {
         self.line.clear();
-        if self.body.read_until(b'\n', &mut self.line).await.map_err(|error| unanswered(&error))? == 0 {
+        let read = timeout(self.patience, self.body.read_until(b'\n', &mut self.line)).await.unwrap_or(Ok(0));
+        if read.map_err(|error| unanswered(&error))? == 0 {
             return Ok(None);
         }
         let Event { r#type, object } = parse(&self.line)?;
@@ -106,5 +113,21 @@ impl Events {
                 Err(RequestError { code: Some(code), message, retry_after: None })
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{StreamExt, stream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_watch_that_falls_silent_has_ended() {
+        let sent: io::Result<&[u8]> = Ok(b"{\"type\":\"BOOKMARK\",\"object\":{}}\n{\"type\":");
+        let body = Box::pin(stream::iter([sent]).chain(stream::pending()).into_async_read());
+        let mut events = Events { body, line: Vec::new(), patience: Duration::from_millis(1) };
+        assert!(matches!(events.next().await, Ok(Some((Change::Bookmark, _)))));
+        assert!(matches!(events.next().await, Ok(None)));
     }
 }

@@ -153,6 +153,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_largest_rollouts_are_as_the_manual_says() {
+        for (length, is_listed, most) in
+            [(10, false, 26_000), (10, true, 21_000), (30, false, 15_000), (63, false, 8_000)]
+        {
+            let fits = |size: usize| {
+                let names = (0..size).map(|number| Name::from(format!("{number:0>length$}"))).collect_vec();
+                let plan = names.chunks(500).map(<[Name]>::to_vec).collect_vec().into();
+                let mut cgu = Cgu::default();
+                cgu.spec.clusters.extend(names.iter().filter(|_| is_listed).cloned());
+                check(&cgu, &State { plan, concurrency: 500, ..State::default() }, &names).is_ok()
+            };
+            assert_eq!([most, most + 1000].map(fits), [true, false], "names of {length}");
+        }
+    }
+
+    #[test]
     fn the_reasons_why_clusters_never_started_give_way_before_the_limit() {
         let cgu = Cgu::default();
         let names = (0..3500).map(|number| Name::from(format!("site-{number}"))).collect_vec();
