@@ -84,9 +84,18 @@ impl Turn<'_> {
         let by_point = at_stage.filter_map(|(subject, _)| Some((point_of(subject, stage)?, subject.clone())));
         for (point, subjects) in by_point.into_group_map() {
             if self.called_at(point).is_empty() {
-                subjects.iter().for_each(|subject| self.leave_stage(subject));
+                for subject in subjects {
+                    if !self.gives_up_claims(&subject, stage) {
+                        self.leave_stage(&subject);
+                    }
+                }
             }
         }
+    }
+
+    /// Gates count the clusters that have ended by the stored state, so one keeps its places until that shows it.
+    fn gives_up_claims(&self, subject: &Option<Name>, stage: Stage) -> bool {
+        matches!(stage, Stage::Closing(_)) && self.state.open.get(subject).is_some_and(|open| !open.claims.is_empty())
     }
 
     /// Takes in the state that actions and gates have returned.
@@ -131,7 +140,7 @@ impl Turn<'_> {
     fn run_stage(&mut self, subject: &Option<Name>, point: Point, callees: &Callees) -> Went {
         let stage = self.state.stage(subject);
         let outcome = if let Stage::Closing(outcome) = stage { Some(outcome) } else { None };
-        let must_wait = stage == Stage::Starting || !callees.is_empty();
+        let must_wait = stage == Stage::Starting || !callees.is_empty() || self.gives_up_claims(subject, stage);
         if must_wait && !self.is_stored(subject, stage) {
             return Went::Waiting;
         }

@@ -132,8 +132,10 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     let works: usize = state.results.values().flat_map(|ended| &ended.work).map(|work| work.status.len()).sum();
     state.results.values_mut().flat_map(|ended| &mut ended.work).for_each(|work| work.status = Name::default());
     if details - works > room {
-        for ended in state.results.values_mut() {
-            (ended.policy, ended.work, ended.ran) = (None, None, None);
+        for (name, ended) in state.results.iter_mut() {
+            // A cluster that is closing holds its slot by its own start.
+            let ran = ended.ran.filter(|_| state.open.contains_key(&Some(name.clone())));
+            (ended.policy, ended.work, ended.ran) = (None, None, ran);
             if !ended.reason.is_empty() {
                 ended.reason = CUT.into();
             }

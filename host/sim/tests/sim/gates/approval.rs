@@ -54,6 +54,11 @@ fn no_more_than_the_share_starts_in_either_mode() {
 }
 
 #[test]
+fn sites_that_end_together_and_have_no_action_let_no_site_past_the_share() {
+    assert_eq!(staged(json!({ "percentages": [60] }), sliding(2, 30)).play().starts().len(), 3);
+}
+
+#[test]
 fn a_crash_at_any_write_lets_no_site_past_the_share() {
     use tranche_sim::world::Fault;
     let hub = staged(json!({ "percentages": [60] }), sliding(2, 30)).takes("a", "3:00");

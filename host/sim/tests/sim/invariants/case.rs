@@ -66,6 +66,8 @@ pub struct Rollout {
     pub minutes: i64,
     pub abort: bool,
     pub keeps_objects: bool,
+    /// Whether its `afterCompletion` labels a cluster. If not, a cluster may close with no plugin called.
+    pub labels_at_close: bool,
     /// Whether it selects by a label, which its `beforeEnable` removes.
     by_label: bool,
     /// How it waits for the rollout before it.
@@ -165,10 +167,11 @@ prop_compose! {
         blocking in option::of(select(&[Blocking::Whole, Blocking::Partial, Blocking::Filtered][..])),
         enabled_at in option::weighted(0.2, 1..300_i64),
         valid_at in option::weighted(0.1, 1..300_i64),
+        labels_at_close in weighted(0.7),
     ) -> Rollout {
         Rollout {
             clusters, policies, canaries, concurrency, minutes, abort, keeps_objects, by_label, blocking, enabled_at,
-            valid_at, works, options,
+            valid_at, works, options, labels_at_close,
         }
     }
 }
@@ -302,7 +305,10 @@ impl Rollout {
             "blockingCRs": blocker.as_slice(),
             "actions": {
                 "beforeEnable": { "addClusterLabels": { format!("before-{name}"): "" }, "removeClusterLabels": [due] },
-                "afterCompletion": { "addClusterLabels": { format!("after-{name}"): "" }, "deleteObjects": !self.keeps_objects },
+                "afterCompletion": {
+                    "addClusterLabels": self.labels_at_close.then(|| json!({ format!("after-{name}"): "" })),
+                    "deleteObjects": !self.keeps_objects,
+                },
             },
         });
         let annotations = json!({

@@ -43,6 +43,9 @@ impl Trial {
         trial.verdict = verdict.map_err(|fault| format!("at {}: {fault}", clock(trial.world.now())));
         let happened = trial.world.happenings().iter().flat_map(|happening| situations(&happening.what));
         trial.met = happened.chain(referee.met()).collect();
+        if trial.met.contains("InvariantBroken") {
+            trial.verdict = trial.verdict.and(Err("the engine's own checks halted a rollout".into()));
+        }
         trial
     }
 

@@ -308,7 +308,8 @@ impl<'a> Watch<'a> {
             let done = has_label(world, cluster, &format!("after-{name}"));
             if is_planned || (done.is_some() && !filtered) {
                 ensure!(result(cgu, cluster) == Some("complete"), "5: {name} succeeded without {cluster}");
-                ensure!(done != Some(false), "5: {name} succeeded before afterCompletion ran on {cluster}");
+                let owes_action = self.rollout.labels_at_close && done == Some(false);
+                ensure!(!owes_action, "5: {name} succeeded before afterCompletion ran on {cluster}");
             }
         }
         Ok(())
