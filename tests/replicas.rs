@@ -1,6 +1,5 @@
 //! Two replicas, of which one acts.
 
-use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use crate::{
@@ -143,7 +142,8 @@ fn a_killed_leader_is_replaced_once_its_lease_has_expired() {
     assert_eq!([&last["holderIdentity"], &last["leaseDurationSeconds"]], [&leader, &json!(15)]);
     let vacant = time(&taken["spec"]["acquireTime"]) - time(&last["renewTime"]);
     println!("The Lease was taken {} ms after its last renewal", vacant.num_milliseconds());
-    assert!(vacant >= TimeDelta::seconds(15));
+    // The standby looks once a second. The rest is room for a busy machine.
+    assert!((15..30).contains(&vacant.num_seconds()), "{vacant}");
 
     rollout.until_succeeded(&["heir-1", "heir-2"]);
     assert!(fleet.until_enforced("heir-1", "operators").version > version(&taken));

@@ -20,7 +20,7 @@ fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
     let rollout = fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 2, "canaries": ["crash-3"] })));
 
     let held_back = || proxy.passages(|passage| passage.fault.is_some());
-    let mut kills = 0;
+    let (mut kills, mut starts) = (0, BTreeSet::new());
     let _last = loop {
         // The write after its last hangs, so the kill finds it in the middle of its work however slow the machine is.
         let mut writes_left = 2 + kills % 3;
@@ -34,6 +34,7 @@ fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
         until("the controller has had its writes", || {
             (held_back().len() > earlier || has_ended(&rollout.get())).then_some(())
         });
+        starts.extend(rollout.get()["status"]["status"]["startedAt"].as_str().map(str::to_owned));
         if has_ended(&rollout.get()) {
             break controller;
         }
@@ -45,8 +46,7 @@ fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
     let kinds: BTreeSet<_> = held_back().into_iter().map(|passage| passage.plural).collect();
     println!("The controller was killed {kills} times, while writing {kinds:?}");
     assert!(kills >= 6);
-    let started = rollout.until("has started", |cgu| cgu["status"]["status"]["startedAt"].is_string());
-    let ended = until_whole(&fleet, &rollout);
-    assert_eq!(ended["status"]["status"]["startedAt"], started["status"]["status"]["startedAt"]);
+    until_whole(&fleet, &rollout);
+    assert_eq!(starts.len(), 1, "the clock began again: {starts:?}");
     fleet.audit();
 }

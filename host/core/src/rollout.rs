@@ -90,6 +90,8 @@ pub struct Situation<'a> {
     pub creating: &'a BTreeSet<Address>,
     /// Why the API server refuses one of the rollout's writes.
     pub refused: Option<&'a str>,
+    /// The same, if the API server means it, and is not just failing.
+    pub forbidden: Option<&'a str>,
     /// The rest of the hub.
     pub hub: &'a Hub,
     /// What its plugins have answered.
@@ -115,6 +117,20 @@ struct Memory {
     settling_since: Option<Time>,
     closing: Option<ending::Closing>,
     preparation: preparation::Memory,
+}
+
+impl Memory {
+    fn reset(&mut self) {
+        self.preparation.reset();
+        *self = Memory { preparation: std::mem::take(&mut self.preparation), ..Memory::default() };
+    }
+}
+
+impl Draft {
+    /// Has its timers begin anew, as they would in a new process.
+    pub fn reset_timers(&mut self) {
+        self.memory.reset();
+    }
 }
 
 impl From<State> for Draft {

@@ -127,7 +127,7 @@ pub struct RequestError {
 
 impl RequestError {
     /// How long the API server has asked to be left alone, up to a minute.
-    pub(crate) fn rest(&self) -> TimeDelta {
+    pub fn rest(&self) -> TimeDelta {
         TimeDelta::seconds(self.retry_after.unwrap_or(0).min(60).into())
     }
 }

@@ -22,12 +22,15 @@ const SLOTS: [(Priority, usize); 5] = [
     (Priority::Withdraw, 8),
     (Priority::Enforce, 12),
     (Priority::Admit, 4),
-    (Priority::Action, 6),
-    (Priority::Tidy, 2),
+    (Priority::Action, 7),
+    (Priority::Tidy, 3),
 ];
 
 /// How long requests to one object fail before that is no passing error.
 const LASTING: TimeDelta = TimeDelta::seconds(30);
+
+/// A failure that comes this long after the last is the first of its own. No retry waits as long.
+const UNRELATED: TimeDelta = TimeDelta::seconds(90);
 
 /// How many Events may wait. Past that they are dropped, as Kubernetes' own recorder drops them.
 const MAX_EVENTS: usize = 100_000;
@@ -108,10 +111,33 @@ pub(crate) enum Flight {
 /// The requests of one priority.
 #[derive(Default)]
 pub(crate) struct Lane {
-    pub out: usize,
+    /// Whose requests are out.
+    pub out: Vec<Key>,
     /// The rollouts that have jobs here, which take turns.
     pub turns: VecDeque<Key>,
     pub jobs: HashMap<Key, VecDeque<Job>>,
+}
+
+impl Lane {
+    /// The next job to send. No rollout gets the last slot on top of others, so one whose requests hang stops no other.
+    pub fn take_turn(&mut self, slots: usize) -> Option<(Key, Job)> {
+        let free = slots.checked_sub(self.out.len()).filter(|free| *free > 0)?;
+        loop {
+            let place = self.turns.iter().position(|key| free > 1 || !self.out.contains(key))?;
+            let key = self.turns.remove(place)?;
+            if let Some(job) = self.jobs.get_mut(&key).and_then(VecDeque::pop_front) {
+                self.turns.push_back(key.clone());
+                return Some((key, job));
+            }
+            self.jobs.remove(&key);
+        }
+    }
+
+    pub fn free_slot(&mut self, key: &Key) {
+        if let Some(place) = self.out.iter().position(|holder| holder == key) {
+            self.out.swap_remove(place);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -146,7 +172,7 @@ impl Outbox {
 
     /// Whether a rollout is waiting for some request, so that Events should keep out of its way.
     pub fn is_pressed(&self) -> bool {
-        self.lanes[..Priority::Tidy as usize].iter().any(|lane| lane.out > 0)
+        self.lanes[..Priority::Tidy as usize].iter().any(|lane| !lane.out.is_empty())
     }
 
     /// Replaces a rollout's waiting jobs. It keeps its place in each lane.
@@ -224,7 +250,10 @@ impl Outbox {
     }
 
     pub fn rewind(&mut self, now: Time) {
-        self.troubled.values_mut().for_each(|trouble| trouble.last = now.min(trouble.last));
+        for Trouble { first, last, .. } in self.troubled.values_mut() {
+            (*first, *last) = (now.min(*first), now.min(*last));
+        }
+        self.events_paused_until = None;
     }
 
     pub fn note_success(&mut self, address: &Address) {
@@ -236,9 +265,39 @@ impl Outbox {
         if self.troubled.len().is_power_of_two() {
             self.troubled.retain(|_, trouble| now - trouble.last < TimeDelta::hours(1));
         }
-        let (failures, first) =
-            self.troubled.get(address).map_or((0, now), |trouble| (trouble.failures, trouble.first));
+        let earlier = self.troubled.get(address).filter(|trouble| now - trouble.last < UNRELATED);
+        let (failures, first) = earlier.map_or((0, now), |trouble| (trouble.failures, trouble.first));
         let (failures, retry_after) = (failures.saturating_add(1), error.rest());
         self.troubled.insert(address.clone(), Trouble { failures, first, last: now, retry_after });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_rollout_never_fills_a_lane() {
+        let (mut outbox, [big, small]) = (Outbox::default(), ["big", "small"].map(Key::global));
+        let mut send = |key: &Key, jobs| {
+            outbox.replace(key, vec![(Priority::Admit, Job::Save); jobs]);
+            let lane = outbox.lane(Priority::Admit);
+            while let Some((key, _)) = lane.take_turn(4) {
+                lane.out.push(key);
+            }
+            lane.out.iter().filter(|holder| *holder == key).count()
+        };
+        assert_eq!([send(&big, 9), send(&small, 9)], [3, 1]);
+    }
+
+    #[test]
+    fn failures_far_apart_are_no_lasting_one() {
+        let (mut outbox, address) = (Outbox::default(), (Kind::Placement, Key::global("p")));
+        let error = RequestError { code: Some(500), message: String::new(), retry_after: None };
+        let lasts = [0, 1200, 1215, 1230].map(|second| {
+            outbox.note_failure(Time::UNIX_EPOCH + TimeDelta::seconds(second), &address, &error);
+            outbox.keeps_failing(&address)
+        });
+        assert_eq!(lasts, [false, false, false, true]);
     }
 }

@@ -61,6 +61,7 @@ struct Streak {
 impl Loader {
     pub fn rewind(&mut self) {
         self.wishes.values_mut().for_each(|attempt| attempt.not_before = None);
+        self.streaks.clear();
     }
 }
 

@@ -21,6 +21,7 @@ use crate::{
     hooks::Hooks,
     marks::Marks,
     outbox::{Job, Outbox},
+    sending::Fault,
 };
 
 pub(crate) struct Rollout {
@@ -51,7 +52,7 @@ pub(crate) struct Rollout {
     /// Objects whose create has been sent, and may or may not have landed.
     pub creating: BTreeSet<Address>,
     /// Why the API server refuses writes to these objects.
-    pub refusals: BTreeMap<Address, String>,
+    pub refusals: BTreeMap<Address, (Fault, String)>,
     /// When it may be stepped again for a mere change.
     pub rested_at: Time,
     pub marks: Marks,
@@ -139,7 +140,7 @@ impl Rollout {
 
     pub fn rewind(&mut self) {
         (self.rested_at, self.unsaved_since) = (Time::MIN_UTC, None);
-        self.draft = self.draft.state.clone().into();
+        self.draft.reset_timers();
         self.hooks.rewind();
     }
 
@@ -219,7 +220,12 @@ impl Rollout {
             progress: &self.hooks.progress,
             saving: self.saving.is_some(),
             creating: &self.creating,
-            refused: self.refusals.values().next().map(String::as_str),
+            refused: self.refusals.values().next().map(|(_, words)| words.as_str()),
+            forbidden: self
+                .refusals
+                .values()
+                .find(|(fault, _)| *fault == Fault::Refused)
+                .map(|(_, words)| words.as_str()),
             hub,
             answers: &self.hooks.answers,
             timing,

@@ -65,14 +65,7 @@ impl Engine {
 
     pub(crate) fn send_requests(&mut self, now: Time) {
         for (priority, slots) in Outbox::slots() {
-            while self.outbox.lane(priority).out < slots {
-                let lane = self.outbox.lane(priority);
-                let Some(key) = lane.turns.pop_front() else { break };
-                let Some(job) = lane.jobs.get_mut(&key).and_then(|jobs| jobs.pop_front()) else {
-                    lane.jobs.remove(&key);
-                    continue;
-                };
-                lane.turns.push_back(key.clone());
+            while let Some((key, job)) = self.outbox.lane(priority).take_turn(slots) {
                 self.send_job(now, key, job, priority);
             }
         }
@@ -122,7 +115,7 @@ impl Engine {
             rollout.creating.insert(address.clone());
         }
         rollout.requests += 1;
-        self.outbox.lane(priority).out += 1;
+        self.outbox.lane(priority).out.push(key.clone());
         self.outbox.occupy(address.clone(), task);
         let request = Request { kind: address.0, key: address.1.clone(), verb };
         let (uid, version) = (cgu.metadata.uid.clone(), self.cache.version(&address));
@@ -144,7 +137,7 @@ impl Engine {
                 address
             }
             Some(Flight::Rollout { key, uid, job, priority, address, version }) => {
-                self.outbox.lane(priority).out -= 1;
+                self.outbox.lane(priority).free_slot(&key);
                 let outcome = result.as_ref().map(Option::as_ref).map_err(|error| (fault(error, job.creates()), error));
                 if let Err((Fault::Refused | Fault::Busy | Fault::Unknown, error)) = outcome {
                     log_failure(&key, &address, error);
@@ -220,7 +213,7 @@ impl Engine {
             {
                 let is_first = !rollout.refusals.contains_key(address);
                 if is_first || fault == Fault::Refused {
-                    rollout.refusals.insert(address.clone(), error.message.clone());
+                    rollout.refusals.insert(address.clone(), (fault, error.message.clone()));
                 }
                 if is_first && matches!(job, Job::Save) {
                     events.push(Event::unsaved(&key.name, &error.message));

@@ -43,7 +43,7 @@ impl Pacer {
         if self.began.elapsed() > LONGEST_PAUSE {
             self.pauses.reset();
         }
-        let asked = Duration::from_secs(error.and_then(|error| error.retry_after).unwrap_or(0).into());
+        let asked = error.and_then(|error| error.rest().to_std().ok()).unwrap_or_default();
         tokio::time::sleep(self.pauses.next().unwrap_or(LONGEST_PAUSE).max(asked)).await;
         self.began = Instant::now();
     }

@@ -136,6 +136,8 @@ struct Hub {
     /// Those of the objects that have changed, of which it has not been told.
     touched: Vec<(GroupKind, Key)>,
     spokes: jobs::Spokes,
+    /// A kind whose writes fail, with which code, and until when.
+    failing: Option<(Kind, u16, TimeDelta)>,
     happenings: Vec<Happening>,
 }
 
@@ -165,6 +167,7 @@ impl World {
                 watched,
                 touched: vec![],
                 spokes,
+                failing: None,
                 happenings: vec![],
             },
             viewer: Viewer::default(),
@@ -227,6 +230,11 @@ impl World {
     /// Adds an edit, at a time since zero.
     pub fn schedule(&mut self, time: TimeDelta, edit: Edit) {
         self.hub.agenda.at(time, Due::Edit(edit));
+    }
+
+    /// Has the API server answer the engine's writes of a kind with this code, until then.
+    pub fn fail_writes(&mut self, kind: Kind, code: u16, until: TimeDelta) {
+        self.hub.failing = Some((kind, code, until));
     }
 
     /// The time since zero.

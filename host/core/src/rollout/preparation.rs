@@ -72,6 +72,12 @@ pub(super) struct Memory {
     leftovers: leftovers::Leftovers,
 }
 
+impl Memory {
+    pub fn reset(&mut self) {
+        *self = Memory { leftovers: std::mem::take(&mut self.leftovers).lasting(), ..Memory::default() };
+    }
+}
+
 impl Job {
     pub const ALL: [Job; 2] = [Job::Precache, Job::Backup];
 }

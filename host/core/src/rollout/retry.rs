@@ -8,7 +8,7 @@ use tranche_api::{
 };
 
 use super::{
-    Memory, Turn,
+    Turn,
     reason::Refusal,
     schedule::GONE,
     selection::Selected,
@@ -88,7 +88,7 @@ impl Turn<'_> {
         self.state.attempts.push(attempt);
         self.state.attempts.drain(..self.state.attempts.len().saturating_sub(ATTEMPTS));
         self.state.show_retrying(self.at.now);
-        *self.memory = Memory::default();
+        self.memory.reset();
     }
 
     /// A cluster that completed and is non-compliant again may be why the attempt failed. Every listed policy counts,

@@ -11,6 +11,10 @@ impl Hub {
     /// Answers a request of the engine's. ConfigMaps and Secrets are kept with the objects that plugins read.
     pub(super) fn serve(&mut self, request: &Request) -> Result<Option<Object>, RequestError> {
         let Request { kind, key, verb } = request;
+        let failing = self.failing.filter(|(of, _, until)| of == kind && self.agenda.now() < *until);
+        if let Some((_, code, _)) = failing.filter(|_| !matches!(verb, Verb::Get | Verb::Read)) {
+            return Err(refusal(code, "the webhook says no"));
+        }
         let object = match (kind, verb) {
             // This hub has every namespace.
             (Kind::Namespace, _) => Some(json!({ "metadata": { "name": key.name } })),

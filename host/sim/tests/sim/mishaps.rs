@@ -70,3 +70,18 @@ fn a_deletion_before_the_start_closes_each_of_two_gates_once() {
     assert_eq!(run.calls.at(Point::RolloutEnd), ["1:00 rollout-end -=cancelled[kept]"; 2]);
     assert_eq!(run.gone(), ["1:00 up"]);
 }
+
+#[test]
+fn a_server_error_is_shown_only_once_it_lasts() {
+    for (until, is_shown) in [("1:20", false), ("3:00", true)] {
+        let mut run = hub(&["a"], &["p"]).cgu([json!({ "enable": false })]).at("1:00", enable(true)).play_until("0:59");
+        run.world.fail_writes(Kind::Placement, 500, time(until));
+        let run = run.play_on();
+        assert_eq!(
+            run.history(UP, "Progressing").iter().any(|line| line.contains("WriteRefused")),
+            is_shown,
+            "{until}"
+        );
+        assert!(run.ending().ends_with(COMPLETED));
+    }
+}

@@ -38,6 +38,7 @@ fn audit(stored: State, step: impl FnOnce(&mut Turn)) -> Result<(), Breach> {
         saving: false,
         creating: &Default::default(),
         refused: None,
+        forbidden: None,
         hub: &Default::default(),
         answers: &Default::default(),
         timing: Timing { settle: TimeDelta::zero(), settle_limit: TimeDelta::zero() },

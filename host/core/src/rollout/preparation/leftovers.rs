@@ -31,7 +31,7 @@ const LONGEST: usize = 900;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Leftovers {
     retried: BTreeMap<(Job, Name), Retry>,
-    /// Each with the agent's last error.
+    /// Each with its last error.
     given_up: BTreeMap<(Job, Name), String>,
     /// The warnings that it has given. Those of an earlier process name clusters that it knows nothing of.
     told: Vec<String>,
@@ -48,6 +48,17 @@ struct Retry {
 impl Leftovers {
     pub fn is_given_up(&self, job: Job, cluster: &Name) -> bool {
         self.given_up.contains_key(&(job, cluster.clone()))
+    }
+
+    pub fn give_up(&mut self, job: Job, cluster: &Name, cause: &str) {
+        let site = (job, cluster.clone());
+        self.retried.remove(&site);
+        self.given_up.insert(site, cause.into());
+    }
+
+    /// All but the timers. Without it, a warning could never be taken back.
+    pub fn lasting(self) -> Leftovers {
+        Leftovers { retried: BTreeMap::new(), ..self }
     }
 
     /// A job that runs again brings its own clean-up.
@@ -85,8 +96,7 @@ impl Site<'_, '_> {
         let retry =
             memory.retried.entry(site.clone()).or_insert(Retry { since: now, next: now + PAUSE, replacing: vec![] });
         if !may_retry || now >= retry.since + PATIENCE {
-            memory.retried.remove(&site);
-            memory.given_up.insert(site, (*cause).to_owned());
+            memory.give_up(kit.of, self.cluster, cause);
             return false;
         }
         if now >= retry.next {
@@ -129,7 +139,7 @@ impl Turn<'_> {
             let ((namespace, binding), cause) = (job.leaves(), causes.first()?);
             let words = format!(
                 "{WARNING}: delete the ClusterRoleBinding {binding}, which grants cluster-admin, and the Namespace \
-                 {namespace} by hand on {}. The spoke said: {cause}",
+                 {namespace} by hand on {}. The last error: {cause}",
                 some_of(&clusters)
             );
             Some(clip(words, LONGEST))

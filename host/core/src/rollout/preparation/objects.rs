@@ -83,10 +83,17 @@ impl<'a> Turn<'a> {
                 continue;
             }
             let (kit, rivals) = (self.kit(job), self.rivals(job));
-            let is_barred = self.unserved().is_some() || (self.at.refused.is_some() && self.grace_is_over());
+            let forbidden = self.at.forbidden.filter(|_| self.grace_is_over());
             for cluster in clusters {
                 let is_taken = rivals.ahead_of(cluster, Stage::Queued).is_some();
-                let is_moot = is_barred || is_taken || self.at.hub.fleet.get(cluster).is_none();
+                let is_needless = self.unserved().is_some() || is_taken || self.at.hub.fleet.get(cluster).is_none();
+                let memory = &mut self.memory.preparation;
+                if let Some(cause) =
+                    forbidden.filter(|_| !is_needless && !memory.swept.contains(&(job, cluster.clone())))
+                {
+                    memory.leftovers.give_up(job, cluster, cause);
+                }
+                let is_moot = is_needless || forbidden.is_some();
                 let mut site = Site { turn: self, kit: &kit, cluster };
                 if is_moot {
                     site.keep_only(&[]);

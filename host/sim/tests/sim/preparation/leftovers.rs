@@ -92,3 +92,25 @@ fn a_warning_goes_once_the_job_has_run_again() {
     assert_eq!(run.status().tranche.warnings, NOTHING);
     assert_clean(&run, &["a"]);
 }
+
+/// Deletes a rollout in mid-job, while the hub answers writes of actions with this code for ten minutes.
+fn deleted_under(code: u16) -> Run {
+    let hub = takes(fleet(&["a"]), "a", Job::PreCaching, "60:00").cgu([on(Job::PreCaching)]);
+    let mut run = hub.at("10:00", Edit::Delete(CGU, cgu_key(UP))).play_until("9:00");
+    run.world.fail_writes(ACTION, code, time("20:00"));
+    run.play_on()
+}
+
+#[test]
+fn a_clean_up_outlasts_a_hub_that_fails() {
+    let run = deleted_under(500);
+    assert_clean(&run, &["a"]);
+    assert_eq!(complaints(&run), NOTHING);
+}
+
+#[test]
+fn a_clean_up_that_the_hub_forbids_is_named() {
+    let run = deleted_under(403);
+    assert_holds(&complaints(&run), &["pre-cache-crb", "by hand on a.", "the webhook says no"]);
+    assert_eq!(run.gone().len(), 1);
+}
