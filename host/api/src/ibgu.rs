@@ -140,8 +140,6 @@ fn rule(rule: &str, message: &str) -> ValidationRule {
 pub(crate) fn crd() -> CustomResourceDefinition {
     let mut crd = ImageBasedGroupUpgrade::crd();
     for schema in crd.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()) {
-        // kube requires a spec and TALM does not.
-        schema.required = None;
         schema.x_kubernetes_validations =
             Some(vec![rule(&format!("size(self.metadata.name) < {NAME_LIMIT}"), LONG_NAME)]);
     }

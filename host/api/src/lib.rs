@@ -39,7 +39,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         spec_optional(cgu::ClusterGroupUpgrade::crd()),
         plugin::Plugin::crd(),
-        ibgu::crd(),
+        spec_optional(ibgu::crd()),
         spec_optional(precaching::PreCachingConfig::crd()),
     ]
 }

@@ -12,7 +12,7 @@ use crate::{
     object::{Parts, parse_part},
 };
 
-pub use templates::{Contents, Operators, Release, Subscription};
+pub use templates::{Contents, Operators, Release, Subscription, is_forbidden};
 
 /// A policy as its author wrote it, with the compliance of every cluster that it is bound to.
 #[derive(Clone, Debug, PartialEq)]

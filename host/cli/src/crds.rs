@@ -11,7 +11,7 @@ use anyhow::Context;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use serde_json::Value;
 
-use crate::simulate::text::printable;
+use crate::show::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,8 +12,7 @@ use tranche_core::{
 };
 
 use crate::{
-    show::{self, BOLD, BUSY, DIM, Output, paint, when},
-    simulate::text::printable,
+    show::{self, BOLD, BUSY, DIM, Output, paint, printable, when},
     target::{self, Origin, Seen},
 };
 

@@ -11,8 +11,8 @@ use tranche_sim::{
 };
 
 use crate::{
-    show::{self, BAD, BOLD, DIM, Output, WARNING, paint},
-    simulate::{self, text::printable},
+    show::{self, BAD, BOLD, DIM, Output, WARNING, paint, printable},
+    simulate,
     target::FromHub,
 };
 

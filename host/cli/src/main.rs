@@ -104,7 +104,7 @@ fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
     // The generator would panic on a closed pipe.
     let mut script = vec![];
     clap_complete::generate(shell, &mut Cli::command(), show::program().replace(' ', "-"), &mut script);
-    plugin::print(String::from_utf8(script)?.trim_end()).map(|()| ExitCode::SUCCESS)
+    show::print(String::from_utf8(script)?.trim_end()).map(|()| ExitCode::SUCCESS)
 }
 
 fn complain(error: &anyhow::Error, is_verbose: bool) {
@@ -112,6 +112,6 @@ fn complain(error: &anyhow::Error, is_verbose: bool) {
     match played.or(error.downcast_ref::<Faults>()) {
         // There is nowhere left to say that standard error is closed.
         Some(faults) => _ = text::faults(&mut anstream::stderr(), faults, is_verbose),
-        None => anstream::eprintln!("error: {}", format!("{error:#}").lines().map(text::printable).join("\n")),
+        None => anstream::eprintln!("error: {}", format!("{error:#}").lines().map(show::printable).join("\n")),
     }
 }

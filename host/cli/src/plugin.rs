@@ -6,17 +6,15 @@ mod run;
 mod test;
 
 use std::{
-    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
 use tranche_author::{Bench, BuildError, COMPONENT_FILE, Language};
 
-use crate::simulate::text::printable;
+use crate::show::{print, printable};
 
 const AFTER_HELP: &str = "\
 All but `new` and `pull` work in a plugin's folder, and build it first unless they are given a component.
@@ -105,14 +103,6 @@ fn component(given: Option<PathBuf>) -> Result<PathBuf, BuildError> {
 /// Escapes all that is not plain text, but for the ends of lines.
 fn printable_lines(text: &str) -> String {
     text.lines().map(printable).join("\n")
-}
-
-pub fn print(text: &str) -> anyhow::Result<()> {
-    match writeln!(anstream::stdout(), "{text}") {
-        // A reader such as `head` may stop early.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print"),
-        _ => Ok(()),
-    }
 }
 
 /// YAML that is safe to print, indented to lie under a key.

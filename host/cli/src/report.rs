@@ -11,9 +11,7 @@ use tranche_api::{Name, Time};
 use tranche_core::operator::approvals;
 
 use crate::{
-    plugin::print,
-    show::{self, Output},
-    simulate::text::printable,
+    show::{self, Output, print, printable},
     target::{self, Origin, Seen},
 };
 

@@ -1,8 +1,13 @@
 //! What the operator's commands share in printing: the forms of output, colours, times, and the program's own name.
 
-use std::{env, path::Path};
+use std::{
+    env,
+    io::{self, Write},
+    path::Path,
+};
 
 use anstyle::{AnsiColor, Style};
+use anyhow::Context;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
@@ -12,8 +17,6 @@ use tranche_core::{
     operator::{Phase, Summary},
     rollout::{Site, Standing},
 };
-
-use crate::{plugin::print, simulate::text::printable};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -44,10 +47,28 @@ impl Output {
     }
 }
 
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(anstream::stdout(), "{text}") {
+        // A reader such as `head` may stop early.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print"),
+        _ => Ok(()),
+    }
+}
+
+/// Whether a character would move the cursor, recolour the terminal or reorder the line.
+fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes the active characters.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 /// JSON and YAML let through the control characters past ASCII's first 32, on which a terminal may act.
 fn escaped(json: &str) -> String {
-    let is_active = |c: char| c >= '\x7f' && crate::simulate::text::is_active(c);
-    json.chars().map(|c| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+    let slips_by = |c: char| c >= '\x7f' && is_active(c);
+    json.chars().map(|c| if slips_by(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
 }
 
 /// How the user calls this program.

@@ -16,9 +16,8 @@ use tranche_sim::{
 };
 
 use crate::{
-    plugin::print,
     report::page,
-    show::{self, Output},
+    show::{self, Output, print},
     target::{FromHub, Seen},
 };
 

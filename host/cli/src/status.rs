@@ -17,9 +17,7 @@ use tranche_core::{operator::Phase, rollout::Standing};
 use tranche_hub::Following;
 
 use crate::{
-    plugin::print,
-    show::{self, Output, WARNING, moment, paint},
-    simulate::text::printable,
+    show::{self, Output, WARNING, moment, paint, print, printable},
     target::{self, Origin, Seen},
 };
 

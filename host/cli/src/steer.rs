@@ -8,8 +8,7 @@ use tranche_api::{Name, Time, cgu::Cgu};
 use tranche_core::operator::{Edit, Phase, Summary};
 
 use crate::{
-    show::{self, Output},
-    simulate::text::printable,
+    show::{self, Output, printable},
     target::{self, Scope, Session},
 };
 

@@ -2,7 +2,6 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anstyle::Style;
 use anyhow::{Context, bail};
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -13,7 +12,7 @@ use tranche_core::{
 };
 use tranche_sandbox::Sandbox;
 
-use crate::{show::Output, simulate::text::printable};
+use crate::show::{BOLD, Output, printable};
 
 const PLUGIN: &str = "site-teardown";
 
@@ -116,7 +115,6 @@ fn optional_reads() -> impl Iterator<Item = HubRead> {
 }
 
 fn text(findings: &[Finding]) -> String {
-    const BOLD: Style = Style::new().bold();
     let break_before = |text: String, part: &&str| text.replacen(&format!(" {part}"), &format!("\n  {part}"), 1);
     let paragraph = |Finding { name, reason, message, .. }: &Finding| {
         let title = printable(&if name.is_empty() { reason.to_string() } else { format!("{name}: {reason}") });

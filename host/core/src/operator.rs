@@ -12,4 +12,4 @@ mod summary;
 pub use approval::{Approval, approvals};
 pub use edit::{Edit, Refused};
 pub use explain::{Cause, Explanation, NoSuchSite, is_setback, state, words};
-pub use summary::{Phase, Summary, is_open, is_refusal, leading_condition};
+pub use summary::{Phase, Summary, is_open, is_refusal, leading_condition, refusal};

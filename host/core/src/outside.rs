@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 
+use sha2::{Digest, Sha256};
 use tranche_api::{
     Name,
     plugin::{Endpoint, GroupKind, Source},
@@ -9,6 +10,11 @@ use tranche_api::{
 
 /// The largest component. One built from Python, the largest kind, takes 18 MB.
 pub const MAX_COMPONENT_BYTES: usize = 32 << 20;
+
+/// The digest of `bytes`, as `sha256:<hex>`.
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
+}
 
 /// A read of hub objects of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -55,7 +55,8 @@ pub use report::progress;
 pub use retry::{NO_RETRY, is_plan_step};
 pub use sites::{Site, Standing, sites};
 pub use state::State;
-pub use wire::{Event, reporter};
+pub use wire::{Event, PROGRESSING, SUCCEEDED, reporter};
+pub(crate) use wire::{SELECTED, SPEC_VALID, VALIDATED};
 
 use self::{reason::Wait, state::Phase};
 use crate::{
@@ -241,7 +242,7 @@ struct Turn<'a> {
     waits: Vec<Wait>,
     /// What its actions are waiting for.
     holds: Vec<Wait>,
-    /// Whether preparation is waiting for a plugin's answer, so that the status has nothing new to say.
+    /// Whether planning is waiting for a plugin's answer, so that the status has nothing new to say.
     undecided: bool,
     /// The clusters whose deadline has passed, though they are not yet recorded as timed out.
     overdue: HashSet<Name>,

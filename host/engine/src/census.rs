@@ -8,7 +8,11 @@ use tranche_api::{
     cgu::ClusterGroupUpgradeStatus as Status,
     condition::{self, Truth},
 };
-use tranche_core::hook::{Failure, Outcome, Point, Progress};
+use tranche_core::{
+    hook::{Failure, Outcome, Point, Progress},
+    operator,
+    rollout::{PROGRESSING, SUCCEEDED},
+};
 
 use crate::Engine;
 
@@ -71,7 +75,7 @@ impl Engine {
                 None => &mut census.paused,
             } += 1;
             if let Some(outcome) = progress.outcome {
-                let verdict = condition::find(&rollout.cgu.status.conditions, "Succeeded");
+                let verdict = condition::find(&rollout.cgu.status.conditions, SUCCEEDED);
                 let failed_at = verdict.filter(|_| !matches!(outcome, Outcome::Complete | Outcome::Cancelled));
                 census.last_failure = census.last_failure.max(failed_at.map(|verdict| verdict.last_transition_time));
                 continue;
@@ -115,8 +119,7 @@ impl Clusters {
 
 /// The reason of the condition that says why a rollout is refused or waits.
 fn held_by(status: &Status) -> Option<&Name> {
-    let find = |type_| condition::find(&status.conditions, type_);
-    let mut checks = ["ClustersSelected", "Validated", "Progressing"].into_iter().filter_map(find);
-    let waits = || find("Progressing").filter(|_| !status.tranche.waiting.is_empty());
-    checks.find(|check| check.status == Truth::False).or_else(waits).map(|condition| &condition.reason)
+    let progressing = condition::find(&status.conditions, PROGRESSING);
+    let held = progressing.filter(|it| it.status == Truth::False || !status.tranche.waiting.is_empty());
+    operator::refusal(&status.conditions).or(held).map(|condition| &condition.reason)
 }

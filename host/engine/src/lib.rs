@@ -239,10 +239,14 @@ impl Engine {
             self.inspectors.keys().for_each(|name| self.agenda.set(Task::Plugin(name.clone()), now));
         }
         for task in self.agenda.followers(topic) {
-            match task {
-                Task::Rollout(key) => self.nudge(now, key),
-                task => self.agenda.set(task, now),
-            }
+            self.rouse(now, task);
+        }
+    }
+
+    fn rouse(&mut self, now: Time, task: Task) {
+        match task {
+            Task::Rollout(key) => self.nudge(now, key),
+            task => self.agenda.set(task, now),
         }
     }
 

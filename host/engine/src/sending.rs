@@ -153,10 +153,7 @@ impl Engine {
             self.cache.replied(now, object);
         }
         for task in self.outbox.release(&address) {
-            match task {
-                Task::Rollout(key) => self.nudge(now, key),
-                task => self.agenda.set(task, now),
-            }
+            self.rouse(now, task);
         }
     }
 

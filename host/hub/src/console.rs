@@ -17,13 +17,12 @@ use tranche_api::{Key, Kind, Object, cgu::Cgu, object::Body};
 use tranche_engine::{Request, RequestError, Verb};
 
 use crate::{
-    http::{self, DEADLINE, unanswered},
+    http::{self, CONFLICT, DEADLINE, unanswered},
     request,
     watch::Page,
 };
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
-const CONFLICT: u16 = 409;
 
 /// A hub's rollouts. Names and namespaces go into paths, so give only legal ones.
 pub struct Console(pub Client);

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -92,6 +92,6 @@ impl Discovery {
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<GroupKind, (Instant, Resource)>> {
-        self.by_kind.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.by_kind)
     }
 }

@@ -1,11 +1,6 @@
 //! Names for bytes.
 
-use sha2::{Digest, Sha256};
-
-/// The digest of `bytes`, as `sha256:<hex>`.
-pub fn sha256(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
+pub use tranche_core::outside::sha256;
 
 /// Whether `text` has the form that [`sha256`] gives, which makes it safe in a URL and a file name.
 pub fn is_sha256(text: &str) -> bool {

@@ -141,7 +141,7 @@ impl Sources {
     async fn keep(&self, origin: &Origin, receipt: Receipt, bytes: Vec<u8>) -> Fetched {
         let (digest, resolved) = (sha256(&bytes), origin.resolved(&receipt));
         self.cache.put(&digest, bytes.clone()).await;
-        self.keep_receipt(&signed_key(&digest), receipt).await;
+        self.keep_receipt(&digest, receipt).await;
         Fetched { bytes, resolved }
     }
 
@@ -151,7 +151,7 @@ impl Sources {
             let download = async { origin.pull_blob(&self.access(source).await?, pin).await };
             return self.local(download, Some(pin)).await;
         }
-        if let Some(fetched) = self.redeem(&origin, self.receipt(&signed_key(pin)).await, Some(pin)).await {
+        if let Some(fetched) = self.redeem(&origin, pin).await {
             return Ok(fetched);
         }
         let (receipt, bytes) = origin.find_signed(&self.access(source).await?, pin).await?;
@@ -166,20 +166,20 @@ impl Sources {
         Ok(Access { docker_config, ca_bundle: source.ca_bundle.clone(), plain_http: source.plain_http })
     }
 
-    /// The cached component of a receipt that meets what is demanded now.
-    async fn redeem(&self, origin: &Origin, receipt: Option<Receipt>, wanted: Option<&str>) -> Option<Fetched> {
-        let receipt = receipt?;
-        let bytes = self.cache.component(&origin.verify(&receipt, wanted)?).await?;
+    /// The cached component of a pin, if its receipt has a signature that is accepted now.
+    async fn redeem(&self, origin: &Origin, pin: &str) -> Option<Fetched> {
+        let receipt = self.receipt(pin).await.filter(|receipt| origin.accepts(receipt, pin))?;
+        let bytes = self.cache.component(pin).await?;
         Some(Fetched { bytes, resolved: origin.resolved(&receipt) })
     }
 
-    async fn receipt(&self, key: &str) -> Option<Receipt> {
-        serde_json::from_slice(&self.cache.get(key).await?).ok()
+    async fn receipt(&self, digest: &str) -> Option<Receipt> {
+        serde_json::from_slice(&self.cache.get(&signed_key(digest)).await?).ok()
     }
 
-    async fn keep_receipt(&self, key: &str, receipt: Receipt) {
-        if let Ok(json) = serde_json::to_vec(&receipt.merged(self.receipt(key).await)) {
-            self.cache.put(key, json).await;
+    async fn keep_receipt(&self, digest: &str, receipt: Receipt) {
+        if let Ok(json) = serde_json::to_vec(&receipt.merged(self.receipt(digest).await)) {
+            self.cache.put(&signed_key(digest), json).await;
         }
     }
 }

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use sha2::{Digest, Sha256};
 use tranche_api::{Name, plugin::Source};
-use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside};
+use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside, sha256};
 
 use crate::LoadError;
 
@@ -37,7 +36,7 @@ impl Binary {
         if bytes.len() > MAX_COMPONENT_BYTES {
             return Err(LoadError::TooBig);
         }
-        let hash = move || Binary { digest: format!("sha256:{}", hex::encode(Sha256::digest(&bytes))).into(), bytes };
+        let hash = move || Binary { digest: sha256(&bytes).into(), bytes };
         Ok(tokio::task::spawn_blocking(hash).await?)
     }
 }

@@ -15,7 +15,7 @@ use tranche_api::{Name, Time, labels};
 
 pub use sites::Rule;
 pub(crate) use sites::no_such;
-pub use time::Span;
+use time::Span;
 
 use crate::{
     input::{self, Fault, Input, Place, Source, limits},

@@ -42,12 +42,12 @@ use agenda::{Agenda, Due};
 use controller::Controller;
 use enforcement::Enforcement;
 use faults::Dice;
-use propagator::Propagator;
+use propagator::{Propagator, report_period};
 use server::Server;
 use views::Viewer;
 use works::WorkAgent;
 
-use crate::outside::FakeOutside;
+use crate::{outside::FakeOutside, stage::key_of};
 
 pub(crate) use admission::refusal;
 pub use faults::{Fault, Faults};
@@ -55,7 +55,6 @@ pub(crate) use granted::known;
 pub use happening::{Happening, What};
 pub use jobs::{Job, JobNews};
 pub use plugins::Plugins;
-pub use propagator::report_period;
 pub(crate) use server::timestamp;
 pub use setup::{Behaviour, Binding, Edit, JobBehaviour, Policies, Setup};
 
@@ -371,9 +370,4 @@ impl World {
         }
         self.controller.tell_touched(hub);
     }
-}
-
-fn key_of(object: &Value) -> Key {
-    let field = |name| object["metadata"][name].as_str().unwrap_or_default();
-    Key::new(field("namespace"), field("name"))
 }

@@ -83,10 +83,7 @@ pub struct ClusterGroupUpgradeSpec {
 impl ClusterGroupUpgradeSpec {
     /// The rollouts that block one in this namespace.
     pub fn blockers(&self, namespace: &Name) -> impl Iterator<Item = Key> {
-        self.blocking_crs.iter().map(move |blocker| {
-            let namespace = if blocker.namespace.is_empty() { namespace } else { &blocker.namespace };
-            Key::new(namespace.clone(), blocker.name.clone())
-        })
+        self.blocking_crs.iter().map(move |blocker| blocker.key(namespace))
     }
 }
 
@@ -133,6 +130,14 @@ pub struct Reference {
     /// The object's namespace; by default the ClusterGroupUpgrade's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: Name,
+}
+
+impl Reference {
+    /// The object that it names, for a rollout in the namespace `own`.
+    pub fn key(&self, own: &Name) -> Key {
+        let namespace = if self.namespace.is_empty() { own } else { &self.namespace };
+        Key::new(namespace.clone(), self.name.clone())
+    }
 }
 
 /// Changes to the clusters' labels and annotations.
@@ -201,6 +206,6 @@ fn yes() -> bool {
     true
 }
 
-fn default_timeout() -> i64 {
+pub(crate) fn default_timeout() -> i64 {
     DEFAULT_TIMEOUT
 }

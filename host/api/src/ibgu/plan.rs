@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use self::Action::*;
 use super::Stage;
-use crate::cgu::DEFAULT_TIMEOUT;
+use crate::cgu::default_timeout;
 
 /// One step of a plan, which becomes one ClusterGroupUpgrade.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -30,10 +30,6 @@ pub struct RolloutStrategy {
     /// Minutes that the step may take.
     #[serde(default = "default_timeout")]
     pub timeout: i64,
-}
-
-fn default_timeout() -> i64 {
-    DEFAULT_TIMEOUT
 }
 
 /// Something that a cluster is asked to do.

@@ -69,7 +69,7 @@ impl Contents {
             for entry in &entries {
                 let object = &entry["objectDefinition"];
                 contents.checks_status |= object.get("status").is_some();
-                if !entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave")) {
+                if !is_forbidden(entry) {
                     contents.subscriptions.extend(Subscription::read(object));
                     contents.releases.extend(Release::read(object));
                     contents.operators.add(object);
@@ -124,6 +124,11 @@ impl Operators {
             None => self.vague.push(format!("{kind} {}", literal(object, "/metadata/name").unwrap_or_default())),
         }
     }
+}
+
+/// Whether an entry of `object-templates` asks for its object to be absent.
+pub fn is_forbidden(entry: &Value) -> bool {
+    entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave"))
 }
 
 fn is_templated(text: &str) -> bool {

@@ -2,16 +2,14 @@
 
 use std::path::PathBuf;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use anyhow::Context;
 use itertools::Itertools;
 use tranche_author::{Bench, Golden, Trial};
 use tranche_sim::words::count;
 
 use super::{component, print, printable, run::labelled};
-
-const GOOD: Style = AnsiColor::Green.on_default();
-const BAD: Style = AnsiColor::Red.on_default();
+use crate::show::{BAD, GOOD};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -15,7 +15,7 @@ use tranche_core::{
     rollout::{Site, Standing},
 };
 
-use crate::{simulate::text::printable, target::Seen};
+use crate::{show::printable, target::Seen};
 
 /// The most sites that get a named row each.
 const MOST_NAMED: usize = 40;

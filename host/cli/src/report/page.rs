@@ -11,8 +11,7 @@ use tranche_sim::{report::plugin_says, words::count};
 
 use super::chart;
 use crate::{
-    show::{length, moment},
-    simulate::text::printable,
+    show::{length, moment, printable},
     target::Seen,
 };
 

@@ -11,7 +11,7 @@ use tranche_sim::{
     words::{count, some},
 };
 
-use crate::show::{BAD, BOLD, DIM, GOOD, WARNING, paint};
+use crate::show::{BAD, BOLD, DIM, GOOD, WARNING, paint, printable};
 
 /// The most lines of each sort without `--verbose`.
 const MOST_REMARKS: usize = 20;
@@ -35,16 +35,6 @@ pub fn report(report: &Report, verbose: bool) -> Result<String> {
     printer.timeline(report)?;
     printer.rollouts(&report.rollouts)?;
     Ok(String::from_utf8_lossy(&printer.out).trim_end_matches('\n').into())
-}
-
-/// Whether a character would move the cursor, recolour the terminal or reorder the line.
-pub fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Escapes the active characters.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 fn style(tone: Tone) -> Style {

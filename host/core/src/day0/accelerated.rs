@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, items};
+use tranche_api::{Key, Kind, items, policy::is_forbidden};
 
 use super::{Settings, Turn};
 use crate::{hub::Topic, upkeep::Write};
@@ -80,9 +80,7 @@ fn contents(policies: &[&Value], settings: &Settings, image: Option<&str>) -> BT
 fn objects(policy: &Value) -> impl Iterator<Item = Value> {
     let templates = items(&policy["spec"]["policy-templates"]).iter().filter(|_| policy["spec"]["disabled"] != true);
     let entries = templates.flat_map(|template| items(&template["objectDefinition"]["spec"]["object-templates"]));
-    let is_forbidden =
-        |entry: &Value| entry["complianceType"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("mustnothave"));
-    let objects = entries.filter(move |entry| !is_forbidden(entry)).map(|entry| &entry["objectDefinition"]);
+    let objects = entries.filter(|entry| !is_forbidden(entry)).map(|entry| &entry["objectDefinition"]);
     let is_whole = |object: &&Value| {
         (object["spec"].is_object() || object["kind"] == "Namespace")
             && object["metadata"]["name"].is_string()

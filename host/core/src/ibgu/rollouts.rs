@@ -13,7 +13,7 @@ use tranche_api::{
 use super::{PROGRESSING, WAITING, marks, subject, templates};
 use crate::{
     hub::{Address, Hub, Topic},
-    rollout::label_value,
+    rollout::{SUCCEEDED, label_value},
     upkeep::{Situation, Wants, Write},
 };
 
@@ -71,12 +71,12 @@ pub(super) fn survey<'a>(hub: &'a Hub, ibgu: &'a Ibgu) -> Vec<Step<'a>> {
     let steps = ibgu.spec.plan.iter().enumerate().map(|(index, plan)| {
         let key = rollout_key(&ibgu.metadata.key(), index, plan);
         let is_ours = |cgu: &&Cgu| {
-            let has_ended = condition::find(&cgu.status.conditions, "Succeeded").is_some();
+            let has_ended = condition::find(&cgu.status.conditions, SUCCEEDED).is_some();
             (has_ended || cgu.metadata.deletion_timestamp.is_none()) && !is_anothers(ibgu, cgu.metadata.owner())
         };
         let cgu = hub.cgus.get(&key).map(|cgu| &**cgu).filter(is_ours);
         let booked = booked(ibgu, index);
-        let outcome = match cgu.map(|cgu| condition::find(&cgu.status.conditions, "Succeeded")) {
+        let outcome = match cgu.map(|cgu| condition::find(&cgu.status.conditions, SUCCEEDED)) {
             Some(Some(ending)) if ending.status == Truth::True => Outcome::Succeeded,
             Some(Some(_)) => Outcome::Failed,
             Some(None) => Outcome::InProgress,

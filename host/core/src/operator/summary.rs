@@ -10,7 +10,7 @@ use tranche_api::{
 use super::{approval, estimate};
 use crate::{
     hook::Outcome,
-    rollout::{self, Site, Standing, State, reporter},
+    rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, Standing, State, VALIDATED, reporter},
 };
 
 /// Where a rollout stands.
@@ -98,7 +98,7 @@ impl Summary {
         let progress = rollout::progress(&State::decode(status), !cgu.spec.enable);
         let (sites, leading) = (rollout::sites(cgu), leading_condition(&status.conditions));
         let started_at = status.status.as_ref().and_then(|progress| progress.started_at);
-        let progressing = condition::find(&status.conditions, "Progressing");
+        let progressing = condition::find(&status.conditions, PROGRESSING);
         let phase = match progress.outcome {
             Some(Outcome::Complete) => Phase::Succeeded,
             Some(_) if is_retry_asked(cgu) => Phase::NotStarted,
@@ -140,7 +140,7 @@ impl Summary {
 
     /// Whether a rollout has a verdict that stands.
     pub fn has_ended(cgu: &Cgu) -> bool {
-        let outcome = rollout::progress(&State::decode(&cgu.status), false).outcome;
+        let outcome = State::verdict_in(&cgu.status.conditions);
         outcome.is_some_and(|outcome| outcome == Outcome::Complete || !is_retry_asked(cgu))
     }
 
@@ -175,16 +175,20 @@ pub fn is_open(site: &Site) -> bool {
 /// The one of a rollout's own conditions that says most of where it stands.
 pub fn leading_condition(conditions: &[Condition]) -> Option<&Condition> {
     let own = || conditions.iter().filter(|condition| reporter(condition).is_none());
-    // A rollout that became invalid keeps its older conditions, which may stand after the one that says so.
-    let unmet =
-        own().filter(|it| it.status != Truth::True).min_by_key(|it| (!is_refusal(it), it.type_ == "Progressing"));
-    let running = condition::find(conditions, "Progressing").filter(|it| it.status == Truth::True);
-    let refusal = unmet.filter(|it| is_refusal(it));
-    condition::find(conditions, "Succeeded").or(refusal).or(running).or(unmet).or(own().next_back())
+    let unmet = own().filter(|it| it.status != Truth::True).min_by_key(|it| it.type_ == PROGRESSING);
+    let running = condition::find(conditions, PROGRESSING).filter(|it| it.status == Truth::True);
+    condition::find(conditions, SUCCEEDED).or(refusal(conditions)).or(running).or(unmet).or(own().next_back())
+}
+
+/// The conditions of the checks before a start, in the order that they are made.
+const CHECKS: [&str; 3] = [SELECTED, VALIDATED, SPEC_VALID];
+
+/// The first check that fails. The conditions of later ones may be left from before.
+pub fn refusal(conditions: &[Condition]) -> Option<&Condition> {
+    CHECKS.into_iter().filter_map(|check| condition::find(conditions, check)).find(|it| is_refusal(it))
 }
 
 /// Whether a condition says that a rollout cannot start as it is written.
 pub fn is_refusal(condition: &Condition) -> bool {
-    condition.status == Truth::False
-        && ["ClustersSelected", "Validated", "PrecacheSpecValid"].contains(&condition.type_.as_str())
+    condition.status == Truth::False && CHECKS.contains(&condition.type_.as_str())
 }

@@ -48,7 +48,7 @@ pub(super) fn note_hold(waits: &mut Vec<Wait>, by: &Name, at: Point, hold: Hold,
     }
 }
 
-/// Why preparation gets no further for now.
+/// Why planning gets no further for now.
 pub(super) enum Halt {
     /// A plugin is loading or has yet to answer. That passes in moments, so the status is left as it is.
     Pending,

@@ -1,5 +1,5 @@
-//! The one place that knows TALM's status layout and strings. Test suites and dashboards in the field match these
-//! strings, misspellings and trailing spaces included.
+//! TALM's status layout and strings; the words of pre-caching and backup are in `preparation::words`. Test suites and
+//! dashboards in the field match these strings, misspellings and trailing spaces included.
 
 mod conditions;
 mod events;
@@ -8,5 +8,6 @@ mod preparation;
 mod results;
 mod status;
 
-pub use conditions::reporter;
+pub use conditions::{PROGRESSING, SELECTED, SUCCEEDED, VALIDATED, reporter};
 pub use events::Event;
+pub(crate) use preparation::SPEC_VALID;

@@ -74,7 +74,7 @@ fn allowed_by(profile: &Value) -> Vec<SupportedCipherSuite> {
     let custom = &profile["custom"];
     let is_listed = |suite: CipherSuite| {
         let openssl = OPENSSL_NAMES.iter().find(|(named, _)| *named == suite).map(|(_, name)| *name);
-        let mut listed = custom["ciphers"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut listed = tranche_api::items(&custom["ciphers"]).iter().filter_map(Value::as_str);
         listed.any(|name| [openssl, suite.as_str()].contains(&Some(name)))
     };
     let is_allowed = |suite: &SupportedCipherSuite| match profile["type"].as_str() {

@@ -68,10 +68,10 @@ impl Origin {
         format!("{}@{}", name(&self.reference), receipt.digest())
     }
 
-    /// The digest of the receipt's component, if that is `wanted` and has the signature that is demanded.
-    pub fn verify(&self, receipt: &Receipt, wanted: Option<&str>) -> Option<String> {
+    /// Whether a receipt is for the component with this digest, and signed by one of the keys.
+    pub fn accepts(&self, receipt: &Receipt, digest: &str) -> bool {
         let signed = receipt.signatures.iter().any(|signature| self.keys.accept(signature, &receipt.digest()));
-        artifact::component_digest(receipt.manifest.as_bytes(), wanted).ok().filter(|_| signed || self.keys.is_empty())
+        signed && artifact::component_digest(receipt.manifest.as_bytes(), Some(digest)).is_ok()
     }
 
     /// Pulls what the reference stands for now. The component is downloaded last, and only if `cache` lacks it.

@@ -174,9 +174,8 @@ impl Input {
 fn pre_caching_reads(rollout: &Key, spec: &ClusterGroupUpgradeSpec) -> Vec<HubQuery> {
     let named =
         |kind, namespace: &str, name: &str| HubQuery { name: Some(name.into()), ..query(kind_of(kind), namespace) };
-    let config = &spec.pre_caching_config_ref;
-    let namespace = if config.namespace.is_empty() { &rollout.namespace } else { &config.namespace };
-    let config = (!config.name.is_empty()).then(|| named(Kind::PreCachingConfig, namespace, &config.name));
+    let config = spec.pre_caching_config_ref.key(&rollout.namespace);
+    let config = (!config.name.is_empty()).then(|| named(Kind::PreCachingConfig, &config.namespace, &config.name));
     config.into_iter().chain([named(Kind::Overrides, &rollout.namespace, OVERRIDES)]).collect()
 }
 

@@ -44,7 +44,7 @@ impl Findings {
             }
             true
         });
-        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required = tranche_api::items(&schema["required"]).iter().filter_map(Value::as_str);
         for key in required.filter(|key| !fields.contains_key(*key)) {
             self.faults.push(place.key(key).fault(format!("missing: add it{}", advice(&known[key]))));
         }

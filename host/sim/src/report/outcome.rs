@@ -36,9 +36,9 @@ pub struct Outcome {
     /// How far it came.
     #[serde(rename = "outcome")]
     pub ending: Ending,
-    /// The reason of its last condition.
+    /// The reason of the condition that says most of where it stands.
     pub reason: Name,
-    /// The message of its last condition.
+    /// That condition's message.
     pub message: String,
     /// If it was refused, the file and line of its manifest, or of the field at fault.
     pub source: Option<String>,

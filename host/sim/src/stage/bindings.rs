@@ -20,7 +20,7 @@ pub fn selectors_by_policy(input: &Input) -> Result<BTreeMap<Key, Vec<Selector>>
         let reference = &binding.value["placementRef"];
         let Some(placement) = placements.get(&(reference["kind"].as_str(), key(reference))) else { continue };
         let selectors = selectors(placement)?;
-        let subjects = binding.value["subjects"].as_array().into_iter().flatten();
+        let subjects = tranche_api::items(&binding.value["subjects"]).iter();
         for subject in subjects.filter(|subject| subject["kind"] == "Policy") {
             by_policy.entry(key(subject)).or_default().extend(selectors.iter().cloned());
         }

@@ -57,7 +57,7 @@ impl Stage {
                 written[labels::CLUSTER_NAME] = name.as_str().into();
             }
             let labels: Option<Labels> = manifest.place.key("metadata").key("labels").parse(written)?;
-            let mut conditions = manifest.status["conditions"].as_array().into_iter().flatten();
+            let mut conditions = tranche_api::items(&manifest.status["conditions"]).iter();
             if conditions.any(|c| c["type"] == "ManagedClusterConditionAvailable" && c["status"] != "True") {
                 self.behaviour(&name).offline.push(TimeDelta::zero()..TimeDelta::MAX);
                 offline.push(name.clone());

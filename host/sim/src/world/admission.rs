@@ -87,7 +87,7 @@ fn check_texts(kind: Kind, object: &Value) -> Result<(), String> {
     if kind == Kind::Event && object["note"].as_str().is_some_and(|note| note.len() > MAX_NOTE) {
         return Err(format!("note: may not be more than {MAX_NOTE} bytes"));
     }
-    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let conditions = tranche_api::items(&object["status"]["conditions"]).iter();
     if conditions.filter_map(|condition| condition["message"].as_str()).any(|text| text.chars().count() > MAX_MESSAGE) {
         return Err(format!("status.conditions: a message may not be more than {MAX_MESSAGE} characters"));
     }

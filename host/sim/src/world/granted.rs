@@ -95,7 +95,7 @@ impl Hub {
         let ours = json!({ "manager": "tranche", "operation": "Update", "time": timestamp(self.time()) });
         let mut objects = self.outside.objects();
         let Some(mut object) = objects.get(kind, key).cloned() else { return };
-        let writes = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let writes = tranche_api::items(&object["metadata"]["managedFields"]).iter();
         let others = writes.filter(|write| write["manager"] != ours["manager"]);
         object["metadata"]["managedFields"] = others.chain([&ours]).cloned().collect();
         objects.mirror(kind.clone(), key.clone(), Some(object));

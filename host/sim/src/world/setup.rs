@@ -21,8 +21,9 @@ pub struct Setup {
     pub zero: Time,
     /// Decides all that is left to chance.
     pub seed: u64,
-    /// Whole manifests. CGUs, IBGUs, and Plugins that may read the hub, are created at zero, with any status
-    /// that they carry; all else has long been there. Give root policies only: the propagator writes their children and their status.
+    /// Whole manifests, with any status that they carry. CGUs, IBGUs, Plugins that may read the hub, and clusters that
+    /// await day 0 are created at zero; all else has long been there. Give root policies only: the propagator writes
+    /// their children and their status.
     pub objects: Vec<(Kind, Value)>,
     /// The clusters that each root policy is bound to. One that is not here is bound to all.
     pub bindings: BTreeMap<Key, Binding>,

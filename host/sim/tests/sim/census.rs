@@ -54,3 +54,18 @@ fn a_rollout_that_waits_for_its_blocker_is_not_stalled() {
     let Census { waiting, stalled, .. } = census(&hub.at("30:00", relabel("a", json!({ "x": "" }))).play());
     assert_eq!((waiting, stalled), ([("IncompleteBlockingCR".into(), 1)].into(), time("0:00")));
 }
+
+#[test]
+fn a_rollout_with_nothing_to_pre_cache_is_counted_as_refused() {
+    let run = hub(&["a"], &["p"]).cgu([json!({ "preCaching": true })]).play();
+    assert_eq!(census(&run).waiting, [("PrecacheSpecIncomplete".into(), 1)].into());
+}
+
+#[test]
+fn the_check_that_failed_last_is_the_one_that_is_named() {
+    let hub = hub(&["a"], &["p"]).cgu([json!({ "managedPolicies": ["absent"] })]);
+    let run = hub.at("1:00", edit_spec(UP, json!({ "clusters": ["nowhere"] }))).play();
+    let leading = tranche_core::operator::leading_condition(&run.status().conditions).unwrap();
+    assert_eq!(leading.reason, "ClusterNotFound");
+    assert_eq!(census(&run).waiting, [(leading.reason.clone(), 1)].into());
+}

@@ -81,8 +81,7 @@ impl<'a> Turn<'a> {
     /// The PreCachingConfig and then the overrides, each with what messages call it. The first to say a thing wins.
     fn layers(&mut self) -> Result<Vec<(String, &'a Config)>, Fault> {
         let (own, named) = (&self.at.cgu.metadata.namespace, &self.at.cgu.spec.pre_caching_config_ref);
-        let namespace = if named.namespace.is_empty() { own } else { &named.namespace };
-        let config = (Kind::PreCachingConfig, Key::new(namespace.clone(), named.name.clone()));
+        let config = (Kind::PreCachingConfig, named.key(own));
         let overrides = (Kind::Overrides, Key::new(own.clone(), OVERRIDES));
         let mut layers = vec![];
         for (kind, key) in [config, overrides].into_iter().filter(|(_, key)| !key.name.is_empty()) {

@@ -16,10 +16,14 @@ use crate::{
     text::{clip, stamp},
 };
 
-pub(super) const SELECTED: &str = "ClustersSelected";
-pub(super) const VALIDATED: &str = "Validated";
-pub(super) const PROGRESSING: &str = "Progressing";
-const SUCCEEDED: &str = "Succeeded";
+/// Whether the clusters could be selected.
+pub const SELECTED: &str = "ClustersSelected";
+/// Whether the rollout passes validation.
+pub const VALIDATED: &str = "Validated";
+/// Whether it has started and not ended.
+pub const PROGRESSING: &str = "Progressing";
+/// Its verdict, which is absent until it has ended.
+pub const SUCCEEDED: &str = "Succeeded";
 /// The only condition of TALM 4.11.
 const READY: &str = "Ready";
 /// Stands between a Plugin's name and the type of one of its conditions.
@@ -27,7 +31,7 @@ const PLUGIN_DOMAIN: &str = ".tranche.dev/";
 
 impl State {
     /// How a rollout with these conditions ended, whoever wrote them.
-    pub(in crate::rollout) fn verdict_in(conditions: &[Condition]) -> Option<Outcome> {
+    pub(crate) fn verdict_in(conditions: &[Condition]) -> Option<Outcome> {
         if let Some(succeeded) = condition::find(conditions, SUCCEEDED) {
             return Some(match (succeeded.status, succeeded.reason.as_str()) {
                 (Truth::True, _) => Outcome::Complete,

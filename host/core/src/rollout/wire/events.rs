@@ -223,9 +223,8 @@ impl Log<'_> {
         }
     }
 
-    /// Before the start, warnings come and go with every edit, so they become Events only with it.
+    /// Before the start, warnings come and go with every edit, so only those of leftovers become Events then.
     fn warnings(&mut self) {
-        // Before the start, most warnings come and go with edits.
         let tells = |state: &State, warning: &String| {
             (state.phase() != Phase::Waiting || State::is_of_leftovers(warning)) && state.warnings.contains(warning)
         };

@@ -13,7 +13,7 @@ use crate::rollout::{
     state::State,
 };
 
-const SPEC_VALID: &str = "PrecacheSpecValid";
+pub(crate) const SPEC_VALID: &str = "PrecacheSpecValid";
 
 fn condition_of(job: Job) -> &'static str {
     match job {
