@@ -58,11 +58,7 @@ impl From<Fault> for Faults {
 
 impl Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().take(limits::FAULTS).format("\n").fmt(f)?;
-        match self.0.len().saturating_sub(limits::FAULTS) {
-            0 => Ok(()),
-            more => write!(f, "\nand {more} more"),
-        }
+        self.0.iter().format("\n").fmt(f)
     }
 }
 

@@ -122,7 +122,7 @@ fn what_cannot_be_read_is_refused_with_the_cause() {
         (format!("{CGU}  clusters: []").into(), "error: in.yaml:11: cannot be read as YAML or JSON: duplicate"),
         (b"a: b\n# caf\xe9".into(), "error: in.yaml:2: not UTF-8: save the file as UTF-8"),
         (("[".repeat(65) + &"]".repeat(65)).into(), "error: in.yaml:1: nested deeper than the limit of 64 levels"),
-        (format!("a0: &a0 x\n{laughs}").into(), "aliases expand past the limit"),
+        (format!("a0: &a0 x\n{laughs}").into(), "more values in one object than the limit"),
     ];
     for (input, expected) in cases {
         let run = simulate(input, "");

@@ -96,9 +96,9 @@ fn a_scenario_that_is_too_long_or_too_far_off_is_refused() {
 }
 
 #[test]
-fn of_many_faults_the_first_are_listed_with_their_lines() {
+fn of_many_faults_the_first_and_the_last_are_listed_with_their_lines() {
     let input = CGU.replace(" [east, west]", &"\n  - 7".repeat(20_000));
     let said = refusal(folder(&[("in.yaml", input)]).path(), "in.yaml");
-    let last = ["error: in.yaml:110: spec.clusters[99]: 7 is not text: put it in quotes", "error: and 19900 more"];
-    assert_eq!(said.lines().skip(99).collect_vec(), last);
+    assert!(said.starts_with("error: in.yaml:11: spec.clusters[0]: ") && said.contains(" more; --verbose"), "{said}");
+    assert!(said.ends_with("error: in.yaml:20010: spec.clusters[19999]: 7 is not text: put it in quotes"), "{said}");
 }

@@ -43,11 +43,12 @@ async fn the_settings_and_state_of_other_plugins_are_hidden() {
         cgu.metadata.annotations.insert("kubectl.kubernetes.io/last-applied-configuration".into(), "hunter2".into());
         cgu.spec.plugins =
             serde_json::from_value(json!([{ "name": "other", "settings": { "a": "hunter2" } }])).unwrap();
-        cgu.status.tranche.actions =
+        let tranche = &mut Arc::make_mut(&mut cgu.status).tranche;
+        tranche.actions =
             serde_json::from_value(json!([{ "stage": "Idle", "state": { "other": "hunter2" } }])).unwrap();
 
         let start = json!({ "settings": cgu.spec.plugins });
-        cgu.status.tranche.start = serde_json::from_value(start).unwrap();
+        tranche.start = serde_json::from_value(start).unwrap();
 
         let Err(Failure::Error(json)) = run(call).await.answer else { panic!("{pointer}") };
         assert!(serde_json::from_str::<Value>(&json).is_ok() && !json.contains("hunter2"), "{json}");

@@ -22,5 +22,3 @@ pub const ENTRIES: usize = 10_000;
 pub const CLUSTERS: usize = 100_000;
 /// Its child policies: one for each policy on each cluster that it is bound to.
 pub const CHILD_POLICIES: usize = 1_000_000;
-/// The faults that are listed. The others are only counted.
-pub const FAULTS: usize = 100;

@@ -7,7 +7,9 @@ use serde::{
     de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
-use serde_saphyr::{Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, budget::BudgetBreach};
+use serde_saphyr::{
+    Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, budget::BudgetBreach, granit_parser::ErrorKind,
+};
 
 use tranche_api::Name;
 
@@ -47,11 +49,14 @@ pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
 fn explain(error: &Error) -> String {
     use BudgetBreach::*;
     let expansion = || format!("aliases expand past the limit of {EXPANSION} values or {EXPANSION_MIB} MiB");
+    let too_deep = || format!("nested deeper than the limit of {DEPTH} levels");
     match error {
         Error::AliasError { error, .. } => explain(error),
         Error::Message { msg, .. } => msg.clone(),
         Error::AliasReplayLimitExceeded { .. } => expansion(),
-        Error::Budget { breach: Depth { .. }, .. } => format!("nested deeper than the limit of {DEPTH} levels"),
+        Error::Budget { breach: Depth { .. }, .. } => too_deep(),
+        // The scanner reads ahead through brackets, and so meets a limit of its own first.
+        Error::ExternalMessage { msg, .. } if *msg == ErrorKind::RecursionLimitExceeded.to_string() => too_deep(),
         Error::Budget { breach: Aliases { .. } | Anchors { .. } | MergeKeys { .. }, .. } => {
             format!("more aliases or anchors than the limit of {ALIASES}: split the file")
         }

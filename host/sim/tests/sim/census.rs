@@ -26,9 +26,8 @@ fn rollouts_are_counted_by_state_and_clusters_only_while_theirs_is_unfinished() 
     let clusters = Clusters { waiting: 4, in_flight: 2, complete: 1, timed_out: 1, failed: 0 };
     let counts = Census { pending: 1, running: 1, paused: 1, succeeded: 1, failed: 1, clusters, ..Census::default() };
     let census = census(&run);
-    // The third batch of `up` began at 14:00, and its progress was stored just over 5 s later. The two rollouts that
-    // are not enabled have been still for longer.
-    assert_eq!(census.stalled.num_seconds(), time("5:54").num_seconds());
+    // The third batch of `up` began at 14:00. The two rollouts that are not enabled have been still for longer.
+    assert_eq!(census.stalled.num_seconds(), time("6:00").num_seconds());
     assert_eq!(census, Census { stalled: census.stalled, last_failure: Some(moment("5:00")), ..counts });
 }
 

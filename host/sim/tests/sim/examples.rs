@@ -79,6 +79,7 @@ fn flatten(value: &Value, path: String, lines: &mut Vec<String>) {
             }
         }
         Value::String(text) if DateTime::parse_from_rfc3339(text).is_ok() => lines.push(format!("{path}: a time")),
+        Value::String(_) if path.ends_with(".times") => lines.push(format!("{path}: times")),
         other => lines.push(format!("{path}: {other}")),
     }
 }

@@ -1,7 +1,5 @@
 //! What release 0.1.0 left on hubs is read without loss, and goes on to its end. The files are never made again.
 
-mod make;
-
 use std::fs;
 
 use itertools::Itertools;

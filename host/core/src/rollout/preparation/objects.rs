@@ -40,7 +40,10 @@ impl<'a> Turn<'a> {
                     Stage::TimedOut | Stage::Failed => site.leave_in_view(),
                 }
                 // The rollout has started without the job, which was stored only until it came into view.
-                if stage.is_under_way() && (is_moot || site.is_in_view()) && self.at.stored.phase() == Phase::Rolling {
+                if stage.is_under_way()
+                    && (is_moot || site.is_in_view(stage))
+                    && self.at.stored.phase() == Phase::Rolling
+                {
                     self.state.preparation.sites_mut(job).remove(cluster);
                 }
             }
@@ -58,7 +61,7 @@ impl<'a> Turn<'a> {
             for cluster in dropped {
                 let stage = self.at.stored.preparation.stage(job, cluster);
                 let is_moot = rivals.ahead_of(cluster, stage).is_some() || self.at.hub.fleet.get(cluster).is_none();
-                if !is_moot && !(Site { turn: self, kit: &kit, cluster }).is_in_view() {
+                if !is_moot && !(Site { turn: self, kit: &kit, cluster }).is_in_view(stage) {
                     sites.insert(cluster.clone(), stage);
                 }
             }

@@ -9,7 +9,10 @@ use tranche_api::{
     owned::{Content, Owned, Seen, covers},
 };
 
-use super::kit::{Kit, Part};
+use super::{
+    Stage,
+    kit::{Kit, Part},
+};
 use crate::{
     hub::{Address, Topic},
     rollout::{Priority, Put, Turn, Write},
@@ -139,9 +142,14 @@ impl<'a> Site<'_, 'a> {
         self.kit.views().chain(self.kit.creations()).any(|part| self.own(part).is_some())
     }
 
-    /// Whether some rollout has a view here, and so will clean the spoke.
-    pub fn is_in_view(&self) -> bool {
-        self.kit.views().any(|view| self.is_shared(view))
+    /// Whether some rollout has a view here, and so will clean the spoke. It must have all that TALM may have left at
+    /// this stage, since those are found only by making ours in their place.
+    pub fn is_in_view(&self, stage: Stage) -> bool {
+        match stage {
+            Stage::Running => self.kit.running_views().iter().all(|view| self.is_shared(view)),
+            Stage::TimedOut | Stage::Failed => self.kit.views().all(|view| self.is_shared(view)),
+            _ => self.kit.views().any(|view| self.is_shared(view)),
+        }
     }
 
     fn is_shared(&self, part: &Part) -> bool {

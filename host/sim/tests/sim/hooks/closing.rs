@@ -113,7 +113,7 @@ fn a_close_keeps_its_slot_for_30_seconds_past_the_deadline_and_never_delays_the_
 
 #[test]
 fn deletion_waits_30_seconds_from_the_last_close_that_finished_and_then_an_event_names_what_was_left_open() {
-    let run = stuck(never).at("5:00", Edit::Delete(CGU, cgu_key(UP))).play();
+    let run = stuck(never).amend(UP, json!({ "spec": labelling() })).at("5:00", Edit::Delete(CGU, cgu_key(UP))).play();
     // After 15 seconds the default plugin stops waiting for its turn, and closes.
     assert_eq!([run.spans(), run.gone()], [["a 0:00-5:00"], ["5:45 up"]]);
     assert_holds(&run.notes(), &["5:45", "Closing actions did not finish for the rollout itself, a", "busy"]);

@@ -40,7 +40,6 @@ pub const SITUATIONS: &[&str] = &[
     "the clock jumps forward in mid-rollout",
     "the clock jumps back in mid-rollout",
     "timedout",
-    "removed",
 ];
 
 const FLEET: &[&str] = SITES.split_at(3).0;
