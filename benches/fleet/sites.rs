@@ -88,7 +88,7 @@ impl Sites {
     pub async fn follow(&self, rollouts: usize) -> usize {
         let watch = |kind| watcher(self.api(kind), Default::default()).default_backoff().applied_objects();
         let mut changes = pin!(stream::select(watch(Kind::Placement), watch(Kind::ClusterGroupUpgrade)));
-        let (mut compliant, mut unreported) = (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::new());
+        let (mut compliant, mut unreported) = (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::<String>::new());
         let (mut done, mut reports) = (BTreeSet::new(), 0);
         let (mut next_report, give_up) = (tokio::time::Instant::now(), tokio::time::Instant::now() + LONGEST);
         while done.len() < rollouts {
