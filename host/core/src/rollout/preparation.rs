@@ -91,6 +91,11 @@ impl Stage {
         matches!(self, Stage::TimedOut | Stage::Failed)
     }
 
+    /// Whether something of the job may be on the spoke.
+    fn is_open(self) -> bool {
+        self.is_under_way() || self.is_failure()
+    }
+
     fn is_over(self) -> bool {
         self == Stage::Succeeded || self.is_failure()
     }

@@ -91,17 +91,20 @@ impl<'a> Turn<'a> {
                 let is_taken = rivals.ahead_of(cluster, Stage::Queued).is_some();
                 let is_needless = self.unserved().is_some() || is_taken || self.at.hub.fleet.get(cluster).is_none();
                 let memory = &mut self.memory.preparation;
-                if let Some(cause) =
-                    forbidden.filter(|_| !is_needless && !memory.swept.contains(&(job, cluster.clone())))
-                {
+                let is_swept = memory.swept.contains(&(job, cluster.clone()));
+                if let Some(cause) = forbidden.filter(|_| !is_needless && !is_swept) {
                     memory.leftovers.give_up(job, cluster, cause);
                 }
-                let is_moot = is_needless || forbidden.is_some();
+                let stage = self.at.stored.preparation.stage(job, cluster);
                 let mut site = Site { turn: self, kit: &kit, cluster };
-                if is_moot {
+                let sweep = if is_needless || forbidden.is_some() {
                     site.keep_only(&[]);
-                }
-                let sweep = if is_moot { Sweep::Ordered } else { site.sweep() };
+                    Sweep::Ordered
+                } else if !is_swept && site.bring_into_view(stage) {
+                    Sweep::Unordered
+                } else {
+                    site.sweep()
+                };
                 is_clean &= sweep == Sweep::Retried || (sweep == Sweep::Ordered && !site.is_held());
                 if sweep != Sweep::Unordered {
                     self.memory.preparation.swept.insert((job, cluster.clone()));
@@ -127,6 +130,6 @@ impl<'a> Turn<'a> {
     /// The clusters where the stored state has a job that began, and did not succeed.
     pub(super) fn left_open(&self, job: Job) -> impl Iterator<Item = &'a Name> + use<'a> {
         let sites = self.at.stored.preparation.sites(job).iter();
-        sites.filter(|(_, stage)| stage.is_under_way() || stage.is_failure()).map(|(name, _)| name)
+        sites.filter(|(_, stage)| stage.is_open()).map(|(name, _)| name)
     }
 }

@@ -152,6 +152,16 @@ impl<'a> Site<'_, 'a> {
         }
     }
 
+    /// Finds the views of a job that TALM began, if its clean-up has yet to begin. Returns whether that is under way.
+    pub fn bring_into_view(&mut self, stage: Stage) -> bool {
+        let is_due =
+            stage.is_open() && !self.is_in_view(stage) && !self.kit.deletions.iter().any(|part| self.is_shared(part));
+        if is_due {
+            self.leave_in_view();
+        }
+        is_due
+    }
+
     fn is_shared(&self, part: &Part) -> bool {
         self.object(part).is_some_and(|object| object.owner.is_some() && !object.deleting)
     }

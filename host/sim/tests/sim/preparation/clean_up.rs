@@ -87,6 +87,7 @@ fn a_job_that_talm_began_and_that_is_no_longer_wanted_is_cleaned_up_whenever_a_c
         unwanted(Job::Backup, "UnrecoverableError", same, off.clone()),
         unwanted(Job::Backup, "Active", same, merged(off, disabled())),
         unwanted(Job::PreCaching, "Active", |hub| hub.compliant("a").compliant("b"), json!({})),
+        unwanted(Job::PreCaching, "Active", same, json!({ "cancel": true })),
     ] {
         let undisturbed = hub.clone().play();
         assert_clean(&undisturbed, &["a"]);
