@@ -1,6 +1,7 @@
 //! Retries, cancels, deletions and ManifestWorks at awkward moments.
 
 use tranche_core::hook::{GateVerdict, Point};
+use tranche_sim::world::Fault;
 
 use crate::support::*;
 
@@ -21,6 +22,25 @@ fn a_work_that_finished_while_no_controller_ran_is_not_withdrawn_at_its_deadline
     let hub = hub.cgu([sliding(1, 5), keeping_objects(), using("partner")]);
     let run = hub.at("0:30", Edit::Restart(time("10:00"))).play();
     assert_eq!([run.sites(), run.spans()], [["a Complete"], ["a 0:00-"]]);
+}
+
+#[test]
+fn a_site_whose_withdrawal_fails_keeps_its_slot_until_it_is_out() {
+    for mode in [strategy(1, 10), sliding(1, 5)] {
+        let hub = hub(&["a", "b"], &["p", "q"]).site("a", |site| site.never = Policies::Named(["q".into()].into()));
+        let hub = hub.cgu([mode]);
+        for write in 0..hub.clone().play().world.writes() {
+            let mut hub = hub.clone();
+            hub.setup.faults.at_write = Some((write, Fault::Throttled));
+            let run = hub.play();
+            let first = run.world.happenings().iter().find_map(|happening| match &happening.what {
+                What::Withdrawn { cluster, policy, .. } if cluster == "a" && policy.name == "q" => Some("a is out"),
+                What::Enforced { cluster, .. } if cluster == "b" => Some("b is in"),
+                _ => None,
+            });
+            assert_eq!(first, Some("a is out"), "write {write}");
+        }
+    }
 }
 
 #[test]
