@@ -79,8 +79,11 @@ impl<'a> Turn<'a> {
             });
         }
         let pairs = self.pairs();
+        // Whoever must leave does so before anybody joins, or more than a batch would be enforced at once. Nor does a
+        // cluster begin a series of policies that could not all be enforced.
+        let may_join = astray.is_empty() && pairs.iter().all(|pair| self.is_made(pair));
         for (step, pair) in pairs.iter().enumerate() {
-            self.keep_pair(step, pair, &seating, &astray);
+            self.keep_pair(step, pair, &seating, &astray, may_join);
         }
         self.keep_operators(&seating);
         self.keep_works(&seating, astray.is_empty());
@@ -175,11 +178,16 @@ impl<'a> Turn<'a> {
         made.map(|(address, _)| address).chain(on_their_way).map(|(_, key)| key).collect()
     }
 
-    fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Key]) {
+    fn is_made(&self, pair: &Pair) -> bool {
+        let both =
+            [Kind::Placement, Kind::PlacementBinding].map(|kind| self.at.hub.owned.get(&(kind, pair.key.clone())));
+        both.iter().all(|object| object.is_some_and(|object| !object.deleting && self.owns(object)))
+    }
+
+    fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Key], may_join: bool) {
         let object = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone()));
         let staying = object.map_or(&[][..], Owned::selected).iter().filter(|name| seating.keeps(name, step));
-        // Whoever must leave does so before anybody joins, or more than a batch would be enforced at once.
-        let joining = seating.at(step).filter(|_| astray.is_empty() && object.is_some());
+        let joining = seating.at(step).filter(|_| may_join);
         let wanted = staying.chain(joining).sorted().dedup().cloned().collect_vec();
 
         let in_use = self.state.phase() == Phase::Rolling;

@@ -44,6 +44,21 @@ fn a_site_whose_withdrawal_fails_keeps_its_slot_until_it_is_out() {
 }
 
 #[test]
+fn no_site_is_enforced_until_every_policy_has_its_placement_and_binding() {
+    let hub = hub(&["a"], &["p", "q"]).stuck("a").cgu([]);
+    for write in 0..hub.clone().play_until("0:10").world.writes() {
+        let mut hub = hub.clone();
+        hub.setup.faults.at_write = Some((write, Fault::Throttled));
+        let mut run = hub.play_until("0:00");
+        for second in 1..=10 {
+            assert!(run.enforced().is_empty() || run.objects().len() == 4, "write {write}: {:?}", run.objects());
+            run = run.play_to(&format!("0:{second}"));
+        }
+        assert_eq!(run.enforced().len(), 1, "write {write}");
+    }
+}
+
+#[test]
 fn a_cancelled_rollout_withdraws_even_if_the_cancel_has_been_lifted() {
     let hub = hub(&["a"], &["p"]).stuck("a").cgu([keeping_objects()]);
     assert_eq!(hub.at("0:30", declare_ended(UP, "False", "Cancelled")).play().spans(), ["a 0:00-0:30"]);
