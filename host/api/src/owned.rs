@@ -204,23 +204,20 @@ impl Content {
     }
 
     fn is_all_of(&self, object: &Value) -> bool {
-        let says = |pointer: &&str| {
-            object.pointer(pointer).is_some_and(|value| ![json!(null), json!([]), json!({})].contains(value))
-        };
-        covers(object, &self.fields()) && !NARROWING.iter().any(says)
+        covers(object, &self.fields()) && !is_narrowed(&object["spec"])
     }
 }
 
 /// Where a Placement names its clusters.
 const TERM: &str = "/spec/predicates/0/requiredClusterSelector/labelSelector/matchExpressions/0";
 
-/// The fields that would make a Placement select fewer clusters than it names.
-const NARROWING: [&str; 4] = [
-    "/spec/numberOfClusters",
-    "/spec/clusterSets",
-    "/spec/predicates/0/requiredClusterSelector/claimSelector",
-    "/spec/predicates/0/requiredClusterSelector/celSelector",
-];
+/// Whether a Placement's spec makes it select fewer clusters than it names.
+fn is_narrowed(spec: &Value) -> bool {
+    let selector = &spec["predicates"][0]["requiredClusterSelector"];
+    let fields =
+        [&spec["numberOfClusters"], &spec["clusterSets"], &selector["claimSelector"], &selector["celSelector"]];
+    fields.into_iter().any(|field| ![json!(null), json!([]), json!({})].contains(field))
+}
 
 const TOLERATED: [&str; 2] =
     ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];

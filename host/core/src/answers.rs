@@ -8,7 +8,7 @@ mod monitor;
 
 use std::collections::{BTreeSet, HashMap};
 
-use tranche_api::{Name, owned::Scope};
+use tranche_api::{Name, Quick, owned::Scope};
 
 pub use judge::{Judged, Ruling, judge};
 pub(crate) use judge::{check_notices, check_word};
@@ -67,7 +67,7 @@ pub struct Memo {
 #[derive(Debug, Default)]
 pub struct Answers {
     /// The latest answers.
-    pub memos: HashMap<Ask, Memo>,
+    pub memos: HashMap<Ask, Memo, Quick>,
     /// State that actions and gates have returned since the last step. It counts even if nobody waits for the action any more,
     /// since the closing action needs it.
     pub states: Vec<(Ask, String)>,

@@ -172,7 +172,7 @@ pub enum Priority {
     Admit,
     /// It belongs to a cluster's actions or views.
     Action,
-    /// Nobody is waiting for it.
+    /// No cluster is waiting for it.
     Tidy,
 }
 

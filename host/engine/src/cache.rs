@@ -6,7 +6,7 @@ use std::{
 };
 
 use tranche_api::{
-    Key, Kind, Name, Object, Time,
+    Key, Kind, Name, Object, Quick, Time,
     cluster::Cluster,
     object::Body,
     owned::{Content, Owned, Seen},
@@ -23,7 +23,7 @@ pub(crate) struct Cache {
     pub hub: Hub,
     /// What has changed since this was last taken.
     pub news: News,
-    versions: HashMap<Address, u64>,
+    versions: HashMap<Address, u64, Quick>,
     /// How far each kind's watch has come. It has delivered every change up to there.
     watched: HashMap<Kind, u64>,
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
-use tranche_api::{Key, Name, Time, cgu::Cgu, plugin::GroupKind};
+use tranche_api::{Key, Name, Quick, Time, cgu::Cgu, plugin::GroupKind};
 use tranche_core::{
     answers::{Ask, Given},
     hook::{Call, Point, Progress, Question, Read, Returned, Subject, Timers},
@@ -24,7 +24,7 @@ pub(crate) struct Calls {
     /// The latest call to be made.
     latest: Option<Ticket>,
     /// For each thing that has changed, the latest call that saw it as it was before.
-    changed: HashMap<Read, Ticket>,
+    changed: HashMap<Read, Ticket, Quick>,
     /// The hub objects that calls have read by name.
     named: BTreeMap<GroupKind, BTreeSet<Key>>,
     /// The changes that are noted only because a call that is out may be reading them.
@@ -256,6 +256,6 @@ mod tests {
     #[test]
     fn of_the_changes_during_a_call_only_those_that_it_read_are_kept() {
         let calls = after_a_call(|calls| ["a", "b"].into_iter().for_each(|name| calls.touch(&read(name))));
-        assert_eq!(calls.changed, [(read("a"), CALL)].into());
+        assert_eq!(Vec::from_iter(calls.changed), [(read("a"), CALL)]);
     }
 }

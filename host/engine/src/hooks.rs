@@ -4,11 +4,11 @@ mod slot;
 mod steady;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
-use tranche_api::{Key, Kind, Name, Time};
+use tranche_api::{Key, Kind, Name, Quick, Time};
 use tranche_core::{
     answers::{self, Answers, Ask, Given, Judged, Memo, Ruling},
     hook::{Change, Failure, Point, Progress, Returned},
@@ -40,11 +40,11 @@ pub(crate) struct Hooks {
     pub progress: Progress,
     chain: Vec<Member>,
     /// What is known of each ask that has had a call.
-    slots: HashMap<Ask, Slot>,
+    slots: HashMap<Ask, Slot, Quick>,
     /// The asks to put to each plugin.
     due: BTreeMap<Name, VecDeque<(Ask, Given)>>,
     /// The asks that are out, by [`channel`].
-    out: HashSet<Ask>,
+    out: HashSet<Ask, Quick>,
     /// For each plugin, how many calls have failed in a row, and when it may be retried.
     streaks: HashMap<Name, (u32, Time)>,
     /// Counts the changes of spec and terms. An answer about an earlier one is not used.
@@ -107,13 +107,13 @@ impl Hooks {
     pub fn refresh(&mut self, now: Time, progress: Progress, hub: &Hub, calls: &Calls, outbox: &Outbox) {
         self.progress = progress;
         self.steady.refresh(now, hub);
-        let mut outdated: HashMap<Ticket, bool> = HashMap::new();
+        let mut outdated: BTreeMap<Ticket, bool> = BTreeMap::new();
         for (ask, slot) in &mut self.slots {
             let is_made = |changes: &[Change]| {
                 let cluster = ask.cluster.as_ref().and_then(|name| hub.fleet.get(name));
                 cluster.is_none_or(|cluster| {
-                    outbox.is_settled(&(Kind::ManagedCluster, Key::global(cluster.name.clone())))
-                        && requests::are_made(cluster, changes)
+                    requests::are_made(cluster, changes)
+                        && outbox.is_settled(&(Kind::ManagedCluster, Key::global(cluster.name.clone())))
                 })
             };
             if let Some((memo, _)) = slot.pending.take_if(|(_, changes)| is_made(changes)) {
@@ -157,7 +157,7 @@ impl Hooks {
         self.due.clear();
 
         let (mut slots, mut memos) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.answers.memos));
-        let (mut followed, spoke_reads) = (HashSet::new(), std::mem::take(&mut self.answers.spoke_reads));
+        let (mut followed, spoke_reads) = (BTreeSet::new(), std::mem::take(&mut self.answers.spoke_reads));
         for (ask, given) in asks {
             let (slot, memo) = (slots.remove(&ask), memos.remove(&ask));
             let due_at = self.due_at(now, &ask, &given, slot.as_ref(), memo.as_ref());

@@ -6,7 +6,7 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Meta, Name, Time, cgu::Cgu};
+use tranche_api::{Key, Kind, Meta, Name, Quick, Time, cgu::Cgu};
 use tranche_core::{
     answers::Ask,
     hook::{Change, Notice, Remedy},
@@ -25,6 +25,9 @@ const SLOTS: [(Priority, usize); 5] = [
     (Priority::Action, 7),
     (Priority::Tidy, 3),
 ];
+
+/// How many Events may be out.
+const EVENT_SLOTS: usize = 4;
 
 /// How long requests to one object fail before that is no passing error.
 const LASTING: TimeDelta = TimeDelta::seconds(30);
@@ -115,7 +118,7 @@ pub(crate) struct Lane {
     pub out: Vec<Key>,
     /// The rollouts that have jobs here, which take turns.
     pub turns: VecDeque<Key>,
-    pub jobs: HashMap<Key, VecDeque<Job>>,
+    pub jobs: HashMap<Key, VecDeque<Job>, Quick>,
 }
 
 impl Lane {
@@ -149,8 +152,8 @@ pub(crate) struct Outbox {
     pub events_paused_until: Option<Time>,
     pub flights: HashMap<Ticket, Flight>,
     /// The objects that have a request out, each with those who wait for its answer.
-    busy: HashMap<Address, Vec<Task>>,
-    troubled: HashMap<Address, Trouble>,
+    busy: HashMap<Address, Vec<Task>, Quick>,
+    troubled: HashMap<Address, Trouble, Quick>,
 }
 
 /// The failures in a row on one object.
@@ -162,16 +165,26 @@ struct Trouble {
 }
 
 impl Outbox {
-    pub fn slots() -> impl Iterator<Item = (Priority, usize)> {
-        SLOTS.into_iter()
+    pub fn priorities() -> [Priority; SLOTS.len()] {
+        SLOTS.map(|(priority, _)| priority)
+    }
+
+    pub fn slots(&self, priority: Priority) -> usize {
+        let (_, slots) = SLOTS[priority as usize];
+        // Two, since a rollout whose requests hang would keep a single one from the others.
+        if priority == Priority::Tidy && self.is_pressed() { 2 } else { slots }
+    }
+
+    pub fn event_slots(&self) -> usize {
+        if self.is_pressed() { 1 } else { EVENT_SLOTS }
     }
 
     pub fn lane(&mut self, priority: Priority) -> &mut Lane {
         &mut self.lanes[priority as usize]
     }
 
-    /// Whether a rollout is waiting for some request, so that Events should keep out of its way.
-    pub fn is_pressed(&self) -> bool {
+    /// Whether some cluster is waiting for a request, so that tidying and Events should keep out of its way.
+    fn is_pressed(&self) -> bool {
         self.lanes[..Priority::Tidy as usize].iter().any(|lane| !lane.out.is_empty())
     }
 
@@ -288,6 +301,16 @@ mod tests {
             lane.out.iter().filter(|holder| *holder == key).count()
         };
         assert_eq!([send(&big, 9), send(&small, 9)], [3, 1]);
+    }
+
+    #[test]
+    fn tidying_and_events_give_way_to_a_request_that_is_waited_for() {
+        let mut outbox = Outbox::default();
+        let slots = [Priority::Tidy, Priority::Action].map(|priority| {
+            outbox.lane(priority).out.push(Key::global("r"));
+            [outbox.slots(Priority::Withdraw), outbox.slots(Priority::Tidy), outbox.event_slots()]
+        });
+        assert_eq!(slots, [[8, 3, 4], [8, 2, 1]]);
     }
 
     #[test]

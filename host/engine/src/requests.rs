@@ -4,7 +4,7 @@ use chrono::SecondsFormat;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tranche_api::{
-    Key, Kind, Meta,
+    Key, Kind, Meta, Quick,
     cgu::{Cgu, DEFAULT_TIMEOUT, FINALIZER},
     cluster::Cluster,
     labels,
@@ -115,7 +115,7 @@ pub(crate) fn effects(changes: &[Change]) -> Verb {
 
 /// Whether a cluster is as these changes would leave it.
 pub(crate) fn are_made(cluster: &Cluster, changes: &[Change]) -> bool {
-    let mut decided = std::collections::HashSet::new();
+    let mut decided = std::collections::HashSet::with_hasher(Quick::default());
     changes.iter().rev().all(|Change { field, key, value }| {
         let map = if *field == Field::Label { &cluster.labels } else { &cluster.annotations };
         !decided.insert((*field == Field::Label, key)) || map.get(key) == value.as_ref()

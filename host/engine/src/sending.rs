@@ -64,13 +64,14 @@ impl Engine {
     }
 
     pub(crate) fn send_requests(&mut self, now: Time) {
-        for (priority, slots) in Outbox::slots() {
+        for priority in Outbox::priorities() {
+            let slots = self.outbox.slots(priority);
             while let Some((key, job)) = self.outbox.lane(priority).take_turn(slots) {
                 self.send_job(now, key, job, priority);
             }
         }
         self.outbox.events_paused_until.take_if(|until| *until <= now);
-        let slots = if self.outbox.is_pressed() { 1 } else { 4 };
+        let slots = self.outbox.event_slots();
         while self.outbox.events_out < slots && self.outbox.events_paused_until.is_none() {
             let Some(posted) = self.outbox.events.pop_front() else { break };
             self.outbox.events_out += 1;
