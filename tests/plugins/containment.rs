@@ -90,8 +90,8 @@ fn unleash(hub: &Hub, fleet: &Fleet, cases: &[Case]) -> Vec<Rollout> {
     rollouts
 }
 
-/// Requires that a rollout whose first sites are stuck moves on every ten seconds, though every thread of the
-/// controller has a plugin spinning on it for a minute.
+/// Requires that a rollout whose first sites are stuck moves on every ten seconds, though every thread that
+/// runs plugins has one spinning on it for a minute.
 fn assert_deadlines_are_kept(hub: &Hub, wild: &Fleet, calm: &Fleet) {
     let hog = with(misbehave("select", "spin", "", json!({})), "limits", json!({ "timeMillis": 60_000 }));
     Plugin::create(hub, "hog", hog).until_serving();

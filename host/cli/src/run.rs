@@ -10,11 +10,14 @@ use anyhow::Context;
 use chrono::TimeDelta;
 use clap::{ArgAction, builder::BoolishValueParser};
 use itertools::Itertools;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    runtime::{Builder, Handle, Runtime},
+    signal::unix::{SignalKind, signal},
+};
 use tranche_api::labels;
 use tranche_core::hub::JobImages;
 use tranche_hub::{
-    Config, Controller, Vitals,
+    Config, Controller, Election, Vitals,
     serve::{self, Address, Certificate, Scrapes},
 };
 use tranche_sandbox::Sandbox;
@@ -80,17 +83,20 @@ pub struct HubArgs {
 /// Runs the controller until SIGINT or SIGTERM.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     log::start(args.log_format)?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    // One thread for the engine and its requests: to wake another for each reply costs more than the reply does.
+    let runtime = Builder::new_current_thread().enable_all().build()?;
     // Plugins get threads of their own, so that no watch or withdrawal ever waits for one.
-    let guests = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(serve(args, guests.handle().clone()));
+    let guests = Runtime::new()?;
+    let renewer = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let outcome = runtime.block_on(serve(args, guests.handle().clone(), renewer.handle().clone()));
     // A plugin that is being compiled or called must not hold the exit up.
     guests.shutdown_background();
+    renewer.shutdown_background();
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()> {
+async fn serve(args: Args, guests: Handle, renewer: Handle) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let lease_namespace = args.leader_elect.then(|| {
         let namespace = args.leader_election_namespace.or_else(tranche_hub::pod_namespace);
@@ -100,7 +106,9 @@ async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()>
     let certificate = Certificate::new(args.metrics_tls_cert_dir)?;
     let probes = Port::claim("--health-probe-bind-address", args.health_probe_bind_address, PROBE_PORT).await?;
     let metrics = Port::claim("--metrics-bind-address", args.metrics_bind_address, METRICS_PORT).await?;
-    let client = tranche_hub::connect(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
+    let hub = tranche_hub::find(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
+    let election = lease_namespace.map(|namespace| Election::new(&hub, namespace, renewer)).transpose()?;
+    let client = hub.client()?;
     let sandbox = Sandbox::new().context("cannot start the plugin sandbox")?;
     let config = Config {
         instance: hostname::get().context("cannot read the host name")?.to_string_lossy().into(),
@@ -130,7 +138,7 @@ async fn serve(args: Args, guests: tokio::runtime::Handle) -> anyhow::Result<()>
         };
         tracing::info!("stopping on {signal}");
     };
-    Controller { client, sandbox, guests, config, cache_folder, lease_namespace, vitals }.run(stop).await;
+    Controller { client, sandbox, guests, config, cache_folder, election, vitals }.run(stop).await;
     Ok(())
 }
 

@@ -38,9 +38,23 @@ impl From<KubeconfigError> for ConnectError {
     }
 }
 
-/// Makes a client as kubectl does: from `file`, else `KUBECONFIG`, else `~/.kube/config`, else the pod's service
-/// account. It sends nothing yet.
+/// A hub's address and credentials.
+pub struct Whereabouts(Config);
+
+impl Whereabouts {
+    /// A client with connections of its own. It sends nothing yet.
+    pub fn client(&self) -> Result<Client, ConnectError> {
+        Client::try_from(self.0.clone()).map_err(|error| ConnectError::Client(Box::new(error)))
+    }
+}
+
+/// Makes a client for the hub that [`find`] finds.
 pub async fn connect(file: Option<&Path>, context: Option<String>) -> Result<Client, ConnectError> {
+    find(file, context).await?.client()
+}
+
+/// Finds the hub as kubectl does: in `file`, else `KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
+pub async fn find(file: Option<&Path>, context: Option<String>) -> Result<Whereabouts, ConnectError> {
     let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
     // Not `Config::infer`, which answers a broken kubeconfig by moving on to what may be another cluster.
     let mut config = if files.is_empty() && context.is_none() {
@@ -52,10 +66,8 @@ pub async fn connect(file: Option<&Path>, context: Option<String>) -> Result<Cli
     };
     // A write that kube repeated could land long after the engine has changed its mind.
     config.default_retry = false;
-    let url = config.cluster_url.clone();
-    let client = Client::try_from(config).map_err(|error| ConnectError::Client(Box::new(error)))?;
-    tracing::info!("the hub is {url}");
-    Ok(client)
+    tracing::info!("the hub is {}", config.cluster_url);
+    Ok(Whereabouts(config))
 }
 
 /// The namespace of the pod that this is, if it is one.

@@ -4,12 +4,12 @@ use std::{convert::Infallible, future, ops::ControlFlow, path::PathBuf, sync::Ar
 
 use futures::{FutureExt, future::Shared};
 use kube::Client;
-use tokio::{runtime::Handle, sync::Notify, task::JoinSet};
+use tokio::{runtime::Handle, sync::Notify};
 use tranche_core::plugin::{DEFAULTS, Installed};
 use tranche_engine::Config;
 use tranche_sandbox::Sandbox;
 
-use crate::{Vitals, crds, fence::Fence, lease::Elector, outside::World, pump};
+use crate::{Election, Vitals, crds, fence::Fence, lease::Elector, outside::World, pump};
 
 /// Runs rollouts on a hub.
 pub struct Controller {
@@ -17,14 +17,14 @@ pub struct Controller {
     pub client: Client,
     /// What runs its plugins.
     pub sandbox: Sandbox,
-    /// The threads on which they are called.
+    /// The threads on which they are loaded and called.
     pub guests: Handle,
     /// How its engine is set up.
     pub config: Config,
     /// Where plugins' components are kept.
     pub cache_folder: PathBuf,
-    /// The namespace of the Lease that it must hold to act; `None` if it has no rival.
-    pub lease_namespace: Option<String>,
+    /// The election that it must win to act; `None` if it has no rival.
+    pub election: Option<Election>,
     /// Where it shows how it is.
     pub vitals: Arc<Vitals>,
 }
@@ -39,8 +39,8 @@ impl Controller {
         let stop = stop.shared();
         let mut crds = crds::Guard::new(&self.client);
         let world = Arc::new(World::new(&self.client, self.cache_folder.clone()));
-        let namespace = self.lease_namespace.clone();
-        let elector = namespace.map(|namespace| Elector::new(self.client.clone(), namespace, &self.config.instance));
+        let election = self.election.clone();
+        let elector = election.map(|election| Elector::new(self.client.clone(), election, &self.config.instance));
         let is_idle = loop {
             tokio::select! {
                 biased;
@@ -86,11 +86,9 @@ impl Controller {
             fence = elected => fence,
             never = standing_by.notified().then(|()| self.stand_by(world)) => match never {},
         };
-        // In a task of its own, so that a long turn of the engine delays no renewal.
-        let mut keeper = JoinSet::from_iter([elector.clone().keep(fence.clone())]);
         tokio::select! {
             biased;
-            _ = keeper.join_next() => ControlFlow::Continue(()),
+            () = elector.keep(fence.clone()) => ControlFlow::Continue(()),
             is_idle = pump::run(self, world, fence, stop) => ControlFlow::Break(is_idle),
         }
     }

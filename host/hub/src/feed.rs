@@ -10,13 +10,14 @@ use kube::{
     api::{ListParams, WatchParams},
 };
 use serde_json::value::RawValue;
-use tokio::sync::mpsc::Sender;
+use tokio::{sync::mpsc::Sender, task::spawn_blocking};
 use tranche_api::{Kind, Object};
 use tranche_engine::{Input, RequestError};
 
 use crate::{
     crds,
     http::{self, GONE, NOT_FOUND, parse},
+    result_of,
     retry::{Pacer, Waiting},
     watch::{self, Change, Events, Page},
 };
@@ -103,8 +104,9 @@ impl Feed {
         let mut objects = Vec::new();
         let version = loop {
             let reply = http::fetch(&self.client, self.collection().list(&params), PAGE_DEADLINE).await?;
-            let page: Page<&RawValue> = parse(&reply)?;
-            objects.extend(page.items.into_iter().filter_map(|item| self.read(item)));
+            let kind = self.kind;
+            let page = aside(move || read_page(kind, &reply)).await?;
+            objects.extend(page.items);
             if page.metadata.r#continue.is_empty() || !is_whole {
                 break page.metadata.resource_version;
             }
@@ -125,8 +127,8 @@ impl Feed {
         }
         while let Some((change, object)) = events.next().await? {
             let news = match change {
-                Change::Stored => self.read(object).map(|o| (o.version, Input::Changed(o))),
-                Change::Deleted => self.read(object).map(|o| (o.version, Input::Deleted(o))),
+                Change::Stored => self.read(object).await.map(|o| (o.version, Input::Changed(o))),
+                Change::Deleted => self.read(object).await.map(|o| (o.version, Input::Deleted(o))),
                 Change::Bookmark => None,
             };
             if let Some((version, input)) = news {
@@ -147,15 +149,34 @@ impl Feed {
         http::collection(&self.kind.resource(), "")
     }
 
-    /// An object that cannot be read is passed over, so that it does not hide the others.
-    fn read(&self, object: &RawValue) -> Option<Object> {
-        Object::parse(self.kind, object.get())
-            .inspect_err(|error| tracing::warn!(kind = %self.kind, "passing over an unreadable object: {error}"))
-            .ok()
+    async fn read(&self, object: &RawValue) -> Option<Object> {
+        if self.kind != Kind::Policy {
+            return read(self.kind, object);
+        }
+        // A policy holds YAML, whose cost its length does not show.
+        let object = object.to_owned();
+        aside(move || read(Kind::Policy, &object)).await
     }
 
     async fn tell(&self, input: Input) {
         // This fails only when the engine has been dropped, and this task with it.
         let _ = self.engine.send(input).await;
     }
+}
+
+/// Does what may take long off the engine's thread, so that no withdrawal waits for it.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    result_of(spawn_blocking(work).await)
+}
+
+fn read_page(kind: Kind, json: &[u8]) -> Result<Page<Object>, RequestError> {
+    let Page::<&RawValue> { metadata, items } = parse(json)?;
+    Ok(Page { metadata, items: items.into_iter().filter_map(|item| read(kind, item)).collect() })
+}
+
+/// An object that cannot be read is passed over, so that it does not hide the others.
+fn read(kind: Kind, object: &RawValue) -> Option<Object> {
+    Object::parse(kind, object.get())
+        .inspect_err(|error| tracing::warn!(%kind, "passing over an unreadable object: {error}"))
+        .ok()
 }

@@ -19,12 +19,15 @@ use kube::{
     core::Request,
 };
 use tokio::{
+    runtime::Handle,
     sync::Notify,
+    task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 use tranche_engine::RequestError;
 
 use crate::{
+    ConnectError, Whereabouts,
     fence::{Fence, Moment},
     http::{self, CONFLICT, NOT_FOUND},
     retry::Waiting,
@@ -42,24 +45,43 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How long one renewal or the release may take. A renewal that hangs leaves time for another.
 const PATIENCE: Duration = Duration::from_secs(4);
 
+/// What a replica needs to stand for election.
+#[derive(Clone)]
+pub struct Election {
+    /// The namespace of the Lease.
+    namespace: String,
+    /// A thread that does nothing but renew it, so that a busy engine delays no renewal.
+    thread: Handle,
+    /// A client that was made on that thread and is used nowhere else, since a connection stays where it was opened.
+    client: Client,
+}
+
+impl Election {
+    /// One for the Lease in `namespace`, which `thread` is to renew.
+    pub fn new(hub: &Whereabouts, namespace: String, thread: Handle) -> Result<Election, ConnectError> {
+        let _there = thread.enter();
+        Ok(Election { namespace, thread: thread.clone(), client: hub.client()? })
+    }
+}
+
 /// One replica's part in the election.
 #[derive(Clone)]
 pub(crate) struct Elector {
     client: Client,
-    namespace: String,
+    election: Election,
     identity: String,
 }
 
 impl Elector {
-    pub fn new(client: Client, namespace: String, host: &str) -> Elector {
+    pub fn new(client: Client, election: Election, host: &str) -> Elector {
         // Two processes may share a host name.
-        Elector { client, namespace, identity: format!("{host}_{:016x}", RandomState::new().hash_one(host)) }
+        Elector { client, election, identity: format!("{host}_{:016x}", RandomState::new().hash_one(host)) }
     }
 
     /// Returns once this replica leads. Until then, `standing_by` is told whenever another does.
     pub async fn acquire(&self, standing_by: &Notify) -> Fence {
         let (mut seen, mut waiting) = (Sighting::new(), Waiting::default());
-        let lease = format!("{}/{NAME}", self.namespace);
+        let lease = format!("{}/{NAME}", self.election.namespace);
         loop {
             match self.try_acquire(&mut seen).await {
                 Ok(Some(fence)) => {
@@ -80,7 +102,13 @@ impl Elector {
     }
 
     /// Renews the Lease, and returns once this replica may no longer act.
-    pub async fn keep(self, fence: Fence) {
+    pub async fn keep(&self, fence: Fence) {
+        let (mut task, keeper) = (JoinSet::new(), Elector { client: self.election.client.clone(), ..self.clone() });
+        task.spawn_on(keeper.go_on_renewing(fence), &self.election.thread);
+        task.join_all().await;
+    }
+
+    async fn go_on_renewing(self, fence: Fence) {
         let mut cause = String::new();
         while let Some(left) = fence.left() {
             let renewal = async {
@@ -171,7 +199,7 @@ impl Elector {
     }
 
     fn collection(&self) -> Request {
-        Request::new(Lease::url_path(&(), Some(&self.namespace)))
+        Request::new(Lease::url_path(&(), Some(&self.election.namespace)))
     }
 }
 

@@ -33,10 +33,11 @@ use tranche_core::outside::Outside;
 
 use crate::outside::World;
 
-pub use connect::{ConnectError, connect, pod_namespace};
+pub use connect::{ConnectError, Whereabouts, connect, find, pod_namespace};
 pub use console::{Console, Following};
 pub use controller::Controller;
 pub use crds::shortfalls;
+pub use lease::Election;
 pub use tranche_engine::Config;
 pub use vitals::Vitals;
 
@@ -49,4 +50,9 @@ pub fn outside(client: &Client, cache_folder: PathBuf) -> Arc<dyn Outside> {
 /// Nothing in this crate is left half-changed under a lock, so poison means nothing.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A task that panicked would leave the engine waiting for ever. A restart loses nothing, so the panic is passed on.
+fn result_of<T>(task: Result<T, tokio::task::JoinError>) -> T {
+    task.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

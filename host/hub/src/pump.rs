@@ -2,7 +2,6 @@
 
 use std::{
     convert::Infallible,
-    panic,
     pin::pin,
     sync::Arc,
     time::{Duration, Instant},
@@ -12,7 +11,7 @@ use chrono::Utc;
 use kube::Client;
 use tokio::{
     sync::mpsc::{self, Receiver, Sender},
-    task::{JoinError, JoinSet},
+    task::JoinSet,
     time::timeout,
 };
 use tranche_api::{Kind, Time};
@@ -26,7 +25,7 @@ use crate::{
     granted::Watches,
     metrics::METRICS,
     outside::World,
-    request,
+    request, result_of,
     retry::Waiting,
 };
 
@@ -124,16 +123,12 @@ impl Pump<'_> {
 
     /// Tells the engine what has happened, and starts the work that it gives and that `is_wanted`.
     fn turn(&mut self, inputs: impl IntoIterator<Item = Input>, is_wanted: fn(&Work) -> bool) {
-        let vitals = &self.controller.vitals;
-        let work = vitals.during(|| {
-            let now = Utc::now();
-            inputs.into_iter().for_each(|input| self.engine.handle(now, input));
-            self.engine.poll(Utc::now())
-        });
-        work.into_iter().filter(is_wanted).for_each(|work| self.start(work));
+        let now = Utc::now();
+        inputs.into_iter().for_each(|input| self.engine.handle(now, input));
+        self.engine.poll(Utc::now()).into_iter().filter(is_wanted).for_each(|work| self.start(work));
         METRICS.count_failures(self.engine.take_failures());
         if self.engine.is_ready() {
-            vitals.set_ready(true);
+            self.controller.vitals.set_ready(true);
         }
     }
 
@@ -171,14 +166,15 @@ impl Pump<'_> {
                 }));
             }
             Work::Load(ticket, spec, pin) => {
-                self.loads.spawn(async move {
+                let load = async move {
                     let loaded = sandbox.load(&spec, pin.as_deref(), &*world).await;
                     Input::Loaded(ticket, loaded.map_err(|error| error.to_string()))
-                });
+                };
+                self.loads.spawn_on(load, guests);
             }
             Work::LookUp(ticket, lookup) => {
                 let graphs = Graphs { insecure: self.controller.config.insecure_graph, ..Graphs::default() };
-                self.loads.spawn(async move { Input::LookedUp(ticket, graphs.look_up(&lookup).await) });
+                self.loads.spawn_on(async move { Input::LookedUp(ticket, graphs.look_up(&lookup).await) }, guests);
             }
             Work::Unload(digest) => sandbox.unload(&digest),
             Work::Watch(granted) => self.watches.follow(granted),
@@ -191,9 +187,4 @@ async fn sleep_until(wake: Option<Time>) {
         Some(wake) => tokio::time::sleep((wake - Utc::now()).to_std().unwrap_or_default().min(LONGEST_SLEEP)).await,
         None => std::future::pending().await,
     }
-}
-
-/// A task that panicked would leave the engine waiting for ever. A restart loses nothing, so the panic is passed on.
-fn result_of<T>(task: Result<T, JoinError>) -> T {
-    task.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
 }

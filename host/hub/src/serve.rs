@@ -5,12 +5,7 @@ mod certificate;
 mod profile;
 mod review;
 
-use std::{
-    collections::VecDeque,
-    convert::Infallible,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
 
 use http::{
     HeaderValue, Method, StatusCode,
@@ -46,7 +41,8 @@ const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=
 type Request = http::Request<Incoming>;
 type Response = http::Response<String>;
 
-/// Answers `/healthz` and `/readyz`, in plain HTTP and to anyone.
+/// Answers `/healthz` and `/readyz`, in plain HTTP and to anyone. On the engine's thread, it falls silent if the engine
+/// is stuck.
 pub async fn probes(listener: TcpListener, vitals: Arc<Vitals>) -> Infallible {
     accept(listener, |stream| {
         let vitals = vitals.clone();
@@ -57,7 +53,6 @@ pub async fn probes(listener: TcpListener, vitals: Arc<Vitals>) -> Infallible {
 
 fn probe(path: &str, vitals: &Vitals) -> Response {
     match path {
-        "/healthz" if vitals.is_stuck(Instant::now()) => plain(StatusCode::SERVICE_UNAVAILABLE, "the engine is stuck"),
         "/readyz" if !vitals.is_ready() => plain(StatusCode::SERVICE_UNAVAILABLE, "not ready: the log says why"),
         "/healthz" | "/readyz" => plain(StatusCode::OK, "ok"),
         _ => plain(StatusCode::NOT_FOUND, "try /healthz or /readyz"),
