@@ -53,7 +53,11 @@ impl Subject {
                 && !line.contains("Lease")
                 && !line.contains("Review")
         };
-        page.lines().filter(counts).map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+        page.lines()
+            .filter(counts)
+            .map(|line| line.rsplit_once(' ').unwrap().1.parse::<u32>().unwrap())
+            .sum::<u32>()
+            .into()
     }
 
     pub fn cpu_seconds(&self) -> f64 {
