@@ -20,8 +20,8 @@ use crate::{RequestError, Ticket, agenda::Task, backoff::Backoff, upkeep::Errand
 /// How many requests of each priority may be out. Each has its own, so none waits for a less pressing one.
 const SLOTS: [(Priority, usize); 5] = [
     (Priority::Withdraw, 8),
-    (Priority::Enforce, 12),
-    (Priority::Admit, 4),
+    (Priority::Enforce, 24),
+    (Priority::Admit, 7),
     (Priority::Action, 7),
     (Priority::Tidy, 3),
 ];
@@ -170,22 +170,22 @@ impl Outbox {
     }
 
     pub fn slots(&self, priority: Priority) -> usize {
-        let (_, slots) = SLOTS[priority as usize];
-        // Two, since a rollout whose requests hang would keep a single one from the others.
-        if priority == Priority::Tidy && self.is_pressed() { 2 } else { slots }
+        // One rollout never fills a lane, so one whose requests hang cannot take the others' tidying down to this.
+        let is_crowded = || self.pressing().any(|(lane, slots)| lane.out.len() >= slots);
+        if priority == Priority::Tidy && is_crowded() { 1 } else { SLOTS[priority as usize].1 }
     }
 
     pub fn event_slots(&self) -> usize {
-        if self.is_pressed() { 1 } else { EVENT_SLOTS }
+        if self.pressing().any(|(lane, _)| !lane.out.is_empty()) { 1 } else { EVENT_SLOTS }
     }
 
     pub fn lane(&mut self, priority: Priority) -> &mut Lane {
         &mut self.lanes[priority as usize]
     }
 
-    /// Whether some cluster is waiting for a request, so that tidying and Events should keep out of its way.
-    fn is_pressed(&self) -> bool {
-        self.lanes[..Priority::Tidy as usize].iter().any(|lane| !lane.out.is_empty())
+    /// The lanes that clusters wait for, each with its slots. Tidying and Events keep out of their way.
+    fn pressing(&self) -> impl Iterator<Item = (&Lane, usize)> {
+        self.lanes.iter().zip(SLOTS.map(|(_, slots)| slots)).take(Priority::Tidy as usize)
     }
 
     /// Replaces a rollout's waiting jobs. It keeps its place in each lane.
@@ -304,13 +304,13 @@ mod tests {
     }
 
     #[test]
-    fn tidying_and_events_give_way_to_a_request_that_is_waited_for() {
+    fn events_give_way_to_any_pressing_request_and_tidying_to_a_full_lane() {
         let mut outbox = Outbox::default();
-        let slots = [Priority::Tidy, Priority::Action].map(|priority| {
-            outbox.lane(priority).out.push(Key::global("r"));
+        let slots = [(Priority::Tidy, 3), (Priority::Action, 6), (Priority::Action, 7)].map(|(priority, out)| {
+            outbox.lane(priority).out.resize(out, Key::global("r"));
             [outbox.slots(Priority::Withdraw), outbox.slots(Priority::Tidy), outbox.event_slots()]
         });
-        assert_eq!(slots, [[8, 3, 4], [8, 2, 1]]);
+        assert_eq!(slots, [[8, 3, 4], [8, 3, 1], [8, 1, 1]]);
     }
 
     #[test]
