@@ -1,7 +1,8 @@
-//! Reads rollouts with their statuses, as `kubectl get -o yaml` saves them.
+//! Reads a hub's rollouts, with their statuses, and its CRDs, as `kubectl get -o yaml` saves them.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use tranche_api::{Kind, Object, cgu::Cgu, object::Body};
 
 use super::{Fault, Faults, Manifest, Source, drop_nulls, objects_in};
@@ -24,4 +25,18 @@ pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, Faults> {
         all.push(cgu);
     }
     if all.is_empty() { Err(none.into()) } else { Ok(all) }
+}
+
+/// Every CustomResourceDefinition at a path, which must have one. Objects of other kinds are passed over.
+pub fn crds(path: &Path) -> Result<Vec<Crd>, Fault> {
+    let mut all = vec![];
+    for source in Source::find(path)? {
+        for (place, value) in objects_in(source)?.filter(|(_, value)| value["kind"] == "CustomResourceDefinition") {
+            all.push(place.parse(&value)?);
+        }
+    }
+    if all.is_empty() {
+        return Err(Fault::new(path.display(), "has no CustomResourceDefinition in a YAML or JSON file"));
+    }
+    Ok(all)
 }
