@@ -81,7 +81,7 @@ networkPolicy:
   # Egress rules. The default allows all, since only you know where your registries and plugins' endpoints are.
   egress: [{}]
 
-# docs/installing.md has the figures behind these. A CPU limit would delay deadlines.
+# docs/performance.md has the figures behind these. A CPU limit would delay deadlines.
 resources:
   requests:
     cpu: 200m

@@ -13,7 +13,7 @@ use crate::show::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Check that Tranche's CRDs accept all that those in this folder do. The exit status is 1 if they may not
+    /// Check that Tranche's CRDs accept all that those under this folder do. The exit status is 1 if they may not
     #[arg(long, value_name = "FOLDER")]
     check: Option<PathBuf>,
 }

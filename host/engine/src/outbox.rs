@@ -170,7 +170,7 @@ impl Outbox {
     }
 
     pub fn slots(&self, priority: Priority) -> usize {
-        // One rollout never fills a lane, so one whose requests hang cannot take the others' tidying down to this.
+        // One rollout never fills a lane, so this lasts only while several wait, even if one's requests hang.
         let is_crowded = || self.pressing().any(|(lane, slots)| lane.out.len() >= slots);
         if priority == Priority::Tidy && is_crowded() { 1 } else { SLOTS[priority as usize].1 }
     }
