@@ -1,5 +1,6 @@
 //! What Tranche reads of OCM policies.
 
+mod raw;
 mod templates;
 
 use std::{collections::HashMap, sync::Arc};

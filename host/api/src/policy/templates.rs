@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy};
 
+use super::raw::{Reader, is_templated};
 use crate::Name;
 
 /// What a rollout needs to know of a policy's templates.
@@ -53,19 +53,13 @@ pub struct Operators {
     pub vague: Vec<String>,
 }
 
-/// Stands in for a template expression. Its capitals keep it from being anyone's name.
-const UNRENDERED: &str = "UNRENDERED";
-
-/// The limits on `object-templates-raw`.
-const MAX_DEPTH: usize = 64;
-const MAX_VALUES: usize = 250_000;
-const MAX_MIB: usize = 8;
-
 impl Contents {
     pub(super) fn read(templates: &[Value]) -> Result<Contents, String> {
         let mut contents = Contents::default();
+        let reader = Reader::default();
         for (index, template) in templates.iter().enumerate() {
-            let entries = entries(template).map_err(|fault| format!("spec.policy-templates[{index}] {fault}"))?;
+            let entries =
+                entries(template, &reader).map_err(|fault| format!("spec.policy-templates[{index}] {fault}"))?;
             for entry in &entries {
                 let object = &entry["objectDefinition"];
                 contents.checks_status |= object.get("status").is_some();
@@ -131,17 +125,13 @@ pub fn is_forbidden(entry: &Value) -> bool {
     entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave"))
 }
 
-fn is_templated(text: &str) -> bool {
-    text.contains("{{") || text.contains(UNRENDERED)
-}
-
 /// A field's text, unless it is absent, empty or templated.
 fn literal(object: &Value, pointer: &str) -> Option<String> {
     object.pointer(pointer)?.as_str().filter(|text| !text.is_empty() && !is_templated(text)).map(str::to_owned)
 }
 
 /// The `object-templates` entries of one policy template.
-fn entries(template: &Value) -> Result<Vec<Value>, String> {
+fn entries(template: &Value, reader: &Reader) -> Result<Vec<Value>, String> {
     let definition = template.get("objectDefinition").ok_or("has no objectDefinition")?;
     definition.get("metadata").ok_or("has no objectDefinition.metadata")?;
     // OperatorPolicy, CertificatePolicy and Gatekeeper templates hold no objects.
@@ -151,9 +141,8 @@ fn entries(template: &Value) -> Result<Vec<Value>, String> {
     let spec = definition.get("spec").ok_or("has no objectDefinition.spec")?;
     let entries = match (spec["object-templates"].as_array(), spec["object-templates-raw"].as_str()) {
         (Some(entries), None) => entries.clone(),
-        // Templated text need not be YAML until it is rendered, so what cannot be read is no fault.
-        (None, Some(raw)) if raw.contains("{{") => return Ok(parse(&without_templates(raw)).unwrap_or_default()),
-        (None, Some(raw)) => parse(raw)?,
+        (None, Some(raw)) if raw.contains("{{") => return Ok(reader.read_templated(raw)),
+        (None, Some(raw)) => reader.read(raw)?,
         (Some(_), Some(_)) => return Err("has both object-templates and object-templates-raw: keep one".into()),
         (None, None) => return Err("has neither object-templates nor object-templates-raw".into()),
     };
@@ -163,54 +152,18 @@ fn entries(template: &Value) -> Result<Vec<Value>, String> {
     }
 }
 
-/// Its limits keep a few lines of aliases from filling the controller's memory.
-fn parse(raw: &str) -> Result<Vec<Value>, String> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: MAX_VALUES,
-            max_total_scalar_bytes: MAX_MIB << 20,
-            enforce_alias_anchor_ratio: false,
-        },
-        // The spoke's parser takes both, and the two arms of a template's `if` often set one key.
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        with_snippet: false,
-    };
-    let entries: Option<Vec<Value>> = serde_saphyr::from_str_with_options(raw, options).map_err(explain)?;
-    Ok(entries.unwrap_or_default())
-}
-
-fn explain(error: Error) -> String {
-    match error {
-        Error::AliasError { error, .. } => explain(*error),
-        Error::Budget { .. } => format!(
-            "has object-templates-raw past the limits of {MAX_DEPTH} levels, {MAX_VALUES} keys and values, or \
-             {MAX_MIB} MiB with its aliases written out"
-        ),
-        _ => format!("has object-templates-raw that is not a YAML list: {error}"),
-    }
-}
-
-/// Drops the lines that hold only template expressions, and puts a word in place of the other expressions.
-fn without_templates(raw: &str) -> String {
-    let mut pieces = raw.split("{{");
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        text.extend([UNRENDERED, piece.split_once("}}").map_or("", |(_, after)| after)]);
-    }
-    let is_content = |line: &&str| !line.replace(UNRENDERED, "").trim().is_empty();
-    text.lines().filter(is_content).collect::<Vec<_>>().join("\n")
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
 
+    fn template(kind: &str, spec: Value) -> Value {
+        json!({ "objectDefinition": { "kind": kind, "metadata": { "name": "t" }, "spec": spec } })
+    }
+
     fn read(kind: &str, spec: Value) -> Result<Contents, String> {
-        Contents::read(&[json!({ "objectDefinition": { "kind": kind, "metadata": { "name": "t" }, "spec": spec } })])
+        Contents::read(&[template(kind, spec)])
     }
 
     fn subscription(compliance: &str, name: &str) -> String {
@@ -258,6 +211,21 @@ mod tests {
         for raw in ["- ".repeat(65), long, many] {
             let fault = read("ConfigurationPolicy", json!({ "object-templates-raw": raw })).unwrap_err();
             assert!(fault.contains("past the limits of 64 levels"), "{fault}");
+        }
+    }
+
+    #[test]
+    fn the_templates_of_a_policy_share_the_limits() {
+        let of = |raw: &str| template("ConfigurationPolicy", json!({ "object-templates-raw": raw }));
+        let long = format!("- &a {{objectDefinition: {}}}\n{}", "x".repeat(1 << 16), "- *a\n".repeat(80));
+        let many = format!("- &a {{objectDefinition: [{}]}}\n{}", "x,".repeat(1000), "- *a\n".repeat(150));
+        for raw in [long, many] {
+            assert_eq!(Contents::read(&[of(&raw)]), Ok(Contents::default()));
+            let unreadable = format!("{raw}- a: [ {{{{ end }}}}");
+            for first in [&raw, &unreadable] {
+                let fault = Contents::read(&[of(first), of(&raw)]).unwrap_err();
+                assert!(fault.starts_with("spec.policy-templates[1] takes the policy's"), "{fault}");
+            }
         }
     }
 
