@@ -92,7 +92,7 @@ impl<'a> Site<'_, 'a> {
                 self.discard(view);
             }
         }
-        let is_ordered = self.kit.creations().all(|part| self.own(part).is_none()) && self.order_deletion();
+        let is_ordered = !self.kit.creations().any(|part| self.may_have(part)) && self.order_deletion();
         let (sweep, views) = if !is_ordered {
             (Sweep::Unordered, self.kit.views().collect())
         } else if self.retry_deletion() {
@@ -137,9 +137,24 @@ impl<'a> Site<'_, 'a> {
         self.object(part).filter(|object| !object.deleting && self.turn.owns(object))
     }
 
+    /// Whether its create has been sent. That may land after any request that is sent now.
+    fn is_coming(&self, part: &Part) -> bool {
+        self.turn.at.creating.contains(&self.address(part))
+    }
+
+    fn may_have(&self, part: &Part) -> bool {
+        self.own(part).is_some() || self.is_coming(part)
+    }
+
+    /// Whether the spoke has been asked for the Job and has not refused, so that it may run before a view shows it.
+    pub fn has_ordered_job(&self) -> bool {
+        let job = &self.kit.job;
+        self.may_have(job) && !self.own(job).is_some_and(|action| matches!(action.seen, Seen::Failed(_)))
+    }
+
     /// Whether the rollout has a view or a create action here.
     pub fn is_held(&self) -> bool {
-        self.kit.views().chain(self.kit.creations()).any(|part| self.own(part).is_some())
+        self.kit.views().chain(self.kit.creations()).any(|part| self.may_have(part))
     }
 
     /// Whether some rollout has a view here, and so will clean the spoke. It must have all that TALM may have left at
@@ -193,7 +208,7 @@ impl<'a> Site<'_, 'a> {
 
     /// Deletes an object, whosever it is. Returns whether it is gone, or going.
     pub fn discard(&mut self, part: &Part) -> bool {
-        let Some(object) = self.object(part) else { return true };
+        let Some(object) = self.object(part) else { return !self.is_coming(part) };
         let other = object.owner.clone().filter(|_| !self.turn.owns(object));
         self.turn.wants.topics.extend(other.map(Topic::Owner));
         if !object.deleting {

@@ -63,7 +63,7 @@ impl Turn<'_> {
         tally
     }
 
-    /// An invalid rollout makes no Job. It follows those that run to their end, and gives up its turn elsewhere.
+    /// An invalid rollout orders no Job. It follows those that it has to their end, and gives up its turn elsewhere.
     pub(super) fn see_out(&mut self, job: Job) {
         if !self.is_on(job) {
             self.skip_job(job);
@@ -78,6 +78,9 @@ impl Turn<'_> {
             *stage = match site.advance(*stage) {
                 _ if rivals.ahead_of(cluster, *stage).is_some() => Stage::Queued,
                 Stage::Running => site.give_up(job, Stage::Running).unwrap_or(Stage::Running),
+                Stage::Starting if site.has_ordered_job() && site.is_available() => {
+                    site.give_up(job, Stage::Starting).unwrap_or(Stage::Starting)
+                }
                 stage if stage.is_over() => stage,
                 _ => Stage::Queued,
             };

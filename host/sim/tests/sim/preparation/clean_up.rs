@@ -176,3 +176,37 @@ fn faults_of_every_kind_cost_no_job_and_leave_nothing_behind() {
         assert_clean(&run, &["a", "b"]);
     }
 }
+
+/// Hubs that pre-cache these clusters while requests overtake each other, each with its seed.
+fn slowed(clusters: &[&str]) -> impl Iterator<Item = (u64, Hub)> {
+    let mut hub = fleet(clusters).cgu([on(Job::PreCaching), disabled()]);
+    let chances = [(Fault::SlowRequest, 0.1)].into();
+    hub.setup.faults = Faults { chances, delay: time("0:20"), until: LIMIT, at_write: None };
+    (0..24).map(move |seed| {
+        hub.setup.seed = seed;
+        (seed, hub.clone())
+    })
+}
+
+#[test]
+fn a_slow_request_of_the_clearing_deletes_no_job() {
+    let clusters = ["a", "b", "c", "d"];
+    for (seed, hub) in slowed(&clusters) {
+        let run = hub.play();
+        assert_eq!(launches(&run), clusters.len(), "seed {seed}");
+        assert_clean(&run, &clusters);
+    }
+}
+
+#[test]
+fn a_job_that_no_view_shows_yet_outlives_a_moment_of_being_invalid() {
+    let is_launch = |what: &What| matches!(what, What::Job { news: JobNews::Began, .. });
+    let action = |name| edit_spec(UP, json!({ "batchTimeoutAction": name }));
+    for (seed, mut hub) in slowed(&["a"]) {
+        let began = hub.clone().play().world.happenings().iter().find(|it| is_launch(&it.what)).unwrap().at;
+        hub.setup.edits.extend([(began + time("0:01"), action("Unknown")), (began + time("3:00"), action("Continue"))]);
+        let run = hub.play();
+        assert_eq!((launches(&run), run.history(UP, "Validated").len()), (1, 3), "seed {seed}");
+        assert_clean(&run, &["a"]);
+    }
+}
