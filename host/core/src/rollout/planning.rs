@@ -35,16 +35,23 @@ impl Turn<'_> {
         let kept = self.state.open.get(&None).cloned();
         match self.plan() {
             // It was planned all the same, so that each cluster gets its result.
-            Ok(_) | Err(Halt::Refused(_)) if let Some(ending) = called_off => self.end_with(ending),
+            Ok(_) if let Some(ending) = called_off => self.end_with(ending),
+            Err(Halt::Refused(_)) if let Some(ending) = called_off => {
+                if before.is_valid() {
+                    // The refusal is new and may be a plugin's passing fault, so the last plan says who was selected.
+                    (self.state.plan, self.state.remarks) = (before.plan, before.remarks);
+                }
+                self.end_with(ending)
+            }
             Ok(selected) => match self.hindrance(&selected) {
+                Some(Wait::Settling) if !before.waiting.is_empty() && self.is_newly_met() => {
+                    self.go_on_saying(before.waiting)
+                }
                 Some(wait) => self.waits.push(wait),
                 None => match self.pass(Point::RolloutGate, &None) {
                     Passage::Open(_) => self.start(&selected.clusters),
                     Passage::Refused(words) => self.end_with(Ending::Refused(words)),
-                    Passage::Pending => {
-                        self.state.waiting = before.waiting;
-                        self.undecided = true;
-                    }
+                    Passage::Pending => self.go_on_saying(before.waiting),
                     Passage::Shut => {}
                 },
             },
@@ -58,6 +65,17 @@ impl Turn<'_> {
                 self.undecided = true;
             }
         }
+    }
+
+    /// Leaves what the status says of the wait as it was.
+    fn go_on_saying(&mut self, waiting: Vec<String>) {
+        self.state.waiting = waiting;
+        self.undecided = true;
+    }
+
+    /// To a new process every cluster has just changed, which is no news for a rollout that was already waiting.
+    fn is_newly_met(&mut self) -> bool {
+        self.memory.met_at.is_some_and(|met_at| !self.reached(met_at + self.at.timing.settle))
     }
 
     fn plan(&mut self) -> Result<Selected, Halt> {

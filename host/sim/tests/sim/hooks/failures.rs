@@ -1,7 +1,7 @@
 //! Plugins that fail: who is held up, and how often they are tried again.
 
 use itertools::Itertools;
-use tranche_core::hook::{Point, Point::*};
+use tranche_core::hook::{Call, Point, Point::*};
 
 use crate::support::*;
 
@@ -23,6 +23,19 @@ fn one_cluster_that_crashes_a_call_holds_up_no_other_in_its_batch() {
         assert_eq!(run.spans(), others.collect_vec(), "{point:?}");
         let wait = format!("Plugin partner crashed: unreachable (at {}, for s13)", point.name());
         assert_eq!(run.play_to("0:01").status().tranche.waiting, [wait]);
+    }
+}
+
+#[test]
+fn a_cancel_that_meets_a_failing_plugin_gives_each_cluster_its_result() {
+    for point in [Validate, Select] {
+        let fails_late = move |call: &Call| if since_zero(call) < time("5:00") { agree(call) } else { crash() };
+        let hub = hub(&["a", "b"], &["p"]).compliant("b").partner(&[point], fails_late);
+        let hub = hub.cgu([using("partner"), json!({ "enable": false })]);
+        let run = hub.at("5:00", edit_spec(UP, json!({ "cancel": true }))).play();
+        let sites = run.sites();
+        let standings = sites.iter().map(|site| site.split(':').next().unwrap()).collect_vec();
+        assert_eq!(standings, ["a NeverStarted", "b AlreadyCompliant"], "{point:?}");
     }
 }
 

@@ -147,6 +147,16 @@ fn a_rollout_that_never_got_past_its_gate_is_closed_only_if_the_gate_kept_someth
 }
 
 #[test]
+fn a_restart_writes_nothing_to_a_rollout_that_its_gate_holds() {
+    let hub = hub(&["a"], &["p"]).partner(&[RolloutGate], |call| rulings(call, |_| shut_until(call, "90:00")));
+    let run = hub.cgu([using("partner")]).at("30:00", Edit::Restart(time("5:00"))).play_until("29:00");
+    let writes = run.world.writes();
+    let run = run.play_to("89:00");
+    assert_eq!(run.world.writes(), writes, "{:#?}", run.history(UP, "Progressing"));
+    assert_eq!(run.play_on().spans(), ["a 90:00-91:00"]);
+}
+
+#[test]
 fn the_clock_stands_still_while_a_gate_holds_with_nothing_in_flight() {
     for point in [RolloutGate, BatchGate, ClusterGate] {
         let hub = hub(&["a"], &["p"]).stuck("a").partner(&[point], |call| rulings(call, |_| shut_until(call, "90:00")));
