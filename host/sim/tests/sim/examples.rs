@@ -17,6 +17,8 @@ use crate::support::*;
 const STRIDE: usize = 19;
 /// Longer than any example takes.
 const LONGEST: TimeDelta = TimeDelta::days(7);
+/// What a timed-out cluster's work last said. A crash may lose it, since the work's deletion waits for no status write.
+const LAST_WORDS: &str = ".currentManifestWork.status.";
 
 /// The inputs that an example's folder holds.
 fn inputs(folder: &Path) -> Vec<Vec<Source>> {
@@ -80,6 +82,7 @@ fn flatten(value: &Value, path: String, lines: &mut Vec<String>) {
         }
         Value::String(text) if DateTime::parse_from_rfc3339(text).is_ok() => lines.push(format!("{path}: a time")),
         Value::String(_) if path.ends_with(".times") => lines.push(format!("{path}: times")),
+        Value::Number(_) if path.to_lowercase().ends_with("stoppedseconds") => lines.push(format!("{path}: a time")),
         other => lines.push(format!("{path}: {other}")),
     }
 }
@@ -99,9 +102,11 @@ fn harmful_crashes(name: &str, sources: Vec<Source>) -> Vec<String> {
         let world = play(setup);
         assert!(has_struck(&world, crash.1), "{name} never came to {crash:?}");
         let found = end_state(&world);
-        let lost = wanted.iter().filter(|line| !found.contains(line)).map(|line| format!("\n  - {line}"));
+        let lost = wanted.iter().filter(|line| !found.contains(line) && !line.contains(LAST_WORDS));
+        let lost = lost.map(|line| format!("\n  - {line}"));
         let gained = found.iter().filter(|line| !wanted.contains(line)).map(|line| format!("\n  + {line}"));
-        (found != wanted).then(|| format!("{name}, {crash:?}:{}", lost.chain(gained).join("")))
+        let difference = lost.chain(gained).join("");
+        (!difference.is_empty()).then(|| format!("{name}, {crash:?}:{difference}"))
     };
     played.into_iter().filter_map(harm).collect()
 }

@@ -134,6 +134,9 @@ prop_compose! {
         case.plugins.iter_mut().for_each(Plugin::stop_refusing);
         case.incidents.retain(|(_, incident)| incident.passes());
         for rollout in &mut case.rollouts {
+            // A policy that is bound to none of its sites would keep it invalid.
+            let first = SITES.iter().position(|site| *site == rollout.clusters[0]).unwrap();
+            case.sites[first].unbound = None;
             rollout.minutes = LIMIT.num_minutes() * (SITES.len() as i64 + 1);
             rollout.options = rollout.options.clone().without_deadlines();
             // A filter may leave a rollout with nobody.
