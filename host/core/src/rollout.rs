@@ -242,7 +242,7 @@ struct Turn<'a> {
     waits: Vec<Wait>,
     /// What its actions are waiting for.
     holds: Vec<Wait>,
-    /// Whether planning is waiting for a plugin's answer, so that the status has nothing new to say.
+    /// Whether planning awaits a plugin's answer or a new process's first settling, and so has nothing new to say.
     undecided: bool,
     /// The clusters whose deadline has passed, though they are not yet recorded as timed out.
     overdue: HashSet<Name>,

@@ -37,9 +37,10 @@ impl Turn<'_> {
             // It was planned all the same, so that each cluster gets its result.
             Ok(_) if let Some(ending) = called_off => self.end_with(ending),
             Err(Halt::Refused(_)) if let Some(ending) = called_off => {
-                if before.is_valid() {
+                if before.is_valid() && self.state.counts().is_empty() {
                     // The refusal is new and may be a plugin's passing fault, so the last plan says who was selected.
-                    (self.state.plan, self.state.remarks) = (before.plan, before.remarks);
+                    *self.state = before;
+                    self.state.keep_gate_state(kept);
                 }
                 self.end_with(ending)
             }

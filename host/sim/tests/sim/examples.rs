@@ -17,7 +17,7 @@ use crate::support::*;
 const STRIDE: usize = 19;
 /// Longer than any example takes.
 const LONGEST: TimeDelta = TimeDelta::days(7);
-/// What a timed-out cluster's work last said. A crash may lose it, since the work's deletion waits for no status write.
+/// What an unfinished cluster's work last said. A crash may lose it, since the work's deletion waits for no status write.
 const LAST_WORDS: &str = ".currentManifestWork.status.";
 
 /// The inputs that an example's folder holds.
@@ -82,9 +82,17 @@ fn flatten(value: &Value, path: String, lines: &mut Vec<String>) {
         }
         Value::String(text) if DateTime::parse_from_rfc3339(text).is_ok() => lines.push(format!("{path}: a time")),
         Value::String(_) if path.ends_with(".times") => lines.push(format!("{path}: times")),
-        Value::Number(_) if path.to_lowercase().ends_with("stoppedseconds") => lines.push(format!("{path}: a time")),
         other => lines.push(format!("{path}: {other}")),
     }
+}
+
+/// Whether a state has a line. A clock's standstill may differ by the few seconds that a new engine waits.
+fn has(state: &[String], line: &String) -> bool {
+    fn standstill(line: &str) -> Option<(&str, i64)> {
+        line.split_once("toppedSeconds: ").map(|(path, seconds)| (path, seconds.parse().unwrap()))
+    }
+    let Some((path, seconds)) = standstill(line) else { return state.contains(line) };
+    state.iter().filter_map(|line| standstill(line)).any(|other| other.0 == path && other.1.abs_diff(seconds) <= 5)
 }
 
 /// Returns the crashes that make a difference, each with that difference.
@@ -102,9 +110,9 @@ fn harmful_crashes(name: &str, sources: Vec<Source>) -> Vec<String> {
         let world = play(setup);
         assert!(has_struck(&world, crash.1), "{name} never came to {crash:?}");
         let found = end_state(&world);
-        let lost = wanted.iter().filter(|line| !found.contains(line) && !line.contains(LAST_WORDS));
+        let lost = wanted.iter().filter(|line| !has(&found, line) && !line.contains(LAST_WORDS));
         let lost = lost.map(|line| format!("\n  - {line}"));
-        let gained = found.iter().filter(|line| !wanted.contains(line)).map(|line| format!("\n  + {line}"));
+        let gained = found.iter().filter(|line| !has(&wanted, line)).map(|line| format!("\n  + {line}"));
         let difference = lost.chain(gained).join("");
         (!difference.is_empty()).then(|| format!("{name}, {crash:?}:{difference}"))
     };

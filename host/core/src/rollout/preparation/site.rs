@@ -149,7 +149,15 @@ impl<'a> Site<'_, 'a> {
     /// Whether the spoke has been asked for the Job and has not refused, so that it may run before a view shows it.
     pub fn has_ordered_job(&self) -> bool {
         let job = &self.kit.job;
-        self.may_have(job) && !self.own(job).is_some_and(|action| matches!(action.seen, Seen::Failed(_)))
+        self.may_have(job) && self.failure(job).is_none()
+    }
+
+    /// Why the spoke did not carry out a view or a create action. What exists already is as good as made.
+    pub fn failure(&self, part: &Part) -> Option<&'a str> {
+        match &self.own(part)?.seen {
+            Seen::Failed(message) if !message.ends_with("already exists") => Some(message),
+            _ => None,
+        }
     }
 
     /// Whether the rollout has a view or a create action here.

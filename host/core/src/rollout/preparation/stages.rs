@@ -63,7 +63,7 @@ impl Turn<'_> {
         tally
     }
 
-    /// An invalid rollout orders no Job. It follows those that it has to their end, and gives up its turn elsewhere.
+    /// An invalid rollout orders no Job. It follows those that it knows of to their end, and gives up its turn elsewhere.
     pub(super) fn see_out(&mut self, job: Job) {
         if !self.is_on(job) {
             self.skip_job(job);
@@ -164,10 +164,7 @@ impl Site<'_, '_> {
         if !self.is_available() {
             return Some("the ManagedCluster is not available".into());
         }
-        let others = self.kit.views().chain(self.kit.creations()).filter_map(|part| match &self.own(part)?.seen {
-            Seen::Failed(message) if !message.ends_with("already exists") => Some((part, message.as_str())),
-            _ => None,
-        });
+        let others = self.kit.views().chain(self.kit.creations()).filter_map(|part| Some((part, self.failure(part)?)));
         let deletions = self.kit.deletions.iter().filter_map(|part| Some((part, leftovers::failure(self.own(part)?)?)));
         others.chain(deletions).next().map(|(part, message)| format!("{}: {message}", part.name))
     }

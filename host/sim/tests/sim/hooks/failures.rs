@@ -36,6 +36,7 @@ fn a_cancel_that_meets_a_failing_plugin_gives_each_cluster_its_result() {
         let sites = run.sites();
         let standings = sites.iter().map(|site| site.split(':').next().unwrap()).collect_vec();
         assert_eq!(standings, ["a NeverStarted", "b AlreadyCompliant"], "{point:?}");
+        assert_eq!(run.json(UP)["managedPoliciesForUpgrade"][0]["name"], "p", "{point:?}");
     }
 }
 
