@@ -21,6 +21,26 @@ pub struct Cluster {
     pub annotations: Labels,
     /// Whether the hub hears from it.
     pub available: Truth,
+    /// The OpenShift version that it reports, as written.
+    pub version: Option<Name>,
+}
+
+/// The cluster claim in which an OpenShift cluster reports its version.
+const VERSION_CLAIM: &str = "version.openshift.io";
+/// The label to which ACM copies that.
+const VERSION_LABEL: &str = "openshiftVersion";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Claims {
+    cluster_claims: Vec<Claim>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Claim {
+    name: Name,
+    value: Name,
 }
 
 /// Someone else's condition, which may lack any field.
@@ -56,9 +76,18 @@ impl Cluster {
             Some(condition) if condition.status == "False" => Truth::False,
             _ => Truth::Unknown,
         };
+        let claims = parse_part::<Claims>("status", parts.status).unwrap_or_default().cluster_claims;
+        let claimed = claims.iter().find(|claim| claim.name == VERSION_CLAIM).map(|claim| &claim.value);
         let meta = parts.metadata;
-        let cluster =
-            Cluster { name: meta.name, uid: meta.uid, labels: meta.labels, annotations: meta.annotations, available };
+        let version = claimed.into_iter().chain(meta.labels.get(VERSION_LABEL)).find(|it| !it.is_empty()).cloned();
+        let cluster = Cluster {
+            name: meta.name,
+            uid: meta.uid,
+            labels: meta.labels,
+            annotations: meta.annotations,
+            available,
+            version,
+        };
         meta.deletion_timestamp.is_none().then_some(cluster)
     }
 }

@@ -83,7 +83,14 @@ mod tests {
 
     fn cluster(name: &str, zone: &str) -> Cluster {
         let labels = [("zone".into(), zone.into())].into();
-        Cluster { name: name.into(), uid: name.into(), labels, annotations: [].into(), available: Truth::True }
+        Cluster {
+            name: name.into(),
+            uid: name.into(),
+            labels,
+            annotations: [].into(),
+            available: Truth::True,
+            version: None,
+        }
     }
 
     fn names(fleet: &Fleet, value: Option<&str>) -> Vec<Name> {

@@ -50,7 +50,14 @@ pub fn names(text: &str) -> Vec<Name> {
 
 pub fn cluster(name: &str, zone: &str) -> Cluster {
     let labels = [("zone".into(), zone.into())].into();
-    Cluster { name: name.into(), uid: name.into(), labels, annotations: [].into(), available: Truth::True }
+    Cluster {
+        name: name.into(),
+        uid: name.into(),
+        labels,
+        annotations: [].into(),
+        available: Truth::True,
+        version: None,
+    }
 }
 
 pub fn subjects(clusters: &str) -> Vec<Subject> {
