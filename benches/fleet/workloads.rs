@@ -120,7 +120,10 @@ async fn list(client: &Client, kind: Kind) {
     let collection = kube::core::Request::new(format!("/{root}/{}/{}", resource.api_version(), resource.plural));
     let mut params = ListParams::default().limit(250);
     loop {
-        let page: Page = client.request(collection.list(&params).unwrap()).await.unwrap();
+        let page: Page = match client.request(collection.list(&params).unwrap()).await {
+            Err(kube::Error::Api(status)) if status.code == 404 && kind.is_optional() => return,
+            page => page.unwrap(),
+        };
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return;

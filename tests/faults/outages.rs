@@ -56,7 +56,7 @@ fn rollouts_outlast_etcd_and_the_api_server_even_across_a_deadline() {
     until("the deadline has passed", || (Utc::now() > deadline).then_some(()));
     hub.plane.start_etcd();
     hub.plane.start_api_server();
-    for kind in Kind::WATCHED.iter() {
+    for kind in Kind::WATCHED.iter().filter(|kind| !kind.is_optional()) {
         until("the kind is served again", || hub.objects(*kind, "").try_list().ok());
     }
     until("the clusters are listed again", || (controller.log().matches(listed).count() > 1).then_some(()));

@@ -38,6 +38,16 @@ rules:
   - apiGroups: [policy.open-cluster-management.io]
     resources: [placementbindings]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps.open-cluster-management.io]
+    resources: [placementrules]
+    verbs: [get, list, watch, create, patch, delete]
+  # To know which clusters a policy is meant for, and which ones a Placement can select.
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [policysets]
+    verbs: [list, watch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclustersets, managedclustersetbindings]
+    verbs: [list, watch]
 
   # Plugins, but never their specs, which hold the grants.
   - apiGroups: [tranche.dev]
@@ -94,6 +104,12 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch]
+
+  # To stand by while TALM holds its Lease in any namespace.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [9a2365a3.openshift.io]
+    verbs: [list, watch]
 
   # To check each scrape of the metrics.
   - apiGroups: [authentication.k8s.io]

@@ -6,7 +6,11 @@ use crate::{
     Labels, Name,
     condition::Truth,
     object::{Parts, parse_part},
+    placement::Taint,
 };
+
+/// The condition that says whether the hub hears from a cluster.
+pub(crate) const AVAILABLE: &str = "ManagedClusterConditionAvailable";
 
 /// A managed cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +25,8 @@ pub struct Cluster {
     pub annotations: Labels,
     /// Whether the hub hears from it.
     pub available: Truth,
+    /// Its `NoSelect` taints.
+    pub taints: Vec<Taint>,
     /// The OpenShift version that it reports, as written.
     pub version: Option<Name>,
 }
@@ -44,7 +50,7 @@ struct Claim {
 }
 
 /// Someone else's condition, which may lack any field.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct LooseCondition {
     #[serde(rename = "type")]
@@ -71,13 +77,14 @@ impl LooseStatus {
 impl Cluster {
     /// A cluster that is being deleted counts as gone, so that no rollout holds its teardown up.
     pub(crate) fn read(parts: Parts) -> Option<Cluster> {
-        let available = match LooseStatus::condition(&parts, "ManagedClusterConditionAvailable") {
+        let available = match LooseStatus::condition(&parts, AVAILABLE) {
             Some(condition) if condition.status == "True" => Truth::True,
             Some(condition) if condition.status == "False" => Truth::False,
             _ => Truth::Unknown,
         };
         let claims = parse_part::<Claims>("status", parts.status).unwrap_or_default().cluster_claims;
         let claimed = claims.iter().find(|claim| claim.name == VERSION_CLAIM).map(|claim| &claim.value);
+        let taints = Taint::read_all(&parts);
         let meta = parts.metadata;
         let version = claimed.into_iter().chain(meta.labels.get(VERSION_LABEL)).find(|it| !it.is_empty()).cloned();
         let cluster = Cluster {
@@ -86,6 +93,7 @@ impl Cluster {
             labels: meta.labels,
             annotations: meta.annotations,
             available,
+            taints,
             version,
         };
         meta.deletion_timestamp.is_none().then_some(cluster)

@@ -11,8 +11,12 @@ pub enum Kind {
     Plugin,
     ManagedCluster,
     Policy,
+    PolicySet,
     Placement,
+    PlacementRule,
     PlacementBinding,
+    ManagedClusterSet,
+    ManagedClusterSetBinding,
     ManagedClusterView,
     ManagedClusterAction,
     ManifestWork,
@@ -49,8 +53,12 @@ impl Kind {
         Kind::Plugin,
         Kind::ManagedCluster,
         Kind::Policy,
+        Kind::PolicySet,
         Kind::Placement,
+        Kind::PlacementRule,
         Kind::PlacementBinding,
+        Kind::ManagedClusterSet,
+        Kind::ManagedClusterSetBinding,
         Kind::ManagedClusterView,
         Kind::ManagedClusterAction,
         Kind::ManifestWork,
@@ -72,6 +80,17 @@ impl Kind {
             Kind::ManagedCluster => ("cluster.open-cluster-management.io", "v1", "ManagedCluster", "managedclusters"),
             Kind::Policy => ("policy.open-cluster-management.io", "v1", "Policy", "policies"),
             Kind::Placement => ("cluster.open-cluster-management.io", "v1beta1", "Placement", "placements"),
+            Kind::PolicySet => ("policy.open-cluster-management.io", "v1beta1", "PolicySet", "policysets"),
+            Kind::PlacementRule => ("apps.open-cluster-management.io", "v1", "PlacementRule", "placementrules"),
+            Kind::ManagedClusterSet => {
+                ("cluster.open-cluster-management.io", "v1beta2", "ManagedClusterSet", "managedclustersets")
+            }
+            Kind::ManagedClusterSetBinding => (
+                "cluster.open-cluster-management.io",
+                "v1beta2",
+                "ManagedClusterSetBinding",
+                "managedclustersetbindings",
+            ),
             Kind::PlacementBinding => {
                 ("policy.open-cluster-management.io", "v1", "PlacementBinding", "placementbindings")
             }
@@ -97,15 +116,17 @@ impl Kind {
             version: Name::new_static(version),
             kind: Name::new_static(kind),
             plural: Name::new_static(plural),
-            namespaced: !matches!(self, Kind::Plugin | Kind::ManagedCluster | Kind::Namespace),
+            namespaced: !matches!(
+                self,
+                Kind::Plugin | Kind::ManagedCluster | Kind::ManagedClusterSet | Kind::Namespace
+            ),
         }
     }
 
     /// The label that an object must carry to be watched, for kinds of which only our own objects matter.
     pub fn watch_label(self) -> Option<&'static str> {
         use Kind::*;
-        matches!(self, Placement | PlacementBinding | ManagedClusterView | ManagedClusterAction | ManifestWork)
-            .then_some(labels::OWNER)
+        matches!(self, ManagedClusterView | ManagedClusterAction | ManifestWork).then_some(labels::OWNER)
     }
 
     /// The name that an object must have to be watched, for kinds of which all others are other people's business.
@@ -114,10 +135,16 @@ impl Kind {
     }
 
     /// Whether Tranche runs on a hub that does not serve this kind. Views and actions are an ACM add-on that plain
-    /// OCM lacks, and only some rollouts need works.
+    /// OCM lacks, and only some rollouts need works. PlacementRules come with another add-on, and the sets are only read.
     pub fn is_optional(self) -> bool {
         use Kind::*;
         matches!(self, ManagedClusterView | ManagedClusterAction | ManifestWork | ManifestWorkReplicaSet)
+            || matches!(self, PlacementRule | PolicySet | ManagedClusterSet | ManagedClusterSetBinding)
+    }
+
+    /// Whether a PlacementBinding can name this kind as what selects its clusters.
+    pub fn selects_clusters(self) -> bool {
+        matches!(self, Kind::Placement | Kind::PlacementRule)
     }
 }
 

@@ -11,6 +11,7 @@ pub mod kind;
 pub mod labels;
 pub mod object;
 pub mod owned;
+pub mod placement;
 pub mod plugin;
 pub mod policy;
 pub mod precaching;

@@ -12,6 +12,7 @@ use crate::{
     ibgu::Ibgu,
     labels,
     owned::Owned,
+    placement,
     plugin::StoredPlugin,
     policy::{Child, Root},
     precaching::{self, Settings},
@@ -122,6 +123,8 @@ pub enum Body {
     Root(Box<Root>),
     /// A policy's copy in a cluster's namespace.
     Child(Child),
+    /// An object with which users bind policies to clusters.
+    Placement(Box<placement::Spec>),
     /// A ManifestWorkReplicaSet.
     Template(Arc<Template>),
     /// A PreCachingConfig, or a ConfigMap of overrides.
@@ -188,6 +191,7 @@ impl Object {
         let parts: Parts = serde_json::from_str(json)?;
         let (key, version) = (parts.metadata.key(), parts.metadata.version());
         let has_label = |label| parts.metadata.labels.contains_key(label);
+        let is_a_rollouts = has_label(labels::OWNER) || parts.metadata.annotations.contains_key(labels::DESIRED_NAME);
         let body = match kind {
             Kind::ClusterGroupUpgrade => Body::Cgu(Arc::new(Cgu::read(parts))),
             Kind::ImageBasedGroupUpgrade => Body::Ibgu(Arc::new(Ibgu::read(parts))),
@@ -200,11 +204,18 @@ impl Object {
             Kind::ManifestWorkReplicaSet => Body::Template(Arc::new(Template::read(&parts))),
             Kind::PreCachingConfig => Body::Precaching(Box::new(precaching::read_config(&parts))),
             Kind::Overrides => Body::Precaching(Box::new(precaching::read_overrides(json))),
+            Kind::Placement | Kind::PlacementRule | Kind::PlacementBinding if is_a_rollouts => {
+                Body::Owned(Box::new(Owned::read(kind, parts, json)))
+            }
+            Kind::ManagedClusterView | Kind::ManagedClusterAction | Kind::ManifestWork => {
+                Body::Owned(Box::new(Owned::read(kind, parts, json)))
+            }
             Kind::Placement
+            | Kind::PlacementRule
             | Kind::PlacementBinding
-            | Kind::ManagedClusterView
-            | Kind::ManagedClusterAction
-            | Kind::ManifestWork => Body::Owned(Box::new(Owned::read(kind, parts, json))),
+            | Kind::PolicySet
+            | Kind::ManagedClusterSet
+            | Kind::ManagedClusterSetBinding => Body::Placement(Box::new(placement::Spec::read(kind, &parts, json))),
             Kind::Event => Body::Ignored,
             Kind::ConfigMap | Kind::Secret | Kind::Namespace => return Object::whole(kind, json),
         };

@@ -89,6 +89,7 @@ mod tests {
             labels,
             annotations: [].into(),
             available: Truth::True,
+            taints: vec![],
             version: None,
         }
     }

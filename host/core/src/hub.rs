@@ -20,6 +20,7 @@ use crate::{
     fleet::Fleet,
     graph::{Answer, Lookup},
     hook::Read,
+    placements::Placements,
     plugin::Installed,
     spokes::Views,
 };
@@ -44,6 +45,8 @@ pub struct Hub {
     pub roots: HashMap<Key, Root>,
     /// The child policies of each cluster.
     pub children: HashMap<Name, Vec<Child>>,
+    /// The objects with which users bind policies to clusters.
+    pub placements: Placements,
     /// The ManifestWorkReplicaSets.
     pub templates: HashMap<Key, Arc<Template>>,
     /// The PreCachingConfigs, and the ConfigMaps of overrides.

@@ -14,6 +14,7 @@ pub mod ibgu;
 pub mod inspection;
 pub mod operator;
 pub mod outside;
+pub mod placements;
 pub mod plugin;
 pub mod rollout;
 pub mod spokes;

@@ -10,6 +10,7 @@ use tranche_api::{
     cluster::Cluster,
     object::Body,
     owned::{Content, Owned, Seen},
+    placement,
     plugin::StoredPlugin,
     policy::{Child, Root},
 };
@@ -82,7 +83,8 @@ impl Cache {
         if matches!(object.body, Body::Whole(_)) {
             return;
         }
-        let is_unwatched = matches!(&object.body, Body::Owned(owned) if owned.owner.is_none());
+        let is_unwatched =
+            object.kind.watch_label().is_some() && matches!(&object.body, Body::Owned(owned) if owned.owner.is_none());
         if is_unwatched || self.watched.get(&object.kind).is_none_or(|watched| *watched < object.version) {
             self.store_if_newer(now, object);
         }
@@ -162,9 +164,28 @@ impl Cache {
                 };
                 self.news.topics.push(Topic::Object(kind, key));
             }
-            (_, Body::Owned(owned)) => self.put_owned((kind, key), Some(*owned)),
-            _ => self.put_owned((kind, key), None),
+            (_, body) => {
+                // An object passes from a rollout's to a user's when it loses its labels and annotations.
+                let (owned, placement) = match body {
+                    Body::Owned(owned) => (Some(*owned), None),
+                    Body::Placement(spec) => (None, Some(*spec)),
+                    _ => (None, None),
+                };
+                self.put_placement((kind, key.clone()), placement);
+                self.put_owned((kind, key), owned);
+            }
         }
+    }
+
+    fn put_placement(&mut self, address: Address, new: Option<placement::Spec>) {
+        if self.hub.placements.get(&address) == new.as_ref() {
+            return;
+        }
+        let before = self.hub.policies_placed_by(&address);
+        self.hub.placements.put(&address, new);
+        let policies = before.into_iter().chain(self.hub.policies_placed_by(&address));
+        self.news.topics.extend(policies.map(|policy| Topic::Policy(policy.name)));
+        self.news.topics.push(Topic::Object(address.0, address.1));
     }
 
     /// Notes that a cluster's labels, or the policies bound to it, have changed.
@@ -182,8 +203,11 @@ impl Cache {
             return;
         }
         let old = self.hub.fleet.put(&name, new.clone());
-        if old.as_ref().map(|cluster| &cluster.labels) != new.as_ref().map(|cluster| &cluster.labels) {
+        let [before, after] = [&old, &new].map(|cluster| cluster.as_ref().map(|it| (&it.labels, &it.taints)));
+        if before != after {
             self.unsettle(now, &name);
+        } else if old.as_ref().map(|it| it.available) != new.as_ref().map(|it| it.available) {
+            self.news.topics.push(Topic::Site(name.clone()));
         }
         // Nobody can have read a cluster before the first list has ended.
         if self.watched.contains_key(&Kind::ManagedCluster) {

@@ -197,7 +197,7 @@ impl<'a> Turn<'a> {
             _ => Priority::Tidy,
         };
         let placement = pair.put(Content::Placement(wanted));
-        let is_ours = object.is_none_or(|object| self.is_ours(&placement, object));
+        let is_ours = !self.is_name_taken(&placement);
         match object.filter(|_| astray.contains(&&pair.key)) {
             // Even if it reads right, a write that is unaccounted for may have changed it.
             Some(object) => {

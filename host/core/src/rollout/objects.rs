@@ -3,7 +3,7 @@
 use tranche_api::{Kind, owned::Owned};
 
 use super::{Priority, Put, Turn, Write, owner, reason::Wait};
-use crate::hub::Address;
+use crate::hub::{Address, Topic};
 
 /// Whether an object belongs to pre-caching or backup, whose views and actions have fixed names.
 pub(super) fn is_for_job((kind, key): &Address) -> bool {
@@ -39,11 +39,20 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Whether someone else's object has the name of this one.
+    pub(super) fn is_name_taken(&self, put: &Put) -> bool {
+        let (hub, address) = (self.at.hub, (put.content.kind(), put.key.clone()));
+        hub.placements.get(&address).is_some() || hub.owned.get(&address).is_some_and(|it| !self.is_ours(put, it))
+    }
+
     /// Writes an object if it is absent or differs.
     pub(super) fn put(&mut self, priority: Priority, put: Put) {
+        if self.is_name_taken(&put) {
+            self.wants.topics.push(Topic::Object(put.content.kind(), put.key.clone()));
+            return self.waits.push(Wait::NameTaken(put.key));
+        }
         match self.at.hub.owned.get(&(put.content.kind(), put.key.clone())) {
             None => self.write(priority, Write::Put(put)),
-            Some(object) if !self.is_ours(&put, object) => self.waits.push(Wait::NameTaken(put.key)),
             Some(object) if object.deleting => {}
             Some(object) if object.owner.is_some() && object.content.as_ref() == Some(&put.content) => {}
             Some(object) => self.write(priority, Write::Put(Put { replaces: Some(object.version), ..put })),

@@ -56,6 +56,7 @@ pub fn cluster(name: &str, zone: &str) -> Cluster {
         labels,
         annotations: [].into(),
         available: Truth::True,
+        taints: vec![],
         version: None,
     }
 }

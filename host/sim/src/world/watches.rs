@@ -126,8 +126,10 @@ impl Controller {
     }
 }
 
+/// A hub that is given no ManagedClusterSet does without the kind, so that its Placements need no set binding.
 fn is_served(hub: &Hub, kind: Kind) -> bool {
-    hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional()
+    let is_unused = kind == Kind::ManagedClusterSet && hub.server.list(kind).next().is_none();
+    !is_unused && (hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional())
 }
 
 fn listed(hub: &Hub, kind: Kind) -> impl Iterator<Item = Object> {
