@@ -28,7 +28,7 @@ pub struct Owned {
     /// Whether it is on its way out.
     pub deleting: bool,
     /// What it says; `None` if someone has edited it into a shape that Tranche never writes, and for a ManifestWork,
-    /// which is made once and never compared.
+    /// whose spec is never compared.
     pub content: Option<Content>,
     /// For a Placement that can select nothing for want of a ManagedClusterSetBinding: its message.
     pub unsatisfied: Option<String>,

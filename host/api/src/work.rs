@@ -1,10 +1,14 @@
 //! What Tranche reads of ManifestWorks, and of the ManifestWorkReplicaSets that serve as their templates.
 
+mod feedback;
+
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+
+pub use feedback::{Feedback, Freshness};
 
 use crate::{
-    Name, items, labels,
+    Name, Time, items, labels,
     object::{Parts, parse_part},
 };
 
@@ -21,13 +25,45 @@ pub struct Template {
     pub owner: Option<Name>,
 }
 
-/// How far a ManifestWork has come.
+/// A ManifestWork.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Work {
-    /// Whether it is applied and available, and reports every expected value.
-    pub is_complete: bool,
+    /// How far it has come.
+    pub progress: Progress,
     /// Its `resourceStatus`, trimmed to what explains a delay, as JSON.
     pub details: Name,
+    /// What keeps it from being deleted without harm.
+    pub orphaning: Option<Orphaning>,
+    /// Its `manifestConfigs` with Tranche's feedback rules, if those are due to be added. TALM's suite pins the spec
+    /// that a work is made with, so they are added only once its agent has reported.
+    wanted_configs: Option<Value>,
+}
+
+/// How far a ManifestWork has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// It is not applied and available, or lacks an expected value.
+    Pending,
+    /// It is applied and available, and reports every expected value. The least fresh of those is this fresh.
+    Reported(Freshness),
+    /// The Lifecycle Agent has given up the stage that it asks for, with this message.
+    Failed(String),
+}
+
+/// Where a work that was applied without a `deleteOption` is on its way to leaving its objects behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Orphaning {
+    /// It has yet to be given the option.
+    Needed,
+    /// It was given the option at this time. That takes effect only once the agent has applied the work again.
+    Requested(Time),
+}
+
+/// Annotation on a ManifestWork: when it was given the `deleteOption` that it lacked.
+const ORPHANED_AT: &str = "tranche.dev/orphaned-at";
+
+fn orphan() -> Value {
+    json!({ "propagationPolicy": "Orphan" })
 }
 
 /// One entry of the expected-values annotation.
@@ -56,6 +92,10 @@ impl Template {
                 identifier.entry(field).or_insert("".into());
             }
         }
+        // A rollout deletes each work that is complete, which by default would take its objects from the spoke.
+        if spec.is_object() && spec["deleteOption"].is_null() {
+            spec["deleteOption"] = orphan();
+        }
         let expected = parts.metadata.annotations.get(labels::EXPECTED_VALUES).cloned().unwrap_or_default();
         let manifests = items(&spec["workload"]["manifests"]).len();
         let annotation = labels::EXPECTED_VALUES;
@@ -76,21 +116,66 @@ impl Template {
 
 impl Work {
     pub(crate) fn read(parts: &Parts) -> Work {
+        let meta = &parts.metadata;
+        let spec: Value = parse_part("spec", parts.spec).unwrap_or_default();
         let mut status: Value = parse_part("status", parts.status).unwrap_or_default();
-        let manifests = items(&status["resourceStatus"]["manifests"]);
-        let is_reported = |expected: &Expected| {
-            let ordinal = |manifest: &Value| manifest["resourceMeta"]["ordinal"].as_u64().unwrap_or(0);
-            let manifest = manifests.iter().find(|manifest| ordinal(manifest) == expected.manifest_index as u64);
-            manifest.is_some_and(|found| is_synced(found) && feedback(found, &expected.name) == expected.value)
+        let expected = expectations(meta.annotation(labels::EXPECTED_VALUES).unwrap_or_default());
+
+        let condition = |type_| items(&status["conditions"]).iter().find(|condition| condition["type"] == type_);
+        let observed = |type_| condition(type_)?["observedGeneration"].as_i64();
+        let is_behind = |type_| observed(type_).is_some_and(|observed| observed < meta.generation);
+        // An agent names the generation that it applied. Whoever else writes a status will not answer a new rule.
+        let has_agent = observed("Applied") == Some(meta.generation);
+        let names: Vec<&str> = expected.iter().flatten().map(|expected| expected.name.as_str()).collect();
+        let wanted_configs =
+            (has_agent && !names.is_empty()).then(|| feedback::with_added_rules(&spec, &names)).flatten();
+        // The agent writes the feedback together with `Available`.
+        let is_answered = wanted_configs.is_none() && !is_behind("Applied") && !is_behind("Available");
+        let progress = match &expected {
+            Ok(expected) if is_answered => progress(&status, expected),
+            _ => Progress::Pending,
         };
-        let expected = expectations(parts.metadata.annotation(labels::EXPECTED_VALUES).unwrap_or_default());
-        let is_complete =
-            holds(&status, &["Applied", "Available"]) && expected.is_ok_and(|all| all.iter().all(is_reported));
+        let orphaning = match meta.annotation(ORPHANED_AT).and_then(|time| time.parse().ok()) {
+            _ if spec["deleteOption"].is_null() => condition("Applied").map(|_| Orphaning::Needed),
+            time => time.filter(|_| is_behind("Applied")).map(Orphaning::Requested),
+        };
 
         let manifests = status.pointer_mut("/resourceStatus/manifests").and_then(Value::as_array_mut);
         manifests.into_iter().flatten().for_each(trim);
-        Work { is_complete, details: status["resourceStatus"].to_string().into() }
+        Work { progress, details: status["resourceStatus"].to_string().into(), orphaning, wanted_configs }
     }
+
+    /// Whether it reports all that is expected, from no status that is known to be stale.
+    pub fn meets_expectations(&self) -> bool {
+        matches!(self.progress, Progress::Reported(Freshness::Current | Freshness::Unknown))
+    }
+
+    /// The merge patch that gives it the feedback rules and the `deleteOption` that it lacks, if it lacks any.
+    pub fn patch(&self, now: Time) -> Option<Value> {
+        let mut patch = Value::Null;
+        if let Some(configs) = &self.wanted_configs {
+            patch["spec"]["manifestConfigs"] = configs.clone();
+        }
+        if self.orphaning == Some(Orphaning::Needed) {
+            patch["spec"]["deleteOption"] = orphan();
+            patch["metadata"]["annotations"][ORPHANED_AT] = json!(now);
+        }
+        patch.is_object().then_some(patch)
+    }
+}
+
+fn progress(status: &Value, expected: &[Expected]) -> Progress {
+    let synced = || items(&status["resourceStatus"]["manifests"]).iter().filter(|manifest| is_synced(manifest));
+    if let Some(failed) = synced().map(Feedback).find(|feedback| feedback.has_stage_failed()) {
+        return Progress::Failed(failed.stage_message());
+    }
+    let freshness = |Expected { manifest_index, name, value }: &Expected| {
+        let ordinal = |manifest: &Value| manifest["resourceMeta"]["ordinal"].as_u64().unwrap_or(0);
+        let feedback = Feedback(synced().find(|manifest| ordinal(manifest) == *manifest_index as u64)?);
+        (feedback.text(name) == *value).then(|| feedback.freshness(name))
+    };
+    let least = expected.iter().try_fold(Freshness::Current, |least, expected| Some(least.max(freshness(expected)?)));
+    least.filter(|_| holds(status, &["Applied", "Available"])).map_or(Progress::Pending, Progress::Reported)
 }
 
 fn holds(status: &Value, types: &[&str]) -> bool {
@@ -101,17 +186,6 @@ fn holds(status: &Value, types: &[&str]) -> bool {
 
 fn is_synced(manifest: &Value) -> bool {
     holds(manifest, &["Applied", "Available", "StatusFeedbackSynced"])
-}
-
-/// A feedback value as text; empty if the manifest has none of that name.
-fn feedback(manifest: &Value, name: &str) -> String {
-    let found = items(&manifest["statusFeedback"]["values"]).iter().find(|value| value["name"] == name);
-    let fields = ["string", "integer", "boolean", "jsonRaw"];
-    match found.and_then(|found| fields.iter().find_map(|field| found["fieldValue"].get(field))) {
-        Some(Value::String(text)) => text.clone(),
-        Some(other) => other.to_string(),
-        None => String::new(),
-    }
 }
 
 /// What holds a synced manifest up is in its feedback. What holds any other up is in its conditions.
@@ -125,8 +199,6 @@ fn trim(manifest: &mut Value) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn parts<T>(object: Value, read: impl Fn(&Parts) -> T) -> T {
@@ -144,7 +216,85 @@ mod tests {
             "metadata": { "annotations": { labels::EXPECTED_VALUES: expected } },
             "status": { "conditions": [yes("Applied"), yes("Available")], "resourceStatus": { "manifests": [manifest] } },
         });
-        parts(work, Work::read).is_complete
+        parts(work, Work::read).meets_expectations()
+    }
+
+    /// A work of one object, which expects `ready`. Its agent has reported these values beside that one.
+    fn reporting(group: &str, resource: &str, object: Value, values: Value) -> Value {
+        let yes = |type_| json!({ "type": type_, "status": "True", "observedGeneration": 1 });
+        let conditions = ["Applied", "Available", "StatusFeedbackSynced"].map(yes);
+        let value = |name: &str, value: &Value| json!({ "name": name, "fieldValue": { "string": value } });
+        let added = values.as_object().unwrap().iter().map(|(name, it)| value(&format!("tranche/{name}"), it));
+        let values: Vec<_> = added.chain([value("ready", &json!("True"))]).collect();
+        let ready = json!({ "name": "ready", "path": r#".status.conditions[?(@.type=="Ready")].status"# });
+        let config = json!({
+            "resourceIdentifier": { "group": group, "resource": resource },
+            "feedbackRules": [{ "type": "JSONPaths", "jsonPaths": [ready] }],
+        });
+        let manifest = json!({ "conditions": conditions, "statusFeedback": { "values": values } });
+        json!({
+            "metadata": { "generation": 1, "annotations": { labels::EXPECTED_VALUES: r#"[{"name":"ready","value":"True"}]"# } },
+            "spec": { "workload": { "manifests": [object] }, "manifestConfigs": [config], "deleteOption": orphan() },
+            "status": { "conditions": conditions, "resourceStatus": { "manifests": [manifest] } },
+        })
+    }
+
+    fn with_rules(mut work: Value) -> Value {
+        let patch = parts(work.clone(), Work::read).patch(Time::UNIX_EPOCH).unwrap();
+        work["spec"]["manifestConfigs"] = patch["spec"]["manifestConfigs"].clone();
+        work
+    }
+
+    #[test]
+    fn a_value_is_as_fresh_as_the_generation_that_its_status_names() {
+        use Freshness::*;
+        for (values, freshness) in [
+            (json!({}), Current),
+            (json!({ "generation": 1 }), Current),
+            (json!({ "generation": 2 }), Unknown),
+            (json!({ "generation": 2, "observedGeneration": "a-hash" }), Unknown),
+            (json!({ "generation": 2, "observedGeneration": 1 }), Stale),
+            (json!({ "generation": 2, "observedGeneration": 2 }), Current),
+            (json!({ "generation": 2, "observedGeneration/ready": 1 }), Stale),
+            (json!({ "generation": 2, "observedGeneration/ready": 2 }), Current),
+            (json!({ "generation": 2, "observedGeneration": 2, "observedGeneration/ready": 1 }), Current),
+            (json!({ "replicas": 2, "updatedReplicas": 1 }), Stale),
+            (json!({ "replicas": 1, "progressing": "NewReplicaSetCreated" }), Stale),
+            (json!({ "replicas": 1, "updatedReplicas": 1, "progressing": "NewReplicaSetAvailable" }), Current),
+        ] {
+            let work = with_rules(reporting("apps", "deployments", json!({}), values.clone()));
+            assert_eq!(parts(work, Work::read).progress, Progress::Reported(freshness), "{values}");
+        }
+    }
+
+    #[test]
+    fn a_work_is_pending_until_its_agent_has_answered_the_added_rules() {
+        let first = reporting("example.com", "things", json!({}), json!({}));
+        assert_eq!(parts(first.clone(), Work::read).progress, Progress::Pending);
+        let mut work = with_rules(first);
+        let added = &work["spec"]["manifestConfigs"][0]["feedbackRules"][1]["jsonPaths"];
+        assert_eq!(added[2]["path"], r#".status.conditions[?(@.type=="Ready")].observedGeneration"#);
+        work["metadata"]["generation"] = json!(2);
+        for condition in 0..2 {
+            let read = parts(work.clone(), Work::read);
+            assert_eq!((read.patch(Time::UNIX_EPOCH), read.progress), (None, Progress::Pending));
+            work["status"]["conditions"][condition]["observedGeneration"] = json!(2);
+        }
+        assert!(parts(work, Work::read).meets_expectations());
+    }
+
+    #[test]
+    fn a_stage_has_failed_only_for_a_final_reason_about_the_present_spec() {
+        let progress = |stage: &str, reason: &str, observed: i64| {
+            let upgrade = json!({ "kind": "ImageBasedUpgrade", "spec": { "stage": stage } });
+            let values = json!({ "generation": 2, "observedGeneration": observed, "stageReason": reason, "stageMessage": "why" });
+            parts(with_rules(reporting("lca.openshift.io", "imagebasedupgrades", upgrade, values)), Work::read).progress
+        };
+        let failed = Progress::Failed("why".into());
+        assert_eq!(progress("Prep", "Failed", 2), failed);
+        assert_eq!(progress("Idle", "AbortFailed", 2), failed);
+        assert_ne!(progress("Prep", "Failed", 1), failed);
+        assert_ne!(progress("Upgrade", "Blocked", 2), failed);
     }
 
     #[test]

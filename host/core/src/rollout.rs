@@ -57,6 +57,7 @@ pub use sites::{Site, Standing, sites};
 pub use state::State;
 pub use wire::{Event, PROGRESSING, SUCCEEDED, reporter};
 pub(crate) use wire::{SELECTED, SPEC_VALID, VALIDATED};
+pub(crate) use works::STAGE_FAILED;
 
 use self::{reason::Wait, state::Phase};
 use crate::{
@@ -118,6 +119,7 @@ struct Memory {
     settling_since: Option<Time>,
     closing: Option<ending::Closing>,
     preparation: preparation::Memory,
+    works: works::Memory,
 }
 
 impl Memory {
@@ -185,6 +187,8 @@ pub enum Write {
     RemoveFinalizer,
     /// Make an object, or change it.
     Put(Put),
+    /// Apply a JSON merge patch, which names the `resourceVersion` that it was made from.
+    Patch(Kind, Key, serde_json::Value),
     /// Delete an object, if it has this uid.
     Delete(Kind, Key, Name),
 }

@@ -66,7 +66,7 @@ impl Job {
                 (Kind::ClusterGroupUpgrade, cgu.metadata.key())
             }
             Job::Write(Write::Put(put)) => (put.content.kind(), put.key.clone()),
-            Job::Write(Write::Delete(kind, key, _)) => (*kind, key.clone()),
+            Job::Write(Write::Patch(kind, key, _) | Write::Delete(kind, key, _)) => (*kind, key.clone()),
             Job::Effects { cluster, .. } => (Kind::ManagedCluster, Key::global(cluster.clone())),
             Job::Check(address) => address.clone(),
         }

@@ -62,6 +62,7 @@ pub(crate) fn write(cgu: &Cgu, write: &Write) -> Verb {
         }
         Write::RemoveFinalizer => Verb::Patch(finalizers(others.collect())),
         Write::Put(wanted) => put(&cgu.metadata, wanted),
+        Write::Patch(_, _, patch) => Verb::Patch(patch.clone()),
         Write::Delete(_, _, uid) => Verb::Delete(uid.clone()),
     }
 }

@@ -9,10 +9,11 @@ use tranche_api::{
     cgu::{Cgu, ClusterResult},
     ibgu::{Action, ActionMessage, ClusterActions},
     items,
+    work::Feedback,
 };
 
 use super::rollouts::{Step, template_key};
-use crate::text::clip;
+use crate::{rollout::STAGE_FAILED, text::clip};
 
 /// The room for all the messages together. Without them, the status of 3,500 clusters takes about 500 KiB.
 const MESSAGES_BYTES: usize = 512 * 1024;
@@ -109,7 +110,11 @@ fn put(list: &mut Vec<ActionMessage>, new: ActionMessage) {
 
 /// What the cluster last said of its work, or else why the rollout gave it up.
 fn explain(result: &ClusterResult) -> String {
+    if let Some(message) = result.reason.strip_prefix(STAGE_FAILED).filter(|message| !message.is_empty()) {
+        return message.into();
+    }
     let manifests = result.current_manifest_work.iter().filter_map(|work| work.status.get("manifests")).flat_map(items);
+    let last_said = manifests.clone().map(|manifest| Feedback(manifest).stage_message()).find(|it| !it.is_empty());
     let said = manifests.flat_map(|manifest| {
         let is_words = |name: &str| name.contains("ConditionMessage") || name.contains("ConditionReason");
         let feedback = items(&manifest["statusFeedback"]["values"]).iter();
@@ -120,7 +125,10 @@ fn explain(result: &ClusterResult) -> String {
     });
     match said.filter_map(Value::as_str).join("\n") {
         said if !said.is_empty() => said,
-        _ if result.state == "timedout" => TIMED_OUT.into(),
+        _ if result.state == "timedout" => match last_said {
+            Some(message) => format!("{TIMED_OUT}. The Lifecycle Agent last said: {message}"),
+            None => TIMED_OUT.into(),
+        },
         _ if result.reason.is_empty() => format!("The rollout recorded the cluster as {}", result.state),
         _ => result.reason.clone(),
     }

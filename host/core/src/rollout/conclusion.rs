@@ -18,8 +18,12 @@ impl Turn<'_> {
     /// The ending that keeps any other cluster from starting, and comes once those in flight have ended.
     pub(super) fn halt(&self, spent: &Spent) -> Option<Ending> {
         let has_timed_out = |name: &Name| self.state.outcome(name) == Some(Outcome::TimedOut);
-        if validation::aborts(self.at.cgu) == Some(true) && self.state.members().iter().any(has_timed_out) {
+        let aborts = validation::aborts(self.at.cgu) == Some(true);
+        if aborts && self.state.members().iter().any(has_timed_out) {
             return Some(Ending::Aborted);
+        }
+        if aborts && self.state.members().iter().any(|name| self.has_failed_stage(name)) {
+            return Some(self.shortfall(self.state.results.keys()));
         }
         spent.overall.map(Ending::OverBudget)
     }

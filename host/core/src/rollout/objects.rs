@@ -2,7 +2,7 @@
 
 use tranche_api::{Kind, owned::Owned};
 
-use super::{Priority, Put, Turn, Write, owner, reason::Wait};
+use super::{Priority, Put, Turn, Write, owner, reason::Wait, works};
 use crate::hub::{Address, Topic};
 
 /// Whether an object belongs to pre-caching or backup, whose views and actions have fixed names.
@@ -22,9 +22,11 @@ impl<'a> Turn<'a> {
 
     /// The same, with those of its jobs on the spokes.
     pub(super) fn all_owned(&self) -> impl Iterator<Item = (&'a Address, &'a Owned)> + use<'a> {
-        let hub = self.at.hub;
+        let (hub, now) = (self.at.hub, self.at.now);
         let addresses = hub.by_owner.get(&owner(&self.at.cgu.metadata)).into_iter().flatten();
-        addresses.filter_map(|address| hub.owned.get_key_value(address)).filter(|(_, object)| !object.deleting)
+        addresses
+            .filter_map(|address| hub.owned.get_key_value(address))
+            .filter(move |(_, object)| !object.deleting && !works::awaits_offline_agent(object, now))
     }
 
     pub(super) fn owns(&self, object: &Owned) -> bool {
@@ -73,6 +75,7 @@ impl<'a> Turn<'a> {
             if is_unwanted(self, address, object)
                 && !self.is_only_proof(&address.1, object)
                 && self.withdraw_approval(address, object)
+                && self.orphan_before_deletion(priority, &address.1, object)
             {
                 let (kind, key) = address.clone();
                 let priority = if kind == Kind::ManagedClusterView { Priority::Tidy } else { priority };

@@ -71,6 +71,8 @@ pub(super) enum Wait {
     MissingPolicy(Key),
     /// A template that is gone, or was made unusable, after the start.
     MissingTemplate(Name),
+    /// Clusters whose work reports its expected values from before the update.
+    StaleWork(Vec<Name>),
     /// The approval of an InstallPlan on a cluster failed, with the agent's message.
     Approval(Key, String),
     /// No other cluster starts, and this ending comes once those in flight have ended.

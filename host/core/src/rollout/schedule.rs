@@ -32,6 +32,7 @@ impl Turn<'_> {
         self.drop_removed();
         // Actions go first, since they free clusters to move. What then falls due gets its turn at the end.
         let mut ending = self.act().err();
+        self.review_works();
         self.advance(&steps);
         self.complete_applied(&steps);
         let hopeful = self.recover(&steps);

@@ -70,7 +70,7 @@ impl<'a> Turn<'a> {
                 Compliance::Unlisted => Standing::Silent,
                 Compliance::NonCompliant => Standing::Owing,
             },
-            Step::Work(name) if self.work(cluster, name).is_some_and(|work| work.is_complete) => Standing::Compliant,
+            Step::Work(name) if self.is_work_complete(cluster, name) => Standing::Compliant,
             Step::Work(_) | Step::Broken => Standing::Owing,
         }
     }

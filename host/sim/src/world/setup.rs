@@ -96,6 +96,8 @@ pub struct Behaviour {
     pub compliant: Policies,
     /// The policies that enforcement never makes it comply with.
     pub never: Policies,
+    /// The templates whose stage its Lifecycle Agent gives up, once their time has passed.
+    pub failed_stages: Policies,
     /// When it neither hears from the hub nor reports to it. For ever is up to [`TimeDelta::MAX`].
     pub offline: Vec<Range<TimeDelta>>,
     /// Whether a change that is under way still finishes after enforcement is withdrawn.
@@ -123,6 +125,7 @@ impl Default for Behaviour {
             policy_takes: BTreeMap::new(),
             compliant: Policies::None,
             never: Policies::None,
+            failed_stages: Policies::None,
             offline: vec![],
             finishes_after_withdrawal: false,
             pre_caching: job.clone(),

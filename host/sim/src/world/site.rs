@@ -45,6 +45,11 @@ impl Site {
         !self.behaviour.never.contains(&step.name)
     }
 
+    /// Whether its Lifecycle Agent gives up the stage that a template asks for.
+    pub fn fails_stage(&self, template: &Key) -> bool {
+        self.behaviour.failed_stages.contains(&template.name)
+    }
+
     /// Whether the hub last heard that it complies.
     pub fn reported(&mut self, policy: &Key) -> bool {
         self.task(policy).reported

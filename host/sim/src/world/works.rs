@@ -1,10 +1,13 @@
 //! The spokes' work agents: each applies its cluster's ManifestWorks, reports on them, and lets deleted ones go.
+//!
+//! A work with feedback rules updates objects that already report all that is expected. Like the real agent, this one
+//! reads their status straight after it applies them, so its first feedback is from before the update.
 
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Name, labels, object::Body};
+use tranche_api::{Key, Kind, Name, items, labels, object::Body};
 
 use super::{
     Hub, What,
@@ -15,6 +18,9 @@ use super::{
 };
 
 const FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
+
+/// How long after it applies a work the agent reads the objects' status again.
+const STATUS_SYNC: TimeDelta = TimeDelta::seconds(10);
 
 /// The agents.
 #[derive(Default)]
@@ -28,8 +34,21 @@ struct Task {
     template: Key,
     /// The rollout, until the work is withdrawn.
     cgu: Option<Key>,
-    /// When it takes effect, once the agent has fetched it.
-    done_at: Option<TimeDelta>,
+    /// When the agent applied it.
+    applied_at: Option<TimeDelta>,
+    /// How far its objects had come at the last report.
+    reported: Option<Phase>,
+}
+
+/// What the status of a work's objects says.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// What it said before the update.
+    Stale,
+    InProgress,
+    Done,
+    /// The Lifecycle Agent has given the stage up.
+    Failed,
 }
 
 impl WorkAgent {
@@ -45,7 +64,8 @@ impl WorkAgent {
             return None;
         }
         let (cluster, works) = (key.namespace.clone(), self.works.entry(key.namespace.clone()).or_default());
-        if new.as_ref().is_some_and(|new| old.is_none() || new.meta.deletion_timestamp.is_some()) {
+        let is_new_spec = |new: &Stored| old.as_ref().is_none_or(|old| old.meta.generation != new.meta.generation);
+        if new.as_ref().is_some_and(|new| is_new_spec(new) || new.meta.deletion_timestamp.is_some()) {
             hub.agenda.after(TimeDelta::zero(), Due::Work(key.clone()));
         }
         match new {
@@ -54,7 +74,7 @@ impl WorkAgent {
                 let (cgu, template) = (enforcement::owner(&hub.server, owned.owner.as_ref()?), template_of(key)?);
                 works.insert(
                     key.name.clone(),
-                    Task { template: template.clone(), cgu: Some(cgu.clone()), done_at: None },
+                    Task { template: template.clone(), cgu: Some(cgu.clone()), applied_at: None, reported: None },
                 );
                 Some(What::Enforced { cgu, cluster, policy: template })
             }
@@ -80,20 +100,31 @@ impl WorkAgent {
             _ = hub.server.patch(Kind::ManifestWork, key, Part::Main, &finalizers(&[]));
             return;
         }
-        if task.done_at.is_none() {
-            task.done_at = Some(hub.agenda.after(site.takes(&task.template), Due::Work(key.clone())));
-            _ = hub.server.patch(Kind::ManifestWork, key, Part::Main, &finalizers(&[FINALIZER]));
-        }
-        let is_done = task.done_at.is_some_and(|time| time <= hub.agenda.now()) && site.can_meet(&task.template);
-        if work.json["status"]["conditions"][1]["status"] != truth(is_done) {
-            _ = hub.server.set_status(Kind::ManifestWork, key, status(&work, is_done, timestamp(hub.time())));
-            if is_done {
-                hub.note(What::Compliance {
-                    cluster: key.namespace.clone(),
-                    policy: task.template.clone(),
-                    compliant: true,
-                });
+        let (takes, has_rules) = (site.takes(&task.template), feedback_rules(&work).next().is_some());
+        let applied_at = *task.applied_at.get_or_insert_with(|| {
+            hub.agenda.after(takes, Due::Work(key.clone()));
+            if has_rules {
+                hub.agenda.after(STATUS_SYNC, Due::Work(key.clone()));
             }
+            _ = hub.server.patch(Kind::ManifestWork, key, Part::Main, &finalizers(&[FINALIZER]));
+            hub.agenda.now()
+        });
+        let phase = match hub.agenda.now() - applied_at {
+            age if age >= takes && site.fails_stage(&task.template) => Phase::Failed,
+            age if age >= takes && site.can_meet(&task.template) => Phase::Done,
+            age if age < STATUS_SYNC && has_rules => Phase::Stale,
+            _ => Phase::InProgress,
+        };
+        let is_news = task.reported.replace(phase) != Some(phase);
+        if is_news || work.json["status"]["conditions"][0]["observedGeneration"] != work.meta.generation {
+            _ = hub.server.set_status(Kind::ManifestWork, key, status(&work, phase, timestamp(hub.time())));
+        }
+        if is_news && phase == Phase::Done {
+            hub.note(What::Compliance {
+                cluster: key.namespace.clone(),
+                policy: task.template.clone(),
+                compliant: true,
+            });
         }
     }
 }
@@ -108,23 +139,58 @@ fn truth(holds: bool) -> &'static str {
     if holds { "True" } else { "False" }
 }
 
-/// A work that is done is available, and reports all that is expected of it.
-fn status(work: &Stored, is_done: bool, now: Value) -> Value {
-    let condition = |type_, holds| json!({ "type": type_, "status": truth(holds), "reason": "Simulated", "message": "", "lastTransitionTime": now });
-    let conditions =
-        json!([condition("Applied", true), condition("Available", is_done), condition("StatusFeedbackSynced", true)]);
+fn feedback_rules(work: &Stored) -> impl Iterator<Item = &Value> {
+    items(&work.json["spec"]["manifestConfigs"]).iter().flat_map(|config| items(&config["feedbackRules"]))
+}
+
+/// A work with feedback rules is available at once, and one without when it is done.
+fn status(work: &Stored, phase: Phase, now: Value) -> Value {
+    let condition = |type_, holds| {
+        json!({
+            "type": type_, "status": truth(holds), "reason": "Simulated", "message": "",
+            "lastTransitionTime": now, "observedGeneration": work.meta.generation,
+        })
+    };
+    let is_available = phase == Phase::Done || feedback_rules(work).next().is_some();
+    let conditions = json!([
+        condition("Applied", true),
+        condition("Available", is_available),
+        condition("StatusFeedbackSynced", true)
+    ]);
     let expected: Vec<Value> =
         serde_json::from_str(work.meta.annotation(labels::EXPECTED_VALUES).unwrap_or_default()).unwrap_or_default();
     let manifest = |ordinal: usize| {
-        let own = expected.iter().filter(|it| is_done && it["manifestIndex"].as_u64().unwrap_or(0) == ordinal as u64);
-        let values =
-            own.map(|it| json!({ "name": it["name"], "fieldValue": { "type": "String", "string": it["value"] } }));
+        let own = expected.iter().filter(|it| it["manifestIndex"].as_u64().unwrap_or(0) == ordinal as u64);
+        let met = own.clone().filter(|_| matches!(phase, Phase::Stale | Phase::Done));
+        let met = met.map(|it| feedback(&it["name"], it["value"].clone()));
+        let paths =
+            feedback_rules(work).flat_map(|rule| items(&rule["jsonPaths"])).filter(|_| own.clone().next().is_some());
+        let others = paths.filter_map(|it| Some(feedback(&it["name"], field(it["path"].as_str()?, phase)?)));
         json!({
             "resourceMeta": { "ordinal": ordinal },
             "conditions": conditions,
-            "statusFeedback": { "values": values.collect::<Vec<_>>() },
+            "statusFeedback": { "values": met.chain(others).collect::<Vec<_>>() },
         })
     };
-    let count = work.json["spec"]["workload"]["manifests"].as_array().map_or(0, Vec::len);
+    let count = items(&work.json["spec"]["workload"]["manifests"]).len();
     json!({ "conditions": conditions, "resourceStatus": { "manifests": (0..count).map(manifest).collect::<Vec<_>>() } })
+}
+
+/// What a JSON path finds in an object that has been updated once, beside the expected values.
+fn field(path: &str, phase: Phase) -> Option<Value> {
+    let of_stage = [r#"InProgress")]."#, r#""Idle")]."#].into_iter().find_map(|end| Some(path.split_once(end)?.1));
+    Some(match (of_stage.unwrap_or(path), phase) {
+        (".status.observedGeneration", Phase::Stale) => json!(1),
+        (".status.observedGeneration" | ".metadata.generation", _) => json!(2),
+        ("reason", Phase::Failed) => json!("Failed"),
+        ("message", Phase::Failed) => json!("The simulated stage failed"),
+        ("reason", Phase::InProgress) => json!("InProgress"),
+        ("message", Phase::InProgress) => json!("In progress"),
+        _ => return None,
+    })
+}
+
+fn feedback(name: &Value, value: Value) -> Value {
+    let (type_, field) = if value.is_i64() { ("Integer", "integer") } else { ("String", "string") };
+    json!({ "name": name, "fieldValue": { "type": type_, field: value } })
 }

@@ -1,5 +1,6 @@
 //! ImageBasedGroupUpgrades.
 
+mod failures;
 mod takeover;
 mod templates;
 

@@ -1,5 +1,8 @@
 //! Rollouts of ManifestWorks.
 
+mod orphans;
+mod updates;
+
 use tranche_core::hook::Point;
 
 use crate::support::*;

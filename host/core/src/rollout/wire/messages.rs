@@ -164,6 +164,7 @@ impl Wait {
             Wait::Plugin { hold: Hold::Shut(_), .. } => "WaitingForGate",
             Wait::Plugin { hold: Hold::Busy(_), .. }
             | Wait::Approval(..)
+            | Wait::StaleWork(_)
             | Wait::Silent(..)
             | Wait::Recovery(_)
             | Wait::Relapse(_) => {
@@ -182,6 +183,9 @@ impl Wait {
                 (format!("It owes Policy {policy}, which no longer lists it"), &clusters[..])
             }
             Wait::Relapse(clusters) => ("It is non-compliant again".into(), &clusters[..]),
+            Wait::StaleWork(clusters) => {
+                ("Its ManifestWork reports a status from before the update".into(), &clusters[..])
+            }
             Wait::Approval(key, _) => (self.to_string(), std::slice::from_ref(&key.namespace)),
             _ => return None,
         };
@@ -234,6 +238,9 @@ impl fmt::Display for Wait {
                 key.name, key.namespace
             ),
             Wait::MissingPolicy(key) => write!(f, "Policy {key} is gone, and no cluster gets past it until it is back"),
+            Wait::StaleWork(clusters) => {
+                write!(f, "A ManifestWork reports a status from before the update on {}", some_of(clusters))
+            }
             Wait::MissingTemplate(name) => {
                 write!(
                     f,

@@ -1,0 +1,142 @@
+//! The status feedback that Tranche adds to a ManifestWork, and what it concludes from it.
+//!
+//! The work agent reads an object's status straight after it applies the object, so the values that a template expects
+//! may be from before the update. The added values tell whether they are.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{ibgu::Stage, items};
+
+const GENERATION: &str = "tranche/generation";
+/// With `/<name>` appended, it is that of the condition which the expected value `<name>` is read from.
+const OBSERVED_GENERATION: &str = "tranche/observedGeneration";
+const REPLICAS: &str = "tranche/replicas";
+const UPDATED_REPLICAS: &str = "tranche/updatedReplicas";
+const PROGRESSING: &str = "tranche/progressing";
+const STAGE_REASON: &str = "tranche/stageReason";
+const STAGE_MESSAGE: &str = "tranche/stageMessage";
+
+/// The reasons with which the Lifecycle Agent gives a stage up. It does not try again by itself.
+const FINAL_REASONS: [&str; 3] = ["Failed", "AbortFailed", "FinalizeFailed"];
+
+/// Whether an object's status is about its present spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Freshness {
+    /// It is.
+    Current,
+    /// The object has been updated, and its status does not say which generation it is about.
+    Unknown,
+    /// It is about an earlier generation, or counts the pods of one.
+    Stale,
+}
+
+/// A work's `manifestConfigs` with Tranche's rule added to each that has feedback rules; `None` if none lacks it.
+pub(super) fn with_added_rules(spec: &Value, expected_names: &[&str]) -> Option<Value> {
+    let lacks_rule = |config: &Value| {
+        !items(&config["feedbackRules"]).is_empty() && json_paths(config).all(|path| path["name"] != GENERATION)
+    };
+    let mut configs = items(&spec["manifestConfigs"]).to_vec();
+    let mut lacking = configs.iter_mut().filter(|config| lacks_rule(config)).peekable();
+    lacking.peek()?;
+    for config in lacking {
+        let rule = rule(spec, config, expected_names);
+        config["feedbackRules"].as_array_mut()?.push(rule);
+    }
+    Some(configs.into())
+}
+
+fn json_paths(config: &Value) -> impl Iterator<Item = &Value> {
+    items(&config["feedbackRules"]).iter().flat_map(|rule| items(&rule["jsonPaths"]))
+}
+
+fn rule(spec: &Value, config: &Value, expected_names: &[&str]) -> Value {
+    let path = |name: &str, path: &str| json!({ "name": name, "path": path });
+    let condition = |type_: &str, field: &str| format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#);
+    let mut paths =
+        vec![path(GENERATION, ".metadata.generation"), path(OBSERVED_GENERATION, ".status.observedGeneration")];
+    paths.extend(json_paths(config).filter_map(|given| {
+        let name = given["name"].as_str().filter(|name| expected_names.contains(name))?;
+        let (filter, _) = given["path"].as_str()?.strip_prefix(".status.conditions[")?.split_once(']')?;
+        Some(path(
+            &format!("{OBSERVED_GENERATION}/{name}"),
+            &format!(".status.conditions[{filter}].observedGeneration"),
+        ))
+    }));
+    let identifier = |field: &str| config["resourceIdentifier"][field].as_str().unwrap_or_default();
+    match (identifier("group"), identifier("resource")) {
+        ("apps", "deployments") => paths.extend([
+            path(REPLICAS, ".status.replicas"),
+            path(UPDATED_REPLICAS, ".status.updatedReplicas"),
+            path(PROGRESSING, &condition("Progressing", "reason")),
+        ]),
+        ("lca.openshift.io", "imagebasedupgrades") if let Some(type_) = stage_condition(spec) => paths.extend([
+            path(STAGE_REASON, &condition(&type_, "reason")),
+            path(STAGE_MESSAGE, &condition(&type_, "message")),
+        ]),
+        _ => {}
+    }
+    json!({ "type": "JSONPaths", "jsonPaths": paths })
+}
+
+/// The condition in which the Lifecycle Agent says how the stage that a work asks for is going, and why it failed.
+fn stage_condition(spec: &Value) -> Option<String> {
+    let upgrade =
+        items(&spec["workload"]["manifests"]).iter().find(|manifest| manifest["kind"] == "ImageBasedUpgrade")?;
+    Some(match Stage::deserialize(&upgrade["spec"]["stage"]).ok()? {
+        Stage::Idle => "Idle".into(),
+        stage => format!("{stage:?}InProgress"),
+    })
+}
+
+/// The feedback in one entry of a work's `status.resourceStatus.manifests`.
+#[derive(Clone, Copy)]
+pub struct Feedback<'a>(pub &'a Value);
+
+impl Feedback<'_> {
+    /// A value as text; empty if there is none of that name.
+    pub(super) fn text(self, name: &str) -> String {
+        let found = items(&self.0["statusFeedback"]["values"]).iter().find(|value| value["name"] == name);
+        let fields = ["string", "integer", "boolean", "jsonRaw"];
+        match found.and_then(|found| fields.iter().find_map(|field| found["fieldValue"].get(field))) {
+            Some(Value::String(text)) => text.clone(),
+            Some(other) => other.to_string(),
+            None => String::new(),
+        }
+    }
+
+    fn number(self, name: &str) -> Option<i64> {
+        self.text(name).parse().ok()
+    }
+
+    /// How fresh the value of this name is.
+    pub(super) fn freshness(self, name: &str) -> Freshness {
+        // Many controllers leave a condition's own generation behind while the condition does not change.
+        let observed =
+            self.number(OBSERVED_GENERATION).or_else(|| self.number(&format!("{OBSERVED_GENERATION}/{name}")));
+        match (self.number(GENERATION), observed) {
+            _ if self.has_old_pods() => Freshness::Stale,
+            (Some(generation), Some(observed)) if observed < generation => Freshness::Stale,
+            (Some(2..), None) => Freshness::Unknown,
+            _ => Freshness::Current,
+        }
+    }
+
+    /// During a rolling update, a Deployment counts the old pods among those that are ready.
+    fn has_old_pods(self) -> bool {
+        // Its controller leaves a count of zero out, and writes the condition with the counts.
+        let none_updated = (!self.text(PROGRESSING).is_empty()).then_some(0);
+        let counts = self.number(UPDATED_REPLICAS).or(none_updated).zip(self.number(REPLICAS));
+        counts.is_some_and(|(updated, all)| updated < all)
+    }
+
+    /// What the Lifecycle Agent last said of the stage that the work asks for; empty if nothing.
+    pub fn stage_message(self) -> String {
+        self.text(STAGE_MESSAGE)
+    }
+
+    /// Whether it has given that stage up.
+    pub(super) fn has_stage_failed(self) -> bool {
+        FINAL_REASONS.contains(&self.text(STAGE_REASON).as_str()) && self.freshness(STAGE_REASON) != Freshness::Stale
+    }
+}
