@@ -16,6 +16,8 @@ pub const CLUSTER_NAME: &str = "name";
 pub const ZTP_RUNNING: &str = "ztp-running";
 /// Label: a ManagedCluster is past day 0.
 pub const ZTP_DONE: &str = "ztp-done";
+/// Label: the Velero restore that made an object.
+pub const RESTORE_NAME: &str = "velero.io/restore-name";
 
 /// Annotation: `<namespace>/<name>` that an owned object would have without its suffix.
 pub const DESIRED_NAME: &str = "cluster-group-upgrades-operator/rname";

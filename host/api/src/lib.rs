@@ -9,6 +9,7 @@ pub mod ibgu;
 pub mod job;
 pub mod kind;
 pub mod labels;
+pub mod managed_fields;
 pub mod object;
 pub mod owned;
 pub mod placement;

@@ -62,6 +62,10 @@ pub struct Meta {
     pub deletion_timestamp: Option<Time>,
     #[serde(skip_serializing)]
     pub owner_references: Vec<OwnerReference>,
+    #[serde(skip_serializing)]
+    pub creation_timestamp: Option<Time>,
+    #[serde(skip_serializing)]
+    pub managed_fields: crate::managed_fields::WriteTimes,
 }
 
 /// Names an object whose deletion takes another with it.

@@ -1,7 +1,10 @@
 //! What Tranche reads of OCM policies.
 
+mod child;
+mod objects;
 mod raw;
 mod templates;
+mod text;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -9,11 +12,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Key, Name, Quick, labels,
+    Key, Name, Quick, Time, labels,
     object::{Parts, parse_part},
 };
 
+pub use child::{Answer, Child, Entry, Revision, Template, Verdict};
+pub use objects::Setting;
 pub use templates::{Contents, Operators, Release, Subscription, is_forbidden};
+pub use text::{Text, digest};
 
 /// A policy as its author wrote it, with the compliance of every cluster that it is bound to.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +28,10 @@ pub struct Root {
     pub definition: Definition,
     /// Whether each listed cluster is compliant; `None` until the propagator has written a list.
     pub clusters: Option<Arc<Listed>>,
+    /// The change that gave it its present text, or a later one.
+    pub revision: Revision,
+    /// When its text was last seen to change; `None` if that was before it was first seen.
+    pub edited_at: Option<Time>,
 }
 
 /// The clusters in a policy's status, and whether each is compliant.
@@ -36,19 +46,10 @@ pub struct Definition {
     pub soak: Option<Name>,
     /// The policies that must be compliant before it.
     pub dependencies: Vec<Key>,
+    /// Its templates, in order.
+    pub texts: Vec<Text>,
     /// What its templates hold, or why they cannot be read.
     pub contents: Result<Contents, String>,
-}
-
-/// A policy's copy in a cluster's namespace.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Child {
-    /// The policy that it is a copy of.
-    pub root: Key,
-    /// Whether it still holds a hub template, which means that rendering it failed.
-    pub unrendered: bool,
-    /// Its wave annotation, as written.
-    pub wave: Option<Name>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,12 +71,12 @@ struct Dependency {
 
 #[derive(Deserialize)]
 struct Status {
-    status: Option<Vec<Entry>>,
+    status: Option<Vec<ClusterStatus>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Entry {
+struct ClusterStatus {
     clustername: Name,
     compliant: Name,
 }
@@ -97,25 +98,35 @@ impl Root {
             enforced: spec.remediation_action.eq_ignore_ascii_case("enforce"),
             soak: meta.annotations.get(labels::SOAK_SECONDS).cloned(),
             dependencies: dependencies.collect(),
+            texts: spec.templates.iter().map(|template| Text::read(&template["objectDefinition"])).collect(),
             contents,
         };
         // A status that cannot be read lists nobody as compliant.
         let entries = parse_part::<Status>("status", parts.status).ok().and_then(|status| status.status);
         let clusters =
             entries.map(|all| Arc::new(all.into_iter().map(|e| (e.clustername, e.compliant == "Compliant")).collect()));
-        Root { definition, clusters }
+        Root { definition, clusters, revision: Revision::read(parts), edited_at: None }
     }
-}
 
-impl Child {
-    /// Goes by the name, `<root namespace>.<root name>`: the label does not always hold the namespace.
-    pub(crate) fn read(parts: &Parts) -> Option<Child> {
-        let (namespace, name) = parts.metadata.name.split_once('.')?;
-        let unrendered = parts.spec.is_some_and(|spec| spec.get().contains("{{hub"));
-        Some(Child {
-            root: Key::new(namespace, name),
-            unrendered,
-            wave: parts.metadata.annotations.get(labels::WAVE).cloned(),
-        })
+    /// Whether its status has a cluster as compliant; `None` if it lists other clusters, but not this one.
+    pub fn says(&self, cluster: &Name) -> Option<bool> {
+        self.clusters.as_ref().map_or(Some(false), |listed| listed.get(cluster).copied())
+    }
+
+    /// The digests of its templates.
+    pub fn digests(&self) -> impl Iterator<Item = u64> {
+        self.definition.texts.iter().map(|text| text.digest)
+    }
+
+    /// Works out when its text changed, given the version that was seen before this one.
+    pub fn observe(&mut self, before: Option<&Root>, now: Time) {
+        match before {
+            // Writes of its status have moved its version on, so that says nothing of the text.
+            None => self.revision.version = 0,
+            Some(before) if self.digests().eq(before.digests()) => {
+                (self.revision, self.edited_at) = (before.revision, before.edited_at);
+            }
+            Some(_) => self.edited_at = Some(now),
+        }
     }
 }

@@ -46,7 +46,7 @@ enum Command {
     /// End a rollout now, and withdraw all enforcement
     Cancel(steer::Args),
     /// Run an ended rollout again, on the sites that did not complete
-    Retry(steer::Args),
+    Retry(steer::Retry),
     /// Let a rollout pass the stage that is waiting for approval
     Approve(steer::Approve),
     /// Find what is wrong with rollouts before they run
@@ -83,7 +83,7 @@ fn main() -> ExitCode {
         Command::Pause(args) => steer::run(args, Edit::Pause),
         Command::Resume(args) => steer::run(args, Edit::Resume),
         Command::Cancel(args) => steer::run(args, Edit::Cancel),
-        Command::Retry(args) => steer::run(args, Edit::Retry),
+        Command::Retry(args) => steer::retry(args),
         Command::Approve(args) => steer::approve(args),
         Command::Lint(args) => lint::run(args),
         Command::Report(args) => report::run(args),

@@ -42,6 +42,19 @@ pub struct Approve {
     stage: Option<Name>,
 }
 
+#[derive(clap::Args)]
+pub struct Retry {
+    #[command(flatten)]
+    args: Args,
+    /// Also run on the sites that completed and no longer meet the policies
+    #[arg(long, help_heading = None)]
+    relapsed: bool,
+}
+
+pub fn retry(Retry { args, relapsed }: Retry) -> anyhow::Result<ExitCode> {
+    run(args, Edit::Retry { relapsed })
+}
+
 pub fn run(args: Args, edit: Edit) -> anyhow::Result<ExitCode> {
     apply(&args.scope.connect()?, &args, &edit)
 }
@@ -89,8 +102,9 @@ fn done(edit: &Edit, cgu: &Cgu, now: Time) -> String {
         Edit::Resume if has_started => "resumed".into(),
         Edit::Resume => "enabled: it had not started, and now may".into(),
         Edit::Cancel => "cancelled: enforcement is being withdrawn".into(),
-        Edit::Retry if !cgu.spec.enable => "will be retried once it is resumed".into(),
-        Edit::Retry => "retried, on the sites that did not complete".into(),
+        Edit::Retry { .. } if !cgu.spec.enable => "will be retried once it is resumed".into(),
+        Edit::Retry { relapsed: false } => "retried, on the sites that did not complete".into(),
+        Edit::Retry { relapsed: true } => "retried, on the sites that did not complete or have relapsed".into(),
         Edit::Approve { stage, user } => {
             let stage = stage.as_ref().or(before.awaiting_approval.first()).cloned().unwrap_or_default();
             format!("approved at stage {stage}, by {user}")

@@ -15,7 +15,7 @@ use tranche_api::{
 };
 
 use crate::{
-    hub::{Compliance, Hub, Topic},
+    hub::{Hub, Topic},
     text::some_of,
     upkeep::{Situation, Subject, Wants, Write},
 };
@@ -86,8 +86,8 @@ impl<'a> Turn<'a> {
     fn roll_out(&mut self) -> Result<(), String> {
         let (hub, name) = (self.at.hub, &self.cluster.name);
         let policies = self.in_wave_order()?;
-        // A rollout reads compliance from the roots, and would pass over one that does not list the cluster yet.
-        let is_listed = |root| Compliance::of(root, name) != Compliance::Unlisted;
+        // Until a child has reported, a rollout goes by the root, and would pass over one that does not list the cluster.
+        let is_listed = |root: &tranche_api::policy::Root| root.says(name).is_some();
         let behind = policies.iter().filter(|policy| !hub.roots.get(policy).is_some_and(is_listed)).collect_vec();
         if policies.is_empty() {
             self.wants.remark = Some(format!("day 0 waits for a policy with the annotation {}", labels::WAVE));

@@ -1,7 +1,7 @@
 //! The view of the hub that decisions are made on. The engine keeps it current.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -47,6 +47,10 @@ pub struct Hub {
     pub children: HashMap<Name, Vec<Child>>,
     /// The objects with which users bind policies to clusters.
     pub placements: Placements,
+    /// The root policies of which some child has had `status.details`.
+    pub reported: HashSet<Key>,
+    /// When the text of some child of each root policy was last seen to change.
+    pub propagated_at: HashMap<Key, Time>,
     /// The ManifestWorkReplicaSets.
     pub templates: HashMap<Key, Arc<Template>>,
     /// The PreCachingConfigs, and the ConfigMaps of overrides.
@@ -85,6 +89,16 @@ impl Hub {
     pub fn serves(&self, kind: Kind) -> bool {
         self.served.contains(&kind)
     }
+
+    /// A cluster's copy of a policy.
+    pub fn child(&self, cluster: &Name, policy: &Key) -> Option<&Child> {
+        self.children.get(cluster)?.iter().find(|child| child.root == *policy)
+    }
+
+    /// Whether clusters report on a policy through its children. If none does, the root's status is all there is.
+    pub fn has_reports(&self, policy: &Key) -> bool {
+        self.reported.contains(policy)
+    }
 }
 
 /// A part of the hub that a decision rests on. A change to it wakes those that name it.
@@ -112,24 +126,4 @@ pub enum Topic {
     Read(Read),
     /// Which kinds the hub serves.
     Served,
-}
-
-/// What a root policy says of a cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Compliance {
-    Compliant,
-    /// Also pending, not yet reported, or in a policy that has no list at all.
-    NonCompliant,
-    /// The policy lists other clusters, but not this one.
-    Unlisted,
-}
-
-impl Compliance {
-    pub fn of(root: &Root, cluster: &Name) -> Compliance {
-        match root.clusters.as_ref().map(|listed| listed.get(cluster)) {
-            Some(Some(true)) => Compliance::Compliant,
-            Some(Some(false)) | None => Compliance::NonCompliant,
-            Some(None) => Compliance::Unlisted,
-        }
-    }
 }

@@ -4,6 +4,7 @@
 //! [`ibgu`] and [`day0`] make rollouts. Nothing here does I/O or reads a clock.
 
 pub mod answers;
+mod compliance;
 pub mod day0;
 pub mod fleet;
 pub mod grants;

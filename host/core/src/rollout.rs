@@ -20,12 +20,16 @@ mod gates;
 mod names;
 mod objects;
 mod operators;
+mod overrides;
 mod plan;
 mod planning;
 mod policies;
 mod preparation;
+mod proof;
 mod reason;
+mod relapses;
 mod report;
+mod restore;
 mod retry;
 mod schedule;
 mod selection;
@@ -38,7 +42,7 @@ mod views;
 mod wire;
 mod works;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chrono::TimeDelta;
 use tranche_api::{
@@ -56,7 +60,7 @@ pub use retry::{NO_RETRY, is_plan_step};
 pub use sites::{Site, Standing, sites};
 pub use state::State;
 pub use wire::{Event, PROGRESSING, SUCCEEDED, reporter};
-pub(crate) use wire::{SELECTED, SPEC_VALID, VALIDATED};
+pub(crate) use wire::{RESTORED, SELECTED, SPEC_VALID, VALIDATED};
 pub(crate) use works::STAGE_FAILED;
 
 use self::{reason::Wait, state::Phase};
@@ -117,6 +121,9 @@ struct Memory {
     met_at: Option<Time>,
     /// Since when the rollout's clusters have kept it from starting, by not settling.
     settling_since: Option<Time>,
+    /// Since when nothing else has kept it from starting.
+    ready_since: Option<Time>,
+    reached: steps::Reached,
     closing: Option<ending::Closing>,
     preparation: preparation::Memory,
     works: works::Memory,
@@ -250,12 +257,30 @@ struct Turn<'a> {
     undecided: bool,
     /// The clusters whose deadline has passed, though they are not yet recorded as timed out.
     overdue: HashSet<Name>,
+    /// The clusters in flight that must stay out of a step's Placement, each after that step.
+    withheld: HashSet<(usize, Name)>,
+    /// The policy that keeps each cluster from completing, of those that are past every step.
+    unmet: HashMap<Name, Name>,
+    /// What planning found of verdicts that are in doubt.
+    unproven: planning::Unproven,
 }
 
 impl<'a> Turn<'a> {
     fn new(at: Situation<'a>, state: &'a mut State, memory: &'a mut Memory) -> Turn<'a> {
         let wants = Wants { topics: vec![Topic::Owner(owner(&at.cgu.metadata)), Topic::Served], ..Wants::default() };
-        Turn { at, state, memory, wants, waits: vec![], holds: vec![], undecided: false, overdue: HashSet::new() }
+        Turn {
+            at,
+            state,
+            memory,
+            wants,
+            waits: vec![],
+            holds: vec![],
+            undecided: false,
+            overdue: HashSet::new(),
+            withheld: HashSet::new(),
+            unmet: HashMap::new(),
+            unproven: planning::Unproven::default(),
+        }
     }
 
     fn run(&mut self) {
@@ -285,10 +310,11 @@ impl<'a> Turn<'a> {
             // Only a raise after the verdict asks for a retry.
             self.state.retry = cgu.spec.retry;
         }
-        if self.state.phase() == Phase::Waiting {
+        let is_held = self.hold_if_restored();
+        if !is_held && self.state.phase() == Phase::Waiting {
             self.prepare();
         }
-        if self.state.phase() == Phase::Rolling {
+        if !is_held && self.state.phase() == Phase::Rolling {
             self.roll();
         }
         if self.state.phase() == Phase::Ending {
@@ -315,6 +341,9 @@ impl<'a> Turn<'a> {
         let reached = self.state.position(cluster).filter(|_| !self.state.is_preparing(cluster));
         if let Some(at) = reached.filter(|_| ended.outcome != Outcome::Complete) {
             ended.work = self.current_work(cluster, at.step);
+        }
+        if ended.outcome == Outcome::Complete && !self.state.has_works() {
+            ended.text = Some(self.present_text(cluster));
         }
         self.state.end(cluster, ended, self.at.now);
     }

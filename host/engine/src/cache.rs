@@ -1,5 +1,7 @@
 //! Keeps the view of the hub current, from watches and from the replies to our own requests, and says what changed.
 
+mod policies;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -12,7 +14,6 @@ use tranche_api::{
     owned::{Content, Owned, Seen},
     placement,
     plugin::StoredPlugin,
-    policy::{Child, Root},
 };
 use tranche_core::{
     hook::Read,
@@ -216,49 +217,6 @@ impl Cache {
                 labels.flat_map(|(key, value)| [None, Some(value.clone())].map(|v| Read::Labelled(key.clone(), v)));
             self.news.topics.extend(by_label.chain([Read::Cluster(name), Read::Fleet]).map(Topic::Read));
         }
-    }
-
-    fn put_child(&mut self, now: Time, key: &Key, new: Option<Child>) {
-        let Some(root) = key.name.split_once('.').map(|(namespace, name)| Key::new(namespace, name)) else { return };
-        let children = self.hub.children.entry(key.namespace.clone()).or_default();
-        let old = children.iter().position(|child| child.root == root).map(|index| children.swap_remove(index));
-        children.extend(new.clone());
-        if children.is_empty() {
-            self.hub.children.remove(&key.namespace);
-        }
-        if old != new {
-            self.unsettle(now, &key.namespace);
-        }
-    }
-
-    /// Each change of a root carries the whole fleet. One pass finds the few clusters that it is about.
-    fn put_root(&mut self, now: Time, key: Key, new: Option<Root>) {
-        let old = self.hub.roots.remove(&key);
-        let outline = |root: &'_ Root| (root.definition.clone(), root.clusters.is_some());
-        if old.as_ref().map(outline) != new.as_ref().map(outline) {
-            self.news.topics.push(Topic::Policy(key.name.clone()));
-        }
-        let nobody = HashMap::default();
-        let [before, after] =
-            [&old, &new].map(|root| root.as_ref().and_then(|r| r.clusters.as_deref()).unwrap_or(&nobody));
-        let mut kept = 0;
-        for (cluster, compliant) in after {
-            match before.get(cluster) {
-                Some(was) if was == compliant => kept += 1,
-                Some(_) => {
-                    kept += 1;
-                    self.news.topics.push(Topic::Site(cluster.clone()));
-                }
-                None => self.unsettle(now, cluster),
-            }
-        }
-        if kept < before.len() {
-            before
-                .keys()
-                .filter(|cluster| !after.contains_key(*cluster))
-                .for_each(|cluster| self.unsettle(now, cluster));
-        }
-        self.hub.roots.extend(new.map(|root| (key, root)));
     }
 
     /// Keeps what a view shows where hook calls can take a snapshot of it.

@@ -17,7 +17,7 @@ impl Engine {
             return;
         }
         tracing::warn!("the clock has stepped back");
-        self.cache.hub.changed_at.values_mut().for_each(|changed| *changed = now.min(*changed));
+        self.cache.rewind(now);
         self.rollouts.values_mut().for_each(|rollout| rollout.rewind());
         self.inspectors.values_mut().for_each(|inspector| inspector.rewind(now));
         self.outbox.rewind(now);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::PluginUse;
+use super::{PluginUse, Reference};
 use crate::{Labels, Name, Time, is_default};
 
 /// What Tranche records beyond TALM's fields.
@@ -28,6 +28,16 @@ pub struct Record {
     /// `+`, and the seconds that it took.
     #[serde(default, skip_serializing_if = "is_default")]
     pub times: String,
+    /// Digests of the policies' text that each of `status.clusters` completed on, in order. An empty entry repeats
+    /// the one before it, and `-` stands for none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub texts: String,
+    /// The listed policies that are not rolled out, and that every cluster must still meet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checked_policies: Vec<Reference>,
+    /// The last restore from a backup that the rollout has gone on after.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restore: Name,
     /// The ManifestWorkReplicaSets that are rolled out, in order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub templates: Vec<Name>,
@@ -107,6 +117,9 @@ pub struct Start {
     /// For each policy, the planned clusters that did not owe it, as positions in the plan from 0: `2,5-9`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_owed: BTreeMap<Name, String>,
+    /// The planned clusters that got no pre-caching or backup, since they read Compliant. They are written the same way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unprepared: String,
     /// The plugins in use, each with the digest of its component. A built-in one has none: it follows Tranche.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plugins: Labels,

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 pub use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::CustomResource;
+use kube::{
+    CustomResource,
+    core::{Selector, SelectorExt},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -40,6 +43,9 @@ pub struct ClusterGroupUpgradeSpec {
     /// Raise this after a rollout has ended without success, to run it again on the clusters that did not complete.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry: i64,
+    /// Whether a retry also takes the clusters that completed and no longer meet the policies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_relapsed: bool,
     /// Clusters by name, in rollout order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clusters: Vec<Name>,
@@ -84,6 +90,20 @@ impl ClusterGroupUpgradeSpec {
     /// The rollouts that block one in this namespace.
     pub fn blockers(&self, namespace: &Name) -> impl Iterator<Item = Key> {
         self.blocking_crs.iter().map(move |blocker| blocker.key(namespace))
+    }
+
+    /// Whether a selector may have taken a cluster that now has these labels, before `beforeEnable` changed them.
+    pub fn selected_before_enable(&self, labels: &Labels) -> bool {
+        let is_changed = |key: &str| self.actions.before_enable.changes_label(key);
+        let labels = labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        let took = |selector: &LabelSelector| {
+            let mut rest = selector.clone();
+            rest.match_labels.iter_mut().for_each(|terms| terms.retain(|key, _| !is_changed(key)));
+            rest.match_expressions.iter_mut().for_each(|terms| terms.retain(|term| !is_changed(&term.key)));
+            rest != *selector && Selector::try_from(rest).is_ok_and(|rest| rest.matches(&labels))
+        };
+        self.cluster_label_selectors.iter().any(took)
+            || self.cluster_selector.iter().any(|entry| is_changed(entry.split('=').next().unwrap_or_default()))
     }
 }
 
@@ -171,6 +191,13 @@ pub struct MetadataChanges {
     /// Annotations to remove.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remove_cluster_annotations: Vec<Name>,
+}
+
+impl MetadataChanges {
+    fn changes_label(&self, key: &str) -> bool {
+        let keys = self.add_cluster_labels.keys().chain(self.delete_cluster_labels.keys());
+        keys.chain(&self.remove_cluster_labels).any(|changed| changed == key)
+    }
 }
 
 /// What follows completion.

@@ -17,6 +17,8 @@ pub struct Contents {
     pub operators: Operators,
     /// Whether it checks some object's status. An earlier policy can then make it non-compliant.
     pub checks_status: bool,
+    /// The objects that it sets.
+    pub settings: Vec<super::Setting>,
 }
 
 /// An operator subscription. The field order is that of `status.managedPoliciesContent`.
@@ -63,6 +65,7 @@ impl Contents {
             for entry in &entries {
                 let object = &entry["objectDefinition"];
                 contents.checks_status |= object.get("status").is_some();
+                contents.settings.extend(super::Setting::read(index, entry));
                 if !is_forbidden(entry) {
                     contents.subscriptions.extend(Subscription::read(object));
                     contents.releases.extend(Release::read(object));

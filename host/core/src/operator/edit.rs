@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tranche_api::{Name, Time, cgu::Cgu};
+use tranche_api::{Name, Time, cgu::Cgu, labels};
 
 use super::{Approval, Phase, Summary, summary::is_retry_asked};
-use crate::rollout::{NO_RETRY, is_plan_step};
+use crate::rollout::{NO_RETRY, RESTORED, is_plan_step};
 
 /// Something that an operator asks of a rollout.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,7 +17,10 @@ pub enum Edit {
     /// End now.
     Cancel,
     /// Run again on the sites that did not complete.
-    Retry,
+    Retry {
+        /// Whether to take those that completed and no longer meet the policies, too.
+        relapsed: bool,
+    },
     /// Pass a stage.
     Approve {
         /// The stage; by default the one that is waiting.
@@ -54,23 +57,30 @@ pub enum Refused {
 impl Edit {
     /// The JSON merge patch that does it; `None` if the rollout says so already.
     pub fn change(&self, cgu: &Cgu, now: Time) -> Result<Option<Value>, Refused> {
-        let Summary { phase, awaiting_approval, .. } = Summary::of(cgu, now);
+        let Summary { phase, reason, awaiting_approval, .. } = Summary::of(cgu, now);
         let (spec, meta) = (&cgu.spec, &cgu.metadata);
         if let Some(cause) = &cgu.unreadable {
             return Err(Refused::Unreadable(cause.clone()));
         }
         match (self, phase) {
             _ if meta.deletion_timestamp.is_some() => Err(Refused::Deleted),
-            (Edit::Retry, Phase::Failed) if is_plan_step(cgu) => Err(Refused::PlanStep),
-            (Edit::Retry, Phase::Failed) => {
+            (Edit::Retry { .. }, Phase::Failed) if is_plan_step(cgu) => Err(Refused::PlanStep),
+            (Edit::Retry { relapsed }, Phase::Failed) => {
                 let retry = spec.retry.max(cgu.status.tranche.retry).saturating_add(1);
-                Ok(Some(json!({ "spec": { "retry": retry, "cancel": null } })))
+                let mut change = json!({ "spec": { "retry": retry, "cancel": null } });
+                if *relapsed != spec.retry_relapsed {
+                    change["spec"]["retryRelapsed"] = json!(relapsed.then_some(true));
+                }
+                Ok(Some(change))
             }
-            (Edit::Retry, Phase::Succeeded) => Err(Refused::Succeeded),
-            (Edit::Retry, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
-            (Edit::Retry, _) => Err(Refused::NotEnded),
+            (Edit::Retry { .. }, Phase::Succeeded) => Err(Refused::Succeeded),
+            (Edit::Retry { .. }, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
+            (Edit::Retry { .. }, _) => Err(Refused::NotEnded),
             (_, Phase::Succeeded | Phase::Failed) => Err(Refused::Ended),
             (Edit::Pause, _) => Ok(spec.enable.then(|| json!({ "spec": { "enable": false } }))),
+            (Edit::Resume, _) if reason == RESTORED => Ok(Some(
+                json!({ "metadata": { "labels": { labels::RESTORE_NAME: null } }, "spec": { "enable": true } }),
+            )),
             (Edit::Resume, _) => Ok((!spec.enable).then(|| json!({ "spec": { "enable": true } }))),
             (Edit::Cancel, _) => Ok((!spec.cancel).then(|| json!({ "spec": { "cancel": true } }))),
             (Edit::Approve { stage, user }, _) => {
@@ -131,20 +141,22 @@ mod tests {
 
     #[test]
     fn only_a_rollout_that_ended_without_success_is_retried() {
-        let retry = |condition| Edit::Retry.change(&cgu(json!({ "retry": 2 }), &[condition]), Time::UNIX_EPOCH);
+        let retry = |condition| {
+            Edit::Retry { relapsed: false }.change(&cgu(json!({ "retry": 2 }), &[condition]), Time::UNIX_EPOCH)
+        };
         let patch = json!({ "spec": { "retry": 3, "cancel": null } });
         assert_eq!(retry(["Succeeded", "False", "TimedOut", ""]), Ok(Some(patch)));
         assert_eq!(retry(["Succeeded", "True", "Completed", ""]), Err(Refused::Succeeded));
         assert_eq!(retry(["Progressing", "True", "InProgress", ""]), Err(Refused::NotEnded));
         let asked = cgu(json!({ "retry": 3 }), &[["Succeeded", "False", "TimedOut", ""]]);
-        assert_eq!(Edit::Retry.change(&asked, Time::UNIX_EPOCH), Ok(None));
+        assert_eq!(Edit::Retry { relapsed: false }.change(&asked, Time::UNIX_EPOCH), Ok(None));
     }
 
     #[test]
     fn a_status_write_cannot_get_in_the_way_of_a_pause() {
         let guard = |edit: Edit| edit.guard(json!({}), &cgu(json!({}), &[]))["metadata"].take();
         assert_eq!(
-            [guard(Edit::Pause), guard(Edit::Retry)],
+            [guard(Edit::Pause), guard(Edit::Retry { relapsed: false })],
             [json!({ "uid": "u" }), json!({ "resourceVersion": "7" })]
         );
     }

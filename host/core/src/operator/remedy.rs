@@ -1,7 +1,7 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
 use super::{Phase, Summary, is_open};
-use crate::rollout::{Site, Standing};
+use crate::rollout::{RESTORED, Site, Standing};
 
 /// Suggests what to do about one rollout.
 pub(super) struct Remedies<'a> {
@@ -34,8 +34,17 @@ impl<'a> Remedies<'a> {
             (Phase::Failed, _) if self.rollout.message.contains("notAfter") => {
                 return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
             }
+            (Phase::Failed, "ClustersRelapsed") => {
+                return Some(format!("{} enforces the policies on them again", self.command("retry", " --relapsed")));
+            }
+            (Phase::Failed, "ClustersNotBound") => {
+                return Some(format!(
+                    "Bind a listed policy to them or take them out of the spec, and then run {retry}"
+                ));
+            }
             (Phase::Failed, _) => return Some(format!("{retry} runs it again, on the sites that did not complete")),
             (_, "NotEnabled" | "Paused") => return Some(format!("Run {}", self.command("resume", ""))),
+            (_, RESTORED) => return Some(format!("If it should go on as it is, run {}", self.command("resume", ""))),
             (_, "") => "Check that Tranche is running on the hub",
             (_, "ClusterNotFound") => "Correct the selection and the canaries, or import the missing clusters",
             (_, "NotAllManagedPoliciesExist") => {

@@ -114,6 +114,7 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
     const GROUP: usize = r#"{"result":"AlreadyCompliant","reason":"","clusters":[]},"#.len();
     const TIMES: usize = "-86400+86400,".len();
+    const TEXT: usize = "ffffffff.ffffffff".len();
     let details = state.results.values().map(|ended| {
         let reason = if ended.reason.is_empty() { 0 } else { ended.reason.len() + AROUND };
         let work = ended.work.as_ref().map_or(0, |work| work.name.len() + work.status.len() + AROUND);
@@ -122,7 +123,9 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
     // A cluster that has no result has room for its name among the remarks.
     let remarks = weight(state.remarks.keys().filter(|name| state.results.contains_key(*name)), LISTED);
     let groups = state.remarks.values().dedup().unique().map(|(_, reason)| reason.len() + GROUP);
-    let details = details.chain(groups).sum::<usize>() + remarks;
+    let texts = state.results.values().map(|ended| ended.text).dedup_with_count();
+    let texts = texts.map(|(count, text)| text.map_or(0, |_| count + TEXT + "-,".len()));
+    let details = details.chain(groups).chain(texts).sum::<usize>() + remarks;
     // Most statuses would fit even if every cluster were listed twice, which is quick to see.
     let at_most = frame(cgu, state) + weight(state.results.keys(), RESULT) + plan_weight(state, RESULT) + kept(state);
     let room = if details == 0 || details + at_most <= LIMIT { return } else { room(cgu, state) };
@@ -135,7 +138,7 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
         for (name, ended) in state.results.iter_mut() {
             // A cluster that is closing holds its slot by its own start.
             let ran = ended.ran.filter(|_| state.open.contains_key(&Some(name.clone())));
-            (ended.policy, ended.work, ended.ran) = (None, None, ran);
+            (ended.policy, ended.work, ended.ran, ended.text) = (None, None, ran, None);
             if !ended.reason.is_empty() {
                 ended.reason = CUT.into();
             }

@@ -1,5 +1,7 @@
 //! Decides when a running rollout is over, and how it ends.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use tranche_api::Name;
 
@@ -8,8 +10,10 @@ use super::{
     actions::CLOSE_GRACE,
     failures::Spent,
     reason::{Ending, Wait},
+    relapses::Relapses,
+    sites::Standing,
     state::{Phase, Stage},
-    steps::Step,
+    steps::Steps,
     validation,
 };
 use crate::hook::Outcome;
@@ -35,7 +39,7 @@ impl Turn<'_> {
 
     /// The ending of a rollout in which every cluster has had its turn; `None` while it still waits. `hopeful` are the
     /// timed-out clusters that are worth waiting for.
-    pub(super) fn conclude(&mut self, steps: &[Step], hopeful: Vec<Name>, is_late: bool) -> Option<Ending> {
+    pub(super) fn conclude(&mut self, steps: &Steps, hopeful: Vec<Name>, is_late: bool) -> Option<Ending> {
         let ends_early = self.at.cgu.spec.remediation_strategy.end_early;
         if !hopeful.is_empty() && !ends_early && !self.state.sliding {
             self.waits.push(Wait::Recovery(hopeful));
@@ -43,13 +47,16 @@ impl Turn<'_> {
         }
         let is_open = self.state.open.values().any(|open| open.stage != Stage::Idle);
         let everyone = || self.state.planned().chain(self.state.results.keys());
-        if everyone().any(|name| self.state.outcome(name) != Some(Outcome::Complete)) {
+        let failure = match everyone().any(|name| self.state.outcome(name) != Some(Outcome::Complete)) {
+            true => Some(self.shortfall(everyone().unique())),
+            false => self.omission(),
+        };
+        if failure.is_some() {
             // While there is time, closing actions get all of it. A removed cluster's holds nothing up.
-            return (is_late || !self.state.open.values().any(|open| open.stage.holds_slot()))
-                .then(|| self.shortfall(everyone().unique()));
+            return failure.filter(|_| is_late || !self.state.open.values().any(|open| open.stage.holds_slot()));
         }
-        let relapsed = self.relapsed(steps);
-        if ends_early && !relapsed.is_empty() {
+        let Relapses { clusters: relapsed, is_final, is_confirming, .. } = self.relapses(steps);
+        if !relapsed.is_empty() && (ends_early || is_final) {
             return Some(Ending::Relapsed(relapsed));
         }
         if !relapsed.is_empty() {
@@ -58,12 +65,32 @@ impl Turn<'_> {
             self.waits.push(wait);
             return is_late.then_some(Ending::TimedOut);
         }
+        if is_confirming {
+            return is_late.then_some(Ending::TimedOut);
+        }
         // Success says that every cluster got its actions. Those that are under way may overrun a little.
         if is_open || self.at.stored.phase() == Phase::Waiting {
             let overrun = self.is_past(self.state.deadline().map(|deadline| deadline + CLOSE_GRACE));
             return (overrun && self.grace_is_over()).then_some(Ending::TimedOut);
         }
         Some(if self.state.plan.is_empty() { Ending::AlreadyCompliant } else { Ending::Complete })
+    }
+
+    /// The ending of a rollout that has passed over clusters which it was meant for.
+    fn omission(&self) -> Option<Ending> {
+        let without_result = |wanted: Standing| {
+            let remarked = self.state.remarks.iter().filter(move |(_, (standing, _))| *standing == wanted);
+            remarked.map(|(name, _)| name).filter(|name| self.state.outcome(name).is_none()).cloned()
+        };
+        let left_out = without_result(Standing::NeverStarted).collect_vec();
+        if !left_out.is_empty() {
+            return Some(Ending::LeftOut(left_out));
+        }
+        // A selector may well take in more than the policies bind.
+        let named: HashSet<&Name> = self.at.cgu.spec.clusters.iter().collect();
+        let is_meant = |name: &Name| named.contains(name) || self.state.results.is_empty();
+        let unbound = without_result(Standing::NotBound).filter(is_meant).collect_vec();
+        (!unbound.is_empty()).then_some(Ending::NotBound(unbound))
     }
 
     /// The ending that names those of `clusters` that did not complete.

@@ -71,7 +71,10 @@ impl Turn<'_> {
             Some(_) if self.state.stage(&Some(cluster.clone())) == Stage::Applying => {
                 because("the actions after its last policy did not finish")
             }
-            Some(at) => Ended { policy: self.state.policies.get(at.step).map(|key| key.name.clone()), ..because("") },
+            Some(at) => {
+                let policy = self.state.policies.get(at.step).map(|key| &key.name).or(self.unmet.get(cluster));
+                Ended { policy: policy.cloned(), ..because("") }
+            }
         };
         let may_recover = ended.reason.is_empty() && !self.state.has_works();
         self.end(cluster, ended);

@@ -188,7 +188,13 @@ impl<'a> Turn<'a> {
         let object = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone()));
         let staying = object.map_or(&[][..], Owned::selected).iter().filter(|name| seating.keeps(name, step));
         let joining = seating.at(step).filter(|_| may_join);
-        let wanted = staying.chain(joining).sorted().dedup().cloned().collect_vec();
+        let wanted = staying
+            .chain(joining)
+            .filter(|&name| !self.withheld.contains(&(step, name.clone())))
+            .sorted()
+            .dedup()
+            .cloned()
+            .collect_vec();
 
         let in_use = self.state.phase() == Phase::Rolling;
         let priority = match object {

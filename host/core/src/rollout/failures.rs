@@ -97,13 +97,17 @@ impl<'a> Turn<'a> {
         if problems.is_empty() { Ok(()) } else { Err(Refusal::Spec(problems)) }
     }
 
-    /// Counts the clusters that failed or timed out. One that never started did no harm, and one that recovers gives
-    /// its share back.
+    /// Counts the clusters that failed or timed out, and those that pre-caching or the backup left out. Any other that
+    /// never started says nothing of the release, and one that recovers gives its share back.
     pub(super) fn spent(&self) -> Spent {
         let strategy = &self.at.cgu.spec.remediation_strategy;
         let exceeded = |written, key: Option<&Name>| -> Vec<(&str, Excess)> {
             let Ok(allowance) = Allowance::read(written) else { return vec![] };
             let mut tallies: HashMap<&str, (usize, Excess)> = HashMap::new();
+            for cluster in self.left_out_by_jobs() {
+                let (planned, excess) = tallies.entry(key.map_or("", |key| self.value_of(cluster, key))).or_default();
+                (*planned, excess.failed) = (*planned + 1, excess.failed + 1);
+            }
             for cluster in self.state.planned() {
                 let (planned, excess) = tallies.entry(key.map_or("", |key| self.value_of(cluster, key))).or_default();
                 *planned += 1;

@@ -2,24 +2,40 @@
 
 use std::collections::HashSet;
 
+use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::Name;
+use tranche_api::{Name, Time, condition::Truth};
 
 use super::{
     Plan, Turn, budget,
     chain::Halt,
     gates::Passage,
-    reason::{Ending, Wait},
+    reason::{Ending, Refusal, Wait},
     selection::Selected,
     sites::Standing,
     state::{Ended, Stage, Start, State},
     validation,
 };
 use crate::{
+    compliance::{Compliance, Policy},
     hook::{Outcome, Point},
-    hub::Compliance,
     text::{some_of, start_stamp},
 };
+
+/// How long after an edit a rollout waits for an available cluster to answer it. It is then known whether the cluster
+/// needs pre-caching and a backup, or a turn at all.
+const ANSWER_TIME: TimeDelta = TimeDelta::seconds(15);
+
+/// What planning found of the verdicts that read Compliant.
+#[derive(Default)]
+pub(super) struct Unproven {
+    /// The clusters that are planned only because such a verdict may be about an earlier text.
+    pub clusters: HashSet<Name>,
+    /// When the answers that are on their way should have come, and stood for long enough.
+    answered_by: Option<Time>,
+    /// Whether some cluster would complete on its verdicts alone.
+    is_any_believed: bool,
+}
 
 impl Turn<'_> {
     /// Works a rollout that has not started out afresh, and starts it if nothing stands in the way.
@@ -57,7 +73,7 @@ impl Turn<'_> {
                 },
             },
             Err(Halt::Refused(refusal)) => {
-                self.memory.settling_since = None;
+                (self.memory.settling_since, self.memory.ready_since) = (None, None);
                 self.state.show_refusal(refusal, self.at.now);
             }
             Err(Halt::Pending) => {
@@ -109,29 +125,54 @@ impl Turn<'_> {
     /// Finds the policies, and returns the clusters that have something to do.
     fn owing_policies<'s>(&mut self, selected: &'s [Name]) -> Result<Vec<&'s Name>, Halt> {
         // A policy is found through its clusters, and may be bound only to some that an earlier attempt completed.
-        let policies =
-            self.validate_policies(&selected.iter().chain(self.state.results.keys()).cloned().collect_vec())?;
+        self.validate_policies(&selected.iter().chain(self.state.results.keys()).cloned().collect_vec())?;
+        let (hub, now) = (self.at.hub, self.at.now);
+        let policies = self.state.listed_policies().filter_map(|key| hub.policy(key)).collect_vec();
         // A cluster can comply and be broken. So it still owes a completion gate its answer, and a retry its actions.
         let takes_compliant = self.is_binding_at(Point::CompletionGate) || self.state.retrying.is_some();
         let (mut owing, mut unbound) = (vec![], vec![]);
         for cluster in selected {
-            let has = |wanted| policies.iter().any(|policy| Compliance::of(policy.root, cluster) == wanted);
-            let standing = match (has(Compliance::NonCompliant), has(Compliance::Compliant)) {
-                (false, false) => Standing::NotBound,
-                (false, true) if !takes_compliant => Standing::AlreadyCompliant,
-                _ => {
-                    owing.push(cluster);
-                    continue;
-                }
+            let found = policies.iter().map(|policy| policy.compliance(cluster, now));
+            let found = found.filter(|compliance| *compliance != Compliance::Unbound).collect_vec();
+            self.note_unproven(cluster, &found, &policies);
+            let standing = if found.is_empty() {
+                unbound.push(cluster);
+                Standing::NotBound
+            } else if takes_compliant || found.iter().any(|compliance| compliance.is_owed()) {
+                owing.push(cluster);
+                continue;
+            } else {
+                Standing::AlreadyCompliant
             };
-            unbound.extend((standing == Standing::NotBound).then_some(cluster));
             self.state.remarks.insert(cluster.clone(), (standing, Name::default()));
         }
         if !unbound.is_empty() {
-            self.state
-                .warn(format!("No listed policy is bound to {}, so there is nothing to do there", some_of(&unbound)));
+            self.state.warn(format!("No listed policy is bound to {}, so nothing is done there", some_of(&unbound)));
         }
-        Ok(owing)
+        let canaries = self.canaries().iter().filter(|canary| unbound.contains(canary)).unique().cloned().collect_vec();
+        if canaries.is_empty() { Ok(owing) } else { Err(Refusal::UnboundCanaries(canaries).into()) }
+    }
+
+    /// Takes note of a cluster if all that was `found` of its policies reads Compliant.
+    fn note_unproven(&mut self, cluster: &Name, found: &[Compliance], policies: &[Policy]) {
+        if found.is_empty() || found.iter().any(|compliance| compliance.is_owed() && !compliance.is_in_doubt()) {
+            return;
+        }
+        let is_available = self.at.hub.fleet.get(cluster).is_some_and(|cluster| cluster.available == Truth::True);
+        let due = found.iter().filter_map(|compliance| match compliance {
+            Compliance::ProvenFrom(time) => Some(*time),
+            Compliance::Stale(edited_at) if is_available => Some(*edited_at + ANSWER_TIME),
+            _ => None,
+        });
+        // New values of a hub template show nowhere until the propagator gets to this cluster's child.
+        let propagation = policies.iter().filter_map(|policy| self.at.hub.propagated_at.get(policy.key));
+        let due = due.chain(propagation.map(|last| *last + self.at.timing.settle)).max();
+        self.unproven.answered_by = self.unproven.answered_by.max(due);
+        if found.iter().any(|compliance| compliance.is_in_doubt()) {
+            self.unproven.clusters.insert(cluster.clone());
+        } else {
+            self.unproven.is_any_believed |= policies.iter().any(|policy| policy.has_reports);
+        }
     }
 
     /// Each canary that has work is a batch of its own, first. The others follow in order: `concurrency` to a batch,
@@ -155,7 +196,7 @@ impl Turn<'_> {
             .or((!self.at.cgu.spec.enable).then_some(Wait::NotEnabled))
             .or_else(|| self.blocked());
         if wait.is_some() {
-            self.memory.settling_since = None;
+            (self.memory.settling_since, self.memory.ready_since) = (None, None);
         } else if !self.has_settled(selected) {
             wait = Some(Wait::Settling);
         }
@@ -163,11 +204,15 @@ impl Turn<'_> {
         wait.or(backup)
     }
 
-    /// A cluster that the propagator has not yet bound to a policy looks as if it owed nothing.
+    /// A cluster that the propagator has not yet bound to a policy looks as if it owed nothing. So does one whose
+    /// policy is edited in the same commit that starts the rollout, for as long as that edit has not been seen.
     fn has_settled(&mut self, selected: &Selected) -> bool {
         let (now, timing) = (self.at.now, self.at.timing);
-        let last_change = selected.clusters.iter().filter_map(|name| self.at.hub.changed_at.get(name)).max();
-        let is_quiet = last_change.is_none_or(|changed| self.reached(*changed + timing.settle));
+        let ready_since = *self.memory.ready_since.get_or_insert(now);
+        let changes = selected.clusters.iter().filter_map(|name| self.at.hub.changed_at.get(name)).copied();
+        let last_change = changes.chain(self.unproven.is_any_believed.then_some(ready_since)).max();
+        let settled_at = last_change.map(|changed| changed + timing.settle).max(self.unproven.answered_by);
+        let is_quiet = settled_at.is_none_or(|time| self.reached(time));
         if is_quiet && selected.fresh {
             // A gate may keep it waiting for hours, and the next change must get its own time to settle.
             self.memory.settling_since = None;
@@ -185,7 +230,7 @@ impl Turn<'_> {
             return self.end_with(ending);
         }
         let in_order = self.canaries().iter().filter(|canary| selected.contains(canary)).chain(selected).unique();
-        for cluster in in_order.filter(|cluster| self.state.has_nothing_to_do(cluster)).cloned().collect_vec() {
+        for cluster in in_order.filter(|cluster| self.state.is_already_compliant(cluster)).cloned().collect_vec() {
             self.end(&cluster, Ended::new(Outcome::Complete));
         }
         self.state.retrying = None;
@@ -225,10 +270,9 @@ impl Turn<'_> {
     /// Records what is true now, for a rollout that is starting or that is taken over from TALM.
     pub(super) fn freeze(&mut self) {
         let is_canary = |batch: &&Vec<Name>| matches!(batch.as_slice(), [only] if self.canaries().contains(only));
-        let not_owed = self.state.policies.iter().map(|policy| {
-            let root = self.at.hub.roots.get(policy);
-            let is_free =
-                |cluster: &&Name| root.is_some_and(|root| Compliance::of(root, cluster) != Compliance::NonCompliant);
+        let not_owed = self.state.listed_policies().map(|key| {
+            let policy = self.at.hub.policy(key);
+            let is_free = |cluster: &&Name| policy.is_some_and(|it| !it.compliance(cluster, self.at.now).is_owed());
             self.state.planned().filter(is_free).cloned().collect::<HashSet<_, _>>().into()
         });
 
@@ -236,6 +280,7 @@ impl Turn<'_> {
         self.state.start = Some(Start {
             canaries: self.state.plan.iter().take_while(is_canary).count(),
             not_owed: not_owed.collect(),
+            unprepared: self.unprepared().cloned().collect::<HashSet<_, _>>().into(),
             plugins: self.pins(),
             settings: overrides.map(|used| (used.name.clone(), used.settings.clone())).collect(),
         });

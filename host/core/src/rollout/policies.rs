@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use tranche_api::{
     Key, Name, labels,
     policy::{Contents, Release, Root},
@@ -11,8 +11,9 @@ use tranche_api::{
 
 use super::{Turn, reason::Refusal, validation::problem};
 use crate::{
+    compliance::Compliance,
     hook::{Point, Problem},
-    hub::{Compliance, Topic},
+    hub::Topic,
     text::some_of,
 };
 
@@ -41,18 +42,26 @@ struct Traces {
 }
 
 impl<'a> Turn<'a> {
-    /// Finds the listed policies, and records which of them there is anything to do for.
-    pub(super) fn validate_policies(&mut self, selected: &[Name]) -> Result<Vec<Found<'a>>, Refusal> {
+    /// Finds the listed policies, and records which of them are rolled out and which only checked.
+    pub(super) fn validate_policies(&mut self, selected: &[Name]) -> Result<(), Refusal> {
+        let (hub, now) = (self.at.hub, self.at.now);
         let found = self.find_policies(selected)?;
-        let is_needed = |policy: &&Found| {
-            policy.contents.checks_status
-                || selected.iter().any(|cluster| Compliance::of(policy.root, cluster) != Compliance::Compliant)
+        let has = |found: &Found, is_wanted: fn(Compliance) -> bool| {
+            let policy = hub.policy(&found.key);
+            policy.is_some_and(|policy| selected.iter().any(|cluster| is_wanted(policy.compliance(cluster, now))))
         };
+        let is_needed = |policy: &Found| policy.contents.checks_status || has(policy, |it| it != Compliance::Proven);
         // Enforcing one policy can undo another, and a completion gate must hear of that. So none is left out then.
-        let is_gated = self.is_binding_at(Point::CompletionGate) && found.iter().any(|policy| is_needed(&policy));
-        let (needed, compliant): (Vec<_>, Vec<_>) = found.iter().partition(|policy| is_gated || is_needed(policy));
+        let is_gated = self.is_binding_at(Point::CompletionGate) && found.iter().any(is_needed);
+        // For the same reason, none is left out after one that is owed, if its children can answer anew.
+        let first_owed = found.iter().position(|policy| has(policy, Compliance::is_owed));
+        let (needed, compliant): (Vec<_>, Vec<_>) = found.iter().enumerate().partition_map(|(index, policy)| {
+            let may_be_undone = first_owed.is_some_and(|first| first < index) && hub.has_reports(&policy.key);
+            if is_gated || may_be_undone || is_needed(policy) { Either::Left(policy) } else { Either::Right(policy) }
+        });
         self.state.policies = needed.iter().map(|policy| policy.key.clone()).collect();
         self.state.compliant_before = compliant.iter().map(|policy| policy.key.name.clone()).collect();
+        self.state.checked = self.bound_but_not_rolled_out(selected);
         self.state.content = needed
             .iter()
             .filter(|policy| !policy.contents.subscriptions.is_empty())
@@ -62,7 +71,23 @@ impl<'a> Turn<'a> {
         check_releases(&needed)?;
         check_order(&needed)?;
         let bad_soaks = needed.iter().filter_map(|policy| soak(&policy.key, policy.root).err()).collect_vec();
-        if bad_soaks.is_empty() { Ok(found) } else { Err(Refusal::Spec(bad_soaks)) }
+        if bad_soaks.is_empty() { Ok(()) } else { Err(Refusal::Spec(bad_soaks)) }
+    }
+
+    /// The listed policies that are not rolled out: those that every cluster meets, and those that are `enforce`.
+    pub(super) fn bound_but_not_rolled_out(&self, clusters: &[Name]) -> Vec<Key> {
+        let is_rolled_out = |name: &Name| self.state.policies.iter().any(|key| key.name == *name);
+        let others = self.at.cgu.spec.managed_policies.iter().filter(|name| !is_rolled_out(name)).collect_vec();
+        let children = clusters.iter().take_while(|_| !others.is_empty()).filter_map(|it| self.at.hub.children.get(it));
+        let bound = children.flatten().map(|child| &child.root).filter(|key| others.contains(&&key.name));
+        bound.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+    }
+
+    /// Finds the same for a rollout that someone else has started.
+    pub(super) fn adopt_checked_policies(&mut self) {
+        if !self.state.has_works() {
+            self.state.checked = self.bound_but_not_rolled_out(&self.state.planned().cloned().collect_vec());
+        }
     }
 
     /// A root is known by its children in the selected clusters' namespaces, since a CGU gives only its name.
@@ -86,7 +111,7 @@ impl<'a> Turn<'a> {
             let keys = keys.filter(|key| hub.roots.get(key).is_none_or(|root| !root.definition.enforced)).collect_vec();
             match keys.as_slice() {
                 [] if namespaces.is_empty() => missing.push(name.clone()),
-                [] => self.state.warn(format!("Policy {name} is left out, since its own remediationAction is enforce")),
+                [] => self.state.warn(format!("Policy {name} is not rolled out, since its own remediationAction is enforce. Clusters must still meet it")),
                 [key] => match hub.roots.get(key).map(|root| (root, &root.definition.contents)) {
                     None => missing.push(name.clone()),
                     Some((_, Err(fault))) => invalid.push((name.clone(), fault.clone())),

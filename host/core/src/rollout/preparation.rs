@@ -23,7 +23,10 @@ pub(super) use self::words::{Delay, Fault, Tally};
 use super::{
     Turn,
     reason::{Ending, Wait},
+    state::Ended,
+    steps::Steps,
 };
+use crate::{compliance::Compliance, hook::Outcome};
 
 /// What is run on a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -114,6 +117,10 @@ impl Preparation {
         Preparation { backup: self.successes(Job::Backup), ..Preparation::default() }
     }
 
+    fn failures(&self, job: Job) -> impl Iterator<Item = &Name> {
+        self.sites(job).iter().filter(|(_, stage)| stage.is_failure()).map(|(name, _)| name)
+    }
+
     fn successes(&self, job: Job) -> Sites {
         let mut sites = self.sites(job).clone();
         sites.retain(|_, stage| *stage == Stage::Succeeded);
@@ -136,11 +143,15 @@ impl Turn<'_> {
     /// Pre-caches the planned clusters. Returns what the start must wait for.
     pub(super) fn pre_cache(&mut self, selected: &[Name]) -> Option<Wait> {
         let (job, now) = (Job::Precache, self.at.now);
-        let clusters = self.state.planned().cloned().collect_vec();
-        if !self.is_on(job) || clusters.is_empty() {
+        let clusters = self.state.planned().filter(|name| self.needs_job(job, name)).cloned().collect_vec();
+        let is_switched_on_again = self.at.stored.preparation.spec.is_none()
+            && self.state.planned().any(|name| self.at.stored.preparation.stage(job, name).is_failure());
+        if !self.is_on(job) || clusters.is_empty() || is_switched_on_again {
             self.state.preparation.spec = None;
             self.state.hide_spec();
-            return self.skip_job(job);
+            self.skip_job(job);
+            // Its failures are tried again once the hub has forgotten them.
+            return (self.is_on(job) && is_switched_on_again).then_some(Wait::Preparation(Delay::UnderWay(job)));
         }
         let software = self.software(selected);
         // What one cluster has been sent, all get.
@@ -209,8 +220,59 @@ impl Turn<'_> {
     }
 
     fn failed_at(&self, job: Job) -> Vec<Name> {
-        let has_failed = |name: &&Name| self.is_on(job) && self.state.preparation.stage(job, name).is_failure();
+        let has_failed =
+            |name: &&Name| self.keeps_failures(job) && self.state.preparation.stage(job, name).is_failure();
         self.state.planned().filter(has_failed).cloned().collect()
+    }
+
+    /// A rollout is usually started by one patch that enables it and switches pre-caching off. That does not ask for
+    /// the clusters that failed to be upgraded without their images.
+    fn keeps_failures(&self, job: Job) -> bool {
+        job == Job::Precache || self.is_on(job)
+    }
+
+    /// The clusters that are not in the plan, since a job failed on them.
+    pub(super) fn left_out_by_jobs(&self) -> impl Iterator<Item = &Name> {
+        let failures = Job::ALL.into_iter().flat_map(|job| self.state.preparation.failures(job));
+        failures
+            .filter(|name| !self.state.plan.has(name) && self.state.remarks.contains_key(*name))
+            .filter(|name| self.state.outcome(name).is_none())
+    }
+
+    /// Gives the clusters that TALM left out of a rollout their results.
+    pub(super) fn note_left_out(&mut self) {
+        for job in Job::ALL {
+            let is_left_out = |name: &&Name| !self.state.plan.has(name) && self.state.outcome(name).is_none();
+            for cluster in self.state.preparation.failures(job).filter(is_left_out).cloned().collect_vec() {
+                self.state.never_starts(&cluster, job.cause());
+            }
+        }
+    }
+
+    /// A cluster that reads Compliant is planned only for want of proof, and will most likely not be changed.
+    fn needs_job(&self, job: Job, cluster: &Name) -> bool {
+        !self.unproven.clusters.contains(cluster) || self.state.preparation.stage(job, cluster) > Stage::Queued
+    }
+
+    /// The planned clusters that go without a job which the spec asks for.
+    pub(super) fn unprepared(&self) -> impl Iterator<Item = &Name> {
+        let goes_without = |name: &&Name| Job::ALL.into_iter().any(|job| self.is_on(job) && !self.needs_job(job, name));
+        self.state.planned().filter(goes_without)
+    }
+
+    /// Keeps such a cluster from starting if it proves non-compliant after all, now that it is too late for the job.
+    pub(super) fn refuse_unprepared(&mut self, steps: &Steps) {
+        const CAUSE: &str = "it proved non-compliant once pre-caching and the backup were over";
+        let unprepared = self.state.start.iter().flat_map(|start| start.unprepared.iter());
+        let waiting =
+            unprepared.filter(|name| self.state.position(name).is_none() && self.state.outcome(name).is_none());
+        let fails = |name: &&Name| {
+            steps.policies().any(|(_, policy)| policy.compliance(name, self.at.now) == Compliance::NonCompliant)
+        };
+        for cluster in waiting.filter(fails).sorted().cloned().collect_vec() {
+            self.state.never_starts(&cluster, CAUSE);
+            self.end(&cluster, Ended::because(Outcome::Refused, CAUSE.into()));
+        }
     }
 
     fn is_on(&self, job: Job) -> bool {
@@ -225,14 +287,18 @@ impl Turn<'_> {
         // Without one of its canaries, the rollout ends as it starts.
         let may_begin = is_due && !self.at.cgu.spec.remediation_strategy.canaries.iter().any(|c| left_out.contains(c));
         let is_wanted = |name: &&Name| {
-            !left_out.contains(*name) && (may_begin || self.state.preparation.stage(Job::Backup, name) > Stage::Queued)
+            !left_out.contains(*name)
+                && self.needs_job(Job::Backup, name)
+                && (may_begin || self.state.preparation.stage(Job::Backup, name) > Stage::Queued)
         };
         self.state.planned().filter(is_wanted).cloned().collect()
     }
 
-    /// Forgets a job, which has it cleaned up.
+    /// Forgets a job, which has it cleaned up. The failures of one that is switched off may stay.
     fn skip_job(&mut self, job: Job) -> Option<Wait> {
-        self.set_stages(job, Sites::new());
+        let mut kept = self.at.stored.preparation.sites(job).clone();
+        kept.retain(|_, stage| stage.is_failure() && !self.is_on(job) && self.keeps_failures(job));
+        self.set_stages(job, kept);
         self.state.hide_tally(job);
         None
     }

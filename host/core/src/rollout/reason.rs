@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use tranche_api::{Key, Name, Time};
 
 use super::failures::Excess;
 use crate::{
+    compliance::Compliance,
     hook::{Failure, Outcome, Point, Problem},
     plugin::Unavailable,
 };
@@ -44,6 +46,8 @@ pub(super) enum Refusal {
     },
     /// The rollouts that block each other, from this one round to this one.
     BlockingCycle(Vec<Key>),
+    /// Canaries that no listed policy binds, and that so could show nothing.
+    UnboundCanaries(Vec<Name>),
     /// Clusters that a Placement could not select exactly.
     NameLabels(Vec<Name>),
     /// The bytes that the CGU would need.
@@ -89,12 +93,61 @@ pub(super) enum Wait {
         hold: Hold,
         clusters: Vec<Name>,
     },
-    /// Clusters that are no longer listed by a policy that they owe.
-    Silent(Key, Vec<Name>),
+    /// Clusters that owe a policy, and are not simply at work on it.
+    Policy(Key, Lack, Vec<Name>),
     /// Timed-out clusters that may yet recover.
     Recovery(Vec<Name>),
-    /// Completed clusters that are non-compliant again.
+    /// Completed clusters that are non-compliant again, or have not answered an edit.
     Relapse(Vec<Name>),
+    /// It came back from a backup, and may have run before.
+    RestoredWithoutStatus,
+    /// It came back from a backup, and these clusters have not.
+    RestoredWithoutClusters(Vec<Name>),
+}
+
+impl Wait {
+    /// One wait for each policy and lack, with all the clusters that have it.
+    pub fn for_policies(lacking: impl IntoIterator<Item = ((Key, Lack), Name)>) -> impl Iterator<Item = Wait> {
+        let groups = lacking.into_iter().into_group_map().into_iter().sorted();
+        groups.map(|((policy, lack), clusters)| Wait::Policy(policy, lack, clusters))
+    }
+}
+
+/// What a cluster lacks to get past a policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Lack {
+    /// The policy is no longer bound to it.
+    Unlisted,
+    /// A taint keeps it out of the policy's placement.
+    Tainted,
+    /// Its child policy is gone.
+    Child,
+    /// Its child policy has not turned `enforce`.
+    Enforcement,
+    /// It has not reported since then.
+    Answer,
+    /// Its Compliant may be about an earlier text.
+    Proof,
+    /// Its Compliant is from before the earlier policies ran.
+    Evaluation,
+    /// The policy is still enforced there, and a later one overrides it.
+    Withdrawal,
+    /// It does not meet the policy, which the rollout does not enforce there, or not again.
+    Compliance,
+}
+
+impl Lack {
+    /// What a cluster that is past every step lacks, if it is more than a few seconds.
+    pub fn at_the_end(compliance: Compliance) -> Option<Lack> {
+        match compliance {
+            Compliance::Proven | Compliance::ProvenFrom(_) => None,
+            Compliance::Stale(_) | Compliance::Unproven => Some(Lack::Proof),
+            Compliance::NonCompliant => Some(Lack::Compliance),
+            Compliance::NoChild => Some(Lack::Child),
+            Compliance::Tainted => Some(Lack::Tainted),
+            Compliance::Unbound => Some(Lack::Unlisted),
+        }
+    }
 }
 
 /// Why a plugin holds something up.
@@ -121,8 +174,12 @@ pub(super) enum Ending {
     NotAfter(Time),
     Cancelled,
     OverBudget(Excess),
-    /// These completed clusters are non-compliant again, and `endEarly` does not wait for them.
+    /// These completed clusters no longer hold the policies, and are not waited for.
     Relapsed(Vec<Name>),
+    /// Pre-caching, the backup or the blockers' filter left these clusters out.
+    LeftOut(Vec<Name>),
+    /// No listed policy binds these clusters, which the spec names or which are all that it selects.
+    NotBound(Vec<Name>),
     /// The blockers' filter left no cluster.
     NobodyLeft,
     /// The blockers' filter dropped these canaries.

@@ -1,5 +1,7 @@
 //! Runs a rollout that did not succeed again, on the clusters that did not complete.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use tranche_api::{
     Name,
@@ -9,7 +11,9 @@ use tranche_api::{
 
 use super::{
     Turn,
+    chain::Halt,
     reason::Refusal,
+    relapses::Relapses,
     schedule::GONE,
     selection::Selected,
     sites::Standing,
@@ -17,7 +21,7 @@ use super::{
 };
 use crate::{
     hook::Outcome,
-    hub::{Compliance, Topic},
+    hub::Topic,
     text::{clip, some_of},
 };
 
@@ -37,7 +41,12 @@ pub fn is_plan_step(cgu: &Cgu) -> bool {
 impl State {
     /// What earlier attempts have left to this one, and nothing else.
     pub(super) fn past(&self) -> State {
-        let mut past = State { retry: self.retry, attempts: self.attempts.clone(), ..State::default() };
+        let mut past = State {
+            retry: self.retry,
+            attempts: self.attempts.clone(),
+            restore: self.restore.clone(),
+            ..State::default()
+        };
         past.warnings.extend(self.warnings.iter().filter(|warning| State::is_of_leftovers(warning)).cloned());
         if self.retrying.is_some() {
             past.retrying = self.retrying.clone();
@@ -76,9 +85,12 @@ impl Turn<'_> {
         };
         // An attempt that never started changed nothing, so the next has the same to do.
         if self.state.started_at.is_some() {
-            let again = sites.into_iter().map(|site| site.name).filter(|name| !self.is_done_with(name)).collect_vec();
+            let relapsed = if spec.retry_relapsed { self.relapsed_since_the_end() } else { HashSet::new() };
+            let is_unfinished =
+                |name: &Name| self.state.outcome(name) != Some(Outcome::Complete) || relapsed.contains(name);
+            let again = sites.into_iter().map(|site| site.name).filter(is_unfinished).collect_vec();
             let results = &mut self.state.results;
-            let unfinished: std::collections::HashSet<&Name> = again.iter().collect();
+            let unfinished: HashSet<&Name> = again.iter().collect();
             results.retain(|cluster, _| !unfinished.contains(cluster));
             self.state.retrying = Some(again);
         }
@@ -91,33 +103,39 @@ impl Turn<'_> {
         self.memory.reset();
     }
 
-    /// A cluster that completed and is non-compliant again may be why the attempt failed. Every listed policy counts,
-    /// also one that the attempt had no need of or that has been added since.
-    fn is_done_with(&self, cluster: &Name) -> bool {
-        let (hub, listed) = (self.at.hub, &self.at.cgu.spec.managed_policies);
-        let bound = hub.children.get(cluster).into_iter().flatten().map(|child| &child.root);
-        let policies = bound.filter(|policy| listed.contains(&policy.name)).chain(&self.state.policies);
-        let mut roots = policies.filter_map(|policy| hub.roots.get(policy)).filter(|root| !root.definition.enforced);
-        self.state.outcome(cluster) == Some(Outcome::Complete)
-            && roots.all(|root| Compliance::of(root, cluster) != Compliance::NonCompliant)
+    /// The completed clusters that no longer hold the policies. Every listed policy counts, also one that has been added
+    /// since.
+    fn relapsed_since_the_end(&mut self) -> HashSet<Name> {
+        self.state.checked = self.bound_but_not_rolled_out(&self.state.results.keys().cloned().collect_vec());
+        let steps = self.steps();
+        let Relapses { clusters, drifted, .. } = self.relapses(&steps);
+        clusters.into_iter().chain(drifted).collect()
     }
 
-    /// A retry asks no selector, since the first attempt's actions may have changed the labels that it would go by.
-    pub(super) fn select_again(&mut self, clusters: Vec<Name>) -> Result<Selected, Refusal> {
+    /// Those of an earlier attempt's clusters that exist, and that the spec still selects.
+    pub(super) fn select_again(&mut self, clusters: Vec<Name>) -> Result<Selected, Halt> {
+        let Selected { clusters: selected, fresh } = self.run_selectors()?;
+        let (selected, fleet): (HashSet<Name>, _) = (selected.into_iter().collect(), &self.at.hub.fleet);
         self.wants.topics.extend(clusters.iter().cloned().map(Topic::Site));
-        let (clusters, gone): (Vec<_>, Vec<_>) =
-            clusters.into_iter().partition(|name| self.at.hub.fleet.get(name).is_some());
+        let (clusters, gone): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|name| fleet.get(name).is_some());
+        let (clusters, dropped): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|name| {
+            selected.contains(name)
+                || fleet.get(name).is_some_and(|it| self.at.cgu.spec.selected_before_enable(&it.labels))
+        });
         // The others would go ahead though no canary has shown the way.
         let canaries = &self.at.cgu.spec.remediation_strategy.canaries;
-        let lost = gone.iter().filter(|name| canaries.contains(name)).cloned().collect_vec();
+        let lost = gone.iter().chain(&dropped).filter(|name| canaries.contains(name)).cloned().collect_vec();
         if !lost.is_empty() {
-            return Err(Refusal::Clusters { missing: vec![], canaries: lost });
+            return Err(Refusal::Clusters { missing: vec![], canaries: lost }.into());
         }
         if !gone.is_empty() {
             self.state.warn(format!("Not retried, since their ManagedClusters are gone: {}", some_of(&gone)));
         }
+        if !dropped.is_empty() {
+            self.state.warn(format!("Not retried, since the spec no longer selects them: {}", some_of(&dropped)));
+        }
         self.state.remarks.extend(gone.into_iter().map(|name| (name, (Standing::Removed, GONE.into()))));
         self.set_concurrency(clusters.len());
-        Ok(Selected { clusters, fresh: true })
+        Ok(Selected { clusters, fresh })
     }
 }

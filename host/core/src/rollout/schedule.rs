@@ -8,7 +8,7 @@ use super::{
     gates::Passage,
     reason::{Ending, Wait},
     state::{Batch, Ended, Phase, Stage},
-    steps::Step,
+    steps::Steps,
     validation,
 };
 use crate::{
@@ -30,11 +30,13 @@ impl Turn<'_> {
         let steps = self.steps();
 
         self.drop_removed();
+        self.refuse_unprepared(&steps);
         // Actions go first, since they free clusters to move. What then falls due gets its turn at the end.
         let mut ending = self.act().err();
         self.review_works();
         self.advance(&steps);
         self.complete_applied(&steps);
+        self.withhold_overridden(&steps);
         let hopeful = self.recover(&steps);
         self.pass_unwanted(Stage::Closing(Outcome::Complete));
         ending = ending.or_else(|| self.schedule(&steps, held, hopeful));
@@ -55,6 +57,8 @@ impl Turn<'_> {
     fn take_over(&mut self) {
         if self.state.start.is_none() {
             self.state.templates = self.at.cgu.spec.manifest_work_templates.clone();
+            self.adopt_checked_policies();
+            self.note_left_out();
             self.freeze();
         }
         let (now, steps) = (start_stamp(self.at.now), self.state.policies.len() + self.state.templates.len());
@@ -118,7 +122,7 @@ impl Turn<'_> {
     }
 
     /// Acts on the deadlines, and starts what may start. Returns the ending, if it has come.
-    fn schedule(&mut self, steps: &[Step], held: bool, mut hopeful: Vec<Name>) -> Option<Ending> {
+    fn schedule(&mut self, steps: &Steps, held: bool, mut hopeful: Vec<Name>) -> Option<Ending> {
         let is_last = self.state.batch_index().map_or(0, |index| index + 1) == self.state.plan.len();
         let is_late = self.is_past(self.state.deadline()) || self.past_not_after().is_some();
         let expired = self.expired();

@@ -23,7 +23,8 @@ pub(super) struct Selected {
 }
 
 impl Turn<'_> {
-    pub(super) fn select(&mut self) -> Result<Selected, Halt> {
+    /// What the selectors choose, whether or not those clusters exist.
+    pub(super) fn run_selectors(&mut self) -> Result<Selected, Halt> {
         let mut selected = Selected { clusters: vec![], fresh: true };
         let selectors = self.called_at(Point::Select).into_iter().map(|(plugin, _)| plugin);
         for plugin in selectors.sorted_by_key(|plugin| plugin != SELECTOR) {
@@ -41,6 +42,11 @@ impl Turn<'_> {
                 Ok(_) => Err(Halt::Pending)?,
             }
         }
+        Ok(selected)
+    }
+
+    pub(super) fn select(&mut self) -> Result<Selected, Halt> {
+        let selected = self.run_selectors()?;
         self.wants.topics.extend(selected.clusters.iter().cloned().map(Topic::Site));
 
         let strategy = &self.at.cgu.spec.remediation_strategy;

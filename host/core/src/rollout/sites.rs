@@ -177,9 +177,9 @@ impl State {
         self.held.iter().rev().flat_map(|(why, clusters)| clusters.iter().map(|name| (name, why.as_str()))).collect()
     }
 
-    /// Whether a selected cluster is left out of the plan because it has nothing to do.
-    pub(super) fn has_nothing_to_do(&self, cluster: &Name) -> bool {
-        matches!(self.remarks.get(cluster), Some((Standing::AlreadyCompliant | Standing::NotBound, _)))
+    /// Whether a selected cluster is left out of the plan because it holds its policies already.
+    pub(super) fn is_already_compliant(&self, cluster: &Name) -> bool {
+        matches!(self.remarks.get(cluster), Some((Standing::AlreadyCompliant, _)))
     }
 
     /// Records that a cluster will not start, since `cause`, and what was holding it.

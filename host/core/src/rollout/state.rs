@@ -29,6 +29,8 @@ pub struct State {
     pub(super) templates: Vec<Name>,
     /// The policies to roll out, in order.
     pub(super) policies: Vec<Key>,
+    /// The other listed policies, which every cluster must meet all the same.
+    pub(super) checked: Vec<Key>,
     pub(super) compliant_before: Vec<Name>,
     /// Each policy's Subscriptions, as JSON.
     pub(super) content: BTreeMap<Name, String>,
@@ -60,6 +62,8 @@ pub struct State {
     /// The clusters of a retry that has yet to start.
     pub(super) retrying: Option<Vec<Name>>,
     pub(super) attempts: Vec<Attempt>,
+    /// The last restore from a backup that it has gone on after.
+    pub(super) restore: Name,
 }
 
 /// The refusal behind a false condition, for the Event that goes with it. It is not stored, so it never makes
@@ -89,8 +93,10 @@ pub(super) enum Phase {
 pub(super) struct Start {
     /// How many of the first batches are canaries.
     pub canaries: usize,
-    /// For each policy, the planned clusters that have never been seen to owe it.
+    /// For each listed policy, the planned clusters that have never been seen to owe it.
     pub not_owed: Vec<Shared<HashSet<Name, Quick>>>,
+    /// The planned clusters that got no pre-caching or backup, since they read Compliant.
+    pub unprepared: Shared<HashSet<Name, Quick>>,
     /// The plugins in use beside the default ones, with their digests.
     pub plugins: Labels,
     /// The settings that the CGU gave them. Later edits would escape validation, so they are not followed.
@@ -130,6 +136,17 @@ pub(super) struct Ended {
     pub reason: String,
     /// When it started and ended, if that is known.
     pub ran: Option<(Time, Time)>,
+    /// The text that it completed on, if that is known.
+    pub text: Option<ProvenText>,
+}
+
+/// Digests of the text of a rollout's policies.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct ProvenText {
+    /// Of the roots, and so the same for every cluster.
+    pub roots: u32,
+    /// Of one cluster's children, where hub templates make them its own.
+    pub rendered: u32,
 }
 
 /// The ManifestWork that a cluster had not got past.
@@ -152,7 +169,7 @@ impl Ended {
     }
 
     pub fn because(outcome: Outcome, reason: String) -> Ended {
-        Ended { outcome, policy: None, work: None, reason, ran: None }
+        Ended { outcome, policy: None, work: None, reason, ran: None, text: None }
     }
 }
 
@@ -197,6 +214,25 @@ impl State {
     /// The planned clusters, in order.
     pub fn planned(&self) -> impl Iterator<Item = &Name> {
         self.plan.clusters()
+    }
+
+    /// The policies that are rolled out, and then those that are only checked.
+    pub(super) fn listed_policies(&self) -> impl Iterator<Item = &Key> {
+        self.policies.iter().chain(&self.checked)
+    }
+
+    /// Whether a cluster has never been seen to owe the listed policy at this place.
+    pub(super) fn never_owed(&self, policy: usize, cluster: &Name) -> bool {
+        self.start.as_ref().and_then(|start| start.not_owed.get(policy)).is_some_and(|free| free.contains(cluster))
+    }
+
+    /// Records that it does, so that it cannot get past the policy by leaving its placement.
+    pub(super) fn owe(&mut self, policy: usize, cluster: &Name) {
+        if self.never_owed(policy, cluster)
+            && let Some(start) = &mut self.start
+        {
+            start.not_owed[policy].remove(cluster);
+        }
     }
 
     /// The clusters of the current batch.

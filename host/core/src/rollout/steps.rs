@@ -1,26 +1,29 @@
-//! Moves clusters through the steps, by what the root policies or the ManifestWorks say of them.
+//! Moves clusters through the steps, by what their policies or ManifestWorks show.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Name, Time, policy::Root};
+use tranche_api::{Name, Time, condition::Truth};
 
 use super::{
-    Turn, policies,
-    reason::Wait,
+    Turn,
+    overrides::Override,
+    policies, proof,
+    reason::{Lack, Wait},
     state::{Ended, Position, Stage},
 };
 use crate::{
-    hook::{Outcome, Point},
-    hub::{Compliance, Topic},
+    compliance::{Compliance, Policy},
+    hook::{Outcome, Point, Read},
+    hub::Topic,
     text::stamp,
 };
 
 /// A step as it is on the hub now.
 pub(super) enum Step<'a> {
     /// A policy, with its soak.
-    Policy(&'a Root, TimeDelta),
+    Policy(Policy<'a>, TimeDelta),
     /// A policy that is gone, or whose soak cannot be read. Nobody gets past it.
     Broken,
     /// The ManifestWork of this name in each cluster's namespace.
@@ -33,98 +36,167 @@ impl Step<'_> {
     }
 }
 
+/// All that a cluster must meet.
+pub(super) struct Steps<'a> {
+    /// The steps that are rolled out, in order, and then the listed policies that are only checked.
+    all: Vec<Step<'a>>,
+    /// How many are rolled out.
+    rolled_out: usize,
+    pub overrides: Vec<Override>,
+}
+
+impl<'a> Steps<'a> {
+    pub fn is_rolled_out(&self, index: usize) -> bool {
+        index < self.rolled_out
+    }
+
+    pub fn policy(&self, index: usize) -> Option<Policy<'a>> {
+        if let Step::Policy(policy, _) = self.all.get(index)? { Some(*policy) } else { None }
+    }
+
+    /// The policies that are there, each with its place.
+    pub fn policies(&self) -> impl Iterator<Item = (usize, Policy<'a>)> {
+        (0..self.all.len()).filter_map(|index| Some((index, self.policy(index)?)))
+    }
+}
+
 /// How a cluster stands with one step.
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
-    Compliant,
-    /// The policy does not list it, and it has never owed the policy.
+    Met,
+    /// The policy is not bound to it, and it has never owed the policy.
     Exempt,
-    Owing,
-    /// The policy does not list it, though it owes the policy. Silence is never compliance.
-    Silent,
+    /// It has yet to show that it meets the policy. If that reads `Proven`, it has yet to be evaluated again.
+    Owing(Compliance),
+    /// Its work is not complete, or the policy is broken.
+    Unfinished,
 }
 
 impl<'a> Turn<'a> {
-    pub(super) fn steps(&mut self) -> Vec<Step<'a>> {
-        let mut steps = self.work_names().into_iter().map(Step::Work).collect_vec();
-        for key in &self.state.policies {
+    pub(super) fn steps(&mut self) -> Steps<'a> {
+        let mut all = self.work_names().into_iter().map(Step::Work).collect_vec();
+        let rolled_out = all.len() + self.state.policies.len();
+        for key in self.state.listed_policies() {
             self.wants.topics.push(Topic::Policy(key.name.clone()));
-            let root = self.at.hub.roots.get(key).ok_or_else(|| Wait::MissingPolicy(key.clone()));
-            match root.and_then(|root| Ok((root, policies::soak(key, root).map_err(Wait::InvalidSoak)?))) {
-                Ok((root, soak)) => steps.push(Step::Policy(root, soak)),
-                Err(wait) => {
-                    self.waits.push(wait);
-                    steps.push(Step::Broken);
-                }
-            }
+            let policy = self.at.hub.policy(key).ok_or_else(|| Wait::MissingPolicy(key.clone()));
+            let step = policy.and_then(|policy| match all.len() < rolled_out {
+                true => Ok(Step::Policy(policy, policies::soak(key, policy.root).map_err(Wait::InvalidSoak)?)),
+                false => Ok(Step::Policy(policy, TimeDelta::zero())),
+            });
+            all.push(step.unwrap_or_else(|wait| {
+                self.waits.push(wait);
+                Step::Broken
+            }));
         }
-        steps
+        let steps = Steps { all, rolled_out, overrides: vec![] };
+        Steps { overrides: self.find_overrides(&steps), ..steps }
     }
 
-    fn standing(&self, steps: &[Step], index: usize, cluster: &Name) -> Standing {
-        let is_exempt = || self.state.start.as_ref().is_some_and(|start| start.not_owed[index].contains(cluster));
-        match &steps[index] {
-            Step::Policy(root, _) => match Compliance::of(root, cluster) {
-                Compliance::Compliant => Standing::Compliant,
-                Compliance::Unlisted if is_exempt() => Standing::Exempt,
-                Compliance::Unlisted => Standing::Silent,
-                Compliance::NonCompliant => Standing::Owing,
+    /// How a cluster stands with a step, but for the policy's templates at the places `overridden`.
+    fn standing(&mut self, steps: &Steps, index: usize, cluster: &Name, overridden: &[usize]) -> Standing {
+        match &steps.all[index] {
+            Step::Policy(policy, _) => match self.prove(*policy, cluster, overridden) {
+                Compliance::Proven => Standing::Met,
+                Compliance::Unbound if self.state.never_owed(index, cluster) => Standing::Exempt,
+                compliance => Standing::Owing(compliance),
             },
-            Step::Work(name) if self.is_work_complete(cluster, name) => Standing::Compliant,
-            Step::Work(_) | Step::Broken => Standing::Owing,
+            Step::Work(name) if self.is_work_complete(cluster, name) => Standing::Met,
+            Step::Work(_) | Step::Broken => Standing::Unfinished,
         }
+    }
+
+    /// How a cluster stands with the step whose turn it is. A policy that follows an enforced one must answer anew.
+    fn standing_in_turn(&mut self, steps: &Steps, index: usize, cluster: &Name) -> Standing {
+        let standing = self.standing(steps, index, cluster, &[]);
+        let policy = steps.policy(index).filter(|policy| standing == Standing::Met && policy.has_reports);
+        let Some(child) = policy.and_then(|policy| policy.child(cluster)) else { return standing };
+        let is_enforced = |index| steps.policy(index).and_then(|it| it.child(cluster)).is_some_and(|it| it.enforced);
+        // An overridden policy has been withdrawn by now.
+        let is_overriding = |it: &Override| it.later == index && steps.is_rolled_out(it.earlier);
+        let may_be_undone = (0..index).any(is_enforced) || self.overrides_on(steps, cluster).iter().any(is_overriding);
+        match may_be_undone && !self.has_answered_enforcement(cluster, child) {
+            true => Standing::Owing(Compliance::Proven),
+            false => standing,
+        }
+    }
+
+    /// The places of a policy's templates that a later policy overrides on this cluster.
+    pub(super) fn overridden_templates(&self, steps: &Steps, cluster: &Name, index: usize) -> Vec<usize> {
+        self.overrides_on(steps, cluster).iter().filter(|it| it.earlier == index).map(|it| it.template).collect()
     }
 
     /// Moves each cluster that is being enforced past the steps that it has finished.
-    pub(super) fn advance(&mut self, steps: &[Step]) {
+    pub(super) fn advance(&mut self, steps: &Steps) {
         let gates = self.called_at(Point::FlightGate);
-        let mut silent: BTreeMap<usize, Vec<Name>> = BTreeMap::new();
         let Some(flight) = self.state.batch.as_ref().map(|batch| batch.flight.clone()) else { return };
         let is_stored = self.state.shares_flight_with(self.at.stored);
         let (busy, stored) = (self.state.flight_at(|stage| stage != Stage::Idle), self.at.stored);
+        let mut lacking = vec![];
         for (cluster, was) in flight.iter() {
             let is_enforced = busy.binary_search(cluster).is_err() && (is_stored || stored.position(cluster).is_some());
             if !is_enforced || !self.may_go_on(cluster, &gates) {
                 continue;
             }
             let mut position = *was;
-            match self.walk(steps, cluster, &mut position) {
-                None => self.state.enter(Some(cluster.clone()), Stage::Applying),
-                Some(Standing::Silent) => silent.entry(position.step).or_default().push(cluster.clone()),
-                Some(Standing::Owing) if matches!(steps[position.step], Step::Policy(..)) => {
-                    let not_owed = self.state.start.as_mut().map(|start| &mut start.not_owed[position.step]);
-                    if let Some(clusters) = not_owed.filter(|clusters| clusters.contains(cluster)) {
-                        clusters.remove(cluster);
-                    }
-                }
-                Some(_) => {}
-            }
+            let stop = self.walk(steps, cluster, &mut position);
             if position != *was {
                 self.state.place(cluster, Some(position));
             }
+            let Some((index, standing)) = stop else {
+                self.state.enter(Some(cluster.clone()), Stage::Applying);
+                continue;
+            };
+            let Some(policy) = steps.policy(index) else { continue };
+            let lack = match standing {
+                Standing::Owing(compliance) if index == position.step && steps.is_rolled_out(index) => {
+                    self.state.owe(index, cluster);
+                    let reached_at = self.memory.reached.note(cluster, index, self.at.now);
+                    self.lack(policy, cluster, compliance, reached_at)
+                }
+                Standing::Owing(compliance) => {
+                    self.unmet.insert(cluster.clone(), policy.key.name.clone());
+                    Lack::at_the_end(compliance)
+                }
+                Standing::Exempt => Some(Lack::Unlisted),
+                Standing::Met | Standing::Unfinished => None,
+            };
+            lacking.extend(lack.map(|lack| ((policy.key.clone(), lack), cluster.clone())));
         }
-        let silent =
-            silent.into_iter().map(|(index, clusters)| Wait::Silent(self.state.policies[index].clone(), clusters));
-        self.waits.extend(silent);
+        self.memory.reached.keep_only(flight.len(), |cluster| flight.contains_key(cluster));
+        self.waits.extend(Wait::for_policies(lacking));
     }
 
-    /// Returns how the cluster stands with the step that it stops at; `None` if it is past them all.
-    fn walk(&mut self, steps: &[Step], cluster: &Name, position: &mut Position) -> Option<Standing> {
-        loop {
-            let soak = steps.get(position.step)?.soak();
-            match self.standing(steps, position.step, cluster) {
-                Standing::Compliant if !self.has_soaked(&mut position.soaking_since, soak) => {
-                    return Some(Standing::Compliant);
+    /// Returns the step that keeps the cluster from completing, and how it stands with it; `None` if none does.
+    fn walk(&mut self, steps: &Steps, cluster: &Name, position: &mut Position) -> Option<(usize, Standing)> {
+        while steps.is_rolled_out(position.step) {
+            let index = position.step;
+            match self.standing_in_turn(steps, index, cluster) {
+                Standing::Met if !self.has_soaked(&mut position.soaking_since, steps.all[index].soak()) => {
+                    return Some((index, Standing::Met));
                 }
-                Standing::Compliant | Standing::Exempt => {
-                    *position = Position { step: position.step + 1, soaking_since: None, ..*position }
+                Standing::Met | Standing::Exempt => {
+                    *position = Position { step: index + 1, soaking_since: None, ..*position }
                 }
                 standing => {
                     position.soaking_since = None;
-                    return Some(standing);
+                    return Some((index, standing));
                 }
             }
         }
+        self.check_again(steps, cluster, position)
+    }
+
+    /// Finds a step that a cluster has got past and no longer meets, and takes the cluster back to it if it may go.
+    fn check_again(&mut self, steps: &Steps, cluster: &Name, position: &mut Position) -> Option<(usize, Standing)> {
+        let (index, standing) = self.first_unmet(steps, cluster, steps.rolled_out)?;
+        let repeats_overridden = |it: &Override| (index..steps.rolled_out).contains(&it.earlier);
+        let may_go_back = steps.is_rolled_out(index)
+            && !matches!(standing, Standing::Exempt | Standing::Owing(Compliance::ProvenFrom(_)))
+            && !self.overrides_on(steps, cluster).iter().any(repeats_overridden);
+        if may_go_back {
+            position.step = index;
+        }
+        Some((index, standing))
     }
 
     fn has_soaked(&mut self, since: &mut Option<Time>, soak: TimeDelta) -> bool {
@@ -133,27 +205,34 @@ impl<'a> Turn<'a> {
         soak.is_zero() || self.reached(*since.get_or_insert(next_second) + soak)
     }
 
-    /// The first step that a cluster must go on meeting once it is past it. Of its works, only the last is kept.
-    fn first_lasting(&self) -> usize {
-        self.state.templates.len().saturating_sub(1)
-    }
-
-    fn meets_all(&self, steps: &[Step], cluster: &Name) -> bool {
-        (self.first_lasting()..steps.len())
-            .all(|index| matches!(self.standing(steps, index, cluster), Standing::Compliant | Standing::Exempt))
+    /// The first thing that a cluster must meet to be complete, and does not. Of its works only the last is kept, and
+    /// of the policies before the step `passed`, only what no later one overrides. One that no policy binds any more
+    /// has shown nothing.
+    fn first_unmet(&mut self, steps: &Steps, cluster: &Name, passed: usize) -> Option<(usize, Standing)> {
+        let (first, mut has_met_any) = (self.state.templates.len().saturating_sub(1), false);
+        for index in first..steps.all.len() {
+            let is_passed = index < passed || !steps.is_rolled_out(index);
+            let overridden = if is_passed { self.overridden_templates(steps, cluster, index) } else { vec![] };
+            match self.standing(steps, index, cluster, &overridden) {
+                Standing::Met => has_met_any = true,
+                Standing::Exempt => {}
+                standing => return Some((index, standing)),
+            }
+        }
+        (!has_met_any && !steps.all.is_empty()).then_some((first, Standing::Exempt))
     }
 
     /// Records as complete the clusters that are past every step, their actions and the completion gates.
-    pub(super) fn complete_applied(&mut self, steps: &[Step]) {
+    pub(super) fn complete_applied(&mut self, steps: &Steps) {
         self.pass_unwanted(Stage::Applying);
         let gates = self.called_at(Point::CompletionGate);
         for cluster in self.state.flight_at(|stage| stage == Stage::Applied) {
-            // A gate may hold a cluster for hours, so what it lets through must still be compliant.
-            if gates.is_empty() || self.meets_all(steps, &cluster) {
+            let Some(mut position) = self.state.position(&cluster) else { continue };
+            // An action or a gate may hold a cluster for hours, so what it lets through must still be compliant.
+            if self.check_again(steps, &cluster, &mut position).is_none() {
                 self.try_to_complete(&cluster, &gates);
             } else {
-                let position = self.state.position(&cluster).map(|at| Position { step: self.first_lasting(), ..at });
-                self.state.place(&cluster, position);
+                self.state.place(&cluster, Some(position));
                 self.state.enter(Some(cluster), Stage::Idle);
             }
         }
@@ -161,7 +240,7 @@ impl<'a> Turn<'a> {
 
     /// Withdrawal does not stop an upgrade that is under way, so a timed-out cluster may finish by itself.
     /// Returns those that still might.
-    pub(super) fn recover(&mut self, steps: &[Step]) -> Vec<Name> {
+    pub(super) fn recover(&mut self, steps: &Steps) -> Vec<Name> {
         if self.state.has_works() {
             return vec![];
         }
@@ -176,8 +255,11 @@ impl<'a> Turn<'a> {
         let mut left = vec![];
         for (cluster, stopped_at) in hopeful {
             // Its first close must be over before its second begins.
-            if self.meets_all(steps, &cluster) && !self.state.open.contains_key(&Some(cluster.clone())) {
-                let soak = steps[stopped_at..].iter().map(Step::soak).max().unwrap_or_default();
+            if self.first_unmet(steps, &cluster, stopped_at).is_none()
+                && !self.state.open.contains_key(&Some(cluster.clone()))
+                && let Some(lag) = self.lag_after(steps, &cluster, stopped_at)
+            {
+                let soak = steps.all.iter().skip(stopped_at).map(Step::soak).fold(lag, TimeDelta::max);
                 let mut since = soaking.remove(&cluster);
                 if self.has_soaked(&mut since, soak) && self.try_to_complete(&cluster, &gates) {
                     continue;
@@ -189,20 +271,42 @@ impl<'a> Turn<'a> {
         left
     }
 
-    /// The completed clusters that are no longer enforced and read non-compliant again.
-    pub(super) fn relapsed(&self, steps: &[Step]) -> Vec<Name> {
-        let earlier = self
-            .state
-            .plan
-            .iter()
-            .take(self.state.batch_index().unwrap_or(0) + usize::from(self.state.sliding))
-            .flatten();
-        let roots =
-            || steps.iter().filter_map(|step| if let Step::Policy(root, _) = step { Some(*root) } else { None });
-        earlier
-            .filter(|name| self.state.outcome(name) == Some(Outcome::Complete) && self.at.hub.fleet.get(name).is_some())
-            .filter(|name| roots().any(|root| Compliance::of(root, name) == Compliance::NonCompliant))
-            .cloned()
-            .collect()
+    /// Nothing enforces the policies after the one that a cluster timed out at, so they are not evaluated anew. Returns
+    /// how long they may take to show that it undid them; `None` if they never would.
+    fn lag_after(&mut self, steps: &Steps, cluster: &Name, stopped_at: usize) -> Option<TimeDelta> {
+        let templates = |index| {
+            let child = steps.policy(index).filter(|policy| policy.has_reports).and_then(|it| it.child(cluster));
+            child.into_iter().flat_map(|child| &child.templates)
+        };
+        // Both times are on the cluster's clock.
+        let met_at = templates(stopped_at).filter_map(|template| template.latest?.at).max();
+        let later = (stopped_at + 1..steps.rolled_out).flat_map(templates);
+        let mut older = later.filter(|template| template.latest.and_then(|entry| entry.at) <= met_at);
+        let lag = older.try_fold(TimeDelta::zero(), |longest, template| Some(longest.max(proof::lag(template)?)))?;
+        if lag.is_zero() {
+            return Some(lag);
+        }
+        self.wants.topics.push(Topic::Read(Read::Cluster(cluster.clone())));
+        self.at.hub.fleet.get(cluster).filter(|cluster| cluster.available == Truth::True).map(|_| lag)
+    }
+}
+
+/// The policy that each cluster in flight is at, and since when this process has seen it there.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Reached(HashMap<Name, (usize, Time), tranche_api::Quick>);
+
+impl Reached {
+    fn note(&mut self, cluster: &Name, step: usize, now: Time) -> Time {
+        match self.0.get(cluster) {
+            Some((known, since)) if *known == step => *since,
+            _ => self.0.entry(cluster.clone()).insert_entry((step, now)).get().1,
+        }
+    }
+
+    /// Forgets the clusters that have ended, once they outnumber the `in_flight` others.
+    fn keep_only(&mut self, in_flight: usize, is_in_flight: impl Fn(&Name) -> bool) {
+        if self.0.len() > 2 * in_flight {
+            self.0.retain(|cluster, _| is_in_flight(cluster));
+        }
     }
 }

@@ -10,4 +10,5 @@ mod status;
 
 pub use conditions::{PROGRESSING, SELECTED, SUCCEEDED, VALIDATED, reporter};
 pub use events::Event;
+pub(crate) use messages::RESTORED;
 pub(crate) use preparation::SPEC_VALID;

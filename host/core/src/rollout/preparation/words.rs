@@ -113,14 +113,16 @@ impl fmt::Display for Delay {
             Delay::UnderWay(Job::Precache) => write!(f, "Precaching is in progress"),
             Delay::UnderWay(Job::Backup) => write!(f, "Cluster backup is in progress"),
             Delay::Trouble(job, words, clusters) => write!(f, "{job} is held up on {}: {words}", some_of(clusters)),
-            Delay::AllFailed(job) => {
-                let field = if *job == Job::Precache { "spec.preCaching" } else { "spec.backup" };
-                write!(
-                    f,
-                    "{job} failed on every cluster, so none can start: set {field} to false to do without it, or to \
-                     false and back to try again"
-                )
-            }
+            Delay::AllFailed(Job::Precache) => write!(
+                f,
+                "Precaching failed on every cluster, so none can start: set spec.preCaching to false and back to try \
+                 again, or create the rollout anew to do without it"
+            ),
+            Delay::AllFailed(Job::Backup) => write!(
+                f,
+                "Backup failed on every cluster, so none can start: set spec.backup to false to do without it, or to \
+                 false and back to try again"
+            ),
         }
     }
 }

@@ -153,6 +153,26 @@ impl State {
         self.set(PROGRESSING, false, ("NotStarted", "Retrying the clusters that did not complete".into()), now);
     }
 
+    /// Whether nothing has been decided for it yet.
+    pub(in crate::rollout) fn is_new(&self) -> bool {
+        self.phase() == Phase::Waiting && self.own_conditions().all(|condition| condition.type_ == PROGRESSING)
+    }
+
+    pub(in crate::rollout) fn show_restored(&mut self, wait: &Wait, now: Time) {
+        self.set(PROGRESSING, self.phase() == Phase::Rolling, (messages::RESTORED, wait.to_string()), now);
+    }
+
+    /// Takes back the hold after a restore. Returns whether there was one.
+    pub(in crate::rollout) fn hide_restored(&mut self, now: Time) -> bool {
+        let was_held = self.condition(PROGRESSING).is_some_and(|condition| condition.reason == messages::RESTORED);
+        match self.phase() {
+            Phase::Rolling if was_held => self.show_started(now),
+            _ if was_held => self.hide_progressing(),
+            _ => {}
+        }
+        was_held
+    }
+
     /// Lists every wait, and puts the first that has a reason of its own into `Progressing`.
     pub(in crate::rollout) fn show_waits(&mut self, waits: &[Wait], now: Time) {
         const LISTED: usize = 16;

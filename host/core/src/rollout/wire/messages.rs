@@ -3,14 +3,14 @@
 use std::fmt;
 
 use itertools::Itertools;
-use tranche_api::Name;
+use tranche_api::{Name, labels};
 
 use crate::{
     hook::{Outcome, Point, Problem},
     rollout::{
         Standing, budget,
         failures::Excess,
-        reason::{Breach, Ending, Hold, Refusal, Wait},
+        reason::{Breach, Ending, Hold, Lack, Refusal, Wait},
     },
     text::some_of,
 };
@@ -20,6 +20,9 @@ type Words = (&'static str, String);
 
 /// The reason of a verdict that a broken invariant caused.
 pub(super) const BREACHED: &str = "InvariantBroken";
+
+/// The reason of a hold after a restore from a backup.
+pub const RESTORED: &str = "Restored";
 
 pub(super) fn in_progress(has_works: bool) -> Words {
     ("InProgress", if has_works { "Rolling out manifestworks" } else { "Remediating non-compliant policies" }.into())
@@ -97,6 +100,14 @@ impl Refusal {
                     cycle.iter().join(" -> ")
                 ),
             ),
+            Refusal::UnboundCanaries(canaries) => (
+                "CanaryNotBound",
+                format!(
+                    "No listed policy is bound to the canaries {}, so nothing would be tried there: bind one to each, \
+                     or choose other canaries",
+                    some_of(canaries)
+                ),
+            ),
             Refusal::NameLabels(clusters) => (
                 "ClusterNameLabelMismatch",
                 format!(
@@ -158,6 +169,7 @@ impl Wait {
             Wait::MissingPolicy(_) | Wait::InvalidSoak(_) => "WaitingForPolicy",
             Wait::MissingTemplate(_) => "WaitingForTemplate",
             Wait::Halted(_) => "Stopping",
+            Wait::RestoredWithoutStatus | Wait::RestoredWithoutClusters(_) => RESTORED,
             Wait::WriteRefused(_) => "WriteRefused",
             Wait::Plugin { hold: Hold::Unavailable(_), .. } => "PluginUnavailable",
             Wait::Plugin { hold: Hold::Failed(_), .. } => "PluginFailed",
@@ -165,7 +177,7 @@ impl Wait {
             Wait::Plugin { hold: Hold::Busy(_), .. }
             | Wait::Approval(..)
             | Wait::StaleWork(_)
-            | Wait::Silent(..)
+            | Wait::Policy(..)
             | Wait::Recovery(_)
             | Wait::Relapse(_) => {
                 return None;
@@ -179,13 +191,11 @@ impl Wait {
             Wait::Plugin { plugin, point, hold, clusters } => {
                 (format!("{} (at {})", hold.words(plugin), point.name()), &clusters[..])
             }
-            Wait::Silent(policy, clusters) => {
-                (format!("It owes Policy {policy}, which no longer lists it"), &clusters[..])
-            }
-            Wait::Relapse(clusters) => ("It is non-compliant again".into(), &clusters[..]),
             Wait::StaleWork(clusters) => {
                 ("Its ManifestWork reports a status from before the update".into(), &clusters[..])
             }
+            Wait::Policy(policy, lack, clusters) => (format!("Policy {policy} {lack}"), &clusters[..]),
+            Wait::Relapse(clusters) => ("It is non-compliant again, or has not answered an edit".into(), &clusters[..]),
             Wait::Approval(key, _) => (self.to_string(), std::slice::from_ref(&key.namespace)),
             _ => return None,
         };
@@ -264,20 +274,54 @@ impl fmt::Display for Wait {
                     _ => write!(f, " (at {}, for {})", point.name(), some_of(clusters)),
                 }
             }
-            Wait::Silent(policy, clusters) => {
-                write!(f, "Policy {policy} no longer lists clusters that owe it: {}", some_of(clusters))
-            }
+            Wait::Policy(policy, lack, clusters) => write!(f, "On {}: Policy {policy} {lack}", some_of(clusters)),
+            Wait::RestoredWithoutStatus => write!(
+                f,
+                "This rollout was restored from a backup without its status, and may have run before. To run it, \
+                 remove its label {}. Otherwise delete it",
+                labels::RESTORE_NAME
+            ),
+            Wait::RestoredWithoutClusters(clusters) => write!(
+                f,
+                "This rollout was restored from a backup, and waits for the ManagedClusters {}. To go on without \
+                 them, remove its label {}",
+                some_of(clusters),
+                labels::RESTORE_NAME
+            ),
             Wait::Recovery(clusters) => {
                 write!(f, "Waiting until the timeout for timed-out clusters to recover: {}", some_of(clusters))
             }
             Wait::Relapse(clusters) => {
                 write!(
                     f,
-                    "Waiting until the timeout for completed clusters that are non-compliant again: {}",
+                    "Waiting until the timeout for completed clusters that are non-compliant again, or have not \
+                     answered an edit: {}",
                     some_of(clusters)
                 )
             }
         }
+    }
+}
+
+/// Reads on from a policy's name.
+impl fmt::Display for Lack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Lack::Unlisted => "is owed, but no longer lists the cluster",
+            Lack::Tainted => "is owed, but a taint keeps the cluster out of its placement",
+            Lack::Child => "has no child policy in the cluster's namespace: check the policy's own placement",
+            Lack::Enforcement => {
+                "has not turned to enforce in the cluster's namespace: check the policy propagator, and that the \
+                 rollout's Placement selects the cluster"
+            }
+            Lack::Answer => "is enforced, but the cluster has not reported on it since: check that it is connected",
+            Lack::Proof => {
+                "reads Compliant, but the cluster has not reported on its present text: check that it is connected"
+            }
+            Lack::Evaluation => "reads Compliant, but has yet to be evaluated now that the earlier policies have run",
+            Lack::Withdrawal => "is being withdrawn, since the next policy overrides it",
+            Lack::Compliance => "is not met, and this rollout does not enforce it now",
+        })
     }
 }
 
@@ -324,8 +368,20 @@ impl Ending {
             Ending::Cancelled => both("Cancelled", "The rollout was cancelled".into()),
             Ending::OverBudget(excess) if excess.timed_out > 0 => both("TimedOut", excess.to_string()),
             Ending::OverBudget(excess) => failed("FailureBudgetExceeded", excess.to_string()),
-            Ending::Relapsed(names) => {
-                failed("ClustersRelapsed", format!("Completed clusters are non-compliant again: {}", some_of(names)))
+            Ending::Relapsed(names) => failed(
+                "ClustersRelapsed",
+                format!(
+                    "Completed clusters are non-compliant again, or have not answered an edit: {}. A retry takes them \
+                     only with spec.retryRelapsed",
+                    some_of(names)
+                ),
+            ),
+            Ending::LeftOut(names) => failed(
+                "ClustersLeftOut",
+                format!("Pre-caching, the backup or a blocking CGU left clusters out: {}", some_of(names)),
+            ),
+            Ending::NotBound(names) => {
+                failed("ClustersNotBound", format!("No listed policy is bound to {}", some_of(names)))
             }
             Ending::NobodyLeft => failed(
                 "Failed",

@@ -2,6 +2,7 @@
 
 use chrono::DateTime;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use tranche_api::{
     Name, Time,
     cgu::{ClusterGroupUpgradeStatus as Status, ClusterResult, CurrentManifestWork, CurrentPolicy, ResultGroup},
@@ -11,20 +12,18 @@ use crate::{
     hook::Outcome,
     rollout::{
         Standing,
-        state::{Ended, State, StuckWork},
+        state::{Ended, ProvenText, State, StuckWork},
     },
 };
 
 impl State {
     pub(super) fn decode_results(&mut self, status: &Status) {
-        let mut times = decode_times(&status.tranche.times);
-        // They go by position, so they mean nothing beside a list that someone else has changed.
-        if times.len() != status.clusters.len() {
-            times = vec![None; status.clusters.len()];
-        }
-        let results = status.clusters.iter().zip(times);
+        let count = status.clusters.len();
+        let times = by_position(decode_times(&status.tranche.times), count);
+        let texts = by_position(decode_texts(&status.tranche.texts), count);
+        let results = itertools::izip!(&status.clusters, times, texts);
         self.results = results
-            .map(|(result, ran)| (result.name.clone(), decode_result(result, ran)))
+            .map(|(result, ran, text)| (result.name.clone(), decode_result(result, ran, text)))
             .collect::<IndexMap<_, _, _>>()
             .into();
         for ResultGroup { result, reason, clusters } in &status.tranche.results {
@@ -66,6 +65,37 @@ impl State {
         text.pop();
         if before == 0 { String::new() } else { text }
     }
+
+    pub(super) fn encode_texts(&self) -> String {
+        let texts = || self.results.values().map(|ended| ended.text);
+        if texts().all(|text| text.is_none()) {
+            return String::new();
+        }
+        let entry = |(text, before): (Option<ProvenText>, _)| match text {
+            _ if Some(text) == before => String::new(),
+            Some(ProvenText { roots, rendered }) => format!("{roots:x}.{rendered:x}"),
+            None => "-".into(),
+        };
+        texts().zip(std::iter::once(None).chain(texts().map(Some))).map(entry).join(",")
+    }
+}
+
+/// Entries that go by position mean nothing beside a list that someone else has changed.
+fn by_position<T: Clone>(entries: Vec<Option<T>>, count: usize) -> Vec<Option<T>> {
+    if entries.len() == count { entries } else { vec![None; count] }
+}
+
+fn decode_texts(list: &str) -> Vec<Option<ProvenText>> {
+    let read = |entry: &str| {
+        let (roots, rendered) = entry.split_once('.')?;
+        let [roots, rendered] = [roots, rendered].map(|digest| u32::from_str_radix(digest, 16).ok());
+        Some(ProvenText { roots: roots?, rendered: rendered? })
+    };
+    let texts = list.split(',').scan(None, |last, entry| {
+        *last = if entry.is_empty() { *last } else { read(entry) };
+        Some(*last)
+    });
+    texts.collect()
 }
 
 fn decode_times(text: &str) -> Vec<Option<(Time, Time)>> {
@@ -87,7 +117,7 @@ pub(super) fn decode_outcome(name: &str) -> Outcome {
     Outcome::ALL.into_iter().find(|outcome| outcome.name() == name).unwrap_or(Outcome::Failed)
 }
 
-fn decode_result(result: &ClusterResult, ran: Option<(Time, Time)>) -> Ended {
+fn decode_result(result: &ClusterResult, ran: Option<(Time, Time)>, text: Option<ProvenText>) -> Ended {
     Ended {
         outcome: decode_outcome(&result.state),
         policy: result.current_policy.as_ref().map(|policy| policy.name.clone()),
@@ -97,6 +127,7 @@ fn decode_result(result: &ClusterResult, ran: Option<(Time, Time)>) -> Ended {
         }),
         reason: result.reason.clone(),
         ran,
+        text,
     }
 }
 

@@ -24,7 +24,9 @@ impl State {
     /// Reads a status, whoever wrote it.
     pub fn decode(status: &Status) -> State {
         let progress = status.status.clone().unwrap_or_default();
-        let policies = status.managed_policies_for_upgrade.iter();
+        let keys = |policies: &[Reference]| {
+            policies.iter().map(|it| Key::new(it.namespace.clone(), it.name.clone())).collect()
+        };
         let mut state = State {
             conditions: status.conditions.clone(),
             waiting: status.tranche.waiting.clone(),
@@ -33,7 +35,8 @@ impl State {
             plan: status.remediation_plan.clone().into(),
             sliding: status.tranche.sliding,
             templates: status.tranche.templates.clone(),
-            policies: policies.map(|policy| Key::new(policy.namespace.clone(), policy.name.clone())).collect(),
+            policies: keys(&status.managed_policies_for_upgrade),
+            checked: keys(&status.tranche.checked_policies),
             compliant_before: status.managed_policies_compliant_before_upgrade.clone(),
             content: status.managed_policies_content.clone(),
             placements: status.placements.clone(),
@@ -47,6 +50,7 @@ impl State {
             retry: status.tranche.retry,
             retrying: status.tranche.retrying.clone(),
             attempts: status.tranche.attempts.clone(),
+            restore: status.tranche.restore.clone(),
             ..State::default()
         };
         state.decode_results(status);
@@ -90,6 +94,9 @@ impl State {
                 counts: self.counts(),
                 results: self.encode_groups(),
                 times: self.encode_times(),
+                texts: self.encode_texts(),
+                checked_policies: self.checked.iter().map(reference).collect(),
+                restore: self.restore.clone(),
                 templates: self.templates.clone(),
                 sliding: self.sliding,
                 retry: self.retry,
@@ -153,6 +160,12 @@ impl State {
         (cluster.clone(), progress)
     }
 
+    /// Two policies that are only checked may share a name, so those go by their namespaces too.
+    fn not_owed_keys(&self) -> impl Iterator<Item = Name> {
+        let checked = self.checked.iter().map(|key| key.to_string().into());
+        self.policies.iter().map(|key| key.name.clone()).chain(checked)
+    }
+
     fn decode_start(&self, start: &cgu::Start) -> Start {
         let planned = self.planned().collect_vec();
         let clusters = |ranges: &str| -> HashSet<Name, Quick> {
@@ -162,10 +175,11 @@ impl State {
             });
             ranges.flatten().map(|&name| name.clone()).collect()
         };
-        let not_owed = self.policies.iter().map(|policy| start.not_owed.get(&policy.name).map_or("", String::as_str));
+        let not_owed = self.not_owed_keys().map(|policy| start.not_owed.get(&policy).map_or("", String::as_str));
         Start {
             canaries: start.canaries as usize,
             not_owed: not_owed.map(clusters).map(Into::into).collect(),
+            unprepared: clusters(&start.unprepared).into(),
             plugins: start.plugins.clone(),
             settings: start.settings.iter().map(|used| (used.name.clone(), used.settings.clone())).collect(),
         }
@@ -179,10 +193,11 @@ impl State {
             runs.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") })
                 .join(",")
         };
-        let not_owed = self.policies.iter().zip(&start.not_owed).filter(|(_, clusters)| !clusters.is_empty());
+        let not_owed = self.not_owed_keys().zip(&start.not_owed).filter(|(_, clusters)| !clusters.is_empty());
         cgu::Start {
             canaries: start.canaries as u32,
-            not_owed: not_owed.map(|(policy, clusters)| (policy.name.clone(), ranges(clusters))).collect(),
+            not_owed: not_owed.map(|(policy, clusters)| (policy, ranges(clusters))).collect(),
+            unprepared: if start.unprepared.is_empty() { String::new() } else { ranges(&start.unprepared) },
             plugins: start.plugins.clone(),
             settings: start.settings.clone().into_iter().map(|(name, settings)| PluginUse { name, settings }).collect(),
         }
@@ -264,7 +279,9 @@ mod tests {
                     { "result": "Waiting", "reason": "its window is shut", "clusters": ["d"] },
                 ],
                 "times": "1767225600+600,-5+61",
-                "start": { "canaries": 1, "notOwed": { "p": "0,2-4" } },
+                "texts": "-,1f.a0",
+                "checkedPolicies": [{ "name": "q", "namespace": "n" }],
+                "start": { "canaries": 1, "notOwed": { "p": "0,2-4", "n/q": "1" }, "unprepared": "3-4" },
                 "actions": [
                     { "stage": "Idle" },
                     { "clusters": ["b"], "stage": "Closing", "outcome": "complete", "state": { "silence": "17" } },

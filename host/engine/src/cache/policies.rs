@@ -1,0 +1,88 @@
+//! Keeps root and child policies, with what the order of their changes shows of each verdict.
+
+use std::collections::HashMap;
+
+use tranche_api::{
+    Key, Time,
+    policy::{Child, Root},
+};
+use tranche_core::hub::Topic;
+
+use super::Cache;
+
+impl Cache {
+    pub(super) fn put_child(&mut self, now: Time, key: &Key, mut new: Option<Child>) {
+        let Some(root) = key.name.split_once('.').map(|(namespace, name)| Key::new(namespace, name)) else { return };
+        let cluster = &key.namespace;
+        let children = self.hub.children.entry(cluster.clone()).or_default();
+        let old = children.iter().position(|child| child.root == root).map(|index| children.swap_remove(index));
+        if let Some(new) = &mut new {
+            new.observe(old.as_ref(), now);
+        }
+        children.extend(new.clone());
+        if children.is_empty() {
+            self.hub.children.remove(cluster);
+        }
+        if new.as_ref().is_some_and(Child::has_report) && self.hub.reported.insert(root.clone()) {
+            self.news.topics.push(Topic::Policy(root.name.clone()));
+        }
+        match (old, new) {
+            (None, None) => {}
+            (Some(old), Some(new)) if !old.has_text_of(&new) => {
+                self.hub.propagated_at.insert(root, now);
+                self.unsettle(now, cluster);
+            }
+            (Some(old), Some(new)) if (old.unrendered, &old.wave) == (new.unrendered, &new.wave) => {
+                self.news.topics.extend((old != new).then(|| Topic::Site(cluster.clone())));
+            }
+            _ => self.unsettle(now, cluster),
+        }
+    }
+
+    /// Each change of a root carries the whole fleet. One pass finds the few clusters that it is about.
+    pub(super) fn put_root(&mut self, now: Time, key: Key, mut new: Option<Root>) {
+        let old = self.hub.roots.remove(&key);
+        match &mut new {
+            Some(new) => new.observe(old.as_ref(), now),
+            None if old.is_some() => {
+                self.hub.reported.remove(&key);
+                self.hub.propagated_at.remove(&key);
+            }
+            None => return,
+        }
+        let [was, is] = [&old, &new].map(|root| root.as_ref().map(|root| (&root.definition, root.clusters.is_some())));
+        if was != is {
+            self.news.topics.push(Topic::Policy(key.name.clone()));
+        }
+        let nobody = HashMap::default();
+        let [before, after] =
+            [&old, &new].map(|root| root.as_ref().and_then(|r| r.clusters.as_deref()).unwrap_or(&nobody));
+        let mut kept = 0;
+        for (cluster, compliant) in after {
+            match before.get(cluster) {
+                Some(was) if was == compliant => kept += 1,
+                Some(_) => {
+                    kept += 1;
+                    self.news.topics.push(Topic::Site(cluster.clone()));
+                }
+                None => self.unsettle(now, cluster),
+            }
+        }
+        if kept < before.len() {
+            before
+                .keys()
+                .filter(|cluster| !after.contains_key(*cluster))
+                .for_each(|cluster| self.unsettle(now, cluster));
+        }
+        self.hub.roots.extend(new.map(|root| (key, root)));
+    }
+
+    /// Brings the times that changes were seen at back to `now`, after the clock has stepped back.
+    pub fn rewind(&mut self, now: Time) {
+        let hub = &mut self.hub;
+        let edits = hub.roots.values_mut().filter_map(|root| root.edited_at.as_mut());
+        let times = hub.changed_at.values_mut().chain(hub.propagated_at.values_mut()).chain(edits);
+        times.for_each(|time| *time = now.min(*time));
+        hub.children.values_mut().flatten().for_each(|child| child.rewind(now));
+    }
+}
