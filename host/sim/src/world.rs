@@ -5,8 +5,11 @@
 
 mod admission;
 mod agenda;
+mod availability;
 mod by_name;
+mod child;
 mod collector;
+mod content;
 mod controller;
 mod edits;
 mod enforcement;
@@ -17,6 +20,7 @@ mod jobs;
 mod plugins;
 mod propagator;
 mod record;
+mod replica;
 mod server;
 mod setup;
 mod site;
@@ -267,7 +271,7 @@ impl World {
     /// An object as the hub stores it. For a root policy's status, see [`World::compliance`], and for that of a
     /// rollout over more than a thousand clusters, [`World::cgus`].
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Value> {
-        self.hub.server.get(kind, key).map(|stored| &stored.json)
+        self.hub.server.get(kind, key).map(|stored| stored.as_json())
     }
 
     /// An object of a kind that only plugins read.
@@ -282,12 +286,30 @@ impl World {
 
     /// The objects of a kind, by namespace and name. Events are only in the happenings.
     pub fn list(&self, kind: Kind) -> impl Iterator<Item = &Value> {
-        self.hub.server.list(kind).map(|stored| &stored.json)
+        self.hub.server.list(kind).map(|stored| stored.as_json())
     }
 
     /// Whether a root policy's status shows a cluster as compliant; `None` if it does not list it.
     pub fn compliance(&self, policy: &Key, cluster: &str) -> Option<bool> {
         self.hub.server.get(Kind::Policy, policy)?.compliance()?.get(cluster).copied()
+    }
+
+    /// Whether a cluster really holds the present text of a root policy, whatever the hub says.
+    pub fn holds(&self, policy: &Key, cluster: &str) -> bool {
+        let (Some(root), Some(site)) = (self.get(Kind::Policy, policy), self.propagator.site(&cluster.into())) else {
+            return false;
+        };
+        site.holds(policy, &content::Content::render(root, site.hub_value()))
+    }
+
+    /// Whether a cluster hears from the hub and reports to it, whatever the hub says.
+    pub fn is_online(&self, cluster: &str) -> bool {
+        self.propagator.is_online(&cluster.into(), self.now())
+    }
+
+    /// A root policy's child in a cluster's namespace.
+    pub fn child(&self, policy: &Key, cluster: &str) -> Option<&Value> {
+        self.get(Kind::Policy, &propagator::child_key(&cluster.into(), policy))
     }
 
     /// How many writes the engine has tried.
@@ -307,6 +329,7 @@ impl World {
 
     fn play(&mut self, due: Due) -> Result<Step, WorldError> {
         let hub = &mut self.hub;
+        hub.server.now = hub.time();
         match due {
             Due::Manifest(index, kind, object) => {
                 let key = key_of(&object);
@@ -319,10 +342,12 @@ impl World {
             Due::Relist(..) => {}
             Due::Input(life, input) => self.controller.deliver(hub, life, input),
             Due::Chore(chore) => self.propagator.carry_out(hub, chore),
-            Due::View(key) if self.propagator.is_online(&key.namespace, hub.agenda.now()) => {
-                self.viewer.poll(hub, &key)
+            Due::View(key) => {
+                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.agenda.now()))
+                {
+                    self.viewer.poll(hub, &key, site);
+                }
             }
-            Due::View(_) => {}
             Due::Work(key) => {
                 if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.agenda.now()))
                 {

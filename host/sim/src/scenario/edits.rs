@@ -18,13 +18,14 @@ use crate::{
 #[derive(Deserialize)]
 #[serde(
     deny_unknown_fields,
-    expecting = "a mapping with at, and one of enable, pause, relabel, apply, patch and delete"
+    expecting = "a mapping with at, and one of enable, pause, relabel, revise, apply, patch and delete"
 )]
 pub struct TimedEdit {
     at: Moment,
     enable: Option<String>,
     pause: Option<String>,
     relabel: Option<Relabel>,
+    revise: Option<String>,
     apply: Option<Value>,
     patch: Option<Patch>,
     delete: Option<Target>,
@@ -98,6 +99,7 @@ impl TimedEdit {
             self.enable.as_ref().map(|name| switch("enable", name, true)),
             self.pause.as_ref().map(|name| switch("pause", name, false)),
             self.relabel.as_ref().map(|relabel| relabel.resolve(&place.key("relabel"), stage)),
+            self.revise.as_ref().map(|name| revise(name, &place.key("revise"), stage)),
             self.apply.as_ref().map(|object| match self.arrival(place)? {
                 Some(cluster) => Ok(Edit::Create(Kind::ManagedCluster, cluster)),
                 None => apply(object, &place.key("apply")),
@@ -108,7 +110,9 @@ impl TimedEdit {
         let edit = edits.into_iter().flatten().exactly_one();
         Ok((
             self.at.0,
-            edit.map_err(|_| place.fault("give exactly one of enable, pause, relabel, apply, patch and delete"))??,
+            edit.map_err(|_| {
+                place.fault("give exactly one of enable, pause, relabel, revise, apply, patch and delete")
+            })??,
         ))
     }
 }
@@ -154,6 +158,14 @@ impl Target {
             None => amend_other(stage, &self.kind, &self.name, Amendment::Delete, place)?,
         })
     }
+}
+
+fn revise(name: &str, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
+    let (key, policy) = find(stage, Kind::Policy, name, place)?;
+    if tranche_api::items(&policy["spec"]["policy-templates"]).is_empty() {
+        return Err(place.fault(format!("policy {key} has no template to revise")).into());
+    }
+    Ok(Edit::Revise(key, None))
 }
 
 fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {

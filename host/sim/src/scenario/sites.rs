@@ -8,7 +8,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tranche_api::Name;
 
-use super::time::{Outage, Span};
+use super::time::{Moment, Outage, Span};
 use crate::{
     input::{Fault, Place},
     stage::Stage,
@@ -32,6 +32,9 @@ struct Terms {
     takes: Option<Span>,
     complies: Option<Complies>,
     offline: Option<Outage>,
+    cut_off: Option<Outage>,
+    lag: Option<Moment>,
+    undoes: Option<Vec<Name>>,
     finishes_after_withdrawal: Option<bool>,
     pre_caching: Option<JobTerms>,
     backup: Option<JobTerms>,
@@ -112,13 +115,21 @@ impl Rule {
             let message = "offline and finishesAfterWithdrawal hold for a whole site: leave the policies out";
             return Err(place.key("policies").fault(message));
         }
+        let is_slow = terms.cut_off.is_some() || terms.lag.is_some();
+        if is_slow && terms.policies.is_some() {
+            return Err(place.key("policies").fault("cutOff and lag hold for a whole site: leave the policies out"));
+        }
+        if terms.undoes.is_some() && terms.policies.is_none() {
+            return Err(place.key("undoes").fault("does not say what undoes these: add policies"));
+        }
         let has_job = terms.pre_caching.is_some() || terms.backup.is_some();
         if has_job && terms.policies.is_some() {
             return Err(place
                 .key("policies")
                 .fault("preCaching and backup hold for a whole site: leave the policies out"));
         }
-        if !is_for_whole_site && !has_job && terms.takes.is_none() && terms.complies.is_none() {
+        let is_for_policies = terms.takes.is_some() || terms.complies.is_some() || terms.undoes.is_some();
+        if !is_for_whole_site && !is_slow && !has_job && !is_for_policies {
             return Err(place.fault("says nothing of these sites: add takes, complies or offline"));
         }
         Ok(Rule { place, terms })
@@ -134,6 +145,7 @@ impl Rule {
             self.check_names("clusters", "cluster", self.terms.clusters.as_deref(), &clusters)?;
         }
         self.check_names("policies", "policy", self.terms.policies.as_deref(), &policies)?;
+        self.check_names("undoes", "policy", self.terms.undoes.as_deref(), &policies)?;
         let setup = &mut stage.setup;
         let mut chosen = self.terms.clusters.clone().unwrap_or_else(|| stage.clusters.keys().cloned().collect());
         if let Some(percent) = self.terms.percent {
@@ -196,6 +208,10 @@ impl Terms {
             job.fails = fails.unwrap_or(job.fails);
         }
         site.offline.extend(self.offline.clone().map(|outage| outage.0));
+        site.cut_off.extend(self.cut_off.clone().map(|outage| outage.0));
+        site.lag = self.lag.map_or(site.lag, |lag| lag.0);
+        let [by, undone] = [&self.policies, &self.undoes].map(|names| names.iter().flatten().cloned());
+        site.undoes.extend(by.cartesian_product(undone).filter(|(by, undone)| by != undone));
         site.finishes_after_withdrawal = self.finishes_after_withdrawal.unwrap_or(site.finishes_after_withdrawal);
     }
 }

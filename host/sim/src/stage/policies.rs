@@ -105,7 +105,11 @@ impl Stage {
         let text = format!("made up {}, bound to every cluster", count(missing.len(), "policy"));
         self.note_names(&text, missing.iter().map(|key| &key.name));
         for key in missing {
-            let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": [] });
+            let metadata = json!({ "name": key.name });
+            let template =
+                json!({ "kind": "ConfigurationPolicy", "metadata": metadata, "spec": { "object-templates": [] } });
+            let templates = json!([{ "objectDefinition": template }]);
+            let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": templates });
             self.make_up(Kind::Policy, json!({ "name": key.name, "namespace": key.namespace }), spec);
             self.policies.insert(key);
         }

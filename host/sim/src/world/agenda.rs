@@ -41,12 +41,18 @@ pub enum Chore {
     BindCluster(Name),
     /// Work out which clusters this policy is bound to.
     BindPolicy(Key),
+    /// Give a root policy's children what has been edited.
+    PassOn(Key),
+    /// Count a binding more (1) or less (-1) that enforces a policy on a cluster.
+    Switch(Name, Key, i32),
     /// Write the root policies' status.
     Publish,
-    /// A site finishes applying a policy, unless it has given up.
-    Finish(Name, Key),
-    /// A site goes offline or comes back.
+    /// A site evaluates a policy, or finishes applying it.
+    Sync(Name, Key),
+    /// The hub notices that a site is offline, or is back.
     Connection(Name),
+    /// A site that was cut off is back, whether or not the hub had noticed.
+    Reconnect(Name),
 }
 
 /// One life of the engine. What was meant for an earlier one is lost.

@@ -22,7 +22,7 @@ impl Hub {
                 self.change(*kind, key, verb)?;
                 self.outside.objects().get(&kind_of(*kind), key).cloned()
             }
-            (_, Verb::Read) => self.server.get(*kind, key).map(|stored| whole(&self.server, stored)),
+            (_, Verb::Read) => self.server.get(*kind, key).map(|stored| whole(stored)),
             _ => return self.server.serve(request, self.time()),
         };
         let object: Value = object.ok_or_else(|| refusal(404, format!("{kind} {key} not found")))?;

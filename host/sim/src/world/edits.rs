@@ -1,6 +1,7 @@
 //! Carries out what users and sites do.
 
-use tranche_api::{Key, plugin::GroupKind};
+use serde_json::{Value, json};
+use tranche_api::{Key, Kind, items, plugin::GroupKind};
 
 use super::{Edit, What, World, key_of, server::Part};
 use crate::outside::Amendment;
@@ -20,6 +21,12 @@ impl World {
             Edit::Delete(kind, key) => (server.delete(kind, &key, None, now).err(), "deleted", kind, key),
             Edit::Other(kind, key, change) => return self.edit_other(kind, key, &change),
             Edit::Bind(policy, binding) => return self.propagator.rebind(hub, policy, binding),
+            Edit::Revise(policy, template) => {
+                let root = server.get(Kind::Policy, &policy);
+                let patch = root.map_or(json!({}), |root| revision(&root.json, template.as_deref()));
+                (server.patch(Kind::Policy, &policy, Part::Main, &patch).err(), "patched", Kind::Policy, policy)
+            }
+            Edit::HubValue(cluster, value) => return self.propagator.set_hub_value(hub, &cluster, value),
             Edit::Drift { cluster, policy, compliant } => {
                 return self.propagator.drift(hub, &cluster, &policy, compliant);
             }
@@ -42,4 +49,16 @@ impl World {
             self.hub.note_if_gone(&kind, &key);
         }
     }
+}
+
+/// The patch that gives a root policy's template of this name, or each of them, a spec that it has not had before.
+fn revision(root: &Value, name: Option<&str>) -> Value {
+    let mut templates = items(&root["spec"]["policy-templates"]).to_vec();
+    let revised = json!({ "objectDefinition": { "spec": { "revision": root["metadata"]["generation"] } } });
+    for template in &mut templates {
+        if name.is_none_or(|name| template["objectDefinition"]["metadata"]["name"] == name) {
+            json_patch::merge(template, &revised);
+        }
+    }
+    json!({ "spec": { "policy-templates": templates } })
 }

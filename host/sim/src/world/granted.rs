@@ -4,7 +4,6 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind,
-    object::Body,
     plugin::{GroupKind, HubRead},
 };
 use tranche_core::grants::{self, Act};
@@ -12,7 +11,8 @@ use tranche_engine::{Input, RequestError};
 
 use super::{
     Hub, What,
-    server::{Part, Server, Stored, Write},
+    replica::word,
+    server::{Part, Stored, Write},
     timestamp,
 };
 use crate::outside::{Amendment, kind_of};
@@ -28,7 +28,7 @@ impl Hub {
         self.watched.hub_reads = reads;
         let kinds = self.watched.hub_reads.iter().map(|read| &read.kind).unique().collect_vec();
         for stored in kinds.iter().filter_map(|kind| known(kind)).flat_map(|kind| self.server.list(kind)) {
-            let object = whole(&self.server, stored);
+            let object = whole(stored);
             self.outside.objects().mirror(kind_of(stored.object.kind), stored.object.key.clone(), Some(object));
         }
         let watches = self.watched.hub_reads.iter().flat_map(HubRead::watches).unique();
@@ -44,22 +44,10 @@ impl Hub {
             return;
         }
         if write.new.is_none() || self.watched.hub_reads.iter().any(|read| read.kind == kind) {
-            for key in self.children_changed_by(write).into_iter().chain([write.key.clone()]) {
-                let object = self.server.get(write.kind, &key).map(|stored| whole(&self.server, stored));
-                self.outside.objects().mirror(kind.clone(), key.clone(), object);
-                self.touch(kind.clone(), key);
-            }
+            let object = self.server.get(write.kind, &write.key).map(|stored| whole(stored));
+            self.outside.objects().mirror(kind.clone(), write.key.clone(), object);
+            self.touch(kind, write.key.clone());
         }
-    }
-
-    fn children_changed_by(&self, Write { kind, key, old, new, .. }: &Write) -> Vec<Key> {
-        let is_edit = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.json["spec"] != new.json["spec"]);
-        if *kind != Kind::Policy || !is_edit {
-            return vec![];
-        }
-        let policies = self.server.list(Kind::Policy).map(|stored| &stored.object);
-        let children = policies.filter(|object| matches!(&object.body, Body::Child(child) if child.root == *key));
-        children.map(|child| child.key.clone()).collect()
     }
 
     /// Changes an object of a kind that only plugins read.
@@ -114,17 +102,11 @@ impl Hub {
     }
 }
 
-/// The object with its type. A root policy has its status, and a child its root's spec, with no template rendered.
-pub(super) fn whole(server: &Server, stored: &Stored) -> Value {
+/// The object with its type. A root policy has its status.
+pub(super) fn whole(stored: &Stored) -> Value {
     let (mut object, resource) = (stored.to_json(), stored.object.kind.resource());
     (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
-    if let Body::Child(child) = &stored.object.body
-        && let Some(root) = server.get(Kind::Policy, &child.root)
-    {
-        object["spec"] = root.json["spec"].clone();
-    }
     if let Some(clusters) = stored.compliance() {
-        let word = |compliant| if compliant { "Compliant" } else { "NonCompliant" };
         let entries = clusters.iter().sorted().map(
             |(name, compliant)| json!({ "clustername": name, "clusternamespace": name, "compliant": word(*compliant) }),
         );

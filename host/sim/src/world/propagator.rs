@@ -1,17 +1,21 @@
 //! OCM's policy propagator: it binds root policies to clusters, passes enforcement on, and reports compliance.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    rc::Rc,
+};
 
 use chrono::TimeDelta;
-use itertools::Itertools;
 use kube::core::SelectorExt;
-use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
     Behaviour, Binding, Hub, Setup, What,
     agenda::{Chore, Due},
-    server::{Part, Stored, Write, timestamp},
+    availability,
+    child::ChildPolicy,
+    content::Content,
+    server::{Stored, Write},
     site::Site,
 };
 
@@ -29,14 +33,21 @@ pub fn report_period(clusters: usize) -> TimeDelta {
 /// The propagator and the sites behind it.
 pub struct Propagator {
     seed: u64,
-    delay: TimeDelta,
+    binding_delay: TimeDelta,
+    edit_delay: TimeDelta,
+    switch_delay: TimeDelta,
     behaviour: Behaviour,
     behaviours: BTreeMap<Name, Behaviour>,
     bindings: BTreeMap<Key, Binding>,
+    intolerant: BTreeSet<Key>,
+    /// What each root policy's children get, by the value of its hub templates.
+    contents: BTreeMap<Key, BTreeMap<Name, Rc<Content>>>,
     sites: BTreeMap<Name, Site>,
     offline: BTreeSet<Name>,
-    /// For each root policy, the clusters that it is bound to and what each last reported.
-    bound: BTreeMap<Key, Listed>,
+    /// For each root policy, the clusters that it is bound to.
+    bound: BTreeMap<Key, BTreeSet<Name>>,
+    /// For each root policy, the clusters that a binding selects, and what each one's child says.
+    listed: BTreeMap<Key, Listed>,
     /// The root policies whose status is behind that.
     unpublished: BTreeSet<Key>,
     /// How many bindings enforce a policy on a cluster.
@@ -47,7 +58,12 @@ impl Propagator {
     pub fn new(setup: &Setup) -> Propagator {
         Propagator {
             seed: setup.seed,
-            delay: setup.binding_delay,
+            binding_delay: setup.binding_delay,
+            edit_delay: setup.edit_delay,
+            switch_delay: setup.switch_delay,
+            intolerant: setup.intolerant.clone(),
+            contents: BTreeMap::new(),
+            listed: BTreeMap::new(),
             behaviour: setup.site.clone(),
             behaviours: setup.sites.clone(),
             bindings: setup.bindings.clone(),
@@ -60,48 +76,61 @@ impl Propagator {
     }
 
     /// Takes in a write to the hub.
-    pub fn observe(&mut self, hub: &mut Hub, write: &Write) {
-        let [old, new] = [&write.old, &write.new].map(|side| side.as_ref().map(|stored| &stored.object.body));
-        match (old, new) {
-            (Some(Body::Cluster(old)), Some(Body::Cluster(new))) if old.labels == new.labels => {}
-            (Some(Body::Root(_)), Some(Body::Root(_))) => self.pass_edit_on(hub, write),
-            (Some(Body::Root(_)), _) | (_, Some(Body::Root(_))) => {
-                self.later(hub, Chore::BindPolicy(write.key.clone()))
+    pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
+        let is_root = |stored: &Rc<Stored>| matches!(stored.object.body, Body::Root(_));
+        match (kind, old, new) {
+            (Kind::ManagedCluster, Some(old), Some(new)) if self.selected_by(old) == self.selected_by(new) => {}
+            (Kind::ManagedCluster, ..) => later(hub, self.binding_delay, Chore::BindCluster(key.name.clone())),
+            (Kind::Policy, Some(old), Some(new)) if is_root(old) && is_root(new) => {
+                let (old, new) = (&old.meta, &new.meta);
+                if (old.generation, &old.labels, &old.annotations) != (new.generation, &new.labels, &new.annotations) {
+                    self.contents.remove(key);
+                    later(hub, self.edit_delay, Chore::PassOn(key.clone()));
+                }
             }
-            _ if write.kind == Kind::ManagedCluster => self.later(hub, Chore::BindCluster(write.key.name.clone())),
+            (Kind::Policy, ..) if old.iter().chain(new).any(is_root) => {
+                self.contents.remove(key);
+                later(hub, self.binding_delay, Chore::PassOn(key.clone()));
+            }
             _ => {}
         }
     }
 
-    /// Gives the children of a root policy that has been edited its new wave, and a new version.
-    fn pass_edit_on(&self, hub: &mut Hub, Write { key, old, new, .. }: &Write) {
-        let [old, new] = [old, new].map(|side| side.as_deref().map(passed_on));
-        for cluster in self.bound.get(key).filter(|_| old != new).into_iter().flat_map(HashMap::keys).sorted() {
-            let patch = json!({ "metadata": { "annotations": new } });
-            _ = hub.server.patch(Kind::Policy, &child_key(cluster, key), Part::Main, &patch);
-        }
+    /// All that decides which placements select a cluster.
+    fn selected_by<'a>(&self, cluster: &'a Stored) -> (&'a Labels, bool, bool) {
+        let is_tainted = !self.intolerant.is_empty() && availability::is_unreachable(cluster);
+        (&cluster.meta.labels, cluster.meta.deletion_timestamp.is_some(), is_tainted)
     }
 
     /// Takes in a change of enforcement.
     pub fn follow(&mut self, hub: &mut Hub, change: &What) {
-        let (cluster, policy, step) = match change {
-            What::Enforced { cluster, policy, .. } => (cluster, policy, 1),
-            What::Withdrawn { cluster, policy, .. } => (cluster, policy, -1),
+        let switch = match change {
+            What::Enforced { cluster, policy, .. } => Chore::Switch(cluster.clone(), policy.clone(), 1),
+            What::Withdrawn { cluster, policy, .. } => Chore::Switch(cluster.clone(), policy.clone(), -1),
             _ => return,
         };
-        *self.enforcers.entry((cluster.clone(), policy.clone())).or_default() += step;
-        self.sync(hub, cluster, policy);
+        if self.switch_delay.is_zero() { self.carry_out(hub, switch) } else { later(hub, self.switch_delay, switch) }
     }
 
     pub fn rebind(&mut self, hub: &mut Hub, policy: Key, binding: Binding) {
         self.bindings.insert(policy.clone(), binding);
-        self.later(hub, Chore::BindPolicy(policy));
+        later(hub, self.binding_delay, Chore::BindPolicy(policy));
     }
 
     pub fn drift(&mut self, hub: &mut Hub, cluster: &Name, policy: &Key, compliant: bool) {
+        let content = self.content(hub, cluster, policy).filter(|_| compliant);
         if let Some(site) = self.sites.get_mut(cluster) {
-            site.drift(policy, compliant);
+            site.drift(policy, content.as_deref(), hub.agenda.now());
             self.sync(hub, cluster, policy);
+        }
+    }
+
+    pub fn set_hub_value(&mut self, hub: &mut Hub, cluster: &Name, value: Name) {
+        if let Some(site) = self.sites.get_mut(cluster) {
+            site.set_hub_value(value);
+            for policy in self.policies() {
+                self.pass_on(hub, cluster, &policy);
+            }
         }
     }
 
@@ -118,36 +147,48 @@ impl Propagator {
         match chore {
             Chore::BindCluster(cluster) => self.bind_cluster(hub, &cluster),
             Chore::BindPolicy(policy) => self.bind_policy(hub, &policy),
-            Chore::Finish(cluster, policy) => self.sync(hub, &cluster, &policy),
+            Chore::PassOn(policy) => {
+                for cluster in self.bound.get(&policy).cloned().unwrap_or_default() {
+                    self.pass_on(hub, &cluster, &policy);
+                }
+                self.bind_policy(hub, &policy);
+            }
+            Chore::Switch(cluster, policy, step) => {
+                *self.enforcers.entry((cluster.clone(), policy.clone())).or_default() += step;
+                self.sync(hub, &cluster, &policy);
+            }
+            Chore::Sync(cluster, policy) => self.sync(hub, &cluster, &policy),
             Chore::Connection(cluster) => self.connect(hub, &cluster),
+            Chore::Reconnect(cluster) => self.reconnect(hub, &cluster),
             Chore::Publish => {
                 for policy in std::mem::take(&mut self.unpublished) {
-                    hub.server.set_compliance(&policy, self.bound.get(&policy).cloned().unwrap_or_default());
+                    hub.server.set_compliance(&policy, self.listed.get(&policy).cloned().unwrap_or_default());
                 }
             }
         }
-    }
-
-    /// The hub that a run begins with has long been bound, whatever the delay.
-    fn later(&self, hub: &mut Hub, chore: Chore) {
-        let delay = if hub.agenda.now() < TimeDelta::zero() { TimeDelta::zero() } else { self.delay };
-        hub.agenda.after(delay, Due::Chore(chore));
     }
 
     fn policies(&self) -> Vec<Key> {
         self.bound.keys().cloned().collect()
     }
 
+    /// What a cluster's child of a root policy should hold.
+    fn content(&mut self, hub: &Hub, cluster: &Name, policy: &Key) -> Option<Rc<Content>> {
+        let (root, value) = (hub.server.get(Kind::Policy, policy)?, self.sites.get(cluster)?.hub_value());
+        let content = self.contents.entry(policy.clone()).or_default().entry(value.clone());
+        Some(content.or_insert_with(|| Rc::new(Content::render(&root.json, value))).clone())
+    }
+
     fn bind_cluster(&mut self, hub: &mut Hub, cluster: &Name) {
-        if labels_of(hub, cluster).is_none() {
+        if managed_cluster(hub, cluster).is_none() {
             self.sites.remove(cluster);
         } else if !self.sites.contains_key(cluster) {
             let behaviour = self.behaviours.get(cluster).unwrap_or(&self.behaviour).clone();
-            self.sites.insert(cluster.clone(), Site::new(cluster.clone(), behaviour, self.seed, &mut hub.agenda));
-            if self.is_online(cluster, hub.agenda.now()) {
-                let (key, status) = (Key::global(cluster.clone()), availability(true, timestamp(hub.time())));
-                _ = hub.server.patch(Kind::ManagedCluster, &key, Part::Status, &status);
+            let site = Site::new(cluster.clone(), behaviour, self.seed, hub.zero, &mut hub.agenda);
+            if site.is_available(hub.agenda.now()) {
+                availability::set(hub, cluster, true);
             }
+            self.sites.insert(cluster.clone(), site);
         }
         for policy in self.policies() {
             self.bind(hub, cluster, &policy);
@@ -162,52 +203,88 @@ impl Propagator {
         self.publish(hub, policy);
     }
 
+    /// Like the real one, it goes on if a child is there already, is gone already, or cannot be made.
     fn bind(&mut self, hub: &mut Hub, cluster: &Name, policy: &Key) {
-        let wanted = hub.server.get(Kind::Policy, policy).is_some()
-            && labels_of(hub, cluster).is_some_and(|labels| selects(self.bindings.get(policy), cluster, labels));
-        let bound = self.bound.entry(policy.clone()).or_default();
-        if wanted != bound.contains_key(cluster) {
-            let child = child_key(cluster, policy);
-            // Like the real one, it goes on if a child is there already, is gone already, or cannot be made.
-            if let Some(site) = self.sites.get_mut(cluster).filter(|_| wanted) {
-                bound.insert(cluster.clone(), site.reported(policy));
-                let mut object = child_policy(&child);
-                if let Some(wave) = hub.server.get(Kind::Policy, policy).and_then(|it| it.meta.annotation(labels::WAVE))
-                {
-                    object["metadata"]["annotations"] = json!({ labels::WAVE: wave });
-                }
-                _ = hub.server.create(Kind::Policy, object, hub.time());
-            } else {
-                bound.remove(cluster);
-                _ = hub.server.delete(Kind::Policy, &child, None, hub.time());
+        let is_tolerated = |stored: &Stored| !self.intolerant.contains(policy) || !availability::is_unreachable(stored);
+        let is_selected = managed_cluster(hub, cluster)
+            .is_some_and(|it| is_tolerated(it) && selects(self.bindings.get(policy), cluster, &it.meta.labels));
+        let content = self.content(hub, cluster, policy).filter(|_| is_selected && is_enabled(hub, policy));
+        let (bound, child) = (self.bound.entry(policy.clone()).or_default(), child_key(cluster, policy));
+        if let Some(content) = content {
+            if bound.insert(cluster.clone()) && hub.server.get(Kind::Policy, &child).is_none() {
+                _ = hub.server.put_child(&child, ChildPolicy::new(content, hub.time()));
             }
-            self.publish(hub, policy);
+        } else if bound.remove(cluster) {
+            _ = hub.server.delete(Kind::Policy, &child, None, hub.time());
         }
         self.sync(hub, cluster, policy);
     }
 
-    fn connect(&mut self, hub: &mut Hub, cluster: &Name) {
-        let Some(online) = self.sites.get(cluster).map(|site| site.is_online(hub.agenda.now())) else { return };
-        let changed = if online { self.offline.remove(cluster) } else { self.offline.insert(cluster.clone()) };
-        let (key, status) = (Key::global(cluster.clone()), availability(online, timestamp(hub.time())));
-        if changed && hub.server.patch(Kind::ManagedCluster, &key, Part::Status, &status).is_ok() {
-            hub.note(What::Connection { cluster: cluster.clone(), online });
-            for policy in self.policies() {
-                self.sync(hub, cluster, &policy);
-            }
+    /// Gives a child its root's present labels, annotations and spec.
+    fn pass_on(&mut self, hub: &mut Hub, cluster: &Name, policy: &Key) {
+        let key = child_key(cluster, policy);
+        let (Some(content), Some(child)) = (self.content(hub, cluster, policy), stored_child(hub, &key)) else {
+            return;
+        };
+        let (old, new) = (child, child.with_spec(content, child.overridden, hub.time()));
+        if new.spec() != old.spec() || !new.content.has_metadata_of(&old.content) {
+            _ = hub.server.put_child(&key, new);
+            self.sync(hub, cluster, policy);
         }
     }
 
+    fn connect(&mut self, hub: &mut Hub, cluster: &Name) {
+        let Some(online) = self.sites.get(cluster).map(|site| site.is_available(hub.agenda.now())) else { return };
+        let changed = if online { self.offline.remove(cluster) } else { self.offline.insert(cluster.clone()) };
+        if changed && availability::set(hub, cluster, online) {
+            hub.note(What::Connection { cluster: cluster.clone(), online });
+            self.sync_all(hub, cluster);
+        }
+    }
+
+    /// The site's other agents wake at a write to its ManagedCluster, so it gets one even if it was never missed.
+    fn reconnect(&mut self, hub: &mut Hub, cluster: &Name) {
+        if self.is_online(cluster, hub.agenda.now()) && availability::set(hub, cluster, true) {
+            self.sync_all(hub, cluster);
+        }
+    }
+
+    fn sync_all(&mut self, hub: &mut Hub, cluster: &Name) {
+        for policy in self.policies() {
+            self.sync(hub, cluster, &policy);
+        }
+    }
+
+    /// Brings a child's action, its site, its status and the cluster's entry in the root up to now.
     fn sync(&mut self, hub: &mut Hub, cluster: &Name, policy: &Key) {
-        let Some(site) = self.sites.get_mut(cluster) else { return };
-        let listed = self.bound.get_mut(policy).and_then(|bound| bound.get_mut(cluster));
-        // An enforcing binding is restricted to clusters that are bound anyway, and selects by the `name` label.
-        let enforced = listed.is_some()
-            && self.enforcers.get(&(cluster.clone(), policy.clone())).is_some_and(|count| *count > 0)
-            && labels_of(hub, cluster).is_some_and(|labels| labels.get(labels::CLUSTER_NAME) == Some(cluster));
-        if let (Some(compliant), Some(listed)) = (site.sync(policy, enforced, &mut hub.agenda), listed) {
-            *listed = compliant;
-            hub.note(What::Compliance { cluster: cluster.clone(), policy: policy.clone(), compliant });
+        let (key, now) = (child_key(cluster, policy), hub.time());
+        // An enforcing binding selects by the `name` label.
+        let is_selected = self.enforcers.get(&(cluster.clone(), policy.clone())).is_some_and(|count| *count > 0)
+            && managed_cluster(hub, cluster)
+                .is_some_and(|it| it.meta.labels.get(labels::CLUSTER_NAME) == Some(cluster));
+        if let Some(child) = stored_child(hub, &key).filter(|it| it.overridden != is_selected) {
+            let switched = child.with_spec(child.content.clone(), is_selected, now);
+            if switched.spec() != child.spec() {
+                _ = hub.server.put_child(&key, switched);
+            }
+        }
+        let stored = hub.server.get(Kind::Policy, &key).cloned();
+        let child = stored.as_ref().and_then(|stored| stored.child.as_deref());
+        let news = self.sites.get_mut(cluster).and_then(|site| site.sync(policy, child, &mut hub.agenda));
+        let compliant = news.as_ref().or(child.and_then(|child| child.status.as_ref())).is_some_and(|it| it.compliant);
+        if let Some((child, status)) = child.zip(news) {
+            _ = hub.server.put_child(&key, child.with_status(status, now));
+        }
+
+        // A cluster that only a restricted binding selects gets no child, but is listed, with no verdict.
+        let is_bound = self.bound.get(policy).is_some_and(|bound| bound.contains(cluster));
+        let entry = (is_bound || (is_selected && is_enabled(hub, policy))).then_some(compliant);
+        let listed = self.listed.entry(policy.clone()).or_default();
+        let before = if entry.is_some() { listed.insert(cluster.clone(), compliant) } else { listed.remove(cluster) };
+        if before != entry {
+            if before.is_some() && is_bound {
+                hub.note(What::Compliance { cluster: cluster.clone(), policy: policy.clone(), compliant });
+            }
             self.publish(hub, policy);
         }
     }
@@ -222,9 +299,23 @@ impl Propagator {
     }
 }
 
-fn labels_of<'a>(hub: &'a Hub, cluster: &Name) -> Option<&'a Labels> {
+/// The hub that a run begins with has long been bound, whatever the delay.
+fn later(hub: &mut Hub, delay: TimeDelta, chore: Chore) {
+    let delay = if hub.agenda.now() < TimeDelta::zero() { TimeDelta::zero() } else { delay };
+    hub.agenda.after(delay, Due::Chore(chore));
+}
+
+fn managed_cluster<'a>(hub: &'a Hub, cluster: &Name) -> Option<&'a Stored> {
     let stored = hub.server.get(Kind::ManagedCluster, &Key::global(cluster.clone()))?;
-    stored.meta.deletion_timestamp.is_none().then_some(&stored.meta.labels)
+    stored.meta.deletion_timestamp.is_none().then_some(stored)
+}
+
+fn stored_child<'a>(hub: &'a Hub, key: &Key) -> Option<&'a ChildPolicy> {
+    hub.server.get(Kind::Policy, key)?.child.as_deref()
+}
+
+fn is_enabled(hub: &Hub, policy: &Key) -> bool {
+    hub.server.get(Kind::Policy, policy).is_some_and(|root| root.json["spec"]["disabled"] != true)
 }
 
 fn selects(binding: Option<&Binding>, cluster: &Name, labels: &Labels) -> bool {
@@ -238,26 +329,6 @@ fn selects(binding: Option<&Binding>, cluster: &Name, labels: &Labels) -> bool {
     }
 }
 
-fn child_key(cluster: &Name, policy: &Key) -> Key {
+pub fn child_key(cluster: &Name, policy: &Key) -> Key {
     Key::new(cluster.clone(), format!("{}.{}", policy.namespace, policy.name))
-}
-
-/// The annotations by which a child follows its root. Its spec is filled in only when it is read whole.
-fn passed_on(root: &Stored) -> Value {
-    json!({ labels::WAVE: root.meta.annotation(labels::WAVE), "root-generation": root.meta.generation.to_string() })
-}
-
-/// A child with its hub templates rendered. The engine reads no more of one than this.
-fn child_policy(key: &Key) -> Value {
-    let root = format!("{:.1$}", key.name, labels::MAX_VALUE);
-    let labels = json!({ labels::ROOT_POLICY: root.trim_end_matches(['-', '.']) });
-    json!({ "metadata": { "namespace": key.namespace, "name": key.name, "labels": labels }, "spec": {} })
-}
-
-fn availability(online: bool, since: Value) -> Value {
-    let (status, reason) =
-        if online { ("True", "ManagedClusterAvailable") } else { ("Unknown", "ManagedClusterLeaseUpdateStopped") };
-    json!({ "status": { "conditions": [
-        { "type": "ManagedClusterConditionAvailable", "status": status, "reason": reason, "lastTransitionTime": since },
-    ]}})
 }

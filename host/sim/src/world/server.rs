@@ -11,12 +11,16 @@ use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind, Meta, Object, Time,
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
+    labels,
     object::Body,
     policy::Listed,
 };
 use tranche_engine::{Request, RequestError, Verb};
 
-use super::admission::{self, refusal};
+use super::{
+    admission::{self, refusal},
+    child::{ChildPolicy, ManagedFields},
+};
 
 /// The fields of `metadata` that no patch changes.
 const SERVER_FIELDS: [&str; 7] =
@@ -29,8 +33,11 @@ const LARGE: usize = 1000;
 #[derive(Clone, Debug)]
 pub struct Stored {
     /// The whole object, but for a status that lists a fleet: a root policy's, or a large rollout's. That is only in
-    /// `object`, since turning it to and from JSON at every write would take most of a run's time.
+    /// `object`, since turning it to and from JSON at every write would take most of a run's time. For the
+    /// same reason, it is null for a child policy that the propagator or a site has written.
     pub json: Value,
+    /// A child policy's spec and status.
+    pub child: Option<Box<ChildPolicy>>,
     pub meta: Meta,
     /// What the engine reads of it.
     pub object: Object,
@@ -60,6 +67,8 @@ type Reply = Result<Rc<Stored>, RequestError>;
 pub struct Server {
     objects: BTreeMap<Kind, BTreeMap<Key, Rc<Stored>>>,
     version: u64,
+    /// What its clock reads.
+    pub now: Time,
     unseen: VecDeque<Write>,
 }
 
@@ -113,9 +122,13 @@ impl Server {
             metadata.remove("namespace");
         }
         metadata.remove("deletionTimestamp");
-        metadata.insert("uid".into(), format!("00000000-0000-4000-8000-{serial:012x}").into());
-        metadata.insert("generation".into(), 1.into());
-        metadata.insert("creationTimestamp".into(), timestamp(now));
+        metadata.insert("uid".into(), uid(serial).into());
+        // A policy that was saved from a hub keeps the record of when it was written.
+        if kind != Kind::Policy || !metadata.contains_key("managedFields") {
+            metadata.insert("generation".into(), 1.into());
+            metadata.insert("creationTimestamp".into(), timestamp(now));
+            self.record_write(kind, &mut json);
+        }
         admission::fill_defaults(kind, &mut json);
         let stored = self.admit(kind, json)?;
         if self.get(kind, &stored.object.key).is_some() {
@@ -132,13 +145,16 @@ impl Server {
         let before = old.whole();
         let mut json = Value::clone(&before);
         match (part, patch.get("status")) {
-            (Part::Main, _) => patch_main(kind, &old.json, &mut json, patch)?,
+            (Part::Main, _) => patch_main(kind, &before, &mut json, patch)?,
             (Part::Status, Some(Value::Null)) => json = without_status(&json),
             (Part::Status, Some(status)) => json_patch::merge(&mut json["status"], status),
             (Part::Status, None) => {}
         }
         if json == *before {
             return Ok(old.clone());
+        }
+        if part == Part::Main {
+            self.record_write(kind, &mut json);
         }
         let mut new = self.admit(kind, json)?;
         if old.meta.deletion_timestamp.is_some() {
@@ -172,7 +188,7 @@ impl Server {
 
     /// Replaces an object's whole status.
     pub fn set_status(&mut self, kind: Kind, key: &Key, status: Value) -> Reply {
-        let mut json = self.find(kind, key)?.json.clone();
+        let mut json = self.find(kind, key)?.to_json();
         json["status"] = status;
         Ok(self.store(self.admit(kind, json)?))
     }
@@ -188,6 +204,39 @@ impl Server {
             new.meta.resource_version = new.object.version.to_string().into();
             new.json["metadata"]["resourceVersion"] = new.meta.resource_version.as_str().into();
             self.store(new);
+        }
+    }
+
+    /// Creates or replaces a child policy. A name that is too long is refused.
+    pub fn put_child(&mut self, key: &Key, child: ChildPolicy) -> Reply {
+        let old = self.get(Kind::Policy, key);
+        let version = self.version + 1;
+        let mut meta = old.map(|old| old.meta.clone()).unwrap_or_else(|| Meta {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            uid: uid(version).into(),
+            ..Meta::default()
+        });
+        let before = old.and_then(|old| old.child.as_deref());
+        meta.generation += i64::from(before.is_none_or(|before| before.spec() != child.spec()));
+        meta.resource_version = version.to_string().into();
+        if before.is_none_or(|before| !Rc::ptr_eq(&before.content, &child.content)) {
+            (meta.labels, meta.annotations) = (child.content.labels.clone(), child.content.annotations.clone());
+            let root = format!("{:.1$}", key.name, labels::MAX_VALUE);
+            meta.labels.insert(labels::ROOT_POLICY.into(), root.trim_end_matches(['-', '.']).into());
+            admission::check(Kind::Policy, &meta, &Value::Null, child.spec().len())?;
+        }
+        let object = Object::parse(Kind::Policy, &child.text(&meta)).map_err(|error| refusal(400, error))?;
+        Ok(self.store(Stored { json: Value::Null, child: Some(Box::new(child)), meta, object }))
+    }
+
+    /// Notes in a policy's `managedFields` that a user has written it. Nobody reads those of other kinds.
+    fn record_write(&self, kind: Kind, json: &mut Value) {
+        if kind == Kind::Policy {
+            let entries = tranche_api::items(&json["metadata"]["managedFields"]).iter();
+            let of_status = entries.filter(|entry| entry["subresource"] == "status").cloned();
+            let ours = json!(ManagedFields::of_spec("kubectl", self.now));
+            json["metadata"]["managedFields"] = [ours].into_iter().chain(of_status).collect();
         }
     }
 
@@ -222,7 +271,8 @@ impl Server {
         if let Body::Root(root) = &mut object.body {
             root.clusters = self.get(kind, &object.key).and_then(|old| old.compliance().cloned());
         }
-        Ok(Stored { json, meta, object })
+        let child = matches!(object.body, Body::Child(_)).then(|| Box::new(ChildPolicy::read(&json, self.now)));
+        Ok(Stored { json, child, meta, object })
     }
 
     fn store(&mut self, stored: Stored) -> Rc<Stored> {
@@ -250,7 +300,15 @@ impl Stored {
         self.whole().into_owned()
     }
 
+    /// Its JSON, without a status that lists a fleet.
+    pub fn as_json(&self) -> &Value {
+        self.child.as_ref().filter(|_| self.json.is_null()).map_or(&self.json, |child| child.json(&self.meta))
+    }
+
     fn whole(&self) -> Cow<'_, Value> {
+        if let Some(child) = self.child.as_ref().filter(|_| self.json.is_null()) {
+            return Cow::Owned(child.to_json(&self.meta));
+        }
         let mut json = Cow::Borrowed(&self.json);
         if let (Body::Cgu(cgu), None) = (&self.object.body, json.get("status"))
             && !cgu.status.remediation_plan.is_empty()
@@ -285,11 +343,15 @@ fn patch_main(kind: Kind, old: &Value, json: &mut Value, patch: &Value) -> Resul
 }
 
 fn check_precondition(stored: &Stored, field: &str, wanted: Option<&str>) -> Result<(), RequestError> {
-    if wanted.is_none_or(|wanted| stored.json["metadata"][field] == wanted) {
+    if wanted.is_none_or(|wanted| stored.as_json()["metadata"][field] == wanted) {
         return Ok(());
     }
     let object = describe(stored.object.kind, &stored.object.key);
     Err(refusal(409, format!("Operation cannot be fulfilled on {object}: its {field} has changed")))
+}
+
+fn uid(serial: u64) -> String {
+    format!("00000000-0000-4000-8000-{serial:012x}")
 }
 
 fn without_status(object: &Value) -> Value {

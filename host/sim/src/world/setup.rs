@@ -22,13 +22,19 @@ pub struct Setup {
     /// Decides all that is left to chance.
     pub seed: u64,
     /// Whole manifests, with any status that they carry. CGUs, IBGUs, Plugins that may read the hub, and clusters that
-    /// await day 0 are created at zero; all else has long been there. Give root policies only: the propagator writes
-    /// their children and their status.
+    /// await day 0 are created at zero; all else has long been there. The propagator writes the root policies' children
+    /// and status. A child that is given keeps its spec and status until its root or its site has news.
     pub objects: Vec<(Kind, Value)>,
     /// The clusters that each root policy is bound to. One that is not here is bound to all.
     pub bindings: BTreeMap<Key, Binding>,
     /// How long the propagator takes to notice a new or relabelled cluster, or a new policy.
     pub binding_delay: TimeDelta,
+    /// How long it takes to pass an edit of a root policy on to the children.
+    pub edit_delay: TimeDelta,
+    /// How long it takes to turn a child's action to `enforce`, and back.
+    pub switch_delay: TimeDelta,
+    /// The root policies whose placement has no toleration, so that they leave a cluster while it is unreachable.
+    pub intolerant: BTreeSet<Key>,
     /// How a site behaves unless it is in `sites`.
     pub site: Behaviour,
     /// How particular sites behave.
@@ -62,6 +68,9 @@ impl Default for Setup {
             objects: vec![],
             bindings: BTreeMap::new(),
             binding_delay: TimeDelta::seconds(2),
+            edit_delay: TimeDelta::seconds(1),
+            switch_delay: TimeDelta::zero(),
+            intolerant: BTreeSet::new(),
             site: Behaviour::default(),
             sites: BTreeMap::new(),
             edits: vec![],
@@ -92,7 +101,9 @@ pub struct Behaviour {
     pub takes: RangeInclusive<TimeDelta>,
     /// The same for particular policies, by name.
     pub policy_takes: BTreeMap<Name, RangeInclusive<TimeDelta>>,
-    /// The policies that it complies with from the outset.
+    /// How long it takes to answer a changed template, or a switch of the action. `takes` includes this.
+    pub lag: TimeDelta,
+    /// The policies that it complies with from the outset, in the text that it first gets.
     pub compliant: Policies,
     /// The policies that enforcement never makes it comply with.
     pub never: Policies,
@@ -100,6 +111,14 @@ pub struct Behaviour {
     pub failed_stages: Policies,
     /// When it neither hears from the hub nor reports to it. For ever is up to [`TimeDelta::MAX`].
     pub offline: Vec<Range<TimeDelta>>,
+    /// The same, but the hub calls it available for the first five minutes of each, as a real hub does.
+    pub cut_off: Vec<Range<TimeDelta>>,
+    /// Pairs of policies in one namespace, by name: when enforcement makes it meet the first, it loses the second.
+    pub undoes: Vec<(Name, Name)>,
+    /// How far its clock is ahead of the hub's.
+    pub clock_offset: TimeDelta,
+    /// What every hub template renders to for it.
+    pub hub_value: Name,
     /// Whether a change that is under way still finishes after enforcement is withdrawn.
     pub finishes_after_withdrawal: bool,
     /// How its pre-caching goes.
@@ -127,6 +146,11 @@ impl Default for Behaviour {
             never: Policies::None,
             failed_stages: Policies::None,
             offline: vec![],
+            cut_off: vec![],
+            undoes: vec![],
+            lag: TimeDelta::seconds(1),
+            clock_offset: TimeDelta::zero(),
+            hub_value: "made-up".into(),
             finishes_after_withdrawal: false,
             pre_caching: job.clone(),
             backup: job,
@@ -169,7 +193,12 @@ pub enum Edit {
     Other(GroupKind, Key, Amendment),
     /// Binds a root policy to other clusters.
     Bind(Key, Binding),
-    /// A site starts or stops complying with a policy, whatever is enforced.
+    /// Changes what a root policy's template of this name asks for, or with no name what all do. No site meets that.
+    Revise(Key, Option<Name>),
+    /// Changes what hub templates render to for a site, which changes its children but no root.
+    HubValue(Name, Name),
+    /// A site starts or stops complying with a policy's present text, whatever is enforced. It says so at once, or
+    /// after a template's `evaluationInterval`.
     Drift {
         /// The site.
         cluster: Name,

@@ -1,43 +1,74 @@
-//! One site: what it does about the policies that the hub enforces on it.
+//! One site: what it really holds, and what it does about the policies that the hub gives it.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::{
+    collections::BTreeMap,
+    ops::{Range, RangeInclusive},
+};
 
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use tranche_api::{Key, Name};
+use serde_json::Value;
+use tranche_api::{Key, Name, Time, owned::Scope};
 
 use super::{
-    Behaviour, Job,
+    Behaviour, HUB_AGE, Job,
     agenda::{Agenda, Chore, Due},
+    child::{ChildPolicy, Status},
+    content::{Content, Template},
+    replica::{Held, Replica, demands, meets},
 };
+
+/// How long the hub takes to notice that a site is cut off: five times the duration of its Lease.
+const NOTICED_AFTER: TimeDelta = TimeDelta::minutes(5);
 
 /// A managed cluster, far from the hub.
 pub struct Site {
     name: Name,
     behaviour: Behaviour,
     seed: u64,
+    /// What its own clock reads at zero.
+    zero: Time,
     tasks: BTreeMap<Key, Task>,
 }
 
 /// Where a site is with one policy.
+#[derive(Default)]
 struct Task {
-    complies: bool,
-    /// What the hub last heard of that.
-    reported: bool,
-    /// When the change that is under way is done.
-    done_at: Option<TimeDelta>,
+    /// The truth, whatever has been evaluated or reported.
+    held: Held,
+    replica: Option<Replica>,
+    /// When the change that is under way is done, and what the site then holds.
+    change: Option<(TimeDelta, Held)>,
+    /// When it was last put on the agenda for.
+    woken_at: Option<TimeDelta>,
 }
 
 impl Site {
-    pub fn new(name: Name, behaviour: Behaviour, seed: u64, agenda: &mut Agenda) -> Site {
-        for time in behaviour.offline.iter().flat_map(|outage| [outage.start, outage.end]) {
-            agenda.at(time, Due::Chore(Chore::Connection(name.clone())));
+    pub fn new(name: Name, behaviour: Behaviour, seed: u64, zero: Time, agenda: &mut Agenda) -> Site {
+        let zero = zero + behaviour.clock_offset;
+        let site = Site { name, behaviour, seed, zero, tasks: BTreeMap::new() };
+        for time in site.unavailable().flat_map(|outage| [outage.start, outage.end]) {
+            agenda.at(time, Due::Chore(Chore::Connection(site.name.clone())));
         }
-        Site { name, behaviour, seed, tasks: BTreeMap::new() }
+        for outage in &site.behaviour.cut_off {
+            agenda.at(outage.end, Due::Chore(Chore::Reconnect(site.name.clone())));
+        }
+        site
     }
 
+    /// Whether it hears from the hub and reports to it.
     pub fn is_online(&self, now: TimeDelta) -> bool {
-        !self.behaviour.offline.iter().any(|outage| outage.contains(&now))
+        !self.behaviour.offline.iter().chain(&self.behaviour.cut_off).any(|outage| outage.contains(&now))
+    }
+
+    /// Whether the hub takes it to be online.
+    pub fn is_available(&self, now: TimeDelta) -> bool {
+        !self.unavailable().any(|outage| outage.contains(&now))
+    }
+
+    fn unavailable(&self) -> impl Iterator<Item = Range<TimeDelta>> {
+        let noticed = self.behaviour.cut_off.iter().map(|outage| outage.start + NOTICED_AFTER..outage.end);
+        self.behaviour.offline.iter().cloned().chain(noticed.filter(|outage| !outage.is_empty()))
     }
 
     /// Whether enforcing a policy, or applying a template's work, ever takes effect.
@@ -50,41 +81,144 @@ impl Site {
         self.behaviour.failed_stages.contains(&template.name)
     }
 
-    /// Whether the hub last heard that it complies.
-    pub fn reported(&mut self, policy: &Key) -> bool {
-        self.task(policy).reported
+    /// What hub templates render to for it.
+    pub fn hub_value(&self) -> &Name {
+        &self.behaviour.hub_value
     }
 
-    /// Makes it comply or not, without any enforcement.
-    pub fn drift(&mut self, policy: &Key, complies: bool) {
-        self.task(policy).complies = complies;
+    pub fn set_hub_value(&mut self, value: Name) {
+        self.behaviour.hub_value = value;
     }
 
-    /// Brings it up to now, given whether the hub enforces the policy. Returns any news of its compliance.
-    pub fn sync(&mut self, policy: &Key, enforced: bool, agenda: &mut Agenda) -> Option<bool> {
+    /// Whether it really meets this content of a policy.
+    pub fn holds(&self, policy: &Key, content: &Content) -> bool {
+        match self.tasks.get(policy) {
+            Some(task) => content.templates.iter().all(|template| meets(&task.held, template)),
+            None => self.behaviour.compliant.contains(&policy.name),
+        }
+    }
+
+    /// Makes it meet this content of a policy, or none, without any enforcement.
+    pub fn drift(&mut self, policy: &Key, content: Option<&Content>, noticed_at: TimeDelta) {
+        let task = self.tasks.entry(policy.clone()).or_default();
+        task.held = demands(content.iter().flat_map(|content| &content.templates).map(AsRef::as_ref));
+        task.replica.iter_mut().for_each(|replica| replica.notice_change(noticed_at));
+    }
+
+    /// Brings one policy up to now, given the child on the hub. Returns the status that the site writes to it.
+    pub fn sync(&mut self, policy: &Key, child: Option<&ChildPolicy>, agenda: &mut Agenda) -> Option<Status> {
         let now = agenda.now();
-        let online = self.is_online(now);
-        let works = enforced && self.can_meet(policy);
-        let gives_up = !enforced && !self.behaviour.finishes_after_withdrawal;
-        let (takes, finish) = (self.takes(policy), Chore::Finish(self.name.clone(), policy.clone()));
-
-        let task = self.task(policy);
-        task.complies |= task.done_at.take_if(|done_at| *done_at <= now).is_some();
-        if !online {
-            return None;
+        // Every site has answered the policies that the hub begins with.
+        let online = self.is_online(now) || now <= -HUB_AGE;
+        self.finish(policy, agenda);
+        self.evaluate(policy, agenda);
+        if online {
+            self.hear(policy, child, now);
+            self.evaluate(policy, agenda);
         }
-        if gives_up {
-            task.done_at = None;
-        } else if works && !task.complies && task.done_at.is_none() {
-            task.done_at = Some(agenda.after(takes, Due::Chore(finish)));
-        }
-        let heard = std::mem::replace(&mut task.reported, task.complies);
-        (heard != task.complies).then_some(task.complies)
+        self.enforce(policy, now);
+        self.wake(policy, agenda);
+        self.tasks.get_mut(policy)?.replica.as_mut().filter(|_| online)?.take_news()
     }
 
-    fn task(&mut self, policy: &Key) -> &mut Task {
-        let complies = self.behaviour.compliant.contains(&policy.name);
-        self.tasks.entry(policy.clone()).or_insert(Task { complies, reported: complies, done_at: None })
+    /// One of the objects that its policies' templates have become.
+    pub fn policy_object(&self, Scope { resource, namespace, name }: &Scope) -> Option<Value> {
+        let kind = resource.split('.').next()?.replace("policies", "policy");
+        self.replicas().filter(|_| *namespace == self.name).find_map(|(_, it)| it.object(&self.name, &kind, name))
+    }
+
+    fn replicas(&self) -> impl Iterator<Item = (&Key, &Replica)> {
+        self.tasks.iter().filter_map(|(policy, task)| Some((policy, task.replica.as_ref()?)))
+    }
+
+    fn hear(&mut self, policy: &Key, child: Option<&ChildPolicy>, now: TimeDelta) {
+        let Some(child) = child else {
+            return self.tasks.get_mut(policy).into_iter().for_each(|task| task.replica = None);
+        };
+        if !self.tasks.contains_key(policy) {
+            let complies = self.behaviour.compliant.contains(&policy.name);
+            self.drift(policy, complies.then_some(&child.content), now);
+        }
+        match &mut self.tasks.entry(policy.clone()).or_default().replica {
+            Some(replica) => replica.hear(child, now + self.behaviour.lag),
+            none => *none = Some(Replica::new(child, now)),
+        }
+    }
+
+    /// Ends a change whose time is up. That time includes the site's lag, so it answers at once.
+    fn finish(&mut self, policy: &Key, agenda: &mut Agenda) {
+        let now = agenda.now();
+        let Some(task) = self.tasks.get_mut(policy) else { return };
+        let Some((_, made)) = task.change.take_if(|(done_at, _)| *done_at <= now) else { return };
+        task.held.extend(made);
+        task.replica.iter_mut().for_each(|replica| _ = replica.evaluate_by(now, |_| true));
+        let undone = self.behaviour.undoes.iter().filter(|(by, _)| *by == policy.name);
+        for other in undone.map(|(_, other)| Key::new(policy.namespace.clone(), other.clone())).collect::<Vec<_>>() {
+            self.drift(&other, None, now + self.behaviour.lag);
+            self.wake(&other, agenda);
+        }
+    }
+
+    fn evaluate(&mut self, policy: &Key, agenda: &mut Agenda) {
+        let (now, mut is_changed) = (agenda.now(), false);
+        let due = self.tasks.get(policy).and_then(|task| Some(task.replica.as_ref()?.due(now)));
+        for template in due.into_iter().flatten() {
+            let is_pending = self.is_pending(&template);
+            let Some(Task { held, replica: Some(replica), .. }) = self.tasks.get_mut(policy) else { return };
+            let is_met = (!is_pending).then(|| meets(held, &template));
+            is_changed |= replica.evaluate(policy, &template.name, is_met, now, self.zero + now);
+        }
+        if !is_changed {
+            return;
+        }
+        let answer_at = now + self.behaviour.lag;
+        let waiting = self.tasks.iter_mut().filter_map(|(key, task)| {
+            let waits = task.replica.as_mut()?.evaluate_by(answer_at, |template| !template.waits_for.is_empty());
+            waits.then(|| key.clone())
+        });
+        for other in waiting.collect::<Vec<_>>() {
+            self.wake(&other, agenda);
+        }
+    }
+
+    /// A dependency that the site does not have counts as satisfied, since the input may be only part of a hub.
+    fn is_pending(&self, template: &Template) -> bool {
+        template.waits_for.iter().any(|(name, wanted)| {
+            let verdict = self.replicas().find_map(|(Key { namespace, name: policy }, replica)| {
+                let is_named = name == policy || *name == format!("{namespace}.{policy}");
+                if is_named { replica.is_compliant() } else { replica.verdict_of(name) }
+            });
+            verdict.is_some_and(|verdict| verdict != *wanted)
+        })
+    }
+
+    /// Starts, starts again or gives up the change that a policy asks for.
+    fn enforce(&mut self, policy: &Key, now: TimeDelta) {
+        let Some(task) = self.tasks.get(policy) else { return };
+        let enforced = task.replica.as_ref().filter(|replica| replica.is_enforced());
+        if enforced.is_none() && self.behaviour.finishes_after_withdrawal {
+            return;
+        }
+        let unmet = enforced.into_iter().flat_map(|replica| replica.unmet(&task.held));
+        let wanted = demands(unmet.filter(|template| self.can_meet(policy) && !self.is_pending(template)));
+        let covers = |made: &Held| wanted.iter().all(|(name, demand)| made.get(name) == Some(demand));
+        if wanted.is_empty() || !task.change.as_ref().is_some_and(|(_, made)| covers(made)) {
+            // The hub that a run begins with is as the setup says, even if a root policy is `enforce`.
+            let done_at = || now.max(TimeDelta::zero()).checked_add(&self.takes(policy)).unwrap_or(TimeDelta::MAX);
+            let change = (!wanted.is_empty()).then(|| (done_at(), wanted));
+            self.tasks.entry(policy.clone()).or_default().change = change;
+        }
+    }
+
+    /// Puts the next thing that it does about a policy on the agenda.
+    fn wake(&mut self, policy: &Key, agenda: &mut Agenda) {
+        let Some(task) = self.tasks.get_mut(policy) else { return };
+        let evaluation = task.replica.as_ref().and_then(Replica::next_evaluation);
+        let next = evaluation.into_iter().chain(task.change.as_ref().map(|(done_at, _)| *done_at)).min();
+        if let Some(time) = next.filter(|time| task.woken_at != Some(*time) || *time <= agenda.now()) {
+            agenda.at(time, Due::Chore(Chore::Sync(self.name.clone(), policy.clone())));
+            task.woken_at = next;
+        }
     }
 
     /// How long a job runs, and whether it then fails.

@@ -14,6 +14,7 @@ use super::{
     Hub, What,
     agenda::Due,
     server::{Write, timestamp},
+    site::Site,
 };
 use crate::outside::SpokeClock;
 
@@ -46,6 +47,16 @@ impl Viewer {
             (Kind::ManagedCluster, Some(old), Some(new)) if old.json["status"] != new.json["status"] => {
                 self.poll_all(hub, &key.name);
             }
+            // The objects that a child's templates have become may have changed.
+            (Kind::Policy, ..) => {
+                let names = self.views.get(&key.namespace).into_iter().flat_map(BTreeMap::keys);
+                for view in names.map(|name| Key::new(key.namespace.clone(), name.clone())) {
+                    let stored = hub.server.get(Kind::ManagedClusterView, &view);
+                    if stored.is_some_and(|it| it.json["spec"]["scope"]["namespace"] == *key.namespace) {
+                        self.poll_from(hub, &view, hub.agenda.now());
+                    }
+                }
+            }
             _ => {}
         }
     }
@@ -61,12 +72,13 @@ impl Viewer {
     }
 
     /// Reads the object of one view, whose cluster is online.
-    pub fn poll(&self, hub: &mut Hub, key: &Key) {
+    pub fn poll(&self, hub: &mut Hub, key: &Key, site: &Site) {
         let Some(view) = hub.server.get(Kind::ManagedClusterView, key).cloned() else { return };
         let Body::Owned(owned) = &view.object.body else { return };
         let Some(Content::View(scope)) = &owned.content else { return };
         let clock = SpokeClock { now: hub.agenda.now(), enforced: self.enforced.get(&key.namespace).copied() };
         let made = hub.spokes.seen(&key.namespace, scope);
+        let made = made.or_else(|| site.policy_object(scope).map(|object| Seen::Found(object.to_string().into())));
         let seen = made.unwrap_or_else(|| hub.outside.fakes().seen(&key.namespace, scope, clock));
         if seen != owned.seen {
             let status = status(&view.json["status"], scope, &seen, timestamp(hub.time()));

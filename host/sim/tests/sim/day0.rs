@@ -45,7 +45,7 @@ fn a_new_cluster_gets_its_policies_by_wave_and_then_by_name() {
 fn a_cluster_without_a_wave_gets_nothing_until_it_has_one() {
     let run = hub(&["a"], &["p"]).at("10:00", Edit::Patch(Kind::Policy, policy_key("p"), wave("1"))).play_until("9:59");
     assert_eq!(run.world.writes(), 0);
-    assert_eq!(made(&run.play_on()), ["10:30 ztp-install/a"]);
+    assert_eq!(made(&run.play_on()), ["10:31 ztp-install/a"]);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_wave_that_is_no_integer_is_named_once_and_day_0_goes_on_when_it_is_mended()
     let run = hub.at("10:00", Edit::Patch(Kind::Policy, policy_key("q"), wave("2"))).play();
     let [notice] = &run.notices()[..] else { panic!("{:?}", run.notices()) };
     assert_holds(std::slice::from_ref(notice), &["Warning ZtpWaiting", r#""1.5" on policy policies/q"#]);
-    assert_eq!((made(&run), policies(&run)), (vec!["10:30 ztp-install/a".into()], &json!(["p", "q"])));
+    assert_eq!((made(&run), policies(&run)), (vec!["10:31 ztp-install/a".into()], &json!(["p", "q"])));
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn the_accelerated_config_map_follows_its_policies_and_a_restart_leaves_it_alone
     let hub = installing("policies", &[]).at("10:00", edit).at("20:00", Edit::Restart(time("0:10")));
     let lost = Edit::Other(config_maps(), Key::new("a", "a-aztp"), Amendment::Delete);
     let run = hub.at("30:00", lost).at("31:00", relabel("a", json!({ "any": "change" }))).play_until("40:00");
-    assert_eq!(made(&run), ["0:32 a/a-aztp", "10:00 a/a-aztp", "31:30 a/a-aztp"]);
+    assert_eq!(made(&run), ["0:32 a/a-aztp", "10:01 a/a-aztp", "31:30 a/a-aztp"]);
     assert_eq!(accelerated(&run).keys().collect_vec(), ["namespace--ztp-profile.yaml", "tuned-ns-new.yaml"]);
 }
 

@@ -19,6 +19,8 @@ const STRIDE: usize = 19;
 const LONGEST: TimeDelta = TimeDelta::days(7);
 /// What an unfinished cluster's work last said. A crash may lose it, since the work's deletion waits for no status write.
 const LAST_WORDS: &str = ".currentManifestWork.status.";
+/// The fields that count an API server's writes, or a site's evaluations.
+const COUNTED: [&str; 3] = ["uid", "resourceVersion", "history"];
 
 /// The inputs that an example's folder holds.
 fn inputs(folder: &Path) -> Vec<Vec<Source>> {
@@ -65,12 +67,11 @@ fn end_state(world: &World) -> Vec<String> {
     lines.into_iter().sorted().dedup().collect()
 }
 
-/// Leaves out what the API server counts, and times, since a new engine waits a few seconds for the fleet to settle.
+/// Leaves out what is [`COUNTED`], and times, since a new engine waits a few seconds for the fleet to settle.
 fn flatten(value: &Value, path: String, lines: &mut Vec<String>) {
     match value {
         Value::Object(fields) => {
-            for (name, field) in fields.iter().filter(|(name, _)| !["uid", "resourceVersion"].contains(&name.as_str()))
-            {
+            for (name, field) in fields.iter().filter(|(name, _)| !COUNTED.contains(&name.as_str())) {
                 flatten(field, format!("{path}.{name}"), lines);
             }
         }

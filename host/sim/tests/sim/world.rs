@@ -1,5 +1,7 @@
 //! The world itself: what the other tests rely on.
 
+mod children;
+
 use tranche_sim::world::{Fault, Faults, Stop, World, WorldError};
 
 use crate::support::*;
@@ -22,7 +24,11 @@ fn a_run_repeats_for_its_seed_and_differs_for_another() {
 fn a_run_stops_at_its_limit_or_when_nothing_more_can_happen() {
     let mut world = hub(&["a"], &["p"]).cgu([]).world();
     assert_eq!((world.run(time("0:30")).unwrap(), world.now()), (Stop::Limit, time("0:30")));
-    assert_eq!((world.run(LIMIT).unwrap(), world.now()), (Stop::Quiet, time("1:00")));
+    assert_eq!(
+        (world.run(LIMIT).unwrap(), world.now()),
+        (Stop::Quiet, time("1:01")),
+        "the site answers the withdrawal"
+    );
 }
 
 #[test]

@@ -16,7 +16,8 @@ pub const LIMIT: TimeDelta = TimeDelta::hours(12);
 
 pub fn time(text: &str) -> TimeDelta {
     let (minutes, seconds) = text.split_once(':').unwrap();
-    TimeDelta::minutes(minutes.parse().unwrap()) + TimeDelta::seconds(seconds.parse().unwrap())
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    TimeDelta::minutes(minutes.parse().unwrap()) + TimeDelta::seconds(seconds.parse().unwrap()) * sign
 }
 
 /// A hub that has not been played yet.
@@ -102,6 +103,11 @@ impl Hub {
 
     pub fn takes(self, name: &str, takes: &str) -> Hub {
         self.site(name, |site| site.takes = time(takes)..=time(takes))
+    }
+
+    /// The site falls silent from one time to another, or for good. The hub notices after five minutes.
+    pub fn cut_off(self, name: &str, from: &str, until: Option<&str>) -> Hub {
+        self.site(name, |site| site.cut_off.push(time(from)..until.map_or(TimeDelta::MAX, time)))
     }
 
     pub fn at(mut self, at: &str, edit: Edit) -> Hub {

@@ -29,7 +29,21 @@ pub fn policy(name: &str) -> Value {
     let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
     let policy =
         json!({ "metadata": { "namespace": "policies", "name": name }, "spec": { "remediationAction": "inform" } });
-    merged(policy, holding(namespace))
+    let mut policy = merged(policy, holding(namespace));
+    policy["spec"]["policy-templates"][0]["objectDefinition"]["metadata"]["name"] = name.into();
+    policy
+}
+
+/// One of a policy's `policy-templates`: a ConfigurationPolicy that asks for a Namespace of its own name, with more
+/// fields of its spec.
+pub fn configuration(name: &str, spec: Value) -> Value {
+    let plain = policy(name)["spec"]["policy-templates"][0].take();
+    merged(plain, json!({ "objectDefinition": { "spec": spec } }))
+}
+
+/// A patch that gives a policy these `policy-templates`.
+pub fn templates(all: impl IntoIterator<Item = Value>) -> Value {
+    json!({ "spec": { "policy-templates": Value::from_iter(all) } })
 }
 
 /// A patch that gives a policy one ConfigurationPolicy, which asks for this object.
@@ -117,6 +131,15 @@ pub fn relabel(cluster: &str, labels: Value) -> Edit {
 
 pub fn drift(cluster: &str, policy: &str, compliant: bool) -> Edit {
     Edit::Drift { cluster: cluster.into(), policy: policy_key(policy), compliant }
+}
+
+/// Gives a policy a text that no site meets.
+pub fn revise(policy: &str) -> Edit {
+    Edit::Revise(policy_key(policy), None)
+}
+
+pub fn edit_policy(policy: &str, patch: Value) -> Edit {
+    Edit::Patch(Kind::Policy, policy_key(policy), patch)
 }
 
 /// Someone else declares a rollout ended.

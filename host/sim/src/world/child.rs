@@ -1,0 +1,151 @@
+//! A child policy as the API server stores it.
+//!
+//! A hub holds tens of thousands, each of which is written several times, so they are not kept as trees of JSON.
+
+use std::{cell::OnceCell, rc::Rc};
+
+use chrono::SubsecRound;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+use tranche_api::{Labels, Meta, Time, items};
+
+use super::content::{Content, raw};
+
+/// All of a child policy but its [`Meta`].
+#[derive(Clone, Debug)]
+pub struct ChildPolicy {
+    pub content: Rc<Content>,
+    /// Whether a binding has turned its action to `enforce`.
+    pub overridden: bool,
+    pub status: Option<Status>,
+    created: Time,
+    /// When the propagator last changed it, be it only its metadata.
+    written: Time,
+    status_written: Time,
+    whole: OnceCell<Value>,
+}
+
+/// What a site has reported.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub compliant: bool,
+    pub json: Rc<RawValue>,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    metadata: Metadata<'a>,
+    spec: &'a RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'a RawValue>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata<'a> {
+    name: &'a str,
+    namespace: &'a str,
+    uid: &'a str,
+    resource_version: &'a str,
+    generation: i64,
+    creation_timestamp: Time,
+    labels: &'a Labels,
+    annotations: &'a Labels,
+    managed_fields: Vec<ManagedFields>,
+}
+
+/// An entry of `metadata.managedFields`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ManagedFields {
+    manager: &'static str,
+    operation: &'static str,
+    time: Time,
+    fields_type: &'static str,
+    fields_v1: &'static RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subresource: Option<&'static str>,
+}
+
+impl ManagedFields {
+    /// That of the manager who writes a policy's metadata and spec.
+    pub fn of_spec(manager: &'static str, time: Time) -> ManagedFields {
+        ManagedFields::new(manager, time, r#"{"f:metadata":{"f:labels":{}},"f:spec":{"f:policy-templates":{}}}"#, None)
+    }
+
+    fn of_status(time: Time) -> ManagedFields {
+        ManagedFields::new("governance-policy-framework-addon", time, r#"{"f:status":{}}"#, Some("status"))
+    }
+
+    fn new(manager: &'static str, time: Time, fields: &'static str, subresource: Option<&'static str>) -> Self {
+        let (time, fields_v1) = (time.trunc_subsecs(0), serde_json::from_str(fields).unwrap_or(RawValue::NULL));
+        ManagedFields { manager, operation: "Update", time, fields_type: "FieldsV1", fields_v1, subresource }
+    }
+}
+
+impl ChildPolicy {
+    pub fn new(content: Rc<Content>, now: Time) -> ChildPolicy {
+        let (created, whole) = (now.trunc_subsecs(0), OnceCell::new());
+        ChildPolicy { content, overridden: false, status: None, created, written: now, status_written: now, whole }
+    }
+
+    /// Reads one that the setup gives, or that a user has written.
+    pub fn read(json: &Value, now: Time) -> ChildPolicy {
+        let mut child = ChildPolicy::new(Rc::new(Content::read(json)), now);
+        child.created = Time::deserialize(&json["metadata"]["creationTimestamp"]).unwrap_or(child.created);
+        let written = |field: &str| {
+            let entries = items(&json["metadata"]["managedFields"]).iter();
+            let entries = entries.filter(|entry| entry["fieldsV1"].get(field).is_some());
+            entries.filter_map(|entry| Time::deserialize(&entry["time"]).ok()).max().unwrap_or(now)
+        };
+        (child.written, child.status_written) = (written("f:spec"), written("f:status"));
+        let status = json.get("status").filter(|status| status.is_object());
+        child.status = status.map(|it| Status { compliant: it["compliant"] == "Compliant", json: raw(it).into() });
+        child
+    }
+
+    /// The child after the propagator has written it.
+    pub fn with_spec(&self, content: Rc<Content>, overridden: bool, now: Time) -> ChildPolicy {
+        let (status, whole) = (self.status.clone(), OnceCell::new());
+        ChildPolicy { content, overridden, status, written: now, whole, ..*self }
+    }
+
+    /// The child after its site has written it.
+    pub fn with_status(&self, status: Status, now: Time) -> ChildPolicy {
+        let (content, whole) = (self.content.clone(), OnceCell::new());
+        ChildPolicy { content, status: Some(status), status_written: now, whole, ..*self }
+    }
+
+    /// Its spec, as JSON.
+    pub fn spec(&self) -> &str {
+        self.content.spec(self.overridden).get()
+    }
+
+    /// The whole object, as JSON.
+    pub fn text(&self, meta: &Meta) -> String {
+        let of_spec = ManagedFields::of_spec("governance-policy-propagator", self.written);
+        let of_status = self.status.as_ref().map(|_| ManagedFields::of_status(self.status_written));
+        let metadata = Metadata {
+            name: &meta.name,
+            namespace: &meta.namespace,
+            uid: &meta.uid,
+            resource_version: &meta.resource_version,
+            generation: meta.generation,
+            creation_timestamp: self.created,
+            labels: &meta.labels,
+            annotations: &meta.annotations,
+            managed_fields: [of_spec].into_iter().chain(of_status).collect(),
+        };
+        let (spec, status) = (self.content.spec(self.overridden), self.status.as_ref().map(|status| &*status.json));
+        serde_json::to_string(&Document { metadata, spec, status }).unwrap_or_default()
+    }
+
+    /// The whole object, which is then kept for the next caller.
+    pub fn json(&self, meta: &Meta) -> &Value {
+        self.whole.get_or_init(|| self.to_json(meta))
+    }
+
+    pub fn to_json(&self, meta: &Meta) -> Value {
+        serde_json::from_str(&self.text(meta)).unwrap_or_else(|_| json!({}))
+    }
+}
