@@ -25,6 +25,18 @@ pub struct ClusterVersion {
     pub status: VersionStatus,
 }
 
+impl ClusterVersion {
+    /// Whether the spec asks for another image than that of `update`, and the status is from before that edit.
+    ///
+    /// A low `observedGeneration` alone says nothing. It is that of the last sync of a release, and an edit that needs
+    /// no sync, such as a new channel, leaves it behind.
+    pub fn has_yet_to_see_image(&self, update: &Update) -> bool {
+        let is_other = |asked: &Release| !asked.image.is_empty() && !asked.has_image_of(update);
+        self.status.observed_generation < self.metadata.generation
+            && self.spec.desired_update.as_ref().is_some_and(is_other)
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Metadata {
     #[serde(default)]
@@ -77,12 +89,16 @@ impl Release {
         if self.version.is_empty() { &self.image } else { &self.version }
     }
 
-    /// An image's digest is the same in every mirror.
     pub fn is(&self, update: &Update) -> bool {
         match self.version.as_str() {
-            "" => self.image.rsplit('@').next() == update.image.rsplit('@').next(),
+            "" => self.has_image_of(update),
             version => version == update.version,
         }
+    }
+
+    /// An image's digest is the same in every mirror.
+    fn has_image_of(&self, update: &Update) -> bool {
+        self.image.rsplit('@').next() == update.image.rsplit('@').next()
     }
 }
 

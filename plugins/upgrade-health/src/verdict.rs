@@ -174,7 +174,7 @@ impl Sight<'_> {
                 let refusal = self.refusal().map(quote).unwrap_or_default();
                 Health::new(Verdict::NotStarted, format!("{text}; it has not accepted {}{refusal}", asked.name()))
             }
-            None if self.version.status.observed_generation < self.version.metadata.generation => {
+            None if self.version.has_yet_to_see_image(update) => {
                 return Health::unknown(format!("{text}; the status of its ClusterVersion is behind the spec"));
             }
             None => Health { rests_at: Some(update.clone()), ..Health::new(Verdict::NotStarted, text) },

@@ -28,6 +28,14 @@ fn a_compliant_site_completes_only_once_it_is_at_the_target() {
 }
 
 #[test]
+fn a_sound_site_starts_and_completes_though_its_observed_generation_is_behind() {
+    let behind = json!({ "metadata": { "generation": 3 }, "status": { "observedGeneration": 2 } });
+    let hub = watched(&["a"], json!({})).one_shows("a", "0:00", [merged(at_version(OLD), behind.clone())]);
+    let run = hub.all_show("5:00", [merged(at_version(NEW), behind)]).upgrade(1).play();
+    assert_eq!(run.results(), ["a complete"]);
+}
+
+#[test]
 fn a_healthy_site_at_another_version_never_completes() {
     let hub = watched(&["a"], json!({})).all_show("5:00", [at_version("4.16.2")]);
     let run = hub.upgrade(1).play_until("60:00");

@@ -139,12 +139,25 @@ fn a_release_that_the_site_refused_is_not_started_and_says_why() {
 }
 
 #[test]
+fn an_edit_that_asks_for_no_other_release_changes_no_verdict() {
+    let mirrored = json!({ "version": NEW, "image": "origin/release@sha256:1" });
+    for asked in [Value::Null, json!({ "version": NEW }), mirrored] {
+        for generation in [3, 9] {
+            let edited =
+                at(NEW).set("/spec/desiredUpdate", asked.clone()).set("/metadata/generation", generation.into());
+            assert_eq!(said(edited, &[]), said(at(NEW), &[]), "{asked}");
+        }
+    }
+}
+
+#[test]
 fn partial_or_contradictory_objects_are_unknown() {
+    let rebuilt = at(NEW).set("/spec/desiredUpdate", json!({ "version": NEW, "image": "mirror/release@sha256:2" }));
     let mute = operator(NEW).set("/status/conditions", json!([]));
     for (version, operators, why) in [
         (at(NEW).set("/status/history", json!([])), vec![], "has no history"),
         (at(NEW).set("/status/conditions", json!([])), vec![], "has no Failing condition"),
-        (at(NEW).set("/metadata/generation", 3.into()), vec![], "is behind the spec"),
+        (rebuilt.set("/metadata/generation", 3.into()), vec![], "is behind the spec"),
         (at(NEW), vec![("dns", mute)], "dns does not say whether it is Available"),
         (at(NEW), vec![("dns", operator(NEW).with("Degraded=Unknown", 1, ""))], "whether it is Degraded"),
         (at(NEW), vec![("dns", operator(OLD))], "a view is stale: ClusterVersion is at 4.16.3, and dns at 4.15.9"),
