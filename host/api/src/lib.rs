@@ -17,6 +17,7 @@ pub mod plugin;
 pub mod policy;
 pub mod precaching;
 pub mod work;
+pub mod yaml;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

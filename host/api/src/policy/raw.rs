@@ -3,7 +3,7 @@
 use std::{cell::Cell, rc::Rc};
 
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy};
+use serde_saphyr::Error;
 
 /// Stands in for a template expression. Its capitals keep it from being anyone's name.
 const UNRENDERED: &str = "UNRENDERED";
@@ -31,24 +31,25 @@ impl Reader {
     pub fn read(&self, text: &str) -> Result<Vec<Value>, String> {
         let spent = Rc::clone(&self.0);
         let Spent { values, bytes } = spent.get();
-        let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! {
-                max_depth: MAX_DEPTH,
-                max_nodes: MAX_VALUES.saturating_sub(values),
-                max_total_scalar_bytes: (MAX_MIB << 20).saturating_sub(bytes),
-                enforce_alias_anchor_ratio: false,
-            },
-            // The spoke's parser takes both, and the two arms of a template's `if` often set one key.
-            duplicate_keys: DuplicateKeyPolicy::LastWins,
-            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-            with_snippet: false,
+        let mut options = crate::yaml::options();
+        options.budget = serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_VALUES.saturating_sub(values),
+            max_total_scalar_bytes: (MAX_MIB << 20).saturating_sub(bytes),
+            // Each of these is a value too, and so is counted above.
+            max_aliases: MAX_VALUES,
+            max_anchors: MAX_VALUES,
+            max_merge_keys: MAX_VALUES,
+            enforce_alias_anchor_ratio: false,
         };
         // The report comes after a fault too.
         let options = options.with_budget_report(move |report| {
             spent.set(Spent { values: values + report.nodes, bytes: bytes + report.total_scalar_bytes });
         });
-        let entries: Option<Vec<Value>> = serde_saphyr::from_str_with_options(text, options).map_err(explain)?;
-        Ok(entries.unwrap_or_default())
+        let documents: Vec<Vec<Value>> =
+            serde_saphyr::from_str_multiple_with_options(text, options).map_err(explain)?;
+        // A spoke reads only the first.
+        Ok(documents.into_iter().next().unwrap_or_default())
     }
 }
 
@@ -77,4 +78,33 @@ fn without_templates(raw: &str) -> String {
     }
     let is_content = |line: &&str| !line.replace(UNRENDERED, "").trim().is_empty();
     text.lines().filter(is_content).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_reads_as_it_does_on_a_spoke() {
+        let comments = "  # a remark\n".repeat(200);
+        let merges = format!("- a: &a {{mode: 420}}\n  b: [{}]\n", "{<<: *a},".repeat(10_001));
+        assert_eq!(
+            Reader::default().read(&merges).map(|entries| entries[0]["b"][10_000]["mode"].clone()),
+            Ok(json!(420))
+        );
+        for text in [
+            format!("-\n{comments}  a:\n{comments}    - mode: 420\n"),
+            "---\n- a: [{mode: 420}]\n---\n".into(),
+            "- a: [{mode: 420}]\n---\n- b: c\n".into(),
+            "- a: [{mode: 0644}]".into(),
+            "- a: [{mode: 1, mode: 420}]".into(),
+        ] {
+            assert_eq!(Reader::default().read(&text), Ok(vec![json!({ "a": [{ "mode": 420 }] })]), "{text}");
+        }
+        for nothing in ["", "null", &comments] {
+            assert_eq!(Reader::default().read(nothing), Ok(vec![]));
+        }
+    }
 }
