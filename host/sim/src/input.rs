@@ -1,5 +1,7 @@
 //! Reads manifests as users keep them.
 
+mod folder;
+mod generators;
 pub(crate) mod limits;
 mod live;
 mod manifest;
@@ -8,6 +10,7 @@ mod others;
 mod place;
 pub mod saved;
 mod schema;
+mod selectors;
 mod source;
 mod tree;
 mod yaml;
@@ -20,20 +23,22 @@ use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, labels};
 
+pub(crate) use generators::empty_templates;
 pub use live::Choice;
-pub(crate) use live::{Live, set_binding};
+pub(crate) use live::Live;
 pub(crate) use manifest::{Manifest, check_patched};
 pub(crate) use others::{is_vault_kind, with_namespace};
 pub(crate) use place::Place;
 pub(crate) use schema::drop_nulls;
 pub use source::Source;
 
+use crate::words::count;
 use others::Other;
 use tree::Tree;
 use yaml::Document;
 
 /// Something wrong with the input, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[error("{place}: {message}")]
 pub struct Fault {
     place: String,
@@ -74,8 +79,16 @@ pub struct Remarks {
 /// What a set of files holds.
 #[derive(Default)]
 pub struct Input {
-    /// By kind, as manifests spell it, and key; in the order that they were written.
-    manifests: IndexMap<(&'static str, Key), Manifest>,
+    /// In the order that they were written.
+    manifests: IndexMap<(Kind, Key), Manifest>,
+    /// What generators would make. A manifest of the same name stands in for it.
+    generated: IndexMap<(Kind, Key), Manifest>,
+    /// The generated policies whose wave is in files that are not at hand.
+    pub(crate) unknown_waves: Vec<Key>,
+    /// Where something was passed over that may define an object of that kind.
+    unread: Vec<(Kind, String)>,
+    /// The selectors that do not say what was meant. They do not keep the rest from being linted.
+    pub(crate) errors: Vec<Fault>,
     pub(crate) scenarios: Vec<(Place, Value)>,
     pub(crate) remarks: Remarks,
     /// The documents that may have been meant to play, and why they do not.
@@ -87,18 +100,20 @@ pub struct Input {
     faults: Vec<Fault>,
 }
 
-/// Where OCM keeps the kinds that say which clusters a policy is bound to, besides [`Kind`]'s.
-const PLACEMENT_RULE: (&str, &str) = ("apps.open-cluster-management.io", "PlacementRule");
-const READ: [(Kind, &str); 9] = [
-    (Kind::ClusterGroupUpgrade, "ClusterGroupUpgrade"),
-    (Kind::ImageBasedGroupUpgrade, "ImageBasedGroupUpgrade"),
-    (Kind::Plugin, "Plugin"),
-    (Kind::ManagedCluster, "ManagedCluster"),
-    (Kind::Policy, "Policy"),
-    (Kind::ManifestWorkReplicaSet, "ManifestWorkReplicaSet"),
-    (Kind::PreCachingConfig, "PreCachingConfig"),
-    (Kind::Placement, "Placement"),
-    (Kind::PlacementBinding, "PlacementBinding"),
+const READ: [Kind; 13] = [
+    Kind::ClusterGroupUpgrade,
+    Kind::ImageBasedGroupUpgrade,
+    Kind::Plugin,
+    Kind::ManagedCluster,
+    Kind::ManagedClusterSet,
+    Kind::ManagedClusterSetBinding,
+    Kind::Policy,
+    Kind::PolicySet,
+    Kind::ManifestWorkReplicaSet,
+    Kind::PreCachingConfig,
+    Kind::Placement,
+    Kind::PlacementRule,
+    Kind::PlacementBinding,
 ];
 
 impl Input {
@@ -110,52 +125,79 @@ impl Input {
     /// The same, with a namespace for the objects of rollouts that name none.
     pub fn read_in(namespace: Option<Name>, sources: impl IntoIterator<Item = Source>) -> Result<Input, Faults> {
         let mut input = Input { namespace, ..Input::default() };
+        let mut no_manifests = vec![];
         for source in sources {
-            match objects_in(source) {
-                Ok(objects) => objects.for_each(|(place, object)| input.add(place, object)),
+            let name = source.name.clone();
+            match input.add_source(source) {
+                Ok(has_objects) => no_manifests.extend((!has_objects).then_some(name)),
                 Err(fault) => input.faults.push(fault),
             }
+        }
+        if !no_manifests.is_empty() {
+            let files = count(no_manifests.len(), "file");
+            input.remarks.notes.push(format!("passed over {files} with no manifest: {}", no_manifests.join(", ")));
         }
         if input.faults.is_empty() { Ok(input) } else { Err(Faults(input.faults)) }
     }
 
-    /// The objects of one kind, in the order that they were written.
-    pub(crate) fn all(&self, kind: impl Display) -> impl Iterator<Item = &Manifest> {
-        let kind = kind.to_string();
-        self.manifests.iter().filter(move |((other, _), _)| *other == kind).map(|(_, manifest)| manifest)
+    /// The objects of one kind, in the order that they were written, and then those that generators make.
+    pub(crate) fn all(&self, kind: Kind) -> impl Iterator<Item = &Manifest> {
+        let given = self.manifests.iter().filter(move |((other, _), _)| *other == kind);
+        given.map(|(_, manifest)| manifest).chain(self.generated(kind))
     }
 
-    fn add(&mut self, place: Place, mut value: Value) {
+    /// Those of them that only a generator gives.
+    pub(crate) fn generated(&self, kind: Kind) -> impl Iterator<Item = &Manifest> {
+        let only = self.generated.iter().filter(move |(id, _)| id.0 == kind && !self.manifests.contains_key(*id));
+        only.map(|(_, manifest)| manifest)
+    }
+
+    pub(crate) fn get(&self, kind: Kind, key: &Key) -> Option<&Manifest> {
+        let id = (kind, key.clone());
+        self.manifests.get(&id).or(self.generated.get(&id))
+    }
+
+    /// Returns false for a file of a folder that holds only other data, such as a chart's values.
+    fn add_source(&mut self, source: Source) -> Result<bool, Fault> {
+        let (documents, warning) = match yaml::parse_manifests(&source) {
+            Ok(parsed) => parsed,
+            Err(error) => return self.pass_over_file(&source, error).map(|()| true),
+        };
+        let may_be_data = source.is_from_folder && !folder::seems_to_hold_rollout(source.text());
+        let mut objects = objects(placed(source, documents)).peekable();
+        let data = objects.peeking_take_while(|(_, value)| may_be_data && !folder::is_object(value)).collect_vec();
+        if !data.is_empty() && objects.peek().is_none() {
+            return Ok(false);
+        }
+        self.remarks.warnings.extend(warning.map(|warning| warning.to_string()));
+        data.into_iter().chain(objects).for_each(|(place, object)| self.add(place, object));
+        Ok(true)
+    }
+
+    fn add(&mut self, place: Place, value: Value) {
         let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
             return self.skip(&place, "it has no kind");
         };
         let group =
             value["apiVersion"].as_str().map(|version| version.split('/').next().unwrap_or_default().to_owned());
-        let is = |(other_group, other): (&str, &str)| kind == other && group.as_ref().is_none_or(|g| g == other_group);
+        let is_in = |other: &str| group.as_ref().is_none_or(|group| group == other);
         // Others have a Policy or a Plugin too, but nobody else has a ClusterGroupUpgrade.
-        let known = READ.into_iter().find(|(known, name)| {
-            is((&known.resource().group, name)) || (*known == Kind::ClusterGroupUpgrade && kind == *name)
+        let known = READ.into_iter().find(|known| {
+            let resource = known.resource();
+            resource.kind == kind && (is_in(&resource.group) || *known == Kind::ClusterGroupUpgrade)
         });
         let has_label = |label: &str| value["metadata"]["labels"].get(label).is_some();
-        match known.or(is(PLACEMENT_RULE).then_some((Kind::Placement, PLACEMENT_RULE.1))) {
-            Some((Kind::Policy, _)) if has_label(labels::ROOT_POLICY) => self.ignore(place, "child Policy".into()),
-            Some((Kind::Policy | Kind::Placement | Kind::PlacementBinding, name)) if has_label(labels::OWNER) => {
-                self.ignore(place, format!("{name} of an earlier rollout"));
+        match known {
+            Some(Kind::Policy) if has_label(labels::ROOT_POLICY) => self.ignore(place, "child Policy".into()),
+            Some(Kind::Policy | Kind::Placement | Kind::PlacementRule | Kind::PlacementBinding)
+                if has_label(labels::OWNER) =>
+            {
+                self.ignore(place, format!("{kind} of an earlier rollout"));
             }
-            Some((_, name)) if is_an_upgrades(&value) => {
-                self.ignore(place, format!("{name} of an ImageBasedGroupUpgrade"));
-            }
-            Some((known, name)) => {
-                drop_nulls(&mut value);
-                if let (Some(namespace), Some(Value::Object(metadata))) = (&self.namespace, value.get_mut("metadata")) {
-                    metadata.entry("namespace").or_insert(namespace.as_str().into());
-                }
-                match Manifest::read(known, place, value, &mut self.remarks.warnings) {
-                    Ok(manifest) => self.keep(name, manifest),
-                    Err(faults) => self.faults.extend(faults.0),
-                }
-            }
-            None if is(("tranche.dev", "Scenario")) => self.scenarios.push((place, value)),
+            Some(_) if is_an_upgrades(&value) => self.ignore(place, format!("{kind} of an ImageBasedGroupUpgrade")),
+            Some(known) => self.add_manifest(known, place, value),
+            None if kind == "Scenario" && is_in("tranche.dev") => self.scenarios.push((place, value)),
+            None if self.add_generator(group.as_deref().unwrap_or_default(), &kind, &place, &value) => {}
             None => match mistyped::check(&place, group.as_deref(), &kind) {
                 Ok(()) => self.others.push(Other::new(place, kind, value)),
                 Err(fault) => self.faults.push(fault),
@@ -163,8 +205,22 @@ impl Input {
         }
     }
 
+    fn add_manifest(&mut self, kind: Kind, place: Place, mut value: Value) {
+        if self.pass_over_object(kind, &place, &value) {
+            return;
+        }
+        drop_nulls(&mut value);
+        if let (Some(namespace), Some(Value::Object(metadata))) = (&self.namespace, value.get_mut("metadata")) {
+            metadata.entry("namespace").or_insert(namespace.as_str().into());
+        }
+        match Manifest::read(kind, place, value, &mut self.remarks.warnings, &mut self.errors) {
+            Ok(manifest) => self.keep(kind, manifest),
+            Err(faults) => self.faults.extend(faults.0),
+        }
+    }
+
     /// Of two objects with one name the later counts, as it would after `kubectl apply`.
-    fn keep(&mut self, kind: &'static str, manifest: Manifest) {
+    fn keep(&mut self, kind: Kind, manifest: Manifest) {
         let id = (kind, manifest.key.clone());
         if let Some(earlier) = self.manifests.get(&id).filter(|earlier| earlier.value != manifest.value) {
             let message = format!("{kind} {} replaces the different one at {}", manifest.key, earlier.place);
@@ -196,7 +252,12 @@ fn is_an_upgrades(object: &Value) -> bool {
 
 /// Each object of a source, on its own or in a list, with its place.
 pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, Value)>, Fault> {
-    Ok(placed(source)?.into_iter().flat_map(|(place, Document { fields, items })| {
+    let (documents, _) = yaml::parse_manifests(&source).map_err(|error| error.fault)?;
+    Ok(objects(placed(source, documents)))
+}
+
+fn objects(documents: Vec<(Place, Document)>) -> impl Iterator<Item = (Place, Value)> {
+    documents.into_iter().flat_map(|(place, Document { fields, items })| {
         let items_place = if fields.is_empty() { place.clone() } else { place.key("items") };
         let list = Value::Object(fields);
         let item_kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
@@ -212,16 +273,16 @@ pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, 
             (items_place.index(index).into_object(), item)
         });
         (!is_list).then_some((place, list)).into_iter().chain(items)
-    }))
+    })
 }
 
 /// Each document of a source that is not empty, with its place.
 pub(crate) fn documents(source: Source) -> Result<Vec<(Place, Value)>, Fault> {
-    Ok(placed(source)?.into_iter().map(|(place, Tree(value))| (place, value)).collect())
+    let documents = yaml::parse(&source)?;
+    Ok(placed(source, documents).into_iter().map(|(place, Tree(value))| (place, value)).collect())
 }
 
-fn placed<T: serde::de::DeserializeOwned>(source: Source) -> Result<Vec<(Place, T)>, Fault> {
-    let documents = yaml::parse(&source)?;
+fn placed<T>(source: Source, documents: Vec<T>) -> Vec<(Place, T)> {
     let file = place::File::new(source);
-    Ok(documents.into_iter().enumerate().map(|(index, document)| (Place::document(&file, index), document)).collect())
+    documents.into_iter().enumerate().map(|(index, document)| (Place::document(&file, index), document)).collect()
 }

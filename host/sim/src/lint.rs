@@ -1,9 +1,11 @@
 //! Finds what is wrong with rollouts before they run.
 //!
 //! Validation is the controller's own: each rollout is played, disabled, and its status is read. The checks in
-//! [`checks`] then look at the plans, for what is legal but will go badly.
+//! [`checks`] then look at the plans, for what is legal but will go badly. Those in [`references`] look for what the
+//! simulator would make up, although it should have been among the objects that are given.
 
 mod checks;
+mod references;
 
 use std::sync::Arc;
 
@@ -77,13 +79,16 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     scenario.is_lint = true;
     let mut stage = Stage::new(input, &scenario, &plugins)?;
     let mut lint = Lint { rollouts: input.all(Kind::ClusterGroupUpgrade).count(), ..Lint::default() };
-    lint.findings.extend(input.remarks.warnings.iter().map(|text| Finding {
-        severity: Severity::Warning,
-        reason: "Manifest".into(),
+    let errors = stage.errors.iter().map(|fault| (Severity::Error, "InvalidSelector", fault.to_string()));
+    let warnings = input.remarks.warnings.iter().map(|text| (Severity::Warning, "Manifest", text.clone()));
+    lint.findings.extend(errors.chain(warnings).map(|(severity, reason, message)| Finding {
+        severity,
+        reason: reason.into(),
         rollout: None,
         source: None,
-        message: text.clone(),
+        message,
     }));
+    lint.notes.clone_from(&input.remarks.notes);
     let absent = absent_plugins(input, &stage, &plugins, &mut lint.notes);
     hold_back(&mut stage, &absent);
     let upgrades = input.all(Kind::ImageBasedGroupUpgrade).map(|upgrade| &upgrade.key);
@@ -94,7 +99,8 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     let cgus = stage.rollouts.iter().filter(|rollout| rollout.kind == Kind::ClusterGroupUpgrade);
     let subjects = cgus.filter_map(|rollout| Subject::new(rollout, input, &stage, &world));
     let subjects = subjects.collect_vec();
-    let mut checks = checks::Checks { input, stage: &stage, world: &world, is_sized, takes, lint };
+    let known = stage.known_names(input);
+    let mut checks = checks::Checks { input, stage: &stage, world: &world, known, is_sized, takes, lint };
     for subject in &subjects {
         match subject.has_started {
             true => checks.lint.notes.push(format!("{} has started, so only overlaps are checked", subject.key())),

@@ -5,6 +5,7 @@ mod fleet;
 mod jobs;
 mod live;
 mod makers;
+pub(crate) mod names;
 mod plugins;
 mod policies;
 pub(crate) mod scene;
@@ -13,6 +14,7 @@ mod templates;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec};
 
@@ -43,6 +45,12 @@ pub(crate) struct Stage {
     pub templates: BTreeSet<Key>,
     pub rollouts: Vec<Rollout>,
     pub remarks: Remarks,
+    /// The selectors that do not say what was meant. Only a lint goes on in spite of them.
+    pub errors: Vec<Fault>,
+    /// For each policy, what was not read of where it is bound, or was assumed.
+    pub binding_notes: BTreeMap<Key, BTreeSet<String>>,
+    /// The policies that only Placements bind, in a namespace with no ManagedClusterSetBinding.
+    pub without_cluster_set: BTreeSet<Key>,
     /// The objects that are only part of the scenery, each as `namespace/name`.
     pub settled: BTreeSet<String>,
     /// Whether the clusters that are given may be only some of those that selectors find.
@@ -75,7 +83,7 @@ pub(crate) struct Rollout {
 
 impl Stage {
     pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Stage, Faults> {
-        let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
+        let mut stage = Stage { remarks: input.remarks.clone(), errors: input.errors.clone(), ..Stage::default() };
         stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
         stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
         stage.is_partial = scenario.is_lint && scenario.clusters.is_none();
@@ -84,6 +92,11 @@ impl Stage {
         stage.expect_arrivals(scenario)?;
         stage.add_clusters(input, scenario.clusters)?;
         stage.add_policies(input)?;
+        stage.errors = stage.errors.into_iter().unique().collect();
+        if !scenario.is_lint && !stage.errors.is_empty() {
+            return Err(Faults(stage.errors));
+        }
+        stage.warn_of_misspelt_names(input);
         stage.add_templates(input);
         stage.add_day0(input);
         stage.add_plugins(input, &scenario.local, plugins)?;

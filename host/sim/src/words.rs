@@ -25,6 +25,14 @@ pub fn some(names: impl IntoIterator<Item = impl Display>) -> String {
     format!("{} and {} more", names[..3].iter().join(", "), names.len() - 3)
 }
 
+/// The name that is most like one that matches none, however far off that is.
+pub(crate) fn most_like<'a>(typed: &str, names: impl IntoIterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    // No name is longer, and the likeness costs the product of the lengths.
+    let typed = &typed[..typed.floor_char_boundary(253)];
+    let scored = names.clone().into_iter().map(|name| (strsim::jaro_winkler(typed, name), name));
+    nearest(typed, names).or_else(|| scored.min_by(|(a, _), (b, _)| b.total_cmp(a)).map(|(_, name)| name))
+}
+
 /// The name that a mistyped one is close to.
 pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const MOST_EDITS: usize = 2;

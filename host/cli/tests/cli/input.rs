@@ -2,23 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{CGU, assert_noted, folder, report, results, selecting, simulate, simulate_in};
+use crate::{CGU, POLICY, assert_noted, cluster, folder, report, results, selecting, simulate, simulate_in};
 
 const IN_TURN: [&str; 2] = ["east complete 0-60", "west complete 60-120"];
-
-fn cluster(name: &str, labels: &str) -> String {
-    format!(
-        "---\napiVersion: cluster.open-cluster-management.io/v1\nkind: ManagedCluster\n\
-         metadata: {{name: {name}, labels: {{{labels}}}}}\n"
-    )
-}
-
-const POLICY: &str = "---
-apiVersion: policy.open-cluster-management.io/v1
-kind: Policy
-metadata: {name: config, namespace: ztp}
-spec: {disabled: false, remediationAction: inform, policy-templates: []}
-";
 
 #[test]
 fn a_rollout_alone_is_enough_and_what_is_made_up_is_said() {
@@ -33,7 +19,9 @@ fn a_rollout_alone_is_enough_and_what_is_made_up_is_said() {
 fn every_way_to_save_a_rollout_reads_the_same() {
     let object: Value = serde_saphyr::from_str(CGU).unwrap();
     let bare = json!({ "metadata": object["metadata"], "spec": object["spec"] });
-    let forms: [Vec<u8>; 8] = [
+    let comments = "  # - done-last-night\n".repeat(1000);
+    let listed = format!("\n{comments}  -\n{comments}    east\n{comments}  - west");
+    let forms: [Vec<u8>; 14] = [
         format!("\u{feff}{}", CGU.replace('\n', "\r\n")).into(),
         format!("\u{feff}{CGU}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!("---\n# nothing\n---\n{CGU}---\n{CGU}---\n").into(),
@@ -43,6 +31,12 @@ fn every_way_to_save_a_rollout_reads_the_same() {
             "name: up\n  uid: u\n  resourceVersion: '9'\n  deletionTimestamp: 2024-01-01T00:00:00Z",
         )
         .into(),
+        CGU.replace("spec:\n", &format!("spec:\n{comments}")).replace(" [east, west]", &listed).into(),
+        CGU.replace("60", "074").replace("Concurrency: 1", "Concurrency: 1.0").into(),
+        [b"# caf\xe9\n", CGU.as_bytes()].concat(),
+        format!("\u{feff}{CGU}---\n\u{feff}{CGU}").into(),
+        format!("{object:#}\n{object:#}\n").into(),
+        format!("{object}{object} {object}").into(),
         format!("{object:#}").replace("  ", "\t").into(),
         json!({ "apiVersion": "v1", "kind": "List", "items": [object] }).to_string().into(),
         json!({ "apiVersion": object["apiVersion"], "kind": "ClusterGroupUpgradeList", "items": [bare] })
@@ -70,6 +64,84 @@ fn a_folder_is_searched_for_manifests_and_other_kinds_are_counted() {
     assert_noted(&report, "ignored 2 objects that no rollout reads: 1 ConfigMap, 1 Policy");
     let skipped = "./other.yaml:4: skipped: it has no kind";
     assert_eq!(report["warnings"], json!([skipped]));
+}
+
+#[test]
+fn the_last_of_two_values_of_a_key_counts_with_a_warning() {
+    let report = report(format!("{CGU}  clusters: [north]"), "");
+    assert_eq!(results(&report), ["north complete 0-60"]);
+    assert_eq!(report["warnings"], json!(["in.yaml:11: clusters is written twice, and the last counts"]));
+    assert!(simulate(format!("{CGU}  clusters: [7]"), "").refusal().starts_with("error: in.yaml:11: spec.clusters[0]"));
+}
+
+#[test]
+fn a_fault_in_a_row_of_json_objects_is_at_its_own_line() {
+    let rollout: Value = serde_saphyr::from_str(&CGU.replace("west", "7")).unwrap();
+    let run = simulate(format!("{{\n\"kind\": \"A\"\n}}\n\n{rollout}\n"), "");
+    assert!(run.refusal().starts_with("error: in.yaml:5: spec.clusters[1]"), "{}", run.stderr);
+}
+
+const HELM: &str = "{{- if .Values.on }}\nkind: ConfigMap\nmetadata:\n  name: {{ .Values.name }}\n{{- end }}\n";
+
+#[test]
+fn a_file_of_a_folder_that_is_no_manifest_is_named_and_passed_over() {
+    let files = folder(&[
+        ("broken.yaml", "a: b\nc: d: e"),
+        ("cgu.yaml", CGU),
+        ("helm.yaml", &format!("# Not kind: ClusterGroupUpgrade\n{HELM}")),
+        ("jinja.yml", "{% for site in sites %}\n- {{ site }}\n{% endfor %}"),
+        ("kinds.yaml", "- {kind: Policy, plural: policies}"),
+        ("play.yml", "- hosts: all\n- hosts: hub"),
+        ("site.yaml", &cluster("'{{ site }}'", "")),
+        ("values.yaml", "name: x"),
+    ]);
+    std::os::unix::fs::symlink("../nowhere", files.path().join("source-crs")).unwrap();
+    std::os::unix::fs::symlink(".", files.path().join("again")).unwrap();
+    let report = simulate_in(files.path(), ". -o json", "").json();
+    assert_eq!(results(&report), IN_TURN);
+    for place in ["helm.yaml:2", "jinja.yml:1", "site.yaml:2"] {
+        assert_noted(&report, &format!("./{place}: passed over, since it seems to be a template"));
+    }
+    assert_noted(&report, "passed over 3 files with no manifest: ./kinds.yaml, ./play.yml, ./values.yaml");
+    let [warning] = &report["warnings"].as_array().unwrap()[..] else { panic!("{}", report["warnings"]) };
+    assert!(warning.as_str().unwrap().starts_with("./broken.yaml:2: passed over, since it cannot be read as YAML"));
+}
+
+#[test]
+fn a_sample_in_a_folder_that_no_hub_would_take_is_passed_over_with_a_warning() {
+    let files = folder(&[("cgu.yaml", CGU), ("sample.yaml", &POLICY.replace("ztp", "ztp-4-Y"))]);
+    let warning = "./sample.yaml:2: a Policy is passed over, since \"ztp-4-Y\" is not a legal name or namespace";
+    assert_eq!(simulate_in(files.path(), ". -o json", "").json()["warnings"], json!([warning]));
+}
+
+#[test]
+fn a_pre_caching_config_needs_no_spec() {
+    let config = "---\napiVersion: ran.openshift.io/v1alpha1\nkind: PreCachingConfig\nmetadata: {name: a}\nspec:\n";
+    assert_eq!(results(&report([CGU, config].concat(), "")), IN_TURN);
+}
+
+#[test]
+fn a_file_is_not_passed_over_if_it_is_named_or_past_a_limit_or_seems_to_hold_a_rollout() {
+    let refusal = |text: &str, paths: &str| {
+        let files = folder(&[("cgu.yaml", CGU), ("other.yaml", text)]);
+        assert!(simulate_in(files.path(), paths, "").refusal().contains("other.yaml:"), "{text}");
+    };
+    refusal(HELM, "cgu.yaml other.yaml");
+    refusal(&"- ".repeat(100), ".");
+    for line in
+        ["kind: ClusterGroupUpgrade", "\"kind\": \"ImageBasedGroupUpgrade\"", "apiVersion: tranche.dev/v1alpha1"]
+    {
+        refusal(&HELM.replace("kind: ConfigMap", line), ".");
+    }
+    refusal(&CGU.replace("name: up", "name: '{{ name }}'"), ".");
+}
+
+#[test]
+fn a_name_that_is_close_to_one_that_is_given_is_made_up_with_a_warning() {
+    let rollout = CGU.replace("[config]", "[confgi]").replace("east, west", "site-1, site-2");
+    let report = report([&rollout, POLICY, &cluster("site-1", "")].concat(), "");
+    let warning = "in.yaml:6: spec.managedPolicies[0]: no Policy is named \"confgi\": did you mean config?";
+    assert_eq!(report["warnings"], json!([warning]));
 }
 
 #[test]
@@ -112,6 +184,7 @@ fn every_wrong_type_is_refused_with_its_line_field_value_and_remedy() {
 fn what_cannot_be_read_is_refused_with_the_cause() {
     let laughs: String = (0..9).map(|n| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9))).collect();
     let cases: [(Vec<u8>, &str); 8] = [
+        (CGU.replace("kind: ", "kind:\u{a0}").into(), "line 2 has a no-break space"),
         (
             CGU.replace("name: up", "name: up\n  annotations: {a b: c}").into(),
             "error: in.yaml:1: the API server would refuse",
@@ -119,8 +192,7 @@ fn what_cannot_be_read_is_refused_with_the_cause() {
         ("kind: PreCachingConfig".into(), "error: in.yaml:1: apiVersion: missing"),
         ("kind: ConfigMap".into(), "error: nothing to simulate: the input has no ClusterGroupUpgrade"),
         (CGU.replace("v1alpha1", "v1").into(), "error: in.yaml:1: apiVersion: \"ran.openshift.io/v1\" is not served"),
-        (format!("{CGU}  clusters: []").into(), "error: in.yaml:11: cannot be read as YAML or JSON: duplicate"),
-        (b"a: b\n# caf\xe9".into(), "error: in.yaml:2: not UTF-8: save the file as UTF-8"),
+        (format!("{CGU}  a: b: c").into(), "error: in.yaml:11: cannot be read as YAML or JSON"),
         (("[".repeat(65) + &"]".repeat(65)).into(), "error: in.yaml:1: nested deeper than the limit of 64 levels"),
         (format!("a0: &a0 x\n{laughs}").into(), "more values in one object than the limit"),
     ];

@@ -1,6 +1,8 @@
 //! The `tranche` binary as users call it, without a hub.
 
+mod bindings;
 mod examples;
+mod generators;
 mod input;
 mod limits;
 mod operator;
@@ -16,6 +18,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use itertools::Itertools;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -45,6 +48,22 @@ struct Run {
     stdout: String,
     stderr: String,
 }
+
+/// A ManagedCluster, as one more document.
+fn cluster(name: &str, labels: &str) -> String {
+    format!(
+        "---\napiVersion: cluster.open-cluster-management.io/v1\nkind: ManagedCluster\n\
+         metadata: {{name: {name}, labels: {{{labels}}}}}\n"
+    )
+}
+
+/// The policy that `CGU` lists, as one more document.
+const POLICY: &str = "---
+apiVersion: policy.open-cluster-management.io/v1
+kind: Policy
+metadata: {name: config, namespace: ztp}
+spec: {disabled: false, remediationAction: inform, policy-templates: []}
+";
 
 fn command(folder: &Path, args: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
@@ -100,6 +119,13 @@ fn results(report: &Value) -> Vec<String> {
     let clusters = report["rollouts"][0]["clusters"].as_array().expect("a list of clusters");
     let line = |c: &Value| format!("{} {} {}-{}", c["name"], c["state"], c["startedAt"], c["endedAt"]);
     clusters.iter().map(|cluster| line(cluster).replace('"', "").replace("null", "")).collect()
+}
+
+/// The clusters on which anything was enforced, by name.
+fn enforced(report: &Value) -> Vec<&str> {
+    let steps = report["timeline"].as_array().expect("a timeline").iter().filter(|step| step["event"] == "enforced");
+    let clusters = steps.flat_map(|step| step["clusters"].as_array().expect("a list of clusters"));
+    clusters.filter_map(Value::as_str).sorted().dedup().collect()
 }
 
 #[track_caller]

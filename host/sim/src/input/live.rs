@@ -22,6 +22,9 @@ use super::{Fault, Input, Place, READ};
 use crate::outside::{identify, kind_of};
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
+/// The kinds of the input of which a plugin sees the hub's own objects.
+const SHARED: [Kind; 4] =
+    [Kind::ManagedClusterSet, Kind::ManagedClusterSetBinding, Kind::PlacementRule, Kind::PolicySet];
 const PAGE_OBJECTS: u32 = 250;
 const PAGE_BYTES: usize = 256 << 20;
 
@@ -38,13 +41,12 @@ pub struct Choice {
 pub(crate) struct Live {
     /// The hub's rollouts.
     pub rollouts: BTreeMap<Key, Arc<Cgu>>,
+    /// The names of its root policies, of which only those that a rollout lists are taken.
+    pub policies: Vec<Name>,
+    /// Whether it does not serve PlacementRules, which leaves a rollout only Placements.
+    pub lacks_placement_rules: bool,
     /// What is taken as it is, status and all: blockers that have ended, and child policies that did not render.
     pub settled: Vec<(Kind, Value)>,
-}
-
-/// The kind that lets a namespace's Placements select clusters.
-pub(crate) fn set_binding() -> GroupKind {
-    GroupKind { group: Kind::Placement.resource().group, kind: "ManagedClusterSetBinding".into() }
 }
 
 impl Input {
@@ -61,7 +63,9 @@ impl Input {
 
         self.adopt(read(hub, query(kind_of(Kind::ManagedCluster), "")).await?);
         let roots = HubQuery { labels: format!("!{}", labels::ROOT_POLICY), ..query(kind_of(Kind::Policy), "") };
-        self.adopt(read(hub, roots).await?.into_iter().filter(named(|spec| &spec.managed_policies)));
+        let roots = read(hub, roots).await?;
+        live.policies = roots.iter().filter_map(|root| Some(identify(root)?.1.name)).collect();
+        self.adopt(roots.into_iter().filter(named(|spec| &spec.managed_policies)));
         for query in self.templated_children() {
             live.settled.extend(read(hub, query).await?.into_iter().filter(is_unrendered).map(|it| (Kind::Policy, it)));
         }
@@ -82,7 +86,12 @@ impl Input {
         for query in settings.into_iter().chain(self.plugins_reads()) {
             self.adopt(read(hub, query).await?);
         }
-        self.adopt(read(hub, query(set_binding(), "")).await?);
+        for kind in self.placement_reads() {
+            self.adopt(read(hub, query(kind_of(kind), "")).await?);
+        }
+        let rules = HubQuery { limit: 1, ..query(kind_of(Kind::PlacementRule), "") };
+        live.lacks_placement_rules =
+            hub.read_hub(rules.clone(), PAGE_BYTES).await.is_err_and(|cause| cause == unserved(&rules.kind));
         self.live = Some(live);
         self.faults.pop().map_or(Ok(()), Err)
     }
@@ -93,7 +102,7 @@ impl Input {
             Body::Cgu(cgu) => Some((key.clone(), cgu)),
             _ => None,
         });
-        let mut live = Live { rollouts: parsed.collect(), settled: vec![] };
+        let mut live = Live { rollouts: parsed.collect(), ..Live::default() };
         let has_ended = |key: &Key| live.rollouts.get(key).is_some_and(|cgu| Summary::has_ended(cgu));
         let mut chosen = names.iter().map(|name| Key::new(namespace.clone(), name.clone())).collect_vec();
         if chosen.is_empty() && self.all(CGU).next().is_none() {
@@ -129,6 +138,15 @@ impl Input {
         self.all(CGU).filter_map(|it| Some((it.key.clone(), it.place.parse(&it.value["spec"]).ok()?)))
     }
 
+    /// The kinds that the policies rest on. Sets are read only if something needs them, to ask for few permissions.
+    fn placement_reads(&self) -> Vec<Kind> {
+        let mut kinds = vec![Kind::ManagedClusterSetBinding];
+        kinds.extend(self.all(Kind::Placement).next().map(|_| Kind::ManagedClusterSet));
+        let mut users = self.all(Kind::Policy).chain(self.all(Kind::PlacementBinding));
+        kinds.extend(users.any(|it| it.value.to_string().contains(r#""kind":"PolicySet""#)).then_some(Kind::PolicySet));
+        kinds
+    }
+
     /// The reads of the children of those policies of the hub's that have hub templates, which may not have rendered.
     fn templated_children(&self) -> Vec<HubQuery> {
         let roots =
@@ -147,8 +165,11 @@ impl Input {
             let source = spec.source.config_map;
             queries.extend(source.map(|it| HubQuery { name: Some(it.name), ..query(kind, &it.namespace) }));
             // The simulated hub keeps the kinds that rollouts use for itself.
-            let reads =
-                spec.grants.hub_reads.iter().filter(|it| READ.iter().all(|(kind, _)| kind_of(*kind) != it.kind));
+            let reads = spec
+                .grants
+                .hub_reads
+                .iter()
+                .filter(|it| READ.iter().all(|kind| SHARED.contains(kind) || kind_of(*kind) != it.kind));
             for (read, namespace) in reads.flat_map(|read| read.namespaces.iter().map(move |it| (read, it))) {
                 queries.push(query(read.kind.clone(), if namespace == ALL_NAMESPACES { "" } else { namespace }));
             }
@@ -159,8 +180,8 @@ impl Input {
     fn adopt(&mut self, objects: impl IntoIterator<Item = Value>) {
         for object in objects {
             let Some((GroupKind { kind, .. }, key)) = identify(&object) else { continue };
-            let known = READ.iter().find(|(_, name)| kind == *name);
-            if let Some(had) = known.and_then(|(_, name)| self.manifests.get(&(*name, key.clone()))) {
+            let known = READ.into_iter().find(|known| known.resource().kind == kind);
+            if let Some(had) = known.and_then(|known| self.manifests.get(&(known, key.clone()))) {
                 let note = format!("the files' {kind} {key} stands in for the hub's");
                 self.remarks.notes.extend(had.place.is_in_file().then_some(note));
             } else if object["metadata"].get("deletionTimestamp").is_none() || known.is_none() {

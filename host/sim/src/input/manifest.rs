@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, labels};
 
-use super::{Faults, Place, drop_nulls, schema::Findings};
+use super::{Fault, Faults, Place, drop_nulls, schema::Findings, selectors};
 
 /// One object of the input.
 #[derive(Clone)]
@@ -31,20 +31,33 @@ const DROPPED: [(&str, &str); 4] = [
 static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| tranche_api::crds().iter().map(|crd| json!(crd)).collect());
 
 impl Manifest {
+    /// What a hub would take although it is a mistake is added to `warnings`, or to `errors` if it is in a selector.
     pub(crate) fn read(
         kind: Kind,
         place: Place,
         mut value: Value,
         warnings: &mut Vec<String>,
+        errors: &mut Vec<Fault>,
     ) -> Result<Manifest, Faults> {
         let status = value.as_object_mut().and_then(|fields| fields.remove("status")).unwrap_or_default();
         let findings = check(kind, &mut value, &place);
-        warnings.extend(findings.unknown.iter().map(|(field, meant)| explain_unknown(field, meant.as_deref())));
+        for (field, meant) in &findings.unknown {
+            match selectors::misspelt(field, meant.as_deref()) {
+                Some(error) => errors.push(error),
+                None => warnings.push(explain_unknown(field, meant.as_deref())),
+            }
+        }
         if !findings.faults.is_empty() {
             return Err(Faults(findings.faults));
         }
         let stored = value["metadata"].get("uid").is_some();
         let key = renew_metadata(kind, &mut value["metadata"], &place.key("metadata"))?;
+        let (spec, spec_place) = (&value["spec"], place.key("spec"));
+        errors.extend(selectors::check_spec(kind, spec, &spec_place));
+        if kind == Kind::Policy {
+            let unknown = selectors::unknown_in_templates(spec, &spec_place);
+            warnings.extend(unknown.iter().map(|(field, meant)| explain_unknown(field, meant.as_deref())));
+        }
         Ok(Manifest { key, value, status, stored, place })
     }
 
@@ -85,7 +98,10 @@ fn check(kind: Kind, value: &mut Value, place: &Place) -> Findings {
     if let Some(crd) = CRDS.iter().find(|crd| crd["spec"]["names"]["kind"] == resource.kind.as_str()) {
         schema["properties"]["spec"] =
             crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
-        schema["required"] = json!(["apiVersion", "metadata", "spec"]);
+        // TALM's sample of a PreCachingConfig has only comments in its spec.
+        if kind != Kind::PreCachingConfig {
+            schema["required"] = json!(["apiVersion", "metadata", "spec"]);
+        }
         schema["x-kubernetes-preserve-unknown-fields"] = false.into();
         let served = resource.api_version();
         if let Some(version) = value["apiVersion"].as_str().filter(|version| *version != served) {

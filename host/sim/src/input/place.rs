@@ -81,6 +81,11 @@ impl Place {
         self.document.is_some()
     }
 
+    /// Whether it is in a file that was found in a folder, and so was not itself asked for.
+    pub(super) fn is_from_folder(&self) -> bool {
+        self.document.as_ref().is_some_and(|(file, _)| file.source.is_from_folder)
+    }
+
     /// Whether it is in the file that has this canonical path.
     pub(super) fn is_in(&self, path: &Path) -> bool {
         self.document.as_ref().is_some_and(|(file, _)| file.source.path.as_deref() == Some(path))
@@ -115,7 +120,8 @@ impl Place {
 
     fn line(&self) -> Option<u64> {
         let (file, index) = self.document.as_ref()?;
-        let document = file.outlines.get_or_init(|| yaml::parse(&file.source).unwrap_or_default()).get(*index)?;
+        let outlines = || yaml::parse_manifests(&file.source).map(|(documents, _)| documents).unwrap_or_default();
+        let document = file.outlines.get_or_init(outlines).get(*index)?;
         let path = self.steps.iter().map(|(Step::Key(step) | Step::Index(step))| step.as_str());
         document.value.line(path).or(Some(document.referenced.line()))
     }

@@ -15,7 +15,7 @@ pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, Faults> {
     let mut all = vec![];
     for (place, mut value) in objects_in(source)?.filter(|(_, value)| value["kind"] == CGU.to_string()) {
         drop_nulls(&mut value);
-        let whole = Manifest::read(CGU, place.clone(), value, &mut vec![])?.whole();
+        let whole = Manifest::read(CGU, place.clone(), value, &mut vec![], &mut vec![])?.whole();
         let Body::Cgu(cgu) = Object::parse(CGU, &whole.to_string()).map_err(|cause| place.fault(cause))?.body else {
             continue;
         };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::{
     Fault, documents,
@@ -23,12 +23,14 @@ pub struct Source {
     /// What relative paths in it start from.
     pub(super) folder: PathBuf,
     pub(super) text: String,
+    /// Whether it was found in a folder, where not every file is a manifest.
+    pub(super) is_from_folder: bool,
 }
 
 impl Source {
     /// Text that has no file. Relative paths in it start from the working directory.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
-        Source { name: name.into(), path: None, folder: PathBuf::new(), text: text.into() }
+        Source { name: name.into(), path: None, folder: PathBuf::new(), text: text.into(), is_from_folder: false }
     }
 
     /// Reads a file, every YAML and JSON file under a folder, or standard input for `-`.
@@ -40,9 +42,8 @@ impl Source {
         let mut files = vec![];
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
             match entry {
-                Ok(entry) if is_manifest(&entry) => files.push(entry),
-                // Editors leave hidden links to nothing beside the files that they have open.
-                Err(error) if !error.path().is_some_and(is_hidden) => return Err(Fault::new(path.display(), error)),
+                Ok(entry) if entry.file_type().is_file() && has_manifest_extension(entry.path()) => files.push(entry),
+                Err(error) if !hides_nothing(&error) => return Err(Fault::new(path.display(), error)),
                 _ => {}
             }
         }
@@ -51,7 +52,7 @@ impl Source {
             let message = format!("its manifests are larger than the limit of {FOLDER_MIB} MiB: name only some");
             return Err(Fault::new(path.display(), message));
         }
-        files.iter().map(|file| Source::open(file.path())).collect()
+        files.iter().map(|file| Ok(Source { is_from_folder: true, ..Source::open(file.path())? })).collect()
     }
 
     /// Reads one file, or standard input for `-`.
@@ -86,11 +87,8 @@ impl Source {
         let size =
             reader.take((FILE_MIB << 20) + 1).read_to_end(&mut bytes).map_err(|error| Fault::new(name, error))?;
         check_size(name, size as u64)?;
-        let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-        if damaged {
-            let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-            return Err(Fault::new(format!("{name}:{line}"), "not UTF-8: save the file as UTF-8"));
-        }
+        // As for kubectl, a byte-order mark may say that it is UTF-16, and bytes that are not UTF-8 are replaced.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         Ok(Source::new(name, text))
     }
 }
@@ -106,7 +104,14 @@ fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-fn is_manifest(entry: &DirEntry) -> bool {
-    let extension = entry.path().extension().unwrap_or_default();
-    entry.file_type().is_file() && ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+fn has_manifest_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// Whether no manifest is missed for an error: a link leads back up, or leads nowhere and is not named like one.
+fn hides_nothing(error: &walkdir::Error) -> bool {
+    let is_dangling = error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound);
+    error.loop_ancestor().is_some()
+        || error.path().is_some_and(|path| is_hidden(path) || (is_dangling && !has_manifest_extension(path)))
 }

@@ -45,10 +45,16 @@ macro_rules! scalars {
 impl<'de> Visitor<'de> for Branch<'_> {
     type Value = Value;
 
-    scalars!(visit_bool bool, visit_i64 i64, visit_u64 u64, visit_f64 f64, visit_str &str, visit_string String);
+    scalars!(visit_bool bool, visit_i64 i64, visit_u64 u64, visit_str &str, visit_string String);
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a YAML value")
+    }
+
+    /// kubectl sends `60.0` as `60`.
+    fn visit_f64<E: Error>(self, number: f64) -> Result<Value, E> {
+        let whole = number as i64;
+        Ok(if whole as f64 == number { whole.into() } else { number.into() })
     }
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {

@@ -1,16 +1,15 @@
 //! Parses YAML and JSON, within limits.
 
-use std::{cell::Cell, fmt};
+use std::{borrow::Cow, cell::Cell, fmt};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor},
+    de::{self, DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
 use serde_saphyr::{
-    Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, budget::BudgetBreach, granit_parser::ErrorKind,
+    DuplicateKeyPolicy, Error, Spanned, UserMessageFormatter, budget::BudgetBreach, granit_parser::ErrorKind,
 };
-
 use tranche_api::Name;
 
 use super::{
@@ -19,39 +18,100 @@ use super::{
     tree::{Branch, Tree},
 };
 
-/// Parses each document of a file that is not empty.
-pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
-    // The parser counts what aliases add together with what is written, which is at most two values a byte.
-    let written = source.text.len();
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: DEPTH,
-            max_aliases: ALIASES,
-            max_anchors: ALIASES,
-            max_merge_keys: ALIASES,
-            enforce_alias_anchor_ratio: false,
-            max_events: usize::MAX,
-            max_nodes: 2 * written + EXPANSION,
-            max_documents: OBJECTS,
-            max_total_scalar_bytes: written + (EXPANSION_MIB << 20),
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: EXPANSION },
-        // A commit hash such as 12e4567 reads as a number too large to hold.
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_multiple_with_options(&source.text, options).map_err(|error| {
-        let line = error.location().map(|location| format!(":{}", location.line())).unwrap_or_default();
-        Fault::new(format!("{}{line}", source.name), explain(&error))
-    })
+/// Why a file gives no documents.
+pub struct Unreadable {
+    pub fault: Fault,
+    /// If so, it may well be sound.
+    pub is_past_limit: bool,
 }
 
-fn explain(error: &Error) -> String {
+/// Parses each document of a file that is not empty. A key may not be written twice.
+pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
+    parse_with(source, DuplicateKeyPolicy::Error).map_err(|error| unreadable(source, &error).fault)
+}
+
+/// The same as kubectl does it, for which the last value of a key counts. The first such key gets a warning.
+pub fn parse_manifests<T: DeserializeOwned>(source: &Source) -> Result<(Vec<T>, Option<Fault>), Unreadable> {
+    let parsed = match parse_with(source, DuplicateKeyPolicy::Error) {
+        Err(ref error @ Error::DuplicateMappingKey { ref key, .. }) => {
+            let message = format!("{} is written twice, and the last counts", key.as_deref().unwrap_or("a key"));
+            let warning = Fault::new(line_of(source, error), message);
+            parse_with(source, DuplicateKeyPolicy::PassThrough).map(|documents| (documents, Some(warning)))
+        }
+        parsed => parsed.map(|documents| (documents, None)),
+    };
+    parsed.map_err(|error| unreadable(source, &error))
+}
+
+fn parse_with<T: DeserializeOwned>(source: &Source, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<T>, Error> {
+    let text = as_one_stream(&source.text);
+    // The parser counts what aliases add together with what is written, which is at most two values a byte.
+    let written = text.len();
+    let mut options = tranche_api::yaml::options();
+    options.duplicate_keys = duplicate_keys;
+    options.budget = serde_saphyr::budget! {
+        max_depth: DEPTH,
+        max_aliases: ALIASES,
+        max_anchors: ALIASES,
+        max_merge_keys: ALIASES,
+        enforce_alias_anchor_ratio: false,
+        max_events: usize::MAX,
+        max_nodes: 2 * written + EXPANSION,
+        max_documents: OBJECTS,
+        max_total_scalar_bytes: written + (EXPANSION_MIB << 20),
+    };
+    options.alias_limits = serde_saphyr::alias_limits! { max_total_replayed_events: EXPANSION };
+    serde_saphyr::from_str_multiple_with_options(&text, options)
+}
+
+/// kubectl also takes JSON objects in a row, as `jq` prints them, and joined files that each have a byte-order mark.
+/// This makes YAML of both, and keeps the numbers of their lines.
+fn as_one_stream(text: &str) -> Cow<'_, str> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let mut ends = vec![];
+    while let Some(Ok(_)) = values.next() {
+        ends.push(values.byte_offset());
+    }
+    if ends.len() < 2 || !text.trim_start().starts_with('{') {
+        return if text.contains("\n\u{feff}") { text.replace("\n\u{feff}", "\n").into() } else { text.into() };
+    }
+    let mut stream = text[..ends[0]].to_owned();
+    for (start, end) in ends.iter().zip(ends[1..ends.len() - 1].iter().chain([&text.len()])) {
+        let object = text[*start..*end].trim_start();
+        let line_breaks = text[*start..*end - object.len()].matches('\n').count().max(1);
+        stream.extend([&"\n".repeat(line_breaks), "--- ", object]);
+    }
+    stream.into()
+}
+
+fn line_of(source: &Source, error: &Error) -> String {
+    let line = error.location().map(|location| format!(":{}", location.line())).unwrap_or_default();
+    format!("{}{line}", source.name)
+}
+
+fn unreadable(source: &Source, error: &Error) -> Unreadable {
+    let mut cause = error;
+    while let Error::AliasError { error, .. } = cause {
+        cause = error;
+    }
+    let limit = limit_passed(cause);
+    let is_past_limit = limit.is_some();
+    let syntax = || {
+        let cause = cause.render_with_formatter(&UserMessageFormatter);
+        // Text that is copied from a web page has these, and they cannot be seen.
+        let line = source.text.lines().position(|line| line.starts_with('\u{a0}') || line.contains(":\u{a0}"));
+        let hint = line.map(|index| format!("; line {} has a no-break space: type a plain one", index + 1));
+        format!("cannot be read as YAML or JSON: {cause}{}", hint.unwrap_or_default())
+    };
+    Unreadable { fault: Fault::new(line_of(source, error), limit.unwrap_or_else(syntax)), is_past_limit }
+}
+
+fn limit_passed(error: &Error) -> Option<String> {
     use BudgetBreach::*;
     let expansion = || format!("aliases expand past the limit of {EXPANSION} values or {EXPANSION_MIB} MiB");
     let too_deep = || format!("nested deeper than the limit of {DEPTH} levels");
-    match error {
-        Error::AliasError { error, .. } => explain(error),
+    Some(match error {
+        // Our own visitors raise these, and for nothing else.
         Error::Message { msg, .. } => msg.clone(),
         Error::AliasReplayLimitExceeded { .. } => expansion(),
         Error::Budget { breach: Depth { .. }, .. } => too_deep(),
@@ -65,8 +125,8 @@ fn explain(error: &Error) -> String {
             breach: Nodes { .. } | ScalarBytes { .. } | RecordedAnchorEvents { .. } | RecordedAnchorBytes { .. },
             ..
         } => expansion(),
-        _ => format!("cannot be read as YAML or JSON: {}", error.render_with_formatter(&UserMessageFormatter)),
-    }
+        _ => return None,
+    })
 }
 
 fn too_many() -> String {
@@ -145,7 +205,9 @@ impl Outline {
     /// The line of a field, or of the nearest one around it that is written.
     pub fn line<'a>(&self, mut path: impl Iterator<Item = &'a str>) -> Option<u64> {
         let step = path.next()?;
-        let (_, line, inner) = &self.0[self.0.binary_search_by(|(key, ..)| key.as_str().cmp(step)).ok()?];
+        // Of a key that is written twice, the last counts.
+        let up_to_step = &self.0[..self.0.partition_point(|(key, ..)| key.as_str() <= step)];
+        let (_, line, inner) = up_to_step.last().filter(|(key, ..)| key == step)?;
         inner.line(path).or(Some(*line))
     }
 

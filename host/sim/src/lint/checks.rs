@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Key, Kind, Name, cgu::Cgu, labels};
+use tranche_api::{Key, Kind, cgu::Cgu, labels};
 use tranche_core::{
     operator::{Phase, Summary, is_open},
     rollout::Site,
@@ -12,8 +12,8 @@ use tranche_core::{
 
 use super::{Lint, Severity, Subject};
 use crate::{
-    input::{Input, set_binding},
-    stage::{Stage, key_of},
+    input::Input,
+    stage::{Stage, names::Known},
     words::{count, some},
     world::World,
 };
@@ -25,6 +25,7 @@ pub(super) struct Checks<'a> {
     pub input: &'a Input,
     pub stage: &'a Stage,
     pub world: &'a World,
+    pub known: Known,
     /// Whether the user has said how many clusters the selectors find.
     pub is_sized: bool,
     pub takes: Option<TimeDelta>,
@@ -33,6 +34,8 @@ pub(super) struct Checks<'a> {
 
 impl Checks<'_> {
     pub fn rollout(&mut self, subject: &Subject) {
+        self.names(subject);
+        self.bindings(subject);
         let Summary { phase, reason, message, warnings, .. } = &subject.summary;
         // It may rest on a policy, a PreCachingConfig or overrides that were not given.
         let is_excused = self.input.live.is_none() && reason == "PrecacheSpecIncomplete";
@@ -51,11 +54,10 @@ impl Checks<'_> {
         self.blockers(subject);
         if !is_refused {
             self.timeout(subject);
-            self.set_bindings(subject);
         }
     }
 
-    fn find(&mut self, subject: &Subject, severity: Severity, reason: &str, message: String) {
+    pub fn find(&mut self, subject: &Subject, severity: Severity, reason: &str, message: String) {
         self.lint.findings.push(subject.finding(severity, reason, message));
     }
 
@@ -105,28 +107,6 @@ impl Checks<'_> {
         let policies = policies(cgu).filter_map(|key| self.world.get(Kind::Policy, &key));
         let soaks = policies.filter_map(|policy| policy["metadata"]["annotations"][labels::SOAK_SECONDS].as_str());
         TimeDelta::seconds(soaks.filter_map(|seconds| seconds.parse::<u32>().ok()).map(i64::from).sum())
-    }
-
-    /// A rollout's Placements go into its policies' namespaces, and select nothing there without a binding.
-    fn set_bindings(&mut self, subject: &Subject) {
-        let bindings = self.input.objects(&[], |kind| *kind == set_binding());
-        let bound: BTreeSet<Name> = bindings.map(|binding| key_of(&binding).namespace).collect();
-        let is_given = |key: &Key| self.input.all(Kind::Policy).any(|given| given.key == *key);
-        let (given, made_up): (Vec<_>, Vec<_>) = policies(&subject.cgu).partition(is_given);
-        let is_unknown = self.input.live.is_none() && bound.is_empty();
-        if !made_up.is_empty() || (is_unknown && !given.is_empty()) {
-            let note = "ManagedClusterSetBindings are not checked: give them and the policies, or --from-hub";
-            self.lint.notes.push(note.into());
-        }
-        for namespace in
-            given.iter().map(|key| &key.namespace).unique().filter(|it| !is_unknown && !bound.contains(*it))
-        {
-            let message = format!(
-                "spec.managedPolicies: the namespace {namespace} has no ManagedClusterSetBinding, so nothing could be \
-                 enforced: bind the clusters' ManagedClusterSet there"
-            );
-            self.find(subject, Severity::Error, "NoManagedClusterSetBinding", message);
-        }
     }
 
     /// Two rollouts may take one site at once, unless one of them waits for the other.

@@ -83,7 +83,8 @@ impl TimedEdit {
         let is_cluster = |object: &&Value| identify(object).is_some_and(|(of, _)| of == kind_of(kind));
         let Some(mut object) = self.apply.as_ref().filter(is_cluster).cloned() else { return Ok(None) };
         input::drop_nulls(&mut object);
-        let Manifest { key, mut value, .. } = Manifest::read(kind, place.key("apply"), object, &mut vec![])?;
+        let Manifest { key, mut value, .. } =
+            Manifest::read(kind, place.key("apply"), object, &mut vec![], &mut vec![])?;
         // A hub gives a cluster this label when it imports it.
         value["metadata"]["labels"][labels::CLUSTER_NAME] = key.name.as_str().into();
         Ok(Some(value))

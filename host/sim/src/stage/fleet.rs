@@ -21,6 +21,17 @@ impl Site {
     pub(super) fn matches(&self, selector: &Selector) -> bool {
         selector.matches(&self.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect())
     }
+
+    /// Nobody knows the real labels of a made-up cluster. So it may match whatever does not rule out its name.
+    pub(super) fn may_match(&self, selector: &Selector) -> bool {
+        match self.origin {
+            Origin::Given => self.matches(selector),
+            Origin::Named => {
+                self.matches(&selector.clone().into_iter().filter(|it| key_in(it) == labels::CLUSTER_NAME).collect())
+            }
+            Origin::Invented => true,
+        }
+    }
 }
 
 impl Stage {
@@ -141,7 +152,7 @@ fn selectors(spec: &ClusterGroupUpgradeSpec) -> Vec<Selector> {
 }
 
 /// The clusters that a selector picks by their `name` label.
-fn names_in(selector: &Selector) -> Vec<Name> {
+pub(super) fn names_in(selector: &Selector) -> Vec<Name> {
     let names = selector.clone().into_iter().flat_map(|expression| match expression {
         Expression::Equal(key, value) if key == labels::CLUSTER_NAME => BTreeSet::from([value]),
         Expression::In(key, values) if key == labels::CLUSTER_NAME => values,

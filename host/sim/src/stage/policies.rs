@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tranche_api::{Key, Kind, Name, labels};
 
-use super::{Origin, Site, Stage, bindings};
+use super::{Origin, Site, Stage, bindings::Bindings};
 use crate::{
-    input::{Fault, Input, limits},
+    input::{self, Fault, Input, limits},
     words::count,
     world::{Binding, Policies},
 };
@@ -25,27 +25,45 @@ struct Entry {
 
 impl Stage {
     pub(super) fn add_policies(&mut self, input: &Input) -> Result<(), Fault> {
-        let mut placed = bindings::selectors_by_policy(input)?;
-        let (mut everywhere, mut nowhere) = (vec![], vec![]);
+        let Bindings { mut selectors, mut notes, without_cluster_set, errors } = Bindings::read(input);
+        self.errors.extend(errors);
+        let (mut everywhere, mut nowhere, mut disabled) = (vec![], vec![], vec![]);
         for manifest in input.all(Kind::Policy) {
             let key = &manifest.key;
             let entries: Option<Vec<Entry>> =
                 manifest.place.key("status").key("status").parse(&manifest.status["status"])?;
-            match (entries, placed.remove(key)) {
-                (Some(entries), _) => self.bind_as_reported(key, &entries),
-                (None, Some(selectors)) => self.bind_by_labels(key, selectors),
-                // A hub lists every cluster that a policy is bound to.
-                (None, None) if manifest.stored => {
-                    self.setup.bindings.insert(key.clone(), Binding::Clusters(BTreeSet::new()));
-                    nowhere.push(key);
+            disabled.extend((manifest.value["spec"]["disabled"] == true).then_some(key));
+            if let Some(entries) = entries {
+                self.bind_as_reported(key, &entries);
+            } else {
+                self.binding_notes.extend(notes.remove_entry(key));
+                self.without_cluster_set.extend(without_cluster_set.get(key).cloned());
+                match selectors.remove(key) {
+                    Some(selectors) => self.bind_by_labels(key, selectors),
+                    // A hub lists every cluster that a policy is bound to.
+                    None if manifest.stored => {
+                        self.setup.bindings.insert(key.clone(), Binding::Clusters(BTreeSet::new()));
+                        nowhere.push(key);
+                    }
+                    None => everywhere.push(key),
                 }
-                (None, None) => everywhere.push(key),
             }
             self.policies.insert(key.clone());
             self.add(Kind::Policy, manifest.clone());
         }
+        // A policy may depend on a set.
+        for set in input.all(Kind::PolicySet).filter(|set| labels::is_subdomain(&set.key.name)) {
+            self.add(Kind::PolicySet, set.clone());
+        }
+        self.remarks.notes.extend(self.binding_notes.values().flatten().unique().cloned());
+        let generated = input.generated(Kind::Policy).map(|policy| &policy.key);
+        self.note_names("known by name, wave and binding only, since a generator makes it", generated);
+        let without_wave =
+            input.generated(Kind::Policy).map(|it| &it.key).filter(|it| input.unknown_waves.contains(it));
+        self.note_names("no part of day 0, since its wave is not in the template or in source-crs", without_wave);
         self.note_names("bound to every cluster, for want of a status or a placement", everywhere);
         self.note_names("bound to no cluster, since its hub lists none", nowhere);
+        self.note_names("bound to no cluster while it is disabled", disabled);
         if input.live.is_none() {
             self.make_up_policies();
         }
@@ -80,13 +98,22 @@ impl Stage {
         self.setup.bindings.insert(policy.clone(), Binding::Clusters(bound));
     }
 
-    /// Nobody knows the real labels of a made-up cluster, so it counts as bound.
     fn bind_by_labels(&mut self, policy: &Key, selectors: Vec<Selector>) {
-        let matches = |site: &Site| selectors.iter().any(|selector| site.matches(selector));
         let binding = if self.clusters.values().all(|site| site.origin == Origin::Given) {
             Binding::Labels(selectors)
         } else {
-            Binding::Clusters(self.clusters_where(|site| site.origin != Origin::Given || matches(site)))
+            // Policies of one name are kept apart by labels that a made-up cluster lacks, so it gets only the first.
+            let namesakes = self.policies.iter().filter(|other| other.name == policy.name);
+            let taken = namesakes.filter_map(|other| match self.setup.bindings.get(other)? {
+                Binding::Clusters(clusters) => Some(clusters),
+                Binding::Labels(_) => None,
+            });
+            let taken = taken.collect_vec();
+            let bound = self.clusters.iter().filter(|(name, site)| {
+                selectors.iter().any(|selector| site.may_match(selector))
+                    && (site.origin == Origin::Given || taken.iter().all(|clusters| !clusters.contains(*name)))
+            });
+            Binding::Clusters(bound.map(|(name, _)| name.clone()).collect())
         };
         self.setup.bindings.insert(policy.clone(), binding);
     }
@@ -105,10 +132,7 @@ impl Stage {
         let text = format!("made up {}, bound to every cluster", count(missing.len(), "policy"));
         self.note_names(&text, missing.iter().map(|key| &key.name));
         for key in missing {
-            let metadata = json!({ "name": key.name });
-            let template =
-                json!({ "kind": "ConfigurationPolicy", "metadata": metadata, "spec": { "object-templates": [] } });
-            let templates = json!([{ "objectDefinition": template }]);
+            let templates = input::empty_templates(&key.name);
             let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": templates });
             self.make_up(Kind::Policy, json!({ "name": key.name, "namespace": key.namespace }), spec);
             self.policies.insert(key);

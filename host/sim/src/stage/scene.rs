@@ -37,6 +37,9 @@ pub struct Scene {
 impl Scene {
     /// The scene of the input's one rollout. The clusters `named` are in it whether the input has them or not.
     pub fn new(input: &Input, named: &[Name]) -> Result<Scene, Faults> {
+        if !input.errors.is_empty() {
+            return Err(Faults(input.errors.clone()));
+        }
         let scenario = Scenario::among(input)?;
         let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
         stage.add_rollouts(input)?;

@@ -1,7 +1,11 @@
 use serde_json::Value;
 
 use super::*;
-use crate::{CGU, ROOT, selecting};
+use crate::{
+    CGU, ROOT,
+    bindings::{cluster_set, placed, set_binding},
+    cluster, selecting,
+};
 
 /// The reason of each finding.
 fn reasons(manifests: &str, flags: &str) -> Vec<String> {
@@ -61,16 +65,133 @@ fn a_timeout_must_cover_every_batch_with_its_soaks() {
 }
 
 #[test]
-fn a_set_binding_must_be_in_the_policies_namespace() {
-    let bound_in = |namespace| {
-        let kind = "apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSetBinding";
-        reasons(
-            &format!("{CGU}{POLICY}---\n{{{kind}, metadata: {{name: default, namespace: {namespace}}}}}"),
-            "--takes 1m",
-        )
+fn a_policy_that_a_placement_binds_needs_a_set_binding_in_its_namespace() {
+    let found = |placement: &str, namespace| {
+        let manifests = [CGU, crate::POLICY, placement, &set_binding("global", namespace)].concat();
+        reasons(&manifests, "").contains(&"NoManagedClusterSetBinding".into())
     };
-    assert_eq!(bound_in("policies"), NONE);
-    assert_eq!(bound_in("default"), ["NoManagedClusterSetBinding"]);
+    assert!(found(&placed("Placement", "{}"), "default"));
+    assert!(!found(&placed("Placement", "{}"), "ztp"));
+    assert!(!found(&placed("PlacementRule", "{}"), "default"));
+}
+
+/// Each finding, with its severity and its place.
+fn findings(manifests: &str) -> String {
+    let run = tranche("lint in.yaml", manifests);
+    assert_eq!(run.code, Some(1), "{}{}", run.stdout, run.stderr);
+    run.stdout
+}
+
+#[test]
+fn a_name_that_matches_none_of_those_given_is_an_error_with_the_nearest() {
+    let fleet = [cluster("east", ""), cluster("west", ""), crate::POLICY.into()].concat();
+    assert_eq!(reasons(&format!("{CGU}{fleet}"), ""), NONE);
+    let by_label = selecting("{matchExpressions: [{key: name, operator: In, values: [east, wets]}]}");
+    for (rollout, field, name, nearest, place) in [
+        (
+            CGU.replace("[config]", "[confgi]"),
+            "managedPolicies[0]: no Policy",
+            "confgi",
+            "config",
+            "Policy at in.yaml:6",
+        ),
+        (
+            CGU.replace("[config]", "[config-policy]"),
+            "managedPolicies[0]: no Policy",
+            "config-policy",
+            "config",
+            "Policy",
+        ),
+        (CGU.replace("west", "west-1a"), "clusters[1]: no ManagedCluster", "west-1a", "west", "Cluster at in.yaml:10"),
+        (CGU.replace("60", "60\n    canaries: [eats]"), "canaries[0]: no ManagedCluster", "eats", "east", "Cluster"),
+        (by_label, "clusterLabelSelectors[0]: no ManagedCluster", "wets", "west", "Cluster"),
+    ] {
+        let said = findings(&format!("{rollout}{fleet}"));
+        assert!(
+            said.contains(&format!("{field} is named {name:?}: the nearest is {nearest}\n  Unknown{place}")),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_cluster_that_is_yet_to_be_installed_is_no_unknown_name() {
+    let sites = "---
+{apiVersion: ran.openshift.io/v1, kind: SiteConfig, metadata: {name: a}, spec: {clusters: [{clusterName: east}]}}
+---
+{apiVersion: siteconfig.open-cluster-management.io/v1alpha1, kind: ClusterInstance, metadata: {name: b}, spec: {clusterName: west}}
+";
+    assert_eq!(reasons(&[CGU, sites, &cluster("local-cluster", "")].concat(), ""), NONE);
+}
+
+#[test]
+fn a_name_that_a_template_may_define_is_only_a_warning_unless_it_is_misspelt() {
+    let lint = |listed: &str| {
+        let rollout = CGU.replace("[config]", listed) + crate::POLICY;
+        let files = folder(&[("in.yaml", &*rollout), ("chart.yaml", "kind: Policy\nmetadata:\n  name: {{ .name }}")]);
+        binary("lint .").current_dir(files.path()).output().expect("the binary runs")
+    };
+    let templated = lint("[operators]");
+    let said = String::from_utf8_lossy(&templated.stdout);
+    assert!(
+        templated.status.success() && said.contains("unless it is in what was passed over: ./chart.yaml"),
+        "{said}"
+    );
+    assert!(said.contains("note: ./chart.yaml:3: passed over"), "{said}");
+    assert_eq!(lint("[confgi]").status.code(), Some(1));
+}
+
+#[test]
+fn a_disabled_policy_is_an_error() {
+    let said = findings(&format!("{CGU}{}", crate::POLICY.replace("disabled: false", "disabled: true")));
+    assert!(said.contains("ztp/config is disabled, so no cluster has it"), "{said}");
+}
+
+#[test]
+fn a_misspelt_selector_key_is_an_error_in_every_kind() {
+    let beside = |object: String| format!("{CGU}{object}");
+    let generator = |placement: &str| {
+        beside(format!(
+            "---\n{{apiVersion: policy.open-cluster-management.io/v1, kind: PolicyGenerator, \
+             policyDefaults: {{namespace: ztp}}, policies: [{{name: config, {placement}}}]}}"
+        ))
+    };
+    let upgrade =
+        std::fs::read_to_string(format!("{ROOT}/examples/image-based-upgrade/upgrade.yaml")).expect("the example");
+    let predicate = |selector| format!("{{predicates: [{{requiredClusterSelector: {selector}}}]}}");
+    let template = "---\n{apiVersion: ran.openshift.io/v1, kind: PolicyGenTemplate, spec: {bindingRule: {a: b}}}";
+    for (manifests, meant) in [
+        (selecting("{matchLabel: {a: b}}"), "matchLabels"),
+        (selecting("{matchExpressions: [{key: a, operator: Exists, value: [b]}]}"), "values"),
+        (format!("{CGU}  clusterLabelSelector: []"), "clusterLabelSelectors"),
+        (upgrade.replace("matchExpressions", "matchexpressions"), "matchExpressions"),
+        (beside(placed("Placement", &predicate("{labelSelector: {matchExpression: []}}"))), "matchExpressions"),
+        (beside(placed("Placement", &predicate("{labelSelectors: {}}"))), "labelSelector"),
+        (beside(placed("Placement", "{predicate: []}")), "predicates"),
+        (beside(placed("PlacementRule", "{clusterSelector: {matchLabel: {a: b}}}")), "matchLabels"),
+        (beside(placed("PlacementRule", "{clusterselector: {}}")), "clusterSelector"),
+        (beside(cluster_set("edge", "{labelSelector: {matchLabel: {a: b}}}")), "matchLabels"),
+        (beside(template.into()), "bindingRules"),
+        (generator("placement: {labelSelector: {matchLabel: {a: b}}}"), "matchLabels"),
+        (generator("placement: {labelSelectors: {a: b}}"), "labelSelector"),
+        (generator("placment: {}"), "placement"),
+    ] {
+        let words = format!("unknown field, without which other clusters are selected: did you mean {meant}?");
+        assert!(findings(&manifests).contains(&format!("{words}\n  InvalidSelector")), "{manifests}");
+        assert!(simulate(&manifests, "").refusal().ends_with(&words), "{manifests}");
+    }
+    assert_eq!(reasons(&selecting("{zone: east}"), ""), ["InvalidSelector"]);
+    assert_eq!(
+        reasons(&beside(placed("Placement", "{clusterSelector: {}, tolerations: []}")), ""),
+        ["InvalidSelector"]
+    );
+}
+
+#[test]
+fn a_misspelt_key_in_the_selector_of_a_policys_template_gets_a_warning() {
+    let template = "[{objectDefinition: {metadata: {name: a}, spec: {namespaceSelector: {includes: [a]}, \
+                    object-templates: [{objectDefinition: {}, objectSelector: {matchLabel: {a: b}}}]}}}]";
+    assert_eq!(reasons(&format!("{CGU}{}", crate::POLICY.replace("[]", template)), ""), ["Manifest"; 2]);
 }
 
 #[test]
@@ -85,8 +206,7 @@ fn two_rollouts_may_share_a_site_only_if_one_waits_for_the_other() {
 
 #[test]
 fn what_makes_rollouts_of_its_own_is_no_fault() {
-    let cluster =
-        "---\n{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, metadata: {name: east}}";
+    let cluster = cluster("east", "") + &cluster("west", "");
     let with_wave = POLICY.replace("soak-seconds: '1500'", "ztp-deploy-wave: '1'");
     assert_eq!(reasons(&format!("{CGU}{with_wave}{cluster}"), ""), NONE);
     let run = tranche(&format!("lint {ROOT}/examples/image-based-upgrade"), "");
