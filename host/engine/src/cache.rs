@@ -204,11 +204,13 @@ impl Cache {
             return;
         }
         let old = self.hub.fleet.put(&name, new.clone());
-        let [before, after] = [&old, &new].map(|cluster| cluster.as_ref().map(|it| (&it.labels, &it.taints)));
-        if before != after {
-            self.unsettle(now, &name);
-        } else if old.as_ref().map(|it| it.available) != new.as_ref().map(|it| it.available) {
-            self.news.topics.push(Topic::Site(name.clone()));
+        match old.as_ref().zip(new.as_ref()) {
+            // Until its children are back, a cluster that has lost a taint looks as if no policy bound it.
+            Some((old, new)) if old.labels == new.labels && old.taints.iter().all(|it| new.taints.contains(it)) => {
+                let has_changed = (old.available, &old.taints) != (new.available, &new.taints);
+                self.news.topics.extend(has_changed.then(|| Topic::Site(name.clone())));
+            }
+            _ => self.unsettle(now, &name),
         }
         // Nobody can have read a cluster before the first list has ended.
         if self.watched.contains_key(&Kind::ManagedCluster) {

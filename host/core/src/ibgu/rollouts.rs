@@ -13,7 +13,7 @@ use tranche_api::{
 use super::{PROGRESSING, WAITING, marks, subject, templates};
 use crate::{
     hub::{Address, Hub, Topic},
-    rollout::{SUCCEEDED, label_value},
+    rollout::{RESTORED, SUCCEEDED, label_value},
     upkeep::{Situation, Wants, Write},
 };
 
@@ -161,7 +161,12 @@ impl Step<'_> {
 
     /// Why its rollout does not start. The templates are not the cause for long, since they are made again.
     fn refusal(&self) -> Option<String> {
-        let failed = self.cgu?.status.conditions.iter().find(|condition| crate::operator::is_refusal(condition))?;
+        let failed = self
+            .cgu?
+            .status
+            .conditions
+            .iter()
+            .find(|condition| crate::operator::is_refusal(condition) || condition.reason == RESTORED)?;
         Some(format!("ClusterGroupUpgrade {} says: {}", self.key.name, failed.message))
     }
 
@@ -185,6 +190,11 @@ impl Step<'_> {
         let mut metadata = json!({ "labels": { labels::IBGU: label_value(&ibgu.metadata.name) } });
         if let Some(suffix) = ibgu.metadata.annotation(labels::NAME_SUFFIX) {
             metadata["annotations"] = json!({ labels::NAME_SUFFIX: suffix });
+        }
+        // A restored plan that has to begin again may have run before, so its first step waits as a restored one does.
+        let is_first = ibgu.spec.plan.first().is_some_and(|first| std::ptr::eq(first, self.plan));
+        if let Some(restore) = ibgu.metadata.labels.get(labels::RESTORE_NAME).filter(|_| is_first) {
+            metadata["labels"][labels::RESTORE_NAME] = json!(restore);
         }
         subject(ibgu).create_cgu(self.key.clone(), metadata, &spec)
     }

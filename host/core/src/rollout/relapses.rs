@@ -53,7 +53,9 @@ impl Turn<'_> {
             for (index, policy) in steps.policies() {
                 let overridden = self.overridden_templates(steps, cluster, index);
                 let compliance = self.prove(policy, cluster, &overridden);
-                if matches!(compliance, Compliance::ProvenFrom(_)) {
+                if matches!(compliance, Compliance::ProvenFrom(_))
+                    || self.may_be_bound_again(cluster, ended, compliance)
+                {
                     relapses.is_confirming = true;
                 } else if !self.still_holds(cluster, ended, compliance) {
                     relapses.clusters.push(cluster.clone());
@@ -66,6 +68,14 @@ impl Turn<'_> {
             }
         }
         relapses
+    }
+
+    /// A cluster that has just lost a taint looks unbound until its children are back. That matters after an edit.
+    fn may_be_bound_again(&mut self, cluster: &Name, ended: &Ended, compliance: Compliance) -> bool {
+        let settled_at = self.at.hub.changed_at.get(cluster).map(|changed| *changed + self.at.timing.settle_limit);
+        matches!(compliance, Compliance::Unbound | Compliance::NoChild)
+            && ended.text.is_some_and(|text| text.roots != self.present_text(cluster).roots)
+            && settled_at.is_some_and(|time| !self.reached(time))
     }
 
     fn still_holds(&self, cluster: &Name, ended: &Ended, compliance: Compliance) -> bool {

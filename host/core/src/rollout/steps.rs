@@ -147,9 +147,11 @@ impl<'a> Turn<'a> {
                 continue;
             };
             let Some(policy) = steps.policy(index) else { continue };
+            if matches!(standing, Standing::Owing(compliance) if compliance.is_owed()) {
+                self.state.owe(index, cluster);
+            }
             let lack = match standing {
                 Standing::Owing(compliance) if index == position.step && steps.is_rolled_out(index) => {
-                    self.state.owe(index, cluster);
                     let reached_at = self.memory.reached.note(cluster, index, self.at.now);
                     self.lack(policy, cluster, compliance, reached_at)
                 }

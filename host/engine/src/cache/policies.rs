@@ -28,11 +28,8 @@ impl Cache {
         }
         match (old, new) {
             (None, None) => {}
-            (Some(old), Some(new)) if !old.has_text_of(&new) => {
-                self.hub.propagated_at.insert(root, now);
-                self.unsettle(now, cluster);
-            }
             (Some(old), Some(new)) if (old.unrendered, &old.wave) == (new.unrendered, &new.wave) => {
+                self.hub.propagated_at.extend((!old.has_text_of(&new)).then_some((root, now)));
                 self.news.topics.extend((old != new).then(|| Topic::Site(cluster.clone())));
             }
             _ => self.unsettle(now, cluster),

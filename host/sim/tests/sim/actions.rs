@@ -7,7 +7,7 @@ fn before_enable_goes_to_every_batch_at_the_start_and_after_completion_to_each_f
     let run = hub(&["a", "b", "c"], &["p"]).compliant("a").stuck("c").cgu([strategy(1, 10), labelling()]).play();
     let mut actions = run.actions();
     actions.sort();
-    assert_eq!(actions, ["0:00 a +done", "0:00 b +started", "0:00 c +started", "1:00 b +done"]);
+    assert_eq!(actions, ["0:03 a +done", "0:03 b +started", "0:03 c +started", "1:03 b +done"]);
 }
 
 #[test]

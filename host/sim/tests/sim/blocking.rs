@@ -53,8 +53,8 @@ fn a_blocked_rollout_runs_no_action_on_a_compliant_cluster_whose_label_is_put_ba
         .at("5:00", relabel("a", json!({ "upgrade-finish": null })))
         .at("6:00", relabel("a", json!({ "upgrade-finish": "" })))
         .play();
-    assert_eq!(run.actions(), ["30:00 a -upgrade-finish"]);
-    assert_eq!(run.ending(), format!("30:00 {ALREADY_COMPLIANT}"));
+    assert_eq!(run.actions(), ["30:03 a -upgrade-finish"]);
+    assert_eq!(run.ending(), format!("30:03 {ALREADY_COMPLIANT}"));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn missing_blockers_are_named_before_incomplete_ones_and_noticed_when_they_come(
     let late = hub.manifest("late", [rolling("p")]);
     let run = hub.cgu([rolling("q"), blocked_by(&["first", "late"])]).at("7:07", Edit::Create(CGU, late)).play();
     assert_eq!(run.history(UP, "Progressing")[0], "0:00 False MissingBlockingCR: Missing blocking CRs: [late]");
-    assert_eq!(run.spans(), ["a 7:07-8:07"]);
+    assert_eq!(run.spans(), ["a 7:10-8:10"]);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn the_cluster_filter_keeps_those_that_the_blocker_completed_in_their_order() {
     let run = after_a_failure(&["b"], filtering(), labelling()).play();
     assert_eq!(run.plan(), ["c", "a"]);
     assert_eq!(run.results(), ["c complete", "a complete"]);
-    assert_eq!(run.ending(), format!("12:00 {COMPLETED}"));
+    assert_holds(&[run.ending()], &["12:00 False ClustersLeftOut", "out: b"]);
     assert!(!run.actions().iter().any(|action| action.contains(" b ")), "{:?}", run.actions());
     assert_eq!(run.status().tranche.warnings.len(), 1);
 }
@@ -120,7 +120,7 @@ fn a_filtered_rollout_whose_clusters_are_all_compliant_succeeds() {
     let compliant = |site: &mut Behaviour| site.compliant = Policies::Named(["q".into()].into());
     let hub = after_a_failure(&["b"], filtering(), json!({}));
     let run = hub.site("a", compliant).site("b", compliant).site("c", compliant).play();
-    assert_eq!(run.ending(), format!("10:00 {ALREADY_COMPLIANT}"));
+    assert_eq!(run.ending(), format!("10:03 {ALREADY_COMPLIANT}"));
 }
 
 #[test]

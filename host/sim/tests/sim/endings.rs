@@ -57,6 +57,7 @@ fn an_early_end_waits_neither_for_a_recovery_nor_for_a_relapse() {
     assert_eq!(hub.clone().stuck("a").play().ending(), format!("11:00 {TIMED_OUT}"));
     assert_eq!(
         hub.at("1:30", drift("a", "p", false)).play().ending(),
-        "2:00 False ClustersRelapsed: Completed clusters are non-compliant again: a"
+        "2:00 False ClustersRelapsed: Completed clusters are non-compliant again, or have not answered an edit: a. A retry \
+         takes them only with spec.retryRelapsed"
     );
 }

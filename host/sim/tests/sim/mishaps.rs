@@ -65,11 +65,12 @@ fn a_cancelled_rollout_withdraws_even_if_the_cancel_has_been_lifted() {
 }
 
 #[test]
-fn a_retry_takes_up_a_site_that_owes_a_policy_which_the_first_attempt_did_not_need() {
+fn a_retry_takes_up_on_request_a_site_that_owes_a_policy_which_the_first_attempt_did_not_need() {
     let has_q = |site: &mut Behaviour| site.compliant = Policies::Named(["q".into()].into());
-    let hub = hub(&["a", "b"], &["p", "q"]).site("a", has_q).site("b", has_q).stuck("b").cgu([sliding(2, 5)]);
+    let hub = hub(&["a", "b"], &["q", "p"]).site("a", has_q).site("b", has_q).stuck("b");
+    let hub = hub.cgu([sliding(2, 5), json!({ "retryRelapsed": true })]);
     let run = hub.at("7:00", drift("b", "p", true)).at("8:00", drift("a", "q", false)).at("10:00", retry()).play();
-    assert_eq!(run.enforced(), ["0:00 a p", "0:00 b p", "10:00 a q"]);
+    assert_eq!(run.enforced(), ["0:00 a p", "0:00 b p", "10:03 a q", "11:03 a p"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn a_disabled_rollout_is_planned_but_touches_nothing_and_spends_no_time() {
     assert_eq!(run.plan(), ["a"]);
     assert_eq!(run.objects(), ["Placement policies/up-p-placement-x", "PlacementBinding policies/up-p-placement-x"]);
     assert_eq!([run.spans(), run.actions()], [NOTHING; 2]);
-    assert_eq!(run.play_on().spans(), ["a 60:00-70:00"]);
+    assert_eq!(run.play_on().spans(), ["a 60:03-70:03"]);
 }
 
 #[test]

@@ -73,13 +73,6 @@ fn compliant_clusters_are_left_out_of_the_plan_and_recorded_canaries_first() {
 }
 
 #[test]
-fn a_cluster_that_no_policy_binds_has_nothing_to_do_and_is_warned_of() {
-    let run = hub(&["north", "south"], &["p"]).bind("p", only(&["south"])).cgu([]).play();
-    assert_eq!(run.ending(), format!("1:00 {COMPLETED}"));
-    assert_holds(&run.status().tranche.warnings, &["north"]);
-}
-
-#[test]
 fn edits_to_the_selection_count_before_the_start_and_not_after() {
     let hub = zones().cgu([json!({ "clusters": ["a"], "enable": false })]);
     let hub = hub.at("1:00", edit_spec(UP, json!({ "clusters": ["b", "c"], "enable": true })));
@@ -122,5 +115,5 @@ fn a_missing_cluster_or_policy_is_noticed_when_it_comes() {
 #[test]
 fn pre_caching_and_backup_hold_up_no_rollout_whose_plan_empties() {
     let hub = hub(&["a"], &["p"]).cgu([json!({ "preCaching": true, "backup": true })]);
-    assert_eq!(hub.at("5:00", drift("a", "p", true)).play().ending(), format!("5:00 {ALREADY_COMPLIANT}"));
+    assert_eq!(hub.at("5:00", drift("a", "p", true)).play().ending(), format!("5:03 {ALREADY_COMPLIANT}"));
 }

@@ -1,6 +1,7 @@
 //! Pre-caching and backup.
 
 mod clean_up;
+mod left_out;
 mod leftovers;
 mod spec;
 
@@ -121,7 +122,7 @@ fn a_site_that_fails_a_job_is_left_out_and_named_and_the_others_go_on() {
         assert_eq!(run.plan(), ["a", "c"]);
         assert_eq!(run.results(), ["a complete", "c complete"]);
         assert!(run.actions().iter().all(|action| !action.contains(" b ")));
-        assert!(run.ending().ends_with(COMPLETED));
+        assert_holds(&[run.ending()], &["False ClustersLeftOut"]);
         assert_holds(&run.notes(), &["CguWarning", words, ": b"]);
         assert_clean(&run, &["a", "b", "c"]);
     }

@@ -49,12 +49,37 @@ fn a_retry_waits_for_a_cancel_to_be_cleared() {
 }
 
 #[test]
-fn a_completed_cluster_that_relapsed_is_retried_and_a_removed_one_is_named() {
-    let hub = hub(&["a", "b", "c"], &["p"]).stuck("c").cgu([sliding(1, 5)]).at("3:00", drift("a", "p", false));
-    let run = hub.at("9:00", Edit::Delete(Kind::ManagedCluster, Key::global("c"))).at("10:00", retry(1)).play();
-    assert_eq!(run.sites(), ["a Complete", "b Complete", "c Removed: its ManagedCluster is gone"]);
-    assert_eq!(run.enforced().last().unwrap(), "10:00 a p");
-    run.assert_says(&["Not retried", "c"]);
+fn a_completed_cluster_that_relapsed_is_retried_only_on_request() {
+    let hub = one_away(hub(&["a", "b"], &["p"]), json!({})).at("9:00", drift("a", "p", false));
+    let run = hub.at("30:00", retry(1)).at("40:00", edit_spec(UP, json!({ "retry": 2, "retryRelapsed": true })));
+    let run = run.play_until("39:00");
+    assert_eq!(run.spans(), ["a 0:00-1:00", "b 1:00-6:00 30:00-31:00"]);
+    run.assert_says(&["False ClustersRelapsed", ": a.", "retryRelapsed"]);
+    let run = run.play_on();
+    assert_eq!(run.spans()[0], "a 0:00-1:00 40:00-41:00");
+    assert!(run.state().starts_with("Succeeded True"));
+}
+
+#[test]
+fn a_cluster_that_is_gone_or_no_longer_selected_is_named_and_not_retried() {
+    let names = ["a", "b", "c", "d"];
+    let away = |hub: Hub, name: &&str| {
+        hub.label(name, json!({ "ring": "1", "due": "" }))
+            .site(name, |site| site.offline = vec![time("0:00")..time("20:00")])
+    };
+    let spec = json!({
+        "clusters": ["d"],
+        "clusterLabelSelectors": [{ "matchLabels": { "ring": "1", "due": "" } }],
+        "actions": { "beforeEnable": { "removeClusterLabels": ["due"] } },
+    });
+    let hub =
+        names.iter().fold(hub(&names, &["p"]), away).label("d", json!({ "ring": null })).cgu([sliding(4, 5), spec]);
+    let hub =
+        hub.at("9:00", relabel("b", json!({ "ring": "2" }))).at("9:00", edit_spec(UP, json!({ "clusters": null })));
+    let run = hub.at("9:00", Edit::Delete(Kind::ManagedCluster, Key::global("c"))).at("30:00", retry(1)).play();
+    assert_eq!(run.sites(), ["a Complete", "c Removed: its ManagedCluster is gone"]);
+    run.assert_says(&["Not retried", "are gone: c"]);
+    run.assert_says(&["Not retried", "no longer selects them: d, b"]);
 }
 
 #[test]

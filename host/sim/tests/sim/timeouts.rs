@@ -117,9 +117,9 @@ fn a_canary_that_times_out_is_recorded_and_ends_the_rollout() {
 #[test]
 fn an_ordinary_batch_is_no_canary_when_the_canaries_were_compliant_already() {
     let run = hub(&["a", "b", "c"], &["p"]).compliant("c").stuck("a").cgu([strategy(1, 20), canaries(&["c"])]).play();
-    assert_eq!(run.spans()[0], "a 0:00-10:00");
+    assert_eq!(run.spans()[0], "a 0:03-10:03");
     assert_eq!(run.results(), ["c complete", "a timedout at p", "b complete"]);
-    assert_eq!(run.ending(), format!("20:00 {TIMED_OUT}"));
+    assert_eq!(run.ending(), format!("20:03 {TIMED_OUT}"));
 }
 
 #[test]
