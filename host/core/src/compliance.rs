@@ -71,6 +71,11 @@ impl<'a> Policy<'a> {
         self.hub.child(cluster, self.key)
     }
 
+    /// Whether the propagator has given it to a cluster, as far as the hub shows.
+    pub fn reaches(&self, cluster: &Name) -> bool {
+        if self.has_reports { self.child(cluster).is_some() } else { self.root.says(cluster).is_some() }
+    }
+
     pub fn compliance(&self, cluster: &Name, now: Time) -> Compliance {
         self.compliance_without(cluster, now, |_, _| false)
     }

@@ -13,7 +13,7 @@ use tranche_api::{
     policy::{Child, Template, Text, Verdict, digest},
 };
 
-use super::{Priority, Put, Turn, reason::Lack};
+use super::{Priority, Put, Turn, reason::Lack, steps::Steps};
 use crate::compliance::{CONFIRMATION, Compliance, Policy, confirmed_at};
 
 /// How long enforcement may take to reach a cluster, and the cluster to answer, before the status says that it has not.
@@ -118,6 +118,16 @@ impl<'a> Turn<'a> {
         let (desired_name, policy) = (key.name.clone(), Name::default());
         self.ensure(Priority::Action, Put { key, desired_name, policy, content, replaces: None });
         view.map(|view| &view.seen)
+    }
+
+    /// Keeps each cluster out of the Placement of a policy that does not bind it. That would enforce nothing, and have
+    /// the root list the cluster as if it owed the policy.
+    pub(super) fn withhold_unbound(&mut self, steps: &Steps) {
+        for (cluster, position) in self.state.flight() {
+            if steps.policy(position.step).is_some_and(|policy| !policy.reaches(cluster)) {
+                self.withheld.insert((position.step, cluster.clone()));
+            }
+        }
     }
 
     /// Why a cluster that is at a policy is not simply at work on it. `reached_at` is when it came to the policy.

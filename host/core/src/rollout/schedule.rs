@@ -36,10 +36,11 @@ impl Turn<'_> {
         self.review_works();
         self.advance(&steps);
         self.complete_applied(&steps);
-        self.withhold_overridden(&steps);
         let hopeful = self.recover(&steps);
         self.pass_unwanted(Stage::Closing(Outcome::Complete));
         ending = ending.or_else(|| self.schedule(&steps, held, hopeful));
+        self.withhold_unbound(&steps);
+        self.withhold_overridden(&steps);
         match ending.or_else(|| self.act().err()) {
             Some(Ending::TimedOut) => {
                 let ending = self.past_not_after().map_or(Ending::TimedOut, Ending::NotAfter);
