@@ -23,7 +23,7 @@ fn a_missing_permission_is_named_on_the_object_that_needs_it_and_on_no_other() {
         }))
     };
     let resources = Kind::WATCHED.iter().map(|kind| kind.resource().plural);
-    let resources: Vec<_> = resources.chain(["customresourcedefinitions".into()]).collect();
+    let resources: Vec<_> = resources.chain(["customresourcedefinitions".into(), "leases".into()]).collect();
     allow("watches", "", json!({ "apiGroups": ["*"], "resources": resources, "verbs": ["list", "watch"] }));
     allow("statuses", "", json!({ "apiGroups": ["*"], "resources": ["*/status"], "verbs": ["patch"] }));
     let fleet = Fleet::new(&hub, "open", 1);

@@ -10,13 +10,8 @@ use crate::{
 const LEASE: &str = "9a2365a3.openshift.io";
 const ELECT: [&str; 2] = ["--leader-elect=true", "--leader-election-namespace=tranche"];
 
-/// The Leases, without the one that an earlier test left.
 fn leases(hub: &Hub) -> Objects {
-    let leases = hub.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE);
-    if leases.get(LEASE).is_some() {
-        leases.delete(LEASE);
-    }
-    leases
+    hub.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE)
 }
 
 /// How many requests a replica has sent that could change something, those for the Lease and for scrapes aside.

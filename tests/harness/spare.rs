@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Mutex, thread};
 
-use super::Hub;
+use super::{Hub, chart};
 
 static IDLE: Mutex<Vec<Hub>> = Mutex::new(Vec::new());
 
@@ -29,6 +29,9 @@ impl Deref for Spare {
 impl Drop for Spare {
     fn drop(&mut self) {
         if !thread::panicking() {
+            // The next test's controller would wait for a Lease that a killed replica has left.
+            let leases = self.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE);
+            leases.list().iter().for_each(|lease| leases.delete(lease["metadata"]["name"].as_str().unwrap()));
             IDLE.lock().unwrap().extend(self.0.take());
         }
     }

@@ -9,7 +9,7 @@ use tranche_core::plugin::{DEFAULTS, Installed};
 use tranche_engine::Config;
 use tranche_sandbox::Sandbox;
 
-use crate::{Election, Vitals, crds, fence::Fence, lease::Elector, outside::World, pump};
+use crate::{Election, Vitals, crds, fence::Fence, lease::Elector, outside::World, pump, rivals::Rivals};
 
 /// Runs rollouts on a hub.
 pub struct Controller {
@@ -35,11 +35,13 @@ impl Controller {
     ///
     /// It waits, logging why, while the API server or a CRD is absent, and writes nothing while the hub's CRDs would
     /// drop a part of what it writes. Nor does it then take the Lease, which TALM may have a use for.
+    /// With or without an election, it stands by while TALM's Lease is live in any other namespace.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let stop = stop.shared();
         let mut crds = crds::Guard::new(&self.client);
         let world = Arc::new(World::new(&self.client, self.cache_folder.clone()));
         let election = self.election.clone();
+        let mut rivals = Rivals::new(self.client.clone(), election.as_ref().map(|it| it.namespace.clone()));
         let elector = election.map(|election| Elector::new(self.client.clone(), election, &self.config.instance));
         let is_idle = loop {
             tokio::select! {
@@ -47,9 +49,21 @@ impl Controller {
                 () = stop.clone() => return,
                 () = crds.until_fit() => {}
             }
+            let standing_by = Notify::new();
+            tokio::select! {
+                biased;
+                () = stop.clone() => return,
+                () = crds.until_unfit() => {
+                    self.vitals.set_ready(false);
+                    continue;
+                }
+                () = rivals.until_expired(&standing_by) => {}
+                never = standing_by.notified().then(|()| self.stand_by(&world)) => match never {},
+            }
             tokio::select! {
                 biased;
                 () = crds.until_unfit() => self.vitals.set_ready(false),
+                () = rivals.until_live() => {}
                 next = self.serve_term(&world, elector.as_ref(), stop.clone()) => {
                     if let ControlFlow::Break(is_idle) = next {
                         break is_idle;

@@ -33,7 +33,7 @@ use crate::{
     retry::Waiting,
 };
 
-const NAME: &str = "9a2365a3.openshift.io";
+pub(crate) const NAME: &str = "9a2365a3.openshift.io";
 
 /// How long others leave the Lease alone after a renewal. This and the next two are TALM's.
 const LIFE_SECONDS: i32 = 15;
@@ -41,7 +41,7 @@ const LIFE_SECONDS: i32 = 15;
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// How often a standby looks.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+pub(crate) const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How long one renewal or the release may take. A renewal that hangs leaves time for another.
 const PATIENCE: Duration = Duration::from_secs(4);
 
@@ -49,7 +49,7 @@ const PATIENCE: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub struct Election {
     /// The namespace of the Lease.
-    namespace: String,
+    pub(crate) namespace: String,
     /// A thread that does nothing but renew it, so that a busy engine delays no renewal.
     thread: Handle,
     /// A client that was made on that thread and is used nowhere else, since a connection stays where it was opened.
@@ -220,7 +220,7 @@ fn holder(spec: &LeaseSpec) -> Option<&String> {
 }
 
 /// What a standby has seen of the Lease.
-struct Sighting {
+pub(crate) struct Sighting {
     /// What it last said.
     spec: LeaseSpec,
     is_absent: bool,
@@ -231,12 +231,12 @@ struct Sighting {
 }
 
 impl Sighting {
-    fn new() -> Sighting {
+    pub fn new() -> Sighting {
         Sighting { spec: LeaseSpec::default(), is_absent: true, since: Instant::now(), new_holder: None }
     }
 
     /// Takes in the Lease as it is now. One that was deleted is waited out too, since its holder may not know yet.
-    fn is_expired(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
+    pub fn is_expired(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
         let spec = lease.map_or_else(|| self.spec.clone(), |lease| lease.spec.clone().unwrap_or_default());
         if holder(&spec) != holder(&self.spec) {
             self.new_holder = holder(&spec).cloned();
@@ -244,8 +244,13 @@ impl Sighting {
         if (&spec, lease.is_none()) != (&self.spec, self.is_absent) {
             (self.spec, self.is_absent, self.since) = (spec, lease.is_none(), now);
         }
+        self.live_holder(now).is_none()
+    }
+
+    /// Its holder, unless it has expired since it last changed.
+    pub fn live_holder(&self, now: Instant) -> Option<&String> {
         let life = Duration::from_secs(self.spec.lease_duration_seconds.unwrap_or(0).try_into().unwrap_or(0));
-        holder(&self.spec).is_none() || now - self.since >= life
+        holder(&self.spec).filter(|_| now - self.since < life)
     }
 }
 

@@ -18,6 +18,7 @@ mod outside;
 mod pump;
 mod request;
 mod retry;
+mod rivals;
 pub mod serve;
 mod vault;
 mod vitals;
