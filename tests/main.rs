@@ -9,6 +9,7 @@ mod demo;
 mod faults;
 mod gates;
 mod harness;
+mod hubs;
 mod ibgu;
 mod install;
 mod metrics;

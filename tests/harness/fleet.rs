@@ -113,7 +113,7 @@ impl<'a> Fleet<'a> {
     pub fn until_cleaned_up(&self) -> Vec<String> {
         until("no Placement or binding is left", || {
             let is_gone = |kind| self.objects(kind).list().is_empty();
-            let is_clean = is_gone(Kind::Placement) && is_gone(Kind::PlacementBinding);
+            let is_clean = [Kind::Placement, Kind::PlacementRule, Kind::PlacementBinding].into_iter().all(is_gone);
             (is_clean && self.propagator.replay().0.is_empty()).then(|| self.story())
         })
     }

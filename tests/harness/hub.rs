@@ -164,11 +164,9 @@ fn upstream_or_minimal(folder: &str, minimal: &str) -> Vec<Value> {
     // cargo runs these tests in host/cli.
     let upstream = Path::new("../../../shared/crds").join(folder);
     let minimal: Vec<Value> = serde_saphyr::from_multiple(minimal).unwrap();
-    if !upstream.exists() {
-        return minimal;
-    }
     let file = |crd: &Value| upstream.join(format!("{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap()));
-    minimal.iter().map(|crd| serde_saphyr::from_str(&fs::read_to_string(file(crd)).unwrap()).unwrap()).collect()
+    let upstream = |crd: &Value| Some(serde_saphyr::from_str(&fs::read_to_string(file(crd)).ok()?).unwrap());
+    minimal.into_iter().map(|crd| upstream(&crd).unwrap_or(crd)).collect()
 }
 
 /// What `tranche crds` prints. The ClusterGroupUpgrade's is first.

@@ -37,6 +37,7 @@ struct Spokes {
 pub struct Propagator {
     policies: Objects,
     placements: History,
+    rules: History,
     bindings: History,
     spokes: Mutex<Spokes>,
 }
@@ -47,6 +48,7 @@ impl Propagator {
         let propagator = Arc::new(Propagator {
             policies: hub.objects(Kind::Policy, namespace),
             placements: hub.objects(Kind::Placement, namespace).record(),
+            rules: hub.objects(Kind::PlacementRule, namespace).record(),
             bindings: hub.objects(Kind::PlacementBinding, namespace).record(),
             spokes: Mutex::default(),
         });
@@ -83,7 +85,7 @@ impl Propagator {
 
     /// What is enforced now, and every step that led there.
     pub fn replay(&self) -> (BTreeSet<Pair>, Vec<Step>) {
-        let mut changes = [self.placements.changes(), self.bindings.changes()].concat();
+        let mut changes = [self.placements.changes(), self.rules.changes(), self.bindings.changes()].concat();
         changes.sort_by_key(|change| change.version);
         let (mut objects, mut before, mut steps) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
         for change in &changes {
@@ -112,18 +114,30 @@ impl Propagator {
     }
 }
 
-/// Each enforcing binding puts its policies on the sites that its Placement names.
+/// Each enforcing binding puts its policies on the sites that its Placement or PlacementRule selects.
 pub(super) fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
     let mut pairs = BTreeSet::new();
     for binding in objects.iter().filter(|object| object["bindingOverrides"]["remediationAction"] == "enforce") {
-        let is_bound = |object: &&&Value| object["metadata"]["name"] == binding["placementRef"]["name"];
-        let predicates = objects.iter().filter(is_bound).flat_map(|placement| items(&placement["spec"]["predicates"]));
-        let terms = predicates.flat_map(|p| items(&p["requiredClusterSelector"]["labelSelector"]["matchExpressions"]));
-        for site in terms.flat_map(|term| items(&term["values"])) {
-            pairs.extend(items(&binding["subjects"]).map(|policy| (text(site), text(&policy["name"]))));
+        let to = &binding["placementRef"];
+        let is_bound = |object: &&&Value| object["kind"] == to["kind"] && object["metadata"]["name"] == to["name"];
+        for site in objects.iter().filter(is_bound).flat_map(|placement| selected(placement)) {
+            pairs.extend(items(&binding["subjects"]).map(|policy| (site.clone(), text(&policy["name"]))));
         }
     }
     pairs
+}
+
+fn selected(placement: &Value) -> Vec<String> {
+    let spec = &placement["spec"];
+    if placement["kind"] == "PlacementRule" {
+        let (named, is_off) = (items(&spec["clusters"]), spec["clusterReplicas"] == 0);
+        assert!(is_off || spec["clusters"][0].is_object(), "this rule selects every cluster: {placement}");
+        return named.filter(|_| !is_off).map(|site| text(&site["name"])).collect();
+    }
+    // OCM needs a Placement's name as a label value.
+    let predicates = items(&spec["predicates"]).filter(|_| text(&placement["metadata"]["name"]).len() <= 63);
+    let terms = predicates.flat_map(|p| items(&p["requiredClusterSelector"]["labelSelector"]["matchExpressions"]));
+    terms.flat_map(|term| items(&term["values"])).map(text).collect()
 }
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {

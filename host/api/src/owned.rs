@@ -8,6 +8,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     Key, Kind, Name,
     cluster::LooseStatus,
+    items,
     job::JobState,
     labels,
     object::{Parts, parse_part},
@@ -90,9 +91,13 @@ impl Seen {
 pub enum Content {
     /// A Placement that selects these clusters.
     Placement(Vec<Name>),
-    /// A PlacementBinding that enforces a policy on what a Placement selects.
+    /// A PlacementRule that selects these clusters.
+    Rule(Vec<Name>),
+    /// A PlacementBinding that enforces a policy on what a Placement or PlacementRule selects.
     Binding {
-        /// The Placement's name.
+        /// Which of the two it names.
+        kind: Kind,
+        /// That object's name.
         placement: Name,
         /// The policy's name.
         policy: Name,
@@ -124,11 +129,17 @@ impl Content {
     pub fn kind(&self) -> Kind {
         match self {
             Content::Placement(_) => Kind::Placement,
+            Content::Rule(_) => Kind::PlacementRule,
             Content::Binding { .. } => Kind::PlacementBinding,
             Content::View(_) | Content::PacedView(..) => Kind::ManagedClusterView,
             Content::Action(_) => Kind::ManagedClusterAction,
             Content::Work(_) => Kind::ManifestWork,
         }
+    }
+
+    /// The clusters that it selects; none unless it is a Placement or a PlacementRule.
+    pub fn selected(&self) -> &[Name] {
+        if let Content::Placement(clusters) | Content::Rule(clusters) = self { clusters } else { &[] }
     }
 
     /// The object's fields beside its type and metadata.
@@ -151,8 +162,14 @@ impl Content {
                 }
                 fields
             }
-            Content::Binding { placement, policy } => json!({
-                "placementRef": reference(Kind::Placement, placement),
+            // A rule that merely names no cluster selects every one.
+            Content::Rule(clusters) if clusters.is_empty() => json!({ "spec": { "clusterReplicas": 0 } }),
+            Content::Rule(clusters) => {
+                let clusters: Value = clusters.iter().map(|name| json!({ "name": name })).collect();
+                json!({ "spec": { "clusters": clusters } })
+            }
+            Content::Binding { kind, placement, policy } => json!({
+                "placementRef": reference(*kind, placement),
                 "subjects": [reference(Kind::Policy, policy)],
                 "subFilter": "restricted",
                 "bindingOverrides": { "remediationAction": "enforce" },
@@ -177,9 +194,15 @@ impl Content {
     /// The merge patch that makes an object say this, whatever it says now.
     pub fn patch(&self) -> Value {
         let mut patch = self.fields();
-        if let Content::Placement(_) = self {
-            patch["spec"]["numberOfClusters"] = Value::Null;
-            patch["spec"]["clusterSets"] = Value::Null;
+        let cleared: &[&str] = match self {
+            Content::Placement(_) => &["numberOfClusters", "clusterSets"],
+            Content::Rule(_) => &RULE_FIELDS,
+            _ => &[],
+        };
+        for field in cleared {
+            if patch["spec"].get(field).is_none() {
+                patch["spec"][field] = Value::Null;
+            }
         }
         patch
     }
@@ -194,13 +217,24 @@ impl Content {
                 let clusters = list.map_or(Ok(vec![]), |list| Vec::deserialize(&list.take()));
                 return Content::Placement(vec![]).is_all_of(&object).then_some(Content::Placement(clusters.ok()?));
             }
-            Kind::PlacementBinding => {
-                Content::Binding { placement: name("/placementRef/name")?, policy: name("/subjects/0/name")? }
-            }
+            Kind::PlacementRule => return Content::read_rule(&object["spec"]),
+            Kind::PlacementBinding => Content::Binding {
+                kind: if name("/placementRef/kind")? == "Placement" { Kind::Placement } else { Kind::PlacementRule },
+                placement: name("/placementRef/name")?,
+                policy: name("/subjects/0/name")?,
+            },
             Kind::ManagedClusterAction => Content::Action(Arc::new(object.get("spec")?.clone())),
             _ => Content::View(Scope::deserialize(object.pointer("/spec/scope")?).ok()?),
         };
         content.is_all_of(&object).then_some(content)
+    }
+
+    /// A rule of ours sets one field: its clusters, or else no replicas.
+    fn read_rule(spec: &Value) -> Option<Content> {
+        let names = items(&spec["clusters"]).iter().map(|cluster| cluster["name"].as_str().map(Name::new));
+        let clusters: Vec<Name> = names.collect::<Option<_>>()?;
+        let is_alone = RULE_FIELDS.iter().filter(|field| is_set(&spec[field])).count() == 1;
+        (is_alone && (!clusters.is_empty() || spec["clusterReplicas"] == 0)).then_some(Content::Rule(clusters))
     }
 
     fn is_all_of(&self, object: &Value) -> bool {
@@ -216,10 +250,19 @@ fn is_narrowed(spec: &Value) -> bool {
     let selector = &spec["predicates"][0]["requiredClusterSelector"];
     let fields =
         [&spec["numberOfClusters"], &spec["clusterSets"], &selector["claimSelector"], &selector["celSelector"]];
-    fields.into_iter().any(|field| ![json!(null), json!([]), json!({})].contains(field))
+    fields.into_iter().any(is_set)
 }
 
-const TOLERATED: [&str; 2] =
+/// The fields of a PlacementRule's spec that decide what it selects.
+const RULE_FIELDS: [&str; 6] =
+    ["clusters", "clusterReplicas", "clusterSelector", "clusterConditions", "policies", "schedulerName"];
+
+fn is_set(field: &Value) -> bool {
+    ![json!(null), json!([]), json!({})].contains(field)
+}
+
+/// The taints that a rollout's Placements tolerate.
+pub const TOLERATED: [&str; 2] =
     ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];
 
 /// Whether `actual` says all that `wanted` does. It may hold more keys, since the API server adds defaults.
@@ -236,9 +279,9 @@ pub fn covers(actual: &Value, wanted: &Value) -> bool {
 }
 
 impl Owned {
-    /// For a Placement: the clusters that it names.
+    /// For a Placement or PlacementRule: the clusters that it names.
     pub fn selected(&self) -> &[Name] {
-        if let Some(Content::Placement(clusters)) = &self.content { clusters } else { &[] }
+        self.content.as_ref().map_or(&[], Content::selected)
     }
 
     pub(crate) fn read(kind: Kind, parts: Parts, json: &str) -> Owned {
@@ -290,10 +333,28 @@ mod tests {
         for content in [
             Content::Placement(vec![]),
             Content::Placement(vec!["a".into(), "b".into()]),
-            Content::Binding { placement: "p".into(), policy: "q".into() },
+            Content::Rule(vec![]),
+            Content::Rule(vec!["a".into(), "b".into()]),
+            Content::Binding { kind: Kind::Placement, placement: "p".into(), policy: "q".into() },
+            Content::Binding { kind: Kind::PlacementRule, placement: "p".into(), policy: "q".into() },
             Content::View(scope),
         ] {
             assert_eq!(Content::read(content.kind(), content.fields()), Some(content));
+        }
+    }
+
+    #[test]
+    fn a_rule_that_selects_other_than_what_it_names_is_not_taken_for_ours() {
+        let named = json!([{ "name": "a" }]);
+        for spec in [
+            json!({}),
+            json!({ "clusters": [] }),
+            json!({ "clusterReplicas": 1 }),
+            json!({ "clusterSelector": { "matchLabels": { "zone": "east" } } }),
+            json!({ "clusters": named, "clusterReplicas": 0 }),
+            json!({ "clusters": named, "clusterConditions": [{ "type": "Ready", "status": "True" }] }),
+        ] {
+            assert_eq!(Content::read(Kind::PlacementRule, json!({ "spec": spec })), None, "{spec}");
         }
     }
 

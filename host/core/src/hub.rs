@@ -64,7 +64,7 @@ pub struct Hub {
     /// The same, by the values of their owner labels.
     pub by_owner: HashMap<Key, BTreeSet<Address>>,
     /// The clusters in a write to a Placement that may or may not have landed. They count as enforced.
-    pub offered: HashMap<Key, Vec<Name>>,
+    pub offered: HashMap<Address, Vec<Name>>,
     /// What each owner's views show.
     pub views: HashMap<Key, Views>,
     /// How many places each rollout holds under each claim.

@@ -134,7 +134,7 @@ impl Hub {
 
     /// Whether a Placement in this namespace that is limited to the sets in `only`, if there are any, can see the cluster.
     /// Where the hub does not serve cluster sets, it is taken to.
-    fn is_in_bound_set(&self, namespace: &Name, only: &[Name], cluster: &Cluster) -> bool {
+    pub(crate) fn is_in_bound_set(&self, namespace: &Name, only: &[Name], cluster: &Cluster) -> bool {
         self.bound_sets(namespace).is_none_or(|mut sets| {
             sets.any(|(name, selector)| (only.is_empty() || only.contains(name)) && selector.matches(&cluster.labels))
         })

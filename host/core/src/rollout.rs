@@ -21,6 +21,7 @@ mod names;
 mod objects;
 mod operators;
 mod overrides;
+mod placement;
 mod plan;
 mod planning;
 mod policies;

@@ -250,10 +250,8 @@ impl Cache {
 
     fn put_owned(&mut self, address: Address, new: Option<Owned>) {
         self.put_view(&address, new.as_ref());
-        if address.0 == Kind::Placement {
-            // Every write names the version that it read, so none that named the old one can land any more.
-            self.hub.offered.remove(&address.1);
-        }
+        // Every write names the version that it read, so none that named the old one can land any more.
+        self.hub.offered.remove(&address);
         if address.0 == Kind::ManagedClusterAction {
             self.news.topics.push(Topic::Object(address.0, address.1.clone()));
         }

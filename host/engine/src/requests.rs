@@ -71,12 +71,12 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
     let Put { key, policy, content, replaces, .. } = put;
     let (kind, owner) = (content.kind(), rollout::owner(cgu));
     let mut marks = json!({ labels::OWNER: owner.name, labels::OWNER_NAMESPACE: owner.namespace });
-    if matches!(kind, Kind::Placement | Kind::PlacementBinding) {
+    if kind.selects_clusters() || kind == Kind::PlacementBinding {
         marks["app"] = json!("openshift-cluster-group-upgrades");
         // A restored backup of the hub must not start enforcing again.
         marks["velero.io/exclude-from-backup"] = json!("true");
     }
-    if kind == Kind::Placement {
+    if kind.selects_clusters() {
         marks[labels::FOR_POLICY] = json!(rollout::label_value(policy));
     }
     // An InstallPlan's approval outlives the rollout, so it has no owner. TALM finds it by this label.

@@ -1,6 +1,6 @@
 //! Sends what the outbox holds, and decides what each answer means. All retry policy for requests is here.
 
-use tranche_api::{Key, Kind, Object, Time, object::Body, owned::Content};
+use tranche_api::{Key, Kind, Object, Time, object::Body};
 use tranche_core::{
     hub::Address,
     rollout::{Event, Priority, Put, Write},
@@ -106,9 +106,11 @@ impl Engine {
                 }
             },
         };
-        if let Job::Write(Write::Put(Put { content: Content::Placement(clusters), replaces: Some(_), .. })) = &job {
-            let offered = self.cache.hub.offered.entry(address.1.clone()).or_default();
-            offered.extend(clusters.iter().cloned());
+        if let Job::Write(Write::Put(Put { content, replaces: Some(_), .. })) = &job
+            && address.0.selects_clusters()
+        {
+            let offered = self.cache.hub.offered.entry(address.clone()).or_default();
+            offered.extend(content.selected().iter().cloned());
             offered.sort();
             offered.dedup();
         }
@@ -164,9 +166,7 @@ impl Engine {
             (Job::Check(_), Ok(_)) => {}
             (_, Ok(_)) => {
                 self.outbox.note_success(address);
-                if address.0 == Kind::Placement {
-                    self.cache.hub.offered.remove(&address.1);
-                }
+                self.cache.hub.offered.remove(address);
                 if let Job::Write(Write::Delete(_, _, uid)) = job {
                     self.cache.deleting(now, address, uid);
                 }

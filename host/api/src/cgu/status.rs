@@ -40,7 +40,7 @@ pub struct ClusterGroupUpgradeStatus {
     /// The rollout's PlacementBindings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub placement_bindings: Vec<Name>,
-    /// The PlacementRules that an older TALM made.
+    /// The rollout's PlacementRules, which stand in for Placements that could not select its clusters.
     #[serde(default, skip_serializing_if = "is_default")]
     pub placement_rules: Vec<Name>,
     /// The enforced copies of policies that an older TALM made.

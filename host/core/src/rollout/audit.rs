@@ -3,7 +3,7 @@
 //! The checks share no logic with the decisions. A breach means a fault in Tranche, or a status that someone has
 //! edited into a rollout that Tranche would never have planned.
 
-use tranche_api::{Kind, Name, owned::Content};
+use tranche_api::{Name, owned::Content};
 
 use super::{
     Put, Turn, Write,
@@ -47,8 +47,8 @@ impl Turn<'_> {
         let is_unadmitted = |name: &&Name| self.at.stored.position(name).is_none();
         match &put.content {
             Content::Work(_) => Some(&put.key.namespace).filter(is_unadmitted),
-            Content::Placement(clusters) => {
-                let placement = self.at.hub.owned.get(&(Kind::Placement, put.key.clone()));
+            Content::Placement(clusters) | Content::Rule(clusters) => {
+                let placement = self.at.hub.owned.get(&(put.content.kind(), put.key.clone()));
                 let before = placement.map_or(&[][..], |placement| placement.selected());
                 clusters.iter().filter(is_unadmitted).find(|name| !before.contains(name))
             }

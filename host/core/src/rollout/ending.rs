@@ -71,6 +71,7 @@ impl Turn<'_> {
             }
             if self.deletes_objects() {
                 self.state.placements.clear();
+                self.state.placement_rules.clear();
                 self.state.names.clear();
             }
         }

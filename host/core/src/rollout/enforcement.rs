@@ -1,35 +1,18 @@
 //! Enforces and withdraws: decides who may be enforced, and keeps a Placement and a binding for each policy with
-//! those clusters in it.
+//! those clusters in it. All that is said here of a Placement holds for a PlacementRule too.
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use tranche_api::{
-    Key, Kind, Name, Quick,
-    owned::{Content, Owned},
-};
+use tranche_api::{Kind, Name, Quick, owned::Owned};
 
 use super::{
     Priority, Put, Turn, Write,
-    reason::Wait,
+    placement::{Pair, is_unpaired},
     state::{Phase, Stage},
 };
 use crate::{hook::Outcome, hub::Address};
-
-/// The Placement and the binding that enforce one policy. Both have the same name.
-struct Pair {
-    key: Key,
-    desired_name: Name,
-    policy: Name,
-}
-
-impl Pair {
-    fn put(&self, content: Content) -> Put {
-        let Pair { key, desired_name, policy } = self;
-        Put { key: key.clone(), desired_name: desired_name.clone(), policy: policy.clone(), content, replaces: None }
-    }
-}
 
 /// How a cluster of the stored batch may be enforced.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,9 +57,8 @@ impl<'a> Turn<'a> {
         if self.state.phase() == Phase::Waiting && (self.undecided || !self.state.is_valid()) {
             // They may well be needed again, so they stay as long as they enforce nothing.
             self.state.placements = self.at.stored.placements.clone();
-            return self.remove_where(Priority::Withdraw, |_, (kind, key), _| {
-                *kind != Kind::PlacementBinding && astray.contains(&key)
-            });
+            self.state.placement_rules = self.at.stored.placement_rules.clone();
+            return self.remove_where(Priority::Withdraw, |_, address, _| astray.contains(&address));
         }
         let pairs = self.pairs();
         // Whoever must leave does so before anybody joins, or more than a batch would be enforced at once. Nor does a
@@ -87,9 +69,7 @@ impl<'a> Turn<'a> {
         }
         self.keep_operators(&seating);
         self.keep_works(&seating, astray.is_empty());
-        self.remove_where(pressing_if(&astray), |_, (kind, key), _| {
-            matches!(kind, Kind::Placement | Kind::PlacementBinding) && pairs.iter().all(|pair| pair.key != *key)
-        });
+        self.remove_where(pressing_if(&astray), |_, address, _| is_unpaired(address, &pairs));
     }
 
     /// Deletes all that the rollout made, and has no further use for. Returns whether nothing is left.
@@ -107,10 +87,12 @@ impl<'a> Turn<'a> {
             matches!(self.state.outcome(name), Some(Outcome::Complete | Outcome::TimedOut | Outcome::Cancelled))
         };
         let members: HashSet<Name> = self.state.members().iter().filter(may_stay).cloned().collect();
-        for pair in self.pairs() {
-            let Some(object) = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone())) else { continue };
+        let pairs = self.pairs();
+        self.remove_where(Priority::Withdraw, |_, address, _| is_unpaired(address, &pairs));
+        for pair in &pairs {
+            let Some(object) = self.at.hub.owned.get(&pair.address()) else { continue };
             let kept = object.selected().iter().filter(|name| members.contains(*name)).cloned().collect();
-            self.put(Priority::Withdraw, pair.put(Content::Placement(kept)));
+            self.put(Priority::Withdraw, pair.selecting(kept));
         }
         self.remove_where(Priority::Withdraw, |turn, (kind, key), _| {
             let is_complete = turn.state.outcome(&key.namespace) == Some(Outcome::Complete);
@@ -118,19 +100,6 @@ impl<'a> Turn<'a> {
         });
         self.remove_views();
         self.wants.writes.len() == before
-    }
-
-    fn pairs(&mut self) -> Vec<Pair> {
-        let policies = self.state.policies.clone();
-        let pair = |policy: Key| {
-            let desired_name =
-                Name::from(format!("{}-{}-placement", self.at.cgu.metadata.name, policy.name).to_lowercase());
-            let key = Key::new(policy.namespace.clone(), self.name_for(&policy.namespace, &desired_name));
-            Pair { key, desired_name, policy: policy.name }
-        };
-        let pairs = policies.into_iter().map(pair).collect_vec();
-        self.state.placements = pairs.iter().map(|pair| pair.key.name.clone()).sorted().collect();
-        pairs
     }
 
     /// A cluster is enforced only while both the stored state and the draft have it in flight.
@@ -164,28 +133,27 @@ impl<'a> Turn<'a> {
     }
 
     /// The Placements and ManifestWorks that enforce, or may, on an unfinished cluster that has no seat.
-    fn astray(&self, seating: &Seating) -> Vec<&'a Key> {
+    fn astray(&self, seating: &Seating) -> Vec<&'a Address> {
         let belongs = |name: &Name| seating.0.contains_key(name) || self.state.outcome(name) == Some(Outcome::Complete);
-        let is_astray = |key: &Key, object: &Owned| {
-            let offered = self.at.hub.offered.get(key).into_iter().flatten();
+        let is_astray = |address: &Address, object: &Owned| {
+            let offered = self.at.hub.offered.get(address).into_iter().flatten();
             object.content.is_none() || !object.selected().iter().chain(offered).all(belongs)
         };
         let is_stray_work = |(kind, key): &Address| *kind == Kind::ManifestWork && !belongs(&key.namespace);
         let made = self.owned().filter(|(address, object)| {
-            is_stray_work(address) || (address.0 == Kind::Placement && is_astray(&address.1, object))
+            is_stray_work(address) || (address.0.selects_clusters() && is_astray(address, object))
         });
         let on_their_way = self.at.creating.iter().filter(|address| is_stray_work(address));
-        made.map(|(address, _)| address).chain(on_their_way).map(|(_, key)| key).collect()
+        made.map(|(address, _)| address).chain(on_their_way).collect()
     }
 
     fn is_made(&self, pair: &Pair) -> bool {
-        let both =
-            [Kind::Placement, Kind::PlacementBinding].map(|kind| self.at.hub.owned.get(&(kind, pair.key.clone())));
+        let both = pair.addresses().map(|address| self.at.hub.owned.get(&address));
         both.iter().all(|object| object.is_some_and(|object| !object.deleting && self.owns(object)))
     }
 
-    fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Key], may_join: bool) {
-        let object = self.at.hub.owned.get(&(Kind::Placement, pair.key.clone()));
+    fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Address], may_join: bool) {
+        let object = self.at.hub.owned.get(&pair.address());
         let staying = object.map_or(&[][..], Owned::selected).iter().filter(|name| seating.keeps(name, step));
         let joining = seating.at(step).filter(|_| may_join);
         let wanted = staying
@@ -202,9 +170,9 @@ impl<'a> Turn<'a> {
             None if in_use => Priority::Admit,
             _ => Priority::Tidy,
         };
-        let placement = pair.put(Content::Placement(wanted));
+        let placement = pair.selecting(wanted);
         let is_ours = !self.is_name_taken(&placement);
-        match object.filter(|_| astray.contains(&&pair.key)) {
+        match object.filter(|_| astray.contains(&&pair.address())) {
             // Even if it reads right, a write that is unaccounted for may have changed it.
             Some(object) => {
                 self.write(Priority::Withdraw, Write::Put(Put { replaces: Some(object.version), ..placement }))
@@ -212,15 +180,14 @@ impl<'a> Turn<'a> {
             None => self.put(priority, placement),
         }
         if astray.is_empty() && is_ours {
-            let binding = Content::Binding { placement: pair.key.name.clone(), policy: pair.policy.clone() };
-            self.put(if in_use { Priority::Admit } else { Priority::Tidy }, pair.put(binding));
+            self.put(if in_use { Priority::Admit } else { Priority::Tidy }, pair.binding());
         }
-        if let Some(message) = object.and_then(|object| object.unsatisfied.clone()).filter(|_| in_use) {
-            self.waits.push(Wait::Placement(pair.key.clone(), message));
+        if in_use {
+            self.explain_placement(pair);
         }
     }
 }
 
-fn pressing_if(astray: &[&Key]) -> Priority {
+fn pressing_if(astray: &[&Address]) -> Priority {
     if astray.is_empty() { Priority::Tidy } else { Priority::Withdraw }
 }

@@ -23,11 +23,19 @@ fn cut(text: &str, bytes: usize) -> &str {
     text[..text.floor_char_boundary(bytes)].trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && c != '-')
 }
 
+fn given_suffix(cgu: &Meta) -> Option<&str> {
+    cgu.annotation(labels::NAME_SUFFIX).filter(|suffix| !suffix.is_empty())
+}
+
+fn entry(scope: &str, desired: &str) -> Name {
+    format!("{scope}/{desired}").into()
+}
+
 /// The desired name with a suffix. Unless the CGU gives one, the suffix follows from its uid, so an object can be
 /// made before its name is stored and a restart still finds it.
 fn safe_name(cgu: &Meta, scope: &str, desired: &str) -> Name {
     const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-    let suffix = match cgu.annotation(labels::NAME_SUFFIX).filter(|suffix| !suffix.is_empty()) {
+    let suffix = match given_suffix(cgu) {
         Some(given) => given.to_owned(),
         None => {
             let hash = Sha256::digest(format!("{}/{scope}/{desired}", cgu.uid));
@@ -40,7 +48,7 @@ fn safe_name(cgu: &Meta, scope: &str, desired: &str) -> Name {
 impl Turn<'_> {
     /// The name for an object, recorded at first use. An object that is ours and has this desired name keeps its own.
     pub(super) fn name_for(&mut self, scope: &str, desired: &str) -> Name {
-        let entry = Name::from(format!("{scope}/{desired}"));
+        let entry = entry(scope, desired);
         if let Some(name) = self.state.names.get(&entry) {
             return name.clone();
         }
@@ -49,6 +57,17 @@ impl Turn<'_> {
         let name =
             adopted.map_or_else(|| safe_name(&self.at.cgu.metadata, scope, desired), |((_, key), _)| key.name.clone());
         self.state.names.insert(entry, name.clone());
+        name
+    }
+
+    /// The same for an object whose name must be a label value. A longer name is replaced, even a recorded one, unless
+    /// the CGU gives a suffix: its objects then have exactly TALM's names.
+    pub(super) fn shorten_name(&mut self, scope: &str, desired: &str) -> Name {
+        let mut name = self.name_for(scope, desired);
+        if name.len() > labels::MAX_VALUE && given_suffix(&self.at.cgu.metadata).is_none() {
+            name = label_value(&name);
+            self.state.names.insert(entry(scope, desired), name.clone());
+        }
         name
     }
 }

@@ -53,7 +53,7 @@ pub(super) enum Refusal {
     /// The bytes that the CGU would need.
     TooLarge(usize),
     Unreadable(String),
-    /// An old TALM made objects for it that Tranche does not manage.
+    /// A TALM before 4.16 made policy copies for it, which Tranche does not manage.
     Legacy,
 }
 
@@ -72,6 +72,8 @@ pub(super) enum Wait {
     InvalidEdit(Vec<Problem>),
     /// A Placement, with its own message.
     Placement(Key, String),
+    /// A Placement, with the clusters that its cluster sets or their taints keep out of it.
+    Unselectable(Key, Vec<Name>),
     MissingPolicy(Key),
     /// A template that is gone, or was made unusable, after the start.
     MissingTemplate(Name),

@@ -37,6 +37,8 @@ pub struct State {
 
     /// The names of the Placements, which are also those of their bindings.
     pub(super) placements: Vec<Name>,
+    /// The same for the PlacementRules.
+    pub(super) placement_rules: Vec<Name>,
     /// The name that each object was given, by `<scope>/<desired name>`.
     pub(super) names: Labels,
 

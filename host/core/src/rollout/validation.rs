@@ -15,7 +15,7 @@ pub(super) fn problem(field: impl Into<String>, message: String) -> Problem {
 
 /// Why nothing at all can be decided for a stored CGU.
 pub(super) fn unworkable(cgu: &Cgu) -> Option<Refusal> {
-    let is_legacy = !cgu.status.copied_policies.is_empty() || !cgu.status.placement_rules.is_empty();
+    let is_legacy = !cgu.status.copied_policies.is_empty();
     cgu.unreadable.clone().map(Refusal::Unreadable).or(is_legacy.then_some(Refusal::Legacy))
 }
 

@@ -1,11 +1,12 @@
-//! Which clusters the rollouts' Placements and bindings enforce which policies on.
+//! Which clusters the rollouts' Placements, PlacementRules and bindings enforce which policies on.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tranche_api::{
-    Key, Kind, Name,
+    Key, Kind, Name, items, labels,
     object::Body,
     owned::{Content, Owned},
+    placement::Spec,
 };
 
 use super::{
@@ -32,8 +33,11 @@ impl Enforcement {
     /// Takes in a write, and returns what it withdrew and enforced.
     pub fn observe(&mut self, server: &Server, write: &Write) -> Vec<What> {
         let bindings = match write.kind {
-            Kind::Placement => self.bindings_by_placement.get(&write.key).cloned().unwrap_or_default(),
+            Kind::Placement | Kind::PlacementRule => {
+                self.bindings_by_placement.get(&write.key).cloned().unwrap_or_default()
+            }
             Kind::PlacementBinding => [write.key.clone()].into(),
+            Kind::ManagedClusterSet | Kind::ManagedClusterSetBinding => self.by_binding.keys().cloned().collect(),
             _ => return vec![],
         };
         bindings.into_iter().flat_map(|binding| self.update(server, binding)).collect()
@@ -51,16 +55,51 @@ impl Enforcement {
 
     fn read(&mut self, server: &Server, key: &Key) -> Option<Enforcing> {
         let binding = owned(server.get(Kind::PlacementBinding, key)?)?;
-        let Some(Content::Binding { placement, policy }) = &binding.content else { return None };
+        let Some(Content::Binding { kind, placement, policy }) = &binding.content else { return None };
         let placement = Key::new(key.namespace.clone(), placement.clone());
         self.bindings_by_placement.entry(placement.clone()).or_default().insert(key.clone());
-        let placement = owned(server.get(Kind::Placement, &placement)?).filter(|owned| owned.unsatisfied.is_none())?;
-        let Some(Content::Placement(clusters)) = &placement.content else { return None };
+        let placement = server.get(*kind, &placement)?;
         Some(Enforcing {
             cgu: owner(server, binding.owner.as_ref()?),
             policy: Key::new(key.namespace.clone(), policy.clone()),
-            clusters: clusters.iter().cloned().collect(),
+            clusters: if *kind == Kind::Placement { placed(server, placement)? } else { ruled(server, placement) },
         })
+    }
+}
+
+/// What a Placement selects. OCM needs its name as a label value, and looks only into the sets bound to its namespace.
+fn placed(server: &Server, placement: &Stored) -> Option<BTreeSet<Name>> {
+    let Key { namespace, name } = &placement.object.key;
+    let owned = owned(placement).filter(|owned| owned.unsatisfied.is_none() && name.len() <= labels::MAX_VALUE)?;
+    Some(owned.selected().iter().filter(|cluster| is_in_bound_set(server, namespace, cluster)).cloned().collect())
+}
+
+/// On a hub that was given no ManagedClusterSet, every cluster is.
+fn is_in_bound_set(server: &Server, namespace: &Name, cluster: &Name) -> bool {
+    let holds_it = |binding: &Stored| {
+        let Spec::ClusterSetBinding(Some(set)) = spec(binding)? else { return None };
+        let set = server.get(Kind::ManagedClusterSet, &Key::global(set.clone()))?;
+        let Spec::ClusterSet(selector) = spec(set)? else { return None };
+        Some(selector.matches(&server.get(Kind::ManagedCluster, &Key::global(cluster.clone()))?.meta.labels))
+    };
+    let mut bindings = server.list(Kind::ManagedClusterSetBinding).filter(|it| it.meta.namespace == *namespace);
+    server.list(Kind::ManagedClusterSet).next().is_none() || bindings.any(|it| holds_it(it) == Some(true))
+}
+
+/// What a PlacementRule selects. One that names no cluster selects them all, unless it asks for no replicas.
+fn ruled(server: &Server, rule: &Stored) -> BTreeSet<Name> {
+    let spec = &rule.json["spec"];
+    match items(&spec["clusters"]) {
+        _ if spec["clusterReplicas"] == 0 => BTreeSet::new(),
+        [] => server.list(Kind::ManagedCluster).map(|cluster| cluster.meta.name.clone()).collect(),
+        named => named.iter().filter_map(|cluster| cluster["name"].as_str().map(Name::new)).collect(),
+    }
+}
+
+fn spec(stored: &Stored) -> Option<&Spec> {
+    match &stored.object.body {
+        Body::Placement(spec) => Some(spec),
+        _ => None,
     }
 }
 

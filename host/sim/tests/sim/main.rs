@@ -24,6 +24,7 @@ mod mishaps;
 mod objects;
 mod operators;
 mod pause;
+mod placements;
 mod planning;
 mod plugins;
 mod policies;

@@ -60,7 +60,7 @@ fn a_placement_that_can_select_nothing_is_reported_and_cleared_in_the_only_batch
             json!({ "type": "PlacementSatisfied", "status": status, "reason": reason, "message": "None found" });
         Edit::PatchStatus(Kind::Placement, policy_key(PLACEMENT), json!({ "status": { "conditions": [condition] } }))
     };
-    let hub = hub(&["a"], &["p"]).cgu([]).at("0:01", satisfied("False", "NoManagedClusterSetBindings"));
+    let hub = hub(&["a"], &["p"]).without_rules().cgu([]).at("0:01", satisfied("False", "NoManagedClusterSetBindings"));
     let run = hub.at("5:00", satisfied("True", "AllDecisionsScheduled")).play();
     assert_eq!(
         run.history(UP, "Progressing")[1..3],

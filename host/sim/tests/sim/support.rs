@@ -1,11 +1,13 @@
 //! A short way to set a hub up, and to read what came of it. Times are `minutes:seconds` since zero.
 
+mod cluster_sets;
 mod crashes;
 mod hub;
 mod manifests;
 mod run;
 mod script;
 
+pub use cluster_sets::*;
 pub use crashes::*;
 pub use hub::*;
 pub use manifests::*;

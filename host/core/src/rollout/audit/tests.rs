@@ -65,12 +65,14 @@ fn an_admission_needs_a_free_slot_and_complete_canaries() {
 
 #[test]
 fn only_a_cluster_that_is_stored_as_in_flight_may_be_enforced() {
-    let enforcing = |cluster: &str| {
-        let content = Content::Placement(vec![cluster.into()]);
+    let enforcing = |content| {
         let put = Put { key: Key::default(), desired_name: "".into(), policy: "".into(), content, replaces: None };
         audit(running(), |turn| turn.write(Priority::Enforce, Write::Put(put)))
     };
-    assert_eq!([enforcing("a"), enforcing("b")], [Ok(()), Err(Breach::Unadmitted("b".into()))]);
+    for selecting in [Content::Placement, Content::Rule] {
+        let results = ["a", "b"].map(|cluster| enforcing(selecting(vec![cluster.into()])));
+        assert_eq!(results, [Ok(()), Err(Breach::Unadmitted("b".into()))]);
+    }
 }
 
 #[test]

@@ -130,9 +130,8 @@ impl Refusal {
             }
             Refusal::Legacy => (
                 "LegacyRollout",
-                "An older TALM made policy copies or PlacementRules for this rollout, which Tranche does not manage: \
-                 delete those named in status.copiedPolicies and status.placementRules, then delete this \
-                 ClusterGroupUpgrade and create it again"
+                "An older TALM made policy copies for this rollout, which Tranche does not manage: delete those named \
+                 in status.copiedPolicies, then delete this ClusterGroupUpgrade and create it again"
                     .into(),
             ),
         }
@@ -165,7 +164,7 @@ impl Wait {
             Wait::Preparation(delay) => delay.reason()?,
             Wait::Paused => "Paused",
             Wait::InvalidEdit(_) => "InvalidSpec",
-            Wait::Placement(..) | Wait::NameTaken(_) => "WaitingForPlacement",
+            Wait::Placement(..) | Wait::Unselectable(..) | Wait::NameTaken(_) => "WaitingForPlacement",
             Wait::MissingPolicy(_) | Wait::InvalidSoak(_) => "WaitingForPolicy",
             Wait::MissingTemplate(_) => "WaitingForTemplate",
             Wait::Halted(_) => "Stopping",
@@ -246,6 +245,12 @@ impl fmt::Display for Wait {
                 "Placement \"{}\" in namespace \"{}\" cannot select clusters: {message}. Create a \
                  ManagedClusterSetBinding for the \"default\" ManagedClusterSet in the policy namespace.",
                 key.name, key.namespace
+            ),
+            Wait::Unselectable(key, clusters) => write!(
+                f,
+                "Placement {key} cannot select {}: bind a ManagedClusterSet that holds them to its namespace, and \
+                 remove their NoSelect taints other than unreachable and unavailable",
+                some_of(clusters)
             ),
             Wait::MissingPolicy(key) => write!(f, "Policy {key} is gone, and no cluster gets past it until it is back"),
             Wait::StaleWork(clusters) => {

@@ -200,6 +200,9 @@ impl Case {
             hub = plugin.add_to(hub, number, journal);
         }
         hub = self.builtins.iter().fold(hub, |hub, builtins| builtins.add_to(hub));
+        if self.seed % 3 == 1 {
+            hub = hub.without_set_binding();
+        }
         for (at, incident) in &self.incidents {
             hub.setup
                 .edits

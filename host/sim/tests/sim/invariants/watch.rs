@@ -225,7 +225,7 @@ impl<'a> Watch<'a> {
         let gone = world.get(CGU, &self.key).is_none();
         ensure!(gone || !deleted, "7: the deletion of {name} never finished");
         ensure!(gone || ended || self.owed.is_none(), "4: {name} started and never ended");
-        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManifestWork];
+        let kinds = [Kind::Placement, Kind::PlacementRule, Kind::PlacementBinding, Kind::ManifestWork];
         // A deleted work stays for as long as its site's agent does not answer.
         let mut objects = kinds
             .into_iter()

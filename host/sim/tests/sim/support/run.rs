@@ -198,7 +198,13 @@ impl Run {
 
     /// The Placements, bindings, views and works on the hub.
     pub fn objects(&self) -> Vec<String> {
-        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManagedClusterView, Kind::ManifestWork];
+        let kinds = [
+            Kind::Placement,
+            Kind::PlacementRule,
+            Kind::PlacementBinding,
+            Kind::ManagedClusterView,
+            Kind::ManifestWork,
+        ];
         let field = |object: &Value, name| object["metadata"][name].as_str().unwrap().to_owned();
         let all = kinds.into_iter().flat_map(|kind| self.world.list(kind).map(move |object| (kind, object)));
         all.map(|(kind, object)| format!("{kind} {}/{}", field(object, "namespace"), field(object, "name"))).collect()

@@ -63,7 +63,13 @@ impl Judge<'_> {
     }
 
     fn check_nothing_is_left(&self, world: &World) -> Verdict {
-        let kinds = [Kind::Placement, Kind::PlacementBinding, Kind::ManifestWork, Kind::ManagedClusterView];
+        let kinds = [
+            Kind::Placement,
+            Kind::PlacementRule,
+            Kind::PlacementBinding,
+            Kind::ManifestWork,
+            Kind::ManagedClusterView,
+        ];
         let on_hub = kinds.into_iter().flat_map(|kind| world.list(kind));
         // The approval of a site that completed is kept.
         let actions = world.list(Kind::ManagedClusterAction).filter(|action| {
