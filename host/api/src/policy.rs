@@ -1,6 +1,7 @@
 //! What Tranche reads of OCM policies.
 
 mod child;
+mod dependencies;
 mod objects;
 mod raw;
 mod templates;
@@ -17,6 +18,7 @@ use crate::{
 };
 
 pub use child::{Answer, Child, Entry, Revision, Template, Verdict};
+pub use dependencies::Indirect;
 pub use objects::Setting;
 pub use templates::{Contents, Operators, Release, Subscription, is_forbidden};
 pub use text::{Text, digest};
@@ -44,8 +46,10 @@ pub struct Definition {
     pub enforced: bool,
     /// The soak annotation, as written.
     pub soak: Option<Name>,
-    /// The policies that must be compliant before it.
+    /// The policies that must be compliant before it, or before one of its templates.
     pub dependencies: Vec<Key>,
+    /// The PolicySets and the templates of which the same is true.
+    pub indirect_dependencies: Vec<Indirect>,
     /// Its templates, in order.
     pub texts: Vec<Text>,
     /// What its templates hold, or why they cannot be read.
@@ -56,17 +60,9 @@ pub struct Definition {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     remediation_action: Name,
-    dependencies: Vec<Dependency>,
+    dependencies: Vec<dependencies::Dependency>,
     #[serde(rename = "policy-templates")]
     templates: Vec<Value>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Dependency {
-    kind: Option<Name>,
-    name: Name,
-    namespace: Name,
 }
 
 #[derive(Deserialize)]
@@ -87,17 +83,13 @@ impl Root {
         let spec = parse_part::<Spec>("spec", parts.spec);
         let contents = spec.as_ref().map_err(String::clone).and_then(|spec| Contents::read(&spec.templates));
         let spec = spec.unwrap_or_default();
-        let dependencies = spec
-            .dependencies
-            .into_iter()
-            .filter(|dependency| dependency.kind.as_ref().is_none_or(|kind| kind == "Policy"))
-            .map(|Dependency { name, namespace, .. }| {
-                Key::new(if namespace.is_empty() { meta.namespace.clone() } else { namespace }, name)
-            });
+        let (dependencies, indirect_dependencies) =
+            dependencies::read(&meta.namespace, spec.dependencies, &spec.templates);
         let definition = Definition {
             enforced: spec.remediation_action.eq_ignore_ascii_case("enforce"),
             soak: meta.annotations.get(labels::SOAK_SECONDS).cloned(),
-            dependencies: dependencies.collect(),
+            dependencies,
+            indirect_dependencies,
             texts: spec.templates.iter().map(|template| Text::read(&template["objectDefinition"])).collect(),
             contents,
         };

@@ -13,6 +13,7 @@ mod changes;
 mod clock;
 mod conclusion;
 mod deadlines;
+mod dependencies;
 mod ending;
 mod enforcement;
 mod failures;

@@ -69,7 +69,7 @@ impl<'a> Turn<'a> {
             .collect();
 
         check_releases(&needed)?;
-        check_order(&needed)?;
+        self.check_order(&needed)?;
         let bad_soaks = needed.iter().filter_map(|policy| soak(&policy.key, policy.root).err()).collect_vec();
         if bad_soaks.is_empty() { Ok(()) } else { Err(Refusal::Spec(bad_soaks)) }
     }
@@ -150,14 +150,4 @@ fn check_releases(policies: &[&Found]) -> Result<(), Refusal> {
     let releases = policies.iter().flat_map(|policy| &policy.contents.releases);
     let conflict = FIELDS.into_iter().find(|(_, get)| !releases.clone().map(get).filter(|v| !v.is_empty()).all_equal());
     conflict.map_or(Ok(()), |(field, _)| Err(Refusal::ConflictingRelease(field)))
-}
-
-fn check_order(policies: &[&Found]) -> Result<(), Refusal> {
-    let mut pairs = policies.iter().tuple_combinations();
-    match pairs.find(|(earlier, later)| earlier.root.definition.dependencies.contains(&later.key)) {
-        Some((earlier, later)) => {
-            Err(Refusal::Dependency { policy: earlier.key.name.clone(), on: later.key.name.clone() })
-        }
-        None => Ok(()),
-    }
 }

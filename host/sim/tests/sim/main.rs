@@ -11,6 +11,7 @@ mod census;
 mod clock;
 mod day0;
 mod deletion;
+mod dependencies;
 mod endgame;
 mod endings;
 mod examples;

@@ -1,0 +1,34 @@
+//! Checks that no policy is listed before one that it depends on. It would stay Pending until its cluster timed out.
+
+use tranche_api::{Kind, policy::Indirect};
+
+use super::{Turn, policies::Found, reason::Refusal};
+use crate::hub::Topic;
+
+impl Turn<'_> {
+    pub(super) fn check_order(&mut self, policies: &[&Found]) -> Result<(), Refusal> {
+        for (index, policy) in policies.iter().enumerate() {
+            let (so_far, later) = policies.split_at(index + 1);
+            let mut needed = policy.root.definition.dependencies.clone();
+            for dependency in &policy.root.definition.indirect_dependencies {
+                match dependency {
+                    Indirect::Set(set) => {
+                        self.wants.topics.push(Topic::Object(Kind::PolicySet, set.clone()));
+                        needed.extend(self.at.hub.members_of_set(set));
+                    }
+                    Indirect::Template { kind, name } => {
+                        // Policies for different groups of clusters may give their templates the same name.
+                        let has_it = |other: &&&Found| {
+                            other.root.definition.texts.iter().any(|text| text.kind == *kind && text.name == *name)
+                        };
+                        needed.extend(so_far.iter().chain(later).find(has_it).map(|other| other.key.clone()));
+                    }
+                }
+            }
+            if let Some(on) = later.iter().find(|other| needed.contains(&other.key)) {
+                return Err(Refusal::Dependency { policy: policy.key.name.clone(), on: on.key.name.clone() });
+            }
+        }
+        Ok(())
+    }
+}
