@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::{
-    Labels, Name,
+    Labels, Name, Time,
     condition::Truth,
     object::{Parts, parse_part},
     placement::Taint,
@@ -25,6 +25,8 @@ pub struct Cluster {
     pub annotations: Labels,
     /// Whether the hub hears from it.
     pub available: Truth,
+    /// When that last changed, but no earlier than its creation.
+    pub available_since: Option<Time>,
     /// Its `NoSelect` taints.
     pub taints: Vec<Taint>,
     /// The OpenShift version that it reports, as written.
@@ -58,6 +60,8 @@ pub(crate) struct LooseCondition {
     pub status: Name,
     pub reason: Name,
     pub message: String,
+    #[serde(rename = "lastTransitionTime")]
+    pub since: Option<Name>,
 }
 
 /// A status of which only the conditions are read.
@@ -77,7 +81,9 @@ impl LooseStatus {
 impl Cluster {
     /// A cluster that is being deleted counts as gone, so that no rollout holds its teardown up.
     pub(crate) fn read(parts: Parts) -> Option<Cluster> {
-        let available = match LooseStatus::condition(&parts, AVAILABLE) {
+        let condition = LooseStatus::condition(&parts, AVAILABLE);
+        let since = condition.as_ref().and_then(|condition| condition.since.as_ref()?.parse().ok());
+        let available = match condition {
             Some(condition) if condition.status == "True" => Truth::True,
             Some(condition) if condition.status == "False" => Truth::False,
             _ => Truth::Unknown,
@@ -93,6 +99,7 @@ impl Cluster {
             labels: meta.labels,
             annotations: meta.annotations,
             available,
+            available_since: since.max(meta.creation_timestamp),
             taints,
             version,
         };

@@ -44,6 +44,8 @@ pub type Listed = HashMap<Name, bool, Quick>;
 pub struct Definition {
     /// Whether it is enforced everywhere already, which leaves nothing to roll out.
     pub enforced: bool,
+    /// Whether it is enabled and has the wave annotation.
+    pub has_wave: bool,
     /// The soak annotation, as written.
     pub soak: Option<Name>,
     /// The policies that must be compliant before it, or before one of its templates.
@@ -59,6 +61,7 @@ pub struct Definition {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
+    disabled: bool,
     remediation_action: Name,
     dependencies: Vec<dependencies::Dependency>,
     #[serde(rename = "policy-templates")]
@@ -87,6 +90,7 @@ impl Root {
             dependencies::read(&meta.namespace, spec.dependencies, &spec.templates);
         let definition = Definition {
             enforced: spec.remediation_action.eq_ignore_ascii_case("enforce"),
+            has_wave: !spec.disabled && meta.annotations.contains_key(labels::WAVE),
             soak: meta.annotations.get(labels::SOAK_SECONDS).cloned(),
             dependencies,
             indirect_dependencies,

@@ -31,6 +31,8 @@ const MOST_SETTLES: i32 = 10;
 pub struct Settings {
     /// How long a cluster's labels and policies must have been unchanged before anything is made for it.
     pub settle: TimeDelta,
+    /// How long a cluster that is available waits for its policies with a wave.
+    pub wait: TimeDelta,
     /// The image of the Job that `accelerated-ztp: full` adds.
     pub accelerator_image: Option<String>,
     /// The ConfigMap on the cluster that holds the objects which that Job applies.
@@ -40,7 +42,12 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let inner_config_map = Key::new(accelerated::NAMESPACE, "ztp-post-provision");
-        Settings { settle: TimeDelta::seconds(30), accelerator_image: None, inner_config_map }
+        Settings {
+            settle: TimeDelta::seconds(30),
+            wait: TimeDelta::minutes(10),
+            accelerator_image: None,
+            inner_config_map,
+        }
     }
 }
 
@@ -89,8 +96,29 @@ impl<'a> Turn<'a> {
         // Until a child has reported, a rollout goes by the root, and would pass over one that does not list the cluster.
         let is_listed = |root: &tranche_api::policy::Root| root.says(name).is_some();
         let behind = policies.iter().filter(|policy| !hub.roots.get(policy).is_some_and(is_listed)).collect_vec();
-        if policies.is_empty() {
-            self.wants.remark = Some(format!("day 0 waits for a policy with the annotation {}", labels::WAVE));
+        let missing = self.missing_policies();
+        if (policies.is_empty() || !missing.is_empty()) && !self.has_waited() {
+            self.wants.remark = Some(match missing.as_slice() {
+                [] => format!("day 0 waits for a policy with the annotation {}", labels::WAVE),
+                missing => format!("day 0 waits for its copy of {}", some_of(missing)),
+            });
+        } else if let Some(policy) =
+            missing.iter().find(|it| !self.cluster.taints.is_empty() && hub.is_kept_out_by_taint(it, name))
+        {
+            return Err(format!("a taint keeps it out of the placement of policy {policy}"));
+        } else if policies.is_empty() && !missing.is_empty() {
+            return Err(format!(
+                "it is selected by the placement of {}, but has no child policy. Check the placement and the policy propagator, or add the label {ZTP_DONE}",
+                some_of(&missing)
+            ));
+        } else if policies.is_empty() {
+            self.close();
+        } else if self.cluster.labels.contains_key(labels::RESTORE_NAME) {
+            // Its rollout is in no backup, and may have failed long ago on a cluster that has been in service since.
+            return Err(format!(
+                "it was restored from a backup, and may be in service. Remove its label {} to enforce its policies, or add {ZTP_DONE}",
+                labels::RESTORE_NAME
+            ));
         } else if !behind.is_empty() {
             self.wants.remark = Some(format!("day 0 waits until the status of {} lists it", some_of(&behind)));
         } else if self.has_settled() {
@@ -107,6 +135,41 @@ impl<'a> Turn<'a> {
             self.wants.writes.push(self.subject.create_cgu(Key::new(NAMESPACE, name.clone()), json!({}), &spec));
         }
         Ok(())
+    }
+
+    /// Ends day 0 with no rollout, so that a policy which is bound months later is not enforced unasked.
+    fn close(&mut self) {
+        if self.has_settled() {
+            let name = &self.cluster.name;
+            let note = format!(
+                "Day 0 of {name} is done with nothing enforced: no inform policy with the annotation {} selects it",
+                labels::WAVE
+            );
+            let notice = Some(Box::new(self.subject.notice(false, "ZtpDone", note)));
+            let patch = json!({ "metadata": { "labels": { ZTP_DONE: "", ZTP_RUNNING: null } } });
+            self.wants.writes.push(((self.subject.kind, self.subject.key.clone()), Write::Patch { patch, notice }));
+        }
+    }
+
+    /// The root policies with a wave whose placement selects the cluster, and of which it has no child with a wave.
+    fn missing_policies(&mut self) -> Vec<&'a Key> {
+        let hub = self.at.hub;
+        let waved = hub.roots.iter().filter(|(_, root)| root.definition.has_wave && !root.definition.enforced);
+        let has_child = |root: &Key| self.children.iter().any(|child| child.root == *root && child.wave.is_some());
+        let is_meant = |root: &Key| {
+            self.children.iter().any(|child| child.root == *root) || hub.is_selected_by(root, self.cluster)
+        };
+        let missing =
+            waved.map(|(key, _)| key).filter(|root| !has_child(root) && is_meant(root)).sorted().collect_vec();
+        self.wants.topics.extend(missing.iter().map(|root| Topic::Policy(root.name.clone())));
+        missing
+    }
+
+    /// The wait counts from what the hub stores, so a restart does not prolong it.
+    fn has_waited(&mut self) -> bool {
+        let due = self.cluster.available_since.map(|since| since + self.settings.wait);
+        self.wants.deadline = due.filter(|due| *due > self.at.now);
+        self.wants.deadline.is_none()
     }
 
     /// The root policies that have a wave. A child reads `enforce` while another rollout is at it, so the root decides.

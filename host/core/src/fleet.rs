@@ -89,6 +89,7 @@ mod tests {
             labels,
             annotations: [].into(),
             available: Truth::True,
+            available_since: None,
             taints: vec![],
             version: None,
         }

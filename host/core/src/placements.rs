@@ -98,6 +98,20 @@ impl Hub {
         if placements.is_empty() { is_tainted } else { placements.iter().any(keeps_out) }
     }
 
+    /// Whether a placement of a policy is meant for a cluster, whatever its taints and conditions. One that cannot be
+    /// read is taken to be, and a namespace that has yet to be bound to a cluster set is taken to see every cluster.
+    pub(crate) fn is_selected_by(&self, policy: &Key, cluster: &Cluster) -> bool {
+        let has_no_set = || self.bound_sets(&policy.namespace).is_some_and(|mut sets| sets.next().is_none());
+        self.placements.bound_to(&(Kind::Policy, policy.clone())).into_iter().any(|spec| match spec {
+            Spec::Placement(placement) => {
+                placement.matches(cluster)
+                    && (self.is_in_bound_set(&policy.namespace, &placement.cluster_sets, cluster) || has_no_set())
+            }
+            Spec::Rule(rule) => rule.matches(cluster),
+            _ => true,
+        })
+    }
+
     /// The policies in a PolicySet; none if there is no such set.
     pub fn members_of_set(&self, set: &Key) -> Vec<Key> {
         self.placements.targets(&(Kind::PolicySet, set.clone())).into_iter().map(|(_, policy)| policy).collect()

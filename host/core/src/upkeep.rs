@@ -44,6 +44,8 @@ pub struct Wants {
     pub topics: Vec<Topic>,
     /// When it must run again, even if nothing changes.
     pub wake: Option<Time>,
+    /// The same for the end of a long wait, during which it does not count as busy.
+    pub deadline: Option<Time>,
 }
 
 /// A write to one object.
@@ -51,8 +53,9 @@ pub struct Wants {
 pub enum Write {
     /// Make it from this whole object.
     Create(Value),
-    /// Apply this JSON merge patch.
-    Patch(Value),
+    /// Apply this JSON merge patch, and then tell of that.
+    #[allow(missing_docs)]
+    Patch { patch: Value, notice: Option<Box<Notice>> },
     /// Replace its status, if it still has this `resourceVersion`, and then tell of that.
     #[allow(missing_docs)]
     Status { version: Name, old: Value, new: Value, notice: Option<Box<Notice>> },

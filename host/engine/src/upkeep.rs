@@ -106,7 +106,7 @@ impl Engine {
     }
 
     fn begin_round(&mut self, now: Time, charge: &Charge, keeper: &mut Keeper, wants: Wants) {
-        let Wants { writes, reads, missing, notice, remark, topics, wake } = wants;
+        let Wants { writes, reads, missing, notice, remark, topics, wake, deadline } = wants;
         let task = Task::Upkeep(charge.clone());
         keeper.read.retain(|address, _| reads.contains(address));
         let unread =
@@ -121,7 +121,7 @@ impl Engine {
         }
         let is_busy = !keeper.waiting.is_empty() || wake.is_some();
         keeper.busy_since = is_busy.then(|| keeper.busy_since.unwrap_or(now));
-        let mut wakes = Vec::from_iter(wake);
+        let mut wakes = Vec::from_iter(wake.into_iter().chain(deadline));
         keeper.waiting.retain(|(address, _)| {
             let retry_at = self.outbox.retry_at(address, sending::PRIORITY).filter(|time| *time > now);
             wakes.extend(retry_at);

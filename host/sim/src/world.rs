@@ -179,7 +179,7 @@ impl World {
             controller: Controller::new(
                 plugins,
                 Dice::new(setup.faults, setup.seed),
-                Config { day0: setup.day0, job_images: setup.job_images, ..Config::default() },
+                Config { day0: setup.day0.filter(|_| has_waves), job_images: setup.job_images, ..Config::default() },
             ),
             enforcement: Enforcement::default(),
             cgus: BTreeMap::new(),

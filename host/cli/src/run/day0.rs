@@ -15,6 +15,9 @@ pub struct Args {
     /// How long a new cluster's labels and policies must be unchanged before its rollout is made
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Settings::default().settle))]
     day0_settle: humantime::Duration,
+    /// How long an available new cluster waits for policies with a wave. One that has none then gets `ztp-done`
+    #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Settings::default().wait))]
+    day0_wait: humantime::Duration,
     /// The image of the Job for clusters with the label `accelerated-ztp: full` [default: none]
     #[arg(long, value_name = "IMAGE", env = "AZTP_IMG")]
     aztp_image: Option<String>,
@@ -33,6 +36,7 @@ impl Args {
         let usual = Settings::default().inner_config_map;
         let settings = Settings {
             settle: TimeDelta::from_std(*self.day0_settle)?,
+            wait: TimeDelta::from_std(*self.day0_wait)?,
             accelerator_image: given(&self.aztp_image),
             inner_config_map: Key {
                 namespace: given(&self.aztp_configmap_namespace).map_or(usual.namespace, Into::into),

@@ -53,7 +53,7 @@ impl Turn<'_> {
         let write = if stored.is_some() {
             let removed = old.map(|(key, _)| (key.clone(), None));
             let data: BTreeMap<_, _> = removed.chain(data.into_iter().map(|(key, it)| (key, Some(it)))).collect();
-            (address, Write::Patch(json!({ "data": data })))
+            (address, Write::Patch { patch: json!({ "data": data }), notice: None })
         } else {
             self.subject.create(address.0, address.1, json!({ "metadata": {}, "data": data }))
         };

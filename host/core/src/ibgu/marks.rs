@@ -83,7 +83,10 @@ pub(super) fn patches(
         }
     }
     let write = |(name, metadata): (&Name, Value)| {
-        ((Kind::ManagedCluster, Key::global(name.clone())), Write::Patch(json!({ "metadata": metadata })))
+        (
+            (Kind::ManagedCluster, Key::global(name.clone())),
+            Write::Patch { patch: json!({ "metadata": metadata }), notice: None },
+        )
     };
     patches.into_iter().map(write).collect()
 }

@@ -57,7 +57,7 @@ impl Engine {
             let (verb, notice) = match write {
                 None => (Verb::Read, None),
                 Some(Write::Create(object)) => (Verb::Create(object), None),
-                Some(Write::Patch(patch)) => (Verb::Patch(patch), None),
+                Some(Write::Patch { patch, notice }) => (Verb::Patch(patch), notice),
                 Some(Write::Status { version, old, new, notice }) => {
                     let read = Meta { resource_version: version, ..Meta::default() };
                     let Some(verb) = requests::status(&read, &old, &new) else { continue };

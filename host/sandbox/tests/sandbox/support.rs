@@ -56,6 +56,7 @@ pub fn cluster(name: &str, zone: &str) -> Cluster {
         labels,
         annotations: [].into(),
         available: Truth::True,
+        available_since: None,
         taints: vec![],
         version: None,
     }

@@ -56,7 +56,8 @@ fn last_words(world: &World, kind: Kind) -> BTreeMap<&Key, (i64, &str, &str)> {
 pub(super) fn held_up(world: &World) -> impl Iterator<Item = Outcome> {
     last_words(world, Kind::ManagedCluster).into_iter().filter_map(|(cluster, (_, reason, note))| {
         let key = Key::new(day0::NAMESPACE, cluster.name.clone());
-        (!world.cgus().contains_key(&key)).then(|| outcome(&key, Ending::NotStarted, reason, note))
+        (reason == "ZtpWaiting" && !world.cgus().contains_key(&key))
+            .then(|| outcome(&key, Ending::NotStarted, reason, note))
     })
 }
 

@@ -52,10 +52,15 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Whether day 0 has a policy to enforce. If so, the clusters that are not past day 0 are created at zero.
+    /// Whether day 0 has a policy to enforce, now or after an edit. If so, the clusters that are not past day 0 are
+    /// created at zero. If not, day 0 is not played, since it would only label every cluster.
     pub fn has_waves(&self) -> bool {
-        let mut policies = self.objects.iter().filter(|(kind, _)| *kind == Kind::Policy);
-        self.day0.is_some() && policies.any(|(_, policy)| policy["metadata"]["annotations"].get(labels::WAVE).is_some())
+        let given = self.objects.iter().filter(|(kind, _)| *kind == Kind::Policy).map(|(_, policy)| policy);
+        let edited = self.edits.iter().filter_map(|(_, edit)| match edit {
+            Edit::Create(Kind::Policy, policy) | Edit::Patch(Kind::Policy, _, policy) => Some(policy),
+            _ => None,
+        });
+        self.day0.is_some() && given.chain(edited).any(|it| it["metadata"]["annotations"].get(labels::WAVE).is_some())
     }
 }
 

@@ -1,5 +1,7 @@
 //! The rollout that each new cluster gets.
 
+mod unselected;
+
 use itertools::Itertools;
 use tranche_sim::{
     outside::Amendment,
@@ -43,9 +45,9 @@ fn a_new_cluster_gets_its_policies_by_wave_and_then_by_name() {
 
 #[test]
 fn a_cluster_without_a_wave_gets_nothing_until_it_has_one() {
-    let run = hub(&["a"], &["p"]).at("10:00", Edit::Patch(Kind::Policy, policy_key("p"), wave("1"))).play_until("9:59");
+    let run = hub(&["a"], &["p"]).at("9:50", Edit::Patch(Kind::Policy, policy_key("p"), wave("1"))).play_until("9:49");
     assert_eq!(run.world.writes(), 0);
-    assert_eq!(made(&run.play_on()), ["10:31 ztp-install/a"]);
+    assert_eq!(made(&run.play_on()), ["10:21 ztp-install/a"]);
 }
 
 #[test]
