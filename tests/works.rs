@@ -41,6 +41,42 @@ fn works_go_in_order_once_their_templates_are_there() {
 }
 
 #[test]
+fn a_work_is_orphaned_and_completes_only_once_its_agent_has_answered_the_added_feedback_rule() {
+    let hub = Hub::shared();
+    let fleet = Fleet::new(hub, "updated", 1);
+    let expected = json!([{ "name": "ReadyReplicas", "value": "1" }]).to_string();
+    let identifier = json!({ "group": "apps", "resource": "deployments", "namespace": "default", "name": "app" });
+    let template = json!({
+        "workload": { "manifests": [{ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "app" } }] },
+        "manifestConfigs": [{ "resourceIdentifier": identifier, "feedbackRules": [{ "type": "WellKnownStatus" }] }],
+    });
+    fleet.objects(Kind::ManifestWorkReplicaSet).create(json!({
+        "metadata": { "name": "app", "annotations": { "openshift-cluster-group-upgrades/expectedValues": expected } },
+        "spec": { "placementRefs": [{ "name": "none" }], "manifestWorkTemplate": template },
+    }));
+    let rollout = fleet.roll_out("upgrade", json!({ "manifestWorkTemplates": ["app"] }));
+
+    let works = hub.objects(Kind::ManifestWork, "updated-1");
+    let report = |work: &Value, names: &[&str]| {
+        let mut conditions = ["Applied", "Available", "StatusFeedbackSynced"].map(|type_| holds(type_, "Done"));
+        conditions.iter_mut().for_each(|it| it["observedGeneration"] = work["metadata"]["generation"].clone());
+        let value = |name| json!({ "name": name, "fieldValue": { "type": "Integer", "integer": 1 } });
+        let feedback = json!({ "values": Value::from_iter(names.iter().map(value)) });
+        let manifest =
+            json!({ "resourceMeta": { "ordinal": 0 }, "conditions": conditions, "statusFeedback": feedback });
+        let status = json!({ "conditions": conditions, "resourceStatus": { "manifests": [manifest] } });
+        works.patch_status(work["metadata"]["name"].as_str().unwrap(), status);
+    };
+    let made = until("the site has its work", || works.list().pop());
+    assert_eq!(made["spec"]["deleteOption"]["propagationPolicy"], "Orphan");
+    report(&made, &["ReadyReplicas"]);
+    let has_rule = |work: &Value| work["spec"]["manifestConfigs"][0]["feedbackRules"][1].is_object();
+    let patched = until("the work has the added rule", || works.list().pop().filter(has_rule));
+    report(&patched, &["ReadyReplicas", "tranche/generation", "tranche/observedGeneration"]);
+    rollout.until_succeeded(&["updated-1"]);
+}
+
+#[test]
 fn an_install_plan_is_approved_and_a_cancel_takes_that_back() {
     let hub = Hub::shared();
     let fleet = Fleet::new(hub, "subscribed", 1);
