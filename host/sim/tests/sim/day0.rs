@@ -54,7 +54,7 @@ fn a_cluster_without_a_wave_gets_nothing_until_it_has_one() {
 fn a_cluster_that_is_done_or_not_available_gets_nothing_and_neither_does_any_with_day_0_off() {
     assert_eq!(new_site().label("a", json!({ "ztp-done": "" })).play().world.writes(), 0);
     let installing = new_site().site("a", |site| site.offline = vec![time("0:00")..time("45:00")]);
-    assert_eq!(made(&installing.play()), ["45:00 ztp-install/a"]);
+    assert_eq!(made(&installing.play()), ["45:30 ztp-install/a"]);
     let mut off = new_site();
     off.setup.day0 = None;
     assert_eq!(off.play().world.writes(), 0);
@@ -172,7 +172,7 @@ fn accelerated_ztp_nests_what_an_installer_cannot_apply_and_leaves_out_what_nobo
     let forbidding = merged(policy("forbids"), template("ConfigurationPolicy", json!({ "object-templates": [entry] })));
     let run = installing("policies", &objects).with(Kind::Policy, forbidding).play();
 
-    assert_eq!(made(&run), ["0:32 a/a-aztp", "45:00 ztp-install/a"]);
+    assert_eq!(made(&run), ["0:32 a/a-aztp", "45:30 ztp-install/a"]);
     let (outer, inner) = (accelerated(&run), "configmap-ztp-profile-ztp-post-provision.yaml");
     let keys = [inner, "namespace--p.yaml", "namespace--ztp-profile.yaml", "tuned-ns-fast.yaml"];
     assert_eq!(outer.keys().collect_vec(), keys);
@@ -203,5 +203,5 @@ fn the_full_variant_adds_a_job_for_the_configured_config_map_and_needs_its_image
     hub.setup.day0.as_mut().unwrap().accelerator_image = None;
     let run = hub.play();
     assert_holds(&run.notices(), &["Warning ZtpWaiting", "AZTP_IMG"]);
-    assert_eq!(made(&run), ["45:00 ztp-install/a"]);
+    assert_eq!(made(&run), ["45:30 ztp-install/a"]);
 }
