@@ -109,6 +109,8 @@ pub enum Stop {
 pub enum Step {
     /// This request of the engine's reached the API server.
     Request(Request),
+    /// A user, the propagator or a site did something.
+    Fleet,
     /// Something else happened, or time passed.
     Other,
     /// Nothing happened.
@@ -296,10 +298,15 @@ impl World {
 
     /// Whether a cluster really holds the present text of a root policy, whatever the hub says.
     pub fn holds(&self, policy: &Key, cluster: &str) -> bool {
-        let (Some(root), Some(site)) = (self.get(Kind::Policy, policy), self.propagator.site(&cluster.into())) else {
-            return false;
-        };
-        site.holds(policy, &content::Content::render(root, site.hub_value()))
+        let site = self.propagator.site(&cluster.into());
+        site.and_then(|site| Some(site.holds(policy, &*self.propagator.rendered(&self.hub, site, policy)?)))
+            == Some(true)
+    }
+
+    /// A digest of what a root policy now asks of a cluster, with its hub templates rendered.
+    pub fn text(&self, policy: &Key, cluster: &str) -> Option<u64> {
+        let content = self.propagator.rendered(&self.hub, self.propagator.site(&cluster.into())?, policy)?;
+        Some(content.templates.iter().fold(0, |digest: u64, template| digest.rotate_left(1) ^ template.demand))
     }
 
     /// Whether a cluster hears from the hub and reports to it, whatever the hub says.
@@ -310,6 +317,11 @@ impl World {
     /// A root policy's child in a cluster's namespace.
     pub fn child(&self, policy: &Key, cluster: &str) -> Option<&Value> {
         self.get(Kind::Policy, &propagator::child_key(&cluster.into(), policy))
+    }
+
+    /// Whether there is such a child. This is much quicker than asking for it.
+    pub fn has_child(&self, policy: &Key, cluster: &str) -> bool {
+        self.hub.server.get(Kind::Policy, &propagator::child_key(&cluster.into(), policy)).is_some()
     }
 
     /// How many writes the engine has tried.
@@ -330,6 +342,8 @@ impl World {
     fn play(&mut self, due: Due) -> Result<Step, WorldError> {
         let hub = &mut self.hub;
         hub.server.now = hub.time();
+        let step =
+            if matches!(due, Due::Manifest(..) | Due::Edit(_) | Due::Chore(_)) { Step::Fleet } else { Step::Other };
         match due {
             Due::Manifest(index, kind, object) => {
                 let key = key_of(&object);
@@ -365,7 +379,7 @@ impl World {
             }
         }
         self.spread_writes(false);
-        Ok(Step::Other)
+        Ok(step)
     }
 
     fn spread_writes(&mut self, by_engine: bool) {

@@ -172,11 +172,18 @@ impl Propagator {
         self.bound.keys().cloned().collect()
     }
 
-    /// What a cluster's child of a root policy should hold.
+    /// What a site's child of a root policy should hold.
+    pub fn rendered(&self, hub: &Hub, site: &Site, policy: &Key) -> Option<Rc<Content>> {
+        let known = self.contents.get(policy).and_then(|contents| contents.get(site.hub_value())).cloned();
+        known.or_else(|| Some(Rc::new(Content::render(&hub.server.get(Kind::Policy, policy)?.json, site.hub_value()))))
+    }
+
+    /// The same, which is then kept for the other sites.
     fn content(&mut self, hub: &Hub, cluster: &Name, policy: &Key) -> Option<Rc<Content>> {
-        let (root, value) = (hub.server.get(Kind::Policy, policy)?, self.sites.get(cluster)?.hub_value());
-        let content = self.contents.entry(policy.clone()).or_default().entry(value.clone());
-        Some(content.or_insert_with(|| Rc::new(Content::render(&root.json, value))).clone())
+        let site = self.sites.get(cluster)?;
+        let content = self.rendered(hub, site, policy)?;
+        self.contents.entry(policy.clone()).or_default().insert(site.hub_value().clone(), content.clone());
+        Some(content)
     }
 
     fn bind_cluster(&mut self, hub: &mut Hub, cluster: &Name) {

@@ -12,7 +12,9 @@ mod plugin;
 mod seeds;
 mod status;
 mod strategy;
+mod texts;
 mod trial;
+mod truth;
 mod upheaval;
 mod watch;
 
@@ -80,7 +82,7 @@ fn try_case(case: &Case) -> Trial {
 
 #[test]
 fn random_rollouts_with_faults_keep_every_invariant() {
-    let wanted = every_fault_and(SITUATIONS);
+    let wanted = every_fault_and(&[SITUATIONS, &truth::SITUATIONS].concat());
     Family { test: "random_rollouts", one_in: 1, wanted }.play(case::any_case(), try_case);
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use chrono::TimeDelta;
+use itertools::izip;
 use proptest::{
     bool::weighted,
     collection::vec,
@@ -17,6 +18,7 @@ use super::{
     incident::{Incident, any_faults, any_incident, any_outages},
     plugin::{Journal, Plugin, any_plugin},
     strategy::{Options, ZONE, any_options, zone},
+    texts::{Shape, any_shape},
 };
 use crate::support::*;
 
@@ -34,6 +36,7 @@ pub struct Case {
     sites: Vec<Site>,
     /// The soak of each policy.
     pub soaks: Vec<Option<i64>>,
+    shapes: Vec<Shape>,
     pub rollouts: Vec<Rollout>,
     pub plugins: Vec<Plugin>,
     pub builtins: Option<Builtins>,
@@ -50,6 +53,13 @@ struct Site {
     never: Option<&'static str>,
     unbound: Option<&'static str>,
     offline: Vec<Range<TimeDelta>>,
+    /// Whether the hub takes five minutes to notice that it is offline.
+    is_cut_off: bool,
+    lag: i64,
+    /// How far its clock is ahead.
+    clock: i64,
+    /// When it comes to meet the first of these policies, it loses the second.
+    undoes: Option<(&'static str, &'static str)>,
     finishes_after_withdrawal: bool,
 }
 
@@ -69,7 +79,7 @@ pub struct Rollout {
     /// Whether its `afterCompletion` labels a cluster. If not, a cluster may close with no plugin called.
     pub labels_at_close: bool,
     /// Whether it selects by a label, which its `beforeEnable` removes.
-    by_label: bool,
+    pub by_label: bool,
     /// How it waits for the rollout before it.
     pub blocking: Option<Blocking>,
     enabled_at: Option<i64>,
@@ -92,19 +102,24 @@ prop_compose! {
     pub fn any_case()(
         seed in any::<u64>(),
         sites in vec(any_site(), SITES.len()),
-        soaks in vec(option::weighted(0.2, 1..200_i64), POLICIES.len()),
+        (soaks, shapes) in (vec(option::weighted(0.2, 1..200_i64), POLICIES.len()), vec(any_shape(), POLICIES.len())),
         rollouts in vec(any_rollout(), 1..=3),
         plugins in vec(any_plugin(), 0..=2),
         builtins in option::weighted(0.06, any_builtins()),
         mut incidents in vec((1..900_i64, any_incident()), 0..6),
         relapses in weighted(0.4),
+        edited_ahead in option::weighted(0.3, prop_oneof![0..3_i64, 0..600_i64]),
         faults in option::weighted(0.75, any_faults()),
     ) -> Case {
         // What chance alone seldom gives: the sites relapse just before a retry.
         let retry = rollouts[0].options.retries.last().filter(|_| relapses);
         incidents.extend(retry.map(|at| ((at - 20).max(1), Incident::Tighten(rollouts[0].policies[0]))));
+        // And a policy is edited with its rollout, or shortly before it.
+        let policy = rollouts[0].policies[0];
+        let start = rollouts[0].enabled_at.unwrap_or(0);
+        incidents.extend(edited_ahead.map(|ahead| (start - ahead, Incident::Revise { policy, wholly: true })));
         let faults = faults.unwrap_or_default();
-        Case { seed, sites, soaks, rollouts, plugins, builtins, incidents, faults, is_hopeful: false }
+        Case { seed, sites, soaks, shapes, rollouts, plugins, builtins, incidents, faults, is_hopeful: false }
     }
 }
 
@@ -130,13 +145,15 @@ prop_compose! {
     /// A case with faults whose every trouble passes. Its first deadline lies beyond the end of the run, so it comes
     /// to rest only if every site finishes by itself.
     pub fn any_hopeful_case()(mut case in any_case(), faults in any_faults()) -> Case {
-        case.sites.iter_mut().for_each(|site| (site.never, site.takes) = (None, site.takes.min(90)));
+        case.sites.iter_mut().for_each(|site| (site.never, site.undoes, site.takes) = (None, None, site.takes.min(90)));
         case.plugins.iter_mut().for_each(Plugin::stop_refusing);
-        case.incidents.retain(|(_, incident)| incident.passes());
+        case.incidents.retain(|(at, incident)| *at < 0 || incident.passes());
         for rollout in &mut case.rollouts {
             // A policy that is bound to none of its sites would keep it invalid.
             let first = SITES.iter().position(|site| *site == rollout.clusters[0]).unwrap();
             case.sites[first].unbound = None;
+            // A site that none of its policies binds would keep it from succeeding.
+            case.sites.iter_mut().for_each(|site| _ = site.unbound.take_if(|policy| rollout.policies == [*policy]));
             rollout.minutes = LIMIT.num_minutes() * (SITES.len() as i64 + 1);
             rollout.options = rollout.options.clone().without_deadlines();
             // A filter may leave a rollout with nobody.
@@ -153,9 +170,13 @@ prop_compose! {
         never in option::weighted(0.2, select(&POLICIES[..])),
         unbound in option::weighted(0.15, select(&POLICIES[..])),
         offline in any_outages(),
+        (is_cut_off, lag) in (any::<bool>(), prop_oneof![Just(1), 0..=5_i64]),
+        clock in prop_oneof![8 => Just(0), 1 => -600..0_i64],
+        undoes in option::weighted(0.2, subsequence(POLICIES.to_vec(), 2).prop_shuffle()),
         finishes_after_withdrawal in any::<bool>(),
     ) -> Site {
-        Site { takes, compliant, never, unbound, offline, finishes_after_withdrawal }
+        let undoes = undoes.map(|pair| (pair[0], pair[1]));
+        Site { takes, compliant, never, unbound, offline, is_cut_off, lag, clock, undoes, finishes_after_withdrawal }
     }
 }
 
@@ -191,6 +212,7 @@ impl Case {
             hub = hub.bind(policy, only(&bound.map(|(name, _)| name).collect::<Vec<_>>()));
             hub = seconds.iter().fold(hub, |hub, seconds| hub.amend(policy, soak(&seconds.to_string())));
         }
+        hub = POLICIES.into_iter().zip(&self.shapes).fold(hub, |hub, (name, shape)| hub.amend(name, shape.patch(name)));
         hub = SITES.into_iter().fold(hub, |hub, site| hub.label(site, json!({ ZONE: zone(site) })));
         hub = POLICIES.into_iter().fold(hub, |hub, name| hub.with(Kind::ManifestWorkReplicaSet, replica_set(name)));
         for (number, rollout) in self.rollouts.iter().enumerate() {
@@ -222,9 +244,11 @@ impl Case {
         !self.plugins.is_empty() || self.builtins.is_some()
     }
 
-    /// Whether a site is offline all through this time.
+    /// Whether the hub knows a site to be offline all through this time.
     pub fn is_offline(&self, site: &str, during: Range<TimeDelta>) -> bool {
-        self.site(site).offline.iter().any(|outage| outage.start < during.start && during.end < outage.end)
+        let site = self.site(site);
+        let unnoticed = TimeDelta::minutes(if site.is_cut_off { 5 } else { 0 });
+        site.offline.iter().any(|outage| outage.start + unnoticed < during.start && during.end < outage.end)
     }
 
     /// Whether a site goes offline again and again.
@@ -236,12 +260,23 @@ impl Case {
         self.incidents.iter().any(|(_, incident)| matches!(incident, Incident::Rebind(..)))
     }
 
+    /// Whether the text of some policy changes within this time.
+    pub fn edits_between(&self, time: Range<TimeDelta>) -> bool {
+        let edits =
+            self.incidents.iter().filter(|(_, it)| matches!(it, Incident::Revise { .. } | Incident::HubValue(..)));
+        edits.map(|(at, _)| TimeDelta::seconds(*at)).any(|at| time.start <= at && at <= time.end)
+    }
+
     /// The longest that a site works on a rollout, soaks included; `None` if it can never finish.
     pub fn work(&self, site: &str, rollout: &Rollout) -> Option<TimeDelta> {
         let site = self.site(site);
-        let steps = POLICIES.into_iter().zip(&self.soaks).filter(|(policy, _)| rollout.policies.contains(policy));
-        let seconds = steps.map(|(policy, soak)| (site.never != Some(policy)).then(|| site.takes + soak.unwrap_or(0)));
-        seconds.sum::<Option<i64>>().map(TimeDelta::seconds)
+        let steps = izip!(POLICIES, &self.soaks, &self.shapes).filter(|(policy, ..)| rollout.policies.contains(policy));
+        let seconds = steps.map(|(policy, soak, shape)| {
+            (site.never != Some(policy)).then(|| site.takes + soak.unwrap_or(0) + shape.longest_proof())
+        });
+        // It goes back to a policy that another has undone.
+        let rounds = if site.undoes.is_some() { 2 } else { 1 };
+        seconds.sum::<Option<i64>>().map(|seconds| TimeDelta::seconds(rounds * seconds))
     }
 
     /// When all is over that has begun by now and could hold a site up, faults aside.
@@ -284,7 +319,11 @@ impl Site {
             takes: TimeDelta::seconds(self.takes / 2)..=TimeDelta::seconds(self.takes),
             compliant: named(&self.compliant),
             never: named(self.never.as_slice()),
-            offline: self.offline.clone(),
+            offline: if self.is_cut_off { vec![] } else { self.offline.clone() },
+            cut_off: if self.is_cut_off { self.offline.clone() } else { vec![] },
+            lag: TimeDelta::seconds(self.lag),
+            clock_offset: TimeDelta::seconds(self.clock),
+            undoes: self.undoes.iter().map(|(by, undone)| ((*by).into(), (*undone).into())).collect(),
             finishes_after_withdrawal: self.finishes_after_withdrawal,
             ..Behaviour::default()
         }

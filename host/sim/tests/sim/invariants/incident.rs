@@ -31,6 +31,15 @@ pub enum Incident {
     Flap(&'static str, &'static str, i64),
     /// A policy asks for more, so that no site complies with it.
     Tighten(&'static str),
+    /// A policy gets a text that no site meets: in its first template, or in all.
+    Revise {
+        policy: &'static str,
+        wholly: bool,
+    },
+    /// The values of a site's hub templates change.
+    HubValue(&'static str, u32),
+    /// A policy's metadata is edited.
+    Annotate(&'static str),
     Rebind(&'static str, Vec<&'static str>),
     DeleteSite(&'static str),
 }
@@ -55,6 +64,7 @@ pub fn any_outages() -> impl Strategy<Value = Vec<std::ops::Range<TimeDelta>>> {
     let outage = |from, lasts| TimeDelta::seconds(from)..TimeDelta::seconds(from + lasts);
     prop_oneof![
         13 => Just(vec![]),
+        2 => (-900..0_i64, 900..2000_i64).prop_map(move |(from, lasts)| vec![outage(from, lasts)]),
         4 => (0..400_i64, 1..1500_i64).prop_map(move |(from, lasts)| vec![outage(from, lasts)]),
         3 => (0..300_i64, 1..40_i64)
             .prop_map(move |(from, lasts)| (0..FLAPS).map(|n| outage(from + 2 * n * lasts, lasts)).collect()),
@@ -75,6 +85,9 @@ pub fn any_incident() -> impl Strategy<Value = Incident> {
         2 => (policy(), subsequence(SITES.to_vec(), 3..=6)).prop_map(|(policy, sites)| Incident::Rebind(policy, sites)),
         2 => (site(), policy(), 1..30_i64).prop_map(|(site, policy, lasts)| Incident::Flap(site, policy, lasts)),
         4 => policy().prop_map(Incident::Tighten),
+        6 => (policy(), any::<bool>()).prop_map(|(policy, wholly)| Incident::Revise { policy, wholly }),
+        2 => (site(), any::<u32>()).prop_map(|(site, value)| Incident::HubValue(site, value)),
+        1 => policy().prop_map(Incident::Annotate),
         2 => site().prop_map(Incident::DeleteSite),
     ]
 }
@@ -84,7 +97,11 @@ impl Incident {
     pub fn passes(&self) -> bool {
         matches!(
             self,
-            Incident::Pause { .. } | Incident::Outage(_) | Incident::TouchStatus(_) | Incident::Drift(.., true)
+            Incident::Pause { .. }
+                | Incident::Outage(_)
+                | Incident::TouchStatus(_)
+                | Incident::Drift(.., true)
+                | Incident::Annotate(_)
         )
     }
 
@@ -108,6 +125,13 @@ impl Incident {
                 return (0..2 * FLAPS).map(|n| (n * lasts, drift(site, policy, n % 2 == 0))).collect();
             }
             Incident::Tighten(policy) => return SITES.map(|site| (0, drift(site, policy, false))).into(),
+            Incident::Revise { policy, wholly } => {
+                Edit::Revise(policy_key(policy), (!wholly).then(|| (*policy).into()))
+            }
+            Incident::HubValue(site, value) => Edit::HubValue((*site).into(), format!("value-{value}").into()),
+            Incident::Annotate(policy) => {
+                edit_policy(policy, json!({ "metadata": { "annotations": { "by": "ran" } } }))
+            }
             Incident::Rebind(policy, sites) => Edit::Bind(policy_key(policy), only(sites)),
             Incident::DeleteSite(site) => Edit::Delete(Kind::ManagedCluster, Key::global(*site)),
         };

@@ -1,4 +1,4 @@
-//! Judges a run by the hub's objects and the record alone. Each complaint begins with the number of its invariant,
+//! Judges a run by the hub's objects, the record and what the sites hold. Each complaint begins with the number of its invariant,
 //! or the name of the promise.
 
 use chrono::TimeDelta;
@@ -13,6 +13,7 @@ use super::{
     history::History,
     plugin::Journal,
     trial::Referee,
+    truth::Auditor,
     watch::{Verdict, Watch, ensure},
 };
 use crate::support::LIMIT;
@@ -20,6 +21,7 @@ use crate::support::LIMIT;
 pub struct Oracle<'a> {
     case: &'a Case,
     history: History,
+    auditor: Auditor,
     watches: Vec<Watch<'a>>,
     dealings: Dealings<'a>,
     approver: Approver,
@@ -34,6 +36,7 @@ impl<'a> Oracle<'a> {
         Oracle {
             case,
             history: History::default(),
+            auditor: Auditor::default(),
             watches,
             dealings: Dealings::new(case, journal),
             approver: Approver::default(),
@@ -59,6 +62,7 @@ impl Referee for Oracle<'_> {
         self.history.last_fault = self.history.last_fault.max(outage);
         self.history.last_crash = self.history.last_crash.max(outage);
         self.history.sample(world, news);
+        self.auditor.check_step(world, &self.history, step, news)?;
         let calls = self.dealings.check_calls(world, &self.history)?;
         news.iter().try_for_each(|news| self.dealings.check_happening(world, &news.what))?;
         if let Step::Request(request) = step {
@@ -87,7 +91,12 @@ impl Referee for Oracle<'_> {
     }
 
     fn met(&self) -> Vec<String> {
-        self.watches.iter().flat_map(|watch| &watch.met).map(|situation| situation.to_string()).collect()
+        self.watches
+            .iter()
+            .flat_map(|watch| &watch.met)
+            .chain(&self.auditor.met)
+            .map(|situation| situation.to_string())
+            .collect()
     }
 }
 

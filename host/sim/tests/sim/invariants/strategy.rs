@@ -24,6 +24,8 @@ pub struct Options {
     pub end_early: bool,
     /// When a user asks for a retry, and lifts any cancel.
     pub retries: Vec<i64>,
+    /// Whether a retry also takes up the complete sites that have relapsed.
+    pub retries_relapsed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,9 +42,10 @@ prop_compose! {
         budget in option::weighted(0.3, any_budget()),
         zone_budget in option::weighted(0.35, any_budget()),
         retries in option::weighted(0.4, btree_set(1..1800_i64, 1..=2)),
+        retries_relapsed in weighted(0.6),
     ) -> Options {
         let retries = retries.into_iter().flatten().collect();
-        Options { sliding, cluster_minutes, not_after, budget, zone_budget, end_early, retries }
+        Options { sliding, cluster_minutes, not_after, budget, zone_budget, end_early, retries, retries_relapsed }
     }
 }
 
@@ -62,7 +65,7 @@ impl Options {
 
     /// Part of a spec.
     pub fn spec(&self) -> Value {
-        json!({ "remediationStrategy": {
+        json!({ "retryRelapsed": self.retries_relapsed, "remediationStrategy": {
             "mode": self.sliding.then_some("Sliding"),
             "clusterTimeout": self.cluster_minutes,
             "notAfter": self.not_after_from(0),

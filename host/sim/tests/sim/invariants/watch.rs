@@ -202,7 +202,7 @@ impl<'a> Watch<'a> {
                 Ok(())
             }
             What::Condition { cgu, condition } if *cgu == self.key && condition.type_ == "Succeeded" => {
-                if condition.status == Truth::True { self.check_success(world) } else { Ok(()) }
+                if condition.status == Truth::True { self.check_success(world, history) } else { Ok(()) }
             }
             _ => Ok(()),
         }
@@ -300,13 +300,18 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn check_success(&self, world: &World) -> Verdict {
+    fn check_success(&self, world: &World, history: &History) -> Verdict {
         let (name, cgu) = (&self.key.name, self.stored());
-        let filtered = self.blocker.is_some() && self.rollout.blocking == Some(Blocking::Filtered);
         for cluster in &self.rollout.clusters {
             let is_planned = planned(cgu).any(|planned| planned == cluster);
             let done = has_label(world, cluster, &format!("after-{name}"));
-            if is_planned || (done.is_some() && !filtered) {
+            // A selector may take in more than the policies bind.
+            let was_unbound = |policy: &&str| history.first(cluster, policy, None, self.attempt.began_at).is_some();
+            let is_passed_over = self.rollout.by_label
+                && !self.rollout.works
+                && result(cgu, cluster).is_none()
+                && self.rollout.policies.iter().all(was_unbound);
+            if is_planned || (done.is_some() && !is_passed_over) {
                 ensure!(result(cgu, cluster) == Some("complete"), "5: {name} succeeded without {cluster}");
                 let owes_action = self.rollout.labels_at_close && done == Some(false);
                 ensure!(!owes_action, "5: {name} succeeded before afterCompletion ran on {cluster}");

@@ -13,6 +13,7 @@ use crate::{
         oracle::check_request,
         plugin::Journal,
         trial::Referee,
+        truth::Auditor,
         watch::{Verdict, ensure},
     },
     support::*,
@@ -24,6 +25,7 @@ pub struct Judge<'a> {
     pub(super) met: BTreeSet<&'static str>,
     journal: Journal,
     history: History,
+    auditor: Auditor,
     records: BTreeMap<Key, Record>,
     /// How many happenings have been judged, and up to when.
     judged: (usize, TimeDelta),
@@ -31,8 +33,8 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(case: &'a Case, manifests: Vec<(Kind, Value)>, journal: Journal) -> Judge<'a> {
-        let (met, history, records, judged) = Default::default();
-        Judge { case, vandal: Vandal::new(&case.upsets, manifests), met, journal, history, records, judged }
+        let (met, history, auditor, records, judged) = Default::default();
+        Judge { case, vandal: Vandal::new(&case.upsets, manifests), met, journal, history, auditor, records, judged }
     }
 
     fn check_happening(&mut self, world: &World, what: &What, by_engine: bool) -> Verdict {
@@ -81,6 +83,7 @@ impl Referee for Judge<'_> {
             self.records.values().try_for_each(Record::check_is_withdrawn)?;
         }
         self.history.sample(world, news);
+        self.auditor.check_step(world, &self.history, step, news)?;
         if let Step::Request(request) = step {
             check_request(request, news)?;
         }

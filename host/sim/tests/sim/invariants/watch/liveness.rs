@@ -15,7 +15,10 @@ impl Watch<'_> {
             let is_listed = |policy: &&str| world.compliance(&policy_key(policy), cluster).is_some();
             // A policy that has let go of a site is silent about it for ever.
             let is_heard = self.rollout.works || !self.case.rebinds() || self.rollout.policies.iter().all(is_listed);
-            let Some(work) = self.case.work(cluster, self.rollout).filter(|_| is_heard) else { continue };
+            // Nothing gives a site back a policy that is not rolled out.
+            let mut checked = cgu.status.managed_policies_compliant_before_upgrade.iter();
+            let can_finish = is_heard && checked.all(|policy| world.holds(&policy_key(policy), cluster));
+            let Some(work) = self.case.work(cluster, self.rollout).filter(|_| can_finish) else { continue };
             let free_since = self.case.disturbed_until(cluster, world.now()).max(history.calm_from());
             let due = free_since.max(self.started[cluster]) + work + SLACK;
             ensure!(world.now() <= due, "liveness: {cluster} can finish, and {} still has it in flight", self.key.name);

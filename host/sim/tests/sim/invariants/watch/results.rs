@@ -35,7 +35,7 @@ impl Watch<'_> {
     fn is_true(&self, world: &World, history: &History, site: &Site) -> bool {
         let (cluster, policies) = (&site.name, &self.rollout.policies);
         if self.attempt.spares(cluster) {
-            return matches!(site.standing, Standing::Complete | Standing::AlreadyCompliant | Standing::NotBound);
+            return matches!(site.standing, Standing::Complete | Standing::AlreadyCompliant);
         }
         let (started, has_reason) = (self.started.contains_key(cluster), !site.reason.is_empty());
         let showed = |policy: &str, value| history.first(cluster, policy, value, self.attempt.began_at).is_some();
@@ -48,7 +48,10 @@ impl Watch<'_> {
             Standing::Waiting | Standing::InFlight => false,
             Standing::Complete => started && self.is_finished(world, history, cluster),
             Standing::AlreadyCompliant => had_nothing_to_do && policies.iter().any(|it| showed(it, Some(true))),
-            Standing::NotBound => had_nothing_to_do && policies.iter().all(|policy| showed(policy, None)),
+            Standing::NotBound => {
+                let is_untouched = result(self.stored(), cluster).is_none();
+                is_untouched && had_nothing_to_do && policies.iter().all(|policy| showed(policy, None))
+            }
             Standing::TimedOut => has_reason && started,
             // An action can also be abandoned, if faults hold it up for long enough.
             Standing::Failed => {

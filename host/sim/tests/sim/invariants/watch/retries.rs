@@ -1,4 +1,5 @@
-//! A retry comes when a user asks for it, and takes up every site but those that are complete and still compliant.
+//! A retry comes when a user asks for it, and takes up every site that is not complete, and on request those that
+//! have relapsed.
 
 use super::{super::plugin::Entry, *};
 
@@ -37,14 +38,19 @@ impl Watch<'_> {
         };
         let spared: BTreeSet<Name> = new.status.clusters.iter().map(|result| result.name.clone()).collect();
         let policies = if self.rollout.works { &[][..] } else { &self.rollout.policies };
+        let takes_relapsed = self.rollout.options.retries_relapsed;
         for cluster in &self.rollout.clusters {
             let is_complete = result(&old, cluster) == Some("complete");
             if spared.contains(*cluster) {
-                let owes = has_started(&old) && policies.iter().any(|policy| history.owes(cluster, policy, done_at));
+                let owes = takes_relapsed
+                    && has_started(&old)
+                    && policies.iter().any(|policy| history.owes(cluster, policy, done_at));
                 ensure!(is_complete && !owes, "retry: {name} leaves out {cluster}, which is not finished");
                 self.met.insert("a retry spares a site");
             } else if is_complete {
                 let relapsed = policies.iter().any(|it| history.first(cluster, it, Some(false), done_at).is_some());
+                let relapsed = relapsed || self.case.edits_between(TimeDelta::MIN..world.now());
+                ensure!(takes_relapsed, "retry: {name} takes up {cluster} unasked, which is complete");
                 ensure!(relapsed, "retry: {name} takes up {cluster}, which is complete and compliant");
                 self.met.insert("a retry takes up a site that has relapsed");
             }

@@ -8,6 +8,8 @@ use super::*;
 
 /// How long a calm engine may take to store its next move.
 const PROMPT: TimeDelta = TimeDelta::seconds(2);
+/// How long after an edit the sites' answers may not count yet.
+const CONFIRMING: TimeDelta = TimeDelta::seconds(20);
 
 impl Watch<'_> {
     /// Checks the state that has just lasted for `passed`.
@@ -75,6 +77,7 @@ impl Watch<'_> {
         let ready = self.next_in_window(cgu).filter(|_| !is_full && self.case.builtins.is_none());
         let is_over = self.rollout.options.end_early
             && planned(cgu).all(|cluster| result(cgu, cluster).is_some())
+            && !self.case.edits_between(lasted.start - CONFIRMING..lasted.end)
             && cgu.status.tranche.actions.iter().all(|group| group.stage == "Idle");
         self.idle_since = self.idle_since.or(Some(lasted.start)).filter(|_| ready.is_some() || is_over);
         let Some(since) = self.idle_since.filter(|_| history.is_calm(lasted.end - PROMPT)) else { return Ok(()) };

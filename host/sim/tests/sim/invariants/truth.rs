@@ -1,0 +1,269 @@
+//! Checks each `complete` and each success against what the sites really hold.
+//!
+//! There is one allowance, for what the engine could not have known:
+//! - An edit or a loss counts only once there has been time for it to reach the engine, and for the engine's answer to
+//!   reach the hub.
+//! - A site that did hold the present text and has lost it is excused for as long as the hub calls it Compliant. That
+//!   excuse ends with the next edit, and does not cover a loss that the rollout's own earlier policy caused.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use tranche_api::{Key, Name, cgu::Cgu, condition::Truth};
+use tranche_sim::world::{Happening, Step, What, World};
+
+use super::{
+    case::{POLICIES, SITES},
+    history::History,
+    status::*,
+    watch::{Verdict, ensure},
+};
+use crate::support::{CGU, policy_key};
+
+/// The situations that show that the checks had something to refuse, and something to excuse.
+pub const SITUATIONS: [&str; 7] =
+    [STALE_AT_START, STALE_AND_CUT_OFF, EDITED_IN_FLIGHT, UNDONE, LOSS_EXCUSED, SUCCESS_AFTER_EDIT, SUCCESS_OFFLINE];
+const STALE_AT_START: &str = "a rollout starts on a stale verdict";
+const STALE_AND_CUT_OFF: &str = "a site with a stale verdict is enforced while it is cut off";
+const EDITED_IN_FLIGHT: &str = "a site completes though a policy was edited while it was in flight";
+const UNDONE: &str = "a site completes though an earlier policy undid a later one";
+const LOSS_EXCUSED: &str = "a loss is excused, since the hub could not show it";
+const SUCCESS_AFTER_EDIT: &str = "a rollout succeeds though a policy was edited while it ran";
+const SUCCESS_OFFLINE: &str = "a rollout succeeds though a site is offline";
+
+/// How long a decision may wait to be stored when nothing goes wrong.
+const STORING: TimeDelta = TimeDelta::milliseconds(500);
+/// The same among faults, which delay the watch and make the engine send a write again.
+const STORING_AMONG_FAULTS: TimeDelta = TimeDelta::seconds(20);
+
+/// A site and a policy.
+type Pair = (Name, Name);
+
+/// The truth about a fleet, and what the rollouts have claimed of it.
+#[derive(Default)]
+pub struct Auditor {
+    facts: BTreeMap<Pair, Facts>,
+    attempts: BTreeMap<Key, Attempt>,
+    pub met: BTreeSet<&'static str>,
+}
+
+/// How one site stands with one policy.
+#[derive(Default)]
+struct Facts {
+    text: Option<u64>,
+    edited_at: Option<TimeDelta>,
+    /// What the root says; `None` if it does not bind the site.
+    shown: Option<bool>,
+    holds: bool,
+    /// Whether it has held the present text at any time.
+    has_held: bool,
+    /// When it was last unbound, last held the present text, last had held it, and last was excused.
+    unbound: Lately,
+    held: Lately,
+    had_held: Lately,
+    excused: Lately,
+}
+
+/// The last time at which something was so.
+#[derive(Clone, Copy, Default)]
+struct Lately(Option<TimeDelta>);
+
+/// One attempt of one rollout.
+#[derive(Default)]
+struct Attempt {
+    id: (Name, u32),
+    /// The `resourceVersion` that was last judged.
+    version: Name,
+    began_at: TimeDelta,
+    has_started: bool,
+    has_ended: bool,
+    /// The sites that an earlier attempt completed.
+    inherited: BTreeSet<Name>,
+    /// When each site was first enforced.
+    started: BTreeMap<Name, TimeDelta>,
+    enforcing: BTreeSet<Pair>,
+    ever_enforced: BTreeSet<Pair>,
+    /// The policies that its own earlier ones undid, before it had come to them.
+    undone: BTreeSet<Pair>,
+    /// Whether each site held its policies when it was stored as closing, after which its actions cannot be taken back.
+    closed: BTreeMap<Name, Verdict>,
+    complete: BTreeSet<Name>,
+}
+
+impl Lately {
+    fn set(&mut self, is_so: bool, now: TimeDelta) {
+        self.0 = if is_so { Some(TimeDelta::MAX) } else { self.0.map(|until| until.min(now)) };
+    }
+
+    fn since(self, time: TimeDelta) -> bool {
+        self.0 >= Some(time)
+    }
+}
+
+impl Facts {
+    fn sample(&mut self, world: &World, site: &str, policy: &Key) {
+        let (now, text) = (world.now(), world.text(policy, site));
+        if std::mem::replace(&mut self.text, text) != text {
+            (self.has_held, self.edited_at) = (false, Some(now));
+        }
+        (self.shown, self.holds) = (world.compliance(policy, site), world.holds(policy, site));
+        self.has_held |= self.holds;
+        self.unbound.set(self.shown.is_none() || !world.has_child(policy, site), now);
+        self.held.set(self.holds, now);
+        self.had_held.set(self.has_held, now);
+        self.excused.set(self.has_held && self.shown == Some(true), now);
+    }
+
+    fn is_stale(&self) -> bool {
+        self.shown == Some(true) && !self.has_held
+    }
+}
+
+impl Auditor {
+    /// Takes in a step, which brought these happenings.
+    pub fn check_step(&mut self, world: &World, history: &History, step: &Step, news: &[Happening]) -> Verdict {
+        if *step == Step::Fleet || self.facts.is_empty() {
+            self.sample(world);
+        }
+        let storing = if history.is_calm(world.now()) { STORING } else { STORING_AMONG_FAULTS };
+        for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
+            self.read(world, key, cgu, world.now() - storing)?;
+        }
+        news.iter().for_each(|news| self.follow(world, &news.what));
+        Ok(())
+    }
+
+    fn sample(&mut self, world: &World) {
+        for site in SITES {
+            let (mut gained, mut lost) = (vec![], vec![]);
+            for policy in POLICIES {
+                let facts = self.facts.entry((site.into(), policy.into())).or_default();
+                let held = facts.holds;
+                facts.sample(world, site, &policy_key(policy));
+                match (held, facts.holds) {
+                    (false, true) => gained.push(policy),
+                    (true, false) => lost.push(policy),
+                    _ => {}
+                }
+            }
+            // Nothing else gains one policy and loses another in one step.
+            for (by, undone) in gained.into_iter().cartesian_product(lost) {
+                for (key, attempt) in &mut self.attempts {
+                    let mut later = world.cgus()[key].spec.managed_policies.iter().skip_while(|it| *it != by);
+                    let [by, pair] = [by, undone].map(|policy| (Name::new(site), Name::new(policy)));
+                    if attempt.enforcing.contains(&by)
+                        && later.any(|it| it == undone)
+                        && !attempt.ever_enforced.contains(&pair)
+                    {
+                        attempt.undone.insert(pair);
+                    }
+                }
+            }
+        }
+    }
+
+    fn follow(&mut self, world: &World, what: &What) {
+        let (What::Enforced { cgu, cluster, policy } | What::Withdrawn { cgu, cluster, policy }) = what else { return };
+        let pair = (cluster.clone(), policy.name.clone());
+        let Some(attempt) = self.attempts.get_mut(cgu).filter(|_| *policy == policy_key(&policy.name)) else { return };
+        if matches!(what, What::Withdrawn { .. }) {
+            attempt.enforcing.remove(&pair);
+            return;
+        }
+        if self.facts[&pair].is_stale() && !world.is_online(cluster) {
+            self.met.insert(STALE_AND_CUT_OFF);
+        }
+        attempt.started.entry(cluster.clone()).or_insert(world.now());
+        attempt.ever_enforced.insert(pair.clone());
+        attempt.enforcing.insert(pair);
+    }
+
+    /// Checks what a stored rollout newly claims, which was decided no earlier than `since`.
+    fn read(&mut self, world: &World, key: &Key, cgu: &Cgu, since: TimeDelta) -> Verdict {
+        if self.attempts.get(key).is_some_and(|known| known.version == cgu.metadata.resource_version) {
+            return Ok(());
+        }
+        let complete = || cgu.status.clusters.iter().filter(|it| it.state == "complete").map(|it| it.name.clone());
+        let id = (cgu.metadata.uid.clone(), attempt(cgu));
+        let mut attempt = self.attempts.remove(key).filter(|known| known.id == id).unwrap_or_else(|| {
+            let inherited: BTreeSet<Name> = complete().collect();
+            Attempt { id, began_at: world.now(), complete: inherited.clone(), inherited, ..Attempt::default() }
+        });
+        attempt.version = cgu.metadata.resource_version.clone();
+        if !attempt.has_started && has_started(cgu) {
+            attempt.has_started = true;
+            let mut pairs = planned(cgu).cartesian_product(policies(cgu));
+            if pairs.any(|(site, policy)| self.facts[&(site.clone(), policy.clone())].is_stale()) {
+                self.met.insert(STALE_AT_START);
+            }
+        }
+        for site in closing(cgu).cloned().chain(complete()) {
+            if !attempt.closed.contains_key(&site) {
+                let verdict = self.check_holds(&attempt, cgu, &site, since);
+                attempt.closed.insert(site, verdict);
+            }
+        }
+        for site in complete().filter(|site| !attempt.complete.contains(site)).collect_vec() {
+            attempt.closed[&site].clone().map_err(|why| format!("5: {} calls {site} complete, {why}", key.name))?;
+            self.note_completion(&attempt, cgu, &site);
+            attempt.complete.insert(site);
+        }
+        if !std::mem::replace(&mut attempt.has_ended, succeeded(cgu).is_some()) && succeeded(cgu) == Some(Truth::True) {
+            self.check_success(world, &attempt, cgu, since)?;
+        }
+        self.attempts.insert(key.clone(), attempt);
+        Ok(())
+    }
+
+    fn check_holds(&mut self, attempt: &Attempt, cgu: &Cgu, site: &Name, since: TimeDelta) -> Verdict {
+        for policy in policies(cgu) {
+            let pair = (site.clone(), policy.clone());
+            let facts = &self.facts[&pair];
+            if facts.held.since(since) || facts.unbound.since(since) {
+                continue;
+            }
+            // Once it has been enforced again and held, a later loss is one like any other.
+            let is_undone = attempt.undone.contains(&pair) && !attempt.ever_enforced.contains(&pair);
+            ensure!(!is_undone, "though an earlier policy has undone {policy}");
+            ensure!(facts.had_held.since(since), "though it has never held the present text of {policy}");
+            ensure!(facts.excused.since(since), "though the hub shows that it has lost {policy}");
+            self.met.insert(LOSS_EXCUSED);
+        }
+        Ok(())
+    }
+
+    /// The sites that it enforced must still hold their policies, and the others must have held the present text.
+    fn check_success(&mut self, world: &World, attempt: &Attempt, cgu: &Cgu, since: TimeDelta) -> Verdict {
+        let name = &cgu.metadata.name;
+        for site in attempt.complete.difference(&attempt.inherited) {
+            if attempt.started.contains_key(site) {
+                self.check_holds(attempt, cgu, site, since)
+                    .map_err(|why| format!("5: {name} succeeds with {site}, {why}"))?;
+            }
+            for policy in policies(cgu) {
+                let facts = &self.facts[&(site.clone(), policy.clone())];
+                let is_shown = facts.had_held.since(since) || facts.unbound.since(attempt.began_at);
+                ensure!(is_shown, "5: {name} succeeds, though {site} has never held the present text of {policy}");
+                self.met.extend((facts.edited_at > Some(attempt.began_at)).then_some(SUCCESS_AFTER_EDIT));
+                self.met.extend((!world.is_online(site)).then_some(SUCCESS_OFFLINE));
+            }
+        }
+        Ok(())
+    }
+
+    fn note_completion(&mut self, attempt: &Attempt, cgu: &Cgu, site: &Name) {
+        let Some(started) = attempt.started.get(site) else { return };
+        for pair in policies(cgu).map(|policy| (site.clone(), policy.clone())) {
+            self.met.extend((self.facts[&pair].edited_at > Some(*started)).then_some(EDITED_IN_FLIGHT));
+            self.met.extend(attempt.undone.contains(&pair).then_some(UNDONE));
+        }
+    }
+}
+
+/// The policies that a rollout took on at its start. A later edit of its spec does not add to them.
+fn policies(cgu: &Cgu) -> impl Iterator<Item = &Name> + Clone {
+    let status = &cgu.status;
+    let rolled_out = status.managed_policies_for_upgrade.iter().map(|policy| &policy.name);
+    rolled_out.chain(&status.managed_policies_compliant_before_upgrade)
+}
