@@ -15,13 +15,15 @@ mod listener;
 mod objects;
 mod plugin;
 mod process;
-mod propagator;
+pub mod propagator;
 pub mod proxy;
 mod registry;
 mod replica;
 mod rollout;
 mod server;
+pub mod site_policy;
 mod spare;
+mod spokes;
 mod webhook;
 
 use std::{

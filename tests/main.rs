@@ -17,6 +17,7 @@ mod operator;
 mod permissions;
 mod plugins;
 mod pre_caching;
+mod proof;
 mod recovery;
 mod replicas;
 mod rollouts;

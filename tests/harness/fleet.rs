@@ -1,6 +1,6 @@
 //! One test's sites and policies.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tranche_api::Kind;
@@ -51,13 +51,37 @@ impl<'a> Fleet<'a> {
         });
         let templates = json!([{ "objectDefinition": template }]);
         let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": templates });
-        self.objects(Kind::Policy).create(json!({ "metadata": { "name": name }, "spec": spec }));
+        let root = self.objects(Kind::Policy).create(json!({ "metadata": { "name": name }, "spec": spec }));
         let child = format!("{}.{name}", self.name);
         let metadata = json!({ "name": child, "labels": { "policy.open-cluster-management.io/root-policy": child } });
-        for site in &self.sites {
-            self.hub.objects(Kind::Policy, site).create(json!({ "metadata": metadata, "spec": spec }));
-            self.propagator.report(site, name, false);
-        }
+        self.propagator.change(|spokes| {
+            for site in &self.sites {
+                let policies = self.hub.objects(Kind::Policy, site);
+                policies.create(json!({ "metadata": metadata, "spec": spec }));
+                spokes.add_child(&root, site, (policies, child.clone()));
+            }
+        });
+    }
+
+    /// Has a policy ask for one more object, which no site holds.
+    pub fn revise(&self, policy: &str) {
+        let mut templates = self.objects(Kind::Policy).get(policy).unwrap()["spec"]["policy-templates"].take();
+        let objects = templates[0]["objectDefinition"]["spec"]["object-templates"].as_array_mut().unwrap();
+        let metadata = json!({ "name": format!("{policy}-{}", objects.len()) });
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": metadata });
+        objects.push(json!({ "complianceType": "musthave", "objectDefinition": namespace }));
+        self.objects(Kind::Policy).patch(policy, json!({ "spec": { "policy-templates": templates } }));
+    }
+
+    /// A policy's child in a site's namespace.
+    pub fn child(&self, site: &str, policy: &str) -> Value {
+        self.hub.objects(Kind::Policy, site).get(&format!("{}.{policy}", self.name)).unwrap()
+    }
+
+    /// Whether a site really holds the present text of a policy, whatever the hub says.
+    pub fn holds(&self, site: &str, policy: &str) -> bool {
+        let root = self.objects(Kind::Policy).get(policy).unwrap();
+        self.propagator.spokes().holds(site, &root)
     }
 
     /// Creates a ClusterGroupUpgrade. Unless `spec` says otherwise, it takes all the sites, one at a time.
@@ -77,16 +101,30 @@ impl<'a> Fleet<'a> {
 
     /// Keeps a site from complying with anything more.
     pub fn hold(&self, site: &str) {
-        self.propagator.set_held(site, true);
+        self.propagator.spokes().held.insert(site.into());
     }
 
     pub fn release(&self, site: &str) {
-        self.propagator.set_held(site, false);
+        self.propagator.spokes().held.remove(site);
+    }
+
+    /// Keeps a site from hearing of its policies and reporting on them. The hub does not notice.
+    pub fn cut_off(&self, site: &str) {
+        self.propagator.spokes().cut_off.insert(site.into());
+    }
+
+    pub fn reconnect(&self, site: &str) {
+        self.propagator.spokes().cut_off.remove(site);
+    }
+
+    /// Sets how long the sites take to answer a change of their child policies.
+    pub fn set_lag(&self, lag: Duration) {
+        self.propagator.spokes().lag = lag;
     }
 
     /// Makes a site comply without being enforced.
     pub fn comply(&self, site: &str, policy: &str) {
-        self.propagator.report(site, policy, true);
+        self.propagator.change(|spokes| spokes.comply(site, policy));
     }
 
     /// The first enforcement of a policy on a site, waiting for it if need be.

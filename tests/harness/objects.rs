@@ -7,6 +7,7 @@ use std::{
 
 use chrono::Utc;
 use futures::StreamExt;
+use itertools::Itertools;
 use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
@@ -85,7 +86,11 @@ impl Objects {
     }
 
     pub fn patch(&self, name: &str, patch: Value) -> Value {
-        json!(block_on(self.api.patch(name, &PatchParams::default(), &Patch::Merge(patch))).unwrap())
+        self.try_patch(name, patch).unwrap()
+    }
+
+    pub fn try_patch(&self, name: &str, patch: Value) -> kube::Result<Value> {
+        Ok(json!(block_on(self.api.patch(name, &PatchParams::default(), &Patch::Merge(patch)))?))
     }
 
     /// Why the API server would refuse to apply an object, if it would. Nothing is written.
@@ -101,8 +106,12 @@ impl Objects {
     }
 
     pub fn patch_status(&self, name: &str, status: Value) {
+        self.try_patch_status(name, status).unwrap();
+    }
+
+    pub fn try_patch_status(&self, name: &str, status: Value) -> kube::Result<()> {
         let patch = Patch::Merge(json!({ "status": status }));
-        block_on(self.api.patch_status(name, &PatchParams::default(), &patch)).unwrap();
+        block_on(self.api.patch_status(name, &PatchParams::default(), &patch)).map(drop)
     }
 
     pub fn delete(&self, name: &str) {
@@ -158,6 +167,13 @@ pub struct History {
 impl History {
     pub fn changes(&self) -> Vec<Change> {
         self.changes.lock().unwrap().clone()
+    }
+
+    /// The last state of each object, be it gone.
+    pub fn latest(&self) -> Vec<Value> {
+        let changes = self.changes.lock().unwrap();
+        let newest_first = changes.iter().rev().map(|change| &change.object);
+        newest_first.unique_by(|object| object["metadata"]["name"].as_str()).cloned().collect()
     }
 
     /// The first state of the named object that `holds`, waiting for one if need be.

@@ -2,17 +2,17 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard},
     thread,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tranche_api::{Kind, Time};
 
-use super::{History, Hub, POLL, objects::Objects};
+use super::{History, Hub, POLL, spokes::Spokes};
 
 /// A site and a policy.
-pub(super) type Pair = (String, String);
+pub type Pair = (String, String);
 
 /// The start or end of the enforcement of a policy on a site.
 #[derive(Clone, Debug)]
@@ -25,17 +25,10 @@ pub struct Step {
     pub seen: Time,
 }
 
-#[derive(Default)]
-struct Spokes {
-    /// For each policy, whether each site complies.
-    compliance: BTreeMap<String, BTreeMap<String, bool>>,
-    held: BTreeSet<String>,
-}
-
-/// Works out what the Placements and bindings of one namespace enforce. A site complies with a policy once that is
-/// enforced on it, unless it is held.
+/// Works out what the Placements and bindings of one namespace enforce, and passes that and the edits of its root
+/// policies on to the [`Spokes`]. A site complies with a policy once that is enforced on it, unless it is held.
 pub struct Propagator {
-    policies: Objects,
+    roots: History,
     placements: History,
     rules: History,
     bindings: History,
@@ -46,41 +39,31 @@ impl Propagator {
     /// Runs until it is dropped.
     pub fn start(hub: &Hub, namespace: &str) -> Arc<Propagator> {
         let propagator = Arc::new(Propagator {
-            policies: hub.objects(Kind::Policy, namespace),
+            roots: hub.objects(Kind::Policy, namespace).record(),
             placements: hub.objects(Kind::Placement, namespace).record(),
             rules: hub.objects(Kind::PlacementRule, namespace).record(),
             bindings: hub.objects(Kind::PlacementBinding, namespace).record(),
-            spokes: Mutex::default(),
+            spokes: Mutex::new(Spokes::new(hub.objects(Kind::Policy, namespace))),
         });
         let running = Arc::downgrade(&propagator);
         thread::spawn(move || {
-            while running.upgrade().map(|propagator| propagator.remediate()).is_some() {
+            while running.upgrade().map(|propagator| propagator.sync(&mut propagator.spokes())).is_some() {
                 thread::sleep(POLL);
             }
         });
         propagator
     }
 
-    pub fn set_held(&self, site: &str, held: bool) {
-        let sites = &mut self.spokes.lock().unwrap().held;
-        if held {
-            sites.insert(site.into())
-        } else {
-            sites.remove(site)
-        };
+    pub fn spokes(&self) -> MutexGuard<'_, Spokes> {
+        self.spokes.lock().unwrap()
     }
 
-    /// Shows in a root policy's status whether a site complies.
-    pub fn report(&self, site: &str, policy: &str, compliant: bool) {
-        let mut spokes = self.spokes.lock().unwrap();
-        let sites = spokes.compliance.entry(policy.into()).or_default();
-        if sites.insert(site.into(), compliant) != Some(compliant) {
-            let entries = sites.iter().map(|(site, &compliant)| {
-                let compliant = if compliant { "Compliant" } else { "NonCompliant" };
-                json!({ "clustername": site, "clusternamespace": site, "compliant": compliant })
-            });
-            self.policies.patch_status(policy, json!({ "status": entries.collect::<Vec<_>>() }));
-        }
+    /// Changes the spokes, and returns once the hub shows what came of it.
+    pub fn change(&self, change: impl FnOnce(&mut Spokes)) {
+        let mut spokes = self.spokes();
+        self.sync(&mut spokes);
+        change(&mut spokes);
+        self.sync(&mut spokes);
     }
 
     /// What is enforced now, and every step that led there.
@@ -105,17 +88,14 @@ impl Propagator {
         (before, steps)
     }
 
-    fn remediate(&self) {
-        for (site, policy) in self.replay().0 {
-            if !self.spokes.lock().unwrap().held.contains(&site) {
-                self.report(&site, &policy, true);
-            }
-        }
+    fn sync(&self, spokes: &mut Spokes) {
+        self.roots.latest().iter().for_each(|root| spokes.observe(root));
+        spokes.sync(&self.replay().0);
     }
 }
 
 /// Each enforcing binding puts its policies on the sites that its Placement or PlacementRule selects.
-pub(super) fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
+pub fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
     let mut pairs = BTreeSet::new();
     for binding in objects.iter().filter(|object| object["bindingOverrides"]["remediationAction"] == "enforce") {
         let to = &binding["placementRef"];
