@@ -1,9 +1,12 @@
 //! What `tranche run` costs on a real API server, and how that grows with the fleet. `scripts/bench` runs this.
 //!
 //! Arguments that are numbers give the sizes of the fleets. Each figure is also shown against the first fleet's.
+//! What proof costs is measured last, on the last size. With the argument `proof`, nothing else is.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run panics")]
 
+mod children;
+mod proof;
 mod sites;
 mod subject;
 #[path = "../../tests"]
@@ -22,8 +25,16 @@ type Figures = Vec<(String, f64)>;
 
 fn main() {
     let given: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
+    let sizes = if given.is_empty() { vec![350, 3500] } else { given };
+    if !std::env::args().any(|argument| argument == "proof") {
+        report_growth(&sizes);
+    }
+    proof::report(sizes[sizes.len() - 1]);
+}
+
+fn report_growth(sizes: &[usize]) {
     let mut first: Option<Figures> = None;
-    for size in if given.is_empty() { vec![350, 3500] } else { given } {
+    for &size in sizes {
         let figures = measure(size);
         println!("\n{size} sites");
         for ((name, value), (_, base)) in figures.iter().zip(first.as_ref().unwrap_or(&figures)) {

@@ -17,7 +17,7 @@ use kube::{
 use serde_json::{Value, json};
 use tranche_api::{Kind, labels};
 
-use crate::harness::{Hub, block_on, condition};
+use crate::harness::{Hub, block_on, condition, site_policy::root_status};
 
 pub const NAMESPACE: &str = "ztp-install";
 /// Every site is bound to all of them. Rollouts enforce the first [`ROLLED_OUT`].
@@ -25,9 +25,9 @@ pub const POLICIES: [&str; 5] = ["platform", "operators", "config", "network", "
 pub const ROLLED_OUT: usize = 3;
 /// How often a root policy shows the sites that have been enforced since as compliant.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
-const WRITERS: usize = 8;
+pub const WRITERS: usize = 8;
 /// A rollout that takes longer has gone wrong.
-const LONGEST: Duration = Duration::from_secs(30 * 60);
+pub const LONGEST: Duration = Duration::from_secs(30 * 60);
 
 pub struct Sites {
     pub names: Vec<String>,
@@ -75,11 +75,8 @@ impl Sites {
     }
 
     pub async fn report(&self, policy: &str, compliant: &BTreeSet<String>) {
-        let entry = |site: &String| {
-            let state = if compliant.contains(site) { "Compliant" } else { "NonCompliant" };
-            json!({ "clustername": site, "clusternamespace": site, "compliant": state })
-        };
-        let patch = Patch::Merge(json!({ "status": { "status": self.names.iter().map(entry).collect_vec() } }));
+        let status = root_status(self.names.iter().map(|site| (site, compliant.contains(site))));
+        let patch = Patch::Merge(json!({ "status": status }));
         self.api(Kind::Policy).patch_status(policy, &PatchParams::default(), &patch).await.unwrap();
     }
 
@@ -132,7 +129,7 @@ fn named(placement: &Value) -> Vec<String> {
 }
 
 /// About 5 KiB, as the policies of a cell site are.
-fn spec(policy: &str) -> Value {
+pub fn spec(policy: &str) -> Value {
     let object = |number: usize| {
         let data: Value = (0..8).map(|key| (format!("setting-{key}"), "x".repeat(40))).collect();
         let metadata = json!({ "name": format!("{policy}-{number}"), "namespace": "default" });

@@ -40,6 +40,11 @@ impl Subject {
         self.count(&["get", "create", "patch", "delete"])
     }
 
+    /// Those of them that read an object.
+    pub fn reads(&self) -> f64 {
+        self.count(&["get"])
+    }
+
     fn writes(&self) -> f64 {
         self.count(&["create", "patch", "delete"])
     }

@@ -14,11 +14,16 @@ use crate::{
     subject::Subject,
 };
 
+/// The name of the rollout that takes the whole fleet.
+pub const FLEET: &str = "fleet";
+/// The label that it gives each site that it completes.
+const UPGRADED: &str = "upgraded";
+
 /// A hub and its fleet.
 pub struct Bench {
-    hub: Hub,
-    sites: Sites,
-    token: String,
+    pub hub: Hub,
+    pub sites: Sites,
+    pub token: String,
 }
 
 impl Bench {
@@ -39,15 +44,25 @@ impl Bench {
         (subject.cpu_seconds() - before) / CHANGES as f64
     }
 
-    /// One rollout over the fleet, in seven batches.
-    pub fn one_rollout(&self, root_change: f64) -> Figures {
+    /// Creates a rollout over the fleet, in seven batches.
+    pub fn create_for_fleet(&self) {
         let selection = json!({ "clusterLabelSelectors": [{ "matchLabels": { "role": "cell-site" } }] });
-        let width = self.sites.names.len().div_ceil(7);
-        let figures = self.roll_out(1, root_change, || self.create("fleet", selection, width, "upgraded"));
+        self.create(FLEET, selection, self.sites.names.len().div_ceil(7), UPGRADED);
+    }
+
+    /// Takes back the label that such a rollout gives, so that the next has as much to do.
+    pub fn clear_labels(&self) {
+        let clusters = self.hub.objects(Kind::ManagedCluster, "");
+        self.sites.for_each(|site| _ = clusters.patch(site, json!({ "metadata": { "labels": { UPGRADED: null } } })));
+    }
+
+    /// One rollout over the fleet.
+    pub fn one_rollout(&self, root_change: f64) -> Figures {
+        let figures = self.roll_out(1, root_change, || self.create_for_fleet());
         let rollouts = self.hub.objects(Kind::ClusterGroupUpgrade, NAMESPACE);
         let subject = Subject::start(&self.hub, &self.token);
-        rollouts.delete("fleet");
-        until("the rollout is gone", || rollouts.get("fleet").is_none().then_some(()));
+        rollouts.delete(FLEET);
+        until("the rollout is gone", || rollouts.get(FLEET).is_none().then_some(()));
         drop(subject);
         figures
     }
