@@ -95,6 +95,7 @@ pub struct Input {
     pub(crate) skipped: Vec<Fault>,
     /// What came from a real hub, if anything did.
     pub(crate) live: Option<Live>,
+    pub(crate) saved_policies: crate::world::SavedPolicies,
     namespace: Option<Name>,
     others: Vec<Other>,
     faults: Vec<Fault>,
@@ -186,6 +187,9 @@ impl Input {
             let resource = known.resource();
             resource.kind == kind && (is_in(&resource.group) || *known == Kind::ClusterGroupUpgrade)
         });
+        if known == Some(Kind::Policy) && self.saved_policies.keep(&value) {
+            return;
+        }
         let has_label = |label: &str| value["metadata"]["labels"].get(label).is_some();
         match known {
             Some(Kind::Policy) if has_label(labels::ROOT_POLICY) => self.ignore(place, "child Policy".into()),

@@ -92,6 +92,7 @@ impl Stage {
         stage.expect_arrivals(scenario)?;
         stage.add_clusters(input, scenario.clusters)?;
         stage.add_policies(input)?;
+        stage.setup.saved = input.saved_policies.clone();
         stage.errors = stage.errors.into_iter().unique().collect();
         if !scenario.is_lint && !stage.errors.is_empty() {
             return Err(Faults(stage.errors));

@@ -21,6 +21,7 @@ mod plugins;
 mod propagator;
 mod record;
 mod replica;
+mod saved;
 mod server;
 mod setup;
 mod site;
@@ -59,6 +60,7 @@ pub(crate) use granted::known;
 pub use happening::{Happening, What};
 pub use jobs::{Job, JobNews};
 pub use plugins::Plugins;
+pub use saved::SavedPolicies;
 pub(crate) use server::timestamp;
 pub use setup::{Behaviour, Binding, Edit, JobBehaviour, Policies, Setup};
 
@@ -189,7 +191,10 @@ impl World {
         };
         let agenda = &mut world.hub.agenda;
         agenda.at(-ENGINE_AGE, Due::Start);
-        for (index, (kind, object)) in setup.objects.into_iter().enumerate() {
+        for (index, (kind, mut object)) in setup.objects.into_iter().enumerate() {
+            if kind == Kind::Policy {
+                setup.saved.restore_root(&mut object, setup.zero - HUB_AGE);
+            }
             // Nothing that an inspection finds or remedies is to lie before zero.
             let inspects = kind == Kind::Plugin && object["spec"]["grants"].get("hubReads").is_some();
             let is_new = kind == Kind::ManagedCluster && object["metadata"]["labels"].get(labels::ZTP_DONE).is_none();

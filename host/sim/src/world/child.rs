@@ -18,6 +18,7 @@ pub struct ChildPolicy {
     /// Whether a binding has turned its action to `enforce`.
     pub overridden: bool,
     pub status: Option<Status>,
+    pub generation: i64,
     created: Time,
     /// When the propagator last changed it, be it only its metadata.
     written: Time,
@@ -73,7 +74,8 @@ impl ManagedFields {
         ManagedFields::new(manager, time, r#"{"f:metadata":{"f:labels":{}},"f:spec":{"f:policy-templates":{}}}"#, None)
     }
 
-    fn of_status(time: Time) -> ManagedFields {
+    /// That of the site's agent.
+    pub fn of_status(time: Time) -> ManagedFields {
         ManagedFields::new("governance-policy-framework-addon", time, r#"{"f:status":{}}"#, Some("status"))
     }
 
@@ -86,13 +88,23 @@ impl ManagedFields {
 impl ChildPolicy {
     pub fn new(content: Rc<Content>, now: Time) -> ChildPolicy {
         let (created, whole) = (now.trunc_subsecs(0), OnceCell::new());
-        ChildPolicy { content, overridden: false, status: None, created, written: now, status_written: now, whole }
+        ChildPolicy {
+            content,
+            overridden: false,
+            status: None,
+            generation: 1,
+            created,
+            written: now,
+            status_written: now,
+            whole,
+        }
     }
 
     /// Reads one that the setup gives, or that a user has written.
     pub fn read(json: &Value, now: Time) -> ChildPolicy {
         let mut child = ChildPolicy::new(Rc::new(Content::read(json)), now);
         child.created = Time::deserialize(&json["metadata"]["creationTimestamp"]).unwrap_or(child.created);
+        child.generation = json["metadata"]["generation"].as_i64().unwrap_or(1);
         let written = |field: &str| {
             let entries = items(&json["metadata"]["managedFields"]).iter();
             let entries = entries.filter(|entry| entry["fieldsV1"].get(field).is_some());
@@ -107,7 +119,8 @@ impl ChildPolicy {
     /// The child after the propagator has written it.
     pub fn with_spec(&self, content: Rc<Content>, overridden: bool, now: Time) -> ChildPolicy {
         let (status, whole) = (self.status.clone(), OnceCell::new());
-        ChildPolicy { content, overridden, status, written: now, whole, ..*self }
+        let generation = self.generation + i64::from(content.spec(overridden).get() != self.spec());
+        ChildPolicy { content, overridden, status, generation, written: now, whole, ..*self }
     }
 
     /// The child after its site has written it.

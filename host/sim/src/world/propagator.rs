@@ -7,10 +7,11 @@ use std::{
 
 use chrono::TimeDelta;
 use kube::core::SelectorExt;
+use serde_json::json;
 use tranche_api::{Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
-    Behaviour, Binding, Hub, Setup, What,
+    Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, What,
     agenda::{Chore, Due},
     availability,
     child::ChildPolicy,
@@ -40,8 +41,11 @@ pub struct Propagator {
     behaviours: BTreeMap<Name, Behaviour>,
     bindings: BTreeMap<Key, Binding>,
     intolerant: BTreeSet<Key>,
+    saved: SavedPolicies,
     /// What each root policy's children get, by the value of its hub templates.
     contents: BTreeMap<Key, BTreeMap<Name, Rc<Content>>>,
+    /// The root policies with an edit that their children have yet to get.
+    edited: BTreeSet<Key>,
     sites: BTreeMap<Name, Site>,
     offline: BTreeSet<Name>,
     /// For each root policy, the clusters that it is bound to.
@@ -62,7 +66,9 @@ impl Propagator {
             edit_delay: setup.edit_delay,
             switch_delay: setup.switch_delay,
             intolerant: setup.intolerant.clone(),
+            saved: setup.saved.clone(),
             contents: BTreeMap::new(),
+            edited: BTreeSet::new(),
             listed: BTreeMap::new(),
             behaviour: setup.site.clone(),
             behaviours: setup.sites.clone(),
@@ -85,12 +91,16 @@ impl Propagator {
                 let (old, new) = (&old.meta, &new.meta);
                 if (old.generation, &old.labels, &old.annotations) != (new.generation, &new.labels, &new.annotations) {
                     self.contents.remove(key);
+                    self.edited.insert(key.clone());
                     later(hub, self.edit_delay, Chore::PassOn(key.clone()));
                 }
             }
             (Kind::Policy, ..) if old.iter().chain(new).any(is_root) => {
                 self.contents.remove(key);
-                later(hub, self.binding_delay, Chore::PassOn(key.clone()));
+                let is_made_again = self.bound.get(key).is_some_and(|bound| !bound.is_empty());
+                let chore =
+                    if is_made_again && hub.agenda.now() > -HUB_AGE { Chore::PassOn } else { Chore::BindPolicy };
+                later(hub, self.binding_delay, chore(key.clone()));
             }
             _ => {}
         }
@@ -148,6 +158,7 @@ impl Propagator {
             Chore::BindCluster(cluster) => self.bind_cluster(hub, &cluster),
             Chore::BindPolicy(policy) => self.bind_policy(hub, &policy),
             Chore::PassOn(policy) => {
+                self.edited.remove(&policy);
                 for cluster in self.bound.get(&policy).cloned().unwrap_or_default() {
                     self.pass_on(hub, &cluster, &policy);
                 }
@@ -213,18 +224,34 @@ impl Propagator {
     /// Like the real one, it goes on if a child is there already, is gone already, or cannot be made.
     fn bind(&mut self, hub: &mut Hub, cluster: &Name, policy: &Key) {
         let is_tolerated = |stored: &Stored| !self.intolerant.contains(policy) || !availability::is_unreachable(stored);
-        let is_selected = managed_cluster(hub, cluster)
-            .is_some_and(|it| is_tolerated(it) && selects(self.bindings.get(policy), cluster, &it.meta.labels));
+        let child = child_key(cluster, policy);
+        let is_selected = managed_cluster(hub, cluster).is_some_and(|it| {
+            is_tolerated(it)
+                && (selects(self.bindings.get(policy), cluster, &it.meta.labels) || self.saved.has_child(&child))
+        });
         let content = self.content(hub, cluster, policy).filter(|_| is_selected && is_enabled(hub, policy));
-        let (bound, child) = (self.bound.entry(policy.clone()).or_default(), child_key(cluster, policy));
+        let bound = self.bound.entry(policy.clone()).or_default();
         if let Some(content) = content {
             if bound.insert(cluster.clone()) && hub.server.get(Kind::Policy, &child).is_none() {
-                _ = hub.server.put_child(&child, ChildPolicy::new(content, hub.time()));
+                let saved = self.saved_child(hub, cluster, policy, &content);
+                _ = hub.server.put_child(&child, saved.unwrap_or_else(|| ChildPolicy::new(content, hub.time())));
             }
         } else if bound.remove(cluster) {
             _ = hub.server.delete(Kind::Policy, &child, None, hub.time());
         }
         self.sync(hub, cluster, policy);
+    }
+
+    /// The child that a saved hub begins with. Any rollout that was enforcing it is played from its start.
+    fn saved_child(&self, hub: &Hub, cluster: &Name, policy: &Key, content: &Rc<Content>) -> Option<ChildPolicy> {
+        let root = hub.server.get(Kind::Policy, policy).filter(|_| hub.agenda.now() == -HUB_AGE)?;
+        let mut json = self.saved.child(&child_key(cluster, policy), hub.time())?;
+        json_patch::merge(&mut json["spec"], &json!({ "remediationAction": root.json["spec"]["remediationAction"] }));
+        let mut child = ChildPolicy::read(&json, hub.time());
+        if child.spec() == content.spec(false).get() {
+            child.content = content.clone();
+        }
+        (child.status.as_ref()?.compliant == self.sites.get(cluster)?.holds(policy, content)).then_some(child)
     }
 
     /// Gives a child its root's present labels, annotations and spec.
@@ -270,7 +297,9 @@ impl Propagator {
             && managed_cluster(hub, cluster)
                 .is_some_and(|it| it.meta.labels.get(labels::CLUSTER_NAME) == Some(cluster));
         if let Some(child) = stored_child(hub, &key).filter(|it| it.overridden != is_selected) {
-            let switched = child.with_spec(child.content.clone(), is_selected, now);
+            // The whole child is written, so an edit that is on its way comes with the switch.
+            let edited = self.edited.contains(policy).then(|| self.content(hub, cluster, policy)).flatten();
+            let switched = child.with_spec(edited.unwrap_or_else(|| child.content.clone()), is_selected, now);
             if switched.spec() != child.spec() {
                 _ = hub.server.put_child(&key, switched);
             }

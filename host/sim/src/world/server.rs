@@ -218,7 +218,7 @@ impl Server {
             ..Meta::default()
         });
         let before = old.and_then(|old| old.child.as_deref());
-        meta.generation += i64::from(before.is_none_or(|before| before.spec() != child.spec()));
+        meta.generation = child.generation;
         meta.resource_version = version.to_string().into();
         if before.is_none_or(|before| !Rc::ptr_eq(&before.content, &child.content)) {
             (meta.labels, meta.annotations) = (child.content.labels.clone(), child.content.annotations.clone());

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
 use tranche_core::{day0, hub::JobImages};
 
-use super::Faults;
+use super::{Faults, SavedPolicies};
 use crate::outside::{Amendment, Fakes};
 
 /// A hub, its fleet, and what befalls them.
@@ -25,6 +25,8 @@ pub struct Setup {
     /// await day 0 are created at zero; all else has long been there. The propagator writes the root policies' children
     /// and status. A child that is given keeps its spec and status until its root or its site has news.
     pub objects: Vec<(Kind, Value)>,
+    /// A saved hub's child policies, which the hub begins with unless a site's behaviour contradicts their verdict.
+    pub saved: SavedPolicies,
     /// The clusters that each root policy is bound to. One that is not here is bound to all.
     pub bindings: BTreeMap<Key, Binding>,
     /// How long the propagator takes to notice a new or relabelled cluster, or a new policy.
@@ -71,6 +73,7 @@ impl Default for Setup {
             zero: Time::UNIX_EPOCH + TimeDelta::days(20_454),
             seed: 0,
             objects: vec![],
+            saved: SavedPolicies::default(),
             bindings: BTreeMap::new(),
             binding_delay: TimeDelta::seconds(2),
             edit_delay: TimeDelta::seconds(1),

@@ -198,8 +198,11 @@ impl Auditor {
                 self.met.insert(STALE_AT_START);
             }
         }
-        for site in closing(cgu).cloned().chain(complete()) {
-            if !attempt.closed.contains_key(&site) {
+        // A site that timed out closes too, and again if it then finishes by itself.
+        let closed: BTreeSet<Name> = closing(cgu).cloned().chain(complete()).collect();
+        attempt.closed.retain(|site, verdict| closed.contains(site) && verdict.is_ok());
+        for site in closed {
+            if !attempt.closed.contains_key(&site) && !attempt.complete.contains(&site) {
                 let verdict = self.check_holds(&attempt, cgu, &site, since);
                 attempt.closed.insert(site, verdict);
             }

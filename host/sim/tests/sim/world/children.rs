@@ -1,6 +1,12 @@
 //! Child policies: what the hub shows of a site, and what the site really holds.
 
 use itertools::Itertools;
+use tranche_api::labels;
+use tranche_sim::{
+    input::{Input, Source},
+    scenario::Scenario,
+    world::World,
+};
 
 use crate::support::*;
 
@@ -137,4 +143,53 @@ fn a_view_shows_which_generation_a_site_has_evaluated() {
     let run = hub.at("0:00", Edit::Create(Kind::ManagedClusterView, view)).at("1:00", revise("p")).play_until("1:40");
     assert_eq!(seen(&run), json!([2, { "compliant": "Compliant", "lastEvaluatedGeneration": 1 }]));
     assert_eq!(seen(&run.play_on()), json!([2, { "compliant": "NonCompliant", "lastEvaluatedGeneration": 2 }]));
+}
+
+/// Plays manifests and a scenario as `tranche simulate` does.
+fn simulate(documents: &[Value]) -> Run {
+    let input = Input::read([Source::new("input.yaml", documents.iter().join("\n---\n"))]).unwrap();
+    let setup = tranche_sim::setup(&input, &Scenario::among(&input).unwrap(), &PLUGINS).unwrap();
+    Run { world: World::new(setup, PLUGINS.clone()).unwrap(), calls: Calls::default() }.play_on()
+}
+
+fn typed(kind: Kind, object: Value) -> Value {
+    merged(object, json!({ "apiVersion": kind.resource().api_version(), "kind": kind.resource().kind }))
+}
+
+fn rollout_of_p() -> Value {
+    typed(CGU, hub(&["a", "b"], &["p"]).manifest(UP, []))
+}
+
+#[test]
+fn a_saved_hubs_stale_verdict_stays_stale_and_its_current_one_counts() {
+    let written = |spec: &str, status: &str| {
+        json!({ "generation": 2, "creationTimestamp": "2031-05-01T08:00:00Z", "managedFields": [
+            { "manager": "x", "time": spec, "fieldsV1": { "f:spec": {} } },
+            { "manager": "y", "time": status, "fieldsV1": { "f:status": {} }, "subresource": "status" },
+        ]})
+    };
+    let (before, edited, after) = ("2031-05-01T08:00:05Z", "2031-05-02T09:00:00Z", "2031-05-02T09:00:04Z");
+    let saved =
+        |metadata, status| typed(Kind::Policy, merged(policy("p"), json!({ "metadata": metadata, "status": status })));
+    let child = |site: &str, answered| {
+        let entry = json!({ "eventName": "policies.p.1", "lastTimestamp": answered, "message": "Compliant; as saved" });
+        let detail = json!({ "templateMeta": { "name": "p" }, "compliant": "Compliant", "history": [entry] });
+        let place = json!({ "namespace": site, "name": "policies.p", "labels": { labels::ROOT_POLICY: "policies.p" } });
+        saved(merged(written(edited, answered), place), json!({ "compliant": "Compliant", "details": [detail] }))
+    };
+    let entries = ["a", "b"].map(|site| json!({ "clustername": site, "compliant": "Compliant" }));
+    let root = saved(written(edited, after), json!({ "status": entries }));
+    let run = simulate(&[root, child("a", after), child("b", before), rollout_of_p()]);
+    assert_eq!(run.enforced().iter().map(|line| line.split_once(' ').unwrap().1).collect_vec(), ["b p"]);
+    assert_eq!(histories(&run, "p"), ["p: Compliant old"]);
+}
+
+#[test]
+fn a_scenario_revises_a_policy_and_cuts_a_site_off() {
+    let sites = json!([{ "complies": "already" }, { "clusters": ["b"], "cutOff": "0s-20m", "lag": "5s" }]);
+    let edits = json!([{ "at": "1m", "revise": "p" }, { "at": "2m", "enable": UP }]);
+    let scenario = json!({ "apiVersion": "tranche.dev/v1alpha1", "kind": "Scenario", "sites": sites, "edits": edits });
+    let run = simulate(&[merged(rollout_of_p(), json!({ "spec": { "enable": false } })), scenario]);
+    assert_eq!(run.enforced(), ["2:00 a p", "3:00 b p"]);
+    assert_eq!(run.ending(), format!("21:00 {COMPLETED}"));
 }
