@@ -27,21 +27,35 @@ fn a_release_from_the_graph_is_pre_cached_with_the_overrides_before_the_rollout_
     fleet
         .objects(Kind::PreCachingConfig)
         .create(json!({ "metadata": { "name": "disks" }, "spec": { "spaceRequired": "40Gi" } }));
-    let wanted =
-        json!({ "platformImage": "release@sha256:9", "excludePrecachePatterns": ["aws"], "spaceRequired": "40" });
-    rollout.until("has its spec", |cgu| cgu["status"]["precaching"]["spec"] == wanted);
 
     let (views, actions) = (hub.objects(Kind::ManagedClusterView, site), hub.objects(Kind::ManagedClusterAction, site));
-    let show = |view: &str, found: Option<Value>| {
-        let name = format!("view-precache-{view}");
-        until(&format!("{name} exists"), || views.get(&name));
+    let answer = |name: &str, found: Option<Value>| {
         let (status, message) = if found.is_some() { ("True", "found") } else { ("False", "not found") };
         let condition = json!({
             "type": "Processing", "status": status, "reason": "Read", "message": message,
             "lastTransitionTime": "2026-01-01T00:00:00Z",
         });
-        views.patch_status(&name, json!({ "conditions": [condition], "result": found }));
+        views.patch_status(name, json!({ "conditions": [condition], "result": found }));
     };
+    let show = |view: &str, found: Option<Value>| {
+        let name = format!("view-precache-{view}");
+        until(&format!("{name} exists"), || views.get(&name));
+        answer(&name, found);
+    };
+
+    let is_of_version = |view: &Value| view["spec"]["scope"]["resource"] == "ClusterVersion";
+    let view = until("the ClusterVersion is viewed", || views.list().into_iter().find(is_of_version));
+    let version = json!({
+        "apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": { "name": "version" },
+        "status": { "desired": { "image": "release:4.17.9-aarch64" } },
+    });
+    answer(view["metadata"]["name"].as_str().unwrap(), Some(version));
+    let wanted = json!({
+        "platformImage": "release@sha256:9", "platformImages": { "arm64": "release@sha256:9" },
+        "excludePrecachePatterns": ["aws"], "spaceRequired": "40",
+    });
+    rollout.until("has its spec", |cgu| cgu["status"]["precaching"]["spec"] == wanted);
+
     let object = |status| {
         Some(json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": "x" }, "status": status }))
     };
@@ -59,5 +73,5 @@ fn a_release_from_the_graph_is_pre_cached_with_the_overrides_before_the_rollout_
     rollout.until_succeeded(&[site]);
     let left = [views.list(), actions.list()].concat().into_iter().map(|object| object["metadata"]["name"].clone());
     assert_eq!(left.collect::<Vec<_>>(), ["precache-crb-delete", "precache-ns-delete"]);
-    assert_eq!(graph.lines(), ["GET /?channel=stable"]);
+    assert_eq!(graph.lines(), ["GET /?channel=stable&arch=arm64"]);
 }

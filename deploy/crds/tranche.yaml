@@ -98,6 +98,13 @@ spec:
                         type: array
                     type: object
                 type: object
+              allowDowngradeTo:
+                description: >-
+                  OpenShift versions that may be enforced on clusters that report a higher one.
+                  Otherwise those are refused.
+                items:
+                  type: string
+                type: array
               backup:
                 default: false
                 description: Deprecated. Whether to back the clusters up before the start.
@@ -294,6 +301,11 @@ spec:
                   clusters that did not complete.
                 format: int64
                 type: integer
+              retryRelapsed:
+                description: >-
+                  Whether a retry also takes the clusters that completed and no longer meet the
+                  policies.
+                type: boolean
             required:
             - remediationStrategy
             type: object
@@ -497,6 +509,14 @@ spec:
                       platformImage:
                         description: The OpenShift release image.
                         type: string
+                      platformImages:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          The release image of each architecture that the clusters have reported, if the
+                          update graph names the image.
+                        nullable: true
+                        type: object
                       spaceRequired:
                         description: The free disk space needed, in whole GiB.
                         type: string
@@ -662,6 +682,21 @@ spec:
                       - reason
                       type: object
                     type: array
+                  checkedPolicies:
+                    description: >-
+                      The listed policies that are not rolled out, and that every cluster must still
+                      meet.
+                    items:
+                      description: Names an object.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; by default the ClusterGroupUpgrade's own.
+                          type: string
+                      type: object
+                    type: array
                   clearing:
                     description: >-
                       The clusters whose backup is `Starting`, and on which an earlier one's
@@ -709,6 +744,9 @@ spec:
                       type: string
                     description: Since when each timed-out cluster that is soaking has been compliant.
                     type: object
+                  restore:
+                    description: The last restore from a backup that the rollout has gone on after.
+                    type: string
                   results:
                     description: >-
                       What `status.clusters` does not say of the selected clusters, grouped by result
@@ -785,12 +823,22 @@ spec:
                           - name
                           type: object
                         type: array
+                      unprepared:
+                        description: >-
+                          The planned clusters that got no pre-caching or backup, since they read
+                          Compliant. They are written the same way.
+                        type: string
                     type: object
                   templates:
                     description: The ManifestWorkReplicaSets that are rolled out, in order.
                     items:
                       type: string
                     type: array
+                  texts:
+                    description: |-
+                      Digests of the policies' text that each of `status.clusters` completed on, in order. An empty entry repeats
+                      the one before it, and `-` stands for none.
+                    type: string
                   times:
                     description: |-
                       When each of `status.clusters` ran, in order: its start in seconds after the start before it (or after 1970),

@@ -33,6 +33,8 @@ pub const SOAK_SECONDS: &str = "ran.openshift.io/soak-seconds";
 pub const EXPECTED_VALUES: &str = "openshift-cluster-group-upgrades/expectedValues";
 /// Annotation on a policy: its place in the order of a day-0 rollout.
 pub const WAVE: &str = "ran.openshift.io/ztp-deploy-wave";
+/// Annotation on a child policy's template: why its hub templates did not render.
+pub const HUB_TEMPLATES_ERROR: &str = "policy.open-cluster-management.io/hub-templates-error";
 
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";

@@ -11,11 +11,13 @@ pub mod kind;
 pub mod labels;
 pub mod managed_fields;
 pub mod object;
+pub mod olm;
 pub mod owned;
 pub mod placement;
 pub mod plugin;
 pub mod policy;
 pub mod precaching;
+pub mod version;
 pub mod work;
 pub mod yaml;
 

@@ -20,7 +20,7 @@ use crate::{
 pub use child::{Answer, Child, Entry, Revision, Template, Verdict};
 pub use dependencies::Indirect;
 pub use objects::Setting;
-pub use templates::{Contents, Operators, Release, Subscription, is_forbidden};
+pub use templates::{Catalog, Contents, Operator, Operators, Release, Subscription, is_forbidden};
 pub use text::{Text, digest};
 
 /// A policy as its author wrote it, with the compliance of every cluster that it is bound to.
@@ -107,6 +107,11 @@ impl Root {
     /// Whether its status has a cluster as compliant; `None` if it lists other clusters, but not this one.
     pub fn says(&self, cluster: &Name) -> Option<bool> {
         self.clusters.as_ref().map_or(Some(false), |listed| listed.get(cluster).copied())
+    }
+
+    /// Whether each cluster may get a text of its own.
+    pub fn has_hub_templates(&self) -> bool {
+        self.definition.texts.iter().any(|text| text.has_hub_template)
     }
 
     /// The digests of its templates.

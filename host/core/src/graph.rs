@@ -1,14 +1,18 @@
 //! OpenShift's update graph, which says what image a release has.
 
 use serde::Deserialize;
+use tranche_api::policy::Release;
 use url::Url;
 
 use crate::{outside::HttpReply, text::clip};
 
+/// The architecture that an update graph answers for unless it is given another.
+pub const DEFAULT_ARCHITECTURE: &str = "amd64";
+
 /// A question to an update graph.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lookup {
-    /// The graph's URL, with the channel in its query.
+    /// The graph's URL, with the channel and the architecture in its query.
     pub url: Url,
     /// The release.
     pub version: String,
@@ -36,6 +40,20 @@ impl Lookup {
         let mut url = url.ok_or_else(|| format!("the ClusterVersion's upstream {upstream:?} is not an HTTP URL"))?;
         url.query_pairs_mut().append_pair("channel", channel);
         Ok(Lookup { url, version: version.into() })
+    }
+
+    /// The question about a release for clusters of an architecture, unless its `upstream` names one.
+    pub fn of(release: &Release, architecture: &str) -> Result<Lookup, String> {
+        let mut lookup = Lookup::new(&release.upstream, &release.channel, &release.version)?;
+        if architecture != DEFAULT_ARCHITECTURE && !lookup.has_architecture() {
+            lookup.url.query_pairs_mut().append_pair("arch", architecture);
+        }
+        Ok(lookup)
+    }
+
+    /// Whether it names an architecture.
+    pub fn has_architecture(&self) -> bool {
+        self.url.query_pairs().any(|(key, _)| key == "arch")
     }
 
     /// Reads the graph's reply, or why none came.

@@ -8,10 +8,12 @@ mod actions;
 mod audit;
 mod blocking;
 mod budget;
+mod catalogs;
 mod chain;
 mod changes;
 mod clock;
 mod conclusion;
+mod contents;
 mod deadlines;
 mod dependencies;
 mod ending;
@@ -30,6 +32,7 @@ mod preparation;
 mod proof;
 mod reason;
 mod relapses;
+mod releases;
 mod report;
 mod restore;
 mod retry;
@@ -126,6 +129,7 @@ struct Memory {
     /// Since when nothing else has kept it from starting.
     ready_since: Option<Time>,
     reached: steps::Reached,
+    catalogs: catalogs::Timers,
     closing: Option<ending::Closing>,
     preparation: preparation::Memory,
     works: works::Memory,
@@ -263,6 +267,8 @@ struct Turn<'a> {
     withheld: HashSet<(usize, Name)>,
     /// The policy that keeps each cluster from completing, of those that are past every step.
     unmet: HashMap<Name, Name>,
+    /// The views that this step has asked for.
+    viewed: HashSet<Key>,
     /// What planning found of verdicts that are in doubt.
     unproven: planning::Unproven,
 }
@@ -281,6 +287,7 @@ impl<'a> Turn<'a> {
             overdue: HashSet::new(),
             withheld: HashSet::new(),
             unmet: HashMap::new(),
+            viewed: HashSet::new(),
             unproven: planning::Unproven::default(),
         }
     }

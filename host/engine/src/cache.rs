@@ -28,6 +28,8 @@ pub(crate) struct Cache {
     versions: HashMap<Address, u64, Quick>,
     /// How far each kind's watch has come. It has delivered every change up to there.
     watched: HashMap<Kind, u64>,
+    /// What the last child of each root policy asks for.
+    shared_contents: HashMap<Key, Arc<tranche_api::policy::Contents>>,
 }
 
 #[derive(Default)]
@@ -207,7 +209,8 @@ impl Cache {
         match old.as_ref().zip(new.as_ref()) {
             // Until its children are back, a cluster that has lost a taint looks as if no policy bound it.
             Some((old, new)) if old.labels == new.labels && old.taints.iter().all(|it| new.taints.contains(it)) => {
-                let has_changed = (old.available, &old.taints) != (new.available, &new.taints);
+                let has_changed =
+                    (old.available, &old.taints, &old.version) != (new.available, &new.taints, &new.version);
                 self.news.topics.extend(has_changed.then(|| Topic::Site(name.clone())));
             }
             _ => self.unsettle(now, &name),

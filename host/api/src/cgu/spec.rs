@@ -61,6 +61,9 @@ pub struct ClusterGroupUpgradeSpec {
     /// The names of the ManifestWorkReplicaSets to roll out instead of policies, in order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub manifest_work_templates: Vec<Name>,
+    /// OpenShift versions that may be enforced on clusters that report a higher one. Otherwise those are refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_downgrade_to: Vec<Name>,
     /// How fast to go, and for how long.
     pub remediation_strategy: Strategy,
     /// What follows a batch's timeout: `Continue` (the default) or `Abort`, in any letter case.

@@ -172,6 +172,9 @@ pub struct PrecachingSpec {
     /// The OpenShift release image.
     #[serde(default, skip_serializing_if = "is_default")]
     pub platform_image: String,
+    /// The release image of each architecture that the clusters have reported, if the update graph names the image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform_images: Option<BTreeMap<Name, String>>,
     /// Operator catalog images.
     #[serde(default, skip_serializing_if = "is_default")]
     pub operators_indexes: Vec<String>,

@@ -5,10 +5,12 @@
 //! its newest entry came after that change. A watch shows that order without any clock. For a child that is first
 //! seen in a list, the entry's time on the cluster is compared with the hub's `managedFields`.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Text, digest};
+use super::{Contents, Text, digest, templates::has_failed_to_render};
 use crate::{
     Key, Name, Time, labels,
     object::{Parts, parse_part},
@@ -19,8 +21,10 @@ use crate::{
 pub struct Child {
     /// The policy that it is a copy of.
     pub root: Key,
-    /// Whether it still holds a hub template, which means that rendering it failed.
+    /// Whether the propagator failed to render one of its hub templates.
     pub unrendered: bool,
+    /// The releases and operators that it asks for, if it may ask for any.
+    pub contents: Option<Arc<Contents>>,
     /// Its wave annotation, as written.
     pub wave: Option<Name>,
     /// Whether its `remediationAction` is `enforce`.
@@ -181,7 +185,8 @@ impl Child {
         });
         Some(Child {
             root: Key::new(namespace, name),
-            unrendered: parts.spec.is_some_and(|spec| spec.get().contains("{{hub")),
+            unrendered: spec.templates.iter().any(has_failed_to_render),
+            contents: parts.spec.and_then(|text| Contents::of_child(text.get(), &spec.templates)),
             wave: meta.annotations.get(labels::WAVE).cloned(),
             enforced: spec.remediation_action.eq_ignore_ascii_case("enforce"),
             compliant: status.compliant == "Compliant",

@@ -1,10 +1,18 @@
 //! Finds the objects inside a policy's templates.
 
+mod operators;
+
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::operators::{Catalog, Operator, Operators};
 use super::raw::{Reader, is_templated};
-use crate::Name;
+use crate::{
+    Name, labels,
+    version::{self, Version},
+};
 
 /// What a rollout needs to know of a policy's templates.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,7 +21,9 @@ pub struct Contents {
     pub subscriptions: Vec<Subscription>,
     /// The OpenShift releases that it asks for.
     pub releases: Vec<Release>,
-    /// What a cluster pulls to install its operators.
+    /// The OpenShift versions that enforcing it would take a cluster to, as far as they are known.
+    pub versions: Vec<Version>,
+    /// Its operators and their catalogs.
     pub operators: Operators,
     /// Whether it checks some object's status. An earlier policy can then make it non-compliant.
     pub checks_status: bool,
@@ -41,18 +51,8 @@ pub struct Release {
     pub channel: String,
     pub version: String,
     pub image: String,
+    pub architecture: String,
     pub is_templated: bool,
-}
-
-/// What a cluster pulls to install operators.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Operators {
-    /// The images of CatalogSources.
-    pub indexes: Vec<String>,
-    /// What Subscriptions ask for, each as `<package>:<channel>`.
-    pub packages: Vec<String>,
-    /// The objects that leave this to a template or to a default, each as its kind and name.
-    pub vague: Vec<String>,
 }
 
 impl Contents {
@@ -62,6 +62,13 @@ impl Contents {
         for (index, template) in templates.iter().enumerate() {
             let entries =
                 entries(template, &reader).map_err(|fault| format!("spec.policy-templates[{index}] {fault}"))?;
+            let definition = &template["objectDefinition"];
+            if definition["kind"] == "OperatorPolicy" {
+                contents.checks_status |= !is_forbidden(&definition["spec"]);
+                contents.operators.add_operator_policy(definition);
+            }
+            let action = definition["spec"]["remediationAction"].as_str().unwrap_or_default();
+            let is_enforced = !action.eq_ignore_ascii_case("InformOnly");
             for entry in &entries {
                 let object = &entry["objectDefinition"];
                 contents.checks_status |= object.get("status").is_some();
@@ -69,18 +76,28 @@ impl Contents {
                 if !is_forbidden(entry) {
                     contents.subscriptions.extend(Subscription::read(object));
                     contents.releases.extend(Release::read(object));
-                    contents.operators.add(object);
+                    contents.versions.extend(version::asked_for_by(object).filter(|_| is_enforced));
+                    contents.operators.add_object(object);
                 }
             }
         }
         Ok(contents)
+    }
+
+    /// The releases and operators in a child policy, whose hub templates are rendered. A hub holds thousands of
+    /// children, so one whose `spec` cannot hold any is not searched, and nothing else is kept of the others.
+    pub(super) fn of_child(spec: &str, templates: &[Value]) -> Option<Arc<Contents>> {
+        const SIGNS: [&str; 4] = ["ClusterVersion", "ImageBasedUpgrade", "operators.coreos.com/", "OperatorPolicy"];
+        let contents = SIGNS.iter().any(|sign| spec.contains(sign)).then(|| Contents::read(templates).ok())??;
+        let Contents { subscriptions, releases, versions, operators, .. } = contents;
+        Some(Arc::new(Contents { subscriptions, releases, versions, operators, ..Contents::default() }))
     }
 }
 
 impl Subscription {
     fn read(object: &Value) -> Option<Subscription> {
         let text = |value: &Value| value.as_str().map(Name::new);
-        let literal = |value| text(value).filter(|name| crate::labels::is_subdomain(name));
+        let literal = |value| text(value).filter(|name| labels::is_subdomain(name));
         Some(Subscription {
             kind: text(&object["kind"]).filter(|kind| kind == "Subscription")?,
             name: literal(&object["metadata"]["name"])?,
@@ -93,39 +110,31 @@ impl Subscription {
 
 impl Release {
     fn read(object: &Value) -> Option<Release> {
-        const FIELDS: [&str; 4] =
-            ["/spec/upstream", "/spec/channel", "/spec/desiredUpdate/version", "/spec/desiredUpdate/image"];
+        const FIELDS: [&str; 5] = [
+            "/spec/upstream",
+            "/spec/channel",
+            "/spec/desiredUpdate/version",
+            "/spec/desiredUpdate/image",
+            "/spec/desiredUpdate/architecture",
+        ];
         (object["kind"] == "ClusterVersion").then(|| {
-            let [upstream, channel, version, image] = FIELDS.map(|field| literal(object, field).unwrap_or_default());
+            let [upstream, channel, version, image, architecture] =
+                FIELDS.map(|field| literal(object, field).unwrap_or_default());
             let is_templated = FIELDS.iter().filter_map(|field| object.pointer(field)?.as_str()).any(is_templated);
-            Release { upstream, channel, version, image, is_templated }
+            Release { upstream, channel, version, image, architecture, is_templated }
         })
     }
 }
 
-impl Operators {
-    fn add(&mut self, object: &Value) {
-        let is_olms = object["apiVersion"].as_str().is_some_and(|version| version.starts_with("operators.coreos.com/"));
-        // An object without a spec only has its status checked.
-        let Some(kind) = object["kind"].as_str().filter(|_| is_olms && object.get("spec").is_some()) else { return };
-        let (list, item) = match kind {
-            "CatalogSource" => (&mut self.indexes, literal(object, "/spec/image")),
-            "Subscription" => {
-                let both = literal(object, "/spec/name").zip(literal(object, "/spec/channel"));
-                (&mut self.packages, both.map(|(package, channel)| format!("{package}:{channel}")))
-            }
-            _ => return,
-        };
-        match item {
-            Some(item) => list.push(item),
-            None => self.vague.push(format!("{kind} {}", literal(object, "/metadata/name").unwrap_or_default())),
-        }
-    }
-}
-
-/// Whether an entry of `object-templates` asks for its object to be absent.
+/// Whether an entry of `object-templates`, or the spec of an OperatorPolicy, asks for something to be absent.
 pub fn is_forbidden(entry: &Value) -> bool {
     entry["complianceType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("mustnothave"))
+}
+
+/// Whether the propagator has marked one of a child policy's templates as having failed to render. The text
+/// `{{hub` shows no such thing: a template may be switched off, or may produce it.
+pub(super) fn has_failed_to_render(template: &Value) -> bool {
+    !template["objectDefinition"]["metadata"]["annotations"][labels::HUB_TEMPLATES_ERROR].is_null()
 }
 
 /// A field's text, unless it is absent, empty or templated.
@@ -234,7 +243,7 @@ mod tests {
 
     #[test]
     fn only_a_configuration_policy_needs_object_templates() {
-        assert_eq!(read("OperatorPolicy", json!({ "subscription": {} })), Ok(Contents::default()));
+        assert_eq!(read("CertificatePolicy", json!({ "minimumDuration": "100h" })), Ok(Contents::default()));
         assert_eq!(
             read("ConfigurationPolicy", json!({})).unwrap_err(),
             "spec.policy-templates[0] has neither object-templates nor object-templates-raw"

@@ -125,9 +125,12 @@ impl<'a> Turn<'a> {
                 .collect(),
             false => stored.members().iter().collect_vec(),
         };
-        let is_complete = |name: &&Name| self.state.outcome(name) == Some(Outcome::Complete);
+        let releases = self.releases();
+        let may_stay = |name: &&Name| {
+            self.state.outcome(name) == Some(Outcome::Complete) && releases.downgrade(name, usize::MAX).is_none()
+        };
         if !self.state.is_stopped() {
-            seats.extend(staying.into_iter().filter(is_complete).map(|name| (name.clone(), Seat::Complete)));
+            seats.extend(staying.into_iter().filter(may_stay).map(|name| (name.clone(), Seat::Complete)));
         }
         Seating(seats)
     }

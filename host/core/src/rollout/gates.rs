@@ -80,6 +80,7 @@ impl Turn<'_> {
     /// there are free `slots`. Returns what keeps the others out.
     pub(super) fn admit(&mut self, slots: Option<usize>, spent: &Spent) -> Passage {
         let gates = self.called_at(Point::ClusterGate);
+        let releases = self.releases();
         let mut own_places = self.state.claims();
         // Gates judge by the stored state, so a removed cluster keeps its places until that shows it.
         let is_unstored = |name: &Name| self.at.stored.outcome(name).is_none();
@@ -108,6 +109,10 @@ impl Turn<'_> {
             if let Some(reason) = self.over_budget(spent, &cluster).filter(|_| free > 0) {
                 self.state.never_starts(&cluster, &reason);
                 self.end(&cluster, Ended::because(Outcome::Refused, "its failure budget was exceeded".into()));
+                continue;
+            }
+            if let Some(downgrade) = releases.downgrade(&cluster, 0).filter(|_| free > 0) {
+                self.end(&cluster, Ended::because(Outcome::Refused, downgrade.to_string()));
                 continue;
             }
             let passage = match self.pass_these(&gates, Point::ClusterGate, &subject) {

@@ -1,16 +1,23 @@
 //! Operator upgrades: watches the Subscriptions of the policy that a cluster is at, and approves their InstallPlans.
 
-use std::{collections::HashMap, sync::Arc};
+mod obstacle;
+mod pins;
+
+use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind, Name, labels,
+    olm::{Subscription, UPGRADE_PENDING},
     owned::{Content, Owned, Scope, Seen},
 };
 
-use super::{Priority, Put, Turn, Write, enforcement::Seating, objects::is_for_job, reason::Wait};
+pub(super) use self::obstacle::Obstacle;
+use super::{
+    Priority, Put, Turn, Write, enforcement::Seating, objects::is_for_job, reason::Wait, views::subscription_scope,
+};
 use crate::{
     hook::Outcome,
     hub::{Address, Topic},
@@ -19,99 +26,123 @@ use crate::{
 
 const INSTALL_PLAN: &str = "InstallPlan";
 
-/// The InstallPlan that a Subscription is waiting for.
-fn pending_plan(subscription: &str) -> Option<Name> {
-    #[derive(Deserialize)]
-    struct Subscription {
-        status: Status,
-    }
-    #[derive(Deserialize)]
-    struct Status {
-        state: Name,
-        installplan: Plan,
-    }
-    #[derive(Deserialize)]
-    struct Plan {
-        name: Name,
-    }
-    let Subscription { status } = serde_json::from_str(subscription).ok()?;
-    (status.state == "UpgradePending" && labels::is_subdomain(&status.installplan.name))
-        .then_some(status.installplan.name)
+/// The object that a view shows, if it can be read.
+pub(super) fn parse<T: DeserializeOwned>(seen: &Seen) -> Option<T> {
+    if let Seen::Found(json) = seen { serde_json::from_str(json).ok() } else { None }
 }
 
-/// The spec of the action that approves an InstallPlan, if that needs approval. It names the version that was seen.
-fn approval(scope: &Scope, plan: &str) -> Option<Value> {
-    #[derive(Deserialize)]
-    struct Plan {
-        metadata: Value,
-        spec: Value,
+/// The InstallPlan that a Subscription is waiting for.
+fn pending_plan(Subscription { status }: Subscription) -> Option<Name> {
+    Some(status.installplan.name).filter(|name| status.state == UPGRADE_PENDING && labels::is_subdomain(name))
+}
+
+#[derive(Deserialize)]
+struct InstallPlan {
+    metadata: Value,
+    spec: PlanSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PlanSpec {
+    approval: Name,
+    approved: bool,
+    cluster_service_version_names: Vec<Name>,
+}
+
+impl InstallPlan {
+    fn needs_approval(&self) -> bool {
+        self.spec.approval == "Manual" && !self.spec.approved
     }
-    let Plan { metadata, spec } = serde_json::from_str(plan).ok()?;
-    (spec["approval"] == "Manual" && spec["approved"] != true).then(|| {
-        let versions = spec["clusterServiceVersionNames"].as_array().cloned().unwrap_or_default();
-        json!({ "actionType": "Update", "kube": { "resource": "installplan", "namespace": scope.namespace, "template": {
+
+    /// The spec of the action that approves it. That names the version that was seen.
+    fn approval(&self, key: &Key) -> Value {
+        let version = self.metadata["resourceVersion"].as_str().unwrap_or_default();
+        json!({ "actionType": "Update", "kube": { "resource": "installplan", "namespace": key.namespace, "template": {
             "apiVersion": "operators.coreos.com/v1alpha1",
             "kind": INSTALL_PLAN,
-            "metadata": { "name": scope.name, "resourceVersion": metadata["resourceVersion"].as_str().unwrap_or_default() },
-            "spec": { "approval": "Manual", "approved": true, "clusterServiceVersionNames": versions },
+            "metadata": { "name": key.name, "resourceVersion": version },
+            "spec": { "approval": "Manual", "approved": true, "clusterServiceVersionNames": self.spec.cluster_service_version_names },
         }}})
-    })
+    }
 }
 
 impl<'a> Turn<'a> {
     pub(super) fn keep_operators(&mut self, seating: &Seating) {
-        let (hub, cgu) = (self.at.hub, &self.at.cgu.metadata);
-        if !hub.serves(Kind::ManagedClusterView) || self.state.content.is_empty() {
+        let hub = self.at.hub;
+        if !hub.serves(Kind::ManagedClusterView) {
             return;
         }
-        let mut first_namespace: HashMap<&Name, &Name> = HashMap::new();
-        for (index, policy) in self.state.policies.clone().into_iter().enumerate() {
-            let contents = hub.roots.get(&policy).and_then(|root| root.definition.contents.as_ref().ok());
-            let clusters = seating.at(index).sorted().collect_vec();
-            for subscription in contents.into_iter().flat_map(|contents| &contents.subscriptions) {
-                let (name, namespace) = (&subscription.name, &subscription.namespace);
-                let mut desired = format!("{}-{}-subscription-{name}", cgu.name, cgu.namespace).to_lowercase();
-                if *first_namespace.entry(name).or_insert(namespace) != namespace {
-                    desired = format!("{desired}-{namespace}");
-                }
-                let resource = Name::new_static("Subscription.operators.coreos.com");
-                let scope = Scope { resource, namespace: namespace.clone(), name: name.clone() };
-                for &cluster in &clusters {
-                    let key = Key::new(cluster.clone(), self.name_for("", &desired));
-                    if let Some(plan) = self.view(key, &desired, &policy.name, &scope).and_then(pending_plan) {
-                        let plan = Scope { resource: INSTALL_PLAN.into(), namespace: namespace.clone(), name: plan };
-                        self.approve(cluster, &policy.name, &plan);
-                    }
+        for (step, policy) in self.state.policies.clone().into_iter().enumerate() {
+            for cluster in seating.at(step).sorted() {
+                let subscriptions = hub.contents(&policy, cluster).into_iter().flat_map(|it| &it.subscriptions);
+                let plans = subscriptions.filter_map(|it| {
+                    let seen =
+                        self.view_subscription(cluster, &policy, &Key::new(it.namespace.clone(), it.name.clone()));
+                    Some(Key::new(it.namespace.clone(), pending_plan(parse(seen)?)?))
+                });
+                for plan in plans.unique().collect_vec() {
+                    self.approve(cluster, step, &policy.name, &plan);
                 }
             }
         }
     }
 
-    /// Keeps a view, and returns the object that it shows.
-    fn view(&mut self, key: Key, desired: &str, policy: &Name, scope: &Scope) -> Option<&'a str> {
-        let (content, view) =
-            (Content::View(scope.clone()), self.at.hub.owned.get(&(Kind::ManagedClusterView, key.clone())));
-        let view = view.filter(|view| self.owns(view) && view.content.as_ref() == Some(&content));
+    /// Keeps a view of a Subscription, and returns what it shows.
+    pub(super) fn view_subscription(&mut self, cluster: &Name, policy: &Key, subscription: &Key) -> &'a Seen {
+        let scope = subscription_scope(subscription);
+        match self.desired_view_name(subscription) {
+            Some(desired) => {
+                let key = Key::new(cluster.clone(), self.name_for("", &desired));
+                self.view(key, &desired, &policy.name, &scope)
+            }
+            None => self.keep_view(cluster, &scope, Content::View(scope.clone())),
+        }
+    }
+
+    /// TALM's name for the view of a Subscription that a root policy names outright. The status records each such
+    /// name, so one that a hub template may make different on every cluster gets none.
+    fn desired_view_name(&self, Key { namespace, name }: &Key) -> Option<String> {
+        let (hub, cgu) = (self.at.hub, &self.at.cgu.metadata);
+        let roots = self.state.policies.iter().filter_map(|policy| hub.roots.get(policy));
+        let subscriptions = roots.flat_map(|root| &root.definition.contents).flat_map(|it| &it.subscriptions);
+        let place = subscriptions.filter(|it| it.name == *name).position(|it| it.namespace == *namespace)?;
+        let desired = format!("{}-{}-subscription-{name}", cgu.name, cgu.namespace).to_lowercase();
+        Some(if place == 0 { desired } else { format!("{desired}-{namespace}") })
+    }
+
+    /// Keeps a view under this name, and returns what it shows.
+    fn view(&mut self, key: Key, desired: &str, policy: &Name, scope: &Scope) -> &'a Seen {
+        let (seen, content) = (self.shown_by(&key, scope), Content::View(scope.clone()));
+        self.viewed.insert(key.clone());
         self.put(
             Priority::Action,
             Put { key, desired_name: desired.into(), policy: policy.clone(), content, replaces: None },
         );
-        if let Seen::Found(json) = &view?.seen { Some(json) } else { None }
+        seen
     }
 
     /// The view and the action both have the InstallPlan's name.
-    fn approve(&mut self, cluster: &Name, policy: &Name, plan: &Scope) {
+    fn approve(&mut self, cluster: &Name, step: usize, policy: &Name, plan: &Key) {
         let address = (Kind::ManagedClusterAction, Key::new(cluster.clone(), plan.name.clone()));
         // The name comes from the spoke, and must not reach another purpose's objects.
         if is_for_job(&address) {
             return;
         }
         let key = address.1.clone();
-        let Some(spec) = self.view(key.clone(), &plan.name, policy, plan).and_then(|json| approval(plan, json)) else {
-            return;
-        };
-        let content = Content::Action(Arc::new(spec));
+        let scope = Scope { resource: INSTALL_PLAN.into(), namespace: plan.namespace.clone(), name: plan.name.clone() };
+        let seen = self.view(key.clone(), &plan.name, policy, &scope);
+        let Some(found) = parse(seen).filter(InstallPlan::needs_approval) else { return };
         self.wants.topics.push(Topic::Object(address.0, key.clone()));
+        if let Some(obstacle) = self.pin_in_the_way(cluster, step, plan, &found.spec.cluster_service_version_names) {
+            // The pin may be newer than an approval that the cluster has yet to fetch.
+            let sent = self.at.hub.owned.get(&address).filter(|it| it.seen == Seen::Pending && !it.deleting);
+            if let Some(action) = sent {
+                self.write(Priority::Withdraw, Write::Delete(address.0, key, action.uid.clone()));
+            }
+            return self.note_obstacle(cluster, obstacle);
+        }
+        let content = Content::Action(Arc::new(found.approval(plan)));
         match self.at.hub.owned.get(&address) {
             None => {
                 let action =

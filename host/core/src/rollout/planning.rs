@@ -111,6 +111,7 @@ impl Turn<'_> {
             true => self.owing_policies(&selected.clusters)?,
             false => self.validate_templates().map(|()| selected.clusters.iter().collect())?,
         };
+        let owing = self.without_downgrades(owing);
         self.state.plan = self.batches(&owing);
 
         if !self.state.has_works() {
@@ -226,6 +227,7 @@ impl Turn<'_> {
     fn start(&mut self, selected: &[Name]) {
         let endings = (Ending::NobodyLeft, Ending::CanariesFiltered);
         let filtered = self.leave_out(self.filtered_out(), "a blocking CGU did not complete them", endings);
+        let filtered = self.end_refused().and(filtered);
         if let Err(ending) = filtered.and_then(|()| self.leave_out_unprepared()) {
             return self.end_with(ending);
         }

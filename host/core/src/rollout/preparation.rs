@@ -4,6 +4,7 @@
 //! once and collected a minute later, and learns what came of them from ManagedClusterViews. So an action is wanted
 //! until a view shows its effect. Both follow the stored stage of a cluster, never the draft's.
 
+mod architecture;
 mod kit;
 mod leftovers;
 mod objects;
@@ -156,10 +157,7 @@ impl Turn<'_> {
         let software = self.software(selected);
         // What one cluster has been sent, all get.
         let is_frozen = self.state.preparation.precache.values().any(|stage| *stage > Stage::Clearing);
-        let spec = match self.state.preparation.spec.clone().filter(|_| is_frozen) {
-            Some(frozen) => Ok(Some(frozen)),
-            None => self.precaching_spec(&software),
-        };
+        let spec = self.precaching_spec(&software, self.state.preparation.spec.clone().filter(|_| is_frozen));
         match spec.and_then(|spec| self.check_means(job, &clusters).map(|()| spec)) {
             Ok(Some(spec)) => self.state.preparation.spec = Some(spec),
             Ok(None) => return Some(Wait::Preparation(Delay::Graph)),
@@ -283,7 +281,8 @@ impl Turn<'_> {
     }
 
     fn to_back_up(&self, is_due: bool) -> Vec<Name> {
-        let left_out: HashSet<Name> = self.failed_at(Job::Precache).into_iter().chain(self.filtered_out()).collect();
+        let left_out = self.failed_at(Job::Precache).into_iter().chain(self.filtered_out());
+        let left_out: HashSet<Name> = left_out.chain(self.refused_in_planning()).collect();
         // Without one of its canaries, the rollout ends as it starts.
         let may_begin = is_due && !self.at.cgu.spec.remediation_strategy.canaries.iter().any(|c| left_out.contains(c));
         let is_wanted = |name: &&Name| {

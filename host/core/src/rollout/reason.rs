@@ -81,6 +81,8 @@ pub(super) enum Wait {
     StaleWork(Vec<Name>),
     /// The approval of an InstallPlan on a cluster failed, with the agent's message.
     Approval(Key, String),
+    /// What their operators hold these clusters at a policy for.
+    Operator(super::operators::Obstacle, Vec<Name>),
     /// No other cluster starts, and this ending comes once those in flight have ended.
     Halted(Box<Ending>),
     /// A policy whose soak annotation was made invalid after the start.

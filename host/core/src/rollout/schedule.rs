@@ -30,6 +30,7 @@ impl Turn<'_> {
         let steps = self.steps();
 
         self.drop_removed();
+        self.refuse_downgrades_in_flight();
         self.refuse_unprepared(&steps);
         // Actions go first, since they free clusters to move. What then falls due gets its turn at the end.
         let mut ending = self.act().err();

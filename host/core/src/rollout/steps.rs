@@ -173,6 +173,7 @@ impl<'a> Turn<'a> {
         while steps.is_rolled_out(position.step) {
             let index = position.step;
             match self.standing_in_turn(steps, index, cluster) {
+                Standing::Met if !self.is_resolved(cluster, index) => return Some((index, Standing::Met)),
                 Standing::Met if !self.has_soaked(&mut position.soaking_since, steps.all[index].soak()) => {
                     return Some((index, Standing::Met));
                 }
@@ -259,6 +260,7 @@ impl<'a> Turn<'a> {
             // Its first close must be over before its second begins.
             if self.first_unmet(steps, &cluster, stopped_at).is_none()
                 && !self.state.open.contains_key(&Some(cluster.clone()))
+                && (stopped_at..steps.rolled_out).all(|index| self.is_resolved(&cluster, index))
                 && let Some(lag) = self.lag_after(steps, &cluster, stopped_at)
             {
                 let soak = steps.all.iter().skip(stopped_at).map(Step::soak).fold(lag, TimeDelta::max);

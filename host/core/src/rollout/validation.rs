@@ -41,6 +41,7 @@ pub(super) fn slides(cgu: &Cgu) -> Option<bool> {
 pub(super) fn live_problems(cgu: &Cgu) -> Vec<Problem> {
     let strategy = &cgu.spec.remediation_strategy;
     let mut problems = failures::problems(strategy);
+    problems.extend(super::releases::problems(cgu));
     let limits =
         [("timeout", strategy.timeout, "the whole rollout"), ("clusterTimeout", strategy.cluster_timeout, "a cluster")];
     for (field, minutes, what) in limits.into_iter().filter(|(_, minutes, _)| *minutes < 0) {

@@ -1,10 +1,11 @@
-//! The ManagedClusterViews of what a rollout's plugins read, and the removal of every view that has served.
-
-use std::collections::HashSet;
+//! The ManagedClusterViews of what a rollout and its plugins read, and the removal of every view that has served.
 
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
-use tranche_api::{Key, Kind, Name, owned::Content};
+use tranche_api::{
+    Key, Kind, Name,
+    owned::{Content, Scope, Seen},
+};
 
 use super::{Priority, Put, Turn, label_value};
 
@@ -14,7 +15,46 @@ const PLUGIN_VIEWS: usize = 8;
 /// What the names of those views begin with.
 const PLUGIN_VIEW: &str = "tranche-";
 
-impl Turn<'_> {
+const SUBSCRIPTION: &str = "Subscription.operators.coreos.com";
+
+pub(super) fn subscription_scope(Key { namespace, name }: &Key) -> Scope {
+    Scope { resource: Name::new_static(SUBSCRIPTION), namespace: namespace.clone(), name: name.clone() }
+}
+
+impl<'a> Turn<'a> {
+    /// Keeps a view of an object for as long as each step asks for it, and returns what it shows.
+    pub(super) fn keep_view(&mut self, cluster: &Name, scope: &Scope, content: Content) -> &'a Seen {
+        let key = self.view_key(cluster, scope);
+        let seen = self.shown_by(&key, scope);
+        self.viewed.insert(key.clone());
+        let view = Put { desired_name: key.name.clone(), key, policy: Name::default(), content, replaces: None };
+        // One with a pace reads back without it, and would always seem to differ.
+        if matches!(view.content, Content::PacedView(..)) {
+            self.ensure(Priority::Action, view);
+        } else {
+            self.put(Priority::Action, view);
+        }
+        seen
+    }
+
+    /// What the view that [`Turn::keep_view`] keeps of an object shows.
+    pub(super) fn seen(&self, cluster: &Name, scope: &Scope) -> &'a Seen {
+        self.shown_by(&self.view_key(cluster, scope), scope)
+    }
+
+    /// What a view shows, if it is the rollout's own and is of this object.
+    pub(super) fn shown_by(&self, view: &Key, scope: &Scope) -> &'a Seen {
+        let view = self.at.hub.owned.get(&(Kind::ManagedClusterView, view.clone())).filter(|view| self.owns(view));
+        let view = view.filter(|view| matches!(&view.content, Some(Content::View(own)) if own == scope));
+        view.map_or(&Seen::Pending, |view| &view.seen)
+    }
+
+    fn view_key(&self, cluster: &Name, scope: &Scope) -> Key {
+        let cgu = &self.at.cgu.metadata;
+        let hash = Sha256::digest([&cgu.uid, &scope.resource, &scope.namespace, &scope.name].iter().join("/"));
+        Key::new(cluster.clone(), format!("{PLUGIN_VIEW}{}-{}", label_value(&cgu.name), hex::encode(&hash[..5])))
+    }
+
     /// Removes every view, but for those that closing actions still read.
     pub(super) fn remove_views(&mut self) {
         if self.wants.asks.iter().any(|(ask, _)| ask.point.is_action()) {
@@ -27,9 +67,7 @@ impl Turn<'_> {
     /// Keeps a view of each spoke object that an answer rests on, shared by all plugins, and removes the views that
     /// are of no further use.
     pub(super) fn keep_plugin_views(&mut self) {
-        let (cgu, answers) = (&self.at.cgu.metadata, self.at.answers);
-        let mut wanted = HashSet::new();
-        let reads = answers.spoke_reads.iter().filter(|(cluster, _)| {
+        let reads = self.at.answers.spoke_reads.iter().filter(|(cluster, _)| {
             self.at.hub.serves(Kind::ManagedClusterView) && self.at.hub.fleet.get(cluster).is_some()
         });
         for (cluster, scopes) in reads.cloned().into_group_map().into_iter().sorted() {
@@ -39,18 +77,7 @@ impl Turn<'_> {
                 ));
             }
             for scope in scopes.into_iter().take(PLUGIN_VIEWS) {
-                let hash = Sha256::digest([&cgu.uid, &scope.resource, &scope.namespace, &scope.name].iter().join("/"));
-                let name = Name::from(format!("{PLUGIN_VIEW}{}-{}", label_value(&cgu.name), hex::encode(&hash[..5])));
-                let key = Key::new(cluster.clone(), name.clone());
-                wanted.insert(key.clone());
-                let view = Put {
-                    key,
-                    desired_name: name,
-                    policy: Name::default(),
-                    content: Content::View(scope),
-                    replaces: None,
-                };
-                self.put(Priority::Action, view);
+                self.keep_view(&cluster, &scope, Content::View(scope.clone()));
             }
         }
         // After a restart, and between two hooks, the next answer is likely to read the same again.
@@ -61,10 +88,11 @@ impl Turn<'_> {
             let cluster = &key.namespace;
             let is_starting = turn.state.position(cluster).is_some()
                 && (turn.at.stored.position(cluster).is_none() || turn.state.is_preparing(cluster));
-            let is_used = match is_for_plugins {
-                true => wanted.contains(key) || is_starting || (is_asking && turn.state.outcome(cluster).is_none()),
-                false => turn.state.position(cluster).is_some(),
-            };
+            // Subscriptions are read for their InstallPlans after this, so their views are not yet asked for.
+            let is_of_subscription = matches!(&view.content, Some(Content::View(it)) if it.resource == SUBSCRIPTION);
+            let is_used = turn.viewed.contains(key)
+                || (is_for_plugins && (is_starting || (is_asking && turn.state.outcome(cluster).is_none())))
+                || ((!is_for_plugins || is_of_subscription) && turn.state.position(cluster).is_some());
             *kind == Kind::ManagedClusterView && !is_used
         });
     }

@@ -18,6 +18,13 @@ impl Cache {
         let old = children.iter().position(|child| child.root == root).map(|index| children.swap_remove(index));
         if let Some(new) = &mut new {
             new.observe(old.as_ref(), now);
+            // Most children of a policy ask for the same, and share one copy of it.
+            if let Some(contents) = &mut new.contents {
+                match self.shared_contents.get(&root).filter(|shared| *shared == contents) {
+                    Some(shared) => *contents = shared.clone(),
+                    None => _ = self.shared_contents.insert(root.clone(), contents.clone()),
+                }
+            }
         }
         children.extend(new.clone());
         if children.is_empty() {
@@ -43,6 +50,7 @@ impl Cache {
             Some(new) => new.observe(old.as_ref(), now),
             None if old.is_some() => {
                 self.hub.reported.remove(&key);
+                self.shared_contents.remove(&key);
                 self.hub.propagated_at.remove(&key);
             }
             None => return,

@@ -17,7 +17,11 @@ impl FakeOutside {
         let request = HttpRequest { endpoint: UPDATE_GRAPH.into(), method: "GET".into(), path, ..Default::default() };
         match self.made_up(&request, usize::MAX) {
             Some(reply) => lookup.read(reply),
-            None => Ok(format!("registry.example/release:{}", lookup.version)),
+            None => {
+                let architecture = lookup.url.query_pairs().find(|(key, _)| key == "arch");
+                let suffix = architecture.map(|(_, name)| format!("-{name}")).unwrap_or_default();
+                Ok(format!("registry.example/release:{}{suffix}", lookup.version))
+            }
         }
     }
 }

@@ -31,6 +31,7 @@ mod plugins;
 mod policies;
 mod preparation;
 mod proof;
+mod releases;
 mod reporting;
 mod restarts;
 mod restores;

@@ -1,5 +1,8 @@
 //! Operator upgrades: the views of Subscriptions, and the approval of InstallPlans.
 
+mod catalogs;
+mod pins;
+
 use tranche_sim::outside::{Since, SpokeRule};
 
 use crate::support::*;
@@ -22,6 +25,17 @@ pub fn pending(at: &str, name: &str, version: &str, approval: &str) -> SpokeRule
         "spec": { "approval": approval, "approved": false, "clusterServiceVersionNames": ["ptp.v2"] },
     });
     SpokeRule { since: Since::Zero(time(at)), objects: [subscription, plan].into(), ..SpokeRule::default() }
+}
+
+/// One of OLM's objects in the namespace `ops`.
+fn olm(kind: &str, name: &str, fields: Value) -> Value {
+    let metadata = json!({ "name": name, "namespace": "ops" });
+    merged(json!({ "apiVersion": "operators.coreos.com/v1alpha1", "kind": kind, "metadata": metadata }), fields)
+}
+
+/// From `at` on, the sites have these objects.
+fn from(at: &str, objects: impl IntoIterator<Item = Value>) -> SpokeRule {
+    SpokeRule { since: Since::Zero(time(at)), objects: objects.into_iter().collect(), ..SpokeRule::default() }
 }
 
 fn upgrading(rules: impl IntoIterator<Item = SpokeRule>) -> Hub {

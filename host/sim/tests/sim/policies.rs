@@ -135,10 +135,24 @@ fn an_invalid_policy_is_refused_before_a_missing_one_and_the_cause_is_given() {
     run.assert_says(&["neither object-templates nor object-templates-raw"]);
 }
 
+/// A patch that gives a policy a hub template, and this annotation on the template that holds it.
+fn templated(annotation: &str, value: &str) -> Value {
+    let mut patch = holding(json!({ "data": "{{hub .x hub}}" }));
+    let annotations = json!({ format!("policy.open-cluster-management.io/{annotation}"): value });
+    patch["spec"]["policy-templates"][0]["objectDefinition"]["metadata"]["annotations"] = annotations;
+    patch
+}
+
+#[test]
+fn a_hub_template_that_is_switched_off_is_no_error() {
+    let run = hub(&["a"], &["p"]).amend("p", templated("disable-templates", "true")).cgu([]).play();
+    assert!(run.world.get(Kind::Policy, &Key::new("a", "policies.p")).unwrap().to_string().contains("{{hub"));
+    assert_eq!(run.results(), ["a complete"]);
+}
+
 #[test]
 fn a_policy_whose_hub_templates_failed_to_render_is_invalid() {
-    let unrendered =
-        Edit::Patch(Kind::Policy, Key::new("a", "policies.p"), holding(json!({ "data": "{{hub .x hub}}" })));
+    let unrendered = Edit::Patch(Kind::Policy, Key::new("a", "policies.p"), templated("hub-templates-error", "no .x"));
     let run =
         hub(&["a"], &["p"]).cgu([json!({ "enable": false })]).at("1:00", unrendered).at("2:00", enable(true)).play();
     run.assert_refused(&["Validated False NotAllManagedPoliciesExist: Invalid managed policies: [p] "]);

@@ -1,5 +1,6 @@
 //! Pre-caching and backup.
 
+mod architecture;
 mod clean_up;
 mod left_out;
 mod leftovers;

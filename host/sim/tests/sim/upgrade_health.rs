@@ -144,7 +144,7 @@ fn a_rebooting_single_node_is_unknown_and_is_not_failed_for_what_its_view_caught
 #[test]
 fn a_stale_view_is_unknown_however_healthy_it_looks() {
     for (label, value) in
-        [("feature.open-cluster-management.io/addon-work-manager", "unhealthy"), ("openshiftVersion", "4.17.0")]
+        [("feature.open-cluster-management.io/addon-work-manager", "unhealthy"), ("openshiftVersion", "4.16.1")]
     {
         let hub = watched(&["a"], fail_early()).all_show("5:00", [at_version(NEW)]).upgrade(1);
         let hub =

@@ -131,8 +131,8 @@ impl Turn<'_> {
         };
         if job == Job::Precache {
             let Names { namespace, account, binding, .. } = PRECACHE;
-            let template = spec_map(&stored.spec.clone().unwrap_or_default());
-            kit.needs.push(job.create("spec-cm", json!({ "resource": "configmap", "template": template })));
+            let spec = stored.spec.clone().unwrap_or_default();
+            kit.needs.push(spec_action(&spec, &spec.platform_image));
             kit.need_views = vec![
                 job.view("spec-configmap", ["configmap", namespace, SPEC_MAP], pace),
                 job.view("service-acct", ["serviceaccounts", namespace, account], pace),
@@ -188,20 +188,22 @@ fn common(job: Job, names: &Names, mut pod: Value, seconds: i64, pace: u32) -> K
     }
 }
 
-fn spec_map(spec: &PrecachingSpec) -> Value {
-    json!({
+/// The action that tells a cluster's Job what to pull.
+pub(super) fn spec_action(spec: &PrecachingSpec, platform_image: &str) -> Part {
+    let template = json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": { "name": SPEC_MAP, "namespace": PRECACHE.namespace },
         "data": {
-            "platform.image": spec.platform_image,
+            "platform.image": platform_image,
             "operators.indexes": spec.operators_indexes.join("\n"),
             "operators.packagesAndChannels": spec.operators_packages_and_channels.join("\n"),
             "excludePrecachePatterns": spec.exclude_precache_patterns.join("\n"),
             "additionalImages": spec.additional_images.join("\n"),
             "spaceRequired": spec.space_required,
         },
-    })
+    });
+    Job::Precache.create("spec-cm", json!({ "resource": "configmap", "template": template }))
 }
 
 fn precache_pod(image: &str) -> Value {

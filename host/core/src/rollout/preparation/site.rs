@@ -10,8 +10,8 @@ use tranche_api::{
 };
 
 use super::{
-    Stage,
-    kit::{Kit, Part},
+    Job, Stage,
+    kit::{Kit, Part, spec_action},
 };
 use crate::{
     hub::{Address, Topic},
@@ -43,12 +43,21 @@ impl<'a> Site<'_, 'a> {
     }
 
     pub fn launch(&mut self) {
+        let spec = self.turn.at.stored.preparation.spec.as_ref().filter(|_| self.kit.of == Job::Precache);
+        // The kit has one release image, and clusters of other architectures need their own.
+        let own_spec = match spec.filter(|spec| spec.platform_images.is_some()) {
+            Some(spec) => match self.turn.platform_image_for(spec, self.cluster) {
+                Some(image) => Some(spec_action(spec, image)),
+                None => return,
+            },
+            None => None,
+        };
         let is_safe = self.call_off_deletion() & self.claim(&self.kit.namespace_view);
         // The namespace is asked for first. What still overtakes it fails, and is asked for again.
         let is_ordered = is_safe && self.claim(&self.kit.namespace);
         if is_ordered {
             for part in self.kit.needs.iter().chain(&self.kit.need_views) {
-                self.claim(part);
+                self.claim(own_spec.as_ref().filter(|own| own.name == part.name).unwrap_or(part));
             }
         }
         if self.kit.proofs().all(|view| self.own(view).is_some_and(|view| view.is_found)) {

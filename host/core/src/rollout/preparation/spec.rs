@@ -1,5 +1,7 @@
 //! Works out what is pre-cached: from the policies, the PreCachingConfig, the overrides and the update graph.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name,
@@ -10,7 +12,7 @@ use tranche_api::{
 
 use super::Fault;
 use crate::{
-    graph::Lookup,
+    graph::{DEFAULT_ARCHITECTURE, Lookup},
     hub::Topic,
     rollout::{Turn, budget},
     text::some_of,
@@ -33,7 +35,8 @@ impl<'a> Turn<'a> {
         let clusters = selected.iter().chain(self.state.results.keys()).cloned().collect_vec();
         let found = self.find_policies(&clusters).unwrap_or_default();
         let (due, met): (Vec<_>, Vec<_>) = found.iter().partition(|policy| self.state.policies.contains(&policy.key));
-        let software = Software { policies: due.iter().chain(&met).map(|it| it.contents).collect(), due: due.len() };
+        let policies = due.iter().chain(&met).map(|it| self.rendered_alike(&it.key).unwrap_or(it.contents));
+        let software = Software { policies: policies.collect(), due: due.len() };
         let vague = software.all(|operators| &operators.vague);
         if !vague.is_empty() {
             let what = some_of(&vague);
@@ -42,8 +45,29 @@ impl<'a> Turn<'a> {
         software
     }
 
-    /// The spec; `None` until the update graph has answered.
-    pub(super) fn precaching_spec(&mut self, software: &Software) -> Result<Option<PrecachingSpec>, Fault> {
+    /// What a policy with hub templates asks the planned clusters to pull, if that is the same for all that it binds.
+    fn rendered_alike(&self, policy: &Key) -> Option<&'a Contents> {
+        let hub = self.at.hub;
+        hub.roots.get(policy).filter(|root| root.has_hub_templates())?;
+        let bound = self.state.planned().filter(|cluster| hub.child(cluster, policy).is_some());
+        let mut all = bound.filter_map(|cluster| hub.contents(policy, cluster));
+        let pulled = |it: &'a Contents| (&it.releases, &it.operators.indexes, &it.operators.packages);
+        all.next().filter(|first| all.all(|other| pulled(other) == pulled(first)))
+    }
+
+    /// The spec, which is the `frozen` one if there is one; `None` until the update graph has answered.
+    pub(super) fn precaching_spec(
+        &mut self,
+        software: &Software,
+        frozen: Option<PrecachingSpec>,
+    ) -> Result<Option<PrecachingSpec>, Fault> {
+        let Some(mut spec) = frozen.map_or_else(|| self.new_spec(software), |spec| Ok(Some(spec)))? else {
+            return Ok(None);
+        };
+        Ok(self.add_platform_images(&mut spec, &software.release())?.then_some(spec))
+    }
+
+    fn new_spec(&mut self, software: &Software) -> Result<Option<PrecachingSpec>, Fault> {
         let layers = self.layers()?;
         let first = |list: fn(&Config) -> &Vec<String>| {
             layers.iter().map(|(_, config)| list(config)).find(|items| !items.is_empty()).cloned()
@@ -57,6 +81,7 @@ impl<'a> Turn<'a> {
 
         let mut spec = PrecachingSpec {
             platform_image: String::new(),
+            platform_images: None,
             operators_indexes: software.all(|operators| &operators.indexes),
             operators_packages_and_channels: first(|config| &config.overrides.operators_packages_and_channels)
                 .unwrap_or_else(|| software.all(|operators| &operators.packages)),
@@ -70,10 +95,16 @@ impl<'a> Turn<'a> {
         if !budget::has_room_for(self.at.cgu, self.state, &spec) {
             return Err(Fault::TooLarge);
         }
-        let Some(image) = self.platform_image(&software.release())? else { return Ok(None) };
-        spec.platform_image = image;
-        if spec.operators_indexes.is_empty() && spec.platform_image.is_empty() {
-            return Err(Fault::NoSoftware);
+        match platform(&software.release())? {
+            Platform::Image(image) if image.is_empty() && spec.operators_indexes.is_empty() => {
+                return Err(Fault::NoSoftware);
+            }
+            Platform::Image(image) => spec.platform_image = image,
+            Platform::FromGraph(lookup) => match self.look_up(lookup)? {
+                Some(image) => spec.platform_image = image,
+                None => return Ok(None),
+            },
+            Platform::ByArchitecture => spec.platform_images = Some(BTreeMap::new()),
         }
         Ok(Some(spec))
     }
@@ -96,21 +127,30 @@ impl<'a> Turn<'a> {
         }
         Ok(layers)
     }
+}
 
-    /// The release's image, which is empty if no release is asked for.
-    fn platform_image(&mut self, release: &Release) -> Result<Option<String>, Fault> {
-        let Release { upstream, channel, version, image, is_templated } = release;
-        if !image.is_empty() || (version.is_empty() && !is_templated) {
-            return Ok(Some(image.clone()));
-        }
-        if [upstream, channel, version].iter().any(|field| field.is_empty()) {
-            return Err(if *is_templated { Fault::TemplatedRelease } else { Fault::IncompleteRelease });
-        }
-        let lookup = Lookup::new(upstream, channel, version).map_err(Fault::Graph)?;
-        let answer = self.at.hub.releases.get(&lookup).cloned();
-        self.wants.topics.push(Topic::Release(Box::new(lookup)));
-        answer.transpose().map_err(Fault::Graph)
+/// Where the release's image comes from.
+enum Platform {
+    /// The policies name it. It is empty if no release is asked for.
+    Image(String),
+    /// The policies name the architecture, so one question to the update graph serves all clusters.
+    FromGraph(Lookup),
+    /// The update graph is asked for each cluster's architecture.
+    ByArchitecture,
+}
+
+fn platform(release: &Release) -> Result<Platform, Fault> {
+    let Release { upstream, channel, version, image, architecture, is_templated } = release;
+    if !image.is_empty() || (version.is_empty() && !is_templated) {
+        return Ok(Platform::Image(image.clone()));
     }
+    if [upstream, channel, version].iter().any(|field| field.is_empty()) {
+        return Err(if *is_templated { Fault::TemplatedRelease } else { Fault::IncompleteRelease });
+    }
+    // The only architecture that a ClusterVersion can ask for is `Multi`.
+    let lookup = Lookup::of(release, if architecture.is_empty() { DEFAULT_ARCHITECTURE } else { "multi" });
+    let lookup = lookup.map_err(Fault::Graph)?;
+    Ok(if lookup.has_architecture() { Platform::FromGraph(lookup) } else { Platform::ByArchitecture })
 }
 
 impl Software<'_> {
@@ -133,6 +173,7 @@ impl Software<'_> {
             channel: first(all, |release| &release.channel),
             version: first(target, |release| &release.version),
             image: first(target, |release| &release.image),
+            architecture: first(target, |release| &release.architecture),
             is_templated: among(target).any(|release| release.is_templated),
         }
     }

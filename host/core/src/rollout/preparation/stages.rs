@@ -95,7 +95,7 @@ impl Site<'_, '_> {
         match (stage, self.job_state()) {
             (Stage::Queued, _) if self.is_held() => stage,
             (Stage::Queued, _) => Stage::Clearing,
-            (Stage::Clearing, _) if is_absent(&self.kit.namespace_view) => Stage::Starting,
+            (Stage::Clearing, _) if is_absent(&self.kit.namespace_view) && !self.lacks_image() => Stage::Starting,
             (Stage::Clearing, _) => stage,
             (_, Some(JobState::Running)) => Stage::Running,
             (_, Some(JobState::Succeeded)) => Stage::Succeeded,
@@ -105,6 +105,12 @@ impl Site<'_, '_> {
             _ if is_absent(&self.kit.job_view) => Stage::Starting,
             _ => stage,
         }
+    }
+
+    /// Whether it is not yet known which release image the cluster is to pull.
+    fn lacks_image(&self) -> bool {
+        let spec = self.turn.state.preparation.spec.as_ref().filter(|_| self.kit.of == Job::Precache);
+        spec.is_some_and(|spec| self.turn.platform_image_for(spec, self.cluster).is_none())
     }
 
     fn job_state(&self) -> Option<JobState> {
@@ -163,6 +169,9 @@ impl Site<'_, '_> {
     fn trouble(&mut self) -> Option<String> {
         if !self.is_available() {
             return Some("the ManagedCluster is not available".into());
+        }
+        if self.job_state().is_none() && self.lacks_image() {
+            return Some("no view shows its ClusterVersion, which tells its architecture".into());
         }
         let others = self.kit.views().chain(self.kit.creations()).filter_map(|part| Some((part, self.failure(part)?)));
         let deletions = self.kit.deletions.iter().filter_map(|part| Some((part, leftovers::failure(self.own(part)?)?)));

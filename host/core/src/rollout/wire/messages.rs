@@ -175,6 +175,7 @@ impl Wait {
             Wait::Plugin { hold: Hold::Shut(_), .. } => "WaitingForGate",
             Wait::Plugin { hold: Hold::Busy(_), .. }
             | Wait::Approval(..)
+            | Wait::Operator(..)
             | Wait::StaleWork(_)
             | Wait::Policy(..)
             | Wait::Recovery(_)
@@ -195,6 +196,7 @@ impl Wait {
             }
             Wait::Policy(policy, lack, clusters) => (format!("Policy {policy} {lack}"), &clusters[..]),
             Wait::Relapse(clusters) => ("It is non-compliant again, or has not answered an edit".into(), &clusters[..]),
+            Wait::Operator(obstacle, clusters) => (obstacle.to_string(), &clusters[..]),
             Wait::Approval(key, _) => (self.to_string(), std::slice::from_ref(&key.namespace)),
             _ => return None,
         };
@@ -265,6 +267,7 @@ impl fmt::Display for Wait {
             Wait::Approval(key, message) => {
                 write!(f, "Cluster {} could not approve InstallPlan {}: {message}", key.namespace, key.name)
             }
+            Wait::Operator(obstacle, clusters) => write!(f, "{obstacle} (on {})", some_of(clusters)),
             Wait::Halted(ending) => match **ending {
                 Ending::OverBudget(excess) => write!(f, "{excess}. Clusters in flight finish, and no other starts"),
                 _ => write!(f, "A cluster timed out under Abort. Clusters in flight finish, and no other starts"),

@@ -59,11 +59,8 @@ fn graph(mut hub: Hub, at_first: Result<(u16, &'static str), &'static str>) -> (
 #[test]
 fn a_policy_that_is_complied_with_is_pre_cached_and_a_subscription_that_must_go_is_not() {
     let subscription = |compliance, name| olm(compliance, "Subscription", json!({ "name": name, "channel": "stable" }));
-    let operators = [
-        subscription("musthave", "ptp"),
-        subscription("mustnothave", "old"),
-        subscription("musthave", "{{hub .x hub}}"),
-    ];
+    let operators =
+        [subscription("musthave", "ptp"), subscription("mustnothave", "old"), subscription("musthave", "{{ .x }}")];
     let hub = hub(&["a"], &["catalog", "operators"])
         .amend("catalog", holding_all(&[olm("musthave", "CatalogSource", json!({ "image": "index:v2" }))]))
         .amend("operators", holding_all(&operators))
@@ -72,6 +69,32 @@ fn a_policy_that_is_complied_with_is_pre_cached_and_a_subscription_that_must_go_
     let wanted = json!({ "operatorsIndexes": ["index:v2"], "operatorsPackagesAndChannels": ["ptp:stable"], "spaceRequired": "35" });
     assert_eq!(spec(&run), &wanted);
     run.assert_says(&["passes over", "Subscription thing"]);
+}
+
+#[test]
+fn the_package_of_an_operator_policy_is_pre_cached_unless_it_must_go_or_has_no_channel() {
+    let asking = |compliance, subscription| {
+        template("OperatorPolicy", json!({ "complianceType": compliance, "subscription": subscription }))
+    };
+    let hub = hub(&["a"], &["catalog", "ptp", "old", "default"])
+        .amend("catalog", holding_all(&[olm("musthave", "CatalogSource", json!({ "image": "index:v2" }))]))
+        .amend("ptp", asking("musthave", json!({ "name": "ptp", "channel": "stable" })))
+        .amend("old", asking("mustnothave", json!({ "name": "old", "channel": "stable" })))
+        .amend("default", asking("musthave", json!({ "name": "sriov" })));
+    let run = hub.cgu([on(Job::PreCaching), disabled()]).play();
+    assert_eq!(spec(&run)["operatorsPackagesAndChannels"], json!(["ptp:stable"]));
+    run.assert_says(&["passes over", "OperatorPolicy template"]);
+}
+
+#[test]
+fn a_release_from_a_hub_template_is_pre_cached_if_it_is_the_same_on_every_cluster() {
+    let play = |on_b: &str| {
+        let templated = cluster_version(json!({ "desiredUpdate": { "image": "release:{{hub .tag hub}}" } }));
+        let hub = hub(&["a", "b"], &["p"]).amend("p", templated).site("a", |site| site.hub_value = "one".into());
+        hub.site("b", |site| site.hub_value = on_b.into()).cgu([on(Job::PreCaching), disabled()]).play()
+    };
+    assert_eq!(spec(&play("one"))["platformImage"], "release:one");
+    play("two").assert_refused(&["templatized ClusterVersion"]);
 }
 
 #[test]
@@ -118,7 +141,7 @@ fn policies_that_give_nothing_to_pre_cache_are_refused_with_the_cause() {
         (cluster_version(json!({ "channel": "stable" })), "no software spec provided"),
         (catalog, "olm index provided, but no packages"),
         (cluster_version(json!({ "desiredUpdate": { "version": "4.18.9" } })), "must have upstream, channel, and"),
-        (cluster_version(json!({ "desiredUpdate": { "version": "{{hub .v hub}}" } })), "templatized ClusterVersion"),
+        (cluster_version(json!({ "desiredUpdate": { "version": "{{ .v }}" } })), "templatized ClusterVersion"),
     ] {
         let run = hub(&["a"], &["p"]).amend("p", policy).cgu([on(Job::PreCaching)]).play();
         run.assert_refused(&["PrecacheSpecValid False", words]);
