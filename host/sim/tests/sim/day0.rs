@@ -92,10 +92,10 @@ fn a_wave_that_is_no_integer_is_named_once_and_day_0_goes_on_when_it_is_mended()
 #[test]
 fn a_rollout_is_made_again_whether_it_or_the_label_goes_first() {
     let (delete, unlabel) = (Edit::Delete(CGU, key("a")), relabel("a", json!({ "ztp-done": null })));
-    for (first, second, again) in [(&delete, &unlabel, "20:30"), (&unlabel, &delete, "20:00")] {
+    for (first, second, again, done) in [(&delete, &unlabel, "20:30", "20:33"), (&unlabel, &delete, "20:00", "20:03")] {
         let run = new_site().at("10:00", first.clone()).at("20:00", second.clone()).play();
         assert_eq!(made(&run), ["0:32 ztp-install/a".into(), format!("{again} ztp-install/a")]);
-        assert_eq!(run.actions().last(), Some(&format!("{again} a +ztp-done")));
+        assert_eq!(run.actions().last(), Some(&format!("{done} a +ztp-done")));
     }
 }
 
