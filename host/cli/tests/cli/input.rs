@@ -237,7 +237,8 @@ placementRef: {kind: PlacementRule, name: du}
 subjects: [{kind: Policy, name: config}]
 ";
     let report = report([CGU, POLICY, placement, &cluster("east", ""), &cluster("west", "du: x")].concat(), "");
-    assert_eq!(results(&report), ["west complete 0-60", "east nothing-to-do -0"]);
+    assert_eq!(results(&report), ["west complete 0-60", "east not-started -"]);
+    assert_eq!(report["rollouts"][0]["reason"], "ClustersNotBound");
 }
 
 #[test]
