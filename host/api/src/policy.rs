@@ -17,7 +17,7 @@ use crate::{
     object::{Parts, parse_part},
 };
 
-pub use child::{Answer, Child, Entry, Revision, Template, Verdict};
+pub use child::{Answer, CLOCK_TOLERANCE, Child, Entry, Revision, Template, Verdict};
 pub use dependencies::Indirect;
 pub use objects::Setting;
 pub use templates::{Catalog, Contents, Operator, Operators, Release, Subscription, is_forbidden};

@@ -49,6 +49,9 @@ pub struct Hub {
     pub placements: Placements,
     /// The root policies of which some child has had `status.details`.
     pub reported: HashSet<Key>,
+    /// The child policies that were not compliant when a taint took them away, and have not come back; each as its
+    /// cluster and its root.
+    pub tainted_while_failing: BTreeSet<(Name, Key)>,
     /// When the text of some child of each root policy was last seen to change.
     pub propagated_at: HashMap<Key, Time>,
     /// The ManifestWorkReplicaSets.

@@ -31,6 +31,7 @@ mod policies;
 mod preparation;
 mod proof;
 mod reason;
+mod recovery;
 mod relapses;
 mod releases;
 mod report;
@@ -128,7 +129,7 @@ struct Memory {
     settling_since: Option<Time>,
     /// Since when nothing else has kept it from starting.
     ready_since: Option<Time>,
-    reached: steps::Reached,
+    progress: steps::Progress,
     catalogs: catalogs::Timers,
     closing: Option<ending::Closing>,
     preparation: preparation::Memory,

@@ -97,7 +97,7 @@ impl ClusterGroupUpgradeSpec {
 
     /// Whether a selector may have taken a cluster that now has these labels, before `beforeEnable` changed them.
     pub fn selected_before_enable(&self, labels: &Labels) -> bool {
-        let is_changed = |key: &str| self.actions.before_enable.changes_label(key);
+        let is_changed = |key: &str| self.actions.before_enable.has_set(key, labels.get(key));
         let labels = labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
         let took = |selector: &LabelSelector| {
             let mut rest = selector.clone();
@@ -197,9 +197,10 @@ pub struct MetadataChanges {
 }
 
 impl MetadataChanges {
-    fn changes_label(&self, key: &str) -> bool {
-        let keys = self.add_cluster_labels.keys().chain(self.delete_cluster_labels.keys());
-        keys.chain(&self.remove_cluster_labels).any(|changed| changed == key)
+    /// Whether these changes leave a label with this value, or (given `None`) remove it.
+    fn has_set(&self, key: &str, value: Option<&Name>) -> bool {
+        let is_removed = self.delete_cluster_labels.keys().chain(&self.remove_cluster_labels).any(|it| it == key);
+        if is_removed { value.is_none() } else { value.is_some() && self.add_cluster_labels.get(key) == value }
     }
 }
 

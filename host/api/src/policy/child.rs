@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,6 +16,9 @@ use crate::{
     Key, Name, Time, labels,
     object::{Parts, parse_part},
 };
+
+/// How far two clocks that are kept in step may differ, their whole seconds included.
+pub const CLOCK_TOLERANCE: TimeDelta = TimeDelta::seconds(5);
 
 /// A policy's copy in a cluster's namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +73,8 @@ pub struct Template {
     pub text_answer: Option<Answer>,
     /// Its first answer to the child's present action.
     pub action_answer: Option<Answer>,
+    /// Whether it has had an entry since it got its present text, whatever that entry's date.
+    has_entry_since_edit: bool,
 }
 
 /// An entry of a template's history.
@@ -181,7 +187,7 @@ impl Child {
             // Templates of different kinds may share a name, and then only their place tells them apart.
             let mut details = status.details.get(index).into_iter().chain(&status.details).flatten();
             let latest = details.find(|detail| detail.template_meta.name == text.name).and_then(Detail::latest);
-            Template { text, latest, text_answer: None, action_answer: None }
+            Template { text, latest, text_answer: None, action_answer: None, has_entry_since_edit: false }
         });
         Some(Child {
             root: Key::new(namespace, name),
@@ -258,7 +264,13 @@ impl Child {
                 Some(Some(answer)) => Some(answer),
                 _ => (has_new_entry && (earlier.is_some() || is_after_spec)).then_some(Answer::At(now)),
             };
-            template.text_answer = answer(old.map(|old| old.text_answer));
+            // A cluster that was cut off sends its old entries first. One that is dated before the spec may be such an
+            // entry, or come from a clock that is behind. The next one tells.
+            let is_dated_before = template.latest.and_then(|it| it.at).map(|at| at + CLOCK_TOLERANCE) < spec_written_at;
+            let is_backlog =
+                is_dated_before && !old.is_some_and(|old| old.has_entry_since_edit || old.text_answer.is_some());
+            template.has_entry_since_edit = old.is_some_and(|old| old.has_entry_since_edit || has_new_entry);
+            template.text_answer = answer(old.map(|old| old.text_answer)).filter(|_| !is_backlog);
             template.action_answer = answer(old.filter(|_| !is_switched).map(|old| old.action_answer));
         }
     }

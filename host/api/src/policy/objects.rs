@@ -13,6 +13,13 @@ pub struct Setting {
     pub object: u64,
     /// A digest of all that is asked of it.
     pub value: u64,
+    /// A digest of the path of each field that it sets. A list is one field.
+    fields: Vec<u64>,
+}
+
+fn fields(path: u64, value: &Value) -> Vec<u64> {
+    let Some(object) = value.as_object() else { return vec![path] };
+    object.iter().flat_map(|(key, value)| fields(digest([&path.to_be_bytes(), key.as_bytes()]), value)).collect()
 }
 
 impl Setting {
@@ -30,11 +37,17 @@ impl Setting {
             template,
             object: digest([group, kind, namespace, name]),
             value: digest([super::is_forbidden(entry).to_string(), entry["objectDefinition"].to_string()]),
+            fields: fields(0, &entry["objectDefinition"]),
         })
     }
 
     /// Whether a cluster that is given `later` may no longer meet this.
     pub fn is_overridden_by(&self, later: &Setting) -> bool {
         self.object == later.object && self.value != later.value
+    }
+
+    /// Whether `later` sets every field that this does.
+    pub fn is_covered_by(&self, later: &Setting) -> bool {
+        self.object == later.object && self.fields.iter().all(|field| later.fields.contains(field))
     }
 }

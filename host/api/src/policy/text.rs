@@ -57,18 +57,37 @@ impl Text {
 fn demands(spec: &Value) -> Value {
     let mut spec = spec.clone();
     if let Some(fields) = spec.as_object_mut() {
-        fields.retain(|field, value| match field.as_str() {
-            "remediationAction" | "complianceConfig" | "removalBehavior" => false,
-            "pruneObjectBehavior" => value != "None",
-            _ => true,
+        fields.remove("remediationAction");
+        fields.retain(|field, value| match (field.as_str(), value.as_object_mut()) {
+            ("complianceConfig" | "removalBehavior", Some(inner)) => {
+                inner.retain(|field, value| !is_default(field, value));
+                !inner.is_empty()
+            }
+            _ => !is_default(field, value),
         });
     }
     let entries = spec.get_mut("object-templates").and_then(Value::as_array_mut).into_iter().flatten();
     for entry in entries.filter_map(Value::as_object_mut) {
-        entry.retain(|field, value| field != "recreateOption" || value != "None");
+        entry.retain(|field, value| !is_default(field, value));
     }
     spec.sort_all_objects();
     spec
+}
+
+/// Whether a field holds the default of the ConfigurationPolicy or OperatorPolicy CRD.
+fn is_default(field: &str, value: &Value) -> bool {
+    let default = match field {
+        "pruneObjectBehavior" | "recreateOption" => "None",
+        "deploymentsUnavailable" => "NonCompliant",
+        "catalogSourceUnhealthy" | "upgradesAvailable" | "deprecationsPresent" | "minorChannelUpgradeAvailable" => {
+            "Compliant"
+        }
+        "operatorGroups" => "DeleteIfUnused",
+        "subscriptions" | "clusterServiceVersions" => "Delete",
+        "customResourceDefinitions" => "Keep",
+        _ => return false,
+    };
+    value == default
 }
 
 /// A digest of some texts. Statuses store it, so it must be the same in every release.
@@ -97,6 +116,8 @@ mod tests {
         }));
         assert_eq!(written.digest, on_cluster.digest);
         assert_ne!(written.digest, text(json!({ "object-templates": [{ "a": 2 }] })).digest);
+        let upgrades = |verdict| text(json!({ "complianceConfig": { "upgradesAvailable": verdict } })).digest;
+        assert_eq!(["Compliant", "NonCompliant"].map(|it| upgrades(it) == text(json!({})).digest), [true, false]);
     }
 
     #[test]

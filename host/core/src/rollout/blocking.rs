@@ -12,12 +12,19 @@ use super::{
 };
 use crate::{hook::Outcome, hub::Topic};
 
+/// Why the filter leaves a cluster out.
+pub(super) const FILTERED_OUT: &str = "a blocking CGU did not complete them";
+
 fn blockers(cgu: &Cgu) -> impl Iterator<Item = Key> {
     cgu.spec.blockers(&cgu.metadata.namespace)
 }
 
 fn is_partial(cgu: &Cgu) -> bool {
     cgu.metadata.annotation(labels::BLOCKING_MODE) == Some("partial")
+}
+
+fn filters(cgu: &Cgu) -> bool {
+    is_partial(cgu) && cgu.metadata.annotation(labels::BLOCKING_FILTER) == Some("true")
 }
 
 impl Turn<'_> {
@@ -61,10 +68,21 @@ impl Turn<'_> {
         (!incomplete.is_empty()).then_some(Wait::IncompleteBlockers(incomplete))
     }
 
+    /// Gives their results to the named clusters that TALM's filter dropped, which it records nowhere.
+    pub(super) fn note_filtered_out(&mut self) {
+        let state = &*self.state;
+        let is_unrecorded =
+            |name: &&Name| !state.plan.has(name) && state.outcome(name).is_none() && !state.remarks.contains_key(*name);
+        let named = self.at.cgu.spec.clusters.iter().filter(|_| filters(self.at.cgu));
+        for cluster in named.filter(is_unrecorded).collect_vec() {
+            self.state.never_starts(cluster, FILTERED_OUT);
+        }
+    }
+
     /// The planned clusters that the blockers' filter drops: those that some blocker did not complete.
     pub(super) fn filtered_out(&self) -> Vec<Name> {
         let cgu = self.at.cgu;
-        if !is_partial(cgu) || cgu.metadata.annotation(labels::BLOCKING_FILTER) != Some("true") {
+        if !filters(cgu) {
             return vec![];
         }
         let completed_by = |blocker: &Cgu| -> HashSet<Name> {

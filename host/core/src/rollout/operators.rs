@@ -81,7 +81,10 @@ impl<'a> Turn<'a> {
                         self.view_subscription(cluster, &policy, &Key::new(it.namespace.clone(), it.name.clone()));
                     Some(Key::new(it.namespace.clone(), pending_plan(parse(seen)?)?))
                 });
-                for plan in plans.unique().collect_vec() {
+                let plans = plans.unique().collect_vec();
+                // A cluster that meets the policy is only there to be evaluated again, and needs no upgrade for that.
+                let is_met = hub.child(cluster, &policy).is_some_and(|child| child.compliant);
+                for plan in plans.into_iter().filter(|_| !is_met) {
                     self.approve(cluster, step, &policy.name, &plan);
                 }
             }

@@ -19,17 +19,23 @@ pub(super) struct Override {
     /// Its place in the earlier policy.
     pub template: usize,
     pub later: usize,
+    /// Whether the later policy sets every field that the template does.
+    pub is_whole: bool,
 }
 
-/// The templates of `earlier` that set an object which `later` sets otherwise.
-fn overridden_templates(earlier: Policy, later: Policy) -> Vec<usize> {
+/// The templates of `earlier` that set an object which `later` sets otherwise, each with whether it sets nothing else.
+fn overridden_by(earlier: Policy, later: Policy) -> Vec<(usize, bool)> {
     let [earlier, later] = [earlier, later].map(|policy| {
         let definition = &policy.root.definition;
         let settings = definition.contents.iter().flat_map(|contents| &contents.settings);
         settings.filter(|setting| definition.texts.get(setting.template).is_some_and(|text| !text.is_inform_only))
     });
-    let overridden = earlier.filter(|setting| later.clone().any(|other| setting.is_overridden_by(other)));
-    overridden.map(|setting| setting.template).dedup().collect()
+    let is_whole = |template: usize| {
+        let mut own = earlier.clone().filter(|setting| setting.template == template);
+        own.all(|setting| later.clone().any(|other| setting.is_covered_by(other)))
+    };
+    let overridden = earlier.clone().filter(|setting| later.clone().any(|other| setting.is_overridden_by(other)));
+    overridden.map(|setting| setting.template).dedup().map(|template| (template, is_whole(template))).collect()
 }
 
 impl Turn<'_> {
@@ -44,8 +50,13 @@ impl Turn<'_> {
                 let is_earlier =
                     if steps.is_rolled_out(earlier) { earlier < later } else { place(policy.key) < place(by.key) };
                 if is_earlier {
-                    let templates = overridden_templates(policy, by).into_iter();
-                    overrides.extend(templates.map(|template| Override { earlier, template, later }));
+                    let templates = overridden_by(policy, by).into_iter();
+                    overrides.extend(templates.map(|(template, is_whole)| Override {
+                        earlier,
+                        template,
+                        later,
+                        is_whole,
+                    }));
                 }
             }
         }
@@ -58,6 +69,26 @@ impl Turn<'_> {
             steps.policy(index).is_some_and(|policy| policy.compliance(cluster, self.at.now) != Compliance::Unbound)
         };
         steps.overrides.iter().filter(|it| binds(it.earlier) && binds(it.later)).copied().collect()
+    }
+
+    /// The places of a policy's templates that a later policy overrides on this cluster.
+    pub(super) fn overridden_templates(&self, steps: &Steps, cluster: &Name, index: usize) -> Vec<usize> {
+        self.overrides_on(steps, cluster).iter().filter(|it| it.earlier == index).map(|it| it.template).collect()
+    }
+
+    /// Those of them that have served their purpose, so that the cluster does not owe them even at their turn: it
+    /// holds every other policy before the overriding one. A cluster that has been upgraded is not paused again.
+    pub(super) fn superseded_templates(&self, steps: &Steps, cluster: &Name, index: usize) -> Vec<usize> {
+        let overrides = self.overrides_on(steps, cluster);
+        let is_superseded = |it: &&Override| {
+            let is_overridden = |other: usize| overrides.iter().any(|by| (by.earlier, by.later) == (other, it.later));
+            let others = (0..it.later).filter(|other| !is_overridden(*other));
+            let found = others.map(|other| (other, steps.policy(other).map(|it| it.compliance(cluster, self.at.now))));
+            found.clone().all(|(_, compliance)| compliance.is_some_and(|compliance| !compliance.is_owed()))
+                && found.into_iter().any(|(other, compliance)| other > index && compliance == Some(Compliance::Proven))
+        };
+        let whole = overrides.iter().filter(|it| it.earlier == index && it.is_whole);
+        whole.filter(is_superseded).map(|it| it.template).collect()
     }
 
     /// Keeps each cluster in flight out of the Placements of overridden policies, and out of the overriding one's until

@@ -4,14 +4,17 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Name, Time, condition::Truth};
+use tranche_api::{Key, Name, Quick, Time, condition::Truth};
 
 use super::{
-    Plan, Turn, budget,
+    Plan, Turn,
+    blocking::FILTERED_OUT,
+    budget,
     chain::Halt,
     gates::Passage,
     reason::{Ending, Refusal, Wait},
     selection::Selected,
+    shared::Shared,
     sites::Standing,
     state::{Ended, Stage, Start, State},
     validation,
@@ -127,13 +130,16 @@ impl Turn<'_> {
     fn owing_policies<'s>(&mut self, selected: &'s [Name]) -> Result<Vec<&'s Name>, Halt> {
         // A policy is found through its clusters, and may be bound only to some that an earlier attempt completed.
         self.validate_policies(&selected.iter().chain(self.state.results.keys()).cloned().collect_vec())?;
-        let (hub, now) = (self.at.hub, self.at.now);
-        let policies = self.state.listed_policies().filter_map(|key| hub.policy(key)).collect_vec();
+        let (steps, now) = (self.steps(), self.at.now);
+        let policies = steps.policies().map(|(_, policy)| policy).collect_vec();
         // A cluster can comply and be broken. So it still owes a completion gate its answer, and a retry its actions.
         let takes_compliant = self.is_binding_at(Point::CompletionGate) || self.state.retrying.is_some();
         let (mut owing, mut unbound) = (vec![], vec![]);
         for cluster in selected {
-            let found = policies.iter().map(|policy| policy.compliance(cluster, now));
+            let found = steps.policies().map(|(index, policy)| {
+                let superseded = self.superseded_templates(&steps, cluster, index);
+                policy.compliance_without(cluster, now, |template, _| superseded.contains(&template))
+            });
             let found = found.filter(|compliance| *compliance != Compliance::Unbound).collect_vec();
             self.note_unproven(cluster, &found, &policies);
             let standing = if found.is_empty() {
@@ -226,7 +232,7 @@ impl Turn<'_> {
     /// Freezes the plan. The first batch is admitted in the same step, and so in the same write.
     fn start(&mut self, selected: &[Name]) {
         let endings = (Ending::NobodyLeft, Ending::CanariesFiltered);
-        let filtered = self.leave_out(self.filtered_out(), "a blocking CGU did not complete them", endings);
+        let filtered = self.leave_out(self.filtered_out(), FILTERED_OUT, endings);
         let filtered = self.end_refused().and(filtered);
         if let Err(ending) = filtered.and_then(|()| self.leave_out_unprepared()) {
             return self.end_with(ending);
@@ -269,15 +275,17 @@ impl Turn<'_> {
         }
     }
 
+    /// The planned clusters that do not owe a policy now.
+    pub(super) fn not_owing(&self, policy: &Key) -> Shared<HashSet<Name, Quick>> {
+        let policy = self.at.hub.policy(policy);
+        let is_free = |cluster: &&Name| policy.is_some_and(|it| !it.compliance(cluster, self.at.now).is_owed());
+        self.state.planned().filter(is_free).cloned().collect::<HashSet<_, _>>().into()
+    }
+
     /// Records what is true now, for a rollout that is starting or that is taken over from TALM.
     pub(super) fn freeze(&mut self) {
         let is_canary = |batch: &&Vec<Name>| matches!(batch.as_slice(), [only] if self.canaries().contains(only));
-        let not_owed = self.state.listed_policies().map(|key| {
-            let policy = self.at.hub.policy(key);
-            let is_free = |cluster: &&Name| policy.is_some_and(|it| !it.compliance(cluster, self.at.now).is_owed());
-            self.state.planned().filter(is_free).cloned().collect::<HashSet<_, _>>().into()
-        });
-
+        let not_owed = self.state.listed_policies().map(|policy| self.not_owing(policy));
         let overrides = self.at.cgu.spec.plugins.iter().filter(|used| !used.settings.is_empty());
         self.state.start = Some(Start {
             canaries: self.state.plan.iter().take_while(is_canary).count(),

@@ -69,7 +69,8 @@ impl<'a> Turn<'a> {
             .collect();
 
         check_releases(&needed)?;
-        self.check_order(&needed)?;
+        // A policy that holds everywhere keeps nothing that depends on it waiting.
+        self.check_order(&needed.iter().copied().filter(|policy| is_gated || is_needed(policy)).collect_vec())?;
         let bad_soaks = needed.iter().filter_map(|policy| soak(&policy.key, policy.root).err()).collect_vec();
         if bad_soaks.is_empty() { Ok(()) } else { Err(Refusal::Spec(bad_soaks)) }
     }
@@ -83,11 +84,27 @@ impl<'a> Turn<'a> {
         bound.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
-    /// Finds the same for a rollout that someone else has started.
-    pub(super) fn adopt_checked_policies(&mut self) {
-        if !self.state.has_works() {
-            self.state.checked = self.bound_but_not_rolled_out(&self.state.planned().cloned().collect_vec());
+    /// A status that TALM or an earlier release started names no policy that it does not roll out. Those that come last
+    /// and were compliant are rolled out after all, since the others may undo them. The rest are checked.
+    pub(super) fn adopt_other_policies(&mut self) {
+        let (hub, listed) = (self.at.hub, &self.at.cgu.spec.managed_policies);
+        if !self.state.checked.is_empty() || listed.len() <= self.state.policies.len() || self.state.has_works() {
+            return;
         }
+        let mut others = self.bound_but_not_rolled_out(&self.state.planned().cloned().collect_vec());
+        let was_compliant = |key: &Key| self.state.compliant_before.contains(&key.name);
+        let is_enforced = |key: &Key| hub.roots.get(key).is_some_and(|root| root.definition.enforced);
+        // Any other was added to the spec after the start.
+        others.retain(|key| was_compliant(key) || is_enforced(key));
+        let place = |key: &Key| listed.iter().position(|name| *name == key.name);
+        let last = self.state.policies.iter().filter_map(place).max();
+        let comes_last = |key: &Key| last.is_some() && place(key) > last && !is_enforced(key) && hub.has_reports(key);
+        let (trailing, checked): (Vec<_>, Vec<_>) = others.into_iter().sorted_by_key(place).partition(comes_last);
+        let not_owed = trailing.iter().chain(&checked).map(|policy| self.not_owing(policy)).collect_vec();
+        self.state.start.iter_mut().for_each(|start| start.not_owed.extend(not_owed.iter().cloned()));
+        self.state.compliant_before.retain(|name| trailing.iter().all(|key| key.name != *name));
+        self.state.policies.extend(trailing);
+        self.state.checked = checked;
     }
 
     /// A root is known by its children in the selected clusters' namespaces, since a CGU gives only its name.

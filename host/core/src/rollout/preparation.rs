@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Kind, Name, Time, cgu::PrecachingSpec};
+use tranche_api::{Kind, Name, Time, cgu::PrecachingSpec, condition::Truth};
 
 pub(super) use self::words::{Delay, Fault, Tally};
 use super::{
@@ -113,9 +113,12 @@ impl Preparation {
         }
     }
 
-    /// What a retry starts from. A second backup would replace the good one with that of a half-upgraded cluster.
-    pub fn for_retry(&self) -> Preparation {
-        Preparation { backup: self.successes(Job::Backup), ..Preparation::default() }
+    /// What a retry starts from. A second backup would replace the good one with that of a half-upgraded cluster. And a
+    /// cluster that failed pre-caching stays out unless it `pre_caches` again.
+    pub fn for_retry(&self, pre_caches: bool) -> Preparation {
+        let mut precache = self.precache.clone();
+        precache.retain(|_, stage| stage.is_failure() && !pre_caches);
+        Preparation { precache, backup: self.successes(Job::Backup), ..Preparation::default() }
     }
 
     fn failures(&self, job: Job) -> impl Iterator<Item = &Name> {
@@ -296,6 +299,10 @@ impl Turn<'_> {
     /// Forgets a job, which has it cleaned up. The failures of one that is switched off may stay.
     fn skip_job(&mut self, job: Job) -> Option<Wait> {
         let mut kept = self.at.stored.preparation.sites(job).clone();
+        // Once a rollout is enabled, a cluster that is unavailable has failed, whether or not the job is still on.
+        let is_lost = |cluster: &Name| self.at.hub.fleet.get(cluster).is_some_and(|it| it.available != Truth::True);
+        let unfinished = kept.iter_mut().filter(|(_, stage)| stage.is_under_way() && self.at.cgu.spec.enable);
+        unfinished.filter(|(cluster, _)| is_lost(cluster)).for_each(|(_, stage)| *stage = Stage::Failed);
         kept.retain(|_, stage| stage.is_failure() && !self.is_on(job) && self.keeps_failures(job));
         self.set_stages(job, kept);
         self.state.hide_tally(job);

@@ -10,10 +10,10 @@ use serde_json::Value;
 use tranche_api::{
     Key, Kind, Name, Time,
     owned::{Content, Scope, Seen},
-    policy::{Child, Template, Text, Verdict, digest},
+    policy::{CLOCK_TOLERANCE, Child, Template, Text, Verdict, digest},
 };
 
-use super::{Priority, Put, Turn, reason::Lack, steps::Steps};
+use super::{Priority, Put, Turn, operators::parse, reason::Lack, steps::Steps};
 use crate::compliance::{CONFIRMATION, Compliance, Policy, confirmed_at};
 
 /// How long enforcement may take to reach a cluster, and the cluster to answer, before the status says that it has not.
@@ -22,6 +22,27 @@ const PATIENCE: TimeDelta = TimeDelta::seconds(45);
 
 /// How long a template under `ignorePending` gets to see that its dependencies are met.
 const DEPENDENCY_DELAY: TimeDelta = TimeDelta::seconds(30);
+
+/// How a cluster came to a policy.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    /// When it was admitted.
+    pub started_at: Time,
+    /// When this process first saw it at the policy.
+    pub reached_at: Time,
+    /// When it last reported on an earlier policy, on its own clock.
+    pub last_entry: Option<Time>,
+}
+
+/// Whether a template answers a switch of its policy's action.
+pub(super) fn is_prompted(template: &Template) -> bool {
+    template.text.answers_enforcement() && !is_pending(template)
+}
+
+/// Whether a template's newest entry was made after this time on its cluster's clock.
+pub(super) fn is_newer(template: &Template, time: Option<Time>) -> bool {
+    template.latest.and_then(|entry| entry.at) > time
+}
 
 fn is_pending(template: &Template) -> bool {
     template.latest.is_some_and(|entry| entry.verdict == Verdict::PendingIgnored)
@@ -36,13 +57,12 @@ pub(super) fn lag(template: &Template) -> Option<TimeDelta> {
 }
 
 /// Whether a cluster's own copy of a template has this text, was evaluated at its present generation, and is compliant.
-fn is_evaluated(json: &str, text: &Text) -> bool {
-    let Ok(object) = serde_json::from_str::<Value>(json) else { return false };
+fn is_evaluated(object: &Value, text: &Text) -> bool {
     let status = &object["status"];
     let evaluated = status.get("lastEvaluatedGeneration").or(status.get("observedGeneration"));
     // Other kinds, such as CertificatePolicy, do not say what they evaluated.
     let is_current = evaluated.map_or(text.kind != "ConfigurationPolicy", |it| *it == object["metadata"]["generation"]);
-    is_current && status["compliant"] == "Compliant" && Text::read(&object).digest == text.digest
+    is_current && status["compliant"] == "Compliant" && Text::read(object).digest == text.digest
 }
 
 impl<'a> Turn<'a> {
@@ -55,7 +75,7 @@ impl<'a> Turn<'a> {
         {
             let templates = child.templates.iter().enumerate();
             let silent = templates.filter(|(index, template)| policy.answered_from(child, *index, template).is_none());
-            let shown = silent.filter(|(_, template)| self.is_shown_compliant(cluster, child, template));
+            let shown = silent.filter(|(_, template)| self.shown_compliant(cluster, child, template).is_some());
             let excused: Vec<_> = shown.map(|(index, _)| index).chain(overridden.iter().copied()).collect();
             compliance = policy.compliance_without(cluster, now, |index, _| excused.contains(&index));
         }
@@ -65,22 +85,30 @@ impl<'a> Turn<'a> {
         compliance
     }
 
-    /// Whether a child's verdict comes from after its switch to `enforce`.
-    pub(super) fn has_answered_enforcement(&mut self, cluster: &Name, child: &Child) -> bool {
+    /// Whether a child's verdict comes from after the cluster came to it, as one that answers our enforcement does.
+    pub(super) fn has_answered_enforcement(&mut self, cluster: &Name, child: &Child, arrival: Arrival) -> bool {
         if !child.enforced {
             return false;
         }
-        let is_heard = child.templates.iter().any(|template| template.action_answer.is_some());
+        // Another rollout may have been enforcing it for hours, and then nothing prompts it now.
+        let is_switched = child.switched_at + CLOCK_TOLERANCE >= arrival.started_at;
+        let since = if is_switched { child.switched_at } else { arrival.reached_at };
+        let answer = |template: &Template| {
+            template.action_answer.filter(|_| is_switched || is_newer(template, arrival.last_entry))
+        };
+        let is_heard = child.templates.iter().any(|template| answer(template).is_some());
         let (mut is_answered, mut from) = (true, Time::MIN_UTC);
         for template in &child.templates {
-            if let Some(answer) = template.action_answer.filter(|_| !is_pending(template)) {
+            if let Some(answer) = answer(template).filter(|_| !is_pending(template)) {
                 from = from.max(confirmed_at(answer));
                 continue;
             }
-            // One that no switch prompts has had time to object. That is worth something only if the cluster is there.
-            from = from.max(child.switched_at + lag(template).unwrap_or(CONFIRMATION));
-            is_answered &= if template.text.answers_enforcement() && !is_pending(template) {
-                self.is_shown_compliant(cluster, child, template)
+            // One that is not prompted has had time to object. That is worth something only if the cluster is there.
+            from = from.max(since + lag(template).unwrap_or(CONFIRMATION));
+            is_answered &= if is_switched && is_prompted(template) {
+                self.shown_compliant(cluster, child, template).is_some_and(|object| {
+                    object["spec"]["remediationAction"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("enforce"))
+                })
             } else {
                 is_heard || self.is_shown_in_touch(cluster, child, template)
             };
@@ -88,15 +116,15 @@ impl<'a> Turn<'a> {
         self.reached(from) && is_answered
     }
 
-    fn is_shown_compliant(&mut self, cluster: &Name, child: &Child, template: &Template) -> bool {
-        let seen = self.view_template(cluster, child, &template.text);
-        matches!(seen, Some(Seen::Found(json)) if is_evaluated(json, &template.text))
+    /// A cluster's own copy of a template, if a view shows it to be evaluated and compliant.
+    fn shown_compliant(&mut self, cluster: &Name, child: &Child, template: &Template) -> Option<Value> {
+        parse(self.view_template(cluster, child, &template.text)?).filter(|object| is_evaluated(object, &template.text))
     }
 
     /// A template that is pending, or that a hosted cluster keeps elsewhere, is not found. That too is an answer.
     fn is_shown_in_touch(&mut self, cluster: &Name, child: &Child, template: &Template) -> bool {
         match self.view_template(cluster, child, &template.text) {
-            Some(Seen::Found(json)) => is_evaluated(json, &template.text),
+            Some(seen @ Seen::Found(_)) => parse(seen).is_some_and(|object| is_evaluated(&object, &template.text)),
             Some(Seen::Absent | Seen::Failed(_)) => true,
             Some(Seen::Pending) | None => !self.at.hub.serves(Kind::ManagedClusterView),
         }
@@ -137,13 +165,12 @@ impl<'a> Turn<'a> {
             (Compliance::Tainted, _) => return Some(Lack::Tainted),
             (Compliance::NoChild, _) => return Some(Lack::Child),
             (_, None) => return self.reached(reached_at + PATIENCE).then_some(Lack::Child),
-            (_, Some(child)) if policy.has_reports => child,
-            (_, Some(_)) => return None,
+            (_, Some(child)) => child,
         };
         if !child.enforced {
             return self.reached(reached_at + PATIENCE).then_some(Lack::Enforcement);
         }
-        let prompted = child.templates.iter().filter(|it| it.text.answers_enforcement());
+        let prompted = child.templates.iter().filter(|it| is_prompted(it));
         let is_unheard = child.templates.iter().all(|it| it.action_answer.is_none()) && prompted.count() > 0;
         let lack = match found {
             Compliance::Stale(_) | Compliance::Unproven => Lack::Proof,

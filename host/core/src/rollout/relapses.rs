@@ -16,6 +16,9 @@ use crate::{
     hub::Topic,
 };
 
+/// Stands for a text that no policies have.
+const VOID: ProvenText = ProvenText { roots: 0, rendered: u32::MAX };
+
 /// What has become of the completed clusters.
 #[derive(Default)]
 pub(super) struct Relapses {
@@ -43,13 +46,34 @@ impl Turn<'_> {
         text
     }
 
+    /// Voids the proof of a completed cluster that was non-compliant when a taint took its child away, as one that the
+    /// change has broken may be. The hub shows nothing of that afterwards.
+    pub(super) fn void_failed_proofs(&mut self) {
+        for (cluster, policy) in &self.at.hub.tainted_while_failing {
+            let is_voided = self.state.plan.has(cluster)
+                && self
+                    .state
+                    .results
+                    .get(cluster)
+                    .is_some_and(|it| it.outcome == Outcome::Complete && it.text != Some(VOID))
+                && self.state.listed_policies().any(|listed| listed == policy);
+            if is_voided {
+                self.state.results[cluster].text = Some(VOID);
+            }
+        }
+    }
+
     pub(super) fn relapses(&mut self, steps: &Steps) -> Relapses {
         let (mut relapses, results) = (Relapses::default(), self.state.results.clone());
+        let releases = self.releases();
         for (cluster, ended) in results.iter().filter(|(_, ended)| ended.outcome == Outcome::Complete) {
-            if self.at.hub.fleet.get(cluster).is_none() {
+            let is_planned = self.state.plan.has(cluster);
+            // One that completed earlier and has gone on to a higher release is past these policies.
+            let has_moved_on =
+                !is_planned && !self.state.attempts.is_empty() && releases.downgrade(cluster, 0).is_some();
+            if has_moved_on || self.at.hub.fleet.get(cluster).is_none() {
                 continue;
             }
-            let is_planned = self.state.plan.has(cluster);
             for (index, policy) in steps.policies() {
                 let overridden = self.overridden_templates(steps, cluster, index);
                 let compliance = self.prove(policy, cluster, &overridden);

@@ -95,7 +95,7 @@ impl Turn<'_> {
             self.state.retrying = Some(again);
         }
         let (conditions, names) = (self.state.conditions.clone(), self.state.names.clone());
-        let preparation = self.state.preparation.for_retry();
+        let preparation = self.state.preparation.for_retry(spec.pre_caching);
         *self.state = State { conditions, names, preparation, retry: spec.retry, ..self.state.past() };
         self.state.attempts.push(attempt);
         self.state.attempts.drain(..self.state.attempts.len().saturating_sub(ATTEMPTS));
@@ -109,7 +109,8 @@ impl Turn<'_> {
         self.state.checked = self.bound_but_not_rolled_out(&self.state.results.keys().cloned().collect_vec());
         let steps = self.steps();
         let Relapses { clusters, drifted, .. } = self.relapses(&steps);
-        clusters.into_iter().chain(drifted).collect()
+        let releases = self.releases();
+        clusters.into_iter().chain(drifted).filter(|cluster| releases.downgrade(cluster, 0).is_none()).collect()
     }
 
     /// Those of an earlier attempt's clusters that exist, and that the spec still selects.

@@ -32,6 +32,7 @@ impl Turn<'_> {
         self.drop_removed();
         self.refuse_downgrades_in_flight();
         self.refuse_unprepared(&steps);
+        self.void_failed_proofs();
         // Actions go first, since they free clusters to move. What then falls due gets its turn at the end.
         let mut ending = self.act().err();
         self.review_works();
@@ -59,10 +60,11 @@ impl Turn<'_> {
     fn take_over(&mut self) {
         if self.state.start.is_none() {
             self.state.templates = self.at.cgu.spec.manifest_work_templates.clone();
-            self.adopt_checked_policies();
             self.note_left_out();
+            self.note_filtered_out();
             self.freeze();
         }
+        self.adopt_other_policies();
         let (now, steps) = (start_stamp(self.at.now), self.state.policies.len() + self.state.templates.len());
         self.state.started_at.get_or_insert(now);
         if let Some(batch) = &mut self.state.batch {

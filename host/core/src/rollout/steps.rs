@@ -4,21 +4,25 @@ use std::collections::HashMap;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Name, Time, condition::Truth};
+use tranche_api::{Name, Quick, Time, policy::Template};
 
 use super::{
     Turn,
     overrides::Override,
-    policies, proof,
+    policies,
+    proof::Arrival,
     reason::{Lack, Wait},
-    state::{Ended, Position, Stage},
+    state::{Position, Stage},
 };
 use crate::{
     compliance::{Compliance, Policy},
-    hook::{Outcome, Point, Read},
+    hook::Point,
     hub::Topic,
     text::stamp,
 };
+
+/// How often a cluster goes back to an earlier policy. Two policies that undo each other would have it go for ever.
+const MOST_RETURNS: u8 = 3;
 
 /// A step as it is on the hub now.
 pub(super) enum Step<'a> {
@@ -57,6 +61,21 @@ impl<'a> Steps<'a> {
     /// The policies that are there, each with its place.
     pub fn policies(&self) -> impl Iterator<Item = (usize, Policy<'a>)> {
         (0..self.all.len()).filter_map(|index| Some((index, self.policy(index)?)))
+    }
+
+    pub fn longest_soak_from(&self, index: usize) -> TimeDelta {
+        self.all.iter().skip(index).map(Step::soak).max().unwrap_or_default()
+    }
+
+    /// The templates of a cluster's child of the policy at a step, if that policy's children report.
+    pub fn templates(&self, index: usize, cluster: &Name) -> impl Iterator<Item = &'a Template> + use<'a> {
+        let child = self.policy(index).filter(|policy| policy.has_reports).and_then(|policy| policy.child(cluster));
+        child.into_iter().flat_map(|child| &child.templates)
+    }
+
+    /// When a cluster last reported on a policy before this step, on its own clock.
+    pub fn last_entry_before(&self, index: usize, cluster: &Name) -> Option<Time> {
+        (0..index).flat_map(|index| self.templates(index, cluster)).filter_map(|template| template.latest?.at).max()
     }
 }
 
@@ -105,24 +124,28 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// How a cluster stands with the step whose turn it is. A policy that follows an enforced one must answer anew.
-    fn standing_in_turn(&mut self, steps: &Steps, index: usize, cluster: &Name) -> Standing {
-        let standing = self.standing(steps, index, cluster, &[]);
-        let policy = steps.policy(index).filter(|policy| standing == Standing::Met && policy.has_reports);
-        let Some(child) = policy.and_then(|policy| policy.child(cluster)) else { return standing };
-        let is_enforced = |index| steps.policy(index).and_then(|it| it.child(cluster)).is_some_and(|it| it.enforced);
-        // An overridden policy has been withdrawn by now.
-        let is_overriding = |it: &Override| it.later == index && steps.is_rolled_out(it.earlier);
-        let may_be_undone = (0..index).any(is_enforced) || self.overrides_on(steps, cluster).iter().any(is_overriding);
-        match may_be_undone && !self.has_answered_enforcement(cluster, child) {
-            true => Standing::Owing(Compliance::Proven),
-            false => standing,
+    /// How a cluster stands with the step whose turn it is. A policy that follows one that it owed must answer anew.
+    fn standing_in_turn(&mut self, steps: &Steps, index: usize, cluster: &Name, started_at: Time) -> Standing {
+        let superseded = self.superseded_templates(steps, cluster, index);
+        let standing = self.standing(steps, index, cluster, &superseded);
+        let is_judged = |policy: &Policy| standing == Standing::Met && policy.has_reports && superseded.is_empty();
+        let Some(child) = steps.policy(index).filter(is_judged).and_then(|it| it.child(cluster)) else {
+            return standing;
+        };
+        let has_run = |earlier| {
+            let child = steps.policy(earlier).and_then(|policy| policy.child(cluster));
+            child.is_some_and(|child| child.enforced) || !self.state.never_owed(earlier, cluster)
+        };
+        if !(0..index).any(has_run) {
+            return standing;
         }
-    }
-
-    /// The places of a policy's templates that a later policy overrides on this cluster.
-    pub(super) fn overridden_templates(&self, steps: &Steps, cluster: &Name, index: usize) -> Vec<usize> {
-        self.overrides_on(steps, cluster).iter().filter(|it| it.earlier == index).map(|it| it.template).collect()
+        let reached_at = self.memory.progress.of(cluster, index, self.at.now).since;
+        let arrival = Arrival { started_at, reached_at, last_entry: steps.last_entry_before(index, cluster) };
+        if self.has_answered_enforcement(cluster, child, arrival) {
+            standing
+        } else {
+            Standing::Owing(Compliance::Proven)
+        }
     }
 
     /// Moves each cluster that is being enforced past the steps that it has finished.
@@ -152,7 +175,7 @@ impl<'a> Turn<'a> {
             }
             let lack = match standing {
                 Standing::Owing(compliance) if index == position.step && steps.is_rolled_out(index) => {
-                    let reached_at = self.memory.reached.note(cluster, index, self.at.now);
+                    let reached_at = self.memory.progress.of(cluster, index, self.at.now).since;
                     self.lack(policy, cluster, compliance, reached_at)
                 }
                 Standing::Owing(compliance) => {
@@ -164,7 +187,7 @@ impl<'a> Turn<'a> {
             };
             lacking.extend(lack.map(|lack| ((policy.key.clone(), lack), cluster.clone())));
         }
-        self.memory.reached.keep_only(flight.len(), |cluster| flight.contains_key(cluster));
+        self.memory.progress.keep_only(flight.len(), |cluster| flight.contains_key(cluster));
         self.waits.extend(Wait::for_policies(lacking));
     }
 
@@ -172,7 +195,7 @@ impl<'a> Turn<'a> {
     fn walk(&mut self, steps: &Steps, cluster: &Name, position: &mut Position) -> Option<(usize, Standing)> {
         while steps.is_rolled_out(position.step) {
             let index = position.step;
-            match self.standing_in_turn(steps, index, cluster) {
+            match self.standing_in_turn(steps, index, cluster, position.since) {
                 Standing::Met if !self.is_resolved(cluster, index) => return Some((index, Standing::Met)),
                 Standing::Met if !self.has_soaked(&mut position.soaking_since, steps.all[index].soak()) => {
                     return Some((index, Standing::Met));
@@ -193,16 +216,22 @@ impl<'a> Turn<'a> {
     fn check_again(&mut self, steps: &Steps, cluster: &Name, position: &mut Position) -> Option<(usize, Standing)> {
         let (index, standing) = self.first_unmet(steps, cluster, steps.rolled_out)?;
         let repeats_overridden = |it: &Override| (index..steps.rolled_out).contains(&it.earlier);
+        if self.state.has_works() {
+            position.step = index;
+        }
         let may_go_back = steps.is_rolled_out(index)
             && !matches!(standing, Standing::Exempt | Standing::Owing(Compliance::ProvenFrom(_)))
             && !self.overrides_on(steps, cluster).iter().any(repeats_overridden);
-        if may_go_back {
-            position.step = index;
+        if may_go_back && position.step != index {
+            let seen = self.memory.progress.of(cluster, position.step, self.at.now);
+            if seen.returns < MOST_RETURNS {
+                (seen.returns, position.step) = (seen.returns + 1, index);
+            }
         }
         Some((index, standing))
     }
 
-    fn has_soaked(&mut self, since: &mut Option<Time>, soak: TimeDelta) -> bool {
+    pub(super) fn has_soaked(&mut self, since: &mut Option<Time>, soak: TimeDelta) -> bool {
         // The start is rounded up to the second, so that no soak is cut short.
         let next_second = stamp(self.at.now + TimeDelta::seconds(1) - TimeDelta::nanoseconds(1));
         soak.is_zero() || self.reached(*since.get_or_insert(next_second) + soak)
@@ -225,6 +254,11 @@ impl<'a> Turn<'a> {
         (!has_met_any && !steps.all.is_empty()).then_some((first, Standing::Exempt))
     }
 
+    /// Whether a cluster meets all that it must, if it has got past the steps before `passed`.
+    pub(super) fn meets_all(&mut self, steps: &Steps, cluster: &Name, passed: usize) -> bool {
+        self.first_unmet(steps, cluster, passed).is_none()
+    }
+
     /// Records as complete the clusters that are past every step, their actions and the completion gates.
     pub(super) fn complete_applied(&mut self, steps: &Steps) {
         self.pass_unwanted(Stage::Applying);
@@ -240,71 +274,28 @@ impl<'a> Turn<'a> {
             }
         }
     }
-
-    /// Withdrawal does not stop an upgrade that is under way, so a timed-out cluster may finish by itself.
-    /// Returns those that still might.
-    pub(super) fn recover(&mut self, steps: &Steps) -> Vec<Name> {
-        if self.state.has_works() {
-            return vec![];
-        }
-        let can_recover = |(name, ended): &(&Name, &Ended)| {
-            ended.outcome == Outcome::TimedOut && ended.reason.is_empty() && self.at.hub.fleet.get(name).is_some()
-        };
-        let hopeful = self.state.results.iter().filter(can_recover);
-        let hopeful = hopeful.map(|(name, _)| (name.clone(), self.state.stopped_at(name))).collect_vec();
-
-        let mut soaking = std::mem::take(&mut self.state.recovering);
-        let gates = self.called_at(Point::CompletionGate);
-        let mut left = vec![];
-        for (cluster, stopped_at) in hopeful {
-            // Its first close must be over before its second begins.
-            if self.first_unmet(steps, &cluster, stopped_at).is_none()
-                && !self.state.open.contains_key(&Some(cluster.clone()))
-                && (stopped_at..steps.rolled_out).all(|index| self.is_resolved(&cluster, index))
-                && let Some(lag) = self.lag_after(steps, &cluster, stopped_at)
-            {
-                let soak = steps.all.iter().skip(stopped_at).map(Step::soak).fold(lag, TimeDelta::max);
-                let mut since = soaking.remove(&cluster);
-                if self.has_soaked(&mut since, soak) && self.try_to_complete(&cluster, &gates) {
-                    continue;
-                }
-                self.state.recovering.extend(since.map(|since| (cluster.clone(), since)));
-            }
-            left.push(cluster);
-        }
-        left
-    }
-
-    /// Nothing enforces the policies after the one that a cluster timed out at, so they are not evaluated anew. Returns
-    /// how long they may take to show that it undid them; `None` if they never would.
-    fn lag_after(&mut self, steps: &Steps, cluster: &Name, stopped_at: usize) -> Option<TimeDelta> {
-        let templates = |index| {
-            let child = steps.policy(index).filter(|policy| policy.has_reports).and_then(|it| it.child(cluster));
-            child.into_iter().flat_map(|child| &child.templates)
-        };
-        // Both times are on the cluster's clock.
-        let met_at = templates(stopped_at).filter_map(|template| template.latest?.at).max();
-        let later = (stopped_at + 1..steps.rolled_out).flat_map(templates);
-        let mut older = later.filter(|template| template.latest.and_then(|entry| entry.at) <= met_at);
-        let lag = older.try_fold(TimeDelta::zero(), |longest, template| Some(longest.max(proof::lag(template)?)))?;
-        if lag.is_zero() {
-            return Some(lag);
-        }
-        self.wants.topics.push(Topic::Read(Read::Cluster(cluster.clone())));
-        self.at.hub.fleet.get(cluster).filter(|cluster| cluster.available == Truth::True).map(|_| lag)
-    }
 }
 
-/// The policy that each cluster in flight is at, and since when this process has seen it there.
+/// What this process has seen of each cluster in flight.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Reached(HashMap<Name, (usize, Time), tranche_api::Quick>);
+pub(super) struct Progress(HashMap<Name, Seen, Quick>);
 
-impl Reached {
-    fn note(&mut self, cluster: &Name, step: usize, now: Time) -> Time {
-        match self.0.get(cluster) {
-            Some((known, since)) if *known == step => *since,
-            _ => self.0.entry(cluster.clone()).insert_entry((step, now)).get().1,
+#[derive(Clone, Copy, Debug)]
+struct Seen {
+    /// The policy that it is at, and since when.
+    step: usize,
+    since: Time,
+    /// How often it has gone back to an earlier one.
+    returns: u8,
+}
+
+impl Progress {
+    fn of(&mut self, cluster: &Name, step: usize, now: Time) -> &mut Seen {
+        let seen = self.0.entry(cluster.clone()).or_insert(Seen { step, since: now, returns: 0 });
+        if seen.step != step {
+            (seen.step, seen.since) = (step, now);
         }
+        seen
     }
 
     /// Forgets the clusters that have ended, once they outnumber the `in_flight` others.

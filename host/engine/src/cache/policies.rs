@@ -33,6 +33,11 @@ impl Cache {
         if new.as_ref().is_some_and(Child::has_report) && self.hub.reported.insert(root.clone()) {
             self.news.topics.push(Topic::Policy(root.name.clone()));
         }
+        if new.is_some() {
+            self.hub.tainted_while_failing.remove(&(cluster.clone(), root.clone()));
+        } else if old.as_ref().is_some_and(|old| !old.compliant) && self.hub.is_kept_out_by_taint(&root, cluster) {
+            self.hub.tainted_while_failing.insert((cluster.clone(), root.clone()));
+        }
         match (old, new) {
             (None, None) => {}
             (Some(old), Some(new)) if (old.unrendered, &old.wave) == (new.unrendered, &new.wave) => {

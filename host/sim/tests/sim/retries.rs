@@ -83,6 +83,30 @@ fn a_cluster_that_is_gone_or_no_longer_selected_is_named_and_not_retried() {
 }
 
 #[test]
+fn a_label_that_before_enable_set_and_a_person_changed_deselects_a_cluster() {
+    let spec = json!({
+        "clusters": null,
+        "clusterLabelSelectors": [{ "matchLabels": { "stage": "ready" } }],
+        "actions": { "beforeEnable": { "addClusterLabels": { "stage": "upgrading" } } },
+    });
+    let ready = json!({ "stage": "ready" });
+    let hub =
+        one_away(hub(&["a", "b"], &["p"]).label("a", ready.clone()).label("b", ready), spec).at("30:00", retry(1));
+    assert_eq!(hub.clone().play().enforced().len(), 3);
+    assert_eq!(hub.at("9:00", relabel("b", json!({ "stage": "hold" }))).play().enforced().len(), 2);
+}
+
+#[test]
+fn a_completed_cluster_that_has_gone_on_to_a_higher_release_is_left_alone_and_fails_no_retry() {
+    let release = crate::preparation::cluster_version(json!({ "desiredUpdate": { "version": "4.17.20" } }));
+    let hub = one_away(hub(&["a", "b"], &["p"]).amend("p", release), json!({ "retryRelapsed": true }));
+    let hub = hub.at("9:00", relabel("a", json!({ "openshiftVersion": "4.18.9" }))).at("9:00", drift("a", "p", false));
+    let run = hub.at("30:00", retry(1)).play();
+    assert_eq!(run.spans(), ["a 0:00-1:00", "b 1:00-6:00 30:00-31:00"]);
+    assert!(run.state().starts_with("Succeeded True"));
+}
+
+#[test]
 fn each_attempts_actions_have_keys_of_their_own() {
     let hub = hub(&["a", "b"], &["p"]).partner(&[Point::ClusterStart], agree);
     let calls = one_away(hub, using("partner")).at("30:00", retry(1)).play().calls.all();

@@ -44,11 +44,13 @@ fn a_child_that_is_first_seen_has_answered_if_its_entry_is_no_older_than_its_spe
 }
 
 #[test]
-fn an_edit_is_answered_by_the_next_entry_whatever_the_clusters_clock_says() {
-    let edited = [child(1, "inform", 1, OLD), child(2, "inform", 50, OLD)];
-    assert_eq!(answers(edited.clone()), [None; 2]);
-    let [first, second] = edited;
-    assert_eq!(answers([first, second, child(2, "inform", 50, ("Compliant", 9))])[0], Some(Answer::At(at(102))));
+fn an_edit_is_answered_by_the_next_entry_or_if_that_is_dated_before_it_by_the_one_after() {
+    let [first, edited] = [child(1, "inform", 1, OLD), child(2, "inform", 50, OLD)];
+    let said = |second| child(2, "inform", 50, ("Compliant", second));
+    assert_eq!(answers([first.clone(), edited.clone()]), [None; 2]);
+    assert_eq!(answers([first.clone(), edited.clone(), said(48)])[0], Some(Answer::At(at(102))));
+    assert_eq!(answers([first.clone(), edited.clone(), said(9)])[0], None);
+    assert_eq!(answers([first, edited, said(9), said(10)])[0], Some(Answer::At(at(103))));
 }
 
 #[test]
@@ -69,5 +71,5 @@ fn a_cluster_is_remediated_only_if_it_turned_compliant_after_enforcement_began()
         let [waiting, enforced] = [child(1, "inform", 1, failing), child(2, "enforce", 50, failing)];
         answers([waiting, enforced, child(2, "enforce", 50, ("Compliant", said))])[0]
     };
-    assert_eq!([turned(40), turned(60)], [Some(Answer::At(at(102))), Some(Answer::Remediated)]);
+    assert_eq!([turned(40), turned(60)], [None, Some(Answer::Remediated)]);
 }

@@ -38,6 +38,18 @@ fn a_failure_outlasts_the_patch_that_enables_the_rollout_and_switches_pre_cachin
 }
 
 #[test]
+fn a_cluster_that_never_got_its_images_stays_out_of_a_retry_until_it_is_pre_cached() {
+    let hub = offline(fleet(&["a", "b"]), "b", "0:00", "70:00").cgu([on(Job::PreCaching), disabled()]);
+    let hub = hub.at("60:00", edit_spec(UP, json!({ "enable": true, "preCaching": false })));
+    let hub = hub.at("80:00", edit_spec(UP, json!({ "retry": 1 })));
+    let run = hub.at("90:00", edit_spec(UP, json!({ "retry": 2, "preCaching": true }))).play_until("89:00");
+    assert_eq!(run.spans(), ["a 60:00-61:00"]);
+    run.assert_says(&["Precaching failed"]);
+    let run = run.play_on();
+    assert!(run.state().starts_with("Succeeded True") && !story(&run, "b").is_empty(), "{}", run.state());
+}
+
+#[test]
 fn a_stale_verdict_gets_a_job_only_once_the_cluster_proves_non_compliant() {
     for job in [Job::PreCaching, Job::Backup] {
         let hub = fleet(&["a", "b"]).compliant("a").compliant("b").cut_off("b", "0:30", None).at("1:00", revise("p"));

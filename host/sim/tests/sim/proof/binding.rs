@@ -40,6 +40,14 @@ fn a_completed_cluster_that_comes_back_after_an_edit_is_not_taken_for_unbound() 
 }
 
 #[test]
+fn a_relapse_is_not_forgotten_when_a_taint_takes_the_child_away() {
+    let mut hub = hub(&["a", "b"], &["p"]).takes("b", "19:00").cut_off("a", "3:00", None);
+    hub.setup.intolerant.insert(policy_key("p"));
+    let hub = hub.at("2:00", drift("a", "p", false)).at("15:00", super::restart());
+    assert_eq!(hub.cgu([strategy(1, 60)]).play().ending(), format!("60:00 {TIMED_OUT}"));
+}
+
+#[test]
 fn a_root_that_is_enforce_is_not_rolled_out_but_must_be_met() {
     let hub = hub(&["a"], &["p"]).amend("p", json!({ "spec": { "remediationAction": "enforce" } })).cgu([labelling()]);
     let run = hub.clone().play();

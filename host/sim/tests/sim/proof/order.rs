@@ -121,3 +121,47 @@ fn a_timed_out_cluster_does_not_recover_on_a_later_policy_that_was_undone() {
     assert_succeeded_and_holds(&hub.clone().play(), &["a", "b"], "q");
     assert_never_completed(&undoing(hub, "p", "q").play(), "a");
 }
+
+#[test]
+fn a_cluster_that_times_out_before_it_answers_a_later_policy_does_not_recover_on_the_old_verdict() {
+    let hub = hub(&["a", "b"], &["p", "q"]).amend("q", templates([configuration("q", rarely())]));
+    let hub = undoing(meeting(hub, &["q"]), "p", "q").cut_off("a", "1:01", None);
+    assert_never_completed(&hub.cgu([strategy(1, 6), labelling()]).play(), "a");
+}
+
+#[test]
+fn a_later_policy_that_another_rollout_keeps_enforced_gets_its_interval_to_object() {
+    let hub = hub(&["a"], &["p", "q"]).amend("q", templates([configuration("q", rarely())]));
+    let hub = undoing(hub, "p", "q").named_cgu("old", [keeping_objects(), json!({ "managedPolicies": ["q"] })]);
+    let run = super::starting_at(hub, "3:00", []).play_until("5:00");
+    assert_eq!(run.results(), NOTHING);
+    assert_succeeded_and_holds(&run.play_on(), &["a"], "q");
+}
+
+#[test]
+fn a_cluster_that_has_been_upgraded_is_not_paused_again() {
+    let run = meeting(pause_upgrade_unpause(), &["upgrade", "unpause"]).play();
+    assert_eq!((run.ending(), run.enforced()), (format!("0:03 {ALREADY_COMPLIANT}"), vec![]));
+}
+
+#[test]
+fn a_rollout_that_someone_else_started_goes_on_to_the_policy_that_was_compliant() {
+    let policies = ["pause", "upgrade"].map(|name| json!({ "name": name, "namespace": "policies" }));
+    let status = json!({ "status": {
+        "managedPoliciesForUpgrade": policies,
+        "managedPoliciesCompliantBeforeUpgrade": ["unpause"],
+    }});
+    for own in [Value::Null, json!({ "start": { "canaries": 0 } })] {
+        let started = merged(talm_status(&["a"], json!({ "startedAt": "2025-12-31T23:59:00Z" })), status.clone());
+        let started = merged(started, json!({ "status": { "tranche": own } }));
+        assert_succeeded_and_holds(&pause_upgrade_unpause().amend(UP, started).play(), &["a"], "unpause");
+    }
+}
+
+#[test]
+fn a_policy_may_depend_on_a_later_one_that_holds_everywhere() {
+    let dependency =
+        json!({ "spec": { "dependencies": [{ "kind": "Policy", "name": "q", "compliance": "Compliant" }] } });
+    let run = meeting(hub(&["a"], &["p", "q"]).amend("p", dependency), &["q"]).cgu([]).play();
+    assert_succeeded_and_holds(&run, &["a"], "p");
+}
