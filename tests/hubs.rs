@@ -1,5 +1,7 @@
 //! Hubs as TALM leaves them.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
@@ -42,6 +44,23 @@ fn a_namespace_with_no_set_binding_is_served_by_a_rule() {
     assert_eq!(fleet.until_cleaned_up(), story);
     assert!(fleet.objects(Kind::ManagedClusterSetBinding).list().is_empty());
     fleet.audit();
+}
+
+#[test]
+fn lint_asks_for_a_set_binding_on_a_hub_that_has_no_rules() {
+    let hub = Hub::new();
+    let fleet = Fleet::new(&hub, "ruleless", 1);
+    fleet.add_policy("platform");
+    fleet.roll_out("up", json!({ "managedPolicies": ["platform"] }));
+    hub.crds().delete("placementrules.apps.open-cluster-management.io");
+    until("rules are not served", || fleet.objects(Kind::PlacementRule).try_list().err());
+
+    let mut lint = Command::new(env!("CARGO_BIN_EXE_tranche"));
+    lint.args(["lint", "--from-hub", "--cgu", "up", "-n", "ruleless"]).env("KUBECONFIG", hub.plane.kubeconfig());
+    let output = lint.output().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(said.contains("NoManagedClusterSetBinding at the hub's ClusterGroupUpgrade ruleless/up"), "{said}");
+    assert_eq!(output.status.code(), Some(1));
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
 
     let played = says("simulate --from-hub", 0, "what-if, in monitor mode, would report");
     assert!(played.contains("what-if-3  nothing to do") && !played.contains("made up"), "{played}");
-    says("lint --from-hub --cgu up", 1, "NoManagedClusterSetBinding at the hub's ClusterGroupUpgrade what-if/up");
+    says("lint --from-hub --cgu up", 0, "0 errors");
     let lint_file = |site: &str, code, text| {
         let cgu = json!({
             "apiVersion": "ran.openshift.io/v1alpha1",
@@ -133,7 +133,7 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
         fs::write(hub.plane.folder.join("what-if.json"), cgu.to_string()).unwrap();
         says("lint --from-hub what-if.json", code, text);
     };
-    lint_file("what-if-2", 1, "what-if/new: what-if/up also takes 1 site (what-if-2)");
+    lint_file("what-if-2", 0, "what-if/new: what-if/up also takes 1 site (what-if-2)");
     lint_file("what-if-9", 1, "cluster what-if-9 is not a ManagedCluster");
 
     assert_eq!(condition(&rollout.get(), "Progressing")["reason"], "NotEnabled");
