@@ -27,6 +27,8 @@ pub(super) struct Software<'a> {
     policies: Vec<&'a Contents>,
     /// How many are rolled out.
     due: usize,
+    /// Whether any cluster reports on them. If none does, none is expected to tell its architecture either.
+    has_reports: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -36,7 +38,8 @@ impl<'a> Turn<'a> {
         let found = self.find_policies(&clusters).unwrap_or_default();
         let (due, met): (Vec<_>, Vec<_>) = found.iter().partition(|policy| self.state.policies.contains(&policy.key));
         let policies = due.iter().chain(&met).map(|it| self.rendered_alike(&it.key).unwrap_or(it.contents));
-        let software = Software { policies: policies.collect(), due: due.len() };
+        let has_reports = found.iter().any(|policy| self.at.hub.has_reports(&policy.key));
+        let software = Software { policies: policies.collect(), due: due.len(), has_reports };
         let vague = software.all(|operators| &operators.vague);
         if !vague.is_empty() {
             let what = some_of(&vague);
@@ -95,7 +98,7 @@ impl<'a> Turn<'a> {
         if !budget::has_room_for(self.at.cgu, self.state, &spec) {
             return Err(Fault::TooLarge);
         }
-        match platform(&software.release())? {
+        match platform(software)? {
             Platform::Image(image) if image.is_empty() && spec.operators_indexes.is_empty() => {
                 return Err(Fault::NoSoftware);
             }
@@ -133,13 +136,14 @@ impl<'a> Turn<'a> {
 enum Platform {
     /// The policies name it. It is empty if no release is asked for.
     Image(String),
-    /// The policies name the architecture, so one question to the update graph serves all clusters.
+    /// One question to the update graph serves all clusters.
     FromGraph(Lookup),
     /// The update graph is asked for each cluster's architecture.
     ByArchitecture,
 }
 
-fn platform(release: &Release) -> Result<Platform, Fault> {
+fn platform(software: &Software) -> Result<Platform, Fault> {
+    let release = &software.release();
     let Release { upstream, channel, version, image, architecture, is_templated } = release;
     if !image.is_empty() || (version.is_empty() && !is_templated) {
         return Ok(Platform::Image(image.clone()));
@@ -150,7 +154,8 @@ fn platform(release: &Release) -> Result<Platform, Fault> {
     // The only architecture that a ClusterVersion can ask for is `Multi`.
     let lookup = Lookup::of(release, if architecture.is_empty() { DEFAULT_ARCHITECTURE } else { "multi" });
     let lookup = lookup.map_err(Fault::Graph)?;
-    Ok(if lookup.has_architecture() { Platform::FromGraph(lookup) } else { Platform::ByArchitecture })
+    let asks_clusters = software.has_reports && !lookup.has_architecture();
+    Ok(if asks_clusters { Platform::ByArchitecture } else { Platform::FromGraph(lookup) })
 }
 
 impl Software<'_> {
@@ -194,6 +199,16 @@ fn whole_gib(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn clusters_are_asked_for_their_architecture_only_if_they_report_on_their_policies() {
+        let [upstream, channel, version] = ["https://graph.example", "stable", "4.18.9"].map(String::from);
+        let releases = vec![Release { upstream, channel, version, ..Release::default() }];
+        let contents = Contents { releases, ..Contents::default() };
+        let source = |has_reports| platform(&Software { policies: vec![&contents], due: 1, has_reports });
+        assert!(matches!(source(true), Ok(Platform::ByArchitecture)));
+        assert!(matches!(source(false), Ok(Platform::FromGraph(lookup)) if !lookup.has_architecture()));
+    }
 
     #[test]
     fn a_size_is_rounded_up_to_whole_gib() {
