@@ -46,13 +46,14 @@ struct InstallPlan {
 #[serde(default, rename_all = "camelCase")]
 struct PlanSpec {
     approval: Name,
-    approved: bool,
+    /// TALM's suite writes this as a text.
+    approved: Value,
     cluster_service_version_names: Vec<Name>,
 }
 
 impl InstallPlan {
     fn needs_approval(&self) -> bool {
-        self.spec.approval == "Manual" && !self.spec.approved
+        self.spec.approval == "Manual" && self.spec.approved != true
     }
 
     /// The spec of the action that approves it. That names the version that was seen.
