@@ -44,7 +44,6 @@ const SITUATIONS: &[&str] = &[
     "IncompleteBlockingCR",
     "NotEnabled",
     "All clusters are compliant with all the managed policies",
-    "All clusters already compliant with the specified managed policies",
     "Policy remediation took too long",
     "Policy remediation took too long on canary clusters",
     "Policy remediation took too long on some clusters",
@@ -68,6 +67,9 @@ const SITUATIONS: &[&str] = &[
     "NotBound",
     "NeverStarted",
     "a site flaps in flight",
+    truth::STALE_AT_START,
+    truth::EDITED_IN_FLIGHT,
+    truth::LOSS_EXCUSED,
 ];
 
 fn every_fault_and(situations: &[&str]) -> Vec<String> {
@@ -82,8 +84,15 @@ fn try_case(case: &Case) -> Trial {
 
 #[test]
 fn random_rollouts_with_faults_keep_every_invariant() {
-    let wanted = every_fault_and(&[SITUATIONS, &truth::SITUATIONS].concat());
+    let wanted = every_fault_and(SITUATIONS);
     Family { test: "random_rollouts", one_in: 1, wanted }.play(case::any_case(), try_case);
+}
+
+#[test]
+fn edits_and_outages_bring_no_false_success() {
+    let already = "All clusters already compliant with the specified managed policies";
+    let wanted = truth::SITUATIONS.into_iter().chain([already]).map(String::from).collect();
+    Family { test: "edits_and_outages", one_in: 2, wanted }.play(case::any_edited_case(), try_case);
 }
 
 #[test]

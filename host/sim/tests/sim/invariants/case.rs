@@ -164,6 +164,33 @@ prop_compose! {
 }
 
 prop_compose! {
+    /// What chance alone seldom gives: one rollout with time to finish, on sites that read Compliant at the start and
+    /// whose earlier policies undo later ones, while its policies are edited and its sites are cut off.
+    pub fn any_edited_case()(
+        mut case in any_case(),
+        // For each site: whether it holds the first policy, whether it undoes the last, and when it is cut off.
+        sites in vec((weighted(0.7), weighted(0.4), option::weighted(0.3, (-200..200_i64, 5..600_i64))), SITES.len()),
+        edits in vec((prop_oneof![-60..5_i64, 0..300_i64], 0..3_usize, any::<bool>()), 0..=3),
+    ) -> Case {
+        let first = case.rollouts.swap_remove(0);
+        let options = Options::plain(first.options.sliding);
+        let rollout = Rollout { options, works: false, minutes: 120, enabled_at: None, valid_at: None, ..first };
+        let (policies, seconds) = (&rollout.policies, TimeDelta::seconds);
+        let ends = (policies[0], policies[policies.len() - 1]);
+        for (site, (holds_first, undoes, outage)) in case.sites.iter_mut().zip(sites) {
+            site.compliant = policies[usize::from(!holds_first)..].to_vec();
+            site.undoes = Some(ends).filter(|(first, last)| undoes && first != last);
+            site.offline = outage.map(|(from, lasts)| seconds(from)..seconds(from + lasts)).into_iter().collect();
+            (site.never, site.unbound, site.is_cut_off, site.takes) = (None, None, true, site.takes.min(90));
+        }
+        let revise = |(at, pick, wholly)| (at, Incident::Revise { policy: policies[pick % policies.len()], wholly });
+        case.incidents.retain(|(_, it)| matches!(it, Incident::HubValue(..) | Incident::Annotate(_) | Incident::Outage(_)));
+        case.incidents.extend(edits.into_iter().map(revise));
+        Case { rollouts: vec![rollout], plugins: vec![], builtins: None, ..case }
+    }
+}
+
+prop_compose! {
     fn any_site()(
         takes in prop_oneof![0..90_i64, 0..300_i64],
         compliant in subsequence(POLICIES.to_vec(), 0..=2),

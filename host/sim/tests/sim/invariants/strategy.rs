@@ -59,6 +59,11 @@ impl Options {
         Options { sliding: true, end_early: true, ..Options::default() }
     }
 
+    /// No budget, retry or deadline of its own.
+    pub fn plain(sliding: bool) -> Options {
+        Options { sliding, ..Options::default() }
+    }
+
     pub fn without_deadlines(self) -> Options {
         Options { cluster_minutes: None, not_after: None, ..self }
     }

@@ -24,11 +24,11 @@ use crate::support::{CGU, policy_key};
 /// The situations that show that the checks had something to refuse, and something to excuse.
 pub const SITUATIONS: [&str; 7] =
     [STALE_AT_START, STALE_AND_CUT_OFF, EDITED_IN_FLIGHT, UNDONE, LOSS_EXCUSED, SUCCESS_AFTER_EDIT, SUCCESS_OFFLINE];
-const STALE_AT_START: &str = "a rollout starts on a stale verdict";
+pub const STALE_AT_START: &str = "a rollout starts on a stale verdict";
 const STALE_AND_CUT_OFF: &str = "a site with a stale verdict is enforced while it is cut off";
-const EDITED_IN_FLIGHT: &str = "a site completes though a policy was edited while it was in flight";
+pub const EDITED_IN_FLIGHT: &str = "a site completes though a policy was edited while it was in flight";
 const UNDONE: &str = "a site completes though an earlier policy undid a later one";
-const LOSS_EXCUSED: &str = "a loss is excused, since the hub could not show it";
+pub const LOSS_EXCUSED: &str = "a loss is excused, since the hub could not show it";
 const SUCCESS_AFTER_EDIT: &str = "a rollout succeeds though a policy was edited while it ran";
 const SUCCESS_OFFLINE: &str = "a rollout succeeds though a site is offline";
 
