@@ -102,8 +102,9 @@ impl<'a> Children<'a> {
     /// Writes some of the children that are behind, those whose action changes first. Returns how many.
     fn round(&mut self) -> usize {
         let (hub, has_details, began) = (self.hub, self.has_details, Instant::now());
-        let objects =
-            [Kind::Placement, Kind::PlacementBinding].map(|kind| hub.objects(kind, NAMESPACE).list()).concat();
+        let objects = [Kind::Placement, Kind::PlacementRule, Kind::PlacementBinding]
+            .map(|kind| hub.objects(kind, NAMESPACE).list())
+            .concat();
         let enforced = enforced(&objects.iter().collect_vec());
         let behind = self.all.iter_mut().filter_map(|child| {
             let is_enforced = enforced.contains(&(child.site.clone(), POLICIES[child.policy].into()));

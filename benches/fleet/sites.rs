@@ -17,7 +17,7 @@ use kube::{
 use serde_json::{Value, json};
 use tranche_api::{Kind, labels};
 
-use crate::harness::{Hub, block_on, condition, site_policy::root_status};
+use crate::harness::{Hub, block_on, condition, propagator::selected, site_policy::root_status};
 
 pub const NAMESPACE: &str = "ztp-install";
 /// Every site is bound to all of them. Rollouts enforce the first [`ROLLED_OUT`].
@@ -80,11 +80,12 @@ impl Sites {
         self.api(Kind::Policy).patch_status(policy, &PatchParams::default(), &patch).await.unwrap();
     }
 
-    /// Has each site comply with what a Placement names it for, until this many rollouts have succeeded and cleaned
+    /// Has each site comply with what a Placement or PlacementRule names it for, until this many rollouts have succeeded and cleaned
     /// up. Returns how often a root policy changed.
     pub async fn follow(&self, rollouts: usize) -> usize {
         let watch = |kind| watcher(self.api(kind), Default::default()).default_backoff().applied_objects();
-        let mut changes = pin!(stream::select(watch(Kind::Placement), watch(Kind::ClusterGroupUpgrade)));
+        let placements = stream::select(watch(Kind::Placement), watch(Kind::PlacementRule));
+        let mut changes = pin!(stream::select(placements, watch(Kind::ClusterGroupUpgrade)));
         let (mut compliant, mut unreported) = (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::<String>::new());
         let (mut done, mut reports) = (BTreeSet::new(), 0);
         let (mut next_report, give_up) = (tokio::time::Instant::now(), tokio::time::Instant::now() + LONGEST);
@@ -102,7 +103,7 @@ impl Sites {
             if let Some(policy) = object.labels().get(labels::FOR_POLICY) {
                 let sites = compliant.entry(policy.clone()).or_default();
                 let before = sites.len();
-                sites.extend(named(&object.data));
+                sites.extend(selected(&object.data));
                 unreported.extend((sites.len() > before).then(|| policy.clone()));
             } else if object.data["status"]["status"]["completedAt"].is_string() {
                 assert_eq!(condition(&object.data, "Succeeded")["status"], "True", "{}", object.name_any());
@@ -121,11 +122,6 @@ impl Sites {
             &ApiResource::from_gvk_with_plural(&kind, &resource.plural),
         )
     }
-}
-
-fn named(placement: &Value) -> Vec<String> {
-    let selector = &placement["spec"]["predicates"][0]["requiredClusterSelector"]["labelSelector"];
-    serde_json::from_value(selector["matchExpressions"][0]["values"].clone()).unwrap_or_default()
 }
 
 /// About 5 KiB, as the policies of a cell site are.

@@ -107,7 +107,7 @@ pub fn enforced(objects: &[&Value]) -> BTreeSet<Pair> {
     pairs
 }
 
-fn selected(placement: &Value) -> Vec<String> {
+pub fn selected(placement: &Value) -> Vec<String> {
     let spec = &placement["spec"];
     if placement["kind"] == "PlacementRule" {
         let (named, is_off) = (items(&spec["clusters"]), spec["clusterReplicas"] == 0);
