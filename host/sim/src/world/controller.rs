@@ -23,6 +23,8 @@ pub struct Controller {
     has_news: bool,
     pub watches: Watches,
     pub recent: Recent,
+    /// How often it hears of child policies; zero means at once.
+    pub report_period: TimeDelta,
     /// How far its clock is ahead of the hub's.
     skew: TimeDelta,
     pub plugins: Plugins,
@@ -34,8 +36,20 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(plugins: Plugins, dice: Dice, config: Config) -> Controller {
-        let ((watches, recent, skew), last_work) = (Default::default(), "no work".into());
-        Controller { engine: None, life: 0, has_news: false, watches, recent, skew, plugins, dice, config, last_work }
+        let ((watches, recent, report_period, skew), last_work) = (Default::default(), "no work".into());
+        Controller {
+            engine: None,
+            life: 0,
+            has_news: false,
+            watches,
+            recent,
+            report_period,
+            skew,
+            plugins,
+            dice,
+            config,
+            last_work,
+        }
     }
 
     /// Starts an engine that knows nothing, unless one is running.
@@ -45,7 +59,8 @@ impl Controller {
         }
         // A step looks at a whole rollout, so one for every few replies is too many on a large fleet. The least pace
         // that there is lets all the replies of an instant come in first, and shifts no time by as much as is shown.
-        let is_large = !report_period(hub.server.list(Kind::ManagedCluster).count()).is_zero();
+        self.report_period = report_period(hub.server.list(Kind::ManagedCluster).count());
+        let is_large = !self.report_period.is_zero();
         self.engine =
             Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..self.config.clone() }));
         Kind::WATCHED.iter().for_each(|kind| self.first_list(hub, *kind));

@@ -31,6 +31,12 @@ pub fn report_period(clusters: usize) -> TimeDelta {
     })
 }
 
+/// The time at which what changes now is reported.
+pub fn next_report(now: TimeDelta, period: TimeDelta) -> TimeDelta {
+    let now = now.num_seconds();
+    TimeDelta::seconds(now + (-now).checked_rem_euclid(period.num_seconds()).unwrap_or_default())
+}
+
 /// The propagator and the sites behind it.
 pub struct Propagator {
     seed: u64,
@@ -327,9 +333,7 @@ impl Propagator {
 
     fn publish(&mut self, hub: &mut Hub, policy: &Key) {
         if self.unpublished.is_empty() {
-            let (now, period) = (hub.agenda.now().num_seconds(), report_period(self.sites.len()).num_seconds());
-            let due = now + (-now).checked_rem_euclid(period).unwrap_or_default();
-            hub.agenda.at(TimeDelta::seconds(due), Due::Chore(Chore::Publish));
+            hub.agenda.at(next_report(hub.agenda.now(), report_period(self.sites.len())), Due::Chore(Chore::Publish));
         }
         self.unpublished.insert(policy.clone());
     }

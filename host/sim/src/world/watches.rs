@@ -5,13 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Object};
+use tranche_api::{Key, Kind, Object, object::Body};
 use tranche_engine::Input;
 
 use super::{
     Fault, Hub,
     agenda::Due,
     controller::Controller,
+    propagator::next_report,
     server::{Stored, Write},
 };
 use crate::outside::kind_of;
@@ -111,6 +112,12 @@ impl Controller {
             self.watches.broken.insert(kind);
             hub.agenda.after(self.dice.delay(), Due::Relist(self.life, kind));
             return;
+        }
+        if matches!(change.new.body, Body::Child(_)) {
+            // A step looks at a whole rollout, so on a large fleet the children's changes come with their roots'.
+            let now = hub.agenda.now();
+            let queue = self.watches.queues.entry(Some(kind)).or_insert(now);
+            *queue = next_report(now, self.report_period).max(*queue);
         }
         self.send_on_watch(hub, Some(kind), change.event());
         if self.dice.strikes(hub, Fault::RepeatedEvent) {
