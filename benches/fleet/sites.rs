@@ -103,7 +103,7 @@ impl Sites {
             if let Some(policy) = object.labels().get(labels::FOR_POLICY) {
                 let sites = compliant.entry(policy.clone()).or_default();
                 let before = sites.len();
-                sites.extend(selected(&object.data));
+                sites.extend(selected(&json!(object)));
                 unreported.extend((sites.len() > before).then(|| policy.clone()));
             } else if object.data["status"]["status"]["completedAt"].is_string() {
                 assert_eq!(condition(&object.data, "Succeeded")["status"], "True", "{}", object.name_any());
