@@ -120,6 +120,11 @@ impl Stage {
             let edit = edit.resolve(place, &stage)?;
             stage.setup.edits.push(edit);
         }
+        for (kind, mut object) in stage.setup.placements() {
+            (object["apiVersion"], object["kind"]) = (kind.resource().api_version().into(), kind.to_string().into());
+            stage.setup.objects.push((kind, object));
+            stage.places.push(None);
+        }
         stage.enable_rollouts();
         if !stage.rollouts.is_empty() && !scenario.rules.iter().any(Rule::times_everything) {
             let minutes = stage.setup.site.takes.end().num_minutes();

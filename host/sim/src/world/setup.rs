@@ -6,8 +6,9 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use kube::core::Selector;
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Expression, Selector};
+use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
 use tranche_core::{day0, hub::JobImages};
 
@@ -63,6 +64,43 @@ impl Setup {
             _ => None,
         });
         self.day0.is_some() && given.chain(edited).any(|it| it["metadata"]["annotations"].get(labels::WAVE).is_some())
+    }
+
+    /// The users' Placements and bindings that `bindings` stands for, if some site is ever unreachable. Without them,
+    /// the engine cannot tell whether a policy leaves such a site out for its taint.
+    pub fn placements(&self) -> Vec<(Kind, Value)> {
+        let is_sound = |site: &Behaviour| site.offline.is_empty() && site.cut_off.is_empty();
+        if is_sound(&self.site) && self.sites.values().all(is_sound) {
+            return vec![];
+        }
+        let pairs = self.bindings.iter().enumerate().map(|(number, (policy, binding))| {
+            let name = format!("made-up-{number}");
+            let metadata = json!({ "namespace": policy.namespace, "name": name });
+            let tolerations = json!((!self.intolerant.contains(policy)).then(|| [json!({ "operator": "Exists" })]));
+            let mut spec = json!({ "predicates": binding.predicates() });
+            json_patch::merge(&mut spec, &json!({ "tolerations": tolerations }));
+            let binding = json!({
+                "metadata": metadata,
+                "placementRef": { "kind": "Placement", "name": name },
+                "subjects": [{ "kind": "Policy", "name": policy.name }],
+            });
+            [(Kind::Placement, json!({ "metadata": metadata, "spec": spec })), (Kind::PlacementBinding, binding)]
+        });
+        pairs.flatten().collect()
+    }
+}
+
+impl Binding {
+    fn predicates(&self) -> Vec<Value> {
+        let by_name = |names| Expression::In(labels::CLUSTER_NAME.into(), names).into();
+        let selectors: Vec<Selector> = match self {
+            Binding::Labels(selectors) if !selectors.is_empty() => selectors.clone(),
+            Binding::Clusters(names) if !names.is_empty() => vec![by_name(names.iter().map(Name::to_string).collect())],
+            // With no predicate, a Placement would select every cluster.
+            _ => vec![by_name([String::new()].into())],
+        };
+        let predicate = |it| json!({ "requiredClusterSelector": { "labelSelector": LabelSelector::from(it) } });
+        selectors.into_iter().map(predicate).collect()
     }
 }
 

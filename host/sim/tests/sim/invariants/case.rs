@@ -252,6 +252,7 @@ impl Case {
         if self.seed % 3 == 1 {
             hub = hub.without_set_binding();
         }
+        hub.setup.objects.extend(hub.setup.placements());
         for (at, incident) in &self.incidents {
             hub.setup
                 .edits

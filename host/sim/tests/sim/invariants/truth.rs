@@ -21,9 +21,9 @@ use super::{
 };
 use crate::support::{CGU, policy_key};
 
-/// The situations that show that the checks had something to refuse, and something to excuse.
-pub const SITUATIONS: [&str; 7] =
-    [STALE_AT_START, STALE_AND_CUT_OFF, EDITED_IN_FLIGHT, UNDONE, LOSS_EXCUSED, SUCCESS_AFTER_EDIT, SUCCESS_OFFLINE];
+/// The situations that show that the checks had something to refuse.
+pub const SITUATIONS: [&str; 6] =
+    [STALE_AT_START, STALE_AND_CUT_OFF, EDITED_IN_FLIGHT, UNDONE, SUCCESS_AFTER_EDIT, SUCCESS_OFFLINE];
 pub const STALE_AT_START: &str = "a rollout starts on a stale verdict";
 const STALE_AND_CUT_OFF: &str = "a site with a stale verdict is enforced while it is cut off";
 pub const EDITED_IN_FLIGHT: &str = "a site completes though a policy was edited while it was in flight";

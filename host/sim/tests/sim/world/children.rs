@@ -193,3 +193,13 @@ fn a_scenario_revises_a_policy_and_cuts_a_site_off() {
     assert_eq!(run.enforced(), ["2:00 a p", "3:00 b p"]);
     assert_eq!(run.ending(), format!("21:00 {COMPLETED}"));
 }
+
+#[test]
+fn an_offline_site_does_not_owe_a_policy_that_never_bound_it() {
+    let only_a = json!({ "status": { "status": [{ "clustername": "a", "compliant": "NonCompliant" }] } });
+    let sites = json!([{ "clusters": ["b"], "offline": "0s-5m" }]);
+    let scenario = json!({ "apiVersion": "tranche.dev/v1alpha1", "kind": "Scenario", "sites": sites });
+    let rollout = merged(rollout_of_p(), json!({ "spec": { "managedPolicies": ["p", "q"] } }));
+    let run = simulate(&[rollout, typed(Kind::Policy, merged(policy("q"), only_a)), scenario]);
+    assert_eq!(run.results(), ["a complete", "b complete"]);
+}
