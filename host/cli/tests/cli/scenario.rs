@@ -61,7 +61,7 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
         (
             "sites:\n- takes: 1m\n  never: true",
             "15: sites[0].never: unknown field `never`, expected one of `clusters`, `percent`, `policies`, `takes`, \
-             `complies`, `offline`, `finishesAfterWithdrawal`, `preCaching`, `backup`",
+             `complies`, `offline`, `cutOff`, `lag`, `undoes`, `finishesAfterWithdrawal`, `preCaching`, `backup`",
         ),
         ("seed: '7'", "13: seed: \"7\" is not a whole number: write digits only, without quotes"),
         (
@@ -75,7 +75,10 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
             "sites:\n- takes: 1m\n  clusters:\n  - east\n  - wset",
             "17: sites[0].clusters[1]: no cluster is named \"wset\": did you mean west?",
         ),
-        ("edits: [{at: 1m}]", "13: edits[0]: give exactly one of enable, pause, relabel, apply, patch and delete"),
+        (
+            "edits: [{at: 1m}]",
+            "13: edits[0]: give exactly one of enable, pause, relabel, revise, apply, patch and delete",
+        ),
         (
             "edits: [{at: 1m, pause: other}]",
             "13: edits[0].pause: no ClusterGroupUpgrade is named \"other\": choose from up",
