@@ -464,7 +464,9 @@ spec:
                   type: string
                 type: array
               placementRules:
-                description: The PlacementRules that an older TALM made.
+                description: >-
+                  The rollout's PlacementRules, which stand in for Placements that could not
+                  select its clusters.
                 items:
                   type: string
                 type: array

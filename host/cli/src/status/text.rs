@@ -20,10 +20,10 @@ const MOST_IN_FLIGHT: usize = 10;
 /// A part of a bar: what it is drawn with, and which sites it stands for.
 type Part = (&'static str, Style, fn(Standing) -> bool);
 const PARTS: [Part; 4] = [
-    ("#", GOOD, |it| matches!(it, Standing::Complete | Standing::AlreadyCompliant | Standing::NotBound)),
+    ("#", GOOD, |it| matches!(it, Standing::Complete | Standing::AlreadyCompliant)),
     ("x", BAD, is_setback),
     (">", BUSY, |it| it == Standing::InFlight),
-    (".", DIM, |it| it == Standing::Waiting),
+    (".", DIM, |it| matches!(it, Standing::Waiting | Standing::NotBound)),
 ];
 
 /// The width of each part of a bar. A part that has any site gets a cell, so one failure in 3,500 shows.

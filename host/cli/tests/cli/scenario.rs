@@ -12,7 +12,7 @@ fn flags_say_how_sites_behave() {
     for (flags, expected) in [
         ("--takes 5m --takes west:config=90s", ["east complete 0-300", "west complete 300-390"]),
         ("--never east", ["east timedout 0-1800", "west complete 1800-1860"]),
-        ("--compliant east:config", ["west complete 0-60", "east nothing-to-do -0"]),
+        ("--compliant east:config", ["west complete 3-63", "east nothing-to-do -3"]),
         ("--offline east=0-10m", ["east complete 0-660", "west complete 660-720"]),
     ] {
         assert_eq!(results(&report(CGU, flags)), expected, "{flags}");

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::{
@@ -12,7 +11,7 @@ use tranche_api::{
 };
 use tranche_core::{
     operator::{is_refusal, leading_condition},
-    rollout::reporter,
+    rollout::{self, reporter},
 };
 
 use super::makers;
@@ -209,14 +208,13 @@ fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
     let planned = batches.flat_map(|(batch, number)| batch.iter().map(move |name| (name, Some(number))));
     // Once the plan is frozen, a name added to the spec is no part of the rollout.
     let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none());
-    let remarked =
-        cgu.status.tranche.results.iter().flat_map(|group| group.clusters.iter().map(|name| (name, &group.reason)));
-    let reasons: IndexMap<&Name, &Name> = remarked.collect();
-    let others = cgu.status.clusters.iter().map(|result| &result.name).chain(reasons.keys().copied());
+    let remarked = cgu.status.tranche.results.iter().flat_map(|group| &group.clusters);
+    let sites = rollout::sites(cgu).into_iter().filter(|site| site.batch.is_none());
+    let reasons: HashMap<Name, String> = sites.map(|site| (site.name, site.reason)).collect();
+    let others = cgu.status.clusters.iter().map(|result| &result.name).chain(remarked);
     let others = others.chain(named).map(|name| (name, None));
     let outcomes = planned.chain(others).unique_by(|(name, _)| *name).map(|(name, batch)| {
         let (result, started_at) = (results.get(name), times.enforced.get(name).copied());
-        let left_out = reasons.get(name).copied().filter(|_| batch.is_none());
         let state = match result {
             Some(result) if result.state == "complete" && batch.is_none() => "nothing-to-do".into(),
             Some(result) => result.state.clone(),
@@ -232,7 +230,7 @@ fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
             policy: result.and_then(|result| stopped_at(result)).cloned(),
             reason: result
                 .map(|result| result.reason.clone())
-                .or(left_out.map(Name::to_string))
+                .or_else(|| reasons.get(name).cloned())
                 .filter(|reason| !reason.is_empty()),
         }
     });

@@ -32,7 +32,7 @@ fn a_policy_that_complies_only_until_the_catalog_arrives_is_enforced_after_all()
         hub.site("a", |site| site.compliant = Policies::Named(["operators".into()].into())).play()
     };
     let ungated = play(json!({ "plugins": null }));
-    assert_eq!(ungated.ending(), format!("1:00 {COMPLETED}"));
+    assert_eq!(ungated.ending(), format!("1:11 {COMPLETED}"));
     let run = play(json!({}));
     assert_holds(&run.enforced(), &["a operators"]);
     assert_eq!(run.ending(), format!("9:00 {COMPLETED}"));

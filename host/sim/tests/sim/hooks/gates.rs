@@ -220,6 +220,6 @@ fn a_compliant_cluster_is_planned_only_for_a_completion_gate_whose_answer_counts
         let hub = hub(&["a", "b"], &["p"]).compliant("a").plugin(gate.spec(json!({ "monitor": monitor })));
         let run = hub.cgu([using("x"), strategy(2, 10)]).play();
         assert_eq!(run.status().remediation_plan.concat().len(), planned, "{point:?} {monitor}");
-        assert_eq!(run.enforced(), ["0:00 b p"]);
+        assert_eq!(run.enforced(), ["0:03 b p"]);
     }
 }

@@ -101,5 +101,5 @@ fn a_view_shows_a_change_at_its_next_poll_and_nothing_while_its_site_is_offline(
     let waiting = |seen| format!("Plugin x is waiting: {seen} (at cluster-gate, for a)");
     assert_eq!(started(("60:00", "61:00")), (waiting("Absent"), "2:30 a p".into()));
     assert_eq!(started(("1:00", "7:05")), (waiting("Absent"), "7:30 a p".into()));
-    assert_eq!(started(("0:00", "5:00")), (waiting("Pending"), "5:03 a p".into()));
+    assert_eq!(started(("0:00", "5:00")), (waiting("Pending"), "5:00 a p".into()));
 }
