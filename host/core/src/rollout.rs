@@ -266,6 +266,9 @@ struct Turn<'a> {
     overdue: HashSet<Name>,
     /// The clusters in flight that must stay out of a step's Placement, each after that step.
     withheld: HashSet<(usize, Name)>,
+    /// The clusters in flight that could not be judged yet. A restart may have set them back to a stored step, so they
+    /// stay in the later Placements that they are in.
+    unjudged: HashSet<Name>,
     /// The policy that keeps each cluster from completing, of those that are past every step.
     unmet: HashMap<Name, Name>,
     /// The views that this step has asked for.
@@ -287,6 +290,7 @@ impl<'a> Turn<'a> {
             undecided: false,
             overdue: HashSet::new(),
             withheld: HashSet::new(),
+            unjudged: HashSet::new(),
             unmet: HashMap::new(),
             viewed: HashSet::new(),
             unproven: planning::Unproven::default(),

@@ -157,7 +157,10 @@ impl<'a> Turn<'a> {
 
     fn keep_pair(&mut self, step: usize, pair: &Pair, seating: &Seating, astray: &[&Address], may_join: bool) {
         let object = self.at.hub.owned.get(&pair.address());
-        let staying = object.map_or(&[][..], Owned::selected).iter().filter(|name| seating.keeps(name, step));
+        let staying = object
+            .map_or(&[][..], Owned::selected)
+            .iter()
+            .filter(|name| seating.keeps(name, step) || (seating.has(name) && self.unjudged.contains(*name)));
         let joining = seating.at(step).filter(|_| may_join);
         let wanted = staying
             .chain(joining)

@@ -158,6 +158,7 @@ impl<'a> Turn<'a> {
         for (cluster, was) in flight.iter() {
             let is_enforced = busy.binary_search(cluster).is_err() && (is_stored || stored.position(cluster).is_some());
             if !is_enforced || !self.may_go_on(cluster, &gates) {
+                self.unjudged.extend(is_enforced.then(|| cluster.clone()));
                 continue;
             }
             let mut position = *was;
@@ -170,6 +171,9 @@ impl<'a> Turn<'a> {
                 continue;
             };
             let Some(policy) = steps.policy(index) else { continue };
+            if matches!(standing, Standing::Owing(Compliance::Proven | Compliance::ProvenFrom(_))) {
+                self.unjudged.insert(cluster.clone());
+            }
             if matches!(standing, Standing::Owing(compliance) if compliance.is_owed()) {
                 self.state.owe(index, cluster);
             }

@@ -91,12 +91,7 @@ fn a_crash_at_any_write_never_pauses_again() {
         hub.setup.faults.at_write = Some(crash);
         let run = hub.play();
         assert_succeeded_and_holds(&run, &["a"], "unpause");
-        assert_eq!(
-            order(&run),
-            ["pause", "upgrade", "unpause"],
-            "{crash:?} {:?}",
-            run.lines(|what| Some(format!("{what:?}").chars().take(150).collect()))
-        );
+        assert_eq!(order(&run), ["pause", "upgrade", "unpause"], "{crash:?}");
     }
 }
 
