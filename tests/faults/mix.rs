@@ -70,11 +70,11 @@ fn rollouts_come_through_a_mix_of_passing_errors() {
     assert_retry_after_is_honoured(&passages);
 }
 
-/// After a 429, no request is made about the same object or collection until the time that it named. Events and the
-/// watches of CRDs make no such promise.
+/// After a 429, no request is made about the same object or collection until the time that it named. Events, Leases and
+/// the watches of CRDs make no such promise.
 fn assert_retry_after_is_honoured(passages: &[Passage]) {
     let is_bound = |it: &&Passage| {
-        it.traffic != Traffic::Event && it.plural != "events" && it.plural != "customresourcedefinitions"
+        it.traffic != Traffic::Event && !["events", "leases", "customresourcedefinitions"].contains(&it.plural.as_str())
     };
     let requests: Vec<_> = passages.iter().filter(is_bound).collect();
     let mut retries = 0;

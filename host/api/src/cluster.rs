@@ -27,7 +27,7 @@ pub struct Cluster {
     pub available: Truth,
     /// When that last changed, but no earlier than its creation.
     pub available_since: Option<Time>,
-    /// Its `NoSelect` taints.
+    /// Its `NoSelect` and `NoSelectIfNew` taints.
     pub taints: Vec<Taint>,
     /// The OpenShift version that it reports, as written.
     pub version: Option<Name>,
@@ -79,6 +79,11 @@ impl LooseStatus {
 }
 
 impl Cluster {
+    /// The taints that take it out of a Placement that has selected it.
+    pub fn removing_taints(&self) -> impl Iterator<Item = &Taint> {
+        self.taints.iter().filter(|taint| taint.removes_cluster())
+    }
+
     /// A cluster that is being deleted counts as gone, so that no rollout holds its teardown up.
     pub(crate) fn read(parts: Parts) -> Option<Cluster> {
         let condition = LooseStatus::condition(&parts, AVAILABLE);

@@ -39,6 +39,8 @@ pub struct Owned {
     pub is_found: bool,
     /// For a view that shows a Job: how far that has come.
     pub job: Option<JobState>,
+    /// For a view that shows a ClusterVersion: the architecture of its release.
+    pub architecture: Option<&'static str>,
     /// For a ManifestWork: how far it has come.
     pub work: Option<Box<Work>>,
 }
@@ -305,6 +307,12 @@ impl Owned {
             (Some(Content::View(scope)), Seen::Found(json)) if scope.resource == "jobs" => JobState::read(json),
             _ => None,
         };
+        let architecture = match (&content, &seen) {
+            (Some(Content::View(scope)), Seen::Found(json)) if scope.resource == "ClusterVersion" => {
+                crate::version::architecture_in(json)
+            }
+            _ => None,
+        };
         let meta = parts.metadata;
         let label = |key| meta.labels.get(key).cloned();
         Owned {
@@ -317,6 +325,7 @@ impl Owned {
             seen,
             is_found,
             job,
+            architecture,
             work,
             uid: meta.uid,
         }

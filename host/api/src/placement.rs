@@ -97,7 +97,12 @@ pub struct Taint {
 }
 
 impl Taint {
-    /// The other effects take no cluster out of a Placement that has selected it.
+    /// Whether it takes a cluster out of a Placement that has selected it. If not, it only keeps it out of new ones.
+    pub(crate) fn removes_cluster(&self) -> bool {
+        self.effect == "NoSelect"
+    }
+
+    /// `PreferNoSelect` keeps no cluster out of anything.
     pub(crate) fn read_all(cluster: &Parts) -> Vec<Taint> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
@@ -105,7 +110,7 @@ impl Taint {
             taints: Vec<Taint>,
         }
         let spec = parse_part::<ClusterSpec>("spec", cluster.spec).unwrap_or_default();
-        spec.taints.into_iter().filter(|taint| taint.effect == "NoSelect").collect()
+        spec.taints.into_iter().filter(|taint| taint.removes_cluster() || taint.effect == "NoSelectIfNew").collect()
     }
 }
 

@@ -44,11 +44,31 @@ pub fn architectures() -> impl Iterator<Item = &'static str> {
     TAG_SUFFIXES.into_iter().map(|(_, architecture)| architecture)
 }
 
+/// The architecture of this name. A name comes from a cluster and goes into a URL and a status, so only one of
+/// OpenShift's is taken.
+pub fn architecture_named(name: &str) -> Option<&'static str> {
+    architectures().find(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// The architecture of a cluster's release, by its ClusterVersion.
+pub(crate) fn architecture_in(cluster_version: &str) -> Option<&'static str> {
+    let object: Value = serde_json::from_str(cluster_version).ok()?;
+    let status = &object["status"];
+    // The operator writes `Payload loaded version="…" image="…" architecture="arm64"`.
+    let accepted = items(&status["conditions"]).iter().find(|condition| condition["type"] == "ReleaseAccepted");
+    let loaded = accepted.and_then(|it| it["message"].as_str()?.split_once("architecture=\"")?.1.split('"').next());
+    let tagged = status["desired"]["image"].as_str().and_then(architecture_of_image);
+    [status["desired"]["architecture"].as_str(), loaded, tagged].into_iter().flatten().find_map(architecture_named)
+}
+
 fn of_image(image: &str) -> Option<Version> {
     let tag = tag(image)?;
     let version = TAG_SUFFIXES.iter().find_map(|(suffix, _)| tag.strip_suffix(suffix)).unwrap_or(tag);
     // No release before 4 had images, so such a tag is someone's own numbering.
-    parse(version).filter(|version| version.major >= 4)
+    let version = parse(version).filter(|version| version.major >= 4)?;
+    // Any other suffix is a mirror's own, such as `-amd64`, and would sort below the release that it names.
+    let is_prerelease = ["rc.", "ec.", "fc.", "0."].iter().any(|start| version.pre.starts_with(start));
+    Some(if is_prerelease { version } else { Version::new(version.major, version.minor, version.patch) })
 }
 
 fn tag(image: &str) -> Option<&str> {
@@ -72,6 +92,8 @@ mod tests {
             ("release:4.19.0-rc.1-multi", Some("4.19.0-rc.1")),
             ("release:v4.17.20@sha256:1f", Some("4.17.20")),
             ("mirror.example:5000/release@sha256:1f", None),
+            ("release:4.17.20-multi-x86_64", Some("4.17.20")),
+            ("release:4.17.20-amd64", Some("4.17.20")),
             ("release:latest", None),
             ("release:1.0.0", None),
         ] {

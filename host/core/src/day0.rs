@@ -102,8 +102,9 @@ impl<'a> Turn<'a> {
                 [] => format!("day 0 waits for a policy with the annotation {}", labels::WAVE),
                 missing => format!("day 0 waits for its copy of {}", some_of(missing)),
             });
-        } else if let Some(policy) =
-            missing.iter().find(|it| !self.cluster.taints.is_empty() && hub.is_kept_out_by_taint(it, name))
+        } else if let Some(policy) = missing
+            .iter()
+            .find(|it| self.cluster.removing_taints().next().is_some() && hub.is_kept_out_by_taint(it, name))
         {
             return Err(format!("a taint keeps it out of the placement of policy {policy}"));
         } else if policies.is_empty() && !missing.is_empty() {

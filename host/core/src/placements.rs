@@ -84,11 +84,11 @@ impl Hub {
     /// of the answer is announced as the cluster's `Topic::Site` or the policy's `Topic::Policy`.
     pub fn is_kept_out_by_taint(&self, policy: &Key, cluster: &Name) -> bool {
         let Some(cluster) = self.fleet.get(cluster) else { return false };
-        let is_tainted = !cluster.taints.is_empty();
+        let is_tainted = cluster.removing_taints().next().is_some();
         let placements = self.placements.bound_to(&(Kind::Policy, policy.clone()));
         let keeps_out = |spec: &&Spec| match spec {
             Spec::Placement(placement) => {
-                !cluster.taints.iter().all(|taint| placement.tolerates(taint))
+                !cluster.removing_taints().all(|taint| placement.tolerates(taint))
                     && placement.matches(cluster)
                     && self.is_in_bound_set(&policy.namespace, &placement.cluster_sets, cluster)
             }

@@ -10,6 +10,7 @@ use std::{
 use tranche_api::{
     Key, Kind, Name, Object, Quick, Time,
     cluster::Cluster,
+    condition::Truth,
     object::Body,
     owned::{Content, Owned, Seen},
     placement,
@@ -207,8 +208,7 @@ impl Cache {
         }
         let old = self.hub.fleet.put(&name, new.clone());
         match old.as_ref().zip(new.as_ref()) {
-            // Until its children are back, a cluster that has lost a taint looks as if no policy bound it.
-            Some((old, new)) if old.labels == new.labels && old.taints.iter().all(|it| new.taints.contains(it)) => {
+            Some((old, new)) if old.labels == new.labels && !may_be_selected_again(old, new) => {
                 let has_changed =
                     (old.available, &old.taints, &old.version) != (new.available, &new.taints, &new.version);
                 self.news.topics.extend(has_changed.then(|| Topic::Site(name.clone())));
@@ -270,4 +270,10 @@ impl Cache {
         }
         self.hub.owned.extend(new.map(|new| (address, new)));
     }
+}
+
+/// Whether a cluster has lost a taint or become available. Until its children are back, it looks as if no policy bound it.
+fn may_be_selected_again(old: &Cluster, new: &Cluster) -> bool {
+    old.taints.iter().any(|taint| !new.taints.contains(taint))
+        || (old.available != Truth::True && new.available == Truth::True)
 }

@@ -64,12 +64,32 @@ fn rule(spec: &Value, config: &Value, expected_names: &[&str]) -> Value {
         ))
     }));
     let identifier = |field: &str| config["resourceIdentifier"][field].as_str().unwrap_or_default();
+    let is_it = |manifest: &&Value| {
+        let kind = manifest["kind"].as_str().unwrap_or_default();
+        manifest["metadata"]["name"] == identifier("name")
+            && identifier("resource").eq_ignore_ascii_case(&format!("{kind}s"))
+    };
+    let manifest = items(&spec["workload"]["manifests"]).iter().find(is_it).unwrap_or(&Value::Null);
     match (identifier("group"), identifier("resource")) {
         ("apps", "deployments") => paths.extend([
             path(REPLICAS, ".status.replicas"),
             path(UPDATED_REPLICAS, ".status.updatedReplicas"),
             path(PROGRESSING, &condition("Progressing", "reason")),
         ]),
+        ("apps", "statefulsets") if replaces_all_pods(manifest) => paths.extend([
+            path(REPLICAS, ".status.replicas"),
+            path(UPDATED_REPLICAS, ".status.updatedReplicas"),
+            path(PROGRESSING, ".status.observedGeneration"),
+        ]),
+        ("apps", "daemonsets") if replaces_all_pods(manifest) => paths.extend([
+            path(REPLICAS, ".status.desiredNumberScheduled"),
+            path(UPDATED_REPLICAS, ".status.updatedNumberScheduled"),
+            path(PROGRESSING, ".status.observedGeneration"),
+        ]),
+        // Its operator leaves `observedGeneration` behind after a change that needs no update, such as of the channel.
+        ("config.openshift.io", "clusterversions") if manifest["spec"].get("desiredUpdate").is_none() => {
+            paths.truncate(1)
+        }
         ("lca.openshift.io", "imagebasedupgrades") if let Some(type_) = stage_condition(spec) => paths.extend([
             path(STAGE_REASON, &condition(&type_, "reason")),
             path(STAGE_MESSAGE, &condition(&type_, "message")),
@@ -77,6 +97,12 @@ fn rule(spec: &Value, config: &Value, expected_names: &[&str]) -> Value {
         _ => {}
     }
     json!({ "type": "JSONPaths", "jsonPaths": paths })
+}
+
+/// Whether a StatefulSet or a DaemonSet updates every pod by itself.
+fn replaces_all_pods(manifest: &Value) -> bool {
+    let strategy = &manifest["spec"]["updateStrategy"];
+    strategy["type"] != "OnDelete" && strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0) == 0
 }
 
 /// The condition in which the Lifecycle Agent says how the stage that a work asks for is going, and why it failed.
@@ -122,9 +148,9 @@ impl Feedback<'_> {
         }
     }
 
-    /// During a rolling update, a Deployment counts the old pods among those that are ready.
+    /// During a rolling update, a workload counts the old pods among those that are ready.
     fn has_old_pods(self) -> bool {
-        // Its controller leaves a count of zero out, and writes the condition with the counts.
+        // Its controller leaves a count of zero out, and writes the other value with the counts.
         let none_updated = (!self.text(PROGRESSING).is_empty()).then_some(0);
         let counts = self.number(UPDATED_REPLICAS).or(none_updated).zip(self.number(REPLICAS));
         counts.is_some_and(|(updated, all)| updated < all)
@@ -138,5 +164,37 @@ impl Feedback<'_> {
     /// Whether it has given that stage up.
     pub(super) fn has_stage_failed(self) -> bool {
         FINAL_REASONS.contains(&self.text(STAGE_REASON).as_str()) && self.freshness(STAGE_REASON) != Freshness::Stale
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The paths that are added for an object of this kind and spec.
+    fn added(group: &str, kind: &str, spec: Value) -> Vec<Value> {
+        let resource = format!("{}s", kind.to_lowercase());
+        let config = json!({ "resourceIdentifier": { "group": group, "resource": resource, "name": "x" } });
+        let work =
+            json!({ "workload": { "manifests": [{ "kind": kind, "metadata": { "name": "x" }, "spec": spec }] } });
+        items(&rule(&work, &config, &[])["jsonPaths"]).iter().map(|path| path["name"].clone()).collect()
+    }
+
+    #[test]
+    fn old_pods_are_counted_unless_the_strategy_keeps_them() {
+        for kind in ["StatefulSet", "DaemonSet"] {
+            let counts = |strategy| {
+                added("apps", kind, json!({ "updateStrategy": strategy })).contains(&UPDATED_REPLICAS.into())
+            };
+            let strategies = [json!({}), json!({ "type": "OnDelete" }), json!({ "rollingUpdate": { "partition": 2 } })];
+            assert_eq!(strategies.map(counts), [true, false, false], "{kind}");
+        }
+    }
+
+    #[test]
+    fn a_cluster_version_must_observe_its_generation_only_for_an_update() {
+        let observes =
+            |spec| added("config.openshift.io", "ClusterVersion", spec).contains(&OBSERVED_GENERATION.into());
+        assert_eq!([json!({ "channel": "stable-4.18" }), json!({ "desiredUpdate": {} })].map(observes), [false, true]);
     }
 }

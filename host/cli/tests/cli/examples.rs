@@ -52,7 +52,7 @@ fn an_image_based_upgrade_aborts_the_site_that_failed_and_finalizes_the_others()
 
 #[test]
 fn a_site_that_fails_to_pre_cache_is_left_out_of_the_night() {
-    insta::assert_snapshot!(play("pre-cache-then-upgrade", 0));
+    insta::assert_snapshot!(play("pre-cache-then-upgrade", 1));
 }
 
 #[test]

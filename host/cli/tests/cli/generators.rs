@@ -129,8 +129,12 @@ fn a_generators_policies_have_their_waves_and_their_order() {
     let waved = generator(&format!("policyDefaults: {{namespace: ztp, {default}}}, {policies}"));
     assert_eq!(day_0(&report(waved + &cluster("new", ""), "")), ["du-first", "du-last"]);
 
-    let ordered = generator("policyDefaults: {namespace: ztp, orderPolicies: true}, policies: [{name: p}, {name: q}]");
-    let played = |listed| report(rollout().replace("[du-config]", listed) + &ordered, "");
-    assert_eq!(played("[p, q]")["succeeded"], true);
-    assert!(played("[q, p]")["rollouts"][0]["message"].as_str().unwrap().contains("depend"));
+    for fields in [
+        "policyDefaults: {namespace: ztp, orderPolicies: true}, policies: [{name: p}, {name: q}]",
+        "policyDefaults: {namespace: ztp}, policies: [{name: p}, {name: q, extraDependencies: [{name: p}]}]",
+    ] {
+        let played = |listed| report(rollout().replace("[du-config]", listed) + &generator(fields), "");
+        assert_eq!(played("[p, q]")["succeeded"], true);
+        assert!(played("[q, p]")["rollouts"][0]["message"].as_str().unwrap().contains("depend"));
+    }
 }

@@ -10,6 +10,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name, Time,
+    condition::Truth,
     olm::{AT_LATEST_KNOWN, CatalogSource, Subscription},
     owned::{Content, Scope, Seen},
     policy::{Answer, Catalog, Operator},
@@ -63,9 +64,10 @@ impl<'a> Turn<'a> {
             *timer = (progress, self.at.now);
         }
         let since = timer.1;
+        let is_available = hub.fleet.get(cluster).is_some_and(|cluster| cluster.available == Truth::True);
         match progress {
             Progress::Idle if self.reached(since + RESOLUTION_TIME) => true,
-            Progress::Unseen if self.reached(since + TIME_WITHOUT_VIEWS) => {
+            Progress::Unseen if is_available && self.reached(since + TIME_WITHOUT_VIEWS) => {
                 self.state.warn(format!(
                     "On some clusters, no view showed that the operators of Policy {policy} had seen their new \
                      catalog. Those went on once it had read Compliant for {} minutes",
@@ -112,6 +114,10 @@ impl<'a> Turn<'a> {
         let source: CatalogSource = match parse(seen_catalog) {
             Some(source) => source,
             None if *seen_catalog == Seen::Absent && self.has_turned_compliant(cluster, policy) => return None,
+            // No time makes up for a cluster that has said nothing at all.
+            None if *seen_catalog == Seen::Pending && !self.has_turned_compliant(cluster, policy) => {
+                return Some((Progress::Unfinished, unseen.1));
+            }
             None => return Some(unseen),
         };
         if !source.is_ready() || catalog.image.as_ref().is_some_and(|image| image != source.image()) {

@@ -1,6 +1,6 @@
 //! Checks that no policy is listed before one that it depends on. It would stay Pending until its cluster timed out.
 
-use tranche_api::{Kind, policy::Indirect};
+use tranche_api::{Key, Kind, policy::Indirect};
 
 use super::{Turn, policies::Found, reason::Refusal};
 use crate::hub::Topic;
@@ -25,10 +25,24 @@ impl Turn<'_> {
                     }
                 }
             }
+            self.add_dependencies_of(&mut needed, policies);
             if let Some(on) = later.iter().find(|other| needed.contains(&other.key)) {
                 return Err(Refusal::Dependency { policy: policy.key.name.clone(), on: on.key.name.clone() });
             }
         }
         Ok(())
+    }
+
+    /// A policy that is not rolled out stays Pending in its turn, until what it depends on is Compliant.
+    fn add_dependencies_of(&mut self, needed: &mut Vec<Key>, rolled_out: &[&Found]) {
+        let mut next = 0;
+        while let Some(key) = needed.get(next).cloned() {
+            next += 1;
+            if rolled_out.iter().all(|policy| policy.key != key) {
+                let further = self.at.hub.roots.get(&key).into_iter().flat_map(|root| &root.definition.dependencies);
+                needed.extend(further.filter(|other| !needed.contains(other)).cloned().collect::<Vec<_>>());
+                self.wants.topics.push(Topic::Policy(key.name));
+            }
+        }
     }
 }

@@ -76,16 +76,18 @@ impl<'a> Turn<'a> {
         }
         for (step, policy) in self.state.policies.clone().into_iter().enumerate() {
             for cluster in seating.at(step).sorted() {
-                let subscriptions = hub.contents(&policy, cluster).into_iter().flat_map(|it| &it.subscriptions);
-                let plans = subscriptions.filter_map(|it| {
-                    let seen =
-                        self.view_subscription(cluster, &policy, &Key::new(it.namespace.clone(), it.name.clone()));
-                    Some(Key::new(it.namespace.clone(), pending_plan(parse(seen)?)?))
-                });
-                let plans = plans.unique().collect_vec();
-                // A cluster that meets the policy is only there to be evaluated again, and needs no upgrade for that.
+                let Some(contents) = hub.contents(&policy, cluster) else { continue };
+                // A cluster that meets the policy is only there to be evaluated again. It needs no upgrade for that,
+                // unless the policy asks for the latest version and has yet to notice a new one.
                 let is_met = hub.child(cluster, &policy).is_some_and(|child| child.compliant);
-                for plan in plans.into_iter().filter(|_| !is_met) {
+                let plans = contents.subscriptions.iter().filter_map(|it| {
+                    let key = Key::new(it.namespace.clone(), it.name.clone());
+                    let plan = pending_plan(parse(self.view_subscription(cluster, &policy, &key))?)?;
+                    let wants_latest =
+                        contents.operators.wanted.iter().any(|it| it.wants_latest && it.subscription == key);
+                    (!is_met || wants_latest).then(|| Key::new(key.namespace, plan))
+                });
+                for plan in plans.unique().collect_vec() {
                     self.approve(cluster, step, &policy.name, &plan);
                 }
             }

@@ -70,7 +70,7 @@ impl Turn<'_> {
             let is_planned = self.state.plan.has(cluster);
             // One that completed earlier and has gone on to a higher release is past these policies.
             let has_moved_on =
-                !is_planned && !self.state.attempts.is_empty() && releases.downgrade(cluster, 0).is_some();
+                !is_planned && !self.state.attempts.is_empty() && releases.downgrade(cluster, usize::MAX).is_some();
             if has_moved_on || self.at.hub.fleet.get(cluster).is_none() {
                 continue;
             }

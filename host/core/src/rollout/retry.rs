@@ -110,7 +110,11 @@ impl Turn<'_> {
         let steps = self.steps();
         let Relapses { clusters, drifted, .. } = self.relapses(&steps);
         let releases = self.releases();
-        clusters.into_iter().chain(drifted).filter(|cluster| releases.downgrade(cluster, 0).is_none()).collect()
+        clusters
+            .into_iter()
+            .chain(drifted)
+            .filter(|cluster| releases.downgrade(cluster, usize::MAX).is_none())
+            .collect()
     }
 
     /// Those of an earlier attempt's clusters that exist, and that the spec still selects.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tranche_api::{
     Key, Kind, Name,
-    owned::{Content, Scope, Seen},
+    owned::{Content, Owned, Scope, Seen},
 };
 
 use super::{Priority, Put, Turn, label_value};
@@ -37,16 +37,19 @@ impl<'a> Turn<'a> {
         seen
     }
 
-    /// What the view that [`Turn::keep_view`] keeps of an object shows.
-    pub(super) fn seen(&self, cluster: &Name, scope: &Scope) -> &'a Seen {
-        self.shown_by(&self.view_key(cluster, scope), scope)
+    /// The view that [`Turn::keep_view`] keeps of an object.
+    pub(super) fn kept_view(&self, cluster: &Name, scope: &Scope) -> Option<&'a Owned> {
+        self.own_view(&self.view_key(cluster, scope), scope)
     }
 
     /// What a view shows, if it is the rollout's own and is of this object.
     pub(super) fn shown_by(&self, view: &Key, scope: &Scope) -> &'a Seen {
+        self.own_view(view, scope).map_or(&Seen::Pending, |view| &view.seen)
+    }
+
+    fn own_view(&self, view: &Key, scope: &Scope) -> Option<&'a Owned> {
         let view = self.at.hub.owned.get(&(Kind::ManagedClusterView, view.clone())).filter(|view| self.owns(view));
-        let view = view.filter(|view| matches!(&view.content, Some(Content::View(own)) if own == scope));
-        view.map_or(&Seen::Pending, |view| &view.seen)
+        view.filter(|view| matches!(&view.content, Some(Content::View(own)) if own == scope))
     }
 
     fn view_key(&self, cluster: &Name, scope: &Scope) -> Key {

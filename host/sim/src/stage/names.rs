@@ -38,8 +38,11 @@ impl Known {
             let names = selector.clone().try_into().map(|it| fleet::names_in(&it)).unwrap_or_default();
             names.into_iter().map(move |name| (format!("spec.clusterLabelSelectors[{index}]"), name))
         });
+        let by_pair = spec.cluster_selector.iter().enumerate().filter_map(|(index, pair)| {
+            Some((format!("spec.clusterSelector[{index}]"), Name::new(pair.strip_prefix("name=")?)))
+        });
         let canaries = listed("remediationStrategy.canaries", &spec.remediation_strategy.canaries);
-        let clusters = [listed("clusters", &spec.clusters), canaries, by_label.collect()].concat();
+        let clusters = [listed("clusters", &spec.clusters), canaries, by_label.chain(by_pair).collect()].concat();
         let policies = listed("managedPolicies", &spec.managed_policies);
         let kinds = [(Kind::Policy, policies, &self.policies), (Kind::ManagedCluster, clusters, &self.clusters)];
         let unmatched = kinds.into_iter().filter(|(.., known)| !known.is_empty()).flat_map(|(kind, named, known)| {

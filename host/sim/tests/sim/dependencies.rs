@@ -44,6 +44,13 @@ fn a_policy_may_not_come_before_what_it_depends_on_in_any_form() {
 }
 
 #[test]
+fn a_dependency_counts_through_a_policy_that_is_not_listed() {
+    let on = |name: &str| json!({ "kind": "Policy", "name": name, "compliance": "Compliant" });
+    let between = merged(policy("r"), json!({ "spec": { "dependencies": [on("p"), on("r")] } }));
+    assert_eq!(depending(on("r"), false).with(Kind::Policy, between).cgu(backwards()).play().state(), OUT_OF_ORDER);
+}
+
+#[test]
 fn a_dependency_that_no_later_policy_would_meet_sets_no_order() {
     for dependency in [
         json!({ "kind": "Policy", "name": "elsewhere.p" }),

@@ -129,14 +129,16 @@ fn a_rule_is_used_exactly_where_a_placement_could_not_select_every_cluster() {
     let bound = |labels, status| {
         fleet().cluster_set("set", labels).with(Kind::ManagedClusterSetBinding, set_binding("set", status))
     };
-    let tainted = |key: &str| {
-        bound(json!({}), "True").amend("b", json!({ "spec": { "taints": [{ "key": key, "effect": "NoSelect" }] } }))
+    let with_effect = |key: &str, effect: &str| {
+        bound(json!({}), "True").amend("b", json!({ "spec": { "taints": [{ "key": key, "effect": effect }] } }))
     };
+    let tainted = |key| with_effect(key, "NoSelect");
     for (case, hub, objects) in [
         ("no set binding", fleet().without_set_binding(), BY_RULE),
         ("one that is not bound", bound(json!({}), "False"), BY_RULE),
         ("a set that lacks b", bound(json!({ "zone": "east" }), "True"), BY_RULE),
         ("a taint of the user's own", tainted("example.com/spare"), BY_RULE),
+        ("one that only keeps it out of new Placements", with_effect("example.com/spare", "NoSelectIfNew"), BY_RULE),
         ("a taint that is tolerated", tainted("cluster.open-cluster-management.io/unreachable"), BY_PLACEMENT),
         ("a set of all", bound(json!({}), "True"), BY_PLACEMENT),
     ] {

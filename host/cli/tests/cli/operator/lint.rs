@@ -104,6 +104,13 @@ fn a_name_that_matches_none_of_those_given_is_an_error_with_the_nearest() {
         ),
         (CGU.replace("west", "west-1a"), "clusters[1]: no ManagedCluster", "west-1a", "west", "Cluster at in.yaml:10"),
         (CGU.replace("60", "60\n    canaries: [eats]"), "canaries[0]: no ManagedCluster", "eats", "east", "Cluster"),
+        (
+            CGU.replace("spec:\n", "spec:\n  clusterSelector: [name=wets]\n"),
+            "clusterSelector[0]: no ManagedCluster",
+            "wets",
+            "west",
+            "Cluster",
+        ),
         (by_label, "clusterLabelSelectors[0]: no ManagedCluster", "wets", "west", "Cluster"),
     ] {
         let said = findings(&format!("{rollout}{fleet}"));

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use serde_json::Value;
 use tranche_api::{
     Name,
     cgu::PrecachingSpec,
-    items,
     owned::{Content, Scope, Seen},
     policy::Release,
     version,
@@ -31,26 +29,9 @@ fn cluster_version() -> Scope {
     Scope { resource: "ClusterVersion".into(), namespace: Name::default(), name: "version".into() }
 }
 
-/// The architecture of a cluster's release, as the update graph names it.
-fn architecture_in(cluster_version: &str) -> Option<Name> {
-    let object: Value = serde_json::from_str(cluster_version).ok()?;
-    let status = &object["status"];
-    // The operator writes `Payload loaded version="…" image="…" architecture="arm64"`.
-    let accepted = items(&status["conditions"]).iter().find(|condition| condition["type"] == "ReleaseAccepted");
-    let loaded = accepted.and_then(|it| it["message"].as_str()?.split_once("architecture=\"")?.1.split('"').next());
-    let tagged = status["desired"]["image"].as_str().and_then(version::architecture_of_image);
-    let told = [status["desired"]["architecture"].as_str(), loaded, tagged];
-    told.into_iter().flatten().find_map(known)
-}
-
-/// The name comes from a cluster and goes into a URL and the status, so only one of OpenShift's is taken.
-fn known(name: &str) -> Option<Name> {
-    version::architectures().find(|known| known.eq_ignore_ascii_case(name)).map(Name::new_static)
-}
-
 impl Turn<'_> {
-    /// Adds to the spec the image of each architecture that a cluster has newly reported. Returns whether the update
-    /// graph has answered for them all.
+    /// Adds to the spec the image of each architecture that a cluster has newly reported. Returns whether pre-caching
+    /// can go on. One architecture that lacks its image holds up only its own clusters.
     pub(super) fn add_platform_images(&mut self, spec: &mut PrecachingSpec, release: &Release) -> Result<bool, Fault> {
         let Some(images) = &mut spec.platform_images else { return Ok(true) };
         if self.unserved().is_some() {
@@ -67,16 +48,23 @@ impl Turn<'_> {
             wanted.insert(told.unwrap_or(DEFAULT_ARCHITECTURE.into()));
         }
         self.warn_of_untold(&untold);
-        let mut is_answered = true;
-        for architecture in wanted {
-            if !images.contains_key(&architecture) {
-                let image = self.look_up(Lookup::of(release, &architecture).map_err(Fault::Graph)?)?;
-                is_answered &= image.is_some();
-                images.extend(image.map(|image| (architecture, image)));
+        let (mut is_answered, mut fault) = (true, None);
+        for architecture in wanted.into_iter().filter(|it| !images.contains_key(it)).collect_vec() {
+            match self.look_up(Lookup::of(release, &architecture).map_err(Fault::Graph)?) {
+                Ok(Some(image)) => _ = images.insert(architecture, image),
+                Ok(None) => is_answered = false,
+                Err(cause) => fault = Some((architecture, cause)),
             }
         }
         spec.platform_image = images.values().next().cloned().unwrap_or_default();
-        Ok(is_answered)
+        match fault {
+            Some((_, cause)) if images.is_empty() => return Err(cause),
+            Some((architecture, cause)) => {
+                self.state.warn(format!("Clusters that are {architecture} get no image: {cause}"))
+            }
+            None => {}
+        }
+        Ok(is_answered || !images.is_empty())
     }
 
     /// The first warning stays, since a cluster's view goes once its Job runs.
@@ -111,11 +99,8 @@ impl Turn<'_> {
 
     /// `None` until the view has answered, and `Some(None)` if nothing tells.
     fn told_architecture(&self, cluster: &Name) -> Option<Option<Name>> {
-        let told = match self.seen(cluster, &cluster_version()) {
-            Seen::Found(json) => architecture_in(json),
-            Seen::Absent => None,
-            Seen::Pending | Seen::Failed(_) => return None,
-        };
-        Some(told.or_else(|| known(self.at.hub.fleet.get(cluster)?.labels.get(LABEL)?)))
+        let view = self.kept_view(cluster, &cluster_version()).filter(|view| view.seen != Seen::Pending)?;
+        let labelled = || version::architecture_named(self.at.hub.fleet.get(cluster)?.labels.get(LABEL)?);
+        Some(view.architecture.or_else(labelled).map(Name::new_static))
     }
 }

@@ -251,7 +251,7 @@ impl fmt::Display for Wait {
             Wait::Unselectable(key, clusters) => write!(
                 f,
                 "Placement {key} cannot select {}: bind a ManagedClusterSet that holds them to its namespace, and \
-                 remove their NoSelect taints other than unreachable and unavailable",
+                 remove their taints other than unreachable and unavailable",
                 some_of(clusters)
             ),
             Wait::MissingPolicy(key) => write!(f, "Policy {key} is gone, and no cluster gets past it until it is back"),

@@ -152,7 +152,10 @@ fn annotations(settings: &Settings) -> Value {
 fn spec(settings: &Settings, namespace: &str, after: Option<&str>) -> Value {
     let ordered = after.map(|name| json!([{ "name": name }]));
     let written = items(ordered.as_ref().unwrap_or(settings.get("dependencies")));
-    let dependencies = written.iter().filter_map(Value::as_object).map(|written| {
+    // The templates are not made, so what they would wait for counts as the policy's.
+    let manifests = items(settings.get("manifests")).iter().flat_map(|manifest| items(&manifest["extraDependencies"]));
+    let extra = items(settings.get("extraDependencies")).iter().chain(manifests);
+    let dependencies = written.iter().chain(extra).filter_map(Value::as_object).map(|written| {
         let defaults = [("kind", "Policy"), ("namespace", namespace), ("compliance", "Compliant")];
         let defaults = defaults.into_iter().map(|(field, value)| (field.to_owned(), json!(value)));
         let version = ("apiVersion".to_owned(), json!(Kind::Policy.resource().api_version()));

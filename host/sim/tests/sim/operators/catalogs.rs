@@ -138,3 +138,21 @@ fn where_views_find_nothing_a_cluster_goes_on_once_it_has_turned_compliant_or_af
     assert_eq!(succeeded(&run), 11);
     run.assert_says(&["no view showed that the operators of Policy policies/q had seen their new catalog"]);
 }
+
+#[test]
+fn a_cluster_that_falls_silent_before_a_view_has_answered_does_not_go_on() {
+    let run = fleet(slow_catalog()).cut_off("a", "1:05", None).play();
+    assert_eq!(run.results(), ["a timedout at q"]);
+}
+
+#[test]
+fn an_update_that_the_new_catalog_brings_is_approved_before_the_policy_has_noticed_it() {
+    let pending = subscribed(json!({ "state": "UpgradePending", "installplan": { "name": "install-x" } }));
+    let spec = json!({ "approval": "Manual", "clusterServiceVersionNames": ["ptp.v2"] });
+    let plan = olm("InstallPlan", "install-x", json!({ "spec": spec }));
+    let approvals = |wanted: Value| {
+        let hub = fleet([from("0:00", [catalog("READY", "0:50"), pending.clone(), plan.clone()])]);
+        hub.amend("q", holding(subscribed(wanted))).play_until("1:09").world.list(Kind::ManagedClusterAction).count()
+    };
+    assert_eq!([approvals(json!({ "state": LATEST })), approvals(json!({}))], [1, 0]);
+}
