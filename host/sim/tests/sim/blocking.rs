@@ -153,3 +153,10 @@ fn a_rollout_that_turns_invalid_stops_naming_its_blocker() {
     assert_eq!(run.conditions()[1], "Progressing False NotStarted: Waiting for the condition Validated to be true");
     run.assert_refused(&["Missing managed policies: [nonesuch]"]);
 }
+
+#[test]
+fn a_cluster_that_talms_filter_dropped_keeps_the_rollout_from_succeeding() {
+    let started = talm_status(&["a"], json!({ "startedAt": "2025-12-31T23:59:00Z" }));
+    let hub = hub(&["a", "b"], &["p"]).cgu([]).amend(UP, json!({ "metadata": { "annotations": filtering() } }));
+    assert_holds(&[hub.amend(UP, started).play().ending()], &["False ClustersLeftOut", "out: b"]);
+}

@@ -125,3 +125,13 @@ fn only_the_last_five_attempts_are_kept() {
 fn a_crash_at_any_write_of_a_retry_changes_nothing() {
     assert_survives_a_crash_at_every_write(one_away(hub(&["a", "b"], &["p"]), labelling()).at("30:00", retry(1)));
 }
+
+#[test]
+fn a_cluster_at_the_last_of_two_releases_has_not_moved_on() {
+    let release = |version| crate::preparation::cluster_version(json!({ "desiredUpdate": { "version": version } }));
+    let awaited = json!({ "kind": "ClusterVersion", "metadata": { "name": "version" }, "spec": { "desiredUpdate": { "image": "release:4.18.9" } } });
+    let hub = hub(&["a", "b"], &["p", "q", "r"]).amend("p", release("4.17.20")).amend("q", holding(awaited));
+    let hub = one_away(hub, json!({})).at("9:00", relabel("a", json!({ "openshiftVersion": "4.18.9" })));
+    let run = hub.at("9:00", drift("a", "r", false)).at("30:00", retry(1)).play();
+    run.assert_says(&["False ClustersRelapsed", ": a."]);
+}

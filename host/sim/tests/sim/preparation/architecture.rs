@@ -1,7 +1,8 @@
 //! Each cluster pre-caches the release of its own architecture.
 
 use chrono::TimeDelta;
-use tranche_sim::outside::SpokeRule;
+use tranche_core::outside::HttpReply;
+use tranche_sim::outside::{Service, SpokeRule, UPDATE_GRAPH};
 
 use super::*;
 
@@ -72,4 +73,17 @@ fn an_architecture_in_the_policy_holds_for_every_cluster() {
         let run = running(upgrading(&["a"]), "a", "arm64").amend("p", by_version(more)).play_until("5:00");
         assert_eq!(pulled(&run, "a"), tag);
     }
+}
+
+#[test]
+fn an_architecture_that_the_graph_lacks_holds_up_only_its_own_clusters() {
+    let mut hub = running(running(upgrading(&["a", "b"]), "a", "amd64"), "b", "arm64");
+    let graph = Service::new(|_, request| {
+        let nodes = if request.path.contains("arm64") { "" } else { r#"{"version":"4.18.9","payload":"release:1"}"# };
+        Ok(HttpReply { status: 200, headers: vec![], body: format!(r#"{{"nodes":[{nodes}]}}"#).into() })
+    });
+    hub.setup.outside.services.insert(UPDATE_GRAPH.into(), graph);
+    let run = hub.play_until("20:00");
+    assert_eq!(run.json(UP)["precaching"]["status"], json!({ "a": "Succeeded", "b": "PreparingToStart" }));
+    run.assert_says(&["Clusters that are arm64 get no image", "4.18.9"]);
 }

@@ -90,3 +90,11 @@ fn an_unbound_canary_keeps_the_rollout_from_starting_until_it_is_bound() {
     run.assert_refused(&["CanaryNotBound", "canaries k"]);
     assert_eq!(run.play_on().plan(), ["k", "a"]);
 }
+
+#[test]
+fn a_cluster_whose_child_policy_is_gone_is_named_and_does_not_complete() {
+    let gone = Edit::Delete(Kind::Policy, Key::new("a", "policies.p"));
+    let run = hub(&["a"], &["p"]).cgu([labelling()]).at("0:30", gone).play_until("0:40");
+    run.assert_says(&["On a", "has no child policy"]);
+    assert_never_completed(&run.play_on(), "a");
+}

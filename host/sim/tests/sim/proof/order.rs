@@ -165,3 +165,24 @@ fn a_policy_may_depend_on_a_later_one_that_holds_everywhere() {
     let run = meeting(hub(&["a"], &["p", "q"]).amend("p", dependency), &["q"]).cgu([]).play();
     assert_succeeded_and_holds(&run, &["a"], "p");
 }
+
+#[test]
+fn of_two_policies_that_set_one_object_the_later_holds_at_the_end() {
+    let setting = |name, value: &str| {
+        let object = json!({ "kind": "ConfigMap", "metadata": { "name": "c" }, "data": { "v": value } });
+        let wanted = json!({ "object-templates": [{ "complianceType": "musthave", "objectDefinition": object }] });
+        templates([configuration(name, merged(wanted, rarely()))])
+    };
+    let hub = hub(&["a"], &["p", "q"]).amend("p", setting("p", "2")).amend("q", setting("q", "1"));
+    let run = meeting(undoing(undoing(hub, "p", "q"), "q", "p"), &["q"]).cgu([]).play();
+    assert_succeeded_and_holds(&run, &["a"], "q");
+    assert_eq!(order(&run), ["p", "q"]);
+}
+
+#[test]
+fn a_cluster_goes_back_only_a_few_times_between_policies_that_undo_each_other() {
+    let hub = undoing(undoing(hub(&["a"], &["p", "q"]), "p", "q"), "q", "p");
+    let run = hub.site("a", |site| site.lag = time("0:00")).cgu([labelling()]).play();
+    assert_never_completed(&run, "a");
+    assert_eq!(order(&run), ["p", "q", "q", "q", "q"]);
+}
