@@ -55,6 +55,10 @@ impl Turn<'_> {
             // While there is time, closing actions get all of it. A removed cluster's holds nothing up.
             return failure.filter(|_| is_late || !self.state.open.values().any(|open| open.stage.holds_slot()));
         }
+        // The next check looks at every cluster, so it is not made again for each closing action that finishes.
+        if is_open && !is_late {
+            return None;
+        }
         let Relapses { clusters: relapsed, is_final, is_confirming, .. } = self.relapses(steps);
         if !relapsed.is_empty() && (ends_early || is_final) {
             return Some(Ending::Relapsed(relapsed));
