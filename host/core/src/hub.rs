@@ -8,6 +8,7 @@ use std::{
 use tranche_api::{
     Key, Kind, Name, Time,
     cgu::Cgu,
+    condition::Truth,
     ibgu::Ibgu,
     owned::Owned,
     plugin::GroupKind,
@@ -91,6 +92,11 @@ impl Hub {
     /// Whether the hub serves an optional kind.
     pub fn serves(&self, kind: Kind) -> bool {
         self.served.contains(&kind)
+    }
+
+    /// Whether a ManagedCluster exists and is Available.
+    pub fn is_available(&self, cluster: &Name) -> bool {
+        self.fleet.get(cluster).is_some_and(|cluster| cluster.available == Truth::True)
     }
 
     /// A cluster's copy of a policy.
