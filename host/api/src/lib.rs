@@ -31,7 +31,7 @@ pub use object::{Key, Meta, Object};
 pub type Name = smol_str::SmolStr;
 
 /// The hasher for maps that a step looks every cluster up in. It is several times quicker than the standard one.
-pub type Quick = foldhash::fast::RandomState;
+pub type FastHash = foldhash::fast::RandomState;
 
 /// Labels or annotations.
 pub type Labels = std::collections::BTreeMap<Name, Name>;

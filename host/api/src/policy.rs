@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Key, Name, Quick, Time, labels,
+    FastHash, Key, Name, Time, labels,
     object::{Parts, parse_part},
 };
 
@@ -37,7 +37,7 @@ pub struct Root {
 }
 
 /// The clusters in a policy's status, and whether each is compliant.
-pub type Listed = HashMap<Name, bool, Quick>;
+pub type Listed = HashMap<Name, bool, FastHash>;
 
 /// What a policy asks for.
 #[derive(Clone, Debug, PartialEq)]

@@ -16,7 +16,7 @@ use tranche_api::{
 use tranche_core::{
     hook::{Component, Point},
     outside::Outside,
-    plugin::{DEFAULTS, Installed, Terms, Unavailable, User},
+    plugin::{CallConfig, DEFAULTS, Installed, Unavailable, User},
 };
 use tranche_sandbox::{LoadError, Sandbox, StartError};
 use tranche_sim::{
@@ -145,7 +145,7 @@ impl Bench {
     }
 
     /// The terms that a hub would give the rollout, after the checks that it makes first.
-    fn terms(&self, name: &Name, mut spec: PluginSpec, case: &Case, scene: &Scene) -> Result<Terms, BenchError> {
+    fn terms(&self, name: &Name, mut spec: PluginSpec, case: &Case, scene: &Scene) -> Result<CallConfig, BenchError> {
         spec.source = self.source.clone();
         spec.settings.extend(case.settings.clone());
         let mut user = User::default();
@@ -162,11 +162,11 @@ impl Bench {
         Ok(terms)
     }
 
-    fn install(&self, mut plugin: Installed, user: User) -> Result<Terms, BenchError> {
+    fn install(&self, mut plugin: Installed, user: User) -> Result<CallConfig, BenchError> {
         if let Ok(spec) = &plugin.spec {
             plugin.loaded(Ok(self.load(spec)?));
         }
-        plugin.terms(user).map_err(BenchError::Unavailable)
+        plugin.call_config(user).map_err(BenchError::Unavailable)
     }
 
     fn load(&self, spec: &PluginSpec) -> Result<Component, BenchError> {

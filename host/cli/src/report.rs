@@ -80,7 +80,7 @@ pub fn csv(all: &[Seen]) -> anyhow::Result<String> {
             Some(rollout.namespace.to_string()),
             Some(rollout.name.to_string()),
             Some(site.name.to_string()),
-            Some(site.standing.name().into()),
+            Some(site.status.name().into()),
             site.batch.map(|batch| batch.to_string()),
             site.step.as_ref().map(Name::to_string),
             time(site.started_at),

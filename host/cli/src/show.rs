@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tranche_api::Time;
 use tranche_core::{
     operator::{Phase, Summary},
-    rollout::{Site, Standing},
+    rollout::{Site, SiteStatus},
 };
 
 pub const BOLD: Style = Style::new().bold();
@@ -133,7 +133,7 @@ pub fn table(rows: &[Vec<(String, Style)>]) -> String {
 /// A rollout as `-o json` has it, with those of its sites that are wanted.
 pub fn rollout_data(summary: &Summary, wanted: impl Fn(&Site) -> bool) -> Value {
     let mut data = json!(summary);
-    data["counts"] = Standing::ALL.iter().map(|it| (it.name(), summary.with(*it).count())).collect();
+    data["counts"] = SiteStatus::ALL.iter().map(|it| (it.name(), summary.with(*it).count())).collect();
     data["sites"] = summary.sites.iter().filter(|site| wanted(site)).map(site_data).collect();
     data
 }
@@ -141,7 +141,7 @@ pub fn rollout_data(summary: &Summary, wanted: impl Fn(&Site) -> bool) -> Value 
 pub fn site_data(site: &Site) -> Value {
     json!({
         "name": site.name,
-        "result": site.standing.name(),
+        "result": site.status.name(),
         "reason": Some(&site.reason).filter(|reason| !reason.is_empty()),
         "batch": site.batch,
         "step": site.step,

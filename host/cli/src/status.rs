@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use tranche_api::Name;
-use tranche_core::{operator::Phase, rollout::Standing};
+use tranche_core::{operator::Phase, rollout::SiteStatus};
 use tranche_hub::Following;
 
 use crate::{
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 impl Args {
     fn frame(&self, seen: &[Seen]) -> String {
         let is_saved = self.origin.filename.is_some();
-        let data = |it: &Seen| show::rollout_data(&it.summary, |site| site.standing == Standing::InFlight);
+        let data = |it: &Seen| show::rollout_data(&it.summary, |site| site.status == SiteStatus::InFlight);
         match seen {
             [one] if self.name.is_some() || (is_saved && self.output == Output::Text) => {
                 self.output.render(&data(one), || text::detail(one, is_saved))

@@ -8,7 +8,7 @@ mod monitor;
 
 use std::collections::{BTreeSet, HashMap};
 
-use tranche_api::{Name, Quick, owned::Scope};
+use tranche_api::{FastHash, Name, owned::Scope};
 
 pub use judge::{Judged, Ruling, judge};
 pub(crate) use judge::{check_notices, check_word};
@@ -17,7 +17,7 @@ use crate::hook::{ActionVerdict, Failure, GateVerdict, Outcome, Point, Problem, 
 
 /// One question to one plugin about one subject.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ask {
+pub struct Query {
     /// The Plugin's name.
     pub plugin: Name,
     /// The point at which it is asked.
@@ -30,7 +30,7 @@ pub struct Ask {
 
 /// What goes to the plugin with an ask.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Given {
+pub enum QueryInput {
     /// Nothing beyond the rollout itself.
     Nothing,
     /// The clusters that earlier selectors chose. An answer holds only for the same ones.
@@ -54,11 +54,11 @@ pub enum Reply {
 
 /// The latest answer to an ask.
 #[derive(Clone, Debug)]
-pub struct Memo {
+pub struct CachedAnswer {
     /// The answer, or why there is none.
     pub reply: Result<Reply, Failure>,
     /// What it was given.
-    pub given: Given,
+    pub given: QueryInput,
     /// False once something that it read has changed, or the time that it named has come.
     pub fresh: bool,
 }
@@ -67,10 +67,10 @@ pub struct Memo {
 #[derive(Debug, Default)]
 pub struct Answers {
     /// The latest answers.
-    pub memos: HashMap<Ask, Memo, Quick>,
+    pub cached: HashMap<Query, CachedAnswer, FastHash>,
     /// State that actions and gates have returned since the last step. It counts even if nobody waits for the action any more,
     /// since the closing action needs it.
-    pub states: Vec<(Ask, String)>,
+    pub states: Vec<(Query, String)>,
     /// The spoke objects that those answers read.
     pub spoke_reads: BTreeSet<(Name, Scope)>,
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use imbl::OrdSet;
-use tranche_api::{Name, Quick, cluster::Cluster};
+use tranche_api::{FastHash, Name, cluster::Cluster};
 
 /// The managed clusters. A clone is a snapshot and costs next to nothing, so every hook call gets its own.
 #[derive(Clone, Debug, Default)]
 pub struct Fleet {
-    by_name: imbl::GenericHashMap<Name, Arc<Cluster>, Quick, imbl::shared_ptr::DefaultSharedPtr>,
+    by_name: imbl::GenericHashMap<Name, Arc<Cluster>, FastHash, imbl::shared_ptr::DefaultSharedPtr>,
     names: OrdSet<Name>,
     /// Label key, label value and cluster name.
     by_label: OrdSet<(Name, Name, Name)>,

@@ -7,7 +7,7 @@ use crate::{
     answers::{check_notices, check_word},
     grants::{self, Act},
     hook::{Answer, Failure, Fix, Notice, Remedy, Returned},
-    plugin::Terms,
+    plugin::CallConfig,
     text::{clip, stamp},
 };
 
@@ -32,7 +32,7 @@ pub struct Inspection {
 }
 
 /// Holds an inspect hook's answer against its terms. `before` are the findings that are kept now.
-pub fn judge(terms: &Terms, returned: Returned, before: &[Finding], now: Time) -> Result<Inspection, Failure> {
+pub fn judge(terms: &CallConfig, returned: Returned, before: &[Finding], now: Time) -> Result<Inspection, Failure> {
     let (Answer::Inspect(mut findings, mut remedies), true) = (returned.answer?, returned.effects.is_empty()) else {
         return Err(Failure::Invalid("it does not fit the question".into()));
     };

@@ -1,6 +1,6 @@
 //! Tranche's decisions, as pure functions of state and time.
 //!
-//! [`rollout::step`] decides for a ClusterGroupUpgrade and [`plugin`] for a Plugin, both over a [`hub::Hub`].
+//! [`rollout::reconcile`] decides for a ClusterGroupUpgrade and [`plugin`] for a Plugin, both over a [`hub::Hub`].
 //! [`ibgu`] and [`day0`] make rollouts. Nothing here does I/O or reads a clock.
 
 pub mod answers;

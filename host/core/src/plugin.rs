@@ -75,7 +75,7 @@ pub struct User<'a> {
 
 /// The terms on which a plugin is called.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Terms {
+pub struct CallConfig {
     /// The component.
     pub component: Arc<Component>,
     /// What it may do.
@@ -131,7 +131,7 @@ pub enum Unavailable {
     },
 }
 
-impl Terms {
+impl CallConfig {
     /// Whether the plugin wants to be called at this point.
     pub fn wants(&self, point: Point) -> bool {
         self.component.points.contains(&point)
@@ -232,7 +232,7 @@ impl Installed {
     }
 
     /// Whether these terms still have settings that the spec has replaced, as they do until the spec loads.
-    pub fn has_outgrown(&self, terms: &Terms) -> bool {
+    pub fn has_outgrown(&self, terms: &CallConfig) -> bool {
         self.is_managed() && self.spec.as_ref().is_ok_and(|spec| spec.settings != terms.settings)
     }
 
@@ -271,7 +271,7 @@ impl Installed {
     }
 
     /// The terms on which this user may call it.
-    pub fn terms(&self, user: User) -> Result<Terms, Unavailable> {
+    pub fn call_config(&self, user: User) -> Result<CallConfig, Unavailable> {
         let spec = self.spec.as_ref().map_err(|cause| Unavailable::Broken(cause.clone()))?;
         let is_allowed = |namespace: &&Name| {
             spec.allowed_namespaces.is_empty()
@@ -295,7 +295,7 @@ impl Installed {
         if !user.has_started {
             grants::first_missing(&grants, &component.wants).map_err(Unavailable::Ungranted)?;
         }
-        Ok(Terms { component, grants, limits: spec.limits.clone(), settings, monitor: spec.monitor })
+        Ok(CallConfig { component, grants, limits: spec.limits.clone(), settings, monitor: spec.monitor })
     }
 
     fn component(&self, pin: Option<&Name>) -> Result<Arc<Component>, Unavailable> {
@@ -350,7 +350,7 @@ mod tests {
             installed.amend(spec(after, "old"));
             installed.loaded(Err("not signed".into()));
             assert_eq!(
-                installed.terms(User { pin: Some(&"v1".into()), ..User::default() }).is_ok(),
+                installed.call_config(User { pin: Some(&"v1".into()), ..User::default() }).is_ok(),
                 serves,
                 "{after:?}"
             );
@@ -363,7 +363,7 @@ mod tests {
         installed.amend(spec(&[], "new"));
         installed.loaded(component("v2"));
         let settings =
-            |pin: &str| installed.terms(User { pin: Some(&pin.into()), ..User::default() }).unwrap().settings;
+            |pin: &str| installed.call_config(User { pin: Some(&pin.into()), ..User::default() }).unwrap().settings;
         assert_eq!(json!([settings("v1"), settings("v2")]), json!([{ "old": 1 }, { "new": 1 }]));
     }
 }

@@ -57,13 +57,13 @@ use tranche_api::{
     owned::Content,
 };
 
-pub use chain::Member;
+pub use chain::ChainEntry;
 pub use changes::Urgency;
 pub use names::{label_value, owner};
 pub use plan::Plan;
 pub use report::progress;
 pub use retry::{NO_RETRY, is_plan_step};
-pub use sites::{Site, Standing, sites};
+pub use sites::{Site, SiteStatus, sites};
 pub use state::State;
 pub use wire::{Event, PROGRESSING, SUCCEEDED, reporter};
 pub(crate) use wire::{RESTORED, SELECTED, SPEC_VALID, VALIDATED};
@@ -71,7 +71,7 @@ pub(crate) use works::STAGE_FAILED;
 
 use self::{reason::Wait, state::Phase};
 use crate::{
-    answers::{Answers, Ask, Given},
+    answers::{Answers, Query, QueryInput},
     hook::{Outcome, Progress},
     hub::{Address, Hub, Topic},
 };
@@ -87,7 +87,7 @@ pub struct Timing {
 
 /// All that a step looks at.
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct Input<'a> {
     /// The time.
     pub now: Time,
     /// The rollout as the hub stores it.
@@ -158,23 +158,23 @@ impl From<State> for Draft {
 
 /// What a step wants.
 #[derive(Debug, Default)]
-pub struct Wants {
+pub struct Output {
     /// The writes that would make the hub right, the status aside.
     pub writes: Vec<(Priority, Write)>,
     /// The hook answers that it cares about, the most pressing first.
-    pub asks: Vec<(Ask, Given)>,
+    pub queries: Vec<(Query, QueryInput)>,
     /// The plugins that those are put to.
-    pub chain: Vec<Member>,
+    pub chain: Vec<ChainEntry>,
     /// The components that it started with, each as a plugin and a digest.
     pub pins: Vec<(Name, Name)>,
     /// The parts of the hub that it rests on.
     pub topics: Vec<Topic>,
     /// The clusters that it rests on beside those, each as a [`Topic::Site`].
-    pub sites: Option<Plan>,
+    pub watched_plan: Option<Plan>,
     /// When it must run again, even if nothing changes.
-    pub wake: Option<Time>,
+    pub requeue_at: Option<Time>,
     /// Whether it must be followed even once its CGU has gone, since a clean-up on a spoke may yet fail.
-    pub lingers: bool,
+    pub outlives_deletion: bool,
 }
 
 /// How pressing a write is.
@@ -189,7 +189,7 @@ pub enum Priority {
     /// It belongs to a cluster's actions or views.
     Action,
     /// No cluster is waiting for it.
-    Tidy,
+    Background,
 }
 
 /// A write that a step wants.
@@ -230,8 +230,8 @@ impl Put {
 }
 
 /// Decides what a rollout does next. It updates the draft, and returns all else that it wants.
-pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
-    let Situation { cgu, stored, saving, .. } = situation;
+pub fn reconcile(situation: Input, draft: &mut Draft) -> Output {
+    let Input { cgu, stored, saving, .. } = situation;
     // A deletion must not forget which plugins have closed.
     let is_closing = cgu.metadata.deletion_timestamp.is_some() && draft.state.phase() == Phase::Waiting;
     if !saving && stored.phase() == Phase::Waiting && !is_closing {
@@ -252,10 +252,10 @@ pub fn step(situation: Situation, draft: &mut Draft) -> Wants {
 
 /// A step under way. Each module of a rollout adds its part as methods.
 struct Turn<'a> {
-    at: Situation<'a>,
+    at: Input<'a>,
     state: &'a mut State,
     memory: &'a mut Memory,
-    wants: Wants,
+    wants: Output,
     /// What this step found the rollout waiting for.
     waits: Vec<Wait>,
     /// What its actions are waiting for.
@@ -278,8 +278,8 @@ struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    fn new(at: Situation<'a>, state: &'a mut State, memory: &'a mut Memory) -> Turn<'a> {
-        let wants = Wants { topics: vec![Topic::Owner(owner(&at.cgu.metadata)), Topic::Served], ..Wants::default() };
+    fn new(at: Input<'a>, state: &'a mut State, memory: &'a mut Memory) -> Turn<'a> {
+        let wants = Output { topics: vec![Topic::Owner(owner(&at.cgu.metadata)), Topic::Served], ..Output::default() };
         Turn {
             at,
             state,
@@ -374,7 +374,7 @@ impl<'a> Turn<'a> {
 
     fn wake_at(&mut self, time: Time) {
         if time > self.at.now {
-            self.wants.wake = Some(self.wants.wake.map_or(time, |wake| wake.min(time)));
+            self.wants.requeue_at = Some(self.wants.requeue_at.map_or(time, |wake| wake.min(time)));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tranche_api::{Key, Name, Quick, Time};
+use tranche_api::{FastHash, Key, Name, Time};
 use tranche_core::{hub::Topic, rollout::Plan};
 
 use crate::upkeep::Charge;
@@ -20,7 +20,7 @@ pub(crate) struct Agenda {
     by_time: BTreeSet<(Time, Task)>,
     by_task: HashMap<Task, Time>,
     /// Who follows each topic, and how many times over.
-    by_topic: HashMap<Topic, BTreeMap<Task, u32>, Quick>,
+    by_topic: HashMap<Topic, BTreeMap<Task, u32>, FastHash>,
     by_follower: HashMap<Task, Vec<Topic>>,
     /// The plans whose clusters rollouts follow. They are long, and outlast the topics beside them.
     plans: HashMap<Task, Plan>,

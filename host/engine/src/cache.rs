@@ -8,7 +8,7 @@ use std::{
 };
 
 use tranche_api::{
-    Key, Kind, Name, Object, Quick, Time,
+    FastHash, Key, Kind, Name, Object, Time,
     cluster::Cluster,
     condition::Truth,
     object::Body,
@@ -26,7 +26,7 @@ pub(crate) struct Cache {
     pub hub: Hub,
     /// What has changed since this was last taken.
     pub news: News,
-    versions: HashMap<Address, u64, Quick>,
+    versions: HashMap<Address, u64, FastHash>,
     /// How far each kind's watch has come. It has delivered every change up to there.
     watched: HashMap<Kind, u64>,
     /// What the last child of each root policy asks for.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
-use tranche_api::{Key, Name, Quick, Time, cgu::Cgu, plugin::GroupKind};
+use tranche_api::{FastHash, Key, Name, Time, cgu::Cgu, plugin::GroupKind};
 use tranche_core::{
-    answers::{Ask, Given},
+    answers::{Query, QueryInput},
     hook::{Call, Point, Progress, Question, Read, Returned, Subject, Timers},
-    plugin::Terms,
+    plugin::CallConfig,
     spokes::Spokes,
 };
 
@@ -24,7 +24,7 @@ pub(crate) struct Calls {
     /// The latest call to be made.
     latest: Option<Ticket>,
     /// For each thing that has changed, the latest call that saw it as it was before.
-    changed: HashMap<Read, Ticket, Quick>,
+    changed: HashMap<Read, Ticket, FastHash>,
     /// The hub objects that calls have read by name.
     named: BTreeMap<GroupKind, BTreeSet<Key>>,
     /// The changes that are noted only because a call that is out may be reading them.
@@ -152,7 +152,7 @@ impl Engine {
     }
 
     /// A call about no rollout, whose time and question are yet to be filled in.
-    pub(crate) fn plain_call(&self, plugin: &Name, terms: &Terms) -> Call {
+    pub(crate) fn plain_call(&self, plugin: &Name, terms: &CallConfig) -> Call {
         Call {
             plugin: plugin.clone(),
             digest: terms.component.digest.clone(),
@@ -188,7 +188,7 @@ impl Engine {
         let Some(rollout) = self.rollouts.get_mut(&key).filter(|rollout| rollout.cgu.metadata.uid == uid) else {
             return;
         };
-        let Ask { point, cluster, .. } = &batch.asks[0].0;
+        let Query { point, cluster, .. } = &batch.asks[0].0;
         let (point, cluster) = (*point, cluster.clone().filter(|_| batch.asks.len() == 1));
         let (events, failure) = rollout.hooks.returned(now, ticket, batch, returned);
         self.outbox.post(now, &rollout.cgu.metadata, events);
@@ -202,10 +202,10 @@ impl Engine {
 }
 
 /// The question that a batch, which is never empty, puts.
-pub fn question(cgu: &Cgu, progress: &Progress, asks: &[(Ask, Given)]) -> Question {
+pub fn question(cgu: &Cgu, progress: &Progress, asks: &[(Query, QueryInput)]) -> Question {
     let next_batch = (progress.batch + 1).to_string();
     let retry = cgu.status.tranche.attempts.last().map(|attempt| format!("retry-{}", attempt.number));
-    let subject = |(ask, given): &(Ask, Given)| {
+    let subject = |(ask, given): &(Query, QueryInput)| {
         let parts = [&cgu.metadata.uid, &ask.plugin, ask.cluster.as_deref().unwrap_or("-"), ask.point.name()];
         let batch = (ask.point == Point::BatchGate).then_some(next_batch.as_str());
         let key = parts
@@ -215,11 +215,11 @@ pub fn question(cgu: &Cgu, progress: &Progress, asks: &[(Ask, Given)]) -> Questi
             .chain(retry.as_deref())
             .collect::<Vec<_>>()
             .join("/");
-        let state = if let Given::State(state) = given { state.clone() } else { None };
+        let state = if let QueryInput::State(state) = given { state.clone() } else { None };
         Subject { cluster: ask.cluster.clone(), key, state, outcome: ask.outcome }
     };
     match (asks[0].0.point, &asks[0].1) {
-        (_, Given::Candidates(candidates)) => Question::Select(candidates.clone()),
+        (_, QueryInput::Candidates(candidates)) => Question::Select(candidates.clone()),
         (Point::Validate, _) => Question::Validate,
         (Point::Report, _) => Question::Report,
         (point, _) if point.is_gate() => Question::Gate(point, asks.iter().map(subject).collect()),

@@ -8,13 +8,13 @@ use std::{
     sync::Arc,
 };
 
-use tranche_api::{Key, Kind, Name, Quick, Time};
+use tranche_api::{FastHash, Key, Kind, Name, Time};
 use tranche_core::{
-    answers::{self, Answers, Ask, Given, Judged, Memo, Ruling},
+    answers::{self, Answers, CachedAnswer, Judged, Query, QueryInput, Ruling},
     hook::{Change, Failure, Point, Progress, Returned},
     hub::{Hub, Topic},
-    plugin::Terms,
-    rollout::{Event, Member, Priority},
+    plugin::CallConfig,
+    rollout::{ChainEntry, Event, Priority},
 };
 
 use self::{
@@ -38,13 +38,13 @@ pub(crate) struct Hooks {
     /// What the core sees.
     pub answers: Answers,
     pub progress: Progress,
-    chain: Vec<Member>,
+    chain: Vec<ChainEntry>,
     /// What is known of each ask that has had a call.
-    slots: HashMap<Ask, Slot, Quick>,
+    slots: HashMap<Query, Slot, FastHash>,
     /// The asks to put to each plugin.
-    due: BTreeMap<Name, VecDeque<(Ask, Given)>>,
+    due: BTreeMap<Name, VecDeque<(Query, QueryInput)>>,
     /// The asks that are out, by [`channel`].
-    out: HashSet<Ask, Quick>,
+    out: HashSet<Query, FastHash>,
     /// For each plugin, how many calls have failed in a row, and when it may be retried.
     streaks: HashMap<Name, (u32, Time)>,
     /// Counts the changes of spec and terms. An answer about an earlier one is not used.
@@ -55,16 +55,16 @@ pub(crate) struct Hooks {
 
 /// Asks that go out in one call.
 pub(crate) struct Batch {
-    pub terms: Terms,
-    pub asks: Vec<(Ask, Given)>,
+    pub terms: CallConfig,
+    pub asks: Vec<(Query, QueryInput)>,
     pub progress: Progress,
     pub steady_since: BTreeMap<Name, Time>,
     epoch: u64,
 }
 
 /// A plugin's actions and gates on one subject never overlap, so that a close cannot overtake the start that it undoes.
-fn channel(ask: &Ask) -> Ask {
-    Ask {
+fn channel(ask: &Query) -> Query {
+    Query {
         point: if ask.point.is_action() || ask.point.is_gate() { Point::ClusterStart } else { ask.point },
         outcome: None,
         ..ask.clone()
@@ -75,7 +75,7 @@ impl Hooks {
     /// Drops every answer, since what they were about has changed.
     pub fn forget(&mut self) {
         self.epoch += 1;
-        self.answers.memos.clear();
+        self.answers.cached.clear();
         self.slots.clear();
         self.due.clear();
         self.streaks.clear();
@@ -99,8 +99,8 @@ impl Hooks {
         self.due.keys()
     }
 
-    pub fn terms(&self, plugin: &Name) -> Option<&Terms> {
-        self.chain.iter().find(|member| member.name == *plugin)?.terms.as_ref().ok()
+    pub fn terms(&self, plugin: &Name) -> Option<&CallConfig> {
+        self.chain.iter().find(|member| member.name == *plugin)?.config.as_ref().ok()
     }
 
     /// Before a step: marks stale answers, and shows those whose changes the hub has already.
@@ -116,24 +116,24 @@ impl Hooks {
                         && outbox.is_settled(&(Kind::ManagedCluster, Key::global(cluster.name.clone())))
                 })
             };
-            if let Some((memo, _)) = slot.pending.take_if(|(_, changes)| is_made(changes)) {
-                self.answers.memos.insert(ask.clone(), memo);
+            if let Some((answer, _)) = slot.pending.take_if(|(_, changes)| is_made(changes)) {
+                self.answers.cached.insert(ask.clone(), answer);
             }
             let Basis { call, reads, progress, batch, .. } = &*slot.basis;
             let has_changed = *outdated.entry(*call).or_insert_with(|| {
                 calls.changed_since(*call, reads) || progress.as_ref().is_some_and(|read| *read != self.progress)
             });
             let is_for_an_earlier_batch = ask.point == Point::BatchGate && *batch != self.progress.batch;
-            if let Some(memo) = self.answers.memos.get_mut(ask) {
+            if let Some(answer) = self.answers.cached.get_mut(ask) {
                 let is_for_an_earlier_stay = slot.basis.steady_since(ask) != self.steady.since(ask);
-                memo.fresh =
+                answer.fresh =
                     !(has_changed || is_for_an_earlier_batch || is_for_an_earlier_stay || slot.has_expired(now));
             }
         }
     }
 
     /// After a step: notes which clusters are at the completion gate.
-    pub fn follow(&mut self, now: Time, hub: &Hub, asks: &[(Ask, Given)]) {
+    pub fn follow(&mut self, now: Time, hub: &Hub, asks: &[(Query, QueryInput)]) {
         self.steady.follow(now, hub, asks.iter().map(|(ask, _)| ask));
     }
 
@@ -141,26 +141,26 @@ impl Hooks {
     pub fn want(
         &mut self,
         now: Time,
-        chain: Vec<Member>,
-        asks: Vec<(Ask, Given)>,
+        chain: Vec<ChainEntry>,
+        asks: Vec<(Query, QueryInput)>,
         topics: &mut Vec<Topic>,
         jobs: &mut Vec<(Priority, Job)>,
     ) -> Option<Time> {
         let mut wake = None;
         if self.chain != chain {
             // The step may have used answers that were given on other terms.
-            wake = (!self.answers.memos.is_empty()).then_some(now);
+            wake = (!self.answers.cached.is_empty()).then_some(now);
             self.forget();
         }
         self.chain = chain;
         self.answers.states.clear();
         self.due.clear();
 
-        let (mut slots, mut memos) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.answers.memos));
+        let (mut slots, mut cached) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.answers.cached));
         let (mut followed, spoke_reads) = (BTreeSet::new(), std::mem::take(&mut self.answers.spoke_reads));
         for (ask, given) in asks {
-            let (slot, memo) = (slots.remove(&ask), memos.remove(&ask));
-            let due_at = self.due_at(now, &ask, &given, slot.as_ref(), memo.as_ref());
+            let (slot, answer) = (slots.remove(&ask), cached.remove(&ask));
+            let due_at = self.due_at(now, &ask, &given, slot.as_ref(), answer.as_ref());
             if let Some(slot) = slot {
                 if followed.insert(slot.basis.call) {
                     topics.extend(slot.basis.reads.iter().cloned().map(Topic::Read));
@@ -177,7 +177,7 @@ impl Hooks {
                 }
                 self.slots.insert(ask.clone(), slot);
             }
-            self.answers.memos.extend(memo.map(|memo| (ask.clone(), memo)));
+            self.answers.cached.extend(answer.map(|answer| (ask.clone(), answer)));
             match due_at {
                 Some(time) if time <= now => self.due.entry(ask.plugin.clone()).or_default().push_back((ask, given)),
                 later => wake = wake.into_iter().chain(later).min(),
@@ -187,7 +187,14 @@ impl Hooks {
     }
 
     /// When an ask is to be put to its plugin; `None` if its answer is on its way, or holds until something changes.
-    fn due_at(&self, now: Time, ask: &Ask, given: &Given, slot: Option<&Slot>, memo: Option<&Memo>) -> Option<Time> {
+    fn due_at(
+        &self,
+        now: Time,
+        ask: &Query,
+        given: &QueryInput,
+        slot: Option<&Slot>,
+        answer: Option<&CachedAnswer>,
+    ) -> Option<Time> {
         if self.out.contains(&channel(ask)) || slot.is_some_and(|slot| slot.pending.is_some()) {
             return None;
         }
@@ -195,8 +202,8 @@ impl Hooks {
         if ask.point == Point::BatchGate && !self.progress.started {
             return None;
         }
-        let Some((slot, memo)) = slot.zip(memo) else { return Some(now) };
-        slot.due_at(memo, given, self.streaks.get(&ask.plugin).map(|(_, until)| *until))
+        let Some((slot, answer)) = slot.zip(answer) else { return Some(now) };
+        slot.due_at(answer, given, self.streaks.get(&ask.plugin).map(|(_, until)| *until))
     }
 
     /// Takes the asks for a plugin's next call: those at the same point as the most pressing one.
@@ -204,7 +211,7 @@ impl Hooks {
         let terms = self.terms(plugin)?.clone();
         let mut due = self.due.remove(plugin)?;
         due.retain(|(ask, _)| !self.out.contains(&channel(ask)));
-        let size_of = |ask: &Ask| self.slots.get(ask).map_or(usize::MAX, |slot| slot.batch_size);
+        let size_of = |ask: &Query| self.slots.get(ask).map_or(usize::MAX, |slot| slot.batch_size);
         let first = due.front()?.0.clone();
         let size = size_of(&first).min(terms.component.batch_size).max(1);
         let mut asks = vec![];
@@ -260,11 +267,11 @@ impl Hooks {
                 Ok(reply) => slot.answered(reply, ask_again),
                 Err(_) => slot.failed(&ask, if failed_together { count } else { 1 }),
             }
-            let memo = Memo { reply, given, fresh: true };
+            let answer = CachedAnswer { reply, given, fresh: true };
             if changes.is_empty() {
-                self.answers.memos.insert(ask.clone(), memo);
+                self.answers.cached.insert(ask.clone(), answer);
             } else {
-                slot.pending = Some((memo, changes));
+                slot.pending = Some((answer, changes));
             }
             self.slots.insert(ask, slot);
         }
@@ -284,9 +291,9 @@ impl Hooks {
     }
 
     /// Shows an answer to the core, now that its changes are made.
-    pub fn made(&mut self, ask: &Ask, call: Ticket) {
+    pub fn made(&mut self, ask: &Query, call: Ticket) {
         let pending =
             self.slots.get_mut(ask).filter(|slot| slot.basis.call == call).and_then(|slot| slot.pending.take());
-        self.answers.memos.extend(pending.map(|(memo, _)| (ask.clone(), memo)));
+        self.answers.cached.extend(pending.map(|(answer, _)| (ask.clone(), answer)));
     }
 }

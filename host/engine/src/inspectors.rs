@@ -6,7 +6,7 @@ use tranche_core::{
     hook::{Call, Notice, Point, Question, Read, Remedy, Returned},
     hub::Topic,
     inspection::{self, Inspection},
-    plugin::{Terms, User},
+    plugin::{CallConfig, User},
 };
 
 use crate::{
@@ -24,7 +24,7 @@ pub(crate) struct Inspector {
     /// The last inspection that counted.
     pub last: Option<Inspection>,
     /// The latest call, and the terms that it was made on.
-    call: Option<(Ticket, Terms)>,
+    call: Option<(Ticket, CallConfig)>,
     /// What that call read; `None` while it is out.
     reads: Option<Vec<Read>>,
     again: Option<Time>,
@@ -41,7 +41,7 @@ impl Inspector {
 
 impl Engine {
     pub(crate) fn inspect(&mut self, now: Time, name: &Name) {
-        let terms = self.cache.hub.plugins.get(name).and_then(|installed| installed.terms(User::default()).ok());
+        let terms = self.cache.hub.plugins.get(name).and_then(|installed| installed.call_config(User::default()).ok());
         let Some(terms) = terms.filter(|terms| terms.wants(Point::Inspect)) else { return };
         let inspector = self.inspectors.entry(name.clone()).or_default();
         let due = match (&inspector.call, &inspector.reads) {

@@ -26,7 +26,7 @@ mod upkeep;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Name, Quick, Time};
+use tranche_api::{FastHash, Key, Kind, Name, Time};
 use tranche_core::{
     day0,
     hook::Point,
@@ -93,7 +93,7 @@ pub struct Engine {
     /// The watched kinds that have not been listed yet.
     unheard: BTreeSet<Kind>,
     cache: Cache,
-    rollouts: HashMap<Key, Rollout, Quick>,
+    rollouts: HashMap<Key, Rollout, FastHash>,
     agenda: Agenda,
     outbox: Outbox,
     calls: Calls,

@@ -51,7 +51,7 @@ impl Marks {
 }
 
 impl Engine {
-    /// What this request is the first answer to. Ask once for each, in the order that they were given out.
+    /// What this request is the first answer to. Query once for each, in the order that they were given out.
     pub fn take_causes(&mut self, request: Ticket) -> Causes {
         let Some(Flight::Rollout { key, .. }) = self.outbox.flights.get(&request) else { return Causes::default() };
         self.rollouts.get_mut(key).map(|rollout| std::mem::take(&mut rollout.marks.unanswered)).unwrap_or_default()

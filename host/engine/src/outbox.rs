@@ -6,9 +6,9 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use tranche_api::{Key, Kind, Meta, Name, Quick, Time, cgu::Cgu};
+use tranche_api::{FastHash, Key, Kind, Meta, Name, Time, cgu::Cgu};
 use tranche_core::{
-    answers::Ask,
+    answers::Query,
     hook::{Change, Notice, Remedy},
     hub::Address,
     rollout::{Event, Priority, Write},
@@ -23,7 +23,7 @@ const SLOTS: [(Priority, usize); 5] = [
     (Priority::Enforce, 24),
     (Priority::Admit, 7),
     (Priority::Action, 7),
-    (Priority::Tidy, 3),
+    (Priority::Background, 3),
 ];
 
 /// How many Events may be out.
@@ -48,7 +48,7 @@ pub(crate) enum Job {
     Effects {
         cluster: Name,
         changes: Vec<Change>,
-        ask: Ask,
+        ask: Query,
         call: Ticket,
     },
     /// Read an object whose cached copy is in doubt.
@@ -118,7 +118,7 @@ pub(crate) struct Lane {
     pub out: Vec<Key>,
     /// The rollouts that have jobs here, which take turns.
     pub turns: VecDeque<Key>,
-    pub jobs: HashMap<Key, VecDeque<Job>, Quick>,
+    pub jobs: HashMap<Key, VecDeque<Job>, FastHash>,
 }
 
 impl Lane {
@@ -152,8 +152,8 @@ pub(crate) struct Outbox {
     pub events_paused_until: Option<Time>,
     pub flights: HashMap<Ticket, Flight>,
     /// The objects that have a request out, each with those who wait for its answer.
-    busy: HashMap<Address, Vec<Task>, Quick>,
-    troubled: HashMap<Address, Trouble, Quick>,
+    busy: HashMap<Address, Vec<Task>, FastHash>,
+    troubled: HashMap<Address, Trouble, FastHash>,
 }
 
 /// The failures in a row on one object.
@@ -172,7 +172,7 @@ impl Outbox {
     pub fn slots(&self, priority: Priority) -> usize {
         // One rollout never fills a lane, so this lasts only while several wait, even if one's requests hang.
         let is_crowded = || self.pressing().any(|(lane, slots)| lane.out.len() >= slots);
-        if priority == Priority::Tidy && is_crowded() { 1 } else { SLOTS[priority as usize].1 }
+        if priority == Priority::Background && is_crowded() { 1 } else { SLOTS[priority as usize].1 }
     }
 
     pub fn event_slots(&self) -> usize {
@@ -185,7 +185,7 @@ impl Outbox {
 
     /// The lanes that clusters wait for, each with its slots. Tidying and Events keep out of their way.
     fn pressing(&self) -> impl Iterator<Item = (&Lane, usize)> {
-        self.lanes.iter().zip(SLOTS.map(|(_, slots)| slots)).take(Priority::Tidy as usize)
+        self.lanes.iter().zip(SLOTS.map(|(_, slots)| slots)).take(Priority::Background as usize)
     }
 
     /// Replaces a rollout's waiting jobs. It keeps its place in each lane.
@@ -306,9 +306,9 @@ mod tests {
     #[test]
     fn events_give_way_to_any_pressing_request_and_tidying_to_a_full_lane() {
         let mut outbox = Outbox::default();
-        let slots = [(Priority::Tidy, 3), (Priority::Action, 6), (Priority::Action, 7)].map(|(priority, out)| {
+        let slots = [(Priority::Background, 3), (Priority::Action, 6), (Priority::Action, 7)].map(|(priority, out)| {
             outbox.lane(priority).out.resize(out, Key::global("r"));
-            [outbox.slots(Priority::Withdraw), outbox.slots(Priority::Tidy), outbox.event_slots()]
+            [outbox.slots(Priority::Withdraw), outbox.slots(Priority::Background), outbox.event_slots()]
         });
         assert_eq!(slots, [[8, 3, 4], [8, 3, 1], [8, 1, 1]]);
     }

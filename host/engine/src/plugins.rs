@@ -255,7 +255,8 @@ impl Engine {
             return;
         };
         let (address, task) = ((Kind::Plugin, Key::global(name.clone())), Task::Plugin(name.clone()));
-        let is_due = self.outbox.retry_at(&address, Priority::Tidy).is_none_or(|time| self.has_come(now, time, name));
+        let is_due =
+            self.outbox.retry_at(&address, Priority::Background).is_none_or(|time| self.has_come(now, time, name));
         if is_due && !self.outbox.wait_for(&address, &task) {
             self.outbox.occupy(address.clone(), task);
             self.send(Request { kind: Kind::Plugin, key: address.1, verb }, Flight::PluginStatus(name.clone()));

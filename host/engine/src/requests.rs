@@ -4,7 +4,7 @@ use chrono::SecondsFormat;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tranche_api::{
-    Key, Kind, Meta, Quick,
+    FastHash, Key, Kind, Meta,
     cgu::{Cgu, DEFAULT_TIMEOUT, FINALIZER},
     cluster::Cluster,
     labels,
@@ -116,7 +116,7 @@ pub(crate) fn effects(changes: &[Change]) -> Verb {
 
 /// Whether a cluster is as these changes would leave it.
 pub(crate) fn are_made(cluster: &Cluster, changes: &[Change]) -> bool {
-    let mut decided = std::collections::HashSet::with_hasher(Quick::default());
+    let mut decided = std::collections::HashSet::with_hasher(FastHash::default());
     changes.iter().rev().all(|Change { field, key, value }| {
         let map = if *field == Field::Label { &cluster.labels } else { &cluster.annotations };
         !decided.insert((*field == Field::Label, key)) || map.get(key) == value.as_ref()

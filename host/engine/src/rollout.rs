@@ -13,7 +13,7 @@ use tranche_api::{
 use tranche_core::{
     hook::Progress,
     hub::{Address, Hub, Topic},
-    rollout::{self, Draft, Event, Plan, Priority, Situation, State, Timing, Urgency, Write},
+    rollout::{self, Draft, Event, Input, Plan, Priority, State, Timing, Urgency, Write},
 };
 
 use crate::{
@@ -213,7 +213,7 @@ impl Rollout {
         let progress =
             self.progress.get_or_insert_with(|| rollout::progress(&self.stored, !self.cgu.spec.enable)).clone();
         self.hooks.refresh(now, progress, hub, calls, outbox);
-        let situation = Situation {
+        let situation = Input {
             now,
             cgu: &self.cgu,
             stored: &self.stored,
@@ -230,15 +230,15 @@ impl Rollout {
             answers: &self.hooks.answers,
             timing,
         };
-        let wants = rollout::step(situation, &mut self.draft);
+        let wants = rollout::reconcile(situation, &mut self.draft);
         let mut topics = wants.topics;
-        (self.pins, self.lingers) = (wants.pins, wants.lingers);
+        (self.pins, self.lingers) = (wants.pins, wants.outlives_deletion);
 
         let checks = self.doubts.iter().map(|address| (Priority::Withdraw, Job::Check(address.clone())));
         self.jobs =
             checks.chain(wants.writes.into_iter().map(|(priority, write)| (priority, Job::Write(write)))).collect();
-        self.hooks.follow(now, hub, &wants.asks);
-        let hooks_wake = self.hooks.want(now, wants.chain, wants.asks, &mut topics, &mut self.jobs);
+        self.hooks.follow(now, hub, &wants.queries);
+        let hooks_wake = self.hooks.want(now, wants.chain, wants.queries, &mut topics, &mut self.jobs);
         let save_wake = self.plan_save(now);
         let has_work = !self.jobs.is_empty() || self.hooks.is_asking();
         self.marks.stepped(now, &self.hooks.progress, self.stored.first_own_deadline(), has_work);
@@ -247,7 +247,7 @@ impl Rollout {
             let wanted: BTreeSet<Address> = self.jobs.iter().map(|(_, job)| job.address(&self.cgu)).collect();
             self.refusals.retain(|address, _| wanted.contains(address));
         }
-        (topics, wants.sites, [wants.wake, hooks_wake, save_wake].into_iter().flatten().min())
+        (topics, wants.watched_plan, [wants.requeue_at, hooks_wake, save_wake].into_iter().flatten().min())
     }
 
     /// Queues the status write if it is due, or says when it will be. The larger a status, the rarer its writes.
@@ -260,7 +260,7 @@ impl Rollout {
         let (priority, delay) = match urgency {
             Urgency::Now => (Priority::Admit, TimeDelta::zero()),
             Urgency::Soon => (Priority::Action, TimeDelta::milliseconds(250 + size / 10)),
-            Urgency::Later => (Priority::Tidy, TimeDelta::milliseconds(5000 + size)),
+            Urgency::Later => (Priority::Background, TimeDelta::milliseconds(5000 + size)),
         };
         // The two take turns on one object, so a finalizer that is refused would keep out the status that says so.
         let lacks_finalizer = self.jobs.iter().any(|(_, job)| matches!(job, Job::Write(Write::AddFinalizer)));

@@ -6,10 +6,10 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Name, Time};
 use tranche_core::{
-    answers::{self, Ask, Given},
+    answers::{self, Query, QueryInput},
     hook::{Call, Outcome, Point, Progress, Question, Read, Returned, Timers},
     inspection,
-    plugin::Terms,
+    plugin::CallConfig,
     spokes::{Spokes, Views},
 };
 use tranche_sandbox::Sandbox;
@@ -32,7 +32,7 @@ pub struct Session<'a> {
     scene: &'a Scene,
     case: &'a Case,
     plugin: Name,
-    terms: &'a Terms,
+    terms: &'a CallConfig,
     planned: &'a [Name],
     now: Time,
     outside: Arc<FakeOutside>,
@@ -47,7 +47,7 @@ impl<'a> Session<'a> {
         scene: &'a Scene,
         case: &'a Case,
         plugin: Name,
-        terms: &'a Terms,
+        terms: &'a CallConfig,
         planned: &'a [Name],
     ) -> Self {
         let (now, outside) = (case.now.unwrap_or(scene.zero), FakeOutside::new(scene.outside.clone(), scene.zero));
@@ -89,16 +89,16 @@ impl<'a> Session<'a> {
         self.conduct.answers.push(Answer::inspected(inspection));
     }
 
-    fn asks(&self) -> Vec<(Ask, Given)> {
+    fn asks(&self) -> Vec<(Query, QueryInput)> {
         let point = self.case.point;
         let given = match point {
-            Point::Select => Given::Candidates(self.planned.to_vec()),
-            Point::Validate | Point::Report => Given::Nothing,
-            _ => Given::State(self.case.state.clone()),
+            Point::Select => QueryInput::Candidates(self.planned.to_vec()),
+            Point::Validate | Point::Report => QueryInput::Nothing,
+            _ => QueryInput::State(self.case.state.clone()),
         };
         let subjects =
             if point.is_about_clusters() { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
-        let ask = |cluster| Ask { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
+        let ask = |cluster| Query { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
         subjects.into_iter().map(|cluster| (ask(cluster), given.clone())).collect()
     }
 
@@ -139,7 +139,7 @@ impl<'a> Session<'a> {
     }
 
     fn describe(&self, question: Question) -> Call {
-        let Terms { component, grants, limits, settings, monitor } = self.terms.clone();
+        let CallConfig { component, grants, limits, settings, monitor } = self.terms.clone();
         Call {
             plugin: self.plugin.clone(),
             digest: component.digest.clone(),

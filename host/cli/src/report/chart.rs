@@ -12,7 +12,7 @@ use maud::{Markup, html};
 use tranche_api::Time;
 use tranche_core::{
     operator::{self, approvals, is_setback},
-    rollout::{Site, Standing},
+    rollout::{Site, SiteStatus},
 };
 
 use crate::{show::printable, target::Seen};
@@ -66,23 +66,23 @@ fn sites(bars: &[Bar], axis: &Axis, marks: &[(Time, String)]) -> Markup {
     let is_named = rows <= MOST_NAMED;
     let middle = |row: usize| format!("top:{:.2}%", (row as f64 + 0.5) * 100.0 / rows as f64);
     let merged = |standing| {
-        let own = bars.iter().enumerate().filter(|(_, bar)| bar.site.standing == standing);
+        let own = bars.iter().enumerate().filter(|(_, bar)| bar.site.status == standing);
         own.map(|(row, Bar { from, to, .. })| format!("M{from} {row}H{to}v1H{from}z")).join("")
     };
-    let apart = bars.iter().enumerate().filter(|(_, bar)| is_named || is_setback(bar.site.standing));
+    let apart = bars.iter().enumerate().filter(|(_, bar)| is_named || is_setback(bar.site.status));
     let step = round_step(rows / 8);
     html! {
         .plot.named[is_named] style=(format!("height:{}px", if is_named { rows * 22 } else { 360 })) {
             (axis.grid(false))
             svg viewBox=(format!("0 0 {} {rows}", axis.seconds)) preserveAspectRatio="none" role="img"
                 aria-label="The times of the sites, which the tables below also give" {
-                @for standing in [Standing::Complete, Standing::InFlight].into_iter().filter(|_| !is_named) {
+                @for standing in [SiteStatus::Complete, SiteStatus::InFlight].into_iter().filter(|_| !is_named) {
                     path.merged data-result=(standing.name()) d=(merged(standing)) {}
                 }
                 @for (row, Bar { site, from, to }) in apart {
                     // A site that took no time still shows.
                     @let to = (from + axis.seconds / 400 + 1).max(*to);
-                    path.site data-result=(site.standing.name()) d=(format!("M{from} {row}.5H{to}")) {
+                    path.site data-result=(site.status.name()) d=(format!("M{from} {row}.5H{to}")) {
                         title { (printable(&format!("{}: {}", site.name, operator::state(site)))) }
                     }
                 }

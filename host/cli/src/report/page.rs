@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tranche_api::{Name, Time, cgu::Cgu};
 use tranche_core::{
     operator::{self, Summary, approvals, is_setback},
-    rollout::{Site, Standing},
+    rollout::{Site, SiteStatus},
 };
 use tranche_sim::{report::plugin_says, words::count};
 
@@ -48,9 +48,9 @@ pub fn render(all: &[Seen], simulated: Option<&[String]>) -> String {
 
 fn rollout(seen: &Seen, kind: &str) -> Markup {
     let Seen { cgu, summary, .. } = seen;
-    let counts = Standing::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
-    let setbacks = summary.sites.iter().filter(|site| is_setback(site.standing));
-    let setbacks = setbacks.sorted_by_key(|site| site.standing == Standing::NeverStarted).collect_vec();
+    let counts = SiteStatus::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
+    let setbacks = summary.sites.iter().filter(|site| is_setback(site.status));
+    let setbacks = setbacks.sorted_by_key(|site| site.status == SiteStatus::NeverStarted).collect_vec();
     let remarks = (summary.waiting.iter().filter(|text| **text != summary.message).cloned())
         .chain(summary.warnings.iter().cloned())
         .chain(summary.plugin_conditions.iter().filter_map(plugin_says));
@@ -112,7 +112,7 @@ fn approval_table(cgu: &Cgu) -> Markup {
 
 fn attempt_table(cgu: &Cgu) -> Markup {
     let rows = cgu.status.tranche.attempts.iter().map(|attempt| {
-        let counts = Standing::ALL
+        let counts = SiteStatus::ALL
             .into_iter()
             .filter_map(|it| Some(format!("{} {}", attempt.counts.get(it.name())?, operator::words(it))));
         let ending = std::iter::once(&attempt.message).chain(&attempt.failures).join("; ");
@@ -158,7 +158,7 @@ fn site_row(site: &Site) -> Markup {
     html! {
         tr {
             td { (printable(&site.name)) }
-            td data-result=(site.standing.name()) { (printable(&operator::state(site))) }
+            td data-result=(site.status.name()) { (printable(&operator::state(site))) }
             td { @if let Some(batch) = site.batch { (batch) } }
             td { (time(site.started_at)) }
             td { (time(site.ended_at)) }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use tranche_api::Time;
 use tranche_core::{
     operator::{self, Phase, Summary, is_open, is_setback},
-    rollout::{Site, Standing},
+    rollout::{Site, SiteStatus},
 };
 use tranche_sim::{report::plugin_says, words::count};
 
@@ -18,12 +18,12 @@ const PLAIN: Style = Style::new();
 const MOST_IN_FLIGHT: usize = 10;
 
 /// A part of a bar: what it is drawn with, and which sites it stands for.
-type Part = (&'static str, Style, fn(Standing) -> bool);
+type Part = (&'static str, Style, fn(SiteStatus) -> bool);
 const PARTS: [Part; 4] = [
-    ("#", GOOD, |it| matches!(it, Standing::Complete | Standing::AlreadyCompliant)),
+    ("#", GOOD, |it| matches!(it, SiteStatus::Complete | SiteStatus::AlreadyCompliant)),
     ("x", BAD, is_setback),
-    (">", BUSY, |it| it == Standing::InFlight),
-    (".", DIM, |it| matches!(it, Standing::Waiting | Standing::NotBound)),
+    (">", BUSY, |it| it == SiteStatus::InFlight),
+    (".", DIM, |it| matches!(it, SiteStatus::Waiting | SiteStatus::NotBound)),
 ];
 
 /// The width of each part of a bar. A part that has any site gets a cell, so one failure in 3,500 shows.
@@ -36,7 +36,7 @@ fn widths(counts: [usize; 4], width: usize) -> [usize; 4] {
 }
 
 fn bar(sites: &[&Site], width: usize) -> impl Iterator<Item = (String, Style)> {
-    let counts = PARTS.map(|(_, _, holds)| sites.iter().filter(|site| holds(site.standing)).count());
+    let counts = PARTS.map(|(_, _, holds)| sites.iter().filter(|site| holds(site.status)).count());
     PARTS.into_iter().zip(widths(counts, width)).map(|((mark, style, _), width)| (mark.repeat(width), style))
 }
 
@@ -52,14 +52,14 @@ pub fn list(all: &[Seen]) -> String {
     let headings = ["NAMESPACE", "NAME", "PHASE", "PROGRESS", "ENDED", "IN-FLIGHT", "NOT-COMPLETED", "ETA", "REASON"];
     let rows = all.iter().map(|Seen { summary, at, .. }| {
         let sites = summary.sites.iter().collect_vec();
-        let setbacks = sites.iter().filter(|site| is_setback(site.standing)).count();
+        let setbacks = sites.iter().filter(|site| is_setback(site.status)).count();
         vec![
             (summary.namespace.to_string(), PLAIN),
             (summary.name.to_string(), PLAIN),
             (summary.phase.words().replace(' ', "-"), phase_style(summary.phase)),
             (format!("[{}]", bar(&sites, 20).map(|(marks, _)| marks).join("")), PLAIN),
             (format!("{}/{}", ended(&sites), sites.len()), PLAIN),
-            (summary.with(Standing::InFlight).count().to_string(), PLAIN),
+            (summary.with(SiteStatus::InFlight).count().to_string(), PLAIN),
             (setbacks.to_string(), if setbacks > 0 { BAD } else { PLAIN }),
             (summary.estimated_end.map_or("-".into(), |end| length(end - *at).replace(' ', "")), PLAIN),
             (if summary.reason.is_empty() { "-".into() } else { summary.reason.to_string() }, PLAIN),
@@ -88,7 +88,7 @@ fn bars(summary: &Summary) -> String {
         let bar = bar(&sites, 40).map(|(marks, style)| paint(style, &marks)).join("");
         format!("{label:13}  [{bar}]  {} of {} ended", ended(&sites), sites.len())
     });
-    let counts = Standing::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
+    let counts = SiteStatus::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
     let counts = counts.map(|(standing, number)| {
         paint(if is_setback(standing) { BAD } else { PLAIN }, &format!("{number} {}", operator::words(standing)))
     });
@@ -119,7 +119,7 @@ fn facts(summary: &Summary, now: Time, is_saved: bool) -> String {
 
 /// Those nearest their deadlines come first.
 fn in_flight(summary: &Summary, now: Time) -> String {
-    let sites = summary.with(Standing::InFlight).sorted_by_key(|site| (site.deadline, site.started_at)).collect_vec();
+    let sites = summary.with(SiteStatus::InFlight).sorted_by_key(|site| (site.deadline, site.started_at)).collect_vec();
     if sites.is_empty() {
         return String::new();
     }

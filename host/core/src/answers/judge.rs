@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use tranche_api::{Name, labels};
 
-use super::{Ask, Given, Reply, monitor};
+use super::{Query, QueryInput, Reply, monitor};
 use crate::{
     grants::{self, Act, Denial},
     hook::{
         ActionReply, Answer, Change, Failure, GateReply, GateVerdict, Notice, Point, Reported, Returned, Selection,
     },
-    plugin::Terms,
+    plugin::CallConfig,
 };
 
 /// The most conditions that one plugin may put on a rollout.
@@ -49,7 +49,7 @@ impl From<Result<Reply, Failure>> for Judged {
 }
 
 /// Splits a call's answer by ask, and refuses what the terms do not allow.
-pub fn judge(terms: &Terms, asks: &[(Ask, Given)], returned: Returned) -> Ruling {
+pub fn judge(terms: &CallConfig, asks: &[(Query, QueryInput)], returned: Returned) -> Ruling {
     let Returned { answer, effects, mut notices, withheld, .. } = returned;
     let each = answer.and_then(|answer| {
         check_notices(terms, &notices, asks.len())?;
@@ -65,8 +65,8 @@ pub fn judge(terms: &Terms, asks: &[(Ask, Given)], returned: Returned) -> Ruling
 }
 
 fn split(
-    terms: &Terms,
-    asks: &[(Ask, Given)],
+    terms: &CallConfig,
+    asks: &[(Query, QueryInput)],
     answer: Answer,
     effects: Vec<(Name, Change)>,
 ) -> Result<Vec<Judged>, Failure> {
@@ -89,7 +89,7 @@ fn split(
             return Ok(replies.into_iter().zip(asks).map(|(reply, (ask, _))| gate(terms, ask.point, reply)).collect());
         }
         (Answer::Validate(problems), [_]) => Reply::Validate(problems),
-        (Answer::Select(selection), [(_, Given::Candidates(candidates))]) => {
+        (Answer::Select(selection), [(_, QueryInput::Candidates(candidates))]) => {
             selection.iter().try_for_each(|selection| check_selection(terms, candidates, selection))?;
             Reply::Select(selection)
         }
@@ -102,7 +102,7 @@ fn split(
     Ok(vec![Ok(reply).into()])
 }
 
-fn action(terms: &Terms, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> Judged {
+fn action(terms: &CallConfig, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> Judged {
     if let Err(failure) = check_state(terms, &state) {
         return Err(failure).into();
     }
@@ -113,7 +113,7 @@ fn action(terms: &Terms, ActionReply { verdict, state }: ActionReply, changes: V
     }
 }
 
-fn gate(terms: &Terms, point: Point, GateReply { verdict, state }: GateReply) -> Judged {
+fn gate(terms: &CallConfig, point: Point, GateReply { verdict, state }: GateReply) -> Judged {
     let claims = if let GateVerdict::Allow(claims) = &verdict { claims.as_slice() } else { &[] };
     let (count, length) = MAX_CLAIMS;
     let checked = check_state(terms, &state)
@@ -131,12 +131,12 @@ fn valid_if(holds: bool, fault: impl FnOnce() -> String) -> Result<(), Failure> 
     if holds { Ok(()) } else { Err(Failure::Invalid(fault())) }
 }
 
-fn check_state(terms: &Terms, state: &Option<String>) -> Result<(), Failure> {
+fn check_state(terms: &CallConfig, state: &Option<String>) -> Result<(), Failure> {
     let (size, limit) = (state.as_ref().map_or(0, String::len), terms.limits.state_bytes as usize);
     valid_if(size <= limit, || format!("its state of {size} bytes is past spec.limits.stateBytes, {limit}"))
 }
 
-fn check_selection(terms: &Terms, candidates: &[Name], selection: &Selection) -> Result<(), Denial> {
+fn check_selection(terms: &CallConfig, candidates: &[Name], selection: &Selection) -> Result<(), Denial> {
     let candidates: HashSet<_> = candidates.iter().collect();
     let added = selection.clusters.iter().find(|name| !candidates.contains(name));
     added.map_or(Ok(()), |name| grants::check(&terms.grants, Act::AddCluster(name)))
@@ -153,7 +153,7 @@ pub(crate) fn check_word(word: &str) -> Result<(), Failure> {
 }
 
 /// A condition that the API server refused would block every write of the status, so none gets that far.
-fn check_report(terms: &Terms, conditions: &[Reported]) -> Result<(), Failure> {
+fn check_report(terms: &CallConfig, conditions: &[Reported]) -> Result<(), Failure> {
     if !conditions.is_empty() {
         grants::check(&terms.grants, Act::Report)?;
     }
@@ -162,7 +162,7 @@ fn check_report(terms: &Terms, conditions: &[Reported]) -> Result<(), Failure> {
     conditions.iter().flat_map(|condition| [&condition.type_, &condition.reason]).try_for_each(|word| check_word(word))
 }
 
-pub(crate) fn check_notices(terms: &Terms, notices: &[Notice], subjects: usize) -> Result<(), Failure> {
+pub(crate) fn check_notices(terms: &CallConfig, notices: &[Notice], subjects: usize) -> Result<(), Failure> {
     if !notices.is_empty() {
         grants::check(&terms.grants, Act::Notify)?;
     }

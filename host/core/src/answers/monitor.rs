@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Ask, Given, Judged, Reply, Ruling};
+use super::{Judged, Query, QueryInput, Reply, Ruling};
 use crate::{
     hook::{ActionVerdict, Change, Field, GateVerdict, Notice, Point, Selection},
     text::some_of,
@@ -24,7 +24,7 @@ impl Notice {
     }
 }
 
-pub(super) fn disarm(asks: &[(Ask, Given)], ruling: Ruling, withheld: Vec<String>) -> Ruling {
+pub(super) fn disarm(asks: &[(Query, QueryInput)], ruling: Ruling, withheld: Vec<String>) -> Ruling {
     let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); asks.len()]);
     let deeds = asks
         .iter()
@@ -44,9 +44,9 @@ pub(super) fn disarm(asks: &[(Ask, Given)], ruling: Ruling, withheld: Vec<String
     Ruling { each: Ok(harmless.collect()), notices, failure: ruling.failure }
 }
 
-fn harmless(point: Point, given: &Given) -> Reply {
+fn harmless(point: Point, given: &QueryInput) -> Reply {
     match (point, given) {
-        (_, Given::Candidates(all)) => Reply::Select(Ok(Selection { clusters: all.clone(), dropped: vec![] })),
+        (_, QueryInput::Candidates(all)) => Reply::Select(Ok(Selection { clusters: all.clone(), dropped: vec![] })),
         (Point::Validate, _) => Reply::Validate(vec![]),
         (Point::Report, _) => Reply::Report(vec![]),
         _ if point.is_gate() => Reply::Gate(GateVerdict::Allow(vec![])),
@@ -55,13 +55,13 @@ fn harmless(point: Point, given: &Given) -> Reply {
 }
 
 /// What an answer would have brought about, in words that read on from "would".
-fn deeds(given: &Given, judged: &Judged) -> Vec<String> {
+fn deeds(given: &QueryInput, judged: &Judged) -> Vec<String> {
     let verdicts = match &judged.reply {
         Err(failure) => vec![format!("hold things up, since it {failure}")],
         Ok(Reply::Validate(problems)) => {
             problems.iter().map(|p| format!("refuse {}: {}", p.field, p.message)).collect()
         }
-        Ok(Reply::Select(Ok(Selection { clusters, .. }))) if !matches!(given, Given::Candidates(all) if all == clusters) =>
+        Ok(Reply::Select(Ok(Selection { clusters, .. }))) if !matches!(given, QueryInput::Candidates(all) if all == clusters) =>
         {
             vec![format!("select {}", if clusters.is_empty() { "no cluster".into() } else { some_of(clusters) })]
         }

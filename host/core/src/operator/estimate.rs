@@ -7,15 +7,15 @@ use itertools::Itertools;
 use tranche_api::Time;
 
 use super::is_open;
-use crate::rollout::{Site, Standing};
+use crate::rollout::{Site, SiteStatus};
 
 /// Each slot takes the next site as it comes free, and each site takes the mean of those that have ended.
 pub(super) fn sliding(sites: &[Site], slots: usize, now: Time) -> Option<Time> {
     let takes = mean(sites.iter().filter_map(|site| Some(site.ended_at? - site.started_at?)))?;
-    let flying = sites.iter().filter(|site| site.standing == Standing::InFlight);
+    let flying = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
     let ends = flying.map(|site| later(site.started_at.unwrap_or(now), takes).max(now));
     let mut free_at: BinaryHeap<_> = ends.pad_using(slots.clamp(1, sites.len()), |_| now).map(Reverse).collect();
-    for _ in sites.iter().filter(|site| site.standing == Standing::Waiting) {
+    for _ in sites.iter().filter(|site| site.status == SiteStatus::Waiting) {
         let Reverse(free) = free_at.pop()?;
         free_at.push(Reverse(later(free, takes)));
     }
@@ -55,7 +55,7 @@ mod tests {
     fn sites(all: &[(usize, &[i64])]) -> Vec<Site> {
         let site = |&(batch, times): &(usize, &[i64])| Site {
             name: "site".into(),
-            standing: [Standing::Waiting, Standing::InFlight, Standing::Complete][times.len()],
+            status: [SiteStatus::Waiting, SiteStatus::InFlight, SiteStatus::Complete][times.len()],
             reason: String::new(),
             batch: Some(batch),
             step: None,

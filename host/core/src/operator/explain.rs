@@ -6,7 +6,7 @@ use tranche_api::Name;
 
 use super::{Phase, Summary, remedy::Remedies};
 use crate::{
-    rollout::{Site, Standing},
+    rollout::{Site, SiteStatus},
     text::some_of,
 };
 
@@ -40,7 +40,7 @@ impl Summary {
     /// Explains the rollout. Suggested commands begin with `program`.
     pub fn explain(&self, program: &str) -> Explanation {
         let remedies = Remedies::new(self, program);
-        let flying = self.with(Standing::InFlight).map(|site| &site.name).collect_vec();
+        let flying = self.with(SiteStatus::InFlight).map(|site| &site.name).collect_vec();
         let at_work =
             (!flying.is_empty()).then(|| Cause { why: format!("In flight: {}", some_of(&flying)), remedy: None });
         let warnings = self.warnings.iter().map(|text| Cause { why: format!("Warning: {text}"), remedy: None });
@@ -62,8 +62,8 @@ impl Summary {
             return has_no_plan.then(|| self.explain(program)).ok_or_else(|| NoSuchSite(name.into()));
         };
         let own = Cause { why: self.account(site), remedy: remedies.for_site(site) };
-        let shared = match site.standing {
-            Standing::Waiting | Standing::NeverStarted => self.holds(&remedies),
+        let shared = match site.status {
+            SiteStatus::Waiting | SiteStatus::NeverStarted => self.holds(&remedies),
             _ => vec![],
         };
         let headline = format!("{name} in {}: {}", self.key(), state(site));
@@ -88,13 +88,13 @@ impl Summary {
 
     /// The sites that ended without completing, those that did so alike together.
     fn setbacks(&self, remedies: &Remedies) -> Vec<Cause> {
-        let groups = self.sites.iter().filter(|site| is_setback(site.standing));
+        let groups = self.sites.iter().filter(|site| is_setback(site.status));
         let groups =
-            groups.into_group_map_by(|site| (site.standing == Standing::NeverStarted, state(site), &site.reason));
+            groups.into_group_map_by(|site| (site.status == SiteStatus::NeverStarted, state(site), &site.reason));
         let groups = groups.into_iter().sorted_by_key(|(key, sites)| (key.0, usize::MAX - sites.len(), key.clone()));
         let causes = groups.map(|((_, state, reason), sites)| {
             let names = some_of(&sites.iter().map(|site| &site.name).collect_vec());
-            let how = if reason.is_empty() { state } else { format!("{} ({reason})", words(sites[0].standing)) };
+            let how = if reason.is_empty() { state } else { format!("{} ({reason})", words(sites[0].status)) };
             Cause { why: format!("{} {how}: {names}", sites.len()), remedy: remedies.on_site(sites[0]) }
         });
         let mut causes = causes.collect_vec();
@@ -107,17 +107,17 @@ impl Summary {
 
     fn account(&self, site: &Site) -> String {
         let mut letters = site.reason.chars();
-        match (letters.next(), site.standing) {
+        match (letters.next(), site.status) {
             (Some(first), _) => first.to_uppercase().chain(letters).collect(),
-            (None, Standing::Waiting) => self.queue(site),
-            (None, Standing::InFlight) => "It has started, and nothing on the hub holds it up".into(),
-            (None, Standing::Complete) => "It got through every step".into(),
+            (None, SiteStatus::Waiting) => self.queue(site),
+            (None, SiteStatus::InFlight) => "It has started, and nothing on the hub holds it up".into(),
+            (None, SiteStatus::Complete) => "It got through every step".into(),
             (None, _) => "The status gives no reason".into(),
         }
     }
 
     fn queue(&self, site: &Site) -> String {
-        let ahead = self.with(Standing::Waiting).take_while(|other| other.name != site.name).count();
+        let ahead = self.with(SiteStatus::Waiting).take_while(|other| other.name != site.name).count();
         match (site.batch, self.batches, self.batch) {
             (Some(own), Some(all), Some(now)) => format!("It is in batch {own} of {all}, and batch {now} has its turn"),
             (Some(own), Some(all), None) => format!("It is in batch {own} of {all}"),
@@ -127,29 +127,29 @@ impl Summary {
 }
 
 /// Whether a site has ended with its work undone.
-pub fn is_setback(standing: Standing) -> bool {
-    use Standing::*;
+pub fn is_setback(standing: SiteStatus) -> bool {
+    use SiteStatus::*;
     matches!(standing, TimedOut | Failed | Refused | Removed | NeverStarted)
 }
 
 /// A standing in words, such as `timed out`.
-pub fn words(standing: Standing) -> &'static str {
+pub fn words(standing: SiteStatus) -> &'static str {
     match standing {
-        Standing::Waiting => "waiting",
-        Standing::InFlight => "in flight",
-        Standing::Complete => "complete",
-        Standing::AlreadyCompliant => "already compliant",
-        Standing::NotBound => "not bound",
-        Standing::TimedOut => "timed out",
-        Standing::Failed => "failed",
-        Standing::Refused => "refused",
-        Standing::Removed => "removed",
-        Standing::NeverStarted => "never started",
+        SiteStatus::Waiting => "waiting",
+        SiteStatus::InFlight => "in flight",
+        SiteStatus::Complete => "complete",
+        SiteStatus::AlreadyCompliant => "already compliant",
+        SiteStatus::NotBound => "not bound",
+        SiteStatus::TimedOut => "timed out",
+        SiteStatus::Failed => "failed",
+        SiteStatus::Refused => "refused",
+        SiteStatus::Removed => "removed",
+        SiteStatus::NeverStarted => "never started",
     }
 }
 
 /// A site's standing with its step, such as `timed out at platform`.
 pub fn state(site: &Site) -> String {
     let step = site.step.as_ref().map(|step| format!(" at {step}")).unwrap_or_default();
-    format!("{}{step}", words(site.standing))
+    format!("{}{step}", words(site.status))
 }

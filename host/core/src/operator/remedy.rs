@@ -1,7 +1,7 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
 use super::{Phase, Summary, is_open};
-use crate::rollout::{RESTORED, Site, Standing};
+use crate::rollout::{RESTORED, Site, SiteStatus};
 
 /// Suggests what to do about one rollout.
 pub(super) struct Remedies<'a> {
@@ -83,15 +83,15 @@ impl<'a> Remedies<'a> {
 
     /// What to look at on a site that is stuck.
     pub fn on_site(&self, site: &Site) -> Option<String> {
-        let step = site.step.as_ref().filter(|_| matches!(site.standing, Standing::InFlight | Standing::TimedOut))?;
+        let step = site.step.as_ref().filter(|_| matches!(site.status, SiteStatus::InFlight | SiteStatus::TimedOut))?;
         Some(format!("See whether the site is available, and what {step} reports in its namespace on the hub"))
     }
 
     /// The same, and how it gets another turn.
     pub fn for_site(&self, site: &Site) -> Option<String> {
-        let again = match site.standing {
-            Standing::NotBound => Some("Bind a listed policy to it, if it was meant to get one".into()),
-            Standing::TimedOut | Standing::Failed | Standing::Refused | Standing::NeverStarted => {
+        let again = match site.status {
+            SiteStatus::NotBound => Some("Bind a listed policy to it, if it was meant to get one".into()),
+            SiteStatus::TimedOut | SiteStatus::Failed | SiteStatus::Refused | SiteStatus::NeverStarted => {
                 let when = if self.rollout.phase.has_ended() { "" } else { " once the rollout has ended" };
                 let can_retry = self.rollout.phase != Phase::Succeeded;
                 can_retry.then(|| format!("{} gives it another turn{when}", self.command("retry", "")))

@@ -10,7 +10,7 @@ use tranche_api::{
 use super::{approval, estimate};
 use crate::{
     hook::Outcome,
-    rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, Standing, State, VALIDATED, reporter},
+    rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
 };
 
 /// Where a rollout stands.
@@ -110,7 +110,7 @@ impl Summary {
         };
         let is_sliding = status.tranche.sliding;
         let deadline = progress.deadline.into_iter().chain(strategy.not_after).min().filter(|_| !phase.has_ended());
-        let flying = sites.iter().filter(|site| site.standing == Standing::InFlight);
+        let flying = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
         // There is no telling when a clock that stands still will run again.
         let estimate = match phase == Phase::Running && progress.deadline.is_some() && sites.iter().any(is_open) {
             true if is_sliding => estimate::sliding(&sites, status.computed_max_concurrency as usize, now),
@@ -157,8 +157,8 @@ impl Summary {
     }
 
     /// Its sites of one standing.
-    pub fn with(&self, standing: Standing) -> impl Iterator<Item = &Site> {
-        self.sites.iter().filter(move |site| site.standing == standing)
+    pub fn with(&self, standing: SiteStatus) -> impl Iterator<Item = &Site> {
+        self.sites.iter().filter(move |site| site.status == standing)
     }
 }
 
@@ -169,7 +169,7 @@ pub(super) fn is_retry_asked(cgu: &Cgu) -> bool {
 
 /// Whether a site has yet to end.
 pub fn is_open(site: &Site) -> bool {
-    matches!(site.standing, Standing::Waiting | Standing::InFlight)
+    matches!(site.status, SiteStatus::Waiting | SiteStatus::InFlight)
 }
 
 /// The one of a rollout's own conditions that says most of where it stands.

@@ -6,7 +6,7 @@ use tranche_api::{
     plugin::{HubRead, ManagementState, PluginStatus, StoredPlugin},
 };
 
-use super::{DEFAULTS, Installed, Load, Terms, Unavailable, User};
+use super::{CallConfig, DEFAULTS, Installed, Load, Unavailable, User};
 use crate::{
     hook::Point,
     hub::Hub,
@@ -24,7 +24,7 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
     let name = &stored.metadata.name;
     let reserved = Installed::new(Err("its name belongs to a plugin that is always on: choose another".into()));
     let installed = if DEFAULTS.contains(&name.as_str()) { &reserved } else { hub.plugins.get(name)? };
-    let terms = installed.terms(User::default());
+    let terms = installed.call_config(User::default());
     if terms == Err(Unavailable::Loading) || (installed.is_managed() && installed.load == Load::Pending) {
         return None;
     }
@@ -89,7 +89,7 @@ fn switched_off(installed: &Installed) -> Option<(&'static str, String)> {
     Some((reason, format!("The plugin's managementState is {state}")))
 }
 
-fn available(terms: &Result<Terms, Unavailable>) -> Verdict {
+fn available(terms: &Result<CallConfig, Unavailable>) -> Verdict {
     match terms {
         Ok(terms) if terms.monitor => {
             (true, AS_EXPECTED, format!("Version {} is serving, in monitor mode", terms.component.version))
@@ -114,7 +114,7 @@ fn progressing(installed: &Installed) -> Verdict {
     }
 }
 
-fn degraded(hub: &Hub, installed: &Installed, terms: &Result<Terms, Unavailable>) -> Verdict {
+fn degraded(hub: &Hub, installed: &Installed, terms: &Result<CallConfig, Unavailable>) -> Verdict {
     let terms = match terms {
         Ok(terms) => terms,
         Err(Unavailable::Slow) => return (false, AS_EXPECTED, "Nothing has failed".into()),

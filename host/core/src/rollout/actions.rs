@@ -13,7 +13,7 @@ use super::{
     state::{Ended, Phase, Stage},
 };
 use crate::{
-    answers::{Ask, Reply},
+    answers::{Query, Reply},
     hook::{ActionVerdict, Outcome, Point},
     plugin::Unavailable,
     text::clip,
@@ -47,7 +47,7 @@ impl Turn<'_> {
     /// what an earlier one asked for. An error is a plugin's verdict on the whole rollout.
     pub(super) fn act(&mut self) -> Result<(), Ending> {
         self.keep_states();
-        self.wants.asks.retain(|(ask, _)| !ask.point.is_action());
+        self.wants.queries.retain(|(ask, _)| !ask.point.is_action());
         self.holds.clear();
         let mut callees = BTreeMap::new();
         let due = self.state.open.iter().filter(|(subject, open)| point_of(subject, open.stage).is_some());
@@ -105,7 +105,7 @@ impl Turn<'_> {
             return;
         }
         let mut room = budget::room(self.at.cgu, self.state);
-        for (Ask { plugin, cluster, .. }, kept) in states {
+        for (Query { plugin, cluster, .. }, kept) in states {
             // State is kept only until its subject has closed.
             let has_ended = cluster
                 .as_ref()
@@ -149,7 +149,7 @@ impl Turn<'_> {
             if self.state.open.get(subject).is_none_or(|open| open.done.contains(plugin)) {
                 continue;
             }
-            let ask = Ask { plugin: plugin.clone(), point, cluster: subject.clone(), outcome };
+            let ask = Query { plugin: plugin.clone(), point, cluster: subject.clone(), outcome };
             let hold = match self.consult(ask, unavailable) {
                 Ok(Some((Reply::Action(ActionVerdict::Done), _))) => {
                     self.finish(subject, plugin);
@@ -182,7 +182,7 @@ impl Turn<'_> {
 
     /// Records that a plugin has answered for good. Its ask, the last one made, is of no further interest.
     fn finish(&mut self, subject: &Option<Name>, plugin: &Name) {
-        self.wants.asks.pop();
+        self.wants.queries.pop();
         if let Some(open) = self.state.open.get_mut(subject) {
             open.done.push(plugin.clone());
         }

@@ -57,7 +57,7 @@ impl Turn<'_> {
     }
 
     fn audit_actions(&self) -> Result<(), Breach> {
-        let asks = self.wants.asks.iter().take_while(|_| self.at.stored.phase() == Phase::Waiting);
+        let asks = self.wants.queries.iter().take_while(|_| self.at.stored.phase() == Phase::Waiting);
         let mut early = asks.filter(|(ask, _)| ask.point.is_action());
         early.try_for_each(|(ask, _)| Err(Breach::EarlyAction(ask.plugin.clone())))
     }

@@ -6,7 +6,7 @@ use tranche_api::{
     cgu::{Cgu, PrecachingSpec},
 };
 
-use super::{Standing, preparation::Sites, reason::Refusal, state::State};
+use super::{SiteStatus, preparation::Sites, reason::Refusal, state::State};
 
 /// The largest object that etcd takes by default.
 pub(super) const LIMIT: usize = 1_572_864;
@@ -145,7 +145,7 @@ pub(super) fn trim(cgu: &Cgu, state: &mut State) {
         }
         let is_roomy = remarks <= room;
         let may_stay =
-            |standing| standing == Standing::NotBound || (standing != Standing::AlreadyCompliant && is_roomy);
+            |standing| standing == SiteStatus::NotBound || (standing != SiteStatus::AlreadyCompliant && is_roomy);
         let State { remarks, results, .. } = state;
         remarks.retain(|name, (standing, _)| may_stay(*standing) || !results.contains_key(name));
         remarks.values_mut().filter(|(_, reason)| !reason.is_empty()).for_each(|(_, reason)| *reason = CUT.into());

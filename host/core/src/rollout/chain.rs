@@ -8,19 +8,19 @@ use super::{
     reason::{Hold, Refusal, Wait},
 };
 use crate::{
-    answers::{Ask, Given, Memo, Reply},
+    answers::{CachedAnswer, Query, QueryInput, Reply},
     hook::Point,
     hub::Topic,
-    plugin::{self, Installed, Terms, Unavailable, User},
+    plugin::{self, CallConfig, Installed, Unavailable, User},
 };
 
 /// A plugin in a rollout's chain.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Member {
+pub struct ChainEntry {
     /// The Plugin's name.
     pub name: Name,
     /// The terms on which it is called, or why it cannot be.
-    pub terms: Result<Terms, Unavailable>,
+    pub config: Result<CallConfig, Unavailable>,
 }
 
 /// The plugins to call at a point, each with why it cannot be called.
@@ -96,13 +96,13 @@ impl<'a> Turn<'a> {
                 has_started: self.state.start.is_some(),
             };
             let installed = plugins.get(&name);
-            let terms = installed.map_or(Err(Unavailable::Unknown), |installed| installed.terms(user));
+            let terms = installed.map_or(Err(Unavailable::Unknown), |installed| installed.call_config(user));
             // A plugin that is only being watched holds nothing up, by being absent or by failing on and on.
             let is_out = |installed: &Installed| {
                 installed.failing.is_some() || terms.as_ref().is_err_and(|cause| *cause != Unavailable::Loading)
             };
             if !installed.is_some_and(|installed| installed.is_monitored() && is_out(installed)) {
-                self.wants.chain.push(Member { name, terms });
+                self.wants.chain.push(ChainEntry { name, config: terms });
             }
         }
     }
@@ -127,16 +127,16 @@ impl<'a> Turn<'a> {
 
     /// Whether a plugin is loading, or has yet to answer something that this step has asked so far.
     pub(super) fn awaits_plugins(&self) -> bool {
-        self.is_loading() || self.wants.asks.iter().any(|(ask, _)| !self.at.answers.memos.contains_key(ask))
+        self.is_loading() || self.wants.queries.iter().any(|(ask, _)| !self.at.answers.cached.contains_key(ask))
     }
 
     pub(super) fn is_loading(&self) -> bool {
-        self.wants.chain.iter().any(|member| member.terms == Err(Unavailable::Loading))
+        self.wants.chain.iter().any(|member| member.config == Err(Unavailable::Loading))
     }
 
     /// Halts unless every plugin can be called.
     pub(super) fn require_plugins(&self) -> Result<(), Halt> {
-        let absent = self.wants.chain.iter().filter_map(|m| Some((m.name.clone(), m.terms.as_ref().err()?.clone())));
+        let absent = self.wants.chain.iter().filter_map(|m| Some((m.name.clone(), m.config.as_ref().err()?.clone())));
         let (loading, broken): (Vec<_>, Vec<_>) = absent.partition(|(_, cause)| *cause == Unavailable::Loading);
         if !broken.is_empty() {
             return Err(Refusal::PluginsUnavailable(broken).into());
@@ -146,9 +146,9 @@ impl<'a> Turn<'a> {
 
     /// The plugins to call at a point, in order. One that cannot be called might want to be, so it is among them.
     pub(super) fn called_at(&self, point: Point) -> Vec<(Name, Option<Unavailable>)> {
-        let members = self.wants.chain.iter().filter(|m| m.terms.as_ref().map_or(true, |terms| terms.wants(point)));
+        let members = self.wants.chain.iter().filter(|m| m.config.as_ref().map_or(true, |terms| terms.wants(point)));
         let members = members.filter(|member| member.name != plugin::METADATA || self.has_action_at(point));
-        members.map(|member| (member.name.clone(), member.terms.as_ref().err().cloned())).collect()
+        members.map(|member| (member.name.clone(), member.config.as_ref().err().cloned())).collect()
     }
 
     /// An action that a CGU leaves empty is worth neither a call nor the status write that must come before it.
@@ -163,21 +163,21 @@ impl<'a> Turn<'a> {
 
     /// Whether a plugin whose answers count is called at a point.
     pub(super) fn is_binding_at(&self, point: Point) -> bool {
-        self.wants.chain.iter().flat_map(|member| &member.terms).any(|terms| terms.wants(point) && !terms.monitor)
+        self.wants.chain.iter().flat_map(|member| &member.config).any(|terms| terms.wants(point) && !terms.monitor)
     }
 
     /// The latest answer to an ask, which is put to the plugin if there is none or it is stale.
-    pub(super) fn ask(&mut self, ask: Ask, given: Given) -> Option<&'a Memo> {
-        let memo = self.at.answers.memos.get(&ask);
-        self.wants.asks.push((ask, given));
-        memo
+    pub(super) fn ask(&mut self, ask: Query, given: QueryInput) -> Option<&'a CachedAnswer> {
+        let answer = self.at.answers.cached.get(&ask);
+        self.wants.queries.push((ask, given));
+        answer
     }
 
     /// Puts an action's or a gate's ask, with the plugin's state for the subject. An error is why the plugin gives no
     /// answer; `None` means that one is on its way.
     pub(super) fn consult(
         &mut self,
-        ask: Ask,
+        ask: Query,
         unavailable: &Option<Unavailable>,
     ) -> Result<Option<(&'a Reply, bool)>, Hold> {
         match unavailable {
@@ -186,12 +186,17 @@ impl<'a> Turn<'a> {
             None => {}
         }
         let state = self.state.open.get(&ask.cluster).and_then(|open| open.state.get(&ask.plugin)).cloned();
-        let Some(memo) = self.ask(ask, Given::State(state)) else { return Ok(None) };
-        memo.reply.as_ref().map(|reply| Some((reply, memo.fresh))).map_err(|failure| Hold::Failed(failure.clone()))
+        let Some(answer) = self.ask(ask, QueryInput::State(state)) else { return Ok(None) };
+        answer.reply.as_ref().map(|reply| Some((reply, answer.fresh))).map_err(|failure| Hold::Failed(failure.clone()))
     }
 
     /// The latest answer about the rollout as a whole.
-    pub(super) fn ask_about_rollout(&mut self, plugin: &Name, point: Point, given: Given) -> Option<&'a Memo> {
-        self.ask(Ask { plugin: plugin.clone(), point, cluster: None, outcome: None }, given)
+    pub(super) fn ask_about_rollout(
+        &mut self,
+        plugin: &Name,
+        point: Point,
+        given: QueryInput,
+    ) -> Option<&'a CachedAnswer> {
+        self.ask(Query { plugin: plugin.clone(), point, cluster: None, outcome: None }, given)
     }
 }

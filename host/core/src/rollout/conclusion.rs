@@ -11,7 +11,7 @@ use super::{
     failures::Spent,
     reason::{Ending, Wait},
     relapses::Relapses,
-    sites::Standing,
+    sites::SiteStatus,
     state::{Phase, Stage},
     steps::Steps,
     validation,
@@ -82,18 +82,18 @@ impl Turn<'_> {
 
     /// The ending of a rollout that has passed over clusters which it was meant for.
     fn omission(&self) -> Option<Ending> {
-        let without_result = |wanted: Standing| {
+        let without_result = |wanted: SiteStatus| {
             let remarked = self.state.remarks.iter().filter(move |(_, (standing, _))| *standing == wanted);
             remarked.map(|(name, _)| name).filter(|name| self.state.outcome(name).is_none()).cloned()
         };
-        let left_out = without_result(Standing::NeverStarted).collect_vec();
+        let left_out = without_result(SiteStatus::NeverStarted).collect_vec();
         if !left_out.is_empty() {
             return Some(Ending::LeftOut(left_out));
         }
         // A selector may well take in more than the policies bind.
         let named: HashSet<&Name> = self.at.cgu.spec.clusters.iter().collect();
         let is_meant = |name: &Name| named.contains(name) || self.state.results.is_empty();
-        let unbound = without_result(Standing::NotBound).filter(is_meant).collect_vec();
+        let unbound = without_result(SiteStatus::NotBound).filter(is_meant).collect_vec();
         (!unbound.is_empty()).then_some(Ending::NotBound(unbound))
     }
 

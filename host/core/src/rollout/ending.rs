@@ -191,7 +191,7 @@ impl Turn<'_> {
 
     fn abandon(&mut self) {
         let open = std::mem::take(&mut self.state.open);
-        self.wants.asks.retain(|(ask, _)| !ask.point.is_action());
+        self.wants.queries.retain(|(ask, _)| !ask.point.is_action());
         let names = open.keys().map(|subject| subject.clone().unwrap_or_else(|| Name::from("the rollout itself")));
         let causes = self.waits.iter().map(|wait| format!(". {wait}")).join("");
         self.state.warn(format!("Closing actions did not finish for {}{causes}", some_of(&names.collect_vec())));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use tranche_api::{Kind, Name, Quick, owned::Owned};
+use tranche_api::{FastHash, Kind, Name, owned::Owned};
 
 use super::{
     Priority, Put, Turn, Write,
@@ -27,7 +27,7 @@ enum Seat {
 
 /// The clusters that may be in a Placement, or have a ManifestWork.
 #[derive(Default)]
-pub(super) struct Seating(IndexMap<Name, Seat, Quick>);
+pub(super) struct Seating(IndexMap<Name, Seat, FastHash>);
 
 impl Seating {
     /// The clusters that are to be enforced with this step now, by name.
@@ -109,7 +109,7 @@ impl<'a> Turn<'a> {
             return Seating::default();
         }
         let (is_stored, preparing) = (self.state.shares_flight_with(stored), self.state.flight_at(Stage::is_preparing));
-        let mut seats = IndexMap::with_capacity_and_hasher(stored.flight().count(), Quick::default());
+        let mut seats = IndexMap::with_capacity_and_hasher(stored.flight().count(), FastHash::default());
         for (name, position) in self.state.flight() {
             if !self.overdue.contains(name) && (is_stored || stored.position(name).is_some()) {
                 let is_preparing = preparing.binary_search(name).is_ok();
@@ -174,7 +174,7 @@ impl<'a> Turn<'a> {
         let priority = match object {
             Some(_) if in_use && !wanted.is_empty() => Priority::Enforce,
             None if in_use => Priority::Admit,
-            _ => Priority::Tidy,
+            _ => Priority::Background,
         };
         let placement = pair.selecting(wanted);
         let is_ours = !self.is_name_taken(&placement);
@@ -186,7 +186,7 @@ impl<'a> Turn<'a> {
             None => self.put(priority, placement),
         }
         if astray.is_empty() && is_ours {
-            self.put(if in_use { Priority::Admit } else { Priority::Tidy }, pair.binding());
+            self.put(if in_use { Priority::Admit } else { Priority::Background }, pair.binding());
         }
         if in_use {
             self.explain_placement(pair);
@@ -195,5 +195,5 @@ impl<'a> Turn<'a> {
 }
 
 fn pressing_if(astray: &[&Address]) -> Priority {
-    if astray.is_empty() { Priority::Tidy } else { Priority::Withdraw }
+    if astray.is_empty() { Priority::Background } else { Priority::Withdraw }
 }

@@ -8,7 +8,7 @@ use tranche_api::{
     labels,
 };
 
-use super::{Turn, reason::Refusal, sites::Standing, validation::problem};
+use super::{Turn, reason::Refusal, sites::SiteStatus, validation::problem};
 use crate::{
     hook::{Outcome, Problem},
     text::some_of,
@@ -112,7 +112,7 @@ impl<'a> Turn<'a> {
                 let (planned, excess) = tallies.entry(key.map_or("", |key| self.value_of(cluster, key))).or_default();
                 *planned += 1;
                 if let Some(outcome @ (Outcome::TimedOut | Outcome::Failed)) = self.state.outcome(cluster)
-                    && self.state.remarks.get(cluster).is_none_or(|(standing, _)| *standing != Standing::NeverStarted)
+                    && self.state.remarks.get(cluster).is_none_or(|(standing, _)| *standing != SiteStatus::NeverStarted)
                 {
                     excess.failed += 1;
                     excess.timed_out += usize::from(outcome == Outcome::TimedOut);

@@ -12,7 +12,7 @@ use super::{
     state::{Ended, Position, Stage},
 };
 use crate::{
-    answers::{Ask, Reply},
+    answers::{Query, Reply},
     hook::{Claim, GateVerdict, Outcome, Point},
     hub::Topic,
     text::{clip, start_stamp},
@@ -44,7 +44,7 @@ impl Turn<'_> {
         let is_start = !matches!(point, Point::FlightGate | Point::CompletionGate);
         let (mut claims, mut is_pending, mut is_shut) = (vec![], false, false);
         for (plugin, unavailable) in gates {
-            let ask = Ask { plugin: plugin.clone(), point, cluster: subject.clone(), outcome: None };
+            let ask = Query { plugin: plugin.clone(), point, cluster: subject.clone(), outcome: None };
             let hold = match self.consult(ask, unavailable) {
                 // Only a fresh answer starts or ends anything. A cluster in flight need not stop for each new one.
                 Ok(Some((Reply::Gate(GateVerdict::Allow(own)), fresh))) if fresh || point == Point::FlightGate => {

@@ -78,7 +78,7 @@ impl<'a> Turn<'a> {
                 && self.orphan_before_deletion(priority, &address.1, object)
             {
                 let (kind, key) = address.clone();
-                let priority = if kind == Kind::ManagedClusterView { Priority::Tidy } else { priority };
+                let priority = if kind == Kind::ManagedClusterView { Priority::Background } else { priority };
                 self.write(priority, Write::Delete(kind, key, object.uid.clone()));
             }
         }

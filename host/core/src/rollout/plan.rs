@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, ops::Deref, sync::Arc};
 
-use tranche_api::{Name, Quick};
+use tranche_api::{FastHash, Name};
 
 /// The clusters of each batch. Every state of a rollout shares one copy, so it is cheap to clone and to compare.
 #[derive(Clone, Debug, Default)]
@@ -11,7 +11,7 @@ pub struct Plan(Arc<Batches>);
 #[derive(Debug, Default)]
 struct Batches {
     batches: Arc<Vec<Vec<Name>>>,
-    clusters: HashSet<Name, Quick>,
+    clusters: HashSet<Name, FastHash>,
     name_bytes: usize,
 }
 

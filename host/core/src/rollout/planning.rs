@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Key, Name, Quick, Time, condition::Truth};
+use tranche_api::{FastHash, Key, Name, Time, condition::Truth};
 
 use super::{
     Plan, Turn,
@@ -15,7 +15,7 @@ use super::{
     reason::{Ending, Refusal, Wait},
     selection::Selected,
     shared::Shared,
-    sites::Standing,
+    sites::SiteStatus,
     state::{Ended, Stage, Start, State},
     validation,
 };
@@ -144,12 +144,12 @@ impl Turn<'_> {
             self.note_unproven(cluster, &found, &policies);
             let standing = if found.is_empty() {
                 unbound.push(cluster);
-                Standing::NotBound
+                SiteStatus::NotBound
             } else if takes_compliant || found.iter().any(|compliance| compliance.is_owed()) {
                 owing.push(cluster);
                 continue;
             } else {
-                Standing::AlreadyCompliant
+                SiteStatus::AlreadyCompliant
             };
             self.state.remarks.insert(cluster.clone(), (standing, Name::default()));
         }
@@ -276,7 +276,7 @@ impl Turn<'_> {
     }
 
     /// The planned clusters that do not owe a policy now.
-    pub(super) fn not_owing(&self, policy: &Key) -> Shared<HashSet<Name, Quick>> {
+    pub(super) fn not_owing(&self, policy: &Key) -> Shared<HashSet<Name, FastHash>> {
         let policy = self.at.hub.policy(policy);
         let is_free = |cluster: &&Name| policy.is_some_and(|it| !it.compliance(cluster, self.at.now).is_owed());
         self.state.planned().filter(is_free).cloned().collect::<HashSet<_, _>>().into()

@@ -10,7 +10,7 @@ use tranche_api::{
     version::{self, Version},
 };
 
-use super::{Turn, reason::Ending, sites::Standing, state::Ended, validation::problem};
+use super::{Turn, reason::Ending, sites::SiteStatus, state::Ended, validation::problem};
 use crate::{
     hook::{Outcome, Problem},
     hub::Hub,
@@ -94,7 +94,7 @@ impl<'a> Turn<'a> {
         let releases = self.releases();
         owing.retain(|&cluster| {
             let Some(downgrade) = releases.downgrade(cluster, 0) else { return true };
-            self.state.remarks.insert(cluster.clone(), (Standing::Refused, downgrade.to_string().into()));
+            self.state.remarks.insert(cluster.clone(), (SiteStatus::Refused, downgrade.to_string().into()));
             false
         });
         let refused = self.refused_in_planning().collect_vec();
@@ -106,14 +106,14 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn refused_in_planning(&self) -> impl Iterator<Item = Name> {
-        let refused = self.state.remarks.iter().filter(|(_, (standing, _))| *standing == Standing::Refused);
+        let refused = self.state.remarks.iter().filter(|(_, (standing, _))| *standing == SiteStatus::Refused);
         refused.map(|(cluster, _)| cluster.clone())
     }
 
     /// Gives those clusters their results at the start. The error is the ending that a canary among them causes.
     pub(super) fn end_refused(&mut self) -> Result<(), Ending> {
         let mut lost_canary = None;
-        let is_refused = |(standing, _): &(Standing, Name)| *standing == Standing::Refused;
+        let is_refused = |(standing, _): &(SiteStatus, Name)| *standing == SiteStatus::Refused;
         for (cluster, remark) in self.state.remarks.clone().iter().filter(|(_, remark)| is_refused(remark)) {
             self.end(cluster, Ended::because(Outcome::Refused, remark.1.to_string()));
             if self.at.cgu.spec.remediation_strategy.canaries.contains(cluster) {

@@ -7,7 +7,7 @@ use super::{
     state::{Phase, State},
 };
 use crate::{
-    answers::{Given, Reply},
+    answers::{QueryInput, Reply},
     hook::{Outcome, Point, Progress, Reported},
     plugin::Unavailable,
 };
@@ -19,7 +19,7 @@ impl Turn<'_> {
         if self.state.own_conditions().next().is_none() {
             return true;
         }
-        let given = Given::Progress(self.at.progress.clone());
+        let given = QueryInput::Progress(self.at.progress.clone());
         let (mut reports, mut is_current) = (vec![], true);
         for (plugin, unavailable) in self.called_at(Point::Report) {
             let before = self.state.reported_by(&plugin);
@@ -30,9 +30,9 @@ impl Turn<'_> {
                 }
                 Some(cause) => unknown(before, "PluginUnavailable", format!("Plugin {plugin} {cause}")),
                 None => {
-                    let memo = self.ask_about_rollout(&plugin, Point::Report, given.clone());
-                    is_current &= memo.is_some_and(|memo| memo.given == given);
-                    match memo.map(|memo| &memo.reply) {
+                    let answer = self.ask_about_rollout(&plugin, Point::Report, given.clone());
+                    is_current &= answer.is_some_and(|answer| answer.given == given);
+                    match answer.map(|answer| &answer.reply) {
                         Some(Ok(Reply::Report(conditions))) => conditions.clone(),
                         Some(Err(failure)) => {
                             unknown(or_stand_in(before), "PluginFailed", format!("Plugin {plugin} {failure}"))

@@ -16,7 +16,7 @@ use super::{
     relapses::Relapses,
     schedule::GONE,
     selection::Selected,
-    sites::Standing,
+    sites::SiteStatus,
     state::{Phase, State},
 };
 use crate::{
@@ -71,9 +71,8 @@ impl Turn<'_> {
             return self.state.warn(NO_RETRY.into());
         }
         let sites = self.state.sites(None);
-        let failed = sites.iter().filter(|site| matches!(site.standing, Standing::TimedOut | Standing::Failed));
-        let failures =
-            failed.map(|site| clip(format!("{} ({}): {}", site.name, site.standing.name(), site.reason), 256));
+        let failed = sites.iter().filter(|site| matches!(site.status, SiteStatus::TimedOut | SiteStatus::Failed));
+        let failures = failed.map(|site| clip(format!("{} ({}): {}", site.name, site.status.name(), site.reason), 256));
         let attempt = Attempt {
             number: self.state.attempts.last().map_or(0, |last| last.number).saturating_add(1),
             started_at: self.state.started_at,
@@ -139,7 +138,7 @@ impl Turn<'_> {
         if !dropped.is_empty() {
             self.state.warn(format!("Not retried, since the spec no longer selects them: {}", some_of(&dropped)));
         }
-        self.state.remarks.extend(gone.into_iter().map(|name| (name, (Standing::Removed, GONE.into()))));
+        self.state.remarks.extend(gone.into_iter().map(|name| (name, (SiteStatus::Removed, GONE.into()))));
         self.set_concurrency(clusters.len());
         Ok(Selected { clusters, fresh })
     }

@@ -20,7 +20,7 @@ pub(super) const GONE: &str = "its ManagedCluster is gone";
 
 impl Turn<'_> {
     pub(super) fn roll(&mut self) {
-        self.wants.sites = Some(self.state.plan.clone());
+        self.wants.watched_plan = Some(self.state.plan.clone());
         self.take_over();
         self.forget_unsaved_admissions();
         if self.at.cgu.spec.cancel {

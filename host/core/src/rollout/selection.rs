@@ -7,7 +7,7 @@ use tranche_api::Name;
 
 use super::{Turn, chain::Halt, reason::Refusal};
 use crate::{
-    answers::{Given, Reply},
+    answers::{QueryInput, Reply},
     hook::{Point, Selection},
     hub::Topic,
     plugin::SELECTOR,
@@ -28,14 +28,14 @@ impl Turn<'_> {
         let mut selected = Selected { clusters: vec![], fresh: true };
         let selectors = self.called_at(Point::Select).into_iter().map(|(plugin, _)| plugin);
         for plugin in selectors.sorted_by_key(|plugin| plugin != SELECTOR) {
-            let given = Given::Candidates(selected.clusters.clone());
-            let memo = self.ask_about_rollout(&plugin, Point::Select, given.clone());
-            let memo = memo.filter(|memo| memo.given == given).ok_or(Halt::Pending)?;
-            match &memo.reply {
+            let given = QueryInput::Candidates(selected.clusters.clone());
+            let answer = self.ask_about_rollout(&plugin, Point::Select, given.clone());
+            let answer = answer.filter(|answer| answer.given == given).ok_or(Halt::Pending)?;
+            match &answer.reply {
                 Ok(Reply::Select(Ok(selection))) => {
                     self.note_dropped(&plugin, &selected.clusters, selection);
                     selected.clusters = selection.clusters.iter().unique().cloned().collect();
-                    selected.fresh &= memo.fresh;
+                    selected.fresh &= answer.fresh;
                 }
                 Ok(Reply::Select(Err(message))) => Err(Refusal::Selector { plugin, message: message.clone() })?,
                 Err(failure) => Err(Refusal::PluginFailed { plugin, point: Point::Select, failure: failure.clone() })?,

@@ -16,7 +16,7 @@ const HELD_REASONS: usize = 64;
 
 /// How a selected cluster stands. All but the first two are results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Standing {
+pub enum SiteStatus {
     /// Its turn has not come, or a gate holds it.
     Waiting,
     /// It has started and not ended.
@@ -39,30 +39,30 @@ pub enum Standing {
     NeverStarted,
 }
 
-impl Standing {
+impl SiteStatus {
     /// Every standing.
-    pub const ALL: [Standing; 10] = {
-        use Standing::*;
+    pub const ALL: [SiteStatus; 10] = {
+        use SiteStatus::*;
         [Waiting, InFlight, Complete, AlreadyCompliant, NotBound, TimedOut, Failed, Refused, Removed, NeverStarted]
     };
 
-    fn unstarted(has_ended: bool) -> Standing {
-        if has_ended { Standing::NeverStarted } else { Standing::Waiting }
+    fn unstarted(has_ended: bool) -> SiteStatus {
+        if has_ended { SiteStatus::NeverStarted } else { SiteStatus::Waiting }
     }
 
     /// The name by which the status and users know it.
     pub fn name(self) -> &'static str {
         match self {
-            Standing::Waiting => "Waiting",
-            Standing::InFlight => "InFlight",
-            Standing::Complete => "Complete",
-            Standing::AlreadyCompliant => "AlreadyCompliant",
-            Standing::NotBound => "NotBound",
-            Standing::TimedOut => "TimedOut",
-            Standing::Failed => "Failed",
-            Standing::Refused => "Refused",
-            Standing::Removed => "Removed",
-            Standing::NeverStarted => "NeverStarted",
+            SiteStatus::Waiting => "Waiting",
+            SiteStatus::InFlight => "InFlight",
+            SiteStatus::Complete => "Complete",
+            SiteStatus::AlreadyCompliant => "AlreadyCompliant",
+            SiteStatus::NotBound => "NotBound",
+            SiteStatus::TimedOut => "TimedOut",
+            SiteStatus::Failed => "Failed",
+            SiteStatus::Refused => "Refused",
+            SiteStatus::Removed => "Removed",
+            SiteStatus::NeverStarted => "NeverStarted",
         }
     }
 }
@@ -73,7 +73,7 @@ pub struct Site {
     /// Its name.
     pub name: Name,
     /// How it stands.
-    pub standing: Standing,
+    pub status: SiteStatus,
     /// Why, or what holds it now; empty if there is nothing to explain.
     pub reason: String,
     /// Its batch, counted from 1, if it is in the plan.
@@ -110,26 +110,26 @@ impl State {
         results.chain(remarked.chain(awaited).map(|name| (name, None)))
     }
 
-    fn standing(&self, cluster: &Name, ended: Option<&Ended>, is_planned: bool, has_ended: bool) -> Standing {
+    fn standing(&self, cluster: &Name, ended: Option<&Ended>, is_planned: bool, has_ended: bool) -> SiteStatus {
         if let Some((standing, _)) = self.remarks.get(cluster) {
             return *standing;
         }
         match ended.map(|ended| (ended.outcome, ended.ran)) {
             // TALM makes no remarks, and a status that is short of room drops this one.
-            Some((Outcome::Complete, None)) if !is_planned && self.attempts.is_empty() => Standing::AlreadyCompliant,
-            Some((Outcome::Complete, _)) => Standing::Complete,
-            Some((Outcome::TimedOut, _)) => Standing::TimedOut,
-            Some((Outcome::Failed | Outcome::Cancelled, _)) => Standing::Failed,
-            Some((Outcome::Refused, _)) => Standing::Refused,
-            Some((Outcome::Removed, _)) => Standing::Removed,
-            None if self.position(cluster).is_some() => Standing::InFlight,
-            None => Standing::unstarted(has_ended),
+            Some((Outcome::Complete, None)) if !is_planned && self.attempts.is_empty() => SiteStatus::AlreadyCompliant,
+            Some((Outcome::Complete, _)) => SiteStatus::Complete,
+            Some((Outcome::TimedOut, _)) => SiteStatus::TimedOut,
+            Some((Outcome::Failed | Outcome::Cancelled, _)) => SiteStatus::Failed,
+            Some((Outcome::Refused, _)) => SiteStatus::Refused,
+            Some((Outcome::Removed, _)) => SiteStatus::Removed,
+            None if self.position(cluster).is_some() => SiteStatus::InFlight,
+            None => SiteStatus::unstarted(has_ended),
         }
     }
 
     /// How many clusters stand in each way.
     pub(super) fn counts(&self) -> BTreeMap<Name, u32> {
-        let (mut counts, has_ended) = ([0; Standing::ALL.len()], self.verdict().is_some());
+        let (mut counts, has_ended) = ([0; SiteStatus::ALL.len()], self.verdict().is_some());
         // A plan is long, and those in it of whom nothing is recorded need only be counted.
         let mut unstarted = self.size();
         for (name, ended) in self.recorded() {
@@ -138,9 +138,9 @@ impl State {
             counts[self.standing(name, ended, is_planned, has_ended) as usize] += 1;
         }
         let in_flight = self.flight().filter(|(name, _)| !self.remarks.contains_key(*name)).count();
-        counts[Standing::InFlight as usize] += in_flight as u32;
-        counts[Standing::unstarted(has_ended) as usize] += unstarted.saturating_sub(in_flight) as u32;
-        let names = Standing::ALL.map(|standing| Name::new_static(standing.name()));
+        counts[SiteStatus::InFlight as usize] += in_flight as u32;
+        counts[SiteStatus::unstarted(has_ended) as usize] += unstarted.saturating_sub(in_flight) as u32;
+        let names = SiteStatus::ALL.map(|standing| Name::new_static(standing.name()));
         names.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect()
     }
 
@@ -161,7 +161,7 @@ impl State {
             let ran = ended.and_then(|ended| ended.ran);
             Site {
                 name: name.clone(),
-                standing,
+                status: standing,
                 reason: given.map_or_else(|| standing.plain_reason(step.as_ref()), str::to_owned),
                 batch,
                 step,
@@ -179,14 +179,14 @@ impl State {
 
     /// Whether a selected cluster is left out of the plan because it holds its policies already.
     pub(super) fn is_already_compliant(&self, cluster: &Name) -> bool {
-        matches!(self.remarks.get(cluster), Some((Standing::AlreadyCompliant, _)))
+        matches!(self.remarks.get(cluster), Some((SiteStatus::AlreadyCompliant, _)))
     }
 
     /// Records that a cluster will not start, since `cause`, and what was holding it.
     pub(super) fn never_starts(&mut self, cluster: &Name, cause: &str) {
         let hold = self.held.iter().find(|(_, clusters)| clusters.contains(cluster));
         let reason = hold.map_or(cause.into(), |(why, _)| format!("{cause}. {why}").into());
-        self.remarks.insert(cluster.clone(), (Standing::NeverStarted, reason));
+        self.remarks.insert(cluster.clone(), (SiteStatus::NeverStarted, reason));
     }
 
     /// Gives a result to each planned cluster that the ending has left without one.

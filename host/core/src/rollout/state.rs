@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use tranche_api::{
-    Key, Labels, Name, Quick, Time,
+    FastHash, Key, Labels, Name, Time,
     cgu::{Attempt, Clock},
     condition::Condition,
 };
 
-use super::{plan::Plan, preparation::Preparation, reason::Refusal, shared::Shared, sites::Standing};
+use super::{plan::Plan, preparation::Preparation, reason::Refusal, shared::Shared, sites::SiteStatus};
 use crate::{hook::Outcome, text::start_stamp};
 
 /// All that a rollout remembers.
@@ -49,9 +49,9 @@ pub struct State {
     pub(super) clock: Clock,
     pub(super) batch: Option<Batch>,
     /// How each cluster ended, in the order that they did.
-    pub(super) results: Shared<IndexMap<Name, Ended, Quick>>,
+    pub(super) results: Shared<IndexMap<Name, Ended, FastHash>>,
     /// What the results do not say: who had nothing to do and who never started, and why.
-    pub(super) remarks: Shared<IndexMap<Name, (Standing, Name), Quick>>,
+    pub(super) remarks: Shared<IndexMap<Name, (SiteStatus, Name), FastHash>>,
     /// The clusters that something holds now, by the reason.
     pub(super) held: Vec<(Name, Vec<Name>)>,
     /// Since when each timed-out cluster that is soaking has been compliant.
@@ -96,9 +96,9 @@ pub(super) struct Start {
     /// How many of the first batches are canaries.
     pub canaries: usize,
     /// For each listed policy, the planned clusters that have never been seen to owe it.
-    pub not_owed: Vec<Shared<HashSet<Name, Quick>>>,
+    pub not_owed: Vec<Shared<HashSet<Name, FastHash>>>,
     /// The planned clusters that got no pre-caching or backup, since they read Compliant.
-    pub unprepared: Shared<HashSet<Name, Quick>>,
+    pub unprepared: Shared<HashSet<Name, FastHash>>,
     /// The plugins in use beside the default ones, with their digests.
     pub plugins: Labels,
     /// The settings that the CGU gave them. Later edits would escape validation, so they are not followed.
@@ -113,7 +113,7 @@ pub(super) struct Batch {
     /// `None` only as TALM leaves it between two batches.
     pub started_at: Option<Time>,
     /// The clusters that are admitted and have not ended, by name.
-    pub flight: Shared<IndexMap<Name, Position, Quick>>,
+    pub flight: Shared<IndexMap<Name, Position, FastHash>>,
 }
 
 /// Where a cluster is in the steps.

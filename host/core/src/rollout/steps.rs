@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Name, Quick, Time, policy::Template};
+use tranche_api::{FastHash, Name, Time, policy::Template};
 
 use super::{
     Turn,
@@ -282,7 +282,7 @@ impl<'a> Turn<'a> {
 
 /// What this process has seen of each cluster in flight.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Progress(HashMap<Name, Seen, Quick>);
+pub(super) struct Progress(HashMap<Name, Seen, FastHash>);
 
 #[derive(Clone, Copy, Debug)]
 struct Seen {

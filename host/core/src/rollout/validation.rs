@@ -5,7 +5,7 @@ use tranche_api::{Name, cgu::Cgu, labels};
 
 use super::{Turn, chain::Halt, failures, reason::Refusal};
 use crate::{
-    answers::{Given, Reply},
+    answers::{QueryInput, Reply},
     hook::{Point, Problem},
 };
 
@@ -111,7 +111,7 @@ impl Turn<'_> {
         let mut problems = start_problems(self.at.cgu);
         let mut halt = None;
         for (plugin, _) in self.called_at(Point::Validate) {
-            match self.ask_about_rollout(&plugin, Point::Validate, Given::Nothing).map(|memo| &memo.reply) {
+            match self.ask_about_rollout(&plugin, Point::Validate, QueryInput::Nothing).map(|answer| &answer.reply) {
                 Some(Ok(Reply::Validate(found))) => problems.extend(found.iter().cloned()),
                 Some(Err(failure)) => {
                     halt =

@@ -60,10 +60,10 @@ impl<'a> Turn<'a> {
 
     /// Removes every view, but for those that closing actions still read.
     pub(super) fn remove_views(&mut self) {
-        if self.wants.asks.iter().any(|(ask, _)| ask.point.is_action()) {
+        if self.wants.queries.iter().any(|(ask, _)| ask.point.is_action()) {
             self.keep_plugin_views();
         } else {
-            self.remove_where(Priority::Tidy, |_, (kind, _), _| *kind == Kind::ManagedClusterView);
+            self.remove_where(Priority::Background, |_, (kind, _), _| *kind == Kind::ManagedClusterView);
         }
     }
 
@@ -85,7 +85,7 @@ impl<'a> Turn<'a> {
         }
         // After a restart, and between two hooks, the next answer is likely to read the same again.
         let is_asking = self.undecided || self.awaits_plugins();
-        self.remove_where(Priority::Tidy, |turn, (kind, key), view| {
+        self.remove_where(Priority::Background, |turn, (kind, key), view| {
             let is_for_plugins = view.desired_name.as_ref().is_some_and(|desired| desired.ends_with(key.name.as_str()))
                 && key.name.starts_with(PLUGIN_VIEW);
             let cluster = &key.namespace;

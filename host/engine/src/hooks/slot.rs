@@ -8,7 +8,7 @@ use std::{
 use chrono::TimeDelta;
 use tranche_api::{Name, Time, owned::Scope};
 use tranche_core::{
-    answers::{Ask, Given, Memo, Reply},
+    answers::{CachedAnswer, Query, QueryInput, Reply},
     hook::{ActionVerdict, Change, GateVerdict, Progress, Read},
 };
 
@@ -34,7 +34,7 @@ pub(super) struct Slot {
     /// The largest call that it may be part of. Each failure halves this, so one bad cluster ends up alone.
     pub batch_size: usize,
     /// An answer that counts once these changes are made.
-    pub pending: Option<(Memo, Vec<Change>)>,
+    pub pending: Option<(CachedAnswer, Vec<Change>)>,
 }
 
 /// What one call's answers rest on.
@@ -67,7 +67,7 @@ impl Basis {
     }
 
     /// Since when the call took an ask's cluster to have been steady.
-    pub fn steady_since(&self, ask: &Ask) -> Option<Time> {
+    pub fn steady_since(&self, ask: &Query) -> Option<Time> {
         self.steady_since.get(ask.cluster.as_ref()?).copied()
     }
 
@@ -104,7 +104,7 @@ impl Slot {
 
     /// Notes a failure that it shared with this many asks in all. One that was not alone may not be at fault, and
     /// is tried again at once.
-    pub fn failed(&mut self, ask: &Ask, shared_by: usize) {
+    pub fn failed(&mut self, ask: &Query, shared_by: usize) {
         self.batch_size = (shared_by / 2).max(1);
         if shared_by > 1 {
             (self.failures, self.again) = (self.failures.max(1), Some(self.answered_at));
@@ -120,12 +120,12 @@ impl Slot {
     }
 
     /// When to ask again; `None` if the answer holds until something changes. No retry comes before `not_before`.
-    pub fn due_at(&self, memo: &Memo, given: &Given, not_before: Option<Time>) -> Option<Time> {
+    pub fn due_at(&self, answer: &CachedAnswer, given: &QueryInput, not_before: Option<Time>) -> Option<Time> {
         // A plugin's own state is no reason to ask it again.
-        let is_about_this = matches!(given, Given::State(_)) || memo.given == *given;
+        let is_about_this = matches!(given, QueryInput::State(_)) || answer.given == *given;
         if self.failures > 0 {
             self.again.max(not_before)
-        } else if memo.fresh && is_about_this {
+        } else if answer.fresh && is_about_this {
             self.again
         } else if self.haste < HASTE.0 {
             Some(self.answered_at)

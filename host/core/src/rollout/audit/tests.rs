@@ -6,10 +6,10 @@ use tranche_api::{Key, Time, cgu::Cgu};
 
 use super::*;
 use crate::{
-    answers::{Ask, Given},
+    answers::{Query, QueryInput},
     hook::Point,
     rollout::{
-        Memory, Priority, Situation, State, Timing,
+        Input, Memory, Priority, State, Timing,
         state::{Ended, Position},
     },
 };
@@ -30,7 +30,7 @@ fn running() -> State {
 }
 
 fn audit(stored: State, step: impl FnOnce(&mut Turn)) -> Result<(), Breach> {
-    let situation = Situation {
+    let situation = Input {
         now: NOW,
         cgu: &Cgu::default(),
         stored: &stored,
@@ -77,8 +77,8 @@ fn only_a_cluster_that_is_stored_as_in_flight_may_be_enforced() {
 
 #[test]
 fn no_action_comes_before_the_start_is_stored() {
-    let ask = Ask { plugin: "drain".into(), point: Point::RolloutStart, cluster: None, outcome: None };
-    let acting = |stored| audit(stored, |turn| turn.wants.asks.push((ask.clone(), Given::Nothing)));
+    let ask = Query { plugin: "drain".into(), point: Point::RolloutStart, cluster: None, outcome: None };
+    let acting = |stored| audit(stored, |turn| turn.wants.queries.push((ask.clone(), QueryInput::Nothing)));
     assert_eq!([acting(running()), acting(State::default())], [Ok(()), Err(Breach::EarlyAction("drain".into()))]);
 }
 

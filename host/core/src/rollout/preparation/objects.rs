@@ -112,7 +112,7 @@ impl<'a> Turn<'a> {
             }
         }
         self.warn_of_leftovers();
-        self.wants.lingers = self.may_linger() && self.all_owned().any(|(address, _)| is_for_job(address));
+        self.wants.outlives_deletion = self.may_linger() && self.all_owned().any(|(address, _)| is_for_job(address));
         is_clean
     }
 

@@ -8,7 +8,7 @@ use tranche_api::{Name, labels};
 use crate::{
     hook::{Outcome, Point, Problem},
     rollout::{
-        Standing, budget,
+        SiteStatus, budget,
         failures::Excess,
         reason::{Breach, Ending, Hold, Lack, Refusal, Wait},
     },
@@ -214,15 +214,15 @@ impl Hold {
     }
 }
 
-impl Standing {
+impl SiteStatus {
     /// Why a cluster stands so, where the status gives no reason.
     pub(in crate::rollout) fn plain_reason(self, step: Option<&Name>) -> String {
         match (self, step) {
-            (Standing::AlreadyCompliant, _) => "it complied with every policy before the start".into(),
-            (Standing::NotBound, _) => "no listed policy is bound to it".into(),
-            (Standing::TimedOut, Some(step)) => format!("it had not got past {step} at its deadline"),
-            (Standing::TimedOut, None) => "it had not completed at its deadline".into(),
-            (Standing::NeverStarted, _) => "the rollout ended first".into(),
+            (SiteStatus::AlreadyCompliant, _) => "it complied with every policy before the start".into(),
+            (SiteStatus::NotBound, _) => "no listed policy is bound to it".into(),
+            (SiteStatus::TimedOut, Some(step)) => format!("it had not got past {step} at its deadline"),
+            (SiteStatus::TimedOut, None) => "it had not completed at its deadline".into(),
+            (SiteStatus::NeverStarted, _) => "the rollout ended first".into(),
             _ => String::new(),
         }
     }

@@ -11,7 +11,7 @@ use tranche_api::{
 use crate::{
     hook::Outcome,
     rollout::{
-        Standing,
+        SiteStatus,
         state::{Ended, ProvenText, State, StuckWork},
     },
 };
@@ -27,8 +27,8 @@ impl State {
             .collect::<IndexMap<_, _, _>>()
             .into();
         for ResultGroup { result, reason, clusters } in &status.tranche.results {
-            match Standing::ALL.into_iter().find(|standing| standing.name() == result) {
-                Some(Standing::Waiting) => self.held.push((reason.clone(), clusters.clone())),
+            match SiteStatus::ALL.into_iter().find(|standing| standing.name() == result) {
+                Some(SiteStatus::Waiting) => self.held.push((reason.clone(), clusters.clone())),
                 Some(standing) => {
                     self.remarks.extend(clusters.iter().map(|name| (name.clone(), (standing, reason.clone()))))
                 }
@@ -38,16 +38,16 @@ impl State {
     }
 
     pub(super) fn encode_groups(&self) -> Vec<ResultGroup> {
-        let mut groups: IndexMap<&(Standing, Name), Vec<Name>> = IndexMap::new();
+        let mut groups: IndexMap<&(SiteStatus, Name), Vec<Name>> = IndexMap::new();
         self.remarks.iter().for_each(|(cluster, remark)| groups.entry(remark).or_default().push(cluster.clone()));
-        let group = |standing: Standing, reason: &Name, clusters| ResultGroup {
+        let group = |standing: SiteStatus, reason: &Name, clusters| ResultGroup {
             result: Name::new_static(standing.name()),
             reason: reason.clone(),
             clusters,
         };
         let remarks = groups.into_iter().map(|((standing, reason), clusters)| group(*standing, reason, clusters));
         remarks
-            .chain(self.held.iter().map(|(reason, clusters)| group(Standing::Waiting, reason, clusters.clone())))
+            .chain(self.held.iter().map(|(reason, clusters)| group(SiteStatus::Waiting, reason, clusters.clone())))
             .collect()
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use tranche_api::{
-    Key, Name, Quick,
+    FastHash, Key, Name,
     cgu::{
         self, ClusterGroupUpgradeStatus as Status, ClusterProgress, OpenActions, PluginUse, Progress, Record, Reference,
     },
@@ -169,7 +169,7 @@ impl State {
 
     fn decode_start(&self, start: &cgu::Start) -> Start {
         let planned = self.planned().collect_vec();
-        let clusters = |ranges: &str| -> HashSet<Name, Quick> {
+        let clusters = |ranges: &str| -> HashSet<Name, FastHash> {
             let ranges = ranges.split(',').filter_map(|range| {
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
                 planned.get(first.parse().ok()?..=last.parse::<usize>().ok()?)
@@ -187,7 +187,7 @@ impl State {
     }
 
     fn encode_start(&self, start: &Start) -> cgu::Start {
-        let ranges = |clusters: &HashSet<Name, Quick>| {
+        let ranges = |clusters: &HashSet<Name, FastHash>| {
             let places = self.planned().positions(|name| clusters.contains(name)).map(|place| (place, place));
             let runs =
                 places.coalesce(|run, next| if run.1 + 1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) });

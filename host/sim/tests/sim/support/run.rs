@@ -135,7 +135,7 @@ impl Run {
     /// How each selected cluster stands: `a Complete`, `b NotBound: why`.
     pub fn sites(&self) -> Vec<String> {
         let sites = tranche_core::rollout::sites(&self.world.cgus()[&cgu_key(UP)]).into_iter();
-        let lines = sites.map(|site| format!("{} {}: {}", site.name, site.standing.name(), site.reason));
+        let lines = sites.map(|site| format!("{} {}: {}", site.name, site.status.name(), site.reason));
         lines.map(|line| line.trim_end_matches(": ").into()).collect()
     }
 

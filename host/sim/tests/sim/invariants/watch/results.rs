@@ -1,6 +1,6 @@
 //! At the end, every selected site has exactly one result, and it is true.
 
-use tranche_core::rollout::{Site, Standing, sites};
+use tranche_core::rollout::{Site, SiteStatus, sites};
 
 use super::*;
 
@@ -19,12 +19,12 @@ impl Watch<'_> {
                 "results: {name} has {results} for {cluster}"
             );
         }
-        let counts = sites.iter().map(|site| site.standing.name()).counts();
+        let counts = sites.iter().map(|site| site.status.name()).counts();
         let stored = cgu.status.tranche.counts.iter().map(|(result, count)| (result.as_str(), *count as usize));
         ensure!(counts == stored.collect(), "results: the counts of {name} are not {counts:?}");
         for site in &sites {
             ensure!(self.is_true(world, history, site), "results: {name} says {site:?}");
-            self.met.insert(site.standing.name());
+            self.met.insert(site.status.name());
         }
         if attempt(cgu) > 0 && succeeded(cgu) == Some(Truth::True) && !self.started.is_empty() {
             self.met.insert("a retry succeeds");
@@ -35,7 +35,7 @@ impl Watch<'_> {
     fn is_true(&self, world: &World, history: &History, site: &Site) -> bool {
         let (cluster, policies) = (&site.name, &self.rollout.policies);
         if self.attempt.spares(cluster) {
-            return matches!(site.standing, Standing::Complete | Standing::AlreadyCompliant);
+            return matches!(site.status, SiteStatus::Complete | SiteStatus::AlreadyCompliant);
         }
         let (started, has_reason) = (self.started.contains_key(cluster), !site.reason.is_empty());
         let showed = |policy: &str, value| history.first(cluster, policy, value, self.attempt.began_at).is_some();
@@ -44,22 +44,22 @@ impl Watch<'_> {
             && policies.iter().all(|policy| showed(policy, None) || showed(policy, Some(true)));
         let ending = condition::find(&self.stored().status.conditions, "Succeeded").unwrap();
         let was_stopped = ending.reason == "Cancelled" || ending.message == "By hand";
-        match site.standing {
-            Standing::Waiting | Standing::InFlight => false,
-            Standing::Complete => started && self.is_finished(world, history, cluster),
-            Standing::AlreadyCompliant => had_nothing_to_do && policies.iter().any(|it| showed(it, Some(true))),
-            Standing::NotBound => {
+        match site.status {
+            SiteStatus::Waiting | SiteStatus::InFlight => false,
+            SiteStatus::Complete => started && self.is_finished(world, history, cluster),
+            SiteStatus::AlreadyCompliant => had_nothing_to_do && policies.iter().any(|it| showed(it, Some(true))),
+            SiteStatus::NotBound => {
                 let is_untouched = result(self.stored(), cluster).is_none();
                 is_untouched && had_nothing_to_do && policies.iter().all(|policy| showed(policy, None))
             }
-            Standing::TimedOut => has_reason && started,
+            SiteStatus::TimedOut => has_reason && started,
             // An action can also be abandoned, if faults hold it up for long enough.
-            Standing::Failed => {
+            SiteStatus::Failed => {
                 has_reason && (self.case.has_gates() || (started && was_stopped) || self.left_something_open())
             }
-            Standing::Refused => has_reason && !started && self.case.has_gates(),
-            Standing::Removed => has_reason && has_label(world, cluster, "name").is_none(),
-            Standing::NeverStarted => has_reason && !started,
+            SiteStatus::Refused => has_reason && !started && self.case.has_gates(),
+            SiteStatus::Removed => has_reason && has_label(world, cluster, "name").is_none(),
+            SiteStatus::NeverStarted => has_reason && !started,
         }
     }
 
