@@ -9,6 +9,7 @@ mod history;
 mod incident;
 mod oracle;
 mod plugin;
+mod recorder;
 mod seeds;
 mod status;
 mod strategy;
@@ -23,6 +24,7 @@ use tranche_sim::world::Fault;
 use case::Case;
 use oracle::Oracle;
 use plugin::Journal;
+use recorder::Recorder;
 use seeds::Family;
 use trial::Trial;
 
@@ -76,10 +78,10 @@ fn every_fault_and(situations: &[&str]) -> Vec<String> {
     Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(situations.iter().map(|it| it.to_string())).collect()
 }
 
-fn try_case(case: &Case) -> Trial {
+fn try_case(case: &Case, recorder: Recorder) -> Trial {
     let journal = Journal::default();
-    let world = case.hub(&journal).world();
-    Trial::play(Oracle::new(case, journal.clone(), &world), world, journal)
+    let hub = case.hub(&journal);
+    Trial::play(Oracle::new(case, journal.clone()), hub, journal, recorder)
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub struct Oracle<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(case: &'a Case, journal: Journal, world: &World) -> Oracle<'a> {
+    pub fn new(case: &'a Case, journal: Journal) -> Oracle<'a> {
         let watches = (0..case.rollouts.len()).map(|number| Watch::new(case, number)).collect();
         Oracle {
             case,
@@ -41,7 +41,7 @@ impl<'a> Oracle<'a> {
             dealings: Dealings::new(case, journal),
             approver: Approver::default(),
             judged: 0,
-            now: world.now(),
+            now: TimeDelta::zero(),
         }
     }
 }

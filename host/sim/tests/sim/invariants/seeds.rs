@@ -8,7 +8,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
 };
 
-use super::trial::Trial;
+use super::{recorder::Recorder, trial::Trial};
 use crate::support::{NOTHING, setting};
 
 /// How many seeds the largest family plays unless it is told otherwise.
@@ -26,15 +26,19 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn play<C: Debug>(&self, any: impl Strategy<Value = C>, try_case: impl Fn(&C) -> Trial) {
+    pub fn play<C: Debug>(&self, any: impl Strategy<Value = C>, try_case: impl Fn(&C, Recorder) -> Trial) {
         let (first, cases) = (setting("TRANCHE_SIM_SEED", 0), setting("TRANCHE_SIM_CASES", QUICK));
         let seeds = first..first + cases.div_ceil(self.one_in);
         let (met, mut failures) = (RefCell::new(BTreeMap::<String, u32>::new()), vec![]);
         for seed in seeds.clone() {
+            // Only the first run is recorded, and none of those that repeat or shrink it.
+            let recorder = RefCell::new(Recorder::from_env(self.test, seed));
             let result = runner(seed).run(&any, |case| {
-                let trial = try_case(&case);
+                let trial = try_case(&case, recorder.take());
                 trial.met.iter().for_each(|it| *met.borrow_mut().entry(it.clone()).or_default() += 1);
-                let repeats = || if seed.is_multiple_of(TWICE) { trial.is_like(&try_case(&case)) } else { Ok(()) };
+                let repeats = || {
+                    if seed.is_multiple_of(TWICE) { trial.is_like(&try_case(&case, recorder.take())) } else { Ok(()) }
+                };
                 let verdict = trial.verdict.clone().and_then(|()| repeats());
                 verdict.map_err(|complaint| TestCaseError::fail(format!("{complaint}\n{}", trial.story())))
             });

@@ -11,6 +11,7 @@ use super::{
     LEFT_OPEN, NO_PLACE, NOT_AFTER,
     case::FAULTS_END,
     plugin::Journal,
+    recorder::Recorder,
     watch::{Verdict, ensure},
 };
 use crate::support::*;
@@ -32,13 +33,17 @@ pub struct Trial {
     pub met: BTreeSet<String>,
     world: World,
     journal: Journal,
+    calls: Calls,
+    recorder: Recorder,
     /// The engine's requests, as they reached the API server.
     requests: Vec<(TimeDelta, Request)>,
 }
 
 impl Trial {
-    pub fn play(mut referee: impl Referee, world: World, journal: Journal) -> Trial {
-        let mut trial = Trial { verdict: Ok(()), met: BTreeSet::new(), world, journal, requests: vec![] };
+    pub fn play(mut referee: impl Referee, hub: Hub, journal: Journal, recorder: Recorder) -> Trial {
+        let (calls, world) = (hub.calls.clone(), hub.world());
+        let mut trial =
+            Trial { verdict: Ok(()), met: BTreeSet::new(), world, journal, calls, recorder, requests: vec![] };
         let verdict = trial.play_out(&mut referee).and_then(|()| trial.restart(&mut referee));
         trial.verdict = verdict.map_err(|fault| format!("at {}: {fault}", clock(trial.world.now())));
         let happened = trial.world.happenings().iter().flat_map(|happening| situations(&happening.what));
@@ -51,7 +56,12 @@ impl Trial {
 
     fn play_out(&mut self, referee: &mut impl Referee) -> Verdict {
         loop {
-            match referee.step(&mut self.world).map_err(|error| error.to_string())? {
+            let step = referee.step(&mut self.world).map_err(|error| error.to_string())?;
+            self.calls.take().iter().for_each(|call| self.recorder.call(self.world.now(), call));
+            if let Step::Request(request) = &step {
+                self.recorder.request(self.world.now(), request);
+            }
+            match step {
                 Step::Stopped(Stop::Quiet) => return referee.check_end(&self.world),
                 Step::Stopped(Stop::Limit) => return Err("7: the engine never comes to rest".into()),
                 step => {

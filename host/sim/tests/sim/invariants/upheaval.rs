@@ -19,6 +19,7 @@ use super::{
     case::{POLICIES, SITES},
     incident::{any_faults, any_outages},
     plugin::{Journal, Plugin},
+    recorder::Recorder,
     trial::Trial,
 };
 use crate::{day0::wave, ibgu::ibgu, operators, preparation::cluster_version, support::*};
@@ -117,11 +118,11 @@ prop_compose! {
     }
 }
 
-pub fn try_case(case: &Case) -> Trial {
+pub fn try_case(case: &Case, recorder: Recorder) -> Trial {
     let journal = Journal::default();
     let hub = case.hub(&journal);
     let referee = referee::Judge::new(case, hub.setup.objects.clone(), journal.clone());
-    Trial::play(referee, hub.world(), journal)
+    Trial::play(referee, hub, journal, recorder)
 }
 
 impl Case {

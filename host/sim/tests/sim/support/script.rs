@@ -106,6 +106,11 @@ impl Calls {
         self.0.lock().unwrap().clone()
     }
 
+    /// Those since the last time, which are then forgotten.
+    pub fn take(&self) -> Vec<Call> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+
     /// Each call after its time, in these words.
     pub fn tell(&self, tell: impl Fn(&Call) -> String) -> Vec<String> {
         self.all().iter().map(|call| format!("{} {}", clock(since_zero(call)), tell(call))).collect()
