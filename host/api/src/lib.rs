@@ -36,6 +36,9 @@ pub type FastHash = foldhash::fast::RandomState;
 /// Labels or annotations.
 pub type Labels = std::collections::BTreeMap<Name, Name>;
 
+/// Names an object among all kinds.
+pub type Address = (Kind, Key);
+
 /// An instant.
 pub type Time = chrono::DateTime<chrono::Utc>;
 

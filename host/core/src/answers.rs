@@ -1,7 +1,7 @@
 //! What a rollout has asked of its plugins, and what they have answered.
 //!
-//! A step names every ask that it still cares about. The engine makes the calls, applies their effects, and only then
-//! shows the answers to the next step. An answer that no step names any more is forgotten.
+//! A reconcile names every query that it still cares about. The engine makes the calls, applies their effects, and only then
+//! shows the answers to the next reconcile. An answer that no reconcile names any more is forgotten.
 
 mod judge;
 mod monitor;
@@ -10,10 +10,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use tranche_api::{FastHash, Name, owned::Scope};
 
-pub use judge::{Judged, Ruling, judge};
+pub use judge::judge;
 pub(crate) use judge::{check_notices, check_word};
 
-use crate::hook::{ActionVerdict, Failure, GateVerdict, Outcome, Point, Problem, Progress, Reported, Selection};
+use crate::hook::{
+    ActionVerdict, Change, Failure, GateVerdict, Notice, Outcome, Point, Problem, Progress, Reported, Selection,
+};
 
 /// One question to one plugin about one subject.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +30,7 @@ pub struct Query {
     pub outcome: Option<Outcome>,
 }
 
-/// What goes to the plugin with an ask.
+/// What goes to the plugin with a query.
 #[derive(Clone, Debug, PartialEq)]
 pub enum QueryInput {
     /// Nothing beyond the rollout itself.
@@ -41,7 +43,7 @@ pub enum QueryInput {
     State(Option<String>),
 }
 
-/// A plugin's answer to one ask.
+/// A plugin's answer to one query.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each is the same variant of `Answer`, for one subject")]
 pub enum Reply {
@@ -52,7 +54,7 @@ pub enum Reply {
     Report(Vec<Reported>),
 }
 
-/// The latest answer to an ask.
+/// The latest answer to a query.
 #[derive(Clone, Debug)]
 pub struct CachedAnswer {
     /// The answer, or why there is none.
@@ -63,14 +65,42 @@ pub struct CachedAnswer {
     pub fresh: bool,
 }
 
-/// What a step may know of a rollout's hook calls.
+/// What a reconcile may know of a rollout's hook calls.
 #[derive(Debug, Default)]
 pub struct Answers {
     /// The latest answers.
     pub cached: HashMap<Query, CachedAnswer, FastHash>,
-    /// State that actions and gates have returned since the last step. It counts even if nobody waits for the action any more,
-    /// since the closing action needs it.
+    /// State that actions and gates have returned since the last reconcile. It counts even if nobody waits for the
+    /// action any more, since the closing action needs it.
     pub states: Vec<(Query, String)>,
     /// The spoke objects that those answers read.
     pub spoke_reads: BTreeSet<(Name, Scope)>,
+}
+
+/// What counts of a call.
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    /// The result for each query, or why the call as a whole does not count.
+    pub each: Result<Vec<Judged>, Failure>,
+    /// The Events to record.
+    pub notices: Vec<Notice>,
+    /// Why, if the plugin failed on every query. Monitor mode does not hide this.
+    pub failure: Option<Failure>,
+}
+
+/// A call's result for one query.
+#[derive(Clone, Debug)]
+pub struct Judged {
+    /// The answer, or why it does not count.
+    pub reply: Result<Reply, Failure>,
+    /// The changes to make to the query's cluster before the answer counts.
+    pub changes: Vec<Change>,
+    /// The state to keep.
+    pub state: Option<String>,
+}
+
+impl From<Result<Reply, Failure>> for Judged {
+    fn from(reply: Result<Reply, Failure>) -> Self {
+        Judged { reply, changes: vec![], state: None }
+    }
 }

@@ -1,21 +1,21 @@
 //! The one place where what a plugin does is held against what it was granted.
 
+mod denial;
 pub mod http;
 
 use serde_json::{Value, json};
 use tranche_api::{
-    Name,
-    labels::{self, SyntaxError},
+    Name, labels,
     plugin::{Endpoint, Grants, GroupKind, HubRead, RemedyGrant},
 };
 
+pub use denial::Denial;
+
+use self::denial::MAX_ANNOTATION;
 use crate::hook::{Change, Field, Fix, Remedy};
 
 /// Stands for every namespace in a list of them.
 pub const ALL_NAMESPACES: &str = "*";
-
-/// The most that the API server takes in all of an object's annotations.
-const MAX_ANNOTATION: usize = 256 << 10;
 
 /// Something that a plugin wants to do.
 #[derive(Clone, Copy, Debug)]
@@ -34,45 +34,6 @@ pub enum Act<'a> {
     ReadSpoke(&'a GroupKind),
     /// Change a hub object.
     Remedy(&'a Remedy),
-}
-
-/// Why a plugin may not do something.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Denial {
-    /// The Plugin lacks a grant.
-    #[error("{what} is not granted: the Plugin needs it in spec.grants.{grant}")]
-    NotGranted {
-        /// What was tried.
-        what: String,
-        /// The grant that would allow it.
-        grant: &'static str,
-    },
-    /// The API server would refuse it.
-    #[error(transparent)]
-    Illegal(#[from] SyntaxError),
-    /// Changing a cluster's `name` label would enforce policies on the wrong cluster, or on none.
-    #[error("the label \"name\" cannot be changed, since Placements select clusters by it: use another key")]
-    NameLabel,
-    /// The API server would refuse an annotation of this size.
-    #[error("an annotation may have {} KiB: use a shorter value", MAX_ANNOTATION >> 10)]
-    HugeAnnotation,
-    /// Secrets on spokes cannot be granted.
-    #[error("Secrets on a spoke are never readable")]
-    SpokeSecret,
-    /// The cluster is not in the rollout's plan.
-    #[error("cluster {0} is not in this rollout's plan")]
-    NotPlanned(Name),
-    /// The cluster is none of the call's business.
-    #[error("cluster {0} is not one that this action was called about")]
-    OtherCluster(Name),
-    /// An endpoint's grant does not cover a request, or where it led.
-    #[error("endpoint {endpoint}: {refusal}")]
-    Http {
-        /// The endpoint's name.
-        endpoint: Name,
-        /// What it does not cover.
-        refusal: http::Refusal,
-    },
 }
 
 /// Checks one act.
@@ -211,6 +172,8 @@ fn require(granted: bool, grant: &'static str, what: impl FnOnce() -> String) ->
 
 #[cfg(test)]
 mod tests {
+    use tranche_api::labels::SyntaxError;
+
     use super::*;
 
     fn set(grants: &Grants, field: Field, key: &str, value: &str) -> Result<(), Denial> {

@@ -1,21 +1,29 @@
-//! The view of the hub that decisions are made on. The engine keeps it current.
+//! The cached view of the hub that decisions are made on, and the queries on it. The engine keeps it current.
+
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
+use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name, Time,
     cgu::Cgu,
+    cluster::Cluster,
     condition::Truth,
     ibgu::Ibgu,
     owned::Owned,
+    placement::{Selector, Spec},
     plugin::GroupKind,
     policy::{Child, Root},
     precaching::Settings,
     work::Template,
 };
+
+pub use tranche_api::Address;
 
 use crate::{
     fleet::Fleet,
@@ -23,11 +31,8 @@ use crate::{
     hook::Read,
     placements::Placements,
     plugin::Installed,
-    spokes::Views,
+    spokes::{Spokes, Views},
 };
-
-/// Names an object among all kinds.
-pub type Address = (Kind, Key);
 
 /// What is known of the hub.
 #[derive(Debug, Default)]
@@ -107,6 +112,82 @@ impl Hub {
     /// Whether clusters report on a policy through its children. If none does, the root's status is all there is.
     pub fn has_reports(&self, policy: &Key) -> bool {
         self.reported.contains(policy)
+    }
+
+    /// What the views with these owner labels show now, for a rollout with these planned clusters.
+    pub fn spokes(&self, owner: &Key, planned: impl IntoIterator<Item = Name>) -> Spokes {
+        let views = self.views.get(owner).cloned().unwrap_or_default();
+        Spokes::new(self.serves(Kind::ManagedClusterView).then_some(views), planned)
+    }
+
+    /// Whether a policy would be bound to a cluster but for a `NoSelect` taint, or but for a PlacementRule's demand
+    /// that clusters be available. Such a cluster has no child policy, and still owes the policy.
+    ///
+    /// In doubt the answer is yes: for a tainted cluster, that is when no placement of the policy is known. A change
+    /// of the answer is announced as the cluster's `Topic::Site` or the policy's `Topic::Policy`.
+    pub fn is_kept_out_by_taint(&self, policy: &Key, cluster: &Name) -> bool {
+        let Some(cluster) = self.fleet.get(cluster) else { return false };
+        let is_tainted = cluster.removing_taints().next().is_some();
+        let placements = self.placements.bound_to(&(Kind::Policy, policy.clone()));
+        let keeps_out = |spec: &&Spec| match spec {
+            Spec::Placement(placement) => {
+                !cluster.removing_taints().all(|taint| placement.tolerates(taint))
+                    && placement.matches(cluster)
+                    && self.is_in_bound_set(&policy.namespace, &placement.cluster_sets, cluster)
+            }
+            Spec::Rule(rule) => rule.excludes_as_unavailable(cluster) && rule.matches(cluster),
+            _ => is_tainted,
+        };
+        if placements.is_empty() { is_tainted } else { placements.iter().any(keeps_out) }
+    }
+
+    /// Whether a placement of a policy is meant for a cluster, whatever its taints and conditions. One that cannot be
+    /// read is taken to be, and a namespace that has yet to be bound to a cluster set is taken to see every cluster.
+    pub(crate) fn is_selected_by(&self, policy: &Key, cluster: &Cluster) -> bool {
+        let has_no_set = || self.bound_sets(&policy.namespace).is_some_and(|mut sets| sets.next().is_none());
+        self.placements.bound_to(&(Kind::Policy, policy.clone())).into_iter().any(|spec| match spec {
+            Spec::Placement(placement) => {
+                placement.matches(cluster)
+                    && (self.is_in_bound_set(&policy.namespace, &placement.cluster_sets, cluster) || has_no_set())
+            }
+            Spec::Rule(rule) => rule.matches(cluster),
+            _ => true,
+        })
+    }
+
+    /// The policies in a PolicySet; none if there is no such set.
+    pub fn members_of_set(&self, set: &Key) -> Vec<Key> {
+        self.placements.targets(&(Kind::PolicySet, set.clone())).into_iter().map(|(_, policy)| policy).collect()
+    }
+
+    /// The policies whose clusters depend on the object at this address, as it now is.
+    pub fn policies_placed_by(&self, address: &Address) -> Vec<Key> {
+        let through = |others: Vec<Address>| others.iter().flat_map(|it| self.policies_placed_by(it)).collect();
+        match address.0 {
+            Kind::Policy => vec![address.1.clone()],
+            Kind::PlacementBinding | Kind::PolicySet => {
+                let targets = self.placements.targets(address).into_iter();
+                through(targets.filter(|(kind, _)| matches!(kind, Kind::Policy | Kind::PolicySet)).collect())
+            }
+            Kind::ManagedClusterSetBinding => {
+                self.roots.keys().filter(|policy| policy.namespace == address.1.namespace).cloned().sorted().collect()
+            }
+            _ => through(self.placements.referrers(address).cloned().collect()),
+        }
+    }
+
+    /// The ManagedClusterSets that are bound to a namespace; `None` if the hub does not serve them.
+    pub(crate) fn bound_sets(&self, namespace: &Name) -> Option<impl Iterator<Item = (&Name, &Selector)>> {
+        let sets = self.placements.bound_sets(namespace);
+        (self.serves(Kind::ManagedClusterSet) && self.serves(Kind::ManagedClusterSetBinding)).then_some(sets)
+    }
+
+    /// Whether a Placement in this namespace that is limited to the sets in `only`, if there are any, can see the cluster.
+    /// Where the hub does not serve cluster sets, it is taken to.
+    pub(crate) fn is_in_bound_set(&self, namespace: &Name, only: &[Name], cluster: &Cluster) -> bool {
+        self.bound_sets(namespace).is_none_or(|mut sets| {
+            sets.any(|(name, selector)| (only.is_empty() || only.contains(name)) && selector.matches(&cluster.labels))
+        })
     }
 }
 

@@ -18,7 +18,7 @@ const MAX_MESSAGE: usize = 2048;
 /// The most remedies from one inspection. The next one may ask for more.
 const MAX_REMEDIES: usize = 16;
 
-/// An inspection that keeps to the plugin's terms.
+/// An inspection that keeps to the plugin's grants and limits.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inspection {
     /// The findings to keep.
@@ -31,15 +31,15 @@ pub struct Inspection {
     pub notices: Vec<Notice>,
 }
 
-/// Holds an inspect hook's answer against its terms. `before` are the findings that are kept now.
-pub fn judge(terms: &CallConfig, returned: Returned, before: &[Finding], now: Time) -> Result<Inspection, Failure> {
+/// Holds an inspect hook's answer against its grants and limits. `before` are the findings that are kept now.
+pub fn judge(config: &CallConfig, returned: Returned, before: &[Finding], now: Time) -> Result<Inspection, Failure> {
     let (Answer::Inspect(mut findings, mut remedies), true) = (returned.answer?, returned.effects.is_empty()) else {
         return Err(Failure::Invalid("it does not fit the question".into()));
     };
     let mut notices = returned.notices;
-    check_notices(terms, &notices, 0)?;
+    check_notices(config, &notices, 0)?;
     for remedy in &remedies {
-        grants::check(&terms.grants, Act::Remedy(remedy))?;
+        grants::check(&config.grants, Act::Remedy(remedy))?;
         let is_named = labels::is_subdomain(&remedy.key.name)
             && (remedy.key.namespace.is_empty() || labels::is_subdomain(&remedy.key.namespace));
         if !is_named || remedy.uid.is_empty() || remedy.resource_version.is_empty() {
@@ -61,11 +61,11 @@ pub fn judge(terms: &CallConfig, returned: Returned, before: &[Finding], now: Ti
             .iter()
             .find(|old| (&old.kind, &old.namespace, &old.name, &old.reason) == (kind, namespace, name, reason));
         *since = known.and_then(|old| old.since).or(Some(stamp(now)));
-        if known.is_none() && terms.grants.events {
+        if known.is_none() && config.grants.events {
             notices.push(Notice { warning: true, reason: reason.clone(), note: message.clone(), cluster: None });
         }
     }
-    if terms.monitor {
+    if config.monitor {
         notices = Notice::monitored(remedies.drain(..).map(|remedy| remedy.describe()), &returned.withheld, &notices);
     }
     Ok(Inspection { findings, omitted, remedies, notices })
@@ -74,11 +74,11 @@ pub fn judge(terms: &CallConfig, returned: Returned, before: &[Finding], now: Ti
 impl Remedy {
     /// What it does and why, in words that read on from "to".
     pub fn describe(&self) -> String {
-        let deed = match &self.fix {
+        let change = match &self.fix {
             Fix::Set(field, value) => format!("set {field} to {value} on"),
             Fix::RemoveFinalizer(name, _) => format!("remove the finalizer {name} from"),
         };
-        format!("{deed} {} {}: {}", self.kind, self.key, self.why)
+        format!("{change} {} {}: {}", self.kind, self.key, self.why)
     }
 
     /// The JSON patch (RFC 6902) that makes the change, and fails if the object is not the one that was read.

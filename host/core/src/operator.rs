@@ -7,9 +7,11 @@ mod edit;
 mod estimate;
 mod explain;
 mod remedy;
+mod site;
 mod summary;
 
 pub use approval::{Approval, approvals};
 pub use edit::{Edit, Refused};
-pub use explain::{Cause, Explanation, NoSuchSite, is_setback, state, words};
-pub use summary::{Phase, Summary, is_open, is_refusal, leading_condition, refusal};
+pub use explain::{Cause, Explanation, NoSuchSite};
+pub use site::{is_open, is_setback, state, words};
+pub use summary::{Phase, Summary, is_refusal, leading_condition, refusal};

@@ -1,4 +1,4 @@
-//! Which plugins are in service, and on what terms.
+//! Which plugins are in service, and how each is to be called.
 
 mod status;
 
@@ -73,7 +73,7 @@ pub struct User<'a> {
     pub has_started: bool,
 }
 
-/// The terms on which a plugin is called.
+/// How a plugin is to be called.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallConfig {
     /// The component.
@@ -231,9 +231,9 @@ impl Installed {
         self.spec.is_ok() && self.state() == ManagementState::Managed
     }
 
-    /// Whether these terms still have settings that the spec has replaced, as they do until the spec loads.
-    pub fn has_outgrown(&self, terms: &CallConfig) -> bool {
-        self.is_managed() && self.spec.as_ref().is_ok_and(|spec| spec.settings != terms.settings)
+    /// Whether a configuration still has settings that the spec has replaced, as it does until the spec loads.
+    pub fn has_outgrown(&self, config: &CallConfig) -> bool {
+        self.is_managed() && self.spec.as_ref().is_ok_and(|spec| spec.settings != config.settings)
     }
 
     /// What the spec says of looking after it.
@@ -270,7 +270,7 @@ impl Installed {
         self.spec.as_ref().is_ok_and(|spec| lists(&spec.required_namespaces, namespace))
     }
 
-    /// The terms on which this user may call it.
+    /// How this user may call it.
     pub fn call_config(&self, user: User) -> Result<CallConfig, Unavailable> {
         let spec = self.spec.as_ref().map_err(|cause| Unavailable::Broken(cause.clone()))?;
         let is_allowed = |namespace: &&Name| {

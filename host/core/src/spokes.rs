@@ -1,9 +1,7 @@
 //! What a rollout's plugins can see of its clusters, through ManagedClusterViews.
 
 use tranche_api::{
-    Kind, Name,
-    cgu::Cgu,
-    labels,
+    Name, labels,
     owned::{Scope, Seen},
     plugin::{Grants, GroupKind},
 };
@@ -11,8 +9,6 @@ use tranche_api::{
 use crate::{
     grants::{self, Act, Denial},
     hook::Read,
-    hub::Hub,
-    rollout::owner,
 };
 
 /// What one owner's views show, by cluster and object.
@@ -28,12 +24,6 @@ pub struct Spokes {
 }
 
 impl Spokes {
-    /// The views that a rollout with these planned clusters has now.
-    pub fn of(hub: &Hub, cgu: &Cgu, planned: impl IntoIterator<Item = Name>) -> Spokes {
-        let views = hub.views.get(&owner(&cgu.metadata)).cloned().unwrap_or_default();
-        Spokes::new(hub.serves(Kind::ManagedClusterView).then_some(views), planned)
-    }
-
     /// These views of these clusters; `None` for a hub that does not serve views.
     pub fn new(views: Option<Views>, planned: impl IntoIterator<Item = Name>) -> Spokes {
         Spokes { views, planned: planned.into_iter().collect() }

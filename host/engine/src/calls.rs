@@ -142,7 +142,10 @@ impl Engine {
             cgu: Some(rollout.cgu.clone()),
             progress: batch.progress.clone(),
             timers: Timers { batch_left: rollout.batch_left(now), steady_since: batch.steady_since.clone() },
-            spokes: Spokes::of(&self.cache.hub, &rollout.cgu, rollout.planned().take_while(|_| reads_spokes).cloned()),
+            spokes: self.cache.hub.spokes(
+                &tranche_core::rollout::owner(&rollout.cgu.metadata),
+                rollout.planned().take_while(|_| reads_spokes).cloned(),
+            ),
             now,
             question: question(&rollout.cgu, &batch.progress, &batch.asks),
             ..self.plain_call(plugin, &batch.terms)

@@ -1,10 +1,10 @@
-//! Holds what a call returned against the plugin's terms and the contract.
+//! Holds what a call returned against the plugin's grants, its limits and the contract.
 
 use std::collections::{HashMap, HashSet};
 
 use tranche_api::{Name, labels};
 
-use super::{Query, QueryInput, Reply, monitor};
+use super::{Judged, Query, QueryInput, Reply, Ruling, monitor};
 use crate::{
     grants::{self, Act, Denial},
     hook::{
@@ -20,40 +20,12 @@ const MAX_CLAIMS: (usize, usize) = (4, 128);
 /// The most Events from one call, beside one for each subject.
 const MAX_NOTICES: usize = 16;
 
-/// What counts of a call.
-#[derive(Clone, Debug)]
-pub struct Ruling {
-    /// The result for each ask, or why the call as a whole does not count.
-    pub each: Result<Vec<Judged>, Failure>,
-    /// The Events to record.
-    pub notices: Vec<Notice>,
-    /// Why, if the plugin failed on every ask. Monitor mode does not hide this.
-    pub failure: Option<Failure>,
-}
-
-/// A call's result for one ask.
-#[derive(Clone, Debug)]
-pub struct Judged {
-    /// The answer, or why it does not count.
-    pub reply: Result<Reply, Failure>,
-    /// The changes to make to the ask's cluster before the answer counts.
-    pub changes: Vec<Change>,
-    /// The state to keep.
-    pub state: Option<String>,
-}
-
-impl From<Result<Reply, Failure>> for Judged {
-    fn from(reply: Result<Reply, Failure>) -> Self {
-        Judged { reply, changes: vec![], state: None }
-    }
-}
-
-/// Splits a call's answer by ask, and refuses what the terms do not allow.
-pub fn judge(terms: &CallConfig, asks: &[(Query, QueryInput)], returned: Returned) -> Ruling {
+/// Splits a call's answer by query, and refuses what the configuration does not allow.
+pub fn judge(config: &CallConfig, queries: &[(Query, QueryInput)], returned: Returned) -> Ruling {
     let Returned { answer, effects, mut notices, withheld, .. } = returned;
     let each = answer.and_then(|answer| {
-        check_notices(terms, &notices, asks.len())?;
-        split(terms, asks, answer, effects)
+        check_notices(config, &notices, queries.len())?;
+        split(config, queries, answer, effects)
     });
     notices.retain(|_| each.is_ok());
     let failure = match &each {
@@ -61,40 +33,44 @@ pub fn judge(terms: &CallConfig, asks: &[(Query, QueryInput)], returned: Returne
         Err(failure) => Some(failure),
     };
     let ruling = Ruling { failure: failure.cloned(), each, notices };
-    if terms.monitor { monitor::disarm(asks, ruling, withheld) } else { ruling }
+    if config.monitor { monitor::neutralize(queries, ruling, withheld) } else { ruling }
 }
 
 fn split(
-    terms: &CallConfig,
-    asks: &[(Query, QueryInput)],
+    config: &CallConfig,
+    queries: &[(Query, QueryInput)],
     answer: Answer,
     effects: Vec<(Name, Change)>,
 ) -> Result<Vec<Judged>, Failure> {
     let mut changes: HashMap<&Name, Vec<Change>> =
-        asks.iter().filter_map(|(ask, _)| Some((ask.cluster.as_ref()?, vec![]))).collect();
+        queries.iter().filter_map(|(query, _)| Some((query.cluster.as_ref()?, vec![]))).collect();
     for (cluster, change) in effects {
         let own = changes.get_mut(&cluster).filter(|_| matches!(answer, Answer::Action(_)));
         own.ok_or(Denial::OtherCluster(cluster))?.push(change);
     }
-    let reply = match (answer, asks) {
-        (Answer::Action(replies), _) if replies.len() == asks.len() => {
-            let own = asks.iter().map(|(ask, _)| ask.cluster.as_ref().and_then(|name| changes.remove(name)));
+    let reply = match (answer, queries) {
+        (Answer::Action(replies), _) if replies.len() == queries.len() => {
+            let own = queries.iter().map(|(query, _)| query.cluster.as_ref().and_then(|name| changes.remove(name)));
             return Ok(replies
                 .into_iter()
                 .zip(own)
-                .map(|(r, own)| action(terms, r, own.unwrap_or_default()))
+                .map(|(r, own)| action(config, r, own.unwrap_or_default()))
                 .collect());
         }
-        (Answer::Gate(replies), _) if replies.len() == asks.len() => {
-            return Ok(replies.into_iter().zip(asks).map(|(reply, (ask, _))| gate(terms, ask.point, reply)).collect());
+        (Answer::Gate(replies), _) if replies.len() == queries.len() => {
+            return Ok(replies
+                .into_iter()
+                .zip(queries)
+                .map(|(reply, (query, _))| gate(config, query.point, reply))
+                .collect());
         }
         (Answer::Validate(problems), [_]) => Reply::Validate(problems),
         (Answer::Select(selection), [(_, QueryInput::Candidates(candidates))]) => {
-            selection.iter().try_for_each(|selection| check_selection(terms, candidates, selection))?;
+            selection.iter().try_for_each(|selection| check_selection(config, candidates, selection))?;
             Reply::Select(selection)
         }
         (Answer::Report(conditions), [_]) => {
-            check_report(terms, &conditions)?;
+            check_report(config, &conditions)?;
             Reply::Report(conditions)
         }
         _ => return Err(Failure::Invalid("it does not fit the question".into())),
@@ -102,21 +78,21 @@ fn split(
     Ok(vec![Ok(reply).into()])
 }
 
-fn action(terms: &CallConfig, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> Judged {
-    if let Err(failure) = check_state(terms, &state) {
+fn action(config: &CallConfig, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> Judged {
+    if let Err(failure) = check_state(config, &state) {
         return Err(failure).into();
     }
-    match changes.iter().try_for_each(|change| grants::check(&terms.grants, Act::Change(change))) {
+    match changes.iter().try_for_each(|change| grants::check(&config.grants, Act::Change(change))) {
         Ok(()) => Judged { reply: Ok(Reply::Action(verdict)), changes, state },
         // What it did outside the hub has happened all the same, so its closing action still needs the state.
         Err(denial) => Judged { reply: Err(denial.into()), changes: vec![], state },
     }
 }
 
-fn gate(terms: &CallConfig, point: Point, GateReply { verdict, state }: GateReply) -> Judged {
+fn gate(config: &CallConfig, point: Point, GateReply { verdict, state }: GateReply) -> Judged {
     let claims = if let GateVerdict::Allow(claims) = &verdict { claims.as_slice() } else { &[] };
     let (count, length) = MAX_CLAIMS;
-    let checked = check_state(terms, &state)
+    let checked = check_state(config, &state)
         .and(valid_if(claims.is_empty() || point == Point::ClusterGate, || "only cluster-gate takes claims".into()))
         .and(valid_if(claims.len() <= count && claims.iter().all(|claim| claim.key.len() <= length), || {
             format!("a cluster may have {count} claims, with keys of up to {length} bytes")
@@ -131,15 +107,15 @@ fn valid_if(holds: bool, fault: impl FnOnce() -> String) -> Result<(), Failure> 
     if holds { Ok(()) } else { Err(Failure::Invalid(fault())) }
 }
 
-fn check_state(terms: &CallConfig, state: &Option<String>) -> Result<(), Failure> {
-    let (size, limit) = (state.as_ref().map_or(0, String::len), terms.limits.state_bytes as usize);
+fn check_state(config: &CallConfig, state: &Option<String>) -> Result<(), Failure> {
+    let (size, limit) = (state.as_ref().map_or(0, String::len), config.limits.state_bytes as usize);
     valid_if(size <= limit, || format!("its state of {size} bytes is past spec.limits.stateBytes, {limit}"))
 }
 
-fn check_selection(terms: &CallConfig, candidates: &[Name], selection: &Selection) -> Result<(), Denial> {
+fn check_selection(config: &CallConfig, candidates: &[Name], selection: &Selection) -> Result<(), Denial> {
     let candidates: HashSet<_> = candidates.iter().collect();
     let added = selection.clusters.iter().find(|name| !candidates.contains(name));
-    added.map_or(Ok(()), |name| grants::check(&terms.grants, Act::AddCluster(name)))
+    added.map_or(Ok(()), |name| grants::check(&config.grants, Act::AddCluster(name)))
 }
 
 /// Checks a type or a reason.
@@ -153,18 +129,18 @@ pub(crate) fn check_word(word: &str) -> Result<(), Failure> {
 }
 
 /// A condition that the API server refused would block every write of the status, so none gets that far.
-fn check_report(terms: &CallConfig, conditions: &[Reported]) -> Result<(), Failure> {
+fn check_report(config: &CallConfig, conditions: &[Reported]) -> Result<(), Failure> {
     if !conditions.is_empty() {
-        grants::check(&terms.grants, Act::Report)?;
+        grants::check(&config.grants, Act::Report)?;
     }
     let count = conditions.len();
     valid_if(count <= MAX_CONDITIONS, || format!("it reported {count} conditions, and {MAX_CONDITIONS} is the most"))?;
     conditions.iter().flat_map(|condition| [&condition.type_, &condition.reason]).try_for_each(|word| check_word(word))
 }
 
-pub(crate) fn check_notices(terms: &CallConfig, notices: &[Notice], subjects: usize) -> Result<(), Failure> {
+pub(crate) fn check_notices(config: &CallConfig, notices: &[Notice], subjects: usize) -> Result<(), Failure> {
     if !notices.is_empty() {
-        grants::check(&terms.grants, Act::Notify)?;
+        grants::check(&config.grants, Act::Notify)?;
     }
     let most = MAX_NOTICES + subjects;
     valid_if(notices.len() <= most, || format!("it asked for {} Events, and {most} is the most", notices.len()))?;

@@ -14,38 +14,42 @@ impl Notice {
         Notice { warning: false, reason: "PluginMonitored".into(), note: format!("would {what}"), cluster: None }
     }
 
-    /// The records of a call's deeds, of the requests that were kept back, and of the Events that it asked for.
-    pub(crate) fn monitored(deeds: impl Iterator<Item = String>, withheld: &[String], asked: &[Notice]) -> Vec<Notice> {
+    /// The records of a call's effects, of the requests that were kept back, and of the Events that it asked for.
+    pub(crate) fn monitored(
+        effects: impl Iterator<Item = String>,
+        withheld: &[String],
+        asked: &[Notice],
+    ) -> Vec<Notice> {
         let requests = (!withheld.is_empty()).then(|| format!("send {}", some_of(withheld)));
         let events = asked.iter().map(|notice| format!("record the Event {}: {}", notice.reason, notice.note));
         // These need no grant, so one call gets only a few.
         const MOST: usize = 32;
-        deeds.take(MOST).chain(requests).chain(events.take(MOST)).map(Notice::would).collect()
+        effects.take(MOST).chain(requests).chain(events.take(MOST)).map(Notice::would).collect()
     }
 }
 
-pub(super) fn disarm(asks: &[(Query, QueryInput)], ruling: Ruling, withheld: Vec<String>) -> Ruling {
-    let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); asks.len()]);
-    let deeds = asks
+pub(super) fn neutralize(queries: &[(Query, QueryInput)], ruling: Ruling, withheld: Vec<String>) -> Ruling {
+    let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
+    let effects = queries
         .iter()
         .zip(&each)
-        .flat_map(|((ask, given), judged)| deeds(given, judged).into_iter().map(move |deed| (deed, ask)));
+        .flat_map(|((query, input), judged)| effects(input, judged).into_iter().map(move |effect| (effect, query)));
     // Clusters that it treats alike share an Event.
-    let by_deed = deeds.into_group_map().into_iter().sorted().map(|(deed, asks)| {
-        let clusters = asks.iter().filter_map(|ask| ask.cluster.as_ref()).collect_vec();
+    let by_effect = effects.into_group_map().into_iter().sorted().map(|(effect, queries)| {
+        let clusters = queries.iter().filter_map(|query| query.cluster.as_ref()).collect_vec();
         let whom = if clusters.is_empty() { String::new() } else { format!(", for {}", some_of(&clusters)) };
-        format!("{deed} (at {}{whom})", asks[0].point.name())
+        format!("{effect} (at {}{whom})", queries[0].point.name())
     });
-    let notices = Notice::monitored(by_deed, &withheld, &ruling.notices);
-    let harmless = asks
+    let notices = Notice::monitored(by_effect, &withheld, &ruling.notices);
+    let no_op = queries
         .iter()
         .zip(each)
-        .map(|((ask, given), judged)| Judged { state: judged.state, ..Ok(harmless(ask.point, given)).into() });
-    Ruling { each: Ok(harmless.collect()), notices, failure: ruling.failure }
+        .map(|((query, input), judged)| Judged { state: judged.state, ..Ok(no_op(query.point, input)).into() });
+    Ruling { each: Ok(no_op.collect()), notices, failure: ruling.failure }
 }
 
-fn harmless(point: Point, given: &QueryInput) -> Reply {
-    match (point, given) {
+fn no_op(point: Point, input: &QueryInput) -> Reply {
+    match (point, input) {
         (_, QueryInput::Candidates(all)) => Reply::Select(Ok(Selection { clusters: all.clone(), dropped: vec![] })),
         (Point::Validate, _) => Reply::Validate(vec![]),
         (Point::Report, _) => Reply::Report(vec![]),
@@ -55,13 +59,13 @@ fn harmless(point: Point, given: &QueryInput) -> Reply {
 }
 
 /// What an answer would have brought about, in words that read on from "would".
-fn deeds(given: &QueryInput, judged: &Judged) -> Vec<String> {
+fn effects(input: &QueryInput, judged: &Judged) -> Vec<String> {
     let verdicts = match &judged.reply {
         Err(failure) => vec![format!("hold things up, since it {failure}")],
         Ok(Reply::Validate(problems)) => {
             problems.iter().map(|p| format!("refuse {}: {}", p.field, p.message)).collect()
         }
-        Ok(Reply::Select(Ok(Selection { clusters, .. }))) if !matches!(given, QueryInput::Candidates(all) if all == clusters) =>
+        Ok(Reply::Select(Ok(Selection { clusters, .. }))) if !matches!(input, QueryInput::Candidates(all) if all == clusters) =>
         {
             vec![format!("select {}", if clusters.is_empty() { "no cluster".into() } else { some_of(clusters) })]
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::Name;
 
-use super::{Phase, Summary, remedy::Remedies};
+use super::{Phase, Summary, is_setback, remedy::Remedies, state, words};
 use crate::{
     rollout::{Site, SiteStatus},
     text::some_of,
@@ -124,32 +124,4 @@ impl Summary {
             _ => format!("It is number {} in the queue for a slot", ahead + 1),
         }
     }
-}
-
-/// Whether a site has ended with its work undone.
-pub fn is_setback(standing: SiteStatus) -> bool {
-    use SiteStatus::*;
-    matches!(standing, TimedOut | Failed | Refused | Removed | NeverStarted)
-}
-
-/// A standing in words, such as `timed out`.
-pub fn words(standing: SiteStatus) -> &'static str {
-    match standing {
-        SiteStatus::Waiting => "waiting",
-        SiteStatus::InFlight => "in flight",
-        SiteStatus::Complete => "complete",
-        SiteStatus::AlreadyCompliant => "already compliant",
-        SiteStatus::NotBound => "not bound",
-        SiteStatus::TimedOut => "timed out",
-        SiteStatus::Failed => "failed",
-        SiteStatus::Refused => "refused",
-        SiteStatus::Removed => "removed",
-        SiteStatus::NeverStarted => "never started",
-    }
-}
-
-/// A site's standing with its step, such as `timed out at platform`.
-pub fn state(site: &Site) -> String {
-    let step = site.step.as_ref().map(|step| format!(" at {step}")).unwrap_or_default();
-    format!("{}{step}", words(site.status))
 }

@@ -7,7 +7,7 @@ use tranche_api::{
     condition::{self, Condition, Truth},
 };
 
-use super::{approval, estimate};
+use super::{approval, estimate, is_open};
 use crate::{
     hook::Outcome,
     rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
@@ -165,11 +165,6 @@ impl Summary {
 /// Whether the spec asks for a retry that the status does not show yet.
 pub(super) fn is_retry_asked(cgu: &Cgu) -> bool {
     cgu.spec.retry > cgu.status.tranche.retry && !cgu.spec.cancel
-}
-
-/// Whether a site has yet to end.
-pub fn is_open(site: &Site) -> bool {
-    matches!(site.status, SiteStatus::Waiting | SiteStatus::InFlight)
 }
 
 /// The one of a rollout's own conditions that says most of where it stands.

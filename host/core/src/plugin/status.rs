@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Whether a condition holds, its reason and its message.
-type Verdict = (bool, &'static str, String);
+type ConditionParts = (bool, &'static str, String);
 
 const AS_EXPECTED: &str = "AsExpected";
 
@@ -24,18 +24,18 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
     let name = &stored.metadata.name;
     let reserved = Installed::new(Err("its name belongs to a plugin that is always on: choose another".into()));
     let installed = if DEFAULTS.contains(&name.as_str()) { &reserved } else { hub.plugins.get(name)? };
-    let terms = installed.call_config(User::default());
-    if terms == Err(Unavailable::Loading) || (installed.is_managed() && installed.load == Load::Pending) {
+    let config = installed.call_config(User::default());
+    if config == Err(Unavailable::Loading) || (installed.is_managed() && installed.load == Load::Pending) {
         return None;
     }
     let [available, progressing, degraded] = match switched_off(installed) {
         Some((reason, message)) => [true, false, false].map(|holds| (holds, reason, message.clone())),
-        None => [available(&terms), progressing(installed), degraded(hub, installed, &terms)],
+        None => [available(&config), progressing(installed), degraded(hub, installed, &config)],
     };
-    let mut verdicts = [("Progressing", progressing), ("Degraded", degraded), ("Available", available)];
+    let mut parts = [("Progressing", progressing), ("Degraded", degraded), ("Available", available)];
     // `kubectl get` prints the last one, so that is the one with news.
-    verdicts.sort_by_key(|(type_, (holds, ..))| *holds != (*type_ == "Available"));
-    let conditions = verdicts.map(|(type_, (holds, reason, message))| {
+    parts.sort_by_key(|(type_, (holds, ..))| *holds != (*type_ == "Available"));
+    let conditions = parts.map(|(type_, (holds, reason, message))| {
         let before = condition::find(&stored.status.conditions, type_).filter(|before| before.status == holds.into());
         Condition {
             type_: type_.into(),
@@ -59,7 +59,7 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
         None if installed.inherited.is_some() => {}
         None => (status.version, status.digest, status.resolved) = Default::default(),
     }
-    let inspects = terms.ok().map(|terms| terms.wants(Point::Inspect));
+    let inspects = config.ok().map(|config| config.wants(Point::Inspect));
     if let Some(inspection) = inspection.filter(|_| inspects != Some(false)) {
         (status.findings, status.findings_omitted) = (inspection.findings.clone(), inspection.omitted);
     } else if inspects == Some(false) || installed.state() == ManagementState::Removed {
@@ -89,12 +89,12 @@ fn switched_off(installed: &Installed) -> Option<(&'static str, String)> {
     Some((reason, format!("The plugin's managementState is {state}")))
 }
 
-fn available(terms: &Result<CallConfig, Unavailable>) -> Verdict {
-    match terms {
-        Ok(terms) if terms.monitor => {
-            (true, AS_EXPECTED, format!("Version {} is serving, in monitor mode", terms.component.version))
+fn available(config: &Result<CallConfig, Unavailable>) -> ConditionParts {
+    match config {
+        Ok(config) if config.monitor => {
+            (true, AS_EXPECTED, format!("Version {} is serving, in monitor mode", config.component.version))
         }
-        Ok(terms) => (true, AS_EXPECTED, format!("Version {} is serving", terms.component.version)),
+        Ok(config) => (true, AS_EXPECTED, format!("Version {} is serving", config.component.version)),
         Err(cause) => (false, reason_for(cause), format!("The plugin {cause}")),
     }
 }
@@ -107,23 +107,23 @@ fn reason_for(cause: &Unavailable) -> &'static str {
     }
 }
 
-fn progressing(installed: &Installed) -> Verdict {
+fn progressing(installed: &Installed) -> ConditionParts {
     match installed.load {
         Load::Slow => (true, "Loading", "The component is being fetched and compiled".into()),
         _ => (false, AS_EXPECTED, "Nothing is being loaded".into()),
     }
 }
 
-fn degraded(hub: &Hub, installed: &Installed, terms: &Result<CallConfig, Unavailable>) -> Verdict {
-    let terms = match terms {
-        Ok(terms) => terms,
+fn degraded(hub: &Hub, installed: &Installed, config: &Result<CallConfig, Unavailable>) -> ConditionParts {
+    let config = match config {
+        Ok(config) => config,
         Err(Unavailable::Slow) => return (false, AS_EXPECTED, "Nothing has failed".into()),
         Err(cause) => return (true, reason_for(cause), format!("The plugin {cause}")),
     };
     let refusal = |read: &HubRead| read.watches().find_map(|watch| hub.unwatchable.get_key_value(&watch));
-    let unread = terms.grants.hub_reads.iter().filter_map(refusal);
+    let unread = config.grants.hub_reads.iter().filter_map(refusal);
     let mut unread: Vec<String> = unread.map(|((kind, _), cause)| format!("{kind} ({cause})")).collect();
-    if !hub.serves(Kind::ManagedClusterView) && !terms.grants.spoke_reads.is_empty() {
+    if !hub.serves(Kind::ManagedClusterView) && !config.grants.spoke_reads.is_empty() {
         unread.push("spoke objects (the hub does not serve ManagedClusterViews)".into());
     }
     if let Load::Failed(cause) = &installed.load {

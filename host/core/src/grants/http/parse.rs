@@ -6,14 +6,26 @@ use itertools::Itertools;
 use tranche_api::plugin::{Credentials, CredentialsType, Endpoint};
 use url::Url;
 
-use super::{Rule, find_method, is_reserved, literal_address, path};
+use super::{
+    Refusal, path,
+    rule::{Rule, find_method, is_reserved, literal_address},
+};
+use crate::grants::Denial;
 
 /// TRACE is missing because its reply holds the credentials, and CONNECT because it leads anywhere.
 const METHODS: [Method; 7] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::OPTIONS];
 
+impl Rule {
+    /// Reads an endpoint.
+    pub fn new(endpoint: &Endpoint) -> Result<Rule, Denial> {
+        rule(endpoint)
+            .map_err(|fault| Denial::Http { endpoint: endpoint.name.clone(), refusal: Refusal::Malformed(fault) })
+    }
+}
+
 /// An endpoint's rule, or its first fault.
-pub fn rule(endpoint: &Endpoint) -> Result<Rule, String> {
+fn rule(endpoint: &Endpoint) -> Result<Rule, String> {
     let base = parse_url("url", &endpoint.url)?;
     ensure(!endpoint.name.is_empty(), "it needs a name")?;
     ensure(!endpoint.methods.is_empty(), "it needs at least one method")?;

@@ -1,6 +1,8 @@
+use http::Method;
 use tranche_api::plugin::{Credentials, CredentialsType, SecretName};
 
 use super::*;
+use crate::grants::denial::MAX_HEAD_BYTES;
 
 fn tickets() -> Endpoint {
     Endpoint {
