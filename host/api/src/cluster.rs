@@ -13,7 +13,7 @@ use crate::{
 pub(crate) const AVAILABLE: &str = "ManagedClusterConditionAvailable";
 
 /// A managed cluster.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cluster {
     /// Its name, which is also that of its namespace on the hub.
     pub name: Name,

@@ -32,11 +32,12 @@ pub struct Condition {
 }
 
 /// Whether a condition holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "documented variants would turn the schema's plain enum into a oneOf")]
 pub enum Truth {
     True,
     False,
+    #[default]
     Unknown,
 }
 

@@ -12,12 +12,14 @@ use std::{
 };
 
 use itertools::Itertools;
+use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr, VariantNames};
 
 /// What a build leaves in the plugin's folder.
 pub const COMPONENT_FILE: &str = "plugin.wasm";
 
-/// A language that plugins can be scaffolded and built in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A language that plugins can be scaffolded and built in. A folder is tried for them in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Language {
     Rust,
@@ -31,7 +33,7 @@ pub enum Language {
 pub enum BuildError {
     #[error(
         "this is no plugin's folder, since it has none of {}: change to one, or make one with `tranche plugin new`",
-        Language::ALL.map(Language::manifest).join(", ")
+        Language::iter().map(Language::manifest).join(", ")
     )]
     NoLanguage,
     #[error("{what} is missing: {remedy}")]
@@ -47,18 +49,6 @@ pub enum BuildError {
 }
 
 impl Language {
-    /// Every language, in the order that a folder is tried for them.
-    pub const ALL: [Language; 3] = [Language::Rust, Language::Go, Language::JavaScript];
-
-    /// The name by which users choose it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Language::Rust => "rust",
-            Language::Go => "go",
-            Language::JavaScript => "javascript",
-        }
-    }
-
     fn manifest(self) -> &'static str {
         match self {
             Language::Rust => "Cargo.toml",
@@ -71,7 +61,7 @@ impl Language {
 /// Builds the plugin in `folder` into its [`COMPONENT_FILE`], which a failure leaves as it was. What the tools print
 /// goes to standard error.
 pub fn build(folder: &Path) -> Result<(), BuildError> {
-    let language = Language::ALL.into_iter().find(|language| folder.join(language.manifest()).is_file());
+    let language = Language::iter().find(|language| folder.join(language.manifest()).is_file());
     let scratch = tempfile::tempdir().map_err(at(&std::env::temp_dir()))?;
     let output = scratch.path().join(COMPONENT_FILE);
     let component = match language.ok_or(BuildError::NoLanguage)? {

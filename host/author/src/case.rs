@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value};
+use strum::VariantArray;
 use tranche_api::{Name, Time};
 use tranche_core::hook::{Outcome, Point};
 
@@ -55,16 +56,16 @@ pub struct Counts {
 
 /// The point of that name.
 pub fn parse_point(name: &str) -> Result<Point, String> {
-    named(name, "point", &Point::ALL, Point::name)
+    named(name, "point", Point::name)
 }
 
 /// The outcome of that name.
 pub fn parse_outcome(name: &str) -> Result<Outcome, String> {
-    named(name, "outcome", &Outcome::ALL, Outcome::name)
+    named(name, "outcome", Outcome::name)
 }
 
-fn named<T: Copy>(name: &str, what: &str, all: &[T], name_of: fn(T) -> &'static str) -> Result<T, String> {
-    let all = all.iter().copied();
+fn named<T: Copy + VariantArray>(name: &str, what: &str, name_of: fn(T) -> &'static str) -> Result<T, String> {
+    let all = T::VARIANTS.iter().copied();
     let found = all.clone().find(|known| name_of(*known) == name);
     found.ok_or_else(|| format!("{name:?} is no {what}: use one of {}", all.map(name_of).join(", ")))
 }

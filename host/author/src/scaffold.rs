@@ -39,7 +39,7 @@ pub fn scaffold(parent: &Path, name: &str, language: Language) -> Result<(), Sca
     let folder = parent.join(name);
     check_vacant(&folder)?;
     let wit = if language == Language::Rust { "sdk/wit" } else { "wit" };
-    for (layer, place) in [("common", ""), (language.name(), ""), ("wit", wit)] {
+    for (layer, place) in [("common", ""), (<&str>::from(language), ""), ("wit", wit)] {
         for file in TEMPLATES.get_dir(layer).into_iter().flat_map(files) {
             let inner: PathBuf = file.path().iter().skip(1).collect();
             let inner = if inner.extension().is_some_and(|end| end == "in") { inner.with_extension("") } else { inner };

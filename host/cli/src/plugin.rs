@@ -12,6 +12,7 @@ use std::{
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
+use strum::VariantNames;
 use tranche_author::{Bench, BuildError, COMPONENT_FILE, Language};
 
 use crate::show::{print, printable};
@@ -59,8 +60,7 @@ enum Output {
 }
 
 fn language() -> impl TypedValueParser<Value = Language> {
-    let find = |name: String| Language::ALL.into_iter().find(|known| known.name() == name).ok_or("no such language");
-    PossibleValuesParser::new(Language::ALL.map(Language::name)).try_map(find)
+    PossibleValuesParser::new(Language::VARIANTS).try_map(|name| name.parse::<Language>())
 }
 
 /// Runs one of the commands.

@@ -77,22 +77,10 @@ impl FromIterator<Cluster> for Fleet {
 
 #[cfg(test)]
 mod tests {
-    use tranche_api::condition::Truth;
-
     use super::*;
 
     fn cluster(name: &str, zone: &str) -> Cluster {
-        let labels = [("zone".into(), zone.into())].into();
-        Cluster {
-            name: name.into(),
-            uid: name.into(),
-            labels,
-            annotations: [].into(),
-            available: Truth::True,
-            available_since: None,
-            taints: vec![],
-            version: None,
-        }
+        Cluster { name: name.into(), labels: [("zone".into(), zone.into())].into(), ..Cluster::default() }
     }
 
     fn names(fleet: &Fleet, value: Option<&str>) -> Vec<Name> {

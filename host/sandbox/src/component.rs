@@ -175,7 +175,7 @@ fn short(what: &str, text: String) -> Result<String, LoadError> {
 }
 
 fn point(name: &str) -> Result<Point, LoadError> {
-    Point::ALL.into_iter().find(|point| point.name() == name).ok_or_else(|| LoadError::UnknownPoint(printable(name)))
+    name.parse().map_err(|_| LoadError::UnknownPoint(printable(name)))
 }
 
 pub fn grants(json: &str) -> Result<Grants, LoadError> {

@@ -1,5 +1,6 @@
 //! Why the sandbox or a component cannot be put to work.
 
+use strum::VariantArray;
 use tranche_api::Name;
 use tranche_core::{
     grants::Denial,
@@ -48,7 +49,7 @@ pub enum LoadError {
     Metadata(String),
     #[error(
         "the component names the point {:?}, which this host does not know: upgrade Tranche, or use one of {}",
-        .0, list(Point::ALL.into_iter().map(Point::name))
+        .0, list(Point::VARIANTS.iter().map(|point| point.name()))
     )]
     UnknownPoint(String),
     #[error("the component asks for the grant {0:?}, which this host does not know: upgrade Tranche")]

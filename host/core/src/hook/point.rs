@@ -1,7 +1,12 @@
 //! The moments at which plugins are called, and the ways in which things end.
+//!
+//! Plugins and stored statuses know the variants by name, so renaming one breaks them.
+
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// A moment at which plugins are called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Point {
     /// Before the start: are the spec and the settings sound?
     Validate,
@@ -36,25 +41,6 @@ pub enum Point {
 }
 
 impl Point {
-    /// Every point.
-    pub const ALL: [Point; 15] = [
-        Point::Validate,
-        Point::Select,
-        Point::RolloutGate,
-        Point::BatchGate,
-        Point::ClusterGate,
-        Point::FlightGate,
-        Point::CompletionGate,
-        Point::RolloutStart,
-        Point::BeforeEnable,
-        Point::ClusterStart,
-        Point::ClusterApplied,
-        Point::ClusterClose,
-        Point::RolloutEnd,
-        Point::Report,
-        Point::Inspect,
-    ];
-
     /// Whether the action hook is what is called here.
     pub fn is_action(self) -> bool {
         !self.is_gate() && !matches!(self, Point::Validate | Point::Select | Point::Report | Point::Inspect)
@@ -84,28 +70,13 @@ impl Point {
 
     /// The name by which plugins and users know it.
     pub fn name(self) -> &'static str {
-        match self {
-            Point::Validate => "validate",
-            Point::Select => "select",
-            Point::RolloutGate => "rollout-gate",
-            Point::BatchGate => "batch-gate",
-            Point::ClusterGate => "cluster-gate",
-            Point::FlightGate => "flight-gate",
-            Point::CompletionGate => "completion-gate",
-            Point::RolloutStart => "rollout-start",
-            Point::BeforeEnable => "before-enable",
-            Point::ClusterStart => "cluster-start",
-            Point::ClusterApplied => "cluster-applied",
-            Point::ClusterClose => "cluster-close",
-            Point::RolloutEnd => "rollout-end",
-            Point::Report => "report",
-            Point::Inspect => "inspect",
-        }
+        self.into()
     }
 }
 
 /// How a cluster or a rollout ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     /// It finished.
     Complete,
@@ -128,13 +99,25 @@ impl Outcome {
 
     /// The name by which plugins and `status.clusters` know it.
     pub fn name(self) -> &'static str {
-        match self {
-            Outcome::Complete => "complete",
-            Outcome::TimedOut => "timedout",
-            Outcome::Failed => "failed",
-            Outcome::Refused => "refused",
-            Outcome::Removed => "removed",
-            Outcome::Cancelled => "cancelled",
-        }
+        self.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn the_names_are_those_that_were_released() {
+        assert_eq!(
+            Point::VARIANTS.iter().map(|it| it.name()).join(" "),
+            "validate select rollout-gate batch-gate cluster-gate flight-gate completion-gate rollout-start \
+             before-enable cluster-start cluster-applied cluster-close rollout-end report inspect"
+        );
+        let outcomes = Outcome::VARIANTS.iter().map(|it| it.name()).join(" ");
+        assert_eq!(outcomes, "complete timedout failed refused removed cancelled");
+        assert_eq!("timedout".parse(), Ok(Outcome::TimedOut));
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use strum::VariantArray;
 use tranche_core::hook::{
     ActionReply, ActionVerdict, Answer, Claim, Failure, GateReply, GateVerdict, Point, Question, Read, Returned,
     Selection,
@@ -73,7 +74,7 @@ async fn a_gate_allows_claims_waits_or_refuses() {
         ("refuse", GateVerdict::Refuse("rack 2".into()), None),
     ];
     for (behaviour, verdict, state) in cases {
-        for point in Point::ALL.into_iter().filter(|point| point.is_gate()) {
+        for point in Point::VARIANTS.iter().copied().filter(|point| point.is_gate()) {
             let expected = GateReply { verdict: verdict.clone(), state: state.clone() };
             let answer = ask(Question::Gate(point, subjects("a")), behaviour, "rack 2").await.answer;
             assert_eq!(answer, Ok(Answer::Gate(vec![expected])));

@@ -50,16 +50,7 @@ pub fn names(text: &str) -> Vec<Name> {
 
 pub fn cluster(name: &str, zone: &str) -> Cluster {
     let labels = [("zone".into(), zone.into())].into();
-    Cluster {
-        name: name.into(),
-        uid: name.into(),
-        labels,
-        annotations: [].into(),
-        available: Truth::True,
-        available_since: None,
-        taints: vec![],
-        version: None,
-    }
+    Cluster { name: name.into(), uid: name.into(), labels, available: Truth::True, ..Cluster::default() }
 }
 
 pub fn subjects(clusters: &str) -> Vec<Subject> {
@@ -101,14 +92,7 @@ pub fn call(component: &Component, question: Question, mut spec: Value) -> Call 
 
 /// A call in which the `misbehave` plugin does this.
 pub async fn misbehaving(question: Question, behaviour: &str, text: &str) -> Call {
-    let point = match &question {
-        Question::Validate => Point::Validate,
-        Question::Select(_) => Point::Select,
-        Question::Gate(point, _) | Question::Action(point, _) => *point,
-        Question::Inspect => Point::Inspect,
-        Question::Report => Point::Report,
-    };
-    let settings = json!({ "at": point.name(), "do": behaviour, "text": text });
+    let settings = json!({ "at": question.point().name(), "do": behaviour, "text": text });
     let component = loaded(file(MISBEHAVE)).await;
     Call { settings: serde_json::from_value(settings).unwrap(), ..call(&component, question, json!({})) }
 }

@@ -93,7 +93,7 @@ impl Whim {
 
 #[test]
 fn no_answer_gets_past_the_grants_spoils_a_write_or_keeps_a_rollout_from_being_deleted() {
-    let points = proptest::sample::subsequence(&Point::ALL[..14], 1..4);
+    let points = proptest::sample::subsequence(&<Point as strum::VariantArray>::VARIANTS[..14], 1..4);
     let whims = vec(option::weighted(0.7, whim()), 1..5);
     runner::check(60, (points, whims), &["succeeded", "failed", "held"], |(points, whims)| {
         let calls = AtomicUsize::new(0);
