@@ -65,8 +65,8 @@ fn sites(bars: &[Bar], axis: &Axis, marks: &[(Time, String)]) -> Markup {
     let rows = bars.len();
     let is_named = rows <= MOST_NAMED;
     let middle = |row: usize| format!("top:{:.2}%", (row as f64 + 0.5) * 100.0 / rows as f64);
-    let merged = |standing| {
-        let own = bars.iter().enumerate().filter(|(_, bar)| bar.site.status == standing);
+    let merged = |status| {
+        let own = bars.iter().enumerate().filter(|(_, bar)| bar.site.status == status);
         own.map(|(row, Bar { from, to, .. })| format!("M{from} {row}H{to}v1H{from}z")).join("")
     };
     let apart = bars.iter().enumerate().filter(|(_, bar)| is_named || is_setback(bar.site.status));
@@ -76,8 +76,8 @@ fn sites(bars: &[Bar], axis: &Axis, marks: &[(Time, String)]) -> Markup {
             (axis.grid(false))
             svg viewBox=(format!("0 0 {} {rows}", axis.seconds)) preserveAspectRatio="none" role="img"
                 aria-label="The times of the sites, which the tables below also give" {
-                @for standing in [SiteStatus::Complete, SiteStatus::InFlight].into_iter().filter(|_| !is_named) {
-                    path.merged data-result=(standing.name()) d=(merged(standing)) {}
+                @for status in [SiteStatus::Complete, SiteStatus::InFlight].into_iter().filter(|_| !is_named) {
+                    path.merged data-result=(status.name()) d=(merged(status)) {}
                 }
                 @for (row, Bar { site, from, to }) in apart {
                     // A site that took no time still shows.

@@ -62,8 +62,8 @@ fn rollout(seen: &Seen, kind: &str) -> Markup {
             h1 { (summary.key().to_string()) " " span.phase data-phase=(phase) { (phase) } }
             p.verdict { (printable(&summary.message)) }
             ul.counts {
-                @for (standing, number) in counts {
-                    li data-result=(standing.name()) { b { (number) } " " (operator::words(standing)) }
+                @for (status, number) in counts {
+                    li data-result=(status.name()) { b { (number) } " " (operator::words(status)) }
                 }
             }
             (chart::render(seen))

@@ -89,8 +89,8 @@ fn bars(summary: &Summary) -> String {
         format!("{label:13}  [{bar}]  {} of {} ended", ended(&sites), sites.len())
     });
     let counts = SiteStatus::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
-    let counts = counts.map(|(standing, number)| {
-        paint(if is_setback(standing) { BAD } else { PLAIN }, &format!("{number} {}", operator::words(standing)))
+    let counts = counts.map(|(status, number)| {
+        paint(if is_setback(status) { BAD } else { PLAIN }, &format!("{number} {}", operator::words(status)))
     });
     let counts = (!summary.sites.is_empty()).then(|| format!("{:13}  {}", "", counts.format(", ")));
     lines.chain(counts).join("\n")

@@ -1,4 +1,13 @@
 //! What the `approval` plugin and an approver tell each other, through a rollout's conditions and annotations.
+//!
+//! This file is the host's only reader and writer of that protocol, which `docs/gates.md` documents:
+//!
+//! - A plugin asks with its condition `Approved`, False with the reason `WaitingForApproval`. The message begins
+//!   `Stage NAME is waiting for approval`, and the plugin's gate gives the same phrase as its reason to wait.
+//! - An approver answers with the annotation `approval.tranche.dev/NAME: USER TIME`.
+//!
+//! The phrase is a wire format, and released components write it. Nothing else on a rollout names the stage: that
+//! follows from the Plugin's settings, which a saved copy lacks and an approver may have no right to read.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -7,6 +16,8 @@ use tranche_api::{Name, Time, cgu::Cgu, condition::Truth, labels};
 use crate::rollout::reporter;
 
 const PREFIX: &str = "approval.tranche.dev/";
+/// What stands before and after the stage's name in a request for approval.
+const REQUEST: (&str, &str) = ("Stage ", " is waiting for approval");
 
 /// Somebody's word that a rollout may pass a stage.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -47,8 +58,18 @@ pub(super) fn awaited(cgu: &Cgu) -> Vec<Name> {
         reporter(condition).is_some_and(|(_, type_)| type_ == "Approved")
             && (condition.status, condition.reason.as_str()) == (Truth::False, "WaitingForApproval")
     });
-    let stages = asking.filter_map(|it| it.message.strip_prefix("Stage ")?.split_once(" is waiting for approval"));
+    let stages = asking.filter_map(|it| it.message.strip_prefix(REQUEST.0)?.split_once(REQUEST.1));
     // Any plugin may report such a condition, and its stage ends up in a key and in a suggested command.
     let legal = stages.map(|(stage, _)| stage).filter(|stage| labels::check_key(&format!("{PREFIX}{stage}")).is_ok());
     legal.unique().map(Name::from).collect()
+}
+
+/// The phrase that asks for approval of a stage.
+pub(super) fn request(stage: &str) -> String {
+    format!("{}{stage}{}", REQUEST.0, REQUEST.1)
+}
+
+/// Whether a wait quotes a gate's request for approval of this stage.
+pub(super) fn is_requested_in(wait: &str, stage: &str) -> bool {
+    wait.contains(&request(stage))
 }

@@ -12,8 +12,8 @@ use crate::rollout::{Site, SiteStatus};
 /// Each slot takes the next site as it comes free, and each site takes the mean of those that have ended.
 pub(super) fn sliding(sites: &[Site], slots: usize, now: Time) -> Option<Time> {
     let takes = mean(sites.iter().filter_map(|site| Some(site.ended_at? - site.started_at?)))?;
-    let flying = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
-    let ends = flying.map(|site| later(site.started_at.unwrap_or(now), takes).max(now));
+    let in_flight = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
+    let ends = in_flight.map(|site| later(site.started_at.unwrap_or(now), takes).max(now));
     let mut free_at: BinaryHeap<_> = ends.pad_using(slots.clamp(1, sites.len()), |_| now).map(Reverse).collect();
     for _ in sites.iter().filter(|site| site.status == SiteStatus::Waiting) {
         let Reverse(free) = free_at.pop()?;

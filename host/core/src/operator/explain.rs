@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::Name;
 
-use super::{Phase, Summary, is_setback, remedy::Remedies, state, words};
+use super::{Phase, Summary, approval, is_setback, remedy::Remedies, state, words};
 use crate::{
     rollout::{Site, SiteStatus},
-    text::some_of,
+    text::{clip, some_of},
 };
 
 /// The answer to "why?".
@@ -40,9 +40,9 @@ impl Summary {
     /// Explains the rollout. Suggested commands begin with `program`.
     pub fn explain(&self, program: &str) -> Explanation {
         let remedies = Remedies::new(self, program);
-        let flying = self.with(SiteStatus::InFlight).map(|site| &site.name).collect_vec();
+        let in_flight = self.with(SiteStatus::InFlight).map(|site| &site.name).collect_vec();
         let at_work =
-            (!flying.is_empty()).then(|| Cause { why: format!("In flight: {}", some_of(&flying)), remedy: None });
+            (!in_flight.is_empty()).then(|| Cause { why: format!("In flight: {}", some_of(&in_flight)), remedy: None });
         let warnings = self.warnings.iter().map(|text| Cause { why: format!("Warning: {text}"), remedy: None });
         let causes = self.holds(&remedies).into_iter().chain(at_work).chain(self.setbacks(&remedies)).chain(warnings);
         let verb = match self.phase {
@@ -61,7 +61,7 @@ impl Summary {
             let has_no_plan = self.sites.is_empty() && matches!(self.phase, Phase::Invalid | Phase::NotStarted);
             return has_no_plan.then(|| self.explain(program)).ok_or_else(|| NoSuchSite(name.into()));
         };
-        let own = Cause { why: self.account(site), remedy: remedies.for_site(site) };
+        let own = Cause { why: self.describe(site), remedy: remedies.for_site(site) };
         let shared = match site.status {
             SiteStatus::Waiting | SiteStatus::NeverStarted => self.holds(&remedies),
             _ => vec![],
@@ -72,18 +72,18 @@ impl Summary {
 
     /// What stops, or stopped, the rollout as a whole.
     fn holds(&self, remedies: &Remedies) -> Vec<Cause> {
-        let approvals = self.awaiting_approval.iter().map(|stage| Cause {
-            why: format!("Stage {stage} is waiting for approval"),
-            remedy: Some(remedies.approve(stage)),
-        });
+        let stages = self.awaiting_approval.iter();
+        let approvals =
+            stages.clone().map(|stage| Cause { why: approval::request(stage), remedy: Some(remedies.approve(stage)) });
         let why = if self.message.is_empty() { "No controller has looked at it yet" } else { &self.message };
         let leading = (self.reason != "InProgress" || self.phase != Phase::Running)
             .then(|| Cause { why: why.into(), remedy: remedies.for_rollout() });
-        let others = self.waiting.iter().filter(|wait| !self.message.starts_with(wait.trim_end_matches([' ', '.'])));
+        // The condition repeats one of the waits, which the list may have cut short.
+        let others = self.waiting.iter().filter(|wait| clip(self.message.clone(), wait.len()) != wait.trim_end());
         let others = others.map(|wait| Cause { why: wait.clone(), remedy: remedies.for_other_wait() });
         // A gate's own words for an approval add nothing.
-        let is_told = |cause: &Cause| approvals.clone().any(|approval| cause.why.contains(&approval.why));
-        approvals.clone().chain(leading.into_iter().chain(others).filter(|cause| !is_told(cause))).collect()
+        let is_repeat = |cause: &Cause| stages.clone().any(|stage| approval::is_requested_in(&cause.why, stage));
+        approvals.chain(leading.into_iter().chain(others).filter(|cause| !is_repeat(cause))).collect()
     }
 
     /// The sites that ended without completing, those that did so alike together.
@@ -105,7 +105,7 @@ impl Summary {
         causes
     }
 
-    fn account(&self, site: &Site) -> String {
+    fn describe(&self, site: &Site) -> String {
         let mut letters = site.reason.chars();
         match (letters.next(), site.status) {
             (Some(first), _) => first.to_uppercase().chain(letters).collect(),

@@ -8,14 +8,14 @@ pub fn is_open(site: &Site) -> bool {
 }
 
 /// Whether a site has ended with its work undone.
-pub fn is_setback(standing: SiteStatus) -> bool {
+pub fn is_setback(status: SiteStatus) -> bool {
     use SiteStatus::*;
-    matches!(standing, TimedOut | Failed | Refused | Removed | NeverStarted)
+    matches!(status, TimedOut | Failed | Refused | Removed | NeverStarted)
 }
 
-/// A standing in words, such as `timed out`.
-pub fn words(standing: SiteStatus) -> &'static str {
-    match standing {
+/// A status in words, such as `timed out`.
+pub fn words(status: SiteStatus) -> &'static str {
+    match status {
         SiteStatus::Waiting => "waiting",
         SiteStatus::InFlight => "in flight",
         SiteStatus::Complete => "complete",
@@ -29,7 +29,7 @@ pub fn words(standing: SiteStatus) -> &'static str {
     }
 }
 
-/// A site's standing with its step, such as `timed out at platform`.
+/// A site's status with its step, such as `timed out at platform`.
 pub fn state(site: &Site) -> String {
     let step = site.step.as_ref().map(|step| format!(" at {step}")).unwrap_or_default();
     format!("{}{step}", words(site.status))

@@ -110,7 +110,7 @@ impl Summary {
         };
         let is_sliding = status.tranche.sliding;
         let deadline = progress.deadline.into_iter().chain(strategy.not_after).min().filter(|_| !phase.has_ended());
-        let flying = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
+        let in_flight = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
         // There is no telling when a clock that stands still will run again.
         let estimate = match phase == Phase::Running && progress.deadline.is_some() && sites.iter().any(is_open) {
             true if is_sliding => estimate::sliding(&sites, status.computed_max_concurrency as usize, now),
@@ -127,7 +127,11 @@ impl Summary {
             batches: (!is_sliding).then_some(progress.batches as usize),
             started_at,
             ended_at: leading.filter(|_| phase.has_ended()).map(|verdict| verdict.last_transition_time),
-            next_deadline: flying.filter_map(|site| site.deadline).chain(progress.batch_deadline).chain(deadline).min(),
+            next_deadline: in_flight
+                .filter_map(|site| site.deadline)
+                .chain(progress.batch_deadline)
+                .chain(deadline)
+                .min(),
             deadline,
             estimated_end: estimate.map(|end| deadline.map_or(end, |deadline| end.min(deadline))),
             waiting: if phase.has_ended() { vec![] } else { status.tranche.waiting.clone() },
@@ -156,9 +160,9 @@ impl Summary {
         Key::new(self.namespace.clone(), self.name.clone())
     }
 
-    /// Its sites of one standing.
-    pub fn with(&self, standing: SiteStatus) -> impl Iterator<Item = &Site> {
-        self.sites.iter().filter(move |site| site.status == standing)
+    /// Its sites of one status.
+    pub fn with(&self, status: SiteStatus) -> impl Iterator<Item = &Site> {
+        self.sites.iter().filter(move |site| site.status == status)
     }
 }
 

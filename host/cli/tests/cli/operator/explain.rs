@@ -24,3 +24,21 @@ fn a_site_is_explained_wherever_it_stands() {
 fn a_site_that_is_no_part_of_the_rollout_is_refused() {
     assert_eq!(tranche("explain up site-9 -f in.yaml", &RUNNING).refusal(), "error: fleet/up has no site \"site-9\"");
 }
+
+/// The stage reaches the commands only inside a message, so this holds their reader to the real plugin.
+#[test]
+fn the_stage_that_the_approval_plugin_waits_at_is_read_and_told_once() {
+    for (settings, stage) in [("afterCanaries: true", "canaries"), ("percentages: [50]", "percent-50")] {
+        let plugin = format!(
+            "{{apiVersion: tranche.dev/v1alpha1, kind: Plugin, metadata: {{name: approval}}, \
+             spec: {{source: {{builtin: approval}}, settings: {{{settings}}}}}}}"
+        );
+        let file =
+            saved(&format!("{ROLLOUT}  plugins: [{{name: approval}}]\n---\n{plugin}"), "--takes 1m --stop-at 20m");
+        let expected = format!(
+            "fleet/up is running\n\n- Stage {stage} is waiting for approval\n  \
+             -> An approver runs `tranche approve up {stage} -n fleet`\n"
+        );
+        assert_eq!(explain(&file, ""), expected);
+    }
+}
