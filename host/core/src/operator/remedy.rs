@@ -31,9 +31,6 @@ impl<'a> Remedies<'a> {
         let retry = self.command("retry", "");
         let fixed = match (self.rollout.phase, self.rollout.reason.as_str()) {
             (Phase::Succeeded, _) => return None,
-            (Phase::Failed, _) if self.rollout.message.contains("notAfter") => {
-                return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
-            }
             (Phase::Failed, "ClustersRelapsed") => {
                 return Some(format!("{} enforces the policies on them again", self.command("retry", " --relapsed")));
             }
@@ -41,6 +38,9 @@ impl<'a> Remedies<'a> {
                 return Some(format!(
                     "Bind a listed policy to them or take them out of the spec, and then run {retry}"
                 ));
+            }
+            (Phase::Failed, _) if self.rollout.is_past_not_after => {
+                return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
             }
             (Phase::Failed, _) => return Some(format!("{retry} runs it again, on the sites that did not complete")),
             (_, "NotEnabled" | "Paused") => return Some(format!("Run {}", self.command("resume", ""))),

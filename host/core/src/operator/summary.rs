@@ -11,6 +11,7 @@ use super::{approval, estimate, is_open};
 use crate::{
     hook::Outcome,
     rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
+    text::stamp,
 };
 
 /// Where a rollout stands.
@@ -52,6 +53,9 @@ pub struct Summary {
     /// Its sites, in rollout order.
     #[serde(skip)]
     pub sites: Vec<Site>,
+    /// Whether its `notAfter` has passed, so that a retry would end at once.
+    #[serde(skip)]
+    pub is_past_not_after: bool,
 }
 
 /// The part of its life that a rollout is in.
@@ -139,6 +143,8 @@ impl Summary {
             warnings: status.tranche.warnings.clone(),
             plugin_conditions: status.conditions.iter().filter(|it| reporter(it).is_some()).cloned().collect(),
             sites,
+            // A saved copy knows the time only in whole seconds.
+            is_past_not_after: strategy.not_after.is_some_and(|time| stamp(time) <= now),
         }
     }
 
