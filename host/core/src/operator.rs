@@ -6,12 +6,14 @@ mod approval;
 mod edit;
 mod estimate;
 mod explain;
+mod refused;
 mod remedy;
 mod site;
 mod summary;
 
 pub use approval::{Approval, approvals};
-pub use edit::{Edit, Refused};
+pub use edit::Edit;
 pub use explain::{Cause, Explanation, NoSuchSite};
+pub use refused::Refused;
 pub use site::{is_open, is_setback, state, words};
 pub use summary::{Phase, Summary, is_refusal, leading_condition, refusal};

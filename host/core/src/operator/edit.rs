@@ -1,11 +1,10 @@
 //! Pausing, resuming, cancelling, retrying and approving, each as a plain edit of the resource.
 
-use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Name, Time, cgu::Cgu, labels};
 
-use super::{Approval, Phase, Summary, summary::is_retry_asked};
-use crate::rollout::{NO_RETRY, RESTORED, is_plan_step};
+use super::{Approval, Phase, Refused, Summary, refused::check_editable, summary::is_retry_asked};
+use crate::rollout::RESTORED;
 
 /// Something that an operator asks of a rollout.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,42 +29,16 @@ pub enum Edit {
     },
 }
 
-/// Why an edit would not do what it says. Each message reads on from the rollout's name.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[allow(missing_docs, reason = "each has its message")]
-pub enum Refused {
-    #[error("has ended already")]
-    Ended,
-    #[error("has not ended: wait for its end, or cancel it first")]
-    NotEnded,
-    #[error("succeeded, so there is nothing to retry")]
-    Succeeded,
-    #[error("is not retried. {NO_RETRY}")]
-    PlanStep,
-    #[error("is being deleted")]
-    Deleted,
-    #[error("cannot be read: {0}")]
-    Unreadable(String),
-    #[error("is not waiting for any approval")]
-    NothingAwaited,
-    #[error("is not waiting for approval of {asked:?}, but of {}", awaited.iter().join(", "))]
-    NotAwaited { asked: Name, awaited: Vec<Name> },
-    #[error("is waiting for several approvals: name one of {}", .0.iter().join(", "))]
-    Ambiguous(Vec<Name>),
-}
-
 impl Edit {
     /// The JSON merge patch that does it; `None` if the rollout says so already.
     pub fn change(&self, cgu: &Cgu, now: Time) -> Result<Option<Value>, Refused> {
-        let Summary { phase, reason, awaiting_approval, .. } = Summary::of(cgu, now);
-        let (spec, meta) = (&cgu.spec, &cgu.metadata);
-        if let Some(cause) = &cgu.unreadable {
-            return Err(Refused::Unreadable(cause.clone()));
-        }
+        let Summary { phase, reason, awaiting_approval, can_retry, .. } = Summary::of(cgu, now);
+        let spec = &cgu.spec;
+        check_editable(cgu)?;
         match (self, phase) {
-            _ if meta.deletion_timestamp.is_some() => Err(Refused::Deleted),
-            (Edit::Retry { .. }, Phase::Failed) if is_plan_step(cgu) => Err(Refused::PlanStep),
-            (Edit::Retry { relapsed }, Phase::Failed) => {
+            (Edit::Retry { .. }, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
+            (Edit::Retry { relapsed }, _) => {
+                can_retry?;
                 let retry = spec.retry.max(cgu.status.tranche.retry).saturating_add(1);
                 let mut change = json!({ "spec": { "retry": retry, "cancel": null } });
                 if *relapsed != spec.retry_relapsed {
@@ -73,9 +46,6 @@ impl Edit {
                 }
                 Ok(Some(change))
             }
-            (Edit::Retry { .. }, Phase::Succeeded) => Err(Refused::Succeeded),
-            (Edit::Retry { .. }, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
-            (Edit::Retry { .. }, _) => Err(Refused::NotEnded),
             (_, Phase::Succeeded | Phase::Failed) => Err(Refused::Ended),
             (Edit::Pause, _) => Ok(spec.enable.then(|| json!({ "spec": { "enable": false } }))),
             (Edit::Resume, _) if reason == RESTORED => Ok(Some(
@@ -113,7 +83,11 @@ fn choose(asked: Option<&Name>, awaited: Vec<Name>) -> Result<Name, Refused> {
 
 #[cfg(test)]
 mod tests {
-    use tranche_api::{Kind, Object, object::Body};
+    use itertools::Itertools;
+    use tranche_api::{
+        Kind, Object,
+        object::{Body, OwnerReference},
+    };
 
     use super::*;
 
@@ -150,6 +124,27 @@ mod tests {
         assert_eq!(retry(["Progressing", "True", "InProgress", ""]), Err(Refused::NotEnded));
         let asked = cgu(json!({ "retry": 3 }), &[["Succeeded", "False", "TimedOut", ""]]);
         assert_eq!(Edit::Retry { relapsed: false }.change(&asked, Time::UNIX_EPOCH), Ok(None));
+    }
+
+    #[test]
+    fn a_retry_is_advised_only_if_it_would_be_taken() {
+        let mut failed = cgu(json!({}), &[["Succeeded", "False", "TimedOut", "It took too long"]]);
+        let timed_out = serde_json::from_value(json!({ "name": "a", "state": "timedout" })).unwrap();
+        std::sync::Arc::make_mut(&mut failed.status).clusters.push(timed_out);
+        let (mut step, mut deleted) = (failed.clone(), failed.clone());
+        step.metadata.labels.insert(labels::IBGU.into(), "up".into());
+        step.metadata.owner_references.push(OwnerReference { uid: "ibgu".into(), controller: true });
+        deleted.metadata.deletion_timestamp = Some(Time::UNIX_EPOCH);
+
+        for (cgu, refusal) in [(failed, None), (step, Some(Refused::PlanStep)), (deleted, Some(Refused::Deleted))] {
+            let summary = Summary::of(&cgu, Time::UNIX_EPOCH);
+            for explanation in [summary.explain("tranche"), summary.explain_site("a", "tranche").unwrap()] {
+                let told = explanation.causes.into_iter().filter_map(|cause| cause.remedy).join("\n");
+                assert_eq!(told.contains("`tranche retry"), refusal.is_none(), "{told}");
+                assert_eq!(told.contains("a new ImageBasedGroupUpgrade"), refusal == Some(Refused::PlanStep), "{told}");
+            }
+            assert_eq!(Edit::Retry { relapsed: false }.change(&cgu, Time::UNIX_EPOCH).err(), refusal);
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
-use super::{Phase, Summary, is_open};
-use crate::rollout::{RESTORED, Site, SiteStatus};
+use super::{Phase, Refused, Summary, is_open};
+use crate::rollout::{NO_RETRY, RESTORED, Site, SiteStatus};
 
 /// Suggests what to do about one rollout.
 pub(super) struct Remedies<'a> {
@@ -26,11 +26,16 @@ impl<'a> Remedies<'a> {
         format!("{} lists every site", self.command("report", ""))
     }
 
+    fn instead_of_retry(&self) -> Option<String> {
+        (self.rollout.can_retry == Err(Refused::PlanStep)).then(|| NO_RETRY.into())
+    }
+
     /// For the condition that explains the rollout's phase.
     pub fn for_rollout(&self) -> Option<String> {
         let retry = self.command("retry", "");
         let fixed = match (self.rollout.phase, self.rollout.reason.as_str()) {
             (Phase::Succeeded, _) => return None,
+            (Phase::Failed, _) if self.rollout.can_retry.is_err() => return self.instead_of_retry(),
             (Phase::Failed, "ClustersRelapsed") => {
                 return Some(format!("{} enforces the policies on them again", self.command("retry", " --relapsed")));
             }
@@ -53,7 +58,10 @@ impl<'a> Remedies<'a> {
             (_, "NotAllManifestTemplatesExist" | "WaitingForTemplate") => {
                 "Create those ManifestWorkReplicaSets in the rollout's namespace"
             }
-            (_, "Stopping") => "It ends once the sites in flight have, and can then be retried",
+            (_, "Stopping") if self.rollout.can_retry == Err(Refused::NotEnded) => {
+                "It ends once the sites in flight have, and can then be retried"
+            }
+            (_, "Stopping") => "It ends once the sites in flight have",
             (_, "AmbiguousManagedPoliciesNames") => "Rename one of the policies, or unbind it from these clusters",
             (_, "InvalidPlatformImage") => "Make the policies agree on the release, or list only one of them",
             (_, "UnresolvableDenpendency") => "List each policy after those that it depends on",
@@ -92,9 +100,12 @@ impl<'a> Remedies<'a> {
         let again = match site.status {
             SiteStatus::NotBound => Some("Bind a listed policy to it, if it was meant to get one".into()),
             SiteStatus::TimedOut | SiteStatus::Failed | SiteStatus::Refused | SiteStatus::NeverStarted => {
-                let when = if self.rollout.phase.has_ended() { "" } else { " once the rollout has ended" };
-                let can_retry = self.rollout.phase != Phase::Succeeded;
-                can_retry.then(|| format!("{} gives it another turn{when}", self.command("retry", "")))
+                let advice = |when| Some(format!("{} gives it another turn{when}", self.command("retry", "")));
+                match self.rollout.can_retry {
+                    Ok(()) => advice(""),
+                    Err(Refused::NotEnded) => advice(" once the rollout has ended"),
+                    Err(_) => self.instead_of_retry(),
+                }
             }
             _ => None,
         };

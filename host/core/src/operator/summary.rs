@@ -7,7 +7,7 @@ use tranche_api::{
     condition::{self, Condition, Truth},
 };
 
-use super::{approval, estimate, is_open};
+use super::{Refused, approval, estimate, is_open, refused::check_editable};
 use crate::{
     hook::Outcome,
     rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
@@ -56,6 +56,9 @@ pub struct Summary {
     /// Whether its `notAfter` has passed, so that a retry would end at once.
     #[serde(skip)]
     pub is_past_not_after: bool,
+    /// Why it would not take a retry now. `retry` and the advice of `explain` both go by this.
+    #[serde(skip)]
+    pub can_retry: Result<(), Refused>,
 }
 
 /// The part of its life that a rollout is in.
@@ -143,6 +146,7 @@ impl Summary {
             warnings: status.tranche.warnings.clone(),
             plugin_conditions: status.conditions.iter().filter(|it| reporter(it).is_some()).cloned().collect(),
             sites,
+            can_retry: check_retry(cgu, phase),
             // A saved copy knows the time only in whole seconds.
             is_past_not_after: strategy.not_after.is_some_and(|time| stamp(time) <= now),
         }
@@ -169,6 +173,16 @@ impl Summary {
     /// Its sites of one status.
     pub fn with(&self, status: SiteStatus) -> impl Iterator<Item = &Site> {
         self.sites.iter().filter(move |site| site.status == status)
+    }
+}
+
+fn check_retry(cgu: &Cgu, phase: Phase) -> Result<(), Refused> {
+    check_editable(cgu)?;
+    match phase {
+        Phase::Succeeded => Err(Refused::Succeeded),
+        _ if rollout::is_plan_step(cgu) => Err(Refused::PlanStep),
+        Phase::Failed => Ok(()),
+        _ => Err(Refused::NotEnded),
     }
 }
 
