@@ -20,9 +20,10 @@ use tranche_net::Graphs;
 
 use crate::{
     Controller,
-    feed::{Extent, Feed},
     fence::Fence,
-    granted::Watches,
+    grant_watch::GrantWatches,
+    kind_watch::{Extent, KindWatch},
+    list_watch,
     metrics::METRICS,
     outside::World,
     request, result_of,
@@ -53,7 +54,7 @@ pub(crate) async fn run(
         controller,
         world,
         fence,
-        watches: Watches::new(world.objects.clone(), sender),
+        watches: GrantWatches::new(world.objects.clone(), sender),
         tasks: JoinSet::new(),
         loads: JoinSet::new(),
     };
@@ -95,10 +96,9 @@ pub(crate) async fn rehearse(client: &Client, config: Config) {
 
 fn feeds(client: &Client, engine: &Sender<Input>, extent: Extent) -> JoinSet<Infallible> {
     let waiting = Waiting::default();
-    Kind::WATCHED
-        .iter()
-        .map(|&kind| Feed::new(client.clone(), kind, engine.clone(), waiting.clone(), extent).run())
-        .collect()
+    let watch =
+        |&kind| KindWatch { client: client.clone(), kind, engine: engine.clone(), waiting: waiting.clone(), extent };
+    Kind::WATCHED.iter().map(watch).map(list_watch::run).collect()
 }
 
 /// An engine, and its work.
@@ -107,7 +107,7 @@ struct Pump<'a> {
     controller: &'a Controller,
     world: &'a Arc<World>,
     fence: Fence,
-    watches: Watches,
+    watches: GrantWatches,
     /// The work that others may feel: requests, remedies and plugin calls.
     tasks: JoinSet<Input>,
     loads: JoinSet<Input>,

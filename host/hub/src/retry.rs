@@ -7,14 +7,12 @@ use std::{
 };
 
 use backon::ExponentialBuilder;
-use kube::runtime::{utils::Backoff, watcher::ExponentialBackoff};
-use tokio::time::Instant;
-use tranche_engine::RequestError;
+use kube::runtime::watcher::ExponentialBackoff;
 
 use crate::lock;
 
 /// The longest pause before jitter. It is short, since rollouts are blind for this long after the hub is back.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// The pauses between attempts. They never run out.
 pub(crate) fn pauses() -> ExponentialBackoff {
@@ -24,29 +22,6 @@ pub(crate) fn pauses() -> ExponentialBackoff {
         .with_jitter()
         .without_max_times()
         .into()
-}
-
-/// Spaces the attempts of one watch.
-pub(crate) struct Pacer {
-    pauses: ExponentialBackoff,
-    began: Instant,
-}
-
-impl Pacer {
-    pub fn new() -> Pacer {
-        Pacer { pauses: pauses(), began: Instant::now() }
-    }
-
-    /// Waits between an attempt that has ended, perhaps in this error, and the next.
-    pub async fn pause(&mut self, error: Option<&RequestError>) {
-        // Only a watch that lasted shows that all is well: one that ends at once must not be reopened in a spin.
-        if self.began.elapsed() > LONGEST_PAUSE {
-            self.pauses.reset();
-        }
-        let asked = error.and_then(|error| error.rest().to_std().ok()).unwrap_or_default();
-        tokio::time::sleep(self.pauses.next().unwrap_or(LONGEST_PAUSE).max(asked)).await;
-        self.began = Instant::now();
-    }
 }
 
 /// The reasons that have been logged for a wait. Clones share them, so that one outage is not told by every watch.

@@ -14,9 +14,7 @@ use tranche_engine::RequestError;
 use crate::http::{self, Built, parse, unanswered};
 
 /// How long the API server is asked to keep a watch open.
-const SECONDS: u32 = 290;
-/// A watch that outlives this has lost its connection without a word.
-pub(crate) const DEADLINE: Duration = Duration::from_secs(SECONDS as u64 + 10);
+pub(crate) const SECONDS: u32 = 290;
 
 /// An API server sends a bookmark about once a minute. It does not promise to, so silence is no error.
 const LONGEST_SILENCE: Duration = Duration::from_secs(75);

@@ -1,4 +1,4 @@
-//! Watches the objects that plugins may read, so that a hook is asked again when what it read changes.
+//! GrantWatches the objects that plugins may read, so that a hook is asked again when what it read changes.
 //!
 //! Only metadata is asked for, no object is listed beyond the first, and nothing is kept.
 
@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use serde_json::value::RawValue;
 use tokio::{sync::mpsc::Sender, task::JoinSet};
 use tranche_api::{
     Name,
@@ -17,23 +18,24 @@ use tranche_core::grants::ALL_NAMESPACES;
 use tranche_engine::{Input, RequestError};
 
 use crate::{
-    http::{self, GONE},
+    http::GONE,
+    list_watch::{self, ListWatch},
     objects::Objects,
-    retry::{Pacer, Waiting},
-    watch::{self, Change},
+    retry::Waiting,
+    watch::{self, Change, Events},
 };
 
 /// The watches of all granted kinds. They end when this is dropped.
-pub(crate) struct Watches {
+pub(crate) struct GrantWatches {
     objects: Arc<Objects>,
     engine: Sender<Input>,
     by_grant: BTreeMap<(GroupKind, Name), JoinSet<Infallible>>,
     waiting: Waiting,
 }
 
-impl Watches {
-    pub fn new(objects: Arc<Objects>, engine: Sender<Input>) -> Watches {
-        Watches { objects, engine, by_grant: BTreeMap::new(), waiting: Waiting::default() }
+impl GrantWatches {
+    pub fn new(objects: Arc<Objects>, engine: Sender<Input>) -> GrantWatches {
+        GrantWatches { objects, engine, by_grant: BTreeMap::new(), waiting: Waiting::default() }
     }
 
     /// From now on, watches these and no others. A watch that is still wanted is not interrupted.
@@ -42,79 +44,75 @@ impl Watches {
         self.by_grant.retain(|grant, _| wanted.contains(grant));
         for grant in wanted {
             self.by_grant.entry(grant).or_insert_with_key(|(kind, namespace)| {
-                let watch = Watch {
+                let watch = GrantWatch {
                     objects: self.objects.clone(),
                     engine: self.engine.clone(),
                     kind: kind.clone(),
                     namespace: namespace.clone(),
-                    version: None,
+                    has_listed: false,
                     refusal: None,
                     waiting: self.waiting.clone(),
                 };
-                JoinSet::from_iter([watch.run()])
+                JoinSet::from_iter([list_watch::run(watch)])
             });
         }
     }
 }
 
 /// The watch of one kind in one namespace, or in all.
-struct Watch {
+struct GrantWatch {
     objects: Arc<Objects>,
     engine: Sender<Input>,
     kind: GroupKind,
     /// As the grant names it.
     namespace: Name,
-    /// The `resourceVersion` up to which the engine has been told; `None` if it may have missed something.
-    version: Option<String>,
+    /// Whether there has been a list since the last watch opened. The engine may have missed something before it.
+    has_listed: bool,
     /// Why the hub refuses it, as the engine was last told.
     refusal: Option<String>,
     waiting: Waiting,
 }
 
-impl Watch {
-    async fn run(mut self) -> Infallible {
-        let mut pacer = Pacer::new();
-        loop {
-            let error = http::within(watch::DEADLINE, self.follow()).await.err();
-            if let Some(error) = &error {
-                self.recover(error).await;
-            }
-            pacer.pause(error.as_ref()).await;
-        }
+impl ListWatch for GrantWatch {
+    async fn list(&mut self) -> Result<String, RequestError> {
+        self.has_listed = true;
+        self.objects.version(&self.kind, self.scope()).await
     }
 
-    async fn follow(&mut self) -> Result<(), RequestError> {
-        let namespace = if self.namespace == ALL_NAMESPACES { "" } else { &self.namespace };
-        let version = match &self.version {
-            Some(version) => version.clone(),
-            None => self.objects.version(&self.kind, namespace).await?,
-        };
-        let mut events = self.objects.watch(&self.kind, namespace, &version).await?;
+    async fn watch(&mut self, version: &str) -> Result<Events, RequestError> {
+        let events = self.objects.watch(&self.kind, self.scope(), version).await?;
         self.waiting.end();
-        if self.version.replace(version).is_none() {
+        if std::mem::take(&mut self.has_listed) {
             self.report(None).await;
         }
-        while let Some((change, object)) = events.next().await? {
-            let (key, version) = watch::locate(object)?;
-            if !matches!(change, Change::Bookmark) {
-                self.tell(Input::Touched(self.kind.clone(), key)).await;
-            }
-            self.version = Some(version);
-        }
-        Ok(())
+        Ok(events)
     }
 
-    async fn recover(&mut self, error: &RequestError) {
-        match error.code {
-            Some(GONE) => self.version = None,
-            // Malformed, forbidden, not served, or not watchable. All else is a hub that is away or busy.
-            Some(400 | 403..=405) => {
-                self.version = None;
-                self.waiting.because(format!("cannot watch {} for plugins: {error}", self.kind));
-                self.report(Some(&error.message)).await;
-            }
-            _ => self.waiting.because(format!("cannot watch {} for plugins: {error}", self.kind)),
+    async fn on_event(&mut self, change: Change, object: &RawValue) -> Result<Option<String>, RequestError> {
+        let (key, version) = watch::locate(object)?;
+        if !matches!(change, Change::Bookmark) {
+            self.tell(Input::Touched(self.kind.clone(), key)).await;
         }
+        Ok(Some(version))
+    }
+
+    async fn on_error(&mut self, error: &RequestError) -> bool {
+        if error.code != Some(GONE) {
+            self.waiting.because(format!("cannot watch {} for plugins: {error}", self.kind));
+        }
+        // Malformed, forbidden, not served, or not watchable. All else is a hub that is away or busy.
+        let is_refused = matches!(error.code, Some(400 | 403..=405));
+        if is_refused {
+            self.report(Some(&error.message)).await;
+        }
+        is_refused
+    }
+}
+
+impl GrantWatch {
+    /// The namespace as a request names it.
+    fn scope(&self) -> &str {
+        if self.namespace == ALL_NAMESPACES { "" } else { &self.namespace }
     }
 
     /// Tells the engine that this watch has begun, or of a new refusal.

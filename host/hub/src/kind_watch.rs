@@ -3,7 +3,7 @@
 //! kube's watcher needs a typed object with full metadata. Here each object goes from the reply's text straight to the
 //! few fields that the engine reads, so that a hub's child policies are never held, and never built into trees.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use kube::{
     Client,
@@ -17,8 +17,9 @@ use tranche_engine::{Input, RequestError};
 use crate::{
     crds,
     http::{self, GONE, NOT_FOUND, parse},
+    list_watch::ListWatch,
     result_of,
-    retry::{Pacer, Waiting},
+    retry::Waiting,
     watch::{self, Change, Events, Page},
 };
 
@@ -28,14 +29,12 @@ const PAGE_SIZE: u32 = 250;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 
 /// The engine's source for one kind.
-pub(crate) struct Feed {
-    client: Client,
-    kind: Kind,
-    engine: Sender<Input>,
-    /// The `resourceVersion` up to which the engine has been told; `None` while it needs a list.
-    version: Option<String>,
-    waiting: Waiting,
-    extent: Extent,
+pub(crate) struct KindWatch {
+    pub client: Client,
+    pub kind: Kind,
+    pub engine: Sender<Input>,
+    pub waiting: Waiting,
+    pub extent: Extent,
 }
 
 /// How much of a kind is listed.
@@ -46,56 +45,7 @@ pub(crate) enum Extent {
     Sample,
 }
 
-impl Feed {
-    pub fn new(client: Client, kind: Kind, engine: Sender<Input>, waiting: Waiting, extent: Extent) -> Feed {
-        Feed { client, kind, engine, version: None, waiting, extent }
-    }
-
-    /// Keeps the engine up to date, whatever fails.
-    pub async fn run(mut self) -> Infallible {
-        let mut pacer = Pacer::new();
-        loop {
-            let error = self.follow().await.err();
-            if let Some(error) = &error {
-                self.recover(error).await;
-            }
-            pacer.pause(error.as_ref()).await;
-        }
-    }
-
-    /// Lists if need be, then watches until the watch ends.
-    async fn follow(&mut self) -> Result<(), RequestError> {
-        let version = match self.version.clone() {
-            Some(version) => version,
-            None => self.list().await?,
-        };
-        http::within(watch::DEADLINE, self.watch(&version)).await
-    }
-
-    async fn recover(&mut self, error: &RequestError) {
-        let (kind, crd) = (self.kind, crds::name(self.kind));
-        match error.code {
-            Some(GONE) => {
-                tracing::info!(%kind, "listing again: {error}");
-                self.version = None;
-            }
-            Some(NOT_FOUND) => {
-                self.version = None;
-                if kind.is_optional() {
-                    tracing::debug!(%kind, "going on without a kind that the hub does not serve");
-                    self.tell(Input::Unserved(kind)).await;
-                } else {
-                    let version = kind.resource().version;
-                    self.waiting.because(format!("the hub does not serve {version} of the CRD {crd}"));
-                }
-                crds::until_established(&self.client, &crd).await;
-            }
-            Some(_) => self.waiting.because(format!("cannot watch {crd}: {error}")),
-            None => self.waiting.because(format!("cannot watch the hub: {error}")),
-        }
-    }
-
-    /// Tells the engine of every object, and gives the list's version.
+impl ListWatch for KindWatch {
     async fn list(&mut self) -> Result<String, RequestError> {
         let is_whole = self.extent == Extent::Whole;
         let label_selector = self.kind.watch_label().map(str::to_owned);
@@ -116,31 +66,51 @@ impl Feed {
             tracing::info!(kind = %self.kind, count = objects.len(), "listed");
         }
         self.tell(Input::Listed(self.kind, objects)).await;
-        Ok(self.version.insert(version).clone())
+        Ok(version)
     }
 
-    async fn watch(&mut self, version: &str) -> Result<(), RequestError> {
+    async fn watch(&mut self, version: &str) -> Result<Events, RequestError> {
         let params = WatchParams { field_selector: self.field_selector(), ..watch::params(self.kind.watch_label()) };
-        let mut events = Events::open(&self.client, self.collection().watch(&params, version)).await?;
+        let events = Events::open(&self.client, self.collection().watch(&params, version)).await?;
         if self.waiting.end() {
             tracing::info!(kind = %self.kind, "watching");
         }
-        while let Some((change, object)) = events.next().await? {
-            let news = match change {
-                Change::Stored => self.read(object).await.map(|o| (o.version, Input::Changed(o))),
-                Change::Deleted => self.read(object).await.map(|o| (o.version, Input::Deleted(o))),
-                Change::Bookmark => None,
-            };
-            if let Some((version, input)) = news {
-                self.tell(input).await;
-                self.version = Some(version.to_string());
-            } else if let Ok((_, version)) = watch::locate(object) {
-                self.version = Some(version);
-            }
-        }
-        Ok(())
+        Ok(events)
     }
 
+    async fn on_event(&mut self, change: Change, object: &RawValue) -> Result<Option<String>, RequestError> {
+        let event = match change {
+            Change::Stored => self.read(object).await.map(|o| (o.version, Input::Changed(o))),
+            Change::Deleted => self.read(object).await.map(|o| (o.version, Input::Deleted(o))),
+            Change::Bookmark => None,
+        };
+        let Some((version, input)) = event else { return Ok(watch::locate(object).ok().map(|(_, version)| version)) };
+        self.tell(input).await;
+        Ok(Some(version.to_string()))
+    }
+
+    async fn on_error(&mut self, error: &RequestError) -> bool {
+        let (kind, crd) = (self.kind, crds::name(self.kind));
+        match error.code {
+            Some(GONE) => tracing::info!(%kind, "listing again: {error}"),
+            Some(NOT_FOUND) => {
+                if kind.is_optional() {
+                    tracing::debug!(%kind, "going on without a kind that the hub does not serve");
+                    self.tell(Input::Unserved(kind)).await;
+                } else {
+                    let version = kind.resource().version;
+                    self.waiting.because(format!("the hub does not serve {version} of the CRD {crd}"));
+                }
+                crds::until_established(&self.client, &crd).await;
+            }
+            Some(_) => self.waiting.because(format!("cannot watch {crd}: {error}")),
+            None => self.waiting.because(format!("cannot watch the hub: {error}")),
+        }
+        error.code == Some(NOT_FOUND)
+    }
+}
+
+impl KindWatch {
     fn field_selector(&self) -> Option<String> {
         self.kind.watch_name().map(|name| format!("metadata.name={name}"))
     }
