@@ -64,11 +64,14 @@ fn simulate(hub: &Hub, fleet: &Fleet) -> World {
 fn follow(world: &World, fleet: &Fleet) {
     let (mut told, mut due) = (0, Vec::<String>::new());
     let mut catch_up = |due: &mut Vec<String>| {
-        let story = until(&format!("the real hub has {due:?}"), || {
-            Some(fleet.story()).filter(|story| story.len() >= told + due.len())
+        let enforcement_log = until(&format!("the real hub has {due:?}"), || {
+            Some(fleet.enforcement_log()).filter(|enforcement_log| enforcement_log.len() >= told + due.len())
         });
-        assert_eq!(story[told..].iter().cloned().sorted().collect_vec(), due.drain(..).sorted().collect_vec());
-        told = story.len();
+        assert_eq!(
+            enforcement_log[told..].iter().cloned().sorted().collect_vec(),
+            due.drain(..).sorted().collect_vec()
+        );
+        told = enforcement_log.len();
     };
     for happening in world.happenings() {
         match &happening.what {
@@ -86,23 +89,23 @@ fn follow(world: &World, fleet: &Fleet) {
 }
 
 /// The same, with a word in place of each timestamp, and without the record of how long each site took.
-fn timeless(value: &Value) -> Value {
+fn without_times(value: &Value) -> Value {
     match value {
         Value::Object(fields) => fields
             .iter()
             .filter(|(key, _)| *key != "times")
-            .map(|(key, value)| (key.clone(), timeless(value)))
+            .map(|(key, value)| (key.clone(), without_times(value)))
             .collect(),
-        Value::Array(items) => items.iter().map(timeless).collect(),
+        Value::Array(items) => items.iter().map(without_times).collect(),
         Value::String(text) if text.parse::<Time>().is_ok() => json!("a time"),
         _ => value.clone(),
     }
 }
 
 /// For each type, all that its conditions said, in order. Only the real fleet is new enough to have to settle.
-fn sayings(conditions: impl Iterator<Item = Value>) -> BTreeMap<String, Vec<Value>> {
+fn condition_history(conditions: impl Iterator<Item = Value>) -> BTreeMap<String, Vec<Value>> {
     let conditions = conditions.filter(|it| !it["message"].as_str().unwrap().ends_with("to settle"));
-    let by_type = conditions.map(|it| (it["type"].to_string(), timeless(&it))).into_group_map();
+    let by_type = conditions.map(|it| (it["type"].to_string(), without_times(&it))).into_group_map();
     by_type.into_iter().map(|(type_, said)| (type_, said.into_iter().dedup().collect())).collect()
 }
 
@@ -139,7 +142,7 @@ fn the_simulator_and_a_real_api_server_agree() {
         let ended = history.first(name, "has ended", has_ended);
         assert_eq!(condition(&ended, "Succeeded")["status"], "True");
         let simulated = world.get(Kind::ClusterGroupUpgrade, &Key::new(FLEET, name)).unwrap();
-        assert_eq!(timeless(&ended["status"]), timeless(&simulated["status"]), "the status of {name}");
+        assert_eq!(without_times(&ended["status"]), without_times(&simulated["status"]), "the status of {name}");
 
         let states =
             history.changes().into_iter().map(|change| change.object).filter(|cgu| cgu["metadata"]["name"] == name);
@@ -148,7 +151,7 @@ fn the_simulator_and_a_real_api_server_agree() {
             What::Condition { cgu, condition } if cgu.name == name => Some(json!(condition)),
             _ => None,
         });
-        assert_eq!(sayings(said), sayings(simulated), "the conditions of {name}");
+        assert_eq!(condition_history(said), condition_history(simulated), "the conditions of {name}");
     }
     for site in &fleet.sites {
         let real = hub.objects(Kind::ManagedCluster, "").get(site).unwrap();

@@ -32,9 +32,9 @@ fn a_new_site_gets_its_config_map_while_it_installs_and_then_its_policies_in_wav
     until("the site is done", || {
         (fleet.labels(site) == json!({ "accelerated-ztp": "full", "ztp-done": "" })).then_some(())
     });
-    let story = fleet.until_cleaned_up();
+    let enforcement_log = fleet.until_cleaned_up();
     assert_eq!(
-        story.iter().filter(|step| step.starts_with('+')).collect::<Vec<_>>(),
+        enforcement_log.iter().filter(|step| step.starts_with('+')).collect::<Vec<_>>(),
         ["+day0-1 b-operators", "+day0-1 a-tuning"]
     );
     assert!(is_the_sites(&hub.objects(Kind::ClusterGroupUpgrade, "ztp-install").get(site).unwrap()));

@@ -70,13 +70,13 @@ fn serve() {
     let _controller = hub.start_controller();
     let mut demo = Demo::new(&hub, Duration::from_secs(5));
     let mut interrupt = block_on(async { signal(SignalKind::interrupt()) }).unwrap();
-    greet(&hub, &kubectl);
+    print_instructions(&hub, &kubectl);
     while block_on(async { tokio::time::timeout(TICK, interrupt.recv()).await }).is_err() {
         demo.advance();
     }
 }
 
-fn greet(hub: &Hub, kubectl: &Path) {
+fn print_instructions(hub: &Hub, kubectl: &Path) {
     let kubeconfig = hub.plane.kubeconfig();
     let [tranche, kubectl] = [Path::new(env!("CARGO_BIN_EXE_tranche")), kubectl].map(|file| file.parent().unwrap());
     println!(

@@ -43,9 +43,9 @@ fn start_behind(proxy: &Proxy) -> Replica {
 #[track_caller]
 fn until_whole(fleet: &Fleet, rollout: &Rollout) -> Value {
     let cgu = rollout.until_succeeded(&fleet.sites.iter().map(String::as_str).collect::<Vec<_>>());
-    let story = fleet.until_cleaned_up();
+    let enforcement_log = fleet.until_cleaned_up();
     for site in &fleet.sites {
-        let steps: Vec<_> = story.iter().filter_map(|step| step.strip_prefix(&format!("+{site} "))).collect();
+        let steps: Vec<_> = enforcement_log.iter().filter_map(|step| step.strip_prefix(&format!("+{site} "))).collect();
         assert_eq!(steps, ["platform", "operators"], "of {site}");
     }
     cgu

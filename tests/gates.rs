@@ -36,7 +36,7 @@ fn a_site_outside_its_window_lets_another_go_first_and_starts_once_its_zone_is_o
     fleet.label("zoned-1", json!({ "tranche.dev/time-zone": "Asia.Tokyo" }));
     let rollout = roll_out(&fleet, "upgrade", "maintenance-window", &["zoned-1", "zoned-2"], sliding());
 
-    rollout.until_told("maintenance-window", &format!("({start} in Asia/Tokyo)"));
+    rollout.until_plugin_says("maintenance-window", &format!("({start} in Asia/Tokyo)"));
     fleet.until_enforced("zoned-2", "p");
     let opened = fleet.label("zoned-1", json!({ "tranche.dev/time-zone": null }));
     assert!(fleet.until_enforced("zoned-1", "p").version > version(&opened));
@@ -55,7 +55,7 @@ fn two_rollouts_take_turns_in_one_rack() {
     fleet.until_enforced("racked-1", "p");
     let second = roll_out(&fleet, "second", "topology-spread", &["racked-2"], sliding());
 
-    second.until_told("topology-spread", "rack=7 has no place free");
+    second.until_plugin_says("topology-spread", "rack=7 has no place free");
     fleet.release("racked-1");
     let completed = first.until("has a result", |cgu| cgu["status"]["clusters"][0]["state"] == "complete");
     assert!(fleet.until_enforced("racked-2", "p").version > version(&completed));
@@ -76,9 +76,9 @@ fn an_offline_site_takes_no_slot_and_completes_only_while_it_is_reachable() {
     fleet.hold("dozing-2");
     let rollout = roll_out(&fleet, "upgrade", "site-ready", &["dozing-1", "dozing-2"], sliding());
 
-    rollout.until_told("site-ready", "offline, and refused at");
+    rollout.until_plugin_says("site-ready", "offline, and refused at");
     fleet.until_enforced("dozing-2", "p");
-    assert_eq!(fleet.story(), ["+dozing-2 p"]);
+    assert_eq!(fleet.enforcement_log(), ["+dozing-2 p"]);
 
     // Both changes come by one watch, so once the second is seen, the first has been.
     set_available("dozing-2", "Unknown");
@@ -87,7 +87,7 @@ fn an_offline_site_takes_no_slot_and_completes_only_while_it_is_reachable() {
     let is_held = |cgu: &Value| cgu["status"]["tranche"]["waiting"].to_string().contains("dozing-1");
     rollout.until("no longer defers dozing-1", |cgu| version(cgu) >= seen && !is_held(cgu));
     fleet.release("dozing-2");
-    rollout.until_told("site-ready", "offline, so its compliance may be stale");
+    rollout.until_plugin_says("site-ready", "offline, so its compliance may be stale");
     set_available("dozing-2", "True");
     rollout.until_succeeded(&["dozing-1", "dozing-2"]);
 }

@@ -44,7 +44,7 @@ pub use server::Server;
 pub use webhook::{Verdict, Webhook};
 
 /// Far longer than anything takes, so that a loaded machine fails no test.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(50);
 
 /// Waits for `probe` to find something.
@@ -55,7 +55,7 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
         thread::sleep(POLL);
     }
 }

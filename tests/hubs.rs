@@ -40,8 +40,8 @@ fn a_namespace_with_no_set_binding_is_served_by_a_rule() {
     assert_eq!(counts, [1, 0]);
     fleet.release("unbound-1");
     rollout.until_succeeded(&["unbound-1", "unbound-2"]);
-    let story = ["+unbound-1 platform", "-unbound-1 platform", "+unbound-2 platform", "-unbound-2 platform"];
-    assert_eq!(fleet.until_cleaned_up(), story);
+    let enforcement_log = ["+unbound-1 platform", "-unbound-1 platform", "+unbound-2 platform", "-unbound-2 platform"];
+    assert_eq!(fleet.until_cleaned_up(), enforcement_log);
     assert!(fleet.objects(Kind::ManagedClusterSetBinding).list().is_empty());
     fleet.audit();
 }

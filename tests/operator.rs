@@ -137,5 +137,5 @@ fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
     lint_file("what-if-9", 1, "cluster what-if-9 is not a ManagedCluster");
 
     assert_eq!(condition(&rollout.get(), "Progressing")["reason"], "NotEnabled");
-    assert_eq!((fleet.objects(Kind::ClusterGroupUpgrade).list().len(), fleet.story()), (2, vec![]));
+    assert_eq!((fleet.objects(Kind::ClusterGroupUpgrade).list().len(), fleet.enforcement_log()), (2, vec![]));
 }

@@ -71,7 +71,7 @@ fn an_edit_of_metadata_voids_no_proof_even_of_a_site_that_is_cut_off() {
     fleet.objects(Kind::Policy).patch(POLICY, json!({ "metadata": { "annotations": { "owner": "ran" } } }));
     until_child(&fleet, "annotated-1", "is annotated", |child| child["metadata"]["annotations"]["owner"] == "ran");
     fleet.roll_out("upgrade", spec(1)).until_succeeded(&["annotated-1"]);
-    assert!(fleet.story().is_empty());
+    assert!(fleet.enforcement_log().is_empty());
 }
 
 #[test]

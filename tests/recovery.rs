@@ -58,7 +58,7 @@ fn a_stored_rollout_that_cannot_be_read_says_so_and_holds_up_no_other() {
     let cgu = broken.until("is invalid", |cgu| condition(cgu, "Validated")["status"] == "False");
     let message = condition(&cgu, "Validated")["message"].as_str().unwrap();
     assert!(message.contains("spec.remediationStrategy.maxConcurrency") && message.contains("two"), "{message}");
-    assert!(fleet.story().is_empty());
+    assert!(fleet.enforcement_log().is_empty());
     fleet.roll_out("sound", json!({ "managedPolicies": ["platform"] })).until_succeeded(&["unread-1"]);
     broken.delete();
 }

@@ -38,7 +38,7 @@ fn a_rollout_labels_enforces_reports_and_cleans_up() {
         scope,
         json!({ "resource": "Subscription.operators.coreos.com", "name": "ptp", "namespace": "openshift-ptp" })
     );
-    assert_eq!(fleet.story(), ["+whole-3 operators"]);
+    assert_eq!(fleet.enforcement_log(), ["+whole-3 operators"]);
     fleet.release("whole-3");
 
     let cgu = rollout.until_succeeded(&["whole-1", "whole-2", "whole-3"]);

@@ -62,7 +62,7 @@ impl<'a> Site<'a> {
         let rollout = self.roll_out();
         until("the controller is killed", || self.doomed.lock().unwrap().is_none().then_some(()));
         assert_eq!(self.alertmanager.silenced(), [self.name.as_str()]);
-        assert!(self.fleet.story().is_empty());
+        assert!(self.fleet.enforcement_log().is_empty());
         rollout
     }
 

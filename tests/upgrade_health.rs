@@ -61,7 +61,7 @@ fn a_compliant_site_is_held_while_it_is_slow_and_completes_at_its_policys_versio
     rollout.until_reason(HEALTH, "Unknown");
     show_version(hub, "Completed", "4.15.9", condition("Failing", "False", ""));
     show_healthy(hub, "machine-config");
-    rollout.until_told("upgrade-health", "not yet seen healthy at the target version");
+    rollout.until_plugin_says("upgrade-health", "not yet seen healthy at the target version");
     rollout.until_reason(HEALTH, "NotStarted");
 
     show_version(hub, "Partial", "4.16.3", condition("Failing", "True", "Cluster operator network is still updating"));

@@ -119,7 +119,7 @@ impl<'a> Children<'a> {
         });
         thread::sleep(LAG.saturating_sub(began.elapsed()));
         in_parallel(&mut behind, |(_, child, (text, is_enforced))| {
-            child.on_site.hear(text, *is_enforced);
+            child.on_site.observe(text, *is_enforced);
             if *is_enforced {
                 child.on_site.set_met(true);
             }

@@ -6,9 +6,9 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run panics")]
 
 mod children;
+mod measured;
 mod proof;
 mod sites;
-mod subject;
 #[path = "../../tests"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
 mod tests {

@@ -9,8 +9,8 @@ use crate::{
     Figures,
     children::Children,
     harness::until,
+    measured::MeasuredController,
     sites::NAMESPACE,
-    subject::Subject,
     workloads::{Bench, FLEET},
 };
 
@@ -38,20 +38,21 @@ pub fn report(size: usize) {
 
 /// Starts a controller, and plays one rollout that is created straight after `edit`.
 fn roll_out<'a>(bench: &Bench, children: &mut Children<'a>, edit: impl FnOnce(&mut Children<'a>)) -> Figures {
-    let subject = Subject::start(&bench.hub, &bench.token);
-    subject.until_quiet();
-    let (requests, reads, cpu, writes) = (subject.requests(), subject.reads(), subject.cpu_seconds(), children.writes);
+    let controller = MeasuredController::start(&bench.hub, &bench.token);
+    controller.until_quiet();
+    let (requests, reads, cpu, writes) =
+        (controller.requests(), controller.reads(), controller.cpu_seconds(), children.writes);
     edit(children);
     let began = Instant::now();
     bench.create_for_fleet();
     let seconds = (children.follow(FLEET) - began).as_secs_f64();
-    subject.until_quiet();
+    controller.until_quiet();
     let figures = [
         ("seconds", seconds),
-        ("requests", subject.requests() - requests),
-        (READS, subject.reads() - reads),
-        ("CPU seconds", subject.cpu_seconds() - cpu),
-        ("peak MiB", subject.peak_mib()),
+        ("requests", controller.requests() - requests),
+        (READS, controller.reads() - reads),
+        ("CPU seconds", controller.cpu_seconds() - cpu),
+        ("peak MiB", controller.peak_mib()),
         ("the stand-ins' writes to children", (children.writes - writes) as f64),
     ];
     let rollouts = bench.hub.objects(Kind::ClusterGroupUpgrade, NAMESPACE);

@@ -10,8 +10,8 @@ use tranche_api::{Kind, labels};
 use crate::{
     Figures,
     harness::{Hub, block_on, until},
+    measured::MeasuredController,
     sites::{NAMESPACE, POLICIES, ROLLED_OUT, Sites},
-    subject::Subject,
 };
 
 /// The name of the rollout that takes the whole fleet.
@@ -35,13 +35,13 @@ impl Bench {
     /// The CPU seconds that it takes to hear of one site's compliance. The change carries the whole fleet.
     pub fn root_change(&self) -> f64 {
         const CHANGES: usize = 100;
-        let subject = Subject::start(&self.hub, &self.token);
-        subject.until_quiet();
-        let before = subject.cpu_seconds();
+        let controller = MeasuredController::start(&self.hub, &self.token);
+        controller.until_quiet();
+        let before = controller.cpu_seconds();
         for site in self.sites.names.iter().cycle().take(CHANGES) {
             block_on(self.sites.report(POLICIES[ROLLED_OUT], &BTreeSet::from([site.clone()])));
         }
-        (subject.cpu_seconds() - before) / CHANGES as f64
+        (controller.cpu_seconds() - before) / CHANGES as f64
     }
 
     /// Creates a rollout over the fleet, in seven batches.
@@ -60,10 +60,10 @@ impl Bench {
     pub fn one_rollout(&self, root_change: f64) -> Figures {
         let figures = self.roll_out(1, root_change, || self.create_for_fleet());
         let rollouts = self.hub.objects(Kind::ClusterGroupUpgrade, NAMESPACE);
-        let subject = Subject::start(&self.hub, &self.token);
+        let controller = MeasuredController::start(&self.hub, &self.token);
         rollouts.delete(FLEET);
         until("the rollout is gone", || rollouts.get(FLEET).is_none().then_some(()));
-        drop(subject);
+        drop(controller);
         figures
     }
 
@@ -78,14 +78,14 @@ impl Bench {
         let began = Instant::now();
         block_on(join_all(Kind::WATCHED.iter().map(|kind| list(&client, *kind))));
         let (listing, began) = (began.elapsed().as_secs_f64(), Instant::now());
-        let subject = Subject::start(&self.hub, &self.token);
+        let controller = MeasuredController::start(&self.hub, &self.token);
         let starting = began.elapsed().as_secs_f64();
         let figures = [
             ("seconds to list the hub and discard it", listing),
             ("seconds until ready", starting),
             ("the second against the first", starting / listing),
-            ("writes", subject.until_quiet()),
-            ("peak MiB", subject.peak_mib()),
+            ("writes", controller.until_quiet()),
+            ("peak MiB", controller.peak_mib()),
         ];
         figures.map(|(name, value)| (name.into(), value)).into()
     }
@@ -103,22 +103,22 @@ impl Bench {
 
     fn roll_out(&self, rollouts: usize, root_change: f64, create: impl FnOnce() + Send) -> Figures {
         self.sites.reset();
-        let subject = Subject::start(&self.hub, &self.token);
-        subject.until_quiet();
-        let (began, requests, cpu) = (Instant::now(), subject.requests(), subject.cpu_seconds());
+        let controller = MeasuredController::start(&self.hub, &self.token);
+        controller.until_quiet();
+        let (began, requests, cpu) = (Instant::now(), controller.requests(), controller.cpu_seconds());
         let reports = thread::scope(|scope| {
             scope.spawn(create);
             block_on(self.sites.follow(rollouts))
         });
         let seconds = began.elapsed().as_secs_f64();
-        subject.until_quiet();
-        let cpu = subject.cpu_seconds() - cpu;
+        controller.until_quiet();
+        let cpu = controller.cpu_seconds() - cpu;
         let figures = [
             ("seconds", seconds),
-            ("requests", subject.requests() - requests),
+            ("requests", controller.requests() - requests),
             ("CPU seconds", cpu),
             ("CPU seconds, root policies' changes aside", cpu - reports as f64 * root_change),
-            ("peak MiB", subject.peak_mib()),
+            ("peak MiB", controller.peak_mib()),
         ];
         figures.map(|(name, value)| (name.into(), value)).into()
     }

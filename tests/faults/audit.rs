@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{fleet, spec, until_whole};
 use crate::harness::{
     Hub,
-    audit::{Breach, breaches},
+    audit::{Violation, violations},
 };
 
 #[test]
@@ -21,15 +21,15 @@ fn the_audit_finds_each_breach_in_a_journal_that_was_tampered_with() {
             .iter_mut()
             .filter_map(|entry| entry.object.pointer_mut(pointer))
             .for_each(|field| *field = value.clone());
-        breaches(&journal).into_keys().collect::<Vec<_>>()
+        violations(&journal).into_keys().collect::<Vec<_>>()
     };
-    assert_eq!(found_with("/spec/remediationStrategy/maxConcurrency", json!(1)), [Breach::OverTheLimit]);
-    assert_eq!(found_with("/metadata/labels/upgrading", Value::Null), [Breach::LostAction]);
-    assert_eq!(found_with("/metadata/labels/done", Value::Null), [Breach::LostAction]);
-    assert_eq!(found_with("/status/status/0/compliant", json!("NonCompliant")), [Breach::FalseSuccess]);
-    assert_eq!(found_with("/status/clusters/0/state", json!("timedout")), [Breach::FalseSuccess]);
-    assert_eq!(found_with("/status/conditions/0/status", json!("False")), [Breach::UserBlamed]);
+    assert_eq!(found_with("/spec/remediationStrategy/maxConcurrency", json!(1)), [Violation::OverTheLimit]);
+    assert_eq!(found_with("/metadata/labels/upgrading", Value::Null), [Violation::LostAction]);
+    assert_eq!(found_with("/metadata/labels/done", Value::Null), [Violation::LostAction]);
+    assert_eq!(found_with("/status/status/0/compliant", json!("NonCompliant")), [Violation::FalseSuccess]);
+    assert_eq!(found_with("/status/clusters/0/state", json!("timedout")), [Violation::FalseSuccess]);
+    assert_eq!(found_with("/status/conditions/0/status", json!("False")), [Violation::UserBlamed]);
 
     let undeleted: Vec<_> = journal.into_iter().filter(|entry| !entry.object.is_null()).collect();
-    assert_eq!(breaches(&undeleted).into_keys().collect::<Vec<_>>(), [Breach::LeftBehind]);
+    assert_eq!(violations(&undeleted).into_keys().collect::<Vec<_>>(), [Violation::LeftBehind]);
 }

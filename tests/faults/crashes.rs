@@ -8,7 +8,7 @@ use super::{fleet, spec, start_behind, until_whole};
 use crate::harness::{
     Hub,
     audit::has_ended,
-    proxy::{Fault, Passage, Proxy, Traffic},
+    proxy::{Exchange, Fault, Proxy, Traffic},
     until,
 };
 
@@ -19,12 +19,12 @@ fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
     let fleet = fleet(&hub, "crash", 3);
     let rollout = fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 2, "canaries": ["crash-3"] })));
 
-    let held_back = || proxy.passages(|passage| passage.fault.is_some());
+    let held_back = || proxy.exchanges(|exchange| exchange.fault.is_some());
     let (mut kills, mut starts) = (0, BTreeSet::new());
     let _last = loop {
         // The write after its last hangs, so the kill finds it in the middle of its work however slow the machine is.
         let mut writes_left = 2 + kills % 3;
-        proxy.follow(move |Passage { traffic, plural, .. }| {
+        proxy.follow(move |Exchange { traffic, plural, .. }| {
             let counts = *traffic == Traffic::Write && plural != "events";
             writes_left -= i32::from(counts);
             (counts && writes_left < 0).then_some(Fault::Hang)
@@ -41,9 +41,9 @@ fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
         kills += 1;
         assert!(kills < 40, "the rollout gets nowhere");
     };
-    proxy.mend();
+    proxy.clear_faults();
 
-    let kinds: BTreeSet<_> = held_back().into_iter().map(|passage| passage.plural).collect();
+    let kinds: BTreeSet<_> = held_back().into_iter().map(|exchange| exchange.plural).collect();
     println!("The controller was killed {kills} times, while writing {kinds:?}");
     assert!(kills >= 6);
     until_whole(&fleet, &rollout);

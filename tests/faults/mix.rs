@@ -10,8 +10,9 @@ use super::{fleet, spec, start_behind, until_whole};
 use crate::harness::{
     Hub,
     proxy::{
+        Exchange,
         Fault::{self, Break, Lag, LostReply, Status},
-        Passage, Proxy, RETRY_AFTER, Traffic,
+        Proxy, RETRY_AFTER, Traffic,
     },
 };
 
@@ -26,15 +27,15 @@ const MIX: [(Traffic, usize, &[Fault]); 4] = [
 /// After so many rounds, nothing more goes wrong.
 const ROUNDS: usize = 25;
 
-/// Which passage meets which fault also depends on the order in which they come, so a seed is no exact replay.
-fn mix(seed: u64) -> impl FnMut(&Passage) -> Option<Fault> {
+/// Which exchange meets which fault also depends on the order in which they come, so a seed is no exact replay.
+fn mix(seed: u64) -> impl FnMut(&Exchange) -> Option<Fault> {
     let mut dice = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut decks = BTreeMap::from(MIX.map(|(traffic, length, faults)| {
         let mut deck = (0..length).map(|place| faults.get(place).copied()).collect::<Vec<_>>().repeat(ROUNDS);
         deck.chunks_mut(length).for_each(|round| round.shuffle(&mut dice));
         (traffic, deck)
     }));
-    move |passage| decks.get_mut(&passage.traffic)?.pop()?
+    move |exchange| decks.get_mut(&exchange.traffic)?.pop()?
 }
 
 #[test]
@@ -59,24 +60,24 @@ fn rollouts_come_through_a_mix_of_passing_errors() {
     batches.audit();
     window.audit();
 
-    let passages = proxy.passages(|_| true);
+    let exchanges = proxy.exchanges(|_| true);
     for (traffic, _, faults) in MIX {
         for fault in faults {
-            let count = passages.iter().filter(|it| (it.traffic, it.fault) == (traffic, Some(*fault))).count();
+            let count = exchanges.iter().filter(|it| (it.traffic, it.fault) == (traffic, Some(*fault))).count();
             println!("{traffic:?} met {fault:?} {count} times");
             assert!(count > 0, "{traffic:?} never met {fault:?}");
         }
     }
-    assert_retry_after_is_honoured(&passages);
+    assert_retry_after_is_honoured(&exchanges);
 }
 
 /// After a 429, no request is made about the same object or collection until the time that it named. Events, Leases and
 /// the watches of CRDs make no such promise.
-fn assert_retry_after_is_honoured(passages: &[Passage]) {
-    let is_bound = |it: &&Passage| {
+fn assert_retry_after_is_honoured(exchanges: &[Exchange]) {
+    let is_bound = |it: &&Exchange| {
         it.traffic != Traffic::Event && !["events", "leases", "customresourcedefinitions"].contains(&it.plural.as_str())
     };
-    let requests: Vec<_> = passages.iter().filter(is_bound).collect();
+    let requests: Vec<_> = exchanges.iter().filter(is_bound).collect();
     let mut retries = 0;
     for (index, refused) in requests.iter().enumerate().filter(|(_, it)| it.fault == Some(Status(429))) {
         if let Some(next) = requests[index + 1..].iter().find(|it| it.subject == refused.subject) {

@@ -19,7 +19,7 @@ fn until_refused(rollout: &Rollout, words: &str) {
 }
 
 /// Sets how many PlacementBindings a fleet may have. No quota controller runs, so this writes the status too.
-fn ration(hub: &Hub, fleet: &Fleet, most: &str) {
+fn set_quota(hub: &Hub, fleet: &Fleet, most: &str) {
     let (quotas, bindings) = (hub.core("ResourceQuota", fleet.name), Kind::PlacementBinding.resource());
     let count = |count: &str| -> Value { json!({ format!("count/{}.{}", bindings.plural, bindings.group): count }) };
     let metadata = json!({ "name": "bindings" });
@@ -36,7 +36,7 @@ fn a_rollout_names_the_webhook_or_quota_that_refuses_it_and_goes_on_once_that_is
     let [unplaced, unlabelled, rationed, unhindered] = &fleets;
     let placements = Webhook::install(hub, "placements", Kind::Placement, json!({ OWNER_NAMESPACE: "unplaced" }));
     let clusters = Webhook::install(hub, "clusters", Kind::ManagedCluster, json!({ "name": "unlabelled-2" }));
-    ration(hub, rationed, "0");
+    set_quota(hub, rationed, "0");
     for fleet in &fleets {
         fleet.hold(&fleet.sites[0]);
     }
@@ -62,7 +62,7 @@ fn a_rollout_names_the_webhook_or_quota_that_refuses_it_and_goes_on_once_that_is
 
     placements.set(Verdict::Allow);
     clusters.set(Verdict::Allow);
-    ration(hub, rationed, "2");
+    set_quota(hub, rationed, "2");
     for (fleet, rollout) in fleets.iter().zip(&rollouts) {
         until_whole(fleet, rollout);
         fleet.audit();
@@ -85,7 +85,7 @@ fn a_webhook_that_is_down_holds_up_only_the_rollouts_that_need_it() {
     until("the log names the rollout and the webhook", || hub.log()?.lines().any(names_both).then_some(()));
     unasked.release("unasked-1");
     until_whole(unasked, &other);
-    assert!(unanswered.story().is_empty());
+    assert!(unanswered.enforcement_log().is_empty());
 
     webhook.set(Verdict::Allow);
     until_whole(unanswered, &held);

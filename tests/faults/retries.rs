@@ -7,13 +7,13 @@ use tranche_api::Kind;
 use super::{fleet, spec, start_behind, until_whole};
 use crate::harness::{
     Hub, condition,
-    proxy::{Fault, Passage, Proxy, Traffic},
+    proxy::{Exchange, Fault, Proxy, Traffic},
     until,
 };
 
 /// Requires that the pauses between these tries were at least so many milliseconds.
 #[track_caller]
-fn assert_spaced(tries: &[Passage], least: &[i64]) {
+fn assert_spaced(tries: &[Exchange], least: &[i64]) {
     let pauses: Vec<_> = tries.windows(2).map(|pair| pair[1].at - pair[0].at).collect();
     let is_spaced = pauses.iter().zip(least).all(|(pause, least)| *pause >= TimeDelta::milliseconds(*least));
     assert!(is_spaced && pauses.len() >= least.len(), "{} was tried after {pauses:?}", tries[0].subject);
@@ -36,7 +36,7 @@ fn a_request_that_keeps_failing_is_tried_ever_more_rarely_and_never_given_up() {
         ("precachingconfigs", Fault::Status(503), vec![100; 3]),
     ];
     let is_try =
-        |it: &Passage, subject: &str| it.subject == subject && matches!(it.traffic, Traffic::Write | Traffic::Watch);
+        |it: &Exchange, subject: &str| it.subject == subject && matches!(it.traffic, Traffic::Write | Traffic::Watch);
     let rules = troubles.clone();
     proxy.follow(move |it| rules.iter().find(|(subject, ..)| is_try(it, subject)).map(|(_, fault, _)| *fault));
     let _controller = start_behind(&proxy);
@@ -44,7 +44,7 @@ fn a_request_that_keeps_failing_is_tried_ever_more_rarely_and_never_given_up() {
     for (subject, _, least) in troubles {
         assert_spaced(&proxy.until_seen(subject, least.len() + 1, |it| is_try(it, subject)), &least);
     }
-    proxy.mend();
+    proxy.clear_faults();
     until_whole(&fleet, &rollout);
     fleet.audit();
 }
@@ -61,7 +61,7 @@ fn a_withdrawal_goes_through_while_every_other_write_fails_or_hangs() {
     until("both policies are bound", || (late.objects(Kind::PlacementBinding).list().len() == 2).then_some(()));
 
     // The withdrawal itself fails at first, and the status that would record it cannot be stored at all.
-    let is_withdrawal = |it: &Passage| {
+    let is_withdrawal = |it: &Exchange| {
         it.traffic == Traffic::Write && it.subject.starts_with("namespaces/late/placements/upgrade-platform")
     };
     let mut failures = 0..4;
@@ -75,14 +75,14 @@ fn a_withdrawal_goes_through_while_every_other_write_fails_or_hangs() {
     let crowded = crowd.roll_out("upgrade", spec(json!({ "maxConcurrency": 8 })));
     proxy
         .until_seen("actions that hang", 1, |it| it.subject.starts_with("managedclusters/crowd") && it.fault.is_some());
-    let earlier = proxy.passages(is_withdrawal).len();
+    let earlier = proxy.exchanges(is_withdrawal).len();
     rollout.edit(json!({ "remediationStrategy": { "notAfter": "2020-01-01T00:00:00Z" } }));
 
     until("late-1 is withdrawn", || late.enforced().is_empty().then_some(()));
-    assert!(condition(&rollout.get(), "Succeeded").is_null() && crowd.story().is_empty());
-    assert_spaced(&proxy.passages(is_withdrawal)[earlier..], &[75, 150, 300, 600]);
+    assert!(condition(&rollout.get(), "Succeeded").is_null() && crowd.enforcement_log().is_empty());
+    assert_spaced(&proxy.exchanges(is_withdrawal)[earlier..], &[75, 150, 300, 600]);
 
-    proxy.mend();
+    proxy.clear_faults();
     assert_eq!(condition(&rollout.until_ended(), "Succeeded")["reason"], "TimedOut");
     assert_eq!(late.until_cleaned_up(), ["+late-1 platform", "-late-1 platform"]);
     until_whole(&crowd, &crowded);

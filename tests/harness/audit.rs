@@ -12,9 +12,9 @@ use super::{
     until,
 };
 
-/// A promise that was broken.
+/// An invariant that was broken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Breach {
+pub enum Violation {
     /// More unfinished sites were enforced than `maxConcurrency`.
     OverTheLimit,
     /// A site was enforced without its `beforeEnable`, or ended complete without its `afterCompletion`.
@@ -32,7 +32,7 @@ impl Fleet<'_> {
     #[track_caller]
     pub fn audit(&self) {
         let journal = self.journal();
-        assert_eq!(breaches(&journal), BTreeMap::new());
+        assert_eq!(violations(&journal), BTreeMap::new());
         let cgus = self.objects(Kind::ClusterGroupUpgrade);
         for cgu in cgus.list() {
             let is_audited =
@@ -45,8 +45,8 @@ impl Fleet<'_> {
 }
 
 /// The first breach of each kind, in words.
-pub fn breaches(journal: &[Entry]) -> BTreeMap<Breach, String> {
-    let (mut hub, mut found) = (Moment::default(), BTreeMap::new());
+pub fn violations(journal: &[Entry]) -> BTreeMap<Violation, String> {
+    let (mut hub, mut found) = (Snapshot::default(), BTreeMap::new());
     for Entry { version, key, object } in journal {
         let before = hub.clone();
         hub.0.insert(key, object);
@@ -61,21 +61,21 @@ pub fn breaches(journal: &[Entry]) -> BTreeMap<Breach, String> {
 
 /// A fleet's objects between two writes.
 #[derive(Clone, Default)]
-struct Moment<'a>(BTreeMap<&'a String, &'a Value>);
+struct Snapshot<'a>(BTreeMap<&'a String, &'a Value>);
 
-impl<'a> Moment<'a> {
-    fn judge(&self, cgu: &Value, before: &Moment, mut report: impl FnMut(Breach, String)) {
+impl<'a> Snapshot<'a> {
+    fn judge(&self, cgu: &Value, before: &Snapshot, mut report: impl FnMut(Violation, String)) {
         let (spec, status) = (&cgu["spec"], &cgu["status"]);
         let (first, last) = (&spec["actions"]["beforeEnable"], &spec["actions"]["afterCompletion"]);
         let pairs = self.enforced_by(cgu);
         let unfinished: BTreeSet<_> =
             pairs.iter().map(|(site, _)| site).filter(|site| !self.complies(site, cgu)).collect();
         if unfinished.len() as u64 > spec["remediationStrategy"]["maxConcurrency"].as_u64().unwrap() {
-            report(Breach::OverTheLimit, format!("{unfinished:?} are enforced"));
+            report(Violation::OverTheLimit, format!("{unfinished:?} are enforced"));
         }
         for (site, policy) in &pairs - &before.enforced_by(cgu) {
             if !self.has_had(&site, first) {
-                report(Breach::LostAction, format!("{policy} is enforced on {site} before its beforeEnable"));
+                report(Violation::LostAction, format!("{policy} is enforced on {site} before its beforeEnable"));
             }
         }
 
@@ -86,13 +86,13 @@ impl<'a> Moment<'a> {
             let is_marked =
                 planned.contains(&site) && last["addClusterLabels"].is_object() && self.has_had(&site, last);
             if (is_complete || is_marked) && !self.complies(&site, cgu) {
-                report(Breach::FalseSuccess, format!("{site} is called complete, and does not comply"));
+                report(Violation::FalseSuccess, format!("{site} is called complete, and does not comply"));
             }
             if has_succeeded && planned.contains(&site) && !is_complete {
-                report(Breach::FalseSuccess, format!("it has succeeded without {site}"));
+                report(Violation::FalseSuccess, format!("it has succeeded without {site}"));
             }
             if is_complete && (has_succeeded || has_ended(cgu)) && !self.has_had(&site, last) {
-                report(Breach::LostAction, format!("it has ended before the afterCompletion of {site}"));
+                report(Violation::LostAction, format!("it has ended before the afterCompletion of {site}"));
             }
         }
 
@@ -102,10 +102,10 @@ impl<'a> Moment<'a> {
             .filter(|it| it["status"] == "False");
         let waits = items(&status["conditions"]).filter(|it| text(&it["reason"]).starts_with("WaitingForP"));
         for words in refused.chain(waits).chain(items(&status["tranche"]["warnings"])) {
-            report(Breach::UserBlamed, words.to_string());
+            report(Violation::UserBlamed, words.to_string());
         }
         for object in self.made_by(cgu).into_iter().filter(|_| has_ended(cgu)) {
-            report(Breach::LeftBehind, format!("the {} {} is there", object["kind"], object["metadata"]["name"]));
+            report(Violation::LeftBehind, format!("the {} {} is there", object["kind"], object["metadata"]["name"]));
         }
     }
 

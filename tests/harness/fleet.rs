@@ -141,18 +141,18 @@ impl<'a> Fleet<'a> {
     }
 
     /// Every step so far: `+site policy` where enforcement began, and `-site policy` where it ended.
-    pub fn story(&self) -> Vec<String> {
+    pub fn enforcement_log(&self) -> Vec<String> {
         let line = |step: Step| format!("{}{} {}", if step.enforced { '+' } else { '-' }, step.site, step.policy);
         self.propagator.replay().1.into_iter().map(line).collect()
     }
 
-    /// Waits until nothing is enforced and the rollouts' objects are gone, then gives the whole story.
+    /// Waits until nothing is enforced and the rollouts' objects are gone, then gives the whole log.
     #[track_caller]
     pub fn until_cleaned_up(&self) -> Vec<String> {
         until("no Placement or binding is left", || {
             let is_gone = |kind| self.objects(kind).list().is_empty();
             let is_clean = [Kind::Placement, Kind::PlacementRule, Kind::PlacementBinding].into_iter().all(is_gone);
-            (is_clean && self.propagator.replay().0.is_empty()).then(|| self.story())
+            (is_clean && self.propagator.replay().0.is_empty()).then(|| self.enforcement_log())
         })
     }
 
@@ -172,7 +172,7 @@ impl<'a> Fleet<'a> {
 impl Drop for Fleet<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("Enforcement so far: {:?}", self.story());
+            eprintln!("Enforcement so far: {:?}", self.enforcement_log());
             self.hub.log().inspect(|log| eprintln!("The shared controller's log:\n{log}"));
         }
     }

@@ -4,7 +4,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{Fleet, PATIENCE, objects::block_on, replica::client, version};
+use super::{Fleet, TIMEOUT, objects::block_on, replica::client, version};
 
 /// One write.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ impl Fleet<'_> {
 async fn events_since(etcd: &str, first: u64) -> Vec<Value> {
     let all = BASE64_STANDARD.encode([0]);
     let watch = json!({ "create_request": { "key": all, "range_end": all, "start_revision": first } });
-    let request = client(|client| client.timeout(PATIENCE)).post(format!("{etcd}/v3/watch"));
+    let request = client(|client| client.timeout(TIMEOUT)).post(format!("{etcd}/v3/watch"));
     let mut reply = request.body(watch.to_string()).send().await.unwrap().error_for_status().unwrap();
     let (mut text, mut events, mut present) = (Vec::new(), Vec::<Value>::new(), None);
     while present.is_none() || events.last().map(|event| number(&event["kv"]["mod_revision"])) < present {

@@ -53,7 +53,7 @@ pub enum Traffic {
 
 /// A request or a watch event, and what was done to it.
 #[derive(Clone, Debug)]
-pub struct Passage {
+pub struct Exchange {
     pub traffic: Traffic,
     pub plural: String,
     /// The path of the object or the collection that it is about, from after the API version.
@@ -63,7 +63,7 @@ pub struct Passage {
     pub fault: Option<Fault>,
 }
 
-type Rule = Box<dyn FnMut(&Passage) -> Option<Fault> + Send>;
+type Rule = Box<dyn FnMut(&Exchange) -> Option<Fault> + Send>;
 type Reply = Response<UnsyncBoxBody<Bytes, io::Error>>;
 
 /// Passes everything on as the chart's ServiceAccount, until it is given a rule.
@@ -78,7 +78,7 @@ struct Relay {
     upstream: Client,
     rule: Mutex<Rule>,
     rule_changed: watch::Sender<()>,
-    passages: Mutex<Vec<Passage>>,
+    exchanges: Mutex<Vec<Exchange>>,
 }
 
 impl Proxy {
@@ -87,7 +87,7 @@ impl Proxy {
             upstream: block_on(tranche_hub::connect(Some(&hub.account), None)).unwrap(),
             rule: Mutex::new(Box::new(|_| None)),
             rule_changed: watch::Sender::new(()),
-            passages: Mutex::default(),
+            exchanges: Mutex::default(),
         });
         let serving = relay.clone();
         // In a task of its own, so that a write which was let through lands even if its sender is killed.
@@ -104,44 +104,44 @@ impl Proxy {
     }
 
     /// From now on, `rule` says what goes wrong. Connections that hang are closed.
-    pub fn follow(&self, rule: impl FnMut(&Passage) -> Option<Fault> + Send + 'static) {
+    pub fn follow(&self, rule: impl FnMut(&Exchange) -> Option<Fault> + Send + 'static) {
         let mut current = self.relay.rule.lock().unwrap();
         *current = Box::new(rule);
         self.relay.rule_changed.send_replace(());
     }
 
     /// From now on, nothing goes wrong.
-    pub fn mend(&self) {
+    pub fn clear_faults(&self) {
         self.follow(|_| None);
     }
 
-    /// The passages so far that `fit`, in order.
-    pub fn passages(&self, fit: impl Fn(&Passage) -> bool) -> Vec<Passage> {
-        self.relay.passages.lock().unwrap().iter().filter(|passage| fit(passage)).cloned().collect()
+    /// The exchanges so far that `fit`, in order.
+    pub fn exchanges(&self, fit: impl Fn(&Exchange) -> bool) -> Vec<Exchange> {
+        self.relay.exchanges.lock().unwrap().iter().filter(|exchange| fit(exchange)).cloned().collect()
     }
 
     /// The same, once there are at least `count`.
     #[track_caller]
-    pub fn until_seen(&self, what: &str, count: usize, fit: impl Fn(&Passage) -> bool) -> Vec<Passage> {
+    pub fn until_seen(&self, what: &str, count: usize, fit: impl Fn(&Exchange) -> bool) -> Vec<Exchange> {
         until(&format!("the proxy has seen {count} {what}"), || {
-            Some(self.passages(&fit)).filter(|seen| seen.len() >= count)
+            Some(self.exchanges(&fit)).filter(|seen| seen.len() >= count)
         })
     }
 }
 
 impl Relay {
     /// Gives the fault, and what tells when the rule that chose it is replaced.
-    fn judge(&self, mut passage: Passage) -> (Option<Fault>, watch::Receiver<()>) {
+    fn judge(&self, mut exchange: Exchange) -> (Option<Fault>, watch::Receiver<()>) {
         let mut rule = self.rule.lock().unwrap();
-        passage.at = Utc::now();
-        let fault = rule(&passage);
-        self.passages.lock().unwrap().push(Passage { fault, ..passage });
+        exchange.at = Utc::now();
+        let fault = rule(&exchange);
+        self.exchanges.lock().unwrap().push(Exchange { fault, ..exchange });
         (fault, self.rule_changed.subscribe())
     }
 
     async fn answer(self: Arc<Self>, mut request: Request<String>) -> Option<Reply> {
-        let passage = describe(&request);
-        let (fault, mut rule_changed) = self.judge(passage.clone());
+        let exchange = describe(&request);
+        let (fault, mut rule_changed) = self.judge(exchange.clone());
         match fault {
             Some(Fault::Status(code)) => return Some(failure(code)),
             Some(Fault::Hang) => {
@@ -152,17 +152,17 @@ impl Relay {
         }
         request.headers_mut().remove(header::HOST);
         let (head, body) = self.upstream.send(request.map(|body| body.into_bytes().into())).await.ok()?.into_parts();
-        let body = match passage.traffic == Traffic::Watch && head.status.is_success() {
-            true => self.events(passage, body),
+        let body = match exchange.traffic == Traffic::Watch && head.status.is_success() {
+            true => self.events(exchange, body),
             false => whole(body.collect_bytes().await.ok()?),
         };
         (fault != Some(Fault::LostReply)).then(|| Response::from_parts(head, body))
     }
 
-    fn events(self: Arc<Self>, watch: Passage, body: Body) -> UnsyncBoxBody<Bytes, io::Error> {
+    fn events(self: Arc<Self>, watch: Exchange, body: Body) -> UnsyncBoxBody<Bytes, io::Error> {
         let lines = Box::pin(body.into_data_stream().map_err(io::Error::other)).into_async_read().lines();
         let sent = lines.and_then(move |line| {
-            let (fault, _) = self.judge(Passage { traffic: Traffic::Event, ..watch.clone() });
+            let (fault, _) = self.judge(Exchange { traffic: Traffic::Event, ..watch.clone() });
             async move {
                 let cut = || Err(io::ErrorKind::ConnectionAborted.into());
                 if fault == Some(Fault::Lag) {
@@ -186,7 +186,7 @@ impl Relay {
     }
 }
 
-fn describe(request: &Request<String>) -> Passage {
+fn describe(request: &Request<String>) -> Exchange {
     let traffic = match *request.method() {
         Method::GET if request.uri().query().is_some_and(|query| query.contains("watch=true")) => Traffic::Watch,
         Method::GET => Traffic::Read,
@@ -200,7 +200,7 @@ fn describe(request: &Request<String>) -> Passage {
     let body: Value = request.body().parse().unwrap_or_default();
     let name = rest.get(1).copied().or(body["metadata"]["name"].as_str());
     let subject = [scope, &rest[..1], name.as_slice()].concat().join("/");
-    Passage { traffic, plural: rest[0].into(), subject, at: Utc::now(), fault: None }
+    Exchange { traffic, plural: rest[0].into(), subject, at: Utc::now(), fault: None }
 }
 
 fn status(code: u16) -> Value {

@@ -48,7 +48,7 @@ impl Rollout {
 
     /// Waits for a condition or a warning that names a plugin and then says `text`, and gives that message.
     #[track_caller]
-    pub fn until_told(&self, plugin: &str, text: &str) -> String {
+    pub fn until_plugin_says(&self, plugin: &str, text: &str) -> String {
         let find = |cgu: &Value| {
             let list = |pointer| cgu.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
             let messages = list("/status/conditions").map(|condition| &condition["message"]);

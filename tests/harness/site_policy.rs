@@ -36,7 +36,7 @@ impl SitePolicy {
     }
 
     /// Takes in the child's spec. An edit changes only the templates that differ, and a switch all but `InformOnly` ones.
-    pub fn hear(&mut self, templates: &Templates, enforced: bool) {
+    pub fn observe(&mut self, templates: &Templates, enforced: bool) {
         let is_switched = |template: &Value| {
             enforced != self.enforced && template["objectDefinition"]["spec"]["remediationAction"] != "InformOnly"
         };

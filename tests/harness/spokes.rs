@@ -82,7 +82,7 @@ impl Spokes {
     /// Makes a site meet the text that its child has, and say so at the next sync.
     pub fn comply(&mut self, site: &str, policy: &str) {
         let child = self.policies.get_mut(policy).and_then(|root| root.children.get_mut(site)).unwrap();
-        child.on_site.hear(&child.spec.0.templates, child.spec.1);
+        child.on_site.observe(&child.spec.0.templates, child.spec.1);
         child.on_site.set_met(true);
         child.unsent = child.on_site.evaluate().or(child.unsent.take());
     }
@@ -132,7 +132,7 @@ impl Child {
 
     fn answer(&mut self, can_comply: bool) {
         if self.answer_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.on_site.hear(&self.spec.0.templates, self.spec.1);
+            self.on_site.observe(&self.spec.0.templates, self.spec.1);
             self.unsent = self.on_site.evaluate().or(self.unsent.take());
         } else if self.answer_at.is_none() && self.on_site.is_enforced() && can_comply {
             self.on_site.set_met(true);

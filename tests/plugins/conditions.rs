@@ -86,7 +86,7 @@ fn a_removed_plugin_is_healthy_and_rollouts_that_need_it_wait_and_say_so() {
     fleet.release("removed-1");
     let later = roll_out_with(&fleet, "removed", "removed-3");
     for (rollout, type_) in [(&running, "Progressing"), (&later, "Validated")] {
-        rollout.until_told("removed", "is switched off: set its spec.managementState to Managed");
+        rollout.until_plugin_says("removed", "is switched off: set its spec.managementState to Managed");
         rollout.until_reason(type_, "PluginUnavailable");
     }
 
@@ -129,7 +129,7 @@ fn a_few_failed_calls_are_not_degraded() {
     let history = hub.objects(Kind::Plugin, "").record();
     let mut plugin = Plugin::create(hub, "stumbler", misbehave("validate", "error", "not now", json!({})));
     let rollout = roll_out_with(&fleet, "stumbler", "stumbler-1");
-    rollout.until_told("stumbler", "not now");
+    rollout.until_plugin_says("stumbler", "not now");
     plugin.replace(misbehave("validate", "behave", "", json!({})));
     rollout.until_succeeded(&["stumbler-1"]);
 

@@ -78,14 +78,14 @@ fn past_grants(listed: &Server) -> Vec<Case> {
 }
 
 /// Starts a rollout for each case, on a site of its own, and waits until each names its plugin and the cause.
-fn unleash(hub: &Hub, fleet: &Fleet, cases: &[Case]) -> Vec<Rollout> {
+fn start_cases(hub: &Hub, fleet: &Fleet, cases: &[Case]) -> Vec<Rollout> {
     let start = |(index, (plugin, spec, _)): (usize, &Case)| {
         Plugin::create(hub, plugin, spec.clone());
         roll_out_with(fleet, plugin, &format!("wild-{}", index + 1))
     };
     let rollouts: Vec<Rollout> = cases.iter().enumerate().map(start).collect();
     for (rollout, (plugin, _, fault)) in rollouts.iter().zip(cases) {
-        rollout.until_told(plugin, fault);
+        rollout.until_plugin_says(plugin, fault);
     }
     rollouts
 }
@@ -130,10 +130,10 @@ fn misbehaving_plugins_are_contained_and_named_while_a_healthy_rollout_keeps_its
     let views = hub.objects(Kind::ManagedClusterView, "").record();
     let mut controller = hub.start_controller();
 
-    let rollouts = unleash(&hub, &wild, &cases);
+    let rollouts = start_cases(&hub, &wild, &cases);
     assert_deadlines_are_kept(&hub, &wild, &calm);
 
-    assert_eq!(wild.story(), [""; 0]);
+    assert_eq!(wild.enforcement_log(), [""; 0]);
     assert_eq!(versions(), untouched);
     assert_eq!(views.changes().len(), 0);
     assert!(hub.core("Event", "").list().iter().all(|event| event["reason"] != "Misbehaved"));
@@ -166,7 +166,7 @@ fn a_condition_without_its_grant_is_not_shown_and_the_rollout_goes_on() {
     fleet.hold("boastful-1");
     Plugin::create(hub, "boastful", misbehave("report", "conditions", "Splendid", json!({})));
     let rollout = roll_out_with(&fleet, "boastful", "boastful-1");
-    rollout.until_told("boastful", "spec.grants.conditions");
+    rollout.until_plugin_says("boastful", "spec.grants.conditions");
     fleet.release("boastful-1");
     assert!(!rollout.until_succeeded(&["boastful-1"])["status"].to_string().contains("Splendid"));
 }

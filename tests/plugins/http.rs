@@ -19,11 +19,11 @@ fn a_request_waits_for_its_secret_and_then_carries_credentials_that_nobody_sees(
     let plugin = Plugin::create(hub, "caller", misbehave("cluster-start", "http", "POST tickets /changes?a=b", grants));
     let rollout = roll_out_with(&fleet, "caller", "caller-1");
 
-    rollout.until_told("caller", "Secret caller/token does not exist");
+    rollout.until_plugin_says("caller", "Secret caller/token does not exist");
     assert_eq!(server.lines(), [""; 0]);
     let secret = json!({ "metadata": { "name": "token" }, "stringData": { "value": "Bearer hunter2\n" } });
     hub.core("Secret", "caller").create(secret);
-    rollout.until_told("caller", "201 ticket 42");
+    rollout.until_plugin_says("caller", "201 ticket 42");
 
     assert_eq!(server.lines()[0], "POST /api/changes?a=b");
     assert_eq!(server.requests()[0].headers()["authorization"], "Bearer hunter2");

@@ -13,7 +13,7 @@ fn reads(kind: &str, namespace: &str) -> Value {
 fn read(fleet: &Fleet, plugin: &str, behaviour: &str, text: &str) -> String {
     let plugins = json!([{ "name": plugin, "settings": { "do": behaviour, "text": text } }]);
     let rollout = fleet.roll_out("reader", json!({ "managedPolicies": [], "plugins": plugins }));
-    let message = rollout.until_told(plugin, "returned an error: ");
+    let message = rollout.until_plugin_says(plugin, "returned an error: ");
     rollout.delete();
     let (_, got) = message.split_once("returned an error: ").unwrap();
     got.rsplit_once(" (at validate").unwrap().0.into()

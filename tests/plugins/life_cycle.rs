@@ -29,7 +29,7 @@ fn a_revoked_grant_applies_at_once_to_a_running_rollout() {
     plugin.replace(with(granted.clone(), "grants", json!({ "labels": ["example.com/"] })));
     plugin.until_serving();
     fleet.release("revoked-1");
-    rollout.until_told("revoked", "the label \"misbehaved\" is not granted");
+    rollout.until_plugin_says("revoked", "the label \"misbehaved\" is not granted");
     assert_eq!(fleet.labels("revoked-2"), json!({}));
 
     plugin.replace(granted);
@@ -66,11 +66,11 @@ fn bad_input_is_named_on_the_plugin_and_on_a_rollout_that_waits_until_it_is_mend
         let plugin = Plugin::create(hub, &name, spec);
         assert_eq!(condition(&plugin.until_degraded(cause), "Available")["status"], "False", "{kind}");
         let rollout = roll_out_with(&fleet, &name, &site);
-        rollout.until_told(&name, cause);
+        rollout.until_plugin_says(&name, cause);
         waiting.push((plugin, rollout, site));
     }
 
-    assert_eq!(fleet.story(), [""; 0]);
+    assert_eq!(fleet.enforcement_log(), [""; 0]);
     for (plugin, rollout, site) in &mut waiting {
         plugin.replace(labeller(json!({ "file": MISBEHAVE })));
         rollout.until_succeeded(&[site]);
@@ -163,7 +163,7 @@ fn a_running_rollout_keeps_its_component_across_a_restart_and_when_that_is_gone_
     hub.clear_cache();
     let _controller = hub.start_controller();
     fleet.release("pinned-3");
-    let told = rollout.until_told("pinned", &format!("this rollout started with, {}", sha256(&edition(1))));
+    let told = rollout.until_plugin_says("pinned", &format!("this rollout started with, {}", sha256(&edition(1))));
     assert!(told.contains("tranche.dev/repin"), "{told}");
 
     let repinned = rollout.annotate("tranche.dev/repin", &newer);

@@ -40,7 +40,7 @@ fn only_a_signed_artifact_loads_and_it_outlasts_its_registry_and_a_restart() {
     let mut plugin = Plugin::create(&hub, "signed", v1.clone());
     let running = fleet.roll_out("running", using("signed", &["signed-1", "signed-2"]));
     plugin.until_degraded("has no cosign signature");
-    running.until_told("signed", "has no cosign signature");
+    running.until_plugin_says("signed", "has no cosign signature");
     signer.sign(&first);
     let status = plugin.until_serving()["status"].take();
     assert_eq!((&status["resolved"], &status["digest"]), (&json!(first), &json!(sha256(&edition(1)))));

@@ -38,7 +38,7 @@ fn two_plugins_share_one_view_which_goes_when_neither_reads_it() {
     let status = json!({ "conditions": [processing], "result": result });
     views.patch_status(view["metadata"]["name"].as_str().unwrap(), status);
     for name in names {
-        rollout.until_told(name, "stable-4.16");
+        rollout.until_plugin_says(name, "stable-4.16");
     }
 
     plugins.iter_mut().for_each(|plugin| plugin.replace(viewer("behave", "viewed-1")));

@@ -48,7 +48,7 @@ fn until_events(reason: &str, site: &str, count: usize) -> Vec<Value> {
 }
 
 /// Sites that are being deleted, and that no grant may touch.
-fn untouchable(hub: &Hub) -> [Site<'_>; 5] {
+fn protected_sites(hub: &Hub) -> [Site<'_>; 5] {
     let paused = json!({ "metadata": { "annotations": { "baremetalhost.metal3.io/paused": "" } } });
     [
         Site::new(hub, "moving").host(json!({ "lastUpdated": "2999-01-01T00:00:00Z" })),
@@ -65,7 +65,7 @@ fn a_stuck_site_is_diagnosed_and_left_alone_until_the_remedies_are_granted_and_n
     let hub = hub();
     let stuck = [("bad-hint", failed_install()), ("bad-login", bad_credentials())]
         .map(|(name, status)| Site::new(hub, name).host(status).delete());
-    let others = untouchable(hub);
+    let others = protected_sites(hub);
     let borrowing = json!({ "spec": { "userData": { "namespace": "lender", "name": "bmc" } } });
     let living = Site::new(hub, "living").host(bad_credentials()).edit_host(borrowing);
     living.hosts().delete("node");

@@ -40,13 +40,13 @@ const VERSION_LABEL: &str = "openshiftVersion";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Claims {
-    cluster_claims: Vec<Claim>,
+struct ClusterClaims {
+    cluster_claims: Vec<ClusterClaim>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Claim {
+struct ClusterClaim {
     name: Name,
     value: Name,
 }
@@ -93,7 +93,7 @@ impl Cluster {
             Some(condition) if condition.status == "False" => Truth::False,
             _ => Truth::Unknown,
         };
-        let claims = parse_part::<Claims>("status", parts.status).unwrap_or_default().cluster_claims;
+        let claims = parse_part::<ClusterClaims>("status", parts.status).unwrap_or_default().cluster_claims;
         let claimed = claims.iter().find(|claim| claim.name == VERSION_CLAIM).map(|claim| &claim.value);
         let taints = Taint::read_all(&parts);
         let meta = parts.metadata;

@@ -22,12 +22,12 @@ pub enum JobState {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Job {
-    status: Status,
+    status: JobStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Status {
+struct JobStatus {
     active: i64,
     succeeded: i64,
     conditions: Vec<LooseCondition>,
@@ -35,7 +35,7 @@ struct Status {
 
 impl JobState {
     pub(crate) fn read(json: &str) -> Option<JobState> {
-        let Status { active, succeeded, conditions } = serde_json::from_str::<Job>(json).ok()?.status;
+        let JobStatus { active, succeeded, conditions } = serde_json::from_str::<Job>(json).ok()?.status;
         Some(match conditions.iter().find(|condition| condition.type_ == "Failed" && condition.status == "True") {
             Some(failed) if failed.reason == "DeadlineExceeded" => JobState::TimedOut,
             Some(_) => JobState::Failed,

@@ -7,7 +7,7 @@ use crate::Time;
 /// The times in `metadata.managedFields`, in whole seconds. A writer has one time for all of its fields, so an edit of
 /// a label can move `spec` too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(from = "Option<Vec<Entry>>")]
+#[serde(from = "Option<Vec<ManagedFieldsEntry>>")]
 pub struct WriteTimes {
     /// The last write by anyone who has set part of the spec.
     pub spec: Option<Time>,
@@ -16,7 +16,7 @@ pub struct WriteTimes {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ManagedFieldsEntry {
     time: Option<Time>,
     #[serde(rename = "fieldsV1")]
     fields: Option<Fields>,
@@ -30,8 +30,8 @@ struct Fields {
     status: Option<IgnoredAny>,
 }
 
-impl From<Option<Vec<Entry>>> for WriteTimes {
-    fn from(entries: Option<Vec<Entry>>) -> WriteTimes {
+impl From<Option<Vec<ManagedFieldsEntry>>> for WriteTimes {
+    fn from(entries: Option<Vec<ManagedFieldsEntry>>) -> WriteTimes {
         let last = |has: fn(&Fields) -> bool| {
             let writes = entries.iter().flatten().filter(|entry| entry.fields.as_ref().is_some_and(has));
             writes.filter_map(|entry| entry.time).max()

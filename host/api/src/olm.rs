@@ -25,7 +25,7 @@ pub struct SubscriptionStatus {
     pub state: Name,
     #[serde(rename = "currentCSV")]
     pub current_csv: Name,
-    pub installplan: Reference,
+    pub installplan: ObjectReference,
     pub last_updated: Option<Time>,
     pub catalog_health: Vec<CatalogHealth>,
     conditions: Vec<LooseCondition>,
@@ -36,7 +36,7 @@ pub struct SubscriptionStatus {
 #[serde(default, rename_all = "camelCase")]
 #[allow(missing_docs, reason = "each is the Kubernetes field of that name")]
 pub struct CatalogHealth {
-    pub catalog_source_ref: Reference,
+    pub catalog_source_ref: ObjectReference,
     pub healthy: bool,
     pub last_updated: Option<Time>,
 }
@@ -45,7 +45,7 @@ pub struct CatalogHealth {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 #[allow(missing_docs, reason = "each is the Kubernetes field of that name")]
-pub struct Reference {
+pub struct ObjectReference {
     pub name: Name,
     pub namespace: Name,
 }

@@ -63,11 +63,11 @@ impl Seen {
     /// A failed read leaves the last result in place, so the result counts only while `Processing` is true.
     fn read(parts: &Parts) -> Seen {
         #[derive(Deserialize)]
-        struct Status<'a> {
+        struct ViewStatus<'a> {
             #[serde(borrow)]
             result: Option<&'a RawValue>,
         }
-        let result = parse_part::<Status>("status", parts.status).ok().and_then(|status| status.result);
+        let result = parse_part::<ViewStatus>("status", parts.status).ok().and_then(|status| status.result);
         match LooseStatus::condition(parts, "Processing") {
             None => Seen::Pending,
             Some(processing) if processing.status == "True" => {

@@ -168,7 +168,7 @@ impl Placement {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
-    clusters: Vec<Reference>,
+    clusters: Vec<TypedReference>,
     cluster_selector: Selector,
     cluster_conditions: Vec<LooseCondition>,
     cluster_replicas: Option<i64>,
@@ -178,7 +178,7 @@ impl Rule {
     /// Whether it matches the cluster, its conditions aside. A list of names replaces the selector, and a rule with
     /// neither matches every cluster.
     pub fn matches(&self, cluster: &Cluster) -> bool {
-        let is_named = |named: &Reference| cluster.labels.get(labels::CLUSTER_NAME) == Some(&named.name);
+        let is_named = |named: &TypedReference| cluster.labels.get(labels::CLUSTER_NAME) == Some(&named.name);
         self.cluster_replicas != Some(0)
             && match self.clusters.as_slice() {
                 [] => self.cluster_selector.matches(&cluster.labels),
@@ -197,14 +197,14 @@ impl Rule {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Binding {
-    placement_ref: Reference,
-    subjects: Vec<Reference>,
+    placement_ref: TypedReference,
+    subjects: Vec<TypedReference>,
     sub_filter: Name,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct Reference {
+struct TypedReference {
     kind: Name,
     name: Name,
 }

@@ -1,4 +1,4 @@
-//! Golden cases: each `NAME.yaml` in a folder asks a question, and `NAME.golden` holds the expected conduct.
+//! Golden cases: each `NAME.yaml` in a folder asks a question, and `NAME.golden` holds the expected transcript.
 
 use std::{
     fs, io,
@@ -10,7 +10,7 @@ use serde_json::Value;
 use similar::TextDiff;
 use tranche_sim::input::{Fault, Source};
 
-use crate::{Case, conduct::Conduct, yaml};
+use crate::{Case, transcript::Transcript, yaml};
 
 /// Why cases cannot be checked.
 #[derive(Debug, thiserror::Error)]
@@ -51,14 +51,14 @@ impl Golden {
         Ok(Golden { path, case })
     }
 
-    /// The file with the expected conduct.
+    /// The file with the expected transcript.
     pub fn expected_file(&self) -> PathBuf {
         self.path.with_extension("golden")
     }
 
-    /// How the conduct differs from what is expected, if it does. Only values count, not how they are written.
-    pub fn diff(&self, conduct: &Conduct) -> Result<Option<String>, GoldenError> {
-        let (file, actual) = (self.expected_file(), yaml(conduct));
+    /// How the transcript differs from what is expected, if it does. Only values count, not how they are written.
+    pub fn diff(&self, transcript: &Transcript) -> Result<Option<String>, GoldenError> {
+        let (file, actual) = (self.expected_file(), yaml(transcript));
         let expected = if file.exists() { Source::open(&file)?.text().replace("\r\n", "\n") } else { String::new() };
         // A file that no longer parses, as after a merge, differs like any other, so that an update mends it.
         let values = |text: &str| Source::new("", text).parse::<Value>().ok();
@@ -69,9 +69,9 @@ impl Golden {
         Ok(Some(diff.unified_diff().header(&file.to_string_lossy(), "this run").to_string()))
     }
 
-    /// Expects this conduct from now on.
-    pub fn update(&self, conduct: &Conduct) -> Result<(), GoldenError> {
-        fs::write(self.expected_file(), yaml(conduct)).map_err(|cause| GoldenError::Io(self.expected_file(), cause))
+    /// Expects this transcript from now on.
+    pub fn update(&self, transcript: &Transcript) -> Result<(), GoldenError> {
+        fs::write(self.expected_file(), yaml(transcript)).map_err(|cause| GoldenError::Io(self.expected_file(), cause))
     }
 }
 

@@ -1,20 +1,20 @@
 //! What the author of a plugin does with it.
 //!
-//! [`scaffold`] makes its folder and [`build`] its component. A [`Bench`] puts a [`Case`] to that in the production
-//! sandbox, which gives its [`conduct`], and [`Golden`] holds that against what is expected.
+//! [`scaffold`] makes its folder and [`build`] its component. A [`Runner`] runs a [`Case`] on that in the production
+//! sandbox, which gives its [`transcript`], and [`Golden`] holds that against what is expected.
 
-mod bench;
 mod build;
 mod case;
-pub mod conduct;
 mod golden;
 pub mod registry;
+mod runner;
 mod scaffold;
+pub mod transcript;
 
-pub use bench::{Bench, BenchError, Trial, Usage};
 pub use build::{BuildError, COMPONENT_FILE, Language, build};
 pub use case::{Case, parse_outcome, parse_point};
 pub use golden::{Golden, GoldenError};
+pub use runner::{CaseResult, RunError, Runner, Usage};
 pub use scaffold::{ScaffoldError, scaffold};
 
 /// A value as YAML, with each string on one line so that diffs stay short.

@@ -13,7 +13,7 @@ use tranche_core::{
 
 use crate::{
     show::{self, BOLD, BUSY, DIM, Output, paint, printable, when},
-    target::{self, Origin, Seen},
+    target::{self, RolloutSource, Snapshot},
 };
 
 #[derive(clap::Args)]
@@ -27,11 +27,11 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t = Output::Text)]
     output: Output,
     #[command(flatten)]
-    origin: Origin,
+    origin: RolloutSource,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Seen { summary, at, .. } = args.origin.one(args.name.as_ref())?;
+    let Snapshot { summary, at, .. } = args.origin.one(args.name.as_ref())?;
     let explanation = match &args.site {
         Some(site) => summary.explain_site(site, show::program()).map_err(|it| anyhow!("{} {it}", summary.key()))?,
         None => summary.explain(show::program()),

@@ -94,7 +94,7 @@ fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        complain(&error, is_verbose);
+        print_error(&error, is_verbose);
         // As for a bad flag, which leaves 1 to mean that a rollout did not succeed.
         ExitCode::from(2)
     })
@@ -107,7 +107,7 @@ fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
     show::print(String::from_utf8(script)?.trim_end()).map(|()| ExitCode::SUCCESS)
 }
 
-fn complain(error: &anyhow::Error, is_verbose: bool) {
+fn print_error(error: &anyhow::Error, is_verbose: bool) {
     let played = if let Some(tranche_sim::Error::Input(faults)) = error.downcast_ref() { Some(faults) } else { None };
     match played.or(error.downcast_ref::<Faults>()) {
         // There is nowhere left to say that standard error is closed.

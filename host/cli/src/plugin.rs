@@ -13,7 +13,7 @@ use std::{
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
 use strum::VariantNames;
-use tranche_author::{Bench, BuildError, COMPONENT_FILE, Language};
+use tranche_author::{BuildError, COMPONENT_FILE, Language, Runner};
 
 use crate::show::{print, printable};
 
@@ -26,11 +26,11 @@ Exit status: 0 if all is well, 1 if the plugin does not compile, crashes, is den
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: PluginCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum PluginCommand {
     /// Make a folder with a plugin that builds and passes its test
     New {
         /// The name of the plugin, and of its folder
@@ -54,7 +54,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
+enum TextOrJson {
     Text,
     Json,
 }
@@ -66,13 +66,13 @@ fn language() -> impl TypedValueParser<Value = Language> {
 /// Runs one of the commands.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let passed = match args.command {
-        Command::New { name, lang } => new(&name, lang).map(|()| true),
-        Command::Build => build().map(|()| true),
-        Command::Inspect(args) => inspect::run(args).map(|()| true),
-        Command::Run(args) => run::run(*args),
-        Command::Test(args) => test::run(args),
-        Command::Push(args) => registry::push(args).map(|()| true),
-        Command::Pull(args) => registry::pull(args).map(|()| true),
+        PluginCommand::New { name, lang } => new(&name, lang).map(|()| true),
+        PluginCommand::Build => build().map(|()| true),
+        PluginCommand::Inspect(args) => inspect::run(args).map(|()| true),
+        PluginCommand::Run(args) => run::run(*args),
+        PluginCommand::Test(args) => test::run(args),
+        PluginCommand::Push(args) => registry::push(args).map(|()| true),
+        PluginCommand::Pull(args) => registry::pull(args).map(|()| true),
     };
     match passed {
         Ok(passed) => Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
@@ -91,7 +91,7 @@ fn new(name: &str, language: Language) -> anyhow::Result<()> {
 }
 
 fn build() -> anyhow::Result<()> {
-    let component = Bench::new(&component(None)?)?.component().clone();
+    let component = Runner::new(&component(None)?)?.component().clone();
     print(&format!("Built {} {} into {COMPONENT_FILE}, {}", component.name, component.version, component.digest))
 }
 

@@ -12,7 +12,7 @@ use tranche_core::operator::approvals;
 
 use crate::{
     show::{self, Output, print, printable},
-    target::{self, Origin, Seen},
+    target::{self, RolloutSource, Snapshot},
 };
 
 #[derive(clap::Args)]
@@ -25,14 +25,14 @@ pub struct Args {
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
     /// The form of the output
-    #[arg(short, long, value_enum, default_value_t = Form::Csv)]
-    output: Form,
+    #[arg(short, long, value_enum, default_value_t = ReportFormat::Csv)]
+    output: ReportFormat,
     #[command(flatten)]
-    origin: Origin,
+    origin: RolloutSource,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Form {
+enum ReportFormat {
     Csv,
     Html,
     Json,
@@ -43,15 +43,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let all = args.origin.read(args.name.as_ref(), args.all_namespaces)?;
     let data = || json!({ "items": all.iter().map(record).collect::<Value>() });
     print(&match args.output {
-        Form::Csv => csv(&all)?,
-        Form::Html => page::render(&all, None),
-        Form::Json => Output::Json.render(&data(), String::new),
-        Form::Yaml => Output::Yaml.render(&data(), String::new),
+        ReportFormat::Csv => csv(&all)?,
+        ReportFormat::Html => page::render(&all, None),
+        ReportFormat::Json => Output::Json.render(&data(), String::new),
+        ReportFormat::Yaml => Output::Yaml.render(&data(), String::new),
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn record(Seen { cgu, summary, .. }: &Seen) -> Value {
+fn record(Snapshot { cgu, summary, .. }: &Snapshot) -> Value {
     let mut data = show::rollout_data(summary, |_| true);
     data["approvals"] = json!(approvals(cgu));
     data["attempts"] = json!(cgu.status.tranche.attempts);
@@ -59,7 +59,7 @@ fn record(Seen { cgu, summary, .. }: &Seen) -> Value {
 }
 
 /// A row for each site.
-pub fn csv(all: &[Seen]) -> anyhow::Result<String> {
+pub fn csv(all: &[Snapshot]) -> anyhow::Result<String> {
     // Quotes keep a cell whole in a spreadsheet that splits at semicolons.
     let mut out = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(vec![]);
     out.write_record([
@@ -88,13 +88,13 @@ pub fn csv(all: &[Seen]) -> anyhow::Result<String> {
             site.started_at.zip(site.ended_at).map(|(start, end)| (end - start).num_seconds().to_string()),
             Some(site.reason.clone()),
         ];
-        out.write_record(cells.map(|cell| inert(&cell.unwrap_or_default())))?;
+        out.write_record(cells.map(|cell| escape_formula(&cell.unwrap_or_default())))?;
     }
     Ok(String::from_utf8(out.into_inner()?)?.trim_end().into())
 }
 
 /// Keeps a spreadsheet from taking a cell for a formula.
-fn inert(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let text = printable(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }

@@ -17,8 +17,8 @@ use tokio::{
 use tranche_api::labels;
 use tranche_core::hub::JobImages;
 use tranche_hub::{
-    Config, Controller, Election, Vitals,
-    serve::{self, Address, Certificate, Scrapes},
+    Config, Controller, Election, Health,
+    serve::{self, Certificate, ListenAddress, Scrapes},
 };
 use tranche_sandbox::Sandbox;
 
@@ -54,9 +54,9 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = namespace)]
     leader_election_namespace: Option<String>,
     #[arg(long, value_name = "ADDRESS", help = address_help("/healthz and /readyz", PROBE_PORT))]
-    health_probe_bind_address: Option<Address>,
+    health_probe_bind_address: Option<ListenAddress>,
     #[arg(long, value_name = "ADDRESS", help = address_help("/metrics", METRICS_PORT))]
-    metrics_bind_address: Option<Address>,
+    metrics_bind_address: Option<ListenAddress>,
     /// The folder with the tls.crt and tls.key for metrics [default: a self-signed certificate]
     #[arg(long, value_name = "FOLDER")]
     metrics_tls_cert_dir: Option<PathBuf>,
@@ -65,7 +65,7 @@ pub struct Args {
     skip_tls_profile: bool,
     /// How to write the log
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: log::Format,
+    log_format: log::LogFormat,
     #[command(flatten, next_help_heading = "Day 0")]
     day0: day0::Args,
 }
@@ -86,17 +86,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // One thread for the engine and its requests: to wake another for each reply costs more than the reply does.
     let runtime = Builder::new_current_thread().enable_all().build()?;
     // Plugins get threads of their own, so that no watch or withdrawal ever waits for one.
-    let guests = Runtime::new()?;
+    let plugin_runtime = Runtime::new()?;
     let renewer = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let outcome = runtime.block_on(serve(args, guests.handle().clone(), renewer.handle().clone()));
+    let outcome = runtime.block_on(serve(args, plugin_runtime.handle().clone(), renewer.handle().clone()));
     // A plugin that is being compiled or called must not hold the exit up.
-    guests.shutdown_background();
+    plugin_runtime.shutdown_background();
     renewer.shutdown_background();
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(args: Args, guests: Handle, renewer: Handle) -> anyhow::Result<()> {
+async fn serve(args: Args, plugin_runtime: Handle, renewer: Handle) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let lease_namespace = args.leader_elect.then(|| {
         let namespace = args.leader_election_namespace.or_else(tranche_hub::pod_namespace);
@@ -106,7 +106,7 @@ async fn serve(args: Args, guests: Handle, renewer: Handle) -> anyhow::Result<()
     let certificate = Certificate::new(args.metrics_tls_cert_dir)?;
     let probes = Port::claim("--health-probe-bind-address", args.health_probe_bind_address, PROBE_PORT).await?;
     let metrics = Port::claim("--metrics-bind-address", args.metrics_bind_address, METRICS_PORT).await?;
-    let hub = tranche_hub::find(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
+    let hub = tranche_hub::load_config(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
     let election = lease_namespace.map(|namespace| Election::new(&hub, namespace, renewer)).transpose()?;
     let client = hub.client()?;
     let sandbox = Sandbox::new().context("cannot start the plugin sandbox")?;
@@ -124,12 +124,12 @@ async fn serve(args: Args, guests: Handle, renewer: Handle) -> anyhow::Result<()
     };
     let cache_folder = args.cache_dir.unwrap_or_else(default_cache_folder);
 
-    let vitals = Arc::<Vitals>::default();
+    let health = Arc::<Health>::default();
     if let Some(listener) = probes.open("probes").await? {
-        tokio::spawn(serve::probes(listener, vitals.clone()));
+        tokio::spawn(serve::probes(listener, health.clone()));
     }
     if let Some(listener) = metrics.open("metrics").await? {
-        tokio::spawn(Scrapes::new(&client, certificate, !args.skip_tls_profile, vitals.clone()).serve(listener));
+        tokio::spawn(Scrapes::new(&client, certificate, !args.skip_tls_profile, health.clone()).serve(listener));
     }
     let stop = async {
         let signal = tokio::select! {
@@ -138,7 +138,7 @@ async fn serve(args: Args, guests: Handle, renewer: Handle) -> anyhow::Result<()
         };
         tracing::info!("stopping on {signal}");
     };
-    Controller { client, sandbox, guests, config, cache_folder, election, vitals }.run(stop).await;
+    Controller { client, sandbox, plugin_runtime, config, cache_folder, election, health }.run(stop).await;
     Ok(())
 }
 

@@ -18,7 +18,7 @@ use tranche_sim::{
 use crate::{
     report::page,
     show::{self, Output, print},
-    target::{FromHub, Seen},
+    target::{FromHub, Snapshot},
 };
 
 const AFTER_HELP: &str = "\
@@ -34,8 +34,8 @@ pub struct Args {
     #[arg(value_name = "PATH", required_unless_present = "from_hub")]
     paths: Vec<PathBuf>,
     /// The form of the output
-    #[arg(short, long, value_enum, default_value_t = Form::Text)]
-    output: Form,
+    #[arg(short, long, value_enum, default_value_t = SimulationFormat::Text)]
+    output: SimulationFormat,
     /// Show every step and every name
     #[arg(short, long)]
     pub verbose: bool,
@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Form {
+enum SimulationFormat {
     Text,
     Json,
     Yaml,
@@ -113,14 +113,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.stop_at.is_some() {
         return Output::Yaml.print(&saved(&report), String::new).map(|()| ExitCode::SUCCESS);
     }
-    let seen = || report.stored.iter().cloned().map(Seen::saved).collect_vec();
+    let seen = || report.stored.iter().cloned().map(Snapshot::saved).collect_vec();
     let Remarks { warnings, notes } = &report.remarks;
     print(&match args.output {
-        Form::Text => text::report(&report, args.verbose)?,
-        Form::Json => Output::Json.render(&report, String::new),
-        Form::Yaml => Output::Yaml.render(&report, String::new),
-        Form::Csv => crate::report::csv(&seen())?,
-        Form::Html => page::render(&seen(), Some(&[warnings.as_slice(), notes].concat())),
+        SimulationFormat::Text => text::report(&report, args.verbose)?,
+        SimulationFormat::Json => Output::Json.render(&report, String::new),
+        SimulationFormat::Yaml => Output::Yaml.render(&report, String::new),
+        SimulationFormat::Csv => crate::report::csv(&seen())?,
+        SimulationFormat::Html => page::render(&seen(), Some(&[warnings.as_slice(), notes].concat())),
     })?;
     Ok(if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use tranche_api::Name;
 use tranche_core::{operator::Phase, rollout::SiteStatus};
-use tranche_hub::Following;
+use tranche_hub::CguWatch;
 
 use crate::{
     show::{self, Output, WARNING, moment, paint, print, printable},
-    target::{self, Origin, Seen},
+    target::{self, RolloutSource, Snapshot},
 };
 
 /// The least time between two frames.
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t = Output::Text)]
     output: Output,
     #[command(flatten)]
-    origin: Origin,
+    origin: RolloutSource,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -54,13 +54,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let session = args.origin.scope.connect()?;
     let namespace = session.within(args.all_namespaces);
-    session.runtime.block_on(async { args.follow(session.console.follow(&namespace, args.name.as_deref())).await })
+    session.runtime.block_on(async { args.follow(session.client.watch(&namespace, args.name.as_deref())).await })
 }
 
 impl Args {
-    fn frame(&self, seen: &[Seen]) -> String {
+    fn frame(&self, seen: &[Snapshot]) -> String {
         let is_saved = self.origin.filename.is_some();
-        let data = |it: &Seen| show::rollout_data(&it.summary, |site| site.status == SiteStatus::InFlight);
+        let data = |it: &Snapshot| show::rollout_data(&it.summary, |site| site.status == SiteStatus::InFlight);
         match seen {
             [one] if self.name.is_some() || (is_saved && self.output == Output::Text) => {
                 self.output.render(&data(one), || text::detail(one, is_saved))
@@ -69,18 +69,18 @@ impl Args {
         }
     }
 
-    async fn follow(&self, mut following: Following) -> anyhow::Result<ExitCode> {
+    async fn follow(&self, mut watch: CguWatch) -> anyhow::Result<ExitCode> {
         let redraws = self.output == Output::Text && io::stdout().is_terminal();
         let (mut shown, mut trouble) = (None, None);
         loop {
-            if let Some(heard) = next_changes(&mut following).await {
+            if let Some(heard) = next_changes(&mut watch).await {
                 trouble =
                     heard.err().map(|cause| printable(&format!("lost the hub at {}: {cause}", moment(show::now()))));
                 // A terminal gets it under each frame, which would otherwise wipe it out.
                 trouble.iter().for_each(|text| anstream::eprintln!("warning: {text}"));
             }
-            let Some(cgus) = following.cgus() else { continue };
-            let seen = cgus.cloned().map(Seen::live).collect_vec();
+            let Some(cgus) = watch.cgus() else { continue };
+            let seen = cgus.cloned().map(Snapshot::live).collect_vec();
             // An estimate moves with the time, which is no news.
             let news = seen.iter().map(|it| it.summary.clone()).update(|it| it.estimated_end = None).collect_vec();
             if let Some(name) = self.name.as_ref().filter(|_| seen.is_empty()) {
@@ -111,10 +111,10 @@ impl Args {
 }
 
 /// How a frame's worth of changes ended; `None` if none came within a tick.
-async fn next_changes(following: &mut Following) -> Option<anyhow::Result<()>> {
-    let mut last = timeout_at(Instant::now() + TICK, following.changed()).await.ok()?;
+async fn next_changes(watch: &mut CguWatch) -> Option<anyhow::Result<()>> {
+    let mut last = timeout_at(Instant::now() + TICK, watch.changed()).await.ok()?;
     let until = Instant::now() + FRAME;
-    while let Ok(next) = timeout_at(until, following.changed()).await {
+    while let Ok(next) = timeout_at(until, watch.changed()).await {
         last = next;
     }
     Some(last.map_err(Into::into))

@@ -9,7 +9,7 @@ use tranche_core::operator::{Edit, Phase, Summary};
 
 use crate::{
     show::{self, Output, printable},
-    target::{self, Scope, Session},
+    target::{self, HubScope, Session},
 };
 
 /// How often an edit is judged afresh, because the rollout changed under it.
@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t = Output::Text)]
     output: Output,
     #[command(flatten)]
-    scope: Scope,
+    scope: HubScope,
 }
 
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ pub fn run(args: Args, edit: Edit) -> anyhow::Result<ExitCode> {
 
 pub fn approve(Approve { args, stage }: Approve) -> anyhow::Result<ExitCode> {
     let session = args.scope.connect()?;
-    let user = session.runtime.block_on(session.console.user()).context("cannot ask the hub who you are")?;
+    let user = session.runtime.block_on(session.client.user()).context("cannot ask the hub who you are")?;
     apply(&session, &args, &Edit::Approve { stage, user })
 }
 
@@ -77,7 +77,7 @@ fn apply(session: &Session, args: &Args, edit: &Edit) -> anyhow::Result<ExitCode
             }
         };
         if let Some(change) = change.as_ref().filter(|_| !args.dry_run) {
-            let sent = session.runtime.block_on(session.console.patch(&key, edit.guard(change.clone(), &cgu)));
+            let sent = session.runtime.block_on(session.client.patch(&key, edit.guard(change.clone(), &cgu)));
             if sent.with_context(|| format!("cannot edit {key}"))?.is_none() {
                 continue;
             }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tokio::runtime::Runtime;
 use tranche_api::{Key, Name, Time, cgu::Cgu, labels};
 use tranche_core::operator::Summary;
-use tranche_hub::Console;
+use tranche_hub::CguClient;
 use tranche_sim::{
     input::{Choice, Input, Source, saved},
     words::some,
@@ -18,7 +18,7 @@ use crate::{run::HubArgs, show};
 /// Which hub, and where in it.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hub")]
-pub struct Scope {
+pub struct HubScope {
     /// The namespace [default: that of the kubeconfig's context]
     #[arg(short, long, value_parser = name)]
     namespace: Option<Name>,
@@ -28,19 +28,19 @@ pub struct Scope {
 
 /// A way to a hub.
 pub struct Session {
-    pub console: Console,
+    pub client: CguClient,
     pub namespace: Name,
     pub runtime: Runtime,
 }
 
-impl Scope {
+impl HubScope {
     pub fn connect(&self) -> anyhow::Result<Session> {
         let runtime = Runtime::new()?;
         let client =
             runtime.block_on(tranche_hub::connect(self.hub.kubeconfig.as_deref(), self.hub.context.clone()))?;
-        let console = Console(client);
-        let own = || name(console.namespace()).map_err(|cause| anyhow!("the kubeconfig's namespace: {cause}"));
-        Ok(Session { namespace: self.namespace.clone().map_or_else(own, Ok)?, console, runtime })
+        let client = CguClient(client);
+        let own = || name(client.namespace()).map_err(|cause| anyhow!("the kubeconfig's namespace: {cause}"));
+        Ok(Session { namespace: self.namespace.clone().map_or_else(own, Ok)?, client, runtime })
     }
 }
 
@@ -56,57 +56,57 @@ impl Session {
 
     pub fn get(&self, name: &Name) -> anyhow::Result<Arc<Cgu>> {
         let key = self.key(name);
-        self.runtime.block_on(self.console.get(&key)).with_context(|| format!("cannot read {key}"))
+        self.runtime.block_on(self.client.get(&key)).with_context(|| format!("cannot read {key}"))
     }
 
     pub fn list(&self, all_namespaces: bool) -> anyhow::Result<Vec<Arc<Cgu>>> {
-        let listed = self.runtime.block_on(self.console.list(&self.within(all_namespaces)));
+        let listed = self.runtime.block_on(self.client.list(&self.within(all_namespaces)));
         listed.context("cannot list ClusterGroupUpgrades")
     }
 }
 
 /// Where to read rollouts from.
 #[derive(clap::Args)]
-pub struct Origin {
+pub struct RolloutSource {
     /// Read a copy that `kubectl get -o yaml` saved, not the hub; `-` is standard input
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
     pub filename: Option<PathBuf>,
     #[command(flatten)]
-    pub scope: Scope,
+    pub scope: HubScope,
 }
 
 /// A rollout, and the time at which it was so.
-pub struct Seen {
+pub struct Snapshot {
     pub cgu: Arc<Cgu>,
     pub summary: Summary,
     pub at: Time,
 }
 
-impl Seen {
-    pub fn live(cgu: Arc<Cgu>) -> Seen {
+impl Snapshot {
+    pub fn live(cgu: Arc<Cgu>) -> Snapshot {
         let at = show::now();
-        Seen { summary: Summary::of(&cgu, at), cgu, at }
+        Snapshot { summary: Summary::of(&cgu, at), cgu, at }
     }
 
-    pub fn saved(cgu: Arc<Cgu>) -> Seen {
+    pub fn saved(cgu: Arc<Cgu>) -> Snapshot {
         let at = Summary::last_heard(&cgu).unwrap_or_else(show::now);
-        Seen { summary: Summary::of(&cgu, at), cgu, at }
+        Snapshot { summary: Summary::of(&cgu, at), cgu, at }
     }
 }
 
-impl Origin {
+impl RolloutSource {
     /// The rollouts in scope, or the one that is named.
-    pub fn read(&self, name: Option<&Name>, all_namespaces: bool) -> anyhow::Result<Vec<Seen>> {
+    pub fn read(&self, name: Option<&Name>, all_namespaces: bool) -> anyhow::Result<Vec<Snapshot>> {
         let Some(path) = &self.filename else {
             let session = self.scope.connect()?;
             let cgus = name.map_or_else(|| session.list(all_namespaces), |name| Ok(vec![session.get(name)?]))?;
-            return Ok(cgus.into_iter().map(Seen::live).collect());
+            return Ok(cgus.into_iter().map(Snapshot::live).collect());
         };
         let all = saved::rollouts(Source::open(path)?)?;
         let fits = |asked: Option<&Name>, has: &Name| asked.is_none_or(|asked| asked == has);
         let namespace = self.scope.namespace.as_ref().filter(|_| !all_namespaces);
         let found = all.iter().filter(|it| fits(name, &it.metadata.name) && fits(namespace, &it.metadata.namespace));
-        let found = found.cloned().map(Seen::saved).collect_vec();
+        let found = found.cloned().map(Snapshot::saved).collect_vec();
         if found.is_empty() {
             bail!("{} has no such rollout, only {}", path.display(), some(all.iter().map(|it| it.metadata.key())));
         }
@@ -114,7 +114,7 @@ impl Origin {
     }
 
     /// The rollout that is named, or the only one in the file.
-    pub fn one(&self, name: Option<&Name>) -> anyhow::Result<Seen> {
+    pub fn one(&self, name: Option<&Name>) -> anyhow::Result<Snapshot> {
         self.read(name, false)?.into_iter().exactly_one().map_err(|several| {
             anyhow!("name one rollout, with -n if need be, of {}", some(several.map(|it| it.summary.key())))
         })
@@ -135,7 +135,7 @@ pub struct FromHub {
     #[arg(short = 'A', long, requires = "from_hub", conflicts_with = "cgu")]
     all_namespaces: bool,
     #[command(flatten)]
-    scope: Scope,
+    scope: HubScope,
 }
 
 impl FromHub {
@@ -146,7 +146,7 @@ impl FromHub {
     /// Reads the files, and the hub if that is asked for.
     pub fn read(&self, paths: &[PathBuf]) -> anyhow::Result<Input> {
         let sources: Vec<_> = paths.iter().map(|path| Source::find(path)).try_collect()?;
-        let Scope { namespace, hub } = &self.scope;
+        let HubScope { namespace, hub } = &self.scope;
         if !self.from_hub {
             anyhow::ensure!(hub.kubeconfig.is_none() && hub.context.is_none(), "to use a hub, add --from-hub");
             return Ok(Input::read_in(namespace.clone(), sources.into_iter().flatten())?);
@@ -154,7 +154,7 @@ impl FromHub {
         let session = self.scope.connect()?;
         let mut input = Input::read_in(Some(session.namespace.clone()), sources.into_iter().flatten())?;
         let choice = Choice { namespace: session.within(self.all_namespaces), names: self.cgu.clone() };
-        let hub = tranche_hub::outside(&session.console.0, PathBuf::new());
+        let hub = tranche_hub::outside(&session.client.0, PathBuf::new());
         session.runtime.block_on(input.add_hub(&*hub, &choice))?;
         Ok(input)
     }

@@ -39,22 +39,22 @@ impl From<KubeconfigError> for ConnectError {
 }
 
 /// A hub's address and credentials.
-pub struct Whereabouts(Config);
+pub struct HubConfig(Config);
 
-impl Whereabouts {
+impl HubConfig {
     /// A client with connections of its own. It sends nothing yet.
     pub fn client(&self) -> Result<Client, ConnectError> {
         Client::try_from(self.0.clone()).map_err(|error| ConnectError::Client(Box::new(error)))
     }
 }
 
-/// Makes a client for the hub that [`find`] finds.
+/// Makes a client for the hub that [`load_config`] finds.
 pub async fn connect(file: Option<&Path>, context: Option<String>) -> Result<Client, ConnectError> {
-    find(file, context).await?.client()
+    load_config(file, context).await?.client()
 }
 
 /// Finds the hub as kubectl does: in `file`, else `KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
-pub async fn find(file: Option<&Path>, context: Option<String>) -> Result<Whereabouts, ConnectError> {
+pub async fn load_config(file: Option<&Path>, context: Option<String>) -> Result<HubConfig, ConnectError> {
     let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
     // Not `Config::infer`, which answers a broken kubeconfig by moving on to what may be another cluster.
     let mut config = if files.is_empty() && context.is_none() {
@@ -67,7 +67,7 @@ pub async fn find(file: Option<&Path>, context: Option<String>) -> Result<Wherea
     // A write that kube repeated could land long after the engine has changed its mind.
     config.default_retry = false;
     tracing::info!("the hub is {}", config.cluster_url);
-    Ok(Whereabouts(config))
+    Ok(HubConfig(config))
 }
 
 /// The namespace of the pod that this is, if it is one.

@@ -9,7 +9,10 @@ use tranche_core::plugin::{DEFAULTS, Installed};
 use tranche_engine::Config;
 use tranche_sandbox::Sandbox;
 
-use crate::{Election, Vitals, crds, fence::Fence, lease::Elector, outside::World, pump, rivals::Rivals};
+use crate::{
+    Election, Health, crds, event_loop, lease::Elector, lease_guard::LeaseGuard, other_leases::OtherLeases,
+    outside::HubOutside,
+};
 
 /// Runs rollouts on a hub.
 pub struct Controller {
@@ -18,15 +21,15 @@ pub struct Controller {
     /// What runs its plugins.
     pub sandbox: Sandbox,
     /// The threads on which they are loaded and called.
-    pub guests: Handle,
+    pub plugin_runtime: Handle,
     /// How its engine is set up.
     pub config: Config,
     /// Where plugins' components are kept.
     pub cache_folder: PathBuf,
-    /// The election that it must win to act; `None` if it has no rival.
+    /// The election that it must win to act; `None` if it runs without one.
     pub election: Option<Election>,
     /// Where it shows how it is.
-    pub vitals: Arc<Vitals>,
+    pub health: Arc<Health>,
 }
 
 impl Controller {
@@ -38,10 +41,10 @@ impl Controller {
     /// With or without an election, it stands by while TALM's Lease is live in any other namespace.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let stop = stop.shared();
-        let mut crds = crds::Guard::new(&self.client);
-        let world = Arc::new(World::new(&self.client, self.cache_folder.clone()));
+        let mut crds = crds::CrdWatch::new(&self.client);
+        let outside = Arc::new(HubOutside::new(&self.client, self.cache_folder.clone()));
         let election = self.election.clone();
-        let mut rivals = Rivals::new(self.client.clone(), election.as_ref().map(|it| it.namespace.clone()));
+        let mut other_leases = OtherLeases::new(self.client.clone(), election.as_ref().map(|it| it.namespace.clone()));
         let elector = election.map(|election| Elector::new(self.client.clone(), election, &self.config.instance));
         let is_idle = loop {
             tokio::select! {
@@ -54,17 +57,17 @@ impl Controller {
                 biased;
                 () = stop.clone() => return,
                 () = crds.until_unfit() => {
-                    self.vitals.set_ready(false);
+                    self.health.set_ready(false);
                     continue;
                 }
-                () = rivals.until_expired(&standing_by) => {}
-                never = standing_by.notified().then(|()| self.stand_by(&world)) => match never {},
+                () = other_leases.until_expired(&standing_by) => {}
+                never = standing_by.notified().then(|()| self.stand_by(&outside)) => match never {},
             }
             tokio::select! {
                 biased;
-                () = crds.until_unfit() => self.vitals.set_ready(false),
-                () = rivals.until_live() => {}
-                next = self.serve_term(&world, elector.as_ref(), stop.clone()) => {
+                () = crds.until_unfit() => self.health.set_ready(false),
+                () = other_leases.until_live() => {}
+                next = self.serve_term(&outside, elector.as_ref(), stop.clone()) => {
                     if let ControlFlow::Break(is_idle) = next {
                         break is_idle;
                     }
@@ -84,36 +87,36 @@ impl Controller {
     /// last leader's writes, and a list made after the election has them all.
     async fn serve_term(
         &self,
-        world: &Arc<World>,
+        outside: &Arc<HubOutside>,
         elector: Option<&Elector>,
         stop: Shared<impl Future<Output = ()>>,
     ) -> ControlFlow<bool> {
         let Some(elector) = elector else {
-            return ControlFlow::Break(pump::run(self, world, Fence::open(), stop).await);
+            return ControlFlow::Break(event_loop::run(self, outside, LeaseGuard::unlimited(), stop).await);
         };
         let standing_by = Notify::new();
         // A replica that cannot list the hub must not keep one that can from leading.
-        let elected = pump::rehearse(&self.client, self.config.clone()).then(|()| elector.acquire(&standing_by));
-        let fence = tokio::select! {
+        let elected = event_loop::preflight(&self.client, self.config.clone()).then(|()| elector.acquire(&standing_by));
+        let guard = tokio::select! {
             biased;
             () = stop.clone() => return ControlFlow::Break(true),
-            fence = elected => fence,
-            never = standing_by.notified().then(|()| self.stand_by(world)) => match never {},
+            guard = elected => guard,
+            never = standing_by.notified().then(|()| self.stand_by(outside)) => match never {},
         };
         tokio::select! {
             biased;
-            () = elector.keep(fence.clone()) => ControlFlow::Continue(()),
-            is_idle = pump::run(self, world, fence, stop) => ControlFlow::Break(is_idle),
+            () = elector.keep(guard.clone()) => ControlFlow::Continue(()),
+            is_idle = event_loop::run(self, outside, guard, stop) => ControlFlow::Break(is_idle),
         }
     }
 
     /// Compiles the plugins that every rollout would wait for after a takeover.
-    async fn stand_by(&self, world: &World) -> Infallible {
+    async fn stand_by(&self, outside: &HubOutside) -> Infallible {
         for spec in DEFAULTS.into_iter().flat_map(|name| Installed::by_default(name).spec) {
             // A leader loads them again, and reports what fails.
-            let _ = self.sandbox.load(&spec, None, world).await;
+            let _ = self.sandbox.load(&spec, None, outside).await;
         }
-        self.vitals.set_ready(true);
+        self.health.set_ready(true);
         future::pending().await
     }
 }

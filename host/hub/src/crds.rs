@@ -26,7 +26,7 @@ pub use schema::shortfalls;
 
 use crate::{
     http::unanswered,
-    retry::{self, Waiting},
+    retry::{self, WaitLog},
 };
 
 /// Installs our CRDs, or replaces another's. The objects that they hold are kept.
@@ -53,37 +53,37 @@ fn watch(client: &Client, name: &str) -> impl Stream<Item = watcher::Result<Opti
 }
 
 /// What is wrong with one of our CRDs on the hub, if anything.
-type Verdict = Result<(), String>;
+type CheckResult = Result<(), String>;
 
 /// Knows whether the hub's copies of our own CRDs are fit to write to.
-pub(crate) struct Guard {
-    verdicts: BoxStream<'static, watcher::Result<(String, Verdict)>>,
+pub(crate) struct CrdWatch {
+    results: BoxStream<'static, watcher::Result<(String, CheckResult)>>,
     fit_by_name: BTreeMap<String, bool>,
-    waiting: Waiting,
+    waiting: WaitLog,
 }
 
-impl Guard {
-    pub fn new(client: &Client) -> Guard {
+impl CrdWatch {
+    pub fn new(client: &Client) -> CrdWatch {
         let ours = tranche_api::crds();
         let fit_by_name = ours.iter().map(|crd| (crd.name_any(), false)).collect();
-        let verdicts = ours.into_iter().map(|ours| {
+        let results = ours.into_iter().map(|ours| {
             let states = watch(client, &ours.name_any());
-            states.map(move |theirs| Ok((ours.name_any(), judge(&ours, theirs?.as_ref())))).boxed()
+            states.map(move |theirs| Ok((ours.name_any(), check(&ours, theirs?.as_ref())))).boxed()
         });
-        Guard { verdicts: stream::select_all(verdicts).boxed(), fit_by_name, waiting: Waiting::default() }
+        CrdWatch { results: stream::select_all(results).boxed(), fit_by_name, waiting: WaitLog::default() }
     }
 
     /// Returns once all are fit, logging why not until then.
     pub async fn until_fit(&mut self) {
         while !self.is_fit() {
-            self.hear().await;
+            self.next_result().await;
         }
     }
 
     /// Returns once one is seen to be unfit. A hub that is merely away does not count.
     pub async fn until_unfit(&mut self) {
         while self.is_fit() {
-            self.hear().await;
+            self.next_result().await;
         }
     }
 
@@ -91,11 +91,11 @@ impl Guard {
         self.fit_by_name.values().all(|fit| *fit)
     }
 
-    async fn hear(&mut self) {
-        match self.verdicts.next().await {
-            Some(Ok((name, verdict))) => {
-                self.fit_by_name.insert(name, verdict.is_ok());
-                if let Err(fault) = verdict {
+    async fn next_result(&mut self) {
+        match self.results.next().await {
+            Some(Ok((name, result))) => {
+                self.fit_by_name.insert(name, result.is_ok());
+                if let Err(fault) = result {
                     self.waiting.because(fault);
                 } else if self.is_fit() {
                     self.waiting.end();
@@ -109,7 +109,7 @@ impl Guard {
     }
 }
 
-fn judge(ours: &Crd, theirs: Option<&Crd>) -> Verdict {
+fn check(ours: &Crd, theirs: Option<&Crd>) -> CheckResult {
     let name = ours.name_any();
     let Some(theirs) = theirs else {
         return Err(format!("the hub lacks the CRD {name}. Install it with: {INSTALL}"));

@@ -46,7 +46,7 @@ impl Discovery {
     }
 
     /// Forgets a kind if this error suggests that it has moved or gone.
-    pub fn doubt(&self, kind: &GroupKind, error: &RequestError) {
+    pub fn invalidate(&self, kind: &GroupKind, error: &RequestError) {
         if error.code == Some(NOT_FOUND) {
             self.known().remove(kind);
         }

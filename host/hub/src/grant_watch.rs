@@ -21,8 +21,8 @@ use crate::{
     http::GONE,
     list_watch::{self, ListWatch},
     objects::Objects,
-    retry::Waiting,
-    watch::{self, Change, Events},
+    retry::WaitLog,
+    watch::{self, EventKind, Events},
 };
 
 /// The watches of all granted kinds. They end when this is dropped.
@@ -30,16 +30,16 @@ pub(crate) struct GrantWatches {
     objects: Arc<Objects>,
     engine: Sender<Input>,
     by_grant: BTreeMap<(GroupKind, Name), JoinSet<Infallible>>,
-    waiting: Waiting,
+    waiting: WaitLog,
 }
 
 impl GrantWatches {
     pub fn new(objects: Arc<Objects>, engine: Sender<Input>) -> GrantWatches {
-        GrantWatches { objects, engine, by_grant: BTreeMap::new(), waiting: Waiting::default() }
+        GrantWatches { objects, engine, by_grant: BTreeMap::new(), waiting: WaitLog::default() }
     }
 
     /// From now on, watches these and no others. A watch that is still wanted is not interrupted.
-    pub fn follow(&mut self, granted: Vec<HubRead>) {
+    pub fn set(&mut self, granted: Vec<HubRead>) {
         let wanted: BTreeSet<_> = granted.iter().flat_map(HubRead::watches).collect();
         self.by_grant.retain(|grant, _| wanted.contains(grant));
         for grant in wanted {
@@ -70,7 +70,7 @@ struct GrantWatch {
     has_listed: bool,
     /// Why the hub refuses it, as the engine was last told.
     refusal: Option<String>,
-    waiting: Waiting,
+    waiting: WaitLog,
 }
 
 impl ListWatch for GrantWatch {
@@ -88,9 +88,9 @@ impl ListWatch for GrantWatch {
         Ok(events)
     }
 
-    async fn on_event(&mut self, change: Change, object: &RawValue) -> Result<Option<String>, RequestError> {
+    async fn on_event(&mut self, change: EventKind, object: &RawValue) -> Result<Option<String>, RequestError> {
         let (key, version) = watch::locate(object)?;
-        if !matches!(change, Change::Bookmark) {
+        if !matches!(change, EventKind::Bookmark) {
             self.tell(Input::Touched(self.kind.clone(), key)).await;
         }
         Ok(Some(version))

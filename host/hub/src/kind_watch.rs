@@ -19,8 +19,8 @@ use crate::{
     http::{self, GONE, NOT_FOUND, parse},
     list_watch::ListWatch,
     result_of,
-    retry::Waiting,
-    watch::{self, Change, Events, Page},
+    retry::WaitLog,
+    watch::{self, EventKind, Events, Page},
 };
 
 /// A page of child policies is a few megabytes.
@@ -33,7 +33,7 @@ pub(crate) struct KindWatch {
     pub client: Client,
     pub kind: Kind,
     pub engine: Sender<Input>,
-    pub waiting: Waiting,
+    pub waiting: WaitLog,
     pub extent: Extent,
 }
 
@@ -55,7 +55,7 @@ impl ListWatch for KindWatch {
         let version = loop {
             let reply = http::fetch(&self.client, self.collection().list(&params), PAGE_DEADLINE).await?;
             let kind = self.kind;
-            let page = aside(move || read_page(kind, &reply)).await?;
+            let page = off_thread(move || read_page(kind, &reply)).await?;
             objects.extend(page.items);
             if page.metadata.r#continue.is_empty() || !is_whole {
                 break page.metadata.resource_version;
@@ -78,11 +78,11 @@ impl ListWatch for KindWatch {
         Ok(events)
     }
 
-    async fn on_event(&mut self, change: Change, object: &RawValue) -> Result<Option<String>, RequestError> {
+    async fn on_event(&mut self, change: EventKind, object: &RawValue) -> Result<Option<String>, RequestError> {
         let event = match change {
-            Change::Stored => self.read(object).await.map(|o| (o.version, Input::Changed(o))),
-            Change::Deleted => self.read(object).await.map(|o| (o.version, Input::Deleted(o))),
-            Change::Bookmark => None,
+            EventKind::Stored => self.read(object).await.map(|o| (o.version, Input::Changed(o))),
+            EventKind::Deleted => self.read(object).await.map(|o| (o.version, Input::Deleted(o))),
+            EventKind::Bookmark => None,
         };
         let Some((version, input)) = event else { return Ok(watch::locate(object).ok().map(|(_, version)| version)) };
         self.tell(input).await;
@@ -125,7 +125,7 @@ impl KindWatch {
         }
         // A policy holds YAML, whose cost its length does not show.
         let object = object.to_owned();
-        aside(move || read(Kind::Policy, &object)).await
+        off_thread(move || read(Kind::Policy, &object)).await
     }
 
     async fn tell(&self, input: Input) {
@@ -135,7 +135,7 @@ impl KindWatch {
 }
 
 /// Does what may take long off the engine's thread, so that no withdrawal waits for it.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     result_of(spawn_blocking(work).await)
 }
 

@@ -27,10 +27,10 @@ use tokio::{
 use tranche_engine::RequestError;
 
 use crate::{
-    ConnectError, Whereabouts,
-    fence::{Fence, Moment},
+    ConnectError, HubConfig,
     http::{self, CONFLICT, NOT_FOUND},
-    retry::Waiting,
+    lease_guard::{LeaseGuard, Moment},
+    retry::WaitLog,
 };
 
 pub(crate) const NAME: &str = "9a2365a3.openshift.io";
@@ -43,7 +43,7 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// How often a standby looks.
 pub(crate) const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How long one renewal or the release may take. A renewal that hangs leaves time for another.
-const PATIENCE: Duration = Duration::from_secs(4);
+const REQUEST_DEADLINE: Duration = Duration::from_secs(4);
 
 /// What a replica needs to stand for election.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ pub struct Election {
 
 impl Election {
     /// One for the Lease in `namespace`, which `thread` is to renew.
-    pub fn new(hub: &Whereabouts, namespace: String, thread: Handle) -> Result<Election, ConnectError> {
+    pub fn new(hub: &HubConfig, namespace: String, thread: Handle) -> Result<Election, ConnectError> {
         let _there = thread.enter();
         Ok(Election { namespace, thread: thread.clone(), client: hub.client()? })
     }
@@ -79,14 +79,14 @@ impl Elector {
     }
 
     /// Returns once this replica leads. Until then, `standing_by` is told whenever another does.
-    pub async fn acquire(&self, standing_by: &Notify) -> Fence {
-        let (mut seen, mut waiting) = (Sighting::new(), Waiting::default());
+    pub async fn acquire(&self, standing_by: &Notify) -> LeaseGuard {
+        let (mut seen, mut waiting) = (ObservedLease::new(), WaitLog::default());
         let lease = format!("{}/{NAME}", self.election.namespace);
         loop {
             match self.try_acquire(&mut seen).await {
-                Ok(Some(fence)) => {
+                Ok(Some(guard)) => {
                     tracing::info!(lease, identity = self.identity, "leading");
-                    return fence;
+                    return guard;
                 }
                 Ok(None) => {
                     standing_by.notify_one();
@@ -102,20 +102,20 @@ impl Elector {
     }
 
     /// Renews the Lease, and returns once this replica may no longer act.
-    pub async fn keep(&self, fence: Fence) {
+    pub async fn keep(&self, guard: LeaseGuard) {
         let (mut task, keeper) = (JoinSet::new(), Elector { client: self.election.client.clone(), ..self.clone() });
-        task.spawn_on(keeper.go_on_renewing(fence), &self.election.thread);
+        task.spawn_on(keeper.renew_until_lost(guard), &self.election.thread);
         task.join_all().await;
     }
 
-    async fn go_on_renewing(self, fence: Fence) {
+    async fn renew_until_lost(self, guard: LeaseGuard) {
         let mut cause = String::new();
-        while let Some(left) = fence.left() {
+        while let Some(left) = guard.left() {
             let renewal = async {
                 sleep(RENEW_EVERY).await;
-                http::within(PATIENCE, self.renew(&fence)).await
+                http::within(REQUEST_DEADLINE, self.renew(&guard)).await
             };
-            match timeout(left, fence.clone().guard(renewal)).await {
+            match timeout(left, guard.clone().run(renewal)).await {
                 Ok(Ok(true)) => cause.clear(),
                 Ok(Ok(false)) => return tracing::warn!("no longer leading: the Lease was taken or deleted"),
                 Ok(Err(error)) => cause = format!(": {error}"),
@@ -138,12 +138,12 @@ impl Elector {
             }
             Ok(())
         };
-        if let Err(error) = http::within(PATIENCE, release).await {
+        if let Err(error) = http::within(REQUEST_DEADLINE, release).await {
             tracing::warn!("cannot release the Lease: {error}");
         }
     }
 
-    async fn try_acquire(&self, seen: &mut Sighting) -> Result<Option<Fence>, RequestError> {
+    async fn try_acquire(&self, seen: &mut ObservedLease) -> Result<Option<LeaseGuard>, RequestError> {
         let lease = self.read().await?;
         let is_expired = seen.is_expired(lease.as_ref(), Instant::now());
         if !is_expired && !lease.as_ref().is_some_and(|lease| self.holds(lease)) {
@@ -158,15 +158,15 @@ impl Elector {
                 http::create(&self.client, &self.collection(), &lease).await?;
             }
         }
-        Ok(Some(Fence::new(sent, RENEW_DEADLINE)))
+        Ok(Some(LeaseGuard::new(sent, RENEW_DEADLINE)))
     }
 
     /// Gives whether the Lease was still this replica's.
-    async fn renew(&self, fence: &Fence) -> Result<bool, RequestError> {
+    async fn renew(&self, guard: &LeaseGuard) -> Result<bool, RequestError> {
         let Some(lease) = self.read().await?.filter(|lease| self.holds(lease)) else { return Ok(false) };
         let sent = Moment::now();
         self.replace(&self.claim(lease)).await?;
-        fence.extend(sent);
+        guard.extend(sent);
         Ok(true)
     }
 
@@ -186,16 +186,16 @@ impl Elector {
     }
 
     async fn read(&self) -> Result<Option<Lease>, RequestError> {
-        match http::fetch(&self.client, self.collection().get(NAME, &GetParams::default()), PATIENCE).await {
+        match http::fetch(&self.client, self.collection().get(NAME, &GetParams::default()), REQUEST_DEADLINE).await {
             Err(error) if error.code == Some(NOT_FOUND) => Ok(None),
             reply => http::parse(&reply?).map(Some),
         }
     }
 
-    /// The Lease names the `resourceVersion` that was read, so of two rivals only one succeeds.
+    /// The Lease names the `resourceVersion` that was read, so of two candidates only one succeeds.
     async fn replace(&self, lease: &Lease) -> Result<(), RequestError> {
         let request = self.collection().replace(NAME, &PostParams::default(), http::json(lease)?);
-        http::fetch(&self.client, request, PATIENCE).await.map(drop)
+        http::fetch(&self.client, request, REQUEST_DEADLINE).await.map(drop)
     }
 
     fn collection(&self) -> Request {
@@ -220,7 +220,7 @@ fn holder(spec: &LeaseSpec) -> Option<&String> {
 }
 
 /// What a standby has seen of the Lease.
-pub(crate) struct Sighting {
+pub(crate) struct ObservedLease {
     /// What it last said.
     spec: LeaseSpec,
     is_absent: bool,
@@ -230,9 +230,9 @@ pub(crate) struct Sighting {
     new_holder: Option<String>,
 }
 
-impl Sighting {
-    pub fn new() -> Sighting {
-        Sighting { spec: LeaseSpec::default(), is_absent: true, since: Instant::now(), new_holder: None }
+impl ObservedLease {
+    pub fn new() -> ObservedLease {
+        ObservedLease { spec: LeaseSpec::default(), is_absent: true, since: Instant::now(), new_holder: None }
     }
 
     /// Takes in the Lease as it is now. One that was deleted is waited out too, since its holder may not know yet.
@@ -267,7 +267,7 @@ mod tests {
 
     /// Whether the Lease has expired at each look, given in seconds with what it finds.
     fn expiries<const N: usize>(looks: [(u64, Option<Lease>); N]) -> [bool; N] {
-        let (mut seen, start) = (Sighting::new(), Instant::now());
+        let (mut seen, start) = (ObservedLease::new(), Instant::now());
         looks.map(|(seconds, lease)| seen.is_expired(lease.as_ref(), start + Duration::from_secs(seconds)))
     }
 

@@ -2,27 +2,27 @@
 //!
 //! Nothing here decides anything about a rollout, and nothing retries a write. Both are the engine's.
 
+mod cgu_client;
 mod connect;
-mod console;
 mod controller;
 mod crds;
 mod discovery;
-mod fence;
+mod event_loop;
 mod grant_watch;
+mod health;
 mod http;
 mod kind_watch;
 mod lease;
+mod lease_guard;
 mod list_watch;
 mod metrics;
 mod objects;
+mod other_leases;
 mod outside;
-mod pump;
 mod request;
 mod retry;
-mod rivals;
+mod secrets;
 pub mod serve;
-mod vault;
-mod vitals;
 mod watch;
 
 use std::{
@@ -33,20 +33,20 @@ use std::{
 use kube::Client;
 use tranche_core::outside::Outside;
 
-use crate::outside::World;
+use crate::outside::HubOutside;
 
-pub use connect::{ConnectError, Whereabouts, connect, find, pod_namespace};
-pub use console::{Console, Following};
+pub use cgu_client::{CguClient, CguWatch};
+pub use connect::{ConnectError, HubConfig, connect, load_config, pod_namespace};
 pub use controller::Controller;
 pub use crds::shortfalls;
+pub use health::Health;
 pub use lease::Election;
 pub use tranche_engine::Config;
-pub use vitals::Vitals;
 
 /// What a plugin reaches under a [`Controller`], for a call that is made without the engine.
 /// It cannot write to the hub.
 pub fn outside(client: &Client, cache_folder: PathBuf) -> Arc<dyn Outside> {
-    Arc::new(World::new(client, cache_folder))
+    Arc::new(HubOutside::new(client, cache_folder))
 }
 
 /// Nothing in this crate is left half-changed under a lock, so poison means nothing.

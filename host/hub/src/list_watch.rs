@@ -13,7 +13,7 @@ use tranche_engine::RequestError;
 use crate::{
     http::{self, GONE},
     retry::{self, LONGEST_PAUSE},
-    watch::{self, Change, Events},
+    watch::{self, EventKind, Events},
 };
 
 /// A watch that outlives this has lost its connection without a word.
@@ -28,7 +28,7 @@ pub(crate) trait ListWatch {
     async fn watch(&mut self, version: &str) -> Result<Events, RequestError>;
 
     /// Passes an event on, and gives its `resourceVersion`, if that can be read.
-    async fn on_event(&mut self, change: Change, object: &RawValue) -> Result<Option<String>, RequestError>;
+    async fn on_event(&mut self, change: EventKind, object: &RawValue) -> Result<Option<String>, RequestError>;
 
     /// Reports a failure, and tells whether a new list must follow. One always follows a 410.
     async fn on_error(&mut self, error: &RequestError) -> bool;

@@ -47,7 +47,7 @@ impl Objects {
             let request =
                 if grants::is_secret(kind) { collection.list_metadata(&params) } else { collection.list(&params) };
             let reply = http::within(DEADLINE, self.fetch_at_most(request, most_bytes)).await;
-            match reply.inspect_err(|error| self.discovery.doubt(kind, error))? {
+            match reply.inspect_err(|error| self.discovery.invalidate(kind, error))? {
                 Some(reply) => return page(&resource, &reply),
                 None if limit > 1 && name.is_none() => limit = limit.div_ceil(4),
                 None => return Err(invalid(format!("one {kind} is larger than the limit of {most_bytes} bytes"))),
@@ -60,7 +60,7 @@ impl Objects {
         let (_, collection) = self.locate(kind, namespace).await?;
         let reply =
             http::fetch(&self.client, collection.list_metadata(&ListParams::default().limit(1)), DEADLINE).await;
-        let page: Page<IgnoredAny> = http::parse(&reply.inspect_err(|error| self.discovery.doubt(kind, error))?)?;
+        let page: Page<IgnoredAny> = http::parse(&reply.inspect_err(|error| self.discovery.invalidate(kind, error))?)?;
         Ok(page.metadata.resource_version)
     }
 
@@ -68,7 +68,7 @@ impl Objects {
     pub async fn watch(&self, kind: &GroupKind, namespace: &str, version: &str) -> Result<Events, RequestError> {
         let (_, collection) = self.locate(kind, namespace).await?;
         let events = Events::open(&self.client, collection.watch_metadata(&watch::params(None), version)).await;
-        events.inspect_err(|error| self.discovery.doubt(kind, error))
+        events.inspect_err(|error| self.discovery.invalidate(kind, error))
     }
 
     /// Applies a JSON patch, once. The reply carries only metadata, since the object may be a Secret.

@@ -8,27 +8,27 @@ use tranche_api::plugin::{Endpoint, Source};
 use tranche_core::outside::{Fetched, HttpReply, HttpRequest, HubPage, HubQuery, Later, Outside};
 use tranche_net::{Http, Sources};
 
-use crate::{objects::Objects, vault::HubVault};
+use crate::{objects::Objects, secrets::HubSecrets};
 
 /// The hub, and what lies beyond it.
-pub(crate) struct World {
+pub(crate) struct HubOutside {
     pub objects: Arc<Objects>,
     sources: Sources,
     http: Http,
 }
 
-impl World {
-    pub fn new(client: &Client, cache_folder: PathBuf) -> World {
-        let vault = Arc::new(HubVault(client.clone()));
-        World {
+impl HubOutside {
+    pub fn new(client: &Client, cache_folder: PathBuf) -> HubOutside {
+        let secrets = Arc::new(HubSecrets(client.clone()));
+        HubOutside {
             objects: Arc::new(Objects::new(client.clone())),
-            sources: Sources::new(vault.clone(), cache_folder),
-            http: Http::new(vault),
+            sources: Sources::new(secrets.clone(), cache_folder),
+            http: Http::new(secrets),
         }
     }
 }
 
-impl Outside for World {
+impl Outside for HubOutside {
     fn fetch<'a>(&'a self, source: &'a Source, pin: Option<&'a str>) -> Later<'a, Fetched> {
         Box::pin(self.sources.fetch(source, pin).map_err(|error| error.to_string()))
     }

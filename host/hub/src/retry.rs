@@ -26,28 +26,28 @@ pub(crate) fn pauses() -> ExponentialBackoff {
 
 /// The reasons that have been logged for a wait. Clones share them, so that one outage is not told by every watch.
 #[derive(Clone, Default)]
-pub(crate) struct Waiting {
-    said_by_any: Arc<Mutex<HashSet<String>>>,
-    said_here: Vec<String>,
+pub(crate) struct WaitLog {
+    logged_by_any: Arc<Mutex<HashSet<String>>>,
+    logged_here: Vec<String>,
 }
 
-impl Waiting {
+impl WaitLog {
     /// Logs a reason, unless it has been given and still stands.
     pub fn because(&mut self, reason: String) {
-        if self.standing().insert(reason.clone()) {
+        if self.logged().insert(reason.clone()) {
             tracing::warn!("waiting: {reason}");
-            self.said_here.push(reason);
+            self.logged_here.push(reason);
         }
     }
 
     /// Takes back the reasons that this clone gave, and tells whether there were any.
     pub fn end(&mut self) -> bool {
-        let said = std::mem::take(&mut self.said_here);
-        self.standing().retain(|reason| !said.contains(reason));
+        let said = std::mem::take(&mut self.logged_here);
+        self.logged().retain(|reason| !said.contains(reason));
         !said.is_empty()
     }
 
-    fn standing(&self) -> MutexGuard<'_, HashSet<String>> {
-        lock(&self.said_by_any)
+    fn logged(&self) -> MutexGuard<'_, HashSet<String>> {
+        lock(&self.logged_by_any)
     }
 }

@@ -22,11 +22,11 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-pub use address::{Address, AddressError};
+pub use address::{AddressError, ListenAddress};
 pub use certificate::{Certificate, CertificateError};
 
 use self::{profile::Profile, review::Reviewer};
-use crate::{Vitals, metrics::METRICS};
+use crate::{Health, metrics::METRICS};
 
 /// The most connections that a server keeps. One more ends the oldest, so idle ones cannot keep a probe out.
 const MAX_CONNECTIONS: usize = 64;
@@ -43,17 +43,17 @@ type Response = http::Response<String>;
 
 /// Answers `/healthz` and `/readyz`, in plain HTTP and to anyone. On the engine's thread, it falls silent if the engine
 /// is stuck.
-pub async fn probes(listener: TcpListener, vitals: Arc<Vitals>) -> Infallible {
+pub async fn probes(listener: TcpListener, health: Arc<Health>) -> Infallible {
     accept(listener, |stream| {
-        let vitals = vitals.clone();
-        async move { answer(stream, |request| std::future::ready(probe(request.uri().path(), &vitals))).await }
+        let health = health.clone();
+        async move { answer(stream, |request| std::future::ready(probe(request.uri().path(), &health))).await }
     })
     .await
 }
 
-fn probe(path: &str, vitals: &Vitals) -> Response {
+fn probe(path: &str, health: &Health) -> Response {
     match path {
-        "/readyz" if !vitals.is_ready() => plain(StatusCode::SERVICE_UNAVAILABLE, "not ready: the log says why"),
+        "/readyz" if !health.is_ready() => plain(StatusCode::SERVICE_UNAVAILABLE, "not ready: the log says why"),
         "/healthz" | "/readyz" => plain(StatusCode::OK, "ok"),
         _ => plain(StatusCode::NOT_FOUND, "try /healthz or /readyz"),
     }
@@ -65,14 +65,14 @@ pub struct Scrapes {
     /// `None` if the hub's TLS profile is not followed.
     profile: Option<Profile>,
     reviewer: Reviewer,
-    vitals: Arc<Vitals>,
+    health: Arc<Health>,
 }
 
 impl Scrapes {
     /// A server that has yet to listen. It asks the hub nothing until it is called.
-    pub fn new(client: &Client, certificate: Certificate, follows_profile: bool, vitals: Arc<Vitals>) -> Scrapes {
+    pub fn new(client: &Client, certificate: Certificate, follows_profile: bool, health: Arc<Health>) -> Scrapes {
         let profile = follows_profile.then(|| Profile::new(client.clone()));
-        Scrapes { certificate, profile, reviewer: Reviewer::new(client.clone()), vitals }
+        Scrapes { certificate, profile, reviewer: Reviewer::new(client.clone()), health }
     }
 
     /// Serves for ever.
@@ -103,7 +103,7 @@ impl Scrapes {
         if let Err(refusal) = self.reviewer.admit(request.headers().get(AUTHORIZATION)).await {
             return plain(refusal.status(), &refusal.to_string());
         }
-        match METRICS.encode(self.vitals.census().await) {
+        match METRICS.encode(self.health.census().await) {
             Ok(page) => reply(StatusCode::OK, OPENMETRICS, page),
             Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
         }

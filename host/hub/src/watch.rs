@@ -60,7 +60,7 @@ pub(crate) fn params(label: Option<&str>) -> WatchParams {
 /// What an event says of its object.
 #[derive(Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub(crate) enum Change {
+pub(crate) enum EventKind {
     #[serde(rename = "ADDED", alias = "MODIFIED")]
     Stored,
     Deleted,
@@ -68,7 +68,7 @@ pub(crate) enum Change {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct WatchEvent<'a> {
     r#type: EventType,
     #[serde(borrow)]
     object: &'a RawValue,
@@ -79,7 +79,7 @@ enum EventType {
     #[serde(rename = "ERROR")]
     Error,
     #[serde(untagged)]
-    Change(Change),
+    EventKind(EventKind),
 }
 
 /// An open watch.
@@ -97,15 +97,15 @@ impl Events {
     }
 
     /// The next event, with its object unparsed; `None` once the watch has ended or fallen silent.
-    pub async fn next(&mut self) -> Result<Option<(Change, &RawValue)>, RequestError> {
+    pub async fn next(&mut self) -> Result<Option<(EventKind, &RawValue)>, RequestError> {
         self.line.clear();
         let read = timeout(self.patience, self.body.read_until(b'\n', &mut self.line)).await.unwrap_or(Ok(0));
         if read.map_err(|error| unanswered(&error))? == 0 {
             return Ok(None);
         }
-        let Event { r#type, object } = parse(&self.line)?;
+        let WatchEvent { r#type, object } = parse(&self.line)?;
         match r#type {
-            EventType::Change(change) => Ok(Some((change, object))),
+            EventType::EventKind(change) => Ok(Some((change, object))),
             EventType::Error => {
                 let Status { code, message, .. } = parse(object.get().as_bytes())?;
                 Err(RequestError { code: Some(code), message, retry_after: None })
@@ -125,7 +125,7 @@ mod tests {
         let sent: io::Result<&[u8]> = Ok(b"{\"type\":\"BOOKMARK\",\"object\":{}}\n{\"type\":");
         let body = Box::pin(stream::iter([sent]).chain(stream::pending()).into_async_read());
         let mut events = Events { body, line: Vec::new(), patience: Duration::from_millis(1) };
-        assert!(matches!(events.next().await, Ok(Some((Change::Bookmark, _)))));
+        assert!(matches!(events.next().await, Ok(Some((EventKind::Bookmark, _)))));
         assert!(matches!(events.next().await, Ok(None)));
     }
 }

@@ -22,10 +22,10 @@ use tranche_core::{
     outside::{HttpReply, HttpRequest},
 };
 
-use self::channel::{Channel, Proof};
+use self::channel::{AuthHeader, Channel};
 use crate::{
     client,
-    vault::{Entries, Vault, VaultError},
+    secrets::{Entries, SecretError, SecretReader},
 };
 
 const MAX_REDIRECTS: usize = 3;
@@ -42,7 +42,7 @@ pub enum HttpError {
     Denied(#[from] Denial),
     /// The endpoint's Secret is missing or unusable.
     #[error("the endpoint's credentials are unusable: {0}")]
-    Credentials(#[from] VaultError),
+    Credentials(#[from] SecretError),
     /// The endpoint's CA bundle is unusable.
     #[error("the endpoint's {0}")]
     CaBundle(String),
@@ -70,24 +70,24 @@ impl From<reqwest::Error> for HttpError {
 
 /// Sends plugins' requests, and keeps each endpoint's connections and tokens between them.
 pub struct Http {
-    vault: Arc<dyn Vault>,
+    secrets: Arc<dyn SecretReader>,
     secret_life: Duration,
-    by_endpoint: Mutex<HashMap<Endpoint, (Instant, Arc<Slot>)>>,
+    by_endpoint: Mutex<HashMap<Endpoint, (Instant, Arc<ChannelSlot>)>>,
 }
 
 /// Locked while a Secret is read, so that a burst of requests reads it once.
-type Slot = tokio::sync::Mutex<Option<Open>>;
+type ChannelSlot = tokio::sync::Mutex<Option<OpenChannel>>;
 
-struct Open {
+struct OpenChannel {
     channel: Arc<Channel>,
     secret: Option<Entries>,
     read_at: Instant,
 }
 
 impl Http {
-    /// Reads credentials from `vault`: again after 30 seconds, and after a 401.
-    pub fn new(vault: Arc<dyn Vault>) -> Http {
-        Http { vault, secret_life: Duration::from_secs(30), by_endpoint: Mutex::default() }
+    /// Reads credentials from `secrets`: again after 30 seconds, and after a 401.
+    pub fn new(secrets: Arc<dyn SecretReader>) -> Http {
+        Http { secrets, secret_life: Duration::from_secs(30), by_endpoint: Mutex::default() }
     }
 
     /// Sets how long a Secret is used before it is read again.
@@ -125,12 +125,12 @@ impl Http {
         let slot = self.slot(endpoint);
         let mut open = slot.lock().await;
         if let Some(open) = open.as_ref().filter(|open| open.read_at.elapsed() < self.secret_life)
-            && !open.channel.is_doubted()
+            && !open.channel.is_rejected()
         {
             return Ok(open.channel.clone());
         }
         let secret = match &endpoint.credentials {
-            Some(credentials) => Some(Entries::of_secret(&*self.vault, &credentials.secret).await?),
+            Some(credentials) => Some(Entries::of_secret(&*self.secrets, &credentials.secret).await?),
             None => None,
         };
         let channel = match open.take().filter(|open| open.secret == secret) {
@@ -138,11 +138,11 @@ impl Http {
             None => Arc::new(Channel::new(endpoint, rule, secret.as_ref())?),
         };
         channel.confirm();
-        *open = Some(Open { channel: channel.clone(), secret, read_at: Instant::now() });
+        *open = Some(OpenChannel { channel: channel.clone(), secret, read_at: Instant::now() });
         Ok(channel)
     }
 
-    fn slot(&self, endpoint: &Endpoint) -> Arc<Slot> {
+    fn slot(&self, endpoint: &Endpoint) -> Arc<ChannelSlot> {
         let mut by_endpoint = self.by_endpoint.lock().unwrap_or_else(PoisonError::into_inner);
         by_endpoint.retain(|_, (used_at, _)| used_at.elapsed() < IDLE_TIME);
         let (used_at, slot) = by_endpoint.entry(endpoint.clone()).or_insert_with(|| (Instant::now(), Arc::default()));
@@ -155,7 +155,7 @@ impl Http {
 async fn follow(
     channel: &Channel,
     rule: &Rule,
-    proof: Option<&Proof>,
+    proof: Option<&AuthHeader>,
     mut request: Allowed,
     mut body: Bytes,
     dry_run: bool,
@@ -186,7 +186,7 @@ fn redirect_method(status: StatusCode, method: &Method) -> Option<Method> {
 }
 
 /// The reply's headers, less those that would let the plugin pass for the host.
-fn visible(headers: &HeaderMap, proof: Option<&Proof>) -> Vec<(String, String)> {
+fn visible(headers: &HeaderMap, proof: Option<&AuthHeader>) -> Vec<(String, String)> {
     const HIDDEN: [&str; 5] =
         ["authentication-info", "authorization", "proxy-authorization", "set-cookie", "set-cookie2"];
     headers

@@ -1,7 +1,7 @@
 //! What leaves the hub: [`Http`] makes plugins' requests, [`Sources`] fetches their components, and [`Graphs`] asks
 //! update graphs.
 //!
-//! The first two read Secrets and ConfigMaps through a [`Vault`], and are meant to be made once and shared. [`push`] and
+//! The first two read Secrets and ConfigMaps through a [`SecretReader`], and are meant to be made once and shared. [`push`] and
 //! [`pull`] move a component to and from a registry without a hub. Every future here needs a tokio runtime, and may be
 //! dropped at any point. An error's message holds its causes.
 
@@ -11,8 +11,8 @@ mod digest;
 mod graph;
 mod http;
 mod oci;
+mod secrets;
 mod sources;
-mod vault;
 
 pub use tranche_core::outside::MAX_COMPONENT_BYTES;
 
@@ -22,6 +22,6 @@ pub use crate::{
     graph::Graphs,
     http::{Http, HttpError},
     oci::{Access, Component, RegistryError, pull, push},
+    secrets::{Data, DataFuture, SecretError, SecretReader},
     sources::{SourceError, Sources},
-    vault::{Data, Lookup, Vault, VaultError},
 };

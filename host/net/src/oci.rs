@@ -12,7 +12,7 @@ use tranche_core::outside::Fetched;
 use self::repository::{Purpose, Repository};
 pub use self::{
     artifact::Component,
-    origin::{Origin, Receipt},
+    origin::{OciOrigin, Receipt},
 };
 use crate::{MAX_COMPONENT_BYTES, SourceError, digest::sha256};
 
@@ -88,7 +88,7 @@ impl From<reqwest::Error> for RegistryError {
 
 /// Pulls a component, with no cache. If there are `public_keys`, in PEM, one of them must have signed it.
 pub async fn pull(reference: &str, access: &Access, public_keys: &[String]) -> Result<Fetched, SourceError> {
-    let origin = Origin::new(reference, &[], public_keys)?;
+    let origin = OciOrigin::new(reference, &[], public_keys)?;
     let (receipt, bytes) = origin.pull(access, None, None).await?;
     Ok(Fetched { bytes, resolved: origin.resolved(&receipt) })
 }

@@ -10,8 +10,8 @@ use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES};
 use crate::{
     cache::Cache,
     digest::{is_sha256, sha256},
-    oci::{Access, Origin, Receipt, RegistryError},
-    vault::{Entries, Vault, VaultError},
+    oci::{Access, OciOrigin, Receipt, RegistryError},
+    secrets::{Entries, SecretError, SecretReader},
 };
 
 /// Why a source gave no component.
@@ -22,7 +22,7 @@ pub enum SourceError {
     Invalid(String),
     /// The ConfigMap or the pull secret is missing or unusable.
     #[error(transparent)]
-    Vault(#[from] VaultError),
+    Secret(#[from] SecretError),
     /// The file cannot be read.
     #[error("cannot read {path:?}: {cause}")]
     File {
@@ -57,15 +57,15 @@ pub enum SourceError {
 
 /// Fetches components, and keeps them in a folder for when their source is down or has moved on.
 pub struct Sources {
-    vault: Arc<dyn Vault>,
+    secrets: Arc<dyn SecretReader>,
     cache: Cache,
 }
 
 impl Sources {
     /// Keeps up to 512 MiB in `cache_folder`, which is made when first needed. If it cannot be written, only the
     /// cache is lost.
-    pub fn new(vault: Arc<dyn Vault>, cache_folder: impl Into<PathBuf>) -> Sources {
-        Sources { vault, cache: Cache { folder: cache_folder.into(), max_bytes: 512 << 20 } }
+    pub fn new(secrets: Arc<dyn SecretReader>, cache_folder: impl Into<PathBuf>) -> Sources {
+        Sources { secrets, cache: Cache { folder: cache_folder.into(), max_bytes: 512 << 20 } }
     }
 
     /// Sets the size of the cache.
@@ -123,7 +123,7 @@ impl Sources {
     }
 
     async fn read_config_map(&self, source: &ConfigMapSource) -> Result<Vec<u8>, SourceError> {
-        let entries = Entries::of_config_map(&*self.vault, source).await?;
+        let entries = Entries::of_config_map(&*self.secrets, source).await?;
         let key = match (source.key.as_deref(), &entries.keys()[..]) {
             (_, []) => return Err(entries.fault("has no binaryData").into()),
             (Some(key), _) | (None, &[key]) => key,
@@ -133,12 +133,12 @@ impl Sources {
     }
 
     async fn artifact(&self, source: &OciSource, wanted: Option<&str>) -> Result<Fetched, SourceError> {
-        let origin = Origin::new(&source.reference, &source.mirrors, &source.public_keys)?;
+        let origin = OciOrigin::new(&source.reference, &source.mirrors, &source.public_keys)?;
         let (receipt, bytes) = origin.pull(&self.access(source).await?, wanted, Some(&self.cache)).await?;
         Ok(self.keep(&origin, receipt, bytes).await)
     }
 
-    async fn keep(&self, origin: &Origin, receipt: Receipt, bytes: Vec<u8>) -> Fetched {
+    async fn keep(&self, origin: &OciOrigin, receipt: Receipt, bytes: Vec<u8>) -> Fetched {
         let (digest, resolved) = (sha256(&bytes), origin.resolved(&receipt));
         self.cache.put(&digest, bytes.clone()).await;
         self.keep_receipt(&digest, receipt).await;
@@ -146,12 +146,12 @@ impl Sources {
     }
 
     async fn pinned_artifact(&self, source: &OciSource, pin: &str) -> Result<Fetched, SourceError> {
-        let origin = Origin::new(&source.reference, &source.mirrors, &source.public_keys)?;
+        let origin = OciOrigin::new(&source.reference, &source.mirrors, &source.public_keys)?;
         if source.public_keys.is_empty() {
             let download = async { origin.pull_blob(&self.access(source).await?, pin).await };
             return self.local(download, Some(pin)).await;
         }
-        if let Some(fetched) = self.redeem(&origin, pin).await {
+        if let Some(fetched) = self.read_verified(&origin, pin).await {
             return Ok(fetched);
         }
         let (receipt, bytes) = origin.find_signed(&self.access(source).await?, pin).await?;
@@ -160,14 +160,14 @@ impl Sources {
 
     async fn access(&self, source: &OciSource) -> Result<Access, SourceError> {
         let docker_config = match &source.pull_secret {
-            Some(name) => Some(Entries::of_secret(&*self.vault, name).await?.line(".dockerconfigjson")?.to_owned()),
+            Some(name) => Some(Entries::of_secret(&*self.secrets, name).await?.line(".dockerconfigjson")?.to_owned()),
             None => None,
         };
         Ok(Access { docker_config, ca_bundle: source.ca_bundle.clone(), plain_http: source.plain_http })
     }
 
     /// The cached component of a pin, if its receipt has a signature that is accepted now.
-    async fn redeem(&self, origin: &Origin, pin: &str) -> Option<Fetched> {
+    async fn read_verified(&self, origin: &OciOrigin, pin: &str) -> Option<Fetched> {
         let receipt = self.receipt(pin).await.filter(|receipt| origin.accepts(receipt, pin))?;
         let bytes = self.cache.component(pin).await?;
         Some(Fetched { bytes, resolved: origin.resolved(&receipt) })

@@ -12,16 +12,16 @@ const HIDDEN: [(&str, &str); 4] = [
 ];
 
 /// The parts of a CGU that a call has asked for. The others are never serialised: a status can be a megabyte.
-pub struct Parts(Value);
+pub struct CguFields(Value);
 
 /// Whether a pointer leads into this part, or to the whole CGU.
 pub fn covers(pointer: &str, part: &str) -> bool {
     pointer.is_empty() || pointer.split('/').nth(1) == Some(part)
 }
 
-impl Parts {
-    pub fn new() -> Parts {
-        Parts(Map::new().into())
+impl CguFields {
+    pub fn new() -> CguFields {
+        CguFields(Map::new().into())
     }
 
     pub fn json(&mut self, cgu: &Cgu, pointer: &str) -> Result<Option<String>> {

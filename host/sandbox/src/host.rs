@@ -45,7 +45,7 @@ pub struct Host {
     reads: BTreeSet<Read>,
     spoke_reads: usize,
     ask_again: Option<Time>,
-    cgu: cgu::Parts,
+    cgu: cgu::CguFields,
     log: Arc<Log>,
     /// Built on first use, since a plugin in Rust has none.
     wasi: Option<Box<Wasi>>,
@@ -64,7 +64,7 @@ impl Host {
             reads: BTreeSet::new(),
             spoke_reads: 0,
             ask_again: None,
-            cgu: cgu::Parts::new(),
+            cgu: cgu::CguFields::new(),
             log,
             wasi: None,
         }

@@ -5,18 +5,18 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 use tranche_api::plugin::Grants;
-use tranche_author::Bench;
+use tranche_author::Runner;
 use tranche_core::hook::Point;
 
-use super::{Output, component, print, printable_lines};
+use super::{TextOrJson, component, print, printable_lines};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A component [default: a build of this folder]
     file: Option<PathBuf>,
     /// The form of the output
-    #[arg(short, long, value_enum, default_value_t = Output::Text)]
-    output: Output,
+    #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
+    output: TextOrJson,
 }
 
 #[derive(Serialize)]
@@ -32,8 +32,8 @@ struct Description<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let bench = Bench::new(&component(args.file)?)?;
-    let component = bench.component();
+    let runner = Runner::new(&component(args.file)?)?;
+    let component = runner.component();
     let mut hooks = BTreeMap::<_, Vec<_>>::new();
     for point in &component.points {
         hooks.entry(hook(*point)).or_default().push(point.name());
@@ -48,8 +48,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         settings_schema: &component.settings_schema,
     };
     print(&match args.output {
-        Output::Text => printable_lines(&tranche_author::yaml(&description)),
-        Output::Json => serde_json::to_string_pretty(&description)?,
+        TextOrJson::Text => printable_lines(&tranche_author::yaml(&description)),
+        TextOrJson::Json => serde_json::to_string_pretty(&description)?,
     })
 }
 

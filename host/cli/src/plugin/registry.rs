@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 use serde_json::json;
 use tranche_api::plugin::{OciSource, Source};
-use tranche_author::{Bench, registry::artifact};
+use tranche_author::{Runner, registry::artifact};
 use tranche_net::{Access, sha256};
 
 use super::{component, nested_yaml, print, printable};
@@ -52,8 +52,8 @@ struct AccessArgs {
 pub fn push(Push { reference, file, access }: Push) -> anyhow::Result<()> {
     let (access, file) = (access.read()?, component(file)?);
     // What no hub would load is not published.
-    let bench = Bench::new(&file)?;
-    let (component, artifact) = (bench.component(), artifact(fs::read(&file).with_context(|| name(&file))?)?);
+    let runner = Runner::new(&file)?;
+    let (component, artifact) = (runner.component(), artifact(fs::read(&file).with_context(|| name(&file))?)?);
     let resolved = block_on(tranche_net::push(&reference, &access, &artifact))??;
     let oci = OciSource { reference: resolved, plain_http: access.plain_http, ..OciSource::default() };
     let source = Source { oci: Some(oci), digest: Some(component.digest.clone()), ..Source::default() };

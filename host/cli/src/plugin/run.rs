@@ -7,14 +7,13 @@ use itertools::Itertools;
 use serde_json::Value;
 use tranche_api::{Name, Time};
 use tranche_author::{
-    Bench, Case, Trial, Usage,
-    conduct::{Answer, Event, Request},
-    parse_outcome, parse_point,
+    Case, CaseResult, Runner, Usage, parse_outcome, parse_point,
+    transcript::{Answer, Event, Request},
 };
 use tranche_core::hook::{Outcome, Point};
 use tranche_sim::scenario::parse_start;
 
-use super::{Output, component, nested_yaml, print, printable};
+use super::{TextOrJson, component, nested_yaml, print, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,8 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     progress: Vec<(String, Value)>,
     /// The form of the output
-    #[arg(short, long, value_enum, default_value_t = Output::Text)]
-    output: Output,
+    #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
+    output: TextOrJson,
 }
 
 fn pair(text: &str) -> Result<(String, Value), String> {
@@ -62,22 +61,22 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
     let progress = serde_json::from_value(args.progress.into_iter().collect()).context("--progress")?;
     let settings = args.settings.into_iter().collect();
     let case = Case { point, manifests, clusters, settings, state, outcome, now, progress };
-    let trial = Bench::new(&component(args.component)?)?.run(&case)?;
+    let result = Runner::new(&component(args.component)?)?.run(&case)?;
     print(&match args.output {
-        Output::Text => text(&trial, point),
-        Output::Json => serde_json::to_string_pretty(&trial)?,
+        TextOrJson::Text => text(&result, point),
+        TextOrJson::Json => serde_json::to_string_pretty(&result)?,
     })?;
-    Ok(!trial.conduct.answers.iter().any(Answer::is_fault))
+    Ok(!result.transcript.answers.iter().any(Answer::is_fault))
 }
 
-fn text(Trial { remarks, conduct, log, usage }: &Trial, point: Point) -> String {
+fn text(CaseResult { remarks, transcript, log, usage }: &CaseResult, point: Point) -> String {
     let remarks = labelled("warning", &remarks.warnings).chain(labelled("note", &remarks.notes));
-    let deeds = labelled("event", conduct.events.iter().map(event))
-        .chain(conduct.requests.iter().map(request))
-        .chain(labelled("ask again", conduct.ask_again.map(|at| format!("{at:?}"))))
+    let effects = labelled("event", transcript.events.iter().map(event))
+        .chain(transcript.requests.iter().map(request))
+        .chain(labelled("ask again", transcript.ask_again.map(|at| format!("{at:?}"))))
         .chain(labelled("log", log));
-    let answers = conduct.answers.iter().map(|each| answer(each, point)).collect_vec();
-    let parts = [remarks.collect(), answers, deeds.collect(), vec![costs(usage)]];
+    let answers = transcript.answers.iter().map(|each| answer(each, point)).collect_vec();
+    let parts = [remarks.collect(), answers, effects.collect(), vec![costs(usage)]];
     parts.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n")).join("\n\n")
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anstyle::Style;
 use anyhow::Context;
 use itertools::Itertools;
-use tranche_author::{Bench, Golden, Trial};
+use tranche_author::{CaseResult, Golden, Runner};
 use tranche_sim::words::count;
 
 use super::{component, print, printable, run::labelled};
@@ -27,21 +27,21 @@ pub struct Args {
 /// Whether every case passes.
 pub fn run(args: Args) -> anyhow::Result<bool> {
     let cases: Vec<Golden> = args.paths.iter().map(|path| Golden::find(path)).flatten_ok().try_collect()?;
-    let bench = Bench::new(&component(args.component)?)?;
+    let runner = Runner::new(&component(args.component)?)?;
     let mut differing = 0;
     for golden in &cases {
         let name = printable(&golden.path.to_string_lossy());
-        let trial = bench.run(&golden.case).context(name.clone())?;
-        let diff = golden.diff(&trial.conduct)?;
+        let result = runner.run(&golden.case).context(name.clone())?;
+        let diff = golden.diff(&result.transcript)?;
         let (style, word) = match (&diff, args.update) {
             (None, _) => (GOOD, "ok"),
-            (Some(_), true) => golden.update(&trial.conduct).map(|()| (GOOD, "updated"))?,
+            (Some(_), true) => golden.update(&result.transcript).map(|()| (GOOD, "updated"))?,
             (Some(_), false) => (BAD, "FAILED"),
         };
         differing += usize::from(diff.is_some());
         let lines = [format!("{style}{word:7}{style:#} {name}")].into_iter();
-        let lines = lines.chain(labelled("warning", &trial.remarks.warnings));
-        print(&lines.chain(diff.iter().flat_map(|diff| explain(diff, &trial))).join("\n"))?;
+        let lines = lines.chain(labelled("warning", &result.remarks.warnings));
+        print(&lines.chain(diff.iter().flat_map(|diff| explain(diff, &result))).join("\n"))?;
     }
     let all = count(cases.len(), "case");
     print(&match (differing, args.update) {
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
     Ok(differing == 0 || args.update)
 }
 
-fn explain(diff: &str, trial: &Trial) -> Vec<String> {
+fn explain(diff: &str, result: &CaseResult) -> Vec<String> {
     let paint = |line: &str| {
         let style = match line.as_bytes() {
             [b'+', ..] => GOOD,
@@ -61,5 +61,5 @@ fn explain(diff: &str, trial: &Trial) -> Vec<String> {
         };
         format!("{style}{}{style:#}", printable(line))
     };
-    diff.lines().map(paint).chain(labelled("log", &trial.log)).collect()
+    diff.lines().map(paint).chain(labelled("log", &result.log)).collect()
 }

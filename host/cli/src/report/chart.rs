@@ -15,7 +15,7 @@ use tranche_core::{
     rollout::{Site, SiteStatus},
 };
 
-use crate::{show::printable, target::Seen};
+use crate::{show::printable, target::Snapshot};
 
 /// The most sites that get a named row each.
 const MOST_NAMED: usize = 40;
@@ -35,7 +35,7 @@ struct Axis {
     seconds: i64,
 }
 
-pub fn render(Seen { cgu, summary, at }: &Seen) -> Markup {
+pub fn render(Snapshot { cgu, summary, at }: &Snapshot) -> Markup {
     let now = summary.ended_at.unwrap_or(*at);
     let Some(start) = summary.sites.iter().filter_map(|site| site.started_at).min() else {
         return html! { p.none { "There is no timeline, since the status has no site's times." } };

@@ -12,14 +12,14 @@ use tranche_sim::{report::plugin_says, words::count};
 use super::chart;
 use crate::{
     show::{length, moment, printable},
-    target::Seen,
+    target::Snapshot,
 };
 
 /// The most rows of a table that is shown without being asked for.
 const MOST_OPEN: usize = 100;
 
 /// The page. A simulation gives its notes, and is marked as one.
-pub fn render(all: &[Seen], simulated: Option<&[String]>) -> String {
+pub fn render(all: &[Snapshot], simulated: Option<&[String]>) -> String {
     let kind = if simulated.is_some() { "Simulated rollout" } else { "Change record" };
     let subject = if let [one] = all { one.summary.key().to_string() } else { count(all.len(), "rollout") };
     let page = html! {
@@ -46,8 +46,8 @@ pub fn render(all: &[Seen], simulated: Option<&[String]>) -> String {
     page.into_string()
 }
 
-fn rollout(seen: &Seen, kind: &str) -> Markup {
-    let Seen { cgu, summary, .. } = seen;
+fn rollout(seen: &Snapshot, kind: &str) -> Markup {
+    let Snapshot { cgu, summary, .. } = seen;
     let counts = SiteStatus::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
     let setbacks = summary.sites.iter().filter(|site| is_setback(site.status));
     let setbacks = setbacks.sorted_by_key(|site| site.status == SiteStatus::NeverStarted).collect_vec();

@@ -2,21 +2,21 @@
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use tranche_hub::serve::Address;
+use tranche_hub::serve::ListenAddress;
 
 /// A server's port.
 pub struct Port {
     flag: &'static str,
     /// The port to try, if the flag was not given.
-    default: Option<Address>,
+    default: Option<ListenAddress>,
     listener: Option<TcpListener>,
 }
 
 impl Port {
     /// Opens the port that a flag names. If that fails, so does the start.
-    pub async fn claim(flag: &'static str, given: Option<Address>, default: u16) -> anyhow::Result<Port> {
+    pub async fn claim(flag: &'static str, given: Option<ListenAddress>, default: u16) -> anyhow::Result<Port> {
         let Some(address) = given else {
-            return Ok(Port { flag, default: Some(Address::Any(default)), listener: None });
+            return Ok(Port { flag, default: Some(ListenAddress::Any(default)), listener: None });
         };
         let listener = address.listen().await.with_context(|| format!("cannot listen on {flag}={address}"))?;
         Ok(Port { flag, default: None, listener })

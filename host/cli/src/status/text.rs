@@ -11,7 +11,7 @@ use tranche_sim::{report::plugin_says, words::count};
 
 use crate::{
     show::{BAD, BOLD, BUSY, DIM, GOOD, WARNING, length, moment, paint, phase_style, table, when},
-    target::Seen,
+    target::Snapshot,
 };
 
 const PLAIN: Style = Style::new();
@@ -45,12 +45,12 @@ fn ended(sites: &[&Site]) -> usize {
 }
 
 /// A line for each rollout.
-pub fn list(all: &[Seen]) -> String {
+pub fn list(all: &[Snapshot]) -> String {
     if all.is_empty() {
         return "No ClusterGroupUpgrades found.".into();
     }
     let headings = ["NAMESPACE", "NAME", "PHASE", "PROGRESS", "ENDED", "IN-FLIGHT", "NOT-COMPLETED", "ETA", "REASON"];
-    let rows = all.iter().map(|Seen { summary, at, .. }| {
+    let rows = all.iter().map(|Snapshot { summary, at, .. }| {
         let sites = summary.sites.iter().collect_vec();
         let setbacks = sites.iter().filter(|site| is_setback(site.status)).count();
         vec![
@@ -69,7 +69,7 @@ pub fn list(all: &[Seen]) -> String {
 }
 
 /// All about one rollout.
-pub fn detail(Seen { summary, at, .. }: &Seen, is_saved: bool) -> String {
+pub fn detail(Snapshot { summary, at, .. }: &Snapshot, is_saved: bool) -> String {
     let phase = paint(phase_style(summary.phase).bold(), summary.phase.words());
     let title = format!("{}  {phase}", paint(BOLD, &summary.key().to_string()));
     let parts = [title, bars(summary), facts(summary, *at, is_saved), in_flight(summary, *at)];

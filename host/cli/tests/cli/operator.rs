@@ -1,7 +1,7 @@
 //! The operator's commands, on rollouts that the simulator has saved.
 
+mod conventions;
 mod explain;
-mod habits;
 mod lint;
 mod report;
 mod status;
@@ -61,7 +61,7 @@ impl Run {
 }
 
 /// A rollout of TALM's, whose names and messages would act on a terminal, a browser and a spreadsheet.
-const UNRULY: &str = r#"
+const WITH_CONTROL_CHARACTERS: &str = r#"
 apiVersion: ran.openshift.io/v1alpha1
 kind: ClusterGroupUpgrade
 metadata:

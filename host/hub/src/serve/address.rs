@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 
 /// `HOST:PORT`, `:PORT` for every interface, or `0` for nowhere.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Address {
+pub enum ListenAddress {
     /// The server is switched off.
     Off,
     /// This port, on every interface.
@@ -19,47 +19,47 @@ pub enum Address {
     Host(String, u16),
 }
 
-/// Why some text is no [`Address`].
+/// Why some text is no [`ListenAddress`].
 #[derive(Debug, thiserror::Error)]
 #[error("give :PORT, HOST:PORT, or 0 for none")]
 pub struct AddressError;
 
-impl Address {
+impl ListenAddress {
     /// Opens the port, unless the server is switched off.
     pub async fn listen(&self) -> io::Result<Option<TcpListener>> {
         match self {
-            Address::Off => return Ok(None),
-            Address::Any(port) => {
+            ListenAddress::Off => return Ok(None),
+            ListenAddress::Any(port) => {
                 // The first takes both families. The second is for a machine without IPv6.
                 let any: [SocketAddr; 2] =
                     [(Ipv6Addr::UNSPECIFIED, *port).into(), (Ipv4Addr::UNSPECIFIED, *port).into()];
                 TcpListener::bind(&any[..]).await
             }
-            Address::Host(host, port) => TcpListener::bind((host.trim_matches(['[', ']']), *port)).await,
+            ListenAddress::Host(host, port) => TcpListener::bind((host.trim_matches(['[', ']']), *port)).await,
         }
         .map(Some)
     }
 }
 
-impl FromStr for Address {
+impl FromStr for ListenAddress {
     type Err = AddressError;
 
-    fn from_str(text: &str) -> Result<Address, AddressError> {
+    fn from_str(text: &str) -> Result<ListenAddress, AddressError> {
         if text == "0" {
-            return Ok(Address::Off);
+            return Ok(ListenAddress::Off);
         }
         let (host, port) = text.rsplit_once(':').ok_or(AddressError)?;
         let port = port.parse().map_err(|_| AddressError)?;
-        Ok(if host.is_empty() { Address::Any(port) } else { Address::Host(host.into(), port) })
+        Ok(if host.is_empty() { ListenAddress::Any(port) } else { ListenAddress::Host(host.into(), port) })
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for ListenAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Address::Off => write!(f, "0"),
-            Address::Any(port) => write!(f, ":{port}"),
-            Address::Host(host, port) => write!(f, "{host}:{port}"),
+            ListenAddress::Off => write!(f, "0"),
+            ListenAddress::Any(port) => write!(f, ":{port}"),
+            ListenAddress::Host(host, port) => write!(f, "{host}:{port}"),
         }
     }
 }
@@ -70,9 +70,9 @@ mod tests {
 
     #[test]
     fn an_address_is_read_as_go_reads_it() {
-        assert_eq!("0".parse::<Address>().unwrap(), Address::Off);
-        assert_eq!(":6443".parse::<Address>().unwrap(), Address::Any(6443));
-        assert_eq!("[::1]:80".parse::<Address>().unwrap(), Address::Host("[::1]".into(), 80));
-        assert!(["8080", "", ":", ":65536", "localhost"].iter().all(|text| text.parse::<Address>().is_err()));
+        assert_eq!("0".parse::<ListenAddress>().unwrap(), ListenAddress::Off);
+        assert_eq!(":6443".parse::<ListenAddress>().unwrap(), ListenAddress::Any(6443));
+        assert_eq!("[::1]:80".parse::<ListenAddress>().unwrap(), ListenAddress::Host("[::1]".into(), 80));
+        assert!(["8080", "", ":", ":65536", "localhost"].iter().all(|text| text.parse::<ListenAddress>().is_err()));
     }
 }

@@ -13,7 +13,7 @@ use rustls::{
     sign::{CertifiedKey, SingleCertAndKey},
 };
 
-use crate::{lock, retry::Waiting};
+use crate::{lock, retry::WaitLog};
 
 /// Why there is no certificate. Each message holds its cause.
 #[derive(Debug, thiserror::Error)]
@@ -44,14 +44,14 @@ pub struct Certificate {
     /// Where they are read from for each connection, so that a rotation needs no restart.
     folder: Option<PathBuf>,
     /// The last pair that was good, and what has been logged since.
-    last: Mutex<(Arc<CertifiedKey>, Waiting)>,
+    last: Mutex<(Arc<CertifiedKey>, WaitLog)>,
 }
 
 impl Certificate {
     /// The `tls.crt` and `tls.key` in a folder, or else a new self-signed certificate for `localhost`.
     pub fn new(folder: Option<PathBuf>) -> Result<Certificate, CertificateError> {
         let pair = folder.as_deref().map_or_else(self_signed, read_pair)?;
-        Ok(Certificate { folder, last: Mutex::new((Arc::new(pair), Waiting::default())) })
+        Ok(Certificate { folder, last: Mutex::new((Arc::new(pair), WaitLog::default())) })
     }
 
     pub(super) fn server_config(

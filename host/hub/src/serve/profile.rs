@@ -12,7 +12,7 @@ use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     http::{self, NOT_FOUND},
-    retry::Waiting,
+    retry::WaitLog,
 };
 
 /// How long a reading is used.
@@ -33,20 +33,20 @@ const OPENSSL_NAMES: [(CipherSuite, &str); 6] = [
 /// The hub's profile.
 pub(super) struct Profile {
     client: Client,
-    last: Mutex<Reading>,
+    last: Mutex<LastRead>,
 }
 
-struct Reading {
+struct LastRead {
     at: Option<Instant>,
     suites: Vec<SupportedCipherSuite>,
-    waiting: Waiting,
+    waiting: WaitLog,
 }
 
 impl Profile {
     pub fn new(client: Client) -> Profile {
         // Every profile allows TLS 1.3.
         let suites = all_suites().into_iter().filter(|suite| suite.tls13().is_some()).collect();
-        Profile { client, last: Mutex::new(Reading { at: None, suites, waiting: Waiting::default() }) }
+        Profile { client, last: Mutex::new(LastRead { at: None, suites, waiting: WaitLog::default() }) }
     }
 
     /// The suites that it allows, or last did.

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use tokio::{sync::Semaphore, time::Instant};
 
 use super::METRICS_PATH;
-use crate::{http, lock, retry::Waiting};
+use crate::{http, lock, retry::WaitLog};
 
 /// How long a token that was admitted is not reviewed again, and so how late a revoked right is noticed.
 const LIFE: Duration = Duration::from_secs(60);
@@ -28,7 +28,7 @@ const MAX_REVIEWS: usize = 2;
 
 /// Why a scrape gets no metrics.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum ReviewError {
     #[error("send a bearer token that the hub accepts")]
     Unknown,
     #[error("{0:?} may not get the non-resource URL {METRICS_PATH}")]
@@ -37,12 +37,12 @@ pub(super) enum Refusal {
     Unreviewed,
 }
 
-impl Refusal {
+impl ReviewError {
     pub fn status(&self) -> StatusCode {
         match self {
-            Refusal::Unknown => StatusCode::UNAUTHORIZED,
-            Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
-            Refusal::Unreviewed => StatusCode::SERVICE_UNAVAILABLE,
+            ReviewError::Unknown => StatusCode::UNAUTHORIZED,
+            ReviewError::Forbidden(_) => StatusCode::FORBIDDEN,
+            ReviewError::Unreviewed => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 }
@@ -52,7 +52,7 @@ pub(super) struct Reviewer {
     /// When each token was admitted, by its hash.
     admitted: Mutex<HashMap<[u8; 32], Instant>>,
     turns: Semaphore,
-    waiting: Mutex<Waiting>,
+    waiting: Mutex<WaitLog>,
 }
 
 impl Reviewer {
@@ -61,8 +61,8 @@ impl Reviewer {
     }
 
     /// Judges a scrape by its `Authorization` header.
-    pub async fn admit(&self, authorization: Option<&HeaderValue>) -> Result<(), Refusal> {
-        let token = authorization.and_then(bearer).ok_or(Refusal::Unknown)?;
+    pub async fn admit(&self, authorization: Option<&HeaderValue>) -> Result<(), ReviewError> {
+        let token = authorization.and_then(bearer).ok_or(ReviewError::Unknown)?;
         let hash = Sha256::digest(token).into();
         if self.admitted().contains_key(&hash) {
             return Ok(());
@@ -77,30 +77,30 @@ impl Reviewer {
         Ok(())
     }
 
-    async fn authenticate(&self, token: &str) -> Result<UserInfo, Refusal> {
+    async fn authenticate(&self, token: &str) -> Result<UserInfo, ReviewError> {
         let spec = TokenReviewSpec { token: Some(token.into()), audiences: None };
         let status = self.ask(TokenReview { spec, ..Default::default() }).await?.status.unwrap_or_default();
-        status.user.filter(|_| status.authenticated == Some(true)).ok_or(Refusal::Unknown)
+        status.user.filter(|_| status.authenticated == Some(true)).ok_or(ReviewError::Unknown)
     }
 
-    async fn authorize(&self, UserInfo { username, uid, groups, extra }: UserInfo) -> Result<(), Refusal> {
+    async fn authorize(&self, UserInfo { username, uid, groups, extra }: UserInfo) -> Result<(), ReviewError> {
         let non_resource_attributes =
             Some(NonResourceAttributes { path: Some(METRICS_PATH.into()), verb: Some("get".into()) });
         let user = username.clone();
         let spec = SubjectAccessReviewSpec { user, uid, groups, extra, non_resource_attributes, ..Default::default() };
         match self.ask(SubjectAccessReview { spec, ..Default::default() }).await?.status {
             Some(status) if status.allowed => Ok(()),
-            _ => Err(Refusal::Forbidden(username.unwrap_or_default())),
+            _ => Err(ReviewError::Forbidden(username.unwrap_or_default())),
         }
     }
 
-    async fn ask<K>(&self, review: K) -> Result<K, Refusal>
+    async fn ask<K>(&self, review: K) -> Result<K, ReviewError>
     where
         K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
     {
         http::create(&self.client, &Request::new(K::url_path(&(), None)), &review).await.map_err(|error| {
             lock(&self.waiting).because(format!("cannot review a scrape: {error}"));
-            Refusal::Unreviewed
+            ReviewError::Unreviewed
         })
     }
 

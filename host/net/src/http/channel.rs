@@ -11,21 +11,21 @@ use tranche_api::plugin::{CredentialsType, Endpoint};
 use tranche_core::grants::http::{Allowed, Rule};
 
 use super::{HttpError, oauth::Tokens, resolver};
-use crate::{client, vault::Entries};
+use crate::{client, secrets::Entries};
 
 /// A header that proves who the host is.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Proof {
+pub struct AuthHeader {
     name: HeaderName,
     value: HeaderValue,
 }
 
-impl Proof {
+impl AuthHeader {
     /// Gives `None` if a header cannot hold `value`.
-    pub fn new(name: HeaderName, value: &str) -> Option<Proof> {
+    pub fn new(name: HeaderName, value: &str) -> Option<AuthHeader> {
         let mut value = HeaderValue::try_from(value.trim()).ok().filter(|value| !value.is_empty())?;
         value.set_sensitive(true);
-        Some(Proof { name, value })
+        Some(AuthHeader { name, value })
     }
 
     /// Whether a reply's header repeats it, with or without a scheme such as `Bearer`.
@@ -37,7 +37,7 @@ impl Proof {
 
 enum Auth {
     None,
-    Fixed(Proof),
+    Fixed(AuthHeader),
     OAuth2(Box<Tokens>),
 }
 
@@ -56,7 +56,7 @@ impl Channel {
         let (mut auth, mut identity) = (Auth::None, None);
         if let Some((credentials, secret)) = endpoint.credentials.as_ref().zip(secret) {
             let fixed = |value: &str| {
-                let proof = Proof::new(rule.credentials_header().cloned().unwrap_or(AUTHORIZATION), value);
+                let proof = AuthHeader::new(rule.credentials_header().cloned().unwrap_or(AUTHORIZATION), value);
                 proof.map(Auth::Fixed).ok_or_else(|| secret.fault("has a value that a header cannot hold"))
             };
             match credentials.type_ {
@@ -78,7 +78,7 @@ impl Channel {
         Ok(Channel { client, auth, doubted: AtomicBool::new(false) })
     }
 
-    pub async fn proof(&self) -> Result<Option<Proof>, HttpError> {
+    pub async fn proof(&self) -> Result<Option<AuthHeader>, HttpError> {
         match &self.auth {
             Auth::None => Ok(None),
             Auth::Fixed(proof) => Ok(Some(proof.clone())),
@@ -89,7 +89,7 @@ impl Channel {
         }
     }
 
-    pub async fn send(&self, request: &Allowed, proof: Option<&Proof>, body: Bytes) -> reqwest::Result<Response> {
+    pub async fn send(&self, request: &Allowed, proof: Option<&AuthHeader>, body: Bytes) -> reqwest::Result<Response> {
         let mut headers = request.headers.clone();
         headers.extend(proof.map(|proof| (proof.name.clone(), proof.value.clone())));
         // Some servers answer 411 to a write with no length, which hyper leaves out for an empty body.
@@ -100,14 +100,14 @@ impl Channel {
     }
 
     /// Notes that the endpoint answered `proof` with a 401.
-    pub async fn refused(&self, proof: Option<&Proof>) {
+    pub async fn refused(&self, proof: Option<&AuthHeader>) {
         self.doubted.store(true, Ordering::Relaxed);
         if let (Auth::OAuth2(tokens), Some(proof)) = (&self.auth, proof) {
             tokens.forget(proof).await;
         }
     }
 
-    pub fn is_doubted(&self) -> bool {
+    pub fn is_rejected(&self) -> bool {
         self.doubted.load(Ordering::Relaxed)
     }
 

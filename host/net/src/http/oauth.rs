@@ -9,10 +9,10 @@ use tokio::sync::Mutex;
 use tranche_api::plugin::Credentials;
 use url::form_urlencoded::byte_serialize;
 
-use super::channel::Proof;
+use super::channel::AuthHeader;
 use crate::{
     client,
-    vault::{Entries, VaultError},
+    secrets::{Entries, SecretError},
 };
 
 const MAX_REPLY_BYTES: usize = 64 << 10;
@@ -39,13 +39,13 @@ pub struct Tokens {
 }
 
 struct Token {
-    proof: Proof,
+    proof: AuthHeader,
     asked_at: Instant,
     life: Duration,
 }
 
 impl Tokens {
-    pub fn new(client: Client, credentials: &Credentials, secret: &Entries) -> Result<Tokens, VaultError> {
+    pub fn new(client: Client, credentials: &Credentials, secret: &Entries) -> Result<Tokens, SecretError> {
         Ok(Tokens {
             client,
             url: credentials.token_url.clone(),
@@ -56,7 +56,7 @@ impl Tokens {
         })
     }
 
-    pub async fn get(&self) -> Result<Proof, String> {
+    pub async fn get(&self) -> Result<AuthHeader, String> {
         let mut current = self.current.lock().await;
         // The last tenth of its life is left for the request to arrive.
         let token = match current.take().filter(|token| token.asked_at.elapsed() < token.life / 10 * 9) {
@@ -67,7 +67,7 @@ impl Tokens {
     }
 
     /// Drops a token that was refused, unless a newer one has taken its place.
-    pub async fn forget(&self, refused: &Proof) {
+    pub async fn forget(&self, refused: &AuthHeader) {
         self.current.lock().await.take_if(|token| token.proof == *refused);
     }
 
@@ -82,7 +82,7 @@ impl Tokens {
             return Err(format!("the server answered {status}{}", code.unwrap_or_default()));
         }
         let token = reply["access_token"].as_str().filter(|token| !token.is_empty());
-        let proof = token.and_then(|token| Proof::new(header::AUTHORIZATION, &format!("Bearer {token}")));
+        let proof = token.and_then(|token| AuthHeader::new(header::AUTHORIZATION, &format!("Bearer {token}")));
         // Some servers send the number as a string.
         let seconds = reply["expires_in"].as_u64().or_else(|| reply["expires_in"].as_str()?.parse().ok());
         let life = seconds.map_or(USUAL_LIFE, Duration::from_secs);

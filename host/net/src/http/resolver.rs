@@ -12,14 +12,14 @@ pub fn confine(builder: ClientBuilder, rule: &Rule) -> Result<ClientBuilder, Den
     let proxy = rule.base().as_str().parse().ok().and_then(|base| Matcher::from_env().intercept(&base));
     match proxy {
         Some(_) => rule.proxy().map(|()| builder),
-        None => Ok(builder.no_proxy().dns_resolver(Checked(rule.clone()))),
+        None => Ok(builder.no_proxy().dns_resolver(CheckedResolver(rule.clone()))),
     }
 }
 
 /// The connection dials what this gives, so a name cannot resolve one way for the check and another for the use.
-struct Checked(Rule);
+struct CheckedResolver(Rule);
 
-impl Resolve for Checked {
+impl Resolve for CheckedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let rule = self.0.clone();
         Box::pin(async move {

@@ -60,13 +60,13 @@ impl Keys {
 /// A signature that nobody has checked yet.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signature {
-    format: Format,
+    format: SignatureFormat,
     payload: String,
     base64: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Format {
+enum SignatureFormat {
     /// A "simple signing" payload under the tag `sha256-<hex>.sig`: cosign 2's default.
     Classic,
     /// An in-toto statement in a Sigstore bundle that refers to the manifest: cosign 3's default.
@@ -79,13 +79,13 @@ impl Signature {
         let payload = &self.payload;
         let claim: Value = serde_json::from_str(payload).ok()?;
         match self.format {
-            Format::Classic => {
+            SignatureFormat::Classic => {
                 let critical = &claim["critical"];
                 let vouches = critical["type"] == "cosign container image signature"
                     && critical["image"]["docker-manifest-digest"] == digest;
                 vouches.then(|| payload.clone())
             }
-            Format::Bundle => {
+            SignatureFormat::Bundle => {
                 let hex = digest.strip_prefix("sha256:")?;
                 let vouches = claim["predicateType"] == SIGN_PREDICATE
                     && claim["subject"].as_array()?.iter().any(|subject| subject["digest"]["sha256"] == hex);
@@ -143,7 +143,7 @@ async fn read(repository: &Repository, layer: &OciDescriptor) -> Result<Vec<Sign
 
 fn open_classic(layer: &OciDescriptor, payload: Vec<u8>) -> Option<Vec<Signature>> {
     let base64 = layer.annotations.as_ref()?.get(SIGNATURE_ANNOTATION)?.clone();
-    Some(vec![Signature { format: Format::Classic, payload: String::from_utf8(payload).ok()?, base64 }])
+    Some(vec![Signature { format: SignatureFormat::Classic, payload: String::from_utf8(payload).ok()?, base64 }])
 }
 
 fn open_bundle(bundle: &[u8]) -> Option<Vec<Signature>> {
@@ -152,7 +152,7 @@ fn open_bundle(bundle: &[u8]) -> Option<Vec<Signature>> {
     let payload = String::from_utf8(BASE64_STANDARD.decode(envelope["payload"].as_str()?).ok()?).ok()?;
     let signatures = envelope["signatures"].as_array()?.iter().take(MAX_SIGNATURES);
     let signature =
-        |base64: &str| Signature { format: Format::Bundle, payload: payload.clone(), base64: base64.into() };
+        |base64: &str| Signature { format: SignatureFormat::Bundle, payload: payload.clone(), base64: base64.into() };
     Some(signatures.filter_map(|entry| entry["sig"].as_str()).map(signature).collect())
 }
 

@@ -48,19 +48,19 @@ impl Receipt {
     }
 }
 
-pub struct Origin {
+pub struct OciOrigin {
     reference: Reference,
     /// The mirrors, then the reference.
     places: Vec<Reference>,
     keys: Keys,
 }
 
-impl Origin {
-    pub fn new(reference: &str, mirrors: &[String], public_keys: &[String]) -> Result<Origin, SourceError> {
+impl OciOrigin {
+    pub fn new(reference: &str, mirrors: &[String], public_keys: &[String]) -> Result<OciOrigin, SourceError> {
         let reference = parse_reference(reference)?;
         let mut places: Vec<_> = mirrors.iter().map(|mirror| parse_mirror(mirror)).try_collect()?;
         places.push(reference.clone());
-        Ok(Origin { reference, places, keys: Keys::parse(public_keys).map_err(SourceError::Invalid)? })
+        Ok(OciOrigin { reference, places, keys: Keys::parse(public_keys).map_err(SourceError::Invalid)? })
     }
 
     /// The artifact under the reference's own name, whichever mirror served it.

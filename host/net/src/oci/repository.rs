@@ -47,7 +47,7 @@ pub struct Repository {
     base: Url,
     scope: String,
     login: Option<Login>,
-    auth: Mutex<Auth>,
+    auth: Mutex<RegistryAuth>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub enum Purpose {
 }
 
 /// What the registry has asked for so far.
-enum Auth {
+enum RegistryAuth {
     None,
     Basic,
     Bearer(String),
@@ -80,7 +80,7 @@ impl Repository {
             base: Url::parse(&base).map_err(|cause| invalid(cause.to_string()))?,
             scope: format!("repository:{repository}:{}", if push { "pull,push" } else { "pull" }),
             login: login.map_err(SourceError::Invalid)?,
-            auth: Mutex::new(Auth::None),
+            auth: Mutex::new(RegistryAuth::None),
         })
     }
 
@@ -151,9 +151,9 @@ impl Repository {
 
     fn authorize(&self, request: RequestBuilder) -> RequestBuilder {
         match &*self.auth.lock().unwrap_or_else(PoisonError::into_inner) {
-            Auth::None => request,
-            Auth::Basic => self.with_login(request),
-            Auth::Bearer(token) => request.bearer_auth(token),
+            RegistryAuth::None => request,
+            RegistryAuth::Basic => self.with_login(request),
+            RegistryAuth::Bearer(token) => request.bearer_auth(token),
         }
     }
 
@@ -164,12 +164,14 @@ impl Repository {
         }
     }
 
-    async fn answer_challenge(&self, response: &Response) -> Result<Auth> {
-        let Some(request) = self.token_request(response) else { return Ok(Auth::Basic) };
+    async fn answer_challenge(&self, response: &Response) -> Result<RegistryAuth> {
+        let Some(request) = self.token_request(response) else { return Ok(RegistryAuth::Basic) };
         let reply = read_json(self.expect_success(request.send().await?, "the token service").await?).await?;
         let token =
             ["token", "access_token"].iter().find_map(|key| reply[key].as_str().filter(|token| !token.is_empty()));
-        token.map(|token| Auth::Bearer(token.into())).ok_or_else(|| RegistryError::Unexpected("with no token".into()))
+        token
+            .map(|token| RegistryAuth::Bearer(token.into()))
+            .ok_or_else(|| RegistryError::Unexpected("with no token".into()))
     }
 
     /// The request for a token that a Bearer challenge asks for.

@@ -46,7 +46,7 @@ async fn issuer(expires_in: &'static str) -> Server {
 }
 
 /// Answers with the status that the path names.
-async fn obliging() -> Server {
+async fn status_server() -> Server {
     Server::start(|seen| reply(seen.target[1..].parse().unwrap(), &[], "")).await
 }
 
@@ -73,7 +73,7 @@ async fn basic_credentials_are_encoded() {
 
 #[tokio::test]
 async fn a_secret_is_read_again_after_a_401_and_after_its_life() {
-    let server = obliging().await;
+    let server = status_server().await;
     let (http, endpoint, objects) = setup(&server, CredentialsType::Header, &[("value", "one")]);
     get(&http, &endpoint, "/200").await.unwrap();
     objects.set("s", &[("value", "two")]);
@@ -100,7 +100,7 @@ async fn an_unusable_secret_is_named_and_not_shown() {
 
 #[tokio::test]
 async fn one_token_serves_a_burst_until_it_is_refused() {
-    let (server, issuer) = (obliging().await, issuer("3600").await);
+    let (server, issuer) = (status_server().await, issuer("3600").await);
     let (http, endpoint) = oauth(&server, &issuer);
     try_join_all([(); 3].map(|()| get(&http, &endpoint, "/200"))).await.unwrap();
     get(&http, &endpoint, "/401").await.unwrap();
@@ -113,7 +113,7 @@ async fn one_token_serves_a_burst_until_it_is_refused() {
 
 #[tokio::test]
 async fn an_expired_token_is_replaced() {
-    let (server, issuer) = (obliging().await, issuer("\"0\"").await);
+    let (server, issuer) = (status_server().await, issuer("\"0\"").await);
     let (http, endpoint) = oauth(&server, &issuer);
     get(&http, &endpoint, "/200").await.unwrap();
     get(&http, &endpoint, "/200").await.unwrap();
@@ -123,7 +123,7 @@ async fn an_expired_token_is_replaced() {
 #[tokio::test]
 async fn a_token_server_that_refuses_is_tried_both_ways_and_not_quoted() {
     let issuer = Server::start(|_| reply(401, &[], r#"{"error": "invalid_client", "error_description": "a+b"}"#)).await;
-    let (http, endpoint) = oauth(&obliging().await, &issuer);
+    let (http, endpoint) = oauth(&status_server().await, &issuer);
     assert_eq!(
         get(&http, &endpoint, "/200").await.unwrap_err().to_string(),
         "cannot get an OAuth2 token: the server answered 401 Unauthorized (invalid_client)"

@@ -25,9 +25,9 @@ fn config_map(key: Option<&str>) -> Source {
 async fn a_file_is_held_to_its_digest_and_the_size_limit() {
     let (host, path) = (Host::new(), NamedTempFile::new().unwrap());
     fs::write(&path, "one").unwrap();
-    let demanding = |bytes: &[u8]| Source { digest: Some(sha256(bytes).into()), ..file(&path) };
-    assert_eq!(host.fetch(&demanding(b"one"), None).await.unwrap().bytes, b"one");
-    assert_fails(host.fetch(&demanding(b"two"), None).await, &format!("is {}, not {}", sha256(b"one"), sha256(b"two")));
+    let pinned = |bytes: &[u8]| Source { digest: Some(sha256(bytes).into()), ..file(&path) };
+    assert_eq!(host.fetch(&pinned(b"one"), None).await.unwrap().bytes, b"one");
+    assert_fails(host.fetch(&pinned(b"two"), None).await, &format!("is {}, not {}", sha256(b"one"), sha256(b"two")));
     path.as_file().set_len(MAX_COMPONENT_BYTES as u64 + 1).unwrap();
     assert_fails(host.fetch(&file(&path), None).await, "larger than the limit of 32 MiB");
     assert_fails(host.fetch(&file(host.cache.path()), None).await, "not a regular file");

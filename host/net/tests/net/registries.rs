@@ -97,10 +97,10 @@ async fn mirrors_come_first_and_each_failure_is_named() {
     let fetched = Host::new().fetch(&source, None).await.unwrap();
     assert_eq!(fetched, Fetched { bytes: "mirror's".into(), resolved: mirrored.replace(&mirror.host, &origin.host) });
 
-    let demanding = Source { digest: Some(sha256(b"origin's").into()), ..source };
-    assert_eq!(Host::new().fetch(&demanding, None).await.unwrap().bytes, b"origin's");
+    let pinned = Source { digest: Some(sha256(b"origin's").into()), ..source };
+    assert_eq!(Host::new().fetch(&pinned, None).await.unwrap().bytes, b"origin's");
     drop(origin);
-    let error = Host::new().fetch(&demanding, None).await.unwrap_err().to_string();
+    let error = Host::new().fetch(&pinned, None).await.unwrap_err().to_string();
     for part in ["empty: manifests/v1 was not found; ", "plugin: the digest of the component is ", "is unavailable"] {
         assert!(error.contains(part), "{error}");
     }

@@ -53,7 +53,7 @@ impl Signer {
     }
 }
 
-fn demanding(registry: &Registry, signers: &[&Signer]) -> Source {
+fn signed_by(registry: &Registry, signers: &[&Signer]) -> Source {
     edit(&registry.source(), |oci| oci.public_keys = signers.iter().map(|signer| signer.key()).collect())
 }
 
@@ -67,12 +67,12 @@ async fn either_format_passes_only_by_a_listed_key_and_for_its_own_manifest() {
     let (ours, theirs) = (Signer::new().await, Signer::new().await);
     for format in [BUNDLE, CLASSIC] {
         let (registry, host) = (Registry::start(), Host::new());
-        let source = demanding(&registry, &[&ours]);
+        let source = signed_by(&registry, &[&ours]);
         let one = registry.push("one").await;
         assert_fails(host.fetch(&source, None).await, "has no cosign signature");
         theirs.sign(&one, format).await;
         assert_fails(host.fetch(&source, None).await, WRONG);
-        assert_eq!(host.fetch(&demanding(&registry, &[&ours, &theirs]), None).await.unwrap().resolved, one);
+        assert_eq!(host.fetch(&signed_by(&registry, &[&ours, &theirs]), None).await.unwrap().resolved, one);
         ours.sign(&one, format).await;
         assert_eq!(host.fetch(&source, None).await.unwrap().bytes, b"one");
 
@@ -114,7 +114,7 @@ async fn a_bundle_is_found_through_the_referrers_api() {
 async fn the_cache_serves_only_what_the_keys_of_today_accept() {
     let (registry, ours, theirs) = (Registry::start(), Signer::new().await, Signer::new().await);
     let (checked, unchecked, pin) = (Host::new(), Host::new(), sha256(b"one"));
-    let (signed, rekeyed) = (demanding(&registry, &[&ours]), demanding(&registry, &[&theirs]));
+    let (signed, rekeyed) = (signed_by(&registry, &[&ours]), signed_by(&registry, &[&theirs]));
     ours.sign(&registry.push("one").await, BUNDLE).await;
     checked.fetch(&signed, None).await.unwrap();
     // Another Plugin, which demands no signature, must not cost the first its receipt.
@@ -134,7 +134,7 @@ async fn a_pin_that_has_lost_its_tag_and_the_cache_is_found_by_its_signature() {
     signer.sign(&one, BUNDLE).await;
     registry.push("unsigned").await;
     registry.push("two").await;
-    let source = demanding(&registry, &[&signer]);
+    let source = signed_by(&registry, &[&signer]);
     assert_eq!(Host::new().fetch(&source, Some(&sha256(b"one"))).await.unwrap().resolved, one);
     assert_fails(
         Host::new().fetch(&source, Some(&sha256(b"unsigned"))).await,

@@ -15,7 +15,7 @@ use std::{
 use tempfile::TempDir;
 use tranche_api::plugin::{Endpoint, SecretName, Source};
 use tranche_core::outside::{Fetched, HttpReply, HttpRequest};
-use tranche_net::{Data, Http, HttpError, Lookup, SourceError, Sources, Vault};
+use tranche_net::{Data, DataFuture, Http, HttpError, SecretReader, SourceError, Sources};
 
 /// Secrets and ConfigMaps by name.
 #[derive(Default)]
@@ -33,12 +33,12 @@ impl Objects {
     }
 }
 
-impl Vault for Objects {
-    fn secret<'a>(&'a self, name: &'a SecretName) -> Lookup<'a> {
+impl SecretReader for Objects {
+    fn secret<'a>(&'a self, name: &'a SecretName) -> DataFuture<'a> {
         self.binary_data(&name.namespace, &name.name)
     }
 
-    fn binary_data<'a>(&'a self, _: &'a str, name: &'a str) -> Lookup<'a> {
+    fn binary_data<'a>(&'a self, _: &'a str, name: &'a str) -> DataFuture<'a> {
         Box::pin(async move { Ok(self.0.lock().unwrap().get(name).cloned()) })
     }
 }

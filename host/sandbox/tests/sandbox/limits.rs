@@ -17,7 +17,7 @@ async fn failure(call: Call) -> Failure {
     returned.answer.unwrap_err()
 }
 
-async fn hurried(behaviour: &str) -> Call {
+async fn with_short_limit(behaviour: &str) -> Call {
     let mut call = starting(behaviour).await;
     call.limits.time_millis = 50;
     call
@@ -25,12 +25,12 @@ async fn hurried(behaviour: &str) -> Call {
 
 #[tokio::test]
 async fn a_loop_is_stopped_at_the_time_limit() {
-    assert_eq!(failure(hurried("spin").await).await, Failure::Time(50));
+    assert_eq!(failure(with_short_limit("spin").await).await, Failure::Time(50));
 }
 
 #[tokio::test]
 async fn a_sleep_in_the_host_counts_against_the_time_limit() {
-    assert_eq!(failure(hurried("sleep").await).await, Failure::Time(50));
+    assert_eq!(failure(with_short_limit("sleep").await).await, Failure::Time(50));
 }
 
 #[tokio::test(flavor = "current_thread")]
@@ -108,7 +108,7 @@ async fn the_measured_memory_is_what_the_limit_counts() {
 
 #[tokio::test]
 async fn the_measured_time_covers_a_sleep() {
-    let (_, usage) = SANDBOX.call_measured(hurried("sleep").await, world()).await;
+    let (_, usage) = SANDBOX.call_measured(with_short_limit("sleep").await, world()).await;
     assert!(usage.time.as_millis() >= 50, "{usage:?}");
 }
 

@@ -9,14 +9,14 @@ use tranche_api::{
     Key,
     plugin::{GroupKind, SecretName},
 };
-use tranche_net::{Data, Lookup};
+use tranche_net::{Data, DataFuture};
 
 use super::{Objects, lock};
 
 pub(super) struct Vault(pub Arc<Mutex<Objects>>);
 
 impl Vault {
-    fn look_up<T: DeserializeOwned>(&self, kind: &str, key: Key, entries: impl Fn(T) -> Data) -> Lookup<'static> {
+    fn look_up<T: DeserializeOwned>(&self, kind: &str, key: Key, entries: impl Fn(T) -> Data) -> DataFuture<'static> {
         let objects = lock(&self.0);
         let found = objects.get(&GroupKind { kind: kind.into(), ..GroupKind::default() }, &key).map(|object| {
             let parts = json!({ "data": object["data"], "stringData": object["stringData"], "binaryData": object["binaryData"] });
@@ -27,15 +27,15 @@ impl Vault {
     }
 }
 
-impl tranche_net::Vault for Vault {
-    fn secret<'a>(&'a self, name: &'a SecretName) -> Lookup<'a> {
+impl tranche_net::SecretReader for Vault {
+    fn secret<'a>(&'a self, name: &'a SecretName) -> DataFuture<'a> {
         self.look_up("Secret", Key::new(name.namespace.clone(), name.name.clone()), |secret: Secret| {
             let plain = secret.string_data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
             secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).chain(plain).collect()
         })
     }
 
-    fn binary_data<'a>(&'a self, namespace: &'a str, name: &'a str) -> Lookup<'a> {
+    fn binary_data<'a>(&'a self, namespace: &'a str, name: &'a str) -> DataFuture<'a> {
         self.look_up("ConfigMap", Key::new(namespace, name), |map: ConfigMap| {
             map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).collect()
         })

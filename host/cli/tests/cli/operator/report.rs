@@ -32,11 +32,11 @@ fn in_a_large_fleet_only_the_sites_that_went_wrong_are_drawn_apart() {
 
 #[test]
 fn names_and_messages_stay_text_in_a_page_and_a_spreadsheet() {
-    let page = tranche("report -f in.yaml -o html", UNRULY).output().to_owned();
+    let page = tranche("report -f in.yaml -o html", WITH_CONTROL_CHARACTERS).output().to_owned();
     assert!(page.contains("&lt;script&gt;") && page.contains("<td>&lt;i&gt;ada&lt;/i&gt;</td><td>2026-01-01 00:05:00"));
     assert!(!page.contains("<script") && !page.contains("<i>") && !page.contains("://"));
 
-    let csv = tranche("report -f in.yaml", UNRULY).output().to_owned();
+    let csv = tranche("report -f in.yaml", WITH_CONTROL_CHARACTERS).output().to_owned();
     let row = csv::Reader::from_reader(csv.as_bytes()).into_records().next().unwrap().unwrap();
     assert_eq!([&row[2], &row[9]], ["'=1+1", r#"' @SUM(A1), "<b>"\n\u{1b}]0;x\u{7}"#]);
 }

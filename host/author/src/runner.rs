@@ -1,4 +1,4 @@
-//! Puts cases to one component, in the production sandbox.
+//! Runs cases on one component, in the production sandbox.
 
 mod call;
 mod log;
@@ -28,8 +28,8 @@ use tranche_sim::{
 
 pub use usage::Usage;
 
-use crate::{Case, conduct::Conduct};
-use call::Session;
+use crate::{Case, transcript::Transcript};
+use call::CaseRun;
 
 /// The plugin's own Plugin, which is read before a case's manifests if it is there.
 const PLUGIN_FILE: &str = "plugin.yaml";
@@ -37,7 +37,7 @@ const PLUGIN_FILE: &str = "plugin.yaml";
 /// Why a plugin was not called.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
-pub enum BenchError {
+pub enum RunError {
     #[error("cannot start an async runtime: {0}")]
     Runtime(io::Error),
     #[error(transparent)]
@@ -66,10 +66,10 @@ pub enum BenchError {
 
 /// What came of a case.
 #[derive(Debug, Serialize)]
-pub struct Trial {
+pub struct CaseResult {
     /// What the plugin did.
     #[serde(flatten)]
-    pub conduct: Conduct,
+    pub transcript: Transcript,
     /// Its log.
     pub log: Vec<String>,
     /// What its calls used.
@@ -80,22 +80,22 @@ pub struct Trial {
 }
 
 /// A component that is loaded, and can be asked. It blocks, so use it outside any async runtime.
-pub struct Bench {
+pub struct Runner {
     runtime: Runtime,
     sandbox: Sandbox,
     source: Source,
     component: Component,
 }
 
-impl Bench {
+impl Runner {
     /// Loads the component in a file.
-    pub fn new(file: &Path) -> Result<Bench, BenchError> {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(BenchError::Runtime)?;
+    pub fn new(file: &Path) -> Result<Runner, RunError> {
+        let runtime = Builder::new_current_thread().enable_all().build().map_err(RunError::Runtime)?;
         let (sandbox, file) = (Sandbox::new()?, file.display().to_string());
         let source = Source { file: Some(file.clone()), ..Source::default() };
-        let fetched = runtime.block_on(files().fetch(&source, None)).map_err(BenchError::Unreadable)?;
+        let fetched = runtime.block_on(files().fetch(&source, None)).map_err(RunError::Unreadable)?;
         let component = runtime.block_on(sandbox.describe(fetched.bytes));
-        Ok(Bench { component: component.map_err(|cause| BenchError::Load { file, cause })?, runtime, sandbox, source })
+        Ok(Runner { component: component.map_err(|cause| RunError::Load { file, cause })?, runtime, sandbox, source })
     }
 
     /// What the component says of itself.
@@ -103,33 +103,33 @@ impl Bench {
         &self.component
     }
 
-    /// Asks the case's question, on the terms of the Plugin in the working folder or among the manifests.
-    pub fn run(&self, case: &Case) -> Result<Trial, BenchError> {
+    /// Asks the case's question, as configured by the Plugin in the working folder or among the manifests.
+    pub fn run(&self, case: &Case) -> Result<CaseResult, RunError> {
         self.check(case)?;
         let mut scene = Scene::new(&read(case)?, &case.clusters)?;
         let (name, spec) = self.plugin(&mut scene)?;
-        let terms = self.terms(&name, spec, case, &scene)?;
+        let config = self.config(&name, spec, case, &scene)?;
         let planned = self.plan(case, &scene)?;
         if planned.is_empty() && case.point.is_about_clusters() {
-            return Err(BenchError::NoClusters);
+            return Err(RunError::NoClusters);
         }
-        let mut session = Session::new(&self.sandbox, &scene, case, name, &terms, &planned);
-        let log = log::capture(|| self.runtime.block_on(session.ask()));
-        let (conduct, usage) = (session.conduct, session.usage);
-        Ok(Trial { conduct, log, usage, remarks: scene.remarks })
+        let mut run = CaseRun::new(&self.sandbox, &scene, case, name, &config, &planned);
+        let log = log::capture(|| self.runtime.block_on(run.execute()));
+        let (transcript, usage) = (run.transcript, run.usage);
+        Ok(CaseResult { transcript, log, usage, remarks: scene.remarks })
     }
 
-    fn check(&self, case: &Case) -> Result<(), BenchError> {
+    fn check(&self, case: &Case) -> Result<(), RunError> {
         if !self.component.points.contains(&case.point) {
-            return Err(BenchError::NotCalled(case.point, self.component.points.clone()));
+            return Err(RunError::NotCalled(case.point, self.component.points.clone()));
         }
         if case.outcome.is_some() && !case.point.is_closing() {
-            return Err(BenchError::NeedlessOutcome);
+            return Err(RunError::NeedlessOutcome);
         }
         Ok(())
     }
 
-    fn plugin(&self, scene: &mut Scene) -> Result<(Name, PluginSpec), BenchError> {
+    fn plugin(&self, scene: &mut Scene) -> Result<(Name, PluginSpec), RunError> {
         let wanted = self.component.name.clone();
         match (&scene.plugins[..], scene.plugins.iter().find(|(name, _)| *name == wanted)) {
             (_, Some(plugin)) | ([plugin], _) => Ok(plugin.clone()),
@@ -140,12 +140,12 @@ impl Bench {
                     .push(format!("nothing is granted, since no {PLUGIN_FILE} or manifest has a Plugin"));
                 Ok((wanted.into(), PluginSpec::default()))
             }
-            (all, _) => Err(BenchError::SeveralPlugins { found: some(all.iter().map(|(name, _)| name)), wanted }),
+            (all, _) => Err(RunError::SeveralPlugins { found: some(all.iter().map(|(name, _)| name)), wanted }),
         }
     }
 
-    /// The terms that a hub would give the rollout, after the checks that it makes first.
-    fn terms(&self, name: &Name, mut spec: PluginSpec, case: &Case, scene: &Scene) -> Result<CallConfig, BenchError> {
+    /// The configuration that a hub would give the rollout, after the checks that it makes first.
+    fn config(&self, name: &Name, mut spec: PluginSpec, case: &Case, scene: &Scene) -> Result<CallConfig, RunError> {
         spec.source = self.source.clone();
         spec.settings.extend(case.settings.clone());
         let mut user = User::default();
@@ -153,39 +153,39 @@ impl Bench {
             user.namespace = Some(&scene.cgu.metadata.namespace);
             user.overrides = scene.cgu.spec.plugins.iter().find(|used| used.name == *name).map(|used| &used.settings);
         }
-        let mut terms = self.install(Installed::new(Ok(spec.clone())), user)?;
-        terms.settings.extend(case.settings.clone());
+        let mut config = self.install(Installed::new(Ok(spec.clone())), user)?;
+        config.settings.extend(case.settings.clone());
         // No rollout whose overrides are off the schema gets past `validate`.
         if !matches!(case.point, Point::Validate | Point::Inspect) {
-            self.load(&PluginSpec { settings: terms.settings.clone(), overridable: vec![], ..spec })?;
+            self.load(&PluginSpec { settings: config.settings.clone(), overridable: vec![], ..spec })?;
         }
-        Ok(terms)
+        Ok(config)
     }
 
-    fn install(&self, mut plugin: Installed, user: User) -> Result<CallConfig, BenchError> {
+    fn install(&self, mut plugin: Installed, user: User) -> Result<CallConfig, RunError> {
         if let Ok(spec) = &plugin.spec {
             plugin.loaded(Ok(self.load(spec)?));
         }
-        plugin.call_config(user).map_err(BenchError::Unavailable)
+        plugin.call_config(user).map_err(RunError::Unavailable)
     }
 
-    fn load(&self, spec: &PluginSpec) -> Result<Component, BenchError> {
-        self.runtime.block_on(self.sandbox.load(spec, None, &files())).map_err(BenchError::Refused)
+    fn load(&self, spec: &PluginSpec) -> Result<Component, RunError> {
+        self.runtime.block_on(self.sandbox.load(spec, None, &files())).map_err(RunError::Refused)
     }
 
     /// The clusters that the case names, or else those that Tranche's own selector finds for the rollout.
-    fn plan(&self, case: &Case, scene: &Scene) -> Result<Vec<Name>, BenchError> {
+    fn plan(&self, case: &Case, scene: &Scene) -> Result<Vec<Name>, RunError> {
         if !case.clusters.is_empty() || case.point == Point::Inspect {
             return Ok(case.clusters.iter().unique().cloned().collect());
         }
         let [selector, _] = DEFAULTS;
-        let terms = self.install(Installed::by_default(selector), User::default())?;
+        let config = self.install(Installed::by_default(selector), User::default())?;
         let case = Case { point: Point::Select, ..case.clone() };
-        let mut session = Session::new(&self.sandbox, scene, &case, selector.into(), &terms, &[]);
-        self.runtime.block_on(session.ask());
-        match session.conduct.answers.pop() {
+        let mut run = CaseRun::new(&self.sandbox, scene, &case, selector.into(), &config, &[]);
+        self.runtime.block_on(run.execute());
+        match run.transcript.answers.pop() {
             Some(answer) if answer.reason.is_empty() => Ok(answer.details.clusters),
-            answer => Err(BenchError::Selection(answer.unwrap_or_default().reason)),
+            answer => Err(RunError::Selection(answer.unwrap_or_default().reason)),
         }
     }
 }

@@ -42,7 +42,7 @@ fn colour_is_for_terminals_and_no_color_switches_it_off() {
 #[test]
 fn no_text_in_a_status_acts_on_the_terminal() {
     for args in ["status", "status -o json", "status -o yaml", "explain", "explain up =1+1", "report -o html"] {
-        let run = finish(binary(&format!("{args} -f in.yaml")).env("CLICOLOR_FORCE", "1"), UNRULY);
+        let run = finish(binary(&format!("{args} -f in.yaml")).env("CLICOLOR_FORCE", "1"), WITH_CONTROL_CHARACTERS);
         let text = run.output();
         assert!(text.contains("[2J") || text.contains("]0;x"), "{args}: {text}");
         assert!(!["\x1b[2J", "\x1b]", "\x07", "\u{9b}"].iter().any(|it| text.contains(it)), "{args}: {text:?}");

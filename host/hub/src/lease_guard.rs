@@ -27,21 +27,21 @@ impl Moment {
 
 /// The time for which a leader may act. Once that has run out it is never extended, since work has been held back.
 #[derive(Clone)]
-pub(crate) struct Fence {
-    /// When the last renewal was sent; `None` once the fence has shut.
+pub(crate) struct LeaseGuard {
+    /// When the last renewal was sent; `None` once it has expired.
     renewed: Arc<Mutex<Option<Moment>>>,
     span: Duration,
 }
 
-impl Fence {
-    /// One that is open for `span` after each renewal.
-    pub fn new(renewed: Moment, span: Duration) -> Fence {
-        Fence { renewed: Arc::new(Mutex::new(Some(renewed))), span }
+impl LeaseGuard {
+    /// One that is valid for `span` after each renewal.
+    pub fn new(renewed: Moment, span: Duration) -> LeaseGuard {
+        LeaseGuard { renewed: Arc::new(Mutex::new(Some(renewed))), span }
     }
 
-    /// One that never shuts, for a controller that has no rival.
-    pub fn open() -> Fence {
-        Fence::new(Moment::now(), Duration::MAX)
+    /// One that never expires, for a controller that runs without an election.
+    pub fn unlimited() -> LeaseGuard {
+        LeaseGuard::new(Moment::now(), Duration::MAX)
     }
 
     pub fn extend(&self, renewed: Moment) {
@@ -50,14 +50,14 @@ impl Fence {
         }
     }
 
-    /// How long it stays open; `None` if it has shut.
+    /// How long it stays valid; `None` if it has expired.
     pub fn left(&self) -> Option<Duration> {
         self.checked().map(|renewed| self.span.saturating_sub(renewed.elapsed()))
     }
 
-    /// Lets work go on only while the fence is open. It looks each time that the work is about to move, so a process
+    /// Lets work go on only while it is valid. It looks each time that the work is about to move, so a process
     /// that wakes from a freeze goes no further even with a plugin call that it had begun.
-    pub async fn guard<T>(self, work: impl Future<Output = T>) -> T {
+    pub async fn run<T>(self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|context| if self.left().is_some() { work.as_mut().poll(context) } else { Poll::Pending }).await
     }
@@ -84,19 +84,19 @@ mod tests {
     }
 
     #[test]
-    fn a_fence_that_has_shut_is_not_extended() {
-        let fence = Fence::new(long_ago(), HOUR);
-        fence.extend(Moment::now());
-        assert_eq!(fence.left(), None);
+    fn a_guard_that_has_expired_is_not_extended() {
+        let guard = LeaseGuard::new(long_ago(), HOUR);
+        guard.extend(Moment::now());
+        assert_eq!(guard.left(), None);
     }
 
     #[test]
-    fn work_that_has_begun_goes_no_further_once_the_fence_has_shut() {
+    fn work_that_has_begun_goes_no_further_once_the_guard_has_expired() {
         for (renewed, result) in [(Moment::now(), Some(Ok(()))), (long_ago(), None)] {
-            let (fence, (reply, replied)) = (Fence::new(Moment::now(), HOUR), oneshot::channel());
-            let mut work = pin!(fence.clone().guard(replied));
+            let (guard, (reply, replied)) = (LeaseGuard::new(Moment::now(), HOUR), oneshot::channel());
+            let mut work = pin!(guard.clone().run(replied));
             assert_eq!(work.as_mut().now_or_never(), None);
-            fence.extend(renewed);
+            guard.extend(renewed);
             reply.send(()).unwrap();
             assert_eq!(work.now_or_never(), result);
         }

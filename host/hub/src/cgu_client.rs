@@ -25,9 +25,9 @@ use crate::{
 const CGU: Kind = Kind::ClusterGroupUpgrade;
 
 /// A hub's rollouts. Names and namespaces go into paths, so give only legal ones.
-pub struct Console(pub Client);
+pub struct CguClient(pub Client);
 
-impl Console {
+impl CguClient {
     /// The namespace of the kubeconfig's context.
     pub fn namespace(&self) -> &str {
         self.0.default_namespace()
@@ -73,8 +73,8 @@ impl Console {
         name.ok_or_else(|| http::invalid("the API server names no user".into()))
     }
 
-    /// Follows one rollout, or all those of a namespace, or of every namespace if that is empty.
-    pub fn follow(&self, namespace: &str, name: Option<&str>) -> Following {
+    /// Watches one rollout, or all those of a namespace, or of every namespace if that is empty.
+    pub fn watch(&self, namespace: &str, name: Option<&str>) -> CguWatch {
         let resource = CGU.resource();
         let kind = GroupVersionKind::gvk(&resource.group, &resource.version, &resource.kind);
         let resource = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
@@ -84,19 +84,19 @@ impl Console {
         };
         let field_selector = name.map(|name| format!("metadata.name={name}"));
         let events = watcher(api, watcher::Config { field_selector, ..Default::default() });
-        Following { events: events.default_backoff().boxed(), listing: BTreeMap::new(), cgus: None }
+        CguWatch { events: events.default_backoff().boxed(), listing: BTreeMap::new(), cgus: None }
     }
 }
 
 /// Rollouts that are being watched.
-pub struct Following {
+pub struct CguWatch {
     events: BoxStream<'static, watcher::Result<Event<DynamicObject>>>,
     /// A list that is still coming in.
     listing: BTreeMap<Key, Arc<Cgu>>,
     cgus: Option<BTreeMap<Key, Arc<Cgu>>>,
 }
 
-impl Following {
+impl CguWatch {
     /// The rollouts as they were last seen; `None` until they have been listed.
     pub fn cgus(&self) -> Option<impl Iterator<Item = &Arc<Cgu>>> {
         self.cgus.as_ref().map(BTreeMap::values)

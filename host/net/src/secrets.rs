@@ -9,20 +9,20 @@ use tranche_api::plugin::{ConfigMapSource, SecretName};
 pub type Data = BTreeMap<String, Vec<u8>>;
 
 /// A read of one object, which gives `None` if it does not exist.
-pub type Lookup<'a> = BoxFuture<'a, Result<Option<Data>, Box<dyn Error + Send + Sync>>>;
+pub type DataFuture<'a> = BoxFuture<'a, Result<Option<Data>, Box<dyn Error + Send + Sync>>>;
 
 /// Reads the hub. It needs no cache, but must bound its own time, and keep data out of its errors.
-pub trait Vault: Send + Sync {
+pub trait SecretReader: Send + Sync {
     /// A Secret's `data`.
-    fn secret<'a>(&'a self, name: &'a SecretName) -> Lookup<'a>;
+    fn secret<'a>(&'a self, name: &'a SecretName) -> DataFuture<'a>;
     /// A ConfigMap's `binaryData`, which is empty if it has none.
-    fn binary_data<'a>(&'a self, namespace: &'a str, name: &'a str) -> Lookup<'a>;
+    fn binary_data<'a>(&'a self, namespace: &'a str, name: &'a str) -> DataFuture<'a>;
 }
 
 /// A Secret or ConfigMap does not give what is needed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{object} {fault}")]
-pub struct VaultError {
+pub struct SecretError {
     object: String,
     fault: String,
 }
@@ -35,29 +35,29 @@ pub struct Entries {
 }
 
 impl Entries {
-    pub async fn of_secret(vault: &dyn Vault, name: &SecretName) -> Result<Entries, VaultError> {
-        Entries::read(format!("Secret {}/{}", name.namespace, name.name), vault.secret(name)).await
+    pub async fn of_secret(secrets: &dyn SecretReader, name: &SecretName) -> Result<Entries, SecretError> {
+        Entries::read(format!("Secret {}/{}", name.namespace, name.name), secrets.secret(name)).await
     }
 
-    pub async fn of_config_map(vault: &dyn Vault, source: &ConfigMapSource) -> Result<Entries, VaultError> {
+    pub async fn of_config_map(secrets: &dyn SecretReader, source: &ConfigMapSource) -> Result<Entries, SecretError> {
         let ConfigMapSource { namespace, name, .. } = source;
-        Entries::read(format!("ConfigMap {namespace}/{name}"), vault.binary_data(namespace, name)).await
+        Entries::read(format!("ConfigMap {namespace}/{name}"), secrets.binary_data(namespace, name)).await
     }
 
-    async fn read(object: String, lookup: Lookup<'_>) -> Result<Entries, VaultError> {
+    async fn read(object: String, lookup: DataFuture<'_>) -> Result<Entries, SecretError> {
         match lookup.await {
             Ok(Some(data)) => Ok(Entries { object, data }),
-            Ok(None) => Err(VaultError { object, fault: "does not exist".into() }),
-            Err(cause) => Err(VaultError { object, fault: format!("cannot be read: {cause}") }),
+            Ok(None) => Err(SecretError { object, fault: "does not exist".into() }),
+            Err(cause) => Err(SecretError { object, fault: format!("cannot be read: {cause}") }),
         }
     }
 
-    pub fn bytes(&self, key: &str) -> Result<&[u8], VaultError> {
+    pub fn bytes(&self, key: &str) -> Result<&[u8], SecretError> {
         self.data.get(key).map(Vec::as_slice).ok_or_else(|| self.fault(format!("has no key {key:?}")))
     }
 
     /// An entry without the line ending that `echo` and editors leave.
-    pub fn line(&self, key: &str) -> Result<&str, VaultError> {
+    pub fn line(&self, key: &str) -> Result<&str, SecretError> {
         let text = str::from_utf8(self.bytes(key)?).map_err(|_| self.fault(format!("has no text under {key:?}")))?;
         Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))
     }
@@ -66,7 +66,7 @@ impl Entries {
         self.data.keys().map(String::as_str).collect()
     }
 
-    pub fn fault(&self, fault: impl Into<String>) -> VaultError {
-        VaultError { object: self.object.clone(), fault: fault.into() }
+    pub fn fault(&self, fault: impl Into<String>) -> SecretError {
+        SecretError { object: self.object.clone(), fault: fault.into() }
     }
 }

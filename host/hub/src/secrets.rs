@@ -10,14 +10,14 @@ use kube::{Client, api::GetParams, core::Request};
 use serde::de::DeserializeOwned;
 use tranche_api::{labels, plugin::SecretName};
 use tranche_engine::RequestError;
-use tranche_net::{Data, Lookup, Vault};
+use tranche_net::{Data, DataFuture, SecretReader};
 
 use crate::http::{self, DEADLINE, NOT_FOUND};
 
-/// The hub, as a [`Vault`].
-pub(crate) struct HubVault(pub Client);
+/// The hub, as a [`SecretReader`].
+pub(crate) struct HubSecrets(pub Client);
 
-impl HubVault {
+impl HubSecrets {
     async fn get<K: Resource + DeserializeOwned>(
         &self,
         namespace: &str,
@@ -35,12 +35,12 @@ impl HubVault {
     }
 }
 
-impl Vault for HubVault {
-    fn secret<'a>(&'a self, SecretName { namespace, name }: &'a SecretName) -> Lookup<'a> {
+impl SecretReader for HubSecrets {
+    fn secret<'a>(&'a self, SecretName { namespace, name }: &'a SecretName) -> DataFuture<'a> {
         Box::pin(async { Ok(self.get::<Secret>(namespace, name).await?.map(|secret| entries(secret.data))) })
     }
 
-    fn binary_data<'a>(&'a self, namespace: &'a str, name: &'a str) -> Lookup<'a> {
+    fn binary_data<'a>(&'a self, namespace: &'a str, name: &'a str) -> DataFuture<'a> {
         Box::pin(async { Ok(self.get::<ConfigMap>(namespace, name).await?.map(|map| entries(map.binary_data))) })
     }
 }

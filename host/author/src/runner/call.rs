@@ -21,85 +21,86 @@ use tranche_sim::{
 use super::Usage;
 use crate::{
     Case,
-    conduct::{Answer, Conduct},
+    transcript::{Answer, Transcript},
 };
 
 /// How often a call is made again because a spoke read that it began has come back.
 const MAX_ROUNDS: usize = 8;
 
-pub struct Session<'a> {
+pub struct CaseRun<'a> {
     sandbox: &'a Sandbox,
     scene: &'a Scene,
     case: &'a Case,
     plugin: Name,
-    terms: &'a CallConfig,
+    config: &'a CallConfig,
     planned: &'a [Name],
     now: Time,
     outside: Arc<FakeOutside>,
     views: Views,
-    pub conduct: Conduct,
+    pub transcript: Transcript,
     pub usage: Usage,
 }
 
-impl<'a> Session<'a> {
+impl<'a> CaseRun<'a> {
     pub fn new(
         sandbox: &'a Sandbox,
         scene: &'a Scene,
         case: &'a Case,
         plugin: Name,
-        terms: &'a CallConfig,
+        config: &'a CallConfig,
         planned: &'a [Name],
     ) -> Self {
         let (now, outside) = (case.now.unwrap_or(scene.zero), FakeOutside::new(scene.outside.clone(), scene.zero));
         outside.set_time(now - scene.zero);
-        let (conduct, usage) = (Conduct::default(), Usage::within(&terms.limits));
-        Session {
+        let (transcript, usage) = (Transcript::default(), Usage::within(&config.limits));
+        CaseRun {
             sandbox,
             scene,
             case,
             plugin,
-            terms,
+            config,
             planned,
             now,
             outside: outside.into(),
             views: Views::new(),
-            conduct,
+            transcript,
             usage,
         }
     }
 
-    pub async fn ask(&mut self) {
+    pub async fn execute(&mut self) {
         if self.case.point == Point::Inspect {
             return self.inspect().await;
         }
-        for asks in self.asks().chunks(self.terms.component.batch_size) {
-            let returned = self.call(tranche_engine::question(&self.scene.cgu, &self.progress(), asks)).await;
-            let ruling = answers::judge(self.terms, asks, returned);
-            let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); asks.len()]);
-            let answers = asks.iter().zip(each).map(|((ask, _), judged)| Answer::judged(ask.cluster.clone(), judged));
-            self.conduct.answers.extend(answers);
-            self.conduct.events.extend(ruling.notices.into_iter().map_into());
+        for queries in self.queries().chunks(self.config.component.batch_size) {
+            let returned = self.call(tranche_engine::question(&self.scene.cgu, &self.progress(), queries)).await;
+            let ruling = answers::judge(self.config, queries, returned);
+            let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
+            let answers =
+                queries.iter().zip(each).map(|((query, _), judged)| Answer::judged(query.cluster.clone(), judged));
+            self.transcript.answers.extend(answers);
+            self.transcript.events.extend(ruling.notices.into_iter().map_into());
         }
     }
 
     async fn inspect(&mut self) {
         let returned = self.call(Question::Inspect).await;
-        let inspection = inspection::judge(self.terms, returned, &[], self.now);
-        self.conduct.events.extend(inspection.iter().flat_map(|found| found.notices.clone()).map_into());
-        self.conduct.answers.push(Answer::inspected(inspection));
+        let inspection = inspection::judge(self.config, returned, &[], self.now);
+        self.transcript.events.extend(inspection.iter().flat_map(|found| found.notices.clone()).map_into());
+        self.transcript.answers.push(Answer::inspected(inspection));
     }
 
-    fn asks(&self) -> Vec<(Query, QueryInput)> {
+    fn queries(&self) -> Vec<(Query, QueryInput)> {
         let point = self.case.point;
-        let given = match point {
+        let input = match point {
             Point::Select => QueryInput::Candidates(self.planned.to_vec()),
             Point::Validate | Point::Report => QueryInput::Nothing,
             _ => QueryInput::State(self.case.state.clone()),
         };
         let subjects =
             if point.is_about_clusters() { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
-        let ask = |cluster| Query { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
-        subjects.into_iter().map(|cluster| (ask(cluster), given.clone())).collect()
+        let query = |cluster| Query { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
+        subjects.into_iter().map(|cluster| (query(cluster), input.clone())).collect()
     }
 
     fn outcome(&self) -> Option<Outcome> {
@@ -116,8 +117,8 @@ impl<'a> Session<'a> {
             self.usage.add(used);
             rounds += 1;
             if !self.open_views(&returned.reads) || rounds > MAX_ROUNDS {
-                self.conduct.requests.extend(exchanges.into_iter().map_into());
-                self.conduct.ask_again = self.conduct.ask_again.into_iter().chain(returned.ask_again).min();
+                self.transcript.requests.extend(exchanges.into_iter().map_into());
+                self.transcript.ask_again = self.transcript.ask_again.into_iter().chain(returned.ask_again).min();
                 return returned;
             }
         }
@@ -139,7 +140,7 @@ impl<'a> Session<'a> {
     }
 
     fn describe(&self, question: Question) -> Call {
-        let CallConfig { component, grants, limits, settings, monitor } = self.terms.clone();
+        let CallConfig { component, grants, limits, settings, monitor } = self.config.clone();
         Call {
             plugin: self.plugin.clone(),
             digest: component.digest.clone(),

@@ -10,18 +10,18 @@ const TICKS_PER_SECOND: f64 = 100.0;
 const QUIET: Duration = Duration::from_secs(4);
 
 /// A replica that runs as the chart runs it.
-pub struct Subject {
+pub struct MeasuredController {
     replica: Replica,
     token: String,
 }
 
-impl Subject {
+impl MeasuredController {
     /// Returns once it leads and has listed the hub.
-    pub fn start(hub: &Hub, token: &str) -> Subject {
+    pub fn start(hub: &Hub, token: &str) -> MeasuredController {
         let replica = Replica::start(hub, &["--leader-elect", "--leader-election-namespace", chart::NAMESPACE]);
         replica.until_logged("leading");
         replica.until_ready();
-        Subject { replica, token: token.into() }
+        MeasuredController { replica, token: token.into() }
     }
 
     /// Waits until it has stopped writing, and gives the number of its writes.
@@ -81,7 +81,7 @@ impl Subject {
     }
 }
 
-impl Drop for Subject {
+impl Drop for MeasuredController {
     /// It frees the Lease, so that the next need not wait.
     fn drop(&mut self) {
         self.replica.terminate();

@@ -21,28 +21,28 @@ use tranche_engine::RequestError;
 
 use crate::{
     http,
-    lease::{LOOK_EVERY, NAME, Sighting},
-    retry::{self, Waiting},
+    lease::{LOOK_EVERY, NAME, ObservedLease},
+    retry::{self, WaitLog},
     watch::Page,
 };
 
 /// The Leases of TALM's name, but for the one that this replica stands for.
-pub(crate) struct Rivals {
+pub(crate) struct OtherLeases {
     client: Client,
     own_namespace: Option<String>,
-    by_namespace: BTreeMap<String, Sighting>,
+    by_namespace: BTreeMap<String, ObservedLease>,
 }
 
-impl Rivals {
-    pub fn new(client: Client, own_namespace: Option<String>) -> Rivals {
-        Rivals { client, own_namespace, by_namespace: BTreeMap::new() }
+impl OtherLeases {
+    pub fn new(client: Client, own_namespace: Option<String>) -> OtherLeases {
+        OtherLeases { client, own_namespace, by_namespace: BTreeMap::new() }
     }
 
     /// Returns once every one has expired. Until then, `standing_by` is told whenever one has not.
     ///
     /// This lists, since a watch that has broken looks like a Lease that nobody renews.
     pub async fn until_expired(&mut self, standing_by: &Notify) {
-        let mut waiting = Waiting::default();
+        let mut waiting = WaitLog::default();
         loop {
             match self.live().await {
                 Ok(live) if live.is_empty() => return,
@@ -59,7 +59,7 @@ impl Rivals {
     /// Returns once one is taken or renewed.
     pub async fn until_live(&mut self) {
         let leases = watcher(Api::<Lease>::all(self.client.clone()), watcher::Config::default().fields(&selector()));
-        let (mut leases, mut waiting) = (pin!(leases.backoff(retry::pauses()).applied_objects()), Waiting::default());
+        let (mut leases, mut waiting) = (pin!(leases.backoff(retry::pauses()).applied_objects()), WaitLog::default());
         while let Some(lease) = leases.next().await {
             match lease {
                 Ok(lease) if self.observe(&lease) => return,
@@ -81,10 +81,14 @@ impl Rivals {
         Ok(reasons.collect())
     }
 
-    /// Takes in a Lease, and tells whether it is a live rival's.
+    /// Takes in a Lease, and tells whether it is live and in another namespace.
     fn observe(&mut self, lease: &Lease) -> bool {
         lease.namespace().filter(|it| Some(it) != self.own_namespace.as_ref()).is_some_and(|namespace| {
-            !self.by_namespace.entry(namespace).or_insert_with(Sighting::new).is_expired(Some(lease), Instant::now())
+            !self
+                .by_namespace
+                .entry(namespace)
+                .or_insert_with(ObservedLease::new)
+                .is_expired(Some(lease), Instant::now())
         })
     }
 }

@@ -11,17 +11,17 @@ use tranche_engine::Census;
 use crate::lock;
 
 /// A scrape's request for a census.
-pub(crate) type Inquiry = oneshot::Sender<Census>;
+pub(crate) type ScrapeRequest = oneshot::Sender<Census>;
 
 /// Written by the controller, and read by its servers.
 #[derive(Default)]
-pub struct Vitals {
+pub struct Health {
     is_ready: AtomicBool,
     /// The way to the last engine that acted. It is closed once that has gone.
-    engine: Mutex<Option<mpsc::Sender<Inquiry>>>,
+    engine: Mutex<Option<mpsc::Sender<ScrapeRequest>>>,
 }
 
-impl Vitals {
+impl Health {
     pub(crate) fn set_ready(&self, is_ready: bool) {
         if !self.is_ready.swap(is_ready, Ordering::Relaxed) && is_ready {
             tracing::info!("ready");
@@ -32,17 +32,17 @@ impl Vitals {
         self.is_ready.load(Ordering::Relaxed)
     }
 
-    /// Says that an engine acts for as long as it keeps the inquiries that this gives.
-    pub(crate) fn lead(&self) -> mpsc::Receiver<Inquiry> {
-        let (sender, inquiries) = mpsc::channel(1);
+    /// Says that an engine acts for as long as it keeps the receiver that this gives.
+    pub(crate) fn lead(&self) -> mpsc::Receiver<ScrapeRequest> {
+        let (sender, requests) = mpsc::channel(1);
         *lock(&self.engine) = Some(sender);
-        inquiries
+        requests
     }
 
     /// Asks the engine; `None` if none acts.
     pub(crate) async fn census(&self) -> Option<Census> {
-        let (engine, (inquiry, answer)) = (lock(&self.engine).clone()?, oneshot::channel());
-        engine.send(inquiry).await.ok()?;
+        let (engine, (request, answer)) = (lock(&self.engine).clone()?, oneshot::channel());
+        engine.send(request).await.ok()?;
         answer.await.ok()
     }
 }

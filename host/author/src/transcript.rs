@@ -16,7 +16,7 @@ use tranche_sim::outside::Exchange;
 /// All that counts of a plugin's calls. The same plugin and case always give the same.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Conduct {
+pub struct Transcript {
     /// One for each subject.
     pub answers: Vec<Answer>,
     /// The Events that would be recorded.
