@@ -21,7 +21,7 @@ pub use crate::world::world;
 pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new().unwrap());
 
 pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-pub const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sandbox/tests/fixtures/misbehave.wasm");
+pub const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../host/sandbox/tests/fixtures/misbehave.wasm");
 
 pub fn builtin(name: &str) -> PluginSpec {
     PluginSpec { source: Source { builtin: Some(name.into()), ..Source::default() }, ..PluginSpec::default() }

@@ -8,7 +8,7 @@ const IMPORT_IN_HOST: &str = "fn fleet_size(&mut self) -> Result<u32> { Ok(self.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (here, out) = (env::var("CARGO_MANIFEST_DIR")?, env::var("OUT_DIR")?);
-    let sandbox = format!("{here}/../sandbox");
+    let sandbox = format!("{here}/../../host/sandbox");
     for folder in ["wit", "src"] {
         println!("cargo::rerun-if-changed={sandbox}/{folder}");
         copy(&Path::new(&sandbox).join(folder), &Path::new(&out).join(folder))?;

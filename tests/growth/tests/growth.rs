@@ -3,10 +3,10 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking")]
 
 #[allow(dead_code, reason = "the sandbox's own tests use the rest")]
-#[path = "../../sandbox/tests/sandbox/support.rs"]
+#[path = "../../../host/sandbox/tests/sandbox/support.rs"]
 mod support;
 #[allow(dead_code, reason = "the sandbox's own tests use the rest")]
-#[path = "../../sandbox/tests/sandbox/world.rs"]
+#[path = "../../../host/sandbox/tests/sandbox/world.rs"]
 mod world;
 
 use serde_json::json;
