@@ -1,8 +1,8 @@
 //! Day 0: one rollout for each new cluster, of its policies in the order of their waves.
 
 mod accelerated;
+mod settings;
 
-use chrono::TimeDelta;
 use itertools::Itertools;
 use serde_json::json;
 use tranche_api::{
@@ -14,42 +14,16 @@ use tranche_api::{
     policy::Child,
 };
 
+pub use settings::Settings;
+
 use crate::{
+    generator::{GeneratorInput, GeneratorOutput, ObjectRef, ObjectWrite},
     hub::{Hub, Topic},
     text::some_of,
-    upkeep::{Situation, Subject, Wants, Write},
 };
 
 /// The namespace of the day-0 rollouts. Each has its cluster's name.
 pub const NAMESPACE: &str = "ztp-install";
-
-/// A cluster that never stops changing waits no longer than so many settle times.
-const MOST_SETTLES: i32 = 10;
-
-/// How day 0 is set up.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How long a cluster's labels and policies must have been unchanged before anything is made for it.
-    pub settle: TimeDelta,
-    /// How long a cluster that is available waits for its policies with a wave.
-    pub wait: TimeDelta,
-    /// The image of the Job that `accelerated-ztp: full` adds.
-    pub accelerator_image: Option<String>,
-    /// The ConfigMap on the cluster that holds the objects which that Job applies.
-    pub inner_config_map: Key,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let inner_config_map = Key::new(accelerated::NAMESPACE, "ztp-post-provision");
-        Settings {
-            settle: TimeDelta::seconds(30),
-            wait: TimeDelta::minutes(10),
-            accelerator_image: None,
-            inner_config_map,
-        }
-    }
-}
 
 /// The cluster of that name, if it is neither past day 0 nor has its rollout.
 pub fn new_cluster<'a>(hub: &'a Hub, name: &Name) -> Option<&'a Cluster> {
@@ -58,47 +32,52 @@ pub fn new_cluster<'a>(hub: &'a Hub, name: &Name) -> Option<&'a Cluster> {
 }
 
 /// Sees that the namespace is there.
-pub fn namespace(at: Situation) -> Wants {
+pub fn reconcile_namespace(input: GeneratorInput) -> GeneratorOutput {
     let address = (Kind::Namespace, Key::global(NAMESPACE));
     let object = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": NAMESPACE } });
-    let create = matches!(at.read.get(&address), Some(None)).then(|| (address.clone(), Write::Create(object)));
-    Wants { writes: create.into_iter().collect(), reads: vec![address], ..Wants::default() }
+    let create =
+        matches!(input.fetched.get(&address), Some(None)).then(|| (address.clone(), ObjectWrite::Create(object)));
+    GeneratorOutput { writes: create.into_iter().collect(), reads: vec![address], ..GeneratorOutput::default() }
 }
 
 /// Decides for one cluster. It must run again when that cluster, its policies or its rollout change.
-pub fn step(at: Situation, settings: &Settings, name: &Name) -> Wants {
-    let Some(cluster) = new_cluster(at.hub, name) else { return Wants::default() };
-    let subject = Subject { kind: Kind::ManagedCluster, key: Key::global(name.clone()), uid: cluster.uid.clone() };
-    let children = at.hub.children.get(name).into_iter().flatten().sorted_by_key(|child| &child.root).collect_vec();
-    let mut turn = Turn { at, settings, cluster, subject, children, wants: Wants::default() };
-    let outcome = if cluster.available == Truth::True { turn.roll_out() } else { turn.accelerate() };
-    let Turn { subject, mut wants, .. } = turn;
-    if let Some(trouble) = outcome.err().or_else(|| at.refusal(wants.addresses())) {
-        wants.notice = Some(subject.notice(true, "ZtpWaiting", format!("Day 0 of {name} cannot go on: {trouble}")));
+pub fn reconcile(input: GeneratorInput, settings: &Settings, name: &Name) -> GeneratorOutput {
+    let Some(cluster) = new_cluster(input.hub, name) else { return GeneratorOutput::default() };
+    let owner = ObjectRef { kind: Kind::ManagedCluster, key: Key::global(name.clone()), uid: cluster.uid.clone() };
+    let children = input.hub.children.get(name).into_iter().flatten().sorted_by_key(|child| &child.root).collect_vec();
+    let mut output = GeneratorOutput::default();
+    let outcome = if cluster.available == Truth::True {
+        Planner { input, settings, cluster, owner: &owner, children, output: &mut output }.roll_out()
+    } else {
+        accelerated::reconcile(input, settings, cluster, &owner, &children, &mut output)
+    };
+    if let Some(blocker) = outcome.err().or_else(|| input.refusal(output.addresses())) {
+        output.event = Some(owner.event(true, "ZtpWaiting", format!("Day 0 of {name} cannot go on: {blocker}")));
     }
-    wants
+    output
 }
 
-struct Turn<'a> {
-    at: Situation<'a>,
+/// One reconcile of a cluster that is available.
+struct Planner<'a> {
+    input: GeneratorInput<'a>,
     settings: &'a Settings,
     cluster: &'a Cluster,
-    subject: Subject,
+    owner: &'a ObjectRef,
     /// Its child policies, by name.
     children: Vec<&'a Child>,
-    wants: Wants,
+    output: &'a mut GeneratorOutput,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Planner<'a> {
     fn roll_out(&mut self) -> Result<(), String> {
-        let (hub, name) = (self.at.hub, &self.cluster.name);
+        let (hub, name) = (self.input.hub, &self.cluster.name);
         let policies = self.in_wave_order()?;
         // Until a child has reported, a rollout goes by the root, and would pass over one that does not list the cluster.
         let is_listed = |root: &tranche_api::policy::Root| root.says(name).is_some();
         let behind = policies.iter().filter(|policy| !hub.roots.get(policy).is_some_and(is_listed)).collect_vec();
         let missing = self.missing_policies();
         if (policies.is_empty() || !missing.is_empty()) && !self.has_waited() {
-            self.wants.remark = Some(match missing.as_slice() {
+            self.output.log = Some(match missing.as_slice() {
                 [] => format!("day 0 waits for a policy with the annotation {}", labels::WAVE),
                 missing => format!("day 0 waits for its copy of {}", some_of(missing)),
             });
@@ -113,7 +92,7 @@ impl<'a> Turn<'a> {
                 some_of(&missing)
             ));
         } else if policies.is_empty() {
-            self.close();
+            self.finish_without_rollout();
         } else if self.cluster.labels.contains_key(labels::RESTORE_NAME) {
             // Its rollout is in no backup, and may have failed long ago on a cluster that has been in service since.
             return Err(format!(
@@ -121,8 +100,8 @@ impl<'a> Turn<'a> {
                 labels::RESTORE_NAME
             ));
         } else if !behind.is_empty() {
-            self.wants.remark = Some(format!("day 0 waits until the status of {} lists it", some_of(&behind)));
-        } else if self.has_settled() {
+            self.output.log = Some(format!("day 0 waits until the status of {} lists it", some_of(&behind)));
+        } else if self.settings.has_settled(self.input, name, self.output) {
             let mut spec = ClusterGroupUpgradeSpec {
                 enable: true,
                 clusters: vec![name.clone()],
@@ -133,28 +112,28 @@ impl<'a> Turn<'a> {
             spec.actions.before_enable.add_cluster_labels.insert(ZTP_RUNNING.into(), "".into());
             spec.actions.after_completion.changes.add_cluster_labels.insert(ZTP_DONE.into(), "".into());
             spec.actions.after_completion.changes.remove_cluster_labels.push(ZTP_RUNNING.into());
-            self.wants.writes.push(self.subject.create_cgu(Key::new(NAMESPACE, name.clone()), json!({}), &spec));
+            self.output.writes.push(self.owner.create_cgu(Key::new(NAMESPACE, name.clone()), json!({}), &spec));
         }
         Ok(())
     }
 
     /// Ends day 0 with no rollout, so that a policy which is bound months later is not enforced unasked.
-    fn close(&mut self) {
-        if self.has_settled() {
-            let name = &self.cluster.name;
+    fn finish_without_rollout(&mut self) {
+        let name = &self.cluster.name;
+        if self.settings.has_settled(self.input, name, self.output) {
             let note = format!(
                 "Day 0 of {name} is done with nothing enforced: no inform policy with the annotation {} selects it",
                 labels::WAVE
             );
-            let notice = Some(Box::new(self.subject.notice(false, "ZtpDone", note)));
+            let event = Some(Box::new(self.owner.event(false, "ZtpDone", note)));
             let patch = json!({ "metadata": { "labels": { ZTP_DONE: "", ZTP_RUNNING: null } } });
-            self.wants.writes.push(((self.subject.kind, self.subject.key.clone()), Write::Patch { patch, notice }));
+            self.output.writes.push(((self.owner.kind, self.owner.key.clone()), ObjectWrite::Patch { patch, event }));
         }
     }
 
     /// The root policies with a wave whose placement selects the cluster, and of which it has no child with a wave.
     fn missing_policies(&mut self) -> Vec<&'a Key> {
-        let hub = self.at.hub;
+        let hub = self.input.hub;
         let waved = hub.roots.iter().filter(|(_, root)| root.definition.has_wave && !root.definition.enforced);
         let has_child = |root: &Key| self.children.iter().any(|child| child.root == *root && child.wave.is_some());
         let is_meant = |root: &Key| {
@@ -162,24 +141,24 @@ impl<'a> Turn<'a> {
         };
         let missing =
             waved.map(|(key, _)| key).filter(|root| !has_child(root) && is_meant(root)).sorted().collect_vec();
-        self.wants.topics.extend(missing.iter().map(|root| Topic::Policy(root.name.clone())));
+        self.output.topics.extend(missing.iter().map(|root| Topic::Policy(root.name.clone())));
         missing
     }
 
     /// The wait counts from what the hub stores, so a restart does not prolong it.
     fn has_waited(&mut self) -> bool {
         let due = self.cluster.available_since.map(|since| since + self.settings.wait);
-        self.wants.deadline = due.filter(|due| *due > self.at.now);
-        self.wants.deadline.is_none()
+        self.output.deadline = due.filter(|due| *due > self.input.now);
+        self.output.deadline.is_none()
     }
 
     /// The root policies that have a wave. A child reads `enforce` while another rollout is at it, so the root decides.
     fn in_wave_order(&mut self) -> Result<Vec<&'a Key>, String> {
         let (mut policies, mut bad) = (vec![], vec![]);
         for (root, wave) in self.children.iter().filter_map(|child| Some((&child.root, child.wave.as_ref()?))) {
-            self.wants.topics.push(Topic::Policy(root.name.clone()));
+            self.output.topics.push(Topic::Policy(root.name.clone()));
             match wave.parse::<i64>() {
-                _ if self.at.hub.roots.get(root).is_some_and(|root| root.definition.enforced) => {}
+                _ if self.input.hub.roots.get(root).is_some_and(|root| root.definition.enforced) => {}
                 Ok(wave) => policies.push((wave, root)),
                 Err(_) => bad.push(format!("{wave:?} on policy {root}")),
             }
@@ -189,14 +168,5 @@ impl<'a> Turn<'a> {
         }
         policies.sort_by_key(|(wave, root)| (*wave, &root.name));
         Ok(policies.into_iter().map(|(_, root)| root).collect())
-    }
-
-    /// What is made for a cluster is used once, so a policy that is bound to it a moment later would be lost.
-    fn has_settled(&mut self) -> bool {
-        let (at, settle) = (self.at, self.settings.settle);
-        let Some(changed) = at.hub.changed_at.get(&self.cluster.name) else { return true };
-        let due = (*changed + settle).min(at.busy_since + settle * MOST_SETTLES);
-        self.wants.wake = (due > at.now).then_some(due);
-        self.wants.wake.is_none()
     }
 }

@@ -14,7 +14,7 @@ use tranche_core::{
     hook::{Call, Component, Returned},
 };
 
-use crate::requests;
+use crate::patch;
 
 /// Ties an answer to the work that it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,7 +24,7 @@ pub struct Ticket(pub(crate) u64);
 #[derive(Debug)]
 pub enum Input {
     /// A complete list of a kind, which replaces all that was known of it. The engine does nothing until it has
-    /// heard of every one of [`Kind::WATCHED`].
+    /// had one for each of [`Kind::WATCHED`].
     Listed(Kind, Vec<Object>),
     /// The hub does not serve this optional kind. A later list takes that back.
     Unserved(Kind),
@@ -46,7 +46,7 @@ pub enum Input {
     Loaded(Ticket, Result<Component, String>),
 }
 
-/// Something to do. All that has a ticket must be answered exactly once; the engine bounds how much is out.
+/// Something to do. All that has a ticket must be answered exactly once; the engine bounds how much is in flight.
 #[derive(Debug)]
 pub enum Work {
     /// Send a request to the API server, once: the engine does the retrying.
@@ -64,6 +64,22 @@ pub enum Work {
     LookUp(Ticket, Box<Lookup>),
     /// Forget the component with this digest.
     Unload(Name),
+}
+
+/// Collects the work that the next poll gives out, and issues its tickets in rising order.
+#[derive(Default)]
+pub(crate) struct Dispatcher {
+    pub work: Vec<Work>,
+    issued: u64,
+}
+
+impl Dispatcher {
+    /// Adds work that must be answered.
+    pub fn start(&mut self, work: impl FnOnce(Ticket) -> Work) -> Ticket {
+        self.issued += 1;
+        self.work.push(work(Ticket(self.issued)));
+        Ticket(self.issued)
+    }
 }
 
 /// A request to the API server.
@@ -108,8 +124,8 @@ pub struct Save {
 impl Save {
     /// The merge patch for the status subresource. It names the `resourceVersion` that was read.
     pub fn patch(&self) -> Value {
-        let patch = requests::difference(&json!(self.read.status), json!(self.status));
-        requests::status_patch(&self.read.metadata, patch.unwrap_or_else(|| json!({})))
+        let change = patch::difference(&json!(self.read.status), json!(self.status));
+        patch::of_status(&self.read.metadata.resource_version, change.unwrap_or_else(|| json!({})))
     }
 }
 
@@ -127,7 +143,32 @@ pub struct RequestError {
 
 impl RequestError {
     /// How long the API server has asked to be left alone, up to a minute.
-    pub fn rest(&self) -> TimeDelta {
+    pub fn retry_delay(&self) -> TimeDelta {
         TimeDelta::seconds(self.retry_after.unwrap_or(0).min(60).into())
     }
+
+    /// A create gets a 404 when its namespace or its kind is missing, which says nothing of the object.
+    pub(crate) fn class(&self, is_create: bool) -> ErrorClass {
+        match self.code {
+            Some(404) if !is_create => ErrorClass::NotFound,
+            Some(409) => ErrorClass::Conflict,
+            Some(429) => ErrorClass::Throttled,
+            Some(400..500) if self.code != Some(408) => ErrorClass::Refused,
+            _ => ErrorClass::Unknown,
+        }
+    }
+}
+
+/// What a failure says about the request.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ErrorClass {
+    NotFound,
+    /// Our copy of the object is out of date.
+    Conflict,
+    /// The API server will not have it: validation, a quota, a webhook or RBAC.
+    Refused,
+    /// The API server is shedding load.
+    Throttled,
+    /// It may have landed or not.
+    Unknown,
 }

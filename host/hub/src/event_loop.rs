@@ -74,7 +74,7 @@ pub(crate) async fn run(
         event_loop.poll(inputs.drain(..), |_| true);
         if let Some(scrape) = scrape.filter(|_| event_loop.engine.is_ready()) {
             // This fails only if the scrape has given up.
-            let _ = scrape.send(event_loop.engine.census(Utc::now()));
+            let _ = scrape.send(event_loop.engine.rollout_counts(Utc::now()));
         }
     }
     if timeout(SHUTDOWN_GRACE, event_loop.finish()).await.is_err() {

@@ -6,12 +6,12 @@ use std::sync::{
 };
 
 use tokio::sync::{mpsc, oneshot};
-use tranche_engine::Census;
+use tranche_engine::RolloutCounts;
 
 use crate::lock;
 
 /// A scrape's request for a census.
-pub(crate) type ScrapeRequest = oneshot::Sender<Census>;
+pub(crate) type ScrapeRequest = oneshot::Sender<RolloutCounts>;
 
 /// Written by the controller, and read by its servers.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl Health {
     }
 
     /// Asks the engine; `None` if none acts.
-    pub(crate) async fn census(&self) -> Option<Census> {
+    pub(crate) async fn census(&self) -> Option<RolloutCounts> {
         let (engine, (request, answer)) = (lock(&self.engine).clone()?, oneshot::channel());
         engine.send(request).await.ok()?;
         answer.await.ok()

@@ -49,7 +49,7 @@ pub(crate) async fn run(mut source: impl ListWatch) -> Infallible {
         if began.elapsed() > LONGEST_PAUSE {
             pauses.reset();
         }
-        let retry_after = error.and_then(|error| error.rest().to_std().ok()).unwrap_or_default();
+        let retry_after = error.and_then(|error| error.retry_delay().to_std().ok()).unwrap_or_default();
         sleep(pauses.next().unwrap_or(LONGEST_PAUSE).max(retry_after)).await;
     }
 }

@@ -16,7 +16,7 @@ use prometheus_client::{
 };
 use tranche_api::{Name, Time};
 use tranche_core::hook::Point;
-use tranche_engine::{Causes, Census, Clusters, Failures};
+use tranche_engine::{CallFailures, Causes, ClusterCounts, RolloutCounts};
 
 pub(crate) use exchange::Exchange;
 
@@ -99,21 +99,21 @@ impl Metrics {
         self.calls.get_or_create(&labels).inc();
         self.call_time.get_or_create(&labels).observe(took.as_secs_f64());
         // Prometheus sees no increase in a counter that first appears at 1.
-        self.count_failures([((plugin.clone(), point), Failures::default())].into());
+        self.count_failures([((plugin.clone(), point), CallFailures::default())].into());
     }
 
-    pub fn count_failures(&self, failures: BTreeMap<(Name, Point), Failures>) {
-        for ((plugin, point), Failures { all, denied }) in failures {
+    pub fn count_failures(&self, failures: BTreeMap<(Name, Point), CallFailures>) {
+        for ((plugin, point), CallFailures { all, denied }) in failures {
             self.failures.get_or_create(&hook_labels(&plugin, point)).inc_by(all);
             self.denials.get_or_create(&[("plugin", plugin.into())]).inc_by(denied);
         }
     }
 
     /// The text of a scrape. A standby has no census and counts no rollout, so a sum over replicas is right.
-    pub fn encode(&self, census: Option<Census>) -> Result<String, fmt::Error> {
+    pub fn encode(&self, census: Option<RolloutCounts>) -> Result<String, fmt::Error> {
         let registry = lock(&self.registry);
         self.leader.set(census.is_some().into());
-        let Census { pending, running, paused, succeeded, failed, waiting, stalled, last_failure, clusters } =
+        let RolloutCounts { pending, running, paused, succeeded, failed, waiting, stalled, last_failure, clusters } =
             census.unwrap_or_default();
         let rollouts = [
             ("pending", pending),
@@ -126,7 +126,7 @@ impl Metrics {
         show(&self.waiting, "reason", waiting);
         self.stalled.set(stalled.num_seconds());
         self.last_failure.set(last_failure.map_or(0, |time| time.timestamp()));
-        let Clusters { waiting, in_flight, complete, timed_out, failed } = clusters;
+        let ClusterCounts { waiting, in_flight, complete, timed_out, failed } = clusters;
         let clusters = [
             ("waiting", waiting),
             ("in_flight", in_flight),
@@ -164,7 +164,9 @@ mod tests {
         let metrics = Metrics::new();
         metrics.count_call(&"p".into(), Point::Report, Duration::ZERO);
         metrics.count_request("get", "Lease", None);
-        metrics.encode(Some(Census { waiting: [(reason.into(), 1)].into(), ..Census::default() })).unwrap()
+        metrics
+            .encode(Some(RolloutCounts { waiting: [(reason.into(), 1)].into(), ..RolloutCounts::default() }))
+            .unwrap()
     }
 
     #[test]

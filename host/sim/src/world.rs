@@ -258,8 +258,8 @@ impl World {
     }
 
     /// What the controller's metrics would count now; `None` while it is down.
-    pub fn census(&self) -> Option<tranche_engine::Census> {
-        self.controller.engine.as_ref().map(|engine| engine.census(self.controller.time(&self.hub)))
+    pub fn census(&self) -> Option<tranche_engine::RolloutCounts> {
+        self.controller.engine.as_ref().map(|engine| engine.rollout_counts(self.controller.time(&self.hub)))
     }
 
     /// Every ClusterGroupUpgrade that the hub has held, as it is now or as it was when it went.

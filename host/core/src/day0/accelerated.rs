@@ -4,15 +4,21 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, items, policy::is_forbidden};
+use tranche_api::{
+    Key, Kind,
+    cluster::Cluster,
+    items,
+    policy::{Child, is_forbidden},
+};
 
-use super::{Settings, Turn};
-use crate::{hub::Topic, upkeep::Write};
+use super::settings::{JOB_NAMESPACE, Settings};
+use crate::{
+    generator::{GeneratorInput, GeneratorOutput, ObjectRef, ObjectWrite},
+    hub::Topic,
+};
 
 /// Label: asks for the ConfigMap. The value `full` also asks for the Job that applies the nested one.
 const LABEL: &str = "accelerated-ztp";
-/// The namespace of that Job, on the cluster.
-pub(super) const NAMESPACE: &str = "ztp-profile";
 
 /// What an installer can apply, by group and kind. The others need an operator to be running.
 const DIRECT: [(&str, &str); 5] = [
@@ -23,43 +29,49 @@ const DIRECT: [(&str, &str); 5] = [
     ("machineconfiguration.openshift.io", "ContainerRuntimeConfig"),
 ];
 
-impl Turn<'_> {
-    pub(super) fn accelerate(&mut self) -> Result<(), String> {
-        let (at, name) = (self.at, &self.cluster.name);
-        let Some(variant) = self.cluster.labels.get(LABEL).filter(|_| name != "local-cluster") else { return Ok(()) };
-        let image = match &self.settings.accelerator_image {
-            _ if variant != "full" => None,
-            None => return Err(format!("{LABEL}: full needs an image, and the controller's AZTP_IMG is not set")),
-            Some(image) => Some(image.as_str()),
-        };
-        if !self.has_settled() {
-            return Ok(());
-        }
-        let children = self.children.iter().map(|child| &child.root);
-        let children = children.map(|root| Key::new(name.clone(), format!("{}.{}", root.namespace, root.name)));
-        let children = children.map(|key| (Kind::Policy, key)).collect_vec();
-        let address = (Kind::ConfigMap, Key::new(name.clone(), format!("{name}-aztp")));
-        self.wants.topics.extend(children.iter().map(|(kind, key)| Topic::Object(*kind, key.clone())));
-        self.wants.reads.extend(children.iter().chain([&address]).cloned());
-        // A child that has just been deleted is about to leave the cache, which brings another step.
-        let policies: Option<Vec<&Value>> = children.iter().map(|child| at.read.get(child)?.as_deref()).collect();
-        let (Some(policies), Some(stored)) = (policies, at.read.get(&address)) else { return Ok(()) };
-
-        let data = if policies.is_empty() { BTreeMap::new() } else { contents(&policies, self.settings, image) };
-        let old = stored.iter().filter_map(|stored| stored["data"].as_object()).flatten();
-        if old.clone().map(|(key, text)| (key, text.as_str())).eq(data.iter().map(|(key, it)| (key, Some(&**it)))) {
-            return Ok(());
-        }
-        let write = if stored.is_some() {
-            let removed = old.map(|(key, _)| (key.clone(), None));
-            let data: BTreeMap<_, _> = removed.chain(data.into_iter().map(|(key, it)| (key, Some(it)))).collect();
-            (address, Write::Patch { patch: json!({ "data": data }), notice: None })
-        } else {
-            self.subject.create(address.0, address.1, json!({ "metadata": {}, "data": data }))
-        };
-        self.wants.writes.push(write);
-        Ok(())
+/// Keeps the ConfigMap of a cluster that asks for one. Fails with what a user must mend.
+pub(super) fn reconcile(
+    input: GeneratorInput,
+    settings: &Settings,
+    cluster: &Cluster,
+    owner: &ObjectRef,
+    children: &[&Child],
+    output: &mut GeneratorOutput,
+) -> Result<(), String> {
+    let name = &cluster.name;
+    let Some(variant) = cluster.labels.get(LABEL).filter(|_| name != "local-cluster") else { return Ok(()) };
+    let image = match &settings.accelerator_image {
+        _ if variant != "full" => None,
+        None => return Err(format!("{LABEL}: full needs an image, and the controller's AZTP_IMG is not set")),
+        Some(image) => Some(image.as_str()),
+    };
+    if !settings.has_settled(input, name, output) {
+        return Ok(());
     }
+    let children = children.iter().map(|child| &child.root);
+    let children = children.map(|root| Key::new(name.clone(), format!("{}.{}", root.namespace, root.name)));
+    let children = children.map(|key| (Kind::Policy, key)).collect_vec();
+    let address = (Kind::ConfigMap, Key::new(name.clone(), format!("{name}-aztp")));
+    output.topics.extend(children.iter().map(|(kind, key)| Topic::Object(*kind, key.clone())));
+    output.reads.extend(children.iter().chain([&address]).cloned());
+    // A child that has just been deleted is about to leave the cache, which brings another reconcile.
+    let policies: Option<Vec<&Value>> = children.iter().map(|child| input.fetched.get(child)?.as_deref()).collect();
+    let (Some(policies), Some(stored)) = (policies, input.fetched.get(&address)) else { return Ok(()) };
+
+    let data = if policies.is_empty() { BTreeMap::new() } else { contents(&policies, settings, image) };
+    let old = stored.iter().filter_map(|stored| stored["data"].as_object()).flatten();
+    if old.clone().map(|(key, text)| (key, text.as_str())).eq(data.iter().map(|(key, it)| (key, Some(&**it)))) {
+        return Ok(());
+    }
+    let write = if stored.is_some() {
+        let removed = old.map(|(key, _)| (key.clone(), None));
+        let data: BTreeMap<_, _> = removed.chain(data.into_iter().map(|(key, it)| (key, Some(it)))).collect();
+        (address, ObjectWrite::Patch { patch: json!({ "data": data }), event: None })
+    } else {
+        owner.create(address.0, address.1, json!({ "metadata": {}, "data": data }))
+    };
+    output.writes.push(write);
+    Ok(())
 }
 
 /// The ConfigMap's data.
@@ -71,7 +83,7 @@ fn contents(policies: &[&Value], settings: &Settings, image: Option<&str>) -> BT
         let metadata = json!({ "namespace": inner.namespace, "name": inner.name });
         direct.push(json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": files(nested) }));
     }
-    direct.push(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": NAMESPACE } }));
+    direct.push(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": JOB_NAMESPACE } }));
     direct.extend(image.into_iter().flat_map(|image| accelerator(image, inner)));
     files(direct)
 }
@@ -116,7 +128,7 @@ fn files(objects: Vec<Value>) -> BTreeMap<String, String> {
 fn accelerator(image: &str, inner: &Key) -> [Value; 4] {
     let rbac = "rbac.authorization.k8s.io";
     let (account, role) = ("ztp-profile-accelerator-sa", "ztp-profile-accelerator-clusterrole");
-    let named = |name: &str| json!({ "namespace": NAMESPACE, "name": name });
+    let named = |name: &str| json!({ "namespace": JOB_NAMESPACE, "name": name });
     let container = json!({
         "name": "ztp-accelerator",
         "image": image,
@@ -143,7 +155,7 @@ fn accelerator(image: &str, inner: &Key) -> [Value; 4] {
             "apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding",
             "metadata": named("ztp-profile-accelerator-crb"),
             "roleRef": { "apiGroup": rbac, "kind": "ClusterRole", "name": role },
-            "subjects": [{ "kind": "ServiceAccount", "namespace": NAMESPACE, "name": account }],
+            "subjects": [{ "kind": "ServiceAccount", "namespace": JOB_NAMESPACE, "name": account }],
         }),
         json!({
             "apiVersion": "batch/v1", "kind": "Job", "metadata": named("ztp-profile-install-accelerator"),

@@ -12,7 +12,7 @@ use tranche_api::{
     work::Feedback,
 };
 
-use super::rollouts::{Step, template_key};
+use super::steps::{ObservedStep, template_key};
 use crate::{rollout::STAGE_FAILED, text::clip};
 
 /// The room for all the messages together. Without them, the status of 3,500 clusters takes about 500 KiB.
@@ -24,7 +24,7 @@ const TIMED_OUT: &str = "Action did not successfully complete before the timeout
 struct History(BTreeMap<Name, ClusterActions>);
 
 /// The IBGU's `status.clusters`. `stored` speaks for the steps whose rollouts have been deleted since they ended.
-pub(super) fn clusters(ibgu: &Key, steps: &[Step], stored: &[ClusterActions]) -> Vec<ClusterActions> {
+pub(super) fn clusters(ibgu: &Key, steps: &[ObservedStep], stored: &[ClusterActions]) -> Vec<ClusterActions> {
     let mut history = History::default();
     for step in steps {
         let actions = &step.plan.actions;
@@ -32,11 +32,11 @@ pub(super) fn clusters(ibgu: &Key, steps: &[Step], stored: &[ClusterActions]) ->
             Some(cgu) => {
                 let templates = actions.iter().map(|action| template_key(ibgu, *action).name).collect_vec();
                 cgu.status.clusters.iter().for_each(|result| history.add_result(actions, &templates, result));
-                if !step.outcome.has_ended() {
+                if !step.state.has_ended() {
                     history.add_progress(actions, cgu);
                 }
             }
-            None if step.outcome.has_ended() => stored.iter().for_each(|cluster| history.carry(actions, cluster)),
+            None if step.state.has_ended() => stored.iter().for_each(|cluster| history.carry(actions, cluster)),
             None => {}
         }
     }

@@ -8,41 +8,47 @@ use tranche_api::{
     labels,
 };
 
-use super::subject;
+use super::steps::owner;
 use crate::{
+    generator::{GeneratorInput, GeneratorOutput},
     hub::Address,
     text::some_of,
-    upkeep::{Situation, Wants},
 };
 
 const AGENT_GROUP: &str = "lca.openshift.io";
 const AGENT_NAMESPACE: &str = "openshift-lifecycle-agent";
 
 /// Reads what an action's template must hold, and then makes it. Returns what the hub lacks for that.
-pub(super) fn make(at: Situation, ibgu: &Ibgu, action: Action, key: Key, wants: &mut Wants) -> Option<String> {
+pub(super) fn create(
+    input: GeneratorInput,
+    ibgu: &Ibgu,
+    action: Action,
+    key: Key,
+    output: &mut GeneratorOutput,
+) -> Option<String> {
     let sources = if action == Action::Prep { sources(ibgu) } else { vec![] };
     // No hub has an object of an illegal name, and asking for one would read some other URL.
     let is_legal = |(_, key): &Address| labels::is_subdomain(&key.namespace) && labels::is_subdomain(&key.name);
     let (found, missing): (Vec<_>, Vec<_>) =
-        sources.into_iter().partition(|source| is_legal(source) && !matches!(at.read.get(source), Some(None)));
+        sources.into_iter().partition(|source| is_legal(source) && !matches!(input.fetched.get(source), Some(None)));
     let asked = missing.iter().filter(|source| is_legal(source)).cloned();
-    wants.reads.extend(asked.clone());
+    output.reads.extend(asked.clone());
     if !missing.is_empty() && ibgu.metadata.annotation(labels::SKIP_MISSING) != Some("true") {
         // The others are read again afterwards, so that no Secret is held, or goes stale, during the wait.
-        wants.missing.extend(asked);
+        output.missing.extend(asked);
         return Some(format!(
             "the hub lacks {}. Add what is missing or, if the clusters have their own, set the annotation {} to true",
             some_of(&missing.iter().map(|(kind, key)| format!("{kind} {key}")).collect_vec()),
             labels::SKIP_MISSING,
         ));
     }
-    wants.reads.extend(found.iter().cloned());
+    output.reads.extend(found.iter().cloned());
     let address = (Kind::ManifestWorkReplicaSet, key);
-    let copies = found.iter().map(|source| Some(copy(source, at.read.get(source)?.as_ref()?)));
+    let copies = found.iter().map(|source| Some(copy(source, input.fetched.get(source)?.as_ref()?)));
     if let Some(copies) = copies.collect() {
-        wants.writes.push(subject(ibgu).create(address.0, address.1.clone(), template(ibgu, action.stage(), copies)));
+        output.writes.push(owner(ibgu).create(address.0, address.1.clone(), template(ibgu, action.stage(), copies)));
     }
-    at.refusal([&address])
+    input.refusal([&address])
 }
 
 /// The objects that Prep copies from the hub.

@@ -1,10 +1,10 @@
 //! What the metrics count.
 
-use tranche_engine::{Census, Clusters};
+use tranche_engine::{ClusterCounts, RolloutCounts};
 
 use crate::support::*;
 
-fn census(run: &Run) -> Census {
+fn census(run: &Run) -> RolloutCounts {
     run.world.census().expect("the controller is up")
 }
 
@@ -23,12 +23,20 @@ fn rollouts_are_counted_by_state_and_clusters_only_while_theirs_is_unfinished() 
         .named_cgu("off", [on(&["i", "j"]), json!({ "enable": false })])
         .at("1:00", edit_spec("paused", json!({ "enable": false })))
         .play_until("20:00");
-    let clusters = Clusters { waiting: 4, in_flight: 2, complete: 1, timed_out: 1, failed: 0 };
-    let counts = Census { pending: 1, running: 1, paused: 1, succeeded: 1, failed: 1, clusters, ..Census::default() };
+    let clusters = ClusterCounts { waiting: 4, in_flight: 2, complete: 1, timed_out: 1, failed: 0 };
+    let counts = RolloutCounts {
+        pending: 1,
+        running: 1,
+        paused: 1,
+        succeeded: 1,
+        failed: 1,
+        clusters,
+        ..RolloutCounts::default()
+    };
     let census = census(&run);
     // The third batch of `up` began at 14:00. The two rollouts that are not enabled have been still for longer.
     assert_eq!(census.stalled.num_seconds(), time("6:00").num_seconds());
-    assert_eq!(census, Census { stalled: census.stalled, last_failure: Some(moment("5:00")), ..counts });
+    assert_eq!(census, RolloutCounts { stalled: census.stalled, last_failure: Some(moment("5:00")), ..counts });
 }
 
 #[test]
@@ -41,7 +49,7 @@ fn a_held_rollout_is_counted_by_its_reason_and_stalls_from_when_it_was_enabled()
         .at("12:00", edit_spec("blocked", json!({ "enable": true })))
         .at("30:00", relabel("a", json!({ "unrelated": "" })))
         .play_until("30:00");
-    let Census { waiting, stalled, .. } = census(&run);
+    let RolloutCounts { waiting, stalled, .. } = census(&run);
     assert_eq!(waiting, [("ClusterNotFound".into(), 1), ("MissingBlockingCR".into(), 1)].into());
     assert_eq!(stalled, time("20:00"));
 }
@@ -50,7 +58,7 @@ fn a_held_rollout_is_counted_by_its_reason_and_stalls_from_when_it_was_enabled()
 fn a_rollout_that_waits_for_its_blocker_is_not_stalled() {
     let hub = hub(&["a"], &["p"]).named_cgu("first", [json!({ "enable": false })]);
     let hub = hub.cgu([json!({ "blockingCRs": [{ "name": "first" }] })]);
-    let Census { waiting, stalled, .. } = census(&hub.at("30:00", relabel("a", json!({ "x": "" }))).play());
+    let RolloutCounts { waiting, stalled, .. } = census(&hub.at("30:00", relabel("a", json!({ "x": "" }))).play());
     assert_eq!((waiting, stalled), ([("IncompleteBlockingCR".into(), 1)].into(), time("0:00")));
 }
 

@@ -6,43 +6,48 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use serde_json::{Value, json};
 use tranche_api::{
     Key, Kind, Labels, Name,
-    ibgu::{Action, ActionMessage, ClusterActions, ImageBasedGroupUpgradeSpec as Spec, Stage},
+    ibgu::{Action, ClusterActions, ImageBasedGroupUpgradeSpec as Spec, Stage},
 };
 
-use super::rollouts::Step;
+use super::steps::{
+    ActionResult::{self, Completed, Failed},
+    ObservedStep, action_result,
+};
 use crate::{
+    generator::ObjectWrite,
     hub::{Address, Hub},
-    upkeep::Write,
 };
 
 /// Keeps the hub from importing a cluster anew while it reboots into its new image.
 pub(super) const NO_AUTO_IMPORT: &str = "import.open-cluster-management.io/disable-auto-import";
 
 const PREFIX: &str = "lcm.openshift.io/ibgu-";
-const COMPLETED: &str = "-completed";
-const FAILED: &str = "-failed";
 
-fn label(action: Action, how: &str) -> String {
-    format!("{PREFIX}{}{how}", action.lower())
+fn suffix(result: ActionResult) -> &'static str {
+    if result == Completed { "-completed" } else { "-failed" }
+}
+
+fn label(action: Action, result: ActionResult) -> String {
+    format!("{PREFIX}{}{}", action.lower(), suffix(result))
 }
 
 /// The IBGU's selectors, narrowed to the clusters that are ready for a step's first action.
 pub fn selectors(spec: &Spec, actions: &[Action]) -> Vec<LabelSelector> {
     use Action::*;
     let narrowed = spec.cluster_label_selectors.iter().flat_map(|selector| {
-        let with = |action, how| {
+        let with = |action, result| {
             let mut selector = selector.clone();
-            selector.match_labels.get_or_insert_default().insert(label(action, how), String::new());
+            selector.match_labels.get_or_insert_default().insert(label(action, result), String::new());
             selector
         };
         match actions.first() {
             None | Some(Prep) => vec![selector.clone()],
-            Some(Upgrade) => vec![with(Prep, COMPLETED)],
-            Some(Rollback | FinalizeUpgrade) => vec![with(Upgrade, COMPLETED)],
-            Some(FinalizeRollback) => vec![with(Rollback, COMPLETED)],
-            Some(AbortOnFailure) => vec![with(Prep, FAILED), with(Upgrade, FAILED)],
+            Some(Upgrade) => vec![with(Prep, Completed)],
+            Some(Rollback | FinalizeUpgrade) => vec![with(Upgrade, Completed)],
+            Some(FinalizeRollback) => vec![with(Rollback, Completed)],
+            Some(AbortOnFailure) => vec![with(Prep, Failed), with(Upgrade, Failed)],
             Some(Abort) => {
-                let (key, operator) = (label(Upgrade, COMPLETED), "DoesNotExist".into());
+                let (key, operator) = (label(Upgrade, Completed), "DoesNotExist".into());
                 let mut selector = selector.clone();
                 let requirement = LabelSelectorRequirement { key, operator, values: None };
                 selector.match_expressions.get_or_insert_default().push(requirement);
@@ -56,19 +61,19 @@ pub fn selectors(spec: &Spec, actions: &[Action]) -> Vec<LabelSelector> {
 /// The patches that are due before `clusters` may replace `stored` in the status.
 pub(super) fn patches(
     hub: &Hub,
-    steps: &[Step],
+    steps: &[ObservedStep],
     stored: &[ClusterActions],
     clusters: &[ClusterActions],
-) -> Vec<(Address, Write)> {
-    let open = || steps.iter().filter(|step| !step.is_booked);
+) -> Vec<(Address, ObjectWrite)> {
+    let open = || steps.iter().filter(|step| !step.is_recorded);
     let stored: HashMap<&Name, &ClusterActions> = stored.iter().map(|cluster| (&cluster.name, cluster)).collect();
     let mut patches = BTreeMap::<&Name, Value>::new();
 
     for new in clusters {
         let Some(cluster) = hub.fleet.get(&new.name) else { continue };
         let old = stored.get(&new.name).copied();
-        let is_news = |action: &Action| standing(Some(new), *action) != standing(old, *action);
-        if open().flat_map(|step| &step.plan.actions).any(is_news) {
+        let has_changed = |action: &Action| action_result(Some(new), *action) != action_result(old, *action);
+        if open().flat_map(|step| &step.plan.actions).any(has_changed) {
             let all = steps.iter().flat_map(|step| &step.plan.actions);
             for (key, value) in relabel(all.copied(), new, &cluster.labels) {
                 patches.entry(&new.name).or_default()["labels"][key] = json!(value);
@@ -76,7 +81,7 @@ pub(super) fn patches(
         }
     }
     // The rollout takes the annotation off only the clusters that complete.
-    let upgrades = open().filter(|step| step.outcome.has_ended() && step.plan.actions.contains(&Action::Upgrade));
+    let upgrades = open().filter(|step| step.state.has_ended() && step.plan.actions.contains(&Action::Upgrade));
     for name in upgrades.filter_map(|step| step.cgu).flat_map(|cgu| cgu.status.remediation_plan.iter().flatten()) {
         if hub.fleet.get(name).is_some_and(|cluster| cluster.annotations.contains_key(NO_AUTO_IMPORT)) {
             patches.entry(name).or_default()["annotations"][NO_AUTO_IMPORT] = Value::Null;
@@ -85,17 +90,10 @@ pub(super) fn patches(
     let write = |(name, metadata): (&Name, Value)| {
         (
             (Kind::ManagedCluster, Key::global(name.clone())),
-            Write::Patch { patch: json!({ "metadata": metadata }), notice: None },
+            ObjectWrite::Patch { patch: json!({ "metadata": metadata }), event: None },
         )
     };
     patches.into_iter().map(write).collect()
-}
-
-/// How a cluster's try at an action ended, as its label ends.
-pub(super) fn standing(cluster: Option<&ClusterActions>, action: Action) -> Option<&'static str> {
-    let (cluster, action) = (cluster?, action.to_string());
-    let has = |list: &[ActionMessage]| list.iter().any(|entry| entry.action == action);
-    has(&cluster.completed_actions).then_some(COMPLETED).or(has(&cluster.failed_actions).then_some(FAILED))
 }
 
 /// The labels to set and to remove, on a cluster that has these.
@@ -105,16 +103,18 @@ fn relabel(
     labels: &Labels,
 ) -> BTreeMap<String, Option<&'static str>> {
     let mut changes = BTreeMap::new();
-    for (action, how) in actions.filter_map(|action| Some((action, standing(Some(cluster), action)?))) {
-        if action.stage() == Stage::Idle && how == COMPLETED {
-            let is_ours = |key: &&Name| key.starts_with(PREFIX) && (key.ends_with(COMPLETED) || key.ends_with(FAILED));
+    for (action, result) in actions.filter_map(|action| Some((action, action_result(Some(cluster), action)?))) {
+        if action.stage() == Stage::Idle && result == Completed {
+            let is_ours = |key: &&Name| {
+                key.starts_with(PREFIX) && [Completed, Failed].iter().any(|it| key.ends_with(suffix(*it)))
+            };
             return labels.keys().filter(is_ours).map(|key| (key.to_string(), None)).collect();
         }
         // What an earlier try has left would hand the cluster to the wrong step.
-        if (action, how) == (Action::Prep, COMPLETED) {
-            changes.insert(label(Action::Upgrade, FAILED), None);
+        if (action, result) == (Action::Prep, Completed) {
+            changes.insert(label(Action::Upgrade, Failed), None);
         }
-        changes.extend([COMPLETED, FAILED].map(|end| (label(action, end), (end == how).then_some(""))));
+        changes.extend([Completed, Failed].map(|end| (label(action, end), (end == result).then_some(""))));
     }
     changes.retain(|key, value| labels.get(key.as_str()).map(Name::as_str) != *value);
     changes

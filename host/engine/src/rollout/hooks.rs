@@ -1,0 +1,291 @@
+//! One rollout's queries to its plugins: which are due, how they are batched, and when an answer counts.
+//!
+//! Each reconcile names every query that it still needs, and all that is known of any other is dropped. The core sees
+//! an answer only once its effects are on the hub. It holds until the time that it named, or until something that the
+//! plugin read changes.
+
+mod availability;
+mod batch;
+mod query;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use tranche_api::{FastHash, Key, Kind, Name, Time, cluster::Cluster};
+use tranche_core::{
+    answers::{self, Answers, CachedAnswer, Judged, Query, QueryInput, Ruling},
+    hook::{Change, Failure, Field, Point, Progress, Returned},
+    hub::Topic,
+    plugin::CallConfig,
+    rollout::{ChainEntry, Event, Priority},
+};
+
+pub(super) use batch::QueryBatch;
+
+use self::{availability::Availability, batch::CallRecord, query::QueryState};
+use crate::{
+    backoff::Backoff,
+    client::{Intent, NoticeFilter, Operation},
+    context::Context,
+    io::Ticket,
+};
+
+/// How many calls may fail in a row before a plugin's retries back off together. Halving a batch of any size down to
+/// its one bad cluster stays within this.
+const FAILURES_BEFORE_BACKOFF: u32 = 12;
+
+#[derive(Default)]
+pub(super) struct Hooks {
+    /// What the core sees.
+    pub answers: Answers,
+    pub progress: Progress,
+    pub availability: Availability,
+    chain: Vec<ChainEntry>,
+    /// What is known of each query that has had a call.
+    called: HashMap<Query, QueryState, FastHash>,
+    /// The queries to put to each plugin.
+    due: BTreeMap<Name, VecDeque<(Query, QueryInput)>>,
+    /// The [`lock`] of each query in flight.
+    in_flight: HashSet<Query, FastHash>,
+    /// For each plugin, how many calls have failed in a row, and when it may be retried.
+    failing: HashMap<Name, (u32, Time)>,
+    /// Counts the changes of the spec and of the chain. An answer about an earlier one is not used.
+    generation: u64,
+    notices: NoticeFilter,
+}
+
+/// What a query excludes while it is in flight. A plugin's actions and gates on one subject never overlap, so that a
+/// close cannot overtake the start that it undoes.
+fn lock(query: &Query) -> Query {
+    let point = if query.point.is_action() || query.point.is_gate() { Point::ClusterStart } else { query.point };
+    Query { point, outcome: None, ..query.clone() }
+}
+
+impl Hooks {
+    /// Drops every answer, since what they were about has changed.
+    pub fn invalidate(&mut self) {
+        self.generation += 1;
+        self.answers.cached.clear();
+        self.called.clear();
+        self.due.clear();
+        self.failing.clear();
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.has_calls() && self.called.is_empty()
+    }
+
+    /// Whether a query is due or in flight.
+    pub fn has_calls(&self) -> bool {
+        !self.in_flight.is_empty() || !self.due.is_empty()
+    }
+
+    pub fn plugins_due(&self) -> impl Iterator<Item = &Name> {
+        self.due.keys()
+    }
+
+    pub fn config(&self, plugin: &Name) -> Option<&CallConfig> {
+        self.chain.iter().find(|entry| entry.name == *plugin)?.config.as_ref().ok()
+    }
+
+    /// Before a reconcile: marks stale answers, and shows those whose effects the hub has already.
+    pub fn refresh(&mut self, cx: &Context, progress: Progress) {
+        self.progress = progress;
+        self.availability.refresh(cx.now, &cx.cache.hub);
+        let mut outdated: BTreeMap<Ticket, bool> = BTreeMap::new();
+        for (query, state) in &mut self.called {
+            let is_applied = |changes: &[Change]| {
+                query.cluster.as_ref().and_then(|name| cx.cache.hub.fleet.get(name)).is_none_or(|cluster| {
+                    has_changes(cluster, changes)
+                        && cx.client.is_settled(&(Kind::ManagedCluster, Key::global(cluster.name.clone())))
+                })
+            };
+            if let Some((answer, _)) = state.pending.take_if(|(_, changes)| is_applied(changes)) {
+                self.answers.cached.insert(query.clone(), answer);
+            }
+            let CallRecord { ticket, reads, progress, batch, .. } = &*state.call;
+            let has_changed = *outdated.entry(*ticket).or_insert_with(|| {
+                cx.calls.changed_since(*ticket, reads) || progress.as_ref().is_some_and(|read| *read != self.progress)
+            });
+            let is_for_an_earlier_batch = query.point == Point::BatchGate && *batch != self.progress.batch;
+            if let Some(answer) = self.answers.cached.get_mut(query) {
+                let was_interrupted = state.call.available_since(query) != self.availability.since(query);
+                answer.fresh =
+                    !(has_changed || is_for_an_earlier_batch || was_interrupted || state.has_expired(cx.now));
+            }
+        }
+    }
+
+    /// After a reconcile: takes in its queries, and adds the topics that their answers read and the effects that are
+    /// yet to be applied. Returns when to reconcile again.
+    pub fn set_queries(
+        &mut self,
+        cx: &Context,
+        chain: Vec<ChainEntry>,
+        queries: Vec<(Query, QueryInput)>,
+        topics: &mut Vec<Topic>,
+        intents: &mut Vec<Intent>,
+    ) -> Option<Time> {
+        let (now, mut requeue_at) = (cx.now, None);
+        self.availability.track(now, &cx.cache.hub, queries.iter().map(|(query, _)| query));
+        if self.chain != chain {
+            // The reconcile may have used answers that were given under other settings or grants.
+            requeue_at = (!self.answers.cached.is_empty()).then_some(now);
+            self.invalidate();
+        }
+        self.chain = chain;
+        self.answers.states.clear();
+        self.due.clear();
+
+        let (mut called, mut cached) = (std::mem::take(&mut self.called), std::mem::take(&mut self.answers.cached));
+        let (mut subscribed, spoke_reads) = (BTreeSet::new(), std::mem::take(&mut self.answers.spoke_reads));
+        for (query, input) in queries {
+            let (state, answer) = (called.remove(&query), cached.remove(&query));
+            let due_at = self.due_at(now, &query, &input, state.as_ref(), answer.as_ref());
+            if let Some(state) = state {
+                if subscribed.insert(state.call.ticket) {
+                    topics.extend(state.call.reads.iter().cloned().map(Topic::Read));
+                    self.answers.spoke_reads.extend(state.call.spoke_reads(&None));
+                }
+                // A call is about many clusters, and a view lasts only as long as the query about its own.
+                if query.cluster.is_some() {
+                    self.answers.spoke_reads.extend(state.call.spoke_reads(&query.cluster));
+                }
+                if let Some(((_, changes), cluster)) = state.pending.as_ref().zip(query.cluster.clone()) {
+                    let (changes, query, call) = (changes.clone(), query.clone(), state.call.ticket);
+                    let address = (Kind::ManagedCluster, Key::global(cluster));
+                    let operation = Operation::Effects { changes, query, call };
+                    intents.push(Intent { priority: Priority::Action, address, operation });
+                }
+                self.called.insert(query.clone(), state);
+            }
+            self.answers.cached.extend(answer.map(|answer| (query.clone(), answer)));
+            match due_at {
+                Some(at) if at <= now => self.due.entry(query.plugin.clone()).or_default().push_back((query, input)),
+                later => requeue_at = requeue_at.into_iter().chain(later).min(),
+            }
+        }
+        if spoke_reads == self.answers.spoke_reads { requeue_at } else { Some(now) }
+    }
+
+    /// When a query is to be put to its plugin; `None` if its answer is on its way, or holds until something changes.
+    fn due_at(
+        &self,
+        now: Time,
+        query: &Query,
+        input: &QueryInput,
+        state: Option<&QueryState>,
+        answer: Option<&CachedAnswer>,
+    ) -> Option<Time> {
+        if self.in_flight.contains(&lock(query)) || state.is_some_and(|state| state.pending.is_some()) {
+            return None;
+        }
+        // Until the start is stored, the plugin would read no plan, or an earlier one.
+        if query.point == Point::BatchGate && !self.progress.started {
+            return None;
+        }
+        let Some((state, answer)) = state.zip(answer) else { return Some(now) };
+        state.due_at(answer, input, self.failing.get(&query.plugin).map(|(_, retry_at)| *retry_at))
+    }
+
+    /// Takes the queries for a plugin's next call: those at the same point as the most urgent one.
+    pub fn next_batch(&mut self, plugin: &Name) -> Option<QueryBatch> {
+        let config = self.config(plugin)?.clone();
+        let mut due = self.due.remove(plugin)?;
+        due.retain(|(query, _)| !self.in_flight.contains(&lock(query)));
+        let size_of = |query: &Query| self.called.get(query).map_or(usize::MAX, |state| state.batch_size);
+        let first = due.front()?.0.clone();
+        let size = size_of(&first).min(config.component.batch_size).max(1);
+        let mut queries = vec![];
+        due.retain(|entry| {
+            let joins = queries.len() < size && entry.0.point == first.point && size_of(&entry.0) == size_of(&first);
+            queries.extend(joins.then(|| entry.clone()));
+            !joins
+        });
+        let is_failing = self.failing.get(plugin).is_some_and(|(failures, _)| *failures > FAILURES_BEFORE_BACKOFF);
+        due.retain(|(query, _)| !is_failing || size_of(query) == usize::MAX);
+        if !due.is_empty() {
+            self.due.insert(plugin.clone(), due);
+        }
+        self.in_flight.extend(queries.iter().map(|(query, _)| lock(query)));
+        let since = |(query, _): &(Query, _)| query.cluster.clone().zip(self.availability.since(query));
+        let available_since = queries.iter().filter_map(since).collect();
+        let (progress, generation) = (self.progress.clone(), self.generation);
+        Some(QueryBatch { config, queries, progress, available_since, generation })
+    }
+
+    /// Takes in what came of a call. Returns the Events that it asks for, and its failure if all of it failed.
+    pub fn returned(
+        &mut self,
+        now: Time,
+        ticket: Ticket,
+        batch: QueryBatch,
+        mut returned: Returned,
+    ) -> (Vec<Event>, Option<Failure>) {
+        let plugin = batch.queries[0].0.plugin.clone();
+        let (reads, ask_again) = (std::mem::take(&mut returned.reads), returned.ask_again);
+        // A grant that was revoked during the call is gone for its effects too.
+        let config = self.config(&plugin);
+        let is_in_service = config.is_some();
+        let Ruling { each: judged, notices, failure } =
+            answers::judge(config.unwrap_or(&batch.config), &batch.queries, returned);
+        let (count, failed_together) = (batch.queries.len(), judged.is_err());
+        let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
+        self.count_call(now, &plugin, failure.is_some());
+
+        let call = Arc::new(CallRecord::new(ticket, &batch, reads));
+        // The reconcile that first sees these answers must not take their views for unused.
+        let subjects = batch.queries.iter().map(|(query, _)| &query.cluster).filter(|cluster| cluster.is_some());
+        self.answers.spoke_reads.extend(subjects.chain([&None]).flat_map(|subject| call.spoke_reads(subject)));
+        for ((query, input), Judged { reply, changes, state }) in batch.queries.into_iter().zip(judged) {
+            self.in_flight.remove(&lock(&query));
+            self.answers.states.extend(state.map(|state| (query.clone(), state)));
+            if !is_in_service || (batch.generation != self.generation && !query.point.is_action()) {
+                continue;
+            }
+            let mut state = QueryState::after(self.called.get(&query), call.clone(), now);
+            match &reply {
+                Ok(reply) => state.answered(reply, ask_again),
+                Err(_) => state.failed(&query, if failed_together { count } else { 1 }),
+            }
+            let answer = CachedAnswer { reply, given: input, fresh: true };
+            if changes.is_empty() {
+                self.answers.cached.insert(query.clone(), answer);
+            } else {
+                state.pending = Some((answer, changes));
+            }
+            self.called.insert(query, state);
+        }
+        (if is_in_service { self.notices.new_events(&plugin, notices) } else { vec![] }, failure)
+    }
+
+    fn count_call(&mut self, now: Time, plugin: &Name, failed: bool) {
+        if !failed {
+            self.failing.remove(plugin);
+            return;
+        }
+        let (failures, retry_at) = self.failing.entry(plugin.clone()).or_insert((0, now));
+        *failures += 1;
+        if *failures > FAILURES_BEFORE_BACKOFF {
+            *retry_at = now + Backoff::PLUGIN.after(*failures - FAILURES_BEFORE_BACKOFF, plugin);
+        }
+    }
+
+    /// Shows an answer to the core, now that its effects are on the hub.
+    pub fn effects_applied(&mut self, query: &Query, call: Ticket) {
+        let state = self.called.get_mut(query).filter(|state| state.call.ticket == call);
+        let pending = state.and_then(|state| state.pending.take());
+        self.answers.cached.extend(pending.map(|(answer, _)| (query.clone(), answer)));
+    }
+}
+
+/// Whether a cluster is as these changes would leave it. A later change of a key wins over an earlier one.
+fn has_changes(cluster: &Cluster, changes: &[Change]) -> bool {
+    let mut decided = HashSet::with_hasher(FastHash::default());
+    changes.iter().rev().all(|Change { field, key, value }| {
+        let map = if *field == Field::Label { &cluster.labels } else { &cluster.annotations };
+        !decided.insert((*field == Field::Label, key)) || map.get(key) == value.as_ref()
+    })
+}

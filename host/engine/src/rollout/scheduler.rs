@@ -1,0 +1,110 @@
+//! Starts rollouts' hook calls: a bounded number to each plugin, with rollouts taking turns.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexSet;
+use tranche_api::{FastHash, Key, Name};
+use tranche_core::{
+    hook::{Call, Failure, Returned, Timers},
+    rollout::owner,
+};
+
+use super::{
+    hooks::QueryBatch,
+    state::{Rollout, Rollouts},
+};
+use crate::{
+    calls::{new_call, question},
+    context::Context,
+    io::Ticket,
+    queue::Task,
+};
+
+#[derive(Default)]
+pub(super) struct CallScheduler {
+    by_plugin: BTreeMap<Name, PluginQueue>,
+    /// Each call in flight, with its rollout's key and uid.
+    in_flight: HashMap<Ticket, (Key, Name, QueryBatch), FastHash>,
+}
+
+#[derive(Default)]
+struct PluginQueue {
+    in_flight: u32,
+    waiting: IndexSet<Key>,
+}
+
+impl CallScheduler {
+    /// Gives a rollout a turn at each of these plugins, unless it has one.
+    pub fn enqueue<'a>(&mut self, rollout: &Key, plugins: impl Iterator<Item = &'a Name>) {
+        for plugin in plugins {
+            self.by_plugin.entry(plugin.clone()).or_default().waiting.insert(rollout.clone());
+        }
+    }
+
+    pub fn start(&mut self, cx: &mut Context, rollouts: &mut Rollouts) {
+        for (plugin, queue) in &mut self.by_plugin {
+            // Each rollout backs off by itself, but thousands of them would still keep a failing plugin busy.
+            let is_failing = cx.cache.hub.plugins.get(plugin).is_some_and(|installed| installed.failing.is_some());
+            while let Some((key, batch)) = queue.next_batch(rollouts, plugin, is_failing) {
+                let rollout = &rollouts[&key];
+                let call = call(cx, plugin, rollout, &batch);
+                let ticket = cx.calls.start(&mut cx.out, call);
+                self.in_flight.insert(ticket, (key, rollout.cgu.metadata.uid.clone(), batch));
+            }
+        }
+        self.by_plugin.retain(|_, queue| queue.in_flight > 0 || !queue.waiting.is_empty());
+    }
+
+    /// Hands a call's result to its rollout. Returns how the call went, unless that rollout has gone.
+    pub fn returned(
+        &mut self,
+        cx: &mut Context,
+        rollouts: &mut Rollouts,
+        plugin: &Name,
+        ticket: Ticket,
+        returned: Returned,
+    ) -> Option<Result<(), Failure>> {
+        let (key, uid, batch) = self.in_flight.remove(&ticket)?;
+        self.by_plugin.get_mut(plugin)?.in_flight -= 1;
+        let rollout = rollouts.get_mut(&key).filter(|rollout| rollout.cgu.metadata.uid == uid)?;
+        let cluster = if let [(query, _)] = &batch.queries[..] { query.cluster.clone() } else { None };
+        let (events, failure) = rollout.hooks.returned(cx.now, ticket, batch, returned);
+        cx.record(&rollout.cgu.metadata, events);
+        if let Some(failure) = &failure {
+            tracing::warn!(cgu = %key, cluster = cluster.as_deref(), %plugin, "the plugin {failure}");
+        }
+        cx.enqueue(Task::Rollout(key));
+        Some(failure.map_or(Ok(()), Err))
+    }
+}
+
+impl PluginQueue {
+    fn next_batch(&mut self, rollouts: &mut Rollouts, plugin: &Name, is_failing: bool) -> Option<(Key, QueryBatch)> {
+        loop {
+            let hooks = rollouts.get_mut(self.waiting.first()?).map(|rollout| &mut rollout.hooks);
+            let most = hooks.as_ref().and_then(|hooks| hooks.config(plugin)).map(|it| it.limits.concurrent_calls);
+            if most.is_some_and(|most| self.in_flight >= if is_failing { 1 } else { most.max(1) }) {
+                return None;
+            }
+            let key = self.waiting.shift_remove_index(0)?;
+            if let Some(batch) = hooks.and_then(|hooks| hooks.next_batch(plugin)) {
+                self.in_flight += 1;
+                self.waiting.insert(key.clone());
+                return Some((key, batch));
+            }
+        }
+    }
+}
+
+fn call(cx: &Context, plugin: &Name, rollout: &Rollout, batch: &QueryBatch) -> Call {
+    // A cluster is asked about as soon as the draft opens its batch, so these come from the draft.
+    let (cgu, draft) = (&rollout.cgu, &rollout.draft.state);
+    let reads_spokes = !batch.config.grants.spoke_reads.is_empty();
+    Call {
+        cgu: Some(cgu.clone()),
+        progress: batch.progress.clone(),
+        timers: Timers { batch_left: draft.batch_left(cx.now), steady_since: batch.available_since.clone() },
+        spokes: cx.cache.hub.spokes(&owner(&cgu.metadata), draft.planned().take_while(|_| reads_spokes).cloned()),
+        ..new_call(cx.now, &cx.cache.hub, plugin, &batch.config, question(cgu, &batch.progress, &batch.queries))
+    }
+}

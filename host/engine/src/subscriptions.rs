@@ -1,0 +1,59 @@
+//! Which tasks a change of the hub concerns. Each reconcile names all the topics that its result depends on.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tranche_api::FastHash;
+use tranche_core::{hub::Topic, rollout::Plan};
+
+use crate::queue::Task;
+
+#[derive(Default)]
+pub(crate) struct Subscriptions {
+    /// Who subscribes to each topic, and how many times over.
+    by_topic: HashMap<Topic, BTreeMap<Task, u32>, FastHash>,
+    by_task: HashMap<Task, Vec<Topic>, FastHash>,
+    /// The plans whose clusters rollouts subscribe to. They are long, and outlast the topics beside them.
+    plans: HashMap<Task, Plan, FastHash>,
+}
+
+impl Subscriptions {
+    /// A topic's subscribers.
+    pub fn of(&self, topic: &Topic) -> impl Iterator<Item = &Task> + use<'_> {
+        self.by_topic.get(topic).into_iter().flat_map(BTreeMap::keys)
+    }
+
+    /// Replaces a task's topics.
+    pub fn set_topics(&mut self, task: &Task, topics: Vec<Topic>) {
+        let before = self.by_task.remove(task).unwrap_or_default();
+        if before != topics {
+            topics.iter().for_each(|topic| self.add(task, topic.clone()));
+            before.iter().for_each(|topic| self.remove(task, topic));
+        }
+        self.by_task.extend((!topics.is_empty()).then(|| (task.clone(), topics)));
+    }
+
+    /// Replaces the plan to whose clusters a task subscribes.
+    pub fn set_plan(&mut self, task: &Task, plan: Option<Plan>) {
+        let before = self.plans.remove(task);
+        if before != plan {
+            plan.iter().flat_map(Plan::clusters).for_each(|name| self.add(task, Topic::Site(name.clone())));
+            before.iter().flat_map(Plan::clusters).for_each(|name| self.remove(task, &Topic::Site(name.clone())));
+        }
+        self.plans.extend(plan.map(|plan| (task.clone(), plan)));
+    }
+
+    fn add(&mut self, task: &Task, topic: Topic) {
+        *self.by_topic.entry(topic).or_default().entry(task.clone()).or_default() += 1;
+    }
+
+    fn remove(&mut self, task: &Task, topic: &Topic) {
+        let Some(tasks) = self.by_topic.get_mut(topic) else { return };
+        match tasks.get_mut(task) {
+            Some(times) if *times > 1 => *times -= 1,
+            _ => _ = tasks.remove(task),
+        }
+        if tasks.is_empty() {
+            self.by_topic.remove(topic);
+        }
+    }
+}
