@@ -5,6 +5,7 @@
 mod builtins;
 mod case;
 mod dealings;
+mod delays;
 mod history;
 mod incident;
 mod oracle;

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Key, Kind};
-use tranche_sim::world::{Fault, Happening, What, World};
+use tranche_sim::world::{Fault, Happening, Step, What, World};
 
-use super::case::{FAULT_DELAY, POLICIES, SITES};
+use super::{
+    case::{FAULT_DELAY, POLICIES, SITES},
+    delays::Delays,
+};
 use crate::support::policy_key;
-
-/// For how long after a fault the engine may still be backing off.
-const AFTERMATH: TimeDelta = TimeDelta::minutes(2);
 
 /// Whether a policy's status shows a cluster as compliant; `None` if it does not list it.
 pub type Shown = Option<bool>;
@@ -23,13 +23,15 @@ pub struct History {
     shown: BTreeMap<(&'static str, &'static str), Vec<(TimeDelta, Shown)>>,
     /// The version of each policy that was last looked at.
     versions: [Option<String>; POLICIES.len()],
+    pub delays: Delays,
     pub last_fault: Option<TimeDelta>,
     pub last_crash: Option<TimeDelta>,
 }
 
 impl History {
     /// Takes in a step, which brought these happenings.
-    pub fn sample(&mut self, world: &World, news: &[Happening]) {
+    pub fn sample(&mut self, world: &World, step: &Step, news: &[Happening]) {
+        self.delays.observe(world, step, news);
         for news in news {
             let What::Fault(fault) = news.what else { continue };
             self.last_fault = self.last_fault.max(Some(news.at));
@@ -80,16 +82,6 @@ impl History {
     /// Whether an engine that has died may have had a write on its way, of which the next has not heard.
     pub fn may_hear_from_the_dead(&self, now: TimeDelta) -> bool {
         self.last_crash.is_some_and(|crash| now <= crash + FAULT_DELAY * 3)
-    }
-
-    /// From when no fault so far can excuse a delay.
-    pub fn calm_from(&self) -> TimeDelta {
-        self.last_fault.map_or(TimeDelta::MIN, |fault| fault + AFTERMATH)
-    }
-
-    /// Whether no fault can excuse a delay at this time.
-    pub fn is_calm(&self, now: TimeDelta) -> bool {
-        now > self.calm_from()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Judges a run by the hub's objects, the record and what the sites hold. Each complaint begins with the number of its invariant,
 //! or the name of the promise.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 use tranche_api::Kind;
 use tranche_engine::{Request, Verb};
@@ -61,7 +63,8 @@ impl Referee for Oracle<'_> {
         let outage = self.case.outage_end(self.now);
         self.history.last_fault = self.history.last_fault.max(outage);
         self.history.last_crash = self.history.last_crash.max(outage);
-        self.history.sample(world, news);
+        outage.into_iter().for_each(|end| self.history.delays.engine_is_down(end));
+        self.history.sample(world, step, news);
         self.auditor.check_step(world, &self.history, step, news)?;
         let calls = self.dealings.check_calls(world, &self.history)?;
         news.iter().try_for_each(|news| self.dealings.check_happening(world, &news.what))?;
@@ -97,6 +100,10 @@ impl Referee for Oracle<'_> {
             .chain(&self.auditor.met)
             .map(|situation| situation.to_string())
             .collect()
+    }
+
+    fn excuses(&self) -> BTreeSet<&'static str> {
+        self.history.delays.used.take()
     }
 }
 

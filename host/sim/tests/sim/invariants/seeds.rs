@@ -1,6 +1,11 @@
 //! Plays a family of random cases, each drawn from a seed of its own.
 
-use std::{cell::RefCell, collections::BTreeMap, fmt::Debug};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+    io::Write,
+};
 
 use itertools::Itertools;
 use proptest::{
@@ -15,6 +20,10 @@ use crate::support::{NOTHING, setting};
 const QUICK: u64 = 200;
 /// One in so many seeds is played twice, and must give the same trace.
 const TWICE: u64 = 8;
+/// The excuse of a seed in which some site need neither finish nor have any other outcome.
+pub const UNCHECKED: &str = "a site unchecked";
+/// A family fails if so many in a hundred of its seeds have that excuse.
+const TOO_MANY_UNCHECKED: usize = 10;
 
 pub struct Family {
     /// The name of its test.
@@ -30,12 +39,14 @@ impl Family {
         let (first, cases) = (setting("TRANCHE_SIM_SEED", 0), setting("TRANCHE_SIM_CASES", QUICK));
         let seeds = first..first + cases.div_ceil(self.one_in);
         let (met, mut failures) = (RefCell::new(BTreeMap::<String, u32>::new()), vec![]);
+        let excuses = RefCell::new(vec![]);
         for seed in seeds.clone() {
             // Only the first run is recorded, and none of those that repeat or shrink it.
             let recorder = RefCell::new(Recorder::from_env(self.test, seed));
             let result = runner(seed).run(&any, |case| {
                 let trial = try_case(&case, recorder.take());
                 trial.met.iter().for_each(|it| *met.borrow_mut().entry(it.clone()).or_default() += 1);
+                excuses.borrow_mut().push(trial.excuses.clone());
                 let repeats = || {
                     if seed.is_multiple_of(TWICE) { trial.is_like(&try_case(&case, recorder.take())) } else { Ok(()) }
                 };
@@ -55,6 +66,7 @@ impl Family {
                 break;
             }
         }
+        let (played, unchecked) = self.report(&excuses.borrow());
         assert!(failures.is_empty(), "{}", failures.join("\n"));
         let times = |name: &String| met.borrow().get(name).copied().unwrap_or(0);
         let rarest = self.wanted.iter().sorted_by_key(|name| times(name)).take(5);
@@ -66,7 +78,24 @@ impl Family {
         // A replay of a few seeds cannot come across everything.
         if cases >= QUICK {
             assert_eq!(self.wanted.iter().filter(|name| times(name) == 0).collect_vec(), NOTHING, "never came up");
+            assert!(
+                unchecked * 100 < played * TOO_MANY_UNCHECKED,
+                "{unchecked} of {played} seeds leave a site unchecked"
+            );
         }
+    }
+
+    /// Prints how many seeds have each excuse. Returns how many were played, and how many leave a site unchecked.
+    fn report(&self, seeds: &[BTreeSet<&str>]) -> (usize, usize) {
+        let mut counts = seeds.iter().flatten().copied().counts();
+        let (played, unchecked) = (seeds.len(), counts.remove(UNCHECKED).unwrap_or(0));
+        let excused = seeds.iter().filter(|excuses| !excuses.is_empty()).count();
+        let each = counts.iter().sorted().map(|(excuse, count)| format!("; {excuse} in {count}")).join("");
+        let line =
+            format!("{}: {excused} of {played} seeds have an excuse: {UNCHECKED} in {unchecked}{each}\n", self.test);
+        // The test harness captures only the macros, so this shows in a run that passes.
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
+        (played, unchecked)
     }
 
     fn headline(&self, seed: u64, story: &str) -> String {

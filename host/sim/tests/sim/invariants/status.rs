@@ -43,6 +43,11 @@ pub fn has_started(cgu: &Cgu) -> bool {
     cgu.status.tranche.start.is_some()
 }
 
+/// Whether it has neither ended nor been deleted.
+pub fn is_running(cgu: &Cgu) -> bool {
+    succeeded(cgu).is_none() && cgu.metadata.deletion_timestamp.is_none()
+}
+
 /// Whether it has ended and cleaned up.
 pub fn is_done(cgu: &Cgu) -> bool {
     cgu.status.status.as_ref().is_some_and(|progress| progress.completed_at.is_some())

@@ -25,12 +25,15 @@ pub trait Referee {
     fn check_end(&mut self, world: &World) -> Verdict;
     /// The situations that the checks have come across.
     fn met(&self) -> Vec<String>;
+    /// What the checks have let pass.
+    fn excuses(&self) -> BTreeSet<&'static str>;
 }
 
 /// A case that has been played.
 pub struct Trial {
     pub verdict: Verdict,
     pub met: BTreeSet<String>,
+    pub excuses: BTreeSet<&'static str>,
     world: World,
     journal: Journal,
     calls: Calls,
@@ -42,12 +45,13 @@ pub struct Trial {
 impl Trial {
     pub fn play(mut referee: impl Referee, hub: Hub, journal: Journal, recorder: Recorder) -> Trial {
         let (calls, world) = (hub.calls.clone(), hub.world());
-        let mut trial =
-            Trial { verdict: Ok(()), met: BTreeSet::new(), world, journal, calls, recorder, requests: vec![] };
+        let (met, excuses) = Default::default();
+        let mut trial = Trial { verdict: Ok(()), met, excuses, world, journal, calls, recorder, requests: vec![] };
         let verdict = trial.play_out(&mut referee).and_then(|()| trial.restart(&mut referee));
         trial.verdict = verdict.map_err(|fault| format!("at {}: {fault}", clock(trial.world.now())));
         let happened = trial.world.happenings().iter().flat_map(|happening| situations(&happening.what));
         trial.met = happened.chain(referee.met()).collect();
+        trial.excuses = referee.excuses();
         if trial.met.contains("InvariantBroken") {
             trial.verdict = trial.verdict.and(Err("the engine's own checks halted a rollout".into()));
         }

@@ -126,7 +126,8 @@ impl Auditor {
         if *step == Step::Fleet || self.facts.is_empty() {
             self.sample(world);
         }
-        let storing = if history.is_calm(world.now()) { STORING } else { STORING_AMONG_FAULTS };
+        let is_calm = world.now() - STORING_AMONG_FAULTS > history.delays.last_end();
+        let storing = if is_calm { STORING } else { STORING_AMONG_FAULTS };
         for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
             self.read(world, key, cgu, world.now() - storing)?;
         }

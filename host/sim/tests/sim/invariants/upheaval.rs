@@ -7,6 +7,7 @@ mod end;
 mod referee;
 mod safety;
 mod schema;
+mod unfinished;
 mod upsets;
 
 use std::ops::Range;

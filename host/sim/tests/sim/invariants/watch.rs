@@ -24,6 +24,7 @@ use tranche_sim::world::{What, World};
 
 use super::{
     case::{Blocking, Case, POLICIES, Rollout, rollout_name},
+    delays::Late,
     history::{History, has_label},
     plugin::Plugin,
     status::*,

@@ -1,5 +1,5 @@
 //! Once the faults and the upsets are over, every rollout ends by itself, leaves nothing behind, and has finished every
-//! site that nothing excuses.
+//! site that has no other outcome.
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -19,8 +19,6 @@ use crate::{
 
 /// How long after the faults all work is done, though no deadline has fallen.
 const RECOVERY: TimeDelta = TimeDelta::minutes(45);
-/// A jump of the clock that is shorter reaches no deadline.
-const HARMLESS_JUMP: TimeDelta = TimeDelta::minutes(10);
 
 /// It then waits for its user, as in TALM.
 fn failed_every_backup(cgu: &Cgu) -> bool {
@@ -57,7 +55,10 @@ impl Judge<'_> {
             ensure!(verdict.is_some_and(|verdict| !verdict.is_empty()), "liveness: the upgrade has no verdict");
         }
         for site in FLEET {
-            ensure!(self.is_excused(site) || self.has_finished(world, site), "liveness: {site} never finished");
+            if !self.has_finished(world, site) {
+                let outcome = self.other_outcome(world, site).ok_or(format!("liveness: {site} never finished"))?;
+                self.history.delays.used.borrow_mut().insert(outcome);
+            }
         }
         Ok(())
     }
@@ -77,7 +78,7 @@ impl Judge<'_> {
             action["spec"]["kube"]["resource"] != "installplan" || !self.has_complied(world, site, STEPS[1])
         });
         // What was on a cluster that was deleted is out of the hub's reach.
-        let sites = FLEET.iter().filter(|site| !self.was_remade(Kind::ManagedCluster, site));
+        let sites = FLEET.iter().filter(|site| !self.vandal.changes().any(|it| it.remakes(Kind::ManagedCluster, site)));
         let left = on_hub.chain(actions).chain(sites.flat_map(|site| world.made_on(site)));
         let left = left.map(|it| format!("{} {}/{}", it["kind"], it["metadata"]["namespace"], it["metadata"]["name"]));
         let left = left.collect_vec();
@@ -94,8 +95,12 @@ impl Judge<'_> {
     fn has_finished(&mut self, world: &World, site: &str) -> bool {
         let complies = STEPS.iter().all(|step| self.has_complied(world, site, step));
         let has = |label| has_label(world, site, label) == Some(true);
+        // A cluster that is made again has lost its labels.
+        let was_labelled = world.happenings().iter().any(|happening| {
+            matches!(&happening.what, What::Metadata { cluster, change, .. } if cluster == site && change.key == "done")
+        });
         match self.case.feature {
-            Feature::Policies { .. } | Feature::Works { .. } => complies && has("done"),
+            Feature::Policies { .. } | Feature::Works { .. } => complies && was_labelled,
             Feature::Day0 => {
                 self.met.insert("day 0 finishes a site");
                 complies && has(labels::ZTP_DONE) && !has("ztp-running")
@@ -107,29 +112,5 @@ impl Judge<'_> {
                 done.map(|it| it.action.to_string()).eq(plan.split(['/', '+']).filter(|it| *it != "AbortOnFailure"))
             }
         }
-    }
-
-    fn was_remade(&self, kind: Kind, name: &str) -> bool {
-        self.vandal.remade.iter().any(|(of, remade)| *of == kind && remade == name)
-    }
-
-    /// Whether something happened that may rightly keep a site from finishing.
-    fn is_excused(&self, site: &str) -> bool {
-        let any_remade = |kind| self.vandal.remade.iter().any(|(of, _)| *of == kind);
-        let feature = self.case.feature;
-        let is_unlucky = |name: &str| {
-            let site = &self.case.sites[FLEET.iter().position(|it| *it == name).unwrap()];
-            let is_away = !site.offline.is_empty();
-            self.was_remade(Kind::ManagedCluster, name)
-                || matches!(feature, Feature::Policies { pre_caching, backup, .. }
-                    if (pre_caching && (site.fails_pre_caching || is_away)) || (backup && (site.fails_backup || is_away)))
-        };
-        self.vandal.has_edited()
-            || self.vandal.jumped > HARMLESS_JUMP
-            || is_unlucky(site)
-            || (matches!(feature, Feature::Policies { canary: true, .. }) && is_unlucky(FLEET[1]))
-            // A site gets the policies that there are on its day 0, and an upgrade goes by the labels of the last.
-            || (feature == Feature::Day0 && any_remade(Kind::Policy))
-            || any_remade(Kind::ImageBasedGroupUpgrade)
     }
 }

@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::TimeDelta;
 use tranche_sim::world::{Job, JobNews, Step, World, WorldError};
 
-use super::{Case, STEPS, safety::Record, upsets::Vandal};
+use super::{
+    Case, STEPS,
+    safety::Record,
+    upsets::{Change, Vandal},
+};
 use crate::{
     invariants::{
         dealings::check_all_is_closed,
@@ -24,9 +28,9 @@ pub struct Judge<'a> {
     pub(super) vandal: Vandal,
     pub(super) met: BTreeSet<&'static str>,
     journal: Journal,
-    history: History,
+    pub(super) history: History,
     auditor: Auditor,
-    records: BTreeMap<Key, Record>,
+    pub(super) records: BTreeMap<Key, Record>,
     /// How many happenings have been judged, and up to when.
     judged: (usize, TimeDelta),
 }
@@ -62,7 +66,7 @@ impl<'a> Judge<'a> {
                     world.cgus().values().filter_map(|cgu| cgu.status.precaching.as_ref()?.status.get(cluster));
                 let unready = pre_caches.into_iter().find(|state| *state != "Succeeded");
                 // An offline site hears late what was asked of it, and by then the rollout may be another.
-                let is_moot = self.vandal.has_edited() || !self.vandal.remade.is_empty();
+                let is_moot = self.vandal.changes().any(|change| !matches!(change, Change::Clock(_)));
                 ensure!(unready.is_none() || is_moot, "jobs: {cluster} is backed up with its pre-caching {unready:?}");
             }
             _ => {}
@@ -79,10 +83,10 @@ impl Referee for Judge<'_> {
     fn check_step(&mut self, world: &World, step: &Step) -> Verdict {
         let (judged, then) = std::mem::replace(&mut self.judged, (world.happenings().len(), world.now()));
         let news = &world.happenings()[judged..];
-        if world.now() - then > TimeDelta::seconds(2) && self.history.is_calm(world.now()) {
-            self.records.values().try_for_each(Record::check_is_withdrawn)?;
+        if world.now() - then > TimeDelta::seconds(2) {
+            self.records.values().try_for_each(|record| record.check_is_withdrawn(&self.history, world.now()))?;
         }
-        self.history.sample(world, news);
+        self.history.sample(world, step, news);
         self.auditor.check_step(world, &self.history, step, news)?;
         if let Step::Request(request) = step {
             check_request(request, news)?;
@@ -102,5 +106,9 @@ impl Referee for Judge<'_> {
 
     fn met(&self) -> Vec<String> {
         self.met.iter().map(|it| it.to_string()).chain(self.vandal.met.iter().cloned()).collect()
+    }
+
+    fn excuses(&self) -> BTreeSet<&'static str> {
+        self.history.delays.used.take()
     }
 }

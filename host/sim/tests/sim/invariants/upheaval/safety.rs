@@ -8,6 +8,7 @@ use tranche_api::{Name, cgu::Cgu, condition::Truth};
 use tranche_sim::world::World;
 
 use crate::invariants::{
+    delays::Late,
     history::{History, has_label},
     status::*,
     watch::{Verdict, ensure},
@@ -50,7 +51,7 @@ impl Record {
         }
         ensure!(succeeded(&old).is_none_or(|it| succeeded(new) == Some(it)), "6: {name}'s ending was overwritten");
         if has_started(new) && self.attempt.start.is_none() {
-            self.start(world, history, new)?;
+            self.begin(world, history, new)?;
         }
         let Some((start, _)) = &self.attempt.start else { return Ok(()) };
         ensure!(start.status.remediation_plan == new.status.remediation_plan, "6: {name} was planned again");
@@ -73,7 +74,7 @@ impl Record {
         Ok(())
     }
 
-    fn start(&mut self, world: &World, history: &History, cgu: &Arc<Cgu>) -> Verdict {
+    fn begin(&mut self, world: &World, history: &History, cgu: &Arc<Cgu>) -> Verdict {
         let (name, spec, status) = (&cgu.metadata.name, &cgu.spec, &cgu.status);
         ensure!(spec.enable && !spec.cancel, "2: {name} started while disabled or cancelled");
         let jobs = [
@@ -93,6 +94,11 @@ impl Record {
         self.attempt.owed = owed.map(|(cluster, step)| (cluster.clone(), step.clone())).collect();
         self.attempt.start = Some((cgu.clone(), world.now()));
         Ok(())
+    }
+
+    /// The rollout as the start of its last attempt was stored, and when.
+    pub fn start(&self) -> Option<(&Cgu, TimeDelta)> {
+        self.attempt.start.as_ref().map(|(cgu, at)| (&**cgu, *at))
     }
 
     /// The most clusters that the spec allowed at the start.
@@ -139,14 +145,14 @@ impl Record {
         Ok(())
     }
 
-    /// Checks a state that has lasted for a while with no fault to excuse it.
-    pub fn check_is_withdrawn(&self) -> Verdict {
+    /// Checks a state that has lasted for a while, until now.
+    pub fn check_is_withdrawn(&self, history: &History, now: TimeDelta) -> Verdict {
         let Some(cgu) = self.cgu.as_ref().filter(|cgu| cgu.spec.actions.after_completion.delete_objects) else {
             return Ok(());
         };
         let is_over = succeeded(cgu).is_some() || cgu.metadata.deletion_timestamp.is_some();
         let late = self.enforced.iter().find(|(cluster, _)| is_over || result(cgu, cluster) == Some("timedout"));
-        ensure!(late.is_none(), "4: {} still enforces {late:?}", cgu.metadata.name);
-        Ok(())
+        let verdict = late.map_or(Ok(()), |late| Err(format!("4: {} still enforces {late:?}", cgu.metadata.name)));
+        history.delays.excuse(Late::Withdrawal, cgu, now, verdict)
     }
 }

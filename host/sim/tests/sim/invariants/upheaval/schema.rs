@@ -30,6 +30,11 @@ impl SpecEdit {
         json!({ "spec": self.path.iter().rfold(self.value.clone(), |value, key| json!({ key: value })) })
     }
 
+    /// Whether it is of one of these fields, or of something within one.
+    pub fn is_of(&self, fields: &[&str]) -> bool {
+        self.path.iter().any(|key| fields.contains(&key.as_str()))
+    }
+
     /// The edit that gives the field the value that it has in this object.
     pub fn back_to(&self, object: &Value) -> SpecEdit {
         let value = self.path.iter().fold(&object["spec"], |value, key| &value[key]).clone();

@@ -1,6 +1,6 @@
 //! What users do to whatever the hub holds at that moment, and jumps of the clock. Each is put right after a while.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -55,6 +55,24 @@ pub fn any_upset() -> impl Strategy<Value = Upset> {
     ]
 }
 
+/// What an upset did to the hub.
+pub enum Change {
+    Remade(Kind, Name),
+    Spec(Key, SpecEdit),
+    /// The clock jumped by so much, to go wrong or to be put right.
+    Clock(TimeDelta),
+}
+
+impl Change {
+    pub fn remakes(&self, kind: Kind, name: &str) -> bool {
+        matches!(self, Change::Remade(of, remade) if *of == kind && remade == name)
+    }
+
+    pub fn edits(&self, cgu: &Key, fields: &[&str]) -> bool {
+        matches!(self, Change::Spec(key, edit) if key == cgu && edit.is_of(fields))
+    }
+}
+
 /// Carries the upsets out, and remembers what came of them.
 pub struct Vandal {
     /// Those that are still to come, the last first.
@@ -65,21 +83,26 @@ pub struct Vandal {
     going: BTreeMap<(Kind, Key), (Value, Value, i64)>,
     /// Each rollout as it was before its first edit.
     unedited: BTreeMap<Key, Value>,
-    pub remade: Vec<(Kind, Name)>,
-    /// How far the clock has jumped forward in all, to go wrong or to be put right.
-    pub jumped: TimeDelta,
+    /// Each with the time for which it lasted.
+    changes: Vec<(Range<TimeDelta>, Change)>,
     pub met: Vec<String>,
 }
 
 impl Vandal {
     pub fn new(upsets: &[(i64, Upset)], manifests: Vec<(Kind, Value)>) -> Vandal {
         let upsets = upsets.iter().sorted_by_key(|(at, _)| -at).cloned().collect();
-        let (going, unedited, remade, jumped, met) = Default::default();
-        Vandal { upsets, manifests, going, unedited, remade, jumped, met }
+        let (going, unedited, changes, met) = Default::default();
+        Vandal { upsets, manifests, going, unedited, changes, met }
     }
 
-    pub fn has_edited(&self) -> bool {
-        !self.unedited.is_empty()
+    /// The changes that lasted into this time.
+    pub fn during(&self, time: Range<TimeDelta>) -> impl Iterator<Item = &Change> {
+        let overlaps = move |lasted: &Range<TimeDelta>| lasted.start <= time.end && time.start <= lasted.end;
+        self.changes.iter().filter(move |(lasted, _)| overlaps(lasted)).map(|(_, change)| change)
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().map(|(_, change)| change)
     }
 
     pub fn step(&mut self, world: &mut World) -> Result<Step, WorldError> {
@@ -112,12 +135,14 @@ impl Vandal {
             Upset::EditSpec { pick, edit, lasts } => {
                 let Some((key, object)) = choose(world, CGU, pick) else { return };
                 let undo = edit.back_to(self.unedited.entry(key.clone()).or_insert(object));
+                self.changes.push((at..at + TimeDelta::seconds(lasts), Change::Spec(key.clone(), edit.clone())));
                 let [now, undo] = [edit, undo].map(|edit| Edit::Patch(CGU, key.clone(), edit.patch()));
                 (now, (lasts, undo), "a spec is edited")
             }
             Upset::JumpClock { by, lasts } => {
                 let by = TimeDelta::seconds(by);
-                self.jumped += by.abs();
+                let back_at = at + TimeDelta::seconds(lasts);
+                self.changes.extend([(at..at, Change::Clock(by)), (back_at..back_at, Change::Clock(-by))]);
                 let situation = if by < TimeDelta::zero() { "the clock jumps back" } else { "the clock jumps forward" };
                 (Edit::JumpClock(by), (lasts, Edit::JumpClock(-by)), situation)
             }
@@ -137,7 +162,7 @@ impl Vandal {
         };
         let uid = object["metadata"]["uid"].clone();
         self.going.extend(again.map(|(manifest, after)| ((kind, key.clone()), (uid, manifest, after))));
-        self.remade.push((kind, key.name.clone()));
+        self.changes.push((at..at + TimeDelta::seconds(after), Change::Remade(kind, key.name.clone())));
         world.schedule(at, Edit::Delete(kind, key));
     }
 }

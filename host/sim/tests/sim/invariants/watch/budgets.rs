@@ -16,7 +16,8 @@ impl Watch<'_> {
     pub(super) fn check_refusals_are_due(&mut self, world: &World, history: &History, old: &Cgu) -> Verdict {
         let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
         // A write that is held up may also tell of a recovery since, and a site that is gone changes its zone's size.
-        let is_moot = !history.is_calm(world.now()) || planned(cgu).any(|it| has_label(world, it, "name").is_none());
+        let is_moot = world.now() <= history.delays.end(Late::Deadline, cgu)
+            || planned(cgu).any(|it| has_label(world, it, "name").is_none());
         let news = cgu.status.clusters.iter().filter(|new| result(old, &new.name).is_none());
         for cluster in news.filter(|new| new.reason.contains("budget")).map(|new| &new.name) {
             ensure!(

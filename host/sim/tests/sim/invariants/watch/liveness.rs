@@ -1,7 +1,7 @@
 //! Once nothing disturbs it any more, a site that can finish does so in the time that its work takes.
 
 use super::*;
-use crate::support::policy_key;
+use crate::{invariants::seeds::UNCHECKED, support::policy_key};
 
 /// What a gate's hold, a plugin's backoff and the writes may add to a site's work.
 const SLACK: TimeDelta = TimeDelta::minutes(3);
@@ -9,8 +9,7 @@ const SLACK: TimeDelta = TimeDelta::minutes(3);
 impl Watch<'_> {
     /// Checks a state that has lasted until now.
     pub fn check_sites_finish(&self, world: &World, history: &History) -> Verdict {
-        let is_running = |cgu: &&Arc<Cgu>| succeeded(cgu).is_none() && cgu.metadata.deletion_timestamp.is_none();
-        let Some(cgu) = self.cgu.as_ref().filter(is_running) else { return Ok(()) };
+        let Some(cgu) = self.cgu.as_ref().filter(|cgu| is_running(cgu)) else { return Ok(()) };
         for cluster in in_progress(cgu) {
             let is_listed = |policy: &&str| world.compliance(&policy_key(policy), cluster).is_some();
             // A policy that has let go of a site is silent about it for ever.
@@ -18,10 +17,13 @@ impl Watch<'_> {
             // Nothing gives a site back a policy that is not rolled out.
             let mut checked = cgu.status.managed_policies_compliant_before_upgrade.iter();
             let can_finish = is_heard && checked.all(|policy| world.holds(&policy_key(policy), cluster));
-            let Some(work) = self.case.work(cluster, self.rollout).filter(|_| can_finish) else { continue };
-            let free_since = self.case.disturbed_until(cluster, world.now()).max(history.calm_from());
-            let due = free_since.max(self.started[cluster]) + work + SLACK;
-            ensure!(world.now() <= due, "liveness: {cluster} can finish, and {} still has it in flight", self.key.name);
+            let Some(work) = self.case.work(cluster, self.rollout) else { continue };
+            let free_since =
+                self.case.disturbed_until(cluster, world.now()).max(history.delays.end(Late::Progress, cgu));
+            if world.now() > free_since.max(self.started[cluster]) + work + SLACK {
+                ensure!(!can_finish, "liveness: {cluster} can finish, and {} still has it in flight", self.key.name);
+                history.delays.used.borrow_mut().insert(UNCHECKED);
+            }
         }
         Ok(())
     }

@@ -17,59 +17,73 @@ impl Watch<'_> {
         let Some(cgu) = self.cgu.as_ref().filter(|_| !passed.is_zero() && !self.admitted.is_empty()) else {
             return Ok(());
         };
-        let (name, ended) = (&self.key.name, succeeded(cgu).is_some());
         let has_gates = self.case.has_gates();
         let mut unended = self.admitted.keys().filter(|cluster| result(cgu, cluster).is_none());
         let has_queue = has_gates || self.rollout.options.sliding;
         let in_flight = unended.any(|cluster| !has_queue || is_in_progress(cgu, cluster));
         self.may_have_stood |= !cgu.spec.enable || has_gates;
         // After a fault, the engine may notice late that a pause is over.
-        if ((cgu.spec.enable && !has_gates) || in_flight) && (!self.may_have_stood || history.is_calm(now - passed)) {
+        let is_noticed = !self.may_have_stood || now - passed > history.delays.end(Late::Progress, cgu);
+        if ((cgu.spec.enable && !has_gates) || in_flight) && is_noticed {
             self.clock += passed;
         }
-        if !history.is_calm(now - ROUNDING) {
-            return Ok(());
-        }
+        history.delays.excuse(Late::Withdrawal, cgu, now - ROUNDING, self.check_is_withdrawn(cgu))?;
+        history.delays.excuse(Late::Deadline, cgu, now - ROUNDING, self.check_clock(cgu, in_flight))
+    }
+
+    fn check_is_withdrawn(&self, cgu: &Cgu) -> Verdict {
+        let (name, ended) = (&self.key.name, succeeded(cgu).is_some());
         if cgu.metadata.deletion_timestamp.is_some() || (ended && !self.rollout.keeps_objects) {
             ensure!(self.enforced.is_empty(), "4: {name} is over, yet enforces {:?}", self.enforced);
-        } else if !ended {
-            let slack = if self.may_have_stood { ROUNDING * 5 } else { ROUNDING };
+        }
+        let late = self.enforced.iter().find(|(cluster, _)| result(cgu, cluster) == Some("timedout"));
+        ensure!(ended || late.is_none(), "4: {name} enforces {late:?}, which has timed out");
+        Ok(())
+    }
+
+    fn check_clock(&self, cgu: &Cgu, in_flight: bool) -> Verdict {
+        if is_running(cgu) {
+            let (name, slack) = (&self.key.name, if self.may_have_stood { ROUNDING * 5 } else { ROUNDING });
             ensure!(self.clock <= self.timeout() + slack, "4: {name} has run past its timeout");
             ensure!(
                 !in_flight || self.clock <= self.batch_deadline + slack,
                 "4: a batch of {name} has run past its deadline"
             );
-            let late = self.enforced.iter().find(|(cluster, _)| result(cgu, cluster) == Some("timedout"));
-            ensure!(late.is_none(), "4: {name} enforces {late:?}, which has timed out");
         }
         Ok(())
     }
 
     /// Checks a state that has lasted until now against the deadlines that no pause moves.
     pub fn check_nothing_is_overdue(&self, history: &History, now: TimeDelta) -> Verdict {
-        let Some(cgu) = self.cgu.as_ref().filter(|_| history.is_calm(now - ROUNDING)) else { return Ok(()) };
-        let (name, is_past) = (&self.key.name, |time: TimeDelta| now > time + ROUNDING);
-        let is_called_off = self.called_off_at().is_some_and(is_past);
+        let Some(cgu) = &self.cgu else { return Ok(()) };
+        let at = now - ROUNDING;
+        history.delays.excuse(Late::Withdrawal, cgu, at, self.check_nothing_stays_enforced(cgu, at))?;
+        history.delays.excuse(Late::Deadline, cgu, at, self.check_nothing_stays_in_flight(cgu, at))
+    }
+
+    fn check_nothing_stays_enforced(&self, cgu: &Cgu, at: TimeDelta) -> Verdict {
+        let (name, is_called_off) = (&self.key.name, self.called_off_at().is_some_and(|time| at > time));
         ensure!(!is_called_off || self.enforced.is_empty(), "called off: {name} still enforces {:?}", self.enforced);
-        if succeeded(cgu).is_some() || cgu.metadata.deletion_timestamp.is_some() {
-            return Ok(());
-        }
-        ensure!(!self.cancelled_since.is_some_and(is_past), "called off: {name} is cancelled and has not ended");
-        let late = in_progress(cgu).find(|cluster| is_called_off || self.own_deadline(cluster).is_some_and(is_past));
-        ensure!(late.is_none(), "4: {late:?} of {name} has run past its own deadline");
-        if self.rollout.options.sliding && !self.rollout.works && has_started(cgu) {
+        if is_running(cgu) && self.rollout.options.sliding && !self.rollout.works && has_started(cgu) {
             let staying = self.enforced.iter().find(|(cluster, _)| result(cgu, cluster).is_some());
             ensure!(staying.is_none(), "sliding: {staying:?} has ended, and is still in a Placement of {name}");
         }
         Ok(())
     }
 
+    fn check_nothing_stays_in_flight(&self, cgu: &Cgu, at: TimeDelta) -> Verdict {
+        if is_running(cgu) {
+            let (name, is_past) = (&self.key.name, |time: Option<TimeDelta>| time.is_some_and(|time| at > time));
+            ensure!(!is_past(self.cancelled_since), "called off: {name} is cancelled and has not ended");
+            let late = in_progress(cgu).find(|it| is_past(self.called_off_at()) || is_past(self.own_deadline(it)));
+            ensure!(late.is_none(), "4: {late:?} of {name} has run past its own deadline");
+        }
+        Ok(())
+    }
+
     /// Checks that a state which lasted this long left no slot idle, and waited for no straggler against orders.
     pub fn check_nothing_idles(&mut self, history: &History, is_full: bool, lasted: Range<TimeDelta>) -> Verdict {
-        let is_running = |cgu: &&Arc<Cgu>| {
-            succeeded(cgu).is_none() && cgu.metadata.deletion_timestamp.is_none() && is_in_last_batch(cgu)
-        };
-        let Some(cgu) = self.cgu.as_ref().filter(is_running) else {
+        let Some(cgu) = self.cgu.as_ref().filter(|cgu| is_running(cgu) && is_in_last_batch(cgu)) else {
             self.idle_since = None;
             return Ok(());
         };
@@ -80,20 +94,19 @@ impl Watch<'_> {
             && !self.case.edits_between(lasted.start - CONFIRMING..lasted.end)
             && cgu.status.tranche.actions.iter().all(|group| group.stage == "Idle");
         self.idle_since = self.idle_since.or(Some(lasted.start)).filter(|_| ready.is_some() || is_over);
-        let Some(since) = self.idle_since.filter(|_| history.is_calm(lasted.end - PROMPT)) else { return Ok(()) };
-        let name = &self.key.name;
-        match ready {
-            Some((from, cluster)) => {
-                ensure!(
-                    lasted.end <= since.max(from) + PROMPT,
-                    "sliding: {name} leaves a slot idle while {cluster} waits"
-                );
+        let Some(since) = self.idle_since else { return Ok(()) };
+        let (name, at) = (&self.key.name, lasted.end - PROMPT);
+        let complaint = match ready {
+            Some((from, cluster)) if at > since.max(from) => {
+                format!("sliding: {name} leaves a slot idle while {cluster} waits")
             }
-            None => {
-                ensure!(lasted.end <= since + PROMPT, "endEarly: {name} goes on though every cluster has had its turn");
-            }
-        }
-        Ok(())
+            None if at > since => format!("endEarly: {name} goes on though every cluster has had its turn"),
+            _ => return Ok(()),
+        };
+        // Another rollout may hold a place that it has yet to store.
+        let shares_places = self.case.plugins.iter().any(|plugin| plugin.places.is_some());
+        let at = if shares_places && at <= history.delays.last_end() { TimeDelta::MIN } else { at };
+        history.delays.excuse(Late::Progress, cgu, at, Err(complaint))
     }
 
     /// If a sliding window has a free slot, the waiting cluster that the gates let go first, and when they do.
