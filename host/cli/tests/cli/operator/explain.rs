@@ -53,7 +53,7 @@ fn moving_not_after_is_advised_only_while_it_is_in_the_past() {
     assert!(explain(&ended, "").contains(advice));
 
     let mut moved: Value = serde_saphyr::from_str(&ended).unwrap();
-    moved["spec"]["remediationStrategy"]["notAfter"] = json!("2026-01-02T00:00:00Z");
+    moved["items"][0]["spec"]["remediationStrategy"]["notAfter"] = json!("2026-01-02T00:00:00Z");
     let told = explain(&moved.to_string(), "");
     assert!(told.contains("has passed") && !told.contains(advice) && told.contains("`tranche retry up"), "{told}");
 }
