@@ -3,7 +3,7 @@
 use std::{env, fs, process::Command};
 
 use serde_json::json;
-use tranche_net::{Access, Component};
+use tranche_net::{Access, WasmArtifact};
 
 use super::{
     Server,
@@ -43,7 +43,7 @@ impl Registry {
     /// Moves a tag to a component, and gives the artifact as `registry/repository@sha256:<hex>`.
     pub fn push(&self, tag: &str, bytes: Vec<u8>) -> String {
         let access = Access { plain_http: true, ..Access::default() };
-        let component = Component { bytes, imports: vec![], exports: vec![] };
+        let component = WasmArtifact { bytes, imports: vec![], exports: vec![] };
         block_on(tranche_net::push(&self.reference(tag), &access, &component)).unwrap()
     }
 }

@@ -30,7 +30,7 @@ pub use object::{Key, Meta, Object};
 /// A name, label key or label value. Cheap to clone, since a fleet holds hundreds of thousands.
 pub type Name = smol_str::SmolStr;
 
-/// The hasher for maps that a step looks every cluster up in. It is several times quicker than the standard one.
+/// The hasher for maps that a reconcile looks every cluster up in. It is several times quicker than the standard one.
 pub type FastHash = foldhash::fast::RandomState;
 
 /// Labels or annotations.

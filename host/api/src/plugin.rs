@@ -1,4 +1,4 @@
-//! The Plugin resource: an administrator's decision to run a component, and on what terms.
+//! The Plugin resource: an administrator's decision to run a component, with its grants, limits and settings.
 
 mod grants;
 mod source;

@@ -14,7 +14,7 @@ pub mod transcript;
 pub use build::{BuildError, COMPONENT_FILE, Language, build};
 pub use case::{Case, parse_outcome, parse_point};
 pub use golden::{Golden, GoldenError};
-pub use runner::{CaseResult, RunError, Runner, Usage};
+pub use runner::{CaseResult, CaseUsage, RunError, Runner};
 pub use scaffold::{ScaffoldError, scaffold};
 
 /// A value as YAML, with each string on one line so that diffs stay short.

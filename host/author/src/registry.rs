@@ -1,6 +1,6 @@
 //! What a registry is told of a component.
 
-use tranche_net::Component;
+use tranche_net::WasmArtifact;
 use wit_component::DecodedWasm;
 
 /// The bytes are no component.
@@ -9,11 +9,11 @@ use wit_component::DecodedWasm;
 pub struct Undecodable(String);
 
 /// A component with the names of its imports and exports, which its artifact lists.
-pub fn artifact(bytes: Vec<u8>) -> Result<Component, Undecodable> {
+pub fn artifact(bytes: Vec<u8>) -> Result<WasmArtifact, Undecodable> {
     let decoded = wit_component::decode(&bytes).map_err(|cause| Undecodable(format!("{cause:#}")))?;
     let DecodedWasm::Component(resolve, world) = decoded else { return Err(Undecodable("it is a WIT package".into())) };
     let (world, name) = (&resolve.worlds[world], |key| resolve.name_world_key(key));
-    Ok(Component {
+    Ok(WasmArtifact {
         bytes,
         imports: world.imports.keys().map(name).collect(),
         exports: world.exports.keys().map(name).collect(),

@@ -26,7 +26,7 @@ use tranche_sim::{
     words::some,
 };
 
-pub use usage::Usage;
+pub use usage::CaseUsage;
 
 use crate::{Case, transcript::Transcript};
 use call::CaseRun;
@@ -73,7 +73,7 @@ pub struct CaseResult {
     /// Its log.
     pub log: Vec<String>,
     /// What its calls used.
-    pub usage: Usage,
+    pub usage: CaseUsage,
     /// How the input was taken.
     #[serde(flatten)]
     pub remarks: Remarks,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{Name, Time, condition::Truth, plugin::Finding};
 use tranche_core::{
-    answers::{Judged, Reply},
+    answers::{QueryResult, Reply},
     hook::{ActionVerdict, Change, Failure, Field, GateVerdict, Notice, Remedy, Reported},
     inspection::Inspection,
     outside::HttpRequest,
@@ -18,13 +18,13 @@ use tranche_sim::outside::Exchange;
 #[serde(rename_all = "camelCase")]
 pub struct Transcript {
     /// One for each subject.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<SubjectAnswer>,
     /// The Events that would be recorded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<Event>,
     /// The HTTP requests that would be sent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub requests: Vec<Request>,
+    pub requests: Vec<SentRequest>,
     /// When it wants to be asked again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask_again: Option<Time>,
@@ -32,7 +32,7 @@ pub struct Transcript {
 
 /// The answer for a cluster, or for the rollout.
 #[derive(Debug, Default, Serialize)]
-pub struct Answer {
+pub struct SubjectAnswer {
     /// The cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Name>,
@@ -67,7 +67,7 @@ pub struct Details {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub dropped: BTreeMap<Name, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<ReportedCondition>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -76,7 +76,7 @@ pub struct Details {
 
 /// A condition that the plugin reports.
 #[derive(Debug, Serialize)]
-pub struct Condition {
+pub struct ReportedCondition {
     r#type: Name,
     status: Truth,
     reason: Name,
@@ -97,7 +97,7 @@ pub struct Event {
 /// An HTTP request, and what came of it.
 #[derive(Debug, Serialize)]
 #[allow(missing_docs)]
-pub struct Request {
+pub struct SentRequest {
     pub endpoint: Name,
     pub method: String,
     pub path: String,
@@ -110,25 +110,25 @@ pub struct Request {
     pub reply: Value,
 }
 
-impl Answer {
-    pub(crate) fn judged(cluster: Option<Name>, Judged { reply, changes, state }: Judged) -> Answer {
+impl SubjectAnswer {
+    pub(crate) fn of(cluster: Option<Name>, QueryResult { reply, changes, state }: QueryResult) -> SubjectAnswer {
         let mut details = Details { state, ..Details::default() };
         for Change { field, key, value } in changes {
             if field == Field::Label { &mut details.labels } else { &mut details.annotations }.insert(key, value);
         }
         let (verdict, reason) = reply.map_or_else(failed, |reply| details.take(reply));
-        Answer { cluster, verdict, reason, details }
+        SubjectAnswer { cluster, verdict, reason, details }
     }
 
-    pub(crate) fn inspected(inspection: Result<Inspection, Failure>) -> Answer {
+    pub(crate) fn inspected(inspection: Result<Inspection, Failure>) -> SubjectAnswer {
         let Inspection { findings, omitted, remedies, .. } = match inspection {
             Ok(inspection) => inspection,
-            Err(failure) => return Answer::judged(None, Err(failure).into()),
+            Err(failure) => return SubjectAnswer::of(None, Err(failure).into()),
         };
         let reason = if omitted > 0 { format!("{omitted} more findings are not kept") } else { String::new() };
         let details =
             Details { findings, remedies: remedies.iter().map(Remedy::describe).collect(), ..Details::default() };
-        Answer { cluster: None, verdict: "inspected", reason, details }
+        SubjectAnswer { cluster: None, verdict: "inspected", reason, details }
     }
 
     /// Whether the plugin gave no answer that counts. To wait, refuse or fail a subject is an answer.
@@ -176,16 +176,16 @@ impl Details {
                 ("again", why)
             }
             Reply::Report(conditions) => {
-                self.conditions.extend(conditions.into_iter().map(Condition::from));
+                self.conditions.extend(conditions.into_iter().map(ReportedCondition::from));
                 plain("reported")
             }
         }
     }
 }
 
-impl From<Reported> for Condition {
+impl From<Reported> for ReportedCondition {
     fn from(Reported { type_, status, reason, message }: Reported) -> Self {
-        Condition { r#type: type_, status, reason, message }
+        ReportedCondition { r#type: type_, status, reason, message }
     }
 }
 
@@ -195,12 +195,12 @@ impl From<Notice> for Event {
     }
 }
 
-impl From<Exchange> for Request {
+impl From<Exchange> for SentRequest {
     fn from(Exchange { request, status, .. }: Exchange) -> Self {
         let HttpRequest { endpoint, method, path, headers, body } = request;
         let headers = headers.iter().map(|(name, value)| format!("{name}: {value}")).collect();
         let read = || serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
         let (body, reply) = ((!body.is_empty()).then(read), status.map_or_else(Value::from, Value::from));
-        Request { endpoint, method, path, headers, body, reply }
+        SentRequest { endpoint, method, path, headers, body, reply }
     }
 }

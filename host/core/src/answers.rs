@@ -3,15 +3,15 @@
 //! A reconcile names every query that it still cares about. The engine makes the calls, applies their effects, and only then
 //! shows the answers to the next reconcile. An answer that no reconcile names any more is forgotten.
 
-mod judge;
+mod check;
 mod monitor;
 
 use std::collections::{BTreeSet, HashMap};
 
 use tranche_api::{FastHash, Name, owned::Scope};
 
-pub use judge::judge;
-pub(crate) use judge::{check_notices, check_word};
+pub use check::check_call;
+pub(crate) use check::{check_notices, check_word};
 
 use crate::hook::{
     ActionVerdict, Change, Failure, GateVerdict, Notice, Outcome, Point, Problem, Progress, Reported, Selection,
@@ -79,9 +79,9 @@ pub struct Answers {
 
 /// What counts of a call.
 #[derive(Clone, Debug)]
-pub struct Ruling {
+pub struct CallResult {
     /// The result for each query, or why the call as a whole does not count.
-    pub each: Result<Vec<Judged>, Failure>,
+    pub each: Result<Vec<QueryResult>, Failure>,
     /// The Events to record.
     pub notices: Vec<Notice>,
     /// Why, if the plugin failed on every query. Monitor mode does not hide this.
@@ -90,7 +90,7 @@ pub struct Ruling {
 
 /// A call's result for one query.
 #[derive(Clone, Debug)]
-pub struct Judged {
+pub struct QueryResult {
     /// The answer, or why it does not count.
     pub reply: Result<Reply, Failure>,
     /// The changes to make to the query's cluster before the answer counts.
@@ -99,8 +99,8 @@ pub struct Judged {
     pub state: Option<String>,
 }
 
-impl From<Result<Reply, Failure>> for Judged {
+impl From<Result<Reply, Failure>> for QueryResult {
     fn from(reply: Result<Reply, Failure>) -> Self {
-        Judged { reply, changes: vec![], state: None }
+        QueryResult { reply, changes: vec![], state: None }
     }
 }

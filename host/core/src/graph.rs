@@ -19,7 +19,7 @@ pub struct Lookup {
 }
 
 /// A release's image, or in TALM's words why it is not known.
-pub type Answer = Result<String, String>;
+pub type ReleaseImage = Result<String, String>;
 
 #[derive(Deserialize)]
 struct Graph {
@@ -57,7 +57,7 @@ impl Lookup {
     }
 
     /// Reads the graph's reply, or why none came.
-    pub fn read(&self, reply: Result<HttpReply, String>) -> Answer {
+    pub fn read(&self, reply: Result<HttpReply, String>) -> ReleaseImage {
         let Lookup { mut url, version } = self.clone();
         // The answer goes into a status. This fails only for a URL that can hold no password.
         _ = url.set_password(None);

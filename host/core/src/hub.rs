@@ -27,7 +27,7 @@ pub use tranche_api::Address;
 
 use crate::{
     fleet::Fleet,
-    graph::{Answer, Lookup},
+    graph::{Lookup, ReleaseImage},
     hook::Read,
     placements::Placements,
     plugin::Installed,
@@ -65,7 +65,7 @@ pub struct Hub {
     /// The PreCachingConfigs, and the ConfigMaps of overrides.
     pub precaching: HashMap<Address, Settings>,
     /// What update graphs have answered.
-    pub releases: HashMap<Lookup, Answer>,
+    pub releases: HashMap<Lookup, ReleaseImage>,
     /// The images that jobs on spokes run.
     pub job_images: JobImages,
     /// The objects that rollouts have made.

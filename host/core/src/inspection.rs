@@ -32,7 +32,12 @@ pub struct Inspection {
 }
 
 /// Holds an inspect hook's answer against its grants and limits. `before` are the findings that are kept now.
-pub fn judge(config: &CallConfig, returned: Returned, before: &[Finding], now: Time) -> Result<Inspection, Failure> {
+pub fn check_call(
+    config: &CallConfig,
+    returned: Returned,
+    before: &[Finding],
+    now: Time,
+) -> Result<Inspection, Failure> {
     let (Answer::Inspect(mut findings, mut remedies), true) = (returned.answer?, returned.effects.is_empty()) else {
         return Err(Failure::Invalid("it does not fit the question".into()));
     };

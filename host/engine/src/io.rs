@@ -10,7 +10,7 @@ use tranche_api::{
     plugin::{GroupKind, HubRead, PluginSpec},
 };
 use tranche_core::{
-    graph::{Answer, Lookup},
+    graph::{Lookup, ReleaseImage},
     hook::{Call, Component, Returned},
 };
 
@@ -41,7 +41,7 @@ pub enum Input {
     /// A hook call came back.
     Returned(Ticket, Returned),
     /// An update graph gave an image, or why it did not.
-    LookedUp(Ticket, Answer),
+    LookedUp(Ticket, ReleaseImage),
     /// A component was loaded, or why it was not.
     Loaded(Ticket, Result<Component, String>),
 }

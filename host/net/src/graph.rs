@@ -11,7 +11,7 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 use tranche_core::{
-    graph::{Answer, Lookup},
+    graph::{Lookup, ReleaseImage},
     outside::HttpReply,
 };
 
@@ -36,7 +36,7 @@ impl Default for Graphs {
 
 impl Graphs {
     /// Asks once.
-    pub async fn look_up(self, lookup: &Lookup) -> Answer {
+    pub async fn look_up(self, lookup: &Lookup) -> ReleaseImage {
         lookup.read(self.fetch(lookup).await)
     }
 

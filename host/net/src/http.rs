@@ -17,7 +17,7 @@ use tranche_api::plugin::Endpoint;
 use tranche_core::{
     grants::{
         Denial,
-        http::{Allowed, Rule},
+        http::{Allowed, EndpointRule},
     },
     outside::{HttpReply, HttpRequest},
 };
@@ -104,7 +104,7 @@ impl Http {
         dry_run: bool,
         max_reply_bytes: usize,
     ) -> Result<HttpReply, HttpError> {
-        let rule = Rule::new(endpoint)?;
+        let rule = EndpointRule::new(endpoint)?;
         let allowed = rule.request(&request, dry_run)?;
         let exchange = async {
             let channel = self.channel(endpoint, &rule).await?;
@@ -121,7 +121,7 @@ impl Http {
         tokio::time::timeout(SEND_TIME, exchange).await.map_err(late)?
     }
 
-    async fn channel(&self, endpoint: &Endpoint, rule: &Rule) -> Result<Arc<Channel>, HttpError> {
+    async fn channel(&self, endpoint: &Endpoint, rule: &EndpointRule) -> Result<Arc<Channel>, HttpError> {
         let slot = self.slot(endpoint);
         let mut open = slot.lock().await;
         if let Some(open) = open.as_ref().filter(|open| open.read_at.elapsed() < self.secret_life)
@@ -154,7 +154,7 @@ impl Http {
 /// Gives the first reply that is not a redirect.
 async fn follow(
     channel: &Channel,
-    rule: &Rule,
+    rule: &EndpointRule,
     proof: Option<&AuthHeader>,
     mut request: Allowed,
     mut body: Bytes,

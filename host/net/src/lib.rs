@@ -21,7 +21,7 @@ pub use crate::{
     digest::sha256,
     graph::Graphs,
     http::{Http, HttpError},
-    oci::{Access, Component, RegistryError, pull, push},
+    oci::{Access, RegistryError, WasmArtifact, pull, push},
     secrets::{Data, DataFuture, SecretError, SecretReader},
     sources::{SourceError, Sources},
 };

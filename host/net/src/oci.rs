@@ -11,7 +11,7 @@ use tranche_core::outside::Fetched;
 
 use self::repository::{Purpose, Repository};
 pub use self::{
-    artifact::Component,
+    artifact::WasmArtifact,
     origin::{OciOrigin, Receipt},
 };
 use crate::{MAX_COMPONENT_BYTES, SourceError, digest::sha256};
@@ -94,7 +94,7 @@ pub async fn pull(reference: &str, access: &Access, public_keys: &[String]) -> R
 }
 
 /// Pushes a component, and gives its artifact as `registry/repository@sha256:<hex>`, which is what cosign signs.
-pub async fn push(reference: &str, access: &Access, component: &Component) -> Result<String, SourceError> {
+pub async fn push(reference: &str, access: &Access, component: &WasmArtifact) -> Result<String, SourceError> {
     let reference = parse_reference(reference)?;
     let (Some(tag), None) = (reference.tag(), reference.digest()) else {
         return Err(SourceError::Invalid(format!("cannot push to {reference}: give a tag, not a digest")));

@@ -1,4 +1,4 @@
-//! Makes the calls for one question as the engine does, and has the core judge them.
+//! Makes the calls for one question as the engine does, and has the core check them.
 
 use std::sync::Arc;
 
@@ -18,10 +18,10 @@ use tranche_sim::{
     outside::{FakeOutside, SpokeClock},
 };
 
-use super::Usage;
+use super::CaseUsage;
 use crate::{
     Case,
-    transcript::{Answer, Transcript},
+    transcript::{SubjectAnswer, Transcript},
 };
 
 /// How often a call is made again because a spoke read that it began has come back.
@@ -38,7 +38,7 @@ pub struct CaseRun<'a> {
     outside: Arc<FakeOutside>,
     views: Views,
     pub transcript: Transcript,
-    pub usage: Usage,
+    pub usage: CaseUsage,
 }
 
 impl<'a> CaseRun<'a> {
@@ -52,7 +52,7 @@ impl<'a> CaseRun<'a> {
     ) -> Self {
         let (now, outside) = (case.now.unwrap_or(scene.zero), FakeOutside::new(scene.outside.clone(), scene.zero));
         outside.set_time(now - scene.zero);
-        let (transcript, usage) = (Transcript::default(), Usage::within(&config.limits));
+        let (transcript, usage) = (Transcript::default(), CaseUsage::within(&config.limits));
         CaseRun {
             sandbox,
             scene,
@@ -74,20 +74,20 @@ impl<'a> CaseRun<'a> {
         }
         for queries in self.queries().chunks(self.config.component.batch_size) {
             let returned = self.call(tranche_engine::question(&self.scene.cgu, &self.progress(), queries)).await;
-            let ruling = answers::judge(self.config, queries, returned);
-            let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
+            let checked = answers::check_call(self.config, queries, returned);
+            let each = checked.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
             let answers =
-                queries.iter().zip(each).map(|((query, _), judged)| Answer::judged(query.cluster.clone(), judged));
+                queries.iter().zip(each).map(|((query, _), result)| SubjectAnswer::of(query.cluster.clone(), result));
             self.transcript.answers.extend(answers);
-            self.transcript.events.extend(ruling.notices.into_iter().map_into());
+            self.transcript.events.extend(checked.notices.into_iter().map_into());
         }
     }
 
     async fn inspect(&mut self) {
         let returned = self.call(Question::Inspect).await;
-        let inspection = inspection::judge(self.config, returned, &[], self.now);
+        let inspection = inspection::check_call(self.config, returned, &[], self.now);
         self.transcript.events.extend(inspection.iter().flat_map(|found| found.notices.clone()).map_into());
-        self.transcript.answers.push(Answer::inspected(inspection));
+        self.transcript.answers.push(SubjectAnswer::inspected(inspection));
     }
 
     fn queries(&self) -> Vec<(Query, QueryInput)> {

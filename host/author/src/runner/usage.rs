@@ -7,7 +7,7 @@ use tranche_api::plugin::Limits;
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[allow(missing_docs, reason = "each is named for its limit")]
-pub struct Usage {
+pub struct CaseUsage {
     /// How many calls there were.
     pub calls: usize,
     pub time_millis: f64,
@@ -20,9 +20,9 @@ pub struct Usage {
     pub limits: Limits,
 }
 
-impl Usage {
-    pub(super) fn within(limits: &Limits) -> Usage {
-        Usage { limits: limits.clone(), ..Usage::default() }
+impl CaseUsage {
+    pub(super) fn within(limits: &Limits) -> CaseUsage {
+        CaseUsage { limits: limits.clone(), ..CaseUsage::default() }
     }
 
     pub(super) fn add(&mut self, used: tranche_sandbox::Usage) {

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use serde_json::Value;
 use tranche_api::{Name, Time};
 use tranche_author::{
-    Case, CaseResult, Runner, Usage, parse_outcome, parse_point,
-    transcript::{Answer, Event, Request},
+    Case, CaseResult, CaseUsage, Runner, parse_outcome, parse_point,
+    transcript::{Event, SentRequest, SubjectAnswer},
 };
 use tranche_core::hook::{Outcome, Point};
 use tranche_sim::scenario::parse_start;
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
         TextOrJson::Text => text(&result, point),
         TextOrJson::Json => serde_json::to_string_pretty(&result)?,
     })?;
-    Ok(!result.transcript.answers.iter().any(Answer::is_fault))
+    Ok(!result.transcript.answers.iter().any(SubjectAnswer::is_fault))
 }
 
 fn text(CaseResult { remarks, transcript, log, usage }: &CaseResult, point: Point) -> String {
@@ -84,7 +84,7 @@ pub fn labelled(label: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -
     texts.into_iter().map(move |text| format!("{label}: {}", printable(text.as_ref())))
 }
 
-fn answer(Answer { cluster, verdict, reason, details }: &Answer, point: Point) -> String {
+fn answer(SubjectAnswer { cluster, verdict, reason, details }: &SubjectAnswer, point: Point) -> String {
     let words = [cluster.as_deref().unwrap_or(point.name()), verdict, reason];
     let line = printable(&words.iter().filter(|word| !word.is_empty()).join(": "));
     let details = nested_yaml(details);
@@ -96,14 +96,14 @@ fn event(Event { r#type, reason, note, cluster }: &Event) -> String {
     format!("{type} {reason}{about}: {note}")
 }
 
-fn request(Request { endpoint, method, path, headers, body, reply }: &Request) -> String {
+fn request(SentRequest { endpoint, method, path, headers, body, reply }: &SentRequest) -> String {
     let lines = [format!("request: {method} {endpoint} {path} -> {reply}")].into_iter();
     let lines = lines.chain(headers.iter().cloned()).chain(body.iter().map(Value::to_string));
     lines.map(|line| printable(&line)).join("\n  ")
 }
 
-fn costs(usage: &Usage) -> String {
-    let Usage { calls, time_millis, memory_mib, output_kib, requests, limits } = usage;
+fn costs(usage: &CaseUsage) -> String {
+    let CaseUsage { calls, time_millis, memory_mib, output_kib, requests, limits } = usage;
     let whose = if *calls == 1 { "used".into() } else { format!("each of {calls} calls used at most") };
     let costs = [
         format!("{time_millis:.1} of {} ms", limits.time_millis),

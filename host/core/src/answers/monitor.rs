@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Judged, Query, QueryInput, Reply, Ruling};
+use super::{CallResult, Query, QueryInput, QueryResult, Reply};
 use crate::{
     hook::{ActionVerdict, Change, Field, GateVerdict, Notice, Point, Selection},
     text::some_of,
@@ -28,24 +28,24 @@ impl Notice {
     }
 }
 
-pub(super) fn neutralize(queries: &[(Query, QueryInput)], ruling: Ruling, withheld: Vec<String>) -> Ruling {
-    let each = ruling.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
+pub(super) fn neutralize(queries: &[(Query, QueryInput)], call: CallResult, withheld: Vec<String>) -> CallResult {
+    let each = call.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
     let effects = queries
         .iter()
         .zip(&each)
-        .flat_map(|((query, input), judged)| effects(input, judged).into_iter().map(move |effect| (effect, query)));
+        .flat_map(|((query, input), result)| effects(input, result).into_iter().map(move |effect| (effect, query)));
     // Clusters that it treats alike share an Event.
     let by_effect = effects.into_group_map().into_iter().sorted().map(|(effect, queries)| {
         let clusters = queries.iter().filter_map(|query| query.cluster.as_ref()).collect_vec();
         let whom = if clusters.is_empty() { String::new() } else { format!(", for {}", some_of(&clusters)) };
         format!("{effect} (at {}{whom})", queries[0].point.name())
     });
-    let notices = Notice::monitored(by_effect, &withheld, &ruling.notices);
+    let notices = Notice::monitored(by_effect, &withheld, &call.notices);
     let no_op = queries
         .iter()
         .zip(each)
-        .map(|((query, input), judged)| Judged { state: judged.state, ..Ok(no_op(query.point, input)).into() });
-    Ruling { each: Ok(no_op.collect()), notices, failure: ruling.failure }
+        .map(|((query, input), result)| QueryResult { state: result.state, ..Ok(no_op(query.point, input)).into() });
+    CallResult { each: Ok(no_op.collect()), notices, failure: call.failure }
 }
 
 fn no_op(point: Point, input: &QueryInput) -> Reply {
@@ -59,8 +59,8 @@ fn no_op(point: Point, input: &QueryInput) -> Reply {
 }
 
 /// What an answer would have brought about, in words that read on from "would".
-fn effects(input: &QueryInput, judged: &Judged) -> Vec<String> {
-    let verdicts = match &judged.reply {
+fn effects(input: &QueryInput, result: &QueryResult) -> Vec<String> {
+    let verdicts = match &result.reply {
         Err(failure) => vec![format!("hold things up, since it {failure}")],
         Ok(Reply::Validate(problems)) => {
             problems.iter().map(|p| format!("refuse {}: {}", p.field, p.message)).collect()
@@ -82,7 +82,7 @@ fn effects(input: &QueryInput, judged: &Judged) -> Vec<String> {
         }
         Ok(Reply::Select(Ok(_)) | Reply::Action(ActionVerdict::Done)) => vec![],
     };
-    let changes = judged.changes.iter().map(|Change { field, key, value }| {
+    let changes = result.changes.iter().map(|Change { field, key, value }| {
         let field = if *field == Field::Label { "label" } else { "annotation" };
         value
             .as_ref()

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use tranche_api::plugin::{Endpoint, Grants};
 
 pub use super::denial::Refusal;
-pub use rule::{Allowed, Rule};
+pub use rule::{Allowed, EndpointRule};
 
 use self::rule::quote;
 use super::Denial;
@@ -21,7 +21,7 @@ pub fn check<'a>(grants: &'a Grants, request: &HttpRequest, dry_run: bool) -> Re
     let endpoint = grants.http.iter().find(|endpoint| endpoint.name == request.endpoint).ok_or_else(|| {
         Denial::NotGranted { what: format!("the endpoint {:?}", quote(&request.endpoint)), grant: "http" }
     })?;
-    Rule::new(endpoint)?.request(request, dry_run)?;
+    EndpointRule::new(endpoint)?.request(request, dry_run)?;
     Ok(endpoint)
 }
 
@@ -30,5 +30,5 @@ pub fn check_endpoints(grants: &Grants) -> Result<(), Denial> {
     if let Some(name) = grants.http.iter().map(|endpoint| &endpoint.name).duplicates().next() {
         return Err(Denial::Http { endpoint: name.clone(), refusal: Refusal::Malformed("it is listed twice".into()) });
     }
-    grants.http.iter().try_for_each(|endpoint| Rule::new(endpoint).map(drop))
+    grants.http.iter().try_for_each(|endpoint| EndpointRule::new(endpoint).map(drop))
 }

@@ -72,7 +72,7 @@ impl Inspector {
         let (name, (_, config)) = (&plugin.metadata.name, self.call.as_ref().filter(|(call, _)| *call == ticket)?);
         (self.reads, self.requeue_at) = (Some(std::mem::take(&mut returned.reads)), returned.ask_again);
         let before = self.last.as_ref().map_or(&plugin.status.findings, |last| &last.findings);
-        let judged = inspection::judge(config, returned, before, cx.now);
+        let judged = inspection::check_call(config, returned, before, cx.now);
         self.failures = if judged.is_ok() { 0 } else { self.failures + 1 };
         self.not_before = Some(cx.now + MIN_INTERVAL.max(Backoff::PLUGIN.after(self.failures, name)));
         let mut inspection = match judged {

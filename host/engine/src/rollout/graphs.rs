@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tranche_api::Time;
 use tranche_core::{
-    graph::{Answer, Lookup},
+    graph::{Lookup, ReleaseImage},
     hub::Topic,
 };
 
@@ -37,7 +37,7 @@ impl GraphLookups {
         }
     }
 
-    pub fn answered(&mut self, cx: &mut Context, ticket: Ticket, answer: Answer) {
+    pub fn answered(&mut self, cx: &mut Context, ticket: Ticket, answer: ReleaseImage) {
         let Some(lookup) = self.in_flight.remove(&ticket) else { return };
         let failures = self.failed.remove(&lookup).map_or(0, |(failures, _)| failures).saturating_add(1);
         if answer.is_err() {

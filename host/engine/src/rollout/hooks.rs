@@ -15,7 +15,7 @@ use std::{
 
 use tranche_api::{FastHash, Key, Kind, Name, Time, cluster::Cluster};
 use tranche_core::{
-    answers::{self, Answers, CachedAnswer, Judged, Query, QueryInput, Ruling},
+    answers::{self, Answers, CachedAnswer, CallResult, Query, QueryInput, QueryResult},
     hook::{Change, Failure, Field, Point, Progress, Returned},
     hub::Topic,
     plugin::CallConfig,
@@ -229,8 +229,8 @@ impl Hooks {
         // A grant that was revoked during the call is gone for its effects too.
         let config = self.config(&plugin);
         let is_in_service = config.is_some();
-        let Ruling { each: judged, notices, failure } =
-            answers::judge(config.unwrap_or(&batch.config), &batch.queries, returned);
+        let CallResult { each: judged, notices, failure } =
+            answers::check_call(config.unwrap_or(&batch.config), &batch.queries, returned);
         let (count, failed_together) = (batch.queries.len(), judged.is_err());
         let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
         self.count_call(now, &plugin, failure.is_some());
@@ -239,7 +239,7 @@ impl Hooks {
         // The reconcile that first sees these answers must not take their views for unused.
         let subjects = batch.queries.iter().map(|(query, _)| &query.cluster).filter(|cluster| cluster.is_some());
         self.answers.spoke_reads.extend(subjects.chain([&None]).flat_map(|subject| call.spoke_reads(subject)));
-        for ((query, input), Judged { reply, changes, state }) in batch.queries.into_iter().zip(judged) {
+        for ((query, input), QueryResult { reply, changes, state }) in batch.queries.into_iter().zip(judged) {
             self.in_flight.remove(&lock(&query));
             self.answers.states.extend(state.map(|state| (query.clone(), state)));
             if !is_in_service || (batch.generation != self.generation && !query.point.is_action()) {

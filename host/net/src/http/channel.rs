@@ -8,7 +8,7 @@ use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
 use reqwest::{Client, Response, redirect::Policy};
 use rustls::RootCertStore;
 use tranche_api::plugin::{CredentialsType, Endpoint};
-use tranche_core::grants::http::{Allowed, Rule};
+use tranche_core::grants::http::{Allowed, EndpointRule};
 
 use super::{HttpError, oauth::Tokens, resolver};
 use crate::{client, secrets::Entries};
@@ -49,7 +49,7 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new(endpoint: &Endpoint, rule: &Rule, secret: Option<&Entries>) -> Result<Channel, HttpError> {
+    pub fn new(endpoint: &Endpoint, rule: &EndpointRule, secret: Option<&Entries>) -> Result<Channel, HttpError> {
         let roots = if endpoint.ca_bundle.is_empty() { client::system_roots() } else { RootCertStore::empty() };
         let roots = client::trust(roots, &endpoint.ca_bundle).map_err(HttpError::CaBundle)?;
         let builder = |identity| client::builder(roots.clone(), identity).redirect(Policy::none());

@@ -5,10 +5,10 @@ use reqwest::{
     ClientBuilder,
     dns::{Addrs, Name, Resolve, Resolving},
 };
-use tranche_core::grants::{Denial, http::Rule};
+use tranche_core::grants::{Denial, http::EndpointRule};
 
 /// An endpoint has one origin, so its client either always goes through a proxy or never does.
-pub fn confine(builder: ClientBuilder, rule: &Rule) -> Result<ClientBuilder, Denial> {
+pub fn confine(builder: ClientBuilder, rule: &EndpointRule) -> Result<ClientBuilder, Denial> {
     let proxy = rule.base().as_str().parse().ok().and_then(|base| Matcher::from_env().intercept(&base));
     match proxy {
         Some(_) => rule.proxy().map(|()| builder),
@@ -17,7 +17,7 @@ pub fn confine(builder: ClientBuilder, rule: &Rule) -> Result<ClientBuilder, Den
 }
 
 /// The connection dials what this gives, so a name cannot resolve one way for the check and another for the use.
-struct CheckedResolver(Rule);
+struct CheckedResolver(EndpointRule);
 
 impl Resolve for CheckedResolver {
     fn resolve(&self, name: Name) -> Resolving {

@@ -14,7 +14,7 @@ const LAYER: &str = "application/wasm";
 
 /// A component to push.
 #[derive(Clone, Debug, Default)]
-pub struct Component {
+pub struct WasmArtifact {
     /// Its bytes.
     pub bytes: Vec<u8>,
     /// The names of its imports, such as `wasi:io/poll@0.2.0`.
@@ -24,7 +24,7 @@ pub struct Component {
 }
 
 /// The config and the manifest for a component.
-pub fn describe(Component { bytes, imports, exports }: &Component) -> (Vec<u8>, Vec<u8>) {
+pub fn describe(WasmArtifact { bytes, imports, exports }: &WasmArtifact) -> (Vec<u8>, Vec<u8>) {
     let digest = sha256(bytes);
     let config = json!({
         // A fixed time gives the same component the same manifest, so pushing it again keeps its signatures.

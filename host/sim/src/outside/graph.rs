@@ -1,7 +1,7 @@
 //! A made-up update graph.
 
 use tranche_core::{
-    graph::{Answer, Lookup},
+    graph::{Lookup, ReleaseImage},
     outside::HttpRequest,
 };
 
@@ -12,7 +12,7 @@ pub const UPDATE_GRAPH: &str = "update-graph";
 
 impl FakeOutside {
     /// What the update graph answers. Unless a reply is set up, it knows every release. It is never really asked.
-    pub(crate) fn look_up(&self, lookup: &Lookup) -> Answer {
+    pub(crate) fn look_up(&self, lookup: &Lookup) -> ReleaseImage {
         let path = format!("{}?{}", lookup.url.path(), lookup.url.query().unwrap_or_default());
         let request = HttpRequest { endpoint: UPDATE_GRAPH.into(), method: "GET".into(), path, ..Default::default() };
         match self.made_up(&request, usize::MAX) {

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{
     Refusal, path,
-    rule::{Rule, find_method, is_reserved, literal_address},
+    rule::{EndpointRule, find_method, is_reserved, literal_address},
 };
 use crate::grants::Denial;
 
@@ -16,16 +16,16 @@ use crate::grants::Denial;
 const METHODS: [Method; 7] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::OPTIONS];
 
-impl Rule {
+impl EndpointRule {
     /// Reads an endpoint.
-    pub fn new(endpoint: &Endpoint) -> Result<Rule, Denial> {
+    pub fn new(endpoint: &Endpoint) -> Result<EndpointRule, Denial> {
         rule(endpoint)
             .map_err(|fault| Denial::Http { endpoint: endpoint.name.clone(), refusal: Refusal::Malformed(fault) })
     }
 }
 
 /// An endpoint's rule, or its first fault.
-fn rule(endpoint: &Endpoint) -> Result<Rule, String> {
+fn rule(endpoint: &Endpoint) -> Result<EndpointRule, String> {
     let base = parse_url("url", &endpoint.url)?;
     ensure(!endpoint.name.is_empty(), "it needs a name")?;
     ensure(!endpoint.methods.is_empty(), "it needs at least one method")?;
@@ -34,7 +34,7 @@ fn rule(endpoint: &Endpoint) -> Result<Rule, String> {
     if roots.is_empty() {
         roots.push(base.path().into());
     }
-    let rule = Rule {
+    let rule = EndpointRule {
         name: endpoint.name.clone(),
         roots,
         methods: endpoint.methods.iter().map(|method| parse_method(method)).try_collect()?,

@@ -49,7 +49,7 @@ pub struct Allowed {
 
 /// A well-formed endpoint.
 #[derive(Clone, Debug)]
-pub struct Rule {
+pub struct EndpointRule {
     pub(super) name: Name,
     pub(super) base: Url,
     /// Whole paths, each of which covers all below it.
@@ -59,7 +59,7 @@ pub struct Rule {
     pub(super) credentials_header: Option<HeaderName>,
 }
 
-impl Rule {
+impl EndpointRule {
     /// The base URL. Every request and redirect that passes has its origin.
     pub fn base(&self) -> &Url {
         &self.base

@@ -29,7 +29,7 @@ fn refusal(denial: Denial) -> Refusal {
 }
 
 fn ask(endpoint: &Endpoint, request: &HttpRequest) -> Result<String, Refusal> {
-    Rule::new(endpoint).unwrap().request(request, false).map(|allowed| allowed.url.into()).map_err(refusal)
+    EndpointRule::new(endpoint).unwrap().request(request, false).map(|allowed| allowed.url.into()).map_err(refusal)
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn headers_that_steer_or_authenticate_are_the_hosts() {
 
 #[test]
 fn a_redirect_is_held_to_the_same_rule() {
-    let rule = Rule::new(&tickets()).unwrap();
+    let rule = EndpointRule::new(&tickets()).unwrap();
     let from = rule.request(&request("GET", "/api/a"), false).unwrap();
     let follow = |location, method| rule.redirect(from.clone(), location, &method, false).map_err(refusal);
     assert_eq!(follow("b?c", Method::GET).unwrap().url.as_str(), "https://tickets.example/base/api/b?c");
@@ -132,7 +132,7 @@ fn a_redirect_is_held_to_the_same_rule() {
 fn addresses_are_those_of_the_networks_or_else_any_but_local_ones() {
     let allows = |networks: &[&str], address: &str| {
         let endpoint = Endpoint { networks: networks.iter().map(|&network| network.into()).collect(), ..tickets() };
-        Rule::new(&endpoint).unwrap().address(address.parse().unwrap()).is_ok()
+        EndpointRule::new(&endpoint).unwrap().address(address.parse().unwrap()).is_ok()
     };
     for local in ["127.0.0.2", "169.254.1.1", "0.0.0.0", "::", "::1", "fe80::1", "::ffff:127.0.0.1", "::ffff:a9fe:1"] {
         assert!(!allows(&[], local), "{local}");

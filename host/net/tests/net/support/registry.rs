@@ -11,7 +11,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tranche_api::plugin::{OciSource, Source};
-use tranche_net::{Access, Component};
+use tranche_net::{Access, WasmArtifact};
 
 use super::pki::Ca;
 
@@ -105,8 +105,8 @@ pub fn plain() -> Access {
     Access { plain_http: true, ..Access::default() }
 }
 
-pub fn component(bytes: &str) -> Component {
-    Component { bytes: bytes.into(), imports: vec!["a:b/in".into()], exports: vec!["a:b/out".into()] }
+pub fn component(bytes: &str) -> WasmArtifact {
+    WasmArtifact { bytes: bytes.into(), imports: vec!["a:b/in".into()], exports: vec!["a:b/out".into()] }
 }
 
 pub fn oci(source: OciSource) -> Source {

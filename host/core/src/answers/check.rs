@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tranche_api::{Name, labels};
 
-use super::{Judged, Query, QueryInput, Reply, Ruling, monitor};
+use super::{CallResult, Query, QueryInput, QueryResult, Reply, monitor};
 use crate::{
     grants::{self, Act, Denial},
     hook::{
@@ -21,7 +21,7 @@ const MAX_CLAIMS: (usize, usize) = (4, 128);
 const MAX_NOTICES: usize = 16;
 
 /// Splits a call's answer by query, and refuses what the configuration does not allow.
-pub fn judge(config: &CallConfig, queries: &[(Query, QueryInput)], returned: Returned) -> Ruling {
+pub fn check_call(config: &CallConfig, queries: &[(Query, QueryInput)], returned: Returned) -> CallResult {
     let Returned { answer, effects, mut notices, withheld, .. } = returned;
     let each = answer.and_then(|answer| {
         check_notices(config, &notices, queries.len())?;
@@ -32,8 +32,8 @@ pub fn judge(config: &CallConfig, queries: &[(Query, QueryInput)], returned: Ret
         Ok(each) => each.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten(),
         Err(failure) => Some(failure),
     };
-    let ruling = Ruling { failure: failure.cloned(), each, notices };
-    if config.monitor { monitor::neutralize(queries, ruling, withheld) } else { ruling }
+    let call = CallResult { failure: failure.cloned(), each, notices };
+    if config.monitor { monitor::neutralize(queries, call, withheld) } else { call }
 }
 
 fn split(
@@ -41,7 +41,7 @@ fn split(
     queries: &[(Query, QueryInput)],
     answer: Answer,
     effects: Vec<(Name, Change)>,
-) -> Result<Vec<Judged>, Failure> {
+) -> Result<Vec<QueryResult>, Failure> {
     let mut changes: HashMap<&Name, Vec<Change>> =
         queries.iter().filter_map(|(query, _)| Some((query.cluster.as_ref()?, vec![]))).collect();
     for (cluster, change) in effects {
@@ -78,18 +78,18 @@ fn split(
     Ok(vec![Ok(reply).into()])
 }
 
-fn action(config: &CallConfig, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> Judged {
+fn action(config: &CallConfig, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> QueryResult {
     if let Err(failure) = check_state(config, &state) {
         return Err(failure).into();
     }
     match changes.iter().try_for_each(|change| grants::check(&config.grants, Act::Change(change))) {
-        Ok(()) => Judged { reply: Ok(Reply::Action(verdict)), changes, state },
+        Ok(()) => QueryResult { reply: Ok(Reply::Action(verdict)), changes, state },
         // What it did outside the hub has happened all the same, so its closing action still needs the state.
-        Err(denial) => Judged { reply: Err(denial.into()), changes: vec![], state },
+        Err(denial) => QueryResult { reply: Err(denial.into()), changes: vec![], state },
     }
 }
 
-fn gate(config: &CallConfig, point: Point, GateReply { verdict, state }: GateReply) -> Judged {
+fn gate(config: &CallConfig, point: Point, GateReply { verdict, state }: GateReply) -> QueryResult {
     let claims = if let GateVerdict::Allow(claims) = &verdict { claims.as_slice() } else { &[] };
     let (count, length) = MAX_CLAIMS;
     let checked = check_state(config, &state)
@@ -98,7 +98,7 @@ fn gate(config: &CallConfig, point: Point, GateReply { verdict, state }: GateRep
             format!("a cluster may have {count} claims, with keys of up to {length} bytes")
         }));
     match checked {
-        Ok(()) => Judged { reply: Ok(Reply::Gate(verdict)), changes: vec![], state },
+        Ok(()) => QueryResult { reply: Ok(Reply::Gate(verdict)), changes: vec![], state },
         Err(failure) => Err(failure).into(),
     }
 }
