@@ -77,16 +77,11 @@ impl<'a> Policy<'a> {
     }
 
     pub fn compliance(&self, cluster: &Name, now: Time) -> Compliance {
-        self.compliance_without(cluster, now, |_, _| false)
+        self.compliance_without(cluster, now, &[])
     }
 
-    /// The same, if the templates that `is_excused` picks, by their place and themselves, need no answer.
-    pub fn compliance_without(
-        &self,
-        cluster: &Name,
-        now: Time,
-        is_excused: impl Fn(usize, &Template) -> bool,
-    ) -> Compliance {
+    /// The same, if the templates at the places `excused` need no answer.
+    pub fn compliance_without(&self, cluster: &Name, now: Time, excused: &[usize]) -> Compliance {
         let listed = self.root.says(cluster);
         let Some(child) = self.has_reports.then(|| self.child(cluster)).flatten() else {
             return match listed {
@@ -97,11 +92,11 @@ impl<'a> Policy<'a> {
                 None => Compliance::Unbound,
             };
         };
-        let templates = || child.templates.iter().enumerate().filter(|(index, it)| !is_excused(*index, it));
+        let templates = || child.templates.iter().enumerate().filter(|(index, _)| !excused.contains(index));
         let is_failing = |template: &Template| template.latest.is_some_and(|it| it.verdict == Verdict::NonCompliant);
         // The overall verdicts cannot speak for a policy that an excused template is failing.
         let is_compliant = (child.compliant && listed != Some(false))
-            || child.templates.iter().enumerate().any(|(index, it)| is_failing(it) && is_excused(index, it));
+            || child.templates.iter().enumerate().any(|(index, it)| is_failing(it) && excused.contains(&index));
         if !is_compliant || templates().any(|(_, template)| is_failing(template)) {
             return Compliance::NonCompliant;
         }

@@ -13,7 +13,7 @@ use tranche_api::{
 };
 
 use super::steps::{ObservedStep, template_key};
-use crate::{rollout::STAGE_FAILED, text::clip};
+use crate::{rollout::stage_failure, text::clip};
 
 /// The room for all the messages together. Without them, the status of 3,500 clusters takes about 500 KiB.
 const MESSAGES_BYTES: usize = 512 * 1024;
@@ -110,7 +110,7 @@ fn put(list: &mut Vec<ActionMessage>, new: ActionMessage) {
 
 /// What the cluster last said of its work, or else why the rollout gave it up.
 fn explain(result: &ClusterResult) -> String {
-    if let Some(message) = result.reason.strip_prefix(STAGE_FAILED).filter(|message| !message.is_empty()) {
+    if let Some(message) = stage_failure(&result.reason).filter(|message| !message.is_empty()) {
         return message.into();
     }
     let manifests = result.current_manifest_work.iter().filter_map(|work| work.status.get("manifests")).flat_map(items);

@@ -1,87 +1,73 @@
-//! Holds each step against the invariants that are cheap to check, before anything that it decided takes effect.
+//! Holds each reconcile against the invariants that are cheap to check, before anything that it decided takes effect.
 //!
-//! The checks share no logic with the decisions. A breach means a fault in Tranche, or a status that someone has
+//! The checks share no logic with the decisions. A violation means a fault in Tranche, or a status that someone has
 //! edited into a rollout that Tranche would never have planned.
 
 use tranche_api::{Name, owned::Content};
 
 use super::{
-    Put, Turn, Write,
-    reason::{Breach, Ending},
-    state::Phase,
+    context::Context,
+    io::{Put, Write},
+    reason::Violation,
+    state::phase::Phase,
 };
 use crate::hook::Outcome;
 
-impl Turn<'_> {
-    pub(super) fn audit(&self) -> Result<(), Breach> {
-        // A rollout that is going, or whose verdict is stored, only withdraws.
-        if self.is_deleted() || self.at.stored.phase() >= Phase::Ending {
-            return Ok(());
+pub fn check(cx: &Context) -> Result<(), Violation> {
+    // A rollout that is going, or whose outcome is stored, only withdraws.
+    if cx.is_deleted() || cx.stored.phase.has_ended() {
+        return Ok(());
+    }
+    audit_admissions(cx).and(audit_enforcement(cx)).and(audit_actions(cx)).and(audit_success(cx))
+}
+
+fn audit_admissions(cx: &Context) -> Result<(), Violation> {
+    let state = &*cx.state;
+    let Some(admitted) = state.clusters.admitted_since(&cx.stored.clusters).next() else { return Ok(()) };
+    let (in_flight, most) = (state.clusters.in_flight().len(), state.concurrency);
+    // A status of someone else's may give no limit.
+    if most > 0 && in_flight > most {
+        return Err(Violation::Concurrency { in_flight, most });
+    }
+    let earlier = state.plan().iter().take(state.canary_batches().min(state.batch_index().unwrap_or(0)));
+    match first_incomplete(cx, earlier.flatten()) {
+        Some(canary) => Err(Violation::Canary { canary, started: admitted.clone() }),
+        None => Ok(()),
+    }
+}
+
+fn audit_enforcement(cx: &Context) -> Result<(), Violation> {
+    let puts = cx.output.writes.iter().filter_map(|(_, it)| if let Write::Put(put) = it { Some(put) } else { None });
+    puts.filter_map(|put| unadmitted_in(cx, put)).try_for_each(|name| Err(Violation::Unadmitted(name.clone())))
+}
+
+/// A cluster that this write would begin to enforce on, though the stored state does not have it in flight.
+fn unadmitted_in<'p>(cx: &Context, put: &'p Put) -> Option<&'p Name> {
+    let is_unadmitted = |name: &&Name| cx.stored.clusters.position(name).is_none();
+    match &put.content {
+        Content::Work(_) => Some(&put.key.namespace).filter(is_unadmitted),
+        Content::Placement(clusters) | Content::Rule(clusters) => {
+            let placement = cx.hub.owned.get(&(put.content.kind(), put.key.clone()));
+            let before = placement.map_or(&[][..], |placement| placement.selected());
+            clusters.iter().filter(is_unadmitted).find(|name| !before.contains(name))
         }
-        self.audit_admissions().and(self.audit_enforcement()).and(self.audit_actions()).and(self.audit_success())
+        _ => None,
     }
+}
 
-    fn audit_admissions(&self) -> Result<(), Breach> {
-        let state = &*self.state;
-        let Some(admitted) = state.admitted_since(self.at.stored).next() else { return Ok(()) };
-        let (in_flight, most) = (state.flight().count(), state.concurrency);
-        // A status of someone else's may give no limit.
-        if most > 0 && in_flight > most {
-            return Err(Breach::Concurrency { in_flight, most });
-        }
-        let earlier = state.plan.iter().take(state.canary_batches().min(state.batch_index().unwrap_or(0)));
-        match self.first_incomplete(earlier.flatten()) {
-            Some(canary) => Err(Breach::Canary { canary, started: admitted.clone() }),
-            None => Ok(()),
-        }
-    }
+fn audit_actions(cx: &Context) -> Result<(), Violation> {
+    let queries = cx.output.queries.iter().take_while(|_| cx.stored.phase == Phase::Pending);
+    let mut early = queries.filter(|(query, _)| query.point.is_action());
+    early.try_for_each(|(query, _)| Err(Violation::EarlyAction(query.plugin.clone())))
+}
 
-    fn audit_enforcement(&self) -> Result<(), Breach> {
-        let puts =
-            self.wants.writes.iter().filter_map(|(_, it)| if let Write::Put(put) = it { Some(put) } else { None });
-        puts.filter_map(|put| self.unadmitted_in(put)).try_for_each(|name| Err(Breach::Unadmitted(name.clone())))
-    }
+fn audit_success(cx: &Context) -> Result<(), Violation> {
+    let planned = cx.state.planned().take_while(|_| cx.state.phase.outcome() == Some(Outcome::Complete));
+    first_incomplete(cx, planned).map_or(Ok(()), |cluster| Err(Violation::FalseSuccess(cluster)))
+}
 
-    /// A cluster that this write would begin to enforce on, though the stored state does not have it in flight.
-    fn unadmitted_in<'p>(&self, put: &'p Put) -> Option<&'p Name> {
-        let is_unadmitted = |name: &&Name| self.at.stored.position(name).is_none();
-        match &put.content {
-            Content::Work(_) => Some(&put.key.namespace).filter(is_unadmitted),
-            Content::Placement(clusters) | Content::Rule(clusters) => {
-                let placement = self.at.hub.owned.get(&(put.content.kind(), put.key.clone()));
-                let before = placement.map_or(&[][..], |placement| placement.selected());
-                clusters.iter().filter(is_unadmitted).find(|name| !before.contains(name))
-            }
-            _ => None,
-        }
-    }
-
-    fn audit_actions(&self) -> Result<(), Breach> {
-        let asks = self.wants.queries.iter().take_while(|_| self.at.stored.phase() == Phase::Waiting);
-        let mut early = asks.filter(|(ask, _)| ask.point.is_action());
-        early.try_for_each(|(ask, _)| Err(Breach::EarlyAction(ask.plugin.clone())))
-    }
-
-    fn audit_success(&self) -> Result<(), Breach> {
-        let planned = self.state.planned().take_while(|_| self.state.verdict() == Some(Outcome::Complete));
-        self.first_incomplete(planned).map_or(Ok(()), |cluster| Err(Breach::FalseSuccess(cluster)))
-    }
-
-    fn first_incomplete<'n>(&self, mut clusters: impl Iterator<Item = &'n Name>) -> Option<Name> {
-        clusters.find(|name| self.state.outcome(name) != Some(Outcome::Complete)).cloned()
-    }
-
-    /// Drops all that the hub has not stored, but for what plugins need to undo their work, and ends the rollout.
-    pub(super) fn halt_for(&mut self, breach: Breach) {
-        let draft = std::mem::replace(self.state, self.at.stored.clone());
-        for (subject, plugin, kept) in draft.plugin_states() {
-            self.state.open.entry(subject.clone()).or_default().state.insert(plugin.clone(), kept.clone());
-        }
-        self.state.retry = self.at.cgu.spec.retry;
-        self.gather_plugins();
-        self.end_with(Ending::Breach(breach));
-        self.wind_up();
-    }
+fn first_incomplete<'n>(cx: &Context, mut clusters: impl Iterator<Item = &'n Name>) -> Option<Name> {
+    clusters.find(|name| cx.state.clusters.outcome(name) != Some(Outcome::Complete)).cloned()
 }
 
 #[cfg(test)]

@@ -1,20 +1,23 @@
-//! Why a rollout is refused, waits or ends. [`super::wire`] has the words for each.
+//! Why a rollout is invalid, waits or ends, as types. [`super::messages`] has the words for each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use tranche_api::{Key, Name, Time};
+use tranche_api::{Key, Kind, Name, Time};
 
-use super::failures::Excess;
+use super::state::jobs::JobKind;
 use crate::{
-    compliance::Compliance,
     hook::{Failure, Outcome, Point, Problem},
     plugin::Unavailable,
 };
 
+pub fn problem(field: impl Into<String>, message: String) -> Problem {
+    Problem { field: field.into(), message }
+}
+
 /// Why a rollout cannot start as it is written.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Refusal {
+pub enum ValidationError {
     /// Selected clusters that do not exist, and canaries that are not selected.
     Clusters {
         missing: Vec<Name>,
@@ -50,22 +53,35 @@ pub(super) enum Refusal {
     UnboundCanaries(Vec<Name>),
     /// Clusters that a Placement could not select exactly.
     NameLabels(Vec<Name>),
-    /// The bytes that the CGU would need.
-    TooLarge(usize),
+    /// The bytes that the CGU would need, and those that an object can hold.
+    TooLarge(usize, usize),
     Unreadable(String),
     /// A TALM before 4.16 made policy copies for it, which Tranche does not manage.
     Legacy,
 }
 
+/// Why planning gets no further for now.
+pub enum PlanError {
+    /// A plugin is loading or has yet to answer. That passes in moments, so the status is left as it is.
+    Pending,
+    Invalid(ValidationError),
+}
+
+impl From<ValidationError> for PlanError {
+    fn from(error: ValidationError) -> PlanError {
+        PlanError::Invalid(error)
+    }
+}
+
 /// What a rollout is waiting for, other than clusters at work.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Wait {
+pub enum Wait {
     NotEnabled,
     MissingBlockers(Vec<Name>),
     IncompleteBlockers(Vec<Name>),
     Settling,
     /// Pre-caching or the backup.
-    Preparation(super::preparation::Delay),
+    Job(JobWait),
 
     Paused,
     /// The spec was made invalid after the start.
@@ -82,9 +98,9 @@ pub(super) enum Wait {
     /// The approval of an InstallPlan on a cluster failed, with the agent's message.
     Approval(Key, String),
     /// What their operators hold these clusters at a policy for.
-    Operator(super::operators::Obstacle, Vec<Name>),
+    Operator(OperatorWait, Vec<Name>),
     /// No other cluster starts, and this ending comes once those in flight have ended.
-    Halted(Box<Ending>),
+    Stopping(Box<Ending>),
     /// A policy whose soak annotation was made invalid after the start.
     InvalidSoak(Problem),
     /// An object of this name belongs to someone else.
@@ -94,11 +110,11 @@ pub(super) enum Wait {
     Plugin {
         plugin: Name,
         point: Point,
-        hold: Hold,
+        cause: PluginWait,
         clusters: Vec<Name>,
     },
     /// Clusters that owe a policy, and are not simply at work on it.
-    Policy(Key, Lack, Vec<Name>),
+    Policy(Key, PolicyWait, Vec<Name>),
     /// Timed-out clusters that may yet recover.
     Recovery(Vec<Name>),
     /// Completed clusters that are non-compliant again, or have not answered an edit.
@@ -110,64 +126,130 @@ pub(super) enum Wait {
 }
 
 impl Wait {
-    /// One wait for each policy and lack, with all the clusters that have it.
-    pub fn for_policies(lacking: impl IntoIterator<Item = ((Key, Lack), Name)>) -> impl Iterator<Item = Wait> {
-        let groups = lacking.into_iter().into_group_map().into_iter().sorted();
-        groups.map(|((policy, lack), clusters)| Wait::Policy(policy, lack, clusters))
+    /// Adds what a cluster's operators wait for to a list. Clusters that wait for the same share a line.
+    pub fn add_for_operator(waits: &mut Vec<Wait>, cluster: &Name, cause: OperatorWait) {
+        let same = waits.iter_mut().find_map(|wait| match wait {
+            Wait::Operator(other, clusters) if *other == cause => Some(clusters),
+            _ => None,
+        });
+        match same {
+            Some(clusters) if clusters.last() == Some(cluster) => {}
+            Some(clusters) => clusters.push(cluster.clone()),
+            None => waits.push(Wait::Operator(cause, vec![cluster.clone()])),
+        }
+    }
+
+    /// One wait for each policy and cause, with all the clusters that have it.
+    pub fn for_policies(waits: impl IntoIterator<Item = ((Key, PolicyWait), Name)>) -> impl Iterator<Item = Wait> {
+        let groups = waits.into_iter().into_group_map().into_iter().sorted();
+        groups.map(|((policy, cause), clusters)| Wait::Policy(policy, cause, clusters))
     }
 }
 
 /// What a cluster lacks to get past a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Lack {
+pub enum PolicyWait {
     /// The policy is no longer bound to it.
-    Unlisted,
+    NotListed,
     /// A taint keeps it out of the policy's placement.
     Tainted,
     /// Its child policy is gone.
-    Child,
+    NoChild,
     /// Its child policy has not turned `enforce`.
-    Enforcement,
+    NotEnforced,
     /// It has not reported since then.
-    Answer,
+    NoAnswer,
     /// Its Compliant may be about an earlier text.
-    Proof,
+    NoProof,
     /// Its Compliant is from before the earlier policies ran.
-    Evaluation,
+    NotEvaluated,
     /// The policy is still enforced there, and a later one overrides it.
-    Withdrawal,
+    Withdrawing,
     /// It does not meet the policy, which the rollout does not enforce there, or not again.
-    Compliance,
+    NotMet,
 }
 
-impl Lack {
-    /// What a cluster that is past every step lacks, if it is more than a few seconds.
-    pub fn at_the_end(compliance: Compliance) -> Option<Lack> {
-        match compliance {
-            Compliance::Proven | Compliance::ProvenFrom(_) => None,
-            Compliance::Stale(_) | Compliance::Unproven => Some(Lack::Proof),
-            Compliance::NonCompliant => Some(Lack::Compliance),
-            Compliance::NoChild => Some(Lack::Child),
-            Compliance::Tainted => Some(Lack::Tainted),
-            Compliance::Unbound => Some(Lack::Unlisted),
-        }
-    }
+/// What holds a cluster at a policy. It names nothing that is the cluster's alone, so that many can share one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum OperatorWait {
+    /// An InstallPlan holds these ClusterServiceVersions, and one goes past what a policy pins.
+    PastPin {
+        csvs: Vec<Name>,
+        policy: Name,
+        pins: Vec<Name>,
+    },
+    /// No view shows this CatalogSource, or a Subscription to it.
+    CatalogUnseen(Key),
+    CatalogNotReady(Key),
+    /// OLM has yet to finish with a Subscription, for this cause.
+    Unresolved {
+        subscription: Key,
+        cause: String,
+    },
+    /// This CatalogSource is ready, and OLM is given time to find an update in it.
+    Resolving(Key),
+}
+
+/// How a job stands on its clusters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JobSummary {
+    /// It is not over on so many.
+    UnderWay(usize),
+    /// It is over, and succeeded somewhere.
+    Done {
+        failed: usize,
+    },
+    AllFailed,
+}
+
+/// What a rollout's jobs are waiting for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobWait {
+    Graph,
+    Error(JobKind, JobError),
+    UnderWay(JobKind),
+    /// What holds these clusters up.
+    Stuck(JobKind, String, Vec<Name>),
+    AllFailed(JobKind),
+}
+
+/// Why a job cannot start anywhere.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobError {
+    Unserved(Kind),
+    NoImage(JobKind),
+    MissingConfig(Name),
+    Unreadable { source: String, cause: String },
+    Space { source: String, text: String },
+    NoPackages,
+    NoSoftware,
+    TooLarge,
+    TemplatedRelease,
+    IncompleteRelease,
+    Graph(String),
 }
 
 /// Why a plugin holds something up.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Hold {
+pub enum PluginWait {
     Unavailable(Unavailable),
     Failed(Failure),
     /// It asked for more time, in these words.
     Busy(String),
     /// Its gate does not let something start, in these words.
-    Shut(String),
+    Closed(String),
+}
+
+/// What leaves clusters out of the plan as the rollout starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exclusion {
+    BlockingFilter,
+    FailedJob(JobKind),
 }
 
 /// How a rollout ends.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Ending {
+pub enum Ending {
     Complete,
     AlreadyCompliant,
     TimedOut,
@@ -177,30 +259,61 @@ pub(super) enum Ending {
     /// `notAfter`, which is this time, has come.
     NotAfter(Time),
     Cancelled,
-    OverBudget(Excess),
+    OverBudget(ExceededBudget),
     /// These completed clusters no longer hold the policies, and are not waited for.
     Relapsed(Vec<Name>),
     /// Pre-caching, the backup or the blockers' filter left these clusters out.
     LeftOut(Vec<Name>),
     /// No listed policy binds these clusters, which the spec names or which are all that it selects.
     NotBound(Vec<Name>),
-    /// The blockers' filter left no cluster.
-    NobodyLeft,
-    /// The blockers' filter dropped these canaries.
-    CanariesFiltered(Vec<Name>),
+    /// No cluster is left to start.
+    NoneLeft(Exclusion),
+    /// These canaries are left out.
+    CanariesLeftOut(Exclusion, Vec<Name>),
     /// These clusters did not complete, for another cause than time.
     Incomplete(Vec<(Name, Outcome)>),
     /// A gate refused the rollout or a batch, in these words.
     Refused(String),
     /// A plugin failed the rollout as a whole, in these words.
     Failed(String),
-    /// Its next step would have broken an invariant.
-    Breach(Breach),
+    /// Its next reconcile would have broken an invariant.
+    Violation(Violation),
 }
 
-/// What a step would have done, against an invariant.
+impl Ending {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Ending::Complete | Ending::AlreadyCompliant => Outcome::Complete,
+            Ending::TimedOut | Ending::CanaryTimedOut | Ending::Aborted | Ending::NotAfter(_) => Outcome::TimedOut,
+            Ending::OverBudget(budget) if budget.timed_out > 0 => Outcome::TimedOut,
+            Ending::Cancelled => Outcome::Cancelled,
+            Ending::Refused(_) => Outcome::Refused,
+            _ => Outcome::Failed,
+        }
+    }
+}
+
+/// A failure budget that is exceeded.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ExceededBudget {
+    pub failed: usize,
+    /// How many of those timed out.
+    pub timed_out: usize,
+    pub allowed: usize,
+}
+
+/// What a warning is about, where a decision depends on that.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
+pub enum WarningKind {
+    /// What a job left on a spoke. Unlike the others, it is not worked out afresh with the plan.
+    FailedCleanup,
+    UnknownArchitecture,
+    Other,
+}
+
+/// What a reconcile would have done, against an invariant.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Breach {
+pub enum Violation {
     Concurrency {
         in_flight: usize,
         most: usize,

@@ -5,53 +5,63 @@
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Name, labels};
+use tranche_api::labels;
 
-use super::{Turn, reason::Wait, state::Phase};
+use super::{
+    context::Context,
+    messages::{self, RESTORED},
+    reason::Wait,
+    state::{
+        cluster::{Position, Transition},
+        conditions::PROGRESSING,
+        phase::Phase,
+    },
+};
 use crate::{hub::Topic, text::stamp};
 
-impl Turn<'_> {
-    /// Returns whether the rollout is held. Nothing is enforced then, and its clock stands still.
-    pub(super) fn hold_if_restored(&mut self) -> bool {
-        let restore = self.at.cgu.metadata.labels.get(labels::RESTORE_NAME).filter(|it| **it != self.state.restore);
-        let is_open = self.state.phase() < Phase::Ending && !self.is_called_off();
-        let Some(wait) = restore.filter(|_| is_open).and_then(|_| self.restore_wait()) else {
-            self.release(restore);
-            return false;
-        };
-        self.state.show_restored(&wait, self.at.now);
-        self.waits.push(wait);
-        if self.state.phase() == Phase::Rolling {
-            self.state.set_stopped(true, self.at.now);
-            self.overdue = self.state.flight().map(|(name, _)| name.clone()).collect();
+/// Returns whether the rollout is held. Nothing may be enforced then, and its clock stands still.
+pub fn hold(cx: &mut Context) -> bool {
+    let restore = cx.cgu.metadata.labels.get(labels::RESTORE_NAME).filter(|name| **name != cx.state.restore);
+    let is_open = !cx.state.phase.has_ended() && !cx.poll_cancelled();
+    let Some(wait) = restore.filter(|_| is_open).and_then(|_| find_wait(cx)) else {
+        restore.into_iter().for_each(|name| cx.state.restore = name.clone());
+        if cx.state.conditions.has_reason(PROGRESSING, RESTORED) {
+            release(cx);
         }
-        true
+        return false;
+    };
+    let is_progressing = cx.state.phase == Phase::Progressing;
+    cx.state.conditions.set(PROGRESSING, is_progressing, (RESTORED, wait.to_string()), cx.now);
+    cx.waits.push(wait);
+    if is_progressing {
+        cx.state.set_stopped(true, cx.now);
     }
+    true
+}
 
-    fn restore_wait(&mut self) -> Option<Wait> {
-        // One that is disabled waits for a person anyway.
-        if self.state.is_new() {
-            return self.at.cgu.spec.enable.then_some(Wait::RestoredWithoutStatus);
-        }
-        let unended = self.state.planned().filter(|name| self.state.outcome(name).is_none());
-        let awaited = unended.chain(self.state.retrying.iter().flatten()).unique();
-        let missing = awaited.filter(|name| self.at.hub.fleet.get(name).is_none()).cloned().collect_vec();
-        self.wants.topics.extend(missing.iter().cloned().map(Topic::Site));
-        (!missing.is_empty()).then_some(Wait::RestoredWithoutClusters(missing))
+fn find_wait(cx: &mut Context) -> Option<Wait> {
+    let state = &*cx.state;
+    if state.phase == Phase::Pending && state.conditions.own().all(|condition| condition.type_ == PROGRESSING) {
+        // Nothing has been decided for it yet. One that is disabled waits for a person anyway.
+        return cx.cgu.spec.enable.then_some(Wait::RestoredWithoutStatus);
     }
+    let unended = state.planned().filter(|name| !state.clusters.has_ended(name));
+    let awaited = unended.chain(state.retry_selection.iter().flatten()).unique();
+    let missing = awaited.filter(|name| cx.hub.fleet.get(name).is_none()).cloned().collect_vec();
+    cx.output.topics.extend(missing.iter().cloned().map(Topic::Site));
+    (!missing.is_empty()).then_some(Wait::RestoredWithoutClusters(missing))
+}
 
-    /// Records that a restore has been dealt with. The clusters in flight get back the time that the hold took.
-    fn release(&mut self, restore: Option<&Name>) {
-        if let Some(restore) = restore {
-            self.state.restore = restore.clone();
-        }
-        if !self.state.hide_restored(self.at.now) {
-            return;
-        }
-        let held_for = self.state.clock.stopped_at.map_or(TimeDelta::zero(), |since| stamp(self.at.now) - since);
-        if let Some(batch) = &mut self.state.batch {
-            batch.flight.values_mut().for_each(|position| position.since += held_for.max(TimeDelta::zero()));
-        }
-        self.state.set_stopped(false, self.at.now);
+/// The clusters in flight get back the time that the hold took.
+fn release(cx: &mut Context) {
+    let state = &mut *cx.state;
+    match state.phase {
+        Phase::Progressing => state.conditions.set(PROGRESSING, true, messages::in_progress(state.has_works()), cx.now),
+        _ => state.conditions.remove(PROGRESSING),
     }
+    let held_for = state.clock.stopped_at.map(|since| stamp(cx.now) - since).unwrap_or_default().max(TimeDelta::zero());
+    for (cluster, position) in state.clusters.clone().in_flight() {
+        state.clusters.apply(cluster, Transition::Advance(Position { since: position.since + held_for, ..*position }));
+    }
+    state.set_stopped(false, cx.now);
 }

@@ -1,4 +1,4 @@
-//! No step is known to break an invariant, so each breach is made by hand here.
+//! No reconcile is known to break an invariant, so each violation is made by hand here.
 
 use chrono::TimeDelta;
 use serde_json::json;
@@ -9,8 +9,11 @@ use crate::{
     answers::{Query, QueryInput},
     hook::Point,
     rollout::{
-        Input, Memory, Priority, State, Timing,
-        state::{Ended, Position},
+        io::{Input, Priority},
+        reason::Ending,
+        results,
+        state::{State, cluster::Transition},
+        timers::{TimerStarts, Timing},
     },
 };
 
@@ -19,18 +22,17 @@ const NOW: Time = Time::UNIX_EPOCH;
 /// The canary `a` is in flight. Then come `b` and `c`, two at a time.
 fn running() -> State {
     let status = json!({
+        "conditions": [{ "type": "Progressing", "status": "True", "reason": "InProgress", "message": "", "lastTransitionTime": NOW }],
         "computedMaxConcurrency": 2,
         "remediationPlan": [["a"], ["b", "c"]],
         "status": { "currentBatch": 1, "currentBatchRemediationProgress": { "a": { "state": "InProgress" } } },
         "tranche": { "start": { "canaries": 1 } },
     });
-    let mut state = State::decode(&serde_json::from_value(status).unwrap());
-    state.show_started(NOW);
-    state
+    State::decode(&serde_json::from_value(status).unwrap())
 }
 
-fn audit(stored: State, step: impl FnOnce(&mut Turn)) -> Result<(), Breach> {
-    let situation = Input {
+fn audit(stored: State, decide: impl FnOnce(&mut Context)) -> Result<(), Violation> {
+    let input = Input {
         now: NOW,
         cgu: &Cgu::default(),
         stored: &stored,
@@ -43,55 +45,59 @@ fn audit(stored: State, step: impl FnOnce(&mut Turn)) -> Result<(), Breach> {
         answers: &Default::default(),
         timing: Timing { settle: TimeDelta::zero(), settle_limit: TimeDelta::zero() },
     };
-    let (mut state, mut memory) = (stored.clone(), Memory::default());
-    let mut turn = Turn::new(situation, &mut state, &mut memory);
-    step(&mut turn);
-    turn.audit()
+    let (mut state, mut timers) = (stored.clone(), TimerStarts::default());
+    let mut cx = Context::new(input, &mut state, &mut timers);
+    decide(&mut cx);
+    check(&cx)
 }
 
-fn admit(state: &mut State, canary: Outcome, clusters: &[&str]) {
-    state.end(&"a".into(), Ended::new(canary), NOW);
-    state.batch.as_mut().unwrap().index = 1;
-    clusters.iter().for_each(|name| state.place(&(*name).into(), Some(Position::default())));
+fn admit(cx: &mut Context, canary: Outcome, clusters: &[&str]) {
+    match canary {
+        Outcome::Complete => results::complete(cx, &"a".into()),
+        outcome => results::fail(cx, &"a".into(), outcome, "why"),
+    }
+    cx.state.batch.as_mut().unwrap().index = 1;
+    clusters.iter().for_each(|name| cx.state.clusters.apply(&(*name).into(), Transition::Admit(NOW)));
 }
 
 #[test]
 fn an_admission_needs_a_free_slot_and_complete_canaries() {
-    let admitting = |canary, clusters| audit(running(), |turn| admit(turn.state, canary, clusters));
+    let admitting = |canary, clusters| audit(running(), |cx| admit(cx, canary, clusters));
     assert_eq!(admitting(Outcome::Complete, &["b", "c"]), Ok(()));
-    assert_eq!(admitting(Outcome::Complete, &["b", "c", "d"]), Err(Breach::Concurrency { in_flight: 3, most: 2 }));
-    assert_eq!(admitting(Outcome::TimedOut, &["b"]), Err(Breach::Canary { canary: "a".into(), started: "b".into() }));
+    assert_eq!(admitting(Outcome::Complete, &["b", "c", "d"]), Err(Violation::Concurrency { in_flight: 3, most: 2 }));
+    assert_eq!(
+        admitting(Outcome::TimedOut, &["b"]),
+        Err(Violation::Canary { canary: "a".into(), started: "b".into() })
+    );
 }
 
 #[test]
 fn only_a_cluster_that_is_stored_as_in_flight_may_be_enforced() {
     let enforcing = |content| {
         let put = Put { key: Key::default(), desired_name: "".into(), policy: "".into(), content, replaces: None };
-        audit(running(), |turn| turn.write(Priority::Enforce, Write::Put(put)))
+        audit(running(), |cx| cx.write(Priority::Enforce, Write::Put(put)))
     };
     for selecting in [Content::Placement, Content::Rule] {
         let results = ["a", "b"].map(|cluster| enforcing(selecting(vec![cluster.into()])));
-        assert_eq!(results, [Ok(()), Err(Breach::Unadmitted("b".into()))]);
+        assert_eq!(results, [Ok(()), Err(Violation::Unadmitted("b".into()))]);
     }
 }
 
 #[test]
 fn no_action_comes_before_the_start_is_stored() {
-    let ask = Query { plugin: "drain".into(), point: Point::RolloutStart, cluster: None, outcome: None };
-    let acting = |stored| audit(stored, |turn| turn.wants.queries.push((ask.clone(), QueryInput::Nothing)));
-    assert_eq!([acting(running()), acting(State::default())], [Ok(()), Err(Breach::EarlyAction("drain".into()))]);
+    let query = Query { plugin: "drain".into(), point: Point::RolloutStart, cluster: None, outcome: None };
+    let acting = |stored| audit(stored, |cx| cx.output.queries.push((query.clone(), QueryInput::Nothing)));
+    assert_eq!([acting(running()), acting(State::default())], [Ok(()), Err(Violation::EarlyAction("drain".into()))]);
 }
 
 #[test]
 fn success_needs_every_planned_cluster_complete() {
     let succeeding = |complete: &[&str]| {
-        audit(running(), |turn| {
-            complete.iter().for_each(|name| turn.state.end(&(*name).into(), Ended::new(Outcome::Complete), NOW));
-            turn.end_with(Ending::Complete);
+        audit(running(), |cx| {
+            admit(cx, Outcome::Complete, complete);
+            complete.iter().for_each(|name| results::complete(cx, &(*name).into()));
+            results::end_rollout(cx, Ending::Complete);
         })
     };
-    assert_eq!(
-        [succeeding(&["a", "b", "c"]), succeeding(&["a", "b"])],
-        [Ok(()), Err(Breach::FalseSuccess("c".into()))]
-    );
+    assert_eq!([succeeding(&["b", "c"]), succeeding(&["b"])], [Ok(()), Err(Violation::FalseSuccess("c".into()))]);
 }

@@ -10,11 +10,11 @@ use tranche_api::{
     precaching::{OVERRIDES, PreCachingConfigSpec as Config},
 };
 
-use super::Fault;
+use super::architecture;
 use crate::{
     graph::{DEFAULT_ARCHITECTURE, Lookup},
     hub::Topic,
-    rollout::{Turn, budget},
+    rollout::{contents, context::Context, reason::JobError, status::size},
     text::some_of,
 };
 
@@ -22,7 +22,7 @@ use crate::{
 const DEFAULT_GIB: u64 = 35;
 
 /// What the policies ask for.
-pub(super) struct Software<'a> {
+struct Software<'a> {
     /// First those that are rolled out. One that every cluster complies with may still name what they need.
     policies: Vec<&'a Contents>,
     /// How many are rolled out.
@@ -31,105 +31,105 @@ pub(super) struct Software<'a> {
     has_reports: bool,
 }
 
-impl<'a> Turn<'a> {
-    /// Reads the policies, and warns of what in them cannot be pre-cached.
-    pub(super) fn software(&mut self, selected: &[Name]) -> Software<'a> {
-        let clusters = selected.iter().chain(self.state.results.keys()).cloned().collect_vec();
-        let found = self.find_policies(&clusters).unwrap_or_default();
-        let (due, met): (Vec<_>, Vec<_>) = found.iter().partition(|policy| self.state.policies.contains(&policy.key));
-        let policies = due.iter().chain(&met).map(|it| self.rendered_alike(&it.key).unwrap_or(it.contents));
-        let has_reports = found.iter().any(|policy| self.at.hub.has_reports(&policy.key));
-        let software = Software { policies: policies.collect(), due: due.len(), has_reports };
-        let vague = software.all(|operators| &operators.vague);
-        if !vague.is_empty() {
-            let what = some_of(&vague);
-            self.state.warn(format!("Pre-caching passes over these, as they are templated or incomplete: {what}"));
-        }
-        software
+/// Reads the policies, and warns of what in them cannot be pre-cached.
+fn software<'a>(cx: &mut Context<'a>, selected: &[Name]) -> Software<'a> {
+    let clusters = selected.iter().chain(cx.state.clusters.ended()).cloned().collect_vec();
+    let found = contents::find_policies(cx, &clusters).unwrap_or_default();
+    let (due, met): (Vec<_>, Vec<_>) = found.iter().partition(|policy| cx.state.policies.contains(&policy.key));
+    let policies = due.iter().chain(&met).map(|it| rendered_alike(cx, &it.key).unwrap_or(it.contents));
+    let has_reports = found.iter().any(|policy| cx.hub.has_reports(&policy.key));
+    let software = Software { policies: policies.collect(), due: due.len(), has_reports };
+    let vague = software.all(|operators| &operators.vague);
+    if !vague.is_empty() {
+        let what = some_of(&vague);
+        cx.state.warn(format!("Pre-caching passes over these, as they are templated or incomplete: {what}"));
     }
+    software
+}
 
-    /// What a policy with hub templates asks the planned clusters to pull, if that is the same for all that it binds.
-    fn rendered_alike(&self, policy: &Key) -> Option<&'a Contents> {
-        let hub = self.at.hub;
-        hub.roots.get(policy).filter(|root| root.has_hub_templates())?;
-        let bound = self.state.planned().filter(|cluster| hub.child(cluster, policy).is_some());
-        let mut all = bound.filter_map(|cluster| hub.contents(policy, cluster));
-        let pulled = |it: &'a Contents| (&it.releases, &it.operators.indexes, &it.operators.packages);
-        all.next().filter(|first| all.all(|other| pulled(other) == pulled(first)))
-    }
+/// What a policy with hub templates asks the planned clusters to pull, if that is the same for all that it binds.
+fn rendered_alike<'a>(cx: &Context<'a>, policy: &Key) -> Option<&'a Contents> {
+    let hub = cx.hub;
+    hub.roots.get(policy).filter(|root| root.has_hub_templates())?;
+    let bound = cx.state.planned().filter(|cluster| hub.child(cluster, policy).is_some());
+    let mut all = bound.filter_map(|cluster| contents::rendered(hub, policy, cluster));
+    let pulled = |it: &'a Contents| (&it.releases, &it.operators.indexes, &it.operators.packages);
+    all.next().filter(|first| all.all(|other| pulled(other) == pulled(first)))
+}
 
-    /// The spec, which is the `frozen` one if there is one; `None` until the update graph has answered.
-    pub(super) fn precaching_spec(
-        &mut self,
-        software: &Software,
-        frozen: Option<PrecachingSpec>,
-    ) -> Result<Option<PrecachingSpec>, Fault> {
-        let Some(mut spec) = frozen.map_or_else(|| self.new_spec(software), |spec| Ok(Some(spec)))? else {
-            return Ok(None);
-        };
-        Ok(self.add_platform_images(&mut spec, &software.release())?.then_some(spec))
-    }
+/// What `clusters` are to pre-cache, which is the `frozen` spec if there is one; `None` until the update graph has answered.
+pub fn work_out(
+    cx: &mut Context,
+    selected: &[Name],
+    clusters: &[Name],
+    frozen: Option<PrecachingSpec>,
+) -> Result<Option<PrecachingSpec>, JobError> {
+    let software = software(cx, selected);
+    let Some(mut spec) = frozen.map_or_else(|| new_spec(cx, &software), |spec| Ok(Some(spec)))? else {
+        return Ok(None);
+    };
+    Ok(architecture::add_platform_images(cx, &mut spec, &software.release(), clusters)?.then_some(spec))
+}
 
-    fn new_spec(&mut self, software: &Software) -> Result<Option<PrecachingSpec>, Fault> {
-        let layers = self.layers()?;
-        let first = |list: fn(&Config) -> &Vec<String>| {
-            layers.iter().map(|(_, config)| list(config)).find(|items| !items.is_empty()).cloned()
-        };
-        let gib = match layers.iter().find(|(_, config)| !config.space_required.is_empty()) {
-            Some((source, Config { space_required: text, .. })) => {
-                whole_gib(text).ok_or_else(|| Fault::Space { source: source.clone(), text: text.clone() })?
-            }
-            None => DEFAULT_GIB,
-        };
-
-        let mut spec = PrecachingSpec {
-            platform_image: String::new(),
-            platform_images: None,
-            operators_indexes: software.all(|operators| &operators.indexes),
-            operators_packages_and_channels: first(|config| &config.overrides.operators_packages_and_channels)
-                .unwrap_or_else(|| software.all(|operators| &operators.packages)),
-            exclude_precache_patterns: first(|config| &config.exclude_precache_patterns).unwrap_or_default(),
-            space_required: gib.to_string(),
-            additional_images: first(|config| &config.additional_images).unwrap_or_default(),
-        };
-        if !spec.operators_indexes.is_empty() && spec.operators_packages_and_channels.is_empty() {
-            return Err(Fault::NoPackages);
+fn new_spec(cx: &mut Context, software: &Software) -> Result<Option<PrecachingSpec>, JobError> {
+    let layers = layers(cx)?;
+    let first = |list: fn(&Config) -> &Vec<String>| {
+        layers.iter().map(|(_, config)| list(config)).find(|items| !items.is_empty()).cloned()
+    };
+    let gib = match layers.iter().find(|(_, config)| !config.space_required.is_empty()) {
+        Some((source, Config { space_required: text, .. })) => {
+            whole_gib(text).ok_or_else(|| JobError::Space { source: source.clone(), text: text.clone() })?
         }
-        if !budget::has_room_for(self.at.cgu, self.state, &spec) {
-            return Err(Fault::TooLarge);
-        }
-        match platform(software)? {
-            Platform::Image(image) if image.is_empty() && spec.operators_indexes.is_empty() => {
-                return Err(Fault::NoSoftware);
-            }
-            Platform::Image(image) => spec.platform_image = image,
-            Platform::FromGraph(lookup) => match self.look_up(lookup)? {
-                Some(image) => spec.platform_image = image,
-                None => return Ok(None),
-            },
-            Platform::ByArchitecture => spec.platform_images = Some(BTreeMap::new()),
-        }
-        Ok(Some(spec))
-    }
+        None => DEFAULT_GIB,
+    };
 
-    /// The PreCachingConfig and then the overrides, each with what messages call it. The first to say a thing wins.
-    fn layers(&mut self) -> Result<Vec<(String, &'a Config)>, Fault> {
-        let (own, named) = (&self.at.cgu.metadata.namespace, &self.at.cgu.spec.pre_caching_config_ref);
-        let config = (Kind::PreCachingConfig, named.key(own));
-        let overrides = (Kind::Overrides, Key::new(own.clone(), OVERRIDES));
-        let mut layers = vec![];
-        for (kind, key) in [config, overrides].into_iter().filter(|(_, key)| !key.name.is_empty()) {
-            self.wants.topics.push(Topic::Object(kind, key.clone()));
-            let source = format!("{kind} {key}");
-            match self.at.hub.precaching.get(&(kind, key.clone())) {
-                Some(Ok(config)) => layers.push((source, config)),
-                Some(Err(cause)) => return Err(Fault::Unreadable { source, cause: cause.clone() }),
-                None if kind == Kind::PreCachingConfig => return Err(Fault::MissingConfig(key.name)),
-                None => {}
-            }
-        }
-        Ok(layers)
+    let mut spec = PrecachingSpec {
+        platform_image: String::new(),
+        platform_images: None,
+        operators_indexes: software.all(|operators| &operators.indexes),
+        operators_packages_and_channels: first(|config| &config.overrides.operators_packages_and_channels)
+            .unwrap_or_else(|| software.all(|operators| &operators.packages)),
+        exclude_precache_patterns: first(|config| &config.exclude_precache_patterns).unwrap_or_default(),
+        space_required: gib.to_string(),
+        additional_images: first(|config| &config.additional_images).unwrap_or_default(),
+    };
+    if !spec.operators_indexes.is_empty() && spec.operators_packages_and_channels.is_empty() {
+        return Err(JobError::NoPackages);
     }
+    if !size::has_room_for(cx.cgu, cx.state, &spec) {
+        return Err(JobError::TooLarge);
+    }
+    match platform(software)? {
+        Platform::Image(image) if image.is_empty() && spec.operators_indexes.is_empty() => {
+            return Err(JobError::NoSoftware);
+        }
+        Platform::Image(image) => spec.platform_image = image,
+        Platform::FromGraph(lookup) => match architecture::look_up(cx, lookup)? {
+            Some(image) => spec.platform_image = image,
+            None => return Ok(None),
+        },
+        Platform::ByArchitecture => spec.platform_images = Some(BTreeMap::new()),
+    }
+    Ok(Some(spec))
+}
+
+/// The PreCachingConfig and then the overrides, each with what messages call it. The first to say a thing wins.
+fn layers<'a>(cx: &mut Context<'a>) -> Result<Vec<(String, &'a Config)>, JobError> {
+    let (own, named) = (&cx.cgu.metadata.namespace, &cx.cgu.spec.pre_caching_config_ref);
+    let config = (Kind::PreCachingConfig, named.key(own));
+    let overrides = (Kind::Overrides, Key::new(own.clone(), OVERRIDES));
+    let mut layers = vec![];
+    for (kind, key) in [config, overrides].into_iter().filter(|(_, key)| !key.name.is_empty()) {
+        cx.watch(Topic::Object(kind, key.clone()));
+        let source = format!("{kind} {key}");
+        match cx.hub.precaching.get(&(kind, key.clone())) {
+            Some(Ok(config)) => layers.push((source, config)),
+            Some(Err(cause)) => return Err(JobError::Unreadable { source, cause: cause.clone() }),
+            None if kind == Kind::PreCachingConfig => return Err(JobError::MissingConfig(key.name)),
+            None => {}
+        }
+    }
+    Ok(layers)
 }
 
 /// Where the release's image comes from.
@@ -142,18 +142,18 @@ enum Platform {
     ByArchitecture,
 }
 
-fn platform(software: &Software) -> Result<Platform, Fault> {
+fn platform(software: &Software) -> Result<Platform, JobError> {
     let release = &software.release();
     let Release { upstream, channel, version, image, architecture, is_templated } = release;
     if !image.is_empty() || (version.is_empty() && !is_templated) {
         return Ok(Platform::Image(image.clone()));
     }
     if [upstream, channel, version].iter().any(|field| field.is_empty()) {
-        return Err(if *is_templated { Fault::TemplatedRelease } else { Fault::IncompleteRelease });
+        return Err(if *is_templated { JobError::TemplatedRelease } else { JobError::IncompleteRelease });
     }
     // The only architecture that a ClusterVersion can ask for is `Multi`.
     let lookup = Lookup::of(release, if architecture.is_empty() { DEFAULT_ARCHITECTURE } else { "multi" });
-    let lookup = lookup.map_err(Fault::Graph)?;
+    let lookup = lookup.map_err(JobError::Graph)?;
     let asks_clusters = software.has_reports && !lookup.has_architecture();
     Ok(if asks_clusters { Platform::ByArchitecture } else { Platform::FromGraph(lookup) })
 }

@@ -1,180 +1,208 @@
 //! Moves each cluster through a job's stages, by what its views show.
 
 use chrono::TimeDelta;
-use tranche_api::{Name, condition::Truth, job::JobState, owned::Seen};
+use itertools::Itertools;
+use tranche_api::{Name, job::JobState, owned::Seen};
 
-use super::{Delay, Job, Stage, Tally, leftovers, site::Site};
+use super::{
+    architecture, cleanups, cluster_job::ClusterJob, contention::Contention, manifests::JobManifests, settings,
+};
 use crate::{
     hook::Read,
     hub::Topic,
-    rollout::{Turn, reason::Wait},
-    text::stamp,
+    rollout::{
+        context::Context,
+        reason::{JobSummary, JobWait, Wait},
+        state::jobs::{JobKind, JobStage, JobStages},
+        status::jobs::condition_type,
+        timers::Timer,
+    },
+    text::{clip, stamp},
 };
 
-/// How long an enabled rollout waits at one stage of pre-caching without a sign of the Job. A large fleet's views
-/// are polled every five minutes. A Job that runs gets its own deadline on top.
-const SILENCE: TimeDelta = TimeDelta::minutes(30);
-/// How long a backup may take in all.
-const BACKUP_TIME: TimeDelta = TimeDelta::minutes(20);
-/// How long a new process gives the views to show that a backup has finished, before it calls that overdue.
-const FIRST_LOOK: TimeDelta = TimeDelta::minutes(2);
+/// How many different causes of being stuck the status lists.
+const MOST_CAUSES: usize = 8;
 
-impl Turn<'_> {
-    /// Takes each of the clusters one stage further if it can go, and shows how the job stands.
-    pub(super) fn follow_job(&mut self, job: Job, clusters: &[Name]) -> Tally {
-        let (stored, kit, rivals) = (&self.at.stored.preparation, self.kit(job), self.rivals(job));
-        let (mut stages, mut troubles) = (vec![], vec![]);
-        for cluster in clusters {
-            let was = stored.stage(job, cluster);
-            let mut site = Site { turn: self, kit: &kit, cluster };
-            let stage = match rivals.ahead_of(cluster, was) {
-                _ if was.is_over() => was,
-                Some(rival) => {
-                    site.turn.wants.topics.push(Topic::Cgu(rival.clone()));
-                    troubles.push((format!("ClusterGroupUpgrade {rival} goes first"), cluster));
-                    Stage::Queued
-                }
-                None => site.advance(was),
-            };
-            if stage.is_under_way() {
-                troubles.extend(site.trouble().map(|trouble| (trouble, cluster)));
+/// Takes each of the clusters one stage further if it can go, and shows how the job stands.
+pub fn follow(cx: &mut Context, job: JobKind, clusters: &[Name]) -> JobSummary {
+    let (stored, manifests, contention) = (&cx.stored.jobs, JobManifests::new(cx, job), Contention::of(cx, job));
+    let (mut stages, mut stuck) = (vec![], vec![]);
+    for cluster in clusters {
+        let was = stored.stage(job, cluster);
+        let mut on_cluster = ClusterJob { cx, manifests: &manifests, cluster };
+        let stage = match contention.ahead_of(cluster, was) {
+            _ if was.is_over() => was,
+            Some(other) => {
+                on_cluster.cx.watch(Topic::Cgu(other.clone()));
+                stuck.push((format!("ClusterGroupUpgrade {other} goes first"), cluster.clone()));
+                JobStage::Queued
             }
-            if job == Job::Backup && (was, stage) == (Stage::Queued, Stage::Clearing) {
-                self.state.preparation.backup_started_at = Some(stamp(self.at.now));
-            }
-            stages.push((cluster, stage));
-        }
-        for (cluster, stage) in stages.iter_mut().filter(|(_, stage)| !stage.is_over()) {
-            *stage = Site { turn: self, kit: &kit, cluster }.give_up(job, *stage).unwrap_or(*stage);
-        }
-        self.waits.extend(Delay::troubles(job, troubles).map(Wait::Preparation));
-
-        let count = |holds: fn(Stage) -> bool| stages.iter().filter(|(_, stage)| holds(*stage)).count();
-        let tally = match (count(|stage| !stage.is_over()), count(Stage::is_failure)) {
-            (0, failed) if failed == clusters.len() => Tally::AllFailed,
-            (0, failed) => Tally::Done { failed },
-            (under_way, _) => Tally::UnderWay(under_way),
+            None => on_cluster.next_stage(was),
         };
-        // A cluster that leaves the plan keeps a success, and loses anything else.
-        let mut sites = stored.successes(job);
-        sites.extend(stages.into_iter().map(|(cluster, stage)| (cluster.clone(), stage)));
-        self.set_stages(job, sites);
-        self.state.show_tally(job, tally, self.at.now);
-        tally
+        if stage.is_under_way() {
+            stuck.extend(on_cluster.why_stuck().map(|cause| (cause, cluster.clone())));
+        }
+        if job == JobKind::Backup && (was, stage) == (JobStage::Queued, JobStage::Clearing) {
+            cx.state.jobs.backup_started_at = Some(stamp(cx.now));
+        }
+        stages.push((cluster, stage));
     }
+    for (cluster, stage) in stages.iter_mut().filter(|(_, stage)| !stage.is_over()) {
+        *stage = ClusterJob { cx, manifests: &manifests, cluster }.unless_given_up(*stage);
+    }
+    let stuck = stuck.into_iter().into_group_map().into_iter().sorted().take(MOST_CAUSES);
+    cx.waits.extend(stuck.map(|(cause, clusters)| Wait::Job(JobWait::Stuck(job, clip(cause, 512), clusters))));
 
-    /// An invalid rollout orders no Job. It follows those that it knows of to their end, and gives up its turn elsewhere.
-    pub(super) fn see_out(&mut self, job: Job) {
-        if !self.is_on(job) {
-            self.skip_job(job);
-            return;
-        }
-        if self.left_open(job).next().is_none() {
-            return;
-        }
-        let (mut sites, kit, rivals) = (self.at.stored.preparation.sites(job).clone(), self.kit(job), self.rivals(job));
-        for (cluster, stage) in sites.iter_mut().filter(|(_, stage)| stage.is_under_way()) {
-            let mut site = Site { turn: self, kit: &kit, cluster };
-            *stage = match site.advance(*stage) {
-                _ if rivals.ahead_of(cluster, *stage).is_some() => Stage::Queued,
-                Stage::Running => site.give_up(job, Stage::Running).unwrap_or(Stage::Running),
-                Stage::Starting if site.has_ordered_job() && site.is_available() => {
-                    site.give_up(job, Stage::Starting).unwrap_or(Stage::Starting)
-                }
-                stage if stage.is_over() => stage,
-                _ => Stage::Queued,
-            };
-        }
-        self.set_stages(job, sites);
-    }
+    let count = |holds: fn(JobStage) -> bool| stages.iter().filter(|(_, stage)| holds(*stage)).count();
+    let summary = match (count(|stage| !stage.is_over()), count(JobStage::is_failure)) {
+        (0, failed) if failed == clusters.len() => JobSummary::AllFailed,
+        (0, failed) => JobSummary::Done { failed },
+        (under_way, _) => JobSummary::UnderWay(under_way),
+    };
+    // A cluster that leaves the plan keeps a success, and loses anything else.
+    let mut all = stored.successes(job);
+    all.extend(stages.into_iter().map(|(cluster, stage)| (cluster.clone(), stage)));
+    set(cx, job, all);
+    let (holds, reason_and_message) = summary.condition(job);
+    cx.state.conditions.set(condition_type(job), holds, reason_and_message, cx.now);
+    cx.state.conditions.move_progressing_last();
+    summary
 }
 
-impl Site<'_, '_> {
-    fn advance(&self, stage: Stage) -> Stage {
+/// An invalid rollout orders no Job. It follows those that it knows of to their end, and gives up its turn elsewhere.
+pub fn follow_while_invalid(cx: &mut Context, job: JobKind) {
+    if !settings::is_on(cx, job) {
+        return forget(cx, job);
+    }
+    if cx.stored.jobs.open(job).next().is_none() {
+        return;
+    }
+    let (manifests, contention) = (JobManifests::new(cx, job), Contention::of(cx, job));
+    let mut stages = cx.stored.jobs.stages(job).clone();
+    for (cluster, stage) in stages.iter_mut().filter(|(_, stage)| stage.is_under_way()) {
+        let mut on_cluster = ClusterJob { cx, manifests: &manifests, cluster };
+        *stage = match on_cluster.next_stage(*stage) {
+            _ if contention.ahead_of(cluster, *stage).is_some() => JobStage::Queued,
+            JobStage::Running => on_cluster.unless_given_up(JobStage::Running),
+            JobStage::Starting if on_cluster.has_ordered_job() && on_cluster.is_available() => {
+                on_cluster.unless_given_up(JobStage::Starting)
+            }
+            stage if stage.is_over() => stage,
+            _ => JobStage::Queued,
+        };
+    }
+    set(cx, job, stages);
+}
+
+/// Forgets a job, which has it cleaned up. The failures of one that is switched off may stay.
+pub fn forget(cx: &mut Context, job: JobKind) {
+    let mut kept = cx.stored.jobs.stages(job).clone();
+    // Once a rollout is enabled, a cluster that is unavailable has failed, whether or not the job is still on.
+    let is_lost = |cluster: &Name| cx.hub.fleet.get(cluster).is_some() && !cx.hub.is_available(cluster);
+    let unfinished = kept.iter_mut().filter(|(_, stage)| stage.is_under_way() && cx.cgu.spec.enable);
+    unfinished.filter(|(cluster, _)| is_lost(cluster)).for_each(|(_, stage)| *stage = JobStage::Failed);
+    kept.retain(|_, stage| stage.is_failure() && !settings::is_on(cx, job) && settings::keeps_failures(cx, job));
+    set(cx, job, kept);
+    cx.state.conditions.remove(condition_type(job));
+}
+
+/// Gives a job these stages. Only the status tells of a job that TALM began, so one that is dropped keeps its stage until
+/// a view stands for its clean-up.
+pub fn set(cx: &mut Context, job: JobKind, mut stages: JobStages) {
+    let stored = &cx.stored.jobs;
+    let dropped =
+        stored.open(job).filter(|name| stages.get(*name).is_none_or(|it| *it == JobStage::Queued)).collect_vec();
+    if !dropped.is_empty() && settings::unserved(cx).is_none() {
+        let (manifests, contention) = (JobManifests::new(cx, job), Contention::of(cx, job));
+        for cluster in dropped {
+            let stage = stored.stage(job, cluster);
+            if contention.is_ours(cx, cluster, stage)
+                && !(ClusterJob { cx, manifests: &manifests, cluster }).has_views(stage)
+            {
+                stages.insert(cluster.clone(), stage);
+            }
+        }
+    }
+    *cx.state.jobs.stages_mut(job) = stages;
+}
+
+impl ClusterJob<'_, '_> {
+    fn next_stage(&self, stage: JobStage) -> JobStage {
+        use JobStage::*;
         let is_absent = |view| self.own(view).is_some_and(|view| view.seen == Seen::Absent);
         match (stage, self.job_state()) {
-            (Stage::Queued, _) if self.is_held() => stage,
-            (Stage::Queued, _) => Stage::Clearing,
-            (Stage::Clearing, _) if is_absent(&self.kit.namespace_view) && !self.lacks_image() => Stage::Starting,
-            (Stage::Clearing, _) => stage,
-            (_, Some(JobState::Running)) => Stage::Running,
-            (_, Some(JobState::Succeeded)) => Stage::Succeeded,
-            (_, Some(JobState::TimedOut)) => Stage::TimedOut,
-            (_, Some(JobState::Failed)) => Stage::Failed,
+            (Queued, _) if self.has_objects() => stage,
+            (Queued, _) => Clearing,
+            (Clearing, _) if is_absent(&self.manifests.namespace_view) && !self.lacks_image() => Starting,
+            (Clearing, _) => stage,
+            (_, Some(JobState::Running)) => Running,
+            (_, Some(JobState::Succeeded)) => Succeeded,
+            (_, Some(JobState::TimedOut)) => TimedOut,
+            (_, Some(JobState::Failed)) => Failed,
             // Also if someone has deleted it.
-            _ if is_absent(&self.kit.job_view) => Stage::Starting,
+            _ if is_absent(&self.manifests.job_view) => Starting,
             _ => stage,
         }
     }
 
     /// Whether it is not yet known which release image the cluster is to pull.
     fn lacks_image(&self) -> bool {
-        let spec = self.turn.state.preparation.spec.as_ref().filter(|_| self.kit.of == Job::Precache);
-        spec.is_some_and(|spec| self.turn.platform_image_for(spec, self.cluster).is_none())
+        let spec = self.cx.state.jobs.spec.as_ref().filter(|_| self.manifests.kind == JobKind::Precache);
+        spec.is_some_and(|spec| architecture::platform_image_for(self.cx, spec, self.cluster).is_none())
     }
 
     fn job_state(&self) -> Option<JobState> {
-        self.own(&self.kit.job_view)?.job
+        self.own(&self.manifests.job_view)?.job
     }
 
-    /// How a cluster ends that is not waited for any longer.
-    fn give_up(&mut self, job: Job, stage: Stage) -> Option<Stage> {
-        let (now, met_at) = (self.turn.at.now, self.turn.memory.met_at.unwrap_or(self.turn.at.now));
-        let deadline = match job {
-            Job::Backup if stage == Stage::Queued => return None,
-            Job::Backup => {
-                let started_at = *self.turn.state.preparation.backup_started_at.get_or_insert(stamp(now));
-                (started_at + BACKUP_TIME).max(met_at + FIRST_LOOK)
+    /// This stage, or how the cluster ends if it is not waited for any longer.
+    fn unless_given_up(&mut self, stage: JobStage) -> JobStage {
+        let (job, now, spec) = (self.manifests.kind, self.cx.now, &self.cx.cgu.spec);
+        let timer = match job {
+            JobKind::Backup if stage == JobStage::Queued => return stage,
+            JobKind::Backup => Timer::Backup {
+                started_at: *self.cx.state.jobs.backup_started_at.get_or_insert(stamp(now)),
+                first_seen: self.cx.timers.first_seen.unwrap_or(now),
+            },
+            JobKind::Precache if spec.enable && !self.is_available() => return JobStage::Failed,
+            JobKind::Precache if !spec.enable || stage == JobStage::Queued => {
+                self.cx.timers.precaching.0.remove(self.cluster);
+                return stage;
             }
-            Job::Precache => {
-                let is_enabled = self.turn.at.cgu.spec.enable;
-                if is_enabled && !self.is_available() {
-                    return Some(Stage::Failed);
-                }
-                if !is_enabled || stage == Stage::Queued {
-                    self.turn.memory.preparation.silent_since.remove(self.cluster);
-                    return None;
-                }
+            JobKind::Precache => {
                 // A view whose agent has died shows the Job as running for ever.
-                let minutes = self.turn.at.cgu.spec.remediation_strategy.timeout.clamp(0, i32::MAX.into());
-                let allowed = TimeDelta::minutes(if self.job_state() == Some(JobState::Running) { minutes } else { 0 });
-                let silent = self
-                    .turn
-                    .memory
-                    .preparation
-                    .silent_since
-                    .entry(self.cluster.clone())
-                    .or_insert(((stage, allowed), now));
-                if silent.0 != (stage, allowed) {
-                    *silent = ((stage, allowed), now);
-                }
-                silent.1 + allowed + SILENCE
+                let minutes = spec.remediation_strategy.timeout.clamp(0, i32::MAX.into());
+                let job_time =
+                    TimeDelta::minutes(if self.job_state() == Some(JobState::Running) { minutes } else { 0 });
+                let since = self.cx.timers.precaching.observe(self.cluster.clone(), (stage, job_time), now);
+                Timer::PrecacheSilence(since, job_time)
             }
         };
-        let is_overdue = self.turn.reached(deadline);
-        if self.turn.at.stored.preparation.stage(job, self.cluster) == Stage::Queued {
+        let is_overdue = self.cx.poll(timer);
+        if self.cx.stored.jobs.stage(job, self.cluster) == JobStage::Queued {
             // The timer may be that of an earlier run.
-            self.turn.memory.preparation.silent_since.remove(self.cluster);
-            return None;
+            self.cx.timers.precaching.0.remove(self.cluster);
+            return stage;
         }
-        is_overdue.then_some(Stage::TimedOut)
+        if is_overdue { JobStage::TimedOut } else { stage }
     }
 
     fn is_available(&mut self) -> bool {
-        self.turn.wants.topics.push(Topic::Read(Read::Cluster(self.cluster.clone())));
-        self.turn.at.hub.fleet.get(self.cluster).is_some_and(|cluster| cluster.available == Truth::True)
+        self.cx.watch(Topic::Read(Read::Cluster(self.cluster.clone())));
+        self.cx.hub.is_available(self.cluster)
     }
 
     /// What keeps a cluster from getting on, though it may pass.
-    fn trouble(&mut self) -> Option<String> {
+    fn why_stuck(&mut self) -> Option<String> {
         if !self.is_available() {
             return Some("the ManagedCluster is not available".into());
         }
         if self.job_state().is_none() && self.lacks_image() {
             return Some("no view shows its ClusterVersion, which tells its architecture".into());
         }
-        let others = self.kit.views().chain(self.kit.creations()).filter_map(|part| Some((part, self.failure(part)?)));
-        let deletions = self.kit.deletions.iter().filter_map(|part| Some((part, leftovers::failure(self.own(part)?)?)));
-        others.chain(deletions).next().map(|(part, message)| format!("{}: {message}", part.name))
+        let manifests = self.manifests;
+        let others = manifests.views().chain(manifests.creations()).filter_map(|it| Some((it, self.failure(it)?)));
+        let deletions = manifests.deletions.iter().filter_map(|it| Some((it, cleanups::failure(self.own(it)?)?)));
+        others.chain(deletions).next().map(|(object, message)| format!("{}: {message}", object.name))
     }
 }

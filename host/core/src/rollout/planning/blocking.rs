@@ -1,0 +1,84 @@
+//! Rollouts that wait for other rollouts, by `spec.blockingCRs`.
+
+use std::collections::{HashMap, HashSet, VecDeque, hash_map::Entry};
+
+use itertools::Itertools;
+use tranche_api::{Key, Name, cgu::Cgu, labels};
+
+use crate::{
+    hook::Outcome,
+    hub::Topic,
+    rollout::{
+        context::Context,
+        reason::{ValidationError, Wait},
+        state::phase::Phase,
+        status::codec,
+    },
+};
+
+fn blockers(cgu: &Cgu) -> impl Iterator<Item = Key> {
+    cgu.spec.blockers(&cgu.metadata.namespace)
+}
+
+fn is_partial(cgu: &Cgu) -> bool {
+    cgu.metadata.annotation(labels::BLOCKING_MODE) == Some("partial")
+}
+
+/// Whether the rollout leaves out the clusters that its blockers did not complete.
+pub fn filters(cgu: &Cgu) -> bool {
+    is_partial(cgu) && cgu.metadata.annotation(labels::BLOCKING_FILTER) == Some("true")
+}
+
+/// Follows the blockers that have not started, and refuses a rollout that they lead back to.
+pub fn validate(cx: &mut Context) -> Result<(), ValidationError> {
+    let own = cx.cgu.metadata.key();
+    let mut blocks: HashMap<Key, Key> = HashMap::new();
+    let mut queue = VecDeque::from([cx.cgu]);
+    while let Some(cgu) = queue.pop_front() {
+        for blocker in blockers(cgu) {
+            if blocker == own {
+                let back = std::iter::successors(Some(cgu.metadata.key()), |key| blocks.get(key).cloned());
+                let mut cycle = std::iter::once(own).chain(back).collect_vec();
+                cycle.reverse();
+                return Err(ValidationError::BlockingCycle(cycle));
+            }
+            if let Entry::Vacant(entry) = blocks.entry(blocker.clone()) {
+                let stored = cx.hub.cgus.get(&blocker).map(|cgu| &**cgu);
+                queue.extend(stored.filter(|cgu| codec::phase(&cgu.status) == Phase::Pending));
+                cx.watch(Topic::Cgu(blocker.clone()));
+                entry.insert(cgu.metadata.key());
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn wait(cx: &Context) -> Option<Wait> {
+    let (mut missing, mut incomplete) = (vec![], vec![]);
+    for key in blockers(cx.cgu) {
+        match cx.hub.cgus.get(&key).map(|blocker| codec::phase(&blocker.status).outcome()) {
+            None => missing.push(key.name),
+            Some(Some(Outcome::Complete)) => {}
+            Some(Some(_)) if is_partial(cx.cgu) => {}
+            Some(_) => incomplete.push(key.name),
+        }
+    }
+    if !missing.is_empty() {
+        return Some(Wait::MissingBlockers(missing));
+    }
+    (!incomplete.is_empty()).then_some(Wait::IncompleteBlockers(incomplete))
+}
+
+/// The planned clusters that the blockers' filter drops: those that some blocker did not complete.
+pub fn filtered_out(cx: &Context) -> Vec<Name> {
+    let cgu = cx.cgu;
+    if !filters(cgu) {
+        return vec![];
+    }
+    let completed_by = |blocker: &Cgu| -> HashSet<Name> {
+        let complete = blocker.status.clusters.iter().filter(|result| result.state == Outcome::Complete.name());
+        complete.map(|result| result.name.clone()).collect()
+    };
+    let completed = blockers(cgu).filter_map(|key| cx.hub.cgus.get(&key)).map(|b| completed_by(b)).collect_vec();
+    cx.state.planned().filter(|name| completed.iter().any(|set| !set.contains(*name))).cloned().collect()
+}

@@ -1,0 +1,118 @@
+//! Runs the chain of selectors, and checks what they chose.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+use tranche_api::Name;
+
+use crate::{
+    answers::{QueryInput, Reply},
+    hook::{Point, Selection},
+    hub::Topic,
+    plugin::SELECTOR,
+    rollout::{
+        context::Context,
+        messages::CLUSTER_GONE,
+        plugins::chain,
+        reason::{PlanError, ValidationError},
+        state::cluster::SiteStatus,
+    },
+    text::some_of,
+};
+
+/// The clusters that a rollout is for.
+pub struct Selected {
+    /// In rollout order.
+    pub clusters: Vec<Name>,
+    /// False if the fleet has changed under a selector's answer.
+    pub fresh: bool,
+}
+
+/// What the selectors choose, whether or not those clusters exist.
+fn run_selectors(cx: &mut Context) -> Result<Selected, PlanError> {
+    let mut selected = Selected { clusters: vec![], fresh: true };
+    let selectors = chain::called_at(cx, Point::Select).into_iter().map(|(plugin, _)| plugin);
+    for plugin in selectors.sorted_by_key(|plugin| plugin != SELECTOR) {
+        let input = QueryInput::Candidates(selected.clusters.clone());
+        let answer = chain::query_rollout(cx, &plugin, Point::Select, input.clone());
+        let answer = answer.filter(|answer| answer.given == input).ok_or(PlanError::Pending)?;
+        match &answer.reply {
+            Ok(Reply::Select(Ok(selection))) => {
+                note_dropped(cx, &plugin, &selected.clusters, selection);
+                selected.clusters = selection.clusters.iter().unique().cloned().collect();
+                selected.fresh &= answer.fresh;
+            }
+            Ok(Reply::Select(Err(message))) => Err(ValidationError::Selector { plugin, message: message.clone() })?,
+            Err(failure) => {
+                Err(ValidationError::PluginFailed { plugin, point: Point::Select, failure: failure.clone() })?
+            }
+            Ok(_) => Err(PlanError::Pending)?,
+        }
+    }
+    Ok(selected)
+}
+
+pub fn select(cx: &mut Context) -> Result<Selected, PlanError> {
+    let selected = run_selectors(cx)?;
+    if let Some(clusters) = cx.state.retry_selection.clone() {
+        return select_for_retry(cx, selected, clusters);
+    }
+    cx.output.topics.extend(selected.clusters.iter().cloned().map(Topic::Site));
+
+    let strategy = &cx.cgu.spec.remediation_strategy;
+    set_concurrency(cx, selected.clusters.len());
+
+    let missing = selected.clusters.iter().filter(|name| cx.hub.fleet.get(name).is_none()).cloned().collect_vec();
+    let canaries =
+        strategy.canaries.iter().filter(|name| !selected.clusters.contains(name)).unique().cloned().collect_vec();
+    if missing.is_empty() && canaries.is_empty() {
+        Ok(selected)
+    } else if selected.fresh {
+        Err(ValidationError::Clusters { missing, canaries }.into())
+    } else {
+        Err(PlanError::Pending)
+    }
+}
+
+/// Those of an earlier attempt's clusters that exist, and that the spec still selects.
+fn select_for_retry(cx: &mut Context, selected: Selected, clusters: Vec<Name>) -> Result<Selected, PlanError> {
+    let Selected { clusters: selected, fresh } = selected;
+    let (selected, fleet): (HashSet<Name>, _) = (selected.into_iter().collect(), &cx.hub.fleet);
+    cx.output.topics.extend(clusters.iter().cloned().map(Topic::Site));
+    let (clusters, gone): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|name| fleet.get(name).is_some());
+    let (clusters, dropped): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|name| {
+        selected.contains(name) || fleet.get(name).is_some_and(|it| cx.cgu.spec.selected_before_enable(&it.labels))
+    });
+    // The others would go ahead though no canary has shown the way.
+    let canaries = &cx.cgu.spec.remediation_strategy.canaries;
+    let lost = gone.iter().chain(&dropped).filter(|name| canaries.contains(name)).cloned().collect_vec();
+    if !lost.is_empty() {
+        return Err(ValidationError::Clusters { missing: vec![], canaries: lost }.into());
+    }
+    if !gone.is_empty() {
+        cx.state.warn(format!("Not retried, since their ManagedClusters are gone: {}", some_of(&gone)));
+    }
+    if !dropped.is_empty() {
+        cx.state.warn(format!("Not retried, since the spec no longer selects them: {}", some_of(&dropped)));
+    }
+    gone.iter().for_each(|name| cx.state.skip(name, SiteStatus::Removed, CLUSTER_GONE));
+    set_concurrency(cx, clusters.len());
+    Ok(Selected { clusters, fresh })
+}
+
+fn set_concurrency(cx: &mut Context, selected: usize) {
+    let most = usize::try_from(cx.cgu.spec.remediation_strategy.max_concurrency).ok().filter(|most| *most > 0);
+    cx.state.concurrency = most.unwrap_or(usize::MAX).min(selected);
+}
+
+/// No cluster leaves a selection in silence, even if its selector gives no reason.
+fn note_dropped(cx: &mut Context, plugin: &Name, candidates: &[Name], selection: &Selection) {
+    let kept: HashSet<&Name> = selection.clusters.iter().collect();
+    let reasons: HashMap<_, _> = selection.dropped.iter().map(|(name, why)| (name, why)).collect();
+    let dropped = candidates.iter().filter(|name| !kept.contains(name));
+    let dropped = dropped.map(|name| reasons.get(name).map_or(name.to_string(), |why| format!("{name} ({why})")));
+    let dropped = dropped.collect_vec();
+    if !dropped.is_empty() {
+        cx.state.warn(format!("Plugin {plugin} left clusters out: {}", some_of(&dropped)));
+    }
+}

@@ -1,0 +1,55 @@
+//! A job's objects have fixed names, on the hub and on the spoke, so rollouts take turns at a cluster.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use tranche_api::{Key, Name};
+
+use crate::rollout::{
+    context::Context,
+    spec,
+    state::{
+        jobs::{JobKind, JobStage},
+        phase::Phase,
+    },
+    status::{codec, jobs},
+};
+
+/// The other rollouts whose stored statuses have a job under way.
+pub struct Contention {
+    own: Key,
+    /// The rollout that is further on goes first, and of two that are level, the one whose name does.
+    first_by_cluster: HashMap<Name, (JobStage, Reverse<Key>)>,
+}
+
+impl Contention {
+    pub fn of(cx: &Context, job: JobKind) -> Contention {
+        let (own, mut first_by_cluster) = (cx.cgu.metadata.key(), HashMap::new());
+        let others = cx.hub.cgus.iter().filter(|(key, cgu)| {
+            (cgu.status.precaching.is_some() || cgu.status.backup.is_some())
+                && **key != own
+                && cgu.metadata.deletion_timestamp.is_none()
+                && codec::phase(&cgu.status) == Phase::Pending
+                && spec::fatal_error(cgu).is_none()
+        });
+        for (key, cgu) in others {
+            for (cluster, stage) in jobs::decode(&cgu.status).stages(job) {
+                let rank = (*stage, Reverse(key.clone()));
+                if stage.is_under_way() && first_by_cluster.get(cluster).is_none_or(|first| *first < rank) {
+                    first_by_cluster.insert(cluster.clone(), rank);
+                }
+            }
+        }
+        Contention { own, first_by_cluster }
+    }
+
+    /// The rollout that has the cluster, unless that is this one, which is at `stage` there.
+    pub fn ahead_of(&self, cluster: &Name, stage: JobStage) -> Option<&Key> {
+        let (theirs, Reverse(other)) = self.first_by_cluster.get(cluster)?;
+        (!stage.is_under_way() || (*theirs, Reverse(other)) > (stage, Reverse(&self.own))).then_some(other)
+    }
+
+    /// Whether it is this rollout's business what is on a cluster: it exists, and no other rollout has it.
+    pub fn is_ours(&self, cx: &Context, cluster: &Name, stage: JobStage) -> bool {
+        self.ahead_of(cluster, stage).is_none() && cx.hub.fleet.get(cluster).is_some()
+    }
+}

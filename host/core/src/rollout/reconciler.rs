@@ -1,0 +1,181 @@
+//! One reconcile of a rollout: which passes run in each phase, and in what order.
+//!
+//! It is level-triggered. Running it again on the same input changes nothing, so an extra call is harmless.
+
+use super::{
+    adoption, audit,
+    context::Context,
+    enforcement::{self, targets::Restrictions},
+    finalization,
+    io::{Input, Output, Priority, Write},
+    objects::owned::owner,
+    planning::{self, Planning},
+    plugins::{actions, chain, reports},
+    preparation::{self, cleanups::Cleanups},
+    progress::{self, advance::Returns},
+    reason::{Ending, Violation, Wait},
+    restore, results, retry,
+    scheduling::{self, admission},
+    spec,
+    state::{State, phase::Phase},
+    status::{publish, size},
+    steps::Steps,
+    timers::TimerStarts,
+};
+use crate::hub::Topic;
+
+/// What one reconcile hands to the next.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    /// The state to store.
+    pub state: State,
+    timers: TimerStarts,
+    memory: Memory,
+}
+
+/// What passes remember beside their timers. It is not stored, so a restart must be able to do without it.
+#[derive(Clone, Debug, Default)]
+struct Memory {
+    returns: Returns,
+    cleanups: Cleanups,
+}
+
+impl From<State> for Draft {
+    fn from(state: State) -> Draft {
+        Draft { state, timers: TimerStarts::default(), memory: Memory::default() }
+    }
+}
+
+impl Draft {
+    /// Has its timers begin anew, as they would in a new process.
+    pub fn reset_timers(&mut self) {
+        reset(&mut self.timers, &mut self.memory);
+    }
+}
+
+fn reset(timers: &mut TimerStarts, memory: &mut Memory) {
+    (*timers, memory.returns) = Default::default();
+    memory.cleanups.reset();
+}
+
+/// Decides what a rollout does next. It updates the draft, and returns all else that it asks for.
+pub fn reconcile(input: Input, Draft { state, timers, memory }: &mut Draft) -> Output {
+    // A deletion must not forget which plugins have closed.
+    let is_closing = input.cgu.metadata.deletion_timestamp.is_some() && state.phase == Phase::Pending;
+    if !input.saving && input.stored.phase == Phase::Pending && !is_closing {
+        // Until the start is stored, every edit applies and the clock has not begun.
+        let abandoned = std::mem::replace(state, input.stored.clone());
+        state.hooks.inherit_gate_state(&abandoned.hooks);
+    }
+    timers.first_seen.get_or_insert(input.now);
+
+    let mut cx = Context::new(input, state, timers);
+    run_passes(&mut cx, memory);
+    if let Err(violation) = audit::check(&cx) {
+        halt(&mut cx, memory, violation);
+    }
+    cx.output.topics.extend([Topic::Owner(owner(&input.cgu.metadata)), Topic::Served]);
+    cx.output
+}
+
+fn run_passes(cx: &mut Context, memory: &mut Memory) {
+    if cx.is_deleted() {
+        return finalization::delete(cx, &mut memory.cleanups);
+    }
+    if cx.stored.phase.is_finished() || cx.state.phase.is_finished() {
+        finalization::remove_leftovers(cx, &mut memory.cleanups);
+        if retry::begin_if_asked(cx) {
+            reset(cx.timers, memory);
+        }
+        return;
+    }
+    if !cx.state.phase.has_ended() && !cx.has_finalizer() {
+        cx.write(Priority::Admit, Write::AddFinalizer);
+        // Nothing is made until something guarantees its removal.
+        if cx.state.phase == Phase::Pending {
+            return if cx.input.refused.is_some() {
+                publish_waits(cx)
+            };
+        }
+    }
+    if let Some(error) = spec::fatal_error(cx.cgu) {
+        return finalization::set_aside(cx, &mut memory.cleanups, error);
+    }
+    chain::resolve(cx);
+    if !cx.state.phase.has_ended() {
+        // Only a raise after the end asks for a retry.
+        cx.state.retry = cx.cgu.spec.retry;
+    }
+
+    // A rollout can pass through several phases in one reconcile, and so in one status write.
+    let (mut planning, mut restrictions) = (Planning::Decided, Restrictions::default());
+    if restore::hold(cx) {
+        restrictions.withdrawn = cx.state.clusters.in_flight().map(|(name, _)| name.clone()).collect();
+    } else {
+        if cx.state.phase == Phase::Pending {
+            planning = planning::run(cx);
+        }
+        if cx.state.phase == Phase::Progressing {
+            match run_clusters(cx, memory) {
+                Ok(found) => restrictions = found,
+                Err(ending) => results::end_rollout(cx, ending),
+            }
+        }
+    }
+    if cx.state.phase.has_ended() {
+        finalization::run(cx, &mut memory.cleanups);
+        return publish_waits(cx);
+    }
+    let is_undecided = planning == Planning::Undecided;
+    reports::update(cx);
+    enforcement::run(cx, &restrictions, is_undecided);
+    preparation::objects::keep(cx, &mut memory.cleanups, is_undecided);
+    if !is_undecided {
+        publish_waits(cx);
+    }
+}
+
+/// The passes of a rollout that is progressing. Returns what enforcement must hold back, or else the rollout's ending.
+fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, Ending> {
+    cx.output.watched_plan = Some(cx.state.plan().clone());
+    adoption::run(cx);
+    admission::revoke_unsaved(cx);
+    if cx.cgu.spec.cancel {
+        return Err(Ending::Cancelled);
+    }
+    let is_paused = scheduling::read_spec(cx);
+    let steps = Steps::load(cx);
+
+    progress::end_ineligible(cx, &steps);
+    // Actions go first, since they free clusters to move. What then falls due gets its turn at the end.
+    let acted = actions::run(cx);
+    let evaluation = progress::run(cx, &steps, &mut memory.returns);
+    acted?;
+    let overdue = scheduling::run(cx, &steps, &evaluation.unmet, is_paused)?;
+    let restrictions = Restrictions::new(cx, &steps, overdue, evaluation.undecided);
+    let waits = actions::run(cx)?;
+    cx.waits.extend(waits);
+    scheduling::deadlines::arm(cx);
+    Ok(restrictions)
+}
+
+/// Ends a rollout whose reconcile would break an invariant. All that the hub has not stored is dropped, but for what
+/// plugins need to undo their work.
+fn halt(cx: &mut Context, memory: &mut Memory, violation: Violation) {
+    (cx.output, cx.waits, cx.wanted_views) = Default::default();
+    let abandoned = std::mem::replace(cx.state, cx.stored.clone());
+    abandoned.hooks.states().for_each(|(subject, plugin, kept)| cx.state.hooks.keep_state(subject, plugin, kept));
+    cx.state.retry = cx.cgu.spec.retry;
+    chain::resolve(cx);
+    results::end_rollout(cx, Ending::Violation(violation));
+    finalization::run(cx, &mut memory.cleanups);
+    publish_waits(cx);
+}
+
+fn publish_waits(cx: &mut Context) {
+    cx.waits.extend(cx.input.refused.map(|message| Wait::WriteRefused(message.into())));
+    publish::waits(cx.state, &cx.waits, cx.now);
+    if cx.state != cx.stored {
+        size::trim(cx.cgu, cx.state);
+    }
+}

@@ -1,0 +1,72 @@
+//! A rollout's batches.
+
+use std::{collections::HashMap, ops::Deref, sync::Arc};
+
+use tranche_api::{FastHash, Name};
+
+/// The clusters of each batch. Every state of a rollout shares one copy, so it is cheap to clone and to compare.
+#[derive(Clone, Debug, Default)]
+pub struct Plan(Arc<Batches>);
+
+#[derive(Debug, Default)]
+struct Batches {
+    batches: Arc<Vec<Vec<Name>>>,
+    /// The batch of each cluster, and its place there.
+    places: HashMap<Name, (usize, usize), FastHash>,
+    name_bytes: usize,
+}
+
+impl Plan {
+    /// The clusters, in order.
+    pub fn clusters(&self) -> impl Iterator<Item = &Name> {
+        self.iter().flatten()
+    }
+
+    /// How many clusters there are.
+    pub fn size(&self) -> usize {
+        self.0.places.len()
+    }
+
+    /// The batches, as a status shares them.
+    pub(in crate::rollout) fn batches(&self) -> Arc<Vec<Vec<Name>>> {
+        self.0.batches.clone()
+    }
+
+    pub(in crate::rollout) fn has(&self, cluster: &Name) -> bool {
+        self.0.places.contains_key(cluster)
+    }
+
+    pub(in crate::rollout) fn batch_of(&self, cluster: &Name) -> Option<usize> {
+        Some(self.0.places.get(cluster)?.0)
+    }
+
+    /// The length of all their names together.
+    pub(in crate::rollout) fn name_bytes(&self) -> usize {
+        self.0.name_bytes
+    }
+}
+
+impl<B: Into<Arc<Vec<Vec<Name>>>>> From<B> for Plan {
+    fn from(batches: B) -> Plan {
+        let batches = batches.into();
+        let places = batches.iter().enumerate().flat_map(|(index, batch)| {
+            batch.iter().enumerate().map(move |(place, name)| (name.clone(), (index, place)))
+        });
+        let (places, name_bytes) = (places.collect(), batches.iter().flatten().map(Name::len).sum());
+        Plan(Arc::new(Batches { batches, places, name_bytes }))
+    }
+}
+
+impl Deref for Plan {
+    type Target = [Vec<Name>];
+
+    fn deref(&self) -> &[Vec<Name>] {
+        &self.0.batches
+    }
+}
+
+impl PartialEq for Plan {
+    fn eq(&self, other: &Plan) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0.batches == other.0.batches
+    }
+}

@@ -1,0 +1,82 @@
+//! Maps pre-caching and the backup to and from the status.
+
+use std::collections::HashSet;
+
+use tranche_api::{
+    Labels, Name,
+    cgu::{Backup, ClusterGroupUpgradeStatus as Status, Precaching},
+};
+
+use crate::rollout::state::jobs::{JobKind, JobStage, Jobs};
+
+/// The type of a job's condition.
+pub fn condition_type(job: JobKind) -> &'static str {
+    match job {
+        JobKind::Precache => "PrecachingSuceeded",
+        JobKind::Backup => "BackupSuceeded",
+    }
+}
+
+/// TALM's backup does not wait for an old namespace to go, so it has no word for that: `tranche.clearing` says it.
+fn stage_name(job: JobKind, stage: JobStage) -> &'static str {
+    use {JobKind::*, JobStage::*};
+    match (job, stage) {
+        (Precache, Queued) => "NotStarted",
+        (Precache, Clearing) | (Backup, Queued) => "PreparingToStart",
+        (Backup, Clearing) | (_, Starting) => "Starting",
+        (_, Running) => "Active",
+        (_, Succeeded) => "Succeeded",
+        (Precache, TimedOut) => "PrecacheTimeout",
+        (Backup, TimedOut) => "BackupTimeout",
+        (_, Failed) => "UnrecoverableError",
+    }
+}
+
+/// A state that Tranche does not know is no success.
+fn decode_stage(job: JobKind, name: &str) -> JobStage {
+    use JobStage::*;
+    let stages = [Queued, Starting, Clearing, Running, Succeeded, TimedOut];
+    stages.into_iter().find(|stage| stage_name(job, *stage) == name).unwrap_or(Failed)
+}
+
+pub fn decode(status: &Status) -> Jobs {
+    let clearing: HashSet<&Name> = status.tranche.clearing.iter().collect();
+    // TALM says `Starting` while an earlier backup's Job may still be there.
+    let is_talms = status.tranche.counts.is_empty();
+    let stages = |job, names: Option<&Labels>| {
+        let each = names.into_iter().flatten().map(|(cluster, name)| match decode_stage(job, name) {
+            JobStage::Starting if job == JobKind::Backup && (is_talms || clearing.contains(cluster)) => {
+                (cluster.clone(), JobStage::Clearing)
+            }
+            stage => (cluster.clone(), stage),
+        });
+        each.collect()
+    };
+    let (precaching, backup) = (status.precaching.as_ref(), status.backup.as_ref());
+    Jobs {
+        spec: precaching.and_then(|precaching| precaching.spec.clone()),
+        precache: stages(JobKind::Precache, precaching.map(|precaching| &precaching.status)),
+        backup: stages(JobKind::Backup, backup.map(|backup| &backup.status)),
+        backup_started_at: backup.and_then(|backup| backup.started_at),
+    }
+}
+
+pub fn encode_precaching(jobs: &Jobs, stored: &Status) -> Option<Precaching> {
+    let clusters = stored.precaching.as_ref().map(|old| old.clusters.clone()).unwrap_or_default();
+    Some(Precaching { spec: jobs.spec.clone(), status: encode_stages(jobs, JobKind::Precache), clusters })
+        .filter(|precaching| *precaching != Precaching::default())
+}
+
+pub fn encode_backup(jobs: &Jobs, stored: &Status) -> Option<Backup> {
+    let clusters = stored.backup.as_ref().map(|old| old.clusters.clone()).unwrap_or_default();
+    Some(Backup { started_at: jobs.backup_started_at, status: encode_stages(jobs, JobKind::Backup), clusters })
+        .filter(|backup| *backup != Backup::default())
+}
+
+pub fn encode_clearing(jobs: &Jobs) -> Vec<Name> {
+    jobs.backup.iter().filter(|(_, stage)| **stage == JobStage::Clearing).map(|(name, _)| name.clone()).collect()
+}
+
+fn encode_stages(jobs: &Jobs, job: JobKind) -> Labels {
+    jobs.stages(job).iter().map(|(name, stage)| (name.clone(), Name::new_static(stage_name(job, *stage)))).collect()
+}

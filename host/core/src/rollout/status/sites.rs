@@ -1,0 +1,142 @@
+//! What users and plugins are told of a rollout's clusters. Every command reads results through here.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+use tranche_api::{Name, Time, cgu::Cgu};
+
+use crate::{
+    hook::{Outcome, Progress},
+    rollout::{
+        state::{
+            State,
+            cluster::{ClusterState, EndRecord, SiteStatus},
+            phase::Phase,
+        },
+        timers::Timer,
+    },
+};
+
+/// A selected cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Its name.
+    pub name: Name,
+    /// How it stands.
+    pub status: SiteStatus,
+    /// Why, or what holds it now; empty if there is nothing to explain.
+    pub reason: String,
+    /// Its batch, counted from 1, if it is in the plan.
+    pub batch: Option<usize>,
+    /// The policy or template that it is at, or had not got past.
+    pub step: Option<Name>,
+    /// When it started, if that is known.
+    pub started_at: Option<Time>,
+    /// When it ended, if that is known.
+    pub ended_at: Option<Time>,
+    /// When it times out, if it is in flight.
+    pub deadline: Option<Time>,
+}
+
+/// Every cluster that a rollout selected: those in its plan, in order, and then the others.
+pub fn sites(cgu: &Cgu) -> Vec<Site> {
+    list(&State::decode(&cgu.status), cgu.spec.remediation_strategy.not_after)
+}
+
+pub fn list(state: &State, not_after: Option<Time>) -> Vec<Site> {
+    let waits = state.cluster_waits.iter().rev();
+    let waits: HashMap<&Name, &str> = waits.flat_map(|(why, all)| all.iter().map(|name| (name, &**why))).collect();
+    let site = |(name, batch): (&Name, Option<usize>)| {
+        let own = state.clusters.get(name);
+        let (position, record, status) = (own.position(), own.record(), status_of(state, name));
+        let step = position.and_then(|at| state.step_name(at.step)).or(record.and_then(EndRecord::step)).cloned();
+        let reasons = [own.skip().map(|it| &*it.reason), record.map(|it| &*it.reason), waits.get(name).copied()];
+        let reason = reasons.into_iter().flatten().find(|reason| !reason.is_empty());
+        let timers = position.into_iter().flat_map(|at| [Timer::ClusterTimeout(at.since), Timer::BatchTimeout]);
+        let ran = record.and_then(|record| record.ran);
+        Site {
+            name: name.clone(),
+            status,
+            reason: reason.map_or_else(|| default_reason(status, step.as_ref()), str::to_owned),
+            batch,
+            step,
+            started_at: position.map(|at| at.since).or(ran.map(|ran| ran.0)),
+            ended_at: ran.map(|ran| ran.1),
+            deadline: timers.filter_map(|timer| timer.expires_at(state)).chain(position.and(not_after)).min(),
+        }
+    };
+    selected(state).map(site).collect()
+}
+
+/// Each selected cluster, with its batch if it is planned.
+fn selected(state: &State) -> impl Iterator<Item = (&Name, Option<usize>)> {
+    let clusters = &state.clusters;
+    let skipped = clusters.skips().map(|(name, _)| name).filter(|name| !clusters.has_ended(name));
+    let retried = state.retry_selection.iter().flatten().filter(|name| clusters.is_pending(name));
+    let unplanned = clusters.ended().chain(skipped).chain(retried).filter(|name| !state.plan().has(name));
+    let planned = state.plan().iter().zip(1..).flat_map(|(batch, at)| batch.iter().map(move |name| (name, Some(at))));
+    planned.chain(unplanned.map(|name| (name, None)))
+}
+
+fn status_of(state: &State, cluster: &Name) -> SiteStatus {
+    match state.clusters.get(cluster) {
+        own if let Some(skip) = own.skip() => skip.status,
+        ClusterState::InFlight(_) => SiteStatus::InFlight,
+        own if let Some(record) = own.record() => match record.outcome {
+            // TALM records no skips, and a status that is short of room drops this one.
+            Outcome::Complete if record.ran.is_none() && !state.plan().has(cluster) && state.attempts.is_empty() => {
+                SiteStatus::AlreadyCompliant
+            }
+            Outcome::Complete => SiteStatus::Complete,
+            Outcome::TimedOut => SiteStatus::TimedOut,
+            Outcome::Failed | Outcome::Cancelled => SiteStatus::Failed,
+            Outcome::Refused => SiteStatus::Refused,
+            Outcome::Removed => SiteStatus::Removed,
+        },
+        _ if state.phase.has_ended() => SiteStatus::NeverStarted,
+        _ => SiteStatus::Waiting,
+    }
+}
+
+/// Why a cluster has its status, where no reason is stored.
+fn default_reason(status: SiteStatus, step: Option<&Name>) -> String {
+    match (status, step) {
+        (SiteStatus::AlreadyCompliant, _) => "it complied with every policy before the start".into(),
+        (SiteStatus::NotBound, _) => "no listed policy is bound to it".into(),
+        (SiteStatus::TimedOut, Some(step)) => format!("it had not got past {step} at its deadline"),
+        (SiteStatus::TimedOut, None) => "it had not completed at its deadline".into(),
+        (SiteStatus::NeverStarted, _) => "the rollout ended first".into(),
+        _ => String::new(),
+    }
+}
+
+/// How many clusters have each status.
+pub fn counts(state: &State) -> BTreeMap<Name, u32> {
+    let counts = selected(state).map(|(name, _)| status_of(state, name)).counts();
+    counts.into_iter().map(|(status, count)| (Name::new_static(status.name()), count as u32)).collect()
+}
+
+/// How far a rollout in this state has come.
+pub fn progress(state: &State, disabled: bool) -> Progress {
+    let is_running = state.phase == Phase::Progressing && state.clock.stopped_at.is_none();
+    let mut progress = Progress {
+        started: state.start.is_some(),
+        paused: disabled,
+        outcome: state.phase.outcome(),
+        planned: state.size() as u32,
+        in_flight: state.clusters.in_flight().len() as u32,
+        batch: state.batch_index().map_or(0, |index| index as u32 + 1),
+        batches: state.plan().len() as u32,
+        batch_deadline: Timer::BatchTimeout.expires_at(state).filter(|_| is_running),
+        deadline: Timer::RolloutTimeout.expires_at(state).filter(|_| is_running),
+        ..Progress::default()
+    };
+    for (_, record) in state.clusters.results().filter(|(cluster, _)| state.plan().has(cluster)) {
+        match record.outcome {
+            Outcome::Complete => progress.complete += 1,
+            Outcome::TimedOut => progress.timed_out += 1,
+            _ => progress.failed += 1,
+        }
+    }
+    progress
+}

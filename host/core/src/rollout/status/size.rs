@@ -1,0 +1,219 @@
+//! Keeps a CGU within the size that etcd stores, to its very end.
+//!
+//! Sizes are upper bounds worked out from names and counts, since serialising the status would cost too much.
+
+use itertools::Itertools;
+use tranche_api::{
+    Name,
+    cgu::{Cgu, PrecachingSpec},
+};
+
+use crate::rollout::{
+    reason::ValidationError,
+    state::{
+        State,
+        cluster::{SiteStatus, Skip},
+        hooks::HookSubject,
+        jobs::JobStages,
+    },
+};
+
+/// The largest object that etcd takes by default.
+const LIMIT: usize = 1_572_864;
+/// Room for all that does not grow with the fleet: conditions, waits, warnings, names and the small spec fields.
+const RESERVE: usize = 96 * 1024;
+
+/// Bytes of JSON around a cluster's name in a list.
+const LISTED: usize = r#""","#.len();
+/// The same in `status.clusters`.
+const RESULT: usize = r#"{"name":"","state":"timedout"},"#.len();
+/// The same in the current batch's progress, less the result that the cluster does not have yet.
+const PROGRESS: usize =
+    r#""":{"state":"InProgress","policyIndex":10,"firstCompliantAt":"2026-01-01T00:00:00Z"},"#.len() - RESULT;
+/// What a cluster's own start adds to that.
+const STARTED: usize = r#""startedAt":"2026-01-01T00:00:00Z","#.len();
+/// The same in the states of pre-caching or of the backup.
+const JOB: usize = r#""":"UnrecoverableError","#.len();
+/// What stands in for a reason that there is no room for.
+const CUT: &str = "...";
+
+fn name_bytes<'a>(names: impl IntoIterator<Item = &'a Name>, around: usize) -> usize {
+    names.into_iter().map(|name| name.len() + around).sum()
+}
+
+fn plan_bytes(state: &State, around: usize) -> usize {
+    state.plan().name_bytes() + state.plan().size() * around
+}
+
+/// The most that the CGU needs besides its results.
+fn fixed_bytes(cgu: &Cgu, state: &State) -> usize {
+    let annotations: usize = cgu.metadata.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
+    // A cluster of the current batch is also listed among the open actions.
+    let at_once = |batch: &Vec<Name>| {
+        let running = &batch[..batch.len().min(state.concurrency)];
+        2 * name_bytes(running, 0) + running.len() * (PROGRESS + LISTED + if state.sliding { STARTED } else { 0 })
+    };
+    let batch = state.plan().iter().map(at_once).max().unwrap_or(0);
+    // The start keeps a copy of these.
+    let settings =
+        if cgu.spec.plugins.is_empty() { 0 } else { 2 * serde_json::json!(cgu.spec.plugins).to_string().len() };
+    RESERVE
+        + settings
+        + annotations
+        + name_bytes(&cgu.spec.clusters, LISTED)
+        + plan_bytes(state, LISTED)
+        + batch
+        + job_bytes(cgu, state)
+}
+
+/// The most that pre-caching and the backup need. A cluster stays in their states when it leaves the plan.
+fn job_bytes(cgu: &Cgu, state: &State) -> usize {
+    let jobs = &state.jobs;
+    let sites = |is_on: bool, sites: &JobStages, around| {
+        let to_come = state.planned().take_while(|_| is_on).filter(|name| !sites.contains_key(*name));
+        name_bytes(sites.keys().chain(to_come), around)
+    };
+    jobs.spec.as_ref().map_or(0, spec_bytes)
+        + sites(cgu.spec.pre_caching, &jobs.precache, JOB)
+        + sites(cgu.spec.backup, &jobs.backup, JOB)
+        + sites(cgu.spec.backup, &jobs.backup, LISTED)
+}
+
+fn spec_bytes(spec: &PrecachingSpec) -> usize {
+    serde_json::json!(spec).to_string().len()
+}
+
+/// Whether this can take the place of what is now pre-cached.
+pub fn has_room_for(cgu: &Cgu, state: &State, spec: &PrecachingSpec) -> bool {
+    spec_bytes(spec) <= room(cgu, state) + state.jobs.spec.as_ref().map_or(0, spec_bytes)
+}
+
+/// Refuses a rollout that would not fit even with every detail dropped.
+pub fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), ValidationError> {
+    // Clusters with nothing to do are closed all at once, at the start.
+    let unplanned = name_bytes(selected, LISTED) - plan_bytes(state, LISTED);
+    let needed =
+        fixed_bytes(cgu, state) + name_bytes(selected.iter().chain(state.clusters.ended()), RESULT) + unplanned;
+    if needed > LIMIT { Err(ValidationError::TooLarge(needed, LIMIT)) } else { Ok(()) }
+}
+
+/// The bytes left over once every planned cluster has its name and state recorded.
+pub fn room(cgu: &Cgu, state: &State) -> usize {
+    let unended = state.planned().filter(|name| !state.clusters.has_ended(name));
+    LIMIT.saturating_sub(
+        fixed_bytes(cgu, state) + name_bytes(state.clusters.ended().chain(unended), RESULT) + hook_bytes(state),
+    )
+}
+
+/// What plugins' states and claims take.
+fn hook_bytes(state: &State) -> usize {
+    let states = state.hooks.states().map(|(subject, by, kept)| state_bytes(subject, by, kept));
+    states.chain(state.hooks.iter().map(|(subject, it)| claims_bytes(subject, &it.claims))).sum()
+}
+
+/// What it costs to keep a plugin's state for a subject, which then needs an entry of its own.
+pub fn state_bytes(subject: &HookSubject, plugin: &str, state: &str) -> usize {
+    const ENTRY: usize = r#"{"clusters":[""],"stage":"BeforeEnable","outcome":"cancelled","state":{"":}},"#.len();
+    ENTRY + subject.as_deref().map_or(0, str::len) + plugin.len() + serde_json::json!(state).to_string().len()
+}
+
+/// What it costs to keep a subject's claims.
+pub fn claims_bytes(subject: &HookSubject, claims: &[Name]) -> usize {
+    claims.iter().map(|claim| state_bytes(subject, "", claim)).sum()
+}
+
+/// Drops the details of results when they no longer fit, and says so. Names and states always stay.
+pub fn trim(cgu: &Cgu, state: &mut State) {
+    const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
+    const GROUP: usize = r#"{"result":"AlreadyCompliant","reason":"","clusters":[]},"#.len();
+    const TIMES: usize = "-86400+86400,".len();
+    const TEXT: usize = "ffffffff.ffffffff".len();
+    let records = || state.clusters.results().map(|(_, record)| record);
+    let details = records().map(|record| {
+        let reason = if record.reason.is_empty() { 0 } else { record.reason.len() + AROUND };
+        let work = record.work.as_ref().map_or(0, |work| work.name.len() + work.status.len() + AROUND);
+        let policy = record.policy.as_ref().map_or(0, |policy| policy.len() + AROUND);
+        reason + work + policy + record.ran.map_or(0, |_| TIMES)
+    });
+    // A cluster that has no result has room for its name among the skipped ones.
+    let skips =
+        name_bytes(state.clusters.skips().map(|(name, _)| name).filter(|it| state.clusters.has_ended(it)), LISTED);
+    let groups = state.clusters.skips().map(|(_, skip)| skip).dedup().unique().map(|skip| skip.reason.len() + GROUP);
+    let texts = records().map(|record| record.text).dedup_with_count();
+    let texts = texts.map(|(count, text)| text.map_or(0, |_| count + TEXT + "-,".len()));
+    let details = details.chain(groups).chain(texts).sum::<usize>() + skips;
+    // Most statuses would fit even if every cluster were listed twice, which is quick to see.
+    let at_most = fixed_bytes(cgu, state)
+        + name_bytes(state.clusters.ended(), RESULT)
+        + plan_bytes(state, RESULT)
+        + hook_bytes(state);
+    let room = if details == 0 || details + at_most <= LIMIT { return } else { room(cgu, state) };
+    if details <= room {
+        return;
+    }
+    let works: usize = records().flat_map(|record| &record.work).map(|work| work.status.len()).sum();
+    let ended = state.clusters.ended().cloned().collect_vec();
+    if details - works <= room {
+        for name in &ended {
+            state.clusters.amend(name, |record| record.work.iter_mut().for_each(|work| work.status = Name::default()));
+        }
+    } else {
+        drop_details(state, &ended, skips <= room);
+    }
+    state.warn("The details of status.clusters were dropped, to keep this object within etcd's size limit".into());
+}
+
+fn drop_details(state: &mut State, ended: &[Name], has_room_for_skips: bool) {
+    let cut = |reason: &str| if reason.is_empty() { "" } else { CUT };
+    let may_stay = |skip: &Skip| {
+        skip.status == SiteStatus::NotBound || (skip.status != SiteStatus::AlreadyCompliant && has_room_for_skips)
+    };
+    for name in ended {
+        // A cluster that is closing holds its slot by its own start.
+        let is_closing = state.hooks.contains_key(&Some(name.clone()));
+        state.clusters.amend(name, |record| {
+            (record.policy, record.work, record.text) = (None, None, None);
+            record.ran = record.ran.filter(|_| is_closing);
+            record.reason = cut(&record.reason).into();
+            record.skip = record.skip.take().filter(may_stay).map(|it| Skip { reason: cut(&it.reason).into(), ..it });
+        });
+    }
+    for (name, skip) in state.clusters.clone().skips() {
+        state.skip(name, skip.status, cut(&skip.reason));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_rollouts_are_as_the_manual_says() {
+        for (length, is_listed, most) in
+            [(10, false, 26_000), (10, true, 21_000), (30, false, 15_000), (63, false, 8_000)]
+        {
+            let fits = |size: usize| {
+                let names = (0..size).map(|number| Name::from(format!("{number:0>length$}"))).collect_vec();
+                let mut state = State { concurrency: 500, ..State::default() };
+                state.clusters.set_plan(names.chunks(500).map(<[Name]>::to_vec).collect_vec().into());
+                let mut cgu = Cgu::default();
+                cgu.spec.clusters.extend(names.iter().filter(|_| is_listed).cloned());
+                check(&cgu, &state, &names).is_ok()
+            };
+            assert_eq!([most, most + 1000].map(fits), [true, false], "names of {length}");
+        }
+    }
+
+    #[test]
+    fn the_reasons_why_clusters_never_started_give_way_before_the_limit() {
+        let cgu = Cgu::default();
+        let names = (0..3500).map(|number| Name::from(format!("site-{number}"))).collect_vec();
+        let mut state = State { concurrency: 50, ..State::default() };
+        state.clusters.set_plan(vec![names.clone()].into());
+        names.iter().for_each(|name| state.never_starts(name, &format!("{name}: {}", "shut ".repeat(90))));
+        trim(&cgu, &mut state);
+        let status = state.encode(&cgu.status);
+        assert!(serde_json::json!(status).to_string().len() < LIMIT);
+        assert_eq!(status.tranche.counts, [("NeverStarted".into(), 3500)].into());
+    }
+}
