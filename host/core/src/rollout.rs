@@ -40,7 +40,7 @@ mod scheduling;
 // Their order.
 mod reconciler;
 
-pub use io::{ChainEntry, Input, Output, Priority, Put, Write};
+pub use io::{ChainEntry, HubChanges, Input, Output, Priority, Put, Write};
 pub(crate) use messages::{RESTORED, stage_failure};
 pub use objects::owned::{label_value, owner};
 pub use reconciler::{Draft, reconcile};

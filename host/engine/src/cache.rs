@@ -36,6 +36,8 @@ pub(crate) struct Cache {
 #[derive(Default)]
 pub(crate) struct News {
     pub topics: Vec<Topic>,
+    /// The owner labels and the namespace of each object of a rollout's.
+    pub owned: Vec<(Key, Name)>,
     pub plugins: Vec<(Name, Option<Arc<StoredPlugin>>)>,
 }
 
@@ -262,11 +264,11 @@ impl Cache {
             if self.hub.by_owner.get_mut(&owner).is_some_and(|all| all.remove(&address) && all.is_empty()) {
                 self.hub.by_owner.remove(&owner);
             }
-            self.news.topics.push(Topic::Owner(owner));
+            self.news.owned.push((owner, address.1.namespace.clone()));
         }
         if let Some(owner) = new.as_ref().and_then(|new| new.owner.clone()) {
             self.hub.by_owner.entry(owner.clone()).or_default().insert(address.clone());
-            self.news.topics.push(Topic::Owner(owner));
+            self.news.owned.push((owner, address.1.namespace.clone()));
         }
         self.hub.owned.extend(new.map(|new| (address, new)));
     }

@@ -1,8 +1,13 @@
 //! What every controller works with. It holds no controller's own state, so controllers meet only through the cache
 //! and the work queue.
 
-use tranche_api::{Meta, Time};
-use tranche_core::{hub::Topic, rollout::Event};
+use std::collections::HashMap;
+
+use tranche_api::{FastHash, Key, Meta, Name, Time};
+use tranche_core::{
+    hub::Topic,
+    rollout::{Event, HubChanges},
+};
 
 use crate::{
     cache::Cache,
@@ -22,6 +27,8 @@ pub(crate) struct Context {
     pub cache: Cache,
     pub queue: WorkQueue,
     pub subscriptions: Subscriptions,
+    /// What has changed for each rollout since its last reconcile.
+    pub changes: HashMap<Key, HubChanges, FastHash>,
     pub client: Client,
     pub calls: Calls,
     pub out: Dispatcher,
@@ -43,7 +50,21 @@ impl Context {
 
     /// Enqueues a topic's subscribers.
     pub fn publish(&mut self, topic: &Topic) {
-        self.subscriptions.of(topic).for_each(|task| self.queue.enqueue(task.clone(), self.now));
+        self.publish_as(topic, topic);
+    }
+
+    /// The same for a change of an object with these owner labels, in this namespace.
+    pub fn publish_owned(&mut self, owner: Key, namespace: Name) {
+        self.publish_as(&Topic::Owner(owner), &Topic::Site(namespace));
+    }
+
+    fn publish_as(&mut self, topic: &Topic, change: &Topic) {
+        for task in self.subscriptions.of(topic) {
+            self.queue.enqueue(task.clone(), self.now);
+            if let Task::Rollout(key) = task {
+                self.changes.entry(key.clone()).or_default().topics.insert(change.clone());
+            }
+        }
     }
 
     /// Replaces the requests that a task has waiting, and enqueues it for when one that is backing off may be retried.

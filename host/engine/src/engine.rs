@@ -205,5 +205,6 @@ impl Engine {
             self.generators.enqueue_for(cx, &topic);
             cx.publish(&topic);
         }
+        changes.owned.into_iter().for_each(|(owner, namespace)| cx.publish_owned(owner, namespace));
     }
 }

@@ -73,10 +73,11 @@ impl RolloutController {
 
     /// `event_at` is when the first watch event that asked for this reconcile came.
     pub fn reconcile(&mut self, cx: &mut Context, loader: &mut Loader, key: &Key, event_at: Option<Time>) {
+        let changes = cx.changes.remove(key).unwrap_or_default();
         let Some(rollout) = self.rollouts.get_mut(key) else { return };
         let task = Task::Rollout(key.clone());
         let Reconciled { intents, topics, watched_plan, pins, requeue_at, outlives_deletion } =
-            rollout.reconcile(cx, event_at);
+            rollout.reconcile(cx, changes, event_at);
         loader.may_have_unused |= rollout.pins != pins;
         rollout.pins = pins;
         if intents.is_empty() && rollout.is_gone_and_idle() {

@@ -2,9 +2,9 @@
 //!
 //! An [`Output`] is complete, and replaces the one before it. Whatever it leaves out is no longer wanted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use tranche_api::{Key, Kind, Name, Time, cgu::Cgu, owned::Content};
+use tranche_api::{FastHash, Key, Kind, Name, Time, cgu::Cgu, owned::Content};
 
 use super::{
     state::{State, plan::Plan},
@@ -38,10 +38,24 @@ pub struct Input<'a> {
     pub forbidden: Option<&'a str>,
     /// The rest of the hub.
     pub hub: &'a Hub,
+    /// What has changed on it since the last reconcile.
+    pub changes: &'a HubChanges,
     /// What its plugins have answered.
     pub answers: &'a Answers,
     /// How long it waits for things.
     pub timing: Timing,
+}
+
+/// What has changed since a rollout's last reconcile, so that the next need look at no more than that.
+///
+/// Naming too much only costs time. Naming too little leaves a cluster unattended.
+#[derive(Clone, Debug, Default)]
+pub struct HubChanges {
+    /// The topics that were published, of those that the last output named. A change of an object that the rollout owns
+    /// also counts as one of the [`Topic::Site`] of its namespace.
+    pub topics: HashSet<Topic, FastHash>,
+    /// Whether the CGU has changed in any other way than by the rollout's own status write.
+    pub is_edited: bool,
 }
 
 /// What a reconcile asks for, beside its new draft.

@@ -17,7 +17,7 @@ use tranche_api::{
 use tranche_core::{
     hook::Progress,
     hub::{Address, Topic},
-    rollout::{self, Draft, Event, Plan, Priority, State, Timing, Urgency, Write},
+    rollout::{self, Draft, Event, HubChanges, Plan, Priority, State, Timing, Urgency, Write},
 };
 
 use super::hooks::Hooks;
@@ -45,6 +45,8 @@ pub(super) struct Rollout {
     unconfirmed: Option<SentStatus>,
     /// The CGU has gone, perhaps because someone took its finalizer off. What it made is removed all the same.
     is_gone: bool,
+    /// Whether someone else has changed the CGU since the last reconcile.
+    is_edited: bool,
     pub hooks: Hooks,
     pub pins: Vec<Pin>,
     pub requests: RequestState,
@@ -109,6 +111,7 @@ impl Rollout {
             saving: None,
             unconfirmed: None,
             is_gone: false,
+            is_edited: false,
             hooks: Hooks::default(),
             pins: vec![],
             requests: RequestState::default(),
@@ -130,6 +133,7 @@ impl Rollout {
         let (before, after) = (&old.metadata, &cgu.metadata);
         if (&old.spec, &before.labels, &before.annotations) != (&cgu.spec, &after.labels, &after.annotations) {
             self.hooks.invalidate();
+            self.is_edited = true;
         }
         (self.is_gone, self.progress) = (false, None);
         // A write names the version that it read, so by now it has either landed or lost its chance.
@@ -147,7 +151,7 @@ impl Rollout {
         let events = unconfirmed.filter(|sent| sent.status == cgu.status).map(|sent| self.confirm(sent.state));
         // Whoever wrote this status, it is believed.
         self.stored = State::decode(&cgu.status);
-        self.draft.state = self.stored.clone();
+        (self.draft.state, self.is_edited) = (self.stored.clone(), true);
         events.unwrap_or_default()
     }
 
@@ -211,7 +215,8 @@ impl Rollout {
     }
 
     /// Runs the core, and adds to what it asks for the reads, the plugins' effects and the status write.
-    pub fn reconcile(&mut self, cx: &Context, event_at: Option<Time>) -> Reconciled {
+    pub fn reconcile(&mut self, cx: &Context, mut changes: HubChanges, event_at: Option<Time>) -> Reconciled {
+        changes.is_edited = std::mem::take(&mut self.is_edited);
         let progress = self.progress.get_or_insert_with(|| rollout::progress(&self.stored, !self.cgu.spec.enable));
         self.hooks.refresh(cx, progress.clone());
         let RequestState { stale, creating, refusals, .. } = &self.requests;
@@ -226,6 +231,7 @@ impl Rollout {
             refused: refusals.values().next().map(|(_, message)| message.as_str()),
             forbidden: forbidden.map(|(_, message)| message.as_str()),
             hub: &cx.cache.hub,
+            changes: &changes,
             answers: &self.hooks.answers,
             timing: Timing { settle: cx.config.settle, settle_limit: cx.config.settle_limit },
         };

@@ -42,6 +42,7 @@ fn audit(stored: State, decide: impl FnOnce(&mut Context)) -> Result<(), Violati
         refused: None,
         forbidden: None,
         hub: &Default::default(),
+        changes: &Default::default(),
         answers: &Default::default(),
         timing: Timing { settle: TimeDelta::zero(), settle_limit: TimeDelta::zero() },
     };
