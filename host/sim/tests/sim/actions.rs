@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn before_enable_goes_to_every_batch_at_the_start_and_after_completion_to_each_finisher() {
+fn before_enable_goes_to_every_batch_at_the_start_and_after_completion_to_each_completed_cluster() {
     let run = hub(&["a", "b", "c"], &["p"]).compliant("a").stuck("c").cgu([strategy(1, 10), labelling()]).play();
     let mut actions = run.actions();
     actions.sort();

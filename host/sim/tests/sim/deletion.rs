@@ -81,3 +81,24 @@ fn no_edit_restarts_a_finished_rollout() {
     assert_eq!(run.spans(), ["a 0:00-1:00"]);
     assert_eq!(run.ending(), format!("1:00 {COMPLETED}"));
 }
+
+#[test]
+fn objects_whose_rollout_went_while_no_controller_ran_are_removed() {
+    let strip = Edit::Patch(CGU, cgu_key(UP), json!({ "metadata": { "finalizers": null } }));
+    let hub = hub(&["a"], &["p"]).stuck("a").cgu([]).at("1:00", Edit::Restart(time("5:00")));
+    let run = hub.at("2:00", strip).at("3:00", Edit::Delete(CGU, cgu_key(UP))).play();
+    assert_eq!(run.spans(), ["a 0:00-6:00"]);
+    assert_eq!(run.objects(), NOTHING);
+}
+
+#[test]
+fn deletion_finishes_though_no_status_can_be_stored() {
+    // Spec fields that nothing reads after the start fill the object up to a few bytes below etcd's limit.
+    let running = hub(&["a"], &["p"]).stuck("a").cgu([]);
+    let size = running.clone().play_until("1:00").world.get(CGU, &cgu_key(UP)).unwrap().to_string().len();
+    let filler = edit_spec(UP, json!({ "clusterSelector": ["x".repeat(1536 * 1024 - size - 90)] }));
+    let run = running.at("1:00", filler).at("2:00", Edit::Delete(CGU, cgu_key(UP))).play();
+    assert_eq!(run.spans(), ["a 0:00-2:00"]);
+    assert_eq!(run.results(), NOTHING, "the status must have been refused");
+    assert_eq!(run.gone().len(), 1);
+}

@@ -61,3 +61,9 @@ fn an_early_end_waits_neither_for_a_recovery_nor_for_a_relapse() {
          takes them only with spec.retryRelapsed"
     );
 }
+
+#[test]
+fn a_cancelled_rollout_withdraws_even_if_the_cancel_has_been_lifted() {
+    let hub = hub(&["a"], &["p"]).stuck("a").cgu([keeping_objects()]);
+    assert_eq!(hub.at("0:30", declare_ended(UP, "False", "Cancelled")).play().spans(), ["a 0:00-0:30"]);
+}

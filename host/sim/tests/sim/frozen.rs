@@ -86,13 +86,14 @@ impl Frozen {
 }
 
 /// The fields that an API server with today's CRD would drop, or lack.
-fn misfits(value: &Value, schema: &Value, path: &str) -> Vec<String> {
-    let entries = value.as_array().into_iter().flatten().flat_map(|entry| misfits(entry, &schema["items"], path));
+fn schema_mismatches(value: &Value, schema: &Value, path: &str) -> Vec<String> {
+    let entries =
+        value.as_array().into_iter().flatten().flat_map(|entry| schema_mismatches(entry, &schema["items"], path));
     let fields = value.as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true);
     let fields = fields.into_iter().flatten().flat_map(|(key, value)| {
         let (known, path) =
             (schema["properties"].get(key).or(schema.get("additionalProperties")), format!("{path}.{key}"));
-        known.map_or(vec![path.clone()], |schema| misfits(value, schema, &path))
+        known.map_or(vec![path.clone()], |schema| schema_mismatches(value, schema, &path))
     });
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let lacking = required.filter(|key| value.get(key).is_none()).map(|key| format!("{path}.{key}"));
@@ -122,7 +123,7 @@ fn every_stored_object_fits_todays_schema_and_is_read_without_loss() {
         let crd = crds.as_array().unwrap().iter().find(|crd| crd["spec"]["names"]["kind"] == object["kind"]).unwrap();
         let parts = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
         assert_eq!(
-            ["spec", "status"].map(|part| misfits(&object[part], &parts[part], part)).concat(),
+            ["spec", "status"].map(|part| schema_mismatches(&object[part], &parts[part], part)).concat(),
             NOTHING,
             "{name}"
         );

@@ -1,9 +1,9 @@
 //! The built-in gates, as their real components. Zero is Thursday 1 January 2026, 00:00 UTC.
 
 mod approval;
+mod combined;
 mod maintenance_window;
 mod site_ready;
-mod together;
 mod topology_spread;
 
 use crate::support::*;

@@ -3,12 +3,12 @@
 mod actions;
 mod claims;
 mod closing;
+mod config;
 mod failures;
 mod gates;
 mod inspections;
-mod life_cycle;
+mod lifecycle;
 mod spokes;
-mod terms;
 
 use tranche_api::plugin::GroupKind;
 use tranche_core::hook::{Call, GateVerdict, Point::*, Read, Returned};

@@ -41,7 +41,7 @@ fn status(run: &Run) -> &ImageBasedGroupUpgradeStatus {
 }
 
 /// What each cluster completed, and with `!` what it failed at: `a Prep !Upgrade`.
-fn deeds(run: &Run) -> Vec<String> {
+fn cluster_actions(run: &Run) -> Vec<String> {
     let lines = status(run).clusters.iter().map(|cluster| {
         let completed = cluster.completed_actions.iter().map(|it| format!(" {}", it.action));
         let failed = cluster.failed_actions.iter().map(|it| format!(" !{}", it.action));
@@ -51,12 +51,13 @@ fn deeds(run: &Run) -> Vec<String> {
 }
 
 /// The labels and annotations that are left on the clusters, without their prefixes.
-fn marks(run: &Run) -> Vec<String> {
-    let marks = run.world.list(Kind::ManagedCluster).map(|cluster| &cluster["metadata"]).flat_map(|metadata| {
-        let keys = ["labels", "annotations"].into_iter().filter_map(|map| metadata[map].as_object()).flatten();
-        keys.filter_map(|(key, _)| Some(format!("{} {}", metadata["name"].as_str()?, key.split_once('/')?.1)))
-    });
-    marks.collect()
+fn cluster_metadata(run: &Run) -> Vec<String> {
+    let cluster_metadata =
+        run.world.list(Kind::ManagedCluster).map(|cluster| &cluster["metadata"]).flat_map(|metadata| {
+            let keys = ["labels", "annotations"].into_iter().filter_map(|map| metadata[map].as_object()).flatten();
+            keys.filter_map(|(key, _)| Some(format!("{} {}", metadata["name"].as_str()?, key.split_once('/')?.1)))
+        });
+    cluster_metadata.collect()
 }
 
 /// The rollouts that were made, in order.
@@ -87,7 +88,7 @@ fn every_shape_of_plan_runs_each_of_its_actions_on_a_cluster_that_is_ready_for_i
         };
         let run = upgrading(&["a"], &steps).label("a", json!({ format!("lcm.openshift.io/ibgu-{ready}"): "" })).play();
         let actions = steps.split(['/', '+']).filter(|it| *it != "AbortOnFailure" || steps == "AbortOnFailure");
-        assert_eq!(deeds(&run), [format!("a {}", actions.format(" "))], "{steps}");
+        assert_eq!(cluster_actions(&run), [format!("a {}", actions.format(" "))], "{steps}");
         assert_eq!((made(&run).len(), status(&run).tranche.verdict.as_str()), (shape.len(), "Succeeded"), "{steps}");
     }
 }
@@ -95,8 +96,8 @@ fn every_shape_of_plan_runs_each_of_its_actions_on_a_cluster_that_is_ready_for_i
 #[test]
 fn failed_clusters_are_aborted_and_the_verdict_names_them() {
     let run = mixed_fleet().play();
-    assert_eq!(deeds(&run), MIXED_DEEDS);
-    assert_eq!(marks(&run), NOTHING);
+    assert_eq!(cluster_actions(&run), MIXED_DEEDS);
+    assert_eq!(cluster_metadata(&run), NOTHING);
     assert_eq!(status(&run).tranche.steps, ["Failed", "Succeeded", "Failed", "Succeeded", "Succeeded"]);
     assert_eq!(status(&run).conditions.iter().map(|it| &it.message).collect_vec(), ["All plan steps are completed"]);
     let [notice] = &run.notices()[..] else { panic!("{:?}", run.notices()) };
@@ -106,11 +107,11 @@ fn failed_clusters_are_aborted_and_the_verdict_names_them() {
 #[test]
 fn a_step_that_fails_half_way_keeps_what_it_completed_and_lets_the_cluster_be_imported_again() {
     let run = failing(upgrading(&["a"], "Prep+Upgrade+FinalizeUpgrade"), "a", "upgrade").play_until("5:00");
-    assert_eq!(marks(&run), ["a ibgu-prep-completed", "a disable-auto-import"]);
+    assert_eq!(cluster_metadata(&run), ["a ibgu-prep-completed", "a disable-auto-import"]);
     assert_eq!(status(&run).clusters[0].current_action.as_ref().unwrap().action, "Upgrade");
     let run = run.play_on();
-    assert_eq!(deeds(&run), ["a Prep !Upgrade"]);
-    assert_eq!(marks(&run), ["a ibgu-prep-completed", "a ibgu-upgrade-failed"]);
+    assert_eq!(cluster_actions(&run), ["a Prep !Upgrade"]);
+    assert_eq!(cluster_metadata(&run), ["a ibgu-prep-completed", "a ibgu-upgrade-failed"]);
 }
 
 #[test]
@@ -126,14 +127,14 @@ fn a_finished_upgrade_leaves_a_later_ones_labels_alone_and_does_not_repeat_a_del
     let writes = run.world.writes();
     let run = run.play_on();
     assert_eq!((made(&run), run.world.writes()), (vec!["up-prep-0", "undo-abort-0"], writes));
-    assert_eq!((deeds(&run), marks(&run)), (vec!["a Prep".into()], vec![]));
+    assert_eq!((cluster_actions(&run), cluster_metadata(&run)), (vec!["a Prep".into()], vec![]));
 }
 
 #[test]
 fn a_step_that_is_deleted_while_it_runs_is_made_again() {
     let run = upgrading(&["a"], "Prep/Upgrade").at("0:30", Edit::Delete(CGU, cgu_key("up-prep-0"))).play();
     assert_eq!(made(&run), ["up-prep-0", "up-prep-0", "up-upgrade-1"]);
-    assert_eq!(deeds(&run), ["a Prep Upgrade"]);
+    assert_eq!(cluster_actions(&run), ["a Prep Upgrade"]);
 }
 
 #[test]
@@ -143,7 +144,7 @@ fn a_cancelled_step_holds_the_plan_until_that_is_taken_back() {
     let run = hub.at("2:00", cancel(true)).at("30:00", cancel(false)).play_until("29:00");
     assert_eq!(made(&run), ["up-prep-0"]);
     assert_holds(&run.notices(), &["IbguWaiting", "up-prep-0 was cancelled"]);
-    assert_eq!(deeds(&run.play_on())[0], "a Prep Upgrade");
+    assert_eq!(cluster_actions(&run.play_on())[0], "a Prep Upgrade");
 }
 
 #[test]
@@ -164,7 +165,7 @@ fn a_step_may_be_appended_and_nothing_else_may_change() {
         run.lines(|what| if let What::Edited { refusal, .. } = what { refusal.clone() } else { None }),
         refusals
     );
-    assert_eq!(deeds(&run), ["a Prep Upgrade"]);
+    assert_eq!(cluster_actions(&run), ["a Prep Upgrade"]);
 }
 
 #[test]
@@ -180,7 +181,7 @@ fn the_longest_name_works_and_a_longer_one_is_refused() {
 fn a_crash_at_any_write_or_a_faulty_hub_loses_no_cluster_between_steps() {
     let hub = failing(upgrading(&["a"], "Prep/Upgrade/AbortOnFailure"), "a", "upgrade");
     let undisturbed = hub.clone().play();
-    assert_eq!(deeds(&undisturbed), ["a Prep AbortOnFailure !Upgrade"]);
+    assert_eq!(cluster_actions(&undisturbed), ["a Prep AbortOnFailure !Upgrade"]);
     let crashes = (0..undisturbed.world.writes()).map(|write| (write, Fault::CrashAfterWrite));
     let crashes = crashes.map(|at_write| Faults { at_write: Some(at_write), ..Faults::default() });
     let chances = Fault::ALL.map(|fault| (fault, 0.05)).into();
@@ -189,7 +190,11 @@ fn a_crash_at_any_write_or_a_faulty_hub_loses_no_cluster_between_steps() {
         let mut hub = hub.clone();
         (hub.setup.faults, hub.setup.seed) = (faults, seed);
         let run = hub.play();
-        assert_eq!((deeds(&run), marks(&run)), (deeds(&undisturbed), vec![]), "seed {seed}");
+        assert_eq!(
+            (cluster_actions(&run), cluster_metadata(&run)),
+            (cluster_actions(&undisturbed), vec![]),
+            "seed {seed}"
+        );
         assert_eq!(made(&run), made(&undisturbed), "seed {seed}");
     }
 }
@@ -206,7 +211,7 @@ fn a_step_is_not_retried() {
 fn an_earlier_upgrades_failure_does_not_abort_a_cluster_that_is_prepared() {
     let hub = upgrading(&["a"], "Prep/AbortOnFailure/Upgrade");
     assert_eq!(
-        deeds(&hub.label("a", json!({ "lcm.openshift.io/ibgu-upgrade-failed": "" })).play()),
+        cluster_actions(&hub.label("a", json!({ "lcm.openshift.io/ibgu-upgrade-failed": "" })).play()),
         ["a Prep Upgrade"]
     );
 }
@@ -215,7 +220,7 @@ fn an_earlier_upgrades_failure_does_not_abort_a_cluster_that_is_prepared() {
 fn a_cluster_that_drops_out_between_two_steps_makes_the_verdict_no_success() {
     let unprepared = relabel("a", json!({ "lcm.openshift.io/ibgu-prep-completed": null }));
     let run = upgrading(&["a", "b"], "Prep/Upgrade").takes("b", "5:00").at("3:00", unprepared).play();
-    assert_eq!(deeds(&run), ["a Prep", "b Prep Upgrade"]);
+    assert_eq!(cluster_actions(&run), ["a Prep", "b Prep Upgrade"]);
     assert_holds(&run.notices(), &["IbguFailed", "later steps did not select a"]);
 }
 
@@ -224,5 +229,5 @@ fn a_cluster_that_is_cancelled_in_flight_has_failed_at_its_action() {
     let hub = failing(upgrading(&["a"], "Prep+Upgrade/AbortOnFailure"), "a", "upgrade");
     let cancel = |on: bool| edit_spec("up-prep-upgrade-0", json!({ "cancel": on }));
     let run = hub.at("5:00", cancel(true)).at("6:00", cancel(false)).play();
-    assert_eq!(deeds(&run), ["a Prep AbortOnFailure !Upgrade"]);
+    assert_eq!(cluster_actions(&run), ["a Prep AbortOnFailure !Upgrade"]);
 }

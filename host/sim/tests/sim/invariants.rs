@@ -4,30 +4,31 @@
 
 mod builtins;
 mod case;
-mod dealings;
+mod chaos;
+mod check;
+mod compliance;
 mod delays;
+mod disruption;
 mod history;
-mod incident;
-mod oracle;
 mod plugin;
+mod plugin_calls;
+mod policy_templates;
 mod recorder;
+mod rollout;
+mod runner;
 mod seeds;
+mod spec_checker;
 mod status;
 mod strategy;
-mod texts;
-mod trial;
-mod truth;
-mod upheaval;
-mod watch;
 
 use tranche_sim::world::Fault;
 
 use case::Case;
-use oracle::Oracle;
-use plugin::Journal;
+use plugin::CallLog;
 use recorder::Recorder;
+use runner::SeedRun;
 use seeds::Family;
-use trial::Trial;
+use spec_checker::SpecChecker;
 
 const NO_PLACE: &str = "has no place free";
 const NOT_AFTER: &str = "notAfter";
@@ -61,7 +62,7 @@ const SITUATIONS: &[&str] = &[
     "the overall budget keeps a site from starting",
     "a zone's budget keeps a site from starting",
     "a site starts while another zone is over budget",
-    "a retry spares a site",
+    "a retry skips a site",
     "a retry takes up a site that has relapsed",
     "a retry calls a plugin's actions",
     "a retry succeeds",
@@ -70,48 +71,48 @@ const SITUATIONS: &[&str] = &[
     "NotBound",
     "NeverStarted",
     "a site flaps in flight",
-    truth::STALE_AT_START,
-    truth::EDITED_IN_FLIGHT,
-    truth::LOSS_EXCUSED,
+    compliance::STALE_AT_START,
+    compliance::EDITED_IN_FLIGHT,
+    compliance::LOSS_EXCUSED,
 ];
 
 fn every_fault_and(situations: &[&str]) -> Vec<String> {
     Fault::ALL.iter().map(|fault| format!("{fault:?}")).chain(situations.iter().map(|it| it.to_string())).collect()
 }
 
-fn try_case(case: &Case, recorder: Recorder) -> Trial {
-    let journal = Journal::default();
-    let hub = case.hub(&journal);
-    Trial::play(Oracle::new(case, journal.clone()), hub, journal, recorder)
+fn run_case(case: &Case, recorder: Recorder) -> SeedRun {
+    let call_log = CallLog::default();
+    let hub = case.hub(&call_log);
+    SeedRun::play(SpecChecker::new(case, call_log.clone()), hub, call_log, recorder)
 }
 
 #[test]
 fn random_rollouts_with_faults_keep_every_invariant() {
     let wanted = every_fault_and(SITUATIONS);
-    Family { test: "random_rollouts", one_in: 1, wanted }.play(case::any_case(), try_case);
+    Family { test: "random_rollouts", one_in: 1, wanted }.play(case::any_case(), run_case);
 }
 
 #[test]
 fn edits_and_outages_bring_no_false_success() {
     let already = "All clusters already compliant with the specified managed policies";
-    let wanted = truth::SITUATIONS.into_iter().chain([already]).map(String::from).collect();
-    Family { test: "edits_and_outages", one_in: 2, wanted }.play(case::any_edited_case(), try_case);
+    let wanted = compliance::SITUATIONS.into_iter().chain([already]).map(String::from).collect();
+    Family { test: "edits_and_outages", one_in: 2, wanted }.play(case::any_edited_case(), run_case);
 }
 
 #[test]
-fn calm_sliding_windows_leave_no_slot_idle_and_end_early() {
+fn fault_free_windows_leave_no_slot_idle_and_end_early() {
     let wanted = ["WaitingForGate", "a slot is refilled", "ClustersRelapsed"].map(String::from).into();
-    Family { test: "calm_sliding_windows", one_in: 10, wanted }.play(case::any_calm_window(), try_case);
+    Family { test: "fault_free_windows", one_in: 10, wanted }.play(case::any_fault_free_window(), run_case);
 }
 
 #[test]
-fn passing_troubles_cost_no_site_and_no_timeout() {
+fn transient_faults_cost_no_site_and_no_timeout() {
     let wanted = every_fault_and(&["PluginFailed", "Paused", "IncompleteBlockingCR"]);
-    Family { test: "passing_troubles", one_in: 10, wanted }.play(case::any_hopeful_case(), try_case);
+    Family { test: "transient_faults", one_in: 10, wanted }.play(case::any_transient_case(), run_case);
 }
 
 #[test]
-fn upheavals_of_every_feature_end_cleanly() {
-    let wanted = every_fault_and(upheaval::SITUATIONS);
-    Family { test: "upheavals", one_in: 4, wanted }.play(upheaval::any_case(), upheaval::try_case);
+fn chaos_in_any_feature_ends_cleanly() {
+    let wanted = every_fault_and(chaos::SITUATIONS);
+    Family { test: "chaos", one_in: 4, wanted }.play(chaos::any_case(), chaos::run_case);
 }

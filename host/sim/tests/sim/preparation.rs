@@ -1,9 +1,9 @@
 //! Pre-caching and backup.
 
 mod architecture;
-mod clean_up;
+mod cleanup;
+mod failed_cleanup;
 mod left_out;
-mod leftovers;
 mod spec;
 
 use itertools::Itertools;
@@ -50,7 +50,7 @@ fn disabled() -> Value {
 }
 
 /// What became of one cluster's Jobs, in whole minutes: `0 PreCaching Began`.
-fn story(run: &Run, name: &str) -> Vec<String> {
+fn job_events(run: &Run, name: &str) -> Vec<String> {
     let lines = run.world.happenings().iter().filter_map(|happening| match &happening.what {
         What::Job { cluster, job, news } if cluster == name => {
             Some(format!("{} {job:?} {news:?}", happening.at.num_minutes()))
@@ -60,7 +60,7 @@ fn story(run: &Run, name: &str) -> Vec<String> {
     lines.collect()
 }
 
-fn launches(run: &Run) -> usize {
+fn job_starts(run: &Run) -> usize {
     run.lines(|what| matches!(what, What::Job { news: JobNews::Began, .. }).then(String::new)).len()
 }
 
@@ -96,7 +96,7 @@ fn pre_caching_runs_while_disabled_and_the_backup_only_once_enabled() {
     assert_clean(&run, &["a", "b"]);
 
     let run = run.play_on();
-    let steps = story(&run, "b").iter().map(|line| line.split_once(' ').unwrap().1).join(", ");
+    let steps = job_events(&run, "b").iter().map(|line| line.split_once(' ').unwrap().1).join(", ");
     assert_eq!(
         steps,
         "PreCaching Began, PreCaching Succeeded, PreCaching Deleted, Backup Began, Backup Succeeded, Backup Deleted"
@@ -111,7 +111,7 @@ fn the_backup_waits_for_blockers_and_spends_none_of_the_timeout() {
     let hub = fleet(&["a", "b"]).takes("b", "30:00").named_cgu("first", [json!({ "clusters": ["b"] })]);
     let spec = json!({ "clusters": ["a"], "blockingCRs": [{ "name": "first" }] });
     let run = hub.cgu([on(Job::Backup), strategy(1, 2), spec]).play();
-    assert_eq!(story(&run, "a")[0], "30 Backup Began");
+    assert_eq!(job_events(&run, "a")[0], "30 Backup Began");
     assert!(run.ending().ends_with(COMPLETED));
 }
 
@@ -139,7 +139,7 @@ fn a_site_that_failed_pre_caching_is_not_backed_up() {
 fn a_retry_pre_caches_again_but_keeps_the_backup_from_before_the_upgrade() {
     let hub = fleet(&["a"]).stuck("a").cgu([on(Job::PreCaching), on(Job::Backup), strategy(1, 30)]);
     let run = hub.at("100:00", edit_spec(UP, json!({ "retry": 1 }))).play();
-    let began = story(&run, "a").into_iter().filter(|line| line.ends_with("Began")).collect_vec();
+    let began = job_events(&run, "a").into_iter().filter(|line| line.ends_with("Began")).collect_vec();
     assert_eq!(began[1..], ["10 Backup Began", "100 PreCaching Began"]);
     assert_eq!(run.enforced().len(), 2);
 }
@@ -202,7 +202,7 @@ fn an_offline_site_is_waited_for_only_while_the_rollout_is_disabled() {
     let run = offline(hub(), "b", "5:00", "200:00").play();
     assert_eq!(states(&run, Job::PreCaching)["b"], "UnrecoverableError");
     assert_eq!(starts(&run), ["a 120"]);
-    assert_eq!(story(&run, "b").last().unwrap(), "200 PreCaching Deleted");
+    assert_eq!(job_events(&run, "b").last().unwrap(), "200 PreCaching Deleted");
     assert_clean(&run, &["a", "b"]);
 }
 
@@ -211,7 +211,7 @@ fn a_backup_that_an_offline_site_missed_never_runs_there() {
     let run = offline(fleet(&["a", "b"]), "b", "0:00", "20:30").cgu([on(Job::Backup)]).play();
     assert_eq!(states(&run, Job::Backup)["b"], "BackupTimeout");
     assert_eq!(starts(&run), ["a 20"]);
-    assert_eq!(story(&run, "b"), NOTHING);
+    assert_eq!(job_events(&run, "b"), NOTHING);
 }
 
 #[test]
@@ -238,7 +238,7 @@ fn two_rollouts_take_turns_at_a_cluster_and_each_gets_a_whole_job() {
     run.assert_says(&["held up on shared", "default/first goes first"]);
 
     let run = run.play_on();
-    let news = story(&run, "shared").iter().map(|line| line.rsplit(' ').next().unwrap()).join(" ");
+    let news = job_events(&run, "shared").iter().map(|line| line.rsplit(' ').next().unwrap()).join(" ");
     assert_eq!(news, "Began Succeeded Deleted Began Succeeded Deleted");
     assert_eq!(states(&run, Job::PreCaching)["shared"], "Succeeded");
     assert_clean(&run, &["a", "b", "shared"]);
@@ -250,16 +250,16 @@ fn an_invalid_rollout_sees_a_running_job_out_and_keeps_no_other_turn() {
     let hub = || fleet(&["a"]).named_cgu("first", [on(Job::PreCaching), disabled()]).cgu([on(Job::PreCaching)]);
     let run = hub().at("5:00", spoil()).play();
     assert_eq!(run.json("first")["precaching"]["status"]["a"], "Succeeded");
-    assert_eq!((launches(&run), run.results()), (2, vec!["a complete".into()]));
+    assert_eq!((job_starts(&run), run.results()), (2, vec!["a complete".into()]));
     assert_clean(&run, &["a"]);
 
     // The site is away, so the first has not begun when it is spoilt.
     let hub = offline(hub().amend(UP, json!({ "spec": disabled() })), "a", "0:00", "10:00").at("5:00", spoil());
     let run = hub.at("60:00", edit_spec("first", json!({ "batchTimeoutAction": "Abort" }))).play_until("59:00");
-    assert_eq!((launches(&run), &states(&run, Job::PreCaching)["a"]), (1, &json!("Succeeded")));
+    assert_eq!((job_starts(&run), &states(&run, Job::PreCaching)["a"]), (1, &json!("Succeeded")));
     assert_eq!(run.json("first")["precaching"]["status"]["a"], "NotStarted");
     let run = run.play_on();
-    assert_eq!((launches(&run), &run.json("first")["precaching"]["status"]["a"]), (2, &json!("Succeeded")));
+    assert_eq!((job_starts(&run), &run.json("first")["precaching"]["status"]["a"]), (2, &json!("Succeeded")));
     assert_clean(&run, &["a"]);
 }
 
@@ -279,6 +279,6 @@ fn a_cluster_that_is_added_later_is_pre_cached_too_and_a_failed_one_can_be_tried
     let hub = failing(fleet(&["a", "b", "c"]), "b", Job::PreCaching);
     let hub = hub.cgu([on(Job::PreCaching), disabled(), json!({ "clusters": ["a", "b"] })]);
     let run = hub.at("20:00", clusters(&["a", "c"])).at("21:00", clusters(&["a", "b", "c"])).play();
-    let began = |name| story(&run, name).iter().filter(|line| line.ends_with("Began")).count();
+    let began = |name| job_events(&run, name).iter().filter(|line| line.ends_with("Began")).count();
     assert_eq!(["a", "b", "c"].map(began), [1, 2, 1]);
 }

@@ -54,3 +54,11 @@ fn a_rollout_that_talm_started_is_carried_on() {
     let run = hub.cgu([strategy(1, 30)]).amend(UP, status).play();
     assert_eq!(run.spans(), ["b 0:00-8:00", "c 8:00-20:00"]);
 }
+
+#[test]
+fn a_canary_that_finished_while_no_controller_ran_is_not_timed_out() {
+    let spec = json!({ "remediationStrategy": { "canaries": ["a"] } });
+    let hub = hub(&["a", "b"], &["p"]).cgu([strategy(1, 10), spec]);
+    let run = hub.at("0:30", Edit::Restart(time("5:30"))).play();
+    assert_eq!(run.ending(), format!("7:00 {COMPLETED}"));
+}

@@ -135,3 +135,28 @@ fn a_cluster_at_the_last_of_two_releases_has_not_moved_on() {
     let run = hub.at("9:00", drift("a", "r", false)).at("30:00", retry(1)).play();
     run.assert_says(&["False ClustersRelapsed", ": a."]);
 }
+
+#[test]
+fn a_retry_gives_no_work_while_a_later_one_is_still_on_the_spoke() {
+    let hub = works_hub(&["a"], &["t1", "t2"]).site("a", |site| site.offline = vec![time("1:30")..time("20:00")]);
+    let run = hub.cgu([strategy(1, 15)]).at("16:00", retry(1)).play();
+    assert_eq!(run.enforced(), ["0:00 a t1", "1:00 a t2", "20:00 a t1", "21:00 a t2"]);
+}
+
+#[test]
+fn a_retry_takes_up_on_request_a_site_that_owes_a_policy_which_the_first_attempt_did_not_need() {
+    let has_q = |site: &mut Behaviour| site.compliant = Policies::Named(["q".into()].into());
+    let hub = hub(&["a", "b"], &["q", "p"]).site("a", has_q).site("b", has_q).stuck("b");
+    let hub = hub.cgu([sliding(2, 5), json!({ "retryRelapsed": true })]);
+    let run = hub.at("7:00", drift("b", "p", true)).at("8:00", drift("a", "q", false)).at("10:00", retry(1)).play();
+    assert_eq!(run.enforced(), ["0:00 a p", "0:00 b p", "10:03 a q", "11:03 a p"]);
+}
+
+#[test]
+fn a_retry_does_not_go_ahead_without_a_canary_that_is_gone() {
+    let hub = hub(&["a", "b"], &["p"]).cgu([strategic(json!({ "canaries": ["a"] }))]);
+    let run = hub.at("0:30", Edit::Delete(Kind::ManagedCluster, Key::global("a"))).at("5:00", retry(1));
+    let run = run.at("9:00", edit_spec(UP, strategic(json!({ "canaries": ["b"] })))).play_until("8:00");
+    run.assert_says(&["ClustersSelected False", "canary cluster a"]);
+    assert_eq!(run.play_on().enforced(), ["0:00 a p", "9:00 b p"]);
+}

@@ -20,8 +20,8 @@ fn silencing() -> Hub {
 
 /// Plays, and tells each change of what is silenced: `1:00 [a b]`. While `is_down`, a request gets a 503.
 fn play_with(mut hub: Hub, alertmanager: &Alertmanager, is_down: fn(i64) -> bool) -> (Run, Vec<String>) {
-    let story = Arc::<Mutex<Vec<String>>>::default();
-    let (told, alertmanager) = (story.clone(), alertmanager.clone());
+    let silences = Arc::<Mutex<Vec<String>>>::default();
+    let (told, alertmanager) = (silences.clone(), alertmanager.clone());
     let service = Service::new(move |now, request| {
         if is_down(now.num_minutes()) {
             return Ok(HttpReply { status: 503, ..HttpReply::default() });
@@ -34,22 +34,23 @@ fn play_with(mut hub: Hub, alertmanager: &Alertmanager, is_down: fn(i64) -> bool
     });
     hub.setup.outside.services.insert("alertmanager".into(), service);
     let run = hub.play();
-    (run, story.lock().unwrap().clone())
+    (run, silences.lock().unwrap().clone())
 }
 
 /// Asserts what is silenced when, and that a crash at any write changes no more than the times.
 #[track_caller]
 fn assert_silenced(hub: Hub, expected: &[&str]) -> Run {
     let play = |hub| play_with(hub, &Alertmanager::default(), |_| false);
-    let (run, story) = play(hub.clone());
-    assert_eq!(story, expected);
-    let timeless = |story: &[String]| story.iter().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect_vec();
+    let (run, silences) = play(hub.clone());
+    assert_eq!(silences, expected);
+    let without_times =
+        |silences: &[String]| silences.iter().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect_vec();
     for crash in (0..run.world.writes()).cartesian_product([Fault::CrashBeforeWrite, Fault::CrashAfterWrite]) {
         let mut hub = hub.clone();
         hub.setup.faults.at_write = Some(crash);
         let (crashed, told) = play(hub);
         assert!(crashed.world.happenings().iter().any(|happening| happening.what == What::Fault(crash.1)));
-        assert_eq!(timeless(&told), timeless(&story), "{crash:?}");
+        assert_eq!(without_times(&told), without_times(&silences), "{crash:?}");
     }
     run
 }
@@ -82,8 +83,8 @@ fn a_deleted_rollout_leaves_no_silence_even_with_a_crash_at_any_write() {
 #[test]
 fn while_alertmanager_is_down_a_site_neither_starts_nor_closes() {
     let alertmanager = Alertmanager::default();
-    let (run, story) = play_with(silencing(), &alertmanager, |minute| matches!(minute, 0 | 1 | 3));
-    assert_eq!(story, ["2:00 [a]", "4:00 []", "4:00 [b]", "5:00 []"]);
+    let (run, silences) = play_with(silencing(), &alertmanager, |minute| matches!(minute, 0 | 1 | 3));
+    assert_eq!(silences, ["2:00 [a]", "4:00 []", "4:00 [b]", "5:00 []"]);
     assert_eq!(run.enforced(), ["2:00 a p", "4:00 b p"]);
     assert_eq!(alertmanager.made(), 2);
 }
@@ -93,6 +94,6 @@ fn a_silence_of_another_rollouts_outlasts_this_one() {
     let other = [strategy(1, 30), using("silence-alarms"), json!({ "clusters": ["a"], "managedPolicies": ["q"] })];
     let hub = silencing().with(Kind::Policy, policy("q")).named_cgu("other", other);
     let hub = hub.site("a", |site| site.never = Policies::Named(["q".into()].into()));
-    let (_, story) = play_with(hub, &Alertmanager::default(), |_| false);
-    assert_eq!(story, ["0:00 [a]", "0:00 [a a]", "1:00 [a]", "1:00 [a b]", "2:00 [a]", "30:00 []"]);
+    let (_, silences) = play_with(hub, &Alertmanager::default(), |_| false);
+    assert_eq!(silences, ["0:00 [a]", "0:00 [a a]", "1:00 [a]", "1:00 [a b]", "2:00 [a]", "30:00 []"]);
 }

@@ -9,7 +9,7 @@ use crate::support::*;
 type Answer = Result<(u16, Value), String>;
 
 /// Adds the plugin, and a system that answers by the minute and the request's body.
-fn hooked(mut hub: Hub, settings: Value, system: fn(i64, &Value) -> Answer) -> Hub {
+fn with_webhook(mut hub: Hub, settings: Value, system: fn(i64, &Value) -> Answer) -> Hub {
     let service = Service::new(move |now, request| {
         let (status, body) = system(now.num_minutes(), &serde_json::from_slice(&request.body).unwrap())?;
         Ok(HttpReply { status, headers: vec![], body: body.to_string().into() })
@@ -58,7 +58,7 @@ fn sent(run: &Run, list: &str, fields: [&str; 2]) -> Vec<String> {
 
 #[test]
 fn the_system_hears_of_every_start_and_ending_under_a_key_of_its_own() {
-    let run = hooked(two_sites().stuck("b"), json!({ "data": { "change": "CHG-7" } }), |_, _| allow()).play();
+    let run = with_webhook(two_sites().stuck("b"), json!({ "data": { "change": "CHG-7" } }), |_, _| allow()).play();
     let expected = [
         "00:00 rollout-started",
         "00:00 cluster-started a",
@@ -86,13 +86,13 @@ fn the_system_hears_of_every_start_and_ending_under_a_key_of_its_own() {
 fn a_large_batch_takes_a_request_for_each_250_sites() {
     let names = (0..260).map(|number| format!("site-{number}")).collect_vec();
     let hub = hub(&names.iter().map(String::as_str).collect_vec(), &["p"]).cgu([strategy(260, 20)]);
-    let run = hooked(hub, json!({ "notify": ["cluster-started"] }), |_, _| allow()).play();
+    let run = with_webhook(hub, json!({ "notify": ["cluster-started"] }), |_, _| allow()).play();
     assert_eq!(bodies(&run).iter().map(|body| body["events"].as_array().unwrap().len()).collect_vec(), [250, 10]);
 }
 
 #[test]
 fn by_default_a_lost_notification_is_an_event_and_the_rollout_goes_on() {
-    let run = hooked(two_sites(), json!({}), |_, _| Err("connection refused".into())).play();
+    let run = with_webhook(two_sites(), json!({}), |_, _| Err("connection refused".into())).play();
     assert_eq!(run.enforced(), ["0:20 a p", "1:40 b p"]);
     assert_eq!(run.results(), ["a complete", "b complete"]);
     assert_eq!(run.status().tranche.warnings, NOTHING);
@@ -106,7 +106,7 @@ fn by_default_a_lost_notification_is_an_event_and_the_rollout_goes_on() {
 fn told_to_wait_no_site_starts_until_the_system_has_heard() {
     let settings = json!({ "notify": ["cluster-started"], "onFailure": "Wait" });
     let system = |minute, _: &Value| if minute < 3 { Ok((503, json!("busy"))) } else { allow() };
-    let run = hooked(two_sites(), settings, system).play_until("2:00");
+    let run = with_webhook(two_sites(), settings, system).play_until("2:00");
     run.assert_says(&["webhook", "cannot notify", "503"]);
     assert_eq!(run.play_on().enforced(), ["3:00 a p", "4:00 b p"]);
 }
@@ -117,7 +117,7 @@ fn each_start_is_asked_about_and_waits_until_the_time_that_the_system_names() {
         true => Ok((200, json!({ "verdict": "wait", "reason": "match day", "until": "2026-01-01T00:30:00Z" }))),
         false => allow(),
     };
-    let run = hooked(two_sites(), holding_only(&["rollout", "batch", "cluster"]), system).play_until("29:00");
+    let run = with_webhook(two_sites(), holding_only(&["rollout", "batch", "cluster"]), system).play_until("29:00");
     run.assert_says(&["webhook", "match day"]);
     let run = run.play_on();
     let expected =
@@ -131,7 +131,7 @@ fn a_site_that_the_system_refuses_is_never_enforced() {
     let system = |_, _: &Value| {
         Ok((200, json!({ "verdict": "allow", "clusters": { "a": { "verdict": "refuse", "reason": "retired" } } })))
     };
-    let run = hooked(two_sites(), holding_only(&["cluster"]), system).play();
+    let run = with_webhook(two_sites(), holding_only(&["cluster"]), system).play();
     assert_eq!(run.results(), ["a refused", "b complete"]);
     assert_eq!(run.enforced(), ["0:00 b p"]);
 }
@@ -145,7 +145,7 @@ fn a_system_that_is_down_or_answers_nonsense_opens_no_gate() {
         _ => allow(),
     };
     for start in ["rollout", "batch", "cluster"] {
-        let run = hooked(two_sites(), holding_only(&[start]), system).play();
+        let run = with_webhook(two_sites(), holding_only(&[start]), system).play();
         assert_eq!(run.enforced(), ["3:00 a p", "4:00 b p"], "{start}");
     }
 }
@@ -157,7 +157,7 @@ fn an_allow_is_asked_for_again_while_something_else_holds_the_start() {
         (false, ..10) => Ok((200, json!({ "verdict": "wait" }))),
         _ => allow(),
     };
-    let hub = hooked(two_sites(), holding_only(&["rollout"]), system);
+    let hub = with_webhook(two_sites(), holding_only(&["rollout"]), system);
     let second = json!({ "metadata": { "name": "second" }, "spec": { "settings": { "data": { "second": true } } } });
     let second = merged(hub.setup.objects.last().unwrap().1.clone(), second);
     let run = hub.with(Kind::Plugin, second).play();

@@ -116,3 +116,11 @@ fn a_rollout_that_talm_started_is_carried_on_with_talms_work() {
     assert_eq!(run.enforced(), ["0:00 a upgrade", "1:00 b prep", "2:00 b upgrade"]);
     assert_eq!((run.ending(), run.objects()), (format!("3:00 {ROLLED_OUT}"), vec![]));
 }
+
+#[test]
+fn a_work_that_finished_while_no_controller_ran_is_not_withdrawn_at_its_deadline() {
+    let hub = works_hub(&["a"], &["t"]).partner(&[Point::ClusterApplied], agree);
+    let hub = hub.cgu([sliding(1, 5), keeping_objects(), using("partner")]);
+    let run = hub.at("0:30", Edit::Restart(time("10:00"))).play();
+    assert_eq!([run.sites(), run.spans()], [["a Complete"], ["a 0:00-"]]);
+}

@@ -10,7 +10,7 @@ use super::*;
 
 /// The parts from which the answer to any question is put together.
 #[derive(Clone, Debug)]
-struct Whim {
+struct AnswerParts {
     verdict: u8,
     word: String,
     text: String,
@@ -24,7 +24,7 @@ struct Whim {
     notifies: bool,
 }
 
-fn whim() -> impl Strategy<Value = Whim> {
+fn any_parts() -> impl Strategy<Value = AnswerParts> {
     let word = || prop_oneof![4 => Just("Fine".to_owned()), 1 => "[A-Za-z0-9 ./é-]{0,4}", 1 => Just("Cgu".repeat(22))];
     let text = || ("[ -~é😀]{0,4}", select(vec![1, 1, 128])).prop_map(|(text, times)| text.repeat(times));
     let time = select(vec![Time::UNIX_EPOCH, moment("0:00"), moment("1:30"), "9999-12-31T23:59:59Z".parse().unwrap()]);
@@ -33,7 +33,7 @@ fn whim() -> impl Strategy<Value = Whim> {
     let effects = prop_oneof![2 => Just(vec![]), 1 => vec(effect, 1..3)];
     let (limit, surplus) = (select(vec![0, 1, u32::MAX]), select(vec![0, 0, 0, 0, 0, 0, 1, -1]));
     (0..4u8, word(), text(), option::of(text()), time, names, limit, surplus, effects, any::<bool>()).prop_map(
-        |(verdict, word, text, state, time, names, limit, surplus, effects, notifies)| Whim {
+        |(verdict, word, text, state, time, names, limit, surplus, effects, notifies)| AnswerParts {
             verdict,
             word,
             text,
@@ -48,9 +48,9 @@ fn whim() -> impl Strategy<Value = Whim> {
     )
 }
 
-impl Whim {
+impl AnswerParts {
     fn answer(self, call: &Call) -> Returned {
-        let Whim { verdict, word, text, state, time, names, limit, surplus, effects, notifies } = self;
+        let AnswerParts { verdict, word, text, state, time, names, limit, surplus, effects, notifies } = self;
         let (count, word) = (subjects(call).len().saturating_add_signed(surplus), Name::from(word));
         let names = names.into_iter().map(Name::from).collect_vec();
         let notice =
@@ -92,14 +92,14 @@ impl Whim {
 }
 
 #[test]
-fn no_answer_gets_past_the_grants_spoils_a_write_or_keeps_a_rollout_from_being_deleted() {
+fn no_answer_gets_past_the_grants_invalidates_a_write_or_keeps_a_rollout_from_being_deleted() {
     let points = proptest::sample::subsequence(&<Point as strum::VariantArray>::VARIANTS[..14], 1..4);
-    let whims = vec(option::weighted(0.7, whim()), 1..5);
-    runner::check(60, (points, whims), &["succeeded", "failed", "held"], |(points, whims)| {
+    let all_parts = vec(option::weighted(0.7, any_parts()), 1..5);
+    runner::check(60, (points, all_parts), &["succeeded", "failed", "held"], |(points, all_parts)| {
         let calls = AtomicUsize::new(0);
         let script = script("partner", &points).answers(move |call| {
-            let whim = whims[calls.fetch_add(1, Ordering::Relaxed) % whims.len()].clone();
-            whim.map_or_else(|| agree(call), |whim| whim.answer(call))
+            let parts = all_parts[calls.fetch_add(1, Ordering::Relaxed) % all_parts.len()].clone();
+            parts.map_or_else(|| agree(call), |parts| parts.answer(call))
         });
         let grants = json!({ "labels": ["mine/"], "conditions": true, "events": true });
         let hub = hub(&["a", "b", "other"], &["p"]).plugin(script.granted(grants));

@@ -18,12 +18,12 @@ const TOKENS: &str =
 #[derive(Clone, Debug)]
 pub struct Mutation {
     at: Index,
-    how: How,
+    how: MutationKind,
     pick: Index,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum How {
+enum MutationKind {
     /// Another value of its type, which gets past the schema.
     Vary,
     /// Another of the tree's values of its type.
@@ -33,7 +33,7 @@ enum How {
 }
 
 pub fn mutations() -> impl Strategy<Value = Vec<Mutation>> {
-    let how = prop_oneof![6 => Just(How::Vary), 3 => Just(How::Borrow), 3 => Just(How::Remove), 1 => Just(How::Retype)];
+    let how = prop_oneof![6 => Just(MutationKind::Vary), 3 => Just(MutationKind::Borrow), 3 => Just(MutationKind::Remove), 1 => Just(MutationKind::Retype)];
     vec((any::<Index>(), how, any::<Index>()).prop_map(|(at, how, pick)| Mutation { at, how, pick }), 1..4)
 }
 
@@ -57,9 +57,11 @@ pub fn mutated(mut tree: Value, mutations: &[Mutation]) -> Value {
         let (path, value) = (at.get(&all), |path: &String| tree.pointer(path).unwrap());
         let old = value(path);
         let choices = match (how, old) {
-            (How::Remove, _) => vec![],
-            (How::Retype, _) => vec![json!(null), json!(0.5), json!(u64::MAX), json!("a"), json!([[]]), json!({})],
-            (How::Borrow, _) | (_, Value::Object(_) | Value::Null) => {
+            (MutationKind::Remove, _) => vec![],
+            (MutationKind::Retype, _) => {
+                vec![json!(null), json!(0.5), json!(u64::MAX), json!("a"), json!([[]]), json!({})]
+            }
+            (MutationKind::Borrow, _) | (_, Value::Object(_) | Value::Null) => {
                 let is_alike = |other: &&Value| std::mem::discriminant(*other) == std::mem::discriminant(old);
                 all.iter().map(value).filter(is_alike).cloned().collect()
             }

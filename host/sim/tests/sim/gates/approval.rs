@@ -1,3 +1,5 @@
+//! `approval` holds a rollout at each stage until someone approves it.
+
 use super::*;
 
 const SITES: [&str; 5] = ["a", "b", "c", "d", "e"];

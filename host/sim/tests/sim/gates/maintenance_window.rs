@@ -1,3 +1,5 @@
+//! `maintenance-window` lets a site start only within its own window.
+
 use super::*;
 
 const ZONE: &str = "tranche.dev/time-zone";

@@ -1,3 +1,5 @@
+//! `site-ready` holds a site that is offline, and one that has only just become compliant.
+
 use super::*;
 
 /// Sites that are refused after 30 minutes offline, and held for 5 once they comply.

@@ -1,7 +1,10 @@
 //! Resumable actions, their state and their keys.
 
+use std::sync::{Arc, Mutex};
+
+use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_core::hook::{ActionVerdict::*, Change, Field, Point::*};
+use tranche_core::hook::{ActionVerdict::*, Call, Change, Field, Point::*, Read, Returned};
 use tranche_sim::world::Fault;
 
 use crate::support::*;
@@ -123,4 +126,23 @@ fn a_call_holds_no_more_clusters_than_the_plugin_takes() {
     pairs.component.batch_size = 2;
     let run = hub(&["a", "b", "c"], &["p"]).plugin(pairs).cgu([using("pairs"), strategy(3, 10)]).play();
     assert_eq!(run.calls.lines(), ["0:00 cluster-start a b", "0:00 cluster-start c"]);
+}
+
+#[test]
+fn an_action_that_changes_what_it_reads_is_slowed_down() {
+    let calls = Arc::new(Mutex::new(0));
+    let count = calls.clone();
+    let restless = move |call: &Call| {
+        let mut count = count.lock().unwrap();
+        *count += 1;
+        let change = Change { field: Field::Annotation, key: "n".into(), value: Some(count.to_string().into()) };
+        let again = verdicts(call, |_| Again(call.now + TimeDelta::hours(1), "busy".into()));
+        Returned { effects: vec![("a".into(), change)], reads: vec![Read::Cluster("a".into())], ..again }
+    };
+    let hub = hub(&["a"], &["p"]).partner(&[ClusterStart], restless);
+    hub.amend("partner", json!({ "spec": { "grants": { "annotations": ["n"] } } }))
+        .cgu([using("partner")])
+        .play_until("1:00");
+    // Twenty-one at once, and then one a second.
+    assert_eq!(*calls.lock().unwrap(), 81);
 }

@@ -5,8 +5,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use chrono::TimeDelta;
 use tranche_core::{
-    hook::{ActionVerdict, ActionVerdict::*, Call, Point::*},
+    hook::{ActionVerdict, ActionVerdict::*, Call, GateVerdict, Outcome, Point::*},
     outside::{HttpReply, HttpRequest},
 };
 use tranche_sim::{outside::Service, world::Fault};
@@ -14,7 +15,7 @@ use tranche_sim::{outside::Service, world::Fault};
 use crate::support::*;
 
 /// A plugin that keeps the state `s` from each start, and closes with this verdict.
-fn keeper(name: &str, close: fn(&Call) -> ActionVerdict) -> Script {
+fn stateful(name: &str, close: fn(&Call) -> ActionVerdict) -> Script {
     script(name, &[RolloutStart, ClusterStart, ClusterClose, RolloutEnd]).answers(move |call| {
         acts(call, |subject| if subject.outcome.is_none() { (Done, Some("s".into())) } else { (close(call), None) })
     })
@@ -26,7 +27,7 @@ fn never(call: &Call) -> ActionVerdict {
 
 /// `a` is stuck, and `b` comes after it.
 fn stuck(close: fn(&Call) -> ActionVerdict) -> Hub {
-    hub(&["a", "b"], &["p"]).stuck("a").plugin(keeper("x", close)).cgu([using("x"), strategy(1, 20)])
+    hub(&["a", "b"], &["p"]).stuck("a").plugin(stateful("x", close)).cgu([using("x"), strategy(1, 20)])
 }
 
 fn closes(run: &Run) -> Vec<String> {
@@ -67,7 +68,7 @@ fn an_ending_by_hand_closes_what_was_started() {
 }
 
 #[test]
-fn taking_the_plugin_out_of_the_spec_does_not_shed_its_close() {
+fn taking_the_plugin_out_of_the_spec_does_not_skip_its_close() {
     let run = stuck(|_| Done).at("5:00", edit_spec(UP, json!({ "plugins": null }))).play();
     assert_eq!(closes(&run)[0], "10:00 cluster-close a=timedout[s]");
 }
@@ -95,7 +96,7 @@ fn a_start_that_failed_or_never_finished_is_closed_with_its_state() {
 #[test]
 fn a_cluster_that_recovers_closes_a_second_time_with_another_key_and_no_state() {
     let hub = hub(&["a", "b"], &["p"]).takes("a", "12:00").site("a", |site| site.finishes_after_withdrawal = true);
-    let run = hub.plugin(keeper("x", |_| Done)).cgu([using("x"), strategy(1, 20)]).play();
+    let run = hub.plugin(stateful("x", |_| Done)).cgu([using("x"), strategy(1, 20)]).play();
     let expected =
         ["10:00 cluster-close a=timedout[s]", "11:00 cluster-close b=complete[s]", "12:00 cluster-close a=complete"];
     assert_eq!(run.calls.at(ClusterClose), expected);
@@ -122,13 +123,13 @@ fn deletion_waits_30_seconds_from_the_last_close_that_finished_and_then_an_event
 #[test]
 fn a_plugin_that_never_closes_does_not_keep_another_from_closing() {
     for broken in [
-        keeper("y", never),
-        keeper("y", never).answers(|call| match subjects(call)[0].outcome {
+        stateful("y", never),
+        stateful("y", never).answers(|call| match subjects(call)[0].outcome {
             Some(_) => crash(),
             None => agree(call),
         }),
     ] {
-        let hub = hub(&["a"], &["p"]).stuck("a").plugin(keeper("x", |_| Done)).plugin(broken);
+        let hub = hub(&["a"], &["p"]).stuck("a").plugin(stateful("x", |_| Done)).plugin(broken);
         let run = hub.cgu([using_all(&["x", "y"])]).at("5:00", Edit::Delete(CGU, cgu_key(UP))).play();
         let of_x = run.calls.all().into_iter().filter(|call| call.plugin == "x").skip(2).map(|call| describe(&call));
         assert_eq!(
@@ -140,7 +141,7 @@ fn a_plugin_that_never_closes_does_not_keep_another_from_closing() {
 
 #[test]
 fn a_compliant_cluster_whose_close_fails_or_never_ends_is_no_success() {
-    let play = |close| hub(&["a"], &["p"]).plugin(keeper("x", close)).cgu([using("x"), strategy(1, 10)]).play();
+    let play = |close| hub(&["a"], &["p"]).plugin(stateful("x", close)).cgu([using("x"), strategy(1, 10)]).play();
     let failed = play(|_| Failed("still silenced".into()));
     assert_eq!(failed.ending(), "1:00 False ClustersFailed: Clusters did not complete: a (failed)");
     let endless = play(never);
@@ -182,4 +183,50 @@ fn no_silence_is_left_at_an_alarm_service_whichever_write_the_engine_dies_at() {
         writes
     };
     (0..play(None)).for_each(|write| _ = play(Some(write)));
+}
+
+#[test]
+fn a_slow_close_gets_the_time_that_is_left_though_another_cluster_is_lost() {
+    let closes_at_ten = |call: &Call| {
+        verdicts(call, |subject| match subject.outcome {
+            Some(Outcome::Complete) if since_zero(call).num_minutes() < 10 => {
+                Again(call.now + TimeDelta::minutes(1), "busy".into())
+            }
+            _ => Done,
+        })
+    };
+    let hub = hub(&["a", "b"], &["p"]).partner(&[ClusterClose], closes_at_ten).cgu([strategy(2, 60), using("partner")]);
+    let run = hub.at("0:30", Edit::Delete(Kind::ManagedCluster, Key::global("a"))).play();
+    assert_eq!(run.results(), ["a removed", "b complete"]);
+    assert_eq!(run.ending(), "10:00 False ClustersRemoved: Clusters did not complete: a (removed)");
+}
+
+#[test]
+fn a_cluster_that_got_only_before_enable_is_closed_too() {
+    let closed = Arc::new(Mutex::new(vec![]));
+    let log = closed.clone();
+    let records = move |call: &Call| {
+        verdicts(call, |subject| {
+            log.lock().unwrap().extend(subject.cluster.clone().zip(subject.outcome));
+            Done
+        })
+    };
+    let hub = hub(&["a", "b"], &["p"]).stuck("a").partner(&[BeforeEnable, ClusterClose], records);
+    let run = hub.cgu([strategy(1, 10), json!({ "batchTimeoutAction": "Abort" }), using("partner")]).play();
+    assert_eq!(*closed.lock().unwrap(), [("a".into(), Outcome::TimedOut), ("b".into(), Outcome::Cancelled)]);
+    assert_eq!(run.results(), ["a timedout at p"]);
+}
+
+#[test]
+fn a_deletion_before_the_start_closes_each_of_two_gates_once() {
+    let gate = |name| {
+        script(name, &[RolloutGate, RolloutEnd]).answers(|call| match call.question.point() {
+            RolloutGate => rules(call, |_| (GateVerdict::Wait("shut".into(), None), Some("kept".into()))),
+            _ => agree(call),
+        })
+    };
+    let hub = hub(&["a"], &["p"]).plugin(gate("x")).plugin(gate("y")).cgu([using_all(&["x", "y"])]);
+    let run = hub.at("1:00", Edit::Delete(CGU, cgu_key(UP))).play();
+    assert_eq!(run.calls.at(RolloutEnd), ["1:00 rollout-end -=cancelled[kept]"; 2]);
+    assert_eq!(run.gone(), ["1:00 up"]);
 }

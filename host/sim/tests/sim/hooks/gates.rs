@@ -1,7 +1,8 @@
 //! Each gate point with each answer, and the clock while a gate holds.
 
+use chrono::TimeDelta;
 use tranche_core::{
-    hook::{GateVerdict::*, Point, Point::*, Read},
+    hook::{Call, GateVerdict::*, Point, Point::*, Read},
     outside::HubQuery,
 };
 use tranche_sim::outside::Amendment;
@@ -222,4 +223,36 @@ fn a_compliant_cluster_is_planned_only_for_a_completion_gate_whose_answer_counts
         assert_eq!(run.status().remediation_plan.concat().len(), planned, "{point:?} {monitor}");
         assert_eq!(run.enforced(), ["0:03 b p"]);
     }
+}
+
+#[test]
+fn a_relabel_just_as_a_gate_opens_still_gets_its_time_to_settle() {
+    let opens_at_ten = |call: &Call| match 10 - since_zero(call).num_minutes() {
+        ..=0 => rulings(call, |_| ALLOW),
+        left => rulings(call, |_| Wait("closed".into(), Some(call.now + TimeDelta::minutes(left)))),
+    };
+    let hub = hub(&["a"], &["p"]).partner(&[RolloutGate], opens_at_ten).cgu([using("partner")]);
+    let run = hub.at("9:59", relabel("a", json!({ "new": "" }))).play();
+    assert_eq!(run.spans(), ["a 10:02-11:02"]);
+}
+
+#[test]
+fn a_rollout_gate_gets_its_state_back() {
+    let asks_twice = |call: &Call| {
+        rules(call, |subject| match subject.state.as_deref() {
+            Some("ticket") => (ALLOW, None),
+            _ => (Wait("filed".into(), Some(call.now + TimeDelta::minutes(5))), Some("ticket".into())),
+        })
+    };
+    let hub = hub(&["a"], &["p"]).partner(&[RolloutGate], asks_twice).cgu([using("partner")]);
+    assert_eq!(hub.play().spans(), ["a 5:00-6:00"]);
+}
+
+#[test]
+fn a_site_that_two_gates_hold_is_listed_once() {
+    let gate = |name| script(name, &[ClusterGate]).answers(|call| rulings(call, |_| Wait("shut".into(), None)));
+    let run = hub(&["a"], &["p"]).plugin(gate("x")).plugin(gate("y")).cgu([using_all(&["x", "y"])]).play_until("1:00");
+    let held =
+        json!([{ "result": "Waiting", "reason": "Plugin x is waiting: shut (at cluster-gate)", "clusters": ["a"] }]);
+    assert_eq!(run.json(UP)["tranche"]["results"], held);
 }

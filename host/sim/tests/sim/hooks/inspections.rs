@@ -46,14 +46,14 @@ fn inspection(findings: Vec<Finding>, remedies: Vec<Remedy>) -> Returned {
     having_read([Read::Hub(hosts(), Key::default())], returned(Ok(Answer::Inspect(findings, remedies))))
 }
 
-fn doctor() -> Script {
+fn inspector() -> Script {
     let reads = json!({ "hubReads": [{ "group": "metal3.io", "kind": "BareMetalHost", "namespaces": ["*"] }] });
-    script("doctor", &[Inspect]).granted(reads).reaches_out(|_, outside| inspection(stuck_hosts(outside).0, vec![]))
+    script("inspector", &[Inspect]).granted(reads).reaches_out(|_, outside| inspection(stuck_hosts(outside).0, vec![]))
 }
 
-fn surgeon() -> Script {
+fn remediator() -> Script {
     let remedies = json!({ "remedies": [{ "group": "metal3.io", "kind": "BareMetalHost", "finalizers": [HOLD] }] });
-    doctor().granted(remedies).reaches_out(|_, outside| {
+    inspector().granted(remedies).reaches_out(|_, outside| {
         let (findings, remedies) = stuck_hosts(outside);
         inspection(findings, remedies)
     })
@@ -80,39 +80,39 @@ fn is_there(run: &Run, name: &str) -> bool {
 #[test]
 fn a_finding_follows_the_object_and_keeps_its_first_time_across_a_restart() {
     let free = Edit::Other(hosts(), key("a"), Amendment::Merge(json!({ "metadata": { "finalizers": null } })));
-    let hub = site(doctor().granted(json!({ "events": true }))).at("7:00", Edit::Restart(time("1:00")));
+    let hub = site(inspector().granted(json!({ "events": true }))).at("7:00", Edit::Restart(time("1:00")));
     let run = hub.at("20:00", free).play_until("10:00");
-    assert_eq!(run.plugin("doctor").findings[0].since, Some(moment("5:00")));
+    assert_eq!(run.plugin("inspector").findings[0].since, Some(moment("5:00")));
     let run = run.play_on();
     assert_eq!(run.calls.lines(), ["0:00 inspect", "5:00 inspect", "8:00 inspect", "20:00 inspect"]);
     assert_eq!(findings(&run), ["5:00 +a", "20:00 -a"]);
-    assert_eq!(run.notices(), ["5:00 Warning Stuck: Plugin doctor: it is held"]);
+    assert_eq!(run.notices(), ["5:00 Warning Stuck: Plugin inspector: it is held"]);
 }
 
 #[test]
 fn findings_are_capped_and_the_rest_are_counted() {
-    let mut hub = site(doctor());
+    let mut hub = site(inspector());
     let deleted = json!({ "metadata": { "deletionTimestamp": "2025-01-01T00:00:00Z" } });
     hub.setup.outside.objects = (0..130).map(|number| merged(host(&format!("h{number}")), deleted.clone())).collect();
-    let status = hub.play().plugin("doctor");
+    let status = hub.play().plugin("inspector");
     assert_eq!((status.findings.len(), status.findings_omitted), (100, 30));
 }
 
 #[test]
 fn findings_do_not_outlast_the_inspections_that_made_them() {
-    let blind = json!({ "source": source("doctor", "2") });
+    let blind = json!({ "source": source("inspector", "2") });
     for spec in [json!({ "managementState": "Removed" }), blind] {
-        let hub = site(doctor()).component(script("doctor", &[Report]).version("2"));
-        assert_eq!(findings(&hub.at("9:00", edit_plugin("doctor", spec)).play()), ["5:00 +a", "9:00 -a"]);
+        let hub = site(inspector()).component(script("inspector", &[Report]).version("2"));
+        assert_eq!(findings(&hub.at("9:00", edit_plugin("inspector", spec)).play()), ["5:00 +a", "9:00 -a"]);
     }
 }
 
 #[test]
 fn a_granted_remedy_is_applied_and_recorded() {
-    let run = site(surgeon()).play();
+    let run = site(remediator()).play();
     assert_eq!((is_there(&run, "a"), is_there(&run, "b")), (false, true));
     let act = "acted to remove the finalizer example.com/hold from BareMetalHost.metal3.io site/a: it is stuck";
-    assert_eq!(run.notices(), [format!("5:00 Normal RemedyApplied: Plugin doctor: {act}")]);
+    assert_eq!(run.notices(), [format!("5:00 Normal RemedyApplied: Plugin inspector: {act}")]);
     assert_eq!(findings(&run), ["5:00 +a", "5:05 -a"]);
 }
 
@@ -121,10 +121,10 @@ fn a_remedy_that_is_not_granted_is_not_applied_and_the_plugin_says_why() {
     let elsewhere = json!([{ "group": "metal3.io", "kind": "BareMetalHost", "namespaces": ["other"] }]);
     let other_finalizer = json!([{ "group": "metal3.io", "kind": "BareMetalHost", "finalizers": ["other"] }]);
     for (grant, value) in [("remedies", Value::Null), ("remedies", other_finalizer), ("hubReads", elsewhere)] {
-        let hub = site(surgeon().granted(json!({ grant: value }))).at("6:00", Edit::Restart(time("0:01")));
+        let hub = site(remediator().granted(json!({ grant: value }))).at("6:00", Edit::Restart(time("0:01")));
         let run = hub.play_until("10:00");
         assert!(is_there(&run, "a"));
-        assert_holds(&[run.plugin("doctor").conditions[2].message.clone()], &[&format!("spec.grants.{grant}")]);
+        assert_holds(&[run.plugin("inspector").conditions[2].message.clone()], &[&format!("spec.grants.{grant}")]);
     }
 }
 
@@ -136,7 +136,7 @@ fn a_remedy_for_an_object_that_has_changed_or_been_replaced_since_it_was_read_is
         |remedy| remedy.fix = Fix::RemoveFinalizer(HOLD.into(), 1),
     ];
     for spoil in spoil {
-        let stale = surgeon().reaches_out(move |_, outside| {
+        let stale = remediator().reaches_out(move |_, outside| {
             let (findings, mut remedies) = stuck_hosts(outside);
             remedies.iter_mut().for_each(spoil);
             inspection(findings, remedies)
@@ -180,7 +180,7 @@ fn a_remedy_sets_a_granted_field_of_a_kind_that_rollouts_read_too() {
 #[test]
 fn in_monitor_mode_an_inspection_only_records_what_it_would_do() {
     let talker =
-        surgeon().spec(json!({ "monitor": true })).granted(json!({ "events": true })).reaches_out(|_, outside| {
+        remediator().spec(json!({ "monitor": true })).granted(json!({ "events": true })).reaches_out(|_, outside| {
             let remedies = stuck_hosts(outside).1;
             let notice = Notice { warning: true, reason: "Freed".into(), note: "a".into(), cluster: None };
             let (notices, withheld) = remedies.iter().map(|_| (notice.clone(), "POST tickets /".to_owned())).unzip();
@@ -193,13 +193,13 @@ fn in_monitor_mode_an_inspection_only_records_what_it_would_do() {
         "5:00 would send POST tickets /",
         "5:00 would record the Event Freed: a",
     ];
-    let records = run.notices().into_iter().map(|line| line.replace("Normal PluginMonitored: Plugin doctor: ", ""));
+    let records = run.notices().into_iter().map(|line| line.replace("Normal PluginMonitored: Plugin inspector: ", ""));
     assert_eq!(records.collect::<Vec<_>>(), expected);
 }
 
 #[test]
 fn an_inspection_comes_again_at_the_time_that_it_names() {
-    let patient = doctor()
+    let patient = inspector()
         .answers(|call| Returned { ask_again: Some(moment("30:00")).filter(|it| *it > call.now), ..agree(call) });
     assert_eq!(site(patient).play().calls.lines(), ["0:00 inspect", "30:00 inspect"]);
 }

@@ -20,14 +20,14 @@ fn a_failed_stage_frees_its_slot_at_once_and_carries_the_agents_message() {
     assert_eq!(run.spans_of("up-prep-0"), ["a 0:00-1:00", "b 1:00-2:00", "c 2:00-3:00"]);
     assert_eq!(run.results_of("up-prep-0"), ["a failed", "b complete", "c complete"]);
     assert_eq!(status(&run).clusters[0].failed_actions[0].message, MESSAGE);
-    assert_eq!(marks(&run), ["a ibgu-prep-failed", "b ibgu-prep-completed", "c ibgu-prep-completed"]);
+    assert_eq!(cluster_metadata(&run), ["a ibgu-prep-failed", "b ibgu-prep-completed", "c ibgu-prep-completed"]);
 }
 
 #[test]
 fn a_failed_stage_is_aborted_as_one_that_timed_out_is() {
     let run =
         giving_up(giving_up(upgrading(&["a", "b", "c"], WHOLE_PLAN), "b", "prep"), "c", "upgrade").play_until("6:00");
-    assert_eq!((deeds(&run), marks(&run)), (MIXED_DEEDS.map(String::from).into(), vec![]));
+    assert_eq!((cluster_actions(&run), cluster_metadata(&run)), (MIXED_DEEDS.map(String::from).into(), vec![]));
     assert_eq!(status(&run).tranche.verdict, "Failed");
 }
 

@@ -3,7 +3,7 @@
 use super::*;
 
 /// A patch that gives an IBGU the status that TALM writes.
-fn talms(message: &str, clusters: Value) -> Value {
+fn talm_ibgu_status(message: &str, clusters: Value) -> Value {
     let (status, reason) = if message.starts_with("Waiting") { ("True", "InProgress") } else { ("False", "Completed") };
     let condition = json!({
         "type": "Progressing", "status": status, "reason": reason, "message": message,
@@ -32,9 +32,10 @@ fn clusters_that_talm_had_not_labelled_yet_are_handed_to_the_next_step() {
     let manifest = json!({ "statusFeedback": { "values": [words] }, "conditions": [unapplied] });
     let work = json!({ "name": "up-prep", "status": { "manifests": [manifest] } });
     let results = json!([{ "name": "a", "state": "complete" }, { "name": "b", "state": "timedout", "currentManifestWork": work }]);
-    let hub = upgrading(&["a", "b"], WHOLE_PLAN).amend(UP, talms("Waiting for plan step 0 to be completed", json!([])));
+    let hub = upgrading(&["a", "b"], WHOLE_PLAN)
+        .amend(UP, talm_ibgu_status("Waiting for plan step 0 to be completed", json!([])));
     let run = with_ended_step(hub, "up-prep-0", results).play();
-    assert_eq!(deeds(&run), MIXED_DEEDS[..2]);
+    assert_eq!(cluster_actions(&run), MIXED_DEEDS[..2]);
     assert_eq!(status(&run).clusters[1].failed_actions[0].message, "Pulling the seed\nDenied");
 }
 
@@ -44,7 +45,11 @@ fn a_status_without_our_record_is_taken_over_at_any_step() {
     let forget = Edit::PatchStatus(IBGU, cgu_key(UP), json!({ "status": { "tranche": null } }));
     for at in ["0:30", "5:00", "10:30", "11:30", "15:00", "21:30", "22:30", "40:00"] {
         let run = mixed_fleet().at(at, Edit::Restart(time("0:05"))).at(at, forget.clone()).play();
-        assert_eq!((deeds(&run), made(&run), marks(&run)), (deeds(&undisturbed), made(&undisturbed), vec![]), "{at}");
+        assert_eq!(
+            (cluster_actions(&run), made(&run), cluster_metadata(&run)),
+            (cluster_actions(&undisturbed), made(&undisturbed), vec![]),
+            "{at}"
+        );
     }
 }
 
@@ -53,14 +58,15 @@ fn an_upgrade_that_talm_finished_gets_a_verdict_and_touches_no_cluster() {
     let stored = json!([{ "name": "a", "failedActions": [{ "action": "Upgrade" }] }]);
     let busy =
         json!({ "metadata": { "annotations": { "import.open-cluster-management.io/disable-auto-import": "true" } } });
-    let hub =
-        upgrading(&["a"], "Prep+Upgrade").amend(UP, talms("All plan steps are completed", stored)).amend("a", busy);
+    let hub = upgrading(&["a"], "Prep+Upgrade")
+        .amend(UP, talm_ibgu_status("All plan steps are completed", stored))
+        .amend("a", busy);
     let results = json!([{ "name": "a", "state": "timedout", "currentManifestWork": { "name": "up-upgrade" } }]);
     let with_its_rollout = with_ended_step(hub.clone(), "up-prep-upgrade-0", results);
     for (hub, expected) in [(with_its_rollout, "a Prep !Upgrade"), (hub, "a !Upgrade")] {
         let run = hub.play();
         assert_eq!((made(&run).len(), run.actions().len()), (0, 0));
-        assert_eq!((deeds(&run), status(&run).tranche.verdict.as_str()), (vec![expected.into()], "Failed"));
+        assert_eq!((cluster_actions(&run), status(&run).tranche.verdict.as_str()), (vec![expected.into()], "Failed"));
     }
 }
 
@@ -68,6 +74,6 @@ fn an_upgrade_that_talm_finished_gets_a_verdict_and_touches_no_cluster() {
 fn a_rollout_that_an_earlier_upgrade_of_the_same_name_has_orphaned_is_not_taken_for_a_step() {
     let hub = with_ended_step(upgrading(&["a"], "Prep"), "up-prep-0", json!([{ "name": "a", "state": "complete" }]));
     let run = hub.amend("up-prep-0", json!({ "metadata": { "ownerReferences": null } })).play();
-    assert_eq!(deeds(&run), NOTHING);
+    assert_eq!(cluster_actions(&run), NOTHING);
     assert_holds(&run.notices(), &["up-prep-0 belongs to another object"]);
 }

@@ -34,7 +34,7 @@ fn a_missing_secret_is_named_once_and_the_upgrade_goes_on_when_it_comes() {
     assert_eq!((made(&run).len(), run.notices().len()), (0, 1));
 
     let run = run.play_to("31:30");
-    assert_eq!(deeds(&run), ["a Prep"]);
+    assert_eq!(cluster_actions(&run), ["a Prep"]);
     assert_eq!(manifests(&run)[0]["metadata"], json!({ "namespace": "oadp", "name": "backups" }));
     assert_eq!(manifests(&run)[1], merged(secret, json!({ "metadata": { "namespace": "openshift-lifecycle-agent" } })));
     let expected = &template(&run)["metadata"]["annotations"]["openshift-cluster-group-upgrades/expectedValues"];
@@ -45,7 +45,7 @@ fn a_missing_secret_is_named_once_and_the_upgrade_goes_on_when_it_comes() {
 fn an_annotation_lets_it_go_on_without_what_the_hub_lacks() {
     let skip = json!({ "metadata": { "annotations": { "tranche.dev/skip-missing": "true" } } });
     let run = lacking_a_secret().at("5:00", Edit::Patch(IBGU, cgu_key(UP), skip)).play();
-    assert_eq!(deeds(&run), ["a Prep"]);
+    assert_eq!(cluster_actions(&run), ["a Prep"]);
     let kinds = manifests(&run).iter().map(|manifest| &manifest["kind"]).collect_vec();
     assert_eq!(kinds, ["ConfigMap", "ClusterRole", "ImageBasedUpgrade"]);
 }
@@ -58,5 +58,5 @@ fn what_an_earlier_upgrade_of_the_same_name_left_is_never_used() {
     let run = hub.at("5:00", Edit::Delete(Kind::ManifestWorkReplicaSet, cgu_key("up-prep"))).play_until("4:00");
     assert_holds(&run.notices(), &["IbguWaiting", "default/up-prep belongs to another object"]);
     assert_eq!(made(&run), NOTHING);
-    assert_eq!(deeds(&run.play_on()), ["a Prep"]);
+    assert_eq!(cluster_actions(&run.play_on()), ["a Prep"]);
 }

@@ -9,10 +9,10 @@ use tranche_sim::world::World;
 
 use super::{
     case::Case,
+    check::{CheckResult, ensure},
     history::History,
     status::{attempt, in_progress, planned, succeeded},
     strategy::{ZONE, zone},
-    watch::{Verdict, ensure},
 };
 use crate::support::*;
 
@@ -94,11 +94,11 @@ impl Builtins {
         Ok(needs_approval)
     }
 
-    fn check_spread(&self, world: &World, history: &History, site: &str) -> Verdict {
+    fn check_spread(&self, world: &World, history: &History, site: &str) -> CheckResult {
         let running =
             world.cgus().iter().filter(|(key, cgu)| world.get(CGU, key).is_some() && succeeded(cgu).is_none());
         let peers = running.flat_map(|(_, cgu)| in_progress(cgu)).filter(|other| zone(other) == zone(site)).count();
-        let is_excused = history.may_hear_from_the_dead(world.now());
+        let is_excused = history.may_see_stale_write(world.now());
         ensure!(peers <= self.places || is_excused, "gates: {peers} sites are in flight in {}", zone(site));
         Ok(())
     }

@@ -15,10 +15,10 @@ use tranche_sim::world::Faults;
 
 use super::{
     builtins::{Builtins, any_builtins},
-    incident::{Incident, any_faults, any_incident, any_outages},
-    plugin::{Journal, Plugin, any_plugin},
+    disruption::{Disruption, any_disruption, any_faults, any_outages},
+    plugin::{CallLog, Plugin, any_plugin},
+    policy_templates::{TemplateShape, any_shape},
     strategy::{Options, ZONE, any_options, zone},
-    texts::{Shape, any_shape},
 };
 use crate::support::*;
 
@@ -36,14 +36,14 @@ pub struct Case {
     sites: Vec<Site>,
     /// The soak of each policy.
     pub soaks: Vec<Option<i64>>,
-    shapes: Vec<Shape>,
+    shapes: Vec<TemplateShape>,
     pub rollouts: Vec<Rollout>,
     pub plugins: Vec<Plugin>,
     pub builtins: Option<Builtins>,
-    incidents: Vec<(i64, Incident)>,
+    disruptions: Vec<(i64, Disruption)>,
     faults: Faults,
     /// Whether nothing lasting stands in any site's way.
-    pub is_hopeful: bool,
+    pub is_transient: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -106,34 +106,34 @@ prop_compose! {
         rollouts in vec(any_rollout(), 1..=3),
         plugins in vec(any_plugin(), 0..=2),
         builtins in option::weighted(0.06, any_builtins()),
-        mut incidents in vec((1..900_i64, any_incident()), 0..6),
+        mut disruptions in vec((1..900_i64, any_disruption()), 0..6),
         relapses in weighted(0.4),
         edited_ahead in option::weighted(0.3, prop_oneof![0..3_i64, 0..600_i64]),
         faults in option::weighted(0.75, any_faults()),
     ) -> Case {
         // What chance alone seldom gives: the sites relapse just before a retry.
         let retry = rollouts[0].options.retries.last().filter(|_| relapses);
-        incidents.extend(retry.map(|at| ((at - 20).max(1), Incident::Tighten(rollouts[0].policies[0]))));
+        disruptions.extend(retry.map(|at| ((at - 20).max(1), Disruption::Tighten(rollouts[0].policies[0]))));
         // And a policy is edited with its rollout, or shortly before it.
         let policy = rollouts[0].policies[0];
         let start = rollouts[0].enabled_at.unwrap_or(0);
-        incidents.extend(edited_ahead.map(|ahead| (start - ahead, Incident::Revise { policy, wholly: true })));
+        disruptions.extend(edited_ahead.map(|ahead| (start - ahead, Disruption::Revise { policy, wholly: true })));
         let faults = faults.unwrap_or_default();
-        Case { seed, sites, soaks, shapes, rollouts, plugins, builtins, incidents, faults, is_hopeful: false }
+        Case { seed, sites, soaks, shapes, rollouts, plugins, builtins, disruptions, faults, is_transient: false }
     }
 }
 
 prop_compose! {
     /// What chance alone seldom gives: a sliding window with no fault to excuse a delay, whose first site a gate holds.
     /// Meanwhile the others finish, and may relapse.
-    pub fn any_calm_window()(mut case in any_case(), held in 200..900_i64, tightens in weighted(0.7)) -> Case {
+    pub fn any_fault_free_window()(mut case in any_case(), held in 200..900_i64, tightens in weighted(0.7)) -> Case {
         let first = case.rollouts.swap_remove(0);
         let options = Options::window();
         let rollout = Rollout { options, canaries: 0, minutes: 60, enabled_at: None, valid_at: None, ..first };
         case.sites.iter_mut().for_each(|site| (site.never, site.offline) = (None, vec![]));
         Case {
             plugins: vec![Plugin::holding(rollout.clusters[0], held)],
-            incidents: tightens.then(|| (held, Incident::Tighten(rollout.policies[0]))).into_iter().collect(),
+            disruptions: tightens.then(|| (held, Disruption::Tighten(rollout.policies[0]))).into_iter().collect(),
             rollouts: vec![rollout],
             faults: Faults::default(),
             ..case
@@ -142,12 +142,12 @@ prop_compose! {
 }
 
 prop_compose! {
-    /// A case with faults whose every trouble passes. Its first deadline lies beyond the end of the run, so it comes
+    /// A case with faults in which every disruption is transient. Its first deadline lies beyond the end of the run, so it comes
     /// to rest only if every site finishes by itself.
-    pub fn any_hopeful_case()(mut case in any_case(), faults in any_faults()) -> Case {
+    pub fn any_transient_case()(mut case in any_case(), faults in any_faults()) -> Case {
         case.sites.iter_mut().for_each(|site| (site.never, site.undoes, site.takes) = (None, None, site.takes.min(90)));
         case.plugins.iter_mut().for_each(Plugin::stop_refusing);
-        case.incidents.retain(|(at, incident)| *at < 0 || incident.passes());
+        case.disruptions.retain(|(at, disruption)| *at < 0 || disruption.is_transient());
         for rollout in &mut case.rollouts {
             // A policy that is bound to none of its sites would keep it invalid.
             let first = SITES.iter().position(|site| *site == rollout.clusters[0]).unwrap();
@@ -159,7 +159,7 @@ prop_compose! {
             // A filter may leave a rollout with nobody.
             rollout.blocking = rollout.blocking.filter(|blocking| *blocking != Blocking::Filtered);
         }
-        Case { faults, builtins: None, is_hopeful: true, ..case }
+        Case { faults, builtins: None, is_transient: true, ..case }
     }
 }
 
@@ -183,9 +183,9 @@ prop_compose! {
             site.offline = outage.map(|(from, lasts)| seconds(from)..seconds(from + lasts)).into_iter().collect();
             (site.never, site.unbound, site.is_cut_off, site.takes) = (None, None, true, site.takes.min(90));
         }
-        let revise = |(at, pick, wholly)| (at, Incident::Revise { policy: policies[pick % policies.len()], wholly });
-        case.incidents.retain(|(_, it)| matches!(it, Incident::HubValue(..) | Incident::Annotate(_) | Incident::Outage(_)));
-        case.incidents.extend(edits.into_iter().map(revise));
+        let revise = |(at, pick, wholly)| (at, Disruption::Revise { policy: policies[pick % policies.len()], wholly });
+        case.disruptions.retain(|(_, it)| matches!(it, Disruption::HubValue(..) | Disruption::Annotate(_) | Disruption::Outage(_)));
+        case.disruptions.extend(edits.into_iter().map(revise));
         Case { rollouts: vec![rollout], plugins: vec![], builtins: None, ..case }
     }
 }
@@ -228,7 +228,7 @@ prop_compose! {
 }
 
 impl Case {
-    pub fn hub(&self, journal: &Journal) -> Hub {
+    pub fn hub(&self, call_log: &CallLog) -> Hub {
         let mut hub = hub(&SITES, &POLICIES);
         hub.setup.seed = self.seed;
         hub.setup.faults = self.faults.clone();
@@ -246,26 +246,26 @@ impl Case {
             hub = rollout.add_to(hub, number);
         }
         for (number, plugin) in self.plugins.iter().enumerate() {
-            hub = plugin.add_to(hub, number, journal);
+            hub = plugin.add_to(hub, number, call_log);
         }
         hub = self.builtins.iter().fold(hub, |hub, builtins| builtins.add_to(hub));
         if self.seed % 3 == 1 {
             hub = hub.without_set_binding();
         }
         hub.setup.objects.extend(hub.setup.placements());
-        for (at, incident) in &self.incidents {
+        for (at, disruption) in &self.disruptions {
             hub.setup
                 .edits
-                .extend(incident.edits().into_iter().map(|(delay, edit)| (TimeDelta::seconds(at + delay), edit)));
+                .extend(disruption.edits().into_iter().map(|(delay, edit)| (TimeDelta::seconds(at + delay), edit)));
         }
         hub
     }
 
     /// Whether someone else writes a status, which the engine then believes over what it had yet to store.
     pub fn overwrites_a_status(&self) -> bool {
-        self.incidents
+        self.disruptions
             .iter()
-            .any(|(_, incident)| matches!(incident, Incident::EndRollout(_) | Incident::TouchStatus(_)))
+            .any(|(_, disruption)| matches!(disruption, Disruption::EndRollout(_) | Disruption::TouchStatus(_)))
     }
 
     pub fn has_gates(&self) -> bool {
@@ -285,13 +285,15 @@ impl Case {
     }
 
     pub fn rebinds(&self) -> bool {
-        self.incidents.iter().any(|(_, incident)| matches!(incident, Incident::Rebind(..)))
+        self.disruptions.iter().any(|(_, disruption)| matches!(disruption, Disruption::Rebind(..)))
     }
 
     /// Whether the text of some policy changes within this time.
     pub fn edits_between(&self, time: Range<TimeDelta>) -> bool {
-        let edits =
-            self.incidents.iter().filter(|(_, it)| matches!(it, Incident::Revise { .. } | Incident::HubValue(..)));
+        let edits = self
+            .disruptions
+            .iter()
+            .filter(|(_, it)| matches!(it, Disruption::Revise { .. } | Disruption::HubValue(..)));
         edits.map(|(at, _)| TimeDelta::seconds(*at)).any(|at| time.start <= at && at <= time.end)
     }
 
@@ -310,9 +312,10 @@ impl Case {
     /// When all is over that has begun by now and could hold a site up, faults aside.
     pub fn disturbed_until(&self, site: &str, now: TimeDelta) -> TimeDelta {
         let outages = self.site(site).offline.iter().filter(|outage| outage.start <= now).map(|outage| outage.end);
-        let edits = self.incidents.iter().flat_map(|(at, it)| it.edits().into_iter().map(move |(delay, _)| at + delay));
+        let edits =
+            self.disruptions.iter().flat_map(|(at, it)| it.edits().into_iter().map(move |(delay, _)| at + delay));
         let edits = edits.map(TimeDelta::seconds).filter(|at| *at <= now);
-        outages.chain(edits).chain(self.plugins.iter().map(Plugin::quirks_end)).max().unwrap_or_default()
+        outages.chain(edits).chain(self.plugins.iter().map(Plugin::objections_end)).max().unwrap_or_default()
     }
 
     fn site(&self, site: &str) -> &Site {
@@ -326,8 +329,9 @@ impl Case {
 
     /// When the last outage that has begun by now is over.
     pub fn outage_end(&self, now: TimeDelta) -> Option<TimeDelta> {
-        let begun = self.incidents.iter().filter(|(at, _)| TimeDelta::seconds(*at) <= now);
-        let ends = begun.filter_map(|(at, it)| if let Incident::Outage(lasts) = it { Some(at + lasts) } else { None });
+        let begun = self.disruptions.iter().filter(|(at, _)| TimeDelta::seconds(*at) <= now);
+        let ends =
+            begun.filter_map(|(at, it)| if let Disruption::Outage(lasts) = it { Some(at + lasts) } else { None });
         ends.max().map(TimeDelta::seconds)
     }
 }

@@ -14,7 +14,7 @@ use tranche_api::{Key, Kind, Name, cgu::Cgu, labels};
 use tranche_engine::{Request, Verb};
 use tranche_sim::world::{Fault, Happening, Step, What, World};
 
-use super::{case::FAULT_DELAY, status::planned, watch::Verdict};
+use super::{case::FAULT_DELAY, check::CheckResult, status::planned};
 
 /// A `Retry-After`, the longest pause before a withdrawal is tried again, and the pause after a conflict that a stale
 /// watch has caused.
@@ -161,9 +161,9 @@ impl Delays {
     }
 
     /// Lets a failed check of a state at this time pass if a fault accounts for it, and notes that.
-    pub fn excuse(&self, late: Late, cgu: &Cgu, at: TimeDelta, verdict: Verdict) -> Verdict {
-        if verdict.is_ok() || at > self.end(late, cgu) {
-            return verdict;
+    pub fn excuse(&self, late: Late, cgu: &Cgu, at: TimeDelta, checked: CheckResult) -> CheckResult {
+        if checked.is_ok() || at > self.end(late, cgu) {
+            return checked;
         }
         self.used.borrow_mut().insert(match late {
             Late::Withdrawal => "a late withdrawal",

@@ -79,8 +79,8 @@ impl History {
         self.first(cluster, policy, Some(true), since).or(self.first(cluster, policy, None, since)).is_none()
     }
 
-    /// Whether an engine that has died may have had a write on its way, of which the next has not heard.
-    pub fn may_hear_from_the_dead(&self, now: TimeDelta) -> bool {
+    /// Whether an engine that has crashed may have had a write on its way, of which the next has not heard.
+    pub fn may_see_stale_write(&self, now: TimeDelta) -> bool {
         self.last_crash.is_some_and(|crash| now <= crash + FAULT_DELAY * 3)
     }
 }

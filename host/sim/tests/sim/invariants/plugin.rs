@@ -31,30 +31,30 @@ pub struct Plugin {
     /// How many clusters it lets be under way on the whole hub.
     pub places: Option<u32>,
     /// Where it does not simply agree: at a point, for one site or else for every subject.
-    quirks: Vec<(Point, Option<&'static str>, Quirk)>,
+    objections: Vec<(Point, Option<&'static str>, Objection)>,
 }
 
 /// Each time is in seconds since zero.
 #[derive(Clone, Copy, Debug)]
-enum Quirk {
+enum Objection {
     WaitsUntil(i64),
     CrashesUntil(i64),
-    SaysNo,
+    Refuses,
 }
 
 prop_compose! {
     pub fn any_plugin()(
         (priority, batch_size) in (-1..=1, select(&[1, 2, 100][..])),
         places in option::of(1..=3_u32),
-        quirks in vec((select(&POINTS[..]), option::weighted(0.7, select(&SITES[..])), any_quirk()), 0..6),
+        objections in vec((select(&POINTS[..]), option::weighted(0.7, select(&SITES[..])), any_objection()), 0..6),
     ) -> Plugin {
-        Plugin { priority, batch_size, places, quirks }
+        Plugin { priority, batch_size, places, objections }
     }
 }
 
-fn any_quirk() -> impl Strategy<Value = Quirk> {
+fn any_objection() -> impl Strategy<Value = Objection> {
     let until = || 1..900_i64;
-    prop_oneof![3 => until().prop_map(Quirk::WaitsUntil), 1 => until().prop_map(Quirk::CrashesUntil), 2 => Just(Quirk::SaysNo)]
+    prop_oneof![3 => until().prop_map(Objection::WaitsUntil), 1 => until().prop_map(Objection::CrashesUntil), 2 => Just(Objection::Refuses)]
 }
 
 pub fn plugin_name(number: usize) -> Name {
@@ -66,9 +66,9 @@ pub fn is_scripted(name: &str) -> bool {
     name.starts_with('x')
 }
 
-/// One subject of one call. A state is the place in the journal of the entry that returned it.
+/// One subject of one call. A state is the place in the log of the entry that returned it.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct LoggedCall {
     pub at: TimeDelta,
     pub cgu: Name,
     pub attempt: u32,
@@ -77,77 +77,80 @@ pub struct Entry {
     pub point: Point,
     pub cluster: Option<Name>,
     pub outcome: Option<Outcome>,
-    pub given: Option<usize>,
-    pub returned: Option<usize>,
+    pub input_state: Option<usize>,
+    pub output_state: Option<usize>,
     /// Whether it allowed, or was done.
     pub agreed: bool,
 }
 
 /// All that the plugins have been asked.
-pub type Journal = Arc<Mutex<Vec<Entry>>>;
+pub type CallLog = Arc<Mutex<Vec<LoggedCall>>>;
 
 impl Plugin {
     /// One that does nothing but keep a site from starting until then.
     pub fn holding(site: &'static str, until: i64) -> Plugin {
-        let quirks = vec![(Point::ClusterGate, Some(site), Quirk::WaitsUntil(until))];
-        Plugin { priority: 0, batch_size: 100, places: None, quirks }
+        let objections = vec![(Point::ClusterGate, Some(site), Objection::WaitsUntil(until))];
+        Plugin { priority: 0, batch_size: 100, places: None, objections }
     }
 
-    pub fn add_to(&self, hub: Hub, number: usize, journal: &Journal) -> Hub {
-        let (plugin, journal) = (self.clone(), journal.clone());
+    pub fn add_to(&self, hub: Hub, number: usize, call_log: &CallLog) -> Hub {
+        let (plugin, call_log) = (self.clone(), call_log.clone());
         let mut script = script(&plugin_name(number), &POINTS)
             .spec(json!({ "priority": self.priority, "requiredNamespaces": ["*"] }))
-            .answers(move |call| plugin.answer(call, &mut journal.lock().unwrap()));
+            .answers(move |call| plugin.answer(call, &mut call_log.lock().unwrap()));
         script.component.batch_size = self.batch_size;
         hub.plugin(script)
     }
 
     pub fn stop_refusing(&mut self) {
-        self.quirks.retain(|(.., quirk)| !matches!(quirk, Quirk::SaysNo));
+        self.objections.retain(|(.., objection)| !matches!(objection, Objection::Refuses));
     }
 
     /// From when it neither waits nor crashes.
-    pub fn quirks_end(&self) -> TimeDelta {
-        let ends = self.quirks.iter().map(|(.., quirk)| match quirk {
-            Quirk::WaitsUntil(until) | Quirk::CrashesUntil(until) => *until,
-            Quirk::SaysNo => 0,
+    pub fn objections_end(&self) -> TimeDelta {
+        let ends = self.objections.iter().map(|(.., objection)| match objection {
+            Objection::WaitsUntil(until) | Objection::CrashesUntil(until) => *until,
+            Objection::Refuses => 0,
         });
         TimeDelta::seconds(ends.max().unwrap_or(0))
     }
 
     /// Whether a cluster may keep its slot for a while after it has ended.
     pub fn closes_slowly(&self) -> bool {
-        self.quirks.iter().any(|(point, _, quirk)| *point == Point::ClusterClose && !matches!(quirk, Quirk::SaysNo))
+        self.objections
+            .iter()
+            .any(|(point, _, objection)| *point == Point::ClusterClose && !matches!(objection, Objection::Refuses))
     }
 
     /// Until when its start gate may hold a site. A crash fails a whole call, and is retried only after a while.
     pub fn holds_until(&self, cluster: &str) -> Option<TimeDelta> {
-        let at_gate = self.quirks.iter().filter(|(point, ..)| *point == Point::ClusterGate);
-        let ends = at_gate.filter_map(|(_, site, quirk)| match quirk {
-            Quirk::WaitsUntil(until) if site.is_none_or(|site| site == cluster) => Some(TimeDelta::seconds(*until)),
-            Quirk::CrashesUntil(until) => Some(TimeDelta::seconds(*until) + TimeDelta::minutes(2)),
+        let at_gate = self.objections.iter().filter(|(point, ..)| *point == Point::ClusterGate);
+        let ends = at_gate.filter_map(|(_, site, objection)| match objection {
+            Objection::WaitsUntil(until) if site.is_none_or(|site| site == cluster) => Some(TimeDelta::seconds(*until)),
+            Objection::CrashesUntil(until) => Some(TimeDelta::seconds(*until) + TimeDelta::minutes(2)),
             _ => None,
         });
         ends.max()
     }
 
-    fn quirk(&self, call: &Call, subject: &Subject) -> Option<Quirk> {
-        let here = self.quirks.iter().filter(|(point, site, _)| {
+    fn objection(&self, call: &Call, subject: &Subject) -> Option<Objection> {
+        let here = self.objections.iter().filter(|(point, site, _)| {
             *point == call.question.point()
                 && site.is_none_or(|site| subject.cluster.as_deref().is_none_or(|it| it == site))
         });
-        here.map(|(.., quirk)| *quirk).find(|quirk| match quirk {
-            Quirk::WaitsUntil(until) | Quirk::CrashesUntil(until) => since_zero(call).num_seconds() < *until,
-            Quirk::SaysNo => true,
+        here.map(|(.., objection)| *objection).find(|objection| match objection {
+            Objection::WaitsUntil(until) | Objection::CrashesUntil(until) => since_zero(call).num_seconds() < *until,
+            Objection::Refuses => true,
         })
     }
 
-    fn answer(&self, call: &Call, journal: &mut Vec<Entry>) -> Returned {
+    fn answer(&self, call: &Call, call_log: &mut Vec<LoggedCall>) -> Returned {
         let point = call.question.point();
-        let crashes = subjects(call).iter().any(|it| matches!(self.quirk(call, it), Some(Quirk::CrashesUntil(_))));
+        let crashes =
+            subjects(call).iter().any(|it| matches!(self.objection(call, it), Some(Objection::CrashesUntil(_))));
         let mut note = |subject: &Subject| {
-            let returned = (!crashes && subject.outcome.is_none()).then_some(journal.len());
-            journal.push(Entry {
+            let returned = (!crashes && subject.outcome.is_none()).then_some(call_log.len());
+            call_log.push(LoggedCall {
                 at: since_zero(call),
                 cgu: call.cgu.as_ref().unwrap().metadata.name.clone(),
                 attempt: attempt(call.cgu.as_ref().unwrap()),
@@ -156,9 +159,9 @@ impl Plugin {
                 point,
                 cluster: subject.cluster.clone(),
                 outcome: subject.outcome,
-                given: subject.state.as_ref().map(|state| state.parse().unwrap()),
-                returned,
-                agreed: !crashes && self.quirk(call, subject).is_none(),
+                input_state: subject.state.as_ref().map(|state| state.parse().unwrap()),
+                output_state: returned,
+                agreed: !crashes && self.objection(call, subject).is_none(),
             });
             returned.map(|state| state.to_string())
         };
@@ -166,13 +169,15 @@ impl Plugin {
         let claims =
             self.places.filter(|_| point == Point::ClusterGate).map(|limit| Claim { key: "hub".into(), limit });
         let returned = match point.is_gate() {
-            true => rules(call, |subject| match self.quirk(call, subject) {
-                Some(Quirk::WaitsUntil(until)) => (GateVerdict::Wait("wait".into(), Some(at(until))), note(subject)),
+            true => rules(call, |subject| match self.objection(call, subject) {
+                Some(Objection::WaitsUntil(until)) => {
+                    (GateVerdict::Wait("wait".into(), Some(at(until))), note(subject))
+                }
                 Some(_) => (GateVerdict::Refuse("no".into()), note(subject)),
                 None => (GateVerdict::Allow(claims.iter().cloned().collect()), note(subject)),
             }),
-            false => acts(call, |subject| match self.quirk(call, subject) {
-                Some(Quirk::WaitsUntil(until)) => (ActionVerdict::Again(at(until), "wait".into()), note(subject)),
+            false => acts(call, |subject| match self.objection(call, subject) {
+                Some(Objection::WaitsUntil(until)) => (ActionVerdict::Again(at(until), "wait".into()), note(subject)),
                 Some(_) => (ActionVerdict::Failed("no".into()), note(subject)),
                 None => (ActionVerdict::Done, note(subject)),
             }),

@@ -13,7 +13,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
 };
 
-use super::{recorder::Recorder, trial::Trial};
+use super::{recorder::Recorder, runner::SeedRun};
 use crate::support::{NOTHING, setting};
 
 /// How many seeds the largest family plays unless it is told otherwise.
@@ -35,29 +35,29 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn play<C: Debug>(&self, any: impl Strategy<Value = C>, try_case: impl Fn(&C, Recorder) -> Trial) {
+    pub fn play<C: Debug>(&self, any: impl Strategy<Value = C>, run_case: impl Fn(&C, Recorder) -> SeedRun) {
         let (first, cases) = (setting("TRANCHE_SIM_SEED", 0), setting("TRANCHE_SIM_CASES", QUICK));
         let seeds = first..first + cases.div_ceil(self.one_in);
-        let (met, mut failures) = (RefCell::new(BTreeMap::<String, u32>::new()), vec![]);
+        let (covered, mut failures) = (RefCell::new(BTreeMap::<String, u32>::new()), vec![]);
         let excuses = RefCell::new(vec![]);
         for seed in seeds.clone() {
             // Only the first run is recorded, and none of those that repeat or shrink it.
             let recorder = RefCell::new(Recorder::from_env(self.test, seed));
             let result = runner(seed).run(&any, |case| {
-                let trial = try_case(&case, recorder.take());
-                trial.met.iter().for_each(|it| *met.borrow_mut().entry(it.clone()).or_default() += 1);
-                excuses.borrow_mut().push(trial.excuses.clone());
+                let run = run_case(&case, recorder.take());
+                run.covered.iter().for_each(|it| *covered.borrow_mut().entry(it.clone()).or_default() += 1);
+                excuses.borrow_mut().push(run.excuses.clone());
                 let repeats = || {
-                    if seed.is_multiple_of(TWICE) { trial.is_like(&try_case(&case, recorder.take())) } else { Ok(()) }
+                    if seed.is_multiple_of(TWICE) { run.is_same_as(&run_case(&case, recorder.take())) } else { Ok(()) }
                 };
-                let verdict = trial.verdict.clone().and_then(|()| repeats());
-                verdict.map_err(|complaint| TestCaseError::fail(format!("{complaint}\n{}", trial.story())))
+                let checked = run.result.clone().and_then(|()| repeats());
+                checked.map_err(|message| TestCaseError::fail(format!("{message}\n{}", run.timeline())))
             });
             match result {
                 Ok(()) => {}
-                Err(TestError::Fail(complaint, case)) => {
-                    println!("{complaint}\n{case:?}");
-                    failures.push(self.headline(seed, complaint.message()));
+                Err(TestError::Fail(message, case)) => {
+                    println!("{message}\n{case:?}");
+                    failures.push(self.summary(seed, message.message()));
                     println!("{}\n", failures[failures.len() - 1]);
                 }
                 Err(TestError::Abort(cause)) => panic!("seed {seed} gives no case: {cause}"),
@@ -68,7 +68,7 @@ impl Family {
         }
         let (played, unchecked) = self.report(&excuses.borrow());
         assert!(failures.is_empty(), "{}", failures.join("\n"));
-        let times = |name: &String| met.borrow().get(name).copied().unwrap_or(0);
+        let times = |name: &String| covered.borrow().get(name).copied().unwrap_or(0);
         let rarest = self.wanted.iter().sorted_by_key(|name| times(name)).take(5);
         println!(
             "{}: seeds {seeds:?}; rarest: {}",
@@ -93,15 +93,15 @@ impl Family {
         let each = counts.iter().sorted().map(|(excuse, count)| format!("; {excuse} in {count}")).join("");
         let line =
             format!("{}: {excused} of {played} seeds have an excuse: {UNCHECKED} in {unchecked}{each}\n", self.test);
-        // The test harness captures only the macros, so this shows in a run that passes.
+        // The test harness captures only the macros, so this shows in a run that is_transient.
         std::io::stderr().write_all(line.as_bytes()).unwrap();
         (played, unchecked)
     }
 
-    fn headline(&self, seed: u64, story: &str) -> String {
-        let (test, complaint) = (self.test, story.lines().next().unwrap_or_default());
+    fn summary(&self, seed: u64, failure: &str) -> String {
+        let (test, message) = (self.test, failure.lines().next().unwrap_or_default());
         let replay = format!("TRANCHE_SIM_SEED={seed} TRANCHE_SIM_CASES=1 cargo test --workspace --test sim {test}");
-        format!("seed {seed} fails: {complaint}\n  replay it: {replay}")
+        format!("seed {seed} fails: {message}\n  replay it: {replay}")
     }
 }
 

@@ -46,7 +46,7 @@ fn a_cluster_that_never_got_its_images_stays_out_of_a_retry_until_it_is_pre_cach
     assert_eq!(run.spans(), ["a 60:00-61:00"]);
     run.assert_says(&["Precaching failed"]);
     let run = run.play_on();
-    assert!(run.state().starts_with("Succeeded True") && !story(&run, "b").is_empty(), "{}", run.state());
+    assert!(run.state().starts_with("Succeeded True") && !job_events(&run, "b").is_empty(), "{}", run.state());
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_stale_verdict_gets_a_job_only_once_the_cluster_proves_non_compliant() {
         let hub = fleet(&["a", "b"]).compliant("a").compliant("b").cut_off("b", "0:30", None).at("1:00", revise("p"));
         let cgu = hub.manifest(UP, [on(job), strategy(1, 60)]);
         let run = hub.at("1:00", Edit::Create(CGU, cgu)).play();
-        assert_eq!((story(&run, "a").is_empty(), story(&run, "b").is_empty()), (false, true));
+        assert_eq!((job_events(&run, "a").is_empty(), job_events(&run, "b").is_empty()), (false, true));
         assert_eq!(run.results(), ["a complete", "b timedout at p"]);
     }
 }
@@ -69,5 +69,5 @@ fn a_cluster_that_proves_non_compliant_after_the_start_is_not_upgraded_without_i
     assert!(run.sites()[1].starts_with("b NeverStarted: it proved non-compliant"), "{:?}", run.sites());
     assert_eq!(run.spans().len(), 1);
     let run = run.play_on();
-    assert!(run.state().starts_with("Succeeded True") && !story(&run, "b").is_empty());
+    assert!(run.state().starts_with("Succeeded True") && !job_events(&run, "b").is_empty());
 }

@@ -130,7 +130,7 @@ fn a_missing_or_bad_config_is_named_and_pre_caching_begins_once_it_is_mended() {
     run.assert_refused(&["PrecacheSpecIncomplete", "PreCachingConfig.ran.openshift.io \"config\" not found"]);
     let run = run.play_to("19:00");
     run.assert_refused(&["PreCachingConfig default/config", "spaceRequired \"plenty\" is not a size"]);
-    assert_eq!(story(&run.play_on(), "a")[0], "20 PreCaching Began");
+    assert_eq!(job_events(&run.play_on(), "a")[0], "20 PreCaching Began");
 }
 
 #[test]

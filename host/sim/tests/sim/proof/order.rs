@@ -12,7 +12,7 @@ fn undoing(hub: Hub, earlier: &str, later: &str) -> Hub {
 }
 
 /// Part of a template's spec: it is looked at every ten minutes while it is compliant, as ZTP has it.
-fn rarely() -> Value {
+fn long_interval() -> Value {
     json!({ "evaluationInterval": { "compliant": "10m" } })
 }
 
@@ -26,7 +26,7 @@ fn pause_upgrade_unpause() -> Hub {
         let pool =
             json!({ "kind": "MachineConfigPool", "metadata": { "name": "worker" }, "spec": { "paused": paused } });
         let wanted = json!({ "object-templates": [{ "complianceType": "musthave", "objectDefinition": pool }] });
-        templates([configuration(name, merged(wanted, rarely()))])
+        templates([configuration(name, merged(wanted, long_interval()))])
     };
     let hub = hub(&["a"], &["pause", "upgrade", "unpause"]);
     let hub = hub.amend("pause", pool("pause", true)).amend("unpause", pool("unpause", false));
@@ -35,7 +35,7 @@ fn pause_upgrade_unpause() -> Hub {
 
 #[test]
 fn a_policy_that_an_earlier_one_undoes_is_enforced_though_it_reads_compliant() {
-    let hub = hub(&["a"], &["p", "q"]).amend("q", templates([configuration("q", rarely())]));
+    let hub = hub(&["a"], &["p", "q"]).amend("q", templates([configuration("q", long_interval())]));
     let run = undoing(meeting(hub, &["q"]), "p", "q").cgu([]).play();
     assert_succeeded_and_holds(&run, &["a"], "q");
     assert_eq!(run.enforced(), ["0:00 a p", "1:00 a q"]);
@@ -50,7 +50,7 @@ fn a_later_policy_that_still_holds_costs_seconds_and_an_earlier_one_is_not_rolle
 
 #[test]
 fn a_template_that_is_only_checked_gets_its_interval_to_object() {
-    let check = templates([configuration("q", merged(rarely(), json!({ "remediationAction": "InformOnly" })))]);
+    let check = templates([configuration("q", merged(long_interval(), json!({ "remediationAction": "InformOnly" })))]);
     let hub = meeting(hub(&["a"], &["p", "q"]).amend("q", check), &["q"]).cgu([labelling()]);
     assert_eq!(hub.clone().play().ending(), format!("11:10 {COMPLETED}"));
     let undone = undoing(hub.clone(), "p", "q").site("a", |site| site.never = Policies::Named(["q".into()].into()));
@@ -115,7 +115,7 @@ fn a_lost_policy_that_is_not_rolled_out_keeps_the_cluster_from_completing() {
 
 #[test]
 fn a_timed_out_cluster_does_not_recover_on_a_later_policy_that_was_undone() {
-    let hub = hub(&["a", "b"], &["p", "q"]).amend("q", templates([configuration("q", rarely())]));
+    let hub = hub(&["a", "b"], &["p", "q"]).amend("q", templates([configuration("q", long_interval())]));
     let hub = meeting(hub, &["q"]).takes("a", "31:00").site("a", |site| site.finishes_after_withdrawal = true);
     let hub = hub.cgu([strategy(1, 60), labelling()]);
     assert_succeeded_and_holds(&hub.clone().play(), &["a", "b"], "q");
@@ -124,14 +124,14 @@ fn a_timed_out_cluster_does_not_recover_on_a_later_policy_that_was_undone() {
 
 #[test]
 fn a_cluster_that_times_out_before_it_answers_a_later_policy_does_not_recover_on_the_old_verdict() {
-    let hub = hub(&["a", "b"], &["p", "q"]).amend("q", templates([configuration("q", rarely())]));
+    let hub = hub(&["a", "b"], &["p", "q"]).amend("q", templates([configuration("q", long_interval())]));
     let hub = undoing(meeting(hub, &["q"]), "p", "q").cut_off("a", "1:01", None);
     assert_never_completed(&hub.cgu([strategy(1, 6), labelling()]).play(), "a");
 }
 
 #[test]
 fn a_later_policy_that_another_rollout_keeps_enforced_gets_its_interval_to_object() {
-    let hub = hub(&["a"], &["p", "q"]).amend("q", templates([configuration("q", rarely())]));
+    let hub = hub(&["a"], &["p", "q"]).amend("q", templates([configuration("q", long_interval())]));
     let hub = undoing(hub, "p", "q").named_cgu("old", [keeping_objects(), json!({ "managedPolicies": ["q"] })]);
     let run = super::starting_at(hub, "3:00", []).play_until("5:00");
     assert_eq!(run.results(), NOTHING);
@@ -171,7 +171,7 @@ fn of_two_policies_that_set_one_object_the_later_holds_at_the_end() {
     let setting = |name, value: &str| {
         let object = json!({ "kind": "ConfigMap", "metadata": { "name": "c" }, "data": { "v": value } });
         let wanted = json!({ "object-templates": [{ "complianceType": "musthave", "objectDefinition": object }] });
-        templates([configuration(name, merged(wanted, rarely()))])
+        templates([configuration(name, merged(wanted, long_interval()))])
     };
     let hub = hub(&["a"], &["p", "q"]).amend("p", setting("p", "2")).amend("q", setting("q", "1"));
     let run = meeting(undoing(undoing(hub, "p", "q"), "q", "p"), &["q"]).cgu([]).play();

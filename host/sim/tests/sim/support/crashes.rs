@@ -21,7 +21,7 @@ pub fn assert_survives_a_crash_at_every_write(hub: Hub) {
         hub.setup.faults.at_write = Some(crash);
         let run = hub.play();
         assert!(has_struck(&run.world, crash.1));
-        assert_eq!(timeless(outcome(&run)), timeless(outcome(&undisturbed)), "{crash:?}");
+        assert_eq!(without_seconds(outcome(&run)), without_seconds(outcome(&undisturbed)), "{crash:?}");
     }
 }
 
@@ -35,7 +35,7 @@ pub fn has_struck(world: &World, fault: Fault) -> bool {
 }
 
 /// Drops the seconds, since a new engine may wait a few for the fleet to settle.
-fn timeless(outcome: Vec<Vec<String>>) -> Vec<Vec<String>> {
+fn without_seconds(outcome: Vec<Vec<String>>) -> Vec<Vec<String>> {
     let minutes = |line: &String| line.split(':').map(|part| part.trim_start_matches(char::is_numeric)).join(":");
     outcome.iter().map(|lines| lines.iter().map(minutes).sorted().collect()).collect()
 }

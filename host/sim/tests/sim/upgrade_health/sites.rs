@@ -46,7 +46,7 @@ pub fn asking_for(version: &str) -> Value {
 }
 
 /// Sites at [`OLD`], each of which complies with the policy `p` for [`NEW`] a minute after it is enforced.
-pub fn watched(sites: &[&str], settings: Value) -> Hub {
+pub fn with_health_gate(sites: &[&str], settings: Value) -> Hub {
     // The policy goes before this setting, which only spares the rollout a look at it before the start.
     let settings = merged(json!({ "targetVersion": "4.16.2" }), settings);
     let grants = json!({

@@ -41,7 +41,7 @@ fn writes(run: &Run) -> (i64, &str, &str) {
 }
 
 /// What the root says of site `a`, and the truth.
-fn said_and_held(run: &Run, policy: &str) -> (Option<bool>, bool) {
+fn reported_and_actual(run: &Run, policy: &str) -> (Option<bool>, bool) {
     (run.world.compliance(&policy_key(policy), "a"), run.world.holds(&policy_key(policy), "a"))
 }
 
@@ -50,18 +50,18 @@ fn an_edit_reaches_the_child_and_then_only_the_changed_template_answers() {
     let both = templates([configuration("x", json!({})), configuration("y", json!({}))]);
     let edit = Edit::Revise(policy_key("p"), Some("y".into()));
     let run = hub(&["a"], &["p"]).amend("p", both).compliant("a").at("1:00", edit).play_until("1:00");
-    assert_eq!((writes(&run), said_and_held(&run, "p")), ((1, "old", "old"), (Some(true), false)));
+    assert_eq!((writes(&run), reported_and_actual(&run, "p")), ((1, "old", "old"), (Some(true), false)));
     let run = run.play_to("1:01");
-    assert_eq!((writes(&run), said_and_held(&run, "p")), ((2, "01:01", "old"), (Some(true), false)));
+    assert_eq!((writes(&run), reported_and_actual(&run, "p")), ((2, "01:01", "old"), (Some(true), false)));
     let run = run.play_on();
-    assert_eq!((writes(&run), said_and_held(&run, "p")), ((2, "01:01", "01:02"), (Some(false), false)));
+    assert_eq!((writes(&run), reported_and_actual(&run, "p")), ((2, "01:01", "01:02"), (Some(false), false)));
     assert_eq!(histories(&run, "p"), ["x: Compliant old", "y: NonCompliant 01:02, Compliant old"]);
 }
 
 #[test]
 fn an_edit_of_metadata_moves_the_time_and_nothing_answers() {
     let run = hub(&["a"], &["p"]).compliant("a").at("1:00", edit_policy("p", soak("5"))).play();
-    assert_eq!((writes(&run), said_and_held(&run, "p")), ((1, "01:01", "old"), (Some(true), true)));
+    assert_eq!((writes(&run), reported_and_actual(&run, "p")), ((1, "01:01", "old"), (Some(true), true)));
 }
 
 #[test]
@@ -81,9 +81,9 @@ fn a_site_that_is_cut_off_keeps_its_verdict_and_is_tainted_after_five_minutes() 
     let taint = |run: &Run| run.world.get(Kind::ManagedCluster, &Key::global("a")).unwrap()["spec"]["taints"].clone();
     let hub = hub(&["a"], &["p"]).compliant("a").cut_off("a", "0:30", Some("9:00")).at("1:00", revise("p"));
     let run = hub.play_until("5:29");
-    assert_eq!((said_and_held(&run, "p"), taint(&run)), ((Some(true), false), Value::Null));
+    assert_eq!((reported_and_actual(&run, "p"), taint(&run)), ((Some(true), false), Value::Null));
     let run = run.play_to("5:30");
-    assert_eq!((said_and_held(&run, "p"), &taint(&run)[0]["effect"]), ((Some(true), false), &json!("NoSelect")));
+    assert_eq!((reported_and_actual(&run, "p"), &taint(&run)[0]["effect"]), ((Some(true), false), &json!("NoSelect")));
     let run = run.play_on();
     assert_eq!((histories(&run, "p"), taint(&run)), (vec!["p: NonCompliant 09:01, Compliant old".into()], Value::Null));
 }
@@ -93,8 +93,8 @@ fn a_placement_with_no_toleration_drops_an_unreachable_site_until_it_is_back() {
     let mut hub = hub(&["a"], &["p"]).compliant("a").site("a", |site| site.offline = vec![time("1:00")..time("9:00")]);
     hub.setup.intolerant.insert(policy_key("p"));
     let run = hub.play_until("2:00");
-    assert_eq!((said_and_held(&run, "p"), run.world.child(&policy_key("p"), "a")), ((None, true), None));
-    assert_eq!(said_and_held(&run.play_on(), "p"), (Some(true), true));
+    assert_eq!((reported_and_actual(&run, "p"), run.world.child(&policy_key("p"), "a")), ((None, true), None));
+    assert_eq!(reported_and_actual(&run.play_on(), "p"), (Some(true), true));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_policy_that_another_has_undone_reads_compliant_until_its_interval_is_up() {
         (site.compliant, site.undoes) = (Policies::Named(["q".into()].into()), vec![("p".into(), "q".into())]);
     });
     let run = hub.play_until("9:59");
-    assert_eq!(said_and_held(&run, "q"), (Some(true), false));
+    assert_eq!(reported_and_actual(&run, "q"), (Some(true), false));
     assert_eq!(histories(&run.play_on(), "q"), ["q: NonCompliant 10:00, Compliant old"]);
 }
 
@@ -114,7 +114,7 @@ fn a_template_that_ignores_pending_reads_compliant_until_its_dependency_is_met()
     let waits = json!({ "ignorePending": true, "extraDependencies": [{ "name": "p", "compliance": "Compliant" }] });
     let hub = hub(&["a"], &["p", "q"]).amend("q", templates([merged(configuration("q", json!({})), waits)]));
     let run = hub.at("1:00", drift("a", "p", true)).play_until("0:59");
-    assert_eq!(said_and_held(&run, "q"), (Some(true), false));
+    assert_eq!(reported_and_actual(&run, "q"), (Some(true), false));
     let message = child(&run, "q")["status"]["details"][0]["history"][0]["message"].as_str().unwrap().to_owned();
     assert_holds(&[message], &["Compliant; Dependencies were not satisfied", "but ignorePending is true"]);
     assert_eq!(histories(&run.play_on(), "q"), ["q: NonCompliant 01:01, Compliant old"]);

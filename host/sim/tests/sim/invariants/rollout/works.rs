@@ -7,7 +7,7 @@ use super::*;
 /// The clusters and templates of one attempt's works.
 #[derive(Default)]
 pub(super) struct Works {
-    given: BTreeSet<(Name, Name)>,
+    input_state: BTreeSet<(Name, Name)>,
     finished: BTreeSet<(Name, Name)>,
 }
 
@@ -18,12 +18,18 @@ impl Works {
 
     /// What a retry inherits: the finished works that are still there.
     pub fn left(&self, enforced: &BTreeSet<(Name, Name)>) -> Works {
-        Works { given: BTreeSet::new(), finished: &self.finished & enforced }
+        Works { input_state: BTreeSet::new(), finished: &self.finished & enforced }
     }
 }
 
-impl Watch<'_> {
-    pub(super) fn check_work(&mut self, world: &World, history: &History, cluster: &Name, template: &Name) -> Verdict {
+impl RolloutChecker<'_> {
+    pub(super) fn check_work(
+        &mut self,
+        world: &World,
+        history: &History,
+        cluster: &Name,
+        template: &Name,
+    ) -> CheckResult {
         let (name, work) = (&self.key.name, (cluster.clone(), template.clone()));
         let present = self.works_on(world, cluster).map(|work| &work["metadata"]["name"]).collect_vec();
         ensure!(present.len() == 1, "works: {name} has {present:?} on {cluster} at once");
@@ -31,10 +37,10 @@ impl Watch<'_> {
         // Withdrawal does not wait until its cause is stored. If that is then lost, an unfinished work is given again.
         let may_be_lost = history.last_crash.is_some() || self.case.overwrites_a_status();
         let was_finished = self.works.finished.remove(&work);
-        let is_first = self.works.given.insert(work);
+        let is_first = self.works.input_state.insert(work);
         ensure!(is_first || (may_be_lost && !was_finished), "works: {name} gave {template} to {cluster} twice");
         if self.rollout.policies[0] != *template {
-            self.met.insert("a work follows another");
+            self.covered.insert("a work follows another");
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! One feature on a small fleet, while objects are made again, the spec is edited at will, and the clock jumps.
 //!
-//! The other families' oracle knows each spec beforehand and trusts the clock. These cases are judged by what the hub
+//! The other families' checker knows each spec beforehand and trusts the clock. These cases are checked against what the hub
 //! stores: by the safety invariants at every step, and by the end state.
 
-mod end;
-mod referee;
+mod actions;
+mod checker;
+mod final_state;
 mod safety;
-mod schema;
+mod spec_edits;
 mod unfinished;
-mod upsets;
 
 use std::ops::Range;
 
@@ -18,13 +18,13 @@ use tranche_sim::world::Faults;
 
 use super::{
     case::{POLICIES, SITES},
-    incident::{any_faults, any_outages},
-    plugin::{Journal, Plugin},
+    disruption::{any_faults, any_outages},
+    plugin::{CallLog, Plugin},
     recorder::Recorder,
-    trial::Trial,
+    runner::SeedRun,
 };
 use crate::{day0::wave, ibgu::ibgu, operators, preparation::cluster_version, support::*};
-use upsets::{Upset, any_upset};
+use actions::{ChaosAction, any_action};
 
 /// What the cases must come across between them, beside every fault.
 pub const SITUATIONS: &[&str] = &[
@@ -51,15 +51,15 @@ const STEPS: &[&str] = POLICIES.split_at(2).0;
 const TIMEOUT: i64 = 450;
 
 #[derive(Clone, Debug)]
-pub struct Case {
+pub struct ChaosCase {
     seed: u64,
     feature: Feature,
     concurrency: i64,
-    sites: Vec<Site>,
+    sites: Vec<ChaosSite>,
     /// Until when a plugin that every rollout must use holds the first site, in seconds.
     gate: Option<i64>,
     /// Each with its time, in seconds.
-    upsets: Vec<(i64, Upset)>,
+    actions: Vec<(i64, ChaosAction)>,
     faults: Faults,
 }
 
@@ -80,7 +80,7 @@ enum Feature {
 }
 
 #[derive(Clone, Debug)]
-struct Site {
+struct ChaosSite {
     takes: i64,
     offline: Vec<Range<TimeDelta>>,
     fails_pre_caching: bool,
@@ -92,10 +92,10 @@ prop_compose! {
         (seed, feature, concurrency) in (any::<u64>(), any_feature(), 1..=2_i64),
         sites in vec(any_site(), FLEET.len()),
         gate in option::weighted(0.3, 0..200_i64),
-        upsets in vec((prop_oneof![0..150_i64, 0..600_i64], any_upset()), 1..7),
+        actions in vec((prop_oneof![0..150_i64, 0..600_i64], any_action()), 1..7),
         faults in option::weighted(0.8, any_faults()),
-    ) -> Case {
-        Case { seed, feature, concurrency, sites, gate, upsets, faults: faults.unwrap_or_default() }
+    ) -> ChaosCase {
+        ChaosCase { seed, feature, concurrency, sites, gate, actions, faults: faults.unwrap_or_default() }
     }
 }
 
@@ -114,20 +114,20 @@ prop_compose! {
     fn any_site()(
         (takes, offline) in (10..90_i64, any_outages()),
         (fails_pre_caching, fails_backup) in (weighted(0.15), weighted(0.15)),
-    ) -> Site {
-        Site { takes, offline, fails_pre_caching, fails_backup }
+    ) -> ChaosSite {
+        ChaosSite { takes, offline, fails_pre_caching, fails_backup }
     }
 }
 
-pub fn try_case(case: &Case, recorder: Recorder) -> Trial {
-    let journal = Journal::default();
-    let hub = case.hub(&journal);
-    let referee = referee::Judge::new(case, hub.setup.objects.clone(), journal.clone());
-    Trial::play(referee, hub, journal, recorder)
+pub fn run_case(case: &ChaosCase, recorder: Recorder) -> SeedRun {
+    let call_log = CallLog::default();
+    let hub = case.hub(&call_log);
+    let checker = checker::ChaosChecker::new(case, hub.setup.objects.clone(), call_log.clone());
+    SeedRun::play(checker, hub, call_log, recorder)
 }
 
-impl Case {
-    fn hub(&self, journal: &Journal) -> Hub {
+impl ChaosCase {
+    fn hub(&self, call_log: &CallLog) -> Hub {
         let window = |sliding: bool| strategic(json!({ "mode": sliding.then_some("Sliding") }));
         let common = [strategy(self.concurrency, TIMEOUT), labelling()].into_iter();
         let policies = hub(FLEET, STEPS)
@@ -158,6 +158,6 @@ impl Case {
                 (behaviour.pre_caching.fails, behaviour.backup.fails) = (site.fails_pre_caching, site.fails_backup);
             });
         }
-        self.gate.iter().fold(hub, |hub, until| Plugin::holding(FLEET[0], *until).add_to(hub, 0, journal))
+        self.gate.iter().fold(hub, |hub, until| Plugin::holding(FLEET[0], *until).add_to(hub, 0, call_log))
     }
 }

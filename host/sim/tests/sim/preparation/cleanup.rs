@@ -47,7 +47,7 @@ fn a_job_that_talm_began_is_followed_and_not_begun_again() {
         let run = hub.at("0:30", Edit::Create(CGU, cgu)).play();
         // While TALM says that a backup is starting, the Job on the spoke may be an earlier one.
         let runs = if (job, state) == (Job::Backup, "Starting") { 2 } else { 1 };
-        assert_eq!((launches(&run), &states(&run, job)["a"]), (runs, &json!("Succeeded")), "{job:?} {state}");
+        assert_eq!((job_starts(&run), &states(&run, job)["a"]), (runs, &json!("Succeeded")), "{job:?} {state}");
         assert!(run.ending().ends_with(COMPLETED));
         assert_clean(&run, &["a"]);
     }
@@ -60,7 +60,7 @@ fn a_job_that_talm_was_about_to_begin_runs_and_one_that_it_finished_does_not() {
             let hub = fleet(&["a"]);
             let cgu = left_by_talm(&hub, job, state);
             let run = hub.with(CGU, cgu).play();
-            assert_eq!((launches(&run), run.results()), (runs, vec!["a complete".into()]), "{job:?} {state}");
+            assert_eq!((job_starts(&run), run.results()), (runs, vec!["a complete".into()]), "{job:?} {state}");
         }
     }
 }
@@ -107,7 +107,7 @@ fn the_success_of_an_earlier_job_is_not_taken_for_this_ones() {
         let hub = begun_by_talm(fleet(&["a"]), job);
         let cgu = hub.manifest(UP, [on(job)]);
         let run = hub.at("30:00", Edit::Create(CGU, cgu)).play();
-        let news = story(&run, "a").iter().map(|line| line.rsplit(' ').next().unwrap()).join(" ");
+        let news = job_events(&run, "a").iter().map(|line| line.rsplit(' ').next().unwrap()).join(" ");
         assert_eq!(news, "Began Succeeded Deleted Began Succeeded Deleted", "{job:?}");
         assert_clean(&run, &["a"]);
     }
@@ -119,7 +119,7 @@ fn a_job_that_someone_deletes_is_made_again() {
     let metadata = json!({ "namespace": "a", "name": "precache-by-hand" });
     let by_hand = json!({ "metadata": metadata, "spec": { "actionType": "Delete", "kube": kube } });
     let run = fleet(&["a"]).cgu([on(Job::PreCaching)]).at("5:00", Edit::Create(ACTION, by_hand)).play();
-    assert_eq!((launches(&run), &states(&run, Job::PreCaching)["a"]), (2, &json!("Succeeded")));
+    assert_eq!((job_starts(&run), &states(&run, Job::PreCaching)["a"]), (2, &json!("Succeeded")));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn whatever_stops_a_job_takes_it_off_the_spoke() {
     ];
     for (job, stop) in [Job::PreCaching, Job::Backup].into_iter().cartesian_product(stops) {
         let run = fleet(&["a"]).cgu([on(job), keeping.clone()]).at("3:00", stop.clone()).play();
-        assert_eq!(story(&run, "a")[1..], [format!("3 {job:?} Deleted")], "{stop:?}");
+        assert_eq!(job_events(&run, "a")[1..], [format!("3 {job:?} Deleted")], "{stop:?}");
         assert_clean(&run, &["a"]);
     }
 }
@@ -144,7 +144,7 @@ fn a_deletion_does_not_wait_for_an_offline_site_which_is_cleaned_when_it_is_back
     let hub = offline(fleet(&["a"]), "a", "2:00", "60:00").cgu([on(Job::PreCaching), disabled()]);
     let run = hub.at("3:00", Edit::Delete(CGU, cgu_key(UP))).at("30:00", Edit::Restart(time("1:00"))).play();
     assert_eq!(run.gone(), ["3:00 up"]);
-    assert_eq!(story(&run, "a").last().unwrap(), "60 PreCaching Deleted");
+    assert_eq!(job_events(&run, "a").last().unwrap(), "60 PreCaching Deleted");
     assert_clean(&run, &["a"]);
 }
 
@@ -157,7 +157,7 @@ fn a_crash_at_any_write_begins_no_job_twice_and_leaves_nothing_behind() {
             let mut hub = hub.clone();
             hub.setup.faults.at_write = Some((write, Fault::CrashAfterWrite));
             let run = hub.play();
-            assert_eq!(launches(&run), 1, "at write {write}");
+            assert_eq!(job_starts(&run), 1, "at write {write}");
             assert_clean(&run, &["a"]);
         }
     }
@@ -172,7 +172,7 @@ fn faults_of_every_kind_cost_no_job_and_leave_nothing_behind() {
         hub.setup.faults = Faults { chances, delay: time("0:20"), until: LIMIT, at_write: None };
         hub.setup.seed = seed;
         let run = hub.play();
-        assert_eq!((launches(&run), run.results()), (3, vec!["a complete".into()]), "seed {seed}");
+        assert_eq!((job_starts(&run), run.results()), (3, vec!["a complete".into()]), "seed {seed}");
         assert_clean(&run, &["a", "b"]);
     }
 }
@@ -193,7 +193,7 @@ fn a_slow_request_of_the_clearing_deletes_no_job() {
     let clusters = ["a", "b", "c", "d"];
     for (seed, hub) in slowed(&clusters) {
         let run = hub.play();
-        assert_eq!(launches(&run), clusters.len(), "seed {seed}");
+        assert_eq!(job_starts(&run), clusters.len(), "seed {seed}");
         assert_clean(&run, &clusters);
     }
 }
@@ -206,7 +206,7 @@ fn a_job_that_no_view_shows_yet_outlives_a_moment_of_being_invalid() {
         let began = hub.clone().play().world.happenings().iter().find(|it| is_launch(&it.what)).unwrap().at;
         hub.setup.edits.extend([(began + time("0:01"), action("Unknown")), (began + time("3:00"), action("Continue"))]);
         let run = hub.play();
-        assert_eq!((launches(&run), run.history(UP, "Validated").len()), (1, 3), "seed {seed}");
+        assert_eq!((job_starts(&run), run.history(UP, "Validated").len()), (1, 3), "seed {seed}");
         assert_clean(&run, &["a"]);
     }
 }

@@ -1,3 +1,5 @@
+//! Every start obeys all four built-in gates at once.
+
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;

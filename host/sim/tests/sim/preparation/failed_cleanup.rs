@@ -14,7 +14,7 @@ fn refusing(hub: Hub, until: &str) -> Run {
 }
 
 /// The Events about a failed clean-up.
-fn complaints(run: &Run) -> Vec<String> {
+fn cleanup_events(run: &Run) -> Vec<String> {
     run.notes().into_iter().filter(|note| note.contains("A clean-up failed")).collect()
 }
 
@@ -23,7 +23,7 @@ fn left_on_a(run: &Run) -> Vec<&str> {
 }
 
 /// Each way to come to a clean-up of `a` at about 10:00: before the start, under way, at the end and on deletion.
-fn occasions() -> [Hub; 4] {
+fn cleanup_cases() -> [Hub; 4] {
     let (job, both) = (Job::PreCaching, || fleet(&["a", "b"]));
     [
         both().cgu([on(job), disabled()]),
@@ -35,25 +35,25 @@ fn occasions() -> [Hub; 4] {
 
 #[test]
 fn a_delete_that_fails_for_a_while_is_tried_until_it_works() {
-    for hub in occasions() {
+    for hub in cleanup_cases() {
         let run = refusing(hub, "16:00").play_to("15:00");
         assert_eq!(left_on_a(&run), ["ClusterRoleBinding"]);
         let run = run.play_to("20:00");
         assert_clean(&run, &["a", "b"]);
-        assert_eq!(complaints(&run.play_on()), NOTHING);
+        assert_eq!(cleanup_events(&run.play_on()), NOTHING);
     }
 }
 
 #[test]
 fn a_delete_that_keeps_failing_is_given_up_and_named_once_with_the_remedy() {
-    for hub in occasions() {
+    for hub in cleanup_cases() {
         let run = refusing(hub.at("40:00", Edit::Restart(time("1:00"))), FOR_GOOD).play_to("30:00");
         let words = ["pre-cache-crb", "openshift-talo-pre-cache", "by hand on a.", "request timed out"];
-        assert_holds(&complaints(&run), &words);
+        assert_holds(&cleanup_events(&run), &words);
         assert_eq!(run.world.list(VIEW).chain(run.world.list(ACTION)).count(), 0);
 
         let run = run.play_on();
-        assert_eq!((complaints(&run).len(), left_on_a(&run)), (1, vec!["ClusterRoleBinding"]));
+        assert_eq!((cleanup_events(&run).len(), left_on_a(&run)), (1, vec!["ClusterRoleBinding"]));
         if run.gone().is_empty() {
             run.assert_says(&words);
         }
@@ -68,7 +68,7 @@ fn new_tries_hold_up_neither_the_end_nor_a_deletion() {
 
     let run = refusing(hub.at("9:00", Edit::Delete(CGU, cgu_key(UP))), FOR_GOOD).play_on();
     assert_eq!(run.gone(), ["9:00 up"]);
-    assert_holds(&complaints(&run), &["backup-agent", "openshift-talo-backup"]);
+    assert_holds(&cleanup_events(&run), &["backup-agent", "openshift-talo-backup"]);
 }
 
 #[test]
@@ -105,12 +105,12 @@ fn deleted_under(code: u16) -> Run {
 fn a_clean_up_outlasts_a_hub_that_fails() {
     let run = deleted_under(500);
     assert_clean(&run, &["a"]);
-    assert_eq!(complaints(&run), NOTHING);
+    assert_eq!(cleanup_events(&run), NOTHING);
 }
 
 #[test]
 fn a_clean_up_that_the_hub_forbids_is_named() {
     let run = deleted_under(403);
-    assert_holds(&complaints(&run), &["pre-cache-crb", "by hand on a.", "the webhook says no"]);
+    assert_holds(&cleanup_events(&run), &["pre-cache-crb", "by hand on a.", "the webhook says no"]);
     assert_eq!(run.gone().len(), 1);
 }

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use tranche_api::{cgu::Cgu, condition};
 use tranche_sim::world::World;
 
-use super::{FLEET, Feature, STEPS, Site, referee::Judge, upsets::Change};
+use super::{ChaosSite, FLEET, Feature, STEPS, actions::AppliedChange, checker::ChaosChecker};
 use crate::{
     invariants::{seeds::UNCHECKED, status::*},
     support::*,
@@ -18,7 +18,7 @@ const REACTION: TimeDelta = TimeDelta::minutes(1);
 /// A jump of the clock that is shorter reaches no deadline.
 const HARMLESS_JUMP: TimeDelta = TimeDelta::minutes(10);
 
-impl Judge<'_> {
+impl ChaosChecker<'_> {
     /// The documented outcome that a site has in place of finishing, if it rightly has one, or else [`UNCHECKED`] if
     /// the simulation gave it no chance.
     pub(super) fn other_outcome(&self, world: &World, site: &str) -> Option<&'static str> {
@@ -33,7 +33,7 @@ impl Judge<'_> {
     /// it available.
     fn never_registers_again(&self, world: &World, site: &str) -> bool {
         world.get(Kind::ManagedCluster, &Key::global(site)).is_some_and(|it| it["status"]["conditions"].is_null())
-            && self.vandal.changes().any(|it| it.remakes(Kind::ManagedCluster, site))
+            && self.injector.changes().any(|it| it.remakes(Kind::ManagedCluster, site))
     }
 
     fn outcome_in(&self, world: &World, cgu: &Cgu, site: &str) -> Option<&'static str> {
@@ -49,7 +49,7 @@ impl Judge<'_> {
         let recorded_at =
             last_time(world, |what| matches!(what, What::Result { cgu, result } if *cgu == key && result.name == site));
         let at = result(cgu, site).and(recorded_at).or(ended_at)?;
-        let after = |is_cause: &dyn Fn(&Change) -> bool| self.vandal.during(at - REACTION..at).any(is_cause);
+        let after = |is_cause: &dyn Fn(&AppliedChange) -> bool| self.injector.during(at - REACTION..at).any(is_cause);
         let edited = |fields: &[&str]| after(&|it| it.edits(&key, fields));
         let jumped = after(&is_long_jump);
         let is_out_of_time = jumped || edited(&["timeout", "clusterTimeout", "notAfter"]);
@@ -66,10 +66,10 @@ impl Judge<'_> {
     }
 
     fn has_failed_a_job(&self, cgu: &Cgu, name: &str) -> bool {
-        let site: &Site = &self.case.sites[FLEET.iter().position(|it| *it == name).unwrap()];
+        let site: &ChaosSite = &self.case.sites[FLEET.iter().position(|it| *it == name).unwrap()];
         // The hub gives up on a cluster that is not available, and on a Job that seems to take too long.
         let may_be_given_up = !site.offline.is_empty()
-            || self.vandal.changes().any(|it| it.remakes(Kind::ManagedCluster, name) || is_long_jump(it));
+            || self.injector.changes().any(|it| it.remakes(Kind::ManagedCluster, name) || is_long_jump(it));
         let jobs = [
             (cgu.status.precaching.as_ref().and_then(|job| job.status.get(name)), site.fails_pre_caching),
             (cgu.status.backup.as_ref().and_then(|job| job.status.get(name)), site.fails_backup),
@@ -83,8 +83,8 @@ impl Judge<'_> {
     /// Whether a canary rightly did not complete, or any site under an edit that then ends the rollout.
     fn is_stopped_by_another(&self, world: &World, cgu: &Cgu, site: &str) -> bool {
         let key = cgu.metadata.key();
-        let started = self.records.get(&key).and_then(|record| record.start()).map_or(cgu, |(cgu, _)| cgu);
-        let mut changes = self.vandal.changes();
+        let started = self.rollouts.get(&key).and_then(|rollout| rollout.start()).map_or(cgu, |(cgu, _)| cgu);
+        let mut changes = self.injector.changes();
         let any_stops = changes.any(|it| it.edits(&key, &["batchTimeoutAction", "maxFailures", "maxFailuresPerLabel"]));
         let stops = |other: &str| any_stops || started.spec.remediation_strategy.canaries.iter().any(|it| it == other);
         FLEET.iter().filter(|other| **other != site && stops(other)).any(|other| {
@@ -96,16 +96,16 @@ impl Judge<'_> {
     /// Whether the rollout started, or ended with nothing to do, while a change kept the site or a step out of it.
     fn is_not_asked_for(&self, cgu: &Cgu, site: &str) -> bool {
         let key = cgu.metadata.key();
-        let Some((start, at)) = self.records.get(&key).and_then(|record| record.start()) else { return false };
+        let Some((start, at)) = self.rollouts.get(&key).and_then(|rollout| rollout.start()) else { return false };
         let lacks_site = !planned(start).any(|it| it == site);
         let steps = || start.spec.managed_policies.iter().chain(&start.spec.manifest_work_templates);
         let lacks = |step: &str| !steps().any(|it| it == step);
-        let was_edited = self.vandal.during(at - REACTION..at).any(|it| {
+        let was_edited = self.injector.during(at - REACTION..at).any(|it| {
             (lacks_site && it.edits(&key, &["clusters", "clusterSelector", "clusterLabelSelectors"]))
                 || (STEPS.iter().any(|step| lacks(step))
                     && it.edits(&key, &["managedPolicies", "manifestWorkTemplates"]))
         });
-        let mut earlier = self.vandal.during(TimeDelta::MIN..at);
+        let mut earlier = self.injector.during(TimeDelta::MIN..at);
         was_edited
             || match self.case.feature {
                 // A site gets the policies that there are on its day 0.
@@ -119,8 +119,8 @@ impl Judge<'_> {
     }
 }
 
-fn is_long_jump(change: &Change) -> bool {
-    matches!(change, Change::Clock(by) if *by > HARMLESS_JUMP)
+fn is_long_jump(change: &AppliedChange) -> bool {
+    matches!(change, AppliedChange::Clock(by) if *by > HARMLESS_JUMP)
 }
 
 fn last_time(world: &World, is_it: impl Fn(&What) -> bool) -> Option<TimeDelta> {

@@ -4,8 +4,8 @@ use tranche_core::rollout::{Site, SiteStatus, sites};
 
 use super::*;
 
-impl Watch<'_> {
-    pub(super) fn check_results(&mut self, world: &World, history: &History) -> Verdict {
+impl RolloutChecker<'_> {
+    pub(super) fn check_results(&mut self, world: &World, history: &History) -> CheckResult {
         let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
         let sites = sites(cgu);
         let holds = |type_| condition::find(&cgu.status.conditions, type_).is_some_and(|it| it.status == Truth::True);
@@ -24,17 +24,17 @@ impl Watch<'_> {
         ensure!(counts == stored.collect(), "results: the counts of {name} are not {counts:?}");
         for site in &sites {
             ensure!(self.is_true(world, history, site), "results: {name} says {site:?}");
-            self.met.insert(site.status.name());
+            self.covered.insert(site.status.name());
         }
         if attempt(cgu) > 0 && succeeded(cgu) == Some(Truth::True) && !self.started.is_empty() {
-            self.met.insert("a retry succeeds");
+            self.covered.insert("a retry succeeds");
         }
         Ok(())
     }
 
     fn is_true(&self, world: &World, history: &History, site: &Site) -> bool {
         let (cluster, policies) = (&site.name, &self.rollout.policies);
-        if self.attempt.spares(cluster) {
+        if self.attempt.skips(cluster) {
             return matches!(site.status, SiteStatus::Complete | SiteStatus::AlreadyCompliant);
         }
         let (started, has_reason) = (self.started.contains_key(cluster), !site.reason.is_empty());

@@ -1,6 +1,4 @@
-//! A rollout whose next step would break an invariant is halted, and one whose writes keep failing says so.
-
-use tranche_sim::world::{Fault, Faults};
+//! A rollout whose next step would break an invariant is halted.
 
 use crate::support::*;
 
@@ -18,17 +16,4 @@ fn a_plan_that_was_edited_past_the_limit_halts_and_withdraws_that_rollout_alone(
     assert_holds(&run.notes(), &["Warning CguFailed", "Halted and withdrawn"]);
     assert_eq!((run.spans(), run.objects()), (vec!["a 0:00-0:30".into()], vec![]));
     assert_eq!(run.ending_of("other"), format!("1:00 {COMPLETED}"));
-}
-
-#[test]
-fn a_server_error_is_told_only_once_it_has_lasted() {
-    let told_after = |outage| {
-        let mut hub = hub(&["a"], &["p"]).cgu([strategy(1, 60)]);
-        hub.setup.faults =
-            Faults { chances: [(Fault::ServerError, 0.9)].into(), until: time(outage), ..Faults::default() };
-        let run = hub.play();
-        assert!(run.ending().ends_with(COMPLETED));
-        [run.history(UP, "Progressing"), run.notes()].concat().iter().any(|line| line.contains("leader changed"))
-    };
-    assert_eq!([told_after("0:10"), told_after("30:00")], [false, true]);
 }

@@ -15,9 +15,9 @@ use tranche_sim::world::{Happening, Step, What, World};
 
 use super::{
     case::{POLICIES, SITES},
+    check::{CheckResult, ensure},
     history::History,
     status::*,
-    watch::{Verdict, ensure},
 };
 use crate::support::{CGU, policy_key};
 
@@ -42,15 +42,15 @@ type Pair = (Name, Name);
 
 /// The truth about a fleet, and what the rollouts have claimed of it.
 #[derive(Default)]
-pub struct Auditor {
-    facts: BTreeMap<Pair, Facts>,
-    attempts: BTreeMap<Key, Attempt>,
-    pub met: BTreeSet<&'static str>,
+pub struct ComplianceChecker {
+    states: BTreeMap<Pair, PolicyState>,
+    attempts: BTreeMap<Key, CheckedAttempt>,
+    pub covered: BTreeSet<&'static str>,
 }
 
 /// How one site stands with one policy.
 #[derive(Default)]
-struct Facts {
+struct PolicyState {
     text: Option<u64>,
     edited_at: Option<TimeDelta>,
     /// What the root says; `None` if it does not bind the site.
@@ -59,21 +59,21 @@ struct Facts {
     /// Whether it has held the present text at any time.
     has_held: bool,
     /// When it was last unbound, last held the present text, last had held it, and last was excused.
-    unbound: Lately,
-    held: Lately,
-    had_held: Lately,
-    excused: Lately,
+    unbound: LastTrue,
+    held: LastTrue,
+    had_held: LastTrue,
+    excused: LastTrue,
 }
 
 /// The last time at which something was so.
 #[derive(Clone, Copy, Default)]
-struct Lately(Option<TimeDelta>);
+struct LastTrue(Option<TimeDelta>);
 
 /// One attempt of one rollout.
 #[derive(Default)]
-struct Attempt {
+struct CheckedAttempt {
     id: (Name, u32),
-    /// The `resourceVersion` that was last judged.
+    /// The `resourceVersion` that was last checked.
     version: Name,
     began_at: TimeDelta,
     has_started: bool,
@@ -87,11 +87,11 @@ struct Attempt {
     /// The policies that its own earlier ones undid, before it had come to them.
     undone: BTreeSet<Pair>,
     /// Whether each site held its policies when it was stored as closing, after which its actions cannot be taken back.
-    closed: BTreeMap<Name, Verdict>,
+    closed: BTreeMap<Name, CheckResult>,
     complete: BTreeSet<Name>,
 }
 
-impl Lately {
+impl LastTrue {
     fn set(&mut self, is_so: bool, now: TimeDelta) {
         self.0 = if is_so { Some(TimeDelta::MAX) } else { self.0.map(|until| until.min(now)) };
     }
@@ -101,7 +101,7 @@ impl Lately {
     }
 }
 
-impl Facts {
+impl PolicyState {
     fn sample(&mut self, world: &World, site: &str, policy: &Key) {
         let (now, text) = (world.now(), world.text(policy, site));
         if std::mem::replace(&mut self.text, text) != text {
@@ -120,14 +120,14 @@ impl Facts {
     }
 }
 
-impl Auditor {
+impl ComplianceChecker {
     /// Takes in a step, which brought these happenings.
-    pub fn check_step(&mut self, world: &World, history: &History, step: &Step, news: &[Happening]) -> Verdict {
-        if *step == Step::Fleet || self.facts.is_empty() {
+    pub fn check_step(&mut self, world: &World, history: &History, step: &Step, news: &[Happening]) -> CheckResult {
+        if *step == Step::Fleet || self.states.is_empty() {
             self.sample(world);
         }
-        let is_calm = world.now() - STORING_AMONG_FAULTS > history.delays.last_end();
-        let storing = if is_calm { STORING } else { STORING_AMONG_FAULTS };
+        let is_fault_free = world.now() - STORING_AMONG_FAULTS > history.delays.last_end();
+        let storing = if is_fault_free { STORING } else { STORING_AMONG_FAULTS };
         for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
             self.read(world, key, cgu, world.now() - storing)?;
         }
@@ -139,10 +139,10 @@ impl Auditor {
         for site in SITES {
             let (mut gained, mut lost) = (vec![], vec![]);
             for policy in POLICIES {
-                let facts = self.facts.entry((site.into(), policy.into())).or_default();
-                let held = facts.holds;
-                facts.sample(world, site, &policy_key(policy));
-                match (held, facts.holds) {
+                let states = self.states.entry((site.into(), policy.into())).or_default();
+                let held = states.holds;
+                states.sample(world, site, &policy_key(policy));
+                match (held, states.holds) {
                     (false, true) => gained.push(policy),
                     (true, false) => lost.push(policy),
                     _ => {}
@@ -172,8 +172,8 @@ impl Auditor {
             attempt.enforcing.remove(&pair);
             return;
         }
-        if self.facts[&pair].is_stale() && !world.is_online(cluster) {
-            self.met.insert(STALE_AND_CUT_OFF);
+        if self.states[&pair].is_stale() && !world.is_online(cluster) {
+            self.covered.insert(STALE_AND_CUT_OFF);
         }
         attempt.started.entry(cluster.clone()).or_insert(world.now());
         attempt.ever_enforced.insert(pair.clone());
@@ -181,7 +181,7 @@ impl Auditor {
     }
 
     /// Checks what a stored rollout newly claims, which was decided no earlier than `since`.
-    fn read(&mut self, world: &World, key: &Key, cgu: &Cgu, since: TimeDelta) -> Verdict {
+    fn read(&mut self, world: &World, key: &Key, cgu: &Cgu, since: TimeDelta) -> CheckResult {
         if self.attempts.get(key).is_some_and(|known| known.version == cgu.metadata.resource_version) {
             return Ok(());
         }
@@ -189,23 +189,29 @@ impl Auditor {
         let id = (cgu.metadata.uid.clone(), attempt(cgu));
         let mut attempt = self.attempts.remove(key).filter(|known| known.id == id).unwrap_or_else(|| {
             let inherited: BTreeSet<Name> = complete().collect();
-            Attempt { id, began_at: world.now(), complete: inherited.clone(), inherited, ..Attempt::default() }
+            CheckedAttempt {
+                id,
+                began_at: world.now(),
+                complete: inherited.clone(),
+                inherited,
+                ..CheckedAttempt::default()
+            }
         });
         attempt.version = cgu.metadata.resource_version.clone();
         if !attempt.has_started && has_started(cgu) {
             attempt.has_started = true;
             let mut pairs = planned(cgu).cartesian_product(policies(cgu));
-            if pairs.any(|(site, policy)| self.facts[&(site.clone(), policy.clone())].is_stale()) {
-                self.met.insert(STALE_AT_START);
+            if pairs.any(|(site, policy)| self.states[&(site.clone(), policy.clone())].is_stale()) {
+                self.covered.insert(STALE_AT_START);
             }
         }
         // A site that timed out closes too, and again if it then finishes by itself.
         let closed: BTreeSet<Name> = closing(cgu).cloned().chain(complete()).collect();
-        attempt.closed.retain(|site, verdict| closed.contains(site) && verdict.is_ok());
+        attempt.closed.retain(|site, checked| closed.contains(site) && checked.is_ok());
         for site in closed {
             if !attempt.closed.contains_key(&site) && !attempt.complete.contains(&site) {
-                let verdict = self.check_holds(&attempt, cgu, &site, since);
-                attempt.closed.insert(site, verdict);
+                let checked = self.check_holds(&attempt, cgu, &site, since);
+                attempt.closed.insert(site, checked);
             }
         }
         for site in complete().filter(|site| !attempt.complete.contains(site)).collect_vec() {
@@ -220,25 +226,25 @@ impl Auditor {
         Ok(())
     }
 
-    fn check_holds(&mut self, attempt: &Attempt, cgu: &Cgu, site: &Name, since: TimeDelta) -> Verdict {
+    fn check_holds(&mut self, attempt: &CheckedAttempt, cgu: &Cgu, site: &Name, since: TimeDelta) -> CheckResult {
         for policy in policies(cgu) {
             let pair = (site.clone(), policy.clone());
-            let facts = &self.facts[&pair];
-            if facts.held.since(since) || facts.unbound.since(since) {
+            let states = &self.states[&pair];
+            if states.held.since(since) || states.unbound.since(since) {
                 continue;
             }
             // Once it has been enforced again and held, a later loss is one like any other.
             let is_undone = attempt.undone.contains(&pair) && !attempt.ever_enforced.contains(&pair);
             ensure!(!is_undone, "though an earlier policy has undone {policy}");
-            ensure!(facts.had_held.since(since), "though it has never held the present text of {policy}");
-            ensure!(facts.excused.since(since), "though the hub shows that it has lost {policy}");
-            self.met.insert(LOSS_EXCUSED);
+            ensure!(states.had_held.since(since), "though it has never held the present text of {policy}");
+            ensure!(states.excused.since(since), "though the hub shows that it has lost {policy}");
+            self.covered.insert(LOSS_EXCUSED);
         }
         Ok(())
     }
 
     /// The sites that it enforced must still hold their policies, and the others must have held the present text.
-    fn check_success(&mut self, world: &World, attempt: &Attempt, cgu: &Cgu, since: TimeDelta) -> Verdict {
+    fn check_success(&mut self, world: &World, attempt: &CheckedAttempt, cgu: &Cgu, since: TimeDelta) -> CheckResult {
         let name = &cgu.metadata.name;
         for site in attempt.complete.difference(&attempt.inherited) {
             if attempt.started.contains_key(site) {
@@ -246,21 +252,21 @@ impl Auditor {
                     .map_err(|why| format!("5: {name} succeeds with {site}, {why}"))?;
             }
             for policy in policies(cgu) {
-                let facts = &self.facts[&(site.clone(), policy.clone())];
-                let is_shown = facts.had_held.since(since) || facts.unbound.since(attempt.began_at);
+                let states = &self.states[&(site.clone(), policy.clone())];
+                let is_shown = states.had_held.since(since) || states.unbound.since(attempt.began_at);
                 ensure!(is_shown, "5: {name} succeeds, though {site} has never held the present text of {policy}");
-                self.met.extend((facts.edited_at > Some(attempt.began_at)).then_some(SUCCESS_AFTER_EDIT));
-                self.met.extend((!world.is_online(site)).then_some(SUCCESS_OFFLINE));
+                self.covered.extend((states.edited_at > Some(attempt.began_at)).then_some(SUCCESS_AFTER_EDIT));
+                self.covered.extend((!world.is_online(site)).then_some(SUCCESS_OFFLINE));
             }
         }
         Ok(())
     }
 
-    fn note_completion(&mut self, attempt: &Attempt, cgu: &Cgu, site: &Name) {
+    fn note_completion(&mut self, attempt: &CheckedAttempt, cgu: &Cgu, site: &Name) {
         let Some(started) = attempt.started.get(site) else { return };
         for pair in policies(cgu).map(|policy| (site.clone(), policy.clone())) {
-            self.met.extend((self.facts[&pair].edited_at > Some(*started)).then_some(EDITED_IN_FLIGHT));
-            self.met.extend(attempt.undone.contains(&pair).then_some(UNDONE));
+            self.covered.extend((self.states[&pair].edited_at > Some(*started)).then_some(EDITED_IN_FLIGHT));
+            self.covered.extend(attempt.undone.contains(&pair).then_some(UNDONE));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What an administrator decides: namespaces, settings, Events and monitor mode.
 
 use tranche_core::hook::{
-    ActionVerdict, Answer, Change, Field, GateVerdict, Notice, Point::*, Question, Returned, Selection,
+    ActionVerdict, Answer, Call, Change, Field, GateVerdict, Notice, Point::*, Question, Returned, Selection,
 };
 
 use super::shut_until;
@@ -30,7 +30,7 @@ fn a_namespace_that_is_shut_out_in_mid_rollout_waits_and_does_not_succeed() {
 }
 
 #[test]
-fn a_required_plugin_is_used_unasked_and_only_in_its_namespaces() {
+fn a_required_plugin_is_used_without_being_listed_and_only_in_its_namespaces() {
     for (namespace, spans) in [("default", "a 5:00-6:00"), ("*", "a 5:00-6:00"), ("other", "a 0:00-1:00")] {
         let gate = script("x", &[ClusterGate]).answers(|call| rulings(call, |_| shut_until(call, "5:00")));
         assert_eq!(one_site(gate.spec(json!({ "requiredNamespaces": [namespace] }))).cgu([]).play().spans(), [spans]);
@@ -50,7 +50,7 @@ fn a_rollout_overrides_only_the_settings_that_are_listed() {
 }
 
 #[test]
-fn an_override_that_is_slipped_in_after_the_start_is_not_passed_on() {
+fn an_override_that_is_added_after_the_start_is_not_passed_on() {
     let hub = one_site(script("x", &[ClusterClose]).spec(json!({ "settings": { "url": "a" } }))).cgu([using("x")]);
     let run = hub.at("0:30", edit_spec(UP, json!({ "plugins": [{ "name": "x", "settings": { "url": "b" } }] }))).play();
     assert_eq!(run.calls.tell(|call| json!(call.settings).to_string()), [r#"1:00 {"url":"a"}"#]);
@@ -141,4 +141,17 @@ fn a_revoked_grant_applies_at_once_even_to_a_pinned_rollout() {
     let run = hub.at("0:30", edit_plugin("x", json!({ "grants": null }))).play_until("5:00");
     assert_eq!([run.actions(), run.spans()], [["0:00 a +mine"], ["a 0:00-1:00"]]);
     run.assert_says(&["Plugin x was denied", "spec.grants.labels", "for b"]);
+}
+
+#[test]
+fn a_plugins_settings_stay_as_they_were_at_the_start() {
+    let obeys = |call: &Call| {
+        verdicts(call, |_| {
+            if call.settings["ok"] == true { ActionVerdict::Done } else { ActionVerdict::Failed("edited".into()) }
+        })
+    };
+    let with = |ok: bool| json!({ "plugins": [{ "name": "partner", "settings": { "ok": ok } }] });
+    let hub = hub(&["a", "b"], &["p"]).partner(&[ClusterStart], obeys);
+    let hub = hub.amend("partner", json!({ "spec": { "overridable": ["ok"] } })).cgu([with(true)]);
+    assert_eq!(hub.at("0:30", edit_spec(UP, with(false))).play().ending(), format!("2:00 {COMPLETED}"));
 }

@@ -8,7 +8,7 @@ use proptest::{prelude::*, sample::select};
 use tranche_api::Name;
 use tranche_sim::world::{Step, Stop, World, WorldError};
 
-use super::schema::{SpecEdit, any_spec_edit};
+use super::spec_edits::{SpecEdit, any_spec_edit};
 use crate::{invariants::status::in_progress, support::*};
 
 const CLUSTER: Kind = Kind::ManagedCluster;
@@ -18,7 +18,7 @@ const LONGEST: TimeDelta = TimeDelta::hours(48);
 
 /// Each number picks one of the objects that there are. Times are in seconds.
 #[derive(Clone, Debug)]
-pub enum Upset {
+pub enum ChaosAction {
     /// An object is deleted, and made again under its name so long after it has gone.
     Remake {
         kind: Kind,
@@ -41,42 +41,42 @@ pub enum Upset {
     },
 }
 
-pub fn any_upset() -> impl Strategy<Value = Upset> {
+pub fn any_action() -> impl Strategy<Value = ChaosAction> {
     let remade = select(&[CGU, CGU, IBGU, CLUSTER, CLUSTER, Kind::Policy, Kind::Placement, Kind::Placement][..]);
     let deleted = select(&[Kind::Placement, Kind::PlacementBinding, Kind::ManagedClusterView][..]);
     let jump = prop_oneof![-600..600_i64, -30_000..0_i64, 10_000..30_000_i64];
     prop_oneof![
         6 => (remade, 0..6_usize, prop_oneof![Just(0), 0..60_i64])
-            .prop_map(|(kind, pick, after)| Upset::Remake { kind, pick, after }),
-        1 => (deleted, 0..6_usize).prop_map(|(kind, pick)| Upset::Delete { kind, pick }),
+            .prop_map(|(kind, pick, after)| ChaosAction::Remake { kind, pick, after }),
+        1 => (deleted, 0..6_usize).prop_map(|(kind, pick)| ChaosAction::Delete { kind, pick }),
         4 => (0..6_usize, any_spec_edit(), 1..300_i64)
-            .prop_map(|(pick, edit, lasts)| Upset::EditSpec { pick, edit, lasts }),
-        3 => (jump, 1..300_i64).prop_map(|(by, lasts)| Upset::JumpClock { by, lasts }),
+            .prop_map(|(pick, edit, lasts)| ChaosAction::EditSpec { pick, edit, lasts }),
+        3 => (jump, 1..300_i64).prop_map(|(by, lasts)| ChaosAction::JumpClock { by, lasts }),
     ]
 }
 
-/// What an upset did to the hub.
-pub enum Change {
+/// What an action did to the hub.
+pub enum AppliedChange {
     Remade(Kind, Name),
     Spec(Key, SpecEdit),
     /// The clock jumped by so much, to go wrong or to be put right.
     Clock(TimeDelta),
 }
 
-impl Change {
+impl AppliedChange {
     pub fn remakes(&self, kind: Kind, name: &str) -> bool {
-        matches!(self, Change::Remade(of, remade) if *of == kind && remade == name)
+        matches!(self, AppliedChange::Remade(of, remade) if *of == kind && remade == name)
     }
 
     pub fn edits(&self, cgu: &Key, fields: &[&str]) -> bool {
-        matches!(self, Change::Spec(key, edit) if key == cgu && edit.is_of(fields))
+        matches!(self, AppliedChange::Spec(key, edit) if key == cgu && edit.is_of(fields))
     }
 }
 
-/// Carries the upsets out, and remembers what came of them.
-pub struct Vandal {
+/// Applies the actions, and remembers what came of them.
+pub struct Injector {
     /// Those that are still to come, the last first.
-    upsets: Vec<(i64, Upset)>,
+    actions: Vec<(i64, ChaosAction)>,
     /// The manifests that users wrote.
     manifests: Vec<(Kind, Value)>,
     /// The objects that have been deleted and have yet to go, each with its uid, its manifest and its delay.
@@ -84,33 +84,33 @@ pub struct Vandal {
     /// Each rollout as it was before its first edit.
     unedited: BTreeMap<Key, Value>,
     /// Each with the time for which it lasted.
-    changes: Vec<(Range<TimeDelta>, Change)>,
-    pub met: Vec<String>,
+    changes: Vec<(Range<TimeDelta>, AppliedChange)>,
+    pub covered: Vec<String>,
 }
 
-impl Vandal {
-    pub fn new(upsets: &[(i64, Upset)], manifests: Vec<(Kind, Value)>) -> Vandal {
-        let upsets = upsets.iter().sorted_by_key(|(at, _)| -at).cloned().collect();
-        let (going, unedited, changes, met) = Default::default();
-        Vandal { upsets, manifests, going, unedited, changes, met }
+impl Injector {
+    pub fn new(actions: &[(i64, ChaosAction)], manifests: Vec<(Kind, Value)>) -> Injector {
+        let actions = actions.iter().sorted_by_key(|(at, _)| -at).cloned().collect();
+        let (going, unedited, changes, covered) = Default::default();
+        Injector { actions, manifests, going, unedited, changes, covered }
     }
 
     /// The changes that lasted into this time.
-    pub fn during(&self, time: Range<TimeDelta>) -> impl Iterator<Item = &Change> {
+    pub fn during(&self, time: Range<TimeDelta>) -> impl Iterator<Item = &AppliedChange> {
         let overlaps = move |lasted: &Range<TimeDelta>| lasted.start <= time.end && time.start <= lasted.end;
         self.changes.iter().filter(move |(lasted, _)| overlaps(lasted)).map(|(_, change)| change)
     }
 
-    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+    pub fn changes(&self) -> impl Iterator<Item = &AppliedChange> {
         self.changes.iter().map(|(_, change)| change)
     }
 
     pub fn step(&mut self, world: &mut World) -> Result<Step, WorldError> {
-        let next = self.upsets.last().map(|(at, _)| TimeDelta::seconds(*at));
+        let next = self.actions.last().map(|(at, _)| TimeDelta::seconds(*at));
         let mut step = world.step(next.unwrap_or(LONGEST))?;
         if let (Step::Stopped(Stop::Quiet | Stop::Limit), Some(at)) = (&step, next) {
-            let (_, upset) = self.upsets.pop().unwrap();
-            self.carry_out(world, at, upset);
+            let (_, action) = self.actions.pop().unwrap();
+            self.apply(world, at, action);
             step = Step::Other;
         }
         let is_there = |(kind, key): &(Kind, Key), uid: &Value| {
@@ -119,37 +119,38 @@ impl Vandal {
         let gone = self.going.extract_if(.., |address, (uid, ..)| !is_there(address, uid)).collect_vec();
         for ((kind, _), (_, manifest, after)) in gone {
             world.schedule(world.now() + TimeDelta::seconds(after), Edit::Create(kind, manifest));
-            self.met.push(format!("{kind} is made again"));
+            self.covered.push(format!("{kind} is made again"));
         }
         Ok(step)
     }
 
-    fn carry_out(&mut self, world: &mut World, at: TimeDelta, upset: Upset) {
+    fn apply(&mut self, world: &mut World, at: TimeDelta, action: ChaosAction) {
         let is_rolling = world.cgus().values().any(|cgu| in_progress(cgu).next().is_some());
-        let (now, undo, situation) = match upset {
-            Upset::Delete { kind, pick } => {
+        let (now, undo, situation) = match action {
+            ChaosAction::Delete { kind, pick } => {
                 choose(world, kind, pick).into_iter().for_each(|(key, _)| world.schedule(at, Edit::Delete(kind, key)));
                 return;
             }
-            Upset::Remake { kind, pick, after } => return self.remake(world, at, kind, pick, after),
-            Upset::EditSpec { pick, edit, lasts } => {
+            ChaosAction::Remake { kind, pick, after } => return self.remake(world, at, kind, pick, after),
+            ChaosAction::EditSpec { pick, edit, lasts } => {
                 let Some((key, object)) = choose(world, CGU, pick) else { return };
                 let undo = edit.back_to(self.unedited.entry(key.clone()).or_insert(object));
-                self.changes.push((at..at + TimeDelta::seconds(lasts), Change::Spec(key.clone(), edit.clone())));
+                self.changes.push((at..at + TimeDelta::seconds(lasts), AppliedChange::Spec(key.clone(), edit.clone())));
                 let [now, undo] = [edit, undo].map(|edit| Edit::Patch(CGU, key.clone(), edit.patch()));
                 (now, (lasts, undo), "a spec is edited")
             }
-            Upset::JumpClock { by, lasts } => {
+            ChaosAction::JumpClock { by, lasts } => {
                 let by = TimeDelta::seconds(by);
                 let back_at = at + TimeDelta::seconds(lasts);
-                self.changes.extend([(at..at, Change::Clock(by)), (back_at..back_at, Change::Clock(-by))]);
+                self.changes
+                    .extend([(at..at, AppliedChange::Clock(by)), (back_at..back_at, AppliedChange::Clock(-by))]);
                 let situation = if by < TimeDelta::zero() { "the clock jumps back" } else { "the clock jumps forward" };
                 (Edit::JumpClock(by), (lasts, Edit::JumpClock(-by)), situation)
             }
         };
         world.schedule(at, now);
         world.schedule(at + TimeDelta::seconds(undo.0), undo.1);
-        self.met.extend(is_rolling.then(|| format!("{situation} in mid-rollout")));
+        self.covered.extend(is_rolling.then(|| format!("{situation} in mid-rollout")));
     }
 
     fn remake(&mut self, world: &mut World, at: TimeDelta, kind: Kind, pick: usize, after: i64) {
@@ -162,7 +163,7 @@ impl Vandal {
         };
         let uid = object["metadata"]["uid"].clone();
         self.going.extend(again.map(|(manifest, after)| ((kind, key.clone()), (uid, manifest, after))));
-        self.changes.push((at..at + TimeDelta::seconds(after), Change::Remade(kind, key.name.clone())));
+        self.changes.push((at..at + TimeDelta::seconds(after), AppliedChange::Remade(kind, key.name.clone())));
         world.schedule(at, Edit::Delete(kind, key));
     }
 }

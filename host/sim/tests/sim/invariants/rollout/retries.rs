@@ -1,24 +1,24 @@
 //! A retry comes when a user asks for it, and takes up every site that is not complete, and on request those that
 //! have relapsed.
 
-use super::{super::plugin::Entry, *};
+use super::{super::plugin::LoggedCall, *};
 
 /// What ties an attempt to the one before and the one after.
 #[derive(Default)]
-pub(super) struct Attempt {
+pub(super) struct RetryState {
     pub began_at: TimeDelta,
     /// The first `notAfter` that it had.
     pub not_after: Option<TimeDelta>,
     /// The clusters that earlier attempts completed, and this one leaves alone.
-    spared: BTreeSet<Name>,
+    skipped: BTreeSet<Name>,
     /// `spec.retry` when its ending was stored.
     answers_to: Option<i64>,
     done_at: Option<TimeDelta>,
 }
 
-impl Attempt {
-    pub fn spares(&self, cluster: &Name) -> bool {
-        self.spared.contains(cluster)
+impl RetryState {
+    pub fn skips(&self, cluster: &Name) -> bool {
+        self.skipped.contains(cluster)
     }
 
     pub fn read(&mut self, world: &World, cgu: &Cgu) {
@@ -28,56 +28,56 @@ impl Attempt {
     }
 }
 
-impl Watch<'_> {
+impl RolloutChecker<'_> {
     /// Checks the write that begins a retry, and forgets the attempt before.
-    pub(super) fn begin_retry(&mut self, world: &World, history: &History, new: &Arc<Cgu>) -> Verdict {
+    pub(super) fn begin_retry(&mut self, world: &World, history: &History, new: &Arc<Cgu>) -> CheckResult {
         let (name, old) = (self.key.name.clone(), self.cgu.clone().unwrap());
         ensure!(i64::from(attempt(new)) <= new.spec.retry, "retry: nobody asked {name} for attempt {}", attempt(new));
         let Some(done_at) = self.attempt.done_at.filter(|_| succeeded(&old) == Some(Truth::False)) else {
             return Err(format!("retry: {name} had not failed and cleaned up"));
         };
-        let spared: BTreeSet<Name> = new.status.clusters.iter().map(|result| result.name.clone()).collect();
+        let skipped: BTreeSet<Name> = new.status.clusters.iter().map(|result| result.name.clone()).collect();
         let policies = if self.rollout.works { &[][..] } else { &self.rollout.policies };
         let takes_relapsed = self.rollout.options.retries_relapsed;
         for cluster in &self.rollout.clusters {
             let is_complete = result(&old, cluster) == Some("complete");
-            if spared.contains(*cluster) {
+            if skipped.contains(*cluster) {
                 let owes = takes_relapsed
                     && has_started(&old)
                     && policies.iter().any(|policy| history.owes(cluster, policy, done_at));
                 ensure!(is_complete && !owes, "retry: {name} leaves out {cluster}, which is not finished");
-                self.met.insert("a retry spares a site");
+                self.covered.insert("a retry skips a site");
             } else if is_complete {
                 let relapsed = policies.iter().any(|it| history.first(cluster, it, Some(false), done_at).is_some());
                 let relapsed = relapsed || self.case.edits_between(TimeDelta::MIN..world.now());
                 ensure!(takes_relapsed, "retry: {name} takes up {cluster} unasked, which is complete");
                 ensure!(relapsed, "retry: {name} takes up {cluster}, which is complete and compliant");
-                self.met.insert("a retry takes up a site that has relapsed");
+                self.covered.insert("a retry takes up a site that has relapsed");
             }
         }
-        *self = Watch {
+        *self = RolloutChecker {
             cgu: Some(new.clone()),
             works: self.works.left(&self.enforced),
             enforced: std::mem::take(&mut self.enforced),
-            attempt: Attempt { began_at: world.now(), spared, ..Attempt::default() },
-            met: std::mem::take(&mut self.met),
-            ..Watch::new(self.case, self.number)
+            attempt: RetryState { began_at: world.now(), skipped, ..RetryState::default() },
+            covered: std::mem::take(&mut self.covered),
+            ..RolloutChecker::new(self.case, self.number)
         };
         Ok(())
     }
 
-    pub fn check_call(&mut self, call: &Entry) -> Verdict {
+    pub fn check_call(&mut self, call: &LoggedCall) -> CheckResult {
         if call.cgu != self.key.name || call.attempt == 0 {
             return Ok(());
         }
         if call.point.is_action() {
-            self.met.insert("a retry calls a plugin's actions");
+            self.covered.insert("a retry calls a plugin's actions");
         }
-        call.cluster.iter().try_for_each(|cluster| self.check_is_not_spared(cluster))
+        call.cluster.iter().try_for_each(|cluster| self.check_is_not_skipped(cluster))
     }
 
-    pub(super) fn check_is_not_spared(&self, cluster: &Name) -> Verdict {
-        ensure!(!self.attempt.spares(cluster), "retry: {} touched {cluster}, which was complete", self.key.name);
+    pub(super) fn check_is_not_skipped(&self, cluster: &Name) -> CheckResult {
+        ensure!(!self.attempt.skips(cluster), "retry: {} touched {cluster}, which was complete", self.key.name);
         Ok(())
     }
 

@@ -2,35 +2,35 @@
 
 use super::{super::strategy::zone, *};
 
-impl Watch<'_> {
-    pub(super) fn check_is_within_budget(&mut self, world: &World, cluster: &Name) -> Verdict {
+impl RolloutChecker<'_> {
+    pub(super) fn check_is_within_budget(&mut self, world: &World, cluster: &Name) -> CheckResult {
         let (name, cgu) = (&self.key.name, self.stored());
         ensure!(!self.is_over_budget(cgu), "budget: {name} started {cluster} over its budget");
         ensure!(!self.is_over_zone_budget(world, cluster), "budget: {name} started {cluster} over its zone's budget");
         if planned(cgu).any(|other| self.is_over_zone_budget(world, other)) {
-            self.met.insert("a site starts while another zone is over budget");
+            self.covered.insert("a site starts while another zone is over budget");
         }
         Ok(())
     }
 
-    pub(super) fn check_refusals_are_due(&mut self, world: &World, history: &History, old: &Cgu) -> Verdict {
+    pub(super) fn check_refusals_are_due(&mut self, world: &World, history: &History, old: &Cgu) -> CheckResult {
         let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
         // A write that is held up may also tell of a recovery since, and a site that is gone changes its zone's size.
-        let is_moot = world.now() <= history.delays.end(Late::Deadline, cgu)
+        let is_undecidable = world.now() <= history.delays.end(Late::Deadline, cgu)
             || planned(cgu).any(|it| has_label(world, it, "name").is_none());
         let news = cgu.status.clusters.iter().filter(|new| result(old, &new.name).is_none());
         for cluster in news.filter(|new| new.reason.contains("budget")).map(|new| &new.name) {
             ensure!(
-                is_moot || self.is_over_zone_budget(world, cluster),
+                is_undecidable || self.is_over_zone_budget(world, cluster),
                 "budget: {name} kept {cluster} back within its budget"
             );
-            self.met.insert("a zone's budget keeps a site from starting");
+            self.covered.insert("a zone's budget keeps a site from starting");
         }
         let ending = condition::find(&cgu.status.conditions, "Succeeded").filter(|_| succeeded(old).is_none());
         if ending.is_some_and(|ending| ending.message.contains("budget")) {
             ensure!(self.is_over_budget(cgu), "budget: {name} ended within its budget");
             if planned(cgu).any(|cluster| result(cgu, cluster).is_none()) {
-                self.met.insert("the overall budget keeps a site from starting");
+                self.covered.insert("the overall budget keeps a site from starting");
             }
         }
         Ok(())

@@ -8,17 +8,17 @@ use tranche_api::{Name, cgu::Cgu, condition::Truth};
 use tranche_sim::world::World;
 
 use crate::invariants::{
+    check::{CheckResult, ensure},
     delays::Late,
     history::{History, has_label},
     status::*,
-    watch::{Verdict, ensure},
 };
 
 /// What is remembered of the rollouts of one name.
 #[derive(Default)]
-pub struct Record {
+pub struct StoredRollout {
     cgu: Option<Arc<Cgu>>,
-    attempt: Attempt,
+    attempt: StartedAttempt,
     /// The clusters and steps that are enforced.
     enforced: BTreeSet<(Name, Name)>,
     /// The clusters and templates whose works have finished.
@@ -27,7 +27,7 @@ pub struct Record {
 
 /// A retry, or another rollout of the same name, begins a new one.
 #[derive(Default)]
-struct Attempt {
+struct StartedAttempt {
     /// The rollout as its start was stored, and when.
     start: Option<(Arc<Cgu>, TimeDelta)>,
     /// The clusters and steps that were owed then.
@@ -40,13 +40,13 @@ fn steps(start: &Cgu) -> impl Iterator<Item = &Name> {
     policies.chain(&start.spec.manifest_work_templates)
 }
 
-impl Record {
+impl StoredRollout {
     /// Takes in the stored rollout, and checks what has changed in its status.
-    pub fn read(&mut self, world: &World, history: &History, new: &Arc<Cgu>) -> Verdict {
+    pub fn read(&mut self, world: &World, history: &History, new: &Arc<Cgu>) -> CheckResult {
         let Some(old) = self.cgu.replace(new.clone()).filter(|old| !Arc::ptr_eq(old, new)) else { return Ok(()) };
         let name = &new.metadata.name;
         if (&old.metadata.uid, attempt(&old)) != (&new.metadata.uid, attempt(new)) {
-            self.attempt = Attempt::default();
+            self.attempt = StartedAttempt::default();
             return Ok(());
         }
         ensure!(succeeded(&old).is_none_or(|it| succeeded(new) == Some(it)), "6: {name}'s ending was overwritten");
@@ -74,7 +74,7 @@ impl Record {
         Ok(())
     }
 
-    fn begin(&mut self, world: &World, history: &History, cgu: &Arc<Cgu>) -> Verdict {
+    fn begin(&mut self, world: &World, history: &History, cgu: &Arc<Cgu>) -> CheckResult {
         let (name, spec, status) = (&cgu.metadata.name, &cgu.spec, &cgu.status);
         ensure!(spec.enable && !spec.cancel, "2: {name} started while disabled or cancelled");
         let jobs = [
@@ -115,7 +115,7 @@ impl Record {
     }
 
     /// Checks that the engine may move a cluster on with a step: by enforcing it, or by approving its InstallPlan.
-    pub fn check_turn(&self, history: &History, cluster: &Name, step: &Name) -> Verdict {
+    pub fn check_turn(&self, history: &History, cluster: &Name, step: &Name) -> CheckResult {
         let Some((start, _)) = self.attempt.start.as_ref().filter(|_| self.attempt.admitted.contains(cluster)) else {
             return Err(format!("6: {cluster} got {step} before a status admitted it"));
         };
@@ -136,7 +136,7 @@ impl Record {
         self.finished_works.insert((cluster.clone(), template.clone()));
     }
 
-    pub fn check_concurrency(&self, world: &World, history: &History) -> Verdict {
+    pub fn check_concurrency(&self, world: &World, history: &History) -> CheckResult {
         let is_unfinished = |(cluster, step): &&(Name, Name)| {
             has_label(world, cluster, "name").is_some() && !self.has_passed(history, cluster, step)
         };
@@ -146,13 +146,13 @@ impl Record {
     }
 
     /// Checks a state that has lasted for a while, until now.
-    pub fn check_is_withdrawn(&self, history: &History, now: TimeDelta) -> Verdict {
+    pub fn check_is_withdrawn(&self, history: &History, now: TimeDelta) -> CheckResult {
         let Some(cgu) = self.cgu.as_ref().filter(|cgu| cgu.spec.actions.after_completion.delete_objects) else {
             return Ok(());
         };
         let is_over = succeeded(cgu).is_some() || cgu.metadata.deletion_timestamp.is_some();
         let late = self.enforced.iter().find(|(cluster, _)| is_over || result(cgu, cluster) == Some("timedout"));
-        let verdict = late.map_or(Ok(()), |late| Err(format!("4: {} still enforces {late:?}", cgu.metadata.name)));
-        history.delays.excuse(Late::Withdrawal, cgu, now, verdict)
+        let checked = late.map_or(Ok(()), |late| Err(format!("4: {} still enforces {late:?}", cgu.metadata.name)));
+        history.delays.excuse(Late::Withdrawal, cgu, now, checked)
     }
 }

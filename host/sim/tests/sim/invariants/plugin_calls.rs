@@ -1,4 +1,4 @@
-//! The invariants of the rollouts' dealings with their plugins: gates, claims, actions and closes.
+//! The invariants of the rollouts' plugin calls: gates, claims, actions and closes.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,39 +8,39 @@ use tranche_sim::world::{What, World};
 
 use super::{
     case::Case,
+    check::{CheckResult, ensure},
     history::History,
-    plugin::{Entry, Journal, is_scripted, plugin_name},
+    plugin::{CallLog, LoggedCall, is_scripted, plugin_name},
     status::attempt,
-    watch::{Verdict, ensure},
 };
 use crate::support::{CGU, cgu_key};
 
 /// A rollout, its attempt, a plugin, and a cluster or else the rollout itself.
 type Subject = (Name, u32, Name, Option<Name>);
 
-fn subject(entry: &Entry) -> Subject {
+fn subject(entry: &LoggedCall) -> Subject {
     (entry.cgu.clone(), entry.attempt, entry.plugin.clone(), entry.cluster.clone())
 }
 
-pub struct Dealings<'a> {
+pub struct PluginCallChecker<'a> {
     case: &'a Case,
-    journal: Journal,
-    /// The entries that have been judged.
-    past: Vec<Entry>,
+    call_log: CallLog,
+    /// The entries that have been checked.
+    past: Vec<LoggedCall>,
     /// The latest state that the hub has ever stored.
     stored: HashMap<Subject, usize>,
     /// How many clusters held each plugin's places when the hub was last looked at.
     holders: HashMap<Name, usize>,
 }
 
-impl<'a> Dealings<'a> {
-    pub fn new(case: &'a Case, journal: Journal) -> Dealings<'a> {
-        Dealings { case, journal, past: vec![], stored: HashMap::new(), holders: HashMap::new() }
+impl<'a> PluginCallChecker<'a> {
+    pub fn new(case: &'a Case, call_log: CallLog) -> PluginCallChecker<'a> {
+        PluginCallChecker { case, call_log, past: vec![], stored: HashMap::new(), holders: HashMap::new() }
     }
 
     /// Checks the calls that are new, and returns them.
-    pub fn check_calls(&mut self, world: &World, history: &History) -> Result<Vec<Entry>, String> {
-        let news = self.journal.lock().unwrap()[self.past.len()..].to_vec();
+    pub fn check_calls(&mut self, world: &World, history: &History) -> Result<Vec<LoggedCall>, String> {
+        let news = self.call_log.lock().unwrap()[self.past.len()..].to_vec();
         for entry in news.clone() {
             let cgu = &world.cgus()[&cgu_key(&entry.cgu)];
             let is_early = entry.outcome.is_none() && entry.point.is_action() && cgu.status.tranche.start.is_none();
@@ -57,7 +57,7 @@ impl<'a> Dealings<'a> {
     }
 
     /// Every delivery of an action has the same key, and no other action of that plugin has it, in any attempt.
-    fn check_key(&self, action: &Entry) -> Verdict {
+    fn check_key(&self, action: &LoggedCall) -> CheckResult {
         for other in self.past.iter().filter(|it| it.point.is_action() && it.plugin == action.plugin) {
             let is_same =
                 (other.point, other.outcome) == (action.point, action.outcome) && subject(other) == subject(action);
@@ -66,7 +66,7 @@ impl<'a> Dealings<'a> {
         Ok(())
     }
 
-    fn check_close(&self, history: &History, close: &Entry) -> Verdict {
+    fn check_close(&self, history: &History, close: &LoggedCall) -> CheckResult {
         let earlier = || self.past.iter().filter(|entry| subject(entry) == subject(close));
         let has_recovered =
             close.outcome != Some(Outcome::TimedOut) && earlier().any(|it| it.outcome == Some(Outcome::TimedOut));
@@ -74,19 +74,19 @@ impl<'a> Dealings<'a> {
             return Ok(());
         }
         let (stored, last) =
-            (self.stored.get(&subject(close)).copied(), earlier().rev().find_map(|entry| entry.returned));
-        ensure!(close.given >= stored, "8: {close:?} lacks the stored state {stored:?}");
+            (self.stored.get(&subject(close)).copied(), earlier().rev().find_map(|entry| entry.output_state));
+        ensure!(close.input_state >= stored, "8: {close:?} lacks the stored state {stored:?}");
         ensure!(
-            close.given.is_none() || earlier().any(|it| it.returned == close.given),
+            close.input_state.is_none() || earlier().any(|it| it.output_state == close.input_state),
             "8: {close:?} has another's state"
         );
         let may_be_lost = history.last_fault.is_some() || self.case.overwrites_a_status();
-        ensure!(may_be_lost || close.given == last, "8: {close:?} lacks the last state {last:?}");
+        ensure!(may_be_lost || close.input_state == last, "8: {close:?} lacks the last state {last:?}");
         Ok(())
     }
 
     /// Takes in the statuses after a write.
-    pub fn read_statuses(&mut self, world: &World, history: &History) -> Verdict {
+    pub fn read_statuses(&mut self, world: &World, history: &History) -> CheckResult {
         let mut holders = HashMap::<Name, usize>::new();
         for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
             for group in &cgu.status.tranche.actions {
@@ -105,7 +105,7 @@ impl<'a> Dealings<'a> {
         for (claim, places) in self.claims() {
             let [before, now] = [&self.holders, &holders].map(|holders| holders.get(&claim).copied().unwrap_or(0));
             // Only a lease can keep a dead engine's last write from landing after its successor has read the hub.
-            let is_excused = now <= before || history.may_hear_from_the_dead(world.now());
+            let is_excused = now <= before || history.may_see_stale_write(world.now());
             ensure!(now <= places || is_excused, "claims: {now} clusters hold the {places} places of {claim}");
         }
         self.holders = holders;
@@ -124,7 +124,7 @@ impl<'a> Dealings<'a> {
             .collect()
     }
 
-    pub fn check_happening(&self, world: &World, what: &What) -> Verdict {
+    pub fn check_happening(&self, world: &World, what: &What) -> CheckResult {
         use Point::*;
         match what {
             What::Batch { cgu, .. } => self.require(&world.cgus()[cgu], None, &[RolloutGate, BatchGate]),
@@ -148,7 +148,7 @@ impl<'a> Dealings<'a> {
     }
 
     /// Checks that every plugin has agreed at each of these points.
-    fn require(&self, cgu: &Cgu, cluster: Option<&Name>, points: &[Point]) -> Verdict {
+    fn require(&self, cgu: &Cgu, cluster: Option<&Name>, points: &[Point]) -> CheckResult {
         for (number, point) in itertools::iproduct!(0..self.case.plugins.len(), points) {
             let wanted = (cgu.metadata.name.clone(), attempt(cgu), plugin_name(number), cluster.cloned());
             let has_agreed = self.past.iter().any(|it| it.agreed && it.point == *point && subject(it) == wanted);
@@ -158,13 +158,13 @@ impl<'a> Dealings<'a> {
     }
 
     /// Checks a world in which nothing more can happen.
-    pub fn check_end(&self) -> Verdict {
+    pub fn check_end(&self) -> CheckResult {
         ensure!(self.holders.is_empty(), "claims: {:?} are still held", self.holders);
         check_all_is_closed(&self.past)
     }
 }
 
-pub fn check_all_is_closed(calls: &[Entry]) -> Verdict {
+pub fn check_all_is_closed(calls: &[LoggedCall]) -> CheckResult {
     let mut open = BTreeMap::new();
     for entry in calls {
         match entry.point {

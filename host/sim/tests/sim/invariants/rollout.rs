@@ -24,6 +24,7 @@ use tranche_sim::world::{What, World};
 
 use super::{
     case::{Blocking, Case, POLICIES, Rollout, rollout_name},
+    check::{CheckResult, ensure},
     delays::Late,
     history::{History, has_label},
     plugin::Plugin,
@@ -31,23 +32,11 @@ use super::{
 };
 use crate::support::{CGU, cgu_key};
 
-pub type Verdict = Result<(), String>;
-
-macro_rules! ensure {
-    ($holds:expr, $($complaint:tt)*) => {
-        let holds: bool = $holds;
-        if !holds {
-            return Err(format!($($complaint)*));
-        }
-    };
-}
-pub(super) use ensure;
-
 /// Stored times are whole seconds.
 const ROUNDING: TimeDelta = TimeDelta::seconds(1);
 
-/// What the oracle remembers of a rollout. A retry starts it afresh.
-pub struct Watch<'a> {
+/// Checks one rollout. A retry starts it afresh.
+pub struct RolloutChecker<'a> {
     case: &'a Case,
     rollout: &'a Rollout,
     number: usize,
@@ -73,15 +62,15 @@ pub struct Watch<'a> {
     /// Since when it has had something to do, and not done it.
     idle_since: Option<TimeDelta>,
     works: works::Works,
-    attempt: retries::Attempt,
+    attempt: retries::RetryState,
     /// The situations that it has been in.
-    pub met: BTreeSet<&'static str>,
+    pub covered: BTreeSet<&'static str>,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(case: &'a Case, number: usize) -> Watch<'a> {
+impl<'a> RolloutChecker<'a> {
+    pub fn new(case: &'a Case, number: usize) -> RolloutChecker<'a> {
         let rollout = &case.rollouts[number];
-        Watch {
+        RolloutChecker {
             case,
             rollout,
             number,
@@ -100,12 +89,12 @@ impl<'a> Watch<'a> {
             idle_since: None,
             works: Default::default(),
             attempt: Default::default(),
-            met: BTreeSet::new(),
+            covered: BTreeSet::new(),
         }
     }
 
     /// Takes in the stored rollout, and checks what the engine has changed in it.
-    pub fn read_status(&mut self, world: &World, history: &History, by_engine: bool) -> Verdict {
+    pub fn read_status(&mut self, world: &World, history: &History, by_engine: bool) -> CheckResult {
         let Some(new) = world.cgus().get(&self.key) else { return Ok(()) };
         if self.cgu.as_ref().is_some_and(|old| attempt(old) != attempt(new)) {
             self.begin_retry(world, history, new)?;
@@ -139,26 +128,26 @@ impl<'a> Watch<'a> {
     }
 
     /// Takes in that a cluster is stored as in progress.
-    fn start(&mut self, world: &World, history: &History, cluster: &Name) -> Verdict {
+    fn start(&mut self, world: &World, history: &History, cluster: &Name) -> CheckResult {
         let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
         ensure!(cgu.spec.enable && !cgu.spec.cancel, "2: {name} started {cluster} while paused or cancelled");
         ensure!(self.started.insert(cluster.clone(), world.now()).is_none(), "6: {name} started {cluster} twice");
         if self.rollout.options.sliding
             && in_progress(cgu).any(|other| self.started.get(other).is_some_and(|at| *at < world.now()))
         {
-            self.met.insert("a slot is refilled");
+            self.covered.insert("a slot is refilled");
         }
         if let Some(builtins) = &self.case.builtins
             && builtins.check_start(self.case, world, history, cgu, cluster, self.started.len())?
         {
-            self.met.insert("a site starts on an approval");
+            self.covered.insert("a site starts on an approval");
         }
-        self.check_is_not_spared(cluster)?;
-        self.check_is_not_called_off(history, world.now(), cluster)?;
+        self.check_is_not_skipped(cluster)?;
+        self.check_is_not_stopped(history, world.now(), cluster)?;
         self.check_is_within_budget(world, cluster)
     }
 
-    pub fn check_happening(&mut self, world: &World, history: &History, what: &What) -> Verdict {
+    pub fn check_happening(&mut self, world: &World, history: &History, what: &What) -> CheckResult {
         let name = self.key.name.clone();
         match what {
             What::Batch { cgu, number, of, .. } if *cgu == self.key => self.admit(world, *number, *of),
@@ -174,14 +163,14 @@ impl<'a> Watch<'a> {
             }
             What::Enforced { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.insert((cluster.clone(), policy.name.clone()));
-                self.check_is_not_called_off(history, world.now(), cluster)?;
+                self.check_is_not_stopped(history, world.now(), cluster)?;
                 if self.rollout.works {
                     self.check_work(world, history, cluster, &policy.name)?;
                 }
                 self.check_enforcement(world, history, cluster, &policy.name)
             }
             What::Connection { cluster, .. } if self.case.flaps(cluster) && self.is_in_flight(cluster) => {
-                self.met.insert("a site flaps in flight");
+                self.covered.insert("a site flaps in flight");
                 Ok(())
             }
             What::Compliance { cluster, policy, .. } if self.rollout.works => {
@@ -209,7 +198,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub fn check_concurrency(&self, world: &World, history: &History) -> Verdict {
+    pub fn check_concurrency(&self, world: &World, history: &History) -> CheckResult {
         let clusters = self.enforced.iter().map(|(cluster, _)| cluster).dedup().collect_vec();
         if clusters.len() > self.rollout.concurrency {
             let exists = |cluster: &Name| has_label(world, cluster, "name").is_some();
@@ -220,7 +209,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    pub fn check_end(&self, world: &World, history: &History) -> Verdict {
+    pub fn check_end(&self, world: &World, history: &History) -> CheckResult {
         let (name, cgu) = (&self.key.name, self.stored());
         let (deleted, ended) = (cgu.metadata.deletion_timestamp.is_some(), succeeded(cgu).is_some());
         let gone = world.get(CGU, &self.key).is_none();
@@ -233,7 +222,7 @@ impl<'a> Watch<'a> {
             .flat_map(|kind| world.list(kind))
             .filter(|it| it["metadata"]["deletionTimestamp"].is_null());
         let left = objects.any(|object| object["metadata"]["labels"][labels::OWNER] == name.as_str());
-        let may_keep = self.rollout.keeps_objects && self.called_off_at().is_none();
+        let may_keep = self.rollout.keeps_objects && self.stopped_at().is_none();
         ensure!(!left || !(gone || (ended && !may_keep)), "7: {name} left objects behind");
         ensure!(gone || !self.is_retry_due(), "retry: {name} was never retried");
 
@@ -270,7 +259,7 @@ impl<'a> Watch<'a> {
         cgu.spec.batch_timeout_action != "Unknown" && self.blocker.as_ref().is_none_or(lets_pass)
     }
 
-    fn admit(&mut self, world: &World, number: usize, of: usize) -> Verdict {
+    fn admit(&mut self, world: &World, number: usize, of: usize) -> CheckResult {
         let (name, now, cgu) = (&self.key.name, world.now(), world.cgus()[&self.key].clone());
         ensure!(
             self.free_since.is_some() && cgu.spec.enable,
@@ -283,7 +272,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn check_enforcement(&self, world: &World, history: &History, cluster: &Name, policy: &Name) -> Verdict {
+    fn check_enforcement(&self, world: &World, history: &History, cluster: &Name, policy: &Name) -> CheckResult {
         let (name, cgu, canaries) = (&self.key.name, self.stored(), self.rollout.canaries());
         ensure!(self.started.contains_key(cluster), "6: {name} enforced {cluster} before its status admitted it");
         let prepared = has_label(world, cluster, &format!("before-{name}"));
@@ -301,7 +290,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn check_success(&self, world: &World, history: &History) -> Verdict {
+    fn check_success(&self, world: &World, history: &History) -> CheckResult {
         let (name, cgu) = (&self.key.name, self.stored());
         for cluster in &self.rollout.clusters {
             let is_planned = planned(cgu).any(|planned| planned == cluster);
@@ -322,7 +311,7 @@ impl<'a> Watch<'a> {
     }
 
     fn is_finished(&self, world: &World, history: &History, cluster: &Name) -> bool {
-        self.attempt.spares(cluster)
+        self.attempt.skips(cluster)
             || self.rollout.policies.iter().all(|policy| self.has_passed(world, history, cluster, policy))
     }
 

@@ -1,4 +1,4 @@
-//! What befalls a random hub: its faults, and what users and sites do. Times are in seconds.
+//! The random faults of a hub, and the disruptions that its users and sites cause. Times are in seconds.
 
 use chrono::TimeDelta;
 use proptest::{
@@ -15,7 +15,7 @@ use crate::support::*;
 const FLAPS: i64 = 4;
 
 #[derive(Clone, Debug)]
-pub enum Incident {
+pub enum Disruption {
     Pause {
         rollout: usize,
         lasts: i64,
@@ -71,37 +71,37 @@ pub fn any_outages() -> impl Strategy<Value = Vec<std::ops::Range<TimeDelta>>> {
     ]
 }
 
-pub fn any_incident() -> impl Strategy<Value = Incident> {
+pub fn any_disruption() -> impl Strategy<Value = Disruption> {
     let (site, policy, rollout) =
         (|| select(&SITES[..]), || select(&POLICIES[..]), || prop_oneof![Just(0), 0..3_usize]);
     prop_oneof![
-        3 => (rollout(), 1..900_i64).prop_map(|(rollout, lasts)| Incident::Pause { rollout, lasts }),
-        1 => rollout().prop_map(Incident::DeleteRollout),
-        1 => rollout().prop_map(Incident::EndRollout),
-        1 => rollout().prop_map(Incident::TouchStatus),
-        2 => rollout().prop_map(Incident::Cancel),
-        1 => (1..400_i64).prop_map(Incident::Outage),
-        4 => (site(), policy(), any::<bool>()).prop_map(|(site, policy, is)| Incident::Drift(site, policy, is)),
-        2 => (policy(), subsequence(SITES.to_vec(), 3..=6)).prop_map(|(policy, sites)| Incident::Rebind(policy, sites)),
-        2 => (site(), policy(), 1..30_i64).prop_map(|(site, policy, lasts)| Incident::Flap(site, policy, lasts)),
-        4 => policy().prop_map(Incident::Tighten),
-        6 => (policy(), any::<bool>()).prop_map(|(policy, wholly)| Incident::Revise { policy, wholly }),
-        2 => (site(), any::<u32>()).prop_map(|(site, value)| Incident::HubValue(site, value)),
-        1 => policy().prop_map(Incident::Annotate),
-        2 => site().prop_map(Incident::DeleteSite),
+        3 => (rollout(), 1..900_i64).prop_map(|(rollout, lasts)| Disruption::Pause { rollout, lasts }),
+        1 => rollout().prop_map(Disruption::DeleteRollout),
+        1 => rollout().prop_map(Disruption::EndRollout),
+        1 => rollout().prop_map(Disruption::TouchStatus),
+        2 => rollout().prop_map(Disruption::Cancel),
+        1 => (1..400_i64).prop_map(Disruption::Outage),
+        4 => (site(), policy(), any::<bool>()).prop_map(|(site, policy, is)| Disruption::Drift(site, policy, is)),
+        2 => (policy(), subsequence(SITES.to_vec(), 3..=6)).prop_map(|(policy, sites)| Disruption::Rebind(policy, sites)),
+        2 => (site(), policy(), 1..30_i64).prop_map(|(site, policy, lasts)| Disruption::Flap(site, policy, lasts)),
+        4 => policy().prop_map(Disruption::Tighten),
+        6 => (policy(), any::<bool>()).prop_map(|(policy, wholly)| Disruption::Revise { policy, wholly }),
+        2 => (site(), any::<u32>()).prop_map(|(site, value)| Disruption::HubValue(site, value)),
+        1 => policy().prop_map(Disruption::Annotate),
+        2 => site().prop_map(Disruption::DeleteSite),
     ]
 }
 
-impl Incident {
+impl Disruption {
     /// Whether it leaves every site able to finish.
-    pub fn passes(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(
             self,
-            Incident::Pause { .. }
-                | Incident::Outage(_)
-                | Incident::TouchStatus(_)
-                | Incident::Drift(.., true)
-                | Incident::Annotate(_)
+            Disruption::Pause { .. }
+                | Disruption::Outage(_)
+                | Disruption::TouchStatus(_)
+                | Disruption::Drift(.., true)
+                | Disruption::Annotate(_)
         )
     }
 
@@ -109,31 +109,31 @@ impl Incident {
     pub fn edits(&self) -> Vec<(i64, Edit)> {
         let key = |rollout: &usize| cgu_key(&rollout_name(*rollout));
         let edit = match self {
-            Incident::Pause { rollout, lasts } => {
+            Disruption::Pause { rollout, lasts } => {
                 let enable = |enable: bool| edit_spec(&rollout_name(*rollout), json!({ "enable": enable }));
                 return vec![(0, enable(false)), (*lasts, enable(true))];
             }
-            Incident::DeleteRollout(rollout) => Edit::Delete(CGU, key(rollout)),
-            Incident::EndRollout(rollout) => declare_ended(&rollout_name(*rollout), "False", "Failed"),
-            Incident::Cancel(rollout) => edit_spec(&rollout_name(*rollout), json!({ "cancel": true })),
-            Incident::Outage(lasts) => Edit::Restart(TimeDelta::seconds(*lasts)),
-            Incident::TouchStatus(rollout) => {
+            Disruption::DeleteRollout(rollout) => Edit::Delete(CGU, key(rollout)),
+            Disruption::EndRollout(rollout) => declare_ended(&rollout_name(*rollout), "False", "Failed"),
+            Disruption::Cancel(rollout) => edit_spec(&rollout_name(*rollout), json!({ "cancel": true })),
+            Disruption::Outage(lasts) => Edit::Restart(TimeDelta::seconds(*lasts)),
+            Disruption::TouchStatus(rollout) => {
                 Edit::PatchStatus(CGU, key(rollout), json!({ "status": { "backup": { "clusters": ["old"] } } }))
             }
-            Incident::Drift(site, policy, compliant) => drift(site, policy, *compliant),
-            Incident::Flap(site, policy, lasts) => {
+            Disruption::Drift(site, policy, compliant) => drift(site, policy, *compliant),
+            Disruption::Flap(site, policy, lasts) => {
                 return (0..2 * FLAPS).map(|n| (n * lasts, drift(site, policy, n % 2 == 0))).collect();
             }
-            Incident::Tighten(policy) => return SITES.map(|site| (0, drift(site, policy, false))).into(),
-            Incident::Revise { policy, wholly } => {
+            Disruption::Tighten(policy) => return SITES.map(|site| (0, drift(site, policy, false))).into(),
+            Disruption::Revise { policy, wholly } => {
                 Edit::Revise(policy_key(policy), (!wholly).then(|| (*policy).into()))
             }
-            Incident::HubValue(site, value) => Edit::HubValue((*site).into(), format!("value-{value}").into()),
-            Incident::Annotate(policy) => {
+            Disruption::HubValue(site, value) => Edit::HubValue((*site).into(), format!("value-{value}").into()),
+            Disruption::Annotate(policy) => {
                 edit_policy(policy, json!({ "metadata": { "annotations": { "by": "ran" } } }))
             }
-            Incident::Rebind(policy, sites) => Edit::Bind(policy_key(policy), only(sites)),
-            Incident::DeleteSite(site) => Edit::Delete(Kind::ManagedCluster, Key::global(*site)),
+            Disruption::Rebind(policy, sites) => Edit::Bind(policy_key(policy), only(sites)),
+            Disruption::DeleteSite(site) => Edit::Delete(Kind::ManagedCluster, Key::global(*site)),
         };
         vec![(0, edit)]
     }

@@ -1,75 +1,62 @@
-//! Plays one case under a referee until it rests, and then again with a new engine, which must write nothing.
+//! Plays one case under a checker until nothing more happens, and then again with a new engine, which must write nothing.
 
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_engine::Request;
-use tranche_sim::world::{Fault, Happening, Step, Stop, World, WorldError};
+use tranche_sim::world::{Fault, Happening, Step, Stop, World};
 
 use super::{
     LEFT_OPEN, NO_PLACE, NOT_AFTER,
     case::FAULTS_END,
-    plugin::Journal,
+    check::{CheckResult, Checker, ensure},
+    plugin::CallLog,
     recorder::Recorder,
-    watch::{Verdict, ensure},
 };
 use crate::support::*;
 
-/// Plays the users of a case, and judges its run.
-pub trait Referee {
-    /// Plays the next thing.
-    fn step(&mut self, world: &mut World) -> Result<Step, WorldError>;
-    fn check_step(&mut self, world: &World, step: &Step) -> Verdict;
-    /// Checks a world in which nothing more can happen.
-    fn check_end(&mut self, world: &World) -> Verdict;
-    /// The situations that the checks have come across.
-    fn met(&self) -> Vec<String>;
-    /// What the checks have let pass.
-    fn excuses(&self) -> BTreeSet<&'static str>;
-}
-
 /// A case that has been played.
-pub struct Trial {
-    pub verdict: Verdict,
-    pub met: BTreeSet<String>,
+pub struct SeedRun {
+    pub result: CheckResult,
+    pub covered: BTreeSet<String>,
     pub excuses: BTreeSet<&'static str>,
     world: World,
-    journal: Journal,
+    call_log: CallLog,
     calls: Calls,
     recorder: Recorder,
     /// The engine's requests, as they reached the API server.
     requests: Vec<(TimeDelta, Request)>,
 }
 
-impl Trial {
-    pub fn play(mut referee: impl Referee, hub: Hub, journal: Journal, recorder: Recorder) -> Trial {
+impl SeedRun {
+    pub fn play(mut checker: impl Checker, hub: Hub, call_log: CallLog, recorder: Recorder) -> SeedRun {
         let (calls, world) = (hub.calls.clone(), hub.world());
-        let (met, excuses) = Default::default();
-        let mut trial = Trial { verdict: Ok(()), met, excuses, world, journal, calls, recorder, requests: vec![] };
-        let verdict = trial.play_out(&mut referee).and_then(|()| trial.restart(&mut referee));
-        trial.verdict = verdict.map_err(|fault| format!("at {}: {fault}", clock(trial.world.now())));
-        let happened = trial.world.happenings().iter().flat_map(|happening| situations(&happening.what));
-        trial.met = happened.chain(referee.met()).collect();
-        trial.excuses = referee.excuses();
-        if trial.met.contains("InvariantBroken") {
-            trial.verdict = trial.verdict.and(Err("the engine's own checks halted a rollout".into()));
+        let (covered, excuses) = Default::default();
+        let mut run = SeedRun { result: Ok(()), covered, excuses, world, call_log, calls, recorder, requests: vec![] };
+        let checked = run.play_out(&mut checker).and_then(|()| run.restart(&mut checker));
+        run.result = checked.map_err(|fault| format!("at {}: {fault}", clock(run.world.now())));
+        let happened = run.world.happenings().iter().flat_map(|happening| situations(&happening.what));
+        run.covered = happened.chain(checker.covered()).collect();
+        run.excuses = checker.excuses();
+        if run.covered.contains("InvariantBroken") {
+            run.result = run.result.and(Err("the engine's own checks halted a rollout".into()));
         }
-        trial
+        run
     }
 
-    fn play_out(&mut self, referee: &mut impl Referee) -> Verdict {
+    fn play_out(&mut self, checker: &mut impl Checker) -> CheckResult {
         loop {
-            let step = referee.step(&mut self.world).map_err(|error| error.to_string())?;
+            let step = checker.step(&mut self.world).map_err(|error| error.to_string())?;
             self.calls.take().iter().for_each(|call| self.recorder.call(self.world.now(), call));
             if let Step::Request(request) = &step {
                 self.recorder.request(self.world.now(), request);
             }
             match step {
-                Step::Stopped(Stop::Quiet) => return referee.check_end(&self.world),
+                Step::Stopped(Stop::Quiet) => return checker.check_end(&self.world),
                 Step::Stopped(Stop::Limit) => return Err("7: the engine never comes to rest".into()),
                 step => {
-                    referee.check_step(&self.world, &step)?;
+                    checker.check_step(&self.world, &step)?;
                     if let Step::Request(request) = step {
                         self.requests.push((self.world.now(), request));
                     }
@@ -78,33 +65,33 @@ impl Trial {
         }
     }
 
-    fn restart(&mut self, referee: &mut impl Referee) -> Verdict {
+    fn restart(&mut self, checker: &mut impl Checker) -> CheckResult {
         let (writes, requests) = (self.world.writes(), self.requests.len());
         self.world.schedule(self.world.now().max(FAULTS_END), Edit::Restart(TimeDelta::minutes(1)));
-        self.play_out(referee)?;
+        self.play_out(checker)?;
         let sent = &self.requests[requests..];
         ensure!(self.world.writes() == writes, "7: a new engine wrote to a settled hub: {sent:?}");
         Ok(())
     }
 
     /// Checks that another run of the case made the same requests and calls in the same order, to the same effect.
-    pub fn is_like(&self, other: &Trial) -> Verdict {
+    pub fn is_same_as(&self, other: &SeedRun) -> CheckResult {
         same(&self.requests, &other.requests)?;
         same(&self.calls(), &other.calls())?;
         same(self.world.happenings(), other.world.happenings())
     }
 
-    pub fn story(&self) -> String {
-        let line = |Happening { at, what }: &Happening| Some(format!("{} {}", clock(*at), tell(what)?));
+    pub fn timeline(&self) -> String {
+        let line = |Happening { at, what }: &Happening| Some(format!("{} {}", clock(*at), describe_happening(what)?));
         self.world.happenings().iter().filter_map(line).chain(self.calls()).join("\n")
     }
 
     fn calls(&self) -> Vec<String> {
-        self.journal.lock().unwrap().iter().map(|entry| format!("{} {entry:?}", clock(entry.at))).collect()
+        self.call_log.lock().unwrap().iter().map(|entry| format!("{} {entry:?}", clock(entry.at))).collect()
     }
 }
 
-fn same<T: PartialEq + std::fmt::Debug>(first: &[T], second: &[T]) -> Verdict {
+fn same<T: PartialEq + std::fmt::Debug>(first: &[T], second: &[T]) -> CheckResult {
     let difference = first.iter().zip_longest(second).find(|pair| pair.as_ref().left() != pair.as_ref().right());
     ensure!(difference.is_none(), "trace: two runs of one seed part at {difference:?}");
     Ok(())
@@ -124,7 +111,7 @@ fn situations(what: &What) -> Vec<String> {
     }
 }
 
-fn tell(what: &What) -> Option<String> {
+fn describe_happening(what: &What) -> Option<String> {
     Some(match what {
         What::Event { .. }
         | What::PluginCondition { .. }

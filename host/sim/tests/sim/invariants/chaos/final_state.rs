@@ -1,4 +1,4 @@
-//! Once the faults and the upsets are over, every rollout ends by itself, leaves nothing behind, and has finished every
+//! Once the faults and the actions are over, every rollout ends by itself, leaves nothing behind, and has finished every
 //! site that has no other outcome.
 
 use chrono::TimeDelta;
@@ -6,13 +6,13 @@ use itertools::Itertools;
 use tranche_api::{cgu::Cgu, condition, labels};
 use tranche_sim::world::World;
 
-use super::{FLEET, Feature, STEPS, referee::Judge};
+use super::{FLEET, Feature, STEPS, checker::ChaosChecker};
 use crate::{
     invariants::{
         case::FAULTS_END,
+        check::{CheckResult, ensure},
         history::has_label,
         status::*,
-        watch::{Verdict, ensure},
     },
     support::*,
 };
@@ -29,9 +29,9 @@ fn stored(world: &World) -> impl Iterator<Item = &Cgu> {
     world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()).map(|(_, cgu)| &**cgu)
 }
 
-impl Judge<'_> {
+impl ChaosChecker<'_> {
     /// A rollout may wait out its timeout for a site to recover, but not for one to have its turn.
-    pub(super) fn check_nothing_lingers(&self, world: &World) -> Verdict {
+    pub(super) fn check_no_site_starves(&self, world: &World) -> CheckResult {
         let is_open = |cgu: &&Cgu| succeeded(cgu).is_none() && !failed_every_backup(cgu);
         for cgu in stored(world).filter(is_open).filter(|_| world.now() > FAULTS_END + RECOVERY) {
             let waiting = planned(cgu).filter(|cluster| result(cgu, cluster).is_none()).collect_vec();
@@ -41,7 +41,7 @@ impl Judge<'_> {
         Ok(())
     }
 
-    pub(super) fn check_end_state(&mut self, world: &World) -> Verdict {
+    pub(super) fn check_end_state(&mut self, world: &World) -> CheckResult {
         for cgu in stored(world) {
             let name = &cgu.metadata.name;
             ensure!(cgu.metadata.deletion_timestamp.is_none(), "7: the deletion of {name} never finished");
@@ -63,7 +63,7 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn check_nothing_is_left(&self, world: &World) -> Verdict {
+    fn check_nothing_is_left(&self, world: &World) -> CheckResult {
         let kinds = [
             Kind::Placement,
             Kind::PlacementRule,
@@ -78,7 +78,8 @@ impl Judge<'_> {
             action["spec"]["kube"]["resource"] != "installplan" || !self.has_complied(world, site, STEPS[1])
         });
         // What was on a cluster that was deleted is out of the hub's reach.
-        let sites = FLEET.iter().filter(|site| !self.vandal.changes().any(|it| it.remakes(Kind::ManagedCluster, site)));
+        let sites =
+            FLEET.iter().filter(|site| !self.injector.changes().any(|it| it.remakes(Kind::ManagedCluster, site)));
         let left = on_hub.chain(actions).chain(sites.flat_map(|site| world.made_on(site)));
         let left = left.map(|it| format!("{} {}/{}", it["kind"], it["metadata"]["namespace"], it["metadata"]["name"]));
         let left = left.collect_vec();
@@ -102,11 +103,11 @@ impl Judge<'_> {
         match self.case.feature {
             Feature::Policies { .. } | Feature::Works { .. } => complies && was_labelled,
             Feature::Day0 => {
-                self.met.insert("day 0 finishes a site");
+                self.covered.insert("day 0 finishes a site");
                 complies && has(labels::ZTP_DONE) && !has("ztp-running")
             }
             Feature::ImageBased(plan) => {
-                self.met.insert("an image-based upgrade finishes a site");
+                self.covered.insert("an image-based upgrade finishes a site");
                 let mut clusters = world.ibgu(&cgu_key(UP)).into_iter().flat_map(|upgrade| &upgrade.status.clusters);
                 let done = clusters.find(|it| it.name == site).into_iter().flat_map(|it| &it.completed_actions);
                 done.map(|it| it.action.to_string()).eq(plan.split(['/', '+']).filter(|it| *it != "AbortOnFailure"))

@@ -6,9 +6,9 @@ use crate::{invariants::seeds::UNCHECKED, support::policy_key};
 /// What a gate's hold, a plugin's backoff and the writes may add to a site's work.
 const SLACK: TimeDelta = TimeDelta::minutes(3);
 
-impl Watch<'_> {
+impl RolloutChecker<'_> {
     /// Checks a state that has lasted until now.
-    pub fn check_sites_finish(&self, world: &World, history: &History) -> Verdict {
+    pub fn check_sites_finish(&self, world: &World, history: &History) -> CheckResult {
         let Some(cgu) = self.cgu.as_ref().filter(|cgu| is_running(cgu)) else { return Ok(()) };
         for cluster in in_progress(cgu) {
             let is_listed = |policy: &&str| world.compliance(&policy_key(policy), cluster).is_some();
@@ -29,7 +29,7 @@ impl Watch<'_> {
     }
 
     /// Checks the end of a case in which nothing lasting stands in any site's way.
-    pub fn check_has_succeeded(&self) -> Verdict {
+    pub fn check_has_succeeded(&self) -> CheckResult {
         ensure!(succeeded(self.stored()) == Some(Truth::True), "liveness: {} did not succeed", self.key.name);
         Ok(())
     }

@@ -5,7 +5,7 @@ use proptest::{bool::weighted, prelude::*};
 use crate::support::*;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Shape {
+pub struct TemplateShape {
     /// Whether it has a second template, and whether that is `InformOnly`, which does not answer enforcement.
     second: Option<bool>,
     /// Whether a compliant site looks again only every two minutes.
@@ -17,12 +17,12 @@ prop_compose! {
     pub fn any_shape()(
         second in proptest::option::weighted(0.35, weighted(0.4)),
         (is_slow, has_hub_template) in (weighted(0.25), weighted(0.25)),
-    ) -> Shape {
-        Shape { second, is_slow, has_hub_template }
+    ) -> TemplateShape {
+        TemplateShape { second, is_slow, has_hub_template }
     }
 }
 
-impl Shape {
+impl TemplateShape {
     /// The most seconds that proof adds to a site's work on the policy: an answer stands for 10, a view polls every
     /// 30, and a template that enforcement does not prompt gets its interval.
     pub fn longest_proof(self) -> i64 {
