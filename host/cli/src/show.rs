@@ -12,6 +12,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
+use strum::VariantArray;
 use tranche_api::Time;
 use tranche_core::{
     operator::{Phase, Summary},
@@ -133,7 +134,7 @@ pub fn table(rows: &[Vec<(String, Style)>]) -> String {
 /// A rollout as `-o json` has it, with those of its sites that are wanted.
 pub fn rollout_data(summary: &Summary, wanted: impl Fn(&Site) -> bool) -> Value {
     let mut data = json!(summary);
-    data["counts"] = SiteStatus::ALL.iter().map(|it| (it.name(), summary.with(*it).count())).collect();
+    data["counts"] = SiteStatus::VARIANTS.iter().map(|it| (it.name(), summary.with(*it).count())).collect();
     data["sites"] = summary.sites.iter().filter(|site| wanted(site)).map(site_data).collect();
     data
 }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use strum::VariantArray;
 use tranche_api::{Name, Time, cgu::Cgu};
 use tranche_core::{
     operator::{self, Summary, approvals, is_setback},
@@ -48,7 +49,8 @@ pub fn render(all: &[Snapshot], simulated: Option<&[String]>) -> String {
 
 fn rollout(seen: &Snapshot, kind: &str) -> Markup {
     let Snapshot { cgu, summary, .. } = seen;
-    let counts = SiteStatus::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
+    let counts =
+        SiteStatus::VARIANTS.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
     let setbacks = summary.sites.iter().filter(|site| is_setback(site.status));
     let setbacks = setbacks.sorted_by_key(|site| site.status == SiteStatus::NeverStarted).collect_vec();
     let remarks = (summary.waiting.iter().filter(|text| **text != summary.message).cloned())
@@ -112,8 +114,9 @@ fn approval_table(cgu: &Cgu) -> Markup {
 
 fn attempt_table(cgu: &Cgu) -> Markup {
     let rows = cgu.status.tranche.attempts.iter().map(|attempt| {
-        let counts = SiteStatus::ALL
-            .into_iter()
+        let counts = SiteStatus::VARIANTS
+            .iter()
+            .copied()
             .filter_map(|it| Some(format!("{} {}", attempt.counts.get(it.name())?, operator::words(it))));
         let ending = std::iter::once(&attempt.message).chain(&attempt.failures).join("; ");
         [

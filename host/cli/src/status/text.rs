@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use itertools::Itertools;
+use strum::VariantArray;
 use tranche_api::Time;
 use tranche_core::{
     operator::{self, Phase, Summary, is_open, is_setback},
@@ -88,7 +89,8 @@ fn bars(summary: &Summary) -> String {
         let bar = bar(&sites, 40).map(|(marks, style)| paint(style, &marks)).join("");
         format!("{label:13}  [{bar}]  {} of {} ended", ended(&sites), sites.len())
     });
-    let counts = SiteStatus::ALL.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
+    let counts =
+        SiteStatus::VARIANTS.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
     let counts = counts.map(|(status, number)| {
         paint(if is_setback(status) { BAD } else { PLAIN }, &format!("{number} {}", operator::words(status)))
     });
