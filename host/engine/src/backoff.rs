@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use chrono::TimeDelta;
+use tranche_api::Time;
 
 /// A delay that doubles with each failure.
 #[derive(Clone, Copy)]
@@ -27,6 +28,24 @@ impl Backoff {
         let mut hasher = DefaultHasher::new();
         (what, failures).hash(&mut hasher);
         full - full * (hasher.finish() % 256) as i32 / 1024
+    }
+}
+
+/// Failures in a row.
+#[derive(Clone, Copy)]
+pub(crate) struct FailureStreak {
+    pub count: u32,
+    pub first: Time,
+    pub last: Time,
+}
+
+impl FailureStreak {
+    /// The streak after a failure. One that comes `gap` or more after the last is the first of its own.
+    pub fn extend(before: Option<FailureStreak>, now: Time, gap: TimeDelta) -> FailureStreak {
+        match before.filter(|before| now - before.last < gap) {
+            Some(before) => FailureStreak { count: before.count.saturating_add(1), last: now, ..before },
+            None => FailureStreak { count: 1, first: now, last: now },
+        }
     }
 }
 

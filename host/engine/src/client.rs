@@ -20,7 +20,7 @@ pub(crate) use lane::LaneId;
 
 use self::{events::EventRecorder, lane::Lanes};
 use crate::{
-    backoff::Backoff,
+    backoff::{Backoff, FailureStreak},
     io::{Dispatcher, ErrorClass, Request, RequestError, Ticket, Verb, Work},
     queue::{Task, WorkQueue},
 };
@@ -38,15 +38,8 @@ pub(crate) struct Client {
     in_flight: HashMap<Ticket, (Task, Intent), FastHash>,
     /// The objects that have a request in flight, each with the tasks that its answer enqueues.
     busy: HashMap<Address, Vec<Task>, FastHash>,
-    failing: HashMap<Address, FailedRequests, FastHash>,
-}
-
-/// The failures in a row on one object.
-struct FailedRequests {
-    count: u32,
-    first: Time,
-    last: Time,
-    retry_after: TimeDelta,
+    /// The objects whose last request failed, each with its `Retry-After`.
+    failing: HashMap<Address, (FailureStreak, TimeDelta), FastHash>,
 }
 
 /// An answered request.
@@ -158,12 +151,10 @@ impl Client {
     pub fn back_off(&mut self, now: Time, address: &Address, error: &RequestError) {
         // Whoever still wanted an object would have tried it again by now.
         if self.failing.len().is_power_of_two() {
-            self.failing.retain(|_, failed| now - failed.last < TimeDelta::hours(1));
+            self.failing.retain(|_, (failed, _)| now - failed.last < TimeDelta::hours(1));
         }
-        let earlier = self.failing.get(address).filter(|failed| now - failed.last < UNRELATED);
-        let (count, first) = earlier.map_or((1, now), |failed| (failed.count.saturating_add(1), failed.first));
-        let failed = FailedRequests { count, first, last: now, retry_after: error.retry_delay() };
-        self.failing.insert(address.clone(), failed);
+        let failed = FailureStreak::extend(self.failing.get(address).map(|(failed, _)| *failed), now, UNRELATED);
+        self.failing.insert(address.clone(), (failed, error.retry_delay()));
     }
 
     /// Whether no write of ours to this object is in flight, or may have landed unseen.
@@ -173,20 +164,20 @@ impl Client {
 
     /// Whether requests to this object have been failing for long.
     pub fn keeps_failing(&self, address: &Address) -> bool {
-        self.failing.get(address).is_some_and(|failed| failed.last - failed.first >= PERSISTENT)
+        self.failing.get(address).is_some_and(|(failed, _)| failed.last - failed.first >= PERSISTENT)
     }
 
     pub fn reset_timers(&mut self, now: Time) {
-        for FailedRequests { first, last, .. } in self.failing.values_mut() {
+        for (FailureStreak { first, last, .. }, _) in self.failing.values_mut() {
             (*first, *last) = (now.min(*first), now.min(*last));
         }
         self.events.paused_until = None;
     }
 
     fn retry_at(&self, Intent { address, priority, .. }: &Intent) -> Option<Time> {
-        let failed = self.failing.get(address)?;
+        let (failed, retry_after) = self.failing.get(address)?;
         let backoff = if *priority == Priority::Withdraw { Backoff::WITHDRAWAL } else { Backoff::REQUEST };
-        Some(failed.last + backoff.after(failed.count, address).max(failed.retry_after))
+        Some(failed.last + backoff.after(failed.count, address).max(*retry_after))
     }
 }
 

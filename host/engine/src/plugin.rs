@@ -22,6 +22,7 @@ use tranche_core::{
 
 use self::inspector::Inspector;
 use crate::{
+    backoff::FailureStreak,
     client::{Intent, Operation},
     context::Context,
     io::{RequestError, Ticket, Verb, Work},
@@ -42,18 +43,11 @@ pub(crate) struct PluginController {
     inspectors: BTreeMap<Name, Inspector>,
     /// The remedies in flight, each with its plugin. They outlast an edit of the Plugin, which drops its inspector.
     remedies: HashMap<Ticket, (Name, Remedy)>,
-    failing: HashMap<Name, FailedCalls>,
+    failing: HashMap<Name, FailureStreak>,
     /// The hub reads that are granted, and so watched.
     watched: Vec<HubRead>,
     /// The failed calls that the metrics have yet to take.
     pub failures: BTreeMap<(Name, Point), CallFailures>,
-}
-
-/// Calls that have failed in a row.
-struct FailedCalls {
-    count: u32,
-    first: Time,
-    last: Time,
 }
 
 impl PluginController {
@@ -202,10 +196,9 @@ impl PluginController {
         let failing = match failure {
             None => self.failing.remove(name).and(None),
             Some(failure) => {
-                let earlier = self.failing.get(name).filter(|failed| now - failed.last < FORGOTTEN_AFTER);
-                let (count, first) = earlier.map_or((1, now), |failed| (failed.count.saturating_add(1), failed.first));
-                self.failing.insert(name.clone(), FailedCalls { count, first, last: now });
-                let is_degraded = count >= DEGRADED_AFTER.0 && now - first >= DEGRADED_AFTER.1;
+                let failed = FailureStreak::extend(self.failing.remove(name), now, FORGOTTEN_AFTER);
+                self.failing.insert(name.clone(), failed);
+                let is_degraded = failed.count >= DEGRADED_AFTER.0 && now - failed.first >= DEGRADED_AFTER.1;
                 // The first cause stays, so that changing words cause no writes.
                 installed.failing.clone().or(is_degraded.then_some(failure))
             }

@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 use tranche_api::{FastHash, Key, Name, Time};
 use tranche_core::{
     hook::{Failure, Returned},
-    rollout::{Plan, owner},
+    rollout::{Output, Plan, owner},
 };
 
 use self::{
@@ -22,7 +22,7 @@ use self::{
     graphs::GraphLookups,
     requests::SentRequest,
     scheduler::CallScheduler,
-    state::{Reconciled, Rollout, Rollouts},
+    state::{Rollout, Rollouts},
 };
 use crate::{
     client::{LaneId, Response},
@@ -76,7 +76,7 @@ impl RolloutController {
         let changes = cx.changes.remove(key).unwrap_or_default();
         let Some(rollout) = self.rollouts.get_mut(key) else { return };
         let task = Task::Rollout(key.clone());
-        let Reconciled { intents, topics, watched_plan, pins, requeue_at, outlives_deletion } =
+        let (Output { topics, watched_plan, pins, requeue_at, outlives_deletion, .. }, intents) =
             rollout.reconcile(cx, changes, event_at);
         loader.may_have_unused |= rollout.pins != pins;
         rollout.pins = pins;

@@ -19,7 +19,7 @@ use tranche_core::{
     hook::{Change, Failure, Field, Point, Progress, Returned},
     hub::Topic,
     plugin::CallConfig,
-    rollout::{ChainEntry, Event, Priority},
+    rollout::{ChainEntry, Event, Output, Priority},
 };
 
 pub(super) use batch::QueryBatch;
@@ -120,28 +120,22 @@ impl Hooks {
 
     /// After a reconcile: takes in its queries, and adds the topics that their answers read and the effects that are
     /// yet to be applied. Returns when to reconcile again.
-    pub fn set_queries(
-        &mut self,
-        cx: &Context,
-        chain: Vec<ChainEntry>,
-        queries: Vec<(Query, QueryInput)>,
-        topics: &mut Vec<Topic>,
-        intents: &mut Vec<Intent>,
-    ) -> Option<Time> {
+    pub fn set_queries(&mut self, cx: &Context, output: &mut Output, intents: &mut Vec<Intent>) -> Option<Time> {
         let (now, mut requeue_at) = (cx.now, None);
+        let Output { chain, queries, topics, .. } = output;
         self.availability.track(now, &cx.cache.hub, queries.iter().map(|(query, _)| query));
-        if self.chain != chain {
+        if self.chain != *chain {
             // The reconcile may have used answers that were given under other settings or grants.
             requeue_at = (!self.answers.cached.is_empty()).then_some(now);
             self.invalidate();
+            self.chain = std::mem::take(chain);
         }
-        self.chain = chain;
         self.answers.states.clear();
         self.due.clear();
 
         let (mut called, mut cached) = (std::mem::take(&mut self.called), std::mem::take(&mut self.answers.cached));
         let (mut subscribed, spoke_reads) = (BTreeSet::new(), std::mem::take(&mut self.answers.spoke_reads));
-        for (query, input) in queries {
+        for (query, input) in queries.drain(..) {
             let (state, answer) = (called.remove(&query), cached.remove(&query));
             let due_at = self.due_at(now, &query, &input, state.as_ref(), answer.as_ref());
             if let Some(state) = state {

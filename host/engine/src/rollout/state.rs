@@ -16,8 +16,8 @@ use tranche_api::{
 };
 use tranche_core::{
     hook::Progress,
-    hub::{Address, Topic},
-    rollout::{self, Draft, Event, HubChanges, Plan, Priority, State, Timing, Urgency, Write},
+    hub::Address,
+    rollout::{self, Draft, Event, HubChanges, Output, Priority, State, Timing, Urgency, Write},
 };
 
 use super::hooks::Hooks;
@@ -76,16 +76,6 @@ pub(super) struct RequestState {
     pub creating: BTreeSet<Address>,
     /// Why the API server refuses writes to these objects.
     pub refusals: BTreeMap<Address, (ErrorClass, String)>,
-}
-
-/// What one reconcile asks of the controller. The fields but the first are those of [`rollout::Output`].
-pub(super) struct Reconciled {
-    pub intents: Vec<Intent>,
-    pub topics: Vec<Topic>,
-    pub watched_plan: Option<Plan>,
-    pub pins: Vec<Pin>,
-    pub requeue_at: Option<Time>,
-    pub outlives_deletion: bool,
 }
 
 impl RequestState {
@@ -214,8 +204,14 @@ impl Rollout {
         self.confirm(self.draft.state.clone())
     }
 
-    /// Runs the core, and adds to what it asks for the reads, the plugins' effects and the status write.
-    pub fn reconcile(&mut self, cx: &Context, mut changes: HubChanges, event_at: Option<Time>) -> Reconciled {
+    /// Runs the core. Returns its output less the writes and the queries, and all the requests to make: those writes,
+    /// reads of stale objects, the plugins' effects and the status write.
+    pub fn reconcile(
+        &mut self,
+        cx: &Context,
+        mut changes: HubChanges,
+        event_at: Option<Time>,
+    ) -> (Output, Vec<Intent>) {
         changes.is_edited = std::mem::take(&mut self.is_edited);
         let progress = self.progress.get_or_insert_with(|| rollout::progress(&self.stored, !self.cgu.spec.enable));
         self.hooks.refresh(cx, progress.clone());
@@ -235,15 +231,14 @@ impl Rollout {
             answers: &self.hooks.answers,
             timing: Timing { settle: cx.config.settle, settle_limit: cx.config.settle_limit },
         };
-        let rollout::Output { writes, queries, chain, pins, mut topics, watched_plan, requeue_at, outlives_deletion } =
-            rollout::reconcile(input, &mut self.draft);
+        let mut output = rollout::reconcile(input, &mut self.draft);
 
         let refresh = |address| Intent { priority: Priority::Withdraw, address, operation: Operation::Refresh };
-        let writes = writes.into_iter().map(|(priority, write)| self.intent(priority, Operation::Write(write)));
+        let writes = output.writes.drain(..).map(|(priority, write)| self.intent(priority, Operation::Write(write)));
         let mut intents: Vec<Intent> = stale.iter().cloned().map(refresh).chain(writes).collect();
-        let hooks_due = self.hooks.set_queries(cx, chain, queries, &mut topics, &mut intents);
+        let hooks_due = self.hooks.set_queries(cx, &mut output, &mut intents);
         let save_due = self.plan_save(cx.now, &mut intents);
-        let requeue_at = [requeue_at, hooks_due, save_due].into_iter().flatten().min();
+        output.requeue_at = [output.requeue_at, hooks_due, save_due].into_iter().flatten().min();
 
         let has_work = !intents.is_empty() || self.hooks.has_calls();
         self.latency.reconciled(cx.now, event_at, &self.hooks.progress, self.stored.first_own_deadline(), has_work);
@@ -251,7 +246,7 @@ impl Rollout {
             let wanted: BTreeSet<&Address> = intents.iter().map(|intent| &intent.address).collect();
             self.requests.refusals.retain(|address, _| wanted.contains(address));
         }
-        Reconciled { intents, topics, watched_plan, pins, requeue_at, outlives_deletion }
+        (output, intents)
     }
 
     /// A write to the object that it names, or else to the CGU.
