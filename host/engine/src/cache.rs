@@ -28,7 +28,7 @@ pub(crate) struct Cache {
     pub news: News,
     versions: HashMap<Address, u64, FastHash>,
     /// How far each kind's watch has come. It has delivered every change up to there.
-    watched: HashMap<Kind, u64>,
+    watched: HashMap<Kind, u64, FastHash>,
     /// What the last child of each root policy asks for.
     shared_contents: HashMap<Key, Arc<tranche_api::policy::Contents>>,
 }
@@ -219,7 +219,10 @@ impl Cache {
         }
         // Nobody can have read a cluster before the first list has ended.
         if self.watched.contains_key(&Kind::ManagedCluster) {
-            let labels = old.iter().chain(&new).flat_map(|cluster| &cluster.labels);
+            let is_new =
+                |(key, value): &(&Name, &Name)| old.as_ref().and_then(|old| old.labels.get(*key)) != Some(value);
+            let added = new.iter().flat_map(|new| &new.labels).filter(is_new);
+            let labels = old.iter().flat_map(|old| &old.labels).chain(added);
             let by_label =
                 labels.flat_map(|(key, value)| [None, Some(value.clone())].map(|v| Read::Labelled(key.clone(), v)));
             self.news.topics.extend(by_label.chain([Read::Cluster(name), Read::Fleet]).map(Topic::Read));

@@ -96,7 +96,7 @@ impl Engine {
             cx.client.send_events(now, &mut cx.out, &cx.config.instance);
             generators.send_requests(cx);
             rollouts.start_calls(cx);
-            loader.unload_unused(cx, rollouts.pins());
+            loader.unload_unused(cx);
         }
         std::mem::take(&mut self.cx.out.work)
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use tranche_api::{Name, Time, plugin::ManagementState};
+use tranche_api::{FastHash, Key, Name, Time, plugin::ManagementState};
 use tranche_core::{
     hook::Component,
     hub::Topic,
@@ -29,7 +29,7 @@ const SLOW: TimeDelta = TimeDelta::seconds(3);
 type LoadKey = (Name, Option<Name>);
 
 /// A plugin, and the digest of the component that a rollout started with.
-pub(crate) type Pin = (Name, Name);
+type Pin = (Name, Name);
 
 #[derive(Default)]
 pub(crate) struct Loader {
@@ -37,8 +37,11 @@ pub(crate) struct Loader {
     in_flight: HashMap<Ticket, LoadKey>,
     /// The digests that the sandbox holds.
     loaded: BTreeSet<Name>,
+    pins: HashMap<Key, Vec<Pin>, FastHash>,
+    /// How many rollouts have each pin.
+    pin_counts: BTreeMap<Pin, usize>,
     /// Whether a component may have fallen out of use.
-    pub may_have_unused: bool,
+    may_have_unused: bool,
 }
 
 #[derive(Default)]
@@ -75,6 +78,19 @@ impl Loader {
         if !is_there && installed.state() != ManagementState::Removed {
             self.request(cx, name, Some(digest));
         }
+    }
+
+    /// Replaces a rollout's pins, and has their components loaded.
+    pub fn set_pins(&mut self, cx: &mut Context, rollout: &Key, pins: Vec<Pin>) {
+        pins.iter().for_each(|(name, digest)| self.request_pinned(cx, name, digest));
+        let before = self.pins.remove(rollout).unwrap_or_default();
+        if before != pins {
+            pins.iter().for_each(|pin| *self.pin_counts.entry(pin.clone()).or_default() += 1);
+            before.into_iter().for_each(|pin| *self.pin_counts.entry(pin).or_insert(1) -= 1);
+            self.pin_counts.retain(|_, count| *count > 0);
+            self.may_have_unused = true;
+        }
+        self.pins.extend((!pins.is_empty()).then(|| (rollout.clone(), pins)));
     }
 
     /// Drops a plugin's loads. The result of one in flight is not used.
@@ -151,12 +167,12 @@ impl Loader {
 
     /// Unloads the components that neither serve nor are pinned. It waits until no load or call is in flight, since
     /// either might be about to use one.
-    pub fn unload_unused<'a>(&mut self, cx: &mut Context, pins: impl Iterator<Item = &'a Pin>) {
+    pub fn unload_unused(&mut self, cx: &mut Context) {
         if !self.may_have_unused || !self.in_flight.is_empty() || !cx.calls.is_idle() {
             return;
         }
         self.may_have_unused = false;
-        let (mut pins, mut used) = (BTreeSet::from_iter(pins.cloned()), BTreeSet::new());
+        let (mut pins, mut used) = (BTreeSet::from_iter(self.pin_counts.keys().cloned()), BTreeSet::new());
         for (name, installed) in &mut cx.cache.hub.plugins {
             pins.extend(installed.inherited.clone().map(|digest| (name.clone(), digest)));
             installed.pinned.retain(|digest, _| pins.contains(&(name.clone(), digest.clone())));

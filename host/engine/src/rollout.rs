@@ -28,7 +28,7 @@ use crate::{
     client::{LaneId, Response},
     context::Context,
     io::Ticket,
-    loader::{Loader, Pin},
+    loader::Loader,
     metrics::{Causes, RolloutCounts},
     queue::Task,
 };
@@ -78,13 +78,11 @@ impl RolloutController {
         let task = Task::Rollout(key.clone());
         let (Output { topics, watched_plan, pins, requeue_at, outlives_deletion, .. }, intents) =
             rollout.reconcile(cx, changes, event_at);
-        loader.may_have_unused |= rollout.pins != pins;
-        rollout.pins = pins;
         if intents.is_empty() && rollout.is_gone_and_idle() {
             let events = rollout.last_events();
             cx.record(&rollout.cgu.metadata, events);
             if !outlives_deletion {
-                return self.remove(cx, key);
+                return self.remove(cx, loader, key);
             }
         }
         // A large rollout takes longer to reconcile, so it gathers its changes for a moment first.
@@ -96,13 +94,14 @@ impl RolloutController {
         cx.subscriptions.set_plan(&task, watched_plan);
         cx.subscriptions.set_topics(&task, topics);
         cx.submit(&task, intents, |intent| rollout.requests.holds_back(intent));
-        rollout.pins.iter().for_each(|(plugin, digest)| loader.request_pinned(cx, plugin, digest));
+        loader.set_pins(cx, key, pins);
         self.update_claims(cx, key);
     }
 
-    fn remove(&mut self, cx: &mut Context, key: &Key) {
+    fn remove(&mut self, cx: &mut Context, loader: &mut Loader, key: &Key) {
         let task = Task::Rollout(key.clone());
         self.rollouts.remove(key);
+        loader.set_pins(cx, key, vec![]);
         cx.queue.rate_limit(&task, None);
         cx.subscriptions.set_plan(&task, None);
         cx.subscriptions.set_topics(&task, vec![]);
@@ -148,11 +147,6 @@ impl RolloutController {
         returned: Returned,
     ) -> Option<Result<(), Failure>> {
         self.calls.returned(cx, &mut self.rollouts, plugin, ticket, returned)
-    }
-
-    /// The components that rollouts started with.
-    pub fn pins(&self) -> impl Iterator<Item = &Pin> {
-        self.rollouts.values().flat_map(|rollout| &rollout.pins)
     }
 
     pub fn counts(&self, now: Time) -> RolloutCounts {

@@ -25,10 +25,12 @@ impl Subscriptions {
     /// Replaces a task's topics.
     pub fn set_topics(&mut self, task: &Task, topics: Vec<Topic>) {
         let before = self.by_task.remove(task).unwrap_or_default();
-        if before != topics {
-            topics.iter().for_each(|topic| self.add(task, topic.clone()));
-            before.iter().for_each(|topic| self.remove(task, topic));
-        }
+        // From one reconcile to the next, most of a list stays as it is.
+        let same = |(old, new): &(&Topic, &Topic)| old == new;
+        let head = before.iter().zip(&topics).take_while(same).count();
+        let tail = before[head..].iter().rev().zip(topics[head..].iter().rev()).take_while(same).count();
+        topics[head..topics.len() - tail].iter().for_each(|topic| self.add(task, topic.clone()));
+        before[head..before.len() - tail].iter().for_each(|topic| self.remove(task, topic));
         self.by_task.extend((!topics.is_empty()).then(|| (task.clone(), topics)));
     }
 
@@ -54,6 +56,23 @@ impl Subscriptions {
         }
         if tasks.is_empty() {
             self.by_topic.remove(topic);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_has_exactly_the_topics_that_it_named_last() {
+        let (mut subscriptions, task) = (Subscriptions::default(), Task::Day0Namespace);
+        let site = |name: char| Topic::Site(name.to_string().into());
+        for names in ["abc", "ac", "aac", "a", "aa", "bab", "abc", "cba", ""] {
+            subscriptions.set_topics(&task, names.chars().map(site).collect());
+            for name in "abc".chars() {
+                assert_eq!(subscriptions.of(&site(name)).count(), usize::from(names.contains(name)), "{names}");
+            }
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Starts rollouts' hook calls: a bounded number to each plugin, with rollouts taking turns.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use indexmap::IndexSet;
 use tranche_api::{FastHash, Key, Name};
 use tranche_core::{
     hook::{Call, Failure, Returned, Timers},
@@ -30,14 +29,18 @@ pub(super) struct CallScheduler {
 #[derive(Default)]
 struct PluginQueue {
     in_flight: u32,
-    waiting: IndexSet<Key>,
+    /// The rollouts that wait, in the order of their turns.
+    turns: VecDeque<Key>,
+    /// The same, to look up.
+    waiting: HashSet<Key, FastHash>,
 }
 
 impl CallScheduler {
     /// Gives a rollout a turn at each of these plugins, unless it has one.
     pub fn enqueue<'a>(&mut self, rollout: &Key, plugins: impl Iterator<Item = &'a Name>) {
         for plugin in plugins {
-            self.by_plugin.entry(plugin.clone()).or_default().waiting.insert(rollout.clone());
+            let PluginQueue { turns, waiting, .. } = self.by_plugin.entry(plugin.clone()).or_default();
+            turns.extend(waiting.insert(rollout.clone()).then(|| rollout.clone()));
         }
     }
 
@@ -81,17 +84,18 @@ impl CallScheduler {
 impl PluginQueue {
     fn next_batch(&mut self, rollouts: &mut Rollouts, plugin: &Name, is_failing: bool) -> Option<(Key, QueryBatch)> {
         loop {
-            let hooks = rollouts.get_mut(self.waiting.first()?).map(|rollout| &mut rollout.hooks);
+            let hooks = rollouts.get_mut(self.turns.front()?).map(|rollout| &mut rollout.hooks);
             let most = hooks.as_ref().and_then(|hooks| hooks.config(plugin)).map(|it| it.limits.concurrent_calls);
             if most.is_some_and(|most| self.in_flight >= if is_failing { 1 } else { most.max(1) }) {
                 return None;
             }
-            let key = self.waiting.shift_remove_index(0)?;
+            let key = self.turns.pop_front()?;
             if let Some(batch) = hooks.and_then(|hooks| hooks.next_batch(plugin)) {
                 self.in_flight += 1;
-                self.waiting.insert(key.clone());
+                self.turns.push_back(key.clone());
                 return Some((key, batch));
             }
+            self.waiting.remove(&key);
         }
     }
 }

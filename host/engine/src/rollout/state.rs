@@ -25,7 +25,6 @@ use crate::{
     client::{Intent, Operation},
     context::Context,
     io::ErrorClass,
-    loader::Pin,
     metrics::LatencyTracker,
 };
 
@@ -48,7 +47,6 @@ pub(super) struct Rollout {
     /// Whether someone else has changed the CGU since the last reconcile.
     is_edited: bool,
     pub hooks: Hooks,
-    pub pins: Vec<Pin>,
     pub requests: RequestState,
     pub latency: LatencyTracker,
 }
@@ -103,7 +101,6 @@ impl Rollout {
             is_gone: false,
             is_edited: false,
             hooks: Hooks::default(),
-            pins: vec![],
             requests: RequestState::default(),
             latency: LatencyTracker::default(),
         }
