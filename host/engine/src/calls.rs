@@ -23,6 +23,8 @@ const MAX_NAMED: usize = 100_000;
 pub(crate) struct Calls {
     /// The plugin and the point of each call in flight.
     in_flight: HashMap<Ticket, (Name, Point), FastHash>,
+    /// Rises whenever [`Calls::changed_since`] may have come to say otherwise.
+    pub revision: u64,
     /// The latest call to be made.
     latest: Option<Ticket>,
     /// For each thing that has changed, the latest call that saw it as it was before.
@@ -57,6 +59,7 @@ impl Calls {
                 if named.len() >= MAX_NAMED {
                     // Starting afresh makes every answer that read this kind stale, so none is trusted wrongly.
                     named.clear();
+                    self.revision += 1;
                     self.changed.retain(|read, _| !matches!(read, Read::Hub(of, _) if of == kind));
                     self.unwatched.extend(self.latest.map(|latest| (kind.clone(), latest)));
                 }
@@ -78,6 +81,7 @@ impl Calls {
         // Hub objects come and go without end, so only those that somebody has read, or may be reading, are noted.
         let is_unread = self.is_unread(read);
         let Some(latest) = self.latest.filter(|_| !(is_unread && self.is_idle())) else { return };
+        self.revision += 1;
         if self.changed.insert(read.clone(), latest).is_none() && is_unread {
             self.provisional.push(read.clone());
         }
@@ -85,6 +89,7 @@ impl Calls {
 
     /// Notes that any object of a kind may have changed. Returns those that calls are known to have read.
     pub fn invalidate_kind(&mut self, kind: &GroupKind) -> Vec<Key> {
+        self.revision += 1;
         self.unwatched.extend(self.latest.map(|latest| (kind.clone(), latest)));
         self.named.get(kind).into_iter().flatten().cloned().collect()
     }

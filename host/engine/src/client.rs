@@ -60,8 +60,7 @@ impl Client {
         intents: Vec<Intent>,
         is_held: impl Fn(&Intent) -> bool,
     ) -> Option<Time> {
-        let mut first_retry = None;
-        self.lanes.clear(task);
+        let (mut first_retry, mut waiting) = (None, Vec::with_capacity(intents.len()));
         for intent in intents {
             let retry_at = self.retry_at(&intent).filter(|time| *time > now);
             first_retry = first_retry.into_iter().chain(retry_at).min();
@@ -72,10 +71,11 @@ impl Client {
                 continue;
             }
             match lane {
-                Some(lane) => self.lanes.push(lane, task, intent),
+                Some(lane) => waiting.push((lane, intent)),
                 None => self.send_plain(out, task.clone(), intent),
             }
         }
+        self.lanes.replace(task, waiting);
         first_retry
     }
 

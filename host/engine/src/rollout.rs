@@ -86,13 +86,17 @@ impl RolloutController {
             }
         }
         // A large rollout takes longer to reconcile, so it gathers its changes for a moment first.
-        let size = topics.len() + watched_plan.as_ref().map_or(0, Plan::size);
+        let reads = std::mem::take(&mut rollout.hooks.reads);
+        let size = topics.len()
+            + reads.values().map(|reads| reads.len()).sum::<usize>()
+            + watched_plan.as_ref().map_or(0, Plan::size);
         cx.queue.rate_limit(&task, Some(cx.now + cx.config.pace * size.min(MAX_PACED) as i32));
         requeue_at.into_iter().for_each(|time| cx.queue.enqueue_at(task.clone(), time));
         self.calls.enqueue(key, rollout.hooks.plugins_due());
         self.graphs.request(cx, &task, &topics);
         cx.subscriptions.set_plan(&task, watched_plan);
         cx.subscriptions.set_topics(&task, topics);
+        cx.subscriptions.set_reads(&task, reads);
         cx.submit(&task, intents, |intent| rollout.requests.holds_back(intent));
         loader.set_pins(cx, key, pins);
         self.update_claims(cx, key);
@@ -105,6 +109,7 @@ impl RolloutController {
         cx.queue.rate_limit(&task, None);
         cx.subscriptions.set_plan(&task, None);
         cx.subscriptions.set_topics(&task, vec![]);
+        cx.subscriptions.set_reads(&task, Default::default());
         self.update_claims(cx, key);
     }
 

@@ -1,11 +1,17 @@
 //! Which tasks a change of the hub concerns. Each reconcile names all the topics that its result depends on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use tranche_api::FastHash;
-use tranche_core::{hub::Topic, rollout::Plan};
+use tranche_core::{hook::Read, hub::Topic, rollout::Plan};
 
-use crate::queue::Task;
+use crate::{io::Ticket, queue::Task};
+
+/// What each of some calls read.
+pub(crate) type CallReads = BTreeMap<Ticket, Arc<[Read]>>;
 
 #[derive(Default)]
 pub(crate) struct Subscriptions {
@@ -14,6 +20,8 @@ pub(crate) struct Subscriptions {
     by_task: HashMap<Task, Vec<Topic>, FastHash>,
     /// The plans whose clusters rollouts subscribe to. They are long, and outlast the topics beside them.
     plans: HashMap<Task, Plan, FastHash>,
+    /// The same for what their hook calls read.
+    reads: HashMap<Task, CallReads, FastHash>,
 }
 
 impl Subscriptions {
@@ -44,6 +52,14 @@ impl Subscriptions {
         self.plans.extend(plan.map(|plan| (task.clone(), plan)));
     }
 
+    /// Replaces the calls to whose reads a task subscribes.
+    pub fn set_reads(&mut self, task: &Task, reads: CallReads) {
+        let before = self.reads.remove(task).unwrap_or_default();
+        only_in(&reads, &before).for_each(|topic| self.add(task, topic));
+        only_in(&before, &reads).for_each(|topic| self.remove(task, &topic));
+        self.reads.extend((!reads.is_empty()).then(|| (task.clone(), reads)));
+    }
+
     fn add(&mut self, task: &Task, topic: Topic) {
         *self.by_topic.entry(topic).or_default().entry(task.clone()).or_default() += 1;
     }
@@ -58,6 +74,12 @@ impl Subscriptions {
             self.by_topic.remove(topic);
         }
     }
+}
+
+/// What was read by the calls that `other` lacks.
+fn only_in(calls: &CallReads, other: &CallReads) -> impl Iterator<Item = Topic> {
+    let own = calls.iter().filter(|(call, _)| !other.contains_key(call));
+    own.flat_map(|(_, reads)| reads.iter().cloned().map(Topic::Read))
 }
 
 #[cfg(test)]

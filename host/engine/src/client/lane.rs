@@ -12,6 +12,8 @@ use crate::queue::Task;
 /// How many Events may be in flight.
 const EVENT_SLOTS: usize = 4;
 
+const LANES: usize = LaneId::ROLLOUTS.len() + 1;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LaneId {
     Rollouts(Priority),
@@ -54,7 +56,7 @@ impl LaneId {
 }
 
 #[derive(Default)]
-pub(super) struct Lanes([Lane; LaneId::ROLLOUTS.len() + 1]);
+pub(super) struct Lanes([Lane; LANES]);
 
 #[derive(Default)]
 struct Lane {
@@ -66,18 +68,18 @@ struct Lane {
 }
 
 impl Lanes {
-    /// Drops a task's waiting requests. It keeps its place in each lane.
-    pub fn clear(&mut self, task: &Task) {
-        self.0.iter_mut().filter_map(|lane| lane.waiting.get_mut(task)).for_each(VecDeque::clear);
-    }
-
-    pub fn push(&mut self, id: LaneId, task: &Task, intent: Intent) {
-        let Lane { turns, waiting, .. } = &mut self.0[id.index()];
-        let own = waiting.entry(task.clone()).or_insert_with(|| {
-            turns.push_back(task.clone());
-            VecDeque::new()
-        });
-        own.push_back(intent);
+    /// Replaces a task's waiting requests. It keeps its place in each lane.
+    pub fn replace(&mut self, task: &Task, intents: impl IntoIterator<Item = (LaneId, Intent)>) {
+        let mut by_lane: [VecDeque<Intent>; LANES] = Default::default();
+        intents.into_iter().for_each(|(id, intent)| by_lane[id.index()].push_back(intent));
+        for (lane, intents) in self.0.iter_mut().zip(by_lane) {
+            if let Some(own) = lane.waiting.get_mut(task) {
+                *own = intents;
+            } else if !intents.is_empty() {
+                lane.turns.push_back(task.clone());
+                lane.waiting.insert(task.clone(), intents);
+            }
+        }
     }
 
     /// The next request to send. No rollout gets the last slot on top of others, so one whose requests hang stops no
@@ -151,10 +153,9 @@ mod tests {
     /// Queues so many requests of a rollout, and sends all that may go. Returns how many did.
     fn send(lanes: &mut Lanes, name: &str, priority: Priority, count: usize) -> usize {
         let (id, task) = (LaneId::Rollouts(priority), Task::Rollout(Key::global(name)));
-        for _ in 0..count {
-            let address = (Kind::Placement, Key::global(name));
-            lanes.push(id, &task, Intent { priority, address, operation: Operation::Refresh });
-        }
+        let intent =
+            || Intent { priority, address: (Kind::Placement, Key::global(name)), operation: Operation::Refresh };
+        lanes.replace(&task, (0..count).map(|_| (id, intent())));
         std::iter::from_fn(|| lanes.pop(id).map(|(task, _)| lanes.occupy(&task, priority))).count()
     }
 

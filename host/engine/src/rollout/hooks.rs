@@ -9,15 +9,15 @@ mod batch;
 mod query;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
+use indexmap::IndexMap;
 use tranche_api::{FastHash, Key, Kind, Name, Time, cluster::Cluster};
 use tranche_core::{
     answers::{self, Answers, CachedAnswer, CallResult, Query, QueryInput, QueryResult},
     hook::{Change, Failure, Field, Point, Progress, Returned},
-    hub::Topic,
     plugin::CallConfig,
     rollout::{ChainEntry, Event, Output, Priority},
 };
@@ -30,6 +30,7 @@ use crate::{
     client::{Intent, NoticeFilter, Operation},
     context::Context,
     io::Ticket,
+    subscriptions::CallReads,
 };
 
 /// How many calls may fail in a row before a plugin's retries back off together. Halving a batch of any size down to
@@ -43,8 +44,13 @@ pub(super) struct Hooks {
     pub progress: Progress,
     pub availability: Availability,
     chain: Vec<ChainEntry>,
-    /// What is known of each query that has had a call.
-    called: HashMap<Query, QueryState, FastHash>,
+    /// What the calls behind the present answers read. The controller takes it after each reconcile.
+    pub reads: CallReads,
+    /// For each such call, whether any of that had changed as of `checked_at`, a revision of the calls.
+    outdated: HashMap<Ticket, bool, FastHash>,
+    checked_at: u64,
+    /// What is known of each query that has had a call, in the order that they were first answered.
+    called: IndexMap<Query, QueryState, FastHash>,
     /// The queries to put to each plugin.
     due: BTreeMap<Name, VecDeque<(Query, QueryInput)>>,
     /// The [`lock`] of each query in flight.
@@ -94,7 +100,9 @@ impl Hooks {
     pub fn refresh(&mut self, cx: &Context, progress: Progress) {
         self.progress = progress;
         self.availability.refresh(cx.now, &cx.cache.hub);
-        let mut outdated: BTreeMap<Ticket, bool> = BTreeMap::new();
+        if std::mem::replace(&mut self.checked_at, cx.calls.revision) != cx.calls.revision {
+            self.outdated.clear();
+        }
         for (query, state) in &mut self.called {
             let is_applied = |changes: &[Change]| {
                 query.cluster.as_ref().and_then(|name| cx.cache.hub.fleet.get(name)).is_none_or(|cluster| {
@@ -102,86 +110,98 @@ impl Hooks {
                         && cx.client.is_settled(&(Kind::ManagedCluster, Key::global(cluster.name.clone())))
                 })
             };
-            if let Some((answer, _)) = state.pending.take_if(|(_, changes)| is_applied(changes)) {
-                self.answers.cached.insert(query.clone(), answer);
+            if state.pending.as_ref().is_some_and(|(_, changes)| is_applied(changes)) {
+                self.answers.cached.extend(state.take_pending().map(|answer| (query.clone(), answer)));
             }
             let CallRecord { ticket, reads, progress, batch, .. } = &*state.call;
-            let has_changed = *outdated.entry(*ticket).or_insert_with(|| {
-                cx.calls.changed_since(*ticket, reads) || progress.as_ref().is_some_and(|read| *read != self.progress)
-            });
-            let is_for_an_earlier_batch = query.point == Point::BatchGate && *batch != self.progress.batch;
-            if let Some(answer) = self.answers.cached.get_mut(query) {
-                let was_interrupted = state.call.available_since(query) != self.availability.since(query);
-                answer.fresh =
-                    !(has_changed || is_for_an_earlier_batch || was_interrupted || state.has_expired(cx.now));
+            let is_stale = *self.outdated.entry(*ticket).or_insert_with(|| cx.calls.changed_since(*ticket, reads))
+                || progress.as_ref().is_some_and(|read| *read != self.progress)
+                || (query.point == Point::BatchGate && *batch != self.progress.batch)
+                || state.call.available_since(query) != self.availability.since(query)
+                || state.has_expired(cx.now);
+            if state.is_fresh.replace(!is_stale) != Some(!is_stale)
+                && let Some(answer) = self.answers.cached.get_mut(query)
+            {
+                answer.fresh = !is_stale;
             }
         }
     }
 
-    /// After a reconcile: takes in its queries, and adds the topics that their answers read and the effects that are
-    /// yet to be applied. Returns when to reconcile again.
+    /// After a reconcile: takes its queries, and adds the effects that are yet to be applied. Returns when to
+    /// reconcile again.
     pub fn set_queries(&mut self, cx: &Context, output: &mut Output, intents: &mut Vec<Intent>) -> Option<Time> {
         let (now, mut requeue_at) = (cx.now, None);
-        let Output { chain, queries, topics, .. } = output;
-        self.availability.track(now, &cx.cache.hub, queries.iter().map(|(query, _)| query));
-        if self.chain != *chain {
+        self.availability.track(now, &cx.cache.hub, output.queries.iter().map(|(query, _)| query));
+        if self.chain != output.chain {
             // The reconcile may have used answers that were given under other settings or grants.
             requeue_at = (!self.answers.cached.is_empty()).then_some(now);
             self.invalidate();
-            self.chain = std::mem::take(chain);
+            self.chain = std::mem::take(&mut output.chain);
         }
         self.answers.states.clear();
         self.due.clear();
+        self.reads.clear();
 
-        let (mut called, mut cached) = (std::mem::take(&mut self.called), std::mem::take(&mut self.answers.cached));
-        let (mut subscribed, spoke_reads) = (BTreeSet::new(), std::mem::take(&mut self.answers.spoke_reads));
-        for (query, input) in queries.drain(..) {
-            let (state, answer) = (called.remove(&query), cached.remove(&query));
-            let due_at = self.due_at(now, &query, &input, state.as_ref(), answer.as_ref());
-            if let Some(state) = state {
-                if subscribed.insert(state.call.ticket) {
-                    topics.extend(state.call.reads.iter().cloned().map(Topic::Read));
-                    self.answers.spoke_reads.extend(state.call.spoke_reads(&None));
-                }
-                // A call is about many clusters, and a view lasts only as long as the query about its own.
-                if query.cluster.is_some() {
-                    self.answers.spoke_reads.extend(state.call.spoke_reads(&query.cluster));
-                }
-                if let Some(((_, changes), cluster)) = state.pending.as_ref().zip(query.cluster.clone()) {
-                    let (changes, query, call) = (changes.clone(), query.clone(), state.call.ticket);
-                    let address = (Kind::ManagedCluster, Key::global(cluster));
-                    let operation = Operation::Effects { changes, query, call };
-                    intents.push(Intent { priority: Priority::Action, address, operation });
-                }
-                self.called.insert(query.clone(), state);
+        let (mut next, spoke_reads) = (0, std::mem::take(&mut self.answers.spoke_reads));
+        for (query, input) in output.queries.drain(..) {
+            // Thousands wait at a shut gate, and come in the same order each time. Those need no look-up.
+            let is_next = self.called.get_index(next).is_some_and(|(known, _)| *known == query);
+            let index = if is_next { Some(next) } else { self.called.get_index_of(&query) };
+            let due_at = self.due_at(now, &query, &input, index.map(|index| &self.called[index]));
+            if let Some(index) = index {
+                next = index + 1;
+                self.keep(index, &query, intents);
             }
-            self.answers.cached.extend(answer.map(|answer| (query.clone(), answer)));
             match due_at {
                 Some(at) if at <= now => self.due.entry(query.plugin.clone()).or_default().push_back((query, input)),
                 later => requeue_at = requeue_at.into_iter().chain(later).min(),
             }
         }
+        self.drop_unnamed();
         if spoke_reads == self.answers.spoke_reads { requeue_at } else { Some(now) }
     }
 
+    /// Keeps a query that has had a call, with the reads and the effects of its answer.
+    fn keep(&mut self, index: usize, query: &Query, intents: &mut Vec<Intent>) {
+        let QueryState { call, pending, is_named, .. } = &mut self.called[index];
+        *is_named = true;
+        self.reads.entry(call.ticket).or_insert_with(|| {
+            self.answers.spoke_reads.extend(call.spoke_reads(&None));
+            call.reads.clone()
+        });
+        let Some(cluster) = &query.cluster else { return };
+        // A call is about many clusters, and a view lasts only as long as the query about its own.
+        self.answers.spoke_reads.extend(call.spoke_reads(&query.cluster));
+        if let Some((_, changes)) = pending {
+            let address = (Kind::ManagedCluster, Key::global(cluster.clone()));
+            let operation = Operation::Effects { changes: changes.clone(), query: query.clone(), call: call.ticket };
+            intents.push(Intent { priority: Priority::Action, address, operation });
+        }
+    }
+
+    fn drop_unnamed(&mut self) {
+        self.called.retain(|query, state| {
+            if !state.is_named {
+                self.answers.cached.remove(query);
+            }
+            std::mem::take(&mut state.is_named)
+        });
+        self.outdated.retain(|ticket, _| self.reads.contains_key(ticket));
+        // A rollout that has ended may stay for months.
+        if self.called.is_empty() {
+            (self.called, self.answers.cached, self.outdated) = Default::default();
+        }
+    }
+
     /// When a query is to be put to its plugin; `None` if its answer is on its way, or holds until something changes.
-    fn due_at(
-        &self,
-        now: Time,
-        query: &Query,
-        input: &QueryInput,
-        state: Option<&QueryState>,
-        answer: Option<&CachedAnswer>,
-    ) -> Option<Time> {
-        if self.in_flight.contains(&lock(query)) || state.is_some_and(|state| state.pending.is_some()) {
-            return None;
-        }
+    fn due_at(&self, now: Time, query: &Query, input: &QueryInput, state: Option<&QueryState>) -> Option<Time> {
         // Until the start is stored, the plugin would read no plan, or an earlier one.
-        if query.point == Point::BatchGate && !self.progress.started {
+        let is_early = query.point == Point::BatchGate && !self.progress.started;
+        if is_early || (!self.in_flight.is_empty() && self.in_flight.contains(&lock(query))) {
             return None;
         }
-        let Some((state, answer)) = state.zip(answer) else { return Some(now) };
-        state.due_at(answer, input, self.failing.get(&query.plugin).map(|(_, retry_at)| *retry_at))
+        let Some(state) = state else { return Some(now) };
+        state.due_at(input, self.failing.get(&query.plugin).map(|(_, retry_at)| *retry_at))
     }
 
     /// Takes the queries for a plugin's next call: those at the same point as the most urgent one.
@@ -191,10 +211,11 @@ impl Hooks {
         due.retain(|(query, _)| !self.in_flight.contains(&lock(query)));
         let size_of = |query: &Query| self.called.get(query).map_or(usize::MAX, |state| state.batch_size);
         let first = due.front()?.0.clone();
-        let size = size_of(&first).min(config.component.batch_size).max(1);
+        let first_size = size_of(&first);
+        let size = first_size.min(config.component.batch_size).max(1);
         let mut queries = vec![];
         due.retain(|entry| {
-            let joins = queries.len() < size && entry.0.point == first.point && size_of(&entry.0) == size_of(&first);
+            let joins = queries.len() < size && entry.0.point == first.point && size_of(&entry.0) == first_size;
             queries.extend(joins.then(|| entry.clone()));
             !joins
         });
@@ -239,7 +260,7 @@ impl Hooks {
             if !is_in_service || (batch.generation != self.generation && !query.point.is_action()) {
                 continue;
             }
-            let mut state = QueryState::after(self.called.get(&query), call.clone(), now);
+            let mut state = QueryState::after(self.called.get(&query), call.clone(), input.clone(), now);
             match &reply {
                 Ok(reply) => state.answered(reply, ask_again),
                 Err(_) => state.failed(&query, if failed_together { count } else { 1 }),
@@ -270,8 +291,7 @@ impl Hooks {
     /// Shows an answer to the core, now that its effects are on the hub.
     pub fn effects_applied(&mut self, query: &Query, call: Ticket) {
         let state = self.called.get_mut(query).filter(|state| state.call.ticket == call);
-        let pending = state.and_then(|state| state.pending.take());
-        self.answers.cached.extend(pending.map(|(answer, _)| (query.clone(), answer)));
+        self.answers.cached.extend(state.and_then(QueryState::take_pending).map(|answer| (query.clone(), answer)));
     }
 }
 

@@ -5,6 +5,7 @@
 //! something that did not happen.
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
@@ -33,8 +34,8 @@ pub(super) type Rollouts = HashMap<Key, Rollout, FastHash>;
 pub(super) struct Rollout {
     pub cgu: Arc<Cgu>,
     stored: State,
-    /// How far that has come, once it has been counted.
-    progress: Option<Progress>,
+    /// What that amounts to, once it has been counted.
+    summary: OnceCell<StoredSummary>,
     pub draft: Draft,
     /// Since when the draft has differed from the stored state.
     unsaved_since: Option<Time>,
@@ -51,8 +52,15 @@ pub(super) struct Rollout {
     pub latency: LatencyTracker,
 }
 
+struct StoredSummary {
+    progress: Progress,
+    claims: BTreeMap<Name, u32>,
+    first_own_deadline: Option<Time>,
+}
+
 struct SentStatus {
     state: State,
+    claims: BTreeMap<Name, u32>,
     status: Arc<Status>,
 }
 
@@ -94,7 +102,7 @@ impl Rollout {
             cgu,
             draft: stored.clone().into(),
             stored,
-            progress: None,
+            summary: OnceCell::new(),
             unsaved_since: None,
             saving: None,
             unconfirmed: None,
@@ -122,20 +130,20 @@ impl Rollout {
             self.hooks.invalidate();
             self.is_edited = true;
         }
-        (self.is_gone, self.progress) = (false, None);
+        (self.is_gone, self.summary) = (false, OnceCell::new());
         // A write names the version that it read, so by now it has either landed or lost its chance.
         let (saving, unconfirmed) = (self.saving.take(), self.unconfirmed.take());
-        let has_new_status = cgu.status != old.status;
+        let has_new_status = !is_same(&cgu.status, &old.status);
         if has_new_status || cgu.spec.enable != old.spec.enable {
             self.latency.changed_at = Some(now);
         }
         if !has_new_status {
             return vec![];
         }
-        if let Some(sent) = saving.filter(|sent| sent.status == cgu.status) {
+        if let Some(sent) = saving.filter(|sent| is_same(&sent.status, &cgu.status)) {
             return self.confirm(sent.state);
         }
-        let events = unconfirmed.filter(|sent| sent.status == cgu.status).map(|sent| self.confirm(sent.state));
+        let events = unconfirmed.filter(|sent| is_same(&sent.status, &cgu.status)).map(|sent| self.confirm(sent.state));
         // Whoever wrote this status, it is believed.
         self.stored = State::decode(&cgu.status);
         (self.draft.state, self.is_edited) = (self.stored.clone(), true);
@@ -144,8 +152,16 @@ impl Rollout {
 
     fn confirm(&mut self, state: State) -> Vec<Event> {
         let events = Event::between(&self.cgu.metadata.name, &self.stored, &state);
-        (self.stored, self.progress, self.unsaved_since) = (state, None, None);
+        (self.stored, self.summary, self.unsaved_since) = (state, OnceCell::new(), None);
         events
+    }
+
+    fn summary(&self) -> &StoredSummary {
+        self.summary.get_or_init(|| StoredSummary {
+            progress: rollout::progress(&self.stored, !self.cgu.spec.enable),
+            claims: self.stored.claims(),
+            first_own_deadline: self.stored.first_own_deadline(),
+        })
     }
 
     pub fn reset_timers(&mut self) {
@@ -170,9 +186,9 @@ impl Rollout {
     /// The places that it holds under each claim, or would after a restart or if a status write were yet to land.
     pub fn claims(&self) -> BTreeMap<Name, u32> {
         let mut held = self.draft.state.claims();
-        let sent = self.saving.iter().chain(&self.unconfirmed).map(|sent| &sent.state);
-        for (claim, places) in sent.chain((!self.is_gone).then_some(&self.stored)).flat_map(State::claims) {
-            held.entry(claim).and_modify(|most| *most = places.max(*most)).or_insert(places);
+        let sent = self.saving.iter().chain(&self.unconfirmed).map(|sent| &sent.claims);
+        for (claim, places) in sent.chain((!self.is_gone).then(|| &self.summary().claims)).flatten() {
+            held.entry(claim.clone()).and_modify(|most| *most = *places.max(most)).or_insert(*places);
         }
         held
     }
@@ -180,7 +196,8 @@ impl Rollout {
     /// The status to write. It counts as in flight until [`Rollout::end_save`].
     pub fn begin_save(&mut self) -> Arc<Status> {
         let state = self.draft.state.clone();
-        self.saving.insert(SentStatus { status: Arc::new(state.encode(&self.cgu.status)), state }).status.clone()
+        let status = Arc::new(state.encode(&self.cgu.status));
+        self.saving.insert(SentStatus { status, claims: state.claims(), state }).status.clone()
     }
 
     /// Notes the answer to a status write.
@@ -188,7 +205,7 @@ impl Rollout {
         let Some(sent) = self.saving.take() else { return vec![] };
         match result {
             // A write that changed nothing makes no new version to observe.
-            SaveResult::Landed(status) if *status == self.cgu.status => return self.confirm(sent.state),
+            SaveResult::Landed(status) if is_same(status, &self.cgu.status) => return self.confirm(sent.state),
             SaveResult::Landed(status) => self.saving = Some(SentStatus { status: status.clone(), ..sent }),
             SaveResult::Unknown => self.unconfirmed = Some(sent),
             SaveResult::Rejected => {}
@@ -210,8 +227,7 @@ impl Rollout {
         event_at: Option<Time>,
     ) -> (Output, Vec<Intent>) {
         changes.is_edited = std::mem::take(&mut self.is_edited);
-        let progress = self.progress.get_or_insert_with(|| rollout::progress(&self.stored, !self.cgu.spec.enable));
-        self.hooks.refresh(cx, progress.clone());
+        self.hooks.refresh(cx, self.summary().progress.clone());
         let RequestState { stale, creating, refusals, .. } = &self.requests;
         let forbidden = refusals.values().find(|(class, _)| *class == ErrorClass::Refused);
         let input = rollout::Input {
@@ -238,7 +254,7 @@ impl Rollout {
         output.requeue_at = [output.requeue_at, hooks_due, save_due].into_iter().flatten().min();
 
         let has_work = !intents.is_empty() || self.hooks.has_calls();
-        self.latency.reconciled(cx.now, event_at, &self.hooks.progress, self.stored.first_own_deadline(), has_work);
+        self.latency.reconciled(cx.now, event_at, &self.hooks.progress, self.summary().first_own_deadline, has_work);
         if !self.requests.refusals.is_empty() {
             let wanted: BTreeSet<&Address> = intents.iter().map(|intent| &intent.address).collect();
             self.requests.refusals.retain(|address, _| wanted.contains(address));
@@ -281,4 +297,9 @@ impl Rollout {
         }
         None
     }
+}
+
+/// A status lists a fleet, and is often compared with itself.
+fn is_same(a: &Arc<Status>, b: &Arc<Status>) -> bool {
+    Arc::ptr_eq(a, b) || a == b
 }

@@ -1,6 +1,9 @@
 //! One hook call: the queries that go out in it, and afterwards what its answers depend on.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use tranche_api::{Name, Time, owned::Scope};
 use tranche_core::{
@@ -23,7 +26,7 @@ pub(crate) struct QueryBatch {
 /// What one call saw. All its answers share this.
 pub(super) struct CallRecord {
     pub ticket: Ticket,
-    pub reads: Vec<Read>,
+    pub reads: Arc<[Read]>,
     /// The progress that it read, if it did.
     pub progress: Option<Progress>,
     /// The rollout's batch at the time, from 1.
@@ -45,7 +48,7 @@ impl CallRecord {
         }
         let progress = reads.contains(&Read::Progress).then(|| batch.progress.clone());
         let available_since = batch.available_since.clone();
-        CallRecord { ticket, progress, batch: batch.progress.batch, available_since, reads, spokes }
+        CallRecord { ticket, progress, batch: batch.progress.batch, available_since, reads: reads.into(), spokes }
     }
 
     /// Since when the call took a query's cluster to have been available.

@@ -22,6 +22,11 @@ const MAX_BURST: (u32, TimeDelta) = (20, TimeDelta::seconds(5));
 /// What is known of a query that has had a call.
 pub(super) struct QueryState {
     pub call: Arc<CallRecord>,
+    input: QueryInput,
+    /// What the core was last told of its answer; `None` if that answer is new.
+    pub is_fresh: Option<bool>,
+    /// Whether the current reconcile has named it. It is false between reconciles.
+    pub is_named: bool,
     /// When to ask again.
     expires_at: Option<Time>,
     answered_at: Time,
@@ -36,10 +41,13 @@ pub(super) struct QueryState {
 
 impl QueryState {
     /// The state after a call. It has yet to be told how that went.
-    pub fn after(before: Option<&QueryState>, call: Arc<CallRecord>, now: Time) -> QueryState {
+    pub fn after(before: Option<&QueryState>, call: Arc<CallRecord>, input: QueryInput, now: Time) -> QueryState {
         let recent = before.filter(|state| now - state.answered_at < MAX_BURST.1);
         QueryState {
             call,
+            input,
+            is_fresh: None,
+            is_named: false,
             expires_at: None,
             answered_at: now,
             burst: recent.map_or(0, |state| state.burst.saturating_add(1)),
@@ -71,17 +79,26 @@ impl QueryState {
         }
     }
 
+    /// Takes the answer whose effects were pending.
+    pub fn take_pending(&mut self) -> Option<CachedAnswer> {
+        self.is_fresh = None;
+        self.pending.take().map(|(answer, _)| answer)
+    }
+
     pub fn has_expired(&self, now: Time) -> bool {
         self.expires_at.is_some_and(|time| time <= now)
     }
 
-    /// When to ask again; `None` if the answer holds until something changes. No retry comes before `not_before`.
-    pub fn due_at(&self, answer: &CachedAnswer, input: &QueryInput, not_before: Option<Time>) -> Option<Time> {
+    /// When to ask again; `None` if its effects are pending, or the answer holds until something changes. No retry
+    /// comes before `not_before`.
+    pub fn due_at(&self, input: &QueryInput, not_before: Option<Time>) -> Option<Time> {
         // A plugin's own state is no reason to ask it again.
-        let is_about_this = matches!(input, QueryInput::State(_)) || answer.given == *input;
-        if self.failures > 0 {
+        let is_about_this = matches!(input, QueryInput::State(_)) || self.input == *input;
+        if self.pending.is_some() {
+            None
+        } else if self.failures > 0 {
             self.expires_at.max(not_before)
-        } else if answer.fresh && is_about_this {
+        } else if self.is_fresh == Some(true) && is_about_this {
             self.expires_at
         } else if self.burst < MAX_BURST.0 {
             Some(self.answered_at)
