@@ -14,14 +14,19 @@ use tranche_api::{Key, Kind, Name, cgu::Cgu, labels};
 use tranche_engine::{Request, Verb};
 use tranche_sim::world::{Fault, Happening, Step, What, World};
 
-use super::{case::FAULT_DELAY, check::CheckResult, status::planned};
+use super::{
+    case::FAULT_DELAY,
+    check::CheckResult,
+    status::{has_started, planned},
+};
 
 /// A `Retry-After`, the longest pause before a withdrawal is tried again, and the pause after a conflict that a stale
 /// watch has caused.
 const SHORT_PAUSE: TimeDelta = TimeDelta::seconds(1);
 const LONGEST_REQUEST_PAUSE: TimeDelta = TimeDelta::seconds(15);
 const LONGEST_PLUGIN_PAUSE: TimeDelta = TimeDelta::seconds(60);
-/// How long a new engine may wait for its clusters to settle, and to answer an edit.
+/// How long a new engine may wait for its plugins and its clusters to answer. It withdraws at once, but records a
+/// timeout only then.
 const WARM_UP: TimeDelta = TimeDelta::seconds(15);
 
 /// What may be late. Whatever holds up one of these also holds up those after it.
@@ -135,7 +140,7 @@ impl Delays {
     /// Takes in that no engine runs until then.
     pub fn engine_is_down(&mut self, until: TimeDelta) {
         self.allow(Scope::Hub, Late::Withdrawal, until + SHORT_PAUSE);
-        self.allow(Scope::Hub, Late::Progress, until + WARM_UP);
+        self.allow(Scope::Hub, Late::Deadline, until + WARM_UP);
     }
 
     fn allow(&mut self, scope: Scope, late: Late, until: TimeDelta) {
@@ -146,6 +151,8 @@ impl Delays {
     pub fn end(&self, late: Late, cgu: &Cgu) -> TimeDelta {
         // Works follow the stored status, so their withdrawal waits for it.
         let late = if cgu.spec.manifest_work_templates.is_empty() { late } else { late.max(Late::Deadline) };
+        // A rollout that is cancelled before its start is planned first, which takes the answers of its plugins.
+        let late = if late == Late::Deadline && !has_started(cgu) { Late::Progress } else { late };
         let touches = |scope: &Scope| match scope {
             Scope::Hub => true,
             Scope::Rollout(name) => *name == cgu.metadata.name,
