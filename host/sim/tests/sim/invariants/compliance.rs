@@ -139,10 +139,10 @@ impl ComplianceChecker {
         for site in SITES {
             let (mut gained, mut lost) = (vec![], vec![]);
             for policy in POLICIES {
-                let states = self.states.entry((site.into(), policy.into())).or_default();
-                let held = states.holds;
-                states.sample(world, site, &policy_key(policy));
-                match (held, states.holds) {
+                let state = self.states.entry((site.into(), policy.into())).or_default();
+                let held = state.holds;
+                state.sample(world, site, &policy_key(policy));
+                match (held, state.holds) {
                     (false, true) => gained.push(policy),
                     (true, false) => lost.push(policy),
                     _ => {}
@@ -229,15 +229,15 @@ impl ComplianceChecker {
     fn check_holds(&mut self, attempt: &CheckedAttempt, cgu: &Cgu, site: &Name, since: TimeDelta) -> CheckResult {
         for policy in policies(cgu) {
             let pair = (site.clone(), policy.clone());
-            let states = &self.states[&pair];
-            if states.held.since(since) || states.unbound.since(since) {
+            let state = &self.states[&pair];
+            if state.held.since(since) || state.unbound.since(since) {
                 continue;
             }
             // Once it has been enforced again and held, a later loss is one like any other.
             let is_undone = attempt.undone.contains(&pair) && !attempt.ever_enforced.contains(&pair);
             ensure!(!is_undone, "though an earlier policy has undone {policy}");
-            ensure!(states.had_held.since(since), "though it has never held the present text of {policy}");
-            ensure!(states.excused.since(since), "though the hub shows that it has lost {policy}");
+            ensure!(state.had_held.since(since), "though it has never held the present text of {policy}");
+            ensure!(state.excused.since(since), "though the hub shows that it has lost {policy}");
             self.covered.insert(LOSS_EXCUSED);
         }
         Ok(())
@@ -252,10 +252,10 @@ impl ComplianceChecker {
                     .map_err(|why| format!("5: {name} succeeds with {site}, {why}"))?;
             }
             for policy in policies(cgu) {
-                let states = &self.states[&(site.clone(), policy.clone())];
-                let is_shown = states.had_held.since(since) || states.unbound.since(attempt.began_at);
+                let state = &self.states[&(site.clone(), policy.clone())];
+                let is_shown = state.had_held.since(since) || state.unbound.since(attempt.began_at);
                 ensure!(is_shown, "5: {name} succeeds, though {site} has never held the present text of {policy}");
-                self.covered.extend((states.edited_at > Some(attempt.began_at)).then_some(SUCCESS_AFTER_EDIT));
+                self.covered.extend((state.edited_at > Some(attempt.began_at)).then_some(SUCCESS_AFTER_EDIT));
                 self.covered.extend((!world.is_online(site)).then_some(SUCCESS_OFFLINE));
             }
         }

@@ -93,7 +93,7 @@ impl ChaosChecker<'_> {
         })
     }
 
-    /// Whether the rollout started, or ended with nothing to do, while a change kept the site or a step out of it.
+    /// Whether the rollout started while a change kept the site or a step out of it.
     fn is_not_asked_for(&self, cgu: &Cgu, site: &str) -> bool {
         let key = cgu.metadata.key();
         let Some((start, at)) = self.rollouts.get(&key).and_then(|rollout| rollout.start()) else { return false };

@@ -9,7 +9,7 @@ impl RolloutChecker<'_> {
         let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
         let sites = sites(cgu);
         let holds = |type_| condition::find(&cgu.status.conditions, type_).is_some_and(|it| it.status == Truth::True);
-        // One that was called off while it was invalid has no plan, and so no sites.
+        // One that was cancelled while it was invalid has no plan, and so no sites.
         let has_selected = has_started(cgu) || (holds("ClustersSelected") && holds("Validated"));
         for cluster in &self.rollout.clusters {
             let results = sites.iter().filter(|site| site.name == *cluster).count();
