@@ -93,10 +93,6 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Every outcome.
-    pub const ALL: [Outcome; 6] =
-        [Outcome::Complete, Outcome::TimedOut, Outcome::Failed, Outcome::Refused, Outcome::Removed, Outcome::Cancelled];
-
     /// The name by which plugins and `status.clusters` know it.
     pub fn name(self) -> &'static str {
         self.into()
