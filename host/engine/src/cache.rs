@@ -1,4 +1,7 @@
 //! Keeps the view of the hub current, from watches and from the replies to our own requests, and says what changed.
+//!
+//! A reply and a watch event can arrive in either order, so versions decide which is kept: neither takes an object back
+//! to an older state, nor brings back one that was deleted.
 
 mod policies;
 
@@ -25,7 +28,7 @@ use tranche_core::{
 pub(crate) struct Cache {
     pub hub: Hub,
     /// What has changed since this was last taken.
-    pub news: News,
+    pub changes: CacheChanges,
     versions: HashMap<Address, u64, FastHash>,
     /// How far each kind's watch has come. It has delivered every change up to there.
     watched: HashMap<Kind, u64, FastHash>,
@@ -34,7 +37,7 @@ pub(crate) struct Cache {
 }
 
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct CacheChanges {
     pub topics: Vec<Topic>,
     /// The owner labels and the namespace of each object of a rollout's.
     pub owned: Vec<(Key, Name)>,
@@ -50,13 +53,13 @@ impl Cache {
     pub fn list(&mut self, now: Time, kind: Kind, objects: Option<Vec<Object>>) {
         let served = &mut self.hub.served;
         if kind.is_optional() && if objects.is_some() { served.insert(kind) } else { served.remove(&kind) } {
-            self.news.topics.push(Topic::Served);
+            self.changes.topics.push(Topic::Served);
         }
         let objects = objects.unwrap_or_default();
         let listed: HashSet<&Key> = objects.iter().map(|object| &object.key).collect();
         let gone = self.versions.keys().filter(|(of, key)| *of == kind && !listed.contains(key));
         for address in gone.cloned().collect::<Vec<_>>() {
-            self.forget(now, &address);
+            self.evict(now, &address);
         }
         let newest = objects.iter().map(|object| object.version).max().unwrap_or(0);
         let watched = self.watched.get(&kind).copied().unwrap_or(0);
@@ -80,7 +83,7 @@ impl Cache {
         let address = (object.kind, object.key);
         // A reply may already have shown its successor of the same name.
         if self.version(&address).is_some_and(|known| known <= object.version) {
-            self.forget(now, &address);
+            self.evict(now, &address);
         }
     }
 
@@ -99,13 +102,13 @@ impl Cache {
     /// Notes that a delete was accepted. The watch will say when the object has gone, if it has owner labels.
     pub fn deleting(&mut self, now: Time, address: &Address, uid: &Name) {
         match self.hub.owned.get_mut(address).filter(|object| object.uid == *uid) {
-            Some(object) if object.owner.is_none() => self.forget(now, address),
+            Some(object) if object.owner.is_none() => self.evict(now, address),
             Some(object) => object.deleting = true,
             None => {}
         }
     }
 
-    pub fn forget(&mut self, now: Time, address: &Address) {
+    pub fn evict(&mut self, now: Time, address: &Address) {
         self.versions.remove(address);
         self.put(now, address.clone(), Body::Ignored);
     }
@@ -133,17 +136,17 @@ impl Cache {
                     Body::Cgu(cgu) => self.hub.cgus.insert(key.clone(), cgu),
                     _ => self.hub.cgus.remove(&key),
                 };
-                self.news.topics.push(Topic::Cgu(key));
+                self.changes.topics.push(Topic::Cgu(key));
             }
             (Kind::ImageBasedGroupUpgrade, body) => {
                 match body {
                     Body::Ibgu(ibgu) => self.hub.ibgus.insert(key.clone(), ibgu),
                     _ => self.hub.ibgus.remove(&key),
                 };
-                self.news.topics.push(Topic::Object(kind, key));
+                self.changes.topics.push(Topic::Object(kind, key));
             }
-            (_, Body::Plugin(plugin)) => self.news.plugins.push((key.name, Some(plugin))),
-            (Kind::Plugin, _) => self.news.plugins.push((key.name, None)),
+            (_, Body::Plugin(plugin)) => self.changes.plugins.push((key.name, Some(plugin))),
+            (Kind::Plugin, _) => self.changes.plugins.push((key.name, None)),
             (_, Body::Cluster(cluster)) => self.put_cluster(now, key.name, Some(cluster)),
             (Kind::ManagedCluster, _) => self.put_cluster(now, key.name, None),
             (Kind::Policy, body) => {
@@ -152,7 +155,7 @@ impl Cache {
                     Body::Child(child) => (None, Some(child)),
                     _ => (None, None),
                 };
-                self.news.topics.extend(child.is_some().then(|| Topic::Object(kind, key.clone())));
+                self.changes.topics.extend(child.is_some().then(|| Topic::Object(kind, key.clone())));
                 self.put_child(now, &key, child);
                 self.put_root(now, key, root);
             }
@@ -161,14 +164,14 @@ impl Cache {
                     Body::Template(template) => self.hub.templates.insert(key.clone(), template),
                     _ => self.hub.templates.remove(&key),
                 };
-                self.news.topics.push(Topic::Object(kind, key));
+                self.changes.topics.push(Topic::Object(kind, key));
             }
             (Kind::PreCachingConfig | Kind::Overrides, body) => {
                 match body {
                     Body::Precaching(settings) => self.hub.precaching.insert((kind, key.clone()), *settings),
                     _ => self.hub.precaching.remove(&(kind, key.clone())),
                 };
-                self.news.topics.push(Topic::Object(kind, key));
+                self.changes.topics.push(Topic::Object(kind, key));
             }
             (_, body) => {
                 // An object passes from a rollout's to a user's when it loses its labels and annotations.
@@ -190,18 +193,18 @@ impl Cache {
         let before = self.hub.policies_placed_by(&address);
         self.hub.placements.put(&address, new);
         let policies = before.into_iter().chain(self.hub.policies_placed_by(&address));
-        self.news.topics.extend(policies.map(|policy| Topic::Policy(policy.name)));
-        self.news.topics.push(Topic::Object(address.0, address.1));
+        self.changes.topics.extend(policies.map(|policy| Topic::Policy(policy.name)));
+        self.changes.topics.push(Topic::Object(address.0, address.1));
     }
 
     /// Notes that a cluster's labels, or the policies bound to it, have changed.
-    fn unsettle(&mut self, now: Time, cluster: &Name) {
+    fn note_selection_change(&mut self, now: Time, cluster: &Name) {
         if self.hub.fleet.get(cluster).is_some() {
             self.hub.changed_at.insert(cluster.clone(), now);
         } else {
             self.hub.changed_at.remove(cluster);
         }
-        self.news.topics.push(Topic::Site(cluster.clone()));
+        self.changes.topics.push(Topic::Site(cluster.clone()));
     }
 
     fn put_cluster(&mut self, now: Time, name: Name, new: Option<Arc<Cluster>>) {
@@ -213,9 +216,9 @@ impl Cache {
             Some((old, new)) if old.labels == new.labels && !may_be_selected_again(old, new) => {
                 let has_changed =
                     (old.available, &old.taints, &old.version) != (new.available, &new.taints, &new.version);
-                self.news.topics.extend(has_changed.then(|| Topic::Site(name.clone())));
+                self.changes.topics.extend(has_changed.then(|| Topic::Site(name.clone())));
             }
-            _ => self.unsettle(now, &name),
+            _ => self.note_selection_change(now, &name),
         }
         // Nobody can have read a cluster before the first list has ended.
         if self.watched.contains_key(&Kind::ManagedCluster) {
@@ -225,7 +228,7 @@ impl Cache {
             let labels = old.iter().flat_map(|old| &old.labels).chain(added);
             let by_label =
                 labels.flat_map(|(key, value)| [None, Some(value.clone())].map(|v| Read::Labelled(key.clone(), v)));
-            self.news.topics.extend(by_label.chain([Read::Cluster(name), Read::Fleet]).map(Topic::Read));
+            self.changes.topics.extend(by_label.chain([Read::Cluster(name), Read::Fleet]).map(Topic::Read));
         }
     }
 
@@ -247,7 +250,7 @@ impl Cache {
             self.hub.views.remove(owner);
         }
         for (_, (cluster, scope), seen) in old.iter().chain(&new) {
-            self.news
+            self.changes
                 .topics
                 .extend((*seen != Seen::Pending).then(|| Topic::Read(Read::Spoke(cluster.clone(), scope.clone()))));
         }
@@ -261,17 +264,17 @@ impl Cache {
         // Every write names the version that it read, so none that named the old one can land any more.
         self.hub.offered.remove(&address);
         if address.0 == Kind::ManagedClusterAction {
-            self.news.topics.push(Topic::Object(address.0, address.1.clone()));
+            self.changes.topics.push(Topic::Object(address.0, address.1.clone()));
         }
         if let Some(owner) = self.hub.owned.remove(&address).and_then(|old| old.owner) {
             if self.hub.by_owner.get_mut(&owner).is_some_and(|all| all.remove(&address) && all.is_empty()) {
                 self.hub.by_owner.remove(&owner);
             }
-            self.news.owned.push((owner, address.1.namespace.clone()));
+            self.changes.owned.push((owner, address.1.namespace.clone()));
         }
         if let Some(owner) = new.as_ref().and_then(|new| new.owner.clone()) {
             self.hub.by_owner.entry(owner.clone()).or_default().insert(address.clone());
-            self.news.owned.push((owner, address.1.namespace.clone()));
+            self.changes.owned.push((owner, address.1.namespace.clone()));
         }
         self.hub.owned.extend(new.map(|new| (address, new)));
     }

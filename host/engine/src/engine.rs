@@ -136,7 +136,7 @@ impl Engine {
             return;
         }
         tracing::warn!("the clock has stepped back");
-        self.cx.cache.rewind(now);
+        self.cx.cache.reset_timers(now);
         self.cx.queue.reset_timers(now);
         self.cx.client.reset_timers(now);
         self.loader.reset_timers();
@@ -153,7 +153,7 @@ impl Engine {
     /// Notes that objects which plugins may read have changed. The empty key stands for a list of the kind.
     fn touched(&mut self, kind: &GroupKind, keys: Vec<Key>) {
         let topics = keys.into_iter().map(|key| Topic::Read(Read::Hub(kind.clone(), key)));
-        self.cx.cache.news.topics.extend(topics);
+        self.cx.cache.changes.topics.extend(topics);
     }
 
     fn answered(&mut self, ticket: Ticket, result: Result<Option<Object>, RequestError>) {
@@ -188,7 +188,7 @@ impl Engine {
     /// Enqueues the tasks that the cache's latest changes concern.
     fn publish_changes(&mut self) {
         let cx = &mut self.cx;
-        let changes = std::mem::take(&mut cx.cache.news);
+        let changes = std::mem::take(&mut cx.cache.changes);
         for (name, plugin) in changes.plugins {
             self.plugins.plugin_changed(cx, &mut self.loader, name, plugin);
         }

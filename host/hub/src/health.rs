@@ -10,7 +10,7 @@ use tranche_engine::RolloutCounts;
 
 use crate::lock;
 
-/// A scrape's request for a census.
+/// A scrape's request for the engine's counts.
 pub(crate) type ScrapeRequest = oneshot::Sender<RolloutCounts>;
 
 /// Written by the controller, and read by its servers.
@@ -40,7 +40,7 @@ impl Health {
     }
 
     /// Asks the engine; `None` if none acts.
-    pub(crate) async fn census(&self) -> Option<RolloutCounts> {
+    pub(crate) async fn rollout_counts(&self) -> Option<RolloutCounts> {
         let (engine, (request, answer)) = (lock(&self.engine).clone()?, oneshot::channel());
         engine.send(request).await.ok()?;
         answer.await.ok()

@@ -32,7 +32,7 @@ const BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 
 type By<const N: usize, M> = Family<[(&'static str, String); N], M>;
 
 pub(crate) struct Metrics {
-    /// Locked for a whole scrape, so that each shows one census.
+    /// Locked for a whole scrape, so that each shows the counts of one moment.
     registry: Mutex<Registry>,
     leader: Gauge,
     rollouts: By<1, Gauge>,
@@ -109,12 +109,12 @@ impl Metrics {
         }
     }
 
-    /// The text of a scrape. A standby has no census and counts no rollout, so a sum over replicas is right.
-    pub fn encode(&self, census: Option<RolloutCounts>) -> Result<String, fmt::Error> {
+    /// The text of a scrape. A standby counts no rollout, so a sum over replicas is right.
+    pub fn encode(&self, counts: Option<RolloutCounts>) -> Result<String, fmt::Error> {
         let registry = lock(&self.registry);
-        self.leader.set(census.is_some().into());
+        self.leader.set(counts.is_some().into());
         let RolloutCounts { pending, running, paused, succeeded, failed, waiting, stalled, last_failure, clusters } =
-            census.unwrap_or_default();
+            counts.unwrap_or_default();
         let rollouts = [
             ("pending", pending),
             ("running", running),

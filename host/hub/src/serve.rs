@@ -103,7 +103,7 @@ impl Scrapes {
         if let Err(refusal) = self.reviewer.admit(request.headers().get(AUTHORIZATION)).await {
             return plain(refusal.status(), &refusal.to_string());
         }
-        match METRICS.encode(self.health.census().await) {
+        match METRICS.encode(self.health.rollout_counts().await) {
             Ok(page) => reply(StatusCode::OK, OPENMETRICS, page),
             Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
         }

@@ -31,7 +31,7 @@ impl Cache {
             self.hub.children.remove(cluster);
         }
         if new.as_ref().is_some_and(Child::has_report) && self.hub.reported.insert(root.clone()) {
-            self.news.topics.push(Topic::Policy(root.name.clone()));
+            self.changes.topics.push(Topic::Policy(root.name.clone()));
         }
         if new.is_some() {
             self.hub.tainted_while_failing.remove(&(cluster.clone(), root.clone()));
@@ -42,9 +42,9 @@ impl Cache {
             (None, None) => {}
             (Some(old), Some(new)) if (old.unrendered, &old.wave) == (new.unrendered, &new.wave) => {
                 self.hub.propagated_at.extend((!old.has_text_of(&new)).then_some((root, now)));
-                self.news.topics.extend((old != new).then(|| Topic::Site(cluster.clone())));
+                self.changes.topics.extend((old != new).then(|| Topic::Site(cluster.clone())));
             }
-            _ => self.unsettle(now, cluster),
+            _ => self.note_selection_change(now, cluster),
         }
     }
 
@@ -62,7 +62,7 @@ impl Cache {
         }
         let [was, is] = [&old, &new].map(|root| root.as_ref().map(|root| (&root.definition, root.clusters.is_some())));
         if was != is {
-            self.news.topics.push(Topic::Policy(key.name.clone()));
+            self.changes.topics.push(Topic::Policy(key.name.clone()));
         }
         let nobody = HashMap::default();
         let [before, after] =
@@ -73,22 +73,22 @@ impl Cache {
                 Some(was) if was == compliant => kept += 1,
                 Some(_) => {
                     kept += 1;
-                    self.news.topics.push(Topic::Site(cluster.clone()));
+                    self.changes.topics.push(Topic::Site(cluster.clone()));
                 }
-                None => self.unsettle(now, cluster),
+                None => self.note_selection_change(now, cluster),
             }
         }
         if kept < before.len() {
             before
                 .keys()
                 .filter(|cluster| !after.contains_key(*cluster))
-                .for_each(|cluster| self.unsettle(now, cluster));
+                .for_each(|cluster| self.note_selection_change(now, cluster));
         }
         self.hub.roots.extend(new.map(|root| (key, root)));
     }
 
     /// Brings the times that changes were seen at back to `now`, after the clock has stepped back.
-    pub fn rewind(&mut self, now: Time) {
+    pub fn reset_timers(&mut self, now: Time) {
         let hub = &mut self.hub;
         let edits = hub.roots.values_mut().filter_map(|root| root.edited_at.as_mut());
         let times = hub.changed_at.values_mut().chain(hub.propagated_at.values_mut()).chain(edits);

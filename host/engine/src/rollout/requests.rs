@@ -74,7 +74,7 @@ pub(super) fn update_cache(cx: &mut Context, sent: &SentRequest, response: &Resp
         }
         // A version that the watch has brought since may be of a new object.
         Err((ErrorClass::NotFound, _)) if sent.version.is_some() && cx.cache.version(address) == sent.version => {
-            cx.cache.forget(cx.now, address);
+            cx.cache.evict(cx.now, address);
         }
         _ => {}
     }
