@@ -2,23 +2,25 @@
 
 mod child;
 mod dependencies;
+mod listed;
 mod objects;
 mod raw;
 mod templates;
 mod text;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    FastHash, Key, Name, Time, labels,
+    Key, Name, Time, labels,
     object::{Parts, parse_part},
 };
 
 pub use child::{Answer, CLOCK_TOLERANCE, Child, Entry, Revision, Template, Verdict};
 pub use dependencies::Indirect;
+pub use listed::Listed;
 pub use objects::Setting;
 pub use templates::{Catalog, Contents, Operator, Operators, Release, Subscription, is_forbidden};
 pub use text::{Text, digest};
@@ -28,6 +30,8 @@ pub use text::{Text, digest};
 pub struct Root {
     /// What the policy asks for.
     pub definition: Definition,
+    /// Whether it is disabled, so that the propagator gives it no children.
+    pub disabled: bool,
     /// Whether each listed cluster is compliant; `None` until the propagator has written a list.
     pub clusters: Option<Arc<Listed>>,
     /// The change that gave it its present text, or a later one.
@@ -35,9 +39,6 @@ pub struct Root {
     /// When its text was last seen to change; `None` if that was before it was first seen.
     pub edited_at: Option<Time>,
 }
-
-/// The clusters in a policy's status, and whether each is compliant.
-pub type Listed = HashMap<Name, bool, FastHash>;
 
 /// What a policy asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,12 +102,12 @@ impl Root {
         let entries = parse_part::<Status>("status", parts.status).ok().and_then(|status| status.status);
         let clusters =
             entries.map(|all| Arc::new(all.into_iter().map(|e| (e.clustername, e.compliant == "Compliant")).collect()));
-        Root { definition, clusters, revision: Revision::read(parts), edited_at: None }
+        Root { definition, disabled: spec.disabled, clusters, revision: Revision::read(meta), edited_at: None }
     }
 
     /// Whether its status has a cluster as compliant; `None` if it lists other clusters, but not this one.
     pub fn says(&self, cluster: &Name) -> Option<bool> {
-        self.clusters.as_ref().map_or(Some(false), |listed| listed.get(cluster).copied())
+        self.clusters.as_ref().map_or(Some(false), |listed| listed.get(cluster))
     }
 
     /// Whether each cluster may get a text of its own.

@@ -46,7 +46,8 @@ pub fn simulate_with(input: &Input, scenario: &Scenario, plugins: Plugins) -> Re
     if input.live.is_some() {
         stage.monitor_plugins();
     }
+    let until = scenario.until.unwrap_or_else(|| stage.horizon());
     let mut world = stage.world(plugins)?;
-    let stop = world.run(scenario.until.unwrap_or_else(|| stage.horizon())).map_err(|error| stage.blame(error))?;
+    let stop = world.run(until).map_err(|error| stage.blame(error))?;
     Ok(Report::new(stage, &world, stop))
 }

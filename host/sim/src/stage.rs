@@ -133,9 +133,10 @@ impl Stage {
         Ok(stage)
     }
 
-    /// The world, shortly before zero.
-    pub fn world(&self, plugins: Plugins) -> Result<World, Error> {
-        World::new(self.setup.clone(), plugins).map_err(|error| self.blame(error))
+    /// The world, shortly before zero. It takes the setup's objects, which are too many to copy.
+    pub fn world(&mut self, plugins: Plugins) -> Result<World, Error> {
+        let objects = std::mem::take(&mut self.setup.objects);
+        World::new(Setup { objects, ..self.setup.clone() }, plugins).map_err(|error| self.blame(error))
     }
 
     /// Gives an object that the hub refuses its place in the input.

@@ -25,6 +25,7 @@ mod saved;
 mod server;
 mod setup;
 mod site;
+mod stored;
 mod views;
 mod watches;
 mod works;
@@ -128,6 +129,7 @@ pub struct World {
     viewer: Viewer,
     work_agent: WorkAgent,
     cgus: BTreeMap<Key, Arc<Cgu>>,
+    incomplete: record::Incomplete,
     /// The current second, and how many steps it has had.
     busy: (i64, usize),
 }
@@ -187,6 +189,7 @@ impl World {
             ),
             enforcement: Enforcement::default(),
             cgus: BTreeMap::new(),
+            incomplete: record::Incomplete::new(),
             busy: (0, 0),
         };
         let agenda = &mut world.hub.agenda;
@@ -275,8 +278,7 @@ impl World {
         }
     }
 
-    /// An object as the hub stores it. For a root policy's status, see [`World::compliance`], and for that of a
-    /// rollout over more than a thousand clusters, [`World::cgus`].
+    /// An object as the hub stores it. For a root policy's status, see [`World::compliance`].
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Value> {
         self.hub.server.get(kind, key).map(|stored| stored.as_json())
     }
@@ -298,7 +300,7 @@ impl World {
 
     /// Whether a root policy's status shows a cluster as compliant; `None` if it does not list it.
     pub fn compliance(&self, policy: &Key, cluster: &str) -> Option<bool> {
-        self.hub.server.get(Kind::Policy, policy)?.compliance()?.get(cluster).copied()
+        self.hub.server.get(Kind::Policy, policy)?.compliance()?.get(cluster)
     }
 
     /// Whether a cluster really holds the present text of a root policy, whatever the hub says.
@@ -352,7 +354,7 @@ impl World {
         match due {
             Due::Manifest(index, kind, object) => {
                 let key = key_of(&object);
-                let created = hub.server.create(kind, object, hub.time());
+                let created = hub.server.create(kind, &object, hub.time());
                 created.map_err(|error| WorldError::Refused { index, kind, key, message: error.message })?;
             }
             Due::Edit(edit) => self.edit(edit),
@@ -393,7 +395,7 @@ impl World {
             if let Some(Body::Cgu(cgu)) = write.new.as_ref().map(|new| &new.object.body) {
                 self.cgus.insert(write.key.clone(), cgu.clone());
             }
-            for what in record::describe(&write, by_engine) {
+            for what in record::describe(&write, by_engine, &mut self.incomplete) {
                 hub.note(what);
             }
             for change in self.enforcement.observe(&hub.server, &write) {

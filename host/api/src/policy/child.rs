@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{Contents, Text, digest, templates::has_failed_to_render};
 use crate::{
-    Key, Name, Time, labels,
+    Key, Meta, Name, Time, labels,
     object::{Parts, parse_part},
 };
 
@@ -147,7 +147,7 @@ struct Event {
 }
 
 impl Revision {
-    pub(super) fn read(Parts { metadata, .. }: &Parts) -> Revision {
+    pub(super) fn read(metadata: &Meta) -> Revision {
         Revision {
             created_at: metadata.creation_timestamp,
             generation: metadata.generation,
@@ -179,30 +179,40 @@ impl Child {
     pub(crate) fn read(parts: &Parts) -> Option<Child> {
         let meta = &parts.metadata;
         let (namespace, name) = meta.name.split_once('.')?;
-        // A spec that cannot be read does not have the root's templates, and such a status has no answers.
+        // A spec that cannot be read does not have the root's templates.
         let spec: Spec = parse_part("spec", parts.spec).unwrap_or_default();
-        let status: Status = parse_part("status", parts.status).unwrap_or_default();
-        let templates = spec.templates.iter().enumerate().map(|(index, template)| {
+        let templates = spec.templates.iter().map(|template| {
             let text = Text::read(&template["objectDefinition"]);
-            // Templates of different kinds may share a name, and then only their place tells them apart.
-            let mut details = status.details.get(index).into_iter().chain(&status.details).flatten();
-            let latest = details.find(|detail| detail.template_meta.name == text.name).and_then(Detail::latest);
-            Template { text, latest, text_answer: None, action_answer: None, has_entry_since_edit: false }
+            Template { text, latest: None, text_answer: None, action_answer: None, has_entry_since_edit: false }
         });
-        Some(Child {
+        let child = Child {
             root: Key::new(namespace, name),
             unrendered: spec.templates.iter().any(has_failed_to_render),
             contents: parts.spec.and_then(|text| Contents::of_child(text.get(), &spec.templates)),
             wave: meta.annotations.get(labels::WAVE).cloned(),
             enforced: spec.remediation_action.eq_ignore_ascii_case("enforce"),
-            compliant: status.compliant == "Compliant",
+            compliant: false,
             templates: templates.collect(),
-            spec: Revision::read(parts),
+            spec: Revision::default(),
             edited_at: None,
             switched_at: Time::MIN_UTC,
             is_enforcing_this_text: false,
-            status_written_at: meta.managed_fields.status,
-        })
+            status_written_at: None,
+        };
+        Some(child.with_status(meta, parts.status))
+    }
+
+    /// Reads a child that has the name, annotations and spec of this one, which must not have been observed.
+    pub fn with_status(mut self, meta: &Meta, status: Option<&RawValue>) -> Child {
+        // A status that cannot be read has no answers.
+        let status: Status = parse_part("status", status).unwrap_or_default();
+        for (index, Template { text, latest, .. }) in self.templates.iter_mut().enumerate() {
+            // Templates of different kinds may share a name, and then only their place tells them apart.
+            let mut details = status.details.get(index).into_iter().chain(&status.details).flatten();
+            *latest = details.find(|detail| detail.template_meta.name == text.name).and_then(Detail::latest);
+        }
+        let (compliant, status_written_at) = (status.compliant == "Compliant", meta.managed_fields.status);
+        Child { compliant, spec: Revision::read(meta), status_written_at, ..self }
     }
 
     /// Whether its cluster has reported on any of its templates.

@@ -1,10 +1,8 @@
 //! Keeps root and child policies, with what the order of their changes shows of each verdict.
 
-use std::collections::HashMap;
-
 use tranche_api::{
     Key, Time,
-    policy::{Child, Root},
+    policy::{Child, Listed, Root},
 };
 use tranche_core::hub::Topic;
 
@@ -48,7 +46,7 @@ impl Cache {
         }
     }
 
-    /// Each change of a root carries the whole fleet. One pass finds the few clusters that it is about.
+    /// A root lists the whole fleet. Only the clusters whose entries have changed are news.
     pub(super) fn put_root(&mut self, now: Time, key: Key, mut new: Option<Root>) {
         let old = self.hub.roots.remove(&key);
         match &mut new {
@@ -64,25 +62,14 @@ impl Cache {
         if was != is {
             self.changes.topics.push(Topic::Policy(key.name.clone()));
         }
-        let nobody = HashMap::default();
+        let nobody = Listed::default();
         let [before, after] =
             [&old, &new].map(|root| root.as_ref().and_then(|r| r.clusters.as_deref()).unwrap_or(&nobody));
-        let mut kept = 0;
-        for (cluster, compliant) in after {
-            match before.get(cluster) {
-                Some(was) if was == compliant => kept += 1,
-                Some(_) => {
-                    kept += 1;
-                    self.changes.topics.push(Topic::Site(cluster.clone()));
-                }
+        for cluster in before.diff(after) {
+            match before.get(cluster).and(after.get(cluster)) {
+                Some(_) => self.changes.topics.push(Topic::Site(cluster.clone())),
                 None => self.note_selection_change(now, cluster),
             }
-        }
-        if kept < before.len() {
-            before
-                .keys()
-                .filter(|cluster| !after.contains_key(*cluster))
-                .for_each(|cluster| self.note_selection_change(now, cluster));
         }
         self.hub.roots.extend(new.map(|root| (key, root)));
     }

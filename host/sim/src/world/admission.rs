@@ -1,5 +1,7 @@
 //! What the API server fills in, and what it refuses.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tranche_api::{Kind, Meta, Object, cgu::DEFAULT_TIMEOUT, condition::MAX_MESSAGE, labels, object::Body};
@@ -17,15 +19,16 @@ pub fn refusal(code: u16, message: impl ToString) -> RequestError {
     RequestError { code: Some(code), message: message.to_string(), retry_after: None }
 }
 
-/// Fills in the defaults of the kind's schema.
-pub fn fill_defaults(kind: Kind, object: &mut Value) {
+/// An object with the defaults of its kind's schema.
+pub fn with_defaults(kind: Kind, object: &Value) -> Cow<'_, Value> {
+    if !matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade) {
+        return Cow::Borrowed(object);
+    }
+    let mut object = object.clone();
     if let (Kind::ImageBasedGroupUpgrade, Some(Value::Array(plan))) = (kind, object.pointer_mut("/spec/plan")) {
         for strategy in plan.iter_mut().filter_map(|step| step.get_mut("rolloutStrategy")?.as_object_mut()) {
             strategy.entry("timeout").or_insert(json!(DEFAULT_TIMEOUT));
         }
-    }
-    if kind != Kind::ClusterGroupUpgrade {
-        return;
     }
     for (parent, field, default) in [
         ("/spec", "enable", json!(true)),
@@ -34,21 +37,25 @@ pub fn fill_defaults(kind: Kind, object: &mut Value) {
         ("/spec/remediationStrategy", "timeout", json!(DEFAULT_TIMEOUT)),
         ("/spec/actions/afterCompletion", "deleteObjects", json!(true)),
     ] {
-        if let Some(Value::Object(parent)) = object.pointer_mut(parent) {
+        if let (Kind::ClusterGroupUpgrade, Some(Value::Object(parent))) = (kind, object.pointer_mut(parent)) {
             parent.entry(field).or_insert(default);
         }
     }
+    Cow::Owned(object)
 }
 
-/// Reads an object's metadata.
-pub fn metadata(object: &Value) -> Result<Meta, RequestError> {
-    Meta::deserialize(&object["metadata"]).map_err(|error| refusal(400, format!("metadata: {error}")))
+/// Reads and checks an object's metadata. Other types are not checked, so that a hub can hold what an older schema let in.
+pub fn metadata(kind: Kind, metadata: &Value) -> Result<Meta, RequestError> {
+    let meta = Meta::deserialize(metadata).map_err(|error| refusal(400, format!("metadata: {error}")))?;
+    check_metadata(kind, &meta).map(|()| meta)
 }
 
-/// Checks an object that takes `size` bytes. Types are not checked, so that a hub can hold what an older schema let in.
-pub fn check(kind: Kind, meta: &Meta, object: &Value, size: usize) -> Result<(), RequestError> {
-    check_metadata(kind, meta).and_then(|()| check_texts(kind, object)).map_err(|fault| refusal(422, fault))?;
-    if size > MAX_OBJECT { Err(refusal(500, "etcdserver: request is too large")) } else { Ok(()) }
+pub fn check_metadata(kind: Kind, meta: &Meta) -> Result<(), RequestError> {
+    check_syntax(kind, meta).map_err(|fault| refusal(422, fault))
+}
+
+pub fn check_size(bytes: usize) -> Result<(), RequestError> {
+    if bytes > MAX_OBJECT { Err(refusal(500, "etcdserver: request is too large")) } else { Ok(()) }
 }
 
 /// Checks the validation rules of an object that is new, or that replaces `old`.
@@ -61,7 +68,7 @@ pub fn check_rules(new: &Object, old: Option<&Object>) -> Result<(), RequestErro
     fault.map_or(Ok(()), |fault| Err(refusal(422, fault)))
 }
 
-fn check_metadata(kind: Kind, meta: &Meta) -> Result<(), String> {
+fn check_syntax(kind: Kind, meta: &Meta) -> Result<(), String> {
     if !labels::is_subdomain(&meta.name) {
         return Err(format!(
             "metadata.name: {:?} is not a legal name: use up to 253 small letters, digits, '-' or '.'",
@@ -83,13 +90,17 @@ fn check_metadata(kind: Kind, meta: &Meta) -> Result<(), String> {
     Ok(())
 }
 
-fn check_texts(kind: Kind, object: &Value) -> Result<(), String> {
+/// Checks the lengths of an Event's note and of conditions' messages.
+pub fn check_texts(kind: Kind, object: &Value) -> Result<(), RequestError> {
     if kind == Kind::Event && object["note"].as_str().is_some_and(|note| note.len() > MAX_NOTE) {
-        return Err(format!("note: may not be more than {MAX_NOTE} bytes"));
+        return Err(refusal(422, format!("note: may not be more than {MAX_NOTE} bytes")));
     }
     let conditions = tranche_api::items(&object["status"]["conditions"]).iter();
     if conditions.filter_map(|condition| condition["message"].as_str()).any(|text| text.chars().count() > MAX_MESSAGE) {
-        return Err(format!("status.conditions: a message may not be more than {MAX_MESSAGE} characters"));
+        return Err(refusal(
+            422,
+            format!("status.conditions: a message may not be more than {MAX_MESSAGE} characters"),
+        ));
     }
     Ok(())
 }

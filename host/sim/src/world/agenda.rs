@@ -1,6 +1,6 @@
 //! Virtual time, and what is due in it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use serde_json::Value;
@@ -61,12 +61,14 @@ pub type Life = u32;
 /// The clock and the queue. What is due at the same time happens in the order that it was added.
 pub struct Agenda {
     now: TimeDelta,
-    due: BTreeMap<TimeDelta, VecDeque<Due>>,
+    /// By time, and by how many were added before.
+    due: BTreeMap<(TimeDelta, u64), Box<Due>>,
+    added: u64,
 }
 
 impl Agenda {
     pub fn starting_at(now: TimeDelta) -> Agenda {
-        Agenda { now, due: BTreeMap::new() }
+        Agenda { now, due: BTreeMap::new(), added: 0 }
     }
 
     /// The time since zero.
@@ -76,7 +78,8 @@ impl Agenda {
 
     /// Adds something; a time in the past means now.
     pub fn at(&mut self, time: TimeDelta, due: Due) {
-        self.due.entry(time.max(self.now)).or_default().push_back(due);
+        self.added += 1;
+        self.due.insert((time.max(self.now), self.added), Box::new(due));
     }
 
     /// Adds something, and returns when it is due.
@@ -88,17 +91,12 @@ impl Agenda {
 
     /// Takes the next thing that is due now.
     pub fn pop(&mut self) -> Option<Due> {
-        let mut first = self.due.first_entry().filter(|first| *first.key() <= self.now)?;
-        let due = first.get_mut().pop_front();
-        if first.get().is_empty() {
-            first.remove();
-        }
-        due
+        self.due.first_entry().filter(|first| first.key().0 <= self.now).map(|first| *first.remove())
     }
 
     /// When the next thing is due. The end of time does not count.
     pub fn next_time(&self) -> Option<TimeDelta> {
-        self.due.keys().next().copied().filter(|time| *time < TimeDelta::MAX)
+        self.due.keys().next().map(|(time, _)| *time).filter(|time| *time < TimeDelta::MAX)
     }
 
     pub fn advance_to(&mut self, time: TimeDelta) {

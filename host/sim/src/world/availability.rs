@@ -5,7 +5,8 @@ use tranche_api::{Key, Kind, Name, items};
 
 use super::{
     Hub,
-    server::{Part, Stored, timestamp},
+    server::{Part, timestamp},
+    stored::Stored,
 };
 
 const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
@@ -20,7 +21,8 @@ pub fn set(hub: &mut Hub, cluster: &Name, available: bool) -> bool {
     ]}});
     let Ok(stored) = hub.server.patch(Kind::ManagedCluster, &key, Part::Status, &patch) else { return false };
     if is_unreachable(&stored) == available {
-        let others = items(&stored.json["spec"]["taints"]).iter().filter(|taint| taint["key"] != UNREACHABLE);
+        let spec = stored.spec();
+        let others = items(&spec["taints"]).iter().filter(|taint| taint["key"] != UNREACHABLE);
         let ours = (!available).then(|| json!({ "key": UNREACHABLE, "effect": "NoSelect", "timeAdded": now }));
         let taints: Vec<_> = others.cloned().chain(ours).collect();
         let patch = json!({ "spec": { "taints": (!taints.is_empty()).then_some(taints) } });
@@ -31,5 +33,5 @@ pub fn set(hub: &mut Hub, cluster: &Name, available: bool) -> bool {
 
 /// Whether a ManagedCluster has the taint that keeps it out of a Placement with no toleration.
 pub fn is_unreachable(cluster: &Stored) -> bool {
-    items(&cluster.json["spec"]["taints"]).iter().any(|taint| taint["key"] == UNREACHABLE)
+    items(&cluster.spec()["taints"]).iter().any(|taint| taint["key"] == UNREACHABLE)
 }

@@ -1,13 +1,13 @@
 //! A child policy as the API server stores it.
 //!
-//! A hub holds tens of thousands, each of which is written several times, so they are not kept as trees of JSON.
+//! A hub holds tens of thousands, each of which is written several times, so they share their spec and its parse.
 
-use std::{cell::OnceCell, rc::Rc};
+use std::rc::Rc;
 
 use chrono::SubsecRound;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue};
-use tranche_api::{Labels, Meta, Time, items};
+use serde_json::{Value, value::RawValue};
+use tranche_api::{Kind, Labels, Meta, Object, Time, items, object::Body};
 
 use super::content::{Content, raw};
 
@@ -23,7 +23,6 @@ pub struct ChildPolicy {
     /// When the propagator last changed it, be it only its metadata.
     written: Time,
     status_written: Time,
-    whole: OnceCell<Value>,
 }
 
 /// What a site has reported.
@@ -34,7 +33,7 @@ pub struct Status {
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct Json<'a> {
     metadata: Metadata<'a>,
     spec: &'a RawValue,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,7 +86,7 @@ impl ManagedFields {
 
 impl ChildPolicy {
     pub fn new(content: Rc<Content>, now: Time) -> ChildPolicy {
-        let (created, whole) = (now.trunc_subsecs(0), OnceCell::new());
+        let created = now.trunc_subsecs(0);
         ChildPolicy {
             content,
             overridden: false,
@@ -96,7 +95,6 @@ impl ChildPolicy {
             created,
             written: now,
             status_written: now,
-            whole,
         }
     }
 
@@ -118,15 +116,13 @@ impl ChildPolicy {
 
     /// The child after the propagator has written it.
     pub fn with_spec(&self, content: Rc<Content>, overridden: bool, now: Time) -> ChildPolicy {
-        let (status, whole) = (self.status.clone(), OnceCell::new());
         let generation = self.generation + i64::from(content.spec(overridden).get() != self.spec());
-        ChildPolicy { content, overridden, status, generation, written: now, whole, ..*self }
+        ChildPolicy { content, overridden, status: self.status.clone(), generation, written: now, ..*self }
     }
 
     /// The child after its site has written it.
     pub fn with_status(&self, status: Status, now: Time) -> ChildPolicy {
-        let (content, whole) = (self.content.clone(), OnceCell::new());
-        ChildPolicy { content, status: Some(status), status_written: now, whole, ..*self }
+        ChildPolicy { content: self.content.clone(), status: Some(status), status_written: now, ..*self }
     }
 
     /// Its spec, as JSON.
@@ -150,15 +146,22 @@ impl ChildPolicy {
             managed_fields: [of_spec].into_iter().chain(of_status).collect(),
         };
         let (spec, status) = (self.content.spec(self.overridden), self.status.as_ref().map(|status| &*status.json));
-        serde_json::to_string(&Document { metadata, spec, status }).unwrap_or_default()
+        serde_json::to_string(&Json { metadata, spec, status }).unwrap_or_default()
     }
 
-    /// The whole object, which is then kept for the next caller.
-    pub fn json(&self, meta: &Meta) -> &Value {
-        self.whole.get_or_init(|| self.to_json(meta))
+    /// Sets the fields of its metadata that follow from its writes.
+    pub fn stamp(&self, meta: &mut Meta) {
+        (meta.generation, meta.creation_timestamp) = (self.generation, Some(self.created));
+        meta.managed_fields.spec = Some(self.written.trunc_subsecs(0));
+        meta.managed_fields.status = self.status.as_ref().map(|_| self.status_written.trunc_subsecs(0));
     }
 
-    pub fn to_json(&self, meta: &Meta) -> Value {
-        serde_json::from_str(&self.text(meta)).unwrap_or_else(|_| json!({}))
+    /// What the engine reads of it. Only the first child with each spec is parsed whole.
+    pub fn body(&self, meta: &Meta) -> Body {
+        let parse = || Object::parse(Kind::Policy, &self.text(meta)).map_or(Body::Ignored, |object| object.body);
+        match self.content.parsed[usize::from(self.overridden)].get_or_init(parse).clone() {
+            Body::Child(child) => Body::Child(child.with_status(meta, self.status.as_ref().map(|it| &*it.json))),
+            other => other,
+        }
     }
 }

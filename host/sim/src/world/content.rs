@@ -1,6 +1,7 @@
 //! What a child policy takes from its root, and what a site reads of its templates.
 
 use std::{
+    cell::OnceCell,
     hash::{DefaultHasher, Hash, Hasher},
     rc::Rc,
 };
@@ -9,7 +10,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use tranche_api::{Labels, Name, items};
+use tranche_api::{Labels, Name, items, object::Body};
 
 const DISABLE_TEMPLATES: &str = "policy.open-cluster-management.io/disable-templates";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -21,6 +22,8 @@ pub struct Content {
     pub annotations: Labels,
     /// The spec as it is written, and as a binding that enforces it leaves it.
     specs: [Box<RawValue>; 2],
+    /// What the engine read of the first child with each of them.
+    pub parsed: [OnceCell<Body>; 2],
     /// The policy's `remediationAction`, which overrides its templates'.
     action: Option<Action>,
     /// A policy with no templates has one here with no name, which no status shows.
@@ -62,6 +65,7 @@ impl Content {
             action: Action::read(&spec),
             templates: written.iter().map(|it| Template::read(it, &spec)).unique_by(|it| it.name.clone()).collect(),
             specs: [raw(&spec), raw(&enforced)],
+            parsed: Default::default(),
         }
     }
 

@@ -11,9 +11,7 @@ impl World {
         let (now, hub) = (self.hub.time(), &mut self.hub);
         let server = &mut hub.server;
         let (refusal, verb, kind, key) = match edit {
-            Edit::Create(kind, object) => {
-                (server.create(kind, object.clone(), now).err(), "created", kind, key_of(&object))
-            }
+            Edit::Create(kind, object) => (server.create(kind, &object, now).err(), "created", kind, key_of(&object)),
             Edit::Patch(kind, key, patch) => (server.patch(kind, &key, Part::Main, &patch).err(), "patched", kind, key),
             Edit::PatchStatus(kind, key, patch) => {
                 (server.patch(kind, &key, Part::Status, &patch).err(), "patched", kind, key)
@@ -23,7 +21,7 @@ impl World {
             Edit::Bind(policy, binding) => return self.propagator.rebind(hub, policy, binding),
             Edit::Revise(policy, template) => {
                 let root = server.get(Kind::Policy, &policy);
-                let patch = root.map_or(json!({}), |root| revision(&root.json, template.as_deref()));
+                let patch = root.map_or(json!({}), |root| revision(root.as_json(), template.as_deref()));
                 (server.patch(Kind::Policy, &policy, Part::Main, &patch).err(), "patched", Kind::Policy, policy)
             }
             Edit::HubValue(cluster, value) => return self.propagator.set_hub_value(hub, &cluster, value),

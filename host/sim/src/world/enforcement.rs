@@ -1,17 +1,17 @@
 //! Which clusters the rollouts' Placements, PlacementRules and bindings enforce which policies on.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use tranche_api::{
-    Key, Kind, Name, items, labels,
-    object::Body,
-    owned::{Content, Owned},
-    placement::Spec,
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
 };
+
+use itertools::{EitherOrBoth, Itertools};
+use tranche_api::{Key, Kind, Name, items, labels, object::Body, owned::Content, placement::Spec};
 
 use super::{
     What,
-    server::{Server, Stored, Write},
+    server::{Server, Write},
+    stored::Stored,
 };
 
 /// What one binding enforces.
@@ -19,7 +19,8 @@ use super::{
 struct Enforcing {
     cgu: Key,
     policy: Key,
-    clusters: BTreeSet<Name>,
+    /// Sorted, and each once.
+    clusters: Vec<Name>,
 }
 
 /// Follows the Placements and bindings.
@@ -46,51 +47,67 @@ impl Enforcement {
     fn update(&mut self, server: &Server, binding: Key) -> Vec<What> {
         let old = self.by_binding.remove(&binding).unwrap_or_default();
         let new = self.read(server, &binding).unwrap_or_default();
-        let withdrawn = only_in(&old, &new).map(|(cgu, cluster, policy)| What::Withdrawn { cgu, cluster, policy });
-        let enforced = only_in(&new, &old).map(|(cgu, cluster, policy)| What::Enforced { cgu, cluster, policy });
-        let changes = withdrawn.chain(enforced).collect();
+        let is_same = (&old.cgu, &old.policy) == (&new.cgu, &new.policy);
+        let order = |old: &&Name, new: &&Name| if is_same { old.cmp(new) } else { Ordering::Less };
+        let (mut changes, mut enforced) = (vec![], vec![]);
+        for cluster in old.clusters.iter().merge_join_by(&new.clusters, order) {
+            match cluster {
+                EitherOrBoth::Left(cluster) => {
+                    let (cgu, policy) = (old.cgu.clone(), old.policy.clone());
+                    changes.push(What::Withdrawn { cgu, cluster: cluster.clone(), policy });
+                }
+                EitherOrBoth::Right(cluster) => {
+                    let (cgu, policy) = (new.cgu.clone(), new.policy.clone());
+                    enforced.push(What::Enforced { cgu, cluster: cluster.clone(), policy });
+                }
+                EitherOrBoth::Both(..) => {}
+            }
+        }
+        changes.append(&mut enforced);
         self.by_binding.insert(binding, new);
         changes
     }
 
     fn read(&mut self, server: &Server, key: &Key) -> Option<Enforcing> {
-        let binding = owned(server.get(Kind::PlacementBinding, key)?)?;
+        let binding = server.get(Kind::PlacementBinding, key)?.owned()?;
         let Some(Content::Binding { kind, placement, policy }) = &binding.content else { return None };
         let placement = Key::new(key.namespace.clone(), placement.clone());
         self.bindings_by_placement.entry(placement.clone()).or_default().insert(key.clone());
         let placement = server.get(*kind, &placement)?;
+        let clusters = if *kind == Kind::Placement { placed(server, placement)? } else { ruled(server, placement) };
         Some(Enforcing {
             cgu: owner(server, binding.owner.as_ref()?),
             policy: Key::new(key.namespace.clone(), policy.clone()),
-            clusters: if *kind == Kind::Placement { placed(server, placement)? } else { ruled(server, placement) },
+            clusters: clusters.into_iter().sorted().dedup().collect(),
         })
     }
 }
 
 /// What a Placement selects. OCM needs its name as a label value, and looks only into the sets bound to its namespace.
-fn placed(server: &Server, placement: &Stored) -> Option<BTreeSet<Name>> {
+/// On a hub that was given no ManagedClusterSet, every cluster is in one.
+fn placed(server: &Server, placement: &Stored) -> Option<Vec<Name>> {
     let Key { namespace, name } = &placement.object.key;
-    let owned = owned(placement).filter(|owned| owned.unsatisfied.is_none() && name.len() <= labels::MAX_VALUE)?;
-    Some(owned.selected().iter().filter(|cluster| is_in_bound_set(server, namespace, cluster)).cloned().collect())
-}
-
-/// On a hub that was given no ManagedClusterSet, every cluster is.
-fn is_in_bound_set(server: &Server, namespace: &Name, cluster: &Name) -> bool {
-    let holds_it = |binding: &Stored| {
+    let owned = placement.owned().filter(|owned| owned.unsatisfied.is_none() && name.len() <= labels::MAX_VALUE)?;
+    if server.list(Kind::ManagedClusterSet).next().is_none() {
+        return Some(owned.selected().to_vec());
+    }
+    let bindings = server.list(Kind::ManagedClusterSetBinding).filter(|it| it.meta.namespace == *namespace);
+    let sets = bindings.filter_map(|binding| {
         let Spec::ClusterSetBinding(Some(set)) = spec(binding)? else { return None };
         let set = server.get(Kind::ManagedClusterSet, &Key::global(set.clone()))?;
-        let Spec::ClusterSet(selector) = spec(set)? else { return None };
-        Some(selector.matches(&server.get(Kind::ManagedCluster, &Key::global(cluster.clone()))?.meta.labels))
-    };
-    let mut bindings = server.list(Kind::ManagedClusterSetBinding).filter(|it| it.meta.namespace == *namespace);
-    server.list(Kind::ManagedClusterSet).next().is_none() || bindings.any(|it| holds_it(it) == Some(true))
+        if let Spec::ClusterSet(selector) = spec(set)? { Some(selector) } else { None }
+    });
+    let sets = sets.collect_vec();
+    let clusters = owned.selected().iter().filter_map(|it| server.get(Kind::ManagedCluster, &Key::global(it.clone())));
+    let in_sets = clusters.filter(|cluster| sets.iter().any(|set| set.matches(&cluster.meta.labels)));
+    Some(in_sets.map(|cluster| cluster.meta.name.clone()).collect())
 }
 
 /// What a PlacementRule selects. One that names no cluster selects them all, unless it asks for no replicas.
-fn ruled(server: &Server, rule: &Stored) -> BTreeSet<Name> {
-    let spec = &rule.json["spec"];
+fn ruled(server: &Server, rule: &Stored) -> Vec<Name> {
+    let spec = rule.spec();
     match items(&spec["clusters"]) {
-        _ if spec["clusterReplicas"] == 0 => BTreeSet::new(),
+        _ if spec["clusterReplicas"] == 0 => vec![],
         [] => server.list(Kind::ManagedCluster).map(|cluster| cluster.meta.name.clone()).collect(),
         named => named.iter().filter_map(|cluster| cluster["name"].as_str().map(Name::new)).collect(),
     }
@@ -103,13 +120,6 @@ fn spec(stored: &Stored) -> Option<&Spec> {
     }
 }
 
-fn owned(stored: &Stored) -> Option<&Owned> {
-    match &stored.object.body {
-        Body::Owned(owned) => Some(owned),
-        _ => None,
-    }
-}
-
 /// The CGU that has these owner labels. A label cannot hold a long name whole.
 pub fn owner(server: &Server, labelled: &Key) -> Key {
     let bears_it = |stored: &&std::rc::Rc<Stored>| tranche_core::rollout::owner(&stored.meta) == *labelled;
@@ -117,10 +127,4 @@ pub fn owner(server: &Server, labelled: &Key) -> Key {
     cgu.or_else(|| server.list(Kind::ClusterGroupUpgrade).find(bears_it))
         .map_or(labelled, |cgu| &cgu.object.key)
         .clone()
-}
-
-fn only_in<'a>(this: &'a Enforcing, other: &'a Enforcing) -> impl Iterator<Item = (Key, Name, Key)> + 'a {
-    static NONE: BTreeSet<Name> = BTreeSet::new();
-    let shared = if (&this.cgu, &this.policy) == (&other.cgu, &other.policy) { &other.clusters } else { &NONE };
-    this.clusters.difference(shared).map(|cluster| (this.cgu.clone(), cluster.clone(), this.policy.clone()))
 }

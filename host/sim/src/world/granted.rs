@@ -12,7 +12,8 @@ use tranche_engine::{Input, RequestError};
 use super::{
     Hub, What,
     replica::word,
-    server::{Part, Stored, Write},
+    server::{Part, Write},
+    stored::Stored,
     timestamp,
 };
 use crate::outside::{Amendment, kind_of};
@@ -58,7 +59,7 @@ impl Hub {
             // The engine watches this one ConfigMap, so the API server has a copy.
             _ = self.server.delete(Kind::Overrides, key, None, self.time());
             let object = self.outside.objects().get(kind, key).cloned();
-            object.map(|object| self.server.create(Kind::Overrides, object, self.time())).transpose()?;
+            object.map(|object| self.server.create(Kind::Overrides, &object, self.time())).transpose()?;
         }
         Ok(())
     }
@@ -108,10 +109,10 @@ pub(super) fn whole(stored: &Stored) -> Value {
     (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
     if let Some(clusters) = stored.compliance() {
         let entries = clusters.iter().sorted().map(
-            |(name, compliant)| json!({ "clustername": name, "clusternamespace": name, "compliant": word(*compliant) }),
+            |(name, compliant)| json!({ "clustername": name, "clusternamespace": name, "compliant": word(compliant) }),
         );
         object["status"] =
-            json!({ "compliant": word(clusters.values().all(|is| *is)), "status": entries.collect_vec() });
+            json!({ "compliant": word(clusters.iter().all(|(_, is)| is)), "status": entries.collect_vec() });
     }
     object
 }

@@ -1,19 +1,24 @@
 //! The spokes' side of pre-caching and backup: the agents that carry out their actions, the Jobs that these make, and
 //! the hub's collector of finished actions.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 use tranche_api::{
-    Key, Kind, Name,
-    owned::{Scope, Seen},
+    FastHash, Key, Kind, Name,
+    owned::{Content, Scope, Seen},
 };
 
 use super::{
     Hub, What, World,
     agenda::Due,
     server::{Write, timestamp},
+    stored::{Stored, parse},
 };
 
 /// How long after its answer the hub deletes an action.
@@ -51,16 +56,35 @@ pub enum Errand {
 
 /// What the actions have made.
 #[derive(Default)]
-pub struct Spokes(HashMap<Name, Spoke>);
+pub struct Spokes(HashMap<Name, Spoke, FastHash>);
 
 #[derive(Default)]
 struct Spoke {
     /// By namespace, kind in lower case, and name.
-    objects: BTreeMap<(Name, Name, Name), Value>,
+    objects: BTreeMap<(Name, Name, Name), SpokeObject>,
     /// The actions that came while it was offline.
     unheard: BTreeSet<Name>,
     /// Until when it refuses to delete a binding.
     refuses_until: Option<TimeDelta>,
+}
+
+/// An object on a spoke. It is kept as the text that views show, since they poll it often.
+struct SpokeObject {
+    /// That of the action which made it.
+    uid: Name,
+    text: Arc<str>,
+    json: OnceCell<Value>,
+}
+
+impl SpokeObject {
+    fn new(uid: Name, object: &Value) -> SpokeObject {
+        SpokeObject { uid, text: serde_json::to_string(object).unwrap_or_default().into(), json: OnceCell::new() }
+    }
+}
+
+/// The spec of a ManagedClusterAction.
+pub fn action_spec(action: &Stored) -> Option<&Value> {
+    if let Some(Content::Action(spec)) = &action.owned()?.content { Some(spec) } else { None }
 }
 
 impl Job {
@@ -77,7 +101,7 @@ impl Spokes {
     /// What a view shows of an object that an action made.
     pub fn seen(&self, cluster: &str, Scope { resource, namespace, name }: &Scope) -> Option<Seen> {
         let id = (namespace.clone(), resource.trim_end_matches('s').into(), name.clone());
-        Some(Seen::Found(self.0.get(cluster)?.objects.get(&id)?.to_string().into()))
+        Some(Seen::Found(self.0.get(cluster)?.objects.get(&id)?.text.clone()))
     }
 }
 
@@ -112,9 +136,8 @@ impl World {
             }
             Errand::End(cluster, uid, news) => {
                 let mut objects = hub.spokes.0.entry(cluster.clone()).or_default().objects.iter_mut();
-                let Some(((namespace, ..), job)) = objects.find(|(_, it)| it["metadata"]["uid"] == *uid) else {
-                    return;
-                };
+                let Some(((namespace, ..), object)) = objects.find(|(_, it)| it.uid == uid) else { return };
+                let mut job = parse(Some(&object.text));
                 let failed =
                     |reason| json!({ "conditions": [{ "type": "Failed", "status": "True", "reason": reason }] });
                 job["status"] = match news {
@@ -122,6 +145,7 @@ impl World {
                     JobNews::TimedOut => failed("DeadlineExceeded"),
                     _ => failed("BackoffLimitExceeded"),
                 };
+                *object = SpokeObject::new(uid, &job);
                 let job = Job::in_namespace(namespace);
                 hub.note(What::Job { cluster: cluster.clone(), job, news });
                 self.viewer.poll_all(hub, &cluster);
@@ -131,8 +155,9 @@ impl World {
 
     fn act(&mut self, key: &Key) {
         let action = self.hub.server.get(Kind::ManagedClusterAction, key).cloned();
-        let Some(action) = action.filter(|action| action.json.get("status").is_none()) else { return };
-        let (cluster, spec, uid) = (&key.namespace, &action.json["spec"], &action.meta.uid);
+        let Some(action) = action.filter(|action| action.status().is_none()) else { return };
+        let Some(spec) = action_spec(&action) else { return };
+        let (cluster, uid) = (&key.namespace, &action.meta.uid);
         let done = match spec["actionType"] == "Create" {
             true => self.make(cluster, spec["kube"]["template"].clone(), uid),
             false => self.unmake(cluster, text(&spec["kube"]["resource"]), text(&spec["kube"]["name"])),
@@ -144,7 +169,7 @@ impl World {
         let (status, message) =
             done.map_or_else(|why| ("False", why), |()| ("True", "Resource action is done.".into()));
         let condition = json!({ "type": "Completed", "status": status, "message": message, "lastTransitionTime": timestamp(hub.time()) });
-        _ = hub.server.set_status(Kind::ManagedClusterAction, key, json!({ "conditions": [condition] }));
+        _ = hub.server.set_status(Kind::ManagedClusterAction, key, &json!({ "conditions": [condition] }));
         hub.agenda.after(COLLECTED_AFTER, Due::Errand(Errand::Collect(key.clone(), uid.clone())));
     }
 
@@ -164,7 +189,7 @@ impl World {
         if kind == "job" {
             object["status"] = json!({ "active": 1 });
         }
-        objects.insert(id, object);
+        objects.insert(id, SpokeObject::new(uid.clone(), &object));
         let job = Job::in_namespace(&namespace);
         if let Some((takes, fails)) = self.propagator.site(cluster).filter(|_| kind == "job").map(|site| site.job(job))
         {
@@ -203,6 +228,7 @@ impl World {
 
     /// What pre-caching and backup have made on a spoke, and not deleted.
     pub fn made_on(&self, cluster: &str) -> impl Iterator<Item = &Value> {
-        self.hub.spokes.0.get(cluster).into_iter().flat_map(|spoke| spoke.objects.values())
+        let objects = self.hub.spokes.0.get(cluster).into_iter().flat_map(|spoke| spoke.objects.values());
+        objects.map(|object| object.json.get_or_init(|| parse(Some(&object.text))))
     }
 }

@@ -1,14 +1,15 @@
 //! OCM's policy propagator: it binds root policies to clusters, passes enforcement on, and reports compliance.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use kube::core::SelectorExt;
 use serde_json::json;
-use tranche_api::{Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
+use tranche_api::{FastHash, Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
     Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, What,
@@ -16,8 +17,9 @@ use super::{
     availability,
     child::ChildPolicy,
     content::Content,
-    server::{Stored, Write},
+    server::Write,
     site::Site,
+    stored::Stored,
 };
 
 /// How often the root policies' status is written on a fleet of this size; zero means at once.
@@ -52,16 +54,16 @@ pub struct Propagator {
     contents: BTreeMap<Key, BTreeMap<Name, Rc<Content>>>,
     /// The root policies with an edit that their children have yet to get.
     edited: BTreeSet<Key>,
-    sites: BTreeMap<Name, Site>,
+    sites: HashMap<Name, Box<Site>, FastHash>,
     offline: BTreeSet<Name>,
     /// For each root policy, the clusters that it is bound to.
-    bound: BTreeMap<Key, BTreeSet<Name>>,
+    bound: BTreeMap<Key, HashSet<Name, FastHash>>,
     /// For each root policy, the clusters that a binding selects, and what each one's child says.
     listed: BTreeMap<Key, Listed>,
     /// The root policies whose status is behind that.
     unpublished: BTreeSet<Key>,
     /// How many bindings enforce a policy on a cluster.
-    enforcers: HashMap<(Name, Key), i32>,
+    enforcers: HashMap<(Name, Key), i32, FastHash>,
 }
 
 impl Propagator {
@@ -79,11 +81,11 @@ impl Propagator {
             behaviour: setup.site.clone(),
             behaviours: setup.sites.clone(),
             bindings: setup.bindings.clone(),
-            sites: BTreeMap::new(),
+            sites: HashMap::default(),
             offline: BTreeSet::new(),
             bound: BTreeMap::new(),
             unpublished: BTreeSet::new(),
-            enforcers: HashMap::new(),
+            enforcers: HashMap::default(),
         }
     }
 
@@ -156,7 +158,7 @@ impl Propagator {
     }
 
     pub fn site(&self, cluster: &Name) -> Option<&Site> {
-        self.sites.get(cluster)
+        self.sites.get(cluster).map(Box::as_ref)
     }
 
     pub fn carry_out(&mut self, hub: &mut Hub, chore: Chore) {
@@ -165,7 +167,7 @@ impl Propagator {
             Chore::BindPolicy(policy) => self.bind_policy(hub, &policy),
             Chore::PassOn(policy) => {
                 self.edited.remove(&policy);
-                for cluster in self.bound.get(&policy).cloned().unwrap_or_default() {
+                for cluster in self.bound.get(&policy).into_iter().flatten().cloned().sorted() {
                     self.pass_on(hub, &cluster, &policy);
                 }
                 self.bind_policy(hub, &policy);
@@ -192,7 +194,9 @@ impl Propagator {
     /// What a site's child of a root policy should hold.
     pub fn rendered(&self, hub: &Hub, site: &Site, policy: &Key) -> Option<Rc<Content>> {
         let known = self.contents.get(policy).and_then(|contents| contents.get(site.hub_value())).cloned();
-        known.or_else(|| Some(Rc::new(Content::render(&hub.server.get(Kind::Policy, policy)?.json, site.hub_value()))))
+        known.or_else(|| {
+            Some(Rc::new(Content::render(hub.server.get(Kind::Policy, policy)?.as_json(), site.hub_value())))
+        })
     }
 
     /// The same, which is then kept for the other sites.
@@ -212,7 +216,7 @@ impl Propagator {
             if site.is_available(hub.agenda.now()) {
                 availability::set(hub, cluster, true);
             }
-            self.sites.insert(cluster.clone(), site);
+            self.sites.insert(cluster.clone(), Box::new(site));
         }
         for policy in self.policies() {
             self.bind(hub, cluster, &policy);
@@ -221,7 +225,7 @@ impl Propagator {
 
     fn bind_policy(&mut self, hub: &mut Hub, policy: &Key) {
         self.bound.entry(policy.clone()).or_default();
-        for cluster in self.sites.keys().cloned().collect::<Vec<_>>() {
+        for cluster in self.sites.keys().cloned().sorted() {
             self.bind(hub, &cluster, policy);
         }
         self.publish(hub, policy);
@@ -252,7 +256,10 @@ impl Propagator {
     fn saved_child(&self, hub: &Hub, cluster: &Name, policy: &Key, content: &Rc<Content>) -> Option<ChildPolicy> {
         let root = hub.server.get(Kind::Policy, policy).filter(|_| hub.agenda.now() == -HUB_AGE)?;
         let mut json = self.saved.child(&child_key(cluster, policy), hub.time())?;
-        json_patch::merge(&mut json["spec"], &json!({ "remediationAction": root.json["spec"]["remediationAction"] }));
+        json_patch::merge(
+            &mut json["spec"],
+            &json!({ "remediationAction": root.as_json()["spec"]["remediationAction"] }),
+        );
         let mut child = ChildPolicy::read(&json, hub.time());
         if child.spec() == content.spec(false).get() {
             child.content = content.clone();
@@ -321,8 +328,7 @@ impl Propagator {
         // A cluster that only a restricted binding selects gets no child, but is listed, with no verdict.
         let is_bound = self.bound.get(policy).is_some_and(|bound| bound.contains(cluster));
         let entry = (is_bound || (is_selected && is_enabled(hub, policy))).then_some(compliant);
-        let listed = self.listed.entry(policy.clone()).or_default();
-        let before = if entry.is_some() { listed.insert(cluster.clone(), compliant) } else { listed.remove(cluster) };
+        let before = self.listed.entry(policy.clone()).or_default().set(cluster, entry);
         if before != entry {
             if before.is_some() && is_bound {
                 hub.note(What::Compliance { cluster: cluster.clone(), policy: policy.clone(), compliant });
@@ -355,7 +361,9 @@ fn stored_child<'a>(hub: &'a Hub, key: &Key) -> Option<&'a ChildPolicy> {
 }
 
 fn is_enabled(hub: &Hub, policy: &Key) -> bool {
-    hub.server.get(Kind::Policy, policy).is_some_and(|root| root.json["spec"]["disabled"] != true)
+    hub.server
+        .get(Kind::Policy, policy)
+        .is_some_and(|root| !matches!(&root.object.body, Body::Root(root) if root.disabled))
 }
 
 fn selects(binding: Option<&Binding>, cluster: &Name, labels: &Labels) -> bool {
@@ -370,5 +378,5 @@ fn selects(binding: Option<&Binding>, cluster: &Name, labels: &Labels) -> bool {
 }
 
 pub fn child_key(cluster: &Name, policy: &Key) -> Key {
-    Key::new(cluster.clone(), format!("{}.{}", policy.namespace, policy.name))
+    Key::new(cluster.clone(), [&policy.namespace, ".", &policy.name].concat())
 }

@@ -9,12 +9,18 @@ use tranche_api::{
     object::Body,
     plugin::{Finding, PluginStatus},
 };
-use tranche_core::hook::{Change, Field};
+use tranche_core::{
+    hook::{Change, Field},
+    rollout::SiteStatus,
+};
 
-use super::{What, server::Write};
+use super::{What, jobs::action_spec, server::Write};
+
+/// For each rollout, where in `status.clusters` the results other than `complete` are.
+pub type Incomplete = HashMap<Key, Vec<usize>>;
 
 /// What happened in a write, which was the engine's or someone else's.
-pub fn describe(write: &Write, by_engine: bool) -> Vec<What> {
+pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> Vec<What> {
     let Write { kind, key, old, new, .. } = write;
     match (kind, old, new) {
         (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::ManagedCluster, _, None) => {
@@ -22,18 +28,19 @@ pub fn describe(write: &Write, by_engine: bool) -> Vec<What> {
         }
         (Kind::ManagedCluster, Some(old), Some(new)) => metadata(&old.meta, &new.meta, by_engine),
         (Kind::ManagedClusterAction, None, Some(action))
-            if action.json["spec"]["kube"]["resource"] == "installplan" =>
+            if action_spec(action).is_some_and(|spec| spec["kube"]["resource"] == "installplan") =>
         {
             vec![What::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
         }
         (Kind::ClusterGroupUpgrade, None, Some(_)) if by_engine => vec![What::Made { kind: *kind, key: key.clone() }],
         (Kind::Event, _, Some(event)) => {
-            let regarding = |field| event.json["regarding"][field].as_str().unwrap_or_default();
-            vec![What::Event { cgu: Key::new(regarding("namespace"), regarding("name")), event: event.json.clone() }]
+            let event = event.to_json();
+            let regarding = |field| event["regarding"][field].as_str().unwrap_or_default();
+            vec![What::Event { cgu: Key::new(regarding("namespace"), regarding("name")), event }]
         }
         (_, old, Some(new)) => match (old.as_ref().map(|old| &old.object.body), &new.object.body) {
-            (Some(Body::Cgu(old)), Body::Cgu(new)) => status(key, &old.status, &new.status),
-            (None, Body::Cgu(new)) => status(key, &Status::default(), &new.status),
+            (Some(Body::Cgu(old)), Body::Cgu(new)) => status(key, &old.status, &new.status, by_engine, incomplete),
+            (None, Body::Cgu(new)) => status(key, &Status::default(), &new.status, false, incomplete),
             (Some(Body::Plugin(old)), Body::Plugin(new)) => plugin_status(&key.name, &old.status, &new.status),
             _ => vec![],
         },
@@ -52,8 +59,20 @@ fn changes<'a>(field: Field, old: &'a Labels, new: &'a Labels) -> impl Iterator<
     keys.into_iter().map(move |key| Change { field, key: key.clone(), value: new.get(key).cloned() })
 }
 
-fn status(cgu: &Key, old: &Status, new: &Status) -> Vec<What> {
-    let results = new_results(old, new).map(|result| What::Result { cgu: cgu.clone(), result: result.clone() });
+fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &mut Incomplete) -> Vec<What> {
+    let incomplete = incomplete.entry(cgu.clone()).or_default();
+    let results = if by_engine && is_appended(old, new) {
+        let changed = incomplete.iter().copied().filter(|index| old.clusters[*index] != new.clusters[*index]);
+        let results: Vec<_> =
+            changed.chain(old.clusters.len()..new.clusters.len()).map(|it| &new.clusters[it]).collect();
+        debug_assert_eq!(results, new_results(old, new));
+        incomplete.extend(incomplete_from(old.clusters.len(), new));
+        results
+    } else {
+        *incomplete = incomplete_from(0, new).collect();
+        new_results(old, new)
+    };
+    let results = results.into_iter().map(|result| What::Result { cgu: cgu.clone(), result: result.clone() });
     let conditions = new.conditions.iter().filter(|condition| is_news(condition, &old.conditions));
     let conditions = conditions.map(|condition| What::Condition { cgu: cgu.clone(), condition: condition.clone() });
     let warnings = gained(&old.tranche.warnings, &new.tranche.warnings);
@@ -77,11 +96,25 @@ fn plugin_status(plugin: &Name, old: &PluginStatus, new: &PluginStatus) -> Vec<W
     conditions.chain(findings).collect()
 }
 
-fn new_results<'a>(old: &'a Status, new: &'a Status) -> impl Iterator<Item = &'a ClusterResult> {
-    // Results are nearly always appended, which leaves next to nothing to look up.
-    let same = old.clusters.iter().zip(&new.clusters).take_while(|(old, new)| old == new).count();
-    let known: HashMap<_, _> = old.clusters[same..].iter().map(|result| (&result.name, result)).collect();
-    new.clusters[same..].iter().filter(move |result| known.get(&result.name) != Some(result))
+/// Whether the engine's write has left every `complete` result as it was, so that those need not be read. It takes one
+/// back only when a closing action fails, and moves them only for a retry.
+fn is_appended(old: &Status, new: &Status) -> bool {
+    let summary = |status: &Status| {
+        let last = old.clusters.len().checked_sub(1).and_then(|index| status.clusters.get(index));
+        let failed = status.tranche.counts.get(SiteStatus::Failed.name()).copied();
+        (last.map(|result| result.name.clone()), failed, status.tranche.retry)
+    };
+    summary(old) == summary(new)
+}
+
+fn incomplete_from(start: usize, status: &Status) -> impl Iterator<Item = usize> {
+    (start..status.clusters.len()).filter(|index| status.clusters[*index].state != "complete")
+}
+
+fn new_results<'a>(old: &Status, new: &'a Status) -> Vec<&'a ClusterResult> {
+    let same = old.clusters.iter().zip(new.clusters.iter()).take_while(|(old, new)| old == new).count();
+    let known: HashMap<_, _> = old.clusters.iter().skip(same).map(|result| (&result.name, result)).collect();
+    new.clusters.iter().skip(same).filter(|result| known.get(&result.name) != Some(result)).collect()
 }
 
 fn is_news(new: &Condition, before: &[Condition]) -> bool {

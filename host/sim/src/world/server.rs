@@ -1,47 +1,37 @@
-//! An API server in memory.
+//! An API server in memory: versions, preconditions, finalizers and the status subresource. It queues each write for
+//! the watchers.
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     rc::Rc,
     sync::Arc,
 };
 
+use chrono::SubsecRound;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{
-    Key, Kind, Meta, Object, Time,
+    FastHash, Key, Kind, Meta, Object, Time,
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
     labels,
     object::Body,
-    policy::Listed,
+    policy::{Listed, Root},
 };
 use tranche_engine::{Request, RequestError, Verb};
 
 use super::{
     admission::{self, refusal},
     child::{ChildPolicy, ManagedFields},
+    stored::{Document, Stored, parse, to_text},
 };
 
 /// The fields of `metadata` that no patch changes.
 const SERVER_FIELDS: [&str; 7] =
     ["name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp"];
 
-/// Past this many planned clusters, a rollout's status is not kept as JSON.
-const LARGE: usize = 1000;
-
-/// One version of an object.
-#[derive(Clone, Debug)]
-pub struct Stored {
-    /// The whole object, but for a status that lists a fleet: a root policy's, or a large rollout's. That is only in
-    /// `object`, since turning it to and from JSON at every write would take most of a run's time. For the
-    /// same reason, it is null for a child policy that the propagator or a site has written.
-    pub json: Value,
-    /// A child policy's spec and status.
-    pub child: Option<Box<ChildPolicy>>,
-    pub meta: Meta,
-    /// What the engine reads of it.
-    pub object: Object,
-}
+/// Past this many planned clusters, a rollout's status is not turned into a patch and back at every write.
+const LARGE: usize = 100;
 
 /// A write that changed something.
 pub struct Write {
@@ -65,7 +55,7 @@ type Reply = Result<Rc<Stored>, RequestError>;
 /// The objects of a hub.
 #[derive(Default)]
 pub struct Server {
-    objects: BTreeMap<Kind, BTreeMap<Key, Rc<Stored>>>,
+    objects: BTreeMap<Kind, HashMap<Key, Rc<Stored>, FastHash>>,
     version: u64,
     /// What its clock reads.
     pub now: Time,
@@ -77,13 +67,14 @@ impl Server {
         self.objects.get(&kind)?.get(key)
     }
 
+    /// The objects of a kind, by namespace and name.
     pub fn list(&self, kind: Kind) -> impl Iterator<Item = &Rc<Stored>> {
-        self.objects.get(&kind).into_iter().flat_map(BTreeMap::values)
+        self.objects.get(&kind).into_iter().flat_map(HashMap::values).sorted_by(|a, b| a.object.key.cmp(&b.object.key))
     }
 
     /// How many objects there are.
     pub fn count(&self) -> usize {
-        self.objects.values().map(BTreeMap::len).sum()
+        self.objects.values().map(HashMap::len).sum()
     }
 
     /// Takes the oldest write that the watchers have not been told of.
@@ -96,9 +87,9 @@ impl Server {
         let Request { kind, key, verb } = request;
         let stored = match verb {
             Verb::Get | Verb::Read => self.find(*kind, key)?,
-            Verb::Create(object) => self.create(*kind, without_status(object), now)?,
+            Verb::Create(object) => self.create(*kind, &without_status(object), now)?,
             Verb::Patch(patch) => self.patch(*kind, key, Part::Main, patch)?,
-            Verb::Save(save) if save.status.remediation_plan.iter().map(Vec::len).sum::<usize>() > LARGE => {
+            Verb::Save(save) if save.status.remediation_plan.iter().flatten().nth(LARGE).is_some() => {
                 self.save_large(key, &save.read.metadata, &save.status)?
             }
             Verb::Save(save) => self.patch(*kind, key, Part::Status, &save.patch())?,
@@ -109,8 +100,8 @@ impl Server {
     }
 
     /// Creates an object, with any status that it carries.
-    pub fn create(&mut self, kind: Kind, mut json: Value, now: Time) -> Reply {
-        let Some(Value::Object(metadata)) = json.get_mut("metadata") else {
+    pub fn create(&mut self, kind: Kind, json: &Value, now: Time) -> Reply {
+        let Some(mut metadata) = json["metadata"].as_object().cloned() else {
             return Err(refusal(400, "metadata: is required"));
         };
         let serial = self.version + 1;
@@ -122,15 +113,16 @@ impl Server {
             metadata.remove("namespace");
         }
         metadata.remove("deletionTimestamp");
-        metadata.insert("uid".into(), uid(serial).into());
+        let mut metadata = Value::Object(metadata);
+        metadata["uid"] = uid(serial).into();
         // A policy that was saved from a hub keeps the record of when it was written.
-        if kind != Kind::Policy || !metadata.contains_key("managedFields") {
-            metadata.insert("generation".into(), 1.into());
-            metadata.insert("creationTimestamp".into(), timestamp(now));
-            self.record_write(kind, &mut json);
+        if kind != Kind::Policy || metadata.get("managedFields").is_none() {
+            (metadata["generation"], metadata["creationTimestamp"]) = (1.into(), timestamp(now));
+            self.record_write(kind, &mut metadata);
         }
-        admission::fill_defaults(kind, &mut json);
-        let stored = self.admit(kind, json)?;
+        admission::check_texts(kind, json)?;
+        let document = Document::new(&metadata, &admission::with_defaults(kind, json));
+        let stored = self.admit(kind, admission::metadata(kind, &metadata)?, document)?;
         if self.get(kind, &stored.object.key).is_some() {
             return Err(refusal(409, format!("{} already exists", describe(kind, &stored.object.key))));
         }
@@ -140,23 +132,14 @@ impl Server {
     /// Applies a JSON merge patch, in which a `resourceVersion` or `uid` is a precondition.
     pub fn patch(&mut self, kind: Kind, key: &Key, part: Part, patch: &Value) -> Reply {
         let old = self.find(kind, key)?;
-        check_precondition(&old, "resourceVersion", patch["metadata"]["resourceVersion"].as_str())?;
-        check_precondition(&old, "uid", patch["metadata"]["uid"].as_str())?;
-        let before = old.whole();
-        let mut json = Value::clone(&before);
-        match (part, patch.get("status")) {
-            (Part::Main, _) => patch_main(kind, &before, &mut json, patch)?,
-            (Part::Status, Some(Value::Null)) => json = without_status(&json),
-            (Part::Status, Some(status)) => json_patch::merge(&mut json["status"], status),
-            (Part::Status, None) => {}
-        }
-        if json == *before {
-            return Ok(old.clone());
-        }
-        if part == Part::Main {
-            self.record_write(kind, &mut json);
-        }
-        let mut new = self.admit(kind, json)?;
+        check_preconditions(&old, patch["metadata"]["resourceVersion"].as_str(), patch["metadata"]["uid"].as_str())?;
+        let before = whole_document(&old);
+        let new = match (part, patch.get("status")) {
+            (Part::Main, _) => self.patch_main(&old, before, patch)?,
+            (Part::Status, Some(patch)) => self.patch_status(&old, before, patch)?,
+            (Part::Status, None) => None,
+        };
+        let Some(mut new) = new else { return Ok(old) };
         if old.meta.deletion_timestamp.is_some() {
             if new.meta.finalizers.iter().any(|finalizer| !old.meta.finalizers.contains(finalizer)) {
                 return Err(refusal(422, "no new finalizers can be added if the object is being deleted"));
@@ -171,108 +154,144 @@ impl Server {
         Ok(self.store(new))
     }
 
+    /// The next version, unless the patch changes nothing.
+    fn patch_main(&self, old: &Stored, before: Document, patch: &Value) -> Result<Option<Stored>, RequestError> {
+        if !patch.is_object() || patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
+            return Err(refusal(400, "a merge patch and its metadata must be JSON objects"));
+        }
+        let (kind, mut metadata, mut json) =
+            (old.object.kind, parse(Some(&before.metadata)), parse(Some(&before.fields)));
+        let mut of_metadata = patch["metadata"].as_object().cloned().unwrap_or_default();
+        of_metadata.retain(|field, _| !SERVER_FIELDS.contains(&field.as_str()));
+        json_patch::merge(&mut metadata, &of_metadata.into());
+        json_patch::merge(&mut json, patch);
+        let mut after = Document::new(&metadata, &admission::with_defaults(kind, &json));
+        after.status.clone_from(&before.status);
+        if after == before {
+            return Ok(None);
+        }
+        metadata["generation"] = (old.meta.generation + i64::from(after.fields != before.fields)).into();
+        self.record_write(kind, &mut metadata);
+        after.metadata = to_text(&metadata);
+        self.admit(kind, admission::metadata(kind, &metadata)?, after).map(Some)
+    }
+
+    /// The same for the status.
+    fn patch_status(&self, old: &Stored, before: Document, patch: &Value) -> Result<Option<Stored>, RequestError> {
+        let mut status = parse(before.status.as_deref());
+        json_patch::merge(&mut status, patch);
+        let text = (!status.is_null()).then(|| to_text(&status));
+        if text == before.status {
+            return Ok(None);
+        }
+        admission::check_texts(old.object.kind, &Value::from_iter([("status", status)]))?;
+        self.admit(old.object.kind, old.meta.clone(), Document { status: text, ..before }).map(Some)
+    }
+
     /// Deletes an object, or marks it if it has finalizers.
     pub fn delete(&mut self, kind: Kind, key: &Key, uid: Option<&str>, now: Time) -> Result<(), RequestError> {
         let old = self.find(kind, key)?;
-        check_precondition(&old, "uid", uid)?;
+        check_preconditions(&old, None, uid)?;
         if old.meta.finalizers.is_empty() {
             self.commit(kind, key.clone(), None);
         } else if old.meta.deletion_timestamp.is_none() {
-            let mut json = old.to_json();
-            json["metadata"]["deletionTimestamp"] = timestamp(now);
-            json["metadata"]["generation"] = (old.meta.generation + 1).into();
-            self.store(self.admit(kind, json)?);
+            let before = whole_document(&old);
+            let mut metadata = parse(Some(&before.metadata));
+            metadata["deletionTimestamp"] = timestamp(now);
+            metadata["generation"] = (old.meta.generation + 1).into();
+            let document = Document { metadata: to_text(&metadata), ..before };
+            self.store(self.admit(kind, admission::metadata(kind, &metadata)?, document)?);
         }
         Ok(())
     }
 
     /// Replaces an object's whole status.
-    pub fn set_status(&mut self, kind: Kind, key: &Key, status: Value) -> Reply {
-        let mut json = self.find(kind, key)?.to_json();
-        json["status"] = status;
-        Ok(self.store(self.admit(kind, json)?))
+    pub fn set_status(&mut self, kind: Kind, key: &Key, status: &impl serde::Serialize) -> Reply {
+        let old = self.find(kind, key)?;
+        let document = Document { status: Some(to_text(status)), ..whole_document(&old) };
+        Ok(self.store(self.admit(kind, old.meta.clone(), document)?))
     }
 
     /// Writes a root policy's list of clusters and their compliance. An empty list is left out, as Go leaves it out.
     pub fn set_compliance(&mut self, key: &Key, clusters: Listed) {
-        let clusters = (!clusters.is_empty()).then(|| Arc::new(clusters));
-        let Some(mut new) = self.get(Kind::Policy, key).map(|old| Stored::clone(old)) else { return };
-        let Body::Root(root) = &mut new.object.body else { return };
-        if root.clusters != clusters {
-            root.clusters = clusters;
-            new.object.version = self.version + 1;
-            new.meta.resource_version = new.object.version.to_string().into();
-            new.json["metadata"]["resourceVersion"] = new.meta.resource_version.as_str().into();
-            self.store(new);
-        }
+        let clusters = Some(Arc::new(clusters)).filter(|clusters| clusters.iter().next().is_some());
+        let Some(old) = self.get(Kind::Policy, key).filter(|old| old.compliance() != clusters.as_ref()) else { return };
+        let Body::Root(root) = &old.object.body else { return };
+        let (meta, body) = (self.next_meta(old.meta.clone()), Body::Root(Box::new(Root { clusters, ..*root.clone() })));
+        let object = Object { kind: Kind::Policy, key: key.clone(), version: self.version + 1, body };
+        self.store(Stored::new(meta, object, old.document.clone(), None));
     }
 
     /// Creates or replaces a child policy. A name that is too long is refused.
     pub fn put_child(&mut self, key: &Key, child: ChildPolicy) -> Reply {
-        let old = self.get(Kind::Policy, key);
-        let version = self.version + 1;
-        let mut meta = old.map(|old| old.meta.clone()).unwrap_or_else(|| Meta {
+        let (old, version) = (self.get(Kind::Policy, key), self.version + 1);
+        let mut meta = self.next_meta(old.map(|old| old.meta.clone()).unwrap_or_else(|| Meta {
             namespace: key.namespace.clone(),
             name: key.name.clone(),
             uid: uid(version).into(),
             ..Meta::default()
-        });
+        }));
         let before = old.and_then(|old| old.child.as_deref());
-        meta.generation = child.generation;
-        meta.resource_version = version.to_string().into();
         if before.is_none_or(|before| !Rc::ptr_eq(&before.content, &child.content)) {
             (meta.labels, meta.annotations) = (child.content.labels.clone(), child.content.annotations.clone());
             let root = format!("{:.1$}", key.name, labels::MAX_VALUE);
             meta.labels.insert(labels::ROOT_POLICY.into(), root.trim_end_matches(['-', '.']).into());
-            admission::check(Kind::Policy, &meta, &Value::Null, child.spec().len())?;
+            admission::check_metadata(Kind::Policy, &meta)?;
+            admission::check_size(child.spec().len())?;
         }
-        let object = Object::parse(Kind::Policy, &child.text(&meta)).map_err(|error| refusal(400, error))?;
-        Ok(self.store(Stored { json: Value::Null, child: Some(Box::new(child)), meta, object }))
+        child.stamp(&mut meta);
+        let object = Object { kind: Kind::Policy, key: key.clone(), version, body: child.body(&meta) };
+        Ok(self.store(Stored::new(meta, object, None, Some(child))))
     }
 
     /// Notes in a policy's `managedFields` that a user has written it. Nobody reads those of other kinds.
-    fn record_write(&self, kind: Kind, json: &mut Value) {
+    fn record_write(&self, kind: Kind, metadata: &mut Value) {
         if kind == Kind::Policy {
-            let entries = tranche_api::items(&json["metadata"]["managedFields"]).iter();
+            let entries = tranche_api::items(&metadata["managedFields"]).iter();
             let of_status = entries.filter(|entry| entry["subresource"] == "status").cloned();
             let ours = json!(ManagedFields::of_spec("kubectl", self.now));
-            json["metadata"]["managedFields"] = [ours].into_iter().chain(of_status).collect();
+            metadata["managedFields"] = [ours].into_iter().chain(of_status).collect();
         }
     }
 
     /// Does what the patch for this status would.
     fn save_large(&mut self, key: &Key, read: &Meta, status: &Arc<Status>) -> Reply {
-        let old = self.find(Kind::ClusterGroupUpgrade, key)?;
-        check_precondition(&old, "resourceVersion", Some(&read.resource_version))?;
-        let mut new = self.admit(Kind::ClusterGroupUpgrade, without_status(&old.json))?;
-        // The core keeps a status within etcd's limit. Tests hold it to that, and a user's run is spared the time.
-        let text = cfg!(debug_assertions).then(|| serde_json::to_vec(&(&new.json, status)));
-        let size = text.transpose().map_err(|error| refusal(400, error))?.map_or(0, |text| text.len());
-        let conditions = json!({ "status": { "conditions": status.conditions } });
-        admission::check(Kind::ClusterGroupUpgrade, &new.meta, &conditions, size)?;
-        if let Body::Cgu(cgu) = &mut new.object.body {
-            *cgu = Arc::new(Cgu { status: status.clone(), ..Cgu::clone(cgu) });
+        let (kind, version) = (Kind::ClusterGroupUpgrade, self.version + 1);
+        let old = self.find(kind, key)?;
+        check_preconditions(&old, Some(&read.resource_version), None)?;
+        let (Body::Cgu(cgu), Some(document)) = (&old.object.body, &old.document) else { return Ok(old) };
+        let (meta, document) = (self.next_meta(old.meta.clone()), Document { status: None, ..document.clone() });
+        // The core keeps a status within the API server's limits. Tests hold it to that, and a user's run is spared the time.
+        if cfg!(debug_assertions) {
+            admission::check_texts(kind, &json!({ "status": { "conditions": status.conditions } }))?;
+            admission::check_size(document.text(&meta.resource_version).len() + to_text(status).len())?;
         }
-        Ok(self.store(new))
+        let cgu = Cgu { metadata: meta.clone(), status: status.clone(), ..Cgu::clone(cgu) };
+        let object = Object { kind, key: key.clone(), version, body: Body::Cgu(Arc::new(cgu)) };
+        Ok(self.store(Stored::new(meta, object, Some(document), None)))
     }
 
     fn find(&self, kind: Kind, key: &Key) -> Reply {
         self.get(kind, key).cloned().ok_or_else(|| refusal(404, format!("{} not found", describe(kind, key))))
     }
 
-    /// Checks an object, and gives it the next version.
-    fn admit(&self, kind: Kind, mut json: Value) -> Result<Stored, RequestError> {
-        json["metadata"]["resourceVersion"] = (self.version + 1).to_string().into();
-        let meta = admission::metadata(&json)?;
-        let text = json.to_string();
-        admission::check(kind, &meta, &json, text.len())?;
+    fn next_meta(&self, meta: Meta) -> Meta {
+        Meta { resource_version: (self.version + 1).to_string().into(), ..meta }
+    }
+
+    /// Checks an object whose metadata is sound, and gives it the next version.
+    fn admit(&self, kind: Kind, meta: Meta, document: Document) -> Result<Stored, RequestError> {
+        let meta = self.next_meta(meta);
+        let text = document.text(&meta.resource_version);
+        admission::check_size(text.len())?;
         let mut object = Object::parse(kind, &text).map_err(|error| refusal(400, error))?;
-        admission::check_rules(&object, self.get(kind, &object.key).map(|old| &old.object))?;
+        let old = self.get(kind, &object.key);
+        admission::check_rules(&object, old.map(|old| &old.object))?;
         if let Body::Root(root) = &mut object.body {
-            root.clusters = self.get(kind, &object.key).and_then(|old| old.compliance().cloned());
+            root.clusters = old.and_then(|old| old.compliance().cloned());
         }
-        let child = matches!(object.body, Body::Child(_)).then(|| Box::new(ChildPolicy::read(&json, self.now)));
-        Ok(Stored { json, child, meta, object })
+        let child = matches!(object.body, Body::Child(_)).then(|| ChildPolicy::read(&parse(Some(&text)), self.now));
+        Ok(Stored::new(meta, object, Some(document), child))
     }
 
     fn store(&mut self, stored: Stored) -> Rc<Stored> {
@@ -294,58 +313,20 @@ impl Server {
     }
 }
 
-impl Stored {
-    /// Its JSON, with the status of a large rollout.
-    pub fn to_json(&self) -> Value {
-        self.whole().into_owned()
-    }
-
-    /// Its JSON, without a status that lists a fleet.
-    pub fn as_json(&self) -> &Value {
-        self.child.as_ref().filter(|_| self.json.is_null()).map_or(&self.json, |child| child.json(&self.meta))
-    }
-
-    fn whole(&self) -> Cow<'_, Value> {
-        if let Some(child) = self.child.as_ref().filter(|_| self.json.is_null()) {
-            return Cow::Owned(child.to_json(&self.meta));
-        }
-        let mut json = Cow::Borrowed(&self.json);
-        if let (Body::Cgu(cgu), None) = (&self.object.body, json.get("status"))
-            && !cgu.status.remediation_plan.is_empty()
-        {
-            json.to_mut()["status"] = json!(cgu.status);
-        }
-        json
-    }
-
-    /// For a root policy: the clusters that its status lists, and whether each is compliant.
-    pub fn compliance(&self) -> Option<&Arc<Listed>> {
-        match &self.object.body {
-            Body::Root(root) => root.clusters.as_ref(),
-            _ => None,
-        }
-    }
+/// An object as text, even if it is not kept so.
+fn whole_document(stored: &Stored) -> Document {
+    let is_whole = |document: &Document| document.status.is_some() || !matches!(stored.object.body, Body::Cgu(_));
+    stored.document.clone().filter(is_whole).unwrap_or_else(|| {
+        let json = stored.to_json();
+        Document::new(&json["metadata"], &json)
+    })
 }
 
-fn patch_main(kind: Kind, old: &Value, json: &mut Value, patch: &Value) -> Result<(), RequestError> {
-    let mut patch = without_status(patch);
-    match patch.as_object_mut().map(|patch| patch.entry("metadata").or_insert(json!({}))) {
-        Some(Value::Object(metadata)) => metadata.retain(|field, _| !SERVER_FIELDS.contains(&field.as_str())),
-        _ => return Err(refusal(400, "a merge patch and its metadata must be JSON objects")),
-    }
-    json_patch::merge(json, &patch);
-    admission::fill_defaults(kind, json);
-    let mut fields = patch.as_object().into_iter().flat_map(|patch| patch.keys());
-    if fields.any(|field| field != "metadata" && json.get(field) != old.get(field)) {
-        json["metadata"]["generation"] = (old["metadata"]["generation"].as_i64().unwrap_or_default() + 1).into();
-    }
-    Ok(())
-}
-
-fn check_precondition(stored: &Stored, field: &str, wanted: Option<&str>) -> Result<(), RequestError> {
-    if wanted.is_none_or(|wanted| stored.as_json()["metadata"][field] == wanted) {
+fn check_preconditions(stored: &Stored, version: Option<&str>, uid: Option<&str>) -> Result<(), RequestError> {
+    let fields = [("resourceVersion", version, &stored.meta.resource_version), ("uid", uid, &stored.meta.uid)];
+    let Some((field, ..)) = fields.iter().find(|(_, wanted, actual)| wanted.is_some_and(|it| it != *actual)) else {
         return Ok(());
-    }
+    };
     let object = describe(stored.object.kind, &stored.object.key);
     Err(refusal(409, format!("Operation cannot be fulfilled on {object}: its {field} has changed")))
 }
@@ -354,10 +335,10 @@ fn uid(serial: u64) -> String {
     format!("00000000-0000-4000-8000-{serial:012x}")
 }
 
-fn without_status(object: &Value) -> Value {
-    let mut object = object.clone();
-    if let Some(fields) = object.as_object_mut() {
-        fields.remove("status");
+fn without_status(object: &Value) -> Cow<'_, Value> {
+    let mut object = Cow::Borrowed(object);
+    if object.get("status").is_some() {
+        json_patch::merge(object.to_mut(), &json!({ "status": null }));
     }
     object
 }
@@ -369,7 +350,7 @@ fn describe(kind: Kind, key: &Key) -> String {
 
 /// A time as the API server writes it, in whole seconds.
 pub fn timestamp(time: Time) -> Value {
-    json!(chrono::SubsecRound::trunc_subsecs(time, 0))
+    json!(time.trunc_subsecs(0))
 }
 
 #[cfg(test)]

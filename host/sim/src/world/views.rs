@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::TimeDelta;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
 use tranche_api::{
-    Key, Kind, Name,
-    object::Body,
+    FastHash, Key, Kind, Name,
     owned::{Content, Scope, Seen},
 };
 
@@ -15,6 +15,7 @@ use super::{
     agenda::Due,
     server::{Write, timestamp},
     site::Site,
+    stored::Stored,
 };
 use crate::outside::SpokeClock;
 
@@ -24,37 +25,55 @@ const POLL: i64 = 30;
 /// The agents. They skip the polls that could show nothing new, so that a world can come to rest.
 #[derive(Default)]
 pub struct Viewer {
-    /// When each view was made, by cluster and name.
-    views: HashMap<Name, BTreeMap<Name, TimeDelta>>,
+    /// By cluster and name.
+    views: HashMap<Name, BTreeMap<Name, View>, FastHash>,
     /// When each cluster was first enforced.
-    enforced: HashMap<Name, TimeDelta>,
+    enforced: HashMap<Name, TimeDelta, FastHash>,
+}
+
+struct View {
+    /// When it got its spec. Its polls are counted from then.
+    created: TimeDelta,
+    interval_seconds: i64,
+    /// Whether it reads the namespace in which the cluster's policies are.
+    shows_policies: bool,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Status<'a> {
+    conditions: [Value; 1],
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
 }
 
 impl Viewer {
     /// Takes in a write to the hub.
     pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
+        let fields = |view: &Stored| view.document.as_ref().map(|document| document.fields.clone());
         match (kind, old, new) {
             (Kind::ManagedClusterView, _, None) => {
                 self.views.entry(key.namespace.clone()).or_default().remove(&key.name);
             }
-            (Kind::ManagedClusterView, _, Some(new))
-                if old.as_ref().is_none_or(|old| old.json["spec"] != new.json["spec"]) =>
-            {
-                self.views.entry(key.namespace.clone()).or_default().insert(key.name.clone(), hub.agenda.now());
+            (Kind::ManagedClusterView, _, Some(new)) if old.as_ref().is_none_or(|old| fields(old) != fields(new)) => {
+                let scope = &new.spec()["scope"];
+                let view = View {
+                    created: hub.agenda.now(),
+                    interval_seconds: scope["updateIntervalSeconds"].as_i64().filter(|it| *it > 0).unwrap_or(POLL),
+                    shows_policies: scope["namespace"] == *key.namespace,
+                };
+                self.views.entry(key.namespace.clone()).or_default().insert(key.name.clone(), view);
                 hub.agenda.after(TimeDelta::zero(), Due::View(key.clone()));
             }
             // The cluster may be back online.
-            (Kind::ManagedCluster, Some(old), Some(new)) if old.json["status"] != new.json["status"] => {
+            (Kind::ManagedCluster, Some(old), Some(new)) if old.status() != new.status() => {
                 self.poll_all(hub, &key.name);
             }
             // The objects that a child's templates have become may have changed.
             (Kind::Policy, ..) => {
-                let names = self.views.get(&key.namespace).into_iter().flat_map(BTreeMap::keys);
-                for view in names.map(|name| Key::new(key.namespace.clone(), name.clone())) {
-                    let stored = hub.server.get(Kind::ManagedClusterView, &view);
-                    if stored.is_some_and(|it| it.json["spec"]["scope"]["namespace"] == *key.namespace) {
-                        self.poll_from(hub, &view, hub.agenda.now());
-                    }
+                let views = self.views.get(&key.namespace).into_iter().flatten();
+                for (name, _) in views.filter(|(_, view)| view.shows_policies) {
+                    self.poll_from(hub, &Key::new(key.namespace.clone(), name.clone()), hub.agenda.now());
                 }
             }
             _ => {}
@@ -74,16 +93,16 @@ impl Viewer {
     /// Reads the object of one view, whose cluster is online.
     pub fn poll(&self, hub: &mut Hub, key: &Key, site: &Site) {
         let Some(view) = hub.server.get(Kind::ManagedClusterView, key).cloned() else { return };
-        let Body::Owned(owned) = &view.object.body else { return };
+        let Some(owned) = view.owned() else { return };
         let Some(Content::View(scope)) = &owned.content else { return };
         let clock = SpokeClock { now: hub.agenda.now(), enforced: self.enforced.get(&key.namespace).copied() };
         let made = hub.spokes.seen(&key.namespace, scope);
         let made = made.or_else(|| site.policy_object(scope).map(|object| Seen::Found(object.to_string().into())));
         let seen = made.unwrap_or_else(|| hub.outside.fakes().seen(&key.namespace, scope, clock));
         if seen != owned.seen {
-            let status = status(&view.json["status"], scope, &seen, timestamp(hub.time()));
+            let status = status(view.status(), scope, &seen, timestamp(hub.time()));
             // As on a real hub, an object too large for its view leaves the view as it was.
-            _ = hub.server.set_status(Kind::ManagedClusterView, key, status);
+            _ = hub.server.set_status(Kind::ManagedClusterView, key, &status);
         }
         if let Some(time) = hub.outside.fakes().next_change(&key.namespace, clock) {
             self.poll_from(hub, key, time);
@@ -99,27 +118,26 @@ impl Viewer {
 
     /// Has a view polled when its first turn from `time` on comes.
     fn poll_from(&self, hub: &mut Hub, key: &Key, time: TimeDelta) {
-        let Some(made) = self.views.get(&key.namespace).and_then(|views| views.get(&key.name)) else { return };
-        let view = hub.server.get(Kind::ManagedClusterView, key);
-        let seconds = view.and_then(|view| view.json["spec"]["scope"]["updateIntervalSeconds"].as_i64());
-        let wait = (*made - time).num_milliseconds().rem_euclid(seconds.filter(|s| *s > 0).unwrap_or(POLL) * 1000);
+        let Some(view) = self.views.get(&key.namespace).and_then(|views| views.get(&key.name)) else { return };
+        let wait = (view.created - time).num_milliseconds().rem_euclid(view.interval_seconds * 1000);
         hub.agenda.at(time + TimeDelta::milliseconds(wait), Due::View(key.clone()));
     }
 }
 
 /// A failed read leaves the last result in place.
-fn status(old: &Value, scope: &Scope, seen: &Seen, now: Value) -> Value {
+fn status<'a>(old: Option<&'a str>, scope: &Scope, seen: &'a Seen, now: Value) -> Status<'a> {
+    let old: Status = old.and_then(|old| serde_json::from_str(old).ok()).unwrap_or_default();
     let (status, reason, message, result) = match seen {
         Seen::Found(json) => {
             ("True", "GetResourceProcessing", "Watching resources successfully".into(), serde_json::from_str(json).ok())
         }
         _ => {
             let message = format!("failed to get resource with err: {} {:?} not found", scope.resource, scope.name);
-            ("False", "GetResourceFailed", message, old.get("result").cloned())
+            ("False", "GetResourceFailed", message, old.result)
         }
     };
-    let before = &old["conditions"][0];
+    let before = &old.conditions[0];
     let since = if before["status"] == status { &before["lastTransitionTime"] } else { &now };
     let condition = json!({ "type": "Processing", "status": status, "reason": reason, "message": message, "lastTransitionTime": since });
-    json!({ "conditions": [condition], "result": result })
+    Status { conditions: [condition], result }
 }

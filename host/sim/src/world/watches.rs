@@ -2,19 +2,16 @@
 //!
 //! As on a real API server, each kind's events keep their order, and none is lost without a new list.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Object, object::Body};
 use tranche_engine::Input;
 
-use super::{
-    Fault, Hub,
-    agenda::Due,
-    controller::Controller,
-    propagator::next_report,
-    server::{Stored, Write},
-};
+use super::{Fault, Hub, agenda::Due, controller::Controller, propagator::next_report, server::Write, stored::Stored};
 use crate::outside::kind_of;
 
 /// The watches of one life of the engine.
@@ -34,22 +31,26 @@ pub type Recent = BTreeMap<Kind, Vec<Change>>;
 /// A write, as a watch shows it.
 pub struct Change {
     at: TimeDelta,
-    old: Option<Object>,
-    /// For a deletion, the old object with the deletion's version.
-    new: Object,
-    is_deletion: bool,
+    old: Option<Rc<Stored>>,
+    /// For a deletion, the old object.
+    new: Rc<Stored>,
+    /// The version of a deletion.
+    deleted_at: Option<u64>,
 }
 
 impl Change {
     fn of(write: &Write, at: TimeDelta) -> Option<Change> {
-        let [old, new] = [&write.old, &write.new].map(|side| side.as_deref().and_then(watched).cloned());
-        let is_deletion = new.is_none();
-        let new = new.or_else(|| Some(Object { version: write.version, ..old.clone()? }))?;
-        Some(Change { at, old, new, is_deletion })
+        let [old, new] = [&write.old, &write.new].map(|side| side.clone().filter(|stored| is_watched(stored)));
+        let deleted_at = new.is_none().then_some(write.version);
+        Some(Change { at, new: new.or_else(|| old.clone())?, old, deleted_at })
     }
 
     fn event(&self) -> Input {
-        if self.is_deletion { Input::Deleted(self.new.clone()) } else { Input::Changed(self.new.clone()) }
+        let object = self.new.object.clone();
+        match self.deleted_at {
+            Some(version) => Input::Deleted(Object { version, ..object }),
+            None => Input::Changed(object),
+        }
     }
 }
 
@@ -63,8 +64,8 @@ impl Controller {
         }
         let mut objects: BTreeMap<Key, Object> = listed(hub, kind).map(|it| (it.key.clone(), it)).collect();
         for Change { old, new, .. } in missed.iter().rev() {
-            objects.remove(&new.key);
-            objects.extend(old.clone().map(|old| (old.key.clone(), old)));
+            objects.remove(&new.object.key);
+            objects.extend(old.as_ref().map(|old| (old.object.key.clone(), old.object.clone())));
         }
         self.enqueue(hub, Some(kind), TimeDelta::zero(), Input::Listed(kind, objects.into_values().collect()));
         for change in missed {
@@ -113,7 +114,7 @@ impl Controller {
             hub.agenda.after(self.dice.delay(), Due::Relist(self.life, kind));
             return;
         }
-        if matches!(change.new.body, Body::Child(_)) {
+        if matches!(change.new.object.body, Body::Child(_)) {
             // A step looks at a whole rollout, so on a large fleet the children's changes come with their roots'.
             let now = hub.agenda.now();
             let queue = self.watches.queues.entry(Some(kind)).or_insert(now);
@@ -140,12 +141,11 @@ fn is_served(hub: &Hub, kind: Kind) -> bool {
 }
 
 fn listed(hub: &Hub, kind: Kind) -> impl Iterator<Item = Object> {
-    hub.server.list(kind).filter_map(|stored| watched(stored)).cloned()
+    hub.server.list(kind).filter(|stored| is_watched(stored)).map(|stored| stored.object.clone())
 }
 
-/// What the engine's watches show of an object.
-fn watched(stored: &Stored) -> Option<&Object> {
+fn is_watched(stored: &Stored) -> bool {
     let kind = stored.object.kind;
     let labelled = kind.watch_label().is_none_or(|label| stored.meta.labels.contains_key(label));
-    (labelled && Kind::WATCHED.contains(&kind)).then_some(&stored.object)
+    labelled && Kind::WATCHED.contains(&kind)
 }

@@ -7,14 +7,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Name, items, labels, object::Body};
+use tranche_api::{Key, Kind, Name, items, labels};
 
 use super::{
     Hub, What,
     agenda::Due,
     enforcement,
-    server::{Part, Stored, Write, timestamp},
+    server::{Part, Write, timestamp},
     site::Site,
+    stored::{Stored, parse},
 };
 
 const FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
@@ -54,7 +55,7 @@ enum Phase {
 impl WorkAgent {
     /// Takes in a write to the hub, and returns what it enforced or withdrew.
     pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) -> Option<What> {
-        if *kind == Kind::ManagedCluster && old.as_ref()?.json["status"] != new.as_ref()?.json["status"] {
+        if *kind == Kind::ManagedCluster && old.as_ref()?.status() != new.as_ref()?.status() {
             // The cluster may be back online.
             for name in self.works.get(&key.name)?.keys() {
                 hub.agenda.after(TimeDelta::zero(), Due::Work(Key::new(key.name.clone(), name.clone())));
@@ -70,8 +71,8 @@ impl WorkAgent {
         }
         match new {
             Some(new) if old.is_none() => {
-                let Body::Owned(owned) = &new.object.body else { return None };
-                let (cgu, template) = (enforcement::owner(&hub.server, owned.owner.as_ref()?), template_of(key)?);
+                let (cgu, template) =
+                    (enforcement::owner(&hub.server, new.owned()?.owner.as_ref()?), template_of(key)?);
                 works.insert(
                     key.name.clone(),
                     Task { template: template.clone(), cgu: Some(cgu.clone()), applied_at: None, reported: None },
@@ -100,7 +101,8 @@ impl WorkAgent {
             _ = hub.server.patch(Kind::ManifestWork, key, Part::Main, &finalizers(&[]));
             return;
         }
-        let (takes, has_rules) = (site.takes(&task.template), feedback_rules(&work).next().is_some());
+        let spec = work.spec();
+        let (takes, has_rules) = (site.takes(&task.template), feedback_rules(&spec).next().is_some());
         let applied_at = *task.applied_at.get_or_insert_with(|| {
             hub.agenda.after(takes, Due::Work(key.clone()));
             if has_rules {
@@ -116,8 +118,8 @@ impl WorkAgent {
             _ => Phase::InProgress,
         };
         let is_news = task.reported.replace(phase) != Some(phase);
-        if is_news || work.json["status"]["conditions"][0]["observedGeneration"] != work.meta.generation {
-            _ = hub.server.set_status(Kind::ManifestWork, key, status(&work, phase, timestamp(hub.time())));
+        if is_news || parse(work.status())["conditions"][0]["observedGeneration"] != work.meta.generation {
+            _ = hub.server.set_status(Kind::ManifestWork, key, &status(&work, &spec, phase, timestamp(hub.time())));
         }
         if is_news && phase == Phase::Done {
             hub.note(What::Compliance {
@@ -139,19 +141,19 @@ fn truth(holds: bool) -> &'static str {
     if holds { "True" } else { "False" }
 }
 
-fn feedback_rules(work: &Stored) -> impl Iterator<Item = &Value> {
-    items(&work.json["spec"]["manifestConfigs"]).iter().flat_map(|config| items(&config["feedbackRules"]))
+fn feedback_rules(spec: &Value) -> impl Iterator<Item = &Value> {
+    items(&spec["manifestConfigs"]).iter().flat_map(|config| items(&config["feedbackRules"]))
 }
 
 /// A work with feedback rules is available at once, and one without when it is done.
-fn status(work: &Stored, phase: Phase, now: Value) -> Value {
+fn status(work: &Stored, spec: &Value, phase: Phase, now: Value) -> Value {
     let condition = |type_, holds| {
         json!({
             "type": type_, "status": truth(holds), "reason": "Simulated", "message": "",
             "lastTransitionTime": now, "observedGeneration": work.meta.generation,
         })
     };
-    let is_available = phase == Phase::Done || feedback_rules(work).next().is_some();
+    let is_available = phase == Phase::Done || feedback_rules(spec).next().is_some();
     let conditions = json!([
         condition("Applied", true),
         condition("Available", is_available),
@@ -164,7 +166,7 @@ fn status(work: &Stored, phase: Phase, now: Value) -> Value {
         let met = own.clone().filter(|_| matches!(phase, Phase::Stale | Phase::Done));
         let met = met.map(|it| feedback(&it["name"], it["value"].clone()));
         let paths =
-            feedback_rules(work).flat_map(|rule| items(&rule["jsonPaths"])).filter(|_| own.clone().next().is_some());
+            feedback_rules(spec).flat_map(|rule| items(&rule["jsonPaths"])).filter(|_| own.clone().next().is_some());
         let others = paths.filter_map(|it| Some(feedback(&it["name"], field(it["path"].as_str()?, phase)?)));
         json!({
             "resourceMeta": { "ordinal": ordinal },
@@ -172,7 +174,7 @@ fn status(work: &Stored, phase: Phase, now: Value) -> Value {
             "statusFeedback": { "values": met.chain(others).collect::<Vec<_>>() },
         })
     };
-    let count = items(&work.json["spec"]["workload"]["manifests"]).len();
+    let count = items(&spec["workload"]["manifests"]).len();
     json!({ "conditions": conditions, "resourceStatus": { "manifests": (0..count).map(manifest).collect::<Vec<_>>() } })
 }
 

@@ -10,7 +10,7 @@ fn key() -> Key {
 fn server(finalizers: &[&str]) -> Server {
     let mut server = Server::default();
     let metadata = json!({ "namespace": "ns", "name": "a", "finalizers": finalizers });
-    server.create(CGU, json!({ "metadata": metadata, "spec": { "remediationStrategy": {} } }), NOW).unwrap();
+    server.create(CGU, &json!({ "metadata": metadata, "spec": { "remediationStrategy": {} } }), NOW).unwrap();
     server.next_write().unwrap();
     server
 }
@@ -22,7 +22,7 @@ fn code(server: &mut Server, part: Part, patch: Value) -> Option<u16> {
 #[test]
 fn a_cgu_gets_the_defaults_of_its_schema() {
     assert_eq!(
-        server(&[]).get(CGU, &key()).unwrap().json["spec"],
+        server(&[]).get(CGU, &key()).unwrap().as_json()["spec"],
         json!({ "enable": true, "preCaching": false, "backup": false, "remediationStrategy": { "timeout": 240 } })
     );
 }
@@ -32,11 +32,11 @@ fn spec_and_status_are_written_apart_and_only_the_spec_has_generations() {
     let mut server = server(&[]);
     let patch = json!({ "spec": { "enable": false }, "status": { "computedMaxConcurrency": 2 } });
     let first = server.patch(CGU, &key(), Part::Status, &patch).unwrap();
-    assert_eq!((&first.json["spec"]["enable"], first.meta.generation), (&json!(true), 1));
+    assert_eq!((&first.as_json()["spec"]["enable"], first.meta.generation), (&json!(true), 1));
 
     let patch = json!({ "spec": { "enable": false }, "status": null });
     let second = server.patch(CGU, &key(), Part::Main, &patch).unwrap();
-    assert_eq!((&second.json["status"]["computedMaxConcurrency"], second.meta.generation), (&json!(2), 2));
+    assert_eq!((&second.as_json()["status"]["computedMaxConcurrency"], second.meta.generation), (&json!(2), 2));
 }
 
 #[test]
