@@ -223,6 +223,19 @@ fn given_clusters_are_the_fleet_and_a_policys_status_is_their_compliance() {
 }
 
 #[test]
+fn only_a_site_that_was_compliant_from_the_start_has_nothing_to_do() {
+    let entry = |name, verdict| format!("{{clustername: {name}, compliant: {verdict}}}");
+    let listed = [entry("early", "NonCompliant"), entry("late", "NonCompliant"), entry("ready", "Compliant")];
+    let status = format!("status: {{status: [{}]}}\n", listed.join(", "));
+    let fleet = ["early", "late", "ready", "unbound"].map(|name| cluster(name, "du: x")).concat();
+    let retry = "---\n{apiVersion: tranche.dev/v1alpha1, kind: Scenario, sites: [{clusters: [late], offline: 0s-70m}], \
+                 edits: [{at: 80m, patch: {kind: ClusterGroupUpgrade, name: up, merge: {spec: {retry: 1}}}}]}";
+    let report = report([&selecting("{matchLabels: {du: x}}"), POLICY, &status, &fleet, retry].concat(), "");
+    let expected = ["late complete 60-4860", "ready nothing-to-do -0", "early complete 0-60", "unbound not-started -"];
+    assert_eq!(results(&report), expected);
+}
+
+#[test]
 fn a_placement_binds_a_policy_that_has_no_status() {
     let placement = "---
 apiVersion: apps.open-cluster-management.io/v1

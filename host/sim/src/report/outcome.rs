@@ -11,7 +11,7 @@ use tranche_api::{
 };
 use tranche_core::{
     operator::{is_refusal, leading_condition},
-    rollout::{self, reporter},
+    rollout::{self, SiteStatus, reporter},
 };
 
 use super::makers;
@@ -204,34 +204,28 @@ pub(crate) fn source(manifest: &Place, message: &str) -> String {
 
 fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
     let results: HashMap<&Name, &ClusterResult> = cgu.status.clusters.iter().map(|r| (&r.name, r)).collect();
-    let batches = cgu.status.remediation_plan.iter().zip(1..);
-    let planned = batches.flat_map(|(batch, number)| batch.iter().map(move |name| (name, Some(number))));
+    let sites = rollout::sites(cgu);
     // Once the plan is frozen, a name added to the spec is no part of the rollout.
-    let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none());
-    let remarked = cgu.status.tranche.results.iter().flat_map(|group| &group.clusters);
-    let sites = rollout::sites(cgu).into_iter().filter(|site| site.batch.is_none());
-    let reasons: HashMap<Name, String> = sites.map(|site| (site.name, site.reason)).collect();
-    let others = cgu.status.clusters.iter().map(|result| &result.name).chain(remarked);
-    let others = others.chain(named).map(|name| (name, None));
-    let outcomes = planned.chain(others).unique_by(|(name, _)| *name).map(|(name, batch)| {
+    let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none()).map(|name| (name, None));
+    let all = sites.iter().map(|site| (&site.name, Some(site))).chain(named).unique_by(|(name, _)| *name);
+    let outcomes = all.map(|(name, site)| {
         let (result, started_at) = (results.get(name), times.enforced.get(name).copied());
+        let was_compliant = site.is_some_and(|site| site.status == SiteStatus::AlreadyCompliant);
         let state = match result {
-            Some(result) if result.state == "complete" && batch.is_none() => "nothing-to-do".into(),
+            Some(result) if result.state == "complete" && was_compliant => "nothing-to-do".into(),
             Some(result) => result.state.clone(),
             None if started_at.is_some() => "unfinished".into(),
             None => "not-started".into(),
         };
+        let why_unplanned = site.filter(|site| site.batch.is_none()).map(|site| &site.reason);
         ClusterOutcome {
             name: name.clone(),
             state,
-            batch,
+            batch: site.and_then(|site| site.batch),
             started_at,
             ended_at: times.recorded.get(name).copied(),
             policy: result.and_then(|result| stopped_at(result)).cloned(),
-            reason: result
-                .map(|result| result.reason.clone())
-                .or_else(|| reasons.get(name).cloned())
-                .filter(|reason| !reason.is_empty()),
+            reason: result.map(|result| &result.reason).or(why_unplanned).filter(|it| !it.is_empty()).cloned(),
         }
     });
     outcomes.collect()
