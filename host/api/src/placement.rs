@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The label that puts a cluster in a ManagedClusterSet that has no label selector.
-const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
+pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
 
 /// What one of those objects says. None of them is a rollout's own.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +68,12 @@ impl TryFrom<Option<LabelSelector>> for Selector {
 
     fn try_from(selector: Option<LabelSelector>) -> Result<Self, Self::Error> {
         Ok(Selector(kube::core::Selector::try_from(selector.unwrap_or_default())?.into_iter().collect()))
+    }
+}
+
+impl From<Selector> for kube::core::Selector {
+    fn from(selector: Selector) -> Self {
+        selector.0.into_iter().collect()
     }
 }
 
@@ -166,24 +172,37 @@ impl Placement {
 
 /// The spec of a PlacementRule. Taints and cluster sets mean nothing to one.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(from = "RuleFields")]
 pub struct Rule {
+    /// What it asks of a cluster's labels.
+    pub selector: Selector,
+    cluster_conditions: Vec<LooseCondition>,
+    cluster_replicas: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RuleFields {
     clusters: Vec<TypedReference>,
     cluster_selector: Selector,
     cluster_conditions: Vec<LooseCondition>,
     cluster_replicas: Option<i64>,
 }
 
+/// A list of names replaces the selector, and a rule with neither matches every cluster.
+impl From<RuleFields> for Rule {
+    fn from(RuleFields { clusters, cluster_selector, cluster_conditions, cluster_replicas }: RuleFields) -> Rule {
+        let named =
+            Expression::In(labels::CLUSTER_NAME.into(), clusters.iter().map(|it| it.name.to_string()).collect());
+        let selector = if clusters.is_empty() { cluster_selector } else { Selector(vec![named]) };
+        Rule { selector, cluster_conditions, cluster_replicas }
+    }
+}
+
 impl Rule {
-    /// Whether it matches the cluster, its conditions aside. A list of names replaces the selector, and a rule with
-    /// neither matches every cluster.
+    /// Whether it matches the cluster, its conditions aside.
     pub fn matches(&self, cluster: &Cluster) -> bool {
-        let is_named = |named: &TypedReference| cluster.labels.get(labels::CLUSTER_NAME) == Some(&named.name);
-        self.cluster_replicas != Some(0)
-            && match self.clusters.as_slice() {
-                [] => self.cluster_selector.matches(&cluster.labels),
-                named => named.iter().any(is_named),
-            }
+        self.cluster_replicas != Some(0) && self.selector.matches(&cluster.labels)
     }
 
     /// Whether its conditions leave the cluster out for being unavailable.
@@ -229,9 +248,10 @@ struct PolicySet {
     policies: Vec<Name>,
 }
 
+/// The spec of a ManagedClusterSet.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ClusterSet {
+pub struct ClusterSet {
     cluster_selector: ClusterSetSelector,
 }
 
@@ -243,7 +263,8 @@ struct ClusterSetSelector {
 }
 
 impl ClusterSet {
-    fn selector(self, name: &str) -> Selector {
+    /// The selector of the clusters in the set of this name.
+    pub fn selector(self, name: &str) -> Selector {
         let ClusterSetSelector { selector_type, label_selector } = self.cluster_selector;
         let names = match (selector_type.as_str(), label_selector) {
             ("LabelSelector", Some(selector)) => return selector,

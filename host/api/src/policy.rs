@@ -81,6 +81,11 @@ struct ClusterStatus {
     compliant: Name,
 }
 
+/// Whether a whole policy is disabled, as [`Root::disabled`] says of one that has been read.
+pub fn is_disabled(policy: &Value) -> bool {
+    policy["spec"]["disabled"] == true
+}
+
 impl Root {
     pub(crate) fn read(parts: &Parts) -> Root {
         let meta = &parts.metadata;

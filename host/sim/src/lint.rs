@@ -23,7 +23,6 @@ use crate::{
     Error,
     input::{Fault, Input},
     outside::FakeOutside,
-    report::source,
     scenario::Scenario,
     stage::{Rollout, Stage, key_of},
     world::{Plugins, World},
@@ -137,10 +136,15 @@ impl<'a> Subject<'a> {
         &self.rollout.key
     }
 
-    /// A finding, placed at the field that its message begins with.
-    fn finding(&self, severity: Severity, reason: &str, message: String) -> Finding {
-        let source = self.rollout.place.as_ref().map(|place| source(place, &message));
-        Finding { severity, reason: reason.into(), rollout: Some(self.key().to_string()), source, message }
+    /// A finding, placed at a field such as `spec.clusters[2]`, or with none at the manifest.
+    fn finding(&self, field: &str, severity: Severity, reason: &str, message: &str) -> Finding {
+        let (rollout, source) = (Some(self.key().to_string()), self.rollout.place.as_ref().map(|it| it.line_of(field)));
+        Finding { severity, reason: reason.into(), rollout, source, message: message.into() }
+    }
+
+    /// The same, with the field at the start of the message.
+    fn finding_at(&self, field: &str, severity: Severity, reason: &str, message: &str) -> Finding {
+        self.finding(field, severity, reason, &format!("{field}: {message}"))
     }
 }
 

@@ -13,7 +13,7 @@ use tranche_api::{Key, Time, cgu::Cgu, condition::Condition};
 use tranche_core::rollout::reporter;
 
 pub use digest::digest;
-pub(crate) use outcome::source;
+pub(crate) use outcome::leading_field;
 pub use outcome::{ClusterOutcome, Ending, Outcome};
 pub use timeline::{Entry, Tone};
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tranche_api::{
     Key, Kind, Name, Object,
     cgu::{Cgu, ClusterGroupUpgradeSpec},
-    labels,
+    items, labels,
     object::Body,
     plugin::{GroupKind, PluginSpec},
     precaching::OVERRIDES,
@@ -142,8 +142,12 @@ impl Input {
     fn placement_reads(&self) -> Vec<Kind> {
         let mut kinds = vec![Kind::ManagedClusterSetBinding];
         kinds.extend(self.all(Kind::Placement).next().map(|_| Kind::ManagedClusterSet));
-        let mut users = self.all(Kind::Policy).chain(self.all(Kind::PlacementBinding));
-        kinds.extend(users.any(|it| it.value.to_string().contains(r#""kind":"PolicySet""#)).then_some(Kind::PolicySet));
+        let dependencies = self.all(Kind::Policy).flat_map(|policy| {
+            let templates = items(&policy.value["spec"]["policy-templates"]).iter();
+            templates.flat_map(|it| items(&it["extraDependencies"])).chain(items(&policy.value["spec"]["dependencies"]))
+        });
+        let subjects = self.all(Kind::PlacementBinding).flat_map(|binding| items(&binding.value["subjects"]));
+        kinds.extend(dependencies.chain(subjects).any(|it| it["kind"] == "PolicySet").then_some(Kind::PolicySet));
         kinds
     }
 

@@ -101,6 +101,15 @@ impl Place {
         steps.collect()
     }
 
+    /// The file and line of one of this object's fields, such as `spec.clusters[2]`.
+    pub(crate) fn line_of(&self, field: &str) -> String {
+        if !self.is_in_file() {
+            return self.to_string();
+        }
+        let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        steps.fold(self.clone(), |place, step| place.key(step)).into_object().to_string()
+    }
+
     /// What is wrong here.
     pub fn fault(&self, message: impl fmt::Display) -> Fault {
         Fault::new(self, message)

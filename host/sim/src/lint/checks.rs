@@ -13,6 +13,7 @@ use tranche_core::{
 use super::{Lint, Severity, Subject};
 use crate::{
     input::Input,
+    report::leading_field,
     stage::{Stage, names::Known},
     words::{count, some},
     world::World,
@@ -57,16 +58,20 @@ impl Checks<'_> {
         }
     }
 
-    pub fn find(&mut self, subject: &Subject, severity: Severity, reason: &str, message: String) {
-        self.lint.findings.push(subject.finding(severity, reason, message));
+    fn warn_at(&mut self, subject: &Subject, field: &str, reason: &str, message: &str) {
+        self.lint.findings.push(subject.finding_at(field, Severity::Warning, reason, message));
+    }
+
+    fn find(&mut self, subject: &Subject, severity: Severity, reason: &str, message: String) {
+        self.lint.findings.push(subject.finding(leading_field(&message), severity, reason, &message));
     }
 
     fn blockers(&mut self, subject: &Subject) {
         let blockers = subject.cgu.spec.blockers(&subject.key().namespace).filter(|key| !key.name.is_empty());
         let missing = some(blockers.filter(|key| !self.world.cgus().contains_key(key)));
         if self.input.live.is_some() && !missing.is_empty() {
-            let message = format!("spec.blockingCRs: the hub has no {missing}, so this would wait until it does");
-            self.find(subject, Severity::Warning, "MissingBlockingCR", message);
+            let message = format!("the hub has no {missing}, so this would wait until it does");
+            self.warn_at(subject, "spec.blockingCRs", "MissingBlockingCR", &message);
         }
     }
 
@@ -90,16 +95,16 @@ impl Checks<'_> {
         let need = format!("{} of {each} minutes ({basis})", count(turns, "turn"));
         if strategy.timeout < needed {
             let message = format!(
-                "spec.remediationStrategy.timeout: {} minutes are too few for {need}: raise it to {needed}, or raise \
+                "{} minutes are too few for {need}: raise it to {needed}, or raise \
                  maxConcurrency",
                 strategy.timeout
             );
-            self.find(subject, Severity::Warning, "TimeoutTooShort", message);
+            self.warn_at(subject, "spec.remediationStrategy.timeout", "TimeoutTooShort", &message);
         }
         let left = strategy.not_after.map(|end| (end - self.stage.setup.zero).num_minutes());
         if let Some(left) = left.filter(|left| *left < needed) {
-            let message = format!("spec.remediationStrategy.notAfter: leaves {} minutes for {need}", left.max(0));
-            self.find(subject, Severity::Warning, "TimeoutTooShort", message);
+            let message = format!("leaves {} minutes for {need}", left.max(0));
+            self.warn_at(subject, "spec.remediationStrategy.notAfter", "TimeoutTooShort", &message);
         }
     }
 

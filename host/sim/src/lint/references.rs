@@ -1,7 +1,7 @@
 //! Whether the policies and clusters that a rollout names are there, and are bound as it needs.
 
 use itertools::Itertools;
-use tranche_api::{Kind, Name};
+use tranche_api::{Kind, Name, policy::is_disabled};
 
 use super::{Severity, Subject, checks::Checks};
 use crate::{
@@ -15,14 +15,14 @@ impl<'a> Checks<'a> {
         for unmatched in self.known.unmatched(&subject.rollout.spec) {
             let Unmatched { kind, field, name, known } = &unmatched;
             let nearest = most_like(name, known.iter().map(Name::as_str)).unwrap_or_default();
-            let message = format!("{field}: no {kind} is named {name:?}: the nearest is {nearest}");
+            let message = format!("no {kind} is named {name:?}: the nearest is {nearest}");
             let passed_over = some(self.input.passed_over(*kind));
             let reason = if *kind == Kind::Policy { "UnknownPolicy" } else { "UnknownCluster" };
             let finding = if passed_over.is_empty() || unmatched.misspelt_from().is_some() {
-                subject.finding(Severity::Error, reason, message)
+                subject.finding_at(field, Severity::Error, reason, &message)
             } else {
                 let message = format!("{message}, unless it is in what was passed over: {passed_over}");
-                subject.finding(Severity::Warning, reason, message)
+                subject.finding_at(field, Severity::Warning, reason, &message)
             };
             self.lint.findings.push(finding);
         }
@@ -36,16 +36,21 @@ impl<'a> Checks<'a> {
             self.lint.notes.extend(notes.flatten().cloned());
             let Some(Manifest { key, .. }) = policies.first() else { continue };
             let field = format!("spec.managedPolicies[{index}]");
-            if policies.iter().all(|policy| policy.value["spec"]["disabled"] == true) {
-                let message = format!("{field}: {key} is disabled, so no cluster has it: set its disabled to false");
-                self.find(subject, Severity::Error, "PolicyDisabled", message);
+            if policies.iter().all(|policy| is_disabled(&policy.value)) {
+                let message = format!("{key} is disabled, so no cluster has it: set its disabled to false");
+                self.lint.findings.push(subject.finding_at(&field, Severity::Error, "PolicyDisabled", &message));
             } else if policies.iter().all(|policy| self.lacks_cluster_set(policy)) {
                 let message = format!(
-                    "{field}: the namespace {} has no ManagedClusterSetBinding, so a Placement selects nothing there: \
+                    "the namespace {} has no ManagedClusterSetBinding, so a Placement selects nothing there: \
                      bind the clusters' ManagedClusterSet to it",
                     key.namespace
                 );
-                self.find(subject, Severity::Error, "NoManagedClusterSetBinding", message);
+                self.lint.findings.push(subject.finding_at(
+                    &field,
+                    Severity::Error,
+                    "NoManagedClusterSetBinding",
+                    &message,
+                ));
             }
         }
     }

@@ -181,7 +181,7 @@ impl Outcome {
             ending,
             reason: last.map(|condition| condition.reason.clone()).unwrap_or_default(),
             message: last.map(|condition| condition.message.trim_end().to_owned()).unwrap_or_default(),
-            source: place.zip(refusal).map(|(place, refusal)| source(place, &refusal.message)),
+            source: place.zip(refusal).map(|(place, refusal)| place.line_of(leading_field(&refusal.message))),
             started_at: times.started,
             ended_at: times.ended,
             plugin_conditions: status.conditions.iter().filter(|c| reporter(c).is_some()).cloned().collect(),
@@ -192,14 +192,10 @@ impl Outcome {
     }
 }
 
-/// Where the field that a message begins with was written, or else its manifest.
-pub(crate) fn source(manifest: &Place, message: &str) -> String {
-    if !manifest.is_in_file() {
-        return manifest.to_string();
-    }
-    let path = message.split([' ', ':']).next().filter(|word| word.starts_with("spec.")).unwrap_or_default();
-    let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
-    steps.fold(manifest.clone(), |place, step| place.key(step)).into_object().to_string()
+/// The field that a refusal or a warning is about, if any. As in the API server's own errors, its path comes first in
+/// the message, and a stored status has it nowhere else.
+pub(crate) fn leading_field(message: &str) -> &str {
+    message.split([' ', ':']).next().filter(|word| word.starts_with("spec.")).unwrap_or_default()
 }
 
 fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {

@@ -1,16 +1,18 @@
 //! Follows the input's PlacementBindings from policies to label selectors, as OCM's controllers do.
+//!
+//! What each object selects is in [`placement`]. This adds what to assume of the objects that the input lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector};
-use serde_json::Value;
-use tranche_api::{Key, Kind, Name, items, labels};
+use serde_json::{Value, json};
+use tranche_api::{
+    Key, Kind, Name, items,
+    placement::{self, Binding, CLUSTER_SET, ClusterSet, Rule},
+};
 
-use crate::input::{Fault, Input, Manifest, Place};
-
-const CLUSTER_SET_LABEL: &str = "cluster.open-cluster-management.io/clusterset";
+use crate::input::{Fault, Input, Manifest};
 
 /// The fields that narrow a placement by more than the clusters' labels.
 const UNREAD: [&str; 3] = ["numberOfClusters", "clusterReplicas", "clusterConditions"];
@@ -41,13 +43,20 @@ struct Selection {
 impl Bindings {
     pub fn read(input: &Input) -> Bindings {
         let mut bindings = Bindings::default();
-        // A restricted binding only narrows what others bind.
-        for binding in input.all(Kind::PlacementBinding).filter(|binding| binding.value["subFilter"] != "restricted") {
-            let selection = Selection::of(input, binding).unwrap_or_else(|error| {
+        for manifest in input.all(Kind::PlacementBinding) {
+            let parsed = manifest.place.parse::<Binding>(&manifest.value).map_err(|error| bindings.errors.push(error));
+            let Some(binding) = parsed.ok().filter(|binding| binding.subjects().next().is_some()) else { continue };
+            let selection = Selection::of(input, manifest, &binding).unwrap_or_else(|error| {
                 bindings.errors.push(error);
                 Selection::default()
             });
-            for policy in policies(input, binding) {
+            let subjects = |kind| {
+                let named = binding.subjects().filter(move |(of, _)| *of == kind);
+                named.map(|(_, name)| beside(manifest, name))
+            };
+            let sets = subjects(Kind::PolicySet).filter_map(|key| input.get(Kind::PolicySet, &key));
+            let members = sets.flat_map(|set| items(&set.value["spec"]["policies"])).filter_map(Value::as_str);
+            for policy in subjects(Kind::Policy).chain(members.map(|name| beside(manifest, name))) {
                 if let Some(selectors) = &selection.selectors {
                     bindings.selectors.entry(policy.clone()).or_default().extend(selectors.iter().cloned());
                 }
@@ -55,7 +64,7 @@ impl Bindings {
                 bindings.notes.entry(policy).or_default().extend(selection.notes.iter().cloned());
             }
             // Any policy of its namespace may be in a set that is not given.
-            for set in subjects(binding, Kind::PolicySet).filter(|set| input.get(Kind::PolicySet, set).is_none()) {
+            for set in subjects(Kind::PolicySet).filter(|set| input.get(Kind::PolicySet, set).is_none()) {
                 let note = format!("PolicySet {set} is not given, so what is bound through it was not read");
                 for policy in input.all(Kind::Policy).filter(|policy| policy.key.namespace == set.namespace) {
                     bindings.notes.entry(policy.key.clone()).or_default().insert(note.clone());
@@ -68,31 +77,17 @@ impl Bindings {
     }
 }
 
-fn subjects(binding: &Manifest, kind: Kind) -> impl Iterator<Item = Key> {
-    let subjects = items(&binding.value["subjects"]).iter().filter(move |it| it["kind"] == kind.to_string());
-    subjects.map(|subject| beside(binding, &subject["name"]))
-}
-
-/// The policies that a binding names, itself or through PolicySets.
-fn policies(input: &Input, binding: &Manifest) -> Vec<Key> {
-    let sets = subjects(binding, Kind::PolicySet).filter_map(|key| input.get(Kind::PolicySet, &key));
-    let members = sets.flat_map(|set| items(&set.value["spec"]["policies"]).iter().map(|name| beside(set, name)));
-    subjects(binding, Kind::Policy).chain(members).collect()
-}
-
 /// The key of what an object names in its own namespace.
-fn beside(object: &Manifest, name: &Value) -> Key {
-    Key::new(object.key.namespace.clone(), name.as_str().unwrap_or_default())
+fn beside(object: &Manifest, name: &str) -> Key {
+    Key::new(object.key.namespace.clone(), name)
 }
 
 impl Selection {
-    fn of(input: &Input, binding: &Manifest) -> Result<Selection, Fault> {
-        let reference = &binding.value["placementRef"];
-        let kind = if reference["kind"] == "PlacementRule" { Kind::PlacementRule } else { Kind::Placement };
-        let key = beside(binding, &reference["name"]);
-        let mut selection = Selection::default();
-        if binding.value["bindingOverrides"].get("remediationAction").is_some() {
-            selection.notes.push(format!("the bindingOverrides of PlacementBinding {} were not read", binding.key));
+    fn of(input: &Input, manifest: &Manifest, binding: &Binding) -> Result<Selection, Fault> {
+        let (kind, name) = binding.placement();
+        let (key, mut selection) = (beside(manifest, name), Selection::default());
+        if manifest.value["bindingOverrides"].get("remediationAction").is_some() {
+            selection.notes.push(format!("the bindingOverrides of PlacementBinding {} were not read", manifest.key));
         }
         let Some(placement) = input.get(kind, &key) else {
             selection.notes.push(format!("{kind} {key} is not given, so what it selects was not read"));
@@ -105,7 +100,10 @@ impl Selection {
         let unread = fields.filter(|(_, value)| !is_empty(value));
         selection.notes.extend(unread.map(|(field, _)| format!("the field {field} of {kind} {key} was not read")));
         selection.selectors = Some(match kind {
-            Kind::PlacementRule => vec![of_rule(placement)?],
+            Kind::PlacementRule => {
+                let read = json!({ "clusters": items(&spec["clusters"]), "clusterSelector": spec["clusterSelector"] });
+                vec![placement.place.key("spec").parse::<Rule>(&read)?.selector.into()]
+            }
             _ => selection.of_placement(input, placement)?,
         });
         Ok(selection)
@@ -115,7 +113,8 @@ impl Selection {
     fn of_placement(&mut self, input: &Input, placement: &Manifest) -> Result<Vec<Selector>, Fault> {
         let predicates = items(&placement.value["spec"]["predicates"]).iter().enumerate().map(|(index, predicate)| {
             let place = placement.place.key("spec").key("predicates").index(index).key("requiredClusterSelector");
-            selector(&predicate["requiredClusterSelector"]["labelSelector"], &place.key("labelSelector"))
+            let written = &predicate["requiredClusterSelector"]["labelSelector"];
+            place.key("labelSelector").parse::<placement::Selector>(written).map(Selector::from)
         });
         let mut predicates: Vec<Selector> = predicates.try_collect()?;
         if predicates.is_empty() {
@@ -148,43 +147,22 @@ impl Selection {
 
     /// The selectors for the clusters of a set. Every hub has `global`, and puts a cluster with no set in `default`.
     fn members(&mut self, input: &Input, name: &Name) -> Result<Vec<Selector>, Fault> {
-        let labelled = Expression::Equal(CLUSTER_SET_LABEL.into(), name.to_string()).into();
         let set = input.get(Kind::ManagedClusterSet, &Key::global(name.clone()));
-        let by = set.map(|set| (&set.value["spec"]["clusterSelector"], set.place.key("spec").key("clusterSelector")));
-        match by {
-            Some((by, place)) if by["selectorType"] == "LabelSelector" => {
-                // Unlike a placement's, a set's selector matches nothing if it is absent.
-                by.get("labelSelector").iter().map(|it| selector(it, &place.key("labelSelector"))).collect()
-            }
-            _ if name == "global" => Ok(vec![Selector::default()]),
-            _ if name == "default" => Ok(vec![labelled, Expression::DoesNotExist(CLUSTER_SET_LABEL.into()).into()]),
-            Some(_) => Ok(vec![labelled]),
-            None => {
-                self.notes.push(format!(
-                    "ManagedClusterSet {name} is not given, so it holds the clusters labelled {CLUSTER_SET_LABEL}={name}"
-                ));
-                Ok(vec![labelled])
-            }
+        let spec = set.map(|set| set.place.key("spec").parse::<Option<ClusterSet>>(&set.value["spec"])).transpose()?;
+        let members = Selector::from(spec.flatten().unwrap_or_default().selector(name));
+        match name.as_str() {
+            _ if set.is_some_and(|set| set.value["spec"]["clusterSelector"]["selectorType"] == "LabelSelector") => {}
+            "global" => return Ok(vec![Selector::default()]),
+            "default" => return Ok(vec![members, Expression::DoesNotExist(CLUSTER_SET.into()).into()]),
+            _ if set.is_some() => {}
+            _ => self.notes.push(format!(
+                "ManagedClusterSet {name} is not given, so it holds the clusters labelled {CLUSTER_SET}={name}"
+            )),
         }
+        // A made-up cluster may match any selector at all, so one that matches nothing is left out.
+        let is_void = |it| matches!(it, Expression::In(_, values) if values.is_empty());
+        Ok(if members.clone().into_iter().any(is_void) { vec![] } else { vec![members] })
     }
-}
-
-/// A PlacementRule that lists clusters finds them by their `name` label, and ignores its selector.
-fn of_rule(rule: &Manifest) -> Result<Selector, Fault> {
-    let spec = &rule.value["spec"];
-    match items(&spec["clusters"]) {
-        [] => selector(&spec["clusterSelector"], &rule.place.key("spec").key("clusterSelector")),
-        clusters => {
-            let names = clusters.iter().filter_map(|cluster| cluster["name"].as_str().map(str::to_owned));
-            Ok(Expression::In(labels::CLUSTER_NAME.into(), names.collect()).into())
-        }
-    }
-}
-
-/// An absent selector matches every cluster.
-fn selector(value: &Value, place: &Place) -> Result<Selector, Fault> {
-    let selector: Option<LabelSelector> = place.parse(value)?;
-    selector.unwrap_or_default().try_into().map_err(|error| place.fault(error))
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tranche_api::{Kind, Name, cgu::ClusterGroupUpgradeSpec};
 
 use super::{Origin, Stage, fleet};
-use crate::{input::Input, report::source, words::nearest};
+use crate::{input::Input, words::nearest};
 
 /// How many names of one rollout are looked at. Finding the nearest to each takes a pass over all that are given.
 const MOST: usize = 20;
@@ -81,7 +81,7 @@ impl Stage {
                 let Unmatched { kind, field, name, .. } = &unmatched;
                 let Some(meant) = unmatched.misspelt_from() else { continue };
                 let message = format!("{field}: no {kind} is named {name:?}: did you mean {meant}?");
-                self.remarks.warnings.push(format!("{}: {message}", source(place, &message)));
+                self.remarks.warnings.push(format!("{}: {message}", place.line_of(field)));
             }
         }
     }

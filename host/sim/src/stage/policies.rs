@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::json;
-use tranche_api::{Key, Kind, Name, labels};
+use tranche_api::{Key, Kind, Name, labels, policy::is_disabled};
 
 use super::{Origin, Site, Stage, bindings::Bindings};
 use crate::{
@@ -32,7 +32,7 @@ impl Stage {
             let key = &manifest.key;
             let entries: Option<Vec<Entry>> =
                 manifest.place.key("status").key("status").parse(&manifest.status["status"])?;
-            disabled.extend((manifest.value["spec"]["disabled"] == true).then_some(key));
+            disabled.extend(is_disabled(&manifest.value).then_some(key));
             if let Some(entries) = entries {
                 self.bind_as_reported(key, &entries);
             } else {

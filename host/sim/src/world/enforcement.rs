@@ -6,7 +6,13 @@ use std::{
 };
 
 use itertools::{EitherOrBoth, Itertools};
-use tranche_api::{Key, Kind, Name, items, labels, object::Body, owned::Content, placement::Spec};
+use serde::Deserialize;
+use tranche_api::{
+    Key, Kind, Name, labels,
+    object::Body,
+    owned::Content,
+    placement::{Rule, Spec},
+};
 
 use super::{
     What,
@@ -103,14 +109,15 @@ fn placed(server: &Server, placement: &Stored) -> Option<Vec<Name>> {
     Some(in_sets.map(|cluster| cluster.meta.name.clone()).collect())
 }
 
-/// What a PlacementRule selects. One that names no cluster selects them all, unless it asks for no replicas.
-fn ruled(server: &Server, rule: &Stored) -> Vec<Name> {
-    let spec = rule.spec();
-    match items(&spec["clusters"]) {
-        _ if spec["clusterReplicas"] == 0 => vec![],
-        [] => server.list(Kind::ManagedCluster).map(|cluster| cluster.meta.name.clone()).collect(),
-        named => named.iter().filter_map(|cluster| cluster["name"].as_str().map(Name::new)).collect(),
+/// What a PlacementRule selects. Only one that someone has edited is matched against the whole fleet.
+fn ruled(server: &Server, stored: &Stored) -> Vec<Name> {
+    if let Some(content) = stored.owned().and_then(|owned| owned.content.as_ref()) {
+        return content.selected().to_vec();
     }
+    let rule = Rule::deserialize(stored.spec()).unwrap_or_default();
+    let clusters = server.list(Kind::ManagedCluster);
+    let matching = clusters.filter(|it| matches!(&it.object.body, Body::Cluster(cluster) if rule.matches(cluster)));
+    matching.map(|cluster| cluster.meta.name.clone()).collect()
 }
 
 fn spec(stored: &Stored) -> Option<&Spec> {
