@@ -20,10 +20,10 @@ use tranche_core::{
 };
 use tranche_sandbox::{LoadError, Sandbox, StartError};
 use tranche_sim::{
-    Scene,
+    CallFixture,
     input::{self, Fault, Faults, Input, Remarks},
     outside::{FakeOutside, Fakes},
-    words::some,
+    text::some,
 };
 
 pub use usage::CaseUsage;
@@ -106,17 +106,17 @@ impl Runner {
     /// Asks the case's question, as configured by the Plugin in the working folder or among the manifests.
     pub fn run(&self, case: &Case) -> Result<CaseResult, RunError> {
         self.check(case)?;
-        let mut scene = Scene::new(&read(case)?, &case.clusters)?;
-        let (name, spec) = self.plugin(&mut scene)?;
-        let config = self.config(&name, spec, case, &scene)?;
-        let planned = self.plan(case, &scene)?;
+        let mut fixture = CallFixture::new(&read(case)?, &case.clusters)?;
+        let (name, spec) = self.plugin(&mut fixture)?;
+        let config = self.config(&name, spec, case, &fixture)?;
+        let planned = self.plan(case, &fixture)?;
         if planned.is_empty() && case.point.is_about_clusters() {
             return Err(RunError::NoClusters);
         }
-        let mut run = CaseRun::new(&self.sandbox, &scene, case, name, &config, &planned);
+        let mut run = CaseRun::new(&self.sandbox, &fixture, case, name, &config, &planned);
         let log = log::capture(|| self.runtime.block_on(run.execute()));
         let (transcript, usage) = (run.transcript, run.usage);
-        Ok(CaseResult { transcript, log, usage, remarks: scene.remarks })
+        Ok(CaseResult { transcript, log, usage, remarks: fixture.remarks })
     }
 
     fn check(&self, case: &Case) -> Result<(), RunError> {
@@ -129,12 +129,12 @@ impl Runner {
         Ok(())
     }
 
-    fn plugin(&self, scene: &mut Scene) -> Result<(Name, PluginSpec), RunError> {
+    fn plugin(&self, fixture: &mut CallFixture) -> Result<(Name, PluginSpec), RunError> {
         let wanted = self.component.name.clone();
-        match (&scene.plugins[..], scene.plugins.iter().find(|(name, _)| *name == wanted)) {
+        match (&fixture.plugins[..], fixture.plugins.iter().find(|(name, _)| *name == wanted)) {
             (_, Some(plugin)) | ([plugin], _) => Ok(plugin.clone()),
             ([], _) => {
-                scene
+                fixture
                     .remarks
                     .notes
                     .push(format!("nothing is granted, since no {PLUGIN_FILE} or manifest has a Plugin"));
@@ -145,13 +145,19 @@ impl Runner {
     }
 
     /// The configuration that a hub would give the rollout, after the checks that it makes first.
-    fn config(&self, name: &Name, mut spec: PluginSpec, case: &Case, scene: &Scene) -> Result<CallConfig, RunError> {
+    fn config(
+        &self,
+        name: &Name,
+        mut spec: PluginSpec,
+        case: &Case,
+        fixture: &CallFixture,
+    ) -> Result<CallConfig, RunError> {
         spec.source = self.source.clone();
         spec.settings.extend(case.settings.clone());
         let mut user = User::default();
         if case.point != Point::Inspect {
-            user.namespace = Some(&scene.cgu.metadata.namespace);
-            user.overrides = scene.cgu.spec.plugins.iter().find(|used| used.name == *name).map(|used| &used.settings);
+            user.namespace = Some(&fixture.cgu.metadata.namespace);
+            user.overrides = fixture.cgu.spec.plugins.iter().find(|used| used.name == *name).map(|used| &used.settings);
         }
         let mut config = self.install(Installed::new(Ok(spec.clone())), user)?;
         config.settings.extend(case.settings.clone());
@@ -174,14 +180,14 @@ impl Runner {
     }
 
     /// The clusters that the case names, or else those that Tranche's own selector finds for the rollout.
-    fn plan(&self, case: &Case, scene: &Scene) -> Result<Vec<Name>, RunError> {
+    fn plan(&self, case: &Case, fixture: &CallFixture) -> Result<Vec<Name>, RunError> {
         if !case.clusters.is_empty() || case.point == Point::Inspect {
             return Ok(case.clusters.iter().unique().cloned().collect());
         }
         let [selector, _] = DEFAULTS;
         let config = self.install(Installed::by_default(selector), User::default())?;
         let case = Case { point: Point::Select, ..case.clone() };
-        let mut run = CaseRun::new(&self.sandbox, scene, &case, selector.into(), &config, &[]);
+        let mut run = CaseRun::new(&self.sandbox, fixture, &case, selector.into(), &config, &[]);
         self.runtime.block_on(run.execute());
         match run.transcript.answers.pop() {
             Some(answer) if answer.reason.is_empty() => Ok(answer.details.clusters),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tranche_sim::{
     lint::{Finding, Lint, Severity},
     scenario::{LocalPlugin, Scenario},
-    words::count,
+    text::count,
 };
 
 use crate::{

@@ -9,8 +9,8 @@ use tranche_api::{Key, Name, Time, cgu::Cgu, labels};
 use tranche_core::operator::Summary;
 use tranche_hub::CguClient;
 use tranche_sim::{
-    input::{Choice, Input, Source, saved},
-    words::some,
+    input::{Input, RolloutFilter, Source, saved},
+    text::some,
 };
 
 use crate::{run::HubArgs, show};
@@ -153,9 +153,9 @@ impl FromHub {
         }
         let session = self.scope.connect()?;
         let mut input = Input::read_in(Some(session.namespace.clone()), sources.into_iter().flatten())?;
-        let choice = Choice { namespace: session.within(self.all_namespaces), names: self.cgu.clone() };
+        let filter = RolloutFilter { namespace: session.within(self.all_namespaces), names: self.cgu.clone() };
         let hub = tranche_hub::outside(&session.client.0, PathBuf::new());
-        session.runtime.block_on(input.add_hub(&*hub, &choice))?;
+        session.runtime.block_on(input.add_hub(&*hub, &filter))?;
         Ok(input)
     }
 }

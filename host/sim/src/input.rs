@@ -24,15 +24,15 @@ use serde_json::Value;
 use tranche_api::{Key, Kind, Name, labels};
 
 pub(crate) use generators::empty_templates;
-pub use live::Choice;
 pub(crate) use live::Live;
+pub use live::RolloutFilter;
 pub(crate) use manifest::{Manifest, check_patched};
-pub(crate) use others::{is_vault_kind, with_namespace};
+pub(crate) use others::{is_secret_or_config_map, with_namespace};
 pub(crate) use place::Place;
 pub(crate) use schema::drop_nulls;
 pub use source::Source;
 
-use crate::words::count;
+use crate::text::count;
 use others::Other;
 use tree::Tree;
 use yaml::Document;

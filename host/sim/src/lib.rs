@@ -3,20 +3,20 @@
 //! [`simulate`] plays users' manifests ([`input`]) under a [`scenario`] in a [`world`], and gives a [`report`].
 //! Plugins find a made-up [`outside`] there.
 
+mod builder;
 pub mod input;
 pub mod lint;
 pub mod outside;
 pub mod report;
 pub mod scenario;
-mod stage;
-pub mod words;
+pub mod text;
 pub mod world;
 
+use builder::SetupBuilder;
+pub use builder::call_fixture::CallFixture;
 use input::{Faults, Input};
 use report::Report;
 use scenario::Scenario;
-use stage::Stage;
-pub use stage::scene::Scene;
 use world::{Plugins, Setup, WorldError};
 
 /// Why a simulation gave no report.
@@ -32,7 +32,7 @@ pub enum Error {
 
 /// What [`simulate`] makes its world from, for a caller that adds faults to it.
 pub fn setup(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Setup, Faults> {
-    Ok(Stage::new(input, scenario, plugins)?.setup)
+    Ok(SetupBuilder::new(input, scenario, plugins)?.setup)
 }
 
 /// Plays the input's rollouts until nothing more can happen. It blocks, so call it outside any async runtime.
@@ -42,12 +42,12 @@ pub fn simulate(input: &Input, scenario: &Scenario) -> Result<Report, Error> {
 
 /// The same, with plugins that may be compiled already.
 pub fn simulate_with(input: &Input, scenario: &Scenario, plugins: Plugins) -> Result<Report, Error> {
-    let mut stage = Stage::new(input, scenario, &plugins)?;
+    let mut builder = SetupBuilder::new(input, scenario, &plugins)?;
     if input.live.is_some() {
-        stage.monitor_plugins();
+        builder.monitor_plugins();
     }
-    let until = scenario.until.unwrap_or_else(|| stage.horizon());
-    let mut world = stage.world(plugins)?;
-    let stop = world.run(until).map_err(|error| stage.blame(error))?;
-    Ok(Report::new(stage, &world, stop))
+    let until = scenario.until.unwrap_or_else(|| builder.horizon());
+    let mut world = builder.world(plugins)?;
+    let stop = world.run(until).map_err(|error| builder.locate(error))?;
+    Ok(Report::new(builder, &world, stop))
 }

@@ -21,10 +21,10 @@ use tranche_core::{
 
 use crate::{
     Error,
+    builder::{Rollout, SetupBuilder, key_of},
     input::{Fault, Input},
     outside::FakeOutside,
     scenario::Scenario,
-    stage::{Rollout, Stage, key_of},
     world::{Plugins, World},
 };
 
@@ -76,9 +76,9 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     let is_sized = scenario.clusters.is_some();
     scenario.outside.dry_run = true;
     scenario.is_lint = true;
-    let mut stage = Stage::new(input, &scenario, &plugins)?;
+    let mut builder = SetupBuilder::new(input, &scenario, &plugins)?;
     let mut lint = Lint { rollouts: input.all(Kind::ClusterGroupUpgrade).count(), ..Lint::default() };
-    let errors = stage.errors.iter().map(|fault| (Severity::Error, "InvalidSelector", fault.to_string()));
+    let errors = builder.errors.iter().map(|fault| (Severity::Error, "InvalidSelector", fault.to_string()));
     let warnings = input.remarks.warnings.iter().map(|text| (Severity::Warning, "Manifest", text.clone()));
     lint.findings.extend(errors.chain(warnings).map(|(severity, reason, message)| Finding {
         severity,
@@ -88,18 +88,18 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
         message,
     }));
     lint.notes.clone_from(&input.remarks.notes);
-    let absent = absent_plugins(input, &stage, &plugins, &mut lint.notes);
-    hold_back(&mut stage, &absent);
+    let absent = absent_plugins(input, &builder, &plugins, &mut lint.notes);
+    disable_rollouts(&mut builder, &absent);
     let upgrades = input.all(Kind::ImageBasedGroupUpgrade).map(|upgrade| &upgrade.key);
     lint.notes.extend(upgrades.map(|key| format!("the steps of {key} are not checked: simulate plays them")));
 
-    let mut world = stage.world(plugins)?;
-    world.run(PLAYED).map_err(|error| stage.blame(error))?;
-    let cgus = stage.rollouts.iter().filter(|rollout| rollout.kind == Kind::ClusterGroupUpgrade);
-    let subjects = cgus.filter_map(|rollout| Subject::new(rollout, input, &stage, &world));
+    let mut world = builder.world(plugins)?;
+    world.run(PLAYED).map_err(|error| builder.locate(error))?;
+    let cgus = builder.rollouts.iter().filter(|rollout| rollout.kind == Kind::ClusterGroupUpgrade);
+    let subjects = cgus.filter_map(|rollout| LintedRollout::new(rollout, input, &builder, &world));
     let subjects = subjects.collect_vec();
-    let known = stage.known_names(input);
-    let mut checks = checks::Checks { input, stage: &stage, world: &world, known, is_sized, takes, lint };
+    let known = builder.known_names(input);
+    let mut checks = checks::Checks { input, builder: &builder, world: &world, known, is_sized, takes, lint };
     for subject in &subjects {
         match subject.has_started {
             true => checks.lint.notes.push(format!("{} has started, so only overlaps are checked", subject.key())),
@@ -114,7 +114,7 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
 }
 
 /// A rollout that is being linted.
-struct Subject<'a> {
+struct LintedRollout<'a> {
     rollout: &'a Rollout,
     /// As validation left it, or as the hub has it if it is under way there.
     cgu: Arc<Cgu>,
@@ -122,14 +122,14 @@ struct Subject<'a> {
     has_started: bool,
 }
 
-impl<'a> Subject<'a> {
-    fn new(rollout: &'a Rollout, input: &Input, stage: &Stage, world: &World) -> Option<Subject<'a>> {
-        let summary = |cgu: &Cgu| Summary::of(cgu, stage.setup.zero);
+impl<'a> LintedRollout<'a> {
+    fn new(rollout: &'a Rollout, input: &Input, builder: &SetupBuilder, world: &World) -> Option<LintedRollout<'a>> {
+        let summary = |cgu: &Cgu| Summary::of(cgu, builder.setup.zero);
         let is_hubs = rollout.place.as_ref().is_none_or(|place| !place.is_in_file());
         let stored = input.live.as_ref().and_then(|live| live.rollouts.get(&rollout.key)).filter(|_| is_hubs);
         let started = stored.filter(|cgu| matches!(summary(cgu).phase, Phase::Running | Phase::Paused));
         let cgu = started.or(world.cgus().get(&rollout.key))?.clone();
-        Some(Subject { rollout, summary: summary(&cgu), cgu, has_started: started.is_some() })
+        Some(LintedRollout { rollout, summary: summary(&cgu), cgu, has_started: started.is_some() })
     }
 
     fn key(&self) -> &Key {
@@ -149,8 +149,8 @@ impl<'a> Subject<'a> {
 }
 
 /// The Plugins that cannot be run here, through no known fault of their own. Any of them would hide all else.
-fn absent_plugins(input: &Input, stage: &Stage, plugins: &Plugins, notes: &mut Vec<String>) -> Vec<Name> {
-    let outside = FakeOutside::new(stage.setup.outside.clone(), stage.setup.zero);
+fn absent_plugins(input: &Input, builder: &SetupBuilder, plugins: &Plugins, notes: &mut Vec<String>) -> Vec<Name> {
+    let outside = FakeOutside::new(builder.setup.outside.clone(), builder.setup.zero);
     let is_broken_on_hub = |name: &Name| {
         let given = input.all(Kind::Plugin).find(|given| given.key.name == *name && !given.place.is_in_file());
         let conditions: Option<Vec<_>> = given.and_then(|it| it.place.parse(&it.status["conditions"]).ok());
@@ -158,23 +158,23 @@ fn absent_plugins(input: &Input, stage: &Stage, plugins: &Plugins, notes: &mut V
     };
     let elsewhere = |(name, spec): &(Name, PluginSpec)| spec.source.builtin.is_none() && !is_broken_on_hub(name);
     // Settings that do not fit are the Plugin's own fault, so only a component that cannot be had is excused.
-    let unfetched = stage.plugins().filter(elsewhere).filter_map(|(name, spec)| {
+    let unfetched = builder.plugins().filter(elsewhere).filter_map(|(name, spec)| {
         Some((name, format!("its component cannot be had: {}", plugins.fetch(&spec.source, &outside).err()?)))
     });
-    let named = stage.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).map(|used| &used.name).unique();
+    let named = builder.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).map(|used| &used.name).unique();
     let ungiven = named.filter(|name| input.live.is_none() && !DEFAULTS.contains(&name.as_str()));
-    let ungiven = ungiven.filter(|name| stage.plugins().all(|(has, _)| has != **name));
+    let ungiven = ungiven.filter(|name| builder.plugins().all(|(has, _)| has != **name));
     let absent = unfetched.chain(ungiven.map(|name| (name.clone(), "its Plugin is not given".into()))).collect_vec();
     notes.extend(absent.iter().map(|(name, why)| format!("plugin {name} is not checked, since {why}")));
     absent.into_iter().map(|(name, _)| name).collect()
 }
 
 /// Disables every rollout, which is validated all the same, and takes the absent plugins out.
-fn hold_back(stage: &mut Stage, absent: &[Name]) {
-    stage.setup.day0 = None;
+fn disable_rollouts(builder: &mut SetupBuilder, absent: &[Name]) {
+    builder.setup.day0 = None;
     let is_absent = |name: &Value| absent.iter().any(|it| *name == it.as_str());
-    for (kind, object) in &mut stage.setup.objects {
-        if *kind == Kind::ClusterGroupUpgrade && stage.rollouts.iter().any(|it| it.key == key_of(object)) {
+    for (kind, object) in &mut builder.setup.objects {
+        if *kind == Kind::ClusterGroupUpgrade && builder.rollouts.iter().any(|it| it.key == key_of(object)) {
             object["spec"]["enable"] = false.into();
             // An approval is added to the manifest of a rollout that is under way, and would come too early for this one.
             if let Some(Value::Object(annotations)) = object["metadata"].get_mut("annotations") {

@@ -5,9 +5,9 @@
 mod graph;
 mod http;
 mod objects;
+mod secrets;
 mod selector;
 mod spokes;
-mod vault;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,7 +26,7 @@ use tranche_core::outside::{Fetched, HttpReply, HttpRequest, HubPage, HubQuery, 
 use tranche_net::{Http, Sources};
 
 pub use graph::UPDATE_GRAPH;
-pub use http::{Canned, Exchange, Service};
+pub use http::{CannedReply, Exchange, Service};
 pub use objects::Amendment;
 pub(crate) use objects::{Objects, identify, kind_of};
 pub use spokes::{Since, SpokeClock, SpokeRule};
@@ -41,7 +41,7 @@ pub struct Fakes {
     /// The kinds that the hub does not serve. It serves every other.
     pub unserved: BTreeSet<GroupKind>,
     /// Replies to requests. The last one that fits is given.
-    pub http: Vec<Canned>,
+    pub http: Vec<CannedReply>,
     /// What answers an endpoint's other requests, by its name.
     pub services: BTreeMap<Name, Service>,
     /// What the spokes hold. The last rule that has begun, and that names an object, decides it.
@@ -91,7 +91,7 @@ impl FakeOutside {
     /// The outside at zero. Objects that do not say when they were made are given `created`.
     pub fn new(mut fakes: Fakes, created: Time) -> FakeOutside {
         let objects = Arc::new(Mutex::new(Objects::new(std::mem::take(&mut fakes.objects), created)));
-        let http = Http::new(Arc::new(vault::Vault(objects.clone())));
+        let http = Http::new(Arc::new(secrets::Secrets(objects.clone())));
         FakeOutside {
             fakes,
             objects,
@@ -158,7 +158,7 @@ impl FakeOutside {
     fn sources(&self) -> Result<&Sources, String> {
         let made = self.sources.get_or_init(|| {
             let cache = TempDir::new().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-            Ok((Sources::new(Arc::new(vault::Vault(self.objects.clone())), cache.path()), cache))
+            Ok((Sources::new(Arc::new(secrets::Secrets(self.objects.clone())), cache.path()), cache))
         });
         made.as_ref().map(|(sources, _)| sources).map_err(String::clone)
     }

@@ -1,7 +1,7 @@
 //! What a simulation found. Serialised, it is the output of `tranche simulate -o json`.
 
 mod digest;
-mod makers;
+mod ibgu_and_day0;
 mod outcome;
 mod plugins;
 mod timeline;
@@ -18,8 +18,8 @@ pub use outcome::{ClusterOutcome, Ending, Outcome};
 pub use timeline::{Entry, Tone};
 
 use crate::{
+    builder::SetupBuilder,
     input::Remarks,
-    stage::Stage,
     world::{Stop, World},
 };
 
@@ -45,12 +45,12 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(stage: Stage, world: &World, stop: Stop) -> Report {
-        let rollouts = outcome::outcomes(&stage, world);
+    pub(crate) fn new(builder: SetupBuilder, world: &World, stop: Stop) -> Report {
+        let rollouts = outcome::outcomes(&builder, world);
         let stored = |it: &Outcome| world.cgus().get(&Key::new(it.namespace.clone(), it.name.clone())).cloned();
         let mut timeline = timeline::timeline(world.happenings());
-        timeline.retain(|entry| entry.rollout.as_ref().is_none_or(|key| !stage.settled.contains(key)));
-        let mut remarks = stage.remarks;
+        timeline.retain(|entry| entry.rollout.as_ref().is_none_or(|key| !builder.settled.contains(key)));
+        let mut remarks = builder.remarks;
         remarks.warnings.extend(plugins::unanswered(world.happenings()));
         if stop == Stop::Limit && rollouts.iter().any(|rollout| rollout.ended_at.is_none()) {
             let at = elapsed(world.now().num_seconds());
@@ -58,8 +58,8 @@ impl Report {
         }
         Report {
             succeeded: rollouts.iter().all(|rollout| rollout.ending == Ending::Succeeded),
-            seed: stage.setup.seed,
-            start: stage.setup.zero,
+            seed: builder.setup.seed,
+            start: builder.setup.zero,
             remarks,
             timeline,
             stored: rollouts.iter().filter(|it| it.kind.is_none()).filter_map(stored).collect(),

@@ -15,7 +15,7 @@ use tranche_api::{Name, Time, labels};
 
 pub use sites::Rule;
 pub(crate) use sites::no_such;
-use time::Span;
+use time::DurationRange;
 
 use crate::{
     input::{self, Fault, Input, Place, Source, limits},
@@ -78,17 +78,17 @@ impl std::str::FromStr for LocalPlugin {
 /// A scenario as it is written.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a scenario: a mapping with keys such as takes, sites and edits")]
-struct File {
+struct ScenarioFile {
     #[serde(rename = "apiVersion")]
     _version: Option<IgnoredAny>,
     #[serde(rename = "kind")]
     _kind: Option<OwnKind>,
     #[serde(rename = "metadata")]
     _metadata: Option<IgnoredAny>,
-    seed: Option<Whole>,
+    seed: Option<WholeNumber>,
     start: Option<String>,
-    clusters: Option<Whole>,
-    takes: Option<Span>,
+    clusters: Option<WholeNumber>,
+    takes: Option<DurationRange>,
     sites: Option<Vec<Value>>,
     edits: Option<Vec<Value>>,
     http: Option<Vec<Value>>,
@@ -98,13 +98,16 @@ struct File {
 /// A whole number, refused in a user's words where serde would ask for a `u64`.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
-struct Whole(u64);
+struct WholeNumber(u64);
 
-impl TryFrom<Value> for Whole {
+impl TryFrom<Value> for WholeNumber {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        value.as_u64().map(Whole).ok_or(format!("{value} is not a whole number: write digits only, without quotes"))
+        value
+            .as_u64()
+            .map(WholeNumber)
+            .ok_or(format!("{value} is not a whole number: write digits only, without quotes"))
     }
 }
 
@@ -137,7 +140,7 @@ impl Scenario {
         if let Some(key) = ["sites", "edits", "http", "spokes"].into_iter().find(is_too_long) {
             return Err(place.key(key).fault(format!("more entries than the limit of {}", limits::ENTRIES)));
         }
-        let file: File = place.parse(value)?;
+        let file: ScenarioFile = place.parse(value)?;
         let (seed, clusters) =
             (file.seed.as_ref().map(|seed| seed.0), file.clusters.as_ref().map(|clusters| clusters.0 as usize));
         if let Some(clusters) = clusters.filter(|clusters| !(1..=MAX_CLUSTERS).contains(clusters)) {
@@ -157,7 +160,7 @@ impl Scenario {
         Ok(scenario)
     }
 
-    fn read_outside(&mut self, place: &Place, file: &File) -> Result<(), Fault> {
+    fn read_outside(&mut self, place: &Place, file: &ScenarioFile) -> Result<(), Fault> {
         for (index, reply) in file.http.iter().flatten().enumerate() {
             let place = place.key("http").index(index);
             let canned = http::read(&place, reply)?;

@@ -4,23 +4,23 @@
 //! shown to the record, the propagator and the engine's watches. A run is the same every time for one setup.
 
 mod admission;
-mod agenda;
 mod availability;
-mod by_name;
 mod child;
-mod collector;
 mod content;
 mod controller;
 mod edits;
 mod enforcement;
 mod faults;
-mod granted;
+mod garbage_collector;
 mod happening;
+mod hub_reads;
 mod jobs;
 mod plugins;
 mod propagator;
+mod queue;
 mod record;
 mod replica;
+mod requests;
 mod saved;
 mod server;
 mod setup;
@@ -44,21 +44,21 @@ use tranche_api::{
 };
 use tranche_engine::{Config, Request};
 
-use agenda::{Agenda, Due};
 use controller::Controller;
 use enforcement::Enforcement;
-use faults::Dice;
+use faults::FaultInjector;
 use propagator::{Propagator, report_period};
+use queue::{EventQueue, Scheduled};
 use server::Server;
-use views::Viewer;
+use views::ViewAgent;
 use works::WorkAgent;
 
-use crate::{outside::FakeOutside, stage::key_of};
+use crate::{builder::key_of, outside::FakeOutside};
 
 pub(crate) use admission::refusal;
 pub use faults::{Fault, Faults};
-pub(crate) use granted::known;
 pub use happening::{Happening, What};
+pub(crate) use hub_reads::known;
 pub use jobs::{Job, JobNews};
 pub use plugins::Plugins;
 pub use saved::SavedPolicies;
@@ -126,7 +126,7 @@ pub struct World {
     controller: Controller,
     propagator: Propagator,
     enforcement: Enforcement,
-    viewer: Viewer,
+    view_agent: ViewAgent,
     work_agent: WorkAgent,
     cgus: BTreeMap<Key, Arc<Cgu>>,
     incomplete: record::Incomplete,
@@ -137,7 +137,7 @@ pub struct World {
 /// What every part of the world works on.
 struct Hub {
     zero: Time,
-    agenda: Agenda,
+    queue: EventQueue,
     server: Server,
     outside: Arc<FakeOutside>,
     /// The hub reads that the engine watches for its plugins.
@@ -152,11 +152,11 @@ struct Hub {
 
 impl Hub {
     fn time(&self) -> Time {
-        self.zero.checked_add_signed(self.agenda.now()).unwrap_or(Time::MAX_UTC)
+        self.zero.checked_add_signed(self.queue.now()).unwrap_or(Time::MAX_UTC)
     }
 
     fn note(&mut self, what: What) {
-        self.happenings.push(Happening { at: self.agenda.now(), what });
+        self.happenings.push(Happening { at: self.queue.now(), what });
     }
 }
 
@@ -164,13 +164,13 @@ impl World {
     /// A world shortly before zero.
     pub fn new(mut setup: Setup, plugins: Plugins) -> Result<World, WorldError> {
         let has_waves = setup.has_waves();
-        let agenda = Agenda::starting_at(-HUB_AGE);
+        let queue = EventQueue::starting_at(-HUB_AGE);
         let outside = Arc::new(FakeOutside::new(std::mem::take(&mut setup.outside), setup.zero - HUB_AGE));
         let (server, watched, spokes) = Default::default();
         let mut world = World {
             hub: Hub {
                 zero: setup.zero,
-                agenda,
+                queue,
                 server,
                 outside,
                 watched,
@@ -179,12 +179,12 @@ impl World {
                 failing: None,
                 happenings: vec![],
             },
-            viewer: Viewer::default(),
+            view_agent: ViewAgent::default(),
             work_agent: WorkAgent::default(),
             propagator: Propagator::new(&setup),
             controller: Controller::new(
                 plugins,
-                Dice::new(setup.faults, setup.seed),
+                FaultInjector::new(setup.faults, setup.seed),
                 Config { day0: setup.day0.filter(|_| has_waves), job_images: setup.job_images, ..Config::default() },
             ),
             enforcement: Enforcement::default(),
@@ -192,8 +192,8 @@ impl World {
             incomplete: record::Incomplete::new(),
             busy: (0, 0),
         };
-        let agenda = &mut world.hub.agenda;
-        agenda.at(-ENGINE_AGE, Due::Start);
+        let queue = &mut world.hub.queue;
+        queue.at(-ENGINE_AGE, Scheduled::Start);
         for (index, (kind, mut object)) in setup.objects.into_iter().enumerate() {
             if kind == Kind::Policy {
                 setup.saved.restore_root(&mut object, setup.zero - HUB_AGE);
@@ -203,10 +203,10 @@ impl World {
             let is_new = kind == Kind::ManagedCluster && object["metadata"]["labels"].get(labels::ZTP_DONE).is_none();
             let rolls = matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade);
             let time = if rolls || inspects || (is_new && has_waves) { TimeDelta::zero() } else { -HUB_AGE };
-            agenda.at(time, Due::Manifest(index, kind, object));
+            queue.at(time, Scheduled::Manifest(index, kind, object));
         }
         for (time, edit) in setup.edits {
-            agenda.at(time, Due::Edit(edit));
+            queue.at(time, Scheduled::Edit(edit));
         }
         world.run(-ENGINE_AGE)?;
         Ok(world)
@@ -223,7 +223,7 @@ impl World {
 
     /// Plays the next thing. The engine is polled only once it has heard all that is due, as on a real hub.
     pub fn step(&mut self, limit: TimeDelta) -> Result<Step, WorldError> {
-        if let Some(due) = self.hub.agenda.pop() {
+        if let Some(due) = self.hub.queue.pop() {
             self.count_step()?;
             return self.play(due);
         }
@@ -233,16 +233,16 @@ impl World {
             self.controller.poll(&mut self.hub);
             return Ok(Step::Other);
         }
-        let Some(next) = poll.into_iter().chain(self.hub.agenda.next_time()).min() else {
+        let Some(next) = poll.into_iter().chain(self.hub.queue.next_time()).min() else {
             return Ok(Step::Stopped(Stop::Quiet));
         };
-        self.hub.agenda.advance_to(next.min(limit));
+        self.hub.queue.advance_to(next.min(limit));
         Ok(if next > limit { Step::Stopped(Stop::Limit) } else { Step::Other })
     }
 
     /// Adds an edit, at a time since zero.
     pub fn schedule(&mut self, time: TimeDelta, edit: Edit) {
-        self.hub.agenda.at(time, Due::Edit(edit));
+        self.hub.queue.at(time, Scheduled::Edit(edit));
     }
 
     /// Has the API server answer the engine's writes of a kind with this code, until then.
@@ -252,7 +252,7 @@ impl World {
 
     /// The time since zero.
     pub fn now(&self) -> TimeDelta {
-        self.hub.agenda.now()
+        self.hub.queue.now()
     }
 
     /// All that has happened, in order.
@@ -333,7 +333,7 @@ impl World {
 
     /// How many writes the engine has tried.
     pub fn writes(&self) -> usize {
-        self.controller.dice.writes()
+        self.controller.injector.writes()
     }
 
     /// Sound work takes a few dozen steps for each object, so far more within one second is a livelock.
@@ -346,50 +346,54 @@ impl World {
         Ok(())
     }
 
-    fn play(&mut self, due: Due) -> Result<Step, WorldError> {
+    fn play(&mut self, due: Scheduled) -> Result<Step, WorldError> {
         let hub = &mut self.hub;
         hub.server.now = hub.time();
-        let step =
-            if matches!(due, Due::Manifest(..) | Due::Edit(_) | Due::Chore(_)) { Step::Fleet } else { Step::Other };
+        let step = if matches!(due, Scheduled::Manifest(..) | Scheduled::Edit(_) | Scheduled::PropagatorTask(_)) {
+            Step::Fleet
+        } else {
+            Step::Other
+        };
         match due {
-            Due::Manifest(index, kind, object) => {
+            Scheduled::Manifest(index, kind, object) => {
                 let key = key_of(&object);
                 let created = hub.server.create(kind, &object, hub.time());
                 created.map_err(|error| WorldError::Refused { index, kind, key, message: error.message })?;
             }
-            Due::Edit(edit) => self.edit(edit),
-            Due::Start => self.controller.start(hub),
-            Due::Relist(life, kind) if life == self.controller.life => self.controller.list(hub, kind),
-            Due::Relist(..) => {}
-            Due::Input(life, input) => self.controller.deliver(hub, life, input),
-            Due::Chore(chore) => self.propagator.carry_out(hub, chore),
-            Due::View(key) => {
-                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.agenda.now()))
+            Scheduled::Edit(edit) => self.edit(edit),
+            Scheduled::Start => self.controller.start(hub),
+            Scheduled::Relist(process, kind) if process == self.controller.process => self.controller.list(hub, kind),
+            Scheduled::Relist(..) => {}
+            Scheduled::Input(process, input) => self.controller.deliver(hub, process, input),
+            Scheduled::PropagatorTask(task) => self.propagator.run(hub, task),
+            Scheduled::View(key) => {
+                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.queue.now()))
                 {
-                    self.viewer.poll(hub, &key, site);
+                    self.view_agent.poll(hub, &key, site);
                 }
             }
-            Due::Work(key) => {
-                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.agenda.now()))
+            Scheduled::Work(key) => {
+                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.queue.now()))
                 {
-                    self.work_agent.tend(hub, &key, site);
+                    self.work_agent.reconcile(hub, &key, site);
                 }
             }
-            Due::Errand(errand) => self.run_errand(errand),
-            Due::Remedy(life, ticket, kind, key, patch) => {
-                self.controller.serve(hub, (life, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
+            Scheduled::JobTask(task) => self.run_job_task(task),
+            Scheduled::Remedy(process, ticket, kind, key, patch) => {
+                self.controller
+                    .serve(hub, (process, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
             }
-            Due::Request(life, ticket, request) => {
-                self.controller.serve(hub, (life, ticket), Some(&request.verb), |hub| hub.serve(&request));
-                self.spread_writes(true);
+            Scheduled::Request(process, ticket, request) => {
+                self.controller.serve(hub, (process, ticket), Some(&request.verb), |hub| hub.serve(&request));
+                self.notify_watchers(true);
                 return Ok(Step::Request(request));
             }
         }
-        self.spread_writes(false);
+        self.notify_watchers(false);
         Ok(step)
     }
 
-    fn spread_writes(&mut self, by_engine: bool) {
+    fn notify_watchers(&mut self, by_engine: bool) {
         let hub = &mut self.hub;
         while let Some(write) = hub.server.next_write() {
             if let Some(Body::Cgu(cgu)) = write.new.as_ref().map(|new| &new.object.body) {
@@ -401,19 +405,19 @@ impl World {
             for change in self.enforcement.observe(&hub.server, &write) {
                 hub.note(change.clone());
                 self.propagator.follow(hub, &change);
-                self.viewer.follow(hub, &change);
+                self.view_agent.follow(hub, &change);
             }
             if let Some(change) = self.work_agent.observe(hub, &write) {
-                self.viewer.follow(hub, &change);
+                self.view_agent.follow(hub, &change);
                 hub.note(change);
             }
             self.propagator.observe(hub, &write);
-            self.viewer.observe(hub, &write);
+            self.view_agent.observe(hub, &write);
             jobs::observe(hub, &write);
             self.controller.observe(hub, &write, by_engine);
             hub.mirror(&write);
-            collector::observe(hub, &write);
+            garbage_collector::observe(hub, &write);
         }
-        self.controller.tell_touched(hub);
+        self.controller.send_touched(hub);
     }
 }

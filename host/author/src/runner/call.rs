@@ -14,7 +14,7 @@ use tranche_core::{
 };
 use tranche_sandbox::Sandbox;
 use tranche_sim::{
-    Scene,
+    CallFixture,
     outside::{FakeOutside, SpokeClock},
 };
 
@@ -29,7 +29,7 @@ const MAX_ROUNDS: usize = 8;
 
 pub struct CaseRun<'a> {
     sandbox: &'a Sandbox,
-    scene: &'a Scene,
+    fixture: &'a CallFixture,
     case: &'a Case,
     plugin: Name,
     config: &'a CallConfig,
@@ -44,18 +44,19 @@ pub struct CaseRun<'a> {
 impl<'a> CaseRun<'a> {
     pub fn new(
         sandbox: &'a Sandbox,
-        scene: &'a Scene,
+        fixture: &'a CallFixture,
         case: &'a Case,
         plugin: Name,
         config: &'a CallConfig,
         planned: &'a [Name],
     ) -> Self {
-        let (now, outside) = (case.now.unwrap_or(scene.zero), FakeOutside::new(scene.outside.clone(), scene.zero));
-        outside.set_time(now - scene.zero);
+        let (now, outside) =
+            (case.now.unwrap_or(fixture.zero), FakeOutside::new(fixture.outside.clone(), fixture.zero));
+        outside.set_time(now - fixture.zero);
         let (transcript, usage) = (Transcript::default(), CaseUsage::within(&config.limits));
         CaseRun {
             sandbox,
-            scene,
+            fixture,
             case,
             plugin,
             config,
@@ -73,7 +74,7 @@ impl<'a> CaseRun<'a> {
             return self.inspect().await;
         }
         for queries in self.queries().chunks(self.config.component.batch_size) {
-            let returned = self.call(tranche_engine::question(&self.scene.cgu, &self.progress(), queries)).await;
+            let returned = self.call(tranche_engine::question(&self.fixture.cgu, &self.progress(), queries)).await;
             let checked = answers::check_call(self.config, queries, returned);
             let each = checked.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
             let answers =
@@ -129,11 +130,11 @@ impl<'a> CaseRun<'a> {
         use Point::*;
         let is_enforced =
             matches!(self.case.point, FlightGate | CompletionGate | ClusterApplied | ClusterClose | RolloutEnd);
-        let clock = SpokeClock { now: self.now - self.scene.zero, enforced: is_enforced.then(TimeDelta::zero) };
+        let clock = SpokeClock { now: self.now - self.fixture.zero, enforced: is_enforced.then(TimeDelta::zero) };
         let before = self.views.len();
         for read in reads {
             if let Read::Spoke(cluster, scope) = read {
-                self.views.insert((cluster.clone(), scope.clone()), self.scene.outside.seen(cluster, scope, clock));
+                self.views.insert((cluster.clone(), scope.clone()), self.fixture.outside.seen(cluster, scope, clock));
             }
         }
         self.views.len() > before
@@ -148,10 +149,10 @@ impl<'a> CaseRun<'a> {
             limits,
             settings,
             dry_run: monitor,
-            cgu: (question != Question::Inspect).then(|| self.scene.cgu.clone().into()),
+            cgu: (question != Question::Inspect).then(|| self.fixture.cgu.clone().into()),
             progress: self.progress(),
             timers: self.timers(),
-            fleet: self.scene.fleet.clone(),
+            fleet: self.fixture.fleet.clone(),
             spokes: Spokes::new(Some(self.views.clone()), self.plan().iter().cloned()),
             now: self.now,
             question,
@@ -176,7 +177,7 @@ impl<'a> CaseRun<'a> {
         let (point, counts) = (self.case.point, &self.case.progress);
         Progress {
             started: !matches!(point, Point::Validate | Point::Select | Point::RolloutGate | Point::Inspect),
-            paused: !self.scene.cgu.spec.enable,
+            paused: !self.fixture.cgu.spec.enable,
             outcome: self.outcome().filter(|_| point == Point::RolloutEnd),
             planned: self.plan().len() as u32,
             in_flight: counts.in_flight,

@@ -6,7 +6,7 @@ use anstyle::Style;
 use anyhow::Context;
 use itertools::Itertools;
 use tranche_author::{CaseResult, Golden, Runner};
-use tranche_sim::words::count;
+use tranche_sim::text::count;
 
 use super::{component, print, printable, run::labelled};
 use crate::show::{BAD, GOOD};

@@ -8,7 +8,7 @@ use tranche_core::{
     operator::{self, Summary, approvals, is_setback},
     rollout::{Site, SiteStatus},
 };
-use tranche_sim::{report::plugin_says, words::count};
+use tranche_sim::{report::plugin_says, text::count};
 
 use super::chart;
 use crate::{

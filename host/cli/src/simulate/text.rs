@@ -8,7 +8,7 @@ use tranche_api::Name;
 use tranche_sim::{
     input::Faults,
     report::{self, ClusterOutcome, Ending, Entry, Outcome, Report, Tone, elapsed},
-    words::{count, some},
+    text::{count, some},
 };
 
 use crate::show::{BAD, BOLD, DIM, GOOD, WARNING, paint, printable};

@@ -8,7 +8,7 @@ use tranche_core::{
     operator::{self, Phase, Summary, is_open, is_setback},
     rollout::{Site, SiteStatus},
 };
-use tranche_sim::{report::plugin_says, words::count};
+use tranche_sim::{report::plugin_says, text::count};
 
 use crate::{
     show::{BAD, BOLD, BUSY, DIM, GOOD, WARNING, length, moment, paint, phase_style, table, when},

@@ -29,7 +29,7 @@ const PAGE_OBJECTS: u32 = 250;
 const PAGE_BYTES: usize = 256 << 20;
 
 /// Which of a hub's own rollouts to take.
-pub struct Choice {
+pub struct RolloutFilter {
     /// Their namespace; empty for all.
     pub namespace: Name,
     /// Their names. With none, and none in the files, all that have not ended are taken.
@@ -52,9 +52,9 @@ pub(crate) struct Live {
 impl Input {
     /// Adds the chosen rollouts, and all that they and those in the files rest on. An object in the files stands in
     /// for the hub's of the same name.
-    pub async fn add_hub(&mut self, hub: &dyn Outside, choice: &Choice) -> Result<(), Fault> {
+    pub async fn add_hub(&mut self, hub: &dyn Outside, filter: &RolloutFilter) -> Result<(), Fault> {
         let rollouts = read(hub, query(kind_of(CGU), "")).await?;
-        let mut live = self.add_rollouts(rollouts, choice)?;
+        let mut live = self.add_rollouts(rollouts, filter)?;
         let specs = self.specs().collect_vec();
         let named = |names: fn(&ClusterGroupUpgradeSpec) -> &Vec<Name>| {
             let names = specs.iter().flat_map(|(_, spec)| names(spec)).collect_vec();
@@ -96,7 +96,11 @@ impl Input {
         self.faults.pop().map_or(Ok(()), Err)
     }
 
-    fn add_rollouts(&mut self, all: Vec<Value>, Choice { namespace, names }: &Choice) -> Result<Live, Fault> {
+    fn add_rollouts(
+        &mut self,
+        all: Vec<Value>,
+        RolloutFilter { namespace, names }: &RolloutFilter,
+    ) -> Result<Live, Fault> {
         let mut stored: BTreeMap<Key, Value> = all.into_iter().filter_map(|it| Some((identify(&it)?.1, it))).collect();
         let parsed = stored.iter().filter_map(|(key, it)| match Object::parse(CGU, &it.to_string()).ok()?.body {
             Body::Cgu(cgu) => Some((key.clone(), cgu)),

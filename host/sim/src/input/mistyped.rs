@@ -1,7 +1,7 @@
 //! Tells a slip in the kind of a rollout, a Plugin or a scenario from an object that is somebody else's.
 
 use super::{Fault, Place};
-use crate::words::nearest;
+use crate::text::nearest;
 
 const OURS: &str = "tranche.dev";
 /// Others have kinds here too, such as PolicyGenTemplate and SiteConfig.

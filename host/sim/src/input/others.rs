@@ -8,7 +8,7 @@ use tranche_api::{Kind, plugin::GroupKind};
 use super::{Input, Place};
 use crate::{
     outside::{identify, kind_of},
-    words::{count, some},
+    text::{count, some},
 };
 
 /// An object of another kind. It is kept as text, since most are never read.
@@ -28,7 +28,7 @@ impl Other {
 
 /// Fills in the namespace of a kind that the host reads. Of others there is no telling whether they have one.
 pub(crate) fn with_namespace(mut object: Value) -> Value {
-    let is_namespaced = |kind: &GroupKind| is_vault_kind(kind) || *kind == kind_of(Kind::PreCachingConfig);
+    let is_namespaced = |kind: &GroupKind| is_secret_or_config_map(kind) || *kind == kind_of(Kind::PreCachingConfig);
     if identify(&object).is_some_and(|(kind, key)| key.namespace.is_empty() && is_namespaced(&kind)) {
         object["metadata"]["namespace"] = "default".into();
     }
@@ -36,7 +36,7 @@ pub(crate) fn with_namespace(mut object: Value) -> Value {
 }
 
 /// Whether the host itself may read objects of this kind, for a source or for credentials.
-pub(crate) fn is_vault_kind(kind: &GroupKind) -> bool {
+pub(crate) fn is_secret_or_config_map(kind: &GroupKind) -> bool {
     kind.group.is_empty() && ["ConfigMap", "Secret"].contains(&kind.kind.as_str())
 }
 

@@ -25,7 +25,7 @@ impl File {
 }
 
 #[derive(Clone)]
-enum Step {
+enum PathStep {
     Key(String),
     Index(String),
 }
@@ -35,7 +35,7 @@ enum Step {
 pub struct Place {
     /// The file, and which of its documents.
     document: Option<(Rc<File>, usize)>,
-    steps: Vec<Step>,
+    steps: Vec<PathStep>,
     /// How many of the steps only lead to the object, which may be an item of a list.
     to_object: usize,
 }
@@ -47,20 +47,20 @@ impl Place {
 
     /// A flag, with its dashes.
     pub fn flag(name: &str) -> Place {
-        Place { document: None, steps: vec![Step::Key(name.into())], to_object: 0 }
+        Place { document: None, steps: vec![PathStep::Key(name.into())], to_object: 0 }
     }
 
     /// A field of the mapping here. A flag has no parts, so it stays as it is.
     pub fn key(&self, key: &str) -> Place {
-        self.step(Step::Key(key.into()))
+        self.step(PathStep::Key(key.into()))
     }
 
     /// An entry of the list here.
     pub fn index(&self, index: usize) -> Place {
-        self.step(Step::Index(index.to_string()))
+        self.step(PathStep::Index(index.to_string()))
     }
 
-    fn step(&self, step: Step) -> Place {
+    fn step(&self, step: PathStep) -> Place {
         let mut place = self.clone();
         place.steps.extend(self.document.is_some().then_some(step));
         place
@@ -94,9 +94,9 @@ impl Place {
     /// The field's path within its object, such as `spec.clusters[2]`.
     pub fn field(&self) -> String {
         let steps = self.steps[self.to_object..].iter().enumerate().map(|(position, step)| match step {
-            Step::Key(key) if position == 0 => key.clone(),
-            Step::Key(key) => format!(".{key}"),
-            Step::Index(index) => format!("[{index}]"),
+            PathStep::Key(key) if position == 0 => key.clone(),
+            PathStep::Key(key) => format!(".{key}"),
+            PathStep::Index(index) => format!("[{index}]"),
         });
         steps.collect()
     }
@@ -131,7 +131,7 @@ impl Place {
         let (file, index) = self.document.as_ref()?;
         let outlines = || yaml::parse_manifests(&file.source).map(|(documents, _)| documents).unwrap_or_default();
         let document = file.outlines.get_or_init(outlines).get(*index)?;
-        let path = self.steps.iter().map(|(Step::Key(step) | Step::Index(step))| step.as_str());
+        let path = self.steps.iter().map(|(PathStep::Key(step) | PathStep::Index(step))| step.as_str());
         document.value.line(path).or(Some(document.referenced.line()))
     }
 }

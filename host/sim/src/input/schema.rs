@@ -38,7 +38,7 @@ impl Findings {
                 None if is_open => {}
                 None => {
                     let names = known.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
-                    self.unknown.push((place.key(key), crate::words::nearest(key, names).map(str::to_owned)));
+                    self.unknown.push((place.key(key), crate::text::nearest(key, names).map(str::to_owned)));
                     return false;
                 }
             }

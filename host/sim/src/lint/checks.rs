@@ -10,12 +10,12 @@ use tranche_core::{
     rollout::Site,
 };
 
-use super::{Lint, Severity, Subject};
+use super::{Lint, LintedRollout, Severity};
 use crate::{
+    builder::{SetupBuilder, names::KnownNames},
     input::Input,
     report::leading_field,
-    stage::{Stage, names::Known},
-    words::{count, some},
+    text::{count, some},
     world::World,
 };
 
@@ -24,9 +24,9 @@ const LEAST_TAKES: TimeDelta = TimeDelta::minutes(10);
 
 pub(super) struct Checks<'a> {
     pub input: &'a Input,
-    pub stage: &'a Stage,
+    pub builder: &'a SetupBuilder,
     pub world: &'a World,
-    pub known: Known,
+    pub known: KnownNames,
     /// Whether the user has said how many clusters the selectors find.
     pub is_sized: bool,
     pub takes: Option<TimeDelta>,
@@ -34,7 +34,7 @@ pub(super) struct Checks<'a> {
 }
 
 impl Checks<'_> {
-    pub fn rollout(&mut self, subject: &Subject) {
+    pub fn rollout(&mut self, subject: &LintedRollout) {
         self.names(subject);
         self.bindings(subject);
         let Summary { phase, reason, message, warnings, .. } = &subject.summary;
@@ -58,15 +58,15 @@ impl Checks<'_> {
         }
     }
 
-    fn warn_at(&mut self, subject: &Subject, field: &str, reason: &str, message: &str) {
+    fn warn_at(&mut self, subject: &LintedRollout, field: &str, reason: &str, message: &str) {
         self.lint.findings.push(subject.finding_at(field, Severity::Warning, reason, message));
     }
 
-    fn find(&mut self, subject: &Subject, severity: Severity, reason: &str, message: String) {
+    fn find(&mut self, subject: &LintedRollout, severity: Severity, reason: &str, message: String) {
         self.lint.findings.push(subject.finding(leading_field(&message), severity, reason, &message));
     }
 
-    fn blockers(&mut self, subject: &Subject) {
+    fn blockers(&mut self, subject: &LintedRollout) {
         let blockers = subject.cgu.spec.blockers(&subject.key().namespace).filter(|key| !key.name.is_empty());
         let missing = some(blockers.filter(|key| !self.world.cgus().contains_key(key)));
         if self.input.live.is_some() && !missing.is_empty() {
@@ -75,9 +75,9 @@ impl Checks<'_> {
         }
     }
 
-    fn timeout(&mut self, subject: &Subject) {
+    fn timeout(&mut self, subject: &LintedRollout) {
         let (strategy, status) = (&subject.cgu.spec.remediation_strategy, &subject.cgu.status);
-        if !self.is_sized && status.remediation_plan.iter().flatten().any(|site| self.stage.is_invented(site)) {
+        if !self.is_sized && status.remediation_plan.iter().flatten().any(|site| self.builder.is_invented(site)) {
             let note =
                 "timeouts are not checked where a selector's clusters are unknown: give --clusters N, or --from-hub";
             return self.lint.notes.push(note.into());
@@ -101,7 +101,7 @@ impl Checks<'_> {
             );
             self.warn_at(subject, "spec.remediationStrategy.timeout", "TimeoutTooShort", &message);
         }
-        let left = strategy.not_after.map(|end| (end - self.stage.setup.zero).num_minutes());
+        let left = strategy.not_after.map(|end| (end - self.builder.setup.zero).num_minutes());
         if let Some(left) = left.filter(|left| *left < needed) {
             let message = format!("leaves {} minutes for {need}", left.max(0));
             self.warn_at(subject, "spec.remediationStrategy.notAfter", "TimeoutTooShort", &message);
@@ -115,8 +115,8 @@ impl Checks<'_> {
     }
 
     /// Two rollouts may take one site at once, unless one of them waits for the other.
-    pub fn overlaps(&mut self, subjects: &[Subject]) {
-        let now = self.stage.setup.zero;
+    pub fn overlaps(&mut self, subjects: &[LintedRollout]) {
+        let now = self.builder.setup.zero;
         let on_hub = self.input.live.iter().flat_map(|live| &live.rollouts);
         let others = on_hub.filter(|(key, cgu)| !Summary::has_ended(cgu) && subjects.iter().all(|it| it.key() != *key));
         let others = others.map(|(_, cgu)| (&**cgu, Summary::of(cgu, now))).collect_vec();
@@ -133,7 +133,7 @@ impl Checks<'_> {
                 if waits_for(subject.key(), &other, &cgus) || waits_for(&other, subject.key(), &cgus) {
                     continue;
                 }
-                let known = sites.iter().filter(|site| !self.stage.is_invented(site)).collect_vec();
+                let known = sites.iter().filter(|site| !self.builder.is_invented(site)).collect_vec();
                 let what = match known.len() {
                     0 => "selects by the same labels".into(),
                     number => format!("also takes {} ({})", count(number, "site"), some(known)),

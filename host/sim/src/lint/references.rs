@@ -3,15 +3,15 @@
 use itertools::Itertools;
 use tranche_api::{Kind, Name, policy::is_disabled};
 
-use super::{Severity, Subject, checks::Checks};
+use super::{LintedRollout, Severity, checks::Checks};
 use crate::{
+    builder::names::Unmatched,
     input::Manifest,
-    stage::names::Unmatched,
-    words::{most_like, some},
+    text::{most_like, some},
 };
 
 impl<'a> Checks<'a> {
-    pub(super) fn names(&mut self, subject: &Subject) {
+    pub(super) fn names(&mut self, subject: &LintedRollout) {
         for unmatched in self.known.unmatched(&subject.rollout.spec) {
             let Unmatched { kind, field, name, known } = &unmatched;
             let nearest = most_like(name, known.iter().map(Name::as_str)).unwrap_or_default();
@@ -29,10 +29,10 @@ impl<'a> Checks<'a> {
     }
 
     /// A listed name is at fault only if every policy of that name is, since a rollout takes the one that is bound.
-    pub(super) fn bindings(&mut self, subject: &Subject) {
+    pub(super) fn bindings(&mut self, subject: &LintedRollout) {
         for (index, name) in subject.rollout.spec.managed_policies.iter().enumerate() {
             let policies = self.policies_named(name);
-            let notes = policies.iter().filter_map(|policy| self.stage.binding_notes.get(&policy.key));
+            let notes = policies.iter().filter_map(|policy| self.builder.binding_notes.get(&policy.key));
             self.lint.notes.extend(notes.flatten().cloned());
             let Some(Manifest { key, .. }) = policies.first() else { continue };
             let field = format!("spec.managedPolicies[{index}]");
@@ -62,7 +62,7 @@ impl<'a> Checks<'a> {
     /// A Placement needs one: the policy's own, or the rollout's on a hub where that cannot be a PlacementRule.
     fn lacks_cluster_set(&self, policy: &Manifest) -> bool {
         let mut bindings = self.input.all(Kind::ManagedClusterSetBinding);
-        self.stage.without_cluster_set.contains(&policy.key)
+        self.builder.without_cluster_set.contains(&policy.key)
             || (self.input.live.as_ref().is_some_and(|live| live.lacks_placement_rules)
                 && bindings.all(|binding| binding.key.namespace != policy.key.namespace))
     }

@@ -8,7 +8,7 @@ use tranche_core::outside::{HttpReply, HttpRequest};
 
 /// A reply that is given to every request that fits.
 #[derive(Clone, Debug)]
-pub struct Canned {
+pub struct CannedReply {
     /// The endpoint's name.
     pub endpoint: Name,
     /// The method; `None` for any.
@@ -21,7 +21,7 @@ pub struct Canned {
     pub reply: Result<HttpReply, String>,
 }
 
-impl Canned {
+impl CannedReply {
     pub(super) fn fits(&self, request: &HttpRequest, now: TimeDelta) -> bool {
         let fits_path = |wanted: &String| {
             let path = if wanted.contains('?') { &request.path } else { without_query(&request.path) };

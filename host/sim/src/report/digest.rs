@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::timeline::{Entry, Rank};
+use super::timeline::{Entry, Importance};
 
 /// How often a step may come between two milestones before it is folded into one entry.
 const MOST_REPEATS: usize = 5;
@@ -13,18 +13,18 @@ const MOST_REPEATS: usize = 5;
 pub fn digest(timeline: &[Entry]) -> Vec<Entry> {
     // The rollouts whose plugins have not spoken since their last milestone.
     let mut unreported = HashSet::new();
-    let kept = timeline.iter().filter(|entry| match entry.rank {
-        Rank::Milestone => {
+    let kept = timeline.iter().filter(|entry| match entry.importance {
+        Importance::Milestone => {
             unreported.insert(&entry.rollout);
             true
         }
-        Rank::Step | Rank::Update if entry.event == "plugin-condition" => {
-            unreported.remove(&entry.rollout) || entry.rank == Rank::Step
+        Importance::Step | Importance::Update if entry.event == "plugin-condition" => {
+            unreported.remove(&entry.rollout) || entry.importance == Importance::Step
         }
-        rank => rank == Rank::Step,
+        importance => importance == Importance::Step,
     });
     let kept = kept.collect_vec();
-    kept.split_inclusive(|entry| entry.rank == Rank::Milestone).flat_map(fold).collect()
+    kept.split_inclusive(|entry| entry.importance == Importance::Milestone).flat_map(fold).collect()
 }
 
 fn fold(stretch: &[&Entry]) -> Vec<Entry> {

@@ -14,10 +14,10 @@ use tranche_core::{
     rollout::{self, SiteStatus, reporter},
 };
 
-use super::makers;
+use super::ibgu_and_day0;
 use crate::{
+    builder::SetupBuilder,
     input::Place,
-    stage::Stage,
     world::{Happening, What, World},
 };
 
@@ -125,7 +125,7 @@ struct Times<'a> {
     recorded: HashMap<&'a Name, i64>,
 }
 
-pub(super) fn outcomes(stage: &Stage, world: &World) -> Vec<Outcome> {
+pub(super) fn outcomes(builder: &SetupBuilder, world: &World) -> Vec<Outcome> {
     let mut times = HashMap::<&Key, Times>::new();
     for Happening { at, what } in world.happenings() {
         let at = at.num_seconds();
@@ -153,12 +153,12 @@ pub(super) fn outcomes(stage: &Stage, world: &World) -> Vec<Outcome> {
         What::Made { kind: kind @ Kind::ClusterGroupUpgrade, key } => Some((*kind, key, None)),
         _ => None,
     });
-    let given = stage.rollouts.iter().map(|rollout| (rollout.kind, &rollout.key, rollout.place.as_ref()));
+    let given = builder.rollouts.iter().map(|rollout| (rollout.kind, &rollout.key, rollout.place.as_ref()));
     let outcomes = made.chain(given).unique_by(|(kind, key, _)| (*kind, *key)).map(|(kind, key, place)| match kind {
-        Kind::ImageBasedGroupUpgrade => makers::upgrade(world, key),
+        Kind::ImageBasedGroupUpgrade => ibgu_and_day0::upgrade(world, key),
         _ => Outcome::new(key, place, world.cgus().get(key).map(|cgu| &**cgu), &times.remove(key).unwrap_or_default()),
     });
-    outcomes.chain(makers::held_up(world)).collect()
+    outcomes.chain(ibgu_and_day0::blocked_day0(world)).collect()
 }
 
 impl Outcome {

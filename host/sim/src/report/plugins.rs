@@ -1,4 +1,4 @@
-//! Puts what plugins do, and what befalls them, into words.
+//! Puts what plugins do, and what happens to them, into timeline entries.
 
 use std::collections::HashSet;
 
@@ -10,37 +10,37 @@ use tranche_api::{
     plugin::Finding,
 };
 
-use super::timeline::{Entry, Rank, Tone};
+use super::timeline::{Entry, Importance, Tone};
 use crate::{
     outside::Exchange,
     world::{Happening, What},
 };
 
-/// Remembers what it takes to tell the news from the expected.
+/// Remembers what has been shown, so as not to repeat it.
 #[derive(Default)]
-pub(super) struct Narrator<'a> {
+pub(super) struct PluginFormatter<'a> {
     /// Each plugin's reasons for findings, which its Events repeat.
     findings: HashSet<(&'a str, &'a str)>,
     degraded: HashSet<&'a Name>,
 }
 
-impl<'a> Narrator<'a> {
-    pub fn new(happenings: &'a [Happening]) -> Narrator<'a> {
+impl<'a> PluginFormatter<'a> {
+    pub fn new(happenings: &'a [Happening]) -> PluginFormatter<'a> {
         let findings = happenings.iter().filter_map(|happening| match &happening.what {
             What::Finding { plugin, finding, .. } => Some((plugin.as_str(), finding.reason.as_str())),
             _ => None,
         });
-        Narrator { findings: findings.collect(), degraded: HashSet::new() }
+        PluginFormatter { findings: findings.collect(), degraded: HashSet::new() }
     }
 
-    /// Only a Plugin's falling ill and its recovery are news.
+    /// Only a change of `Degraded` is shown.
     pub fn condition(&mut self, plugin: &'a Name, condition: &Condition) -> Option<Entry> {
-        let entry = |text| Entry::new("plugin-status", Rank::Step, text);
+        let entry = |text| Entry::new("plugin-status", Importance::Step, text);
         match (condition.type_.as_str(), condition.status) {
             ("Degraded", Truth::True) => {
                 self.degraded.insert(plugin);
                 let Condition { reason, message, .. } = condition;
-                Some(entry(format!("Plugin {plugin} is degraded ({reason}): {message}")).toned(Tone::Bad))
+                Some(entry(format!("Plugin {plugin} is degraded ({reason}): {message}")).with_tone(Tone::Bad))
             }
             ("Degraded", _) if self.degraded.remove(plugin) => {
                 Some(entry(format!("Plugin {plugin} is no longer degraded")))
@@ -55,14 +55,15 @@ impl<'a> Narrator<'a> {
         let (reason, note) = (event["reason"].as_str()?, event["note"].as_str()?);
         let note = note.strip_prefix(&format!("Plugin {plugin}: ")).unwrap_or(note);
         let entry = match reason {
-            "PluginMonitored" => Entry::new("monitor", Rank::Step, format!("{plugin}, in monitor mode, {note}")),
-            "RemedyApplied" | "RemedyFailed" => Entry::new("remedy", Rank::Step, format!("{plugin} {note}")),
+            "PluginMonitored" => Entry::new("monitor", Importance::Step, format!("{plugin}, in monitor mode, {note}")),
+            "RemedyApplied" | "RemedyFailed" => Entry::new("remedy", Importance::Step, format!("{plugin} {note}")),
             _ => {
-                let rank = if self.findings.contains(&(plugin, reason)) { Rank::Detail } else { Rank::Step };
-                Entry::new("plugin-event", rank, format!("{plugin} says {reason}: {note}"))
+                let importance =
+                    if self.findings.contains(&(plugin, reason)) { Importance::Detail } else { Importance::Step };
+                Entry::new("plugin-event", importance, format!("{plugin} says {reason}: {note}"))
             }
         };
-        let entry = entry.toned(if event["type"] == "Warning" { Tone::Warning } else { Tone::Plain });
+        let entry = entry.with_tone(if event["type"] == "Warning" { Tone::Warning } else { Tone::Plain });
         Some(event["related"]["name"].as_str().into_iter().fold(entry, |entry, cluster| entry.on(&cluster.into())))
     }
 }
@@ -76,15 +77,18 @@ pub(super) fn request(plugin: &Name, exchange: &Exchange) -> Entry {
     // A warning above the timeline says how to answer it.
     let status = if exchange.is_answered { exchange.status.clone() } else { Err("not in the scenario".into()) };
     let exchange = Exchange { status, ..exchange.clone() };
-    Entry::new("request", Rank::Step, format!("{plugin} sent {exchange}")).toned(tone)
+    Entry::new("request", Importance::Step, format!("{plugin} sent {exchange}")).with_tone(tone)
 }
 
 pub(super) fn finding(plugin: &Name, finding: &Finding, holds: bool) -> Entry {
     let Finding { kind, namespace, name, reason, message, .. } = finding;
     let what = format!("{reason} on {} {}", kind.kind, Key::new(namespace.clone(), name.clone()));
     match holds {
-        true => Entry::new("finding", Rank::Step, format!("{plugin} finds {what}: {message}")).toned(Tone::Warning),
-        false => Entry::new("finding", Rank::Step, format!("{plugin} no longer finds {what}")).toned(Tone::Good),
+        true => Entry::new("finding", Importance::Step, format!("{plugin} finds {what}: {message}"))
+            .with_tone(Tone::Warning),
+        false => {
+            Entry::new("finding", Importance::Step, format!("{plugin} no longer finds {what}")).with_tone(Tone::Good)
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use tranche_api::{
 use tranche_core::hook::{Change, Field};
 
 use super::{
-    makers,
+    ibgu_and_day0,
     outcome::{describe, stopped_at},
     plugin_says, plugins,
 };
@@ -26,7 +26,7 @@ pub struct Entry {
     pub until: i64,
     /// What sort of thing, for programs.
     pub event: &'static str,
-    /// `namespace/name`, unless it befell a cluster or a Plugin, or came from a user.
+    /// `namespace/name`, unless it is about a cluster or a Plugin, or came from a user.
     pub rollout: Option<String>,
     /// What happened, for people.
     pub text: String,
@@ -36,7 +36,7 @@ pub struct Entry {
     #[serde(skip)]
     pub tone: Tone,
     #[serde(skip)]
-    pub(super) rank: Rank,
+    pub(super) importance: Importance,
 }
 
 /// Whether something is good news.
@@ -51,7 +51,7 @@ pub enum Tone {
 
 /// How much an entry matters to someone who skims.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rank {
+pub(super) enum Importance {
     /// It changes the course of a rollout.
     Milestone,
     /// It is a step between milestones.
@@ -63,8 +63,17 @@ pub(super) enum Rank {
 }
 
 impl Entry {
-    pub(super) fn new(event: &'static str, rank: Rank, text: impl Into<String>) -> Entry {
-        Entry { at: 0, until: 0, event, rollout: None, text: text.into(), clusters: vec![], tone: Tone::Plain, rank }
+    pub(super) fn new(event: &'static str, importance: Importance, text: impl Into<String>) -> Entry {
+        Entry {
+            at: 0,
+            until: 0,
+            event,
+            rollout: None,
+            text: text.into(),
+            clusters: vec![],
+            tone: Tone::Plain,
+            importance,
+        }
     }
 
     /// Only a rollout has a namespace: a Plugin or an inspection has none.
@@ -76,7 +85,7 @@ impl Entry {
         Entry { clusters: vec![cluster.clone()], ..self }
     }
 
-    pub(super) fn toned(self, tone: Tone) -> Entry {
+    pub(super) fn with_tone(self, tone: Tone) -> Entry {
         Entry { tone, ..self }
     }
 
@@ -86,23 +95,23 @@ impl Entry {
     }
 }
 
-/// Every happening in words. The same thing in the same second is one entry, however many clusters it befell.
+/// Every happening in words. The same thing in the same second is one entry, however many clusters it is about.
 /// A request names no cluster, so each keeps its own entry.
 pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
-    let mut narrator = Narrator { plugins: plugins::Narrator::new(happenings), ..Narrator::default() };
+    let mut formatter = Formatter { plugins: plugins::PluginFormatter::new(happenings), ..Formatter::default() };
     // A Plugin that does not load has failed before zero.
     let second_of = |happening: &Happening| happening.at.num_seconds().max(0);
     let mut entries: Vec<Entry> = vec![];
     for second in happenings.chunk_by(|a, b| second_of(a) == second_of(b)) {
         let mut positions = HashMap::new();
         for happening in second {
-            let Some(entry) = narrator.tell(&happening.what) else { continue };
+            let Some(entry) = formatter.entry(&happening.what) else { continue };
             let entry = Entry { at: second_of(happening), until: second_of(happening), ..entry };
             // Nothing moves back across a milestone, so a cause stays ahead of its effect.
-            if entry.rank == Rank::Milestone {
+            if entry.importance == Importance::Milestone {
                 positions.clear();
             }
-            let position = *positions.entry((entry.subject(), entry.rank as u8)).or_insert(entries.len());
+            let position = *positions.entry((entry.subject(), entry.importance as u8)).or_insert(entries.len());
             match entries.get_mut(position) {
                 Some(same) if entry.event != "request" => same.clusters.extend(entry.clusters),
                 _ => entries.push(entry),
@@ -112,24 +121,24 @@ pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
     entries
 }
 
-/// Remembers what it takes to tell the news from the expected.
+/// Remembers what has been shown, so as not to repeat it.
 #[derive(Default)]
-struct Narrator<'a> {
+struct Formatter<'a> {
     compliant: HashSet<(&'a Name, &'a Key)>,
     conditions: HashMap<(&'a Key, &'a str), &'a Condition>,
-    plugins: plugins::Narrator<'a>,
+    plugins: plugins::PluginFormatter<'a>,
 }
 
-impl<'a> Narrator<'a> {
-    fn tell(&mut self, what: &'a What) -> Option<Entry> {
-        use Rank::*;
+impl<'a> Formatter<'a> {
+    fn entry(&mut self, what: &'a What) -> Option<Entry> {
+        use Importance::*;
         Some(match what {
             What::Enforced { cgu, cluster, policy } => {
                 Entry::new("enforced", Step, format!("enforced {}", policy.name)).of(cgu).on(cluster)
             }
             What::Withdrawn { cgu, cluster, policy } => {
-                let rank = if self.compliant.contains(&(cluster, policy)) { Detail } else { Step };
-                Entry::new("withdrawn", rank, format!("withdrew {}", policy.name)).of(cgu).on(cluster)
+                let importance = if self.compliant.contains(&(cluster, policy)) { Detail } else { Step };
+                Entry::new("withdrawn", importance, format!("withdrew {}", policy.name)).of(cgu).on(cluster)
             }
             What::Approved { cluster, plan } => {
                 Entry::new("approved", Step, format!("approved InstallPlan {plan}")).on(cluster)
@@ -143,12 +152,14 @@ impl<'a> Narrator<'a> {
                 Entry::new("noncompliant", Step, format!("no longer compliant with {}", policy.name)).on(cluster)
             }
             What::Connection { cluster, online: true } => Entry::new("online", Step, "back online").on(cluster),
-            What::Connection { cluster, .. } => Entry::new("offline", Step, "offline").on(cluster).toned(Tone::Warning),
-            What::Job { cluster, job, news } => tell_job(*job, *news).on(cluster),
+            What::Connection { cluster, .. } => {
+                Entry::new("offline", Step, "offline").on(cluster).with_tone(Tone::Warning)
+            }
+            What::Job { cluster, job, news } => job_entry(*job, *news).on(cluster),
             What::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),
             What::Condition { cgu, condition } => {
                 let before = self.conditions.insert((cgu, condition.type_.as_str()), condition);
-                tell_condition(condition, before).of(cgu)
+                condition_entry(condition, before).of(cgu)
             }
             What::Batch { cgu, number, of, clusters } => Entry {
                 clusters: clusters.clone(),
@@ -159,26 +170,26 @@ impl<'a> Narrator<'a> {
                 let policy = stopped_at(result).map(Name::as_str);
                 let tone = if result.state == "complete" { Tone::Good } else { Tone::Bad };
                 let text = describe(&result.state, policy, Some(&result.reason));
-                Entry::new("result", Step, text).of(cgu).on(&result.name).toned(tone)
+                Entry::new("result", Step, text).of(cgu).on(&result.name).with_tone(tone)
             }
             What::Waiting { cgu, text } => {
-                let is_told = self.conditions.get(&(cgu, "Progressing")).is_some_and(|told| told.message == *text);
-                Entry::new("waiting", if is_told { Detail } else { Step }, format!("waiting: {text}")).of(cgu)
+                let is_repeated = self.conditions.get(&(cgu, "Progressing")).is_some_and(|told| told.message == *text);
+                Entry::new("waiting", if is_repeated { Detail } else { Step }, format!("waiting: {text}")).of(cgu)
             }
             What::Warning { cgu, text } => {
-                Entry::new("warning", Step, format!("warning: {text}")).of(cgu).toned(Tone::Warning)
+                Entry::new("warning", Step, format!("warning: {text}")).of(cgu).with_tone(Tone::Warning)
             }
             What::PluginFailed { cgu, plugin, point, failure } => {
                 let text = format!("plugin {plugin}, called at {}, {failure}", point.name());
-                Entry::new("plugin-failed", Step, text).of(cgu).toned(Tone::Bad)
+                Entry::new("plugin-failed", Step, text).of(cgu).with_tone(Tone::Bad)
             }
             What::Edited { kind, key, verb, refusal: Some(why) } => {
-                Entry::new("edit", Milestone, format!("{kind} {key} could not be {verb}: {why}")).toned(Tone::Bad)
+                Entry::new("edit", Milestone, format!("{kind} {key} could not be {verb}: {why}")).with_tone(Tone::Bad)
             }
             What::Edited { kind, key, verb, .. } => {
                 // A cluster's new labels get an entry of their own.
-                let rank = if *kind == Kind::ManagedCluster.resource().kind { Detail } else { Milestone };
-                Entry::new("edit", rank, format!("a user {verb} {kind} {key}"))
+                let importance = if *kind == Kind::ManagedCluster.resource().kind { Detail } else { Milestone };
+                Entry::new("edit", importance, format!("a user {verb} {kind} {key}"))
             }
             What::Made { kind, key } => Entry::new("made", Milestone, format!("wrote {kind} {key}")),
             What::Gone { kind, key } => Entry::new("gone", Milestone, format!("{kind} {key} is gone")),
@@ -187,7 +198,7 @@ impl<'a> Narrator<'a> {
             What::Finding { plugin, finding, holds } => plugins::finding(plugin, finding, *holds),
             What::PluginCondition { plugin, condition } => self.plugins.condition(plugin, condition)?,
             What::Event { cgu, event } => {
-                makers::event(cgu, event).or_else(|| Some(self.plugins.event(event)?.of(cgu)))?
+                ibgu_and_day0::event(cgu, event).or_else(|| Some(self.plugins.event(event)?.of(cgu)))?
             }
             // No scenario injects faults.
             What::Fault(_) => return None,
@@ -203,48 +214,48 @@ fn metadata(Change { field, key, value }: &Change, by_action: bool) -> Entry {
         Some(value) => format!("{who} set {field} {key}={value}"),
         None => format!("{who} removed {field} {key}"),
     };
-    Entry::new(event, Rank::Step, text)
+    Entry::new(event, Importance::Step, text)
 }
 
-fn tell_job(job: Job, news: JobNews) -> Entry {
+fn job_entry(job: Job, news: JobNews) -> Entry {
     let job = if job == Job::Backup { "backup" } else { "pre-caching" };
-    let (rank, tone, news) = match news {
-        JobNews::Began => (Rank::Step, Tone::Plain, "began"),
-        JobNews::Succeeded => (Rank::Step, Tone::Good, "succeeded"),
-        JobNews::Failed => (Rank::Step, Tone::Bad, "failed"),
-        JobNews::TimedOut => (Rank::Step, Tone::Bad, "timed out"),
-        JobNews::Deleted => (Rank::Detail, Tone::Plain, "was cleaned up"),
+    let (importance, tone, news) = match news {
+        JobNews::Began => (Importance::Step, Tone::Plain, "began"),
+        JobNews::Succeeded => (Importance::Step, Tone::Good, "succeeded"),
+        JobNews::Failed => (Importance::Step, Tone::Bad, "failed"),
+        JobNews::TimedOut => (Importance::Step, Tone::Bad, "timed out"),
+        JobNews::Deleted => (Importance::Detail, Tone::Plain, "was cleaned up"),
     };
-    Entry::new(job, rank, format!("{job} {news}")).toned(tone)
+    Entry::new(job, importance, format!("{job} {news}")).with_tone(tone)
 }
 
-fn tell_condition(condition: &Condition, before: Option<&Condition>) -> Entry {
+fn condition_entry(condition: &Condition, before: Option<&Condition>) -> Entry {
     let Condition { type_, status, reason, message, .. } = condition;
     let (holds, message) = (*status == Truth::True, message.trim_end());
     if let Some(text) = plugin_says(condition) {
-        let is_news = before.is_none_or(|before| (before.status, &before.reason) != (*status, reason));
-        return Entry::new("plugin-condition", if is_news { Rank::Step } else { Rank::Update }, text);
+        let is_changed = before.is_none_or(|before| (before.status, &before.reason) != (*status, reason));
+        return Entry::new("plugin-condition", if is_changed { Importance::Step } else { Importance::Update }, text);
     }
-    let (rank, tone) = match type_.as_str() {
-        "Succeeded" if holds => (Rank::Milestone, Tone::Good),
-        "Succeeded" => (Rank::Milestone, Tone::Bad),
+    let (importance, tone) = match type_.as_str() {
+        "Succeeded" if holds => (Importance::Milestone, Tone::Good),
+        "Succeeded" => (Importance::Milestone, Tone::Bad),
         // `Succeeded` follows at once, and says the same.
         "Progressing" if !holds && ["Completed", "TimedOut", "Cancelled"].contains(&reason.as_str()) => {
-            (Rank::Detail, Tone::Plain)
+            (Importance::Detail, Tone::Plain)
         }
-        "Progressing" if holds => (Rank::Milestone, Tone::Plain),
+        "Progressing" if holds => (Importance::Milestone, Tone::Plain),
         "PrecachingSuceeded" | "BackupSuceeded" => match reason.as_str() {
             // Each cluster that finishes changes the count.
-            "InProgress" if before.is_some_and(|before| before.reason == *reason) => (Rank::Detail, Tone::Plain),
-            "PartiallyDone" | "Failed" => (Rank::Milestone, Tone::Warning),
-            _ => (Rank::Milestone, Tone::Plain),
+            "InProgress" if before.is_some_and(|before| before.reason == *reason) => (Importance::Detail, Tone::Plain),
+            "PartiallyDone" | "Failed" => (Importance::Milestone, Tone::Warning),
+            _ => (Importance::Milestone, Tone::Plain),
         },
-        _ if holds => (Rank::Detail, Tone::Plain),
-        _ => (Rank::Milestone, Tone::Warning),
+        _ if holds => (Importance::Detail, Tone::Plain),
+        _ => (Importance::Milestone, Tone::Warning),
     };
-    let text = match rank {
-        Rank::Detail => format!("{type_}={status:?}, {reason}: {message}"),
+    let text = match importance {
+        Importance::Detail => format!("{type_}={status:?}, {reason}: {message}"),
         _ => format!("{reason}: {message}"),
     };
-    Entry::new("condition", rank, text).toned(tone)
+    Entry::new("condition", importance, text).with_tone(tone)
 }

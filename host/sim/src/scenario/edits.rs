@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tranche_api::{Key, Kind, Labels, Name, labels};
 
-use super::{sites::no_such, spokes::whole, time::Moment};
+use super::{sites::no_such, spokes::whole, time::Offset};
 use crate::{
+    builder::{SetupBuilder, key_of},
     input::{self, Fault, Faults, Manifest, Place, check_patched},
     outside::{Amendment, identify, kind_of},
-    stage::{Stage, key_of},
     world::{Edit, known},
 };
 
@@ -21,7 +21,7 @@ use crate::{
     expecting = "a mapping with at, and one of enable, pause, relabel, revise, apply, patch and delete"
 )]
 pub struct TimedEdit {
-    at: Moment,
+    at: Offset,
     enable: Option<String>,
     pause: Option<String>,
     relabel: Option<Relabel>,
@@ -91,22 +91,22 @@ impl TimedEdit {
     }
 
     /// The edit, written at `place`, as the world takes it.
-    pub(crate) fn resolve(&self, place: &Place, stage: &Stage) -> Result<(TimeDelta, Edit), Faults> {
+    pub(crate) fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<(TimeDelta, Edit), Faults> {
         let switch = |verb, name, enable: bool| -> Result<Edit, Faults> {
-            let (key, _) = find(stage, Kind::ClusterGroupUpgrade, name, &place.key(verb))?;
+            let (key, _) = find(builder, Kind::ClusterGroupUpgrade, name, &place.key(verb))?;
             Ok(Edit::Patch(Kind::ClusterGroupUpgrade, key, json!({ "spec": { "enable": enable } })))
         };
         let edits = [
             self.enable.as_ref().map(|name| switch("enable", name, true)),
             self.pause.as_ref().map(|name| switch("pause", name, false)),
-            self.relabel.as_ref().map(|relabel| relabel.resolve(&place.key("relabel"), stage)),
-            self.revise.as_ref().map(|name| revise(name, &place.key("revise"), stage)),
+            self.relabel.as_ref().map(|relabel| relabel.resolve(&place.key("relabel"), builder)),
+            self.revise.as_ref().map(|name| revise(name, &place.key("revise"), builder)),
             self.apply.as_ref().map(|object| match self.arrival(place)? {
                 Some(cluster) => Ok(Edit::Create(Kind::ManagedCluster, cluster)),
                 None => apply(object, &place.key("apply")),
             }),
-            self.patch.as_ref().map(|patch| patch.resolve(&place.key("patch"), stage)),
-            self.delete.as_ref().map(|target| target.resolve(&place.key("delete"), stage)),
+            self.patch.as_ref().map(|patch| patch.resolve(&place.key("patch"), builder)),
+            self.delete.as_ref().map(|target| target.resolve(&place.key("delete"), builder)),
         ];
         let edit = edits.into_iter().flatten().exactly_one();
         Ok((
@@ -119,8 +119,8 @@ impl TimedEdit {
 }
 
 impl Relabel {
-    fn resolve(&self, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
-        let (key, _) = find(stage, Kind::ManagedCluster, &self.cluster, &place.key("cluster"))?;
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
+        let (key, _) = find(builder, Kind::ManagedCluster, &self.cluster, &place.key("cluster"))?;
         let mut changes = Map::new();
         for (label, value) in &self.set {
             let legal = labels::check_key(label).and(labels::check_value(value));
@@ -136,12 +136,12 @@ impl Relabel {
 }
 
 impl Patch {
-    fn resolve(&self, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
         let mut merge = Value::Object(self.merge.clone());
         let Some(kind) = editable(&self.kind) else {
-            return Ok(amend_other(stage, &self.kind, &self.name, Amendment::Merge(merge), place)?);
+            return Ok(amend_other(builder, &self.kind, &self.name, Amendment::Merge(merge), place)?);
         };
-        let (key, object) = find(stage, kind, &self.name, &place.key("name"))?;
+        let (key, object) = find(builder, kind, &self.name, &place.key("name"))?;
         if let Some(Value::String(file)) = merge.pointer_mut("/spec/source/file").filter(|_| kind == Kind::Plugin) {
             *file = place.folder().join(&file).to_string_lossy().into();
         }
@@ -153,16 +153,16 @@ impl Patch {
 }
 
 impl Target {
-    fn resolve(&self, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
         Ok(match editable(&self.kind) {
-            Some(kind) => Edit::Delete(kind, find(stage, kind, &self.name, &place.key("name"))?.0),
-            None => amend_other(stage, &self.kind, &self.name, Amendment::Delete, place)?,
+            Some(kind) => Edit::Delete(kind, find(builder, kind, &self.name, &place.key("name"))?.0),
+            None => amend_other(builder, &self.kind, &self.name, Amendment::Delete, place)?,
         })
     }
 }
 
-fn revise(name: &str, place: &Place, stage: &Stage) -> Result<Edit, Faults> {
-    let (key, policy) = find(stage, Kind::Policy, name, place)?;
+fn revise(name: &str, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
+    let (key, policy) = find(builder, Kind::Policy, name, place)?;
     if tranche_api::items(&policy["spec"]["policy-templates"]).is_empty() {
         return Err(place.fault(format!("policy {key} has no template to revise")).into());
     }
@@ -183,12 +183,18 @@ fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {
 }
 
 /// An edit of an object that only plugins read: one of the input, or one that an earlier edit applies.
-fn amend_other(stage: &Stage, kind: &str, name: &str, change: Amendment, place: &Place) -> Result<Edit, Fault> {
-    let applied = stage.setup.edits.iter().filter_map(|(_, edit)| match edit {
+fn amend_other(
+    builder: &SetupBuilder,
+    kind: &str,
+    name: &str,
+    change: Amendment,
+    place: &Place,
+) -> Result<Edit, Fault> {
+    let applied = builder.setup.edits.iter().filter_map(|(_, edit)| match edit {
         Edit::Other(kind, key, _) => Some((kind.clone(), key.clone())),
         _ => None,
     });
-    let objects = stage.setup.outside.objects.iter().filter_map(identify).chain(applied).unique();
+    let objects = builder.setup.outside.objects.iter().filter_map(identify).chain(applied).unique();
     let objects = objects.filter(|(kind, _)| known(kind).is_none()).collect_vec();
     let of_kind = objects.iter().filter(|(other, _)| other.kind == kind || other.to_string() == kind);
     let of_kind = of_kind.map(|(kind, key)| (key.clone(), kind)).collect_vec();
@@ -201,12 +207,12 @@ fn amend_other(stage: &Stage, kind: &str, name: &str, change: Amendment, place: 
     Ok(Edit::Other(kind.clone(), key, change))
 }
 
-fn find<'a>(stage: &'a Stage, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), Fault> {
-    let created = stage.setup.edits.iter().filter_map(|(_, edit)| match edit {
+fn find<'a>(builder: &'a SetupBuilder, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), Fault> {
+    let created = builder.setup.edits.iter().filter_map(|(_, edit)| match edit {
         Edit::Create(kind, object) => Some((kind, object)),
         _ => None,
     });
-    let objects = stage.setup.objects.iter().map(|(kind, object)| (kind, object)).chain(created);
+    let objects = builder.setup.objects.iter().map(|(kind, object)| (kind, object)).chain(created);
     let objects = objects.filter(|(other, _)| **other == kind).unique_by(|(_, object)| key_of(object));
     choose(objects.map(|(_, object)| (key_of(object), object)).collect(), &kind.to_string(), name, place)
 }

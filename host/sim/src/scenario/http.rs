@@ -7,20 +7,20 @@ use serde_json::Value;
 use tranche_api::Name;
 use tranche_core::outside::HttpReply;
 
-use super::{Whole, time::Moment};
+use super::{WholeNumber, time::Offset};
 use crate::{
     input::{Fault, Place},
-    outside::Canned,
+    outside::CannedReply,
 };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with keys such as endpoint, path and status")]
-struct Terms {
+struct ReplyFields {
     endpoint: Name,
     method: Option<String>,
     path: Option<String>,
-    at: Option<Moment>,
-    status: Option<Whole>,
+    at: Option<Offset>,
+    status: Option<WholeNumber>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
     body: Option<String>,
@@ -28,8 +28,8 @@ struct Terms {
     fails: Option<String>,
 }
 
-pub(super) fn read(place: &Place, value: &Value) -> Result<Canned, Fault> {
-    let Terms { endpoint, method, path, at, status, mut headers, body, json, fails } = place.parse(value)?;
+pub(super) fn read(place: &Place, value: &Value) -> Result<CannedReply, Fault> {
+    let ReplyFields { endpoint, method, path, at, status, mut headers, body, json, fails } = place.parse(value)?;
     if body.is_some() && json.is_some() {
         return Err(place.key("json").fault("give either body or json"));
     }
@@ -45,5 +45,5 @@ pub(super) fn read(place: &Place, value: &Value) -> Result<Canned, Fault> {
     }
     let body = body.or(json.map(|json| json.to_string())).unwrap_or_default().into_bytes();
     let reply = fails.map_or(Ok(HttpReply { status, headers: headers.into_iter().collect(), body }), Err);
-    Ok(Canned { endpoint, method, path, from: at.map(|at| at.0), reply })
+    Ok(CannedReply { endpoint, method, path, from: at.map(|at| at.0), reply })
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::Name;
 
-use super::time::Moment;
+use super::time::Offset;
 use crate::{
     input::{self, Fault, Place, Source},
     outside::{Since, SpokeRule, identify},
@@ -14,10 +14,10 @@ use crate::{
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with keys such as clusters, objects and files")]
-struct Terms {
+struct SpokeFields {
     clusters: Option<Vec<Name>>,
-    at: Option<Moment>,
-    after: Option<Moment>,
+    at: Option<Offset>,
+    after: Option<Offset>,
     #[serde(default)]
     files: Vec<PathBuf>,
     #[serde(default)]
@@ -28,18 +28,18 @@ struct Terms {
 
 /// Reads a rule, and adds the files that it reads to `read_files`.
 pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) -> Result<SpokeRule, Fault> {
-    let terms: Terms = place.parse(value)?;
-    let since = match (terms.at, terms.after) {
+    let fields: SpokeFields = place.parse(value)?;
+    let since = match (fields.at, fields.after) {
         (None, None) => Since::Always,
         (Some(at), None) => Since::Zero(at.0),
         (None, Some(after)) => Since::Enforced(after.0),
         (Some(_), Some(_)) => return Err(place.key("after").fault("give either at or after")),
     };
-    if terms.clusters.as_ref().is_some_and(Vec::is_empty) {
+    if fields.clusters.as_ref().is_some_and(Vec::is_empty) {
         return Err(place.key("clusters").fault("is empty: name some, or leave it out to mean all"));
     }
     let mut objects = vec![];
-    for (index, path) in terms.files.iter().enumerate() {
+    for (index, path) in fields.files.iter().enumerate() {
         let sources = Source::find(&place.folder().join(path));
         for source in sources.map_err(|fault| place.key("files").index(index).fault(fault))? {
             read_files.extend(source.path.clone());
@@ -50,13 +50,13 @@ pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) 
         list.into_iter().enumerate().map(move |(index, object)| (place.key(key).index(index), object))
     };
     let objects: Vec<_> =
-        objects.into_iter().chain(listed("objects", terms.objects)).map(whole).collect::<Result<_, _>>()?;
-    let gone: Vec<_> = listed("gone", terms.gone).map(whole).collect::<Result<_, _>>()?;
+        objects.into_iter().chain(listed("objects", fields.objects)).map(whole).collect::<Result<_, _>>()?;
+    let gone: Vec<_> = listed("gone", fields.gone).map(whole).collect::<Result<_, _>>()?;
     if objects.is_empty() && gone.is_empty() {
         return Err(place.fault("has no object: add objects, files or gone"));
     }
     Ok(SpokeRule {
-        clusters: terms.clusters.map(|names| names.into_iter().collect()),
+        clusters: fields.clusters.map(|names| names.into_iter().collect()),
         since,
         objects: objects.into(),
         gone,

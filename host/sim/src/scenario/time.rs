@@ -25,32 +25,32 @@ fn text(value: &Value) -> String {
 /// The time since 0:00, such as `5m`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Moment(pub TimeDelta);
+pub struct Offset(pub TimeDelta);
 
-impl TryFrom<Value> for Moment {
+impl TryFrom<Value> for Offset {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        duration(&text(&value)).map(Moment)
+        duration(&text(&value)).map(Offset)
     }
 }
 
 /// A duration, `5m`, or a range of them, `25m-45m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Span(pub(crate) TimeDelta, pub(crate) TimeDelta);
+pub struct DurationRange(pub(crate) TimeDelta, pub(crate) TimeDelta);
 
-impl FromStr for Span {
+impl FromStr for DurationRange {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (first, last) = text.split_once('-').filter(|(first, _)| !first.is_empty()).unwrap_or((text, text));
-        let span = Span(duration(first)?, duration(last)?);
+        let span = DurationRange(duration(first)?, duration(last)?);
         if span.0 <= span.1 { Ok(span) } else { Err(format!("{text:?} runs backwards: write {last}-{first}")) }
     }
 }
 
-impl TryFrom<Value> for Span {
+impl TryFrom<Value> for DurationRange {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
@@ -73,7 +73,7 @@ impl FromStr for Outage {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once('-') {
             Some((from, "")) => Ok(Outage(duration(from)?..TimeDelta::MAX)),
-            Some(_) => text.parse().map(|Span(from, until)| Outage(from..until)),
+            Some(_) => text.parse().map(|DurationRange(from, until)| Outage(from..until)),
             None if text == "always" => Ok(Outage::ALWAYS),
             None => Err(format!("{text:?} does not say when: write 5m-20m, or 5m- for good, or always")),
         }
@@ -95,13 +95,13 @@ mod tests {
     #[test]
     fn a_span_is_one_duration_or_two_in_order() {
         let minutes = TimeDelta::minutes;
-        assert_eq!("1h30m".parse(), Ok(Span(minutes(90), minutes(90))));
-        assert_eq!("25m - 45m".parse(), Ok(Span(minutes(25), minutes(45))));
-        assert_eq!("45m-25m".parse::<Span>().unwrap_err(), r#""45m-25m" runs backwards: write 25m-45m"#);
-        assert_eq!("5M".parse::<Span>().unwrap_err(), r#""5M" is longer than the limit of 30 days"#);
+        assert_eq!("1h30m".parse(), Ok(DurationRange(minutes(90), minutes(90))));
+        assert_eq!("25m - 45m".parse(), Ok(DurationRange(minutes(25), minutes(45))));
+        assert_eq!("45m-25m".parse::<DurationRange>().unwrap_err(), r#""45m-25m" runs backwards: write 25m-45m"#);
+        assert_eq!("5M".parse::<DurationRange>().unwrap_err(), r#""5M" is longer than the limit of 30 days"#);
         for (text, part) in [("25-45m", "25"), ("-5m", "-5m"), ("9:00", "9:00"), ("10ms", "10ms")] {
             let expected = format!("{part:?} is not a duration in whole seconds: write 90s, 5m or 1h30m");
-            assert_eq!(text.parse::<Span>(), Err(expected));
+            assert_eq!(text.parse::<DurationRange>(), Err(expected));
         }
     }
 

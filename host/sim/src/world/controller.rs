@@ -1,4 +1,4 @@
-//! The process around the engine: its life, its clock, its requests and its plugin calls, and their faults.
+//! The process around the engine: its restarts, its clock, its requests and its plugin calls, and their faults.
 
 use chrono::TimeDelta;
 use tranche_api::{Kind, Object, Time};
@@ -8,45 +8,45 @@ use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 use super::{
     Fault, Hub, Plugins, What,
     admission::refusal,
-    agenda::{Due, Life},
-    faults::Dice,
+    faults::FaultInjector,
+    queue::{ProcessId, Scheduled},
     report_period,
-    watches::{Recent, Watches},
+    watches::{RecentEvents, Watches},
 };
 
 /// An engine, and its link to the hub.
 pub struct Controller {
     /// `None` while it is down.
     pub engine: Option<Engine>,
-    pub life: Life,
+    pub process: ProcessId,
     /// Whether the engine has heard anything since it was last polled.
-    has_news: bool,
+    is_dirty: bool,
     pub watches: Watches,
-    pub recent: Recent,
+    pub recent: RecentEvents,
     /// How often it hears of child policies; zero means at once.
     pub report_period: TimeDelta,
     /// How far its clock is ahead of the hub's.
     skew: TimeDelta,
     pub plugins: Plugins,
-    pub dice: Dice,
+    pub injector: FaultInjector,
     config: Config,
     /// The work last given out, in words.
     pub last_work: String,
 }
 
 impl Controller {
-    pub fn new(plugins: Plugins, dice: Dice, config: Config) -> Controller {
+    pub fn new(plugins: Plugins, injector: FaultInjector, config: Config) -> Controller {
         let ((watches, recent, report_period, skew), last_work) = (Default::default(), "no work".into());
         Controller {
             engine: None,
-            life: 0,
-            has_news: false,
+            process: 0,
+            is_dirty: false,
             watches,
             recent,
             report_period,
             skew,
             plugins,
-            dice,
+            injector,
             config,
             last_work,
         }
@@ -69,10 +69,10 @@ impl Controller {
     /// Kills the engine. Requests that it has sent still arrive.
     pub fn crash(&mut self, hub: &mut Hub, downtime: TimeDelta) {
         self.engine = None;
-        self.life += 1;
+        self.process += 1;
         self.watches = Watches::default();
         hub.watch(vec![]);
-        hub.agenda.after(downtime, Due::Start);
+        hub.queue.after(downtime, Scheduled::Start);
     }
 
     /// What its clock reads.
@@ -83,48 +83,51 @@ impl Controller {
     /// The real one never sleeps for long, and so sees a jump soon.
     pub fn jump_clock(&mut self, by: TimeDelta) {
         self.skew += by;
-        self.has_news = true;
+        self.is_dirty = true;
     }
 
-    pub fn deliver(&mut self, hub: &Hub, life: Life, input: Input) {
+    pub fn deliver(&mut self, hub: &Hub, process: ProcessId, input: Input) {
         let now = self.time(hub);
-        if let Some(engine) = self.engine.as_mut().filter(|_| life == self.life) {
+        if let Some(engine) = self.engine.as_mut().filter(|_| process == self.process) {
             engine.handle(now, input);
-            self.has_news = true;
+            self.is_dirty = true;
         }
     }
 
     /// When the engine must next be polled, as the time since zero.
     pub fn next_poll(&self, hub: &Hub) -> Option<TimeDelta> {
         let engine = self.engine.as_ref()?;
-        if self.has_news { Some(hub.agenda.now()) } else { engine.next_wake().map(|wake| wake - hub.zero - self.skew) }
+        if self.is_dirty { Some(hub.queue.now()) } else { engine.next_wake().map(|wake| wake - hub.zero - self.skew) }
     }
 
     /// Polls the engine, and starts the work that it gives out.
     pub fn poll(&mut self, hub: &mut Hub) {
-        self.has_news = false;
+        self.is_dirty = false;
         let now = self.time(hub);
         for work in self.engine.as_mut().map(|engine| engine.poll(now)).unwrap_or_default() {
             let (due, slowness) = match work {
                 Work::Request(ticket, request) => {
                     self.last_work = format!("a request for {} {}", request.kind, request.key);
-                    (Due::Request(self.life, ticket, request), Fault::SlowRequest)
+                    (Scheduled::Request(self.process, ticket, request), Fault::SlowRequest)
                 }
                 Work::Call(ticket, call) => {
                     self.last_work = format!("a call of plugin {}", call.plugin);
-                    (Due::Input(self.life, Input::Returned(ticket, self.call(hub, *call))), Fault::SlowHook)
+                    (Scheduled::Input(self.process, Input::Returned(ticket, self.call(hub, *call))), Fault::SlowHook)
                 }
                 Work::Load(ticket, spec, pin) => {
                     let loaded = self.plugins.load(&spec, pin.as_deref(), &hub.outside);
-                    (Due::Input(self.life, Input::Loaded(ticket, loaded)), Fault::SlowHook)
+                    (Scheduled::Input(self.process, Input::Loaded(ticket, loaded)), Fault::SlowHook)
                 }
                 Work::Remedy(ticket, kind, key, patch) => {
                     self.last_work = format!("a remedy for {kind} {key}");
-                    (Due::Remedy(self.life, ticket, kind, key, patch), Fault::SlowRequest)
+                    (Scheduled::Remedy(self.process, ticket, kind, key, patch), Fault::SlowRequest)
                 }
                 Work::LookUp(ticket, lookup) => {
-                    hub.outside.set_time(hub.agenda.now());
-                    (Due::Input(self.life, Input::LookedUp(ticket, hub.outside.look_up(&lookup))), Fault::SlowHook)
+                    hub.outside.set_time(hub.queue.now());
+                    (
+                        Scheduled::Input(self.process, Input::LookedUp(ticket, hub.outside.look_up(&lookup))),
+                        Fault::SlowHook,
+                    )
                 }
                 Work::Watch(reads) => {
                     hub.watch(reads).into_iter().for_each(|input| self.send_on_watch(hub, None, input));
@@ -133,8 +136,8 @@ impl Controller {
                 // Other worlds may share the sandbox.
                 Work::Unload(_) => continue,
             };
-            let delay = self.dice.hold_up(hub, slowness);
-            hub.agenda.after(delay, due);
+            let delay = self.injector.delay_by(hub, slowness);
+            hub.queue.after(delay, due);
         }
     }
 
@@ -142,11 +145,11 @@ impl Controller {
     pub fn serve(
         &mut self,
         hub: &mut Hub,
-        (life, ticket): (Life, Ticket),
+        (process, ticket): (ProcessId, Ticket),
         verb: Option<&Verb>,
         answer: impl FnOnce(&mut Hub) -> Result<Option<Object>, RequestError>,
     ) {
-        let fault = self.dice.for_request(hub, !matches!(verb, Some(Verb::Get | Verb::Read)));
+        let fault = self.injector.for_request(hub, !matches!(verb, Some(Verb::Get | Verb::Read)));
         let reply = match fault {
             Some(Fault::CrashBeforeWrite) => Err(no_reply()),
             Some(Fault::Conflict) if !matches!(verb, Some(Verb::Create(_))) => {
@@ -158,20 +161,20 @@ impl Controller {
             _ => answer(hub),
         };
         if matches!(fault, Some(Fault::CrashBeforeWrite | Fault::CrashAfterWrite)) {
-            let downtime = self.dice.delay();
+            let downtime = self.injector.delay();
             self.crash(hub, downtime);
         }
-        let delay = self.dice.hold_up(hub, Fault::SlowRequest);
-        hub.agenda.after(delay, Due::Input(life, Input::Answered(ticket, reply)));
+        let delay = self.injector.delay_by(hub, Fault::SlowRequest);
+        hub.queue.after(delay, Scheduled::Input(process, Input::Answered(ticket, reply)));
     }
 
     fn call(&mut self, hub: &mut Hub, call: Call) -> Returned {
         let cgu = call.cgu.as_ref().map(|cgu| cgu.metadata.key()).unwrap_or_default();
         let (plugin, point) = (call.plugin.clone(), call.question.point());
-        let returned = if self.dice.strikes(hub, Fault::PluginCrash) {
+        let returned = if self.injector.injects(hub, Fault::PluginCrash) {
             Err(Failure::Crashed("a simulated fault".into())).into()
         } else {
-            hub.outside.set_time(hub.agenda.now());
+            hub.outside.set_time(hub.queue.now());
             self.plugins.call(call, &hub.outside)
         };
         for exchange in hub.outside.take_exchanges() {

@@ -80,7 +80,11 @@ impl Enforcement {
         let placement = Key::new(key.namespace.clone(), placement.clone());
         self.bindings_by_placement.entry(placement.clone()).or_default().insert(key.clone());
         let placement = server.get(*kind, &placement)?;
-        let clusters = if *kind == Kind::Placement { placed(server, placement)? } else { ruled(server, placement) };
+        let clusters = if *kind == Kind::Placement {
+            placement_clusters(server, placement)?
+        } else {
+            rule_clusters(server, placement)
+        };
         Some(Enforcing {
             cgu: owner(server, binding.owner.as_ref()?),
             policy: Key::new(key.namespace.clone(), policy.clone()),
@@ -91,7 +95,7 @@ impl Enforcement {
 
 /// What a Placement selects. OCM needs its name as a label value, and looks only into the sets bound to its namespace.
 /// On a hub that was given no ManagedClusterSet, every cluster is in one.
-fn placed(server: &Server, placement: &Stored) -> Option<Vec<Name>> {
+fn placement_clusters(server: &Server, placement: &Stored) -> Option<Vec<Name>> {
     let Key { namespace, name } = &placement.object.key;
     let owned = placement.owned().filter(|owned| owned.unsatisfied.is_none() && name.len() <= labels::MAX_VALUE)?;
     if server.list(Kind::ManagedClusterSet).next().is_none() {
@@ -110,7 +114,7 @@ fn placed(server: &Server, placement: &Stored) -> Option<Vec<Name>> {
 }
 
 /// What a PlacementRule selects. Only one that someone has edited is matched against the whole fleet.
-fn ruled(server: &Server, stored: &Stored) -> Vec<Name> {
+fn rule_clusters(server: &Server, stored: &Stored) -> Vec<Name> {
     if let Some(content) = stored.owned().and_then(|owned| owned.content.as_ref()) {
         return content.selected().to_vec();
     }

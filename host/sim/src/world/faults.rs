@@ -10,14 +10,14 @@ use super::{Hub, What};
 /// The faults of a run. The default is none: requests and hooks then take no time.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
-    /// The chance of each fault, from 0 to 1, every time that it could strike.
+    /// The chance of each fault, from 0 to 1, every time that it could occur.
     pub chances: BTreeMap<Fault, f64>,
     /// The longest that a slow request, hook or watch is held up, that a crashed engine stays down, and that a list
     /// is behind.
     pub delay: TimeDelta,
     /// When the chances drop to 0.
     pub until: TimeDelta,
-    /// A fault that is sure to strike the engine's write of this number, counted from 0.
+    /// A fault that is sure to hit the engine's write of this number, counted from 0.
     pub at_write: Option<(usize, Fault)>,
 }
 
@@ -71,36 +71,36 @@ impl Fault {
     ];
 }
 
-/// Decides where faults strike, and records those that do.
-pub(super) struct Dice {
+/// Decides where faults occur, and records those that do.
+pub(super) struct FaultInjector {
     faults: Faults,
     random: Xoshiro256PlusPlus,
     writes: usize,
 }
 
-impl Dice {
-    pub fn new(faults: Faults, seed: u64) -> Dice {
-        Dice { faults, random: Xoshiro256PlusPlus::seed_from_u64(seed), writes: 0 }
+impl FaultInjector {
+    pub fn new(faults: Faults, seed: u64) -> FaultInjector {
+        FaultInjector { faults, random: Xoshiro256PlusPlus::seed_from_u64(seed), writes: 0 }
     }
 
-    pub fn may_strike(&self, fault: Fault) -> bool {
+    pub fn may_inject(&self, fault: Fault) -> bool {
         self.faults.chances.contains_key(&fault)
     }
 
-    pub fn strikes(&mut self, hub: &mut Hub, fault: Fault) -> bool {
-        let chance = self.faults.chances.get(&fault).filter(|_| hub.agenda.now() < self.faults.until);
-        let strikes = chance.is_some_and(|chance| self.random.random::<f64>() < *chance);
-        if strikes {
+    pub fn injects(&mut self, hub: &mut Hub, fault: Fault) -> bool {
+        let chance = self.faults.chances.get(&fault).filter(|_| hub.queue.now() < self.faults.until);
+        let injects = chance.is_some_and(|chance| self.random.random::<f64>() < *chance);
+        if injects {
             hub.note(What::Fault(fault));
         }
-        strikes
+        injects
     }
 
     /// The fault, if any, that a request meets at the API server.
     pub fn for_request(&mut self, hub: &mut Hub, is_write: bool) -> Option<Fault> {
         use Fault::*;
         if !is_write {
-            return [Throttled, ServerError].into_iter().find(|fault| self.strikes(hub, *fault));
+            return [Throttled, ServerError].into_iter().find(|fault| self.injects(hub, *fault));
         }
         self.writes += 1;
         if let Some((_, fault)) = self.faults.at_write.filter(|(number, _)| number + 1 == self.writes) {
@@ -108,12 +108,12 @@ impl Dice {
             return Some(fault);
         }
         let faults = [CrashBeforeWrite, CrashAfterWrite, LostReply, Conflict, Throttled, ServerError];
-        faults.into_iter().find(|fault| self.strikes(hub, *fault))
+        faults.into_iter().find(|fault| self.injects(hub, *fault))
     }
 
-    /// How long something is held up by this fault: not at all, unless it strikes.
-    pub fn hold_up(&mut self, hub: &mut Hub, fault: Fault) -> TimeDelta {
-        if self.strikes(hub, fault) { self.delay() } else { TimeDelta::zero() }
+    /// How long something is held up by this fault: not at all, unless it is injected.
+    pub fn delay_by(&mut self, hub: &mut Hub, fault: Fault) -> TimeDelta {
+        if self.injects(hub, fault) { self.delay() } else { TimeDelta::zero() }
     }
 
     pub fn delay(&mut self) -> TimeDelta {

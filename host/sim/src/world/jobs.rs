@@ -16,7 +16,7 @@ use tranche_api::{
 
 use super::{
     Hub, What, World,
-    agenda::Due,
+    queue::Scheduled,
     server::{Write, timestamp},
     stored::{Stored, parse},
 };
@@ -45,7 +45,7 @@ pub enum JobNews {
 }
 
 /// Something that an agent, a Job or the collector will do.
-pub enum Errand {
+pub enum JobTask {
     /// Carry out this action.
     Act(Key),
     /// Delete this action, if it has this uid.
@@ -63,7 +63,7 @@ struct Spoke {
     /// By namespace, kind in lower case, and name.
     objects: BTreeMap<(Name, Name, Name), SpokeObject>,
     /// The actions that came while it was offline.
-    unheard: BTreeSet<Name>,
+    pending: BTreeSet<Name>,
     /// Until when it refuses to delete a binding.
     refuses_until: Option<TimeDelta>,
 }
@@ -115,26 +115,26 @@ pub fn observe(hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
         }
         // The cluster may be back online.
         (Kind::ManagedCluster, Some(_), Some(_)) => {
-            let unheard = hub.spokes.0.get_mut(&key.name).map(|spoke| std::mem::take(&mut spoke.unheard));
-            unheard.into_iter().flatten().map(|action| Key::new(key.name.clone(), action)).collect()
+            let pending = hub.spokes.0.get_mut(&key.name).map(|spoke| std::mem::take(&mut spoke.pending));
+            pending.into_iter().flatten().map(|action| Key::new(key.name.clone(), action)).collect()
         }
         _ => vec![],
     };
     for action in due {
-        hub.agenda.after(TimeDelta::zero(), Due::Errand(Errand::Act(action)));
+        hub.queue.after(TimeDelta::zero(), Scheduled::JobTask(JobTask::Act(action)));
     }
 }
 
 impl World {
-    pub(super) fn run_errand(&mut self, errand: Errand) {
+    pub(super) fn run_job_task(&mut self, task: JobTask) {
         let hub = &mut self.hub;
-        match errand {
-            Errand::Act(key) if self.propagator.is_online(&key.namespace, hub.agenda.now()) => self.act(&key),
-            Errand::Act(key) => _ = hub.spokes.0.entry(key.namespace).or_default().unheard.insert(key.name),
-            Errand::Collect(key, uid) => {
+        match task {
+            JobTask::Act(key) if self.propagator.is_online(&key.namespace, hub.queue.now()) => self.act(&key),
+            JobTask::Act(key) => _ = hub.spokes.0.entry(key.namespace).or_default().pending.insert(key.name),
+            JobTask::Collect(key, uid) => {
                 _ = hub.server.delete(Kind::ManagedClusterAction, &key, Some(&uid), hub.time())
             }
-            Errand::End(cluster, uid, news) => {
+            JobTask::End(cluster, uid, news) => {
                 let mut objects = hub.spokes.0.entry(cluster.clone()).or_default().objects.iter_mut();
                 let Some(((namespace, ..), object)) = objects.find(|(_, it)| it.uid == uid) else { return };
                 let mut job = parse(Some(&object.text));
@@ -148,7 +148,7 @@ impl World {
                 *object = SpokeObject::new(uid, &job);
                 let job = Job::in_namespace(namespace);
                 hub.note(What::Job { cluster: cluster.clone(), job, news });
-                self.viewer.poll_all(hub, &cluster);
+                self.view_agent.poll_all(hub, &cluster);
             }
         }
     }
@@ -159,21 +159,21 @@ impl World {
         let Some(spec) = action_spec(&action) else { return };
         let (cluster, uid) = (&key.namespace, &action.meta.uid);
         let done = match spec["actionType"] == "Create" {
-            true => self.make(cluster, spec["kube"]["template"].clone(), uid),
-            false => self.unmake(cluster, text(&spec["kube"]["resource"]), text(&spec["kube"]["name"])),
+            true => self.create_on_spoke(cluster, spec["kube"]["template"].clone(), uid),
+            false => self.delete_on_spoke(cluster, text(&spec["kube"]["resource"]), text(&spec["kube"]["name"])),
         };
         let hub = &mut self.hub;
         if done.is_ok() {
-            self.viewer.poll_all(hub, cluster);
+            self.view_agent.poll_all(hub, cluster);
         }
         let (status, message) =
             done.map_or_else(|why| ("False", why), |()| ("True", "Resource action is done.".into()));
         let condition = json!({ "type": "Completed", "status": status, "message": message, "lastTransitionTime": timestamp(hub.time()) });
         _ = hub.server.set_status(Kind::ManagedClusterAction, key, &json!({ "conditions": [condition] }));
-        hub.agenda.after(COLLECTED_AFTER, Due::Errand(Errand::Collect(key.clone(), uid.clone())));
+        hub.queue.after(COLLECTED_AFTER, Scheduled::JobTask(JobTask::Collect(key.clone(), uid.clone())));
     }
 
-    fn make(&mut self, cluster: &Name, mut object: Value, uid: &Name) -> Result<(), String> {
+    fn create_on_spoke(&mut self, cluster: &Name, mut object: Value, uid: &Name) -> Result<(), String> {
         let (namespace, name) = (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
         let kind = Name::from(text(&object["kind"]).to_lowercase());
         let (hub, id) = (&mut self.hub, (namespace.clone(), kind.clone(), name.clone()));
@@ -197,16 +197,16 @@ impl World {
                 Some(deadline) => (deadline, JobNews::TimedOut),
                 None => (takes, if fails { JobNews::Failed } else { JobNews::Succeeded }),
             };
-            hub.agenda.after(lasts, Due::Errand(Errand::End(cluster.clone(), uid.clone(), news)));
+            hub.queue.after(lasts, Scheduled::JobTask(JobTask::End(cluster.clone(), uid.clone(), news)));
             hub.note(What::Job { cluster: cluster.clone(), job, news: JobNews::Began });
         }
         Ok(())
     }
 
-    fn unmake(&mut self, cluster: &Name, kind: Name, name: Name) -> Result<(), String> {
+    fn delete_on_spoke(&mut self, cluster: &Name, kind: Name, name: Name) -> Result<(), String> {
         let Spoke { objects, refuses_until, .. } = self.hub.spokes.0.entry(cluster.clone()).or_default();
         let id = (Name::default(), kind.clone(), name.clone());
-        if kind != "namespace" && objects.contains_key(&id) && Some(self.hub.agenda.now()) < *refuses_until {
+        if kind != "namespace" && objects.contains_key(&id) && Some(self.hub.queue.now()) < *refuses_until {
             return Err("etcdserver: request timed out".into());
         }
         objects.remove(&id).ok_or(format!("{kind}s {name:?} not found"))?;

@@ -12,11 +12,10 @@ use serde_json::json;
 use tranche_api::{FastHash, Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
-    Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, What,
-    agenda::{Chore, Due},
-    availability,
+    Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, What, availability,
     child::ChildPolicy,
     content::Content,
+    queue::{PropagatorTask, Scheduled},
     server::Write,
     site::Site,
     stored::Stored,
@@ -94,21 +93,24 @@ impl Propagator {
         let is_root = |stored: &Rc<Stored>| matches!(stored.object.body, Body::Root(_));
         match (kind, old, new) {
             (Kind::ManagedCluster, Some(old), Some(new)) if self.selected_by(old) == self.selected_by(new) => {}
-            (Kind::ManagedCluster, ..) => later(hub, self.binding_delay, Chore::BindCluster(key.name.clone())),
+            (Kind::ManagedCluster, ..) => later(hub, self.binding_delay, PropagatorTask::BindCluster(key.name.clone())),
             (Kind::Policy, Some(old), Some(new)) if is_root(old) && is_root(new) => {
                 let (old, new) = (&old.meta, &new.meta);
                 if (old.generation, &old.labels, &old.annotations) != (new.generation, &new.labels, &new.annotations) {
                     self.contents.remove(key);
                     self.edited.insert(key.clone());
-                    later(hub, self.edit_delay, Chore::PassOn(key.clone()));
+                    later(hub, self.edit_delay, PropagatorTask::PassOn(key.clone()));
                 }
             }
             (Kind::Policy, ..) if old.iter().chain(new).any(is_root) => {
                 self.contents.remove(key);
                 let is_made_again = self.bound.get(key).is_some_and(|bound| !bound.is_empty());
-                let chore =
-                    if is_made_again && hub.agenda.now() > -HUB_AGE { Chore::PassOn } else { Chore::BindPolicy };
-                later(hub, self.binding_delay, chore(key.clone()));
+                let task = if is_made_again && hub.queue.now() > -HUB_AGE {
+                    PropagatorTask::PassOn
+                } else {
+                    PropagatorTask::BindPolicy
+                };
+                later(hub, self.binding_delay, task(key.clone()));
             }
             _ => {}
         }
@@ -123,22 +125,22 @@ impl Propagator {
     /// Takes in a change of enforcement.
     pub fn follow(&mut self, hub: &mut Hub, change: &What) {
         let switch = match change {
-            What::Enforced { cluster, policy, .. } => Chore::Switch(cluster.clone(), policy.clone(), 1),
-            What::Withdrawn { cluster, policy, .. } => Chore::Switch(cluster.clone(), policy.clone(), -1),
+            What::Enforced { cluster, policy, .. } => PropagatorTask::Switch(cluster.clone(), policy.clone(), 1),
+            What::Withdrawn { cluster, policy, .. } => PropagatorTask::Switch(cluster.clone(), policy.clone(), -1),
             _ => return,
         };
-        if self.switch_delay.is_zero() { self.carry_out(hub, switch) } else { later(hub, self.switch_delay, switch) }
+        if self.switch_delay.is_zero() { self.run(hub, switch) } else { later(hub, self.switch_delay, switch) }
     }
 
     pub fn rebind(&mut self, hub: &mut Hub, policy: Key, binding: Binding) {
         self.bindings.insert(policy.clone(), binding);
-        later(hub, self.binding_delay, Chore::BindPolicy(policy));
+        later(hub, self.binding_delay, PropagatorTask::BindPolicy(policy));
     }
 
     pub fn drift(&mut self, hub: &mut Hub, cluster: &Name, policy: &Key, compliant: bool) {
         let content = self.content(hub, cluster, policy).filter(|_| compliant);
         if let Some(site) = self.sites.get_mut(cluster) {
-            site.drift(policy, content.as_deref(), hub.agenda.now());
+            site.drift(policy, content.as_deref(), hub.queue.now());
             self.sync(hub, cluster, policy);
         }
     }
@@ -161,25 +163,25 @@ impl Propagator {
         self.sites.get(cluster).map(Box::as_ref)
     }
 
-    pub fn carry_out(&mut self, hub: &mut Hub, chore: Chore) {
-        match chore {
-            Chore::BindCluster(cluster) => self.bind_cluster(hub, &cluster),
-            Chore::BindPolicy(policy) => self.bind_policy(hub, &policy),
-            Chore::PassOn(policy) => {
+    pub fn run(&mut self, hub: &mut Hub, task: PropagatorTask) {
+        match task {
+            PropagatorTask::BindCluster(cluster) => self.bind_cluster(hub, &cluster),
+            PropagatorTask::BindPolicy(policy) => self.bind_policy(hub, &policy),
+            PropagatorTask::PassOn(policy) => {
                 self.edited.remove(&policy);
                 for cluster in self.bound.get(&policy).into_iter().flatten().cloned().sorted() {
                     self.pass_on(hub, &cluster, &policy);
                 }
                 self.bind_policy(hub, &policy);
             }
-            Chore::Switch(cluster, policy, step) => {
+            PropagatorTask::Switch(cluster, policy, step) => {
                 *self.enforcers.entry((cluster.clone(), policy.clone())).or_default() += step;
                 self.sync(hub, &cluster, &policy);
             }
-            Chore::Sync(cluster, policy) => self.sync(hub, &cluster, &policy),
-            Chore::Connection(cluster) => self.connect(hub, &cluster),
-            Chore::Reconnect(cluster) => self.reconnect(hub, &cluster),
-            Chore::Publish => {
+            PropagatorTask::Sync(cluster, policy) => self.sync(hub, &cluster, &policy),
+            PropagatorTask::Connection(cluster) => self.connect(hub, &cluster),
+            PropagatorTask::Reconnect(cluster) => self.reconnect(hub, &cluster),
+            PropagatorTask::Publish => {
                 for policy in std::mem::take(&mut self.unpublished) {
                     hub.server.set_compliance(&policy, self.listed.get(&policy).cloned().unwrap_or_default());
                 }
@@ -212,8 +214,8 @@ impl Propagator {
             self.sites.remove(cluster);
         } else if !self.sites.contains_key(cluster) {
             let behaviour = self.behaviours.get(cluster).unwrap_or(&self.behaviour).clone();
-            let site = Site::new(cluster.clone(), behaviour, self.seed, hub.zero, &mut hub.agenda);
-            if site.is_available(hub.agenda.now()) {
+            let site = Site::new(cluster.clone(), behaviour, self.seed, hub.zero, &mut hub.queue);
+            if site.is_available(hub.queue.now()) {
                 availability::set(hub, cluster, true);
             }
             self.sites.insert(cluster.clone(), Box::new(site));
@@ -254,7 +256,7 @@ impl Propagator {
 
     /// The child that a saved hub begins with. Any rollout that was enforcing it is played from its start.
     fn saved_child(&self, hub: &Hub, cluster: &Name, policy: &Key, content: &Rc<Content>) -> Option<ChildPolicy> {
-        let root = hub.server.get(Kind::Policy, policy).filter(|_| hub.agenda.now() == -HUB_AGE)?;
+        let root = hub.server.get(Kind::Policy, policy).filter(|_| hub.queue.now() == -HUB_AGE)?;
         let mut json = self.saved.child(&child_key(cluster, policy), hub.time())?;
         json_patch::merge(
             &mut json["spec"],
@@ -281,7 +283,7 @@ impl Propagator {
     }
 
     fn connect(&mut self, hub: &mut Hub, cluster: &Name) {
-        let Some(online) = self.sites.get(cluster).map(|site| site.is_available(hub.agenda.now())) else { return };
+        let Some(online) = self.sites.get(cluster).map(|site| site.is_available(hub.queue.now())) else { return };
         let changed = if online { self.offline.remove(cluster) } else { self.offline.insert(cluster.clone()) };
         if changed && availability::set(hub, cluster, online) {
             hub.note(What::Connection { cluster: cluster.clone(), online });
@@ -291,7 +293,7 @@ impl Propagator {
 
     /// The site's other agents wake at a write to its ManagedCluster, so it gets one even if it was never missed.
     fn reconnect(&mut self, hub: &mut Hub, cluster: &Name) {
-        if self.is_online(cluster, hub.agenda.now()) && availability::set(hub, cluster, true) {
+        if self.is_online(cluster, hub.queue.now()) && availability::set(hub, cluster, true) {
             self.sync_all(hub, cluster);
         }
     }
@@ -319,7 +321,7 @@ impl Propagator {
         }
         let stored = hub.server.get(Kind::Policy, &key).cloned();
         let child = stored.as_ref().and_then(|stored| stored.child.as_deref());
-        let news = self.sites.get_mut(cluster).and_then(|site| site.sync(policy, child, &mut hub.agenda));
+        let news = self.sites.get_mut(cluster).and_then(|site| site.sync(policy, child, &mut hub.queue));
         let compliant = news.as_ref().or(child.and_then(|child| child.status.as_ref())).is_some_and(|it| it.compliant);
         if let Some((child, status)) = child.zip(news) {
             _ = hub.server.put_child(&key, child.with_status(status, now));
@@ -339,16 +341,19 @@ impl Propagator {
 
     fn publish(&mut self, hub: &mut Hub, policy: &Key) {
         if self.unpublished.is_empty() {
-            hub.agenda.at(next_report(hub.agenda.now(), report_period(self.sites.len())), Due::Chore(Chore::Publish));
+            hub.queue.at(
+                next_report(hub.queue.now(), report_period(self.sites.len())),
+                Scheduled::PropagatorTask(PropagatorTask::Publish),
+            );
         }
         self.unpublished.insert(policy.clone());
     }
 }
 
 /// The hub that a run begins with has long been bound, whatever the delay.
-fn later(hub: &mut Hub, delay: TimeDelta, chore: Chore) {
-    let delay = if hub.agenda.now() < TimeDelta::zero() { TimeDelta::zero() } else { delay };
-    hub.agenda.after(delay, Due::Chore(chore));
+fn later(hub: &mut Hub, delay: TimeDelta, task: PropagatorTask) {
+    let delay = if hub.queue.now() < TimeDelta::zero() { TimeDelta::zero() } else { delay };
+    hub.queue.after(delay, Scheduled::PropagatorTask(task));
 }
 
 fn managed_cluster<'a>(hub: &'a Hub, cluster: &Name) -> Option<&'a Stored> {

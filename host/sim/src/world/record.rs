@@ -73,7 +73,7 @@ fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &m
         new_results(old, new)
     };
     let results = results.into_iter().map(|result| What::Result { cgu: cgu.clone(), result: result.clone() });
-    let conditions = new.conditions.iter().filter(|condition| is_news(condition, &old.conditions));
+    let conditions = new.conditions.iter().filter(|condition| is_changed(condition, &old.conditions));
     let conditions = conditions.map(|condition| What::Condition { cgu: cgu.clone(), condition: condition.clone() });
     let warnings = gained(&old.tranche.warnings, &new.tranche.warnings);
     let waiting = gained(&old.tranche.waiting, &new.tranche.waiting);
@@ -86,7 +86,7 @@ fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &m
 }
 
 fn plugin_status(plugin: &Name, old: &PluginStatus, new: &PluginStatus) -> Vec<What> {
-    let conditions = new.conditions.iter().filter(|condition| is_news(condition, &old.conditions));
+    let conditions = new.conditions.iter().filter(|condition| is_changed(condition, &old.conditions));
     let conditions = conditions.map(|it| What::PluginCondition { plugin: plugin.clone(), condition: it.clone() });
     let subject = |it: &Finding| (it.kind.clone(), it.namespace.clone(), it.name.clone(), it.reason.clone());
     let lost = old.findings.iter().filter(|old| new.findings.iter().all(|new| subject(new) != subject(old)));
@@ -117,7 +117,7 @@ fn new_results<'a>(old: &Status, new: &'a Status) -> Vec<&'a ClusterResult> {
     new.clusters.iter().skip(same).filter(|result| known.get(&result.name) != Some(result)).collect()
 }
 
-fn is_news(new: &Condition, before: &[Condition]) -> bool {
+fn is_changed(new: &Condition, before: &[Condition]) -> bool {
     let old = condition::find(before, &new.type_);
     old.is_none_or(|old| (old.status, &old.reason, &old.message) != (new.status, &new.reason, &new.message))
 }

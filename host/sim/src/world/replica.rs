@@ -16,7 +16,7 @@ use super::{
 const HISTORY: usize = 10;
 
 /// What a site holds of one policy: for each template's name, the [demand](Template::demand) that it meets.
-pub type Held = BTreeMap<Name, u64>;
+pub type Applied = BTreeMap<Name, u64>;
 
 /// The site's copy of a child policy.
 pub struct Replica {
@@ -24,7 +24,7 @@ pub struct Replica {
     overridden: bool,
     objects: Vec<TemplateObject>,
     /// Whether its status has changed since the hub last got it.
-    has_news: bool,
+    is_dirty: bool,
 }
 
 /// A ConfigurationPolicy, or whatever else a template holds.
@@ -51,14 +51,14 @@ enum Verdict {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct HistoryEntry {
     event_name: String,
     last_timestamp: Time,
     message: &'static str,
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct PolicyStatus<'a> {
     compliant: &'static str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     details: Vec<Detail<'a>>,
@@ -78,10 +78,10 @@ struct TemplateMeta<'a> {
 }
 
 impl Replica {
-    /// The copy of a child that is new to the site. A status that the child has already stands until there is news.
+    /// The copy of a child that is new to the site. A status that the child has already stands until a verdict changes.
     pub fn new(child: &ChildPolicy, now: TimeDelta) -> Replica {
         let mut replica =
-            Replica { content: child.content.clone(), overridden: child.overridden, objects: vec![], has_news: false };
+            Replica { content: child.content.clone(), overridden: child.overridden, objects: vec![], is_dirty: false };
         replica.apply_templates(now);
         let Some(status) = &child.status else { return replica };
         let json: Value = serde_json::from_str(status.json.get()).unwrap_or_default();
@@ -96,7 +96,7 @@ impl Replica {
     }
 
     /// Takes in the child's spec. The templates that this changes are evaluated at `answer_at`.
-    pub fn hear(&mut self, child: &ChildPolicy, answer_at: TimeDelta) {
+    pub fn observe(&mut self, child: &ChildPolicy, answer_at: TimeDelta) {
         if !Rc::ptr_eq(&self.content, &child.content) || self.overridden != child.overridden {
             (self.content, self.overridden) = (child.content.clone(), child.overridden);
             self.apply_templates(answer_at);
@@ -118,7 +118,7 @@ impl Replica {
             (object.template, object.action) = (template.clone(), action);
             self.objects.push(object);
         }
-        self.has_news |= !old.is_empty();
+        self.is_dirty |= !old.is_empty();
     }
 
     /// The templates that are due to be evaluated.
@@ -141,10 +141,10 @@ impl Replica {
             // No two events have one name, even if no time has passed between them.
             let nanos = clock.timestamp_nanos_opt().unwrap_or_default() + object.history.len() as i64;
             let event_name = format!("{}.{}.{nanos:x}", policy.namespace, policy.name);
-            let entry = Entry { event_name, last_timestamp: clock.trunc_subsecs(0), message: verdict.message() };
+            let entry = HistoryEntry { event_name, last_timestamp: clock.trunc_subsecs(0), message: verdict.message() };
             object.history.insert(0, raw(&entry));
             object.history.truncate(HISTORY);
-            self.has_news = true;
+            self.is_dirty = true;
         }
         (object.evaluated, object.due) = ((object.generation, now), None);
         is_changed
@@ -179,7 +179,7 @@ impl Replica {
     }
 
     /// The enforced templates that the site does not meet, as far as it has looked or is about to.
-    pub fn unmet(&self, held: &Held) -> impl Iterator<Item = &Template> {
+    pub fn unmet(&self, held: &Applied) -> impl Iterator<Item = &Template> {
         let knows = |it: &TemplateObject| it.verdict == Some(Verdict::NonCompliant) || it.evaluated.0 != it.generation;
         let enforced = self.objects.iter().filter(move |object| self.enforces(object) && knows(object));
         enforced.map(|object| &*object.template).filter(|template| !meets(held, template))
@@ -196,21 +196,24 @@ impl Replica {
     }
 
     /// The child's status, if the hub has yet to get it.
-    pub fn take_news(&mut self) -> Option<Status> {
-        let compliant = self.is_compliant().filter(|_| self.has_news)?;
-        self.has_news = false;
+    pub fn take_status(&mut self) -> Option<Status> {
+        let compliant = self.is_compliant().filter(|_| self.is_dirty)?;
+        self.is_dirty = false;
         let details = self.objects.iter().filter(|object| !object.template.name.is_empty()).filter_map(|object| {
             let template_meta = TemplateMeta { name: &object.template.name };
-            Some(Detail { template_meta, compliant: word(object.is_compliant()?), history: &object.history })
+            Some(Detail { template_meta, compliant: compliance_text(object.is_compliant()?), history: &object.history })
         });
-        Some(Status { compliant, json: raw(&Report { compliant: word(compliant), details: details.collect() }).into() })
+        Some(Status {
+            compliant,
+            json: raw(&PolicyStatus { compliant: compliance_text(compliant), details: details.collect() }).into(),
+        })
     }
 
     /// The object that a template has become, by its kind in any case, and its name.
     pub fn object(&self, cluster: &str, kind: &str, name: &str) -> Option<Value> {
         let is_it = |it: &&TemplateObject| it.template.name == name && it.template.kind().eq_ignore_ascii_case(kind);
         let object = self.objects.iter().find(is_it).filter(|it| it.verdict != Some(Verdict::IgnoredPending))?;
-        let status = |compliant| json!({ "compliant": word(compliant), "lastEvaluatedGeneration": object.evaluated.0 });
+        let status = |compliant| json!({ "compliant": compliance_text(compliant), "lastEvaluatedGeneration": object.evaluated.0 });
         let status = object.is_compliant().map_or(Value::Null, status);
         Some(object.template.object(cluster, object.action, object.generation, status))
     }
@@ -248,16 +251,16 @@ impl Verdict {
 }
 
 /// Whether a site that holds this meets a template.
-pub fn meets(held: &Held, template: &Template) -> bool {
+pub fn meets(held: &Applied, template: &Template) -> bool {
     held.get(&template.name) == Some(&template.demand)
 }
 
 /// What a site holds once it meets these templates.
-pub fn demands<'a>(templates: impl IntoIterator<Item = &'a Template>) -> Held {
+pub fn demands<'a>(templates: impl IntoIterator<Item = &'a Template>) -> Applied {
     templates.into_iter().map(|template| (template.name.clone(), template.demand)).collect()
 }
 
 /// A compliance as OCM writes it.
-pub fn word(compliant: bool) -> &'static str {
+pub fn compliance_text(compliant: bool) -> &'static str {
     if compliant { "Compliant" } else { "NonCompliant" }
 }

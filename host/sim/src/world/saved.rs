@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tranche_api::{Key, Time, items, labels};
 
 use super::child::ManagedFields;
-use crate::stage::key_of;
+use crate::builder::key_of;
 
 /// The policies of a saved hub.
 #[derive(Clone, Debug, Default)]

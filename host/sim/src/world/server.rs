@@ -23,7 +23,7 @@ use tranche_engine::{Request, RequestError, Verb};
 use super::{
     admission::{self, refusal},
     child::{ChildPolicy, ManagedFields},
-    stored::{Document, Stored, parse, to_text},
+    stored::{JsonText, Stored, parse, to_text},
 };
 
 /// The fields of `metadata` that no patch changes.
@@ -121,7 +121,7 @@ impl Server {
             self.record_write(kind, &mut metadata);
         }
         admission::check_texts(kind, json)?;
-        let document = Document::new(&metadata, &admission::with_defaults(kind, json));
+        let document = JsonText::new(&metadata, &admission::with_defaults(kind, json));
         let stored = self.admit(kind, admission::metadata(kind, &metadata)?, document)?;
         if self.get(kind, &stored.object.key).is_some() {
             return Err(refusal(409, format!("{} already exists", describe(kind, &stored.object.key))));
@@ -133,7 +133,7 @@ impl Server {
     pub fn patch(&mut self, kind: Kind, key: &Key, part: Part, patch: &Value) -> Reply {
         let old = self.find(kind, key)?;
         check_preconditions(&old, patch["metadata"]["resourceVersion"].as_str(), patch["metadata"]["uid"].as_str())?;
-        let before = whole_document(&old);
+        let before = whole_text(&old);
         let new = match (part, patch.get("status")) {
             (Part::Main, _) => self.patch_main(&old, before, patch)?,
             (Part::Status, Some(patch)) => self.patch_status(&old, before, patch)?,
@@ -155,7 +155,7 @@ impl Server {
     }
 
     /// The next version, unless the patch changes nothing.
-    fn patch_main(&self, old: &Stored, before: Document, patch: &Value) -> Result<Option<Stored>, RequestError> {
+    fn patch_main(&self, old: &Stored, before: JsonText, patch: &Value) -> Result<Option<Stored>, RequestError> {
         if !patch.is_object() || patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
             return Err(refusal(400, "a merge patch and its metadata must be JSON objects"));
         }
@@ -165,7 +165,7 @@ impl Server {
         of_metadata.retain(|field, _| !SERVER_FIELDS.contains(&field.as_str()));
         json_patch::merge(&mut metadata, &of_metadata.into());
         json_patch::merge(&mut json, patch);
-        let mut after = Document::new(&metadata, &admission::with_defaults(kind, &json));
+        let mut after = JsonText::new(&metadata, &admission::with_defaults(kind, &json));
         after.status.clone_from(&before.status);
         if after == before {
             return Ok(None);
@@ -177,7 +177,7 @@ impl Server {
     }
 
     /// The same for the status.
-    fn patch_status(&self, old: &Stored, before: Document, patch: &Value) -> Result<Option<Stored>, RequestError> {
+    fn patch_status(&self, old: &Stored, before: JsonText, patch: &Value) -> Result<Option<Stored>, RequestError> {
         let mut status = parse(before.status.as_deref());
         json_patch::merge(&mut status, patch);
         let text = (!status.is_null()).then(|| to_text(&status));
@@ -185,7 +185,7 @@ impl Server {
             return Ok(None);
         }
         admission::check_texts(old.object.kind, &Value::from_iter([("status", status)]))?;
-        self.admit(old.object.kind, old.meta.clone(), Document { status: text, ..before }).map(Some)
+        self.admit(old.object.kind, old.meta.clone(), JsonText { status: text, ..before }).map(Some)
     }
 
     /// Deletes an object, or marks it if it has finalizers.
@@ -195,11 +195,11 @@ impl Server {
         if old.meta.finalizers.is_empty() {
             self.commit(kind, key.clone(), None);
         } else if old.meta.deletion_timestamp.is_none() {
-            let before = whole_document(&old);
+            let before = whole_text(&old);
             let mut metadata = parse(Some(&before.metadata));
             metadata["deletionTimestamp"] = timestamp(now);
             metadata["generation"] = (old.meta.generation + 1).into();
-            let document = Document { metadata: to_text(&metadata), ..before };
+            let document = JsonText { metadata: to_text(&metadata), ..before };
             self.store(self.admit(kind, admission::metadata(kind, &metadata)?, document)?);
         }
         Ok(())
@@ -208,7 +208,7 @@ impl Server {
     /// Replaces an object's whole status.
     pub fn set_status(&mut self, kind: Kind, key: &Key, status: &impl serde::Serialize) -> Reply {
         let old = self.find(kind, key)?;
-        let document = Document { status: Some(to_text(status)), ..whole_document(&old) };
+        let document = JsonText { status: Some(to_text(status)), ..whole_text(&old) };
         Ok(self.store(self.admit(kind, old.meta.clone(), document)?))
     }
 
@@ -260,7 +260,7 @@ impl Server {
         let old = self.find(kind, key)?;
         check_preconditions(&old, Some(&read.resource_version), None)?;
         let (Body::Cgu(cgu), Some(document)) = (&old.object.body, &old.document) else { return Ok(old) };
-        let (meta, document) = (self.next_meta(old.meta.clone()), Document { status: None, ..document.clone() });
+        let (meta, document) = (self.next_meta(old.meta.clone()), JsonText { status: None, ..document.clone() });
         // The core keeps a status within the API server's limits. Tests hold it to that, and a user's run is spared the time.
         if cfg!(debug_assertions) {
             admission::check_texts(kind, &json!({ "status": { "conditions": status.conditions } }))?;
@@ -280,7 +280,7 @@ impl Server {
     }
 
     /// Checks an object whose metadata is sound, and gives it the next version.
-    fn admit(&self, kind: Kind, meta: Meta, document: Document) -> Result<Stored, RequestError> {
+    fn admit(&self, kind: Kind, meta: Meta, document: JsonText) -> Result<Stored, RequestError> {
         let meta = self.next_meta(meta);
         let text = document.text(&meta.resource_version);
         admission::check_size(text.len())?;
@@ -314,11 +314,11 @@ impl Server {
 }
 
 /// An object as text, even if it is not kept so.
-fn whole_document(stored: &Stored) -> Document {
-    let is_whole = |document: &Document| document.status.is_some() || !matches!(stored.object.body, Body::Cgu(_));
+fn whole_text(stored: &Stored) -> JsonText {
+    let is_whole = |document: &JsonText| document.status.is_some() || !matches!(stored.object.body, Body::Cgu(_));
     stored.document.clone().filter(is_whole).unwrap_or_else(|| {
         let json = stored.to_json();
-        Document::new(&json["metadata"], &json)
+        JsonText::new(&json["metadata"], &json)
     })
 }
 

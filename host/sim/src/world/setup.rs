@@ -15,7 +15,7 @@ use tranche_core::{day0, hub::JobImages};
 use super::{Faults, SavedPolicies};
 use crate::outside::{Amendment, Fakes};
 
-/// A hub, its fleet, and what befalls them.
+/// A hub, its fleet, and what happens to them.
 #[derive(Clone, Debug)]
 pub struct Setup {
     /// What the clock reads at zero.
@@ -24,7 +24,7 @@ pub struct Setup {
     pub seed: u64,
     /// Whole manifests, with any status that they carry. CGUs, IBGUs, Plugins that may read the hub, and clusters that
     /// await day 0 are created at zero; all else has long been there. The propagator writes the root policies' children
-    /// and status. A child that is given keeps its spec and status until its root or its site has news.
+    /// and status. A child that is given keeps its spec and status until its root or its site changes.
     pub objects: Vec<(Kind, Value)>,
     /// A saved hub's child policies, which the hub begins with unless a site's behaviour contradicts their verdict.
     pub saved: SavedPolicies,

@@ -12,10 +12,10 @@ use tranche_api::{Key, Name, Time, owned::Scope};
 
 use super::{
     Behaviour, HUB_AGE, Job,
-    agenda::{Agenda, Chore, Due},
     child::{ChildPolicy, Status},
     content::{Content, Template},
-    replica::{Held, Replica, demands, meets},
+    queue::{EventQueue, PropagatorTask, Scheduled},
+    replica::{Applied, Replica, demands, meets},
 };
 
 /// How long the hub takes to notice that a site is cut off: five times the duration of its Lease.
@@ -28,30 +28,30 @@ pub struct Site {
     seed: u64,
     /// What its own clock reads at zero.
     zero: Time,
-    tasks: BTreeMap<Key, Task>,
+    policies: BTreeMap<Key, PolicyState>,
 }
 
 /// Where a site is with one policy.
 #[derive(Default)]
-struct Task {
+struct PolicyState {
     /// The truth, whatever has been evaluated or reported.
-    held: Held,
+    held: Applied,
     replica: Option<Replica>,
     /// When the change that is under way is done, and what the site then holds.
-    change: Option<(TimeDelta, Held)>,
-    /// When it was last put on the agenda for.
+    change: Option<(TimeDelta, Applied)>,
+    /// When it was last put in the queue for.
     woken_at: Option<TimeDelta>,
 }
 
 impl Site {
-    pub fn new(name: Name, behaviour: Behaviour, seed: u64, zero: Time, agenda: &mut Agenda) -> Site {
+    pub fn new(name: Name, behaviour: Behaviour, seed: u64, zero: Time, queue: &mut EventQueue) -> Site {
         let zero = zero + behaviour.clock_offset;
-        let site = Site { name, behaviour, seed, zero, tasks: BTreeMap::new() };
+        let site = Site { name, behaviour, seed, zero, policies: BTreeMap::new() };
         for time in site.unavailable().flat_map(|outage| [outage.start, outage.end]) {
-            agenda.at(time, Due::Chore(Chore::Connection(site.name.clone())));
+            queue.at(time, Scheduled::PropagatorTask(PropagatorTask::Connection(site.name.clone())));
         }
         for outage in &site.behaviour.cut_off {
-            agenda.at(outage.end, Due::Chore(Chore::Reconnect(site.name.clone())));
+            queue.at(outage.end, Scheduled::PropagatorTask(PropagatorTask::Reconnect(site.name.clone())));
         }
         site
     }
@@ -92,33 +92,33 @@ impl Site {
 
     /// Whether it really meets this content of a policy.
     pub fn holds(&self, policy: &Key, content: &Content) -> bool {
-        match self.tasks.get(policy) {
-            Some(task) => content.templates.iter().all(|template| meets(&task.held, template)),
+        match self.policies.get(policy) {
+            Some(state) => content.templates.iter().all(|template| meets(&state.held, template)),
             None => self.behaviour.compliant.contains(&policy.name),
         }
     }
 
     /// Makes it meet this content of a policy, or none, without any enforcement.
     pub fn drift(&mut self, policy: &Key, content: Option<&Content>, noticed_at: TimeDelta) {
-        let task = self.tasks.entry(policy.clone()).or_default();
-        task.held = demands(content.iter().flat_map(|content| &content.templates).map(AsRef::as_ref));
-        task.replica.iter_mut().for_each(|replica| replica.notice_change(noticed_at));
+        let state = self.policies.entry(policy.clone()).or_default();
+        state.held = demands(content.iter().flat_map(|content| &content.templates).map(AsRef::as_ref));
+        state.replica.iter_mut().for_each(|replica| replica.notice_change(noticed_at));
     }
 
     /// Brings one policy up to now, given the child on the hub. Returns the status that the site writes to it.
-    pub fn sync(&mut self, policy: &Key, child: Option<&ChildPolicy>, agenda: &mut Agenda) -> Option<Status> {
-        let now = agenda.now();
+    pub fn sync(&mut self, policy: &Key, child: Option<&ChildPolicy>, queue: &mut EventQueue) -> Option<Status> {
+        let now = queue.now();
         // Every site has answered the policies that the hub begins with.
         let online = self.is_online(now) || now <= -HUB_AGE;
-        self.finish(policy, agenda);
-        self.evaluate(policy, agenda);
+        self.finish(policy, queue);
+        self.evaluate(policy, queue);
         if online {
-            self.hear(policy, child, now);
-            self.evaluate(policy, agenda);
+            self.observe(policy, child, now);
+            self.evaluate(policy, queue);
         }
         self.enforce(policy, now);
-        self.wake(policy, agenda);
-        self.tasks.get_mut(policy)?.replica.as_mut().filter(|_| online)?.take_news()
+        self.wake(policy, queue);
+        self.policies.get_mut(policy)?.replica.as_mut().filter(|_| online)?.take_status()
     }
 
     /// One of the objects that its policies' templates have become.
@@ -128,43 +128,43 @@ impl Site {
     }
 
     fn replicas(&self) -> impl Iterator<Item = (&Key, &Replica)> {
-        self.tasks.iter().filter_map(|(policy, task)| Some((policy, task.replica.as_ref()?)))
+        self.policies.iter().filter_map(|(policy, state)| Some((policy, state.replica.as_ref()?)))
     }
 
-    fn hear(&mut self, policy: &Key, child: Option<&ChildPolicy>, now: TimeDelta) {
+    fn observe(&mut self, policy: &Key, child: Option<&ChildPolicy>, now: TimeDelta) {
         let Some(child) = child else {
-            return self.tasks.get_mut(policy).into_iter().for_each(|task| task.replica = None);
+            return self.policies.get_mut(policy).into_iter().for_each(|state| state.replica = None);
         };
-        if !self.tasks.contains_key(policy) {
+        if !self.policies.contains_key(policy) {
             let complies = self.behaviour.compliant.contains(&policy.name);
             self.drift(policy, complies.then_some(&child.content), now);
         }
-        match &mut self.tasks.entry(policy.clone()).or_default().replica {
-            Some(replica) => replica.hear(child, now + self.behaviour.lag),
+        match &mut self.policies.entry(policy.clone()).or_default().replica {
+            Some(replica) => replica.observe(child, now + self.behaviour.lag),
             none => *none = Some(Replica::new(child, now)),
         }
     }
 
     /// Ends a change whose time is up. That time includes the site's lag, so it answers at once.
-    fn finish(&mut self, policy: &Key, agenda: &mut Agenda) {
-        let now = agenda.now();
-        let Some(task) = self.tasks.get_mut(policy) else { return };
-        let Some((_, made)) = task.change.take_if(|(done_at, _)| *done_at <= now) else { return };
-        task.held.extend(made);
-        task.replica.iter_mut().for_each(|replica| _ = replica.evaluate_by(now, |_| true));
+    fn finish(&mut self, policy: &Key, queue: &mut EventQueue) {
+        let now = queue.now();
+        let Some(state) = self.policies.get_mut(policy) else { return };
+        let Some((_, made)) = state.change.take_if(|(done_at, _)| *done_at <= now) else { return };
+        state.held.extend(made);
+        state.replica.iter_mut().for_each(|replica| _ = replica.evaluate_by(now, |_| true));
         let undone = self.behaviour.undoes.iter().filter(|(by, _)| *by == policy.name);
         for other in undone.map(|(_, other)| Key::new(policy.namespace.clone(), other.clone())).collect::<Vec<_>>() {
             self.drift(&other, None, now + self.behaviour.lag);
-            self.wake(&other, agenda);
+            self.wake(&other, queue);
         }
     }
 
-    fn evaluate(&mut self, policy: &Key, agenda: &mut Agenda) {
-        let (now, mut is_changed) = (agenda.now(), false);
-        let due = self.tasks.get(policy).and_then(|task| Some(task.replica.as_ref()?.due(now)));
+    fn evaluate(&mut self, policy: &Key, queue: &mut EventQueue) {
+        let (now, mut is_changed) = (queue.now(), false);
+        let due = self.policies.get(policy).and_then(|state| Some(state.replica.as_ref()?.due(now)));
         for template in due.into_iter().flatten() {
             let is_pending = self.is_pending(&template);
-            let Some(Task { held, replica: Some(replica), .. }) = self.tasks.get_mut(policy) else { return };
+            let Some(PolicyState { held, replica: Some(replica), .. }) = self.policies.get_mut(policy) else { return };
             let is_met = (!is_pending).then(|| meets(held, &template));
             is_changed |= replica.evaluate(policy, &template.name, is_met, now, self.zero + now);
         }
@@ -172,12 +172,12 @@ impl Site {
             return;
         }
         let answer_at = now + self.behaviour.lag;
-        let waiting = self.tasks.iter_mut().filter_map(|(key, task)| {
-            let waits = task.replica.as_mut()?.evaluate_by(answer_at, |template| !template.waits_for.is_empty());
+        let waiting = self.policies.iter_mut().filter_map(|(key, state)| {
+            let waits = state.replica.as_mut()?.evaluate_by(answer_at, |template| !template.waits_for.is_empty());
             waits.then(|| key.clone())
         });
         for other in waiting.collect::<Vec<_>>() {
-            self.wake(&other, agenda);
+            self.wake(&other, queue);
         }
     }
 
@@ -194,30 +194,30 @@ impl Site {
 
     /// Starts, starts again or gives up the change that a policy asks for.
     fn enforce(&mut self, policy: &Key, now: TimeDelta) {
-        let Some(task) = self.tasks.get(policy) else { return };
-        let enforced = task.replica.as_ref().filter(|replica| replica.is_enforced());
+        let Some(state) = self.policies.get(policy) else { return };
+        let enforced = state.replica.as_ref().filter(|replica| replica.is_enforced());
         if enforced.is_none() && self.behaviour.finishes_after_withdrawal {
             return;
         }
-        let unmet = enforced.into_iter().flat_map(|replica| replica.unmet(&task.held));
+        let unmet = enforced.into_iter().flat_map(|replica| replica.unmet(&state.held));
         let wanted = demands(unmet.filter(|template| self.can_meet(policy) && !self.is_pending(template)));
-        let covers = |made: &Held| wanted.iter().all(|(name, demand)| made.get(name) == Some(demand));
-        if wanted.is_empty() || !task.change.as_ref().is_some_and(|(_, made)| covers(made)) {
+        let covers = |made: &Applied| wanted.iter().all(|(name, demand)| made.get(name) == Some(demand));
+        if wanted.is_empty() || !state.change.as_ref().is_some_and(|(_, made)| covers(made)) {
             // The hub that a run begins with is as the setup says, even if a root policy is `enforce`.
             let done_at = || now.max(TimeDelta::zero()).checked_add(&self.takes(policy)).unwrap_or(TimeDelta::MAX);
             let change = (!wanted.is_empty()).then(|| (done_at(), wanted));
-            self.tasks.entry(policy.clone()).or_default().change = change;
+            self.policies.entry(policy.clone()).or_default().change = change;
         }
     }
 
-    /// Puts the next thing that it does about a policy on the agenda.
-    fn wake(&mut self, policy: &Key, agenda: &mut Agenda) {
-        let Some(task) = self.tasks.get_mut(policy) else { return };
-        let evaluation = task.replica.as_ref().and_then(Replica::next_evaluation);
-        let next = evaluation.into_iter().chain(task.change.as_ref().map(|(done_at, _)| *done_at)).min();
-        if let Some(time) = next.filter(|time| task.woken_at != Some(*time) || *time <= agenda.now()) {
-            agenda.at(time, Due::Chore(Chore::Sync(self.name.clone(), policy.clone())));
-            task.woken_at = next;
+    /// Puts the next thing that it does about a policy in the queue.
+    fn wake(&mut self, policy: &Key, queue: &mut EventQueue) {
+        let Some(state) = self.policies.get_mut(policy) else { return };
+        let evaluation = state.replica.as_ref().and_then(Replica::next_evaluation);
+        let next = evaluation.into_iter().chain(state.change.as_ref().map(|(done_at, _)| *done_at)).min();
+        if let Some(time) = next.filter(|time| state.woken_at != Some(*time) || *time <= queue.now()) {
+            queue.at(time, Scheduled::PropagatorTask(PropagatorTask::Sync(self.name.clone(), policy.clone())));
+            state.woken_at = next;
         }
     }
 
@@ -235,9 +235,9 @@ impl Site {
     }
 
     /// Drawn from the names, so that a site takes the same time in whatever order a rollout comes to it.
-    fn draw(&self, range: &RangeInclusive<TimeDelta>, task: &str) -> TimeDelta {
+    fn draw(&self, range: &RangeInclusive<TimeDelta>, state: &str) -> TimeDelta {
         let (least, most) = (range.start().num_seconds(), range.end().num_seconds());
-        let names = self.name.bytes().chain([b'/']).chain(task.bytes());
+        let names = self.name.bytes().chain([b'/']).chain(state.bytes());
         let seed = names.fold(self.seed, |seed, byte| (seed ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3));
         TimeDelta::seconds(Xoshiro256PlusPlus::seed_from_u64(seed).random_range(least..=most.max(least)))
     }

@@ -13,21 +13,21 @@ use super::child::ChildPolicy;
 
 /// An object as JSON text, without its `resourceVersion`. Keys are sorted, so equal objects have equal text.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Document {
+pub struct JsonText {
     pub metadata: Rc<str>,
     /// Every field but `metadata` and `status`.
     pub fields: Rc<str>,
     pub status: Option<Rc<str>>,
 }
 
-impl Document {
+impl JsonText {
     /// An object with this metadata in place of its own.
-    pub fn new(metadata: &Value, object: &Value) -> Document {
+    pub fn new(metadata: &Value, object: &Value) -> JsonText {
         let without = |object: &Value, left_out: &[&str]| {
             let fields = object.as_object().into_iter().flatten().filter(|(key, _)| !left_out.contains(&key.as_str()));
             to_text(&fields.collect::<BTreeMap<_, _>>())
         };
-        Document {
+        JsonText {
             metadata: without(metadata, &["resourceVersion"]),
             fields: without(object, &["metadata", "status"]),
             status: object.get("status").map(to_text),
@@ -53,14 +53,14 @@ pub struct Stored {
     /// What the engine reads of it.
     pub object: Object,
     /// `None` for a child policy that the propagator or a site has written.
-    pub document: Option<Document>,
+    pub document: Option<JsonText>,
     /// A child policy's spec and status.
     pub child: Option<Box<ChildPolicy>>,
     json: OnceCell<Value>,
 }
 
 impl Stored {
-    pub fn new(meta: Meta, object: Object, document: Option<Document>, child: Option<ChildPolicy>) -> Stored {
+    pub fn new(meta: Meta, object: Object, document: Option<JsonText>, child: Option<ChildPolicy>) -> Stored {
         Stored { meta, object, document, child: child.map(Box::new), json: OnceCell::new() }
     }
 

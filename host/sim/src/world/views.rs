@@ -12,7 +12,7 @@ use tranche_api::{
 
 use super::{
     Hub, What,
-    agenda::Due,
+    queue::Scheduled,
     server::{Write, timestamp},
     site::Site,
     stored::Stored,
@@ -24,7 +24,7 @@ const POLL: i64 = 30;
 
 /// The agents. They skip the polls that could show nothing new, so that a world can come to rest.
 #[derive(Default)]
-pub struct Viewer {
+pub struct ViewAgent {
     /// By cluster and name.
     views: HashMap<Name, BTreeMap<Name, View>, FastHash>,
     /// When each cluster was first enforced.
@@ -41,13 +41,13 @@ struct View {
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-struct Status<'a> {
+struct ViewStatus<'a> {
     conditions: [Value; 1],
     #[serde(borrow)]
     result: Option<&'a RawValue>,
 }
 
-impl Viewer {
+impl ViewAgent {
     /// Takes in a write to the hub.
     pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
         let fields = |view: &Stored| view.document.as_ref().map(|document| document.fields.clone());
@@ -58,12 +58,12 @@ impl Viewer {
             (Kind::ManagedClusterView, _, Some(new)) if old.as_ref().is_none_or(|old| fields(old) != fields(new)) => {
                 let scope = &new.spec()["scope"];
                 let view = View {
-                    created: hub.agenda.now(),
+                    created: hub.queue.now(),
                     interval_seconds: scope["updateIntervalSeconds"].as_i64().filter(|it| *it > 0).unwrap_or(POLL),
                     shows_policies: scope["namespace"] == *key.namespace,
                 };
                 self.views.entry(key.namespace.clone()).or_default().insert(key.name.clone(), view);
-                hub.agenda.after(TimeDelta::zero(), Due::View(key.clone()));
+                hub.queue.after(TimeDelta::zero(), Scheduled::View(key.clone()));
             }
             // The cluster may be back online.
             (Kind::ManagedCluster, Some(old), Some(new)) if old.status() != new.status() => {
@@ -73,7 +73,7 @@ impl Viewer {
             (Kind::Policy, ..) => {
                 let views = self.views.get(&key.namespace).into_iter().flatten();
                 for (name, _) in views.filter(|(_, view)| view.shows_policies) {
-                    self.poll_from(hub, &Key::new(key.namespace.clone(), name.clone()), hub.agenda.now());
+                    self.poll_from(hub, &Key::new(key.namespace.clone(), name.clone()), hub.queue.now());
                 }
             }
             _ => {}
@@ -85,7 +85,7 @@ impl Viewer {
         if let What::Enforced { cluster, .. } = change
             && !self.enforced.contains_key(cluster)
         {
-            self.enforced.insert(cluster.clone(), hub.agenda.now());
+            self.enforced.insert(cluster.clone(), hub.queue.now());
             self.poll_all(hub, cluster);
         }
     }
@@ -95,7 +95,7 @@ impl Viewer {
         let Some(view) = hub.server.get(Kind::ManagedClusterView, key).cloned() else { return };
         let Some(owned) = view.owned() else { return };
         let Some(Content::View(scope)) = &owned.content else { return };
-        let clock = SpokeClock { now: hub.agenda.now(), enforced: self.enforced.get(&key.namespace).copied() };
+        let clock = SpokeClock { now: hub.queue.now(), enforced: self.enforced.get(&key.namespace).copied() };
         let made = hub.spokes.seen(&key.namespace, scope);
         let made = made.or_else(|| site.policy_object(scope).map(|object| Seen::Found(object.to_string().into())));
         let seen = made.unwrap_or_else(|| hub.outside.fakes().seen(&key.namespace, scope, clock));
@@ -112,7 +112,7 @@ impl Viewer {
     /// Has each view of a cluster polled at its next turn.
     pub fn poll_all(&self, hub: &mut Hub, cluster: &Name) {
         for name in self.views.get(cluster).into_iter().flat_map(BTreeMap::keys) {
-            self.poll_from(hub, &Key::new(cluster.clone(), name.clone()), hub.agenda.now());
+            self.poll_from(hub, &Key::new(cluster.clone(), name.clone()), hub.queue.now());
         }
     }
 
@@ -120,13 +120,13 @@ impl Viewer {
     fn poll_from(&self, hub: &mut Hub, key: &Key, time: TimeDelta) {
         let Some(view) = self.views.get(&key.namespace).and_then(|views| views.get(&key.name)) else { return };
         let wait = (view.created - time).num_milliseconds().rem_euclid(view.interval_seconds * 1000);
-        hub.agenda.at(time + TimeDelta::milliseconds(wait), Due::View(key.clone()));
+        hub.queue.at(time + TimeDelta::milliseconds(wait), Scheduled::View(key.clone()));
     }
 }
 
 /// A failed read leaves the last result in place.
-fn status<'a>(old: Option<&'a str>, scope: &Scope, seen: &'a Seen, now: Value) -> Status<'a> {
-    let old: Status = old.and_then(|old| serde_json::from_str(old).ok()).unwrap_or_default();
+fn status<'a>(old: Option<&'a str>, scope: &Scope, seen: &'a Seen, now: Value) -> ViewStatus<'a> {
+    let old: ViewStatus = old.and_then(|old| serde_json::from_str(old).ok()).unwrap_or_default();
     let (status, reason, message, result) = match seen {
         Seen::Found(json) => {
             ("True", "GetResourceProcessing", "Watching resources successfully".into(), serde_json::from_str(json).ok())
@@ -139,5 +139,5 @@ fn status<'a>(old: Option<&'a str>, scope: &Scope, seen: &'a Seen, now: Value) -
     let before = &old.conditions[0];
     let since = if before["status"] == status { &before["lastTransitionTime"] } else { &now };
     let condition = json!({ "type": "Processing", "status": status, "reason": reason, "message": message, "lastTransitionTime": since });
-    Status { conditions: [condition], result }
+    ViewStatus { conditions: [condition], result }
 }

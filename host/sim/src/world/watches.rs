@@ -11,10 +11,12 @@ use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Object, object::Body};
 use tranche_engine::Input;
 
-use super::{Fault, Hub, agenda::Due, controller::Controller, propagator::next_report, server::Write, stored::Stored};
+use super::{
+    Fault, Hub, controller::Controller, propagator::next_report, queue::Scheduled, server::Write, stored::Stored,
+};
 use crate::outside::kind_of;
 
-/// The watches of one life of the engine.
+/// The watches of one process of the engine.
 #[derive(Default)]
 pub struct Watches {
     /// When each delivers its latest event. Later ones queue behind it. Granted kinds share the watch `None`.
@@ -26,10 +28,10 @@ pub struct Watches {
 /// For each kind, the latest changes since an engine last wrote one: what a stale list may lack.
 ///
 /// No list is older than that write. The controller asks for consistent lists, and its safety rests on them.
-pub type Recent = BTreeMap<Kind, Vec<Change>>;
+pub type RecentEvents = BTreeMap<Kind, Vec<WatchEvent>>;
 
 /// A write, as a watch shows it.
-pub struct Change {
+pub struct WatchEvent {
     at: TimeDelta,
     old: Option<Rc<Stored>>,
     /// For a deletion, the old object.
@@ -38,11 +40,11 @@ pub struct Change {
     deleted_at: Option<u64>,
 }
 
-impl Change {
-    fn of(write: &Write, at: TimeDelta) -> Option<Change> {
+impl WatchEvent {
+    fn of(write: &Write, at: TimeDelta) -> Option<WatchEvent> {
         let [old, new] = [&write.old, &write.new].map(|side| side.clone().filter(|stored| is_watched(stored)));
         let deleted_at = new.is_none().then_some(write.version);
-        Some(Change { at, new: new.or_else(|| old.clone())?, old, deleted_at })
+        Some(WatchEvent { at, new: new.or_else(|| old.clone())?, old, deleted_at })
     }
 
     fn event(&self) -> Input {
@@ -57,19 +59,19 @@ impl Change {
 impl Controller {
     /// Gives a new engine its first list of a kind.
     pub(super) fn first_list(&mut self, hub: &mut Hub, kind: Kind) {
-        let (now, recent) = (hub.agenda.now(), self.recent.remove(&kind).unwrap_or_default());
-        let missed = &recent[recent.partition_point(|change| change.at < now - self.dice.longest_delay())..];
-        if missed.is_empty() || !is_served(hub, kind) || !self.dice.strikes(hub, Fault::StaleList) {
+        let (now, recent) = (hub.queue.now(), self.recent.remove(&kind).unwrap_or_default());
+        let missed = &recent[recent.partition_point(|change| change.at < now - self.injector.longest_delay())..];
+        if missed.is_empty() || !is_served(hub, kind) || !self.injector.injects(hub, Fault::StaleList) {
             return self.list(hub, kind);
         }
         let mut objects: BTreeMap<Key, Object> = listed(hub, kind).map(|it| (it.key.clone(), it)).collect();
-        for Change { old, new, .. } in missed.iter().rev() {
+        for WatchEvent { old, new, .. } in missed.iter().rev() {
             objects.remove(&new.object.key);
             objects.extend(old.as_ref().map(|old| (old.object.key.clone(), old.object.clone())));
         }
         self.enqueue(hub, Some(kind), TimeDelta::zero(), Input::Listed(kind, objects.into_values().collect()));
         for change in missed {
-            let delay = self.dice.delay();
+            let delay = self.injector.delay();
             self.enqueue(hub, Some(kind), delay, change.event());
         }
     }
@@ -84,53 +86,53 @@ impl Controller {
 
     /// Tells the engine of a write, if it watches that object.
     pub fn observe(&mut self, hub: &mut Hub, write: &Write, by_engine: bool) {
-        let (kind, now) = (write.kind, hub.agenda.now());
-        let Some(change) = Change::of(write, now) else { return };
+        let (kind, now) = (write.kind, hub.queue.now());
+        let Some(change) = WatchEvent::of(write, now) else { return };
         if self.engine.is_some() && !self.watches.broken.contains(&kind) {
             self.send_event(hub, kind, &change);
         }
-        if self.dice.may_strike(Fault::StaleList) {
+        if self.injector.may_inject(Fault::StaleList) {
             let recent = self.recent.entry(kind).or_default();
-            recent.retain(|earlier| !by_engine && earlier.at >= now - self.dice.longest_delay());
+            recent.retain(|earlier| !by_engine && earlier.at >= now - self.injector.longest_delay());
             recent.extend((!by_engine).then_some(change));
         }
     }
 
     /// Tells the engine of the changes to objects that its plugins may read.
-    pub fn tell_touched(&mut self, hub: &mut Hub) {
+    pub fn send_touched(&mut self, hub: &mut Hub) {
         for (kind, key) in std::mem::take(&mut hub.touched) {
             self.send_on_watch(hub, None, Input::Touched(kind, key));
         }
     }
 
     pub(super) fn send_on_watch(&mut self, hub: &mut Hub, kind: Option<Kind>, input: Input) {
-        let delay = self.dice.hold_up(hub, Fault::WatchLag);
+        let delay = self.injector.delay_by(hub, Fault::WatchLag);
         self.enqueue(hub, kind, delay, input);
     }
 
-    fn send_event(&mut self, hub: &mut Hub, kind: Kind, change: &Change) {
-        if self.dice.strikes(hub, Fault::DroppedEvents) {
+    fn send_event(&mut self, hub: &mut Hub, kind: Kind, change: &WatchEvent) {
+        if self.injector.injects(hub, Fault::DroppedEvents) {
             self.watches.broken.insert(kind);
-            hub.agenda.after(self.dice.delay(), Due::Relist(self.life, kind));
+            hub.queue.after(self.injector.delay(), Scheduled::Relist(self.process, kind));
             return;
         }
         if matches!(change.new.object.body, Body::Child(_)) {
             // A step looks at a whole rollout, so on a large fleet the children's changes come with their roots'.
-            let now = hub.agenda.now();
-            let queue = self.watches.queues.entry(Some(kind)).or_insert(now);
-            *queue = next_report(now, self.report_period).max(*queue);
+            let now = hub.queue.now();
+            let next = self.watches.queues.entry(Some(kind)).or_insert(now);
+            *next = next_report(now, self.report_period).max(*next);
         }
         self.send_on_watch(hub, Some(kind), change.event());
-        if self.dice.strikes(hub, Fault::RepeatedEvent) {
-            let delay = self.dice.delay();
+        if self.injector.injects(hub, Fault::RepeatedEvent) {
+            let delay = self.injector.delay();
             self.enqueue(hub, Some(kind), delay, change.event());
         }
     }
 
     fn enqueue(&mut self, hub: &mut Hub, kind: Option<Kind>, delay: TimeDelta, input: Input) {
-        let earliest = hub.agenda.now() + delay;
+        let earliest = hub.queue.now() + delay;
         let time = self.watches.queues.entry(kind).and_modify(|time| *time = earliest.max(*time)).or_insert(earliest);
-        hub.agenda.at(*time, Due::Input(self.life, input));
+        hub.queue.at(*time, Scheduled::Input(self.process, input));
     }
 }
 

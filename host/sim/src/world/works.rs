@@ -10,9 +10,8 @@ use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Name, items, labels};
 
 use super::{
-    Hub, What,
-    agenda::Due,
-    enforcement,
+    Hub, What, enforcement,
+    queue::Scheduled,
     server::{Part, Write, timestamp},
     site::Site,
     stored::{Stored, parse},
@@ -27,10 +26,10 @@ const STATUS_SYNC: TimeDelta = TimeDelta::seconds(10);
 #[derive(Default)]
 pub struct WorkAgent {
     /// The works of each cluster, by name.
-    works: HashMap<Name, BTreeMap<Name, Task>>,
+    works: HashMap<Name, BTreeMap<Name, WorkState>>,
 }
 
-struct Task {
+struct WorkState {
     /// The template, which stands where a policy would in the record and in a site's behaviour.
     template: Key,
     /// The rollout, until the work is withdrawn.
@@ -58,7 +57,7 @@ impl WorkAgent {
         if *kind == Kind::ManagedCluster && old.as_ref()?.status() != new.as_ref()?.status() {
             // The cluster may be back online.
             for name in self.works.get(&key.name)?.keys() {
-                hub.agenda.after(TimeDelta::zero(), Due::Work(Key::new(key.name.clone(), name.clone())));
+                hub.queue.after(TimeDelta::zero(), Scheduled::Work(Key::new(key.name.clone(), name.clone())));
             }
         }
         if *kind != Kind::ManifestWork {
@@ -67,7 +66,7 @@ impl WorkAgent {
         let (cluster, works) = (key.namespace.clone(), self.works.entry(key.namespace.clone()).or_default());
         let is_new_spec = |new: &Stored| old.as_ref().is_none_or(|old| old.meta.generation != new.meta.generation);
         if new.as_ref().is_some_and(|new| is_new_spec(new) || new.meta.deletion_timestamp.is_some()) {
-            hub.agenda.after(TimeDelta::zero(), Due::Work(key.clone()));
+            hub.queue.after(TimeDelta::zero(), Scheduled::Work(key.clone()));
         }
         match new {
             Some(new) if old.is_none() => {
@@ -75,26 +74,26 @@ impl WorkAgent {
                     (enforcement::owner(&hub.server, new.owned()?.owner.as_ref()?), template_of(key)?);
                 works.insert(
                     key.name.clone(),
-                    Task { template: template.clone(), cgu: Some(cgu.clone()), applied_at: None, reported: None },
+                    WorkState { template: template.clone(), cgu: Some(cgu.clone()), applied_at: None, reported: None },
                 );
                 Some(What::Enforced { cgu, cluster, policy: template })
             }
             Some(new) if new.meta.deletion_timestamp.is_none() => None,
             Some(_) => {
-                let task = works.get_mut(&key.name)?;
-                Some(What::Withdrawn { cgu: task.cgu.take()?, cluster, policy: task.template.clone() })
+                let state = works.get_mut(&key.name)?;
+                Some(What::Withdrawn { cgu: state.cgu.take()?, cluster, policy: state.template.clone() })
             }
             None => {
-                let task = works.remove(&key.name)?;
-                Some(What::Withdrawn { cgu: task.cgu?, cluster, policy: task.template })
+                let state = works.remove(&key.name)?;
+                Some(What::Withdrawn { cgu: state.cgu?, cluster, policy: state.template })
             }
         }
     }
 
     /// Brings one work up to now, on a site that is online.
-    pub fn tend(&mut self, hub: &mut Hub, key: &Key, site: &Site) {
-        let task = self.works.get_mut(&key.namespace).and_then(|works| works.get_mut(&key.name));
-        let Some((task, work)) = task.zip(hub.server.get(Kind::ManifestWork, key).cloned()) else { return };
+    pub fn reconcile(&mut self, hub: &mut Hub, key: &Key, site: &Site) {
+        let state = self.works.get_mut(&key.namespace).and_then(|works| works.get_mut(&key.name));
+        let Some((state, work)) = state.zip(hub.server.get(Kind::ManifestWork, key).cloned()) else { return };
         let finalizers = |all: &[&str]| json!({ "metadata": { "finalizers": all } });
         // Like the real agent, it goes on if the work has gone meanwhile.
         if work.meta.deletion_timestamp.is_some() {
@@ -102,29 +101,29 @@ impl WorkAgent {
             return;
         }
         let spec = work.spec();
-        let (takes, has_rules) = (site.takes(&task.template), feedback_rules(&spec).next().is_some());
-        let applied_at = *task.applied_at.get_or_insert_with(|| {
-            hub.agenda.after(takes, Due::Work(key.clone()));
+        let (takes, has_rules) = (site.takes(&state.template), feedback_rules(&spec).next().is_some());
+        let applied_at = *state.applied_at.get_or_insert_with(|| {
+            hub.queue.after(takes, Scheduled::Work(key.clone()));
             if has_rules {
-                hub.agenda.after(STATUS_SYNC, Due::Work(key.clone()));
+                hub.queue.after(STATUS_SYNC, Scheduled::Work(key.clone()));
             }
             _ = hub.server.patch(Kind::ManifestWork, key, Part::Main, &finalizers(&[FINALIZER]));
-            hub.agenda.now()
+            hub.queue.now()
         });
-        let phase = match hub.agenda.now() - applied_at {
-            age if age >= takes && site.fails_stage(&task.template) => Phase::Failed,
-            age if age >= takes && site.can_meet(&task.template) => Phase::Done,
+        let phase = match hub.queue.now() - applied_at {
+            age if age >= takes && site.fails_stage(&state.template) => Phase::Failed,
+            age if age >= takes && site.can_meet(&state.template) => Phase::Done,
             age if age < STATUS_SYNC && has_rules => Phase::Stale,
             _ => Phase::InProgress,
         };
-        let is_news = task.reported.replace(phase) != Some(phase);
-        if is_news || parse(work.status())["conditions"][0]["observedGeneration"] != work.meta.generation {
+        let is_changed = state.reported.replace(phase) != Some(phase);
+        if is_changed || parse(work.status())["conditions"][0]["observedGeneration"] != work.meta.generation {
             _ = hub.server.set_status(Kind::ManifestWork, key, &status(&work, &spec, phase, timestamp(hub.time())));
         }
-        if is_news && phase == Phase::Done {
+        if is_changed && phase == Phase::Done {
             hub.note(What::Compliance {
                 cluster: key.namespace.clone(),
-                policy: task.template.clone(),
+                policy: state.template.clone(),
                 compliant: true,
             });
         }

@@ -1,4 +1,4 @@
-//! What makes rollouts as the simulation goes: ImageBasedGroupUpgrades, and clusters that are new to the hub.
+//! Adds what makes rollouts as the simulation goes: ImageBasedGroupUpgrades, and clusters that are new to the hub.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -10,14 +10,14 @@ use tranche_api::{
 };
 use tranche_core::{day0, ibgu};
 
-use super::{Origin, Rollout, Site, Stage, key_of};
+use super::{Cluster, Origin, Rollout, SetupBuilder, key_of};
 use crate::{
     input::{Fault, Faults, Input},
     scenario::Scenario,
     world::Edit,
 };
 
-impl Stage {
+impl SetupBuilder {
     /// Each counts as one rollout, over the clusters of its first step.
     pub(super) fn add_upgrades(&mut self, input: &Input) -> Result<(), Fault> {
         let kind = Kind::ImageBasedGroupUpgrade;
@@ -40,7 +40,7 @@ impl Stage {
         for (place, edit) in &scenario.edits {
             if let Some(cluster) = edit.arrival(place)? {
                 let labels = serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
-                self.clusters.insert(key_of(&cluster).name, Site { labels, origin: Origin::Given });
+                self.clusters.insert(key_of(&cluster).name, Cluster { labels, origin: Origin::Given });
             }
         }
         Ok(())
@@ -67,7 +67,7 @@ impl Stage {
 
     /// Whether some cluster may get a day-0 rollout.
     pub(super) fn has_day0(&self) -> bool {
-        let is_new = |site: &Site| site.origin == Origin::Given && !site.labels.contains_key(labels::ZTP_DONE);
+        let is_new = |site: &Cluster| site.origin == Origin::Given && !site.labels.contains_key(labels::ZTP_DONE);
         self.setup.has_waves() && self.clusters.values().any(is_new)
     }
 

@@ -1,4 +1,4 @@
-//! Virtual time, and what is due in it.
+//! The virtual clock, and the queue of all that is scheduled. Its order is the same in every run.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +7,10 @@ use serde_json::Value;
 use tranche_api::{Key, Kind, Name, plugin::GroupKind};
 use tranche_engine::{Input, Request, Ticket};
 
-use super::{Edit, jobs::Errand};
+use super::{Edit, jobs::JobTask};
 
 /// Something that will happen.
-pub enum Due {
+pub enum Scheduled {
     /// The setup's object at this index is created.
     Manifest(usize, Kind, Value),
     /// A user or a site does something.
@@ -18,25 +18,25 @@ pub enum Due {
     /// An engine starts.
     Start,
     /// A watch that has lost events gets its 410, and its kind is listed again.
-    Relist(Life, Kind),
+    Relist(ProcessId, Kind),
     /// A request reaches the API server.
-    Request(Life, Ticket, Request),
+    Request(ProcessId, Ticket, Request),
     /// A remedy's JSON patch reaches the API server.
-    Remedy(Life, Ticket, GroupKind, Key, Value),
+    Remedy(ProcessId, Ticket, GroupKind, Key, Value),
     /// A spoke's agent polls this view.
     View(Key),
     /// A spoke's agent looks at this ManifestWork.
     Work(Key),
     /// Pre-caching or a backup gets on.
-    Errand(Errand),
+    JobTask(JobTask),
     /// Something reaches the engine.
-    Input(Life, Input),
+    Input(ProcessId, Input),
     /// The propagator or a site gets to something.
-    Chore(Chore),
+    PropagatorTask(PropagatorTask),
 }
 
 /// Something that the propagator or a site will do.
-pub enum Chore {
+pub enum PropagatorTask {
     /// Work out which policies are bound to this cluster.
     BindCluster(Name),
     /// Work out which clusters this policy is bound to.
@@ -55,20 +55,20 @@ pub enum Chore {
     Reconnect(Name),
 }
 
-/// One life of the engine. What was meant for an earlier one is lost.
-pub type Life = u32;
+/// Counts the engine's restarts. What was meant for an earlier process is lost.
+pub type ProcessId = u32;
 
 /// The clock and the queue. What is due at the same time happens in the order that it was added.
-pub struct Agenda {
+pub struct EventQueue {
     now: TimeDelta,
     /// By time, and by how many were added before.
-    due: BTreeMap<(TimeDelta, u64), Box<Due>>,
+    due: BTreeMap<(TimeDelta, u64), Box<Scheduled>>,
     added: u64,
 }
 
-impl Agenda {
-    pub fn starting_at(now: TimeDelta) -> Agenda {
-        Agenda { now, due: BTreeMap::new(), added: 0 }
+impl EventQueue {
+    pub fn starting_at(now: TimeDelta) -> EventQueue {
+        EventQueue { now, due: BTreeMap::new(), added: 0 }
     }
 
     /// The time since zero.
@@ -77,20 +77,20 @@ impl Agenda {
     }
 
     /// Adds something; a time in the past means now.
-    pub fn at(&mut self, time: TimeDelta, due: Due) {
+    pub fn at(&mut self, time: TimeDelta, due: Scheduled) {
         self.added += 1;
         self.due.insert((time.max(self.now), self.added), Box::new(due));
     }
 
     /// Adds something, and returns when it is due.
-    pub fn after(&mut self, delay: TimeDelta, due: Due) -> TimeDelta {
+    pub fn after(&mut self, delay: TimeDelta, due: Scheduled) -> TimeDelta {
         let time = self.now.checked_add(&delay).unwrap_or(TimeDelta::MAX);
         self.at(time, due);
         time
     }
 
     /// Takes the next thing that is due now.
-    pub fn pop(&mut self) -> Option<Due> {
+    pub fn pop(&mut self) -> Option<Scheduled> {
         self.due.first_entry().filter(|first| first.key().0 <= self.now).map(|first| *first.remove())
     }
 

@@ -1,17 +1,17 @@
-//! The objects that the engine reads whole, and by name.
+//! Routes the engine's requests: to the API server, or to the ConfigMaps and Secrets that plugins read too.
 
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Object};
 use tranche_engine::{Request, RequestError, Verb};
 
-use super::{Hub, What, granted::whole, refusal};
+use super::{Hub, What, hub_reads::whole, refusal};
 use crate::outside::{Amendment, kind_of};
 
 impl Hub {
     /// Answers a request of the engine's. ConfigMaps and Secrets are kept with the objects that plugins read.
     pub(super) fn serve(&mut self, request: &Request) -> Result<Option<Object>, RequestError> {
         let Request { kind, key, verb } = request;
-        let failing = self.failing.filter(|(of, _, until)| of == kind && self.agenda.now() < *until);
+        let failing = self.failing.filter(|(of, _, until)| of == kind && self.queue.now() < *until);
         if let Some((_, code, _)) = failing.filter(|_| !matches!(verb, Verb::Get | Verb::Read)) {
             return Err(refusal(code, "the webhook says no"));
         }

@@ -2,14 +2,14 @@
 
 use tranche_api::Kind;
 
-use super::{Stage, key_of};
+use super::{SetupBuilder, key_of};
 use crate::{
     input::Input,
     outside::{identify, kind_of},
     scenario::{Rule, Scenario},
 };
 
-impl Stage {
+impl SetupBuilder {
     /// Adds the PreCachingConfigs, and the overrides that are among the outside's ConfigMaps.
     pub(super) fn add_jobs(&mut self, input: &Input, scenario: &Scenario) {
         for manifest in input.all(Kind::PreCachingConfig) {

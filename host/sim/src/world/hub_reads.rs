@@ -11,7 +11,7 @@ use tranche_engine::{Input, RequestError};
 
 use super::{
     Hub, What,
-    replica::word,
+    replica::compliance_text,
     server::{Part, Write},
     stored::Stored,
     timestamp,
@@ -109,10 +109,10 @@ pub(super) fn whole(stored: &Stored) -> Value {
     (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.as_str().into());
     if let Some(clusters) = stored.compliance() {
         let entries = clusters.iter().sorted().map(
-            |(name, compliant)| json!({ "clustername": name, "clusternamespace": name, "compliant": word(compliant) }),
+            |(name, compliant)| json!({ "clustername": name, "clusternamespace": name, "compliant": compliance_text(compliant) }),
         );
         object["status"] =
-            json!({ "compliant": word(clusters.iter().all(|(_, is)| is)), "status": entries.collect_vec() });
+            json!({ "compliant": compliance_text(clusters.iter().all(|(_, is)| is)), "status": entries.collect_vec() });
     }
     object
 }

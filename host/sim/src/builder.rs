@@ -1,14 +1,14 @@
 //! Sets a world up from the input and the scenario, and makes up what they lack.
 
 mod bindings;
+pub(crate) mod call_fixture;
 mod fleet;
+mod ibgu_and_day0;
 mod jobs;
 mod live;
-mod makers;
 pub(crate) mod names;
 mod plugins;
 mod policies;
-pub(crate) mod scene;
 mod templates;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +23,7 @@ use crate::{
     input::{Fault, Faults, Input, Manifest, Place, Remarks},
     outside::{Fakes, Since},
     scenario::{Rule, Scenario},
-    words::some,
+    text::some,
     world::{Behaviour, Edit, Plugins, Setup, World, WorldError},
 };
 
@@ -34,13 +34,13 @@ const PLUGINS_PATIENCE: TimeDelta = TimeDelta::days(1);
 /// The same for maintenance windows, which may be weekly, and blacked out for weeks.
 const WINDOWS_PATIENCE: TimeDelta = TimeDelta::days(90);
 
-/// A world's setup in the making.
+/// Builds a world's [`Setup`], and collects what the user should know about how the input was taken.
 #[derive(Default)]
-pub(crate) struct Stage {
+pub(crate) struct SetupBuilder {
     pub setup: Setup,
     /// Where each of the setup's objects was written, unless it was made up.
     pub places: Vec<Option<Place>>,
-    pub clusters: BTreeMap<Name, Site>,
+    pub clusters: BTreeMap<Name, Cluster>,
     pub policies: BTreeSet<Key>,
     pub templates: BTreeSet<Key>,
     pub rollouts: Vec<Rollout>,
@@ -51,13 +51,13 @@ pub(crate) struct Stage {
     pub binding_notes: BTreeMap<Key, BTreeSet<String>>,
     /// The policies that only Placements bind, in a namespace with no ManagedClusterSetBinding.
     pub without_cluster_set: BTreeSet<Key>,
-    /// The objects that are only part of the scenery, each as `namespace/name`.
+    /// The objects that are only there for the others to refer to, each as `namespace/name`.
     pub settled: BTreeSet<String>,
     /// Whether the clusters that are given may be only some of those that selectors find.
     is_partial: bool,
 }
 
-pub(crate) struct Site {
+pub(crate) struct Cluster {
     labels: Labels,
     origin: Origin,
 }
@@ -81,66 +81,67 @@ pub(crate) struct Rollout {
     pub spec: ClusterGroupUpgradeSpec,
 }
 
-impl Stage {
-    pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Stage, Faults> {
-        let mut stage = Stage { remarks: input.remarks.clone(), errors: input.errors.clone(), ..Stage::default() };
-        stage.setup.seed = scenario.seed.unwrap_or(stage.setup.seed);
-        stage.setup.zero = scenario.start.unwrap_or(stage.setup.zero);
-        stage.is_partial = scenario.is_lint && scenario.clusters.is_none();
-        stage.add_rollouts(input)?;
-        stage.add_upgrades(input)?;
-        stage.expect_arrivals(scenario)?;
-        stage.add_clusters(input, scenario.clusters)?;
-        stage.add_policies(input)?;
-        stage.setup.saved = input.saved_policies.clone();
-        stage.errors = stage.errors.into_iter().unique().collect();
-        if !scenario.is_lint && !stage.errors.is_empty() {
-            return Err(Faults(stage.errors));
+impl SetupBuilder {
+    pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<SetupBuilder, Faults> {
+        let mut builder =
+            SetupBuilder { remarks: input.remarks.clone(), errors: input.errors.clone(), ..SetupBuilder::default() };
+        builder.setup.seed = scenario.seed.unwrap_or(builder.setup.seed);
+        builder.setup.zero = scenario.start.unwrap_or(builder.setup.zero);
+        builder.is_partial = scenario.is_lint && scenario.clusters.is_none();
+        builder.add_rollouts(input)?;
+        builder.add_upgrades(input)?;
+        builder.expect_arrivals(scenario)?;
+        builder.add_clusters(input, scenario.clusters)?;
+        builder.add_policies(input)?;
+        builder.setup.saved = input.saved_policies.clone();
+        builder.errors = builder.errors.into_iter().unique().collect();
+        if !scenario.is_lint && !builder.errors.is_empty() {
+            return Err(Faults(builder.errors));
         }
-        stage.warn_of_misspelt_names(input);
-        stage.add_templates(input);
-        stage.add_day0(input);
-        stage.add_plugins(input, &scenario.local, plugins)?;
-        if stage.rollouts.is_empty()
-            && !stage.has_day0()
-            && stage.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty())
+        builder.warn_of_misspelt_names(input);
+        builder.add_templates(input);
+        builder.add_day0(input);
+        builder.add_plugins(input, &scenario.local, plugins)?;
+        if builder.rollouts.is_empty()
+            && !builder.has_day0()
+            && builder.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty())
         {
             let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
             return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
         }
-        stage.add_outside(input, scenario)?;
+        builder.add_outside(input, scenario)?;
         if let Some(live) = &input.live {
-            stage.add_live(live);
+            builder.add_live(live);
         }
-        stage.add_jobs(input, scenario);
+        builder.add_jobs(input, scenario);
         for (position, rule) in scenario.rules.iter().enumerate() {
-            rule.apply(position, &mut stage)?;
+            rule.apply(position, &mut builder)?;
         }
         for (place, edit) in &scenario.edits {
-            let edit = edit.resolve(place, &stage)?;
-            stage.setup.edits.push(edit);
+            let edit = edit.resolve(place, &builder)?;
+            builder.setup.edits.push(edit);
         }
-        for (kind, mut object) in stage.setup.placements() {
+        for (kind, mut object) in builder.setup.placements() {
             (object["apiVersion"], object["kind"]) = (kind.resource().api_version().into(), kind.to_string().into());
-            stage.setup.objects.push((kind, object));
-            stage.places.push(None);
+            builder.setup.objects.push((kind, object));
+            builder.places.push(None);
         }
-        stage.enable_rollouts();
-        if !stage.rollouts.is_empty() && !scenario.rules.iter().any(Rule::times_everything) {
-            let minutes = stage.setup.site.takes.end().num_minutes();
-            stage.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
+        builder.enable_rollouts();
+        if !builder.rollouts.is_empty() && !scenario.rules.iter().any(Rule::times_everything) {
+            let minutes = builder.setup.site.takes.end().num_minutes();
+            builder.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
         }
-        Ok(stage)
+        Ok(builder)
     }
 
     /// The world, shortly before zero. It takes the setup's objects, which are too many to copy.
     pub fn world(&mut self, plugins: Plugins) -> Result<World, Error> {
         let objects = std::mem::take(&mut self.setup.objects);
-        World::new(Setup { objects, ..self.setup.clone() }, plugins).map_err(|error| self.blame(error))
+        World::new(Setup { objects, ..self.setup.clone() }, plugins).map_err(|error| self.locate(error))
     }
 
     /// Gives an object that the hub refuses its place in the input.
-    pub fn blame(&self, error: WorldError) -> Error {
+    pub fn locate(&self, error: WorldError) -> Error {
         match &error {
             WorldError::Refused { index, .. } if let Some(place) = &self.places[*index] => {
                 Error::Input(place.fault(error).into())

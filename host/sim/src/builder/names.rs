@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use tranche_api::{Kind, Name, cgu::ClusterGroupUpgradeSpec};
 
-use super::{Origin, Stage, fleet};
-use crate::{input::Input, words::nearest};
+use super::{Origin, SetupBuilder, fleet};
+use crate::{input::Input, text::nearest};
 
 /// How many names of one rollout are looked at. Finding the nearest to each takes a pass over all that are given.
 const MOST: usize = 20;
@@ -23,12 +23,12 @@ pub(crate) struct Unmatched<'a> {
 }
 
 /// The names of the input's policies and clusters.
-pub(crate) struct Known {
+pub(crate) struct KnownNames {
     policies: BTreeSet<Name>,
     clusters: BTreeSet<Name>,
 }
 
-impl Known {
+impl KnownNames {
     /// What a rollout names and the input lacks. Of a kind that is not given at all, nothing is lacking.
     pub fn unmatched(&self, spec: &ClusterGroupUpgradeSpec) -> Vec<Unmatched<'_>> {
         let listed = |field: &str, names: &[Name]| {
@@ -61,8 +61,8 @@ impl Unmatched<'_> {
     }
 }
 
-impl Stage {
-    pub fn known_names(&self, input: &Input) -> Known {
+impl SetupBuilder {
+    pub fn known_names(&self, input: &Input) -> KnownNames {
         let on_hub = input.live.iter().flat_map(|live| live.policies.iter().cloned());
         let policies = input.all(Kind::Policy).map(|policy| policy.key.name.clone()).chain(on_hub).collect();
         let given = self.clusters.iter().filter(|(_, site)| site.origin == Origin::Given);
@@ -70,7 +70,7 @@ impl Stage {
         if !clusters.is_empty() {
             clusters.extend(input.clusters_to_install());
         }
-        Known { policies, clusters }
+        KnownNames { policies, clusters }
     }
 
     /// A simulation makes up what the input lacks, and a misspelt name would pass for that.

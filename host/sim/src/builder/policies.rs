@@ -8,29 +8,29 @@ use serde::Deserialize;
 use serde_json::json;
 use tranche_api::{Key, Kind, Name, labels, policy::is_disabled};
 
-use super::{Origin, Site, Stage, bindings::Bindings};
+use super::{Cluster, Origin, SetupBuilder, bindings::Bindings};
 use crate::{
     input::{self, Fault, Input, limits},
-    words::count,
+    text::count,
     world::{Binding, Policies},
 };
 
 /// A cluster's line in a root policy's status.
 #[derive(Deserialize)]
-struct Entry {
+struct ClusterStatus {
     clustername: Name,
     #[serde(default)]
     compliant: Name,
 }
 
-impl Stage {
+impl SetupBuilder {
     pub(super) fn add_policies(&mut self, input: &Input) -> Result<(), Fault> {
         let Bindings { mut selectors, mut notes, without_cluster_set, errors } = Bindings::read(input);
         self.errors.extend(errors);
         let (mut everywhere, mut nowhere, mut disabled) = (vec![], vec![], vec![]);
         for manifest in input.all(Kind::Policy) {
             let key = &manifest.key;
-            let entries: Option<Vec<Entry>> =
+            let entries: Option<Vec<ClusterStatus>> =
                 manifest.place.key("status").key("status").parse(&manifest.status["status"])?;
             disabled.extend(is_disabled(&manifest.value).then_some(key));
             if let Some(entries) = entries {
@@ -86,7 +86,7 @@ impl Stage {
         Err(Fault::new("the input", message))
     }
 
-    fn bind_as_reported(&mut self, policy: &Key, entries: &[Entry]) {
+    fn bind_as_reported(&mut self, policy: &Key, entries: &[ClusterStatus]) {
         for entry in entries.iter().filter(|entry| entry.compliant == "Compliant") {
             match &mut self.behaviour(&entry.clustername).compliant {
                 Policies::Named(names) => _ = names.insert(policy.name.clone()),
@@ -118,7 +118,7 @@ impl Stage {
         self.setup.bindings.insert(policy.clone(), binding);
     }
 
-    fn clusters_where(&self, holds: impl Fn(&Site) -> bool) -> BTreeSet<Name> {
+    fn clusters_where(&self, holds: impl Fn(&Cluster) -> bool) -> BTreeSet<Name> {
         self.clusters.iter().filter(|(_, site)| holds(site)).map(|(name, _)| name.clone()).collect()
     }
 

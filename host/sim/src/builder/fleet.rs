@@ -8,16 +8,16 @@ use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::json;
 use tranche_api::{Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec, labels};
 
-use super::{Origin, Site, Stage};
+use super::{Cluster, Origin, SetupBuilder};
 use crate::{
     input::{Fault, Input, limits},
-    words::count,
+    text::count,
 };
 
 /// The size of a made-up fleet, unless the user gives one.
 const DEFAULT_SIZE: usize = 10;
 
-impl Site {
+impl Cluster {
     pub(super) fn matches(&self, selector: &Selector) -> bool {
         selector.matches(&self.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect())
     }
@@ -34,7 +34,7 @@ impl Site {
     }
 }
 
-impl Stage {
+impl SetupBuilder {
     pub(super) fn add_clusters(&mut self, input: &Input, size: Option<usize>) -> Result<(), Fault> {
         self.add_given_clusters(input)?;
         check_size(self.clusters.len())?;
@@ -73,7 +73,7 @@ impl Stage {
                 self.behaviour(&name).offline.push(TimeDelta::zero()..TimeDelta::MAX);
                 offline.push(name.clone());
             }
-            self.clusters.insert(name, Site { labels: labels.unwrap_or_default(), origin: Origin::Given });
+            self.clusters.insert(name, Cluster { labels: labels.unwrap_or_default(), origin: Origin::Given });
             self.add(Kind::ManagedCluster, manifest);
         }
         self.note_names("offline throughout, since its status says that it is not available", offline);
@@ -130,7 +130,7 @@ impl Stage {
         labels.insert(labels::CLUSTER_NAME.into(), name.clone());
         let metadata = json!({ "name": name, "labels": labels });
         self.make_up(Kind::ManagedCluster, metadata, json!({ "hubAcceptsClient": true }));
-        self.clusters.insert(name, Site { labels, origin });
+        self.clusters.insert(name, Cluster { labels, origin });
     }
 }
 

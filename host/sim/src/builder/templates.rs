@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde_json::json;
 use tranche_api::{Key, Kind, labels};
 
-use super::Stage;
-use crate::{input::Input, words::count};
+use super::SetupBuilder;
+use crate::{input::Input, text::count};
 
-impl Stage {
+impl SetupBuilder {
     pub(super) fn add_templates(&mut self, input: &Input) {
         for manifest in input.all(Kind::ManifestWorkReplicaSet) {
             self.templates.insert(manifest.key.clone());

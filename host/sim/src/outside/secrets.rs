@@ -13,9 +13,9 @@ use tranche_net::{Data, DataFuture};
 
 use super::{Objects, lock};
 
-pub(super) struct Vault(pub Arc<Mutex<Objects>>);
+pub(super) struct Secrets(pub Arc<Mutex<Objects>>);
 
-impl Vault {
+impl Secrets {
     fn look_up<T: DeserializeOwned>(&self, kind: &str, key: Key, entries: impl Fn(T) -> Data) -> DataFuture<'static> {
         let objects = lock(&self.0);
         let found = objects.get(&GroupKind { kind: kind.into(), ..GroupKind::default() }, &key).map(|object| {
@@ -27,7 +27,7 @@ impl Vault {
     }
 }
 
-impl tranche_net::SecretReader for Vault {
+impl tranche_net::SecretReader for Secrets {
     fn secret<'a>(&'a self, name: &'a SecretName) -> DataFuture<'a> {
         self.look_up("Secret", Key::new(name.namespace.clone(), name.name.clone()), |secret: Secret| {
             let plain = secret.string_data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));

@@ -8,15 +8,15 @@ use tranche_api::{
 };
 use tranche_core::grants::ALL_NAMESPACES;
 
-use super::Stage;
+use super::SetupBuilder;
 use crate::{
-    input::{Fault, Input, Place, is_vault_kind},
+    input::{Fault, Input, Place, is_secret_or_config_map},
     outside::{FakeOutside, Fakes, UPDATE_GRAPH},
     scenario::{LocalPlugin, Scenario, no_such},
     world::Plugins,
 };
 
-impl Stage {
+impl SetupBuilder {
     pub(super) fn add_plugins(&mut self, input: &Input, local: &[LocalPlugin], plugins: &Plugins) -> Result<(), Fault> {
         if let Some(name) = local.iter().map(|local| &local.name).duplicates().next() {
             return Err(Place::flag("--plugin").fault(format!("{name} is given twice")));
@@ -42,7 +42,7 @@ impl Stage {
         for name in &missing {
             let source = Source { builtin: Some(name.clone()), ..Source::default() };
             // One that does not load says why on the rollouts that name it.
-            let spec = self.obliging(name, source.clone(), plugins);
+            let spec = self.permissive_spec(name, source.clone(), plugins);
             let spec = spec.unwrap_or(PluginSpec { source, ..PluginSpec::default() });
             self.make_up(Kind::Plugin, json!({ "name": name }), json!(spec));
         }
@@ -51,7 +51,7 @@ impl Stage {
     }
 
     fn make_up_plugin(&mut self, LocalPlugin { name, file }: &LocalPlugin, plugins: &Plugins) -> Result<(), Fault> {
-        let spec = self.obliging(name, Source { file: Some(file.clone()), ..Source::default() }, plugins);
+        let spec = self.permissive_spec(name, Source { file: Some(file.clone()), ..Source::default() }, plugins);
         let mut spec = spec.map_err(|cause| Place::flag("--plugin").fault(format!("{name} does not load: {cause}")))?;
         let grants = match spec.grants == Grants::default() {
             true => "no grants, since it asks for none".into(),
@@ -67,7 +67,7 @@ impl Stage {
     }
 
     /// A spec that grants a component what it asks for, and lets the rollouts give it the settings that they do.
-    fn obliging(&self, name: &Name, source: Source, plugins: &Plugins) -> Result<PluginSpec, String> {
+    fn permissive_spec(&self, name: &Name, source: Source, plugins: &Plugins) -> Result<PluginSpec, String> {
         let uses = self.rollouts.iter().flat_map(|rollout| &rollout.spec.plugins).filter(|used| used.name == *name);
         let given = uses.map(|used| &used.settings).collect_vec();
         // Only what all of them override can stand as the Plugin's own settings without changing any rollout's.
@@ -106,12 +106,13 @@ impl Stage {
         }
         let is_fetched = specs.iter().any(|spec| spec.source.config_map.is_some() || spec.source.oci.is_some());
         let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade);
-        let needs_vault =
+        let needs_secrets =
             is_fetched || has_upgrade || pre_caches || endpoints().any(|endpoint| endpoint.credentials.is_some());
         let granted = specs.iter().flat_map(|spec| &spec.grants.hub_reads).map(|read| &read.kind).collect_vec();
         // An edit may grant more, or need an object to work on.
         let is_edited = scenario.edits.iter().any(|(_, edit)| edit.may_concern_plugins());
-        let is_read = |kind: &GroupKind| is_edited || granted.contains(&kind) || (needs_vault && is_vault_kind(kind));
+        let is_read =
+            |kind: &GroupKind| is_edited || granted.contains(&kind) || (needs_secrets && is_secret_or_config_map(kind));
         self.remarks.notes.splice(0..0, input.ignored(&scenario.files, is_read));
         self.setup.outside =
             Fakes { objects: input.objects(&scenario.files, is_read).collect(), ..scenario.outside.clone() };

@@ -3,10 +3,10 @@
 use tranche_api::Kind;
 use tranche_core::plugin::DEFAULTS;
 
-use super::{Stage, key_of};
+use super::{SetupBuilder, key_of};
 use crate::input::Live;
 
-impl Stage {
+impl SetupBuilder {
     /// Adds what is taken as it is, and keeps every request but a GET from leaving.
     pub(super) fn add_live(&mut self, live: &Live) {
         for (kind, mut object) in live.settled.iter().cloned() {

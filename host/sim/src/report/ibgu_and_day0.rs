@@ -12,7 +12,7 @@ use tranche_core::day0;
 
 use super::{
     ClusterOutcome, Ending, Outcome,
-    timeline::{Entry, Rank, Tone},
+    timeline::{Entry, Importance, Tone},
 };
 use crate::world::{Happening, What, World};
 
@@ -20,7 +20,7 @@ use crate::world::{Happening, What, World};
 pub(super) fn event(about: &Key, event: &Value) -> Option<Entry> {
     let note = event["note"].as_str().filter(|_| event["action"] == "CreateRollout")?;
     let tone = if event["type"] == "Warning" { Tone::Warning } else { Tone::Good };
-    Some(Entry::new("event", Rank::Milestone, note).of(about).toned(tone))
+    Some(Entry::new("event", Importance::Milestone, note).of(about).with_tone(tone))
 }
 
 fn outcome(key: &Key, ending: Ending, reason: &str, message: &str) -> Outcome {
@@ -42,7 +42,7 @@ fn outcome(key: &Key, ending: Ending, reason: &str, message: &str) -> Outcome {
 }
 
 /// The last Event about each object of a kind: its time in seconds, its reason and its note.
-fn last_words(world: &World, kind: Kind) -> BTreeMap<&Key, (i64, &str, &str)> {
+fn last_events(world: &World, kind: Kind) -> BTreeMap<&Key, (i64, &str, &str)> {
     let events = world.happenings().iter().filter_map(|Happening { at, what }| match what {
         What::Event { cgu, event } if event["regarding"]["kind"] == kind.resource().kind.as_str() => {
             Some((cgu, (at.num_seconds(), event["reason"].as_str()?, event["note"].as_str()?)))
@@ -53,8 +53,8 @@ fn last_words(world: &World, kind: Kind) -> BTreeMap<&Key, (i64, &str, &str)> {
 }
 
 /// The day-0 rollouts that something keeps from being made.
-pub(super) fn held_up(world: &World) -> impl Iterator<Item = Outcome> {
-    last_words(world, Kind::ManagedCluster).into_iter().filter_map(|(cluster, (_, reason, note))| {
+pub(super) fn blocked_day0(world: &World) -> impl Iterator<Item = Outcome> {
+    last_events(world, Kind::ManagedCluster).into_iter().filter_map(|(cluster, (_, reason, note))| {
         let key = Key::new(day0::NAMESPACE, cluster.name.clone());
         (reason == "ZtpWaiting" && !world.cgus().contains_key(&key))
             .then(|| outcome(&key, Ending::NotStarted, reason, note))
@@ -76,7 +76,7 @@ pub(super) fn upgrade(world: &World, key: &Key) -> Outcome {
         "Succeeded" => Ending::Succeeded,
         _ => Ending::Failed,
     };
-    let verdict = last_words(world, kind).remove(key).filter(|_| !status.tranche.verdict.is_empty());
+    let verdict = last_events(world, kind).remove(key).filter(|_| !status.tranche.verdict.is_empty());
     let condition = status.conditions.last().map(|it| (it.reason.as_str(), it.message.as_str()));
     let (reason, message) = verdict.map(|(_, reason, note)| (reason, note)).or(condition).unwrap_or_default();
     Outcome {

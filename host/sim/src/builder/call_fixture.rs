@@ -10,16 +10,16 @@ use tranche_api::{
 };
 use tranche_core::fleet::Fleet;
 
-use super::{Rollout, Stage, key_of};
+use super::{Rollout, SetupBuilder, key_of};
 use crate::{
     input::{Fault, Faults, Input, Remarks},
     outside::Fakes,
     scenario::Scenario,
-    words::some,
+    text::some,
 };
 
 /// What the input's hub holds at zero, with what it lacks made up as for a simulation.
-pub struct Scene {
+pub struct CallFixture {
     /// What the clock reads.
     pub zero: Time,
     /// The rollout, with no status.
@@ -34,38 +34,38 @@ pub struct Scene {
     pub remarks: Remarks,
 }
 
-impl Scene {
-    /// The scene of the input's one rollout. The clusters `named` are in it whether the input has them or not.
-    pub fn new(input: &Input, named: &[Name]) -> Result<Scene, Faults> {
+impl CallFixture {
+    /// The fixture of the input's one rollout. The clusters `named` are in it whether the input has them or not.
+    pub fn new(input: &Input, named: &[Name]) -> Result<CallFixture, Faults> {
         if !input.errors.is_empty() {
             return Err(Faults(input.errors.clone()));
         }
         let scenario = Scenario::among(input)?;
-        let mut stage = Stage { remarks: input.remarks.clone(), ..Stage::default() };
-        stage.add_rollouts(input)?;
-        let mut cgu = stage.only_rollout(input, named)?;
+        let mut builder = SetupBuilder { remarks: input.remarks.clone(), ..SetupBuilder::default() };
+        builder.add_rollouts(input)?;
+        let mut cgu = builder.only_rollout(input, named)?;
         // Idempotency keys are made of this, so it is the same in every run.
         cgu["metadata"]["uid"] = "uid".into();
         let Body::Cgu(cgu) = read(Kind::ClusterGroupUpgrade, &cgu)? else { unreachable!("a CGU reads as one") };
 
         let spec = ClusterGroupUpgradeSpec { clusters: [&cgu.spec.clusters, named].concat(), ..Default::default() };
-        stage.rollouts.push(Rollout { kind: Kind::ClusterGroupUpgrade, key: Key::default(), place: None, spec });
-        stage.add_clusters(input, scenario.clusters)?;
+        builder.rollouts.push(Rollout { kind: Kind::ClusterGroupUpgrade, key: Key::default(), place: None, spec });
+        builder.add_clusters(input, scenario.clusters)?;
         let plugins = input.all(Kind::Plugin).map(|plugin| {
             plugin.place.key("spec").parse(&plugin.value["spec"]).map(|spec| (plugin.key.name.clone(), spec))
         });
-        Ok(Scene {
-            zero: scenario.start.unwrap_or(stage.setup.zero),
+        Ok(CallFixture {
+            zero: scenario.start.unwrap_or(builder.setup.zero),
             cgu: (*cgu).clone(),
-            fleet: stage.fleet()?,
+            fleet: builder.fleet()?,
             plugins: plugins.try_collect()?,
             outside: Fakes::gather(input, &scenario),
-            remarks: stage.remarks,
+            remarks: builder.remarks,
         })
     }
 }
 
-impl Stage {
+impl SetupBuilder {
     /// The input's rollout, or else one that is made up for the clusters that are named or given.
     fn only_rollout(&self, input: &Input, named: &[Name]) -> Result<Value, Fault> {
         let given = input.all(Kind::ClusterGroupUpgrade).collect_vec();
