@@ -165,7 +165,8 @@ impl fmt::Debug for Whole {
 
 /// An object split into its metadata and the text of the rest, which is parsed only if it is needed.
 #[derive(Deserialize)]
-pub(crate) struct Parts<'a> {
+#[allow(missing_docs, reason = "each is the Kubernetes field of that name")]
+pub struct Parts<'a> {
     pub metadata: Meta,
     #[serde(borrow)]
     pub spec: Option<&'a RawValue>,
@@ -192,7 +193,11 @@ impl Object {
     /// Only text that is no Kubernetes object at all is an error. One with a bad spec or status is kept, marked
     /// as such, so that it can be reported and does not hold up the others.
     pub fn parse(kind: Kind, json: &str) -> Result<Object, serde_json::Error> {
-        let parts: Parts = serde_json::from_str(json)?;
+        Object::from_parts(kind, serde_json::from_str(json)?, json)
+    }
+
+    /// The same, for a caller that has `json` in its parts already.
+    pub fn from_parts(kind: Kind, parts: Parts, json: &str) -> Result<Object, serde_json::Error> {
         let (key, version) = (parts.metadata.key(), parts.metadata.version());
         let has_label = |label| parts.metadata.labels.contains_key(label);
         let is_a_rollouts = has_label(labels::OWNER) || parts.metadata.annotations.contains_key(labels::DESIRED_NAME);

@@ -10,12 +10,13 @@ use std::{
 
 use chrono::SubsecRound;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tranche_api::{
     FastHash, Key, Kind, Meta, Object, Time,
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
     labels,
-    object::Body,
+    object::{Body, Parts},
+    owned::Content,
     policy::{Listed, Root},
 };
 use tranche_engine::{Request, RequestError, Verb};
@@ -121,8 +122,14 @@ impl Server {
             self.record_write(kind, &mut metadata);
         }
         admission::check_texts(kind, json)?;
-        let document = JsonText::new(&metadata, &admission::with_defaults(kind, json));
-        let stored = self.admit(kind, admission::metadata(kind, &metadata)?, document)?;
+        let meta = admission::metadata(kind, &metadata)?;
+        if kind == Kind::Event {
+            let (meta, mut json) = (self.next_meta(meta), json.clone());
+            metadata["resourceVersion"] = meta.resource_version.as_str().into();
+            json["metadata"] = metadata;
+            return Ok(self.store(Stored::event(meta, json)));
+        }
+        let stored = self.admit(kind, meta, JsonText::new(&metadata, &admission::with_defaults(kind, json)))?;
         if self.get(kind, &stored.object.key).is_some() {
             return Err(refusal(409, format!("{} already exists", describe(kind, &stored.object.key))));
         }
@@ -159,33 +166,33 @@ impl Server {
         if !patch.is_object() || patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
             return Err(refusal(400, "a merge patch and its metadata must be JSON objects"));
         }
-        let (kind, mut metadata, mut json) =
-            (old.object.kind, parse(Some(&before.metadata)), parse(Some(&before.fields)));
+        let (kind, mut json) = (old.object.kind, parse(Some(&before.clone().with_status(None).text(""))));
+        let mut metadata = json["metadata"].take();
         let mut of_metadata = patch["metadata"].as_object().cloned().unwrap_or_default();
         of_metadata.retain(|field, _| !SERVER_FIELDS.contains(&field.as_str()));
         json_patch::merge(&mut metadata, &of_metadata.into());
         json_patch::merge(&mut json, patch);
-        let mut after = JsonText::new(&metadata, &admission::with_defaults(kind, &json));
-        after.status.clone_from(&before.status);
-        if after == before {
+        let after = JsonText::new(&metadata, &admission::with_defaults(kind, &json)).with_status(before.status.clone());
+        let is_new_generation = after.content() != before.content();
+        if !is_new_generation && after.metadata.get() == before.metadata.get() {
             return Ok(None);
         }
-        metadata["generation"] = (old.meta.generation + i64::from(after.fields != before.fields)).into();
+        metadata["generation"] = (old.meta.generation + i64::from(is_new_generation)).into();
         self.record_write(kind, &mut metadata);
-        after.metadata = to_text(&metadata);
-        self.admit(kind, admission::metadata(kind, &metadata)?, after).map(Some)
+        self.admit(kind, admission::metadata(kind, &metadata)?, after.with_metadata(&metadata)).map(Some)
     }
 
     /// The same for the status.
     fn patch_status(&self, old: &Stored, before: JsonText, patch: &Value) -> Result<Option<Stored>, RequestError> {
-        let mut status = parse(before.status.as_deref());
+        let old_text = before.status.as_deref().map(RawValue::get);
+        let mut status = parse(old_text);
         json_patch::merge(&mut status, patch);
         let text = (!status.is_null()).then(|| to_text(&status));
-        if text == before.status {
+        if text.as_deref().map(RawValue::get) == old_text {
             return Ok(None);
         }
         admission::check_texts(old.object.kind, &Value::from_iter([("status", status)]))?;
-        self.admit(old.object.kind, old.meta.clone(), JsonText { status: text, ..before }).map(Some)
+        self.admit(old.object.kind, old.meta.clone(), before.with_status(text)).map(Some)
     }
 
     /// Deletes an object, or marks it if it has finalizers.
@@ -196,10 +203,10 @@ impl Server {
             self.commit(kind, key.clone(), None);
         } else if old.meta.deletion_timestamp.is_none() {
             let before = whole_text(&old);
-            let mut metadata = parse(Some(&before.metadata));
+            let mut metadata = parse(Some(before.metadata.get()));
             metadata["deletionTimestamp"] = timestamp(now);
             metadata["generation"] = (old.meta.generation + 1).into();
-            let document = JsonText { metadata: to_text(&metadata), ..before };
+            let document = before.with_metadata(&metadata);
             self.store(self.admit(kind, admission::metadata(kind, &metadata)?, document)?);
         }
         Ok(())
@@ -208,7 +215,7 @@ impl Server {
     /// Replaces an object's whole status.
     pub fn set_status(&mut self, kind: Kind, key: &Key, status: &impl serde::Serialize) -> Reply {
         let old = self.find(kind, key)?;
-        let document = JsonText { status: Some(to_text(status)), ..whole_text(&old) };
+        let document = whole_text(&old).with_status(Some(to_text(status)));
         Ok(self.store(self.admit(kind, old.meta.clone(), document)?))
     }
 
@@ -260,11 +267,11 @@ impl Server {
         let old = self.find(kind, key)?;
         check_preconditions(&old, Some(&read.resource_version), None)?;
         let (Body::Cgu(cgu), Some(document)) = (&old.object.body, &old.document) else { return Ok(old) };
-        let (meta, document) = (self.next_meta(old.meta.clone()), JsonText { status: None, ..document.clone() });
+        let (meta, document) = (self.next_meta(old.meta.clone()), document.clone().with_status(None));
         // The core keeps a status within the API server's limits. Tests hold it to that, and a user's run is spared the time.
         if cfg!(debug_assertions) {
             admission::check_texts(kind, &json!({ "status": { "conditions": status.conditions } }))?;
-            admission::check_size(document.text(&meta.resource_version).len() + to_text(status).len())?;
+            admission::check_size(document.text(&meta.resource_version).len() + to_text(status).get().len())?;
         }
         let cgu = Cgu { metadata: meta.clone(), status: status.clone(), ..Cgu::clone(cgu) };
         let object = Object { kind, key: key.clone(), version, body: Body::Cgu(Arc::new(cgu)) };
@@ -284,8 +291,16 @@ impl Server {
         let meta = self.next_meta(meta);
         let text = document.text(&meta.resource_version);
         admission::check_size(text.len())?;
-        let mut object = Object::parse(kind, &text).map_err(|error| refusal(400, error))?;
-        let old = self.get(kind, &object.key);
+        let old = self.get(kind, &meta.key());
+        // An action holds a whole manifest, which is not parsed again for its answer.
+        let same = old.filter(|old| old.meta.uid == meta.uid && old.meta.generation == meta.generation);
+        let action = same.and_then(|old| old.owned()?.content.as_ref()).filter(|it| matches!(it, Content::Action(_)));
+        let (spec, status) = (document.spec.as_deref().filter(|_| action.is_none()), document.status.as_deref());
+        let parts = Parts { metadata: meta.clone(), spec, status };
+        let mut object = Object::from_parts(kind, parts, &text).map_err(|error| refusal(400, error))?;
+        if let (Body::Owned(owned), Some(action)) = (&mut object.body, action) {
+            owned.content = Some(action.clone());
+        }
         admission::check_rules(&object, old.map(|old| &old.object))?;
         if let Body::Root(root) = &mut object.body {
             root.clusters = old.and_then(|old| old.compliance().cloned());

@@ -15,7 +15,6 @@ use super::{
     queue::Scheduled,
     server::{Write, timestamp},
     site::Site,
-    stored::Stored,
 };
 use crate::outside::SpokeClock;
 
@@ -50,12 +49,13 @@ struct ViewStatus<'a> {
 impl ViewAgent {
     /// Takes in a write to the hub.
     pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) {
-        let fields = |view: &Stored| view.document.as_ref().map(|document| document.fields.clone());
         match (kind, old, new) {
             (Kind::ManagedClusterView, _, None) => {
                 self.views.entry(key.namespace.clone()).or_default().remove(&key.name);
             }
-            (Kind::ManagedClusterView, _, Some(new)) if old.as_ref().is_none_or(|old| fields(old) != fields(new)) => {
+            (Kind::ManagedClusterView, _, Some(new))
+                if old.as_ref().is_none_or(|old| old.meta.generation != new.meta.generation) =>
+            {
                 let scope = &new.spec()["scope"];
                 let view = View {
                     created: hub.queue.now(),
