@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Time};
-use tranche_sim::world::{Behaviour, Plugins, Policies, Setup, Stop, What, World};
+use tranche_sim::world::{Behaviour, Plugins, Policies, Setup, Stop, TraceEvent, World};
 
 use crate::{
     faults,
@@ -73,11 +73,11 @@ fn follow(world: &World, fleet: &Fleet) {
         );
         told = enforcement_log.len();
     };
-    for happening in world.happenings() {
+    for happening in world.trace() {
         match &happening.what {
-            What::Enforced { cluster, policy, .. } => due.push(format!("+{cluster} {}", policy.name)),
-            What::Withdrawn { cluster, policy, .. } => due.push(format!("-{cluster} {}", policy.name)),
-            What::Compliance { cluster, policy, compliant: true } => {
+            TraceEvent::Enforced { cluster, policy, .. } => due.push(format!("+{cluster} {}", policy.name)),
+            TraceEvent::Withdrawn { cluster, policy, .. } => due.push(format!("-{cluster} {}", policy.name)),
+            TraceEvent::Compliance { cluster, policy, compliant: true } => {
                 catch_up(&mut due);
                 fleet.comply(cluster, &policy.name);
             }
@@ -128,7 +128,7 @@ fn the_simulator_and_a_real_api_server_agree() {
     fleet.sites.iter().for_each(|site| fleet.hold(site));
     POLICIES.iter().for_each(|policy| fleet.comply(COMPLIANT, policy));
     let world = simulate(hub, &fleet);
-    let happenings = || world.happenings().iter().map(|happening| &happening.what);
+    let trace = || world.trace().iter().map(|happening| &happening.what);
 
     let real = fleet.objects(Kind::ClusterGroupUpgrade);
     let history = real.record();
@@ -147,8 +147,8 @@ fn the_simulator_and_a_real_api_server_agree() {
         let states =
             history.changes().into_iter().map(|change| change.object).filter(|cgu| cgu["metadata"]["name"] == name);
         let said = states.filter_map(|cgu| cgu["status"]["conditions"].as_array().cloned()).flatten();
-        let simulated = happenings().filter_map(|what| match what {
-            What::Condition { cgu, condition } if cgu.name == name => Some(json!(condition)),
+        let simulated = trace().filter_map(|what| match what {
+            TraceEvent::Condition { cgu, condition } if cgu.name == name => Some(json!(condition)),
             _ => None,
         });
         assert_eq!(condition_history(said), condition_history(simulated), "the conditions of {name}");
@@ -159,7 +159,7 @@ fn the_simulator_and_a_real_api_server_agree() {
         assert_eq!(real["metadata"]["labels"], simulated["metadata"]["labels"], "the labels of {site}");
     }
     let simulated =
-        gist(happenings().filter_map(|what| if let What::Event { event, .. } = what { Some(event) } else { None }));
+        gist(trace().filter_map(|what| if let TraceEvent::Event { event, .. } = what { Some(event) } else { None }));
     let events = until("the Events have come", || {
         Some(fleet.objects(Kind::Event).list()).filter(|events| events.len() >= simulated.len())
     });

@@ -8,7 +8,7 @@ use std::{
 use itertools::Itertools;
 use serde_json::Value;
 use similar::TextDiff;
-use tranche_sim::input::{Fault, Source};
+use tranche_sim::input::{InputError, Source};
 
 use crate::{Case, transcript::Transcript, yaml};
 
@@ -19,7 +19,7 @@ pub enum GoldenError {
     #[error("{} has no cases: add one as NAME.yaml, with a point and manifests", .0.display())]
     NoCases(PathBuf),
     #[error(transparent)]
-    Input(#[from] Fault),
+    Input(#[from] InputError),
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
 }
@@ -45,7 +45,7 @@ impl Golden {
         if cases.is_empty() { Err(GoldenError::NoCases(path.into())) } else { Ok(cases) }
     }
 
-    fn read(path: PathBuf) -> Result<Golden, Fault> {
+    fn read(path: PathBuf) -> Result<Golden, InputError> {
         let mut case: Case = Source::open(&path)?.parse()?;
         case.manifests = case.manifests.iter().map(|manifest| path.with_file_name("").join(manifest)).collect();
         Ok(Golden { path, case })

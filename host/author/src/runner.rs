@@ -21,7 +21,7 @@ use tranche_core::{
 use tranche_sandbox::{LoadError, Sandbox, StartError};
 use tranche_sim::{
     CallFixture,
-    input::{self, Fault, Faults, Input, Remarks},
+    input::{self, Input, InputError, InputErrors, Remarks},
     outside::{FakeOutside, Fakes},
     text::some,
 };
@@ -47,7 +47,7 @@ pub enum RunError {
     #[error("{file}: {cause}")]
     Load { file: String, cause: LoadError },
     #[error(transparent)]
-    Input(#[from] Faults),
+    Input(#[from] InputErrors),
     #[error("of the Plugins {found}, none is named {wanted} as the component is: keep one")]
     SeveralPlugins { found: String, wanted: String },
     #[error("a hub would refuse the Plugin: {0}")]
@@ -201,8 +201,8 @@ fn files() -> FakeOutside {
     FakeOutside::new(Fakes::default(), Time::UNIX_EPOCH)
 }
 
-fn read(case: &Case) -> Result<Input, Faults> {
+fn read(case: &Case) -> Result<Input, InputErrors> {
     let own = Some(Path::new(PLUGIN_FILE)).filter(|file| file.exists());
     let paths = own.into_iter().chain(case.manifests.iter().map(AsRef::as_ref));
-    Input::read(paths.map(input::Source::find).flatten_ok().collect::<Result<Vec<_>, Fault>>()?)
+    Input::read(paths.map(input::Source::find).flatten_ok().collect::<Result<Vec<_>, InputError>>()?)
 }

@@ -19,7 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 use itertools::Itertools;
 use tranche_core::operator::Edit;
-use tranche_sim::input::Faults;
+use tranche_sim::input::InputErrors;
 
 use crate::simulate::text;
 
@@ -109,7 +109,7 @@ fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
 
 fn print_error(error: &anyhow::Error, is_verbose: bool) {
     let played = if let Some(tranche_sim::Error::Input(faults)) = error.downcast_ref() { Some(faults) } else { None };
-    match played.or(error.downcast_ref::<Faults>()) {
+    match played.or(error.downcast_ref::<InputErrors>()) {
         // There is nowhere left to say that standard error is closed.
         Some(faults) => _ = text::faults(&mut anstream::stderr(), faults, is_verbose),
         None => anstream::eprintln!("error: {}", format!("{error:#}").lines().map(show::printable).join("\n")),

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Kind, Time};
 use tranche_sim::{
-    input::{Faults, Input, Remarks, Source},
+    input::{Input, InputErrors, Remarks, Source},
     report::Report,
     scenario::{self, LocalPlugin, MAX_CLUSTERS, Rule, Scenario},
 };
@@ -135,7 +135,7 @@ fn saved(report: &Report) -> Value {
 }
 
 impl ScenarioArgs {
-    fn load(&self, input: &Input) -> Result<Scenario, Faults> {
+    fn load(&self, input: &Input) -> Result<Scenario, InputErrors> {
         let mut scenario = match &self.file {
             Some(path) => Scenario::read(Source::open(path)?)?,
             None => Scenario::among(input)?,

@@ -20,7 +20,7 @@ use tranche_api::{Key, Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec};
 
 use crate::{
     Error,
-    input::{Fault, Faults, Input, Manifest, Place, Remarks},
+    input::{Input, InputError, InputErrors, Manifest, Place, Remarks},
     outside::{Fakes, Since},
     scenario::{Rule, Scenario},
     text::some,
@@ -46,7 +46,7 @@ pub(crate) struct SetupBuilder {
     pub rollouts: Vec<Rollout>,
     pub remarks: Remarks,
     /// The selectors that do not say what was meant. Only a lint goes on in spite of them.
-    pub errors: Vec<Fault>,
+    pub errors: Vec<InputError>,
     /// For each policy, what was not read of where it is bound, or was assumed.
     pub binding_notes: BTreeMap<Key, BTreeSet<String>>,
     /// The policies that only Placements bind, in a namespace with no ManagedClusterSetBinding.
@@ -82,7 +82,7 @@ pub(crate) struct Rollout {
 }
 
 impl SetupBuilder {
-    pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<SetupBuilder, Faults> {
+    pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<SetupBuilder, InputErrors> {
         let mut builder =
             SetupBuilder { remarks: input.remarks.clone(), errors: input.errors.clone(), ..SetupBuilder::default() };
         builder.setup.seed = scenario.seed.unwrap_or(builder.setup.seed);
@@ -96,7 +96,7 @@ impl SetupBuilder {
         builder.setup.saved = input.saved_policies.clone();
         builder.errors = builder.errors.into_iter().unique().collect();
         if !scenario.is_lint && !builder.errors.is_empty() {
-            return Err(Faults(builder.errors));
+            return Err(InputErrors(builder.errors));
         }
         builder.warn_of_misspelt_names(input);
         builder.add_templates(input);
@@ -106,8 +106,8 @@ impl SetupBuilder {
             && !builder.has_day0()
             && builder.plugins().all(|(_, spec)| spec.grants.hub_reads.is_empty())
         {
-            let none = Fault::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
-            return Err(Faults(input.skipped.iter().cloned().chain([none]).collect()));
+            let none = InputError::new("nothing to simulate", "the input has no ClusterGroupUpgrade");
+            return Err(InputErrors(input.skipped.iter().cloned().chain([none]).collect()));
         }
         builder.add_outside(input, scenario)?;
         if let Some(live) = &input.live {
@@ -144,7 +144,7 @@ impl SetupBuilder {
     pub fn locate(&self, error: WorldError) -> Error {
         match &error {
             WorldError::Refused { index, .. } if let Some(place) = &self.places[*index] => {
-                Error::Input(place.fault(error).into())
+                Error::Input(place.error(error).into())
             }
             _ => error.into(),
         }
@@ -181,7 +181,7 @@ impl SetupBuilder {
         (last + patience + TimeDelta::minutes(minutes)).min(MAX_RUN)
     }
 
-    fn add_rollouts(&mut self, input: &Input) -> Result<(), Faults> {
+    fn add_rollouts(&mut self, input: &Input) -> Result<(), InputErrors> {
         let manifests = || input.all(Kind::ClusterGroupUpgrade);
         for manifest in manifests() {
             let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;

@@ -40,28 +40,28 @@ use yaml::Document;
 /// Something wrong with the input, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[error("{place}: {message}")]
-pub struct Fault {
+pub struct InputError {
     place: String,
     message: String,
 }
 
-impl Fault {
-    pub(crate) fn new(place: impl Display, message: impl Display) -> Fault {
-        Fault { place: place.to_string(), message: message.to_string() }
+impl InputError {
+    pub(crate) fn new(place: impl Display, message: impl Display) -> InputError {
+        InputError { place: place.to_string(), message: message.to_string() }
     }
 }
 
 /// All that was found wrong with the input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct Faults(pub Vec<Fault>);
+pub struct InputErrors(pub Vec<InputError>);
 
-impl From<Fault> for Faults {
-    fn from(fault: Fault) -> Self {
-        Faults(vec![fault])
+impl From<InputError> for InputErrors {
+    fn from(fault: InputError) -> Self {
+        InputErrors(vec![fault])
     }
 }
 
-impl Display for Faults {
+impl Display for InputErrors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().format("\n").fmt(f)
     }
@@ -88,17 +88,17 @@ pub struct Input {
     /// Where something was passed over that may define an object of that kind.
     unread: Vec<(Kind, String)>,
     /// The selectors that do not say what was meant. They do not keep the rest from being linted.
-    pub(crate) errors: Vec<Fault>,
+    pub(crate) errors: Vec<InputError>,
     pub(crate) scenarios: Vec<(Place, Value)>,
     pub(crate) remarks: Remarks,
     /// The documents that may have been meant to play, and why they do not.
-    pub(crate) skipped: Vec<Fault>,
+    pub(crate) skipped: Vec<InputError>,
     /// What came from a real hub, if anything did.
     pub(crate) live: Option<Live>,
     pub(crate) saved_policies: crate::world::SavedPolicies,
     namespace: Option<Name>,
     others: Vec<Other>,
-    faults: Vec<Fault>,
+    faults: Vec<InputError>,
 }
 
 const READ: [Kind; 13] = [
@@ -119,12 +119,12 @@ const READ: [Kind; 13] = [
 
 impl Input {
     /// Reads every document of every source, and reports all the faults together.
-    pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Input, Faults> {
+    pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Input, InputErrors> {
         Input::read_in(None, sources)
     }
 
     /// The same, with a namespace for the objects of rollouts that name none.
-    pub fn read_in(namespace: Option<Name>, sources: impl IntoIterator<Item = Source>) -> Result<Input, Faults> {
+    pub fn read_in(namespace: Option<Name>, sources: impl IntoIterator<Item = Source>) -> Result<Input, InputErrors> {
         let mut input = Input { namespace, ..Input::default() };
         let mut no_manifests = vec![];
         for source in sources {
@@ -138,7 +138,7 @@ impl Input {
             let files = count(no_manifests.len(), "file");
             input.remarks.notes.push(format!("passed over {files} with no manifest: {}", no_manifests.join(", ")));
         }
-        if input.faults.is_empty() { Ok(input) } else { Err(Faults(input.faults)) }
+        if input.faults.is_empty() { Ok(input) } else { Err(InputErrors(input.faults)) }
     }
 
     /// The objects of one kind, in the order that they were written, and then those that generators make.
@@ -159,7 +159,7 @@ impl Input {
     }
 
     /// Returns false for a file of a folder that holds only other data, such as a chart's values.
-    fn add_source(&mut self, source: Source) -> Result<bool, Fault> {
+    fn add_source(&mut self, source: Source) -> Result<bool, InputError> {
         let (documents, warning) = match yaml::parse_manifests(&source) {
             Ok(parsed) => parsed,
             Err(error) => return self.pass_over_file(&source, error).map(|()| true),
@@ -234,7 +234,7 @@ impl Input {
     }
 
     fn skip(&mut self, place: &Place, why: &str) {
-        let fault = place.fault(format!("skipped: {why}"));
+        let fault = place.error(format!("skipped: {why}"));
         self.remarks.warnings.push(fault.to_string());
         self.skipped.push(fault);
     }
@@ -245,7 +245,7 @@ impl Input {
     }
 
     fn warn(&mut self, place: &Place, message: impl Display) {
-        self.remarks.warnings.push(place.fault(message).to_string());
+        self.remarks.warnings.push(place.error(message).to_string());
     }
 }
 
@@ -255,7 +255,7 @@ fn is_an_upgrades(object: &Value) -> bool {
 }
 
 /// Each object of a source, on its own or in a list, with its place.
-pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, Value)>, Fault> {
+pub(crate) fn objects_in(source: Source) -> Result<impl Iterator<Item = (Place, Value)>, InputError> {
     let (documents, _) = yaml::parse_manifests(&source).map_err(|error| error.fault)?;
     Ok(objects(placed(source, documents)))
 }
@@ -281,7 +281,7 @@ fn objects(documents: Vec<(Place, Document)>) -> impl Iterator<Item = (Place, Va
 }
 
 /// Each document of a source that is not empty, with its place.
-pub(crate) fn documents(source: Source) -> Result<Vec<(Place, Value)>, Fault> {
+pub(crate) fn documents(source: Source) -> Result<Vec<(Place, Value)>, InputError> {
     let documents = yaml::parse(&source)?;
     Ok(placed(source, documents).into_iter().map(|(place, Tree(value))| (place, value)).collect())
 }

@@ -14,7 +14,7 @@ pub mod world;
 
 use builder::SetupBuilder;
 pub use builder::call_fixture::CallFixture;
-use input::{Faults, Input};
+use input::{Input, InputErrors};
 use report::Report;
 use scenario::Scenario;
 use world::{Plugins, Setup, WorldError};
@@ -24,14 +24,14 @@ use world::{Plugins, Setup, WorldError};
 pub enum Error {
     /// The manifests or the scenario are at fault.
     #[error(transparent)]
-    Input(#[from] Faults),
+    Input(#[from] InputErrors),
     /// The world could not be played.
     #[error(transparent)]
     World(#[from] WorldError),
 }
 
 /// What [`simulate`] makes its world from, for a caller that adds faults to it.
-pub fn setup(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Setup, Faults> {
+pub fn setup(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<Setup, InputErrors> {
     Ok(SetupBuilder::new(input, scenario, plugins)?.setup)
 }
 

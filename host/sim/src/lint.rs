@@ -22,7 +22,7 @@ use tranche_core::{
 use crate::{
     Error,
     builder::{Rollout, SetupBuilder, key_of},
-    input::{Fault, Input},
+    input::{Input, InputError},
     outside::FakeOutside,
     scenario::Scenario,
     world::{Plugins, World},
@@ -70,7 +70,7 @@ pub enum Severity {
 /// Lints the input's rollouts. A site is taken to need `takes`, if that is given. It blocks, as a simulation does.
 pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> Result<Lint, Error> {
     if input.all(Kind::ClusterGroupUpgrade).chain(input.all(Kind::ImageBasedGroupUpgrade)).next().is_none() {
-        return Err(Error::Input(Fault::new("nothing to lint", "the input has no ClusterGroupUpgrade").into()));
+        return Err(Error::Input(InputError::new("nothing to lint", "the input has no ClusterGroupUpgrade").into()));
     }
     let plugins = Plugins::new()?;
     let is_sized = scenario.clusters.is_some();

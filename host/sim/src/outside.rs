@@ -27,7 +27,7 @@ use tranche_net::{Http, Sources};
 
 pub use graph::UPDATE_GRAPH;
 pub use http::{CannedReply, Exchange, Service};
-pub use objects::Amendment;
+pub use objects::ObjectChange;
 pub(crate) use objects::{Objects, identify, kind_of};
 pub use spokes::{Since, SpokeClock, SpokeRule};
 

@@ -48,10 +48,10 @@ impl Report {
     pub(crate) fn new(builder: SetupBuilder, world: &World, stop: Stop) -> Report {
         let rollouts = outcome::outcomes(&builder, world);
         let stored = |it: &Outcome| world.cgus().get(&Key::new(it.namespace.clone(), it.name.clone())).cloned();
-        let mut timeline = timeline::timeline(world.happenings());
+        let mut timeline = timeline::timeline(world.trace());
         timeline.retain(|entry| entry.rollout.as_ref().is_none_or(|key| !builder.settled.contains(key)));
         let mut remarks = builder.remarks;
-        remarks.warnings.extend(plugins::unanswered(world.happenings()));
+        remarks.warnings.extend(plugins::unanswered(world.trace()));
         if stop == Stop::Limit && rollouts.iter().any(|rollout| rollout.ended_at.is_none()) {
             let at = elapsed(world.now().num_seconds());
             remarks.notes.push(format!("stopped playing at {at}, when every timeout could have run out"));

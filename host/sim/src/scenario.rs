@@ -18,7 +18,7 @@ pub(crate) use sites::no_such;
 use time::DurationRange;
 
 use crate::{
-    input::{self, Fault, Input, Place, Source, limits},
+    input::{self, Input, InputError, Place, Source, limits},
     outside::Fakes,
 };
 use edits::TimedEdit;
@@ -118,35 +118,35 @@ enum OwnKind {
 
 impl Scenario {
     /// The scenario in a file of its own, which need not give its `kind`.
-    pub fn read(source: Source) -> Result<Scenario, Fault> {
-        let empty = Fault::new(&source.name, "holds no scenario: it is empty");
+    pub fn read(source: Source) -> Result<Scenario, InputError> {
+        let empty = InputError::new(&source.name, "holds no scenario: it is empty");
         let documents = input::documents(source)?;
         if documents.is_empty() { Err(empty) } else { Scenario::only(&documents) }
     }
 
     /// The scenario among the manifests, or the default one.
-    pub fn among(input: &Input) -> Result<Scenario, Fault> {
+    pub fn among(input: &Input) -> Result<Scenario, InputError> {
         Scenario::only(&input.scenarios)
     }
 
-    fn only(found: &[(Place, Value)]) -> Result<Scenario, Fault> {
+    fn only(found: &[(Place, Value)]) -> Result<Scenario, InputError> {
         let Some((place, value)) = found.first() else { return Ok(Scenario::default()) };
         if let Some((second, _)) = found.iter().find(|(_, other)| other != value) {
             return Err(
-                second.fault(format!("a second scenario, after {place}: name a file with just one in --scenario"))
+                second.error(format!("a second scenario, after {place}: name a file with just one in --scenario"))
             );
         }
         let is_too_long = |key: &&str| value[*key].as_array().is_some_and(|list| list.len() > limits::ENTRIES);
         if let Some(key) = ["sites", "edits", "http", "spokes"].into_iter().find(is_too_long) {
-            return Err(place.key(key).fault(format!("more entries than the limit of {}", limits::ENTRIES)));
+            return Err(place.key(key).error(format!("more entries than the limit of {}", limits::ENTRIES)));
         }
         let file: ScenarioFile = place.parse(value)?;
         let (seed, clusters) =
             (file.seed.as_ref().map(|seed| seed.0), file.clusters.as_ref().map(|clusters| clusters.0 as usize));
         if let Some(clusters) = clusters.filter(|clusters| !(1..=MAX_CLUSTERS).contains(clusters)) {
-            return Err(place.key("clusters").fault(format!("{clusters} is not from 1 to {MAX_CLUSTERS}")));
+            return Err(place.key("clusters").error(format!("{clusters} is not from 1 to {MAX_CLUSTERS}")));
         }
-        let start = file.start.as_deref().map(parse_start).transpose().map_err(|why| place.key("start").fault(why))?;
+        let start = file.start.as_deref().map(parse_start).transpose().map_err(|why| place.key("start").error(why))?;
         let mut scenario = Scenario { seed, start, clusters, ..Scenario::default() };
         scenario.rules.extend(file.takes.map(|takes| Rule::all_take(place.clone(), takes)));
         for (index, rule) in file.sites.iter().flatten().enumerate() {
@@ -160,7 +160,7 @@ impl Scenario {
         Ok(scenario)
     }
 
-    fn read_outside(&mut self, place: &Place, file: &ScenarioFile) -> Result<(), Fault> {
+    fn read_outside(&mut self, place: &Place, file: &ScenarioFile) -> Result<(), InputError> {
         for (index, reply) in file.http.iter().flatten().enumerate() {
             let place = place.key("http").index(index);
             let canned = http::read(&place, reply)?;

@@ -12,7 +12,6 @@ mod edits;
 mod enforcement;
 mod faults;
 mod garbage_collector;
-mod happening;
 mod hub_reads;
 mod jobs;
 mod plugins;
@@ -26,6 +25,7 @@ mod server;
 mod setup;
 mod site;
 mod stored;
+mod trace;
 mod views;
 mod watches;
 mod works;
@@ -57,13 +57,13 @@ use crate::{builder::key_of, outside::FakeOutside};
 
 pub(crate) use admission::refusal;
 pub use faults::{Fault, Faults};
-pub use happening::{Happening, What};
 pub(crate) use hub_reads::known;
-pub use jobs::{Job, JobNews};
+pub use jobs::{Job, JobEvent};
 pub use plugins::Plugins;
 pub use saved::SavedPolicies;
 pub(crate) use server::timestamp;
 pub use setup::{Behaviour, Binding, Edit, JobBehaviour, Policies, Setup};
+pub use trace::{TraceEntry, TraceEvent};
 
 /// How long before zero the hub is set up.
 const HUB_AGE: TimeDelta = TimeDelta::hours(1);
@@ -147,7 +147,7 @@ struct Hub {
     spokes: jobs::Spokes,
     /// A kind whose writes fail, with which code, and until when.
     failing: Option<(Kind, u16, TimeDelta)>,
-    happenings: Vec<Happening>,
+    trace: Vec<TraceEntry>,
 }
 
 impl Hub {
@@ -155,8 +155,8 @@ impl Hub {
         self.zero.checked_add_signed(self.queue.now()).unwrap_or(Time::MAX_UTC)
     }
 
-    fn note(&mut self, what: What) {
-        self.happenings.push(Happening { at: self.queue.now(), what });
+    fn record(&mut self, what: TraceEvent) {
+        self.trace.push(TraceEntry { at: self.queue.now(), what });
     }
 }
 
@@ -177,7 +177,7 @@ impl World {
                 touched: vec![],
                 spokes,
                 failing: None,
-                happenings: vec![],
+                trace: vec![],
             },
             view_agent: ViewAgent::default(),
             work_agent: WorkAgent::default(),
@@ -256,8 +256,8 @@ impl World {
     }
 
     /// All that has happened, in order.
-    pub fn happenings(&self) -> &[Happening] {
-        &self.hub.happenings
+    pub fn trace(&self) -> &[TraceEntry] {
+        &self.hub.trace
     }
 
     /// What the controller's metrics would count now; `None` while it is down.
@@ -293,7 +293,7 @@ impl World {
         &mut self.controller.plugins
     }
 
-    /// The objects of a kind, by namespace and name. Events are only in the happenings.
+    /// The objects of a kind, by namespace and name. Events are only in the trace.
     pub fn list(&self, kind: Kind) -> impl Iterator<Item = &Value> {
         self.hub.server.list(kind).map(|stored| stored.as_json())
     }
@@ -400,16 +400,16 @@ impl World {
                 self.cgus.insert(write.key.clone(), cgu.clone());
             }
             for what in record::describe(&write, by_engine, &mut self.incomplete) {
-                hub.note(what);
+                hub.record(what);
             }
             for change in self.enforcement.observe(&hub.server, &write) {
-                hub.note(change.clone());
+                hub.record(change.clone());
                 self.propagator.follow(hub, &change);
                 self.view_agent.follow(hub, &change);
             }
             if let Some(change) = self.work_agent.observe(hub, &write) {
                 self.view_agent.follow(hub, &change);
-                hub.note(change);
+                hub.record(change);
             }
             self.propagator.observe(hub, &write);
             self.view_agent.observe(hub, &write);

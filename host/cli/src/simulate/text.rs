@@ -6,7 +6,7 @@ use anstyle::Style;
 use itertools::Itertools;
 use tranche_api::Name;
 use tranche_sim::{
-    input::Faults,
+    input::InputErrors,
     report::{self, ClusterOutcome, Ending, Entry, Outcome, Report, Tone, elapsed},
     text::{count, some},
 };
@@ -20,7 +20,7 @@ const MOST_CLUSTERS: usize = 12;
 const MOST_ROLLOUTS: usize = 20;
 
 /// Prints each fault as an error.
-pub fn faults(out: &mut impl Write, faults: &Faults, verbose: bool) -> Result<()> {
+pub fn faults(out: &mut impl Write, faults: &InputErrors, verbose: bool) -> Result<()> {
     Printer { out, verbose }.remarks("error", style(Tone::Bad), &faults.0)
 }
 

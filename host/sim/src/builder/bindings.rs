@@ -12,7 +12,7 @@ use tranche_api::{
     placement::{self, Binding, CLUSTER_SET, ClusterSet, Rule},
 };
 
-use crate::input::{Fault, Input, Manifest};
+use crate::input::{Input, InputError, Manifest};
 
 /// The fields that narrow a placement by more than the clusters' labels.
 const UNREAD: [&str; 3] = ["numberOfClusters", "clusterReplicas", "clusterConditions"];
@@ -28,7 +28,7 @@ pub struct Bindings {
     /// The policies that only Placements bind, in a namespace with no ManagedClusterSetBinding.
     pub without_cluster_set: BTreeSet<Key>,
     /// The selectors that a hub would refuse.
-    pub errors: Vec<Fault>,
+    pub errors: Vec<InputError>,
 }
 
 /// What one Placement or PlacementRule selects.
@@ -83,7 +83,7 @@ fn beside(object: &Manifest, name: &str) -> Key {
 }
 
 impl Selection {
-    fn of(input: &Input, manifest: &Manifest, binding: &Binding) -> Result<Selection, Fault> {
+    fn of(input: &Input, manifest: &Manifest, binding: &Binding) -> Result<Selection, InputError> {
         let (kind, name) = binding.placement();
         let (key, mut selection) = (beside(manifest, name), Selection::default());
         if manifest.value["bindingOverrides"].get("remediationAction").is_some() {
@@ -110,7 +110,7 @@ impl Selection {
     }
 
     /// A Placement selects the clusters that are in one of its sets, and that meet one of its predicates.
-    fn of_placement(&mut self, input: &Input, placement: &Manifest) -> Result<Vec<Selector>, Fault> {
+    fn of_placement(&mut self, input: &Input, placement: &Manifest) -> Result<Vec<Selector>, InputError> {
         let predicates = items(&placement.value["spec"]["predicates"]).iter().enumerate().map(|(index, predicate)| {
             let place = placement.place.key("spec").key("predicates").index(index).key("requiredClusterSelector");
             let written = &predicate["requiredClusterSelector"]["labelSelector"];
@@ -146,7 +146,7 @@ impl Selection {
     }
 
     /// The selectors for the clusters of a set. Every hub has `global`, and puts a cluster with no set in `default`.
-    fn members(&mut self, input: &Input, name: &Name) -> Result<Vec<Selector>, Fault> {
+    fn members(&mut self, input: &Input, name: &Name) -> Result<Vec<Selector>, InputError> {
         let set = input.get(Kind::ManagedClusterSet, &Key::global(name.clone()));
         let spec = set.map(|set| set.place.key("spec").parse::<Option<ClusterSet>>(&set.value["spec"])).transpose()?;
         let members = Selector::from(spec.flatten().unwrap_or_default().selector(name));

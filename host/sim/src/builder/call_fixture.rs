@@ -12,7 +12,7 @@ use tranche_core::fleet::Fleet;
 
 use super::{Rollout, SetupBuilder, key_of};
 use crate::{
-    input::{Fault, Faults, Input, Remarks},
+    input::{Input, InputError, InputErrors, Remarks},
     outside::Fakes,
     scenario::Scenario,
     text::some,
@@ -36,9 +36,9 @@ pub struct CallFixture {
 
 impl CallFixture {
     /// The fixture of the input's one rollout. The clusters `named` are in it whether the input has them or not.
-    pub fn new(input: &Input, named: &[Name]) -> Result<CallFixture, Faults> {
+    pub fn new(input: &Input, named: &[Name]) -> Result<CallFixture, InputErrors> {
         if !input.errors.is_empty() {
-            return Err(Faults(input.errors.clone()));
+            return Err(InputErrors(input.errors.clone()));
         }
         let scenario = Scenario::among(input)?;
         let mut builder = SetupBuilder { remarks: input.remarks.clone(), ..SetupBuilder::default() };
@@ -67,13 +67,13 @@ impl CallFixture {
 
 impl SetupBuilder {
     /// The input's rollout, or else one that is made up for the clusters that are named or given.
-    fn only_rollout(&self, input: &Input, named: &[Name]) -> Result<Value, Fault> {
+    fn only_rollout(&self, input: &Input, named: &[Name]) -> Result<Value, InputError> {
         let given = input.all(Kind::ClusterGroupUpgrade).collect_vec();
         match given[..] {
             [only] => return Ok(only.value.clone()),
             [_, second, ..] => {
                 let all = some(given.iter().map(|manifest| &manifest.key));
-                return Err(second.place.fault(format!("a call is about one rollout: keep one of {all}")));
+                return Err(second.place.error(format!("a call is about one rollout: keep one of {all}")));
             }
             [] => {}
         }
@@ -86,7 +86,7 @@ impl SetupBuilder {
         }))
     }
 
-    fn fleet(&self) -> Result<Fleet, Fault> {
+    fn fleet(&self) -> Result<Fleet, InputError> {
         let mut fleet = Fleet::default();
         for (kind, object) in self.setup.objects.iter().filter(|(kind, _)| *kind == Kind::ManagedCluster) {
             let name = key_of(object).name;
@@ -102,7 +102,7 @@ impl SetupBuilder {
     }
 }
 
-fn read(kind: Kind, object: &Value) -> Result<Body, Fault> {
-    let object = Object::parse(kind, &object.to_string()).map_err(|cause| Fault::new(key_of(object), cause))?;
+fn read(kind: Kind, object: &Value) -> Result<Body, InputError> {
+    let object = Object::parse(kind, &object.to_string()).map_err(|cause| InputError::new(key_of(object), cause))?;
     Ok(object.body)
 }

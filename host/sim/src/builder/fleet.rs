@@ -10,7 +10,7 @@ use tranche_api::{Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec, labels};
 
 use super::{Cluster, Origin, SetupBuilder};
 use crate::{
-    input::{Fault, Input, limits},
+    input::{Input, InputError, limits},
     text::count,
 };
 
@@ -35,7 +35,7 @@ impl Cluster {
 }
 
 impl SetupBuilder {
-    pub(super) fn add_clusters(&mut self, input: &Input, size: Option<usize>) -> Result<(), Fault> {
+    pub(super) fn add_clusters(&mut self, input: &Input, size: Option<usize>) -> Result<(), InputError> {
         self.add_given_clusters(input)?;
         check_size(self.clusters.len())?;
         if input.live.is_some() {
@@ -58,7 +58,7 @@ impl SetupBuilder {
         Ok(())
     }
 
-    fn add_given_clusters(&mut self, input: &Input) -> Result<(), Fault> {
+    fn add_given_clusters(&mut self, input: &Input) -> Result<(), InputError> {
         let mut offline = vec![];
         for mut manifest in input.all(Kind::ManagedCluster).cloned() {
             let name = manifest.key.name.clone();
@@ -81,7 +81,7 @@ impl SetupBuilder {
     }
 
     /// Makes up the missing clusters that rollouts name. Returns how many were given a selector's labels.
-    fn add_named_clusters(&mut self, for_selectors: bool) -> Result<usize, Fault> {
+    fn add_named_clusters(&mut self, for_selectors: bool) -> Result<usize, InputError> {
         let mut named = BTreeMap::<Name, Labels>::new();
         for spec in self.rollouts.iter().map(|rollout| &rollout.spec) {
             for name in &spec.clusters {
@@ -134,9 +134,9 @@ impl SetupBuilder {
     }
 }
 
-fn check_size(clusters: usize) -> Result<(), Fault> {
+fn check_size(clusters: usize) -> Result<(), InputError> {
     if clusters > limits::CLUSTERS {
-        return Err(Fault::new(
+        return Err(InputError::new(
             "the input",
             format!("has {clusters} clusters, past the limit of {}", limits::CLUSTERS),
         ));

@@ -12,14 +12,14 @@ use tranche_core::{day0, ibgu};
 
 use super::{Cluster, Origin, Rollout, SetupBuilder, key_of};
 use crate::{
-    input::{Fault, Faults, Input},
+    input::{Input, InputError, InputErrors},
     scenario::Scenario,
     world::Edit,
 };
 
 impl SetupBuilder {
     /// Each counts as one rollout, over the clusters of its first step.
-    pub(super) fn add_upgrades(&mut self, input: &Input) -> Result<(), Fault> {
+    pub(super) fn add_upgrades(&mut self, input: &Input) -> Result<(), InputError> {
         let kind = Kind::ImageBasedGroupUpgrade;
         for manifest in input.all(kind) {
             let upgrade: ImageBasedGroupUpgradeSpec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
@@ -36,7 +36,7 @@ impl SetupBuilder {
     }
 
     /// Notes the clusters that the scenario brings, so that rules can name them and none is made up in their place.
-    pub(super) fn expect_arrivals(&mut self, scenario: &Scenario) -> Result<(), Faults> {
+    pub(super) fn expect_arrivals(&mut self, scenario: &Scenario) -> Result<(), InputErrors> {
         for (place, edit) in &scenario.edits {
             if let Some(cluster) = edit.arrival(place)? {
                 let labels = serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();

@@ -10,16 +10,21 @@ use tranche_core::grants::ALL_NAMESPACES;
 
 use super::SetupBuilder;
 use crate::{
-    input::{Fault, Input, Place, is_secret_or_config_map},
+    input::{Input, InputError, Place, is_secret_or_config_map},
     outside::{FakeOutside, Fakes, UPDATE_GRAPH},
     scenario::{LocalPlugin, Scenario, no_such},
     world::Plugins,
 };
 
 impl SetupBuilder {
-    pub(super) fn add_plugins(&mut self, input: &Input, local: &[LocalPlugin], plugins: &Plugins) -> Result<(), Fault> {
+    pub(super) fn add_plugins(
+        &mut self,
+        input: &Input,
+        local: &[LocalPlugin],
+        plugins: &Plugins,
+    ) -> Result<(), InputError> {
         if let Some(name) = local.iter().map(|local| &local.name).duplicates().next() {
-            return Err(Place::flag("--plugin").fault(format!("{name} is given twice")));
+            return Err(Place::flag("--plugin").error(format!("{name} is given twice")));
         }
         for mut manifest in input.all(Kind::Plugin).cloned() {
             let source = &mut manifest.value["spec"]["source"];
@@ -50,9 +55,13 @@ impl SetupBuilder {
         Ok(())
     }
 
-    fn make_up_plugin(&mut self, LocalPlugin { name, file }: &LocalPlugin, plugins: &Plugins) -> Result<(), Fault> {
+    fn make_up_plugin(
+        &mut self,
+        LocalPlugin { name, file }: &LocalPlugin,
+        plugins: &Plugins,
+    ) -> Result<(), InputError> {
         let spec = self.permissive_spec(name, Source { file: Some(file.clone()), ..Source::default() }, plugins);
-        let mut spec = spec.map_err(|cause| Place::flag("--plugin").fault(format!("{name} does not load: {cause}")))?;
+        let mut spec = spec.map_err(|cause| Place::flag("--plugin").error(format!("{name} does not load: {cause}")))?;
         let grants = match spec.grants == Grants::default() {
             true => "no grants, since it asks for none".into(),
             false => format!("the grants that it asks for: {}", json!(spec.grants)),
@@ -93,16 +102,16 @@ impl SetupBuilder {
     }
 
     /// Sets up what lies beyond the plugins' calls. Only the objects that somebody may read are parsed.
-    pub(super) fn add_outside(&mut self, input: &Input, scenario: &Scenario) -> Result<(), Fault> {
+    pub(super) fn add_outside(&mut self, input: &Input, scenario: &Scenario) -> Result<(), InputError> {
         let specs = self.plugins().map(|(_, spec)| spec).collect_vec();
         let endpoints = || specs.iter().flat_map(|spec| &spec.grants.http);
         let pre_caches = self.rollouts.iter().any(|rollout| rollout.spec.pre_caching);
         let names = || endpoints().map(|endpoint| endpoint.name.as_str()).chain(pre_caches.then_some(UPDATE_GRAPH));
         if let Some((place, name)) = scenario.endpoints.iter().find(|(_, name)| names().all(|known| known != name)) {
-            return Err(place.fault(no_such("endpoint", name, names())));
+            return Err(place.error(no_such("endpoint", name, names())));
         }
         if let Some((place, name)) = scenario.spokes.iter().find(|(_, name)| !self.clusters.contains_key(name)) {
-            return Err(place.fault(no_such("cluster", name, self.clusters.keys().map(Name::as_str))));
+            return Err(place.error(no_such("cluster", name, self.clusters.keys().map(Name::as_str))));
         }
         let is_fetched = specs.iter().any(|spec| spec.source.config_map.is_some() || spec.source.oci.is_some());
         let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade);

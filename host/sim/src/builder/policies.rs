@@ -10,7 +10,7 @@ use tranche_api::{Key, Kind, Name, labels, policy::is_disabled};
 
 use super::{Cluster, Origin, SetupBuilder, bindings::Bindings};
 use crate::{
-    input::{self, Fault, Input, limits},
+    input::{self, Input, InputError, limits},
     text::count,
     world::{Binding, Policies},
 };
@@ -24,7 +24,7 @@ struct ClusterStatus {
 }
 
 impl SetupBuilder {
-    pub(super) fn add_policies(&mut self, input: &Input) -> Result<(), Fault> {
+    pub(super) fn add_policies(&mut self, input: &Input) -> Result<(), InputError> {
         let Bindings { mut selectors, mut notes, without_cluster_set, errors } = Bindings::read(input);
         self.errors.extend(errors);
         let (mut everywhere, mut nowhere, mut disabled) = (vec![], vec![], vec![]);
@@ -71,7 +71,7 @@ impl SetupBuilder {
     }
 
     /// A short file can name many clusters and many policies, and each pair of them is an object on the hub.
-    fn check_children(&self) -> Result<(), Fault> {
+    fn check_children(&self) -> Result<(), InputError> {
         let bound_to = |policy: &Key| match self.setup.bindings.get(policy) {
             None => self.clusters.len(),
             Some(Binding::Clusters(clusters)) => clusters.len(),
@@ -83,7 +83,7 @@ impl SetupBuilder {
         }
         let message =
             format!("{policies} policies on {clusters} clusters make more child policies than the limit of {most}");
-        Err(Fault::new("the input", message))
+        Err(InputError::new("the input", message))
     }
 
     fn bind_as_reported(&mut self, policy: &Key, entries: &[ClusterStatus]) {

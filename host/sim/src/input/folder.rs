@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use tranche_api::{Kind, labels};
 
-use super::{Fault, Input, Place, Source, yaml::Unreadable};
+use super::{Input, InputError, Place, Source, yaml::Unreadable};
 
 const ROLLOUTS: [&str; 2] = ["ClusterGroupUpgrade", "ImageBasedGroupUpgrade"];
 
@@ -16,12 +16,12 @@ const MADE_FROM: [(Kind, &[&str]); 2] = [
 
 impl Input {
     /// Passes over a file of a folder that is not YAML, unless a run without it could pass for a success.
-    pub(super) fn pass_over_file(&mut self, source: &Source, error: Unreadable) -> Result<(), Fault> {
+    pub(super) fn pass_over_file(&mut self, source: &Source, error: Unreadable) -> Result<(), InputError> {
         let text = source.text();
         if !source.is_from_folder || error.is_past_limit || seems_to_hold_rollout(text) {
             return Err(error.fault);
         }
-        let Fault { place, message } = error.fault;
+        let InputError { place, message } = error.fault;
         if is_template(text) {
             self.remarks.notes.push(format!("{place}: passed over, since it seems to be a template"));
         } else {

@@ -18,7 +18,7 @@ use tranche_core::{
     outside::{HubQuery, Outside, unserved},
 };
 
-use super::{Fault, Input, Place, READ};
+use super::{Input, InputError, Place, READ};
 use crate::outside::{identify, kind_of};
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
@@ -52,7 +52,7 @@ pub(crate) struct Live {
 impl Input {
     /// Adds the chosen rollouts, and all that they and those in the files rest on. An object in the files stands in
     /// for the hub's of the same name.
-    pub async fn add_hub(&mut self, hub: &dyn Outside, filter: &RolloutFilter) -> Result<(), Fault> {
+    pub async fn add_hub(&mut self, hub: &dyn Outside, filter: &RolloutFilter) -> Result<(), InputError> {
         let rollouts = read(hub, query(kind_of(CGU), "")).await?;
         let mut live = self.add_rollouts(rollouts, filter)?;
         let specs = self.specs().collect_vec();
@@ -100,7 +100,7 @@ impl Input {
         &mut self,
         all: Vec<Value>,
         RolloutFilter { namespace, names }: &RolloutFilter,
-    ) -> Result<Live, Fault> {
+    ) -> Result<Live, InputError> {
         let mut stored: BTreeMap<Key, Value> = all.into_iter().filter_map(|it| Some((identify(&it)?.1, it))).collect();
         let parsed = stored.iter().filter_map(|(key, it)| match Object::parse(CGU, &it.to_string()).ok()?.body {
             Body::Cgu(cgu) => Some((key.clone(), cgu)),
@@ -114,14 +114,16 @@ impl Input {
             chosen = here.filter(|key| !has_ended(key)).cloned().collect();
             if chosen.is_empty() {
                 let scope = if namespace.is_empty() { "the hub".into() } else { format!("namespace {namespace}") };
-                return Err(Fault::new(
+                return Err(InputError::new(
                     scope,
                     "has no ClusterGroupUpgrade that is yet to end: name one, or give a file",
                 ));
             }
         }
         for key in chosen.iter().unique() {
-            self.adopt([stored.remove(key).ok_or_else(|| Fault::new("the hub", format!("has no {CGU} {key}")))?]);
+            self.adopt([stored
+                .remove(key)
+                .ok_or_else(|| InputError::new("the hub", format!("has no {CGU} {key}")))?]);
         }
         // A blocker may have blockers of its own.
         loop {
@@ -218,12 +220,14 @@ fn query(kind: GroupKind, namespace: &str) -> HubQuery {
 }
 
 /// Every page. A hub has no objects of a kind that it does not serve.
-async fn read(hub: &dyn Outside, mut query: HubQuery) -> Result<Vec<Value>, Fault> {
+async fn read(hub: &dyn Outside, mut query: HubQuery) -> Result<Vec<Value>, InputError> {
     let mut all = vec![];
     loop {
         let page = match hub.read_hub(query.clone(), PAGE_BYTES).await {
             Err(cause) if cause == unserved(&query.kind) => return Ok(all),
-            page => page.map_err(|cause| Fault::new(format!("cannot list {} on the hub", query.kind.kind), cause))?,
+            page => {
+                page.map_err(|cause| InputError::new(format!("cannot list {} on the hub", query.kind.kind), cause))?
+            }
         };
         all.extend(page.objects);
         query.after = page.next;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Labels, labels};
 
-use super::{Fault, Faults, Place, drop_nulls, schema::Findings, selectors};
+use super::{InputError, InputErrors, Place, drop_nulls, schema::Findings, selectors};
 
 /// One object of the input.
 #[derive(Clone)]
@@ -37,8 +37,8 @@ impl Manifest {
         place: Place,
         mut value: Value,
         warnings: &mut Vec<String>,
-        errors: &mut Vec<Fault>,
-    ) -> Result<Manifest, Faults> {
+        errors: &mut Vec<InputError>,
+    ) -> Result<Manifest, InputErrors> {
         let status = value.as_object_mut().and_then(|fields| fields.remove("status")).unwrap_or_default();
         let findings = check(kind, &mut value, &place);
         for (field, meant) in &findings.unknown {
@@ -48,7 +48,7 @@ impl Manifest {
             }
         }
         if !findings.faults.is_empty() {
-            return Err(Faults(findings.faults));
+            return Err(InputErrors(findings.faults));
         }
         let stored = value["metadata"].get("uid").is_some();
         let key = renew_metadata(kind, &mut value["metadata"], &place.key("metadata"))?;
@@ -72,11 +72,11 @@ impl Manifest {
 }
 
 /// Checks an object that a patch, written at `place`, has been applied to.
-pub fn check_patched(kind: Kind, mut value: Value, place: &Place) -> Result<(), Faults> {
+pub fn check_patched(kind: Kind, mut value: Value, place: &Place) -> Result<(), InputErrors> {
     drop_nulls(&mut value);
     let Findings { mut faults, unknown } = check(kind, &mut value, place);
-    faults.extend(unknown.iter().map(|(field, _)| field.fault(format!("a {kind} has no such field"))));
-    if faults.is_empty() { Ok(()) } else { Err(Faults(faults)) }
+    faults.extend(unknown.iter().map(|(field, _)| field.error(format!("a {kind} has no such field"))));
+    if faults.is_empty() { Ok(()) } else { Err(InputErrors(faults)) }
 }
 
 /// Checks the whole of our own kinds, and the metadata of other people's.
@@ -105,7 +105,7 @@ fn check(kind: Kind, value: &mut Value, place: &Place) -> Findings {
         schema["x-kubernetes-preserve-unknown-fields"] = false.into();
         let served = resource.api_version();
         if let Some(version) = value["apiVersion"].as_str().filter(|version| *version != served) {
-            findings.faults.push(place.key("apiVersion").fault(format!("{version:?} is not served: write {served}")));
+            findings.faults.push(place.key("apiVersion").error(format!("{version:?} is not served: write {served}")));
         }
     }
     findings.check(value, &schema, place);
@@ -122,20 +122,20 @@ fn explain_unknown(field: &Place, meant: Option<&str>) -> String {
 }
 
 /// Keeps what a user sets, and fills in the namespace as kubectl does.
-fn renew_metadata(kind: Kind, metadata: &mut Value, place: &Place) -> Result<Key, Faults> {
+fn renew_metadata(kind: Kind, metadata: &mut Value, place: &Place) -> Result<Key, InputErrors> {
     let name = metadata["name"].as_str().unwrap_or_default();
     let namespace = metadata["namespace"].as_str().filter(|namespace| !namespace.is_empty()).unwrap_or("default");
     let key = if kind.resource().namespaced { Key::new(namespace, name) } else { Key::global(name) };
     for (field, text) in [("name", name), ("namespace", namespace)] {
         if !labels::is_subdomain(text) {
             let rule = "use lower-case letters, digits, '-' and '.', with a letter or digit at each end";
-            return Err(place.key(field).fault(format!("{text:?} is not a legal name: {rule}")).into());
+            return Err(place.key(field).error(format!("{text:?} is not a legal name: {rule}")).into());
         }
     }
     let own_labels: Option<Labels> = place.key("labels").parse(&metadata["labels"])?;
     for (label, value) in own_labels.iter().flatten() {
         let legal = labels::check_key(label).and(labels::check_value(value));
-        legal.map_err(|error| place.key("labels").key(label).fault(error))?;
+        legal.map_err(|error| place.key("labels").key(label).error(error))?;
     }
     if let Some(fields) = metadata.as_object_mut() {
         fields.retain(|field, _| ["name", "labels", "annotations"].contains(&field.as_str()));

@@ -1,6 +1,6 @@
 //! Tells a slip in the kind of a rollout, a Plugin or a scenario from an object that is somebody else's.
 
-use super::{Fault, Place};
+use super::{InputError, Place};
 use crate::text::nearest;
 
 const OURS: &str = "tranche.dev";
@@ -9,7 +9,7 @@ const SHARED: &str = "ran.openshift.io";
 const PLAYED: [(&str, &str); 3] = [(SHARED, "ClusterGroupUpgrade"), (OURS, "Plugin"), (OURS, "Scenario")];
 
 /// Refuses an unknown kind that was meant to play, since a run without it could pass for a success.
-pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<(), Fault> {
+pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<(), InputError> {
     let Some(group @ (OURS | SHARED)) = group else { return Ok(()) };
     let meant = nearest(kind, PLAYED.map(|(_, name)| name));
     let remedy = match PLAYED.into_iter().find(|(_, name)| meant == Some(*name)) {
@@ -18,5 +18,5 @@ pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<()
         None if group == OURS => "write Plugin or Scenario".into(),
         None => return Ok(()),
     };
-    Err(place.key("kind").fault(format!("{group} has no kind {kind:?}: {remedy}")))
+    Err(place.key("kind").error(format!("{group} has no kind {kind:?}: {remedy}")))
 }

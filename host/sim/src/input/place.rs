@@ -8,7 +8,7 @@ use serde_path_to_error::Segment;
 use serde_saphyr::Spanned;
 
 use super::{
-    Fault, Source,
+    InputError, Source,
     yaml::{self, Outline},
 };
 
@@ -111,19 +111,19 @@ impl Place {
     }
 
     /// What is wrong here.
-    pub fn fault(&self, message: impl fmt::Display) -> Fault {
-        Fault::new(self, message)
+    pub fn error(&self, message: impl fmt::Display) -> InputError {
+        InputError::new(self, message)
     }
 
     /// Reads the value that was written here as a `T`. A fault names the field within it.
-    pub fn parse<T: DeserializeOwned>(&self, value: &Value) -> Result<T, Fault> {
+    pub fn parse<T: DeserializeOwned>(&self, value: &Value) -> Result<T, InputError> {
         serde_path_to_error::deserialize(value).map_err(|error| {
             let field = error.path().iter().fold(self.clone(), |place, segment| match segment {
                 Segment::Seq { index } => place.index(*index),
                 Segment::Map { key } | Segment::Enum { variant: key } => place.key(key),
                 Segment::Unknown => place,
             });
-            field.fault(error.inner())
+            field.error(error.inner())
         })
     }
 

@@ -5,22 +5,23 @@ use std::{path::Path, sync::Arc};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use tranche_api::{Kind, Object, cgu::Cgu, object::Body};
 
-use super::{Fault, Faults, Manifest, Source, drop_nulls, objects_in};
+use super::{InputError, InputErrors, Manifest, Source, drop_nulls, objects_in};
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
 
 /// Every ClusterGroupUpgrade in a source, which must have one. Objects of other kinds are passed over.
-pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, Faults> {
-    let none = Fault::new(&source.name, "holds no ClusterGroupUpgrade: save one with kubectl get cgu NAME -o yaml");
+pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, InputErrors> {
+    let none =
+        InputError::new(&source.name, "holds no ClusterGroupUpgrade: save one with kubectl get cgu NAME -o yaml");
     let mut all = vec![];
     for (place, mut value) in objects_in(source)?.filter(|(_, value)| value["kind"] == CGU.to_string()) {
         drop_nulls(&mut value);
         let whole = Manifest::read(CGU, place.clone(), value, &mut vec![], &mut vec![])?.whole();
-        let Body::Cgu(cgu) = Object::parse(CGU, &whole.to_string()).map_err(|cause| place.fault(cause))?.body else {
+        let Body::Cgu(cgu) = Object::parse(CGU, &whole.to_string()).map_err(|cause| place.error(cause))?.body else {
             continue;
         };
         if let Some(cause) = &cgu.unreadable {
-            return Err(place.fault(cause).into());
+            return Err(place.error(cause).into());
         }
         all.push(cgu);
     }
@@ -28,7 +29,7 @@ pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, Faults> {
 }
 
 /// Every CustomResourceDefinition at a path, which must have one. Objects of other kinds are passed over.
-pub fn crds(path: &Path) -> Result<Vec<Crd>, Fault> {
+pub fn crds(path: &Path) -> Result<Vec<Crd>, InputError> {
     let mut all = vec![];
     for source in Source::find(path)? {
         for (place, value) in objects_in(source)?.filter(|(_, value)| value["kind"] == "CustomResourceDefinition") {
@@ -36,7 +37,7 @@ pub fn crds(path: &Path) -> Result<Vec<Crd>, Fault> {
         }
     }
     if all.is_empty() {
-        return Err(Fault::new(path.display(), "has no CustomResourceDefinition in a YAML or JSON file"));
+        return Err(InputError::new(path.display(), "has no CustomResourceDefinition in a YAML or JSON file"));
     }
     Ok(all)
 }

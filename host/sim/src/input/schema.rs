@@ -4,13 +4,13 @@
 
 use serde_json::{Map, Value};
 
-use super::{Fault, Place};
+use super::{InputError, Place};
 
 /// What checking found.
 #[derive(Default)]
 pub struct Findings {
     /// What the API server would refuse.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<InputError>,
     /// The fields that it would drop, each with the known one that was perhaps meant.
     pub unknown: Vec<(Place, Option<String>)>,
 }
@@ -19,7 +19,7 @@ impl Findings {
     /// Checks `value`, which was written at `place`, and removes its unknown fields.
     pub fn check(&mut self, value: &mut Value, schema: &Value, place: &Place) {
         if let Some(wanted) = wanted_instead(value, schema) {
-            self.faults.push(place.fault(format!("{} is not {wanted}{}", show(value), advice(schema))));
+            self.faults.push(place.error(format!("{} is not {wanted}{}", show(value), advice(schema))));
         } else if let Value::Array(entries) = value {
             for (index, entry) in entries.iter_mut().enumerate() {
                 self.check(entry, &schema["items"], &place.index(index));
@@ -46,7 +46,7 @@ impl Findings {
         });
         let required = tranche_api::items(&schema["required"]).iter().filter_map(Value::as_str);
         for key in required.filter(|key| !fields.contains_key(*key)) {
-            self.faults.push(place.key(key).fault(format!("missing: add it{}", advice(&known[key]))));
+            self.faults.push(place.key(key).error(format!("missing: add it{}", advice(&known[key]))));
         }
     }
 }

@@ -5,7 +5,7 @@
 use serde_json::{Map, Value, json};
 use tranche_api::Kind;
 
-use super::{Fault, Place, schema::Findings};
+use super::{InputError, Place, schema::Findings};
 
 /// The fields that choose clusters, in any kind.
 const FIELDS: [&str; 13] = [
@@ -25,20 +25,20 @@ const FIELDS: [&str; 13] = [
 ];
 
 /// The error for an unknown field, if it is in a selector, is one that is out of place, or was `meant` to be one.
-pub(super) fn misspelt(field: &Place, meant: Option<&str>) -> Option<Fault> {
+pub(super) fn misspelt(field: &Place, meant: Option<&str>) -> Option<InputError> {
     let path = field.field();
     let remedy = meant.map(|meant| format!(": did you mean {meant}?")).unwrap_or_default();
     let is_selector = path.split(['.', '[']).chain(meant).any(|key| FIELDS.contains(&key));
-    is_selector.then(|| field.fault(format!("unknown field, without which other clusters are selected{remedy}")))
+    is_selector.then(|| field.error(format!("unknown field, without which other clusters are selected{remedy}")))
 }
 
 /// The errors among the fields of `value` that `schema` lacks.
-pub(super) fn check(value: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
+pub(super) fn check(value: &Value, schema: &Value, place: &Place) -> Vec<InputError> {
     unknown(value, schema, place).filter_map(|(field, meant)| misspelt(&field, meant.as_deref())).collect()
 }
 
 /// The same for the spec of one of OCM's kinds.
-pub(super) fn check_spec(kind: Kind, spec: &Value, place: &Place) -> Vec<Fault> {
+pub(super) fn check_spec(kind: Kind, spec: &Value, place: &Place) -> Vec<InputError> {
     let selector = label_selector();
     let schema = match kind {
         Kind::Placement => {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 use super::{
-    Fault, documents,
+    InputError, documents,
     limits::{FILE_MIB, FOLDER_MIB},
 };
 
@@ -34,7 +34,7 @@ impl Source {
     }
 
     /// Reads a file, every YAML and JSON file under a folder, or standard input for `-`.
-    pub fn find(path: &Path) -> Result<Vec<Source>, Fault> {
+    pub fn find(path: &Path) -> Result<Vec<Source>, InputError> {
         if !path.is_dir() {
             return Ok(vec![Source::open(path)?]);
         }
@@ -43,25 +43,25 @@ impl Source {
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
             match entry {
                 Ok(entry) if entry.file_type().is_file() && has_manifest_extension(entry.path()) => files.push(entry),
-                Err(error) if !hides_nothing(&error) => return Err(Fault::new(path.display(), error)),
+                Err(error) if !hides_nothing(&error) => return Err(InputError::new(path.display(), error)),
                 _ => {}
             }
         }
         let sizes = files.iter().filter_map(|file| Some(file.metadata().ok()?.len()));
         if sizes.fold(0, u64::saturating_add) > FOLDER_MIB << 20 {
             let message = format!("its manifests are larger than the limit of {FOLDER_MIB} MiB: name only some");
-            return Err(Fault::new(path.display(), message));
+            return Err(InputError::new(path.display(), message));
         }
         files.iter().map(|file| Ok(Source { is_from_folder: true, ..Source::open(file.path())? })).collect()
     }
 
     /// Reads one file, or standard input for `-`.
-    pub fn open(path: &Path) -> Result<Source, Fault> {
+    pub fn open(path: &Path) -> Result<Source, InputError> {
         if path == Path::new("-") {
             return Source::read("<stdin>", io::stdin());
         }
         let name = path.display().to_string();
-        let file = File::open(path).map_err(|error| Fault::new(&name, error))?;
+        let file = File::open(path).map_err(|error| InputError::new(&name, error))?;
         check_size(&name, file.metadata().map_or(0, |metadata| metadata.len()))?;
         let folder = path.parent().unwrap_or(path).into();
         Ok(Source { path: path.canonicalize().ok(), folder, ..Source::read(&name, file)? })
@@ -73,19 +73,19 @@ impl Source {
     }
 
     /// Reads its one document as a `T`. A fault gives the line and the field.
-    pub fn parse<T: DeserializeOwned>(self) -> Result<T, Fault> {
-        let empty = Fault::new(&self.name, "is empty");
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T, InputError> {
+        let empty = InputError::new(&self.name, "is empty");
         match &documents(self)?[..] {
             [] => Err(empty),
             [(place, value)] => place.parse(value),
-            [_, (second, _), ..] => Err(second.fault("a second document: this file takes one")),
+            [_, (second, _), ..] => Err(second.error("a second document: this file takes one")),
         }
     }
 
-    fn read(name: &str, reader: impl Read) -> Result<Source, Fault> {
+    fn read(name: &str, reader: impl Read) -> Result<Source, InputError> {
         let mut bytes = vec![];
         let size =
-            reader.take((FILE_MIB << 20) + 1).read_to_end(&mut bytes).map_err(|error| Fault::new(name, error))?;
+            reader.take((FILE_MIB << 20) + 1).read_to_end(&mut bytes).map_err(|error| InputError::new(name, error))?;
         check_size(name, size as u64)?;
         // As for kubectl, a byte-order mark may say that it is UTF-16, and bytes that are not UTF-8 are replaced.
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
@@ -93,9 +93,9 @@ impl Source {
     }
 }
 
-fn check_size(name: &str, bytes: u64) -> Result<(), Fault> {
+fn check_size(name: &str, bytes: u64) -> Result<(), InputError> {
     if bytes > FILE_MIB << 20 {
-        return Err(Fault::new(name, format!("larger than the limit of {FILE_MIB} MiB: split it")));
+        return Err(InputError::new(name, format!("larger than the limit of {FILE_MIB} MiB: split it")));
     }
     Ok(())
 }

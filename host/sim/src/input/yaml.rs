@@ -13,29 +13,29 @@ use serde_saphyr::{
 use tranche_api::Name;
 
 use super::{
-    Fault, Source,
+    InputError, Source,
     limits::{ALIASES, DEPTH, EXPANSION, EXPANSION_MIB, OBJECTS},
     tree::{Branch, Tree},
 };
 
 /// Why a file gives no documents.
 pub struct Unreadable {
-    pub fault: Fault,
+    pub fault: InputError,
     /// If so, it may well be sound.
     pub is_past_limit: bool,
 }
 
 /// Parses each document of a file that is not empty. A key may not be written twice.
-pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Fault> {
+pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, InputError> {
     parse_with(source, DuplicateKeyPolicy::Error).map_err(|error| unreadable(source, &error).fault)
 }
 
 /// The same as kubectl does it, for which the last value of a key counts. The first such key gets a warning.
-pub fn parse_manifests<T: DeserializeOwned>(source: &Source) -> Result<(Vec<T>, Option<Fault>), Unreadable> {
+pub fn parse_manifests<T: DeserializeOwned>(source: &Source) -> Result<(Vec<T>, Option<InputError>), Unreadable> {
     let parsed = match parse_with(source, DuplicateKeyPolicy::Error) {
         Err(ref error @ Error::DuplicateMappingKey { ref key, .. }) => {
             let message = format!("{} is written twice, and the last counts", key.as_deref().unwrap_or("a key"));
-            let warning = Fault::new(line_of(source, error), message);
+            let warning = InputError::new(line_of(source, error), message);
             parse_with(source, DuplicateKeyPolicy::PassThrough).map(|documents| (documents, Some(warning)))
         }
         parsed => parsed.map(|documents| (documents, None)),
@@ -103,7 +103,7 @@ fn unreadable(source: &Source, error: &Error) -> Unreadable {
         let hint = line.map(|index| format!("; line {} has a no-break space: type a plain one", index + 1));
         format!("cannot be read as YAML or JSON: {cause}{}", hint.unwrap_or_default())
     };
-    Unreadable { fault: Fault::new(line_of(source, error), limit.unwrap_or_else(syntax)), is_past_limit }
+    Unreadable { fault: InputError::new(line_of(source, error), limit.unwrap_or_else(syntax)), is_past_limit }
 }
 
 fn limit_passed(error: &Error) -> Option<String> {

@@ -20,7 +20,7 @@ const SERVER_FIELDS: [&str; 5] = ["name", "namespace", "uid", "creationTimestamp
 
 /// A change to an object.
 #[derive(Clone, Debug)]
-pub enum Amendment {
+pub enum ObjectChange {
     /// Creates this whole object, or puts it in the place of the one that is there.
     Apply(Value),
     /// Applies this JSON merge patch, to the status too.
@@ -31,17 +31,17 @@ pub enum Amendment {
     Delete,
 }
 
-impl Amendment {
+impl ObjectChange {
     /// The object as the change would leave it.
     pub(crate) fn applied_to(&self, mut object: Value, now: Time) -> Result<Value, RequestError> {
         match self {
-            Amendment::Apply(new) => object = new.clone(),
-            Amendment::Merge(patch) => json_patch::merge(&mut object, patch),
-            Amendment::Patch(patch) => {
+            ObjectChange::Apply(new) => object = new.clone(),
+            ObjectChange::Merge(patch) => json_patch::merge(&mut object, patch),
+            ObjectChange::Patch(patch) => {
                 let patch = json_patch::Patch::deserialize(patch).map_err(|error| refusal(400, error))?;
                 json_patch::patch(&mut object, &patch).map_err(|error| refusal(422, error))?;
             }
-            Amendment::Delete => fill(&mut object, "deletionTimestamp", timestamp(now)),
+            ObjectChange::Delete => fill(&mut object, "deletionTimestamp", timestamp(now)),
         }
         if object["metadata"].is_object() { Ok(object) } else { Err(refusal(400, "metadata: is required")) }
     }
@@ -97,9 +97,15 @@ impl Objects {
     }
 
     /// Changes an object. One that is being deleted goes once it has no finalizer.
-    pub fn amend(&mut self, kind: &GroupKind, key: &Key, change: &Amendment, now: Time) -> Result<(), RequestError> {
+    pub fn change_object(
+        &mut self,
+        kind: &GroupKind,
+        key: &Key,
+        change: &ObjectChange,
+        now: Time,
+    ) -> Result<(), RequestError> {
         let old = match (self.get(kind, key), change) {
-            (Some(old), _) | (None, Amendment::Apply(old)) => old,
+            (Some(old), _) | (None, ObjectChange::Apply(old)) => old,
             (None, _) => return Err(refusal(404, format!("{kind} {key} not found"))),
         };
         let mut new = change.applied_to(old.clone(), now)?;

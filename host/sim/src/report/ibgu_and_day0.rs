@@ -14,7 +14,7 @@ use super::{
     ClusterOutcome, Ending, Outcome,
     timeline::{Entry, Importance, Tone},
 };
-use crate::world::{Happening, What, World};
+use crate::world::{TraceEntry, TraceEvent, World};
 
 /// An Event about an ImageBasedGroupUpgrade or a new cluster. No other entry says what these do.
 pub(super) fn event(about: &Key, event: &Value) -> Option<Entry> {
@@ -43,8 +43,8 @@ fn outcome(key: &Key, ending: Ending, reason: &str, message: &str) -> Outcome {
 
 /// The last Event about each object of a kind: its time in seconds, its reason and its note.
 fn last_events(world: &World, kind: Kind) -> BTreeMap<&Key, (i64, &str, &str)> {
-    let events = world.happenings().iter().filter_map(|Happening { at, what }| match what {
-        What::Event { cgu, event } if event["regarding"]["kind"] == kind.resource().kind.as_str() => {
+    let events = world.trace().iter().filter_map(|TraceEntry { at, what }| match what {
+        TraceEvent::Event { cgu, event } if event["regarding"]["kind"] == kind.resource().kind.as_str() => {
             Some((cgu, (at.num_seconds(), event["reason"].as_str()?, event["note"].as_str()?)))
         }
         _ => None,
@@ -65,7 +65,7 @@ pub(super) fn blocked_day0(world: &World) -> impl Iterator<Item = Outcome> {
 pub(super) fn upgrade(world: &World, key: &Key) -> Outcome {
     let kind = Kind::ImageBasedGroupUpgrade;
     let Some(ibgu) = world.ibgu(key) else {
-        let gone = world.happenings().iter().rfind(|it| it.what == What::Gone { kind, key: key.clone() });
+        let gone = world.trace().iter().rfind(|it| it.what == TraceEvent::Gone { kind, key: key.clone() });
         let ended_at = gone.map(|gone| gone.at.num_seconds());
         return Outcome { kind: Some(kind.resource().kind), ended_at, ..outcome(key, Ending::Deleted, "", "") };
     };

@@ -18,7 +18,7 @@ use super::ibgu_and_day0;
 use crate::{
     builder::SetupBuilder,
     input::Place,
-    world::{Happening, What, World},
+    world::{TraceEntry, TraceEvent, World},
 };
 
 /// How a rollout ended.
@@ -127,30 +127,30 @@ struct Times<'a> {
 
 pub(super) fn outcomes(builder: &SetupBuilder, world: &World) -> Vec<Outcome> {
     let mut times = HashMap::<&Key, Times>::new();
-    for Happening { at, what } in world.happenings() {
+    for TraceEntry { at, what } in world.trace() {
         let at = at.num_seconds();
         match what {
-            What::Batch { cgu, .. } => _ = times.entry(cgu).or_default().started.get_or_insert(at),
-            What::Enforced { cgu, cluster, .. } => {
+            TraceEvent::Batch { cgu, .. } => _ = times.entry(cgu).or_default().started.get_or_insert(at),
+            TraceEvent::Enforced { cgu, cluster, .. } => {
                 _ = times.entry(cgu).or_default().enforced.entry(cluster).or_insert(at)
             }
-            What::Result { cgu, result } => _ = times.entry(cgu).or_default().recorded.insert(&result.name, at),
-            What::Condition { cgu, condition } if condition.type_ == "Succeeded" => {
+            TraceEvent::Result { cgu, result } => _ = times.entry(cgu).or_default().recorded.insert(&result.name, at),
+            TraceEvent::Condition { cgu, condition } if condition.type_ == "Succeeded" => {
                 times.entry(cgu).or_default().ended.get_or_insert(at);
             }
-            What::Event { cgu, event } if event["action"] == "RemediationRetried" => {
+            TraceEvent::Event { cgu, event } if event["action"] == "RemediationRetried" => {
                 times.entry(cgu).or_default().ended = None;
             }
             // It may be made again, once the first of its name has been deleted.
-            What::Made { kind: Kind::ClusterGroupUpgrade, key } => _ = times.remove(key),
-            What::Gone { kind: Kind::ClusterGroupUpgrade, key } => {
+            TraceEvent::Made { kind: Kind::ClusterGroupUpgrade, key } => _ = times.remove(key),
+            TraceEvent::Gone { kind: Kind::ClusterGroupUpgrade, key } => {
                 _ = times.entry(key).or_default().ended.get_or_insert(at)
             }
             _ => {}
         }
     }
-    let made = world.happenings().iter().filter_map(|happening| match &happening.what {
-        What::Made { kind: kind @ Kind::ClusterGroupUpgrade, key } => Some((*kind, key, None)),
+    let made = world.trace().iter().filter_map(|traced| match &traced.what {
+        TraceEvent::Made { kind: kind @ Kind::ClusterGroupUpgrade, key } => Some((*kind, key, None)),
         _ => None,
     });
     let given = builder.rollouts.iter().map(|rollout| (rollout.kind, &rollout.key, rollout.place.as_ref()));

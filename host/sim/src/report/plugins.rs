@@ -13,7 +13,7 @@ use tranche_api::{
 use super::timeline::{Entry, Importance, Tone};
 use crate::{
     outside::Exchange,
-    world::{Happening, What},
+    world::{TraceEntry, TraceEvent},
 };
 
 /// Remembers what has been shown, so as not to repeat it.
@@ -25,9 +25,9 @@ pub(super) struct PluginFormatter<'a> {
 }
 
 impl<'a> PluginFormatter<'a> {
-    pub fn new(happenings: &'a [Happening]) -> PluginFormatter<'a> {
-        let findings = happenings.iter().filter_map(|happening| match &happening.what {
-            What::Finding { plugin, finding, .. } => Some((plugin.as_str(), finding.reason.as_str())),
+    pub fn new(trace: &'a [TraceEntry]) -> PluginFormatter<'a> {
+        let findings = trace.iter().filter_map(|traced| match &traced.what {
+            TraceEvent::Finding { plugin, finding, .. } => Some((plugin.as_str(), finding.reason.as_str())),
             _ => None,
         });
         PluginFormatter { findings: findings.collect(), degraded: HashSet::new() }
@@ -93,9 +93,9 @@ pub(super) fn finding(plugin: &Name, finding: &Finding, holds: bool) -> Entry {
 }
 
 /// A warning for the first request of each method to each endpoint that nothing answered.
-pub(super) fn unanswered(happenings: &[Happening]) -> impl Iterator<Item = String> {
-    let requests = happenings.iter().filter_map(|happening| match &happening.what {
-        What::Requested { plugin, exchange, .. } if !exchange.is_answered => Some((plugin, exchange)),
+pub(super) fn unanswered(trace: &[TraceEntry]) -> impl Iterator<Item = String> {
+    let requests = trace.iter().filter_map(|traced| match &traced.what {
+        TraceEvent::Requested { plugin, exchange, .. } if !exchange.is_answered => Some((plugin, exchange)),
         _ => None,
     });
     let requests = requests.unique_by(|(_, exchange)| (&exchange.request.endpoint, &exchange.request.method));

@@ -1,4 +1,4 @@
-//! Puts a world's happenings into words.
+//! Puts a world's trace into words.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +14,7 @@ use super::{
     outcome::{describe, stopped_at},
     plugin_says, plugins,
 };
-use crate::world::{Happening, Job, JobNews, What};
+use crate::world::{Job, JobEvent, TraceEntry, TraceEvent};
 
 /// One thing that happened, to any number of clusters.
 #[derive(Clone, Debug, Serialize)]
@@ -95,18 +95,18 @@ impl Entry {
     }
 }
 
-/// Every happening in words. The same thing in the same second is one entry, however many clusters it is about.
+/// The whole trace in words. The same thing in the same second is one entry, however many clusters it is about.
 /// A request names no cluster, so each keeps its own entry.
-pub(super) fn timeline(happenings: &[Happening]) -> Vec<Entry> {
-    let mut formatter = Formatter { plugins: plugins::PluginFormatter::new(happenings), ..Formatter::default() };
+pub(super) fn timeline(trace: &[TraceEntry]) -> Vec<Entry> {
+    let mut formatter = Formatter { plugins: plugins::PluginFormatter::new(trace), ..Formatter::default() };
     // A Plugin that does not load has failed before zero.
-    let second_of = |happening: &Happening| happening.at.num_seconds().max(0);
+    let second_of = |traced: &TraceEntry| traced.at.num_seconds().max(0);
     let mut entries: Vec<Entry> = vec![];
-    for second in happenings.chunk_by(|a, b| second_of(a) == second_of(b)) {
+    for second in trace.chunk_by(|a, b| second_of(a) == second_of(b)) {
         let mut positions = HashMap::new();
-        for happening in second {
-            let Some(entry) = formatter.entry(&happening.what) else { continue };
-            let entry = Entry { at: second_of(happening), until: second_of(happening), ..entry };
+        for traced in second {
+            let Some(entry) = formatter.entry(&traced.what) else { continue };
+            let entry = Entry { at: second_of(traced), until: second_of(traced), ..entry };
             // Nothing moves back across a milestone, so a cause stays ahead of its effect.
             if entry.importance == Importance::Milestone {
                 positions.clear();
@@ -130,78 +130,80 @@ struct Formatter<'a> {
 }
 
 impl<'a> Formatter<'a> {
-    fn entry(&mut self, what: &'a What) -> Option<Entry> {
+    fn entry(&mut self, what: &'a TraceEvent) -> Option<Entry> {
         use Importance::*;
         Some(match what {
-            What::Enforced { cgu, cluster, policy } => {
+            TraceEvent::Enforced { cgu, cluster, policy } => {
                 Entry::new("enforced", Step, format!("enforced {}", policy.name)).of(cgu).on(cluster)
             }
-            What::Withdrawn { cgu, cluster, policy } => {
+            TraceEvent::Withdrawn { cgu, cluster, policy } => {
                 let importance = if self.compliant.contains(&(cluster, policy)) { Detail } else { Step };
                 Entry::new("withdrawn", importance, format!("withdrew {}", policy.name)).of(cgu).on(cluster)
             }
-            What::Approved { cluster, plan } => {
+            TraceEvent::Approved { cluster, plan } => {
                 Entry::new("approved", Step, format!("approved InstallPlan {plan}")).on(cluster)
             }
-            What::Compliance { cluster, policy, compliant: true } => {
+            TraceEvent::Compliance { cluster, policy, compliant: true } => {
                 self.compliant.insert((cluster, policy));
                 Entry::new("compliant", Detail, format!("compliant with {}", policy.name)).on(cluster)
             }
-            What::Compliance { cluster, policy, compliant: false } => {
+            TraceEvent::Compliance { cluster, policy, compliant: false } => {
                 self.compliant.remove(&(cluster, policy));
                 Entry::new("noncompliant", Step, format!("no longer compliant with {}", policy.name)).on(cluster)
             }
-            What::Connection { cluster, online: true } => Entry::new("online", Step, "back online").on(cluster),
-            What::Connection { cluster, .. } => {
+            TraceEvent::Connection { cluster, online: true } => Entry::new("online", Step, "back online").on(cluster),
+            TraceEvent::Connection { cluster, .. } => {
                 Entry::new("offline", Step, "offline").on(cluster).with_tone(Tone::Warning)
             }
-            What::Job { cluster, job, news } => job_entry(*job, *news).on(cluster),
-            What::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),
-            What::Condition { cgu, condition } => {
+            TraceEvent::Job { cluster, job, news } => job_entry(*job, *news).on(cluster),
+            TraceEvent::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),
+            TraceEvent::Condition { cgu, condition } => {
                 let before = self.conditions.insert((cgu, condition.type_.as_str()), condition);
                 condition_entry(condition, before).of(cgu)
             }
-            What::Batch { cgu, number, of, clusters } => Entry {
+            TraceEvent::Batch { cgu, number, of, clusters } => Entry {
                 clusters: clusters.clone(),
                 ..Entry::new("batch", Milestone, format!("batch {number} of {of}"))
             }
             .of(cgu),
-            What::Result { cgu, result } => {
+            TraceEvent::Result { cgu, result } => {
                 let policy = stopped_at(result).map(Name::as_str);
                 let tone = if result.state == "complete" { Tone::Good } else { Tone::Bad };
                 let text = describe(&result.state, policy, Some(&result.reason));
                 Entry::new("result", Step, text).of(cgu).on(&result.name).with_tone(tone)
             }
-            What::Waiting { cgu, text } => {
+            TraceEvent::Waiting { cgu, text } => {
                 let is_repeated = self.conditions.get(&(cgu, "Progressing")).is_some_and(|told| told.message == *text);
                 Entry::new("waiting", if is_repeated { Detail } else { Step }, format!("waiting: {text}")).of(cgu)
             }
-            What::Warning { cgu, text } => {
+            TraceEvent::Warning { cgu, text } => {
                 Entry::new("warning", Step, format!("warning: {text}")).of(cgu).with_tone(Tone::Warning)
             }
-            What::PluginFailed { cgu, plugin, point, failure } => {
+            TraceEvent::PluginFailed { cgu, plugin, point, failure } => {
                 let text = format!("plugin {plugin}, called at {}, {failure}", point.name());
                 Entry::new("plugin-failed", Step, text).of(cgu).with_tone(Tone::Bad)
             }
-            What::Edited { kind, key, verb, refusal: Some(why) } => {
+            TraceEvent::Edited { kind, key, verb, refusal: Some(why) } => {
                 Entry::new("edit", Milestone, format!("{kind} {key} could not be {verb}: {why}")).with_tone(Tone::Bad)
             }
-            What::Edited { kind, key, verb, .. } => {
+            TraceEvent::Edited { kind, key, verb, .. } => {
                 // A cluster's new labels get an entry of their own.
                 let importance = if *kind == Kind::ManagedCluster.resource().kind { Detail } else { Milestone };
                 Entry::new("edit", importance, format!("a user {verb} {kind} {key}"))
             }
-            What::Made { kind, key } => Entry::new("made", Milestone, format!("wrote {kind} {key}")),
-            What::Gone { kind, key } => Entry::new("gone", Milestone, format!("{kind} {key} is gone")),
-            What::OtherGone { kind, key } => Entry::new("gone", Milestone, format!("{} {key} is gone", kind.kind)),
-            What::Requested { cgu, plugin, exchange } => plugins::request(plugin, exchange).of(cgu),
-            What::Finding { plugin, finding, holds } => plugins::finding(plugin, finding, *holds),
-            What::PluginCondition { plugin, condition } => self.plugins.condition(plugin, condition)?,
-            What::Event { cgu, event } => {
+            TraceEvent::Made { kind, key } => Entry::new("made", Milestone, format!("wrote {kind} {key}")),
+            TraceEvent::Gone { kind, key } => Entry::new("gone", Milestone, format!("{kind} {key} is gone")),
+            TraceEvent::OtherGone { kind, key } => {
+                Entry::new("gone", Milestone, format!("{} {key} is gone", kind.kind))
+            }
+            TraceEvent::Requested { cgu, plugin, exchange } => plugins::request(plugin, exchange).of(cgu),
+            TraceEvent::Finding { plugin, finding, holds } => plugins::finding(plugin, finding, *holds),
+            TraceEvent::PluginCondition { plugin, condition } => self.plugins.condition(plugin, condition)?,
+            TraceEvent::Event { cgu, event } => {
                 ibgu_and_day0::event(cgu, event).or_else(|| Some(self.plugins.event(event)?.of(cgu)))?
             }
             // No scenario injects faults.
-            What::Fault(_) => return None,
+            TraceEvent::Fault(_) => return None,
         })
     }
 }
@@ -217,14 +219,14 @@ fn metadata(Change { field, key, value }: &Change, by_action: bool) -> Entry {
     Entry::new(event, Importance::Step, text)
 }
 
-fn job_entry(job: Job, news: JobNews) -> Entry {
+fn job_entry(job: Job, news: JobEvent) -> Entry {
     let job = if job == Job::Backup { "backup" } else { "pre-caching" };
     let (importance, tone, news) = match news {
-        JobNews::Began => (Importance::Step, Tone::Plain, "began"),
-        JobNews::Succeeded => (Importance::Step, Tone::Good, "succeeded"),
-        JobNews::Failed => (Importance::Step, Tone::Bad, "failed"),
-        JobNews::TimedOut => (Importance::Step, Tone::Bad, "timed out"),
-        JobNews::Deleted => (Importance::Detail, Tone::Plain, "was cleaned up"),
+        JobEvent::Began => (Importance::Step, Tone::Plain, "began"),
+        JobEvent::Succeeded => (Importance::Step, Tone::Good, "succeeded"),
+        JobEvent::Failed => (Importance::Step, Tone::Bad, "failed"),
+        JobEvent::TimedOut => (Importance::Step, Tone::Bad, "timed out"),
+        JobEvent::Deleted => (Importance::Detail, Tone::Plain, "was cleaned up"),
     };
     Entry::new(job, importance, format!("{job} {news}")).with_tone(tone)
 }

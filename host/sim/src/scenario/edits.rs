@@ -9,8 +9,8 @@ use tranche_api::{Key, Kind, Labels, Name, labels};
 use super::{sites::no_such, spokes::whole, time::Offset};
 use crate::{
     builder::{SetupBuilder, key_of},
-    input::{self, Fault, Faults, Manifest, Place, check_patched},
-    outside::{Amendment, identify, kind_of},
+    input::{self, InputError, InputErrors, Manifest, Place, check_patched},
+    outside::{ObjectChange, identify, kind_of},
     world::{Edit, known},
 };
 
@@ -78,7 +78,7 @@ impl TimedEdit {
     }
 
     /// The ManagedCluster that it brings to the hub, if it does.
-    pub(crate) fn arrival(&self, place: &Place) -> Result<Option<Value>, Faults> {
+    pub(crate) fn arrival(&self, place: &Place) -> Result<Option<Value>, InputErrors> {
         let kind = Kind::ManagedCluster;
         let is_cluster = |object: &&Value| identify(object).is_some_and(|(of, _)| of == kind_of(kind));
         let Some(mut object) = self.apply.as_ref().filter(is_cluster).cloned() else { return Ok(None) };
@@ -91,8 +91,8 @@ impl TimedEdit {
     }
 
     /// The edit, written at `place`, as the world takes it.
-    pub(crate) fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<(TimeDelta, Edit), Faults> {
-        let switch = |verb, name, enable: bool| -> Result<Edit, Faults> {
+    pub(crate) fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<(TimeDelta, Edit), InputErrors> {
+        let switch = |verb, name, enable: bool| -> Result<Edit, InputErrors> {
             let (key, _) = find(builder, Kind::ClusterGroupUpgrade, name, &place.key(verb))?;
             Ok(Edit::Patch(Kind::ClusterGroupUpgrade, key, json!({ "spec": { "enable": enable } })))
         };
@@ -112,34 +112,34 @@ impl TimedEdit {
         Ok((
             self.at.0,
             edit.map_err(|_| {
-                place.fault("give exactly one of enable, pause, relabel, revise, apply, patch and delete")
+                place.error("give exactly one of enable, pause, relabel, revise, apply, patch and delete")
             })??,
         ))
     }
 }
 
 impl Relabel {
-    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, InputErrors> {
         let (key, _) = find(builder, Kind::ManagedCluster, &self.cluster, &place.key("cluster"))?;
         let mut changes = Map::new();
         for (label, value) in &self.set {
             let legal = labels::check_key(label).and(labels::check_value(value));
-            legal.map_err(|error| place.key("set").key(label).fault(error))?;
+            legal.map_err(|error| place.key("set").key(label).error(error))?;
             changes.insert(label.to_string(), value.as_str().into());
         }
         changes.extend(self.remove.iter().map(|label| (label.to_string(), Value::Null)));
         if changes.is_empty() {
-            return Err(place.fault("changes no label: add set or remove").into());
+            return Err(place.error("changes no label: add set or remove").into());
         }
         Ok(Edit::Patch(Kind::ManagedCluster, key, json!({ "metadata": { "labels": changes } })))
     }
 }
 
 impl Patch {
-    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, InputErrors> {
         let mut merge = Value::Object(self.merge.clone());
         let Some(kind) = editable(&self.kind) else {
-            return Ok(amend_other(builder, &self.kind, &self.name, Amendment::Merge(merge), place)?);
+            return Ok(amend_other(builder, &self.kind, &self.name, ObjectChange::Merge(merge), place)?);
         };
         let (key, object) = find(builder, kind, &self.name, &place.key("name"))?;
         if let Some(Value::String(file)) = merge.pointer_mut("/spec/source/file").filter(|_| kind == Kind::Plugin) {
@@ -153,23 +153,23 @@ impl Patch {
 }
 
 impl Target {
-    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, InputErrors> {
         Ok(match editable(&self.kind) {
             Some(kind) => Edit::Delete(kind, find(builder, kind, &self.name, &place.key("name"))?.0),
-            None => amend_other(builder, &self.kind, &self.name, Amendment::Delete, place)?,
+            None => amend_other(builder, &self.kind, &self.name, ObjectChange::Delete, place)?,
         })
     }
 }
 
-fn revise(name: &str, place: &Place, builder: &SetupBuilder) -> Result<Edit, Faults> {
+fn revise(name: &str, place: &Place, builder: &SetupBuilder) -> Result<Edit, InputErrors> {
     let (key, policy) = find(builder, Kind::Policy, name, place)?;
     if tranche_api::items(&policy["spec"]["policy-templates"]).is_empty() {
-        return Err(place.fault(format!("policy {key} has no template to revise")).into());
+        return Err(place.error(format!("policy {key} has no template to revise")).into());
     }
     Ok(Edit::Revise(key, None))
 }
 
-fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {
+fn apply(object: &Value, place: &Place) -> Result<Edit, InputErrors> {
     let object = input::with_namespace(whole((place.clone(), object.clone()))?);
     let (kind, key) = identify(&object).unwrap_or_default();
     if known(&kind) == Some(Kind::PreCachingConfig) {
@@ -177,9 +177,9 @@ fn apply(object: &Value, place: &Place) -> Result<Edit, Faults> {
         return Ok(Edit::Create(Kind::PreCachingConfig, object));
     }
     if known(&kind).is_some() {
-        return Err(place.key("kind").fault(format!("a {} must be among the manifests", kind.kind)).into());
+        return Err(place.key("kind").error(format!("a {} must be among the manifests", kind.kind)).into());
     }
-    Ok(Edit::Other(kind, key, Amendment::Apply(object)))
+    Ok(Edit::Other(kind, key, ObjectChange::Apply(object)))
 }
 
 /// An edit of an object that only plugins read: one of the input, or one that an earlier edit applies.
@@ -187,9 +187,9 @@ fn amend_other(
     builder: &SetupBuilder,
     kind: &str,
     name: &str,
-    change: Amendment,
+    change: ObjectChange,
     place: &Place,
-) -> Result<Edit, Fault> {
+) -> Result<Edit, InputError> {
     let applied = builder.setup.edits.iter().filter_map(|(_, edit)| match edit {
         Edit::Other(kind, key, _) => Some((kind.clone(), key.clone())),
         _ => None,
@@ -201,13 +201,13 @@ fn amend_other(
     if of_kind.is_empty() {
         let kinds = EDITABLE.map(|kind| kind.resource().kind);
         let kinds = kinds.iter().chain(objects.iter().map(|(kind, _)| &kind.kind)).map(Name::as_str).unique();
-        return Err(place.key("kind").fault(no_such("kind that can be edited", kind, kinds)));
+        return Err(place.key("kind").error(no_such("kind that can be edited", kind, kinds)));
     }
     let (key, kind) = choose(of_kind, kind, name, &place.key("name"))?;
     Ok(Edit::Other(kind.clone(), key, change))
 }
 
-fn find<'a>(builder: &'a SetupBuilder, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), Fault> {
+fn find<'a>(builder: &'a SetupBuilder, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), InputError> {
     let created = builder.setup.edits.iter().filter_map(|(_, edit)| match edit {
         Edit::Create(kind, object) => Some((kind, object)),
         _ => None,
@@ -218,13 +218,13 @@ fn find<'a>(builder: &'a SetupBuilder, kind: Kind, name: &str, place: &Place) ->
 }
 
 /// The object that `NAME` or `NAMESPACE/NAME` means.
-fn choose<T: Clone>(objects: Vec<(Key, T)>, kind: &str, name: &str, place: &Place) -> Result<(Key, T), Fault> {
+fn choose<T: Clone>(objects: Vec<(Key, T)>, kind: &str, name: &str, place: &Place) -> Result<(Key, T), InputError> {
     match objects.iter().filter(|(key, _)| key.name == name || key.to_string() == name).at_most_one() {
         Ok(Some(found)) => Ok(found.clone()),
-        Ok(None) => Err(place.fault(no_such(kind, name, objects.iter().map(|(key, _)| key.name.as_str())))),
+        Ok(None) => Err(place.error(no_such(kind, name, objects.iter().map(|(key, _)| key.name.as_str())))),
         Err(several) => {
             let keys = several.map(|(key, _)| key).join(" or ");
-            Err(place.fault(format!("{name:?} is in several namespaces: write {keys}")))
+            Err(place.error(format!("{name:?} is in several namespaces: write {keys}")))
         }
     }
 }

@@ -9,7 +9,7 @@ use tranche_core::outside::HttpReply;
 
 use super::{WholeNumber, time::Offset};
 use crate::{
-    input::{Fault, Place},
+    input::{InputError, Place},
     outside::CannedReply,
 };
 
@@ -28,17 +28,17 @@ struct ReplyFields {
     fails: Option<String>,
 }
 
-pub(super) fn read(place: &Place, value: &Value) -> Result<CannedReply, Fault> {
+pub(super) fn read(place: &Place, value: &Value) -> Result<CannedReply, InputError> {
     let ReplyFields { endpoint, method, path, at, status, mut headers, body, json, fails } = place.parse(value)?;
     if body.is_some() && json.is_some() {
-        return Err(place.key("json").fault("give either body or json"));
+        return Err(place.key("json").error("give either body or json"));
     }
     if fails.is_some() && (status.is_some() || body.is_some() || json.is_some() || !headers.is_empty()) {
-        return Err(place.key("fails").fault("a request that fails gets no reply: leave status, headers and body out"));
+        return Err(place.key("fails").error("a request that fails gets no reply: leave status, headers and body out"));
     }
     let status = status.map_or(200, |status| status.0);
     let status = (u16::try_from(status).ok().filter(|status| (200..600).contains(status)))
-        .ok_or_else(|| place.key("status").fault(format!("{status} is not an HTTP status from 200 to 599")))?;
+        .ok_or_else(|| place.key("status").error(format!("{status} is not an HTTP status from 200 to 599")))?;
     headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
     if json.is_some() {
         headers.entry("content-type".into()).or_insert("application/json".into());

@@ -11,7 +11,7 @@ use tranche_api::Name;
 use super::time::{DurationRange, Offset, Outage};
 use crate::{
     builder::SetupBuilder,
-    input::{Fault, Place},
+    input::{InputError, Place},
     text::{nearest, some},
     world::{Behaviour, Policies},
 };
@@ -57,7 +57,7 @@ enum Complies {
 
 impl Rule {
     /// `--takes [TARGET=]SPAN`.
-    pub fn takes(text: &str) -> Result<Rule, Fault> {
+    pub fn takes(text: &str) -> Result<Rule, InputError> {
         let (target, span) = text.split_once('=').unwrap_or(("all", text));
         Rule::flag(
             "--takes",
@@ -67,17 +67,17 @@ impl Rule {
     }
 
     /// `--never TARGET`.
-    pub fn never(target: &str) -> Result<Rule, Fault> {
+    pub fn never(target: &str) -> Result<Rule, InputError> {
         Rule::flag("--never", target, Ok(RuleFields { complies: Some(Complies::Never), ..RuleFields::default() }))
     }
 
     /// `--compliant TARGET`.
-    pub fn compliant(target: &str) -> Result<Rule, Fault> {
+    pub fn compliant(target: &str) -> Result<Rule, InputError> {
         Rule::flag("--compliant", target, Ok(RuleFields { complies: Some(Complies::Already), ..RuleFields::default() }))
     }
 
     /// `--offline TARGET[=OUTAGE]`.
-    pub fn offline(text: &str) -> Result<Rule, Fault> {
+    pub fn offline(text: &str) -> Result<Rule, InputError> {
         let (target, outage) = text.split_once('=').unwrap_or((text, "always"));
         Rule::flag(
             "--offline",
@@ -87,14 +87,14 @@ impl Rule {
     }
 
     /// A target is `SITES[:POLICIES]`, and its sites are names, a percentage or `all`.
-    fn flag(flag: &str, target: &str, fields: Result<RuleFields, String>) -> Result<Rule, Fault> {
+    fn flag(flag: &str, target: &str, fields: Result<RuleFields, String>) -> Result<Rule, InputError> {
         let place = Place::flag(flag);
-        let mut fields = fields.map_err(|why| place.fault(why))?;
+        let mut fields = fields.map_err(|why| place.error(why))?;
         let names = |list: &str| list.split(',').map(|name| Name::new(name.trim())).collect();
         let (sites, policies) = target.split_once(':').map_or((target, None), |(sites, rest)| (sites, Some(rest)));
         fields.policies = policies.map(names);
         if let Some(percent) = sites.strip_suffix('%') {
-            fields.percent = Some(percent.parse().map_err(|_| place.fault(format!("{sites:?} is not a percentage")))?);
+            fields.percent = Some(percent.parse().map_err(|_| place.error(format!("{sites:?} is not a percentage")))?);
         } else if sites != "all" {
             fields.clusters = Some(names(sites));
         }
@@ -105,46 +105,46 @@ impl Rule {
         Rule { place, fields: RuleFields { takes: Some(takes), ..RuleFields::default() } }
     }
 
-    pub(super) fn read(place: Place, value: &Value) -> Result<Rule, Fault> {
+    pub(super) fn read(place: Place, value: &Value) -> Result<Rule, InputError> {
         Rule::new(place.clone(), place.parse(value)?)
     }
 
-    fn new(place: Place, fields: RuleFields) -> Result<Rule, Fault> {
+    fn new(place: Place, fields: RuleFields) -> Result<Rule, InputError> {
         if let Some(percent) = fields.percent.filter(|percent| !(0.0..=100.0).contains(percent)) {
-            return Err(place.key("percent").fault(format!("{percent} is not a percentage from 0 to 100")));
+            return Err(place.key("percent").error(format!("{percent} is not a percentage from 0 to 100")));
         }
         for (key, names) in [("clusters", &fields.clusters), ("policies", &fields.policies)] {
             if names.as_ref().is_some_and(Vec::is_empty) {
-                return Err(place.key(key).fault("is empty: name some, or leave it out to mean all"));
+                return Err(place.key(key).error("is empty: name some, or leave it out to mean all"));
             }
         }
         let is_for_whole_site = fields.offline.is_some() || fields.finishes_after_withdrawal.is_some();
         if is_for_whole_site && fields.policies.is_some() {
             let message = "offline and finishesAfterWithdrawal hold for a whole site: leave the policies out";
-            return Err(place.key("policies").fault(message));
+            return Err(place.key("policies").error(message));
         }
         let is_slow = fields.cut_off.is_some() || fields.lag.is_some();
         if is_slow && fields.policies.is_some() {
-            return Err(place.key("policies").fault("cutOff and lag hold for a whole site: leave the policies out"));
+            return Err(place.key("policies").error("cutOff and lag hold for a whole site: leave the policies out"));
         }
         if fields.undoes.is_some() && fields.policies.is_none() {
-            return Err(place.key("undoes").fault("does not say what undoes these: add policies"));
+            return Err(place.key("undoes").error("does not say what undoes these: add policies"));
         }
         let has_job = fields.pre_caching.is_some() || fields.backup.is_some();
         if has_job && fields.policies.is_some() {
             return Err(place
                 .key("policies")
-                .fault("preCaching and backup hold for a whole site: leave the policies out"));
+                .error("preCaching and backup hold for a whole site: leave the policies out"));
         }
         let is_for_policies = fields.takes.is_some() || fields.complies.is_some() || fields.undoes.is_some();
         if !is_for_whole_site && !is_slow && !has_job && !is_for_policies {
-            return Err(place.fault("says nothing of these sites: add takes, complies or offline"));
+            return Err(place.error("says nothing of these sites: add takes, complies or offline"));
         }
         Ok(Rule { place, fields })
     }
 
     /// Changes the behaviour of the sites that it names. `position` makes each rule draw a share of its own.
-    pub(crate) fn apply(&self, position: usize, builder: &mut SetupBuilder) -> Result<(), Fault> {
+    pub(crate) fn apply(&self, position: usize, builder: &mut SetupBuilder) -> Result<(), InputError> {
         let policies: BTreeSet<Name> =
             builder.policies.iter().chain(&builder.templates).map(|policy| policy.name.clone()).collect();
         // A fleet may have a rule for each site, so it is listed only for one that is at fault.
@@ -177,11 +177,17 @@ impl Rule {
         self.fields.pre_caching.is_some() || self.fields.backup.is_some()
     }
 
-    fn check_names(&self, key: &str, noun: &str, names: Option<&[Name]>, known: &BTreeSet<Name>) -> Result<(), Fault> {
+    fn check_names(
+        &self,
+        key: &str,
+        noun: &str,
+        names: Option<&[Name]>,
+        known: &BTreeSet<Name>,
+    ) -> Result<(), InputError> {
         let Some((index, name)) = names.into_iter().flatten().find_position(|name| !known.contains(*name)) else {
             return Ok(());
         };
-        Err(self.place.key(key).index(index).fault(no_such(noun, name, known.iter().map(Name::as_str))))
+        Err(self.place.key(key).index(index).error(no_such(noun, name, known.iter().map(Name::as_str))))
     }
 }
 

@@ -8,7 +8,7 @@ use tranche_api::Name;
 
 use super::time::Offset;
 use crate::{
-    input::{self, Fault, Place, Source},
+    input::{self, InputError, Place, Source},
     outside::{Since, SpokeRule, identify},
 };
 
@@ -27,21 +27,21 @@ struct SpokeFields {
 }
 
 /// Reads a rule, and adds the files that it reads to `read_files`.
-pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) -> Result<SpokeRule, Fault> {
+pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) -> Result<SpokeRule, InputError> {
     let fields: SpokeFields = place.parse(value)?;
     let since = match (fields.at, fields.after) {
         (None, None) => Since::Always,
         (Some(at), None) => Since::Zero(at.0),
         (None, Some(after)) => Since::Enforced(after.0),
-        (Some(_), Some(_)) => return Err(place.key("after").fault("give either at or after")),
+        (Some(_), Some(_)) => return Err(place.key("after").error("give either at or after")),
     };
     if fields.clusters.as_ref().is_some_and(Vec::is_empty) {
-        return Err(place.key("clusters").fault("is empty: name some, or leave it out to mean all"));
+        return Err(place.key("clusters").error("is empty: name some, or leave it out to mean all"));
     }
     let mut objects = vec![];
     for (index, path) in fields.files.iter().enumerate() {
         let sources = Source::find(&place.folder().join(path));
-        for source in sources.map_err(|fault| place.key("files").index(index).fault(fault))? {
+        for source in sources.map_err(|fault| place.key("files").index(index).error(fault))? {
             read_files.extend(source.path.clone());
             objects.extend(input::objects_in(source)?);
         }
@@ -53,7 +53,7 @@ pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) 
         objects.into_iter().chain(listed("objects", fields.objects)).map(whole).collect::<Result<_, _>>()?;
     let gone: Vec<_> = listed("gone", fields.gone).map(whole).collect::<Result<_, _>>()?;
     if objects.is_empty() && gone.is_empty() {
-        return Err(place.fault("has no object: add objects, files or gone"));
+        return Err(place.error("has no object: add objects, files or gone"));
     }
     Ok(SpokeRule {
         clusters: fields.clusters.map(|names| names.into_iter().collect()),
@@ -64,9 +64,9 @@ pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) 
 }
 
 /// An object that says what it is.
-pub(super) fn whole((place, object): (Place, Value)) -> Result<Value, Fault> {
+pub(super) fn whole((place, object): (Place, Value)) -> Result<Value, InputError> {
     match identify(&object) {
         Some(_) if object["apiVersion"].is_string() => Ok(object),
-        _ => Err(place.fault("an object needs apiVersion, kind and metadata.name")),
+        _ => Err(place.error("an object needs apiVersion, kind and metadata.name")),
     }
 }

@@ -6,7 +6,7 @@ use tranche_core::hook::{Call, Failure, Returned};
 use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
 
 use super::{
-    Fault, Hub, Plugins, What,
+    Fault, Hub, Plugins, TraceEvent,
     admission::refusal,
     faults::FaultInjector,
     queue::{ProcessId, Scheduled},
@@ -178,10 +178,10 @@ impl Controller {
             self.plugins.call(call, &hub.outside)
         };
         for exchange in hub.outside.take_exchanges() {
-            hub.note(What::Requested { cgu: cgu.clone(), plugin: plugin.clone(), exchange });
+            hub.record(TraceEvent::Requested { cgu: cgu.clone(), plugin: plugin.clone(), exchange });
         }
         if let Err(failure) = &returned.answer {
-            hub.note(What::PluginFailed { cgu, plugin, point, failure: failure.clone() });
+            hub.record(TraceEvent::PluginFailed { cgu, plugin, point, failure: failure.clone() });
         }
         returned
     }

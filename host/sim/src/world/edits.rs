@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, items, plugin::GroupKind};
 
-use super::{Edit, What, World, key_of, server::Part};
-use crate::outside::Amendment;
+use super::{Edit, TraceEvent, World, key_of, server::Part};
+use crate::outside::ObjectChange;
 
 impl World {
     pub(super) fn edit(&mut self, edit: Edit) {
@@ -31,20 +31,25 @@ impl World {
             Edit::Restart(downtime) => return self.controller.crash(hub, downtime),
             Edit::JumpClock(by) => return self.controller.jump_clock(by),
         };
-        hub.note(What::Edited { kind: kind.resource().kind, key, verb, refusal: refusal.map(|error| error.message) });
+        hub.record(TraceEvent::Edited {
+            kind: kind.resource().kind,
+            key,
+            verb,
+            refusal: refusal.map(|error| error.message),
+        });
     }
 
-    fn edit_other(&mut self, kind: GroupKind, key: Key, change: &Amendment) {
+    fn edit_other(&mut self, kind: GroupKind, key: Key, change: &ObjectChange) {
         let verb = match change {
-            Amendment::Apply(_) => "applied",
-            Amendment::Merge(_) | Amendment::Patch(_) => "patched",
-            Amendment::Delete => "deleted",
+            ObjectChange::Apply(_) => "applied",
+            ObjectChange::Merge(_) | ObjectChange::Patch(_) => "patched",
+            ObjectChange::Delete => "deleted",
         };
-        let refusal = self.hub.amend(&kind, &key, change).err().map(|error| error.message);
+        let refusal = self.hub.change_object(&kind, &key, change).err().map(|error| error.message);
         let is_made = refusal.is_none();
-        self.hub.note(What::Edited { kind: kind.kind.clone(), key: key.clone(), verb, refusal });
+        self.hub.record(TraceEvent::Edited { kind: kind.kind.clone(), key: key.clone(), verb, refusal });
         if is_made {
-            self.hub.note_if_gone(&kind, &key);
+            self.hub.record_if_gone(&kind, &key);
         }
     }
 }

@@ -15,7 +15,7 @@ use tranche_api::{
 };
 
 use super::{
-    What,
+    TraceEvent,
     server::{Server, Write},
     stored::Stored,
 };
@@ -38,7 +38,7 @@ pub struct Enforcement {
 
 impl Enforcement {
     /// Takes in a write, and returns what it withdrew and enforced.
-    pub fn observe(&mut self, server: &Server, write: &Write) -> Vec<What> {
+    pub fn observe(&mut self, server: &Server, write: &Write) -> Vec<TraceEvent> {
         let bindings = match write.kind {
             Kind::Placement | Kind::PlacementRule => {
                 self.bindings_by_placement.get(&write.key).cloned().unwrap_or_default()
@@ -50,7 +50,7 @@ impl Enforcement {
         bindings.into_iter().flat_map(|binding| self.update(server, binding)).collect()
     }
 
-    fn update(&mut self, server: &Server, binding: Key) -> Vec<What> {
+    fn update(&mut self, server: &Server, binding: Key) -> Vec<TraceEvent> {
         let old = self.by_binding.remove(&binding).unwrap_or_default();
         let new = self.read(server, &binding).unwrap_or_default();
         let is_same = (&old.cgu, &old.policy) == (&new.cgu, &new.policy);
@@ -60,11 +60,11 @@ impl Enforcement {
             match cluster {
                 EitherOrBoth::Left(cluster) => {
                     let (cgu, policy) = (old.cgu.clone(), old.policy.clone());
-                    changes.push(What::Withdrawn { cgu, cluster: cluster.clone(), policy });
+                    changes.push(TraceEvent::Withdrawn { cgu, cluster: cluster.clone(), policy });
                 }
                 EitherOrBoth::Right(cluster) => {
                     let (cgu, policy) = (new.cgu.clone(), new.policy.clone());
-                    enforced.push(What::Enforced { cgu, cluster: cluster.clone(), policy });
+                    enforced.push(TraceEvent::Enforced { cgu, cluster: cluster.clone(), policy });
                 }
                 EitherOrBoth::Both(..) => {}
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::{Hub, What};
+use super::{Hub, TraceEvent};
 
 /// The faults of a run. The default is none: requests and hooks then take no time.
 #[derive(Clone, Debug, Default)]
@@ -91,7 +91,7 @@ impl FaultInjector {
         let chance = self.faults.chances.get(&fault).filter(|_| hub.queue.now() < self.faults.until);
         let injects = chance.is_some_and(|chance| self.random.random::<f64>() < *chance);
         if injects {
-            hub.note(What::Fault(fault));
+            hub.record(TraceEvent::Fault(fault));
         }
         injects
     }
@@ -104,7 +104,7 @@ impl FaultInjector {
         }
         self.writes += 1;
         if let Some((_, fault)) = self.faults.at_write.filter(|(number, _)| number + 1 == self.writes) {
-            hub.note(What::Fault(fault));
+            hub.record(TraceEvent::Fault(fault));
             return Some(fault);
         }
         let faults = [CrashBeforeWrite, CrashAfterWrite, LostReply, Conflict, Throttled, ServerError];

@@ -10,13 +10,13 @@ use tranche_core::grants::{self, Act};
 use tranche_engine::{Input, RequestError};
 
 use super::{
-    Hub, What,
+    Hub, TraceEvent,
     replica::compliance_text,
     server::{Part, Write},
     stored::Stored,
     timestamp,
 };
-use crate::outside::{Amendment, kind_of};
+use crate::outside::{ObjectChange, kind_of};
 
 /// The kinds that the API server keeps. What plugins read of them is a copy, made only while somebody may.
 pub(crate) fn known(kind: &GroupKind) -> Option<Kind> {
@@ -52,8 +52,13 @@ impl Hub {
     }
 
     /// Changes an object of a kind that only plugins read.
-    pub(super) fn amend(&mut self, kind: &GroupKind, key: &Key, change: &Amendment) -> Result<(), RequestError> {
-        self.outside.objects().amend(kind, key, change, self.time())?;
+    pub(super) fn change_object(
+        &mut self,
+        kind: &GroupKind,
+        key: &Key,
+        change: &ObjectChange,
+    ) -> Result<(), RequestError> {
+        self.outside.objects().change_object(kind, key, change, self.time())?;
         self.touch(kind.clone(), key.clone());
         if *kind == kind_of(Kind::Overrides) && Kind::Overrides.watch_name() == Some(&key.name) {
             // The engine watches this one ConfigMap, so the API server has a copy.
@@ -66,11 +71,11 @@ impl Hub {
 
     /// Applies a remedy's JSON patch.
     pub(super) fn remedy(&mut self, kind: &GroupKind, key: &Key, patch: Value) -> Result<(), RequestError> {
-        let (change, stored) = (Amendment::Patch(patch), known(kind).and_then(|kind| self.server.get(kind, key)));
+        let (change, stored) = (ObjectChange::Patch(patch), known(kind).and_then(|kind| self.server.get(kind, key)));
         let Some(stored) = stored.cloned() else {
-            self.amend(kind, key, &change)?;
+            self.change_object(kind, key, &change)?;
             self.record_write(kind, key);
-            self.note_if_gone(kind, key);
+            self.record_if_gone(kind, key);
             return Ok(());
         };
         // A remedy changes nothing but these two.
@@ -90,9 +95,9 @@ impl Hub {
         objects.mirror(kind.clone(), key.clone(), Some(object));
     }
 
-    pub(super) fn note_if_gone(&mut self, kind: &GroupKind, key: &Key) {
+    pub(super) fn record_if_gone(&mut self, kind: &GroupKind, key: &Key) {
         if self.outside.objects().get(kind, key).is_none() {
-            self.note(What::OtherGone { kind: kind.clone(), key: key.clone() });
+            self.record(TraceEvent::OtherGone { kind: kind.clone(), key: key.clone() });
         }
     }
 

@@ -15,7 +15,7 @@ use tranche_api::{
 };
 
 use super::{
-    Hub, What, World,
+    Hub, TraceEvent, World,
     queue::Scheduled,
     server::{Write, timestamp},
     stored::{Stored, parse},
@@ -35,7 +35,7 @@ pub enum Job {
 /// What became of a Job on a spoke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum JobNews {
+pub enum JobEvent {
     Began,
     Succeeded,
     Failed,
@@ -51,7 +51,7 @@ pub enum JobTask {
     /// Delete this action, if it has this uid.
     Collect(Key, Name),
     /// End the Job of this cluster and uid, unless it is gone.
-    End(Name, Name, JobNews),
+    End(Name, Name, JobEvent),
 }
 
 /// What the actions have made.
@@ -141,13 +141,13 @@ impl World {
                 let failed =
                     |reason| json!({ "conditions": [{ "type": "Failed", "status": "True", "reason": reason }] });
                 job["status"] = match news {
-                    JobNews::Succeeded => json!({ "succeeded": 1 }),
-                    JobNews::TimedOut => failed("DeadlineExceeded"),
+                    JobEvent::Succeeded => json!({ "succeeded": 1 }),
+                    JobEvent::TimedOut => failed("DeadlineExceeded"),
                     _ => failed("BackoffLimitExceeded"),
                 };
                 *object = SpokeObject::new(uid, &job);
                 let job = Job::in_namespace(namespace);
-                hub.note(What::Job { cluster: cluster.clone(), job, news });
+                hub.record(TraceEvent::Job { cluster: cluster.clone(), job, news });
                 self.view_agent.poll_all(hub, &cluster);
             }
         }
@@ -194,11 +194,11 @@ impl World {
         if let Some((takes, fails)) = self.propagator.site(cluster).filter(|_| kind == "job").map(|site| site.job(job))
         {
             let (lasts, news) = match deadline.filter(|deadline| *deadline < takes) {
-                Some(deadline) => (deadline, JobNews::TimedOut),
-                None => (takes, if fails { JobNews::Failed } else { JobNews::Succeeded }),
+                Some(deadline) => (deadline, JobEvent::TimedOut),
+                None => (takes, if fails { JobEvent::Failed } else { JobEvent::Succeeded }),
             };
             hub.queue.after(lasts, Scheduled::JobTask(JobTask::End(cluster.clone(), uid.clone(), news)));
-            hub.note(What::Job { cluster: cluster.clone(), job, news: JobNews::Began });
+            hub.record(TraceEvent::Job { cluster: cluster.clone(), job, news: JobEvent::Began });
         }
         Ok(())
     }
@@ -212,10 +212,10 @@ impl World {
         objects.remove(&id).ok_or(format!("{kind}s {name:?} not found"))?;
         let inside: Vec<_> = objects.extract_if(.., |(namespace, ..), _| *namespace == name).collect();
         if inside.iter().any(|((_, kind, _), _)| kind == "job") {
-            self.hub.note(What::Job {
+            self.hub.record(TraceEvent::Job {
                 cluster: cluster.clone(),
                 job: Job::in_namespace(&name),
-                news: JobNews::Deleted,
+                news: JobEvent::Deleted,
             });
         }
         Ok(())

@@ -12,7 +12,7 @@ use serde_json::json;
 use tranche_api::{FastHash, Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
-    Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, What, availability,
+    Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, TraceEvent, availability,
     child::ChildPolicy,
     content::Content,
     queue::{PropagatorTask, Scheduled},
@@ -123,10 +123,12 @@ impl Propagator {
     }
 
     /// Takes in a change of enforcement.
-    pub fn follow(&mut self, hub: &mut Hub, change: &What) {
+    pub fn follow(&mut self, hub: &mut Hub, change: &TraceEvent) {
         let switch = match change {
-            What::Enforced { cluster, policy, .. } => PropagatorTask::Switch(cluster.clone(), policy.clone(), 1),
-            What::Withdrawn { cluster, policy, .. } => PropagatorTask::Switch(cluster.clone(), policy.clone(), -1),
+            TraceEvent::Enforced { cluster, policy, .. } => PropagatorTask::Switch(cluster.clone(), policy.clone(), 1),
+            TraceEvent::Withdrawn { cluster, policy, .. } => {
+                PropagatorTask::Switch(cluster.clone(), policy.clone(), -1)
+            }
             _ => return,
         };
         if self.switch_delay.is_zero() { self.run(hub, switch) } else { later(hub, self.switch_delay, switch) }
@@ -286,7 +288,7 @@ impl Propagator {
         let Some(online) = self.sites.get(cluster).map(|site| site.is_available(hub.queue.now())) else { return };
         let changed = if online { self.offline.remove(cluster) } else { self.offline.insert(cluster.clone()) };
         if changed && availability::set(hub, cluster, online) {
-            hub.note(What::Connection { cluster: cluster.clone(), online });
+            hub.record(TraceEvent::Connection { cluster: cluster.clone(), online });
             self.sync_all(hub, cluster);
         }
     }
@@ -333,7 +335,7 @@ impl Propagator {
         let before = self.listed.entry(policy.clone()).or_default().set(cluster, entry);
         if before != entry {
             if before.is_some() && is_bound {
-                hub.note(What::Compliance { cluster: cluster.clone(), policy: policy.clone(), compliant });
+                hub.record(TraceEvent::Compliance { cluster: cluster.clone(), policy: policy.clone(), compliant });
             }
             self.publish(hub, policy);
         }

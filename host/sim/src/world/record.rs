@@ -14,29 +14,31 @@ use tranche_core::{
     rollout::SiteStatus,
 };
 
-use super::{What, jobs::action_spec, server::Write};
+use super::{TraceEvent, jobs::action_spec, server::Write};
 
 /// For each rollout, where in `status.clusters` the results other than `complete` are.
 pub type Incomplete = HashMap<Key, Vec<usize>>;
 
 /// What happened in a write, which was the engine's or someone else's.
-pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> Vec<What> {
+pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> Vec<TraceEvent> {
     let Write { kind, key, old, new, .. } = write;
     match (kind, old, new) {
         (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::ManagedCluster, _, None) => {
-            vec![What::Gone { kind: *kind, key: key.clone() }]
+            vec![TraceEvent::Gone { kind: *kind, key: key.clone() }]
         }
         (Kind::ManagedCluster, Some(old), Some(new)) => metadata(&old.meta, &new.meta, by_engine),
         (Kind::ManagedClusterAction, None, Some(action))
             if action_spec(action).is_some_and(|spec| spec["kube"]["resource"] == "installplan") =>
         {
-            vec![What::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
+            vec![TraceEvent::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
         }
-        (Kind::ClusterGroupUpgrade, None, Some(_)) if by_engine => vec![What::Made { kind: *kind, key: key.clone() }],
+        (Kind::ClusterGroupUpgrade, None, Some(_)) if by_engine => {
+            vec![TraceEvent::Made { kind: *kind, key: key.clone() }]
+        }
         (Kind::Event, _, Some(event)) => {
             let event = event.to_json();
             let regarding = |field| event["regarding"][field].as_str().unwrap_or_default();
-            vec![What::Event { cgu: Key::new(regarding("namespace"), regarding("name")), event }]
+            vec![TraceEvent::Event { cgu: Key::new(regarding("namespace"), regarding("name")), event }]
         }
         (_, old, Some(new)) => match (old.as_ref().map(|old| &old.object.body), &new.object.body) {
             (Some(Body::Cgu(old)), Body::Cgu(new)) => status(key, &old.status, &new.status, by_engine, incomplete),
@@ -48,10 +50,10 @@ pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> 
     }
 }
 
-fn metadata(old: &Meta, new: &Meta, by_action: bool) -> Vec<What> {
+fn metadata(old: &Meta, new: &Meta, by_action: bool) -> Vec<TraceEvent> {
     let labels = changes(Field::Label, &old.labels, &new.labels);
     let all = labels.chain(changes(Field::Annotation, &old.annotations, &new.annotations));
-    all.map(|change| What::Metadata { cluster: new.name.clone(), change, by_action }).collect()
+    all.map(|change| TraceEvent::Metadata { cluster: new.name.clone(), change, by_action }).collect()
 }
 
 fn changes<'a>(field: Field, old: &'a Labels, new: &'a Labels) -> impl Iterator<Item = Change> + 'a {
@@ -59,7 +61,7 @@ fn changes<'a>(field: Field, old: &'a Labels, new: &'a Labels) -> impl Iterator<
     keys.into_iter().map(move |key| Change { field, key: key.clone(), value: new.get(key).cloned() })
 }
 
-fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &mut Incomplete) -> Vec<What> {
+fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &mut Incomplete) -> Vec<TraceEvent> {
     let incomplete = incomplete.entry(cgu.clone()).or_default();
     let results = if by_engine && is_appended(old, new) {
         let changed = incomplete.iter().copied().filter(|index| old.clusters[*index] != new.clusters[*index]);
@@ -72,27 +74,29 @@ fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &m
         *incomplete = incomplete_from(0, new).collect();
         new_results(old, new)
     };
-    let results = results.into_iter().map(|result| What::Result { cgu: cgu.clone(), result: result.clone() });
+    let results = results.into_iter().map(|result| TraceEvent::Result { cgu: cgu.clone(), result: result.clone() });
     let conditions = new.conditions.iter().filter(|condition| is_changed(condition, &old.conditions));
-    let conditions = conditions.map(|condition| What::Condition { cgu: cgu.clone(), condition: condition.clone() });
+    let conditions =
+        conditions.map(|condition| TraceEvent::Condition { cgu: cgu.clone(), condition: condition.clone() });
     let warnings = gained(&old.tranche.warnings, &new.tranche.warnings);
     let waiting = gained(&old.tranche.waiting, &new.tranche.waiting);
     results
         .chain(conditions)
-        .chain(warnings.map(|text| What::Warning { cgu: cgu.clone(), text }))
+        .chain(warnings.map(|text| TraceEvent::Warning { cgu: cgu.clone(), text }))
         .chain(new_batch(cgu, old, new))
-        .chain(waiting.map(|text| What::Waiting { cgu: cgu.clone(), text }))
+        .chain(waiting.map(|text| TraceEvent::Waiting { cgu: cgu.clone(), text }))
         .collect()
 }
 
-fn plugin_status(plugin: &Name, old: &PluginStatus, new: &PluginStatus) -> Vec<What> {
+fn plugin_status(plugin: &Name, old: &PluginStatus, new: &PluginStatus) -> Vec<TraceEvent> {
     let conditions = new.conditions.iter().filter(|condition| is_changed(condition, &old.conditions));
-    let conditions = conditions.map(|it| What::PluginCondition { plugin: plugin.clone(), condition: it.clone() });
+    let conditions = conditions.map(|it| TraceEvent::PluginCondition { plugin: plugin.clone(), condition: it.clone() });
     let subject = |it: &Finding| (it.kind.clone(), it.namespace.clone(), it.name.clone(), it.reason.clone());
     let lost = old.findings.iter().filter(|old| new.findings.iter().all(|new| subject(new) != subject(old)));
     let found = new.findings.iter().filter(|new| !old.findings.contains(new));
     let findings = lost.map(|finding| (finding, false)).chain(found.map(|finding| (finding, true)));
-    let findings = findings.map(|(it, holds)| What::Finding { plugin: plugin.clone(), finding: it.clone(), holds });
+    let findings =
+        findings.map(|(it, holds)| TraceEvent::Finding { plugin: plugin.clone(), finding: it.clone(), holds });
     conditions.chain(findings).collect()
 }
 
@@ -122,11 +126,11 @@ fn is_changed(new: &Condition, before: &[Condition]) -> bool {
     old.is_none_or(|old| (old.status, &old.reason, &old.message) != (new.status, &new.reason, &new.message))
 }
 
-fn new_batch(cgu: &Key, old: &Status, new: &Status) -> Option<What> {
+fn new_batch(cgu: &Key, old: &Status, new: &Status) -> Option<TraceEvent> {
     let current = |status: &Status| usize::try_from(status.status.as_ref()?.current_batch).ok();
     let number = current(new).filter(|number| Some(*number) != current(old))?;
     let clusters = new.remediation_plan.get(number.checked_sub(1)?)?.clone();
-    Some(What::Batch { cgu: cgu.clone(), number, of: new.remediation_plan.len(), clusters })
+    Some(TraceEvent::Batch { cgu: cgu.clone(), number, of: new.remediation_plan.len(), clusters })
 }
 
 fn gained<'a>(old: &'a [String], new: &'a [String]) -> impl Iterator<Item = String> + 'a {

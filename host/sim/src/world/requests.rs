@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Object};
 use tranche_engine::{Request, RequestError, Verb};
 
-use super::{Hub, What, hub_reads::whole, refusal};
-use crate::outside::{Amendment, kind_of};
+use super::{Hub, TraceEvent, hub_reads::whole, refusal};
+use crate::outside::{ObjectChange, kind_of};
 
 impl Hub {
     /// Answers a request of the engine's. ConfigMaps and Secrets are kept with the objects that plugins read.
@@ -34,13 +34,13 @@ impl Hub {
         let change = match verb {
             Verb::Get | Verb::Read => return Ok(()),
             Verb::Create(_) if exists => return Err(refusal(409, format!("{kind} {key} already exists"))),
-            Verb::Create(object) => Amendment::Apply(object.clone()),
-            Verb::Save(save) => Amendment::Merge(save.patch()),
-            Verb::Patch(patch) | Verb::PatchStatus(patch) => Amendment::Merge(patch.clone()),
+            Verb::Create(object) => ObjectChange::Apply(object.clone()),
+            Verb::Save(save) => ObjectChange::Merge(save.patch()),
+            Verb::Patch(patch) | Verb::PatchStatus(patch) => ObjectChange::Merge(patch.clone()),
             Verb::Delete(_) => return Err(refusal(403, format!("the controller may not delete a {kind}"))),
         };
-        self.amend(&kind_of(kind), key, &change)?;
-        self.note(What::Made { kind, key: key.clone() });
+        self.change_object(&kind_of(kind), key, &change)?;
+        self.record(TraceEvent::Made { kind, key: key.clone() });
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
 use tranche_core::{day0, hub::JobImages};
 
 use super::{Faults, SavedPolicies};
-use crate::outside::{Amendment, Fakes};
+use crate::outside::{Fakes, ObjectChange};
 
 /// A hub, its fleet, and what happens to them.
 #[derive(Clone, Debug)]
@@ -236,7 +236,7 @@ pub enum Edit {
     /// Deletes an object.
     Delete(Kind, Key),
     /// Changes an object of a kind that only plugins read.
-    Other(GroupKind, Key, Amendment),
+    Other(GroupKind, Key, ObjectChange),
     /// Binds a root policy to other clusters.
     Bind(Key, Binding),
     /// Changes what a root policy's template of this name asks for, or with no name what all do. No site meets that.

@@ -11,7 +11,7 @@ use tranche_api::{
 };
 
 use super::{
-    Hub, What,
+    Hub, TraceEvent,
     queue::Scheduled,
     server::{Write, timestamp},
     site::Site,
@@ -81,8 +81,8 @@ impl ViewAgent {
     }
 
     /// Takes in a change of enforcement.
-    pub fn follow(&mut self, hub: &mut Hub, change: &What) {
-        if let What::Enforced { cluster, .. } = change
+    pub fn follow(&mut self, hub: &mut Hub, change: &TraceEvent) {
+        if let TraceEvent::Enforced { cluster, .. } = change
             && !self.enforced.contains_key(cluster)
         {
             self.enforced.insert(cluster.clone(), hub.queue.now());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Name, items, labels};
 
 use super::{
-    Hub, What, enforcement,
+    Hub, TraceEvent, enforcement,
     queue::Scheduled,
     server::{Part, Write, timestamp},
     site::Site,
@@ -53,7 +53,7 @@ enum Phase {
 
 impl WorkAgent {
     /// Takes in a write to the hub, and returns what it enforced or withdrew.
-    pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) -> Option<What> {
+    pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) -> Option<TraceEvent> {
         if *kind == Kind::ManagedCluster && old.as_ref()?.status() != new.as_ref()?.status() {
             // The cluster may be back online.
             for name in self.works.get(&key.name)?.keys() {
@@ -76,16 +76,16 @@ impl WorkAgent {
                     key.name.clone(),
                     WorkState { template: template.clone(), cgu: Some(cgu.clone()), applied_at: None, reported: None },
                 );
-                Some(What::Enforced { cgu, cluster, policy: template })
+                Some(TraceEvent::Enforced { cgu, cluster, policy: template })
             }
             Some(new) if new.meta.deletion_timestamp.is_none() => None,
             Some(_) => {
                 let state = works.get_mut(&key.name)?;
-                Some(What::Withdrawn { cgu: state.cgu.take()?, cluster, policy: state.template.clone() })
+                Some(TraceEvent::Withdrawn { cgu: state.cgu.take()?, cluster, policy: state.template.clone() })
             }
             None => {
                 let state = works.remove(&key.name)?;
-                Some(What::Withdrawn { cgu: state.cgu?, cluster, policy: state.template })
+                Some(TraceEvent::Withdrawn { cgu: state.cgu?, cluster, policy: state.template })
             }
         }
     }
@@ -121,7 +121,7 @@ impl WorkAgent {
             _ = hub.server.set_status(Kind::ManifestWork, key, &status(&work, &spec, phase, timestamp(hub.time())));
         }
         if is_changed && phase == Phase::Done {
-            hub.note(What::Compliance {
+            hub.record(TraceEvent::Compliance {
                 cluster: key.namespace.clone(),
                 policy: state.template.clone(),
                 compliant: true,

@@ -4,7 +4,7 @@ mod unselected;
 
 use itertools::Itertools;
 use tranche_sim::{
-    outside::Amendment,
+    outside::ObjectChange,
     world::{Fault, Faults},
 };
 
@@ -26,7 +26,7 @@ fn new_site() -> Hub {
 }
 
 fn made(run: &Run) -> Vec<String> {
-    run.lines(|what| if let What::Made { key, .. } = what { Some(key.to_string()) } else { None })
+    run.lines(|what| if let TraceEvent::Made { key, .. } = what { Some(key.to_string()) } else { None })
 }
 
 fn policies(run: &Run) -> &Value {
@@ -185,7 +185,7 @@ fn accelerated_ztp_nests_what_an_installer_cannot_apply_and_leaves_out_what_nobo
 fn the_accelerated_config_map_follows_its_policies_and_a_restart_leaves_it_alone() {
     let edit = Edit::Patch(Kind::Policy, policy_key("p"), holding(object("tuned.openshift.io/v1", "Tuned", "new")));
     let hub = installing("policies", &[]).at("10:00", edit).at("20:00", Edit::Restart(time("0:10")));
-    let lost = Edit::Other(config_maps(), Key::new("a", "a-aztp"), Amendment::Delete);
+    let lost = Edit::Other(config_maps(), Key::new("a", "a-aztp"), ObjectChange::Delete);
     let run = hub.at("30:00", lost).at("31:00", relabel("a", json!({ "any": "change" }))).play_until("40:00");
     assert_eq!(made(&run), ["0:32 a/a-aztp", "10:01 a/a-aztp", "31:30 a/a-aztp"]);
     assert_eq!(accelerated(&run).keys().collect_vec(), ["namespace--ztp-profile.yaml", "tuned-ns-new.yaml"]);

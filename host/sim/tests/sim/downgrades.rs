@@ -46,7 +46,8 @@ fn a_cluster_above_the_release_gets_no_policy_no_job_and_no_action() {
     let run = run.play_on();
     assert_b_is_refused(&run);
     assert_eq!(touched(&run), ["a"]);
-    let jobs = run.lines(|what| if let What::Job { cluster, .. } = what { Some(cluster.to_string()) } else { None });
+    let jobs =
+        run.lines(|what| if let TraceEvent::Job { cluster, .. } = what { Some(cluster.to_string()) } else { None });
     assert!(!jobs.is_empty() && jobs.iter().all(|line| line.ends_with(" a")), "{jobs:?}");
     assert!(run.actions().iter().all(|line| line.contains(" a ")), "{:?}", run.actions());
 }

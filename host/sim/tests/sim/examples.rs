@@ -58,10 +58,11 @@ fn end_state(world: &World) -> Vec<String> {
         let metadata = &object["metadata"];
         flatten(object, format!("{place} {} {}", metadata["namespace"], metadata["name"]), &mut lines);
     }
-    lines.extend(world.happenings().iter().filter_map(|happening| match &happening.what {
-        what @ (What::Enforced { .. } | What::Approved { .. } | What::Job { .. } | What::OtherGone { .. }) => {
-            Some(format!("{what:?}"))
-        }
+    lines.extend(world.trace().iter().filter_map(|happening| match &happening.what {
+        what @ (TraceEvent::Enforced { .. }
+        | TraceEvent::Approved { .. }
+        | TraceEvent::Job { .. }
+        | TraceEvent::OtherGone { .. }) => Some(format!("{what:?}")),
         _ => None,
     }));
     lines.into_iter().sorted().dedup().collect()

@@ -62,8 +62,8 @@ fn cluster_metadata(run: &Run) -> Vec<String> {
 
 /// The rollouts that were made, in order.
 fn made(run: &Run) -> Vec<&str> {
-    let made = run.world.happenings().iter().filter_map(|happening| match &happening.what {
-        What::Made { key, .. } => Some(key.name.as_str()),
+    let made = run.world.trace().iter().filter_map(|happening| match &happening.what {
+        TraceEvent::Made { key, .. } => Some(key.name.as_str()),
         _ => None,
     });
     made.collect()
@@ -162,7 +162,7 @@ fn a_step_may_be_appended_and_nothing_else_may_change() {
         "8:00 spec.clusterLabelSelectors: clusterLabelSelectors is immutable",
     ];
     assert_eq!(
-        run.lines(|what| if let What::Edited { refusal, .. } = what { refusal.clone() } else { None }),
+        run.lines(|what| if let TraceEvent::Edited { refusal, .. } = what { refusal.clone() } else { None }),
         refusals
     );
     assert_eq!(cluster_actions(&run), ["a Prep Upgrade"]);

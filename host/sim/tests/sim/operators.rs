@@ -45,7 +45,9 @@ fn upgrading(rules: impl IntoIterator<Item = SpokeRule>) -> Hub {
 }
 
 fn approvals(run: &Run) -> Vec<String> {
-    run.lines(|what| if let What::Approved { cluster, plan } = what { Some(format!("{cluster} {plan}")) } else { None })
+    run.lines(
+        |what| if let TraceEvent::Approved { cluster, plan } = what { Some(format!("{cluster} {plan}")) } else { None },
+    )
 }
 
 fn stuck_at_q(site: &mut Behaviour) {

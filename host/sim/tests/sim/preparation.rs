@@ -7,7 +7,7 @@ mod left_out;
 mod spec;
 
 use itertools::Itertools;
-use tranche_sim::world::{Job, JobNews};
+use tranche_sim::world::{Job, JobEvent};
 
 use crate::support::*;
 
@@ -51,8 +51,8 @@ fn disabled() -> Value {
 
 /// What became of one cluster's Jobs, in whole minutes: `0 PreCaching Began`.
 fn job_events(run: &Run, name: &str) -> Vec<String> {
-    let lines = run.world.happenings().iter().filter_map(|happening| match &happening.what {
-        What::Job { cluster, job, news } if cluster == name => {
+    let lines = run.world.trace().iter().filter_map(|happening| match &happening.what {
+        TraceEvent::Job { cluster, job, news } if cluster == name => {
             Some(format!("{} {job:?} {news:?}", happening.at.num_minutes()))
         }
         _ => None,
@@ -61,7 +61,7 @@ fn job_events(run: &Run, name: &str) -> Vec<String> {
 }
 
 fn job_starts(run: &Run) -> usize {
-    run.lines(|what| matches!(what, What::Job { news: JobNews::Began, .. }).then(String::new)).len()
+    run.lines(|what| matches!(what, TraceEvent::Job { news: JobEvent::Began, .. }).then(String::new)).len()
 }
 
 /// The minute in which each cluster was first enforced: `a 10`.

@@ -49,7 +49,7 @@ fn assert_silenced(hub: Hub, expected: &[&str]) -> Run {
         let mut hub = hub.clone();
         hub.setup.faults.at_write = Some(crash);
         let (crashed, told) = play(hub);
-        assert!(crashed.world.happenings().iter().any(|happening| happening.what == What::Fault(crash.1)));
+        assert!(crashed.world.trace().iter().any(|happening| happening.what == TraceEvent::Fault(crash.1)));
         assert_eq!(without_times(&told), without_times(&silences), "{crash:?}");
     }
     run

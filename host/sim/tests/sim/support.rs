@@ -15,7 +15,7 @@ pub use run::*;
 pub use script::*;
 pub use serde_json::{Value, json};
 pub use tranche_api::{Key, Kind};
-pub use tranche_sim::world::{Behaviour, Edit, Policies, What};
+pub use tranche_sim::world::{Behaviour, Edit, Policies, TraceEvent};
 
 /// A number from the environment, by which a long run differs from a quick one.
 pub fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {

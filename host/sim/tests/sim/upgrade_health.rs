@@ -222,5 +222,5 @@ fn five_hundred_sites_fit_the_default_limits_and_cost_one_report_a_minute() {
     assert_holds(&[run.report()], &["500 in flight: 1 failing, 499 progressing. site-499 is failing"]);
     let run = run.play_on();
     assert!(run.ending().ends_with(COMPLETED));
-    assert_eq!(run.lines(|what| matches!(what, What::PluginFailed { .. }).then(|| format!("{what:?}"))), NOTHING);
+    assert_eq!(run.lines(|what| matches!(what, TraceEvent::PluginFailed { .. }).then(|| format!("{what:?}"))), NOTHING);
 }

@@ -39,11 +39,11 @@ fn allow() -> Answer {
 }
 
 fn bodies(run: &Run) -> Vec<Value> {
-    let body = |what: &What| match what {
-        What::Requested { exchange, .. } => serde_json::from_slice(&exchange.request.body).ok(),
+    let body = |what: &TraceEvent| match what {
+        TraceEvent::Requested { exchange, .. } => serde_json::from_slice(&exchange.request.body).ok(),
         _ => None,
     };
-    run.world.happenings().iter().filter_map(|happening| body(&happening.what)).collect()
+    run.world.trace().iter().filter_map(|happening| body(&happening.what)).collect()
 }
 
 /// Each request, as its time and these fields of each item in its list: `01:00 cluster-started a`.

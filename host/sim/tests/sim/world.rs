@@ -14,7 +14,7 @@ fn a_run_repeats_for_its_seed_and_differs_for_another() {
         hub.setup.site.takes = time("1:00")..=time("5:00");
         let chances = Fault::ALL.map(|fault| (fault, 0.02)).into();
         hub.setup.faults = Faults { chances, delay: time("0:03"), until: LIMIT, at_write: None };
-        hub.play().world.happenings().to_vec()
+        hub.play().world.trace().to_vec()
     };
     assert_eq!(play(1), play(1));
     assert_ne!(play(1), play(2));
@@ -52,8 +52,8 @@ fn work_that_never_lets_time_pass_is_an_error() {
 fn a_change_under_way_finishes_offline_and_is_reported_on_return() {
     let run = hub(&["a"], &["p"]).site("a", |site| site.offline = vec![time("0:30")..time("5:00")]).cgu([]).play();
     let news = run.lines(|what| match what {
-        What::Connection { online, .. } => Some(format!("online {online}")),
-        What::Compliance { compliant, .. } => Some(format!("compliant {compliant}")),
+        TraceEvent::Connection { online, .. } => Some(format!("online {online}")),
+        TraceEvent::Compliance { compliant, .. } => Some(format!("compliant {compliant}")),
         _ => None,
     });
     assert_eq!(news, ["0:30 online false", "5:00 online true", "5:00 compliant true"]);

@@ -13,9 +13,11 @@ fn a_site_whose_withdrawal_fails_keeps_its_slot_until_it_is_out() {
             let mut hub = hub.clone();
             hub.setup.faults.at_write = Some((write, Fault::Throttled));
             let run = hub.play();
-            let first = run.world.happenings().iter().find_map(|happening| match &happening.what {
-                What::Withdrawn { cluster, policy, .. } if cluster == "a" && policy.name == "q" => Some("a is out"),
-                What::Enforced { cluster, .. } if cluster == "b" => Some("b is in"),
+            let first = run.world.trace().iter().find_map(|happening| match &happening.what {
+                TraceEvent::Withdrawn { cluster, policy, .. } if cluster == "a" && policy.name == "q" => {
+                    Some("a is out")
+                }
+                TraceEvent::Enforced { cluster, .. } if cluster == "b" => Some("b is in"),
                 _ => None,
             });
             assert_eq!(first, Some("a is out"), "write {write}");

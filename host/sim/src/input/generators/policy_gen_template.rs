@@ -45,12 +45,12 @@ impl Input {
         let mut requirements = vec![];
         for (field, is_wanted) in RULES {
             if !spec[field].is_object() && !spec[field].is_null() {
-                self.errors.push(place.key(field).fault("is not a mapping: write \"label: value\" lines"));
+                self.errors.push(place.key(field).error("is not a mapping: write \"label: value\" lines"));
             }
             for (label, value) in spec[field].as_object().into_iter().flatten() {
                 match text(value).or(value.is_null().then(String::new)) {
                     Some(values) => requirements.push(requirement(label, &values.split(',').collect_vec(), is_wanted)),
-                    None => self.errors.push(place.key(field).key(label).fault("is not text: write \"label: value\"")),
+                    None => self.errors.push(place.key(field).key(label).error("is not text: write \"label: value\"")),
                 }
             }
         }

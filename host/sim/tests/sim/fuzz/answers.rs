@@ -115,13 +115,13 @@ fn no_answer_gets_past_the_grants_invalidates_a_write_or_keeps_a_rollout_from_be
             run.actions()
         );
         let mut enforced = 0;
-        for happening in run.world.happenings() {
+        for happening in run.world.trace() {
             match &happening.what {
-                What::Enforced { cluster, .. } => {
+                TraceEvent::Enforced { cluster, .. } => {
                     assert!(cluster != "other" && std::mem::replace(&mut enforced, 1) == 0)
                 }
-                What::Withdrawn { .. } => enforced = 0,
-                What::Waiting { text, .. } => assert!(!text.contains("API server"), "{text}"),
+                TraceEvent::Withdrawn { .. } => enforced = 0,
+                TraceEvent::Waiting { text, .. } => assert!(!text.contains("API server"), "{text}"),
                 _ => {}
             }
         }

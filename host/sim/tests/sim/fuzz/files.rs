@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use tranche_sim::{
     Error,
-    input::{Faults, Input, Source},
+    input::{Input, InputErrors, Source},
     scenario::{Rule, Scenario},
     simulate_with,
 };
@@ -21,7 +21,7 @@ fn examples() -> Vec<String> {
 
 fn play(text: &str) -> &'static str {
     let played = Input::read([Source::new("in.yaml", text)]).map_err(Error::from).and_then(|input| {
-        let mut scenario = Scenario::among(&input).map_err(Faults::from)?;
+        let mut scenario = Scenario::among(&input).map_err(InputErrors::from)?;
         scenario.until = Some(time("90:00"));
         simulate_with(&input, &scenario, hub(&[], &[]).plugins)
     });

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_sim::world::Happening;
+use tranche_sim::world::TraceEntry;
 
 use super::*;
 
@@ -37,9 +37,9 @@ fn every_start_of_policies_or_works_obeys_all_four_gates_across_restarts() {
         let run = hub.play();
         assert!(run.ending().contains("True Completed"), "{}", run.ending());
         let (mut flight, mut started) = (BTreeSet::new(), 0);
-        for Happening { at, what } in run.world.happenings() {
+        for TraceEntry { at, what } in run.world.trace() {
             match what {
-                What::Enforced { cluster, .. } => {
+                TraceEvent::Enforced { cluster, .. } => {
                     let number: usize = cluster.parse().unwrap();
                     let in_window = *at - TimeDelta::hours(ZONES[number % 3].1);
                     started += 1;
@@ -48,7 +48,7 @@ fn every_start_of_policies_or_works_obeys_all_four_gates_across_restarts() {
                     assert!(started <= 6 || *at >= time("130:00"), "{cluster} at {at}");
                     assert!(number != 0 || *at >= time("20:00"), "{cluster} at {at}");
                 }
-                What::Withdrawn { cluster, .. } => _ = flight.remove(&(cluster.parse::<usize>().unwrap() % 4)),
+                TraceEvent::Withdrawn { cluster, .. } => _ = flight.remove(&(cluster.parse::<usize>().unwrap() % 4)),
                 _ => {}
             }
         }

@@ -91,8 +91,8 @@ fn a_granted_effect_is_made_before_the_cluster_is_enforced() {
     });
     let run = hub(&["a"], &["p"]).plugin(marker).cgu([using("marker")]).play();
     let steps = run.lines(|what| match what {
-        What::Metadata { change, .. } => Some(change.key.to_string()),
-        What::Enforced { .. } => Some("enforced".into()),
+        TraceEvent::Metadata { change, .. } => Some(change.key.to_string()),
+        TraceEvent::Enforced { .. } => Some("enforced".into()),
         _ => None,
     });
     assert_eq!(steps, ["0:00 example.com/busy", "0:00 enforced"]);

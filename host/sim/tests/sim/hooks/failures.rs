@@ -65,7 +65,7 @@ fn a_plugin_that_is_down_is_not_called_once_for_each_cluster_and_all_go_on_when_
     let is_counted = |call: &&_| (time("2:00")..time("10:00")).contains(&since_zero(call));
     let calls = run.calls.all().iter().filter(is_counted).count();
     assert!(calls <= 16, "{calls} calls in eight minutes");
-    let last = run.world.happenings().iter().rfind(|happening| matches!(happening.what, What::Enforced { .. }));
+    let last = run.world.trace().iter().rfind(|happening| matches!(happening.what, TraceEvent::Enforced { .. }));
     assert!(last.unwrap().at <= time("11:00"), "{:?}", run.enforced());
     assert_eq!(run.enforced().len(), 64);
 }

@@ -5,7 +5,7 @@ use tranche_core::{
     hook::{Call, GateVerdict::*, Point, Point::*, Read},
     outside::HubQuery,
 };
-use tranche_sim::outside::Amendment;
+use tranche_sim::outside::ObjectChange;
 
 use super::{having_read, kind, shut_until};
 use crate::support::*;
@@ -105,9 +105,9 @@ fn a_gate_is_asked_again_when_a_hub_object_that_it_read_comes_or_goes() {
         having_read([Read::Hub(maps(), key("freeze"))], verdicts)
     });
     let run = (hub(&["a", "b"], &["p"]).plugin(gate).cgu([using("freeze")]))
-        .at("0:30", Edit::Other(maps(), key("freeze"), Amendment::Apply(map("freeze"))))
-        .at("4:00", Edit::Other(maps(), key("other"), Amendment::Apply(map("other"))))
-        .at("9:00", Edit::Other(maps(), key("freeze"), Amendment::Delete))
+        .at("0:30", Edit::Other(maps(), key("freeze"), ObjectChange::Apply(map("freeze"))))
+        .at("4:00", Edit::Other(maps(), key("other"), ObjectChange::Apply(map("other"))))
+        .at("9:00", Edit::Other(maps(), key("freeze"), ObjectChange::Delete))
         .play();
     assert_eq!(run.calls.lines(), ["0:00 batch-gate -", "1:00 batch-gate -", "9:00 batch-gate -"]);
     assert_eq!(run.spans(), ["a 0:00-1:00", "b 9:00-10:00"]);

@@ -7,7 +7,7 @@ use tranche_core::{
     hook::{Answer, Fix, Notice, Point::*, Read, Remedy, Returned},
     outside::HubQuery,
 };
-use tranche_sim::outside::{Amendment, FakeOutside};
+use tranche_sim::outside::{FakeOutside, ObjectChange};
 
 use super::{having_read, kind};
 use crate::support::*;
@@ -61,14 +61,16 @@ fn remediator() -> Script {
 
 /// The host `a` is deleted at 5:00, and `b` is left alone.
 fn site(plugin: Script) -> Hub {
-    let mut hub = hub(&[], &[]).plugin(plugin).at("5:00", Edit::Other(hosts(), key("a"), Amendment::Delete));
+    let mut hub = hub(&[], &[]).plugin(plugin).at("5:00", Edit::Other(hosts(), key("a"), ObjectChange::Delete));
     hub.setup.outside.objects = vec![host("a"), host("b")];
     hub
 }
 
 fn findings(run: &Run) -> Vec<String> {
     run.lines(|what| match what {
-        What::Finding { finding, holds, .. } => Some(format!("{}{}", if *holds { "+" } else { "-" }, finding.name)),
+        TraceEvent::Finding { finding, holds, .. } => {
+            Some(format!("{}{}", if *holds { "+" } else { "-" }, finding.name))
+        }
         _ => None,
     })
 }
@@ -79,7 +81,7 @@ fn is_there(run: &Run, name: &str) -> bool {
 
 #[test]
 fn a_finding_follows_the_object_and_keeps_its_first_time_across_a_restart() {
-    let free = Edit::Other(hosts(), key("a"), Amendment::Merge(json!({ "metadata": { "finalizers": null } })));
+    let free = Edit::Other(hosts(), key("a"), ObjectChange::Merge(json!({ "metadata": { "finalizers": null } })));
     let hub = site(inspector().granted(json!({ "events": true }))).at("7:00", Edit::Restart(time("1:00")));
     let run = hub.at("20:00", free).play_until("10:00");
     assert_eq!(run.plugin("inspector").findings[0].since, Some(moment("5:00")));

@@ -144,7 +144,7 @@ fn one_failed_call_is_not_degraded_but_a_minute_of_them_is_until_one_works() {
     };
     let degraded = |run: &Run| {
         run.lines(|what| match what {
-            What::PluginCondition { condition, .. } if condition.type_ == "Degraded" => {
+            TraceEvent::PluginCondition { condition, .. } if condition.type_ == "Degraded" => {
                 Some(condition.reason.to_string())
             }
             _ => None,

@@ -1,7 +1,7 @@
 //! What an upgrade sends to its clusters, and what it needs for that.
 
 use tranche_api::plugin::GroupKind;
-use tranche_sim::outside::Amendment;
+use tranche_sim::outside::ObjectChange;
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn a_missing_secret_is_named_once_and_the_upgrade_goes_on_when_it_comes() {
     let metadata = json!({ "namespace": "default", "name": "pull" });
     let secret = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": { "key": "c2VjcmV0" } });
     let secrets = GroupKind { group: "".into(), kind: "Secret".into() };
-    let apply = Edit::Other(secrets, cgu_key("pull"), Amendment::Apply(secret.clone()));
+    let apply = Edit::Other(secrets, cgu_key("pull"), ObjectChange::Apply(secret.clone()));
     let run = lacking_a_secret().at("30:00", apply).play_until("29:00");
     assert_holds(&[status(&run).conditions[0].message.clone()], &["step 0", "the hub lacks Secret default/pull."]);
     assert_eq!((made(&run).len(), run.notices().len()), (0, 1));

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Key, Name, cgu::Cgu, condition::Truth};
-use tranche_sim::world::{Happening, Step, What, World};
+use tranche_sim::world::{Step, TraceEntry, TraceEvent, World};
 
 use super::{
     case::{POLICIES, SITES},
@@ -122,7 +122,7 @@ impl PolicyState {
 
 impl ComplianceChecker {
     /// Takes in a step, which brought these happenings.
-    pub fn check_step(&mut self, world: &World, history: &History, step: &Step, news: &[Happening]) -> CheckResult {
+    pub fn check_step(&mut self, world: &World, history: &History, step: &Step, news: &[TraceEntry]) -> CheckResult {
         if *step == Step::Fleet || self.states.is_empty() {
             self.sample(world);
         }
@@ -164,11 +164,14 @@ impl ComplianceChecker {
         }
     }
 
-    fn follow(&mut self, world: &World, what: &What) {
-        let (What::Enforced { cgu, cluster, policy } | What::Withdrawn { cgu, cluster, policy }) = what else { return };
+    fn follow(&mut self, world: &World, what: &TraceEvent) {
+        let (TraceEvent::Enforced { cgu, cluster, policy } | TraceEvent::Withdrawn { cgu, cluster, policy }) = what
+        else {
+            return;
+        };
         let pair = (cluster.clone(), policy.name.clone());
         let Some(attempt) = self.attempts.get_mut(cgu).filter(|_| *policy == policy_key(&policy.name)) else { return };
-        if matches!(what, What::Withdrawn { .. }) {
+        if matches!(what, TraceEvent::Withdrawn { .. }) {
             attempt.enforcing.remove(&pair);
             return;
         }

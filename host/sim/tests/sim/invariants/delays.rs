@@ -12,7 +12,7 @@ use std::{
 use chrono::TimeDelta;
 use tranche_api::{Key, Kind, Name, cgu::Cgu, labels};
 use tranche_engine::{Request, Verb};
-use tranche_sim::world::{Fault, Happening, Step, What, World};
+use tranche_sim::world::{Fault, Step, TraceEntry, TraceEvent, World};
 
 use super::{
     case::FAULT_DELAY,
@@ -62,16 +62,16 @@ pub struct Delays {
 
 impl Delays {
     /// Takes in a step, which brought these happenings.
-    pub fn observe(&mut self, world: &World, step: &Step, news: &[Happening]) {
+    pub fn observe(&mut self, world: &World, step: &Step, news: &[TraceEntry]) {
         let (now, mut is_injected) = (world.now(), false);
         let mut struck = BTreeSet::new();
         for news in news {
             match &news.what {
-                What::Fault(fault) => {
+                TraceEvent::Fault(fault) => {
                     is_injected |= *fault == Fault::PluginCrash;
                     struck.insert(*fault);
                 }
-                What::PluginFailed { cgu, plugin, .. } => {
+                TraceEvent::PluginFailed { cgu, plugin, .. } => {
                     let failures = self.failed_calls.entry((cgu.clone(), plugin.clone())).or_default();
                     *failures += 1;
                     let pause = doubled(SHORT_PAUSE, *failures).min(LONGEST_PLUGIN_PAUSE);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Key, Kind};
-use tranche_sim::world::{Fault, Happening, Step, What, World};
+use tranche_sim::world::{Fault, Step, TraceEntry, TraceEvent, World};
 
 use super::{
     case::{FAULT_DELAY, POLICIES, SITES},
@@ -30,10 +30,10 @@ pub struct History {
 
 impl History {
     /// Takes in a step, which brought these happenings.
-    pub fn sample(&mut self, world: &World, step: &Step, news: &[Happening]) {
+    pub fn sample(&mut self, world: &World, step: &Step, news: &[TraceEntry]) {
         self.delays.observe(world, step, news);
         for news in news {
-            let What::Fault(fault) = news.what else { continue };
+            let TraceEvent::Fault(fault) = news.what else { continue };
             self.last_fault = self.last_fault.max(Some(news.at));
             if matches!(fault, Fault::CrashBeforeWrite | Fault::CrashAfterWrite) {
                 self.last_crash = self.last_crash.max(Some(news.at));

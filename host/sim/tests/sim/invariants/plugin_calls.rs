@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use tranche_api::{Name, cgu::Cgu, condition::Truth};
 use tranche_core::hook::{Outcome, Point};
-use tranche_sim::world::{What, World};
+use tranche_sim::world::{TraceEvent, World};
 
 use super::{
     case::Case,
@@ -124,11 +124,11 @@ impl<'a> PluginCallChecker<'a> {
             .collect()
     }
 
-    pub fn check_happening(&self, world: &World, what: &What) -> CheckResult {
+    pub fn check_happening(&self, world: &World, what: &TraceEvent) -> CheckResult {
         use Point::*;
         match what {
-            What::Batch { cgu, .. } => self.require(&world.cgus()[cgu], None, &[RolloutGate, BatchGate]),
-            What::Enforced { cgu, cluster, .. } => {
+            TraceEvent::Batch { cgu, .. } => self.require(&world.cgus()[cgu], None, &[RolloutGate, BatchGate]),
+            TraceEvent::Enforced { cgu, cluster, .. } => {
                 let status = &world.cgus()[cgu].status;
                 let own = status.tranche.actions.iter().filter(|group| group.clusters.contains(cluster));
                 let has_places = own.flat_map(|group| &group.claims).filter(|claim| is_scripted(claim)).count()
@@ -138,7 +138,9 @@ impl<'a> PluginCallChecker<'a> {
                 self.require(&world.cgus()[cgu], None, &[RolloutStart])?;
                 self.require(&world.cgus()[cgu], Some(cluster), &[BeforeEnable, ClusterGate, ClusterStart])
             }
-            What::Condition { cgu, condition } if condition.type_ == "Succeeded" && condition.status == Truth::True => {
+            TraceEvent::Condition { cgu, condition }
+                if condition.type_ == "Succeeded" && condition.status == Truth::True =>
+            {
                 let cgu = &world.cgus()[cgu];
                 let mut planned = cgu.status.remediation_plan.iter().flatten();
                 planned.try_for_each(|cluster| self.require(cgu, Some(cluster), &[CompletionGate, ClusterClose]))

@@ -20,7 +20,7 @@ use tranche_api::{
     condition::{self, Truth},
     labels,
 };
-use tranche_sim::world::{What, World};
+use tranche_sim::world::{TraceEvent, World};
 
 use super::{
     case::{Blocking, Case, POLICIES, Rollout, rollout_name},
@@ -147,11 +147,11 @@ impl<'a> RolloutChecker<'a> {
         self.check_is_within_budget(world, cluster)
     }
 
-    pub fn check_happening(&mut self, world: &World, history: &History, what: &What) -> CheckResult {
+    pub fn check_happening(&mut self, world: &World, history: &History, what: &TraceEvent) -> CheckResult {
         let name = self.key.name.clone();
         match what {
-            What::Batch { cgu, number, of, .. } if *cgu == self.key => self.admit(world, *number, *of),
-            What::Condition { cgu, condition }
+            TraceEvent::Batch { cgu, number, of, .. } if *cgu == self.key => self.admit(world, *number, *of),
+            TraceEvent::Condition { cgu, condition }
                 if *cgu == self.key && condition.type_ == "Progressing" && condition.status == Truth::True =>
             {
                 let all = self.rollout.clusters.iter().cartesian_product(&self.rollout.policies);
@@ -161,7 +161,7 @@ impl<'a> RolloutChecker<'a> {
                 });
                 Ok(())
             }
-            What::Enforced { cgu, cluster, policy } if *cgu == self.key => {
+            TraceEvent::Enforced { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.insert((cluster.clone(), policy.name.clone()));
                 self.check_is_not_stopped(history, world.now(), cluster)?;
                 if self.rollout.works {
@@ -169,30 +169,34 @@ impl<'a> RolloutChecker<'a> {
                 }
                 self.check_enforcement(world, history, cluster, &policy.name)
             }
-            What::Connection { cluster, .. } if self.case.flaps(cluster) && self.is_in_flight(cluster) => {
+            TraceEvent::Connection { cluster, .. } if self.case.flaps(cluster) && self.is_in_flight(cluster) => {
                 self.covered.insert("a site flaps in flight");
                 Ok(())
             }
-            What::Compliance { cluster, policy, .. } if self.rollout.works => {
+            TraceEvent::Compliance { cluster, policy, .. } if self.rollout.works => {
                 self.read_work(world, cluster, &policy.name);
                 Ok(())
             }
-            What::Withdrawn { cgu, cluster, policy } if *cgu == self.key => {
+            TraceEvent::Withdrawn { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.remove(&(cluster.clone(), policy.name.clone()));
                 Ok(())
             }
-            What::Metadata { cluster, change, .. } if change.key.ends_with(name.as_str()) => {
+            TraceEvent::Metadata { cluster, change, .. } if change.key.ends_with(name.as_str()) => {
                 ensure!(self.free_since.is_some(), "2: {name} acted on {cluster} while disabled, invalid or blocked");
                 let early = change.key.starts_with("after-") && !self.is_finished(world, history, cluster);
                 ensure!(!early, "2: {name} ran afterCompletion on {cluster}, which is not complete");
                 Ok(())
             }
-            What::Result { cgu, result } if *cgu == self.key && result.state == "complete" => {
+            TraceEvent::Result { cgu, result } if *cgu == self.key && result.state == "complete" => {
                 ensure!(self.is_finished(world, history, &result.name), "5: {name} calls {} complete", result.name);
                 Ok(())
             }
-            What::Condition { cgu, condition } if *cgu == self.key && condition.type_ == "Succeeded" => {
-                if condition.status == Truth::True { self.check_success(world, history) } else { Ok(()) }
+            TraceEvent::Condition { cgu, condition } if *cgu == self.key && condition.type_ == "Succeeded" => {
+                if condition.status == Truth::True {
+                    self.check_success(world, history)
+                } else {
+                    Ok(())
+                }
             }
             _ => Ok(()),
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_engine::Request;
-use tranche_sim::world::{Fault, Happening, Step, Stop, World};
+use tranche_sim::world::{Fault, Step, Stop, TraceEntry, World};
 
 use super::{
     LEFT_OPEN, NO_PLACE, NOT_AFTER,
@@ -36,7 +36,7 @@ impl SeedRun {
         let mut run = SeedRun { result: Ok(()), covered, excuses, world, call_log, calls, recorder, requests: vec![] };
         let checked = run.play_out(&mut checker).and_then(|()| run.restart(&mut checker));
         run.result = checked.map_err(|fault| format!("at {}: {fault}", clock(run.world.now())));
-        let happened = run.world.happenings().iter().flat_map(|happening| situations(&happening.what));
+        let happened = run.world.trace().iter().flat_map(|happening| situations(&happening.what));
         run.covered = happened.chain(checker.covered()).collect();
         run.excuses = checker.excuses();
         if run.covered.contains("InvariantBroken") {
@@ -78,12 +78,12 @@ impl SeedRun {
     pub fn is_same_as(&self, other: &SeedRun) -> CheckResult {
         same(&self.requests, &other.requests)?;
         same(&self.calls(), &other.calls())?;
-        same(self.world.happenings(), other.world.happenings())
+        same(self.world.trace(), other.world.trace())
     }
 
     pub fn timeline(&self) -> String {
-        let line = |Happening { at, what }: &Happening| Some(format!("{} {}", clock(*at), describe_happening(what)?));
-        self.world.happenings().iter().filter_map(line).chain(self.calls()).join("\n")
+        let line = |TraceEntry { at, what }: &TraceEntry| Some(format!("{} {}", clock(*at), describe_happening(what)?));
+        self.world.trace().iter().filter_map(line).chain(self.calls()).join("\n")
     }
 
     fn calls(&self) -> Vec<String> {
@@ -97,31 +97,35 @@ fn same<T: PartialEq + std::fmt::Debug>(first: &[T], second: &[T]) -> CheckResul
     Ok(())
 }
 
-fn situations(what: &What) -> Vec<String> {
+fn situations(what: &TraceEvent) -> Vec<String> {
     match what {
-        What::Fault(fault) => vec![format!("{fault:?}")],
-        What::Result { result, .. } => vec![result.state.to_string()],
-        What::Condition { condition, .. } if condition.message.contains(NOT_AFTER) => vec![NOT_AFTER.into()],
-        What::Condition { condition, .. } => vec![condition.reason.to_string(), condition.message.clone()],
-        What::Waiting { text, .. } | What::Warning { text, .. } => {
+        TraceEvent::Fault(fault) => vec![format!("{fault:?}")],
+        TraceEvent::Result { result, .. } => vec![result.state.to_string()],
+        TraceEvent::Condition { condition, .. } if condition.message.contains(NOT_AFTER) => vec![NOT_AFTER.into()],
+        TraceEvent::Condition { condition, .. } => vec![condition.reason.to_string(), condition.message.clone()],
+        TraceEvent::Waiting { text, .. } | TraceEvent::Warning { text, .. } => {
             [NO_PLACE, LEFT_OPEN].into_iter().filter(|words| text.contains(words)).map(String::from).collect()
         }
-        What::Job { job, news, .. } => vec![format!("{job:?} {news:?}")],
+        TraceEvent::Job { job, news, .. } => vec![format!("{job:?} {news:?}")],
         _ => vec![],
     }
 }
 
-fn describe_happening(what: &What) -> Option<String> {
+fn describe_happening(what: &TraceEvent) -> Option<String> {
     Some(match what {
-        What::Event { .. }
-        | What::PluginCondition { .. }
-        | What::Fault(Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag | Fault::RepeatedEvent) => return None,
-        What::Enforced { cgu, cluster, policy } => format!("{cgu} enforces {policy} on {cluster}"),
-        What::Withdrawn { cgu, cluster, policy } => format!("{cgu} withdraws {policy} from {cluster}"),
-        What::Compliance { cluster, policy, compliant } => format!("{cluster} complies with {policy}: {compliant}"),
-        What::Condition { cgu, condition } => format!("{cgu} {}: {}", condition.type_, condition.message),
-        What::Result { cgu, result } => format!("{cgu} records {} as {}", result.name, result.state),
-        What::Edited { kind, key, verb, refusal } => format!("a user {verb} {kind} {key}, refusal: {refusal:?}"),
+        TraceEvent::Event { .. }
+        | TraceEvent::PluginCondition { .. }
+        | TraceEvent::Fault(Fault::SlowRequest | Fault::SlowHook | Fault::WatchLag | Fault::RepeatedEvent) => {
+            return None;
+        }
+        TraceEvent::Enforced { cgu, cluster, policy } => format!("{cgu} enforces {policy} on {cluster}"),
+        TraceEvent::Withdrawn { cgu, cluster, policy } => format!("{cgu} withdraws {policy} from {cluster}"),
+        TraceEvent::Compliance { cluster, policy, compliant } => {
+            format!("{cluster} complies with {policy}: {compliant}")
+        }
+        TraceEvent::Condition { cgu, condition } => format!("{cgu} {}: {}", condition.type_, condition.message),
+        TraceEvent::Result { cgu, result } => format!("{cgu} records {} as {}", result.name, result.state),
+        TraceEvent::Edited { kind, key, verb, refusal } => format!("a user {verb} {kind} {key}, refusal: {refusal:?}"),
         other => format!("{other:?}"),
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 use tranche_api::Kind;
 use tranche_engine::{Request, Verb};
-use tranche_sim::world::{Happening, Step, What, World, WorldError};
+use tranche_sim::world::{Step, TraceEntry, TraceEvent, World, WorldError};
 
 use super::{
     builtins::Approver,
@@ -58,7 +58,7 @@ impl Checker for SpecChecker<'_> {
 
     fn check_step(&mut self, world: &World, step: &Step) -> CheckResult {
         let passed = world.now() - std::mem::replace(&mut self.now, world.now());
-        let news = &world.happenings()[std::mem::replace(&mut self.checked, world.happenings().len())..];
+        let news = &world.trace()[std::mem::replace(&mut self.checked, world.trace().len())..];
         let outage = self.case.outage_end(self.now);
         self.history.last_fault = self.history.last_fault.max(outage);
         self.history.last_crash = self.history.last_crash.max(outage);
@@ -107,8 +107,8 @@ impl Checker for SpecChecker<'_> {
 }
 
 /// Checks a request, which brought these happenings.
-pub fn check_request(request: &Request, news: &[Happening]) -> CheckResult {
-    let enforced = news.iter().any(|news| matches!(news.what, What::Enforced { .. }));
+pub fn check_request(request: &Request, news: &[TraceEntry]) -> CheckResult {
+    let enforced = news.iter().any(|news| matches!(news.what, TraceEvent::Enforced { .. }));
     let guarded = match (&request.verb, request.kind) {
         (Verb::Save(save), Kind::ClusterGroupUpgrade) => save.patch()["metadata"]["resourceVersion"].is_string(),
         (Verb::Patch(patch), _) if enforced => patch["metadata"]["resourceVersion"].is_string(),

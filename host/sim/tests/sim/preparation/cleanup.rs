@@ -200,10 +200,10 @@ fn a_slow_request_of_the_clearing_deletes_no_job() {
 
 #[test]
 fn a_job_that_no_view_shows_yet_outlives_a_moment_of_being_invalid() {
-    let is_launch = |what: &What| matches!(what, What::Job { news: JobNews::Began, .. });
+    let is_launch = |what: &TraceEvent| matches!(what, TraceEvent::Job { news: JobEvent::Began, .. });
     let action = |name| edit_spec(UP, json!({ "batchTimeoutAction": name }));
     for (seed, mut hub) in slowed(&["a"]) {
-        let began = hub.clone().play().world.happenings().iter().find(|it| is_launch(&it.what)).unwrap().at;
+        let began = hub.clone().play().world.trace().iter().find(|it| is_launch(&it.what)).unwrap().at;
         hub.setup.edits.extend([(began + time("0:01"), action("Unknown")), (began + time("3:00"), action("Continue"))]);
         let run = hub.play();
         assert_eq!((job_starts(&run), run.history(UP, "Validated").len()), (1, 3), "seed {seed}");

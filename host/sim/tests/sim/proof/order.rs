@@ -75,8 +75,8 @@ fn an_overridden_policy_is_withdrawn_first_and_never_enforced_again() {
     let run = pause_upgrade_unpause().play();
     assert_succeeded_and_holds(&run, &["a"], "unpause");
     let changes = run.lines(|what| match what {
-        What::Enforced { policy, .. } => Some(format!("+{}", policy.name)),
-        What::Withdrawn { policy, .. } => Some(format!("-{}", policy.name)),
+        TraceEvent::Enforced { policy, .. } => Some(format!("+{}", policy.name)),
+        TraceEvent::Withdrawn { policy, .. } => Some(format!("-{}", policy.name)),
         _ => None,
     });
     let changes: Vec<_> = changes.iter().filter_map(|line| line.split(' ').nth(1)).take(4).collect();

@@ -31,7 +31,7 @@ pub fn crashes(writes: usize) -> impl Iterator<Item = (usize, Fault)> {
 }
 
 pub fn has_struck(world: &World, fault: Fault) -> bool {
-    world.happenings().iter().any(|happening| happening.what == What::Fault(fault))
+    world.trace().iter().any(|happening| happening.what == TraceEvent::Fault(fault))
 }
 
 /// Drops the seconds, since a new engine may wait a few for the fleet to settle.

@@ -12,7 +12,7 @@ use tranche_api::{
     plugin::PluginStatus,
 };
 use tranche_core::hook::Field;
-use tranche_sim::world::{Happening, What, World};
+use tranche_sim::world::{TraceEntry, TraceEvent, World};
 
 use super::{CGU, Calls, LIMIT, UP, cgu_key, time};
 
@@ -38,9 +38,9 @@ impl Run {
     }
 
     /// The happenings that `tell` has words for, each after its time.
-    pub fn lines(&self, tell: impl Fn(&What) -> Option<String>) -> Vec<String> {
-        let line = |Happening { at, what }: &Happening| Some(format!("{} {}", clock(*at), tell(what)?));
-        self.world.happenings().iter().filter_map(line).collect()
+    pub fn lines(&self, tell: impl Fn(&TraceEvent) -> Option<String>) -> Vec<String> {
+        let line = |TraceEntry { at, what }: &TraceEntry| Some(format!("{} {}", clock(*at), tell(what)?));
+        self.world.trace().iter().filter_map(line).collect()
     }
 
     /// For each cluster, when its enforcement began and when the last of it was withdrawn: `a 0:00-9:00`.
@@ -50,10 +50,10 @@ impl Run {
 
     pub fn spans_of(&self, name: &str) -> Vec<String> {
         let mut spans: BTreeMap<&Name, (String, i32)> = BTreeMap::new();
-        for Happening { at, what } in self.world.happenings() {
+        for TraceEntry { at, what } in self.world.trace() {
             let (cluster, step) = match what {
-                What::Enforced { cgu, cluster, .. } if cgu.name == name => (cluster, 1),
-                What::Withdrawn { cgu, cluster, .. } if cgu.name == name => (cluster, -1),
+                TraceEvent::Enforced { cgu, cluster, .. } if cgu.name == name => (cluster, 1),
+                TraceEvent::Withdrawn { cgu, cluster, .. } if cgu.name == name => (cluster, -1),
                 _ => continue,
             };
             let (text, depth) = spans.entry(cluster).or_insert((cluster.to_string(), 0));
@@ -70,7 +70,7 @@ impl Run {
     /// Each start of enforcement: `1:00 a policy`.
     pub fn enforced(&self) -> Vec<String> {
         self.lines(|what| match what {
-            What::Enforced { cluster, policy, .. } => Some(format!("{cluster} {}", policy.name)),
+            TraceEvent::Enforced { cluster, policy, .. } => Some(format!("{cluster} {}", policy.name)),
             _ => None,
         })
     }
@@ -78,7 +78,7 @@ impl Run {
     /// Each change that an action made: `1:00 a +label=value`, `1:00 a -@annotation`.
     pub fn actions(&self) -> Vec<String> {
         self.lines(|what| {
-            let What::Metadata { cluster, change, by_action: true } = what else { return None };
+            let TraceEvent::Metadata { cluster, change, by_action: true } = what else { return None };
             let key = if change.field == Field::Label { change.key.to_string() } else { format!("@{}", change.key) };
             Some(match change.value.as_deref() {
                 None => format!("{cluster} -{key}"),
@@ -91,7 +91,9 @@ impl Run {
     /// Each value that a condition has had: `0:00 True Reason: message`.
     pub fn history(&self, name: &str, type_: &str) -> Vec<String> {
         self.lines(|what| match what {
-            What::Condition { cgu, condition } if cgu.name == name && condition.type_ == type_ => Some(tell(condition)),
+            TraceEvent::Condition { cgu, condition } if cgu.name == name && condition.type_ == type_ => {
+                Some(tell(condition))
+            }
             _ => None,
         })
     }
@@ -159,8 +161,8 @@ impl Run {
 
     /// The Events about a rollout that have this action, or all of them.
     pub fn events(&self, name: &str, action: Option<&str>) -> Vec<&Value> {
-        let events = self.world.happenings().iter().filter_map(|happening| match &happening.what {
-            What::Event { cgu, event } if cgu.name == name => Some(event),
+        let events = self.world.trace().iter().filter_map(|happening| match &happening.what {
+            TraceEvent::Event { cgu, event } if cgu.name == name => Some(event),
             _ => None,
         });
         events.filter(|event| action.is_none_or(|action| event["action"] == action)).collect()
@@ -169,7 +171,7 @@ impl Run {
     /// Every Event: `5:00 Warning Reason: note`.
     pub fn notes(&self) -> Vec<String> {
         self.lines(|what| {
-            let What::Event { event, .. } = what else { return None };
+            let TraceEvent::Event { event, .. } = what else { return None };
             let [type_, reason, note] = ["type", "reason", "note"].map(|field| event[field].as_str().unwrap());
             Some(format!("{type_} {reason}: {note}"))
         })
@@ -193,7 +195,7 @@ impl Run {
 
     /// When objects went from the hub: `5:00 up`.
     pub fn gone(&self) -> Vec<String> {
-        self.lines(|what| if let What::Gone { key, .. } = what { Some(key.name.to_string()) } else { None })
+        self.lines(|what| if let TraceEvent::Gone { key, .. } = what { Some(key.name.to_string()) } else { None })
     }
 
     /// The Placements, bindings, views and works on the hub.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
-use tranche_sim::world::{Job, JobNews, Step, World, WorldError};
+use tranche_sim::world::{Job, JobEvent, Step, World, WorldError};
 
 use super::{
     ChaosCase, STEPS,
@@ -49,28 +49,28 @@ impl<'a> ChaosChecker<'a> {
         }
     }
 
-    fn check_happening(&mut self, world: &World, what: &What, by_engine: bool) -> CheckResult {
+    fn check_happening(&mut self, world: &World, what: &TraceEvent, by_engine: bool) -> CheckResult {
         match what {
-            What::Enforced { cgu, cluster, policy } => {
+            TraceEvent::Enforced { cgu, cluster, policy } => {
                 let rollout = self.rollouts.entry(cgu.clone()).or_default();
                 rollout.enforce(cluster, &policy.name);
                 if by_engine {
                     rollout.check_turn(&self.history, cluster, &policy.name)?;
                 }
             }
-            What::Withdrawn { cgu, cluster, policy } => {
+            TraceEvent::Withdrawn { cgu, cluster, policy } => {
                 self.rollouts.entry(cgu.clone()).or_default().withdraw(cluster, &policy.name);
             }
-            What::Compliance { cluster, policy, .. } if policy.namespace == "default" => {
+            TraceEvent::Compliance { cluster, policy, .. } if policy.namespace == "default" => {
                 self.rollouts.values_mut().for_each(|rollout| rollout.finish_work(cluster, &policy.name));
             }
-            What::Approved { cluster, .. } => {
+            TraceEvent::Approved { cluster, .. } => {
                 let is_due =
                     |rollout: &StoredRollout| rollout.check_turn(&self.history, cluster, &STEPS[1].into()).is_ok();
                 ensure!(self.rollouts.values().any(is_due), "3: {cluster} got an approval out of its turn");
                 self.covered.insert("an InstallPlan is approved");
             }
-            What::Job { cluster, job: Job::Backup, news: JobNews::Began } => {
+            TraceEvent::Job { cluster, job: Job::Backup, news: JobEvent::Began } => {
                 let pre_caches =
                     world.cgus().values().filter_map(|cgu| cgu.status.precaching.as_ref()?.status.get(cluster));
                 let unready = pre_caches.into_iter().find(|state| *state != "Succeeded");
@@ -93,8 +93,8 @@ impl Checker for ChaosChecker<'_> {
     }
 
     fn check_step(&mut self, world: &World, step: &Step) -> CheckResult {
-        let (checked, then) = std::mem::replace(&mut self.checked, (world.happenings().len(), world.now()));
-        let news = &world.happenings()[checked..];
+        let (checked, then) = std::mem::replace(&mut self.checked, (world.trace().len(), world.now()));
+        let news = &world.trace()[checked..];
         if world.now() - then > TimeDelta::seconds(2) {
             self.rollouts.values().try_for_each(|rollout| rollout.check_is_withdrawn(&self.history, world.now()))?;
         }

@@ -88,8 +88,8 @@ impl ChaosChecker<'_> {
     }
 
     fn has_complied(&self, world: &World, site: &str, step: &str) -> bool {
-        world.happenings().iter().any(|happening| {
-            matches!(&happening.what, What::Compliance { cluster, policy, compliant: true } if cluster == site && policy.name == step)
+        world.trace().iter().any(|happening| {
+            matches!(&happening.what, TraceEvent::Compliance { cluster, policy, compliant: true } if cluster == site && policy.name == step)
         })
     }
 
@@ -97,8 +97,8 @@ impl ChaosChecker<'_> {
         let complies = STEPS.iter().all(|step| self.has_complied(world, site, step));
         let has = |label| has_label(world, site, label) == Some(true);
         // A cluster that is made again has lost its labels.
-        let was_labelled = world.happenings().iter().any(|happening| {
-            matches!(&happening.what, What::Metadata { cluster, change, .. } if cluster == site && change.key == "done")
+        let was_labelled = world.trace().iter().any(|happening| {
+            matches!(&happening.what, TraceEvent::Metadata { cluster, change, .. } if cluster == site && change.key == "done")
         });
         match self.case.feature {
             Feature::Policies { .. } | Feature::Works { .. } => complies && was_labelled,

@@ -44,10 +44,12 @@ impl ChaosChecker<'_> {
         let ending = condition::find(&cgu.status.conditions, "Succeeded").map(|it| it.reason.as_str());
         let ended_at = last_time(
             world,
-            |what| matches!(what, What::Condition { cgu, condition } if *cgu == key && condition.type_ == "Succeeded"),
+            |what| matches!(what, TraceEvent::Condition { cgu, condition } if *cgu == key && condition.type_ == "Succeeded"),
         );
-        let recorded_at =
-            last_time(world, |what| matches!(what, What::Result { cgu, result } if *cgu == key && result.name == site));
+        let recorded_at = last_time(
+            world,
+            |what| matches!(what, TraceEvent::Result { cgu, result } if *cgu == key && result.name == site),
+        );
         let at = result(cgu, site).and(recorded_at).or(ended_at)?;
         let after = |is_cause: &dyn Fn(&AppliedChange) -> bool| self.injector.during(at - REACTION..at).any(is_cause);
         let edited = |fields: &[&str]| after(&|it| it.edits(&key, fields));
@@ -123,6 +125,6 @@ fn is_long_jump(change: &AppliedChange) -> bool {
     matches!(change, AppliedChange::Clock(by) if *by > HARMLESS_JUMP)
 }
 
-fn last_time(world: &World, is_it: impl Fn(&What) -> bool) -> Option<TimeDelta> {
-    world.happenings().iter().rfind(|it| is_it(&it.what)).map(|it| it.at)
+fn last_time(world: &World, is_it: impl Fn(&TraceEvent) -> bool) -> Option<TimeDelta> {
+    world.trace().iter().rfind(|it| is_it(&it.what)).map(|it| it.at)
 }

@@ -1,4 +1,4 @@
-//! The record of a run.
+//! The trace of a run: all that happened in it, in order. Reports and tests are made from it.
 
 use chrono::TimeDelta;
 use serde_json::Value;
@@ -10,23 +10,23 @@ use tranche_api::{
 };
 use tranche_core::hook::{Change, Failure, Point};
 
-use super::{Fault, Job, JobNews};
+use super::{Fault, Job, JobEvent};
 use crate::outside::Exchange;
 
 /// Something that happened, and when.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Happening {
+pub struct TraceEntry {
     /// The time since zero.
     pub at: TimeDelta,
     /// What happened.
-    pub what: What,
+    pub what: TraceEvent,
 }
 
 /// What happened. `cgu` is a ClusterGroupUpgrade, or the default key for an inspection, and `policy` a root policy
 /// or a template.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
-pub enum What {
+pub enum TraceEvent {
     /// A rollout began to enforce a policy on a cluster, or gave it a ManifestWork.
     Enforced { cgu: Key, cluster: Name, policy: Key },
     /// It stopped, whether or not the cluster had complied.
@@ -38,7 +38,7 @@ pub enum What {
     /// A site went offline or came back.
     Connection { cluster: Name, online: bool },
     /// Something became of a pre-caching or backup Job on a site.
-    Job { cluster: Name, job: Job, news: JobNews },
+    Job { cluster: Name, job: Job, news: JobEvent },
     /// One of a cluster's labels or annotations changed, by an action or else by a user.
     Metadata { cluster: Name, change: Change, by_action: bool },
     /// A rollout got a condition, or its status, reason or message changed.
