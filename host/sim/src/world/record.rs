@@ -22,6 +22,9 @@ pub type Incomplete = HashMap<Key, Vec<usize>>;
 /// What happened in a write, which was the engine's or someone else's.
 pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> Vec<TraceEvent> {
     let Write { kind, key, old, new, .. } = write;
+    if *kind == Kind::ClusterGroupUpgrade && new.is_none() {
+        incomplete.remove(key);
+    }
     match (kind, old, new) {
         (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::ManagedCluster, _, None) => {
             vec![TraceEvent::Gone { kind: *kind, key: key.clone() }]
