@@ -51,7 +51,9 @@ pub struct ClusterGroupUpgradeStatus {
     pub safe_resource_names: Labels,
     /// How each cluster ended, in the order that they did.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub clusters: Vec<ClusterResult>,
+    #[schemars(with = "Vec<ClusterResult>")]
+    // Each status shares these with the one before it. The `Arc` lets two that share all compare at once.
+    pub clusters: Arc<imbl::Vector<ClusterResult>>,
     /// The clock and the current batch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Progress>,

@@ -130,7 +130,7 @@ mod tests {
     fn a_retry_is_advised_only_if_it_would_be_taken() {
         let mut failed = cgu(json!({}), &[["Succeeded", "False", "TimedOut", "It took too long"]]);
         let timed_out = serde_json::from_value(json!({ "name": "a", "state": "timedout" })).unwrap();
-        std::sync::Arc::make_mut(&mut failed.status).clusters.push(timed_out);
+        std::sync::Arc::make_mut(&mut std::sync::Arc::make_mut(&mut failed.status).clusters).push_back(timed_out);
         let (mut step, mut deleted) = (failed.clone(), failed.clone());
         step.metadata.labels.insert(labels::IBGU.into(), "up".into());
         step.metadata.owner_references.push(OwnerReference { uid: "ibgu".into(), controller: true });

@@ -2,6 +2,8 @@
 //!
 //! It is level-triggered. Running it again on the same input changes nothing, so an extra call is harmless.
 
+use tranche_api::cgu::ClusterGroupUpgradeStatus as Status;
+
 use super::{
     adoption, audit,
     context::Context,
@@ -18,7 +20,7 @@ use super::{
     scheduling::{self, admission},
     spec,
     state::{State, phase::Phase},
-    status::{publish, size},
+    status::{codec::Encoder, publish, size},
     steps::Steps,
     timers::TimerStarts,
 };
@@ -31,6 +33,7 @@ pub struct Draft {
     pub state: State,
     timers: TimerStarts,
     memory: Memory,
+    encoder: Encoder,
 }
 
 /// What passes remember beside their timers. It is not stored, so a restart must be able to do without it.
@@ -42,11 +45,18 @@ struct Memory {
 
 impl From<State> for Draft {
     fn from(state: State) -> Draft {
-        Draft { state, timers: TimerStarts::default(), memory: Memory::default() }
+        Draft { state, timers: TimerStarts::default(), memory: Memory::default(), encoder: Encoder::default() }
     }
 }
 
 impl Draft {
+    /// The same as [`State::encode`], at the cost of what has changed since the last call.
+    pub fn encode(&mut self, stored: &Status) -> Status {
+        let status = self.encoder.encode(&self.state, stored);
+        debug_assert_eq!(status, self.state.encode(stored));
+        status
+    }
+
     /// Has its timers begin anew, as they would in a new process.
     pub fn reset_timers(&mut self) {
         reset(&mut self.timers, &mut self.memory);
@@ -59,7 +69,11 @@ fn reset(timers: &mut TimerStarts, memory: &mut Memory) {
 }
 
 /// Decides what a rollout does next. It updates the draft, and returns all else that it asks for.
-pub fn reconcile(input: Input, Draft { state, timers, memory }: &mut Draft) -> Output {
+pub fn reconcile(input: Input, Draft { state, timers, memory, encoder }: &mut Draft) -> Output {
+    if input.changes.is_edited || input.stored.phase == Phase::Pending {
+        // The draft may not descend from the state that was last encoded.
+        *encoder = Encoder::default();
+    }
     // A deletion must not forget which plugins have closed.
     let is_closing = input.cgu.metadata.deletion_timestamp.is_some() && state.phase == Phase::Pending;
     if !input.saving && input.stored.phase == Phase::Pending && !is_closing {
@@ -176,6 +190,6 @@ fn publish_waits(cx: &mut Context) {
     cx.waits.extend(cx.input.refused.map(|message| Wait::WriteRefused(message.into())));
     publish::waits(cx.state, &cx.waits, cx.now);
     if cx.state != cx.stored {
-        size::trim(cx.cgu, cx.state);
+        size::trim(cx.cgu, cx.stored, cx.state);
     }
 }

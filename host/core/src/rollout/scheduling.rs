@@ -126,7 +126,9 @@ fn is_last_batch(cx: &Context) -> bool {
 }
 
 fn is_batch_over(cx: &Context) -> bool {
-    cx.state.batch_members().iter().rev().all(|name| cx.state.clusters.has_ended(name))
+    let clusters = &cx.state.clusters;
+    !clusters.is_any_in_flight()
+        && cx.state.batch_index().is_none_or(|batch| clusters.pending_in(batch).next().is_none())
 }
 
 fn open_next_batch(cx: &mut Context) {

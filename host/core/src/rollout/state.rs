@@ -171,6 +171,10 @@ impl State {
         self.batch.and_then(|batch| self.plan().get(batch.index)).map_or(&[], Vec::as_slice)
     }
 
+    pub(super) fn is_in_batch(&self, cluster: &Name) -> bool {
+        self.plan().place(cluster).is_some_and(|(batch, _)| self.batch_index() == Some(batch))
+    }
+
     pub(super) fn canary_batches(&self) -> usize {
         self.start.as_ref().map_or(0, |start| start.canaries)
     }

@@ -146,7 +146,7 @@ fn bounded(seconds: i64) -> TimeDelta {
 impl State {
     /// The `clusterTimeout` of the cluster that has been in flight for longest.
     pub(super) fn first_cluster_timeout(&self) -> Option<Timer> {
-        self.clusters.in_flight().map(|(_, position)| position.since).min().map(Timer::ClusterTimeout)
+        self.clusters.first_admission().map(Timer::ClusterTimeout)
     }
 
     /// When the first of the clusters in flight times out by `clusterTimeout`.

@@ -196,7 +196,7 @@ impl Rollout {
     /// The status to write. It counts as in flight until [`Rollout::end_save`].
     pub fn begin_save(&mut self) -> Arc<Status> {
         let state = self.draft.state.clone();
-        let status = Arc::new(state.encode(&self.cgu.status));
+        let status = Arc::new(self.draft.encode(&self.cgu.status));
         self.saving.insert(SentStatus { status, claims: state.claims(), state }).status.clone()
     }
 

@@ -17,7 +17,11 @@ use crate::{
         },
         reason::{Ending, Wait},
         spec,
-        state::{cluster::SiteStatus, hooks::HookStage, phase::Phase},
+        state::{
+            cluster::{ClusterState, SiteStatus},
+            hooks::HookStage,
+            phase::Phase,
+        },
         steps::Steps,
         timers::Timer,
     },
@@ -25,7 +29,9 @@ use crate::{
 
 /// The ending that keeps any other cluster from starting, and comes once those in flight have ended.
 pub fn early_ending(cx: &Context, budgets: &ExceededBudgets) -> Option<Ending> {
-    if spec::aborts(cx.cgu) == Some(true) {
+    let failures =
+        cx.state.clusters.count_planned(|it| matches!(it.outcome, Some(Outcome::TimedOut | Outcome::Failed)));
+    if failures > 0 && spec::aborts(cx.cgu) == Some(true) {
         let records = || cx.state.batch_members().iter().filter_map(|name| cx.state.clusters.record(name));
         if records().any(|record| record.outcome == Outcome::TimedOut) {
             return Some(Ending::Aborted);
@@ -46,8 +52,9 @@ pub fn has_lost_canary(cx: &Context) -> bool {
 /// The ending of a rollout in which every cluster has had its turn; `None` while it still waits.
 pub fn conclude(cx: &mut Context, steps: &Steps, budgets: &ExceededBudgets, is_late: bool) -> Option<Ending> {
     let (state, ends_early) = (&*cx.state, cx.cgu.spec.remediation_strategy.end_early);
-    if !ends_early && !state.sliding && budgets.is_empty() {
-        let timed_out = state.clusters.timed_out().map(|(name, _)| name);
+    if state.clusters.timed_out().next().is_some() && !ends_early && !state.sliding && budgets.is_empty() {
+        let timed_out =
+            state.clusters.ended().filter(|name| matches!(state.clusters.get(name), ClusterState::TimedOut(..)));
         let recoverable = timed_out.filter(|name| recovery::is_possible(cx, name)).cloned().collect_vec();
         if !recoverable.is_empty() {
             cx.waits.push(Wait::Recovery(recoverable));

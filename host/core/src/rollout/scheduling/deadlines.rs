@@ -77,7 +77,7 @@ pub fn closing_in_slots(cx: &mut Context) -> usize {
     // Only a cluster that started has had one of a window's slots.
     let has_slot = |name: &&Name| match state.is_in_window() {
         true => started_at(name).is_some(),
-        false => state.batch_index().is_some_and(|index| state.plan().batch_of(name) == Some(index)),
+        false => state.is_in_batch(name),
     };
     let deadline = |name: &Name| {
         let timers = started_at(name).map(Timer::ClusterTimeout).into_iter().chain([Timer::BatchTimeout]);

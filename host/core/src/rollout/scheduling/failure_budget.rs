@@ -13,6 +13,7 @@ use crate::{
         spec::FailureBudget,
         state::{
             cluster::{ClusterState, SiteStatus},
+            clusters::Category,
             jobs::JobKind,
         },
     },
@@ -64,16 +65,19 @@ fn exceeded<'a>(cx: &Context<'a>, written: &IntOrString, key: Option<&Name>) -> 
             (*size, count.failed) = (*size + 1, count.failed + 1);
         }
     }
-    for cluster in state.planned() {
-        let (size, count) = counts.entry(value(cluster)).or_default();
-        *size += 1;
-        if let Some(record) = state.clusters.record(cluster)
-            && matches!(record.outcome, Outcome::TimedOut | Outcome::Failed)
-            && record.skip.as_ref().is_none_or(|skip| skip.status != SiteStatus::NeverStarted)
-        {
-            count.failed += 1;
-            count.timed_out += usize::from(record.outcome == Outcome::TimedOut);
-        }
+    let mut add = |value, clusters: usize, category: Option<Category>| {
+        let (size, count) = counts.entry(value).or_default();
+        let outcome = category.filter(|it| it.skip != Some(SiteStatus::NeverStarted)).and_then(|it| it.outcome);
+        *size += clusters;
+        count.failed += if matches!(outcome, Some(Outcome::TimedOut | Outcome::Failed)) { clusters } else { 0 };
+        count.timed_out += if outcome == Some(Outcome::TimedOut) { clusters } else { 0 };
+    };
+    let clusters = &state.clusters;
+    if key.is_some() {
+        state.planned().for_each(|name| add(value(name), 1, clusters.category(name, clusters.get(name))));
+    } else {
+        add("", state.size() - clusters.count_planned(|_| true), None);
+        clusters.totals().filter(|(it, _)| it.is_planned).for_each(|(it, total)| add("", total.clusters, Some(it)));
     }
     let all =
         counts.into_iter().map(|(value, (size, count))| (value, ExceededBudget { allowed: budget.of(size), ..count }));

@@ -3,13 +3,15 @@
 //! A state changes only by [`Clusters::apply`]. The collections are persistent, so the draft and the stored state share
 //! all but what differs: a clone is free, and a comparison costs only the difference.
 
-use imbl::{OrdMap, Vector, ordmap::DiffItem};
+use std::collections::BTreeMap;
+
+use imbl::{OrdMap, OrdSet, Vector, ordmap::DiffItem};
 use itertools::Itertools;
 use tranche_api::{Name, Time};
 
 use super::{
-    cluster::{ClusterState, EndRecord, Position, Skip, Transition},
-    plan::Plan,
+    cluster::{ClusterState, EndRecord, Position, SiteStatus, Skip, Transition},
+    plan::{Place, Plan},
 };
 use crate::hook::Outcome;
 
@@ -19,12 +21,34 @@ pub struct Clusters {
     /// A cluster that is `Pending` has no entry.
     states: OrdMap<Name, ClusterState>,
 
-    // The rest follows from `states`, and is kept by `set`.
+    // The rest follows from those two, and is kept so that no reconcile need go through every cluster.
+    pending: OrdSet<Place>,
     in_flight: OrdMap<Name, Position>,
+    admissions: OrdSet<(Time, Name)>,
+    /// Each with when its soak began.
+    timed_out: OrdMap<Name, Option<Time>>,
+    totals: BTreeMap<Category, Total>,
     /// The clusters in the order that they ended, which the status keeps.
     ended: Vector<Name>,
     /// The same for skips. It may name a cluster that has lost its skip since.
     skipped: Vector<Name>,
+}
+
+/// Clusters that are counted together, of those that have ended or are skipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Category {
+    pub is_planned: bool,
+    pub skip: Option<SiteStatus>,
+    pub outcome: Option<Outcome>,
+    pub has_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Total {
+    pub clusters: usize,
+    pub name_bytes: usize,
+    /// The length of their reasons, and of what they had not got past.
+    pub detail_bytes: usize,
 }
 
 impl PartialEq for Clusters {
@@ -36,8 +60,9 @@ impl PartialEq for Clusters {
 impl Clusters {
     /// Clusters that are in these states already. They ended, and were skipped, in the orders given.
     pub fn restore(plan: Plan, states: impl IntoIterator<Item = (Name, ClusterState)>, skipped: Vec<Name>) -> Clusters {
-        let mut clusters = Clusters { plan, ..Clusters::default() };
+        let mut clusters = Clusters::default();
         states.into_iter().for_each(|(name, state)| clusters.set(&name, state));
+        clusters.set_plan(plan);
         Clusters { skipped: skipped.into(), ..clusters }
     }
 
@@ -53,7 +78,9 @@ impl Clusters {
     }
 
     pub fn set_plan(&mut self, plan: Plan) {
-        self.plan = plan;
+        self.pending = plan.clusters().filter(|name| self.is_pending(name)).filter_map(|it| plan.place(it)).collect();
+        (self.plan, self.totals) = (plan, BTreeMap::new());
+        self.states.clone().iter().for_each(|(name, state)| self.count(name, state, usize::wrapping_add));
     }
 
     pub fn get(&self, cluster: &Name) -> &ClusterState {
@@ -86,14 +113,68 @@ impl Clusters {
         if old.skip().is_none() && new.skip().is_some() {
             self.skipped.push_back(cluster.clone());
         }
-        match new.position() {
-            Some(position) => self.in_flight.insert(cluster.clone(), position),
-            None => old.position().and_then(|_| self.in_flight.remove(cluster)),
-        };
+        self.count(cluster, &old, usize::wrapping_sub);
+        self.count(cluster, &new, usize::wrapping_add);
+        let place = self.plan.place(cluster);
+        match old {
+            ClusterState::Pending => _ = place.map(|place| self.pending.remove(&place)),
+            ClusterState::InFlight(position) => {
+                self.in_flight.remove(cluster);
+                self.admissions.remove(&(position.since, cluster.clone()));
+            }
+            ClusterState::TimedOut(..) => _ = self.timed_out.remove(cluster),
+            _ => {}
+        }
+        match new {
+            ClusterState::Pending => self.pending.extend(place),
+            ClusterState::InFlight(position) => {
+                self.in_flight.insert(cluster.clone(), position);
+                self.admissions.insert((position.since, cluster.clone()));
+            }
+            ClusterState::TimedOut(_, since) => _ = self.timed_out.insert(cluster.clone(), since),
+            _ => {}
+        }
         match new {
             ClusterState::Pending => self.states.remove(cluster),
             new => self.states.insert(cluster.clone(), new),
         };
+    }
+
+    /// Adds a cluster in this state to the totals, or takes it off.
+    fn count(&mut self, cluster: &Name, state: &ClusterState, change: fn(usize, usize) -> usize) {
+        let Some(category) = self.category(cluster, state) else { return };
+        let (record, total) = (state.record(), self.totals.entry(category).or_default());
+        let work = record.and_then(|it| it.work.as_ref()).map(|work| &*work.status);
+        let details = [
+            record.map(|it| &*it.reason),
+            record.and_then(EndRecord::step).map(Name::as_str),
+            work,
+            state.skip().map(|it| &*it.reason),
+        ];
+        total.clusters = change(total.clusters, 1);
+        total.name_bytes = change(total.name_bytes, cluster.len());
+        total.detail_bytes = change(total.detail_bytes, details.into_iter().flatten().map(str::len).sum());
+    }
+
+    /// `None` for a cluster that is pending or in flight.
+    pub fn category(&self, cluster: &Name, state: &ClusterState) -> Option<Category> {
+        let (record, skip) = (state.record(), state.skip().map(|skip| skip.status));
+        let (outcome, has_run) = (record.map(|it| it.outcome), record.is_some_and(|it| it.ran.is_some()));
+        (record.is_some() || skip.is_some()).then(|| Category {
+            is_planned: self.plan.has(cluster),
+            skip,
+            outcome,
+            has_run,
+        })
+    }
+
+    pub fn totals(&self) -> impl Iterator<Item = (Category, Total)> {
+        self.totals.iter().filter(|(_, total)| total.clusters > 0).map(|(category, total)| (*category, *total))
+    }
+
+    /// How many of the planned clusters are in the categories that `is_counted` picks.
+    pub fn count_planned(&self, is_counted: impl Fn(&Category) -> bool) -> usize {
+        self.totals().filter(|(it, _)| it.is_planned && is_counted(it)).map(|(_, total)| total.clusters).sum()
     }
 
     /// The clusters whose state differs in `earlier`, by name; each with its state there and here.
@@ -169,20 +250,27 @@ impl Clusters {
 
     /// The same, each with how it did.
     pub fn results(&self) -> impl Iterator<Item = (&Name, &EndRecord)> {
-        self.ended.iter().filter_map(|name| Some((name, self.record(name)?)))
+        self.results_from(0)
     }
 
-    /// Those of them that may yet recover, each with when its soak began.
+    /// The same, from the one at this place on.
+    pub fn results_from(&self, first: usize) -> impl Iterator<Item = (&Name, &EndRecord)> {
+        (first..self.ended.len()).filter_map(|index| Some((&self.ended[index], self.record(&self.ended[index])?)))
+    }
+
+    /// The clusters that may yet recover, by name; each with when its soak began.
     pub fn timed_out(&self) -> impl Iterator<Item = (&Name, Option<Time>)> {
-        self.ended.iter().filter_map(|name| match self.get(name) {
-            ClusterState::TimedOut(_, since) => Some((name, *since)),
-            _ => None,
-        })
+        self.timed_out.iter().map(|(name, since)| (name, *since))
     }
 
     /// The clusters of a batch that are pending, in order.
     pub fn pending_in(&self, batch: usize) -> impl Iterator<Item = &Name> {
-        self.plan.get(batch).into_iter().flatten().filter(|name| self.is_pending(name))
+        self.pending.range((batch, 0)..(batch + 1, 0)).map(|(batch, place)| &self.plan[*batch][*place])
+    }
+
+    /// When the cluster that has been in flight for longest was admitted.
+    pub fn first_admission(&self) -> Option<Time> {
+        self.admissions.get_min().map(|(time, _)| *time)
     }
 
     /// The clusters that get no turn, in the order that this was decided.

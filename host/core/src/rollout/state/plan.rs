@@ -11,10 +11,13 @@ pub struct Plan(Arc<Batches>);
 #[derive(Debug, Default)]
 struct Batches {
     batches: Arc<Vec<Vec<Name>>>,
-    /// The batch of each cluster, and its place there.
-    places: HashMap<Name, (usize, usize), FastHash>,
-    name_bytes: usize,
+    places: HashMap<Name, Place, FastHash>,
+    /// For each batch, how long the names of its first so many clusters are together.
+    name_bytes: Vec<Vec<usize>>,
 }
+
+/// A cluster's batch, and its place there.
+pub type Place = (usize, usize);
 
 impl Plan {
     /// The clusters, in order.
@@ -36,13 +39,16 @@ impl Plan {
         self.0.places.contains_key(cluster)
     }
 
-    pub(in crate::rollout) fn batch_of(&self, cluster: &Name) -> Option<usize> {
-        Some(self.0.places.get(cluster)?.0)
+    pub(in crate::rollout) fn place(&self, cluster: &Name) -> Option<Place> {
+        self.0.places.get(cluster).copied()
     }
 
-    /// The length of all their names together.
-    pub(in crate::rollout) fn name_bytes(&self) -> usize {
-        self.0.name_bytes
+    /// For each batch, how many its first clusters are, up to `most`, and how long their names are together.
+    pub(in crate::rollout) fn first_of_batches(&self, most: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.0.name_bytes.iter().map(move |sums| {
+            let count = most.min(sums.len() - 1);
+            (count, sums[count])
+        })
     }
 }
 
@@ -52,7 +58,13 @@ impl<B: Into<Arc<Vec<Vec<Name>>>>> From<B> for Plan {
         let places = batches.iter().enumerate().flat_map(|(index, batch)| {
             batch.iter().enumerate().map(move |(place, name)| (name.clone(), (index, place)))
         });
-        let (places, name_bytes) = (places.collect(), batches.iter().flatten().map(Name::len).sum());
+        let sums = |batch: &Vec<Name>| {
+            batch.iter().fold(vec![0], |mut sums, name| {
+                sums.push(sums[sums.len() - 1] + name.len());
+                sums
+            })
+        };
+        let (places, name_bytes) = (places.collect(), batches.iter().map(sums).collect());
         Plan(Arc::new(Batches { batches, places, name_bytes }))
     }
 }

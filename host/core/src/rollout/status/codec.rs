@@ -110,53 +110,71 @@ impl State {
 
     /// The status that stores this state. Fields that no decision reads are kept as `stored` has them.
     pub fn encode(&self, stored: &Status) -> Status {
+        Encoder::default().encode(self, stored)
+    }
+}
+
+/// Encodes one state after another, at the cost of what has changed between them.
+#[derive(Clone, Debug, Default)]
+pub struct Encoder {
+    results: results::EncodedResults,
+    start: Option<(StartRecord, Plan, cgu::Start)>,
+}
+
+impl Encoder {
+    pub fn encode(&mut self, state: &State, stored: &Status) -> Status {
         let reference = |key: &Key| Reference { name: key.name.clone(), namespace: key.namespace.clone() };
-        let recovering = self.clusters.timed_out().filter_map(|(name, since)| Some((name.clone(), since?)));
+        let recovering = state.clusters.timed_out().filter_map(|(name, since)| Some((name.clone(), since?)));
+        self.results.update(&state.clusters);
+        self.start = state.start.as_ref().map(|start| match self.start.take() {
+            Some(last) if (&last.0, &last.1) == (start, state.plan()) => last,
+            _ => (start.clone(), state.plan().clone(), encode_start(state, start)),
+        });
         let status = Status {
-            conditions: self.conditions.0.clone(),
-            computed_max_concurrency: self.concurrency as i64,
-            remediation_plan: self.plan().batches(),
-            managed_policies_for_upgrade: self.policies.iter().map(reference).collect(),
-            managed_policies_ns: self.policies.iter().map(|key| (key.name.clone(), key.namespace.clone())).collect(),
-            managed_policies_compliant_before_upgrade: self.compliant_before.clone(),
-            managed_policies_content: self.content.clone(),
-            placements: self.placements.clone(),
-            placement_rules: self.placement_rules.clone(),
-            placement_bindings: self.placements.iter().merge(&self.placement_rules).cloned().collect(),
-            safe_resource_names: self.names.clone(),
-            clusters: self.clusters.results().map(results::encode_result).collect(),
+            conditions: state.conditions.0.clone(),
+            computed_max_concurrency: state.concurrency as i64,
+            remediation_plan: state.plan().batches(),
+            managed_policies_for_upgrade: state.policies.iter().map(reference).collect(),
+            managed_policies_ns: state.policies.iter().map(|key| (key.name.clone(), key.namespace.clone())).collect(),
+            managed_policies_compliant_before_upgrade: state.compliant_before.clone(),
+            managed_policies_content: state.content.clone(),
+            placements: state.placements.clone(),
+            placement_rules: state.placement_rules.clone(),
+            placement_bindings: state.placements.iter().merge(&state.placement_rules).cloned().collect(),
+            safe_resource_names: state.names.clone(),
+            clusters: self.results.clusters.clone(),
             status: Some(Progress {
-                started_at: self.started_at,
-                completed_at: self.completed_at,
-                current_batch: self.batch_index().map_or(0, |index| index as i64 + 1),
-                current_batch_started_at: self.batch.and_then(|batch| batch.started_at),
-                current_batch_remediation_progress: encode_batch(self),
+                started_at: state.started_at,
+                completed_at: state.completed_at,
+                current_batch: state.batch_index().map_or(0, |index| index as i64 + 1),
+                current_batch_started_at: state.batch.and_then(|batch| batch.started_at),
+                current_batch_remediation_progress: encode_batch(state),
             }),
             tranche: Record {
-                waiting: self.waiting.clone(),
-                warnings: self.warnings.iter().map(|warning| warning.message.clone()).collect(),
-                counts: sites::counts(self),
-                results: results::encode_groups(self),
-                times: results::encode_times(&self.clusters),
-                texts: results::encode_texts(&self.clusters),
-                checked_policies: self.checked.iter().map(reference).collect(),
-                restore: self.restore.clone(),
-                templates: self.templates.clone(),
-                sliding: self.sliding,
-                retry: self.retry,
-                retrying: self.retry_selection.clone(),
-                attempts: self.attempts.clone(),
-                start: self.start.as_ref().map(|start| encode_start(self, start)),
-                clock: self.clock.clone(),
-                actions: encode_hooks(&self.hooks),
+                waiting: state.waiting.clone(),
+                warnings: state.warnings.iter().map(|warning| warning.message.clone()).collect(),
+                counts: sites::counts(state),
+                results: self.results.groups(&state.cluster_waits),
+                times: self.results.times(),
+                texts: self.results.texts(),
+                checked_policies: state.checked.iter().map(reference).collect(),
+                restore: state.restore.clone(),
+                templates: state.templates.clone(),
+                sliding: state.sliding,
+                retry: state.retry,
+                retrying: state.retry_selection.clone(),
+                attempts: state.attempts.clone(),
+                start: self.start.as_ref().map(|(.., encoded)| encoded.clone()),
+                clock: state.clock.clone(),
+                actions: encode_hooks(&state.hooks),
                 recovering: recovering.collect(),
-                clearing: jobs::encode_clearing(&self.jobs),
+                clearing: jobs::encode_clearing(&state.jobs),
             },
             copied_policies: stored.copied_policies.clone(),
-            precaching: jobs::encode_precaching(&self.jobs, stored),
-            backup: jobs::encode_backup(&self.jobs, stored),
+            precaching: jobs::encode_precaching(&state.jobs, stored),
+            backup: jobs::encode_backup(&state.jobs, stored),
         };
-        debug_assert_eq!(phase(&status), self.phase, "a restart would find another phase");
+        debug_assert_eq!(phase(&status), state.phase, "a restart would find another phase");
         status
     }
 }
@@ -184,15 +202,14 @@ fn decode_positions(members: &[Name], progress: &Progress) -> Vec<(Name, Positio
 
 /// A sliding window is too long to list, so it has only the clusters in flight.
 fn encode_batch(state: &State) -> BTreeMap<Name, ClusterProgress> {
-    let entry = |cluster: &Name| (cluster.clone(), encode_member(state, cluster));
+    let entry = |cluster: &Name, own: &ClusterState| (cluster.clone(), encode_member(state, cluster, own));
     match state.is_in_window() {
-        true => state.clusters.in_flight().map(|(cluster, _)| entry(cluster)).collect(),
-        false => state.batch_members().iter().map(entry).collect(),
+        true => state.clusters.in_flight().map(|(cluster, at)| entry(cluster, &ClusterState::InFlight(*at))).collect(),
+        false => state.batch_members().iter().map(|cluster| entry(cluster, state.clusters.get(cluster))).collect(),
     }
 }
 
-fn encode_member(state: &State, cluster: &Name) -> ClusterProgress {
-    let own = state.clusters.get(cluster);
+fn encode_member(state: &State, cluster: &Name, own: &ClusterState) -> ClusterProgress {
     let (name, step) = match own {
         ClusterState::Pending | ClusterState::Skipped(_) => (NOT_STARTED, None),
         ClusterState::InFlight(position) => ("InProgress", Some(position.step as i64)),

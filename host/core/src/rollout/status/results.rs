@@ -7,9 +7,12 @@
 //! | `Skipped` | `tranche.results` |
 //! | `Pending` | None of these |
 
+use std::sync::Arc;
+
 use chrono::DateTime;
+use imbl::Vector;
 use indexmap::IndexMap;
-use itertools::{Itertools, izip};
+use itertools::izip;
 use tranche_api::{
     FastHash, Name, Time,
     cgu::{ClusterGroupUpgradeStatus as Status, ClusterResult, CurrentManifestWork, CurrentPolicy, ResultGroup},
@@ -18,7 +21,6 @@ use tranche_api::{
 use crate::{
     hook::Outcome,
     rollout::state::{
-        State,
         cluster::{ClusterState, EndRecord, Position, ProvenText, SiteStatus, Skip, UnfinishedWork},
         clusters::Clusters,
         phase::Phase,
@@ -37,7 +39,7 @@ pub fn decode_clusters(status: &Status, phase: Phase, plan: Plan, positions: Vec
     let texts = by_position(decode_texts(&status.tranche.texts), count);
 
     let mut states: IndexMap<Name, ClusterState, FastHash> = IndexMap::default();
-    for (result, ran, text) in izip!(&status.clusters, times, texts) {
+    for (result, ran, text) in izip!(status.clusters.iter(), times, texts) {
         let record = EndRecord { ran, text, skip: skips.get(&result.name).cloned(), ..decode_result(result) };
         let state = match record.outcome {
             Outcome::Complete => ClusterState::Completed(record.into()),
@@ -66,45 +68,70 @@ fn groups(status: &Status) -> impl Iterator<Item = (SiteStatus, &ResultGroup)> {
     status.tranche.results.iter().filter_map(|group| Some((group.result.parse().ok()?, group)))
 }
 
-pub fn encode_groups(state: &State) -> Vec<ResultGroup> {
-    let mut skipped: IndexMap<&Skip, Vec<Name>, FastHash> = IndexMap::default();
-    state.clusters.skips().for_each(|(cluster, skip)| skipped.entry(skip).or_default().push(cluster.clone()));
-    let skipped = skipped.into_iter().map(|(skip, clusters)| (skip.status, &skip.reason, clusters));
-    let waiting = state.cluster_waits.iter().map(|(reason, clusters)| (SiteStatus::Waiting, reason, clusters.clone()));
-    let group = |(status, reason, clusters): (SiteStatus, &Name, _)| ResultGroup {
-        result: Name::new_static(status.name()),
-        reason: reason.clone(),
-        clusters,
-    };
-    skipped.chain(waiting).map(group).collect()
+/// The lists of a status that grow with every result. They are extended from one status to the next.
+#[derive(Clone, Debug, Default)]
+pub struct EncodedResults {
+    /// What they encode.
+    of: Clusters,
+    pub clusters: Arc<Vector<ClusterResult>>,
+    skipped: Vec<ResultGroup>,
+    /// Each entry of these two ends in a comma.
+    times: String,
+    texts: String,
+    last_start: i64,
+    last_text: Option<Option<ProvenText>>,
+    has_text: bool,
 }
 
-pub fn encode_times(clusters: &Clusters) -> String {
-    let (mut text, mut before, mut digits) = (String::new(), 0, itoa::Buffer::new());
-    for (_, record) in clusters.results() {
-        if let Some((from, to)) = record.ran.map(|(from, to)| (from.timestamp(), to.timestamp())) {
-            text.push_str(digits.format(from - before));
-            text.push('+');
-            text.push_str(digits.format(to - from));
-            before = from;
+impl EncodedResults {
+    pub fn update(&mut self, clusters: &Clusters) {
+        let changes = || clusters.changes_since(&self.of);
+        let is_rewritten = changes().any(|(_, old, new)| old.record().is_some() && old.record() != new.record())
+            || clusters.results_from(self.clusters.len()).any(|(name, _)| self.of.has_ended(name));
+        if is_rewritten {
+            *self = EncodedResults::default();
         }
-        text.push(',');
+        if clusters.changes_since(&self.of).any(|(_, old, new)| old.skip() != new.skip()) {
+            let mut groups: IndexMap<&Skip, Vec<Name>, FastHash> = IndexMap::default();
+            clusters.skips().for_each(|(cluster, skip)| groups.entry(skip).or_default().push(cluster.clone()));
+            self.skipped = groups.into_iter().map(|(skip, names)| group(skip.status, &skip.reason, names)).collect();
+        }
+        clusters.results_from(self.clusters.len()).for_each(|(name, record)| self.push(name, record));
+        self.of = clusters.clone();
     }
-    text.pop();
-    if before == 0 { String::new() } else { text }
+
+    fn push(&mut self, name: &Name, record: &EndRecord) {
+        Arc::make_mut(&mut self.clusters).push_back(encode_result(name, record));
+        if let Some((from, to)) = record.ran.map(|(from, to)| (from.timestamp(), to.timestamp())) {
+            self.times += &format!("{}+{}", from - self.last_start, to - from);
+            self.last_start = from;
+        }
+        match record.text {
+            text if Some(text) == self.last_text => {}
+            Some(ProvenText { roots, rendered }) => self.texts += &format!("{roots:x}.{rendered:x}"),
+            None => self.texts.push('-'),
+        }
+        (self.last_text, self.has_text) = (Some(record.text), self.has_text || record.text.is_some());
+        self.times.push(',');
+        self.texts.push(',');
+    }
+
+    pub fn times(&self) -> String {
+        self.times.strip_suffix(',').filter(|_| self.last_start != 0).unwrap_or_default().into()
+    }
+
+    pub fn texts(&self) -> String {
+        self.texts.strip_suffix(',').filter(|_| self.has_text).unwrap_or_default().into()
+    }
+
+    pub fn groups(&self, cluster_waits: &[(Name, Vec<Name>)]) -> Vec<ResultGroup> {
+        let waiting = cluster_waits.iter().map(|(reason, names)| group(SiteStatus::Waiting, reason, names.clone()));
+        self.skipped.iter().cloned().chain(waiting).collect()
+    }
 }
 
-pub fn encode_texts(clusters: &Clusters) -> String {
-    let texts = || clusters.results().map(|(_, record)| record.text);
-    if texts().all(|text| text.is_none()) {
-        return String::new();
-    }
-    let entry = |(text, before): (Option<ProvenText>, _)| match text {
-        _ if Some(text) == before => String::new(),
-        Some(ProvenText { roots, rendered }) => format!("{roots:x}.{rendered:x}"),
-        None => "-".into(),
-    };
-    texts().zip(std::iter::once(None).chain(texts().map(Some))).map(entry).join(",")
+fn group(status: SiteStatus, reason: &Name, clusters: Vec<Name>) -> ResultGroup {
+    ResultGroup { result: Name::new_static(status.name()), reason: reason.clone(), clusters }
 }
 
 /// Entries that go by position mean nothing beside a list that someone else has changed.
@@ -156,7 +183,7 @@ fn decode_result(result: &ClusterResult) -> EndRecord {
     }
 }
 
-pub fn encode_result((name, record): (&Name, &EndRecord)) -> ClusterResult {
+fn encode_result(name: &Name, record: &EndRecord) -> ClusterResult {
     ClusterResult {
         name: name.clone(),
         state: Name::new_static(record.outcome.name()),

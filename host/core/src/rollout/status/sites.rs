@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use itertools::Itertools;
 use tranche_api::{Name, Time, cgu::Cgu};
 
 use crate::{
@@ -10,7 +9,8 @@ use crate::{
     rollout::{
         state::{
             State,
-            cluster::{ClusterState, EndRecord, SiteStatus},
+            cluster::{EndRecord, SiteStatus},
+            clusters::Category,
             phase::Phase,
         },
         timers::Timer,
@@ -79,14 +79,17 @@ fn selected(state: &State) -> impl Iterator<Item = (&Name, Option<usize>)> {
 }
 
 fn status_of(state: &State, cluster: &Name) -> SiteStatus {
-    match state.clusters.get(cluster) {
-        own if let Some(skip) = own.skip() => skip.status,
-        ClusterState::InFlight(_) => SiteStatus::InFlight,
-        own if let Some(record) = own.record() => match record.outcome {
+    let category = state.clusters.category(cluster, state.clusters.get(cluster));
+    if state.clusters.is_in_flight(cluster) { SiteStatus::InFlight } else { status_in(state, category) }
+}
+
+/// The status of the clusters in a category; given none, of those that are pending.
+fn status_in(state: &State, category: Option<Category>) -> SiteStatus {
+    match category {
+        Some(Category { skip: Some(status), .. }) => status,
+        Some(Category { outcome: Some(outcome), is_planned, has_run, .. }) => match outcome {
             // TALM records no skips, and a status that is short of room drops this one.
-            Outcome::Complete if record.ran.is_none() && !state.plan().has(cluster) && state.attempts.is_empty() => {
-                SiteStatus::AlreadyCompliant
-            }
+            Outcome::Complete if !has_run && !is_planned && state.attempts.is_empty() => SiteStatus::AlreadyCompliant,
             Outcome::Complete => SiteStatus::Complete,
             Outcome::TimedOut => SiteStatus::TimedOut,
             Outcome::Failed | Outcome::Cancelled => SiteStatus::Failed,
@@ -112,14 +115,24 @@ fn default_reason(status: SiteStatus, step: Option<&Name>) -> String {
 
 /// How many clusters have each status.
 pub fn counts(state: &State) -> BTreeMap<Name, u32> {
-    let counts = selected(state).map(|(name, _)| status_of(state, name)).counts();
-    counts.into_iter().map(|(status, count)| (Name::new_static(status.name()), count as u32)).collect()
+    let (clusters, mut counts) = (&state.clusters, BTreeMap::new());
+    let retried = state.retry_selection.iter().flatten().filter(|it| clusters.is_pending(it) && !state.plan().has(it));
+    let in_flight = clusters.in_flight().len();
+    let pending = state.size() - clusters.count_planned(|_| true) - in_flight + retried.count();
+    let others = clusters.totals().map(|(category, total)| (status_in(state, Some(category)), total.clusters));
+    for (status, count) in others.chain([(SiteStatus::InFlight, in_flight), (status_in(state, None), pending)]) {
+        if count > 0 {
+            *counts.entry(Name::new_static(status.name())).or_default() += count as u32;
+        }
+    }
+    counts
 }
 
 /// How far a rollout in this state has come.
 pub fn progress(state: &State, disabled: bool) -> Progress {
     let is_running = state.phase == Phase::Progressing && state.clock.stopped_at.is_none();
-    let mut progress = Progress {
+    let count = |outcome| state.clusters.count_planned(|category| category.outcome == Some(outcome)) as u32;
+    Progress {
         started: state.start.is_some(),
         paused: disabled,
         outcome: state.phase.outcome(),
@@ -129,14 +142,8 @@ pub fn progress(state: &State, disabled: bool) -> Progress {
         batches: state.plan().len() as u32,
         batch_deadline: Timer::BatchTimeout.expires_at(state).filter(|_| is_running),
         deadline: Timer::RolloutTimeout.expires_at(state).filter(|_| is_running),
-        ..Progress::default()
-    };
-    for (_, record) in state.clusters.results().filter(|(cluster, _)| state.plan().has(cluster)) {
-        match record.outcome {
-            Outcome::Complete => progress.complete += 1,
-            Outcome::TimedOut => progress.timed_out += 1,
-            _ => progress.failed += 1,
-        }
+        complete: count(Outcome::Complete),
+        timed_out: count(Outcome::TimedOut),
+        failed: [Outcome::Failed, Outcome::Refused, Outcome::Removed, Outcome::Cancelled].map(count).iter().sum(),
     }
-    progress
 }

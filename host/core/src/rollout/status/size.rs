@@ -42,18 +42,15 @@ fn name_bytes<'a>(names: impl IntoIterator<Item = &'a Name>, around: usize) -> u
 }
 
 fn plan_bytes(state: &State, around: usize) -> usize {
-    state.plan().name_bytes() + state.plan().size() * around
+    state.plan().first_of_batches(usize::MAX).map(|(_, bytes)| bytes).sum::<usize>() + state.plan().size() * around
 }
 
 /// The most that the CGU needs besides its results.
 fn fixed_bytes(cgu: &Cgu, state: &State) -> usize {
     let annotations: usize = cgu.metadata.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
     // A cluster of the current batch is also listed among the open actions.
-    let at_once = |batch: &Vec<Name>| {
-        let running = &batch[..batch.len().min(state.concurrency)];
-        2 * name_bytes(running, 0) + running.len() * (PROGRESS + LISTED + if state.sliding { STARTED } else { 0 })
-    };
-    let batch = state.plan().iter().map(at_once).max().unwrap_or(0);
+    let at_once = |(count, bytes)| 2 * bytes + count * (PROGRESS + LISTED + if state.sliding { STARTED } else { 0 });
+    let batch = state.plan().first_of_batches(state.concurrency).map(at_once).max().unwrap_or(0);
     // The start keeps a copy of these.
     let settings =
         if cgu.spec.plugins.is_empty() { 0 } else { 2 * serde_json::json!(cgu.spec.plugins).to_string().len() };
@@ -70,7 +67,8 @@ fn fixed_bytes(cgu: &Cgu, state: &State) -> usize {
 fn job_bytes(cgu: &Cgu, state: &State) -> usize {
     let jobs = &state.jobs;
     let sites = |is_on: bool, sites: &JobStages, around| {
-        let to_come = state.planned().take_while(|_| is_on).filter(|name| !sites.contains_key(*name));
+        let to_come =
+            state.planned().take_while(|_| is_on && state.start.is_none()).filter(|name| !sites.contains_key(*name));
         name_bytes(sites.keys().chain(to_come), around)
     };
     jobs.spec.as_ref().map_or(0, spec_bytes)
@@ -99,10 +97,9 @@ pub fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), Validati
 
 /// The bytes left over once every planned cluster has its name and state recorded.
 pub fn room(cgu: &Cgu, state: &State) -> usize {
-    let unended = state.planned().filter(|name| !state.clusters.has_ended(name));
-    LIMIT.saturating_sub(
-        fixed_bytes(cgu, state) + name_bytes(state.clusters.ended().chain(unended), RESULT) + hook_bytes(state),
-    )
+    let unplanned = state.clusters.totals().filter(|(it, _)| !it.is_planned && it.outcome.is_some());
+    let unplanned: usize = unplanned.map(|(_, total)| total.name_bytes + total.clusters * RESULT).sum();
+    LIMIT.saturating_sub(fixed_bytes(cgu, state) + plan_bytes(state, RESULT) + unplanned + hook_bytes(state))
 }
 
 /// What plugins' states and claims take.
@@ -123,11 +120,25 @@ pub fn claims_bytes(subject: &HookSubject, claims: &[Name]) -> usize {
 }
 
 /// Drops the details of results when they no longer fit, and says so. Names and states always stay.
-pub fn trim(cgu: &Cgu, state: &mut State) {
+pub fn trim(cgu: &Cgu, stored: &State, state: &mut State) {
     const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
     const GROUP: usize = r#"{"result":"AlreadyCompliant","reason":"","clusters":[]},"#.len();
     const TIMES: usize = "-86400+86400,".len();
     const TEXT: usize = "ffffffff.ffffffff".len();
+    // The totals give a bound that nearly every status is within, without a look at each result.
+    let at_most = state.clusters.totals().map(|(category, total)| {
+        let is_explained = total.detail_bytes > 0;
+        let around = usize::from(category.has_run) * TIMES + usize::from(is_explained) * (3 * AROUND + GROUP);
+        let skips = if category.skip.is_some() { GROUP + total.name_bytes + total.clusters * LISTED } else { 0 };
+        total.detail_bytes + total.clusters * around + skips
+    });
+    // A change to a result can add its own digests, and those of the next.
+    let texts =
+        cgu.status.tranche.texts.len() + state.clusters.changes_since(&stored.clusters).count() * 2 * (TEXT + 1);
+    let room = room(cgu, state);
+    if at_most.sum::<usize>() + texts + stored.clusters.ended().len() <= room {
+        return;
+    }
     let records = || state.clusters.results().map(|(_, record)| record);
     let details = records().map(|record| {
         let reason = if record.reason.is_empty() { 0 } else { record.reason.len() + AROUND };
@@ -142,12 +153,6 @@ pub fn trim(cgu: &Cgu, state: &mut State) {
     let texts = records().map(|record| record.text).dedup_with_count();
     let texts = texts.map(|(count, text)| text.map_or(0, |_| count + TEXT + "-,".len()));
     let details = details.chain(groups).chain(texts).sum::<usize>() + skips;
-    // Most statuses would fit even if every cluster were listed twice, which is quick to see.
-    let at_most = fixed_bytes(cgu, state)
-        + name_bytes(state.clusters.ended(), RESULT)
-        + plan_bytes(state, RESULT)
-        + hook_bytes(state);
-    let room = if details == 0 || details + at_most <= LIMIT { return } else { room(cgu, state) };
     if details <= room {
         return;
     }
@@ -211,7 +216,7 @@ mod tests {
         let mut state = State { concurrency: 50, ..State::default() };
         state.clusters.set_plan(vec![names.clone()].into());
         names.iter().for_each(|name| state.never_starts(name, &format!("{name}: {}", "shut ".repeat(90))));
-        trim(&cgu, &mut state);
+        trim(&cgu, &State::default(), &mut state);
         let status = state.encode(&cgu.status);
         assert!(serde_json::json!(status).to_string().len() < LIMIT);
         assert_eq!(status.tranche.counts, [("NeverStarted".into(), 3500)].into());
