@@ -19,6 +19,7 @@ mod timers;
 // What the passes share.
 mod contents;
 mod context;
+mod dirty;
 mod downgrades;
 mod objects;
 mod plugins;

@@ -10,7 +10,8 @@ use tranche_api::{
 };
 
 use super::{
-    io::{Input, Output, Priority, Write},
+    dirty::DirtyClusters,
+    io::{Input, Output, Priority, Put, Write},
     reason::Wait,
     state::State,
     timers::{Timer, TimerStarts},
@@ -31,6 +32,7 @@ pub struct Context<'a> {
     /// The draft.
     pub state: &'a mut State,
     pub timers: &'a mut TimerStarts,
+    pub dirty: DirtyClusters,
     pub output: Output,
     /// What the rollout is waiting for, the most telling first.
     pub waits: Vec<Wait>,
@@ -41,11 +43,15 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(input: Input<'a>, state: &'a mut State, timers: &'a mut TimerStarts) -> Context<'a> {
         let Input { now, cgu, stored, hub, .. } = input;
-        let (output, waits, wanted_views) = Default::default();
-        Context { input, now, cgu, stored, hub, state, timers, output, waits, wanted_views }
+        let (dirty, output, waits, wanted_views) = Default::default();
+        Context { input, now, cgu, stored, hub, state, timers, dirty, output, waits, wanted_views }
     }
 
     pub fn write(&mut self, priority: Priority, write: Write) {
+        // An object in a cluster's namespace is asked for again until the hub shows it as it should be.
+        if let Write::Put(Put { key, .. }) | Write::Patch(_, key, _) | Write::Delete(_, key, _) = &write {
+            self.dirty.revisit(&key.namespace);
+        }
         self.output.writes.push((priority, write));
     }
 

@@ -29,27 +29,30 @@ pub fn run(cx: &mut Context, steps: &Steps, returns: &mut Returns) -> Evaluation
 
 /// Ends the clusters that must not go on, whatever their policies say.
 pub fn end_ineligible(cx: &mut Context, steps: &Steps) {
-    end_removed(cx);
+    // The queue of a sliding window is long, and each cluster in it is looked for when its turn comes.
+    let present = match cx.state.is_in_window() {
+        true => cx.dirty.in_flight(cx.state).into_iter().map(|(name, _)| name).collect(),
+        false => cx.dirty.in_batch(cx.state),
+    };
+    end_removed(cx, &present);
     refuse_downgrades(cx);
     refuse_unprepared(cx, steps);
     relapses::void_failed_proofs(cx);
 }
 
-/// Ends the clusters of the current batch whose ManagedClusters are gone.
-pub fn end_removed(cx: &mut Context) {
-    let is_gone = |name: &&Name| cx.hub.fleet.get(name).is_none() && !cx.state.clusters.has_ended(name);
-    // The queue of a sliding window is long, and each cluster in it is looked for when its turn comes.
-    let gone = match cx.state.is_in_window() {
-        true => cx.state.clusters.in_flight().map(|(name, _)| name).filter(is_gone).cloned().collect_vec(),
-        false => cx.state.batch_members().iter().filter(is_gone).cloned().collect(),
-    };
-    gone.iter().for_each(|cluster| results::fail(cx, cluster, Outcome::Removed, CLUSTER_GONE));
+/// Ends those of these clusters whose ManagedClusters are gone.
+pub fn end_removed(cx: &mut Context, clusters: &[Name]) {
+    for cluster in clusters {
+        if cx.hub.fleet.get(cluster).is_none() && !cx.state.clusters.has_ended(cluster) {
+            results::fail(cx, cluster, Outcome::Removed, CLUSTER_GONE);
+        }
+    }
 }
 
 /// Ends the clusters in flight that an edit, or an upgrade by other means, has put above what is asked for.
 fn refuse_downgrades(cx: &mut Context) {
     let releases = Releases::of(cx);
-    for (cluster, position) in cx.state.clusters.clone().in_flight() {
+    for (cluster, position) in &cx.dirty.in_flight(cx.state) {
         if let Some(downgrade) = releases.downgrade(cluster, position.step) {
             results::fail(cx, cluster, Outcome::Refused, downgrade.to_string());
         }
@@ -59,12 +62,16 @@ fn refuse_downgrades(cx: &mut Context) {
 /// Keeps a cluster that got no pre-caching or backup from starting if it proves non-compliant after all.
 fn refuse_unprepared(cx: &mut Context, steps: &Steps) {
     const CAUSE: &str = "it proved non-compliant once pre-caching and the backup were over";
-    let unprepared = cx.state.start.iter().flat_map(|start| start.unprepared.iter());
+    let Some(unprepared) = cx.state.start.as_ref().map(|start| &start.unprepared) else { return };
+    let unprepared = match cx.dirty.only() {
+        Some(dirty) => dirty.iter().filter(|name| unprepared.contains(*name)).collect_vec(),
+        None => unprepared.iter().sorted().collect(),
+    };
     let fails = |name: &&Name| {
         cx.state.clusters.is_pending(name)
             && steps.policies().any(|(_, policy)| policy.compliance(name, cx.now) == Compliance::NonCompliant)
     };
-    for cluster in unprepared.filter(fails).sorted().cloned().collect_vec() {
+    for cluster in unprepared.into_iter().filter(fails).cloned().collect_vec() {
         cx.state.never_starts(&cluster, CAUSE);
         results::fail(cx, &cluster, Outcome::Refused, CAUSE);
     }

@@ -2,12 +2,15 @@
 //!
 //! It is level-triggered. Running it again on the same input changes nothing, so an extra call is harmless.
 
-use tranche_api::cgu::ClusterGroupUpgradeStatus as Status;
+use std::collections::BTreeSet;
+
+use tranche_api::{Name, cgu::ClusterGroupUpgradeStatus as Status};
 
 use super::{
     adoption, audit,
     context::Context,
-    enforcement::{self, targets::Restrictions},
+    dirty::DirtyClusters,
+    enforcement::{self, LastEnforced, targets::Restrictions},
     finalization,
     io::{Input, Output, Priority, Write},
     objects::owned::owner,
@@ -41,6 +44,9 @@ pub struct Draft {
 struct Memory {
     returns: Returns,
     cleanups: Cleanups,
+    /// The clusters that the next reconcile must look at; `None` for all.
+    dirty: Option<BTreeSet<Name>>,
+    enforced: LastEnforced,
 }
 
 impl From<State> for Draft {
@@ -64,12 +70,26 @@ impl Draft {
 }
 
 fn reset(timers: &mut TimerStarts, memory: &mut Memory) {
-    (*timers, memory.returns) = Default::default();
+    (*timers, memory.returns, memory.dirty) = Default::default();
     memory.cleanups.reset();
 }
 
 /// Decides what a rollout does next. It updates the draft, and returns all else that it asks for.
-pub fn reconcile(input: Input, Draft { state, timers, memory, encoder }: &mut Draft) -> Output {
+pub fn reconcile(input: Input, draft: &mut Draft) -> Output {
+    let complete = (cfg!(debug_assertions) && draft.memory.dirty.is_some()).then(|| {
+        let mut draft = draft.clone();
+        draft.memory.dirty = None;
+        (reconcile_dirty(input, &mut draft), draft.state)
+    });
+    let output = reconcile_dirty(input, draft);
+    if let Some((expected, state)) = complete {
+        let decided = |it: &Output| (it.writes.clone(), it.queries.clone(), it.requeue_at);
+        assert_eq!((decided(&output), &draft.state), (decided(&expected), &state), "a cluster was not marked as dirty");
+    }
+    output
+}
+
+fn reconcile_dirty(input: Input, Draft { state, timers, memory, encoder }: &mut Draft) -> Output {
     if input.changes.is_edited || input.stored.phase == Phase::Pending {
         // The draft may not descend from the state that was last encoded.
         *encoder = Encoder::default();
@@ -93,6 +113,8 @@ pub fn reconcile(input: Input, Draft { state, timers, memory, encoder }: &mut Dr
 }
 
 fn run_passes(cx: &mut Context, memory: &mut Memory) {
+    // Only a reconcile that takes the clusters through every pass hands this on.
+    let dirty = memory.dirty.take();
     if cx.is_deleted() {
         return finalization::delete(cx, &mut memory.cleanups);
     }
@@ -123,13 +145,15 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
 
     // A rollout can pass through several phases in one reconcile, and so in one status write.
     let (mut planning, mut restrictions) = (Planning::Decided, Restrictions::default());
-    if restore::hold(cx) {
+    let is_held = restore::hold(cx);
+    if is_held {
         restrictions.withdrawn = cx.state.clusters.in_flight().map(|(name, _)| name.clone()).collect();
     } else {
         if cx.state.phase == Phase::Pending {
             planning = planning::run(cx);
         }
         if cx.state.phase == Phase::Progressing {
+            cx.dirty = DirtyClusters::new(dirty, cx.input.changes);
             match run_clusters(cx, memory) {
                 Ok(found) => restrictions = found,
                 Err(ending) => results::end_rollout(cx, ending),
@@ -137,22 +161,27 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
         }
     }
     if cx.state.phase.has_ended() {
+        cx.dirty.mark_all();
         finalization::run(cx, &mut memory.cleanups);
         return publish_waits(cx);
     }
     let is_undecided = planning == Planning::Undecided;
     reports::update(cx);
-    enforcement::run(cx, &restrictions, is_undecided);
+    enforcement::run(cx, &restrictions, &mut memory.enforced, is_undecided);
     preparation::objects::keep(cx, &mut memory.cleanups, is_undecided);
     if !is_undecided {
         publish_waits(cx);
     }
+    memory.dirty = (cx.stored.phase == Phase::Progressing && !is_held).then(|| cx.dirty.take_next());
 }
 
 /// The passes of a rollout that is progressing. Returns what enforcement must hold back, or else the rollout's ending.
 fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, Ending> {
     cx.output.watched_plan = Some(cx.state.plan().clone());
-    adoption::run(cx);
+    cx.dirty.mark_unsaved(cx.state, cx.stored);
+    if cx.dirty.only().is_none() {
+        adoption::run(cx);
+    }
     admission::revoke_unsaved(cx);
     if cx.cgu.spec.cancel {
         return Err(Ending::Cancelled);
@@ -166,9 +195,11 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
     let evaluation = progress::run(cx, &steps, &mut memory.returns);
     acted?;
     let overdue = scheduling::run(cx, &steps, &evaluation.unmet, is_paused)?;
+    cx.dirty.mark_unsaved(cx.state, cx.stored);
     let restrictions = Restrictions::new(cx, &steps, overdue, evaluation.undecided);
     let waits = actions::run(cx)?;
     cx.waits.extend(waits);
+    cx.dirty.mark_unsaved(cx.state, cx.stored);
     scheduling::deadlines::arm(cx);
     Ok(restrictions)
 }
@@ -176,7 +207,7 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
 /// Ends a rollout whose reconcile would break an invariant. All that the hub has not stored is dropped, but for what
 /// plugins need to undo their work.
 fn halt(cx: &mut Context, memory: &mut Memory, violation: Violation) {
-    (cx.output, cx.waits, cx.wanted_views) = Default::default();
+    (cx.dirty, cx.output, cx.waits, cx.wanted_views, memory.dirty) = Default::default();
     let abandoned = std::mem::replace(cx.state, cx.stored.clone());
     abandoned.hooks.states().for_each(|(subject, plugin, kept)| cx.state.hooks.keep_state(subject, plugin, kept));
     cx.state.retry = cx.cgu.spec.retry;

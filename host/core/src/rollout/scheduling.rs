@@ -133,7 +133,10 @@ fn is_batch_over(cx: &Context) -> bool {
 
 fn open_next_batch(cx: &mut Context) {
     cx.state.set_stopped(false, cx.now);
-    cx.state.batch = Some(CurrentBatch { index: next_batch(cx), started_at: Some(start_stamp(cx.now)) });
+    let index = next_batch(cx);
+    cx.state.batch = Some(CurrentBatch { index, started_at: Some(start_stamp(cx.now)) });
     cx.state.clock.batch_stopped_seconds = 0;
-    progress::end_removed(cx);
+    if !cx.state.is_in_window() {
+        progress::end_removed(cx, &cx.state.plan().clone()[index]);
+    }
 }

@@ -102,6 +102,7 @@ fn approve(cx: &mut Context, cluster: &Name, step: usize, policy: &Name, plan: &
     let seen = views::keep_as(cx, put(Content::View(scope.clone())), &scope);
     let Some(found) = parse(seen).filter(InstallPlan::needs_approval) else { return };
     cx.watch(Topic::Object(address.0, key.clone()));
+    cx.dirty.revisit(cluster);
     if let Some(wait) = pins::check(cx, cluster, step, plan, &found.spec.cluster_service_version_names) {
         // The pin may be newer than an approval that the cluster has yet to fetch.
         let sent = cx.hub.owned.get(&address).filter(|it| it.seen == Seen::Pending && !it.deleting);

@@ -104,7 +104,7 @@ fn unselectable(cx: &Context, namespace: &Name) -> Vec<Name> {
     };
     match cx.stored.phase {
         Phase::Pending => cx.state.planned().filter(is_unselectable).cloned().collect(),
-        _ => cx.state.clusters.in_flight().map(|(name, _)| name).filter(is_unselectable).cloned().collect(),
+        _ => cx.dirty.in_flight(cx.state).iter().map(|(name, _)| name).filter(is_unselectable).cloned().collect(),
     }
 }
 
@@ -124,7 +124,9 @@ pub fn explain(cx: &mut Context, PolicyPlacement { kind, key, .. }: &PolicyPlace
     }
     // Where no set is bound at all, the Placement says so itself.
     let has_sets = cx.hub.bound_sets(&key.namespace).is_none_or(|mut sets| sets.next().is_some());
-    match (unsatisfied(cx, key), unselectable(cx, &key.namespace)) {
+    let clusters = unselectable(cx, &key.namespace);
+    clusters.iter().for_each(|cluster| cx.dirty.revisit(cluster));
+    match (unsatisfied(cx, key), clusters) {
         (Some(message), _) => cx.waits.push(Wait::Placement(key.clone(), message)),
         (None, clusters) if has_sets && !clusters.is_empty() => {
             cx.waits.push(Wait::Unselectable(key.clone(), clusters));

@@ -32,7 +32,7 @@ pub struct Restrictions {
 impl Restrictions {
     pub fn new(cx: &mut Context, steps: &Steps, overdue: Vec<Name>, undecided: HashSet<Name>) -> Restrictions {
         let (mut withheld, mut waits) = (HashSet::new(), vec![]);
-        for (cluster, position) in cx.state.clusters.in_flight() {
+        for (cluster, position) in &cx.dirty.in_flight(cx.state) {
             // A policy that does not bind the cluster would enforce nothing, and its root would list the cluster as owing.
             if steps.policy(position.step).is_some_and(|policy| !policy.reaches(cluster)) {
                 withheld.insert((position.step, cluster.clone()));
@@ -52,6 +52,10 @@ impl Restrictions {
             }
         }
         cx.waits.extend(Wait::for_policies(waits.into_iter().unique()));
+        for cluster in withheld.iter().map(|(_, cluster)| cluster).chain(&overdue) {
+            cx.dirty.mark(cluster);
+            cx.dirty.revisit(cluster);
+        }
         Restrictions { withdrawn: HashSet::from_iter(overdue), undecided, withheld }
     }
 }
@@ -67,7 +71,7 @@ enum Target {
     Complete,
 }
 
-/// The clusters that may be in a Placement, or have a ManifestWork.
+/// The clusters that may be in a Placement, or have a ManifestWork. It knows only of the dirty ones.
 #[derive(Default)]
 pub struct Targets(IndexMap<Name, Target, FastHash>);
 
@@ -78,7 +82,7 @@ impl Targets {
             return Targets::default();
         }
         let (state, mut targets) = (&*cx.state, IndexMap::default());
-        for (name, position) in state.clusters.in_flight() {
+        for (name, position) in &cx.dirty.in_flight(state) {
             if !restrictions.withdrawn.contains(name) && stored.clusters.is_in_flight(name) {
                 let is_starting = state.hooks.is_starting(name);
                 targets.insert(name.clone(), if is_starting { Target::Starting } else { Target::At(position.step) });
@@ -87,13 +91,13 @@ impl Targets {
         if state.clock.stopped_at.is_none() {
             let ended = state.clusters.changes_since(&stored.clusters).filter(|(_, old, _)| old.position().is_some());
             let staying = match stored.sliding {
-                true => ended.map(|(name, ..)| name).collect_vec(),
-                false => stored.batch_members().iter().collect(),
+                true => ended.map(|(name, ..)| name.clone()).collect(),
+                false => cx.dirty.in_batch(stored),
             };
             let releases = Releases::of(cx);
             let staying =
                 staying.into_iter().filter(|name| state.clusters.is_complete(name) && !releases.is_past(name));
-            targets.extend(staying.map(|name| (name.clone(), Target::Complete)));
+            targets.extend(staying.map(|name| (name, Target::Complete)));
         }
         Targets(targets)
     }
@@ -101,6 +105,10 @@ impl Targets {
     /// The clusters that are to be enforced with this step now, by name.
     pub fn at(&self, step: usize) -> impl Iterator<Item = &Name> {
         self.0.iter().filter(move |(_, target)| **target == Target::At(step)).map(|(name, _)| name)
+    }
+
+    pub fn clusters(&self) -> impl Iterator<Item = &Name> {
+        self.0.keys()
     }
 
     pub fn has(&self, cluster: &Name) -> bool {

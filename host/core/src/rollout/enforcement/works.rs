@@ -34,9 +34,12 @@ pub fn keep(cx: &mut Context, targets: &Targets, may_start: bool) {
         for address in clusters.iter().map(|cluster| address(cluster, step)) {
             if let Some(object) = owned::find(cx, &address) {
                 works::patch(cx, Priority::Enforce, &address.1, object);
+            } else {
+                cx.dirty.revisit(&address.1.namespace);
             }
         }
         let Some(found) = works::template(cx, &template).filter(|found| found.fault.is_none()) else {
+            targets.clusters().for_each(|cluster| cx.dirty.revisit(cluster));
             cx.waits.extend((!targets.are_past(step)).then_some(Wait::MissingTemplate(template)));
             continue;
         };

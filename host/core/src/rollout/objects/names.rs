@@ -35,7 +35,7 @@ pub fn name_for(cx: &mut Context, scope: &str, desired: &str) -> Name {
         return name.clone();
     }
     let is_it = |full: &Name| if scope.is_empty() { full.ends_with(entry.as_str()) } else { *full == entry };
-    let adopted = owned::list(cx).into_iter().find(|(_, object)| object.desired_name.as_ref().is_some_and(is_it));
+    let adopted = owned::list_all(cx).into_iter().find(|(_, object)| object.desired_name.as_ref().is_some_and(is_it));
     let name = adopted.map_or_else(|| safe_name(&cx.cgu.metadata, scope, desired), |((_, key), _)| key.name.clone());
     cx.state.names.insert(entry, name.clone());
     name

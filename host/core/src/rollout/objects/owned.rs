@@ -43,18 +43,36 @@ pub fn is_for_job((kind, key): &Address) -> bool {
         && !name.contains("-subscription-")
 }
 
-/// The objects that the rollout made for its steps and its plugins, but for those that are on their way out.
+/// The objects that the rollout made for its steps and its plugins, but for those that are on their way out. Of those in
+/// clusters' namespaces, it gives only the dirty clusters'.
 pub fn list<'a>(cx: &Context<'a>) -> Vec<(&'a Address, &'a Owned)> {
-    list_where(cx, |address| !is_for_job(address))
+    let Some(dirty) = cx.dirty.only() else { return list_all(cx) };
+    let shared = [Kind::Placement, Kind::PlacementRule, Kind::PlacementBinding].map(|kind| (kind, None));
+    let kinds = [Kind::ManagedClusterView, Kind::ManagedClusterAction, Kind::ManifestWork];
+    let kinds = kinds.into_iter().filter(|kind| addresses(cx, *kind, None).next().is_some());
+    let ranges = shared.into_iter().chain(kinds.flat_map(|kind| dirty.iter().map(move |name| (kind, Some(name)))));
+    present(cx, ranges.flat_map(|(kind, namespace)| addresses(cx, kind, namespace)).filter(|it| !is_for_job(it)))
+}
+
+/// The same for every cluster.
+pub fn list_all<'a>(cx: &Context<'a>) -> Vec<(&'a Address, &'a Owned)> {
+    present(cx, cx.hub.by_owner.get(&owner(&cx.cgu.metadata)).into_iter().flatten().filter(|it| !is_for_job(it)))
 }
 
 /// The same for its jobs on the spokes.
 pub fn list_for_jobs<'a>(cx: &Context<'a>) -> Vec<(&'a Address, &'a Owned)> {
-    list_where(cx, is_for_job)
+    let kinds = [Kind::ManagedClusterView, Kind::ManagedClusterAction];
+    present(cx, kinds.into_iter().flat_map(|kind| addresses(cx, kind, None)).filter(|it| is_for_job(it)))
 }
 
-fn list_where<'a>(cx: &Context<'a>, is_wanted: fn(&Address) -> bool) -> Vec<(&'a Address, &'a Owned)> {
-    let addresses = cx.hub.by_owner.get(&owner(&cx.cgu.metadata)).into_iter().flatten().filter(|it| is_wanted(it));
+/// The rollout's objects of a kind, in one namespace or in all.
+fn addresses<'a>(cx: &Context<'a>, kind: Kind, namespace: Option<&Name>) -> impl Iterator<Item = &'a Address> {
+    let first = (kind, Key::new(namespace.cloned().unwrap_or_default(), ""));
+    let rest = cx.hub.by_owner.get(&owner(&cx.cgu.metadata)).map(|all| all.range(first..)).into_iter().flatten();
+    rest.take_while(move |(of, key)| *of == kind && namespace.is_none_or(|it| *it == key.namespace))
+}
+
+fn present<'a>(cx: &Context<'a>, addresses: impl Iterator<Item = &'a Address>) -> Vec<(&'a Address, &'a Owned)> {
     let objects = addresses.filter_map(|address| cx.hub.owned.get_key_value(address));
     objects.filter(|(_, object)| !object.deleting && !awaits_offline_agent(cx, object)).collect()
 }
@@ -90,6 +108,7 @@ pub fn is_name_taken(cx: &Context, put: &Put) -> bool {
 pub fn put(cx: &mut Context, priority: Priority, put: Put) {
     if is_name_taken(cx, &put) {
         cx.watch(Topic::Object(put.content.kind(), put.key.clone()));
+        cx.dirty.revisit(&put.key.namespace);
         return cx.waits.push(Wait::NameTaken(put.key));
     }
     match cx.hub.owned.get(&put.address()) {

@@ -31,8 +31,11 @@ pub fn is_due_at_end(cx: &mut Context) -> bool {
 /// Deletes the objects that `is_unwanted` picks. No view enforces anything, so its deletion is never pressing.
 pub fn remove_where(cx: &mut Context, priority: Priority, is_unwanted: impl Fn(&Context, &Address, &Owned) -> bool) {
     for (address @ (kind, key), object) in owned::list(cx) {
-        if is_unwanted(cx, address, object)
-            && !is_only_proof(cx, key, object)
+        if !is_unwanted(cx, address, object) {
+            continue;
+        }
+        cx.dirty.revisit(&key.namespace);
+        if !is_only_proof(cx, key, object)
             && withdraw_approval(cx, key, object)
             && orphan_first(cx, priority, key, object)
         {

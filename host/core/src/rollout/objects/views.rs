@@ -106,12 +106,9 @@ pub fn remove_all(cx: &mut Context) {
 /// Keeps a view of each spoke object that an answer has read, shared by all plugins, and removes the views that
 /// are of no further use.
 pub fn keep_for_plugins(cx: &mut Context, is_undecided: bool) {
-    let reads = cx
-        .input
-        .answers
-        .spoke_reads
-        .iter()
-        .filter(|(cluster, _)| cx.hub.serves(Kind::ManagedClusterView) && cx.hub.fleet.get(cluster).is_some());
+    let reads = cx.input.answers.spoke_reads.iter();
+    let reads =
+        reads.filter(|(cluster, _)| cx.hub.serves(Kind::ManagedClusterView) && cx.hub.fleet.get(cluster).is_some());
     for (cluster, scopes) in reads.cloned().into_group_map().into_iter().sorted() {
         if scopes.len() > PLUGIN_VIEWS {
             cx.state.warn(format!(
@@ -122,19 +119,23 @@ pub fn keep_for_plugins(cx: &mut Context, is_undecided: bool) {
             keep(cx, &cluster, &scope);
         }
     }
+    // Nothing on the hub shows when a plugin stops reading an object.
+    for ((_, key), _) in owned::list(cx).into_iter().filter(|((_, key), _)| key.name.starts_with(PLUGIN_VIEW)) {
+        cx.dirty.revisit(&key.namespace);
+    }
     // After a restart, and between two hooks, the next answer is likely to read the same again.
     let is_asking = is_undecided || chain::is_awaiting_answers(cx);
     removal::remove_where(cx, Priority::Background, |cx, (kind, key), view| {
         let is_for_plugins = view.desired_name.as_ref().is_some_and(|desired| desired.ends_with(key.name.as_str()))
             && key.name.starts_with(PLUGIN_VIEW);
         let cluster = &key.namespace;
-        let is_starting = cx.state.clusters.position(cluster).is_some()
-            && (cx.stored.clusters.position(cluster).is_none() || cx.state.hooks.is_starting(cluster));
+        let is_starting = cx.state.clusters.is_in_flight(cluster)
+            && (!cx.stored.clusters.is_in_flight(cluster) || cx.state.hooks.is_starting(cluster));
         // Subscriptions are read for their InstallPlans after this, so their views are not yet asked for.
         let is_of_subscription = matches!(&view.content, Some(Content::View(it)) if it.resource == SUBSCRIPTION);
         let is_used = cx.wanted_views.contains(key)
-            || (is_for_plugins && (is_starting || (is_asking && cx.state.clusters.outcome(cluster).is_none())))
-            || ((!is_for_plugins || is_of_subscription) && cx.state.clusters.position(cluster).is_some());
+            || (is_for_plugins && (is_starting || (is_asking && !cx.state.clusters.has_ended(cluster))))
+            || ((!is_for_plugins || is_of_subscription) && cx.state.clusters.is_in_flight(cluster));
         *kind == Kind::ManagedClusterView && !is_used
     });
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{FastHash, Name, Time};
+use tranche_api::{FastHash, Key, Name, Time};
 
 use super::{
     catalogs,
@@ -62,50 +62,67 @@ pub enum StepStatus {
 
 /// Moves each cluster that is being enforced past the steps that it has finished.
 pub fn run(cx: &mut Context, steps: &Steps, returns: &mut Returns) -> Evaluation {
-    let (gates, clusters) = (chain::called_at(cx, Point::FlightGate), cx.state.clusters.clone());
+    let gates = chain::called_at(cx, Point::FlightGate);
     let (mut evaluation, mut waits) = (Evaluation::default(), vec![]);
-    for (cluster, mut position) in clusters.in_flight().map(|(cluster, position)| (cluster, *position)) {
-        if cx.state.hooks.stage_of(cluster) != HookStage::Idle || !cx.stored.clusters.is_in_flight(cluster) {
-            continue;
-        }
-        if !may_go_on(cx, cluster, &gates) {
+    for (cluster, position) in &cx.dirty.in_flight(cx.state) {
+        let is_enforced =
+            cx.state.hooks.stage_of(cluster) == HookStage::Idle && cx.stored.clusters.is_in_flight(cluster);
+        let mut is_at_work = false;
+        if is_enforced && !may_go_on(cx, cluster, &gates) {
             evaluation.undecided.insert(cluster.clone());
-            continue;
+        } else if is_enforced {
+            is_at_work = advance(cx, steps, cluster, *position, returns, &mut evaluation, &mut waits);
         }
-        let stop =
-            walk(cx, steps, cluster, &mut position).or_else(|| check_again(cx, steps, cluster, &mut position, returns));
-        cx.state.clusters.apply(cluster, Transition::Advance(position));
-        let Some((index, status)) = stop else {
-            cx.state.hooks.enter(Some(cluster.clone()), HookStage::Applying);
-            continue;
-        };
-        let Some(policy) = steps.policy(index) else { continue };
-        if matches!(status, StepStatus::Owed(Compliance::Proven | Compliance::ProvenFrom(_))) {
-            evaluation.undecided.insert(cluster.clone());
+        if !is_at_work || !gates.is_empty() {
+            cx.dirty.revisit(cluster);
         }
-        if matches!(status, StepStatus::Owed(compliance) if compliance.is_owed()) {
-            cx.state.owe(index, cluster);
-        }
-        let wait = match status {
-            StepStatus::Owed(compliance) if index == position.step && steps.is_rolled_out(index) => {
-                let reached_at = reached_at(cx, cluster, index);
-                proof::wait_at(cx, policy, cluster, compliance, reached_at)
-            }
-            StepStatus::Owed(compliance) => {
-                evaluation.unmet.insert(cluster.clone(), policy.key.name.clone());
-                proof::wait_for(compliance)
-            }
-            StepStatus::Exempt => Some(PolicyWait::NotListed),
-            StepStatus::Met | StepStatus::Unfinished => None,
-        };
-        waits.extend(wait.map(|wait| ((policy.key.clone(), wait), cluster.clone())));
     }
     cx.waits.extend(Wait::for_policies(waits));
     // The clusters that have ended are forgotten once they outnumber the others.
-    if cx.timers.steps.0.len() > 2 * clusters.in_flight().len() {
-        cx.timers.steps.0.retain(|cluster, _| clusters.is_in_flight(cluster));
+    if cx.timers.steps.0.len() > 2 * cx.state.clusters.in_flight().len() {
+        cx.timers.steps.0.retain(|cluster, _| cx.state.clusters.is_in_flight(cluster));
     }
     evaluation
+}
+
+/// Returns whether the cluster is simply at work on a step, so that only a change on the hub can move it.
+fn advance(
+    cx: &mut Context,
+    steps: &Steps,
+    cluster: &Name,
+    mut position: Position,
+    returns: &mut Returns,
+    evaluation: &mut Evaluation,
+    waits: &mut Vec<((Key, PolicyWait), Name)>,
+) -> bool {
+    let at_step = walk(cx, steps, cluster, &mut position);
+    let stop = at_step.or_else(|| check_again(cx, steps, cluster, &mut position, returns));
+    cx.state.clusters.apply(cluster, Transition::Advance(position));
+    let Some((index, status)) = stop else {
+        cx.state.hooks.enter(Some(cluster.clone()), HookStage::Applying);
+        return false;
+    };
+    let Some(policy) = steps.policy(index) else { return at_step.is_some() && status == StepStatus::Unfinished };
+    if matches!(status, StepStatus::Owed(Compliance::Proven | Compliance::ProvenFrom(_))) {
+        evaluation.undecided.insert(cluster.clone());
+    }
+    if matches!(status, StepStatus::Owed(compliance) if compliance.is_owed()) {
+        cx.state.owe(index, cluster);
+    }
+    let wait = match status {
+        StepStatus::Owed(compliance) if index == position.step && steps.is_rolled_out(index) => {
+            let reached_at = reached_at(cx, cluster, index);
+            proof::wait_at(cx, policy, cluster, compliance, reached_at)
+        }
+        StepStatus::Owed(compliance) => {
+            evaluation.unmet.insert(cluster.clone(), policy.key.name.clone());
+            proof::wait_for(compliance)
+        }
+        StepStatus::Exempt => Some(PolicyWait::NotListed),
+        StepStatus::Met | StepStatus::Unfinished => None,
+    };
+    waits.extend(wait.map(|wait| ((policy.key.clone(), wait), cluster.clone())));
+    wait.is_none() && matches!(at_step, Some((_, StepStatus::Owed(Compliance::NonCompliant))))
 }
 
 /// Whether the flight gates let a cluster move on to later policies. A refusal fails it.

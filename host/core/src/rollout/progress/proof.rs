@@ -173,6 +173,7 @@ pub fn wait_at(
             (wait, reached_at.max(child.switched_at))
         }
     };
+    cx.dirty.revisit(cluster);
     cx.poll(Timer::NoProgress(since)).then_some(wait)
 }
 

@@ -5,8 +5,12 @@
 use chrono::TimeDelta;
 use tranche_api::{Name, Time, policy::Answer};
 
-use super::{advance, catalogs, proof};
+use super::{
+    advance::{self, StepStatus},
+    catalogs, proof,
+};
 use crate::{
+    compliance::Compliance,
     hook::{Point, Read},
     hub::Topic,
     rollout::{
@@ -16,7 +20,7 @@ use crate::{
             gates::{self, GateDecision},
         },
         results,
-        state::cluster::Transition,
+        state::cluster::{ClusterState, Transition},
         steps::{Step, Steps},
     },
 };
@@ -28,7 +32,9 @@ pub fn is_possible(cx: &Context, cluster: &Name) -> bool {
 
 pub fn run(cx: &mut Context, steps: &Steps) {
     let gates = chain::called_at(cx, Point::CompletionGate);
-    for (cluster, mut since) in cx.state.clusters.clone().timed_out() {
+    let timed_out = || cx.state.clusters.timed_out().map(|(name, _)| name.clone()).collect();
+    for cluster in &cx.dirty.only().cloned().unwrap_or_else(timed_out) {
+        let ClusterState::TimedOut(_, mut since) = *cx.state.clusters.get(cluster) else { continue };
         let soak = required_soak(cx, steps, cluster);
         let has_soaked = soak.is_some_and(|soak| advance::has_soaked(cx, &mut since, soak));
         cx.state.clusters.apply(cluster, Transition::Soak(soak.and(since)));
@@ -45,8 +51,11 @@ pub fn run(cx: &mut Context, steps: &Steps) {
 /// How long a timed-out cluster must stay as it is to complete; `None` if it does not meet its policies.
 fn required_soak(cx: &mut Context, steps: &Steps, cluster: &Name) -> Option<TimeDelta> {
     let stopped_at = cx.state.stopped_at(cluster);
-    let is_met = is_possible(cx, cluster)
-        && advance::first_unmet(cx, steps, cluster, stopped_at).is_none()
+    let unmet = is_possible(cx, cluster).then(|| advance::first_unmet(cx, steps, cluster, stopped_at))?;
+    if !matches!(unmet, Some((_, StepStatus::Owed(Compliance::NonCompliant)))) {
+        cx.dirty.revisit(cluster);
+    }
+    let is_met = unmet.is_none()
         // Its first close must be over before its second begins.
         && !cx.state.hooks.contains_key(&Some(cluster.clone()))
         && (stopped_at..cx.state.policies.len()).all(|index| catalogs::is_resolved(cx, cluster, index))

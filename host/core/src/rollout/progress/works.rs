@@ -19,7 +19,7 @@ const MAX_MESSAGE: usize = 768;
 pub fn review(cx: &mut Context) {
     let (names, before) = (works::names(cx), std::mem::take(&mut cx.timers.works));
     let mut stale = vec![];
-    for (cluster, position) in cx.state.clusters.clone().in_flight() {
+    for (cluster, position) in &cx.dirty.in_flight(cx.state) {
         let Some(name) = names.get(position.step) else { continue };
         match works::find(cx, cluster, name).map(|work| &work.progress) {
             Some(Progress::Failed(message)) => {
@@ -37,6 +37,7 @@ pub fn review(cx: &mut Context) {
                     stale.push(cluster.clone());
                 }
                 cx.timers.works.insert(key, since);
+                cx.dirty.revisit(cluster);
             }
             None | Some(Progress::Pending | Progress::Reported(Freshness::Current)) => {}
         }
