@@ -37,6 +37,7 @@ mod results;
 mod retries;
 mod silence_alarms;
 mod sliding;
+mod structure;
 mod support;
 mod timeouts;
 mod upgrade_health;
