@@ -9,6 +9,7 @@ mod policies;
 mod selection;
 pub mod start;
 mod validation;
+pub mod waiting;
 
 use self::{owing::Unproven, selection::Selected};
 use super::{
@@ -127,7 +128,7 @@ fn start_if_ready(cx: &mut Context, selected: &Selected, unproven: &Unproven, wa
 fn first_wait(cx: &mut Context, selected: &Selected, unproven: &Unproven) -> Option<Wait> {
     let mut wait = preparation::pre_cache(cx, &selected.clusters, &unproven.clusters)
         .or((!cx.cgu.spec.enable).then_some(Wait::NotEnabled))
-        .or_else(|| blocking::wait(cx));
+        .or_else(|| blocking::wait(cx.cgu, cx.hub));
     if wait.is_some() {
         (cx.timers.settling, cx.timers.ready) = (None, None);
     } else if !has_settled(cx, selected, unproven) {

@@ -13,7 +13,7 @@ mod manifests;
 pub mod objects;
 pub mod settings;
 mod spec;
-mod stages;
+pub mod stages;
 
 use std::collections::HashSet;
 

@@ -14,7 +14,7 @@ use super::{
     finalization,
     io::{Input, Output, Priority, Write},
     objects::owned::owner,
-    planning::{self, Planning},
+    planning::{self, Planning, waiting::Waiting},
     plugins::{actions, chain, reports},
     preparation::{self, cleanups::Cleanups},
     progress::{self, advance::Returns},
@@ -47,6 +47,7 @@ struct Memory {
     /// The clusters that the next reconcile must look at; `None` for all.
     dirty: Option<BTreeSet<Name>>,
     enforced: LastEnforced,
+    waiting: Option<Waiting>,
 }
 
 impl From<State> for Draft {
@@ -70,7 +71,7 @@ impl Draft {
 }
 
 fn reset(timers: &mut TimerStarts, memory: &mut Memory) {
-    (*timers, memory.returns, memory.dirty) = Default::default();
+    (*timers, memory.returns, memory.dirty, memory.waiting) = Default::default();
     memory.cleanups.reset();
 }
 
@@ -94,9 +95,10 @@ fn reconcile_dirty(input: Input, Draft { state, timers, memory, encoder }: &mut 
         // The draft may not descend from the state that was last encoded.
         *encoder = Encoder::default();
     }
+    let waiting = memory.waiting.take().filter(|waiting| waiting.holds(&input));
     // A deletion must not forget which plugins have closed.
     let is_closing = input.cgu.metadata.deletion_timestamp.is_some() && state.phase == Phase::Pending;
-    if !input.saving && input.stored.phase == Phase::Pending && !is_closing {
+    if !input.saving && input.stored.phase == Phase::Pending && !is_closing && waiting.is_none() {
         // Until the start is stored, every edit applies and the clock has not begun.
         let abandoned = std::mem::replace(state, input.stored.clone());
         state.hooks.inherit_gate_state(&abandoned.hooks);
@@ -104,7 +106,10 @@ fn reconcile_dirty(input: Input, Draft { state, timers, memory, encoder }: &mut 
     timers.first_seen.get_or_insert(input.now);
 
     let mut cx = Context::new(input, state, timers);
-    run_passes(&mut cx, memory);
+    match waiting {
+        Some(waiting) => memory.waiting = waiting.run(&mut cx, &mut memory.cleanups),
+        None => run_passes(&mut cx, memory),
+    }
     if let Err(violation) = audit::check(&cx) {
         halt(&mut cx, memory, violation);
     }
@@ -171,6 +176,7 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
     preparation::objects::keep(cx, &mut memory.cleanups, is_undecided);
     if !is_undecided {
         publish_waits(cx);
+        memory.waiting = Waiting::after(cx);
     }
     memory.dirty = (cx.stored.phase == Phase::Progressing && !is_held).then(|| cx.dirty.take_next());
 }
@@ -207,7 +213,7 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
 /// Ends a rollout whose reconcile would break an invariant. All that the hub has not stored is dropped, but for what
 /// plugins need to undo their work.
 fn halt(cx: &mut Context, memory: &mut Memory, violation: Violation) {
-    (cx.dirty, cx.output, cx.waits, cx.wanted_views, memory.dirty) = Default::default();
+    (cx.dirty, cx.output, cx.waits, cx.wanted_views, memory.dirty, memory.waiting) = Default::default();
     let abandoned = std::mem::replace(cx.state, cx.stored.clone());
     abandoned.hooks.states().for_each(|(subject, plugin, kept)| cx.state.hooks.keep_state(subject, plugin, kept));
     cx.state.retry = cx.cgu.spec.retry;

@@ -48,6 +48,8 @@ pub enum Timer {
     EditAnswer(Time),
     /// How long a new process gives plugins to answer before it times anything out.
     CatchUp(Time),
+    /// How long a large rollout that only waits may go on with a plan. The larger it is, the more a new one costs.
+    Replan(Time),
 
     /// An answer is believed from this time on.
     Confirmed(Time),
@@ -111,6 +113,7 @@ impl Timer {
             Timer::Settle(since, timing) => since + timing.settle,
             Timer::SettleLimit(since, timing) => since + timing.settle_limit,
             Timer::EditAnswer(since) | Timer::CatchUp(since) => since + seconds(15),
+            Timer::Replan(since) => since + seconds(state.size() as i64 / 5).min(minutes(10)),
 
             Timer::Reevaluation(since, length) | Timer::Soak(since, length) => since + length,
             Timer::TemplateAnswer(since) => since + CONFIRMATION,

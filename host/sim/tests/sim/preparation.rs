@@ -3,6 +3,7 @@
 mod architecture;
 mod cleanup;
 mod failed_cleanup;
+mod large;
 mod left_out;
 mod spec;
 

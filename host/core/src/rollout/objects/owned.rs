@@ -59,10 +59,10 @@ pub fn list_all<'a>(cx: &Context<'a>) -> Vec<(&'a Address, &'a Owned)> {
     present(cx, cx.hub.by_owner.get(&owner(&cx.cgu.metadata)).into_iter().flatten().filter(|it| !is_for_job(it)))
 }
 
-/// The same for its jobs on the spokes.
-pub fn list_for_jobs<'a>(cx: &Context<'a>) -> Vec<(&'a Address, &'a Owned)> {
+/// The same for its jobs, on one cluster or on all.
+pub fn list_for_jobs<'a>(cx: &Context<'a>, cluster: Option<&Name>) -> Vec<(&'a Address, &'a Owned)> {
     let kinds = [Kind::ManagedClusterView, Kind::ManagedClusterAction];
-    present(cx, kinds.into_iter().flat_map(|kind| addresses(cx, kind, None)).filter(|it| is_for_job(it)))
+    present(cx, kinds.into_iter().flat_map(|kind| addresses(cx, kind, cluster)).filter(|it| is_for_job(it)))
 }
 
 /// The rollout's objects of a kind, in one namespace or in all.

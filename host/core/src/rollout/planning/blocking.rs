@@ -7,7 +7,7 @@ use tranche_api::{Key, Name, cgu::Cgu, labels};
 
 use crate::{
     hook::Outcome,
-    hub::Topic,
+    hub::{Hub, Topic},
     rollout::{
         context::Context,
         reason::{ValidationError, Wait},
@@ -53,13 +53,13 @@ pub fn validate(cx: &mut Context) -> Result<(), ValidationError> {
     Ok(())
 }
 
-pub fn wait(cx: &Context) -> Option<Wait> {
+pub fn wait(cgu: &Cgu, hub: &Hub) -> Option<Wait> {
     let (mut missing, mut incomplete) = (vec![], vec![]);
-    for key in blockers(cx.cgu) {
-        match cx.hub.cgus.get(&key).map(|blocker| codec::phase(&blocker.status).outcome()) {
+    for key in blockers(cgu) {
+        match hub.cgus.get(&key).map(|blocker| codec::phase(&blocker.status).outcome()) {
             None => missing.push(key.name),
             Some(Some(Outcome::Complete)) => {}
-            Some(Some(_)) if is_partial(cx.cgu) => {}
+            Some(Some(_)) if is_partial(cgu) => {}
             Some(_) => incomplete.push(key.name),
         }
     }

@@ -1,5 +1,7 @@
 //! Moves each cluster through a job's stages, by what its views show.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Name, job::JobState, owned::Seen};
@@ -8,7 +10,6 @@ use super::{
     architecture, cleanups, cluster_job::ClusterJob, contention::Contention, manifests::JobManifests, settings,
 };
 use crate::{
-    hook::Read,
     hub::Topic,
     rollout::{
         context::Context,
@@ -63,10 +64,36 @@ pub fn follow(cx: &mut Context, job: JobKind, clusters: &[Name]) -> JobSummary {
     let mut all = stored.successes(job);
     all.extend(stages.into_iter().map(|(cluster, stage)| (cluster.clone(), stage)));
     set(cx, job, all);
+    show(cx, job, summary);
+    summary
+}
+
+/// The same for pre-caching on a few clusters, where it is under way. Returns whether that has ended it on all.
+pub fn follow_on(cx: &mut Context, clusters: &BTreeSet<Name>) -> bool {
+    let (job, stored, plan) = (JobKind::Precache, &cx.stored.jobs, cx.state.plan().clone());
+    let clusters = clusters.iter().filter(|name| plan.has(name) && stored.stage(job, name).is_under_way());
+    let clusters = clusters.collect_vec();
+    if clusters.is_empty() {
+        return false;
+    }
+    let (manifests, contention) = (JobManifests::new(cx, job), Contention::of(cx, job));
+    for cluster in clusters {
+        let (was, mut on_cluster) = (stored.stage(job, cluster), ClusterJob { cx, manifests: &manifests, cluster });
+        let stage = contention.ahead_of(cluster, was).map_or_else(|| on_cluster.next_stage(was), |_| JobStage::Queued);
+        let stage = if stage.is_over() { stage } else { on_cluster.unless_given_up(stage) };
+        cx.state.jobs.precache.insert(cluster.clone(), stage);
+    }
+    let left = cx.state.jobs.precache.iter().filter(|(name, stage)| !stage.is_over() && plan.has(name)).count();
+    if left > 0 {
+        show(cx, job, JobSummary::UnderWay(left));
+    }
+    left == 0
+}
+
+fn show(cx: &mut Context, job: JobKind, summary: JobSummary) {
     let (holds, reason_and_message) = summary.condition(job);
     cx.state.conditions.set(condition_type(job), holds, reason_and_message, cx.now);
     cx.state.conditions.move_progressing_last();
-    summary
 }
 
 /// An invalid rollout orders no Job. It follows those that it knows of to their end, and gives up its turn elsewhere.
@@ -188,7 +215,10 @@ impl ClusterJob<'_, '_> {
     }
 
     fn is_available(&mut self) -> bool {
-        self.cx.watch(Topic::Read(Read::Cluster(self.cluster.clone())));
+        // The selection watches those that are planned.
+        if !self.cx.state.plan().has(self.cluster) {
+            self.cx.watch(Topic::Site(self.cluster.clone()));
+        }
         self.cx.hub.is_available(self.cluster)
     }
 

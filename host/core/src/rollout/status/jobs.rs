@@ -39,25 +39,29 @@ fn decode_stage(job: JobKind, name: &str) -> JobStage {
     stages.into_iter().find(|stage| stage_name(job, *stage) == name).unwrap_or(Failed)
 }
 
-pub fn decode(status: &Status) -> Jobs {
+pub fn decode_stages(status: &Status, job: JobKind) -> impl Iterator<Item = (&Name, JobStage)> {
     let clearing: HashSet<&Name> = status.tranche.clearing.iter().collect();
     // TALM says `Starting` while an earlier backup's Job may still be there.
     let is_talms = status.tranche.counts.is_empty();
-    let stages = |job, names: Option<&Labels>| {
-        let each = names.into_iter().flatten().map(|(cluster, name)| match decode_stage(job, name) {
-            JobStage::Starting if job == JobKind::Backup && (is_talms || clearing.contains(cluster)) => {
-                (cluster.clone(), JobStage::Clearing)
-            }
-            stage => (cluster.clone(), stage),
-        });
-        each.collect()
+    let names = match job {
+        JobKind::Precache => status.precaching.as_ref().map(|precaching| &precaching.status),
+        JobKind::Backup => status.backup.as_ref().map(|backup| &backup.status),
     };
-    let (precaching, backup) = (status.precaching.as_ref(), status.backup.as_ref());
+    names.into_iter().flatten().map(move |(cluster, name)| match decode_stage(job, name) {
+        JobStage::Starting if job == JobKind::Backup && (is_talms || clearing.contains(cluster)) => {
+            (cluster, JobStage::Clearing)
+        }
+        stage => (cluster, stage),
+    })
+}
+
+pub fn decode(status: &Status) -> Jobs {
+    let stages = |job| decode_stages(status, job).map(|(cluster, stage)| (cluster.clone(), stage)).collect();
     Jobs {
-        spec: precaching.and_then(|precaching| precaching.spec.clone()),
-        precache: stages(JobKind::Precache, precaching.map(|precaching| &precaching.status)),
-        backup: stages(JobKind::Backup, backup.map(|backup| &backup.status)),
-        backup_started_at: backup.and_then(|backup| backup.started_at),
+        spec: status.precaching.as_ref().and_then(|precaching| precaching.spec.clone()),
+        precache: stages(JobKind::Precache),
+        backup: stages(JobKind::Backup),
+        backup_started_at: status.backup.as_ref().and_then(|backup| backup.started_at),
     }
 }
 

@@ -1,0 +1,150 @@
+//! Spares a large rollout that only waits, for pre-caching, for its blockers or to be enabled, a new plan for every
+//! change of a cluster.
+//!
+//! Between two plans a reconcile leaves the draft as it is, and sees only to the jobs of the clusters that have changed.
+//! It begins no job and starts no rollout. Each such reconcile is followed by a new plan by [`Timer::Replan`], so what
+//! it passes over is only delayed.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use tranche_api::{Name, Time, cgu::FINALIZER};
+
+use super::blocking;
+use crate::{
+    answers::{Query, QueryInput},
+    hub::Topic,
+    rollout::{
+        context::Context,
+        io::{ChainEntry, Input, Write},
+        objects::owned,
+        preparation::{cleanups::Cleanups, objects, stages},
+        reason::{JobWait, Wait},
+        state::jobs::{JobKind, JobStage},
+        timers::Timer,
+    },
+};
+
+/// A smaller rollout costs little to plan, and is planned in every reconcile.
+const LARGE: usize = 100;
+
+/// What is kept of the last reconcile that planned.
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    /// When the first timer expires.
+    replan_at: Time,
+    blockers: Option<Wait>,
+    /// The clusters to look at again whether or not they change.
+    dirty: BTreeSet<Name>,
+    chain: Vec<ChainEntry>,
+    queries: Vec<(Query, QueryInput)>,
+    /// No [`Topic::Site`] is among them, since it could only ask for the plan that is already due.
+    topics: Vec<Topic>,
+}
+
+impl Waiting {
+    /// Takes note of a reconcile that has planned, if the next ones can do without.
+    pub fn after(cx: &Context) -> Option<Waiting> {
+        if cx.state.size() < LARGE || !only_waits(cx) || !is_plan_stored(cx) {
+            return None;
+        }
+        let replan_at = Timer::Replan(cx.now).expires_at(cx.state)?;
+        Some(Waiting {
+            replan_at: cx.output.requeue_at.map_or(replan_at, |time| time.min(replan_at)),
+            blockers: blocking::wait(cx.cgu, cx.hub),
+            dirty: dirty(cx),
+            chain: cx.output.chain.clone(),
+            queries: cx.output.queries.clone(),
+            topics: cx.output.topics.iter().filter(|it| !matches!(it, Topic::Site(_))).unique().cloned().collect(),
+        })
+    }
+
+    /// Whether all that has happened since can wait for the next plan.
+    pub fn holds(&self, input: &Input) -> bool {
+        let can_wait = |topic: &Topic| match topic {
+            // It may also be the namespace of one of the rollout's Placements.
+            Topic::Site(name) => input.hub.fleet.get(name).is_some(),
+            Topic::Cgu(_) | Topic::Read(_) => true,
+            _ => false,
+        };
+        input.now < self.replan_at
+            && !input.changes.is_edited
+            && input.cgu.metadata.deletion_timestamp.is_none()
+            && input.cgu.metadata.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+            && input.refused.is_none()
+            && input.changes.topics.iter().all(can_wait)
+            && blocking::wait(input.cgu, input.hub) == self.blockers
+    }
+
+    /// Takes the place of all other passes. Returns itself, unless pre-caching has now ended.
+    pub fn run(mut self, cx: &mut Context, cleanups: &mut Cleanups) -> Option<Waiting> {
+        let topics = cx.input.changes.topics.iter();
+        self.dirty.extend(topics.filter_map(|it| if let Topic::Site(name) = it { Some(name.clone()) } else { None }));
+        self.dirty.extend(unsaved(cx).cloned());
+        let has_ended = stages::follow_on(cx, &self.dirty);
+        objects::keep_on(cx, cleanups, &self.dirty);
+        self.dirty = dirty(cx);
+
+        // A plugin whose answer is out of date is not called again until the next plan needs it.
+        self.queries.retain(|query| is_answered(cx, query));
+        self.topics = self.topics.into_iter().chain(cx.output.topics.drain(..)).unique().collect();
+        self.replan_at = cx.output.requeue_at.map_or(self.replan_at, |time| time.min(self.replan_at));
+        cx.output.chain = self.chain.clone();
+        cx.output.queries = self.queries.clone();
+        cx.output.topics = self.topics.clone();
+        cx.output.requeue_at = Some(if has_ended { cx.now } else { self.replan_at });
+        (!has_ended).then_some(self)
+    }
+}
+
+/// Whether the rollout waits for something that takes long, and has nothing under way but pre-caching and clean-ups.
+fn only_waits(cx: &Context) -> bool {
+    let jobs = &cx.stored.jobs;
+    let is_long = match cx.waits.last() {
+        // Until some cluster has been sent the spec, that follows every change.
+        Some(Wait::Job(JobWait::UnderWay(JobKind::Precache))) => {
+            jobs.spec.is_some() && jobs.precache.values().any(|stage| *stage > JobStage::Clearing)
+        }
+        Some(Wait::NotEnabled | Wait::MissingBlockers(_) | Wait::IncompleteBlockers(_)) => {
+            jobs.precache.values().all(|stage| stage.is_over())
+        }
+        _ => false,
+    };
+    is_long
+        && jobs.backup.values().all(|stage| stage.is_over())
+        && cx.output.writes.iter().all(|(_, write)| job_cluster(write).is_some())
+        && cx.output.queries.iter().all(|query| is_answered(cx, query))
+}
+
+/// Whether the jobs' objects will be the same once the draft is stored, but for the [`unsaved`] clusters.
+fn is_plan_stored(cx: &Context) -> bool {
+    let (draft, stored) = (&cx.state.jobs, &cx.stored.jobs);
+    !cx.input.saving
+        && cx.stored.conditions.is_valid()
+        && (&draft.spec, &draft.backup) == (&stored.spec, &stored.backup)
+        && draft.precache.keys().eq(stored.precache.keys())
+}
+
+fn is_answered(cx: &Context, (query, input): &(Query, QueryInput)) -> bool {
+    cx.input.answers.cached.get(query).is_some_and(|answer| answer.fresh && answer.given == *input)
+}
+
+/// The clusters with a write that is still wanted, or with a stage that is not yet stored.
+fn dirty(cx: &Context) -> BTreeSet<Name> {
+    cx.output.writes.iter().filter_map(|(_, write)| job_cluster(write)).chain(unsaved(cx)).cloned().collect()
+}
+
+fn unsaved<'c>(cx: &'c Context) -> impl Iterator<Item = &'c Name> {
+    let stages = cx.state.jobs.precache.iter().zip(cx.stored.jobs.precache.values());
+    stages.filter(|((_, draft), stored)| draft != stored).map(|((cluster, _), _)| cluster)
+}
+
+/// The cluster that a write is for, if it is of a job's view or action.
+fn job_cluster(write: &Write) -> Option<&Name> {
+    let (kind, key) = match write {
+        Write::Put(put) => (put.content.kind(), &put.key),
+        Write::Delete(kind, key, _) => (*kind, key),
+        _ => return None,
+    };
+    owned::is_for_job(&(kind, key.clone())).then_some(&key.namespace)
+}
