@@ -161,7 +161,7 @@ pub struct Precaching {
     pub spec: Option<PrecachingSpec>,
     /// The state of each cluster.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub status: Labels,
+    pub status: Arc<Labels>,
     /// Deprecated, and never filled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clusters: Vec<Name>,
@@ -203,7 +203,7 @@ pub struct Backup {
     pub started_at: Option<Time>,
     /// The state of each cluster.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub status: Labels,
+    pub status: Arc<Labels>,
     /// Deprecated, and never filled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clusters: Vec<Name>,

@@ -16,6 +16,7 @@ use crate::{
     hub::Topic,
     rollout::{
         context::Context,
+        dirty::DirtyClusters,
         io::{ChainEntry, Input, Write},
         objects::owned,
         preparation::{cleanups::Cleanups, objects, stages},
@@ -44,15 +45,16 @@ pub struct Waiting {
 
 impl Waiting {
     /// Takes note of a reconcile that has planned, if the next ones can do without.
-    pub fn after(cx: &Context) -> Option<Waiting> {
+    pub fn after(cx: &mut Context) -> Option<Waiting> {
         if cx.state.size() < LARGE || !only_waits(cx) || !is_plan_stored(cx) {
             return None;
         }
+        mark_unsaved(cx);
         let replan_at = Timer::Replan(cx.now).expires_at(cx.state)?;
         Some(Waiting {
             replan_at: cx.output.requeue_at.map_or(replan_at, |time| time.min(replan_at)),
             blockers: blocking::wait(cx.cgu, cx.hub),
-            dirty: dirty(cx),
+            dirty: cx.dirty.take_next(),
             chain: cx.output.chain.clone(),
             queries: cx.output.queries.clone(),
             topics: cx.output.topics.iter().filter(|it| !matches!(it, Topic::Site(_))).unique().cloned().collect(),
@@ -78,12 +80,13 @@ impl Waiting {
 
     /// Takes the place of all other passes. Returns itself, unless pre-caching has now ended.
     pub fn run(mut self, cx: &mut Context, cleanups: &mut Cleanups) -> Option<Waiting> {
-        let topics = cx.input.changes.topics.iter();
-        self.dirty.extend(topics.filter_map(|it| if let Topic::Site(name) = it { Some(name.clone()) } else { None }));
-        self.dirty.extend(unsaved(cx).cloned());
-        let has_ended = stages::follow_on(cx, &self.dirty);
-        objects::keep_on(cx, cleanups, &self.dirty);
-        self.dirty = dirty(cx);
+        cx.dirty = DirtyClusters::new(Some(self.dirty), cx.input.changes);
+        mark_unsaved(cx);
+        let clusters = cx.dirty.only().cloned().unwrap_or_default();
+        let has_ended = stages::follow_on(cx, &clusters);
+        objects::keep_on(cx, cleanups, &clusters);
+        mark_unsaved(cx);
+        self.dirty = cx.dirty.take_next();
 
         // A plugin whose answer is out of date is not called again until the next plan needs it.
         self.queries.retain(|query| is_answered(cx, query));
@@ -112,11 +115,11 @@ fn only_waits(cx: &Context) -> bool {
     };
     is_long
         && jobs.backup.values().all(|stage| stage.is_over())
-        && cx.output.writes.iter().all(|(_, write)| job_cluster(write).is_some())
+        && cx.output.writes.iter().all(|(_, write)| is_for_job(write))
         && cx.output.queries.iter().all(|query| is_answered(cx, query))
 }
 
-/// Whether the jobs' objects will be the same once the draft is stored, but for the [`unsaved`] clusters.
+/// Whether the jobs' objects will be the same once the draft is stored, but for clusters that have changed their stage.
 fn is_plan_stored(cx: &Context) -> bool {
     let (draft, stored) = (&cx.state.jobs, &cx.stored.jobs);
     !cx.input.saving
@@ -129,22 +132,19 @@ fn is_answered(cx: &Context, (query, input): &(Query, QueryInput)) -> bool {
     cx.input.answers.cached.get(query).is_some_and(|answer| answer.fresh && answer.given == *input)
 }
 
-/// The clusters with a write that is still wanted, or with a stage that is not yet stored.
-fn dirty(cx: &Context) -> BTreeSet<Name> {
-    cx.output.writes.iter().filter_map(|(_, write)| job_cluster(write)).chain(unsaved(cx)).cloned().collect()
-}
-
-fn unsaved<'c>(cx: &'c Context) -> impl Iterator<Item = &'c Name> {
+/// Has this reconcile and the next look at the clusters whose stage the hub has yet to store.
+fn mark_unsaved(cx: &mut Context) {
     let stages = cx.state.jobs.precache.iter().zip(cx.stored.jobs.precache.values());
-    stages.filter(|((_, draft), stored)| draft != stored).map(|((cluster, _), _)| cluster)
+    for ((cluster, _), _) in stages.filter(|((_, draft), stored)| draft != stored) {
+        cx.dirty.mark(cluster);
+        cx.dirty.revisit(cluster);
+    }
 }
 
-/// The cluster that a write is for, if it is of a job's view or action.
-fn job_cluster(write: &Write) -> Option<&Name> {
-    let (kind, key) = match write {
-        Write::Put(put) => (put.content.kind(), &put.key),
-        Write::Delete(kind, key, _) => (*kind, key),
-        _ => return None,
-    };
-    owned::is_for_job(&(kind, key.clone())).then_some(&key.namespace)
+fn is_for_job(write: &Write) -> bool {
+    match write {
+        Write::Put(put) => owned::is_for_job(&put.address()),
+        Write::Delete(kind, key, _) => owned::is_for_job(&(*kind, key.clone())),
+        _ => false,
+    }
 }

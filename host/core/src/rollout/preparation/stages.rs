@@ -81,7 +81,7 @@ pub fn follow_on(cx: &mut Context, clusters: &BTreeSet<Name>) -> bool {
         let (was, mut on_cluster) = (stored.stage(job, cluster), ClusterJob { cx, manifests: &manifests, cluster });
         let stage = contention.ahead_of(cluster, was).map_or_else(|| on_cluster.next_stage(was), |_| JobStage::Queued);
         let stage = if stage.is_over() { stage } else { on_cluster.unless_given_up(stage) };
-        cx.state.jobs.precache.insert(cluster.clone(), stage);
+        cx.state.jobs.stages_mut(job).insert(cluster.clone(), stage);
     }
     let left = cx.state.jobs.precache.iter().filter(|(name, stage)| !stage.is_over() && plan.has(name)).count();
     if left > 0 {
@@ -150,7 +150,9 @@ pub fn set(cx: &mut Context, job: JobKind, mut stages: JobStages) {
             }
         }
     }
-    *cx.state.jobs.stages_mut(job) = stages;
+    if *cx.state.jobs.stages(job) != stages {
+        *cx.state.jobs.stages_mut(job) = stages;
+    }
 }
 
 impl ClusterJob<'_, '_> {

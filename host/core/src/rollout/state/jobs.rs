@@ -1,6 +1,6 @@
 //! What a rollout stores of pre-caching and the backup, which are two kinds of job on a cluster.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use tranche_api::{Name, Time, cgu::PrecachingSpec};
 
@@ -53,8 +53,9 @@ pub type JobStages = BTreeMap<Name, JobStage>;
 pub struct Jobs {
     /// What is pre-cached; empty while that cannot be worked out.
     pub spec: Option<PrecachingSpec>,
-    pub precache: JobStages,
-    pub backup: JobStages,
+    /// States share one copy of these until one of them changes it.
+    pub precache: Arc<JobStages>,
+    pub backup: Arc<JobStages>,
     /// When the backup last began on some cluster.
     pub backup_started_at: Option<Time>,
 }
@@ -68,10 +69,10 @@ impl Jobs {
     }
 
     pub fn stages_mut(&mut self, job: JobKind) -> &mut JobStages {
-        match job {
+        Arc::make_mut(match job {
             JobKind::Precache => &mut self.precache,
             JobKind::Backup => &mut self.backup,
-        }
+        })
     }
 
     pub fn stage(&self, job: JobKind, cluster: &str) -> JobStage {
@@ -96,8 +97,8 @@ impl Jobs {
     /// What a retry starts from. A second backup would replace the good one with that of a half-upgraded cluster. And a
     /// cluster that failed pre-caching stays out unless it `pre_caches` again.
     pub fn for_retry(&self, pre_caches: bool) -> Jobs {
-        let mut precache = self.precache.clone();
+        let mut precache = self.stages(JobKind::Precache).clone();
         precache.retain(|_, stage| stage.is_failure() && !pre_caches);
-        Jobs { precache, backup: self.successes(JobKind::Backup), ..Jobs::default() }
+        Jobs { precache: precache.into(), backup: self.successes(JobKind::Backup).into(), ..Jobs::default() }
     }
 }

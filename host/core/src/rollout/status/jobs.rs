@@ -1,6 +1,6 @@
 //! Maps pre-caching and the backup to and from the status.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use tranche_api::{
     Labels, Name,
@@ -44,8 +44,8 @@ pub fn decode_stages(status: &Status, job: JobKind) -> impl Iterator<Item = (&Na
     // TALM says `Starting` while an earlier backup's Job may still be there.
     let is_talms = status.tranche.counts.is_empty();
     let names = match job {
-        JobKind::Precache => status.precaching.as_ref().map(|precaching| &precaching.status),
-        JobKind::Backup => status.backup.as_ref().map(|backup| &backup.status),
+        JobKind::Precache => status.precaching.as_ref().map(|precaching| &*precaching.status),
+        JobKind::Backup => status.backup.as_ref().map(|backup| &*backup.status),
     };
     names.into_iter().flatten().map(move |(cluster, name)| match decode_stage(job, name) {
         JobStage::Starting if job == JobKind::Backup && (is_talms || clearing.contains(cluster)) => {
@@ -56,7 +56,7 @@ pub fn decode_stages(status: &Status, job: JobKind) -> impl Iterator<Item = (&Na
 }
 
 pub fn decode(status: &Status) -> Jobs {
-    let stages = |job| decode_stages(status, job).map(|(cluster, stage)| (cluster.clone(), stage)).collect();
+    let stages = |job| Arc::new(decode_stages(status, job).map(|(cluster, stage)| (cluster.clone(), stage)).collect());
     Jobs {
         spec: status.precaching.as_ref().and_then(|precaching| precaching.spec.clone()),
         precache: stages(JobKind::Precache),
@@ -66,14 +66,14 @@ pub fn decode(status: &Status) -> Jobs {
 }
 
 pub fn encode_precaching(jobs: &Jobs, stored: &Status) -> Option<Precaching> {
-    let clusters = stored.precaching.as_ref().map(|old| old.clusters.clone()).unwrap_or_default();
-    Some(Precaching { spec: jobs.spec.clone(), status: encode_stages(jobs, JobKind::Precache), clusters })
+    let Precaching { status, clusters, .. } = stored.precaching.clone().unwrap_or_default();
+    Some(Precaching { spec: jobs.spec.clone(), status: encode_stages(jobs, JobKind::Precache, status), clusters })
         .filter(|precaching| *precaching != Precaching::default())
 }
 
 pub fn encode_backup(jobs: &Jobs, stored: &Status) -> Option<Backup> {
-    let clusters = stored.backup.as_ref().map(|old| old.clusters.clone()).unwrap_or_default();
-    Some(Backup { started_at: jobs.backup_started_at, status: encode_stages(jobs, JobKind::Backup), clusters })
+    let Backup { status, clusters, .. } = stored.backup.clone().unwrap_or_default();
+    Some(Backup { started_at: jobs.backup_started_at, status: encode_stages(jobs, JobKind::Backup, status), clusters })
         .filter(|backup| *backup != Backup::default())
 }
 
@@ -81,6 +81,13 @@ pub fn encode_clearing(jobs: &Jobs) -> Vec<Name> {
     jobs.backup.iter().filter(|(_, stage)| **stage == JobStage::Clearing).map(|(name, _)| name.clone()).collect()
 }
 
-fn encode_stages(jobs: &Jobs, job: JobKind) -> Labels {
-    jobs.stages(job).iter().map(|(name, stage)| (name.clone(), Name::new_static(stage_name(job, *stage)))).collect()
+/// They hardly change once a rollout has started, so its statuses share the `stored` copy.
+fn encode_stages(jobs: &Jobs, job: JobKind, stored: Arc<Labels>) -> Arc<Labels> {
+    let stages = jobs.stages(job);
+    let is_same = stages.len() == stored.len()
+        && stages.iter().zip(&*stored).all(|(new, old)| new.0 == old.0 && stage_name(job, *new.1) == old.1);
+    if is_same {
+        return stored;
+    }
+    Arc::new(stages.iter().map(|(name, stage)| (name.clone(), Name::new_static(stage_name(job, *stage)))).collect())
 }
