@@ -1,7 +1,8 @@
 //! What `tranche run` costs on a real API server, and how that grows with the fleet. `scripts/bench` runs this.
 //!
 //! Arguments that are numbers give the sizes of the fleets. Each figure is also shown against the first fleet's.
-//! What proof costs is measured last, on the last size. With the argument `proof`, nothing else is.
+//! What proof costs is measured last, on the last size. The arguments `one`, `many` and `proof` choose among the work:
+//! one CGU, a CGU for each site with a restart, and proof. Without them, all is measured.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run panics")]
 
@@ -26,10 +27,17 @@ type Figures = Vec<(String, f64)>;
 fn main() {
     let given: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
     let sizes = if given.is_empty() { vec![350, 3500] } else { given };
-    if !std::env::args().any(|argument| argument == "proof") {
+    if is_chosen("one") || is_chosen("many") {
         report_growth(&sizes);
     }
-    proof::report(sizes[sizes.len() - 1]);
+    if is_chosen("proof") {
+        proof::report(sizes[sizes.len() - 1]);
+    }
+}
+
+fn is_chosen(work: &str) -> bool {
+    let chosen: Vec<String> = std::env::args().filter(|it| ["one", "many", "proof"].contains(&it.as_str())).collect();
+    chosen.is_empty() || chosen.iter().any(|it| it == work)
 }
 
 fn report_growth(sizes: &[usize]) {
@@ -48,12 +56,13 @@ fn report_growth(sizes: &[usize]) {
 fn measure(size: usize) -> Figures {
     let bench = Bench::new(size);
     let root_change = bench.root_change();
-    let parts = [
-        ("a root policy changes", vec![("CPU ms".into(), root_change * 1000.0)]),
-        ("one CGU", bench.one_rollout(root_change)),
-        ("a CGU for each site", bench.many_rollouts(root_change)),
-        ("a restart", bench.restart()),
-    ];
+    let mut parts = vec![("a root policy changes", vec![("CPU ms".into(), root_change * 1000.0)])];
+    if is_chosen("one") {
+        parts.push(("one CGU", bench.one_rollout(root_change)));
+    }
+    if is_chosen("many") {
+        parts.extend([("a CGU for each site", bench.many_rollouts(root_change)), ("a restart", bench.restart())]);
+    }
     let named = |(part, figures): (&'static str, Figures)| {
         figures.into_iter().map(move |(name, value)| (format!("{part}: {name}"), value))
     };
