@@ -10,7 +10,7 @@ use std::{
 
 use itertools::Itertools;
 use tranche_api::{
-    Key, Kind, Name, Time,
+    FastHash, Key, Kind, Name, Time,
     cgu::Cgu,
     cluster::Cluster,
     condition::Truth,
@@ -38,7 +38,7 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Hub {
     /// The rollouts.
-    pub cgus: HashMap<Key, Arc<Cgu>>,
+    pub cgus: HashMap<Key, Arc<Cgu>, FastHash>,
     /// The image-based upgrades.
     pub ibgus: HashMap<Key, Arc<Ibgu>>,
     /// The plugins, the default ones included.
@@ -46,20 +46,20 @@ pub struct Hub {
     /// The managed clusters.
     pub fleet: Fleet,
     /// When each cluster's labels, or the policies bound to it, last changed.
-    pub changed_at: HashMap<Name, Time>,
+    pub changed_at: HashMap<Name, Time, FastHash>,
     /// The root policies.
-    pub roots: HashMap<Key, Root>,
+    pub roots: HashMap<Key, Root, FastHash>,
     /// The child policies of each cluster.
-    pub children: HashMap<Name, Vec<Child>>,
+    pub children: HashMap<Name, Vec<Child>, FastHash>,
     /// The objects with which users bind policies to clusters.
     pub placements: Placements,
     /// The root policies of which some child has had `status.details`.
-    pub reported: HashSet<Key>,
+    pub reported: HashSet<Key, FastHash>,
     /// The child policies that were not compliant when a taint took them away, and have not come back; each as its
     /// cluster and its root.
     pub tainted_while_failing: BTreeSet<(Name, Key)>,
     /// When the text of some child of each root policy was last seen to change.
-    pub propagated_at: HashMap<Key, Time>,
+    pub propagated_at: HashMap<Key, Time, FastHash>,
     /// The ManifestWorkReplicaSets.
     pub templates: HashMap<Key, Arc<Template>>,
     /// The PreCachingConfigs, and the ConfigMaps of overrides.
@@ -69,13 +69,13 @@ pub struct Hub {
     /// The images that jobs on spokes run.
     pub job_images: JobImages,
     /// The objects that rollouts have made.
-    pub owned: HashMap<Address, Owned>,
+    pub owned: HashMap<Address, Owned, FastHash>,
     /// The same, by the values of their owner labels.
-    pub by_owner: HashMap<Key, BTreeSet<Address>>,
+    pub by_owner: HashMap<Key, BTreeSet<Address>, FastHash>,
     /// The clusters in a write to a Placement that may or may not have landed. They count as enforced.
-    pub offered: HashMap<Address, Vec<Name>>,
+    pub offered: HashMap<Address, Vec<Name>, FastHash>,
     /// What each owner's views show.
-    pub views: HashMap<Key, Views>,
+    pub views: HashMap<Key, Views, FastHash>,
     /// How many places each rollout holds under each claim.
     pub claims: HashMap<Name, HashMap<Key, u32>>,
     /// The kinds and namespaces that plugins may read and the hub does not let the host watch, each with the cause.
