@@ -31,7 +31,7 @@ pub fn run(cx: &mut Context) {
     state.started_at.get_or_insert(now);
     state.batch.iter_mut().for_each(|batch| _ = batch.started_at.get_or_insert(now));
     let step = state.step_count();
-    for (cluster, position) in state.clusters.clone().in_flight().filter(|(_, position)| position.step > step) {
+    for (cluster, position) in cx.dirty.in_flight(state).iter().filter(|(_, position)| position.step > step) {
         state.clusters.apply(cluster, Transition::Advance(Position { step, ..*position }));
     }
     // It was unreadable for a while.
@@ -63,11 +63,20 @@ fn adopt_other_policies(cx: &mut Context) {
     if !cx.state.checked.is_empty() || listed.len() <= cx.state.policies.len() || cx.state.has_works() {
         return;
     }
-    let planned: Vec<Name> = cx.state.planned().cloned().collect();
-    let mut others = contents::bound_but_not_rolled_out(cx, &planned);
     let is_enforced = |key: &Key| hub.roots.get(key).is_some_and(|root| root.definition.enforced);
-    // Any other was added to the spec after the start.
-    others.retain(|key| cx.state.compliant_before.contains(&key.name) || is_enforced(key));
+    let bound_to = |clusters: Vec<Name>| {
+        let mut others = contents::bound_but_not_rolled_out(cx, &clusters);
+        // Any other was added to the spec after the start.
+        others.retain(|key| cx.state.compliant_before.contains(&key.name) || is_enforced(key));
+        others
+    };
+    // One may come to bind a planned cluster at any time.
+    let dirty = cx.dirty.only().map(|dirty| dirty.iter().filter(|name| cx.state.plan().has(name)).cloned().collect());
+    if dirty.is_some_and(|dirty| bound_to(dirty).is_empty()) {
+        return;
+    }
+    let others = bound_to(cx.state.planned().cloned().collect());
+    cx.dirty.mark_all();
     let place = |key: &Key| listed.iter().position(|name| *name == key.name);
     let last = cx.state.policies.iter().filter_map(place).max();
     let comes_last = |key: &Key| last.is_some() && place(key) > last && !is_enforced(key) && hub.has_reports(key);

@@ -185,9 +185,7 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
 fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, Ending> {
     cx.output.watched_plan = Some(cx.state.plan().clone());
     cx.dirty.mark_unsaved(cx.state, cx.stored);
-    if cx.dirty.only().is_none() {
-        adoption::run(cx);
-    }
+    adoption::run(cx);
     admission::revoke_unsaved(cx);
     if cx.cgu.spec.cancel {
         return Err(Ending::Cancelled);

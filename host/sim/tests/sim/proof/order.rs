@@ -159,6 +159,14 @@ fn a_rollout_that_someone_else_started_goes_on_to_the_policy_that_was_compliant(
 }
 
 #[test]
+fn a_rollout_that_someone_else_started_takes_up_a_policy_that_comes_to_bind_its_cluster() {
+    let started = talm_status(&["a"], json!({ "startedAt": "2025-12-31T23:59:00Z" }));
+    let started = merged(started, json!({ "status": { "managedPoliciesCompliantBeforeUpgrade": ["q"] } }));
+    let hub = hub(&["a"], &["p", "q"]).bind("q", labelled("late", "yes")).takes("a", "9:00").cgu([]).amend(UP, started);
+    assert_succeeded_and_holds(&hub.at("2:00", relabel("a", json!({ "late": "yes" }))).play(), &["a"], "q");
+}
+
+#[test]
 fn a_policy_may_depend_on_a_later_one_that_holds_everywhere() {
     let dependency =
         json!({ "spec": { "dependencies": [{ "kind": "Policy", "name": "q", "compliance": "Compliant" }] } });
