@@ -88,8 +88,9 @@ impl DirtyClusters {
 
     /// The dirty clusters of the current batch, in the plan's order.
     pub fn in_batch(&self, state: &State) -> Vec<Name> {
-        let Some(dirty) = &self.current else { return state.batch_members().to_vec() };
-        let mut members = Vec::from_iter(dirty.iter().filter(|name| state.is_in_batch(name)).cloned());
+        let dirty =
+            self.current.as_ref().map_or(Either::Left(state.batch_members().iter()), |it| Either::Right(it.iter()));
+        let mut members = Vec::from_iter(dirty.filter(|name| state.is_in_batch(name)).cloned());
         members.sort_by_cached_key(|name| state.plan().place(name));
         members
     }

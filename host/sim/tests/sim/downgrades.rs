@@ -163,3 +163,13 @@ fn a_lower_seed_is_refused_and_a_rollback_is_not() {
     assert_eq!(play("Prep+Upgrade").results_of("up-prep-upgrade-0"), ["b refused", "a complete"]);
     assert_eq!(play("Rollback").results_of("up-rollback-0"), ["a complete", "b complete"]);
 }
+
+#[test]
+fn a_canary_that_one_retry_refuses_is_judged_again_by_the_next() {
+    let retry = |number: i64, allowed: Value| edit_spec(UP, json!({ "retry": number, "allowDowngradeTo": allowed }));
+    let spec = [strategy(1, 10), strategic(json!({ "canaries": ["b"] })), json!({ "allowDowngradeTo": ["4.17.20"] })];
+    let hub = fleet().site("b", |site| site.offline = vec![time("0:00")..time("20:00")]).cgu(spec);
+    let run = hub.at("30:00", retry(1, Value::Null)).at("40:00", retry(2, json!(["4.17.20"]))).play_until("39:00");
+    run.assert_says(&["The canary b is refused"]);
+    assert_eq!(run.play_on().sites(), ["b Complete", "a Complete"]);
+}

@@ -117,3 +117,11 @@ fn pre_caching_and_backup_hold_up_no_rollout_whose_plan_empties() {
     let hub = hub(&["a"], &["p"]).cgu([json!({ "preCaching": true, "backup": true })]);
     assert_eq!(hub.at("5:00", drift("a", "p", true)).play().ending(), format!("5:03 {ALREADY_COMPLIANT}"));
 }
+
+#[test]
+fn a_stored_plan_that_names_a_canary_twice_gives_it_one_turn() {
+    let started = talm_status(&["a", "a", "b"], json!({ "startedAt": "2025-12-31T23:59:00Z" }));
+    let run = hub(&["a", "b"], &["p"]).cgu([strategic(json!({ "canaries": ["a"] }))]).amend(UP, started).play();
+    assert_eq!(run.spans(), ["a 0:00-1:00", "b 1:00-2:00"]);
+    assert_eq!(run.ending(), format!("2:00 {COMPLETED}"));
+}

@@ -11,6 +11,7 @@ pub struct Plan(Arc<Batches>);
 #[derive(Debug, Default)]
 struct Batches {
     batches: Arc<Vec<Vec<Name>>>,
+    /// Of a name that someone has listed twice, only the first counts.
     places: HashMap<Name, Place, FastHash>,
     /// For each batch, how long the names of its first so many clusters are together.
     name_bytes: Vec<Vec<usize>>,
@@ -64,7 +65,7 @@ impl<B: Into<Arc<Vec<Vec<Name>>>>> From<B> for Plan {
                 sums
             })
         };
-        let (places, name_bytes) = (places.collect(), batches.iter().map(sums).collect());
+        let (places, name_bytes) = (places.rev().collect(), batches.iter().map(sums).collect());
         Plan(Arc::new(Batches { batches, places, name_bytes }))
     }
 }
