@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 use tranche_api::Time;
 use tranche_core::{
-    operator::{Phase, Summary},
+    operator::{RolloutStatus, Summary},
     rollout::{Site, SiteStatus},
 };
 
@@ -91,12 +91,12 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", printable(text))
 }
 
-pub fn phase_style(phase: Phase) -> Style {
+pub fn phase_style(phase: RolloutStatus) -> Style {
     match phase {
-        Phase::Succeeded => GOOD,
-        Phase::Running => BUSY,
-        Phase::Paused | Phase::NotStarted => WARNING,
-        Phase::Invalid | Phase::Failed => BAD,
+        RolloutStatus::Succeeded => GOOD,
+        RolloutStatus::Running => BUSY,
+        RolloutStatus::Paused | RolloutStatus::NotStarted => WARNING,
+        RolloutStatus::Invalid | RolloutStatus::Failed => BAD,
     }
 }
 

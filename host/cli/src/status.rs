@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use tranche_api::Name;
-use tranche_core::{operator::Phase, rollout::SiteStatus};
+use tranche_core::{operator::RolloutStatus, rollout::SiteStatus};
 use tranche_hub::CguWatch;
 
 use crate::{
@@ -95,15 +95,16 @@ impl Args {
                 match draw(redraws, &(self.frame(&seen) + &below)) {
                     // With a name, 0 says that the rollout succeeded.
                     Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                        let is_unproven = self.name.is_some() && news.iter().any(|it| it.phase != Phase::Succeeded);
+                        let is_unproven =
+                            self.name.is_some() && news.iter().any(|it| it.phase != RolloutStatus::Succeeded);
                         return Ok(if is_unproven { ExitCode::FAILURE } else { ExitCode::SUCCESS });
                     }
                     drawn => drawn.context("cannot print")?,
                 }
             }
             match news.first().filter(|_| self.name.is_some()).map(|summary| summary.phase) {
-                Some(Phase::Succeeded) => return Ok(ExitCode::SUCCESS),
-                Some(Phase::Failed) => return Ok(ExitCode::FAILURE),
+                Some(RolloutStatus::Succeeded) => return Ok(ExitCode::SUCCESS),
+                Some(RolloutStatus::Failed) => return Ok(ExitCode::FAILURE),
                 _ => shown = Some(news),
             }
         }

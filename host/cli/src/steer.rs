@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::json;
 use tranche_api::{Name, Time, cgu::Cgu};
-use tranche_core::operator::{Edit, Phase, Summary};
+use tranche_core::operator::{Edit, RolloutStatus, Summary};
 
 use crate::{
     show::{self, Output, printable},
@@ -95,7 +95,7 @@ fn apply(session: &Session, args: &Args, edit: &Edit) -> anyhow::Result<ExitCode
 
 fn done(edit: &Edit, cgu: &Cgu, now: Time) -> String {
     let before = Summary::of(cgu, now);
-    let has_started = matches!(before.phase, Phase::Running | Phase::Paused);
+    let has_started = matches!(before.phase, RolloutStatus::Running | RolloutStatus::Paused);
     match edit {
         Edit::Pause if has_started => "paused: sites in flight finish, and no other starts".into(),
         Edit::Pause => "paused: it will not start".into(),

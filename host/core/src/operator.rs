@@ -16,4 +16,4 @@ pub use edit::Edit;
 pub use explain::{Cause, Explanation, NoSuchSite};
 pub use refused::Refused;
 pub use site::{is_open, is_setback, state, words};
-pub use summary::{Phase, Summary, is_refusal, leading_condition, refusal};
+pub use summary::{RolloutStatus, Summary, is_refusal, leading_condition, refusal};

@@ -103,8 +103,8 @@ impl Elector {
 
     /// Renews the Lease, and returns once this replica may no longer act.
     pub async fn keep(&self, guard: LeaseGuard) {
-        let (mut task, keeper) = (JoinSet::new(), Elector { client: self.election.client.clone(), ..self.clone() });
-        task.spawn_on(keeper.renew_until_lost(guard), &self.election.thread);
+        let (mut task, renewer) = (JoinSet::new(), Elector { client: self.election.client.clone(), ..self.clone() });
+        task.spawn_on(renewer.renew_until_lost(guard), &self.election.thread);
         task.join_all().await;
     }
 

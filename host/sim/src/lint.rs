@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, cgu::Cgu, condition, condition::Truth, plugin::PluginSpec};
 use tranche_core::{
-    operator::{Approval, Phase, Summary},
+    operator::{Approval, RolloutStatus, Summary},
     plugin::DEFAULTS,
 };
 
@@ -127,7 +127,7 @@ impl<'a> LintedRollout<'a> {
         let summary = |cgu: &Cgu| Summary::of(cgu, builder.setup.zero);
         let is_hubs = rollout.place.as_ref().is_none_or(|place| !place.is_in_file());
         let stored = input.live.as_ref().and_then(|live| live.rollouts.get(&rollout.key)).filter(|_| is_hubs);
-        let started = stored.filter(|cgu| matches!(summary(cgu).phase, Phase::Running | Phase::Paused));
+        let started = stored.filter(|cgu| matches!(summary(cgu).phase, RolloutStatus::Running | RolloutStatus::Paused));
         let cgu = started.or(world.cgus().get(&rollout.key))?.clone();
         Some(LintedRollout { rollout, summary: summary(&cgu), cgu, has_started: started.is_some() })
     }

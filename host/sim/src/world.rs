@@ -261,7 +261,7 @@ impl World {
     }
 
     /// What the controller's metrics would count now; `None` while it is down.
-    pub fn census(&self) -> Option<tranche_engine::RolloutCounts> {
+    pub fn rollout_counts(&self) -> Option<tranche_engine::RolloutCounts> {
         self.controller.engine.as_ref().map(|engine| engine.rollout_counts(self.controller.time(&self.hub)))
     }
 

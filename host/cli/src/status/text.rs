@@ -5,7 +5,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 use tranche_api::Time;
 use tranche_core::{
-    operator::{self, Phase, Summary, is_open, is_setback},
+    operator::{self, RolloutStatus, Summary, is_open, is_setback},
     rollout::{Site, SiteStatus},
 };
 use tranche_sim::{report::plugin_says, text::count};
@@ -107,8 +107,8 @@ fn facts(summary: &Summary, now: Time, is_saved: bool) -> String {
         ("Ends by", summary.deadline),
     ];
     let times = times.into_iter().filter_map(|(label, time)| Some((label, when(time?, now), PLAIN)));
-    let is_news =
-        !summary.message.is_empty() && (summary.phase, summary.reason.as_str()) != (Phase::Running, "InProgress");
+    let is_news = !summary.message.is_empty()
+        && (summary.phase, summary.reason.as_str()) != (RolloutStatus::Running, "InProgress");
     let others = summary.waiting.iter().filter(|text| **text != summary.message);
     let facts = (is_news.then(|| ("Why", format!("{}: {}", summary.reason, summary.message), PLAIN)).into_iter())
         .chain(is_saved.then(|| ("As of", moment(now), DIM)))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::{Name, Time, cgu::Cgu, labels};
 
-use super::{Approval, Phase, Refused, Summary, refused::check_editable, summary::is_retry_asked};
+use super::{Approval, Refused, RolloutStatus, Summary, refused::check_editable, summary::is_retry_asked};
 use crate::rollout::RESTORED;
 
 /// Something that an operator asks of a rollout.
@@ -36,7 +36,7 @@ impl Edit {
         let spec = &cgu.spec;
         check_editable(cgu)?;
         match (self, phase) {
-            (Edit::Retry { .. }, Phase::NotStarted) if is_retry_asked(cgu) => Ok(None),
+            (Edit::Retry { .. }, RolloutStatus::NotStarted) if is_retry_asked(cgu) => Ok(None),
             (Edit::Retry { relapsed }, _) => {
                 can_retry?;
                 let retry = spec.retry.max(cgu.status.tranche.retry).saturating_add(1);
@@ -46,7 +46,7 @@ impl Edit {
                 }
                 Ok(Some(change))
             }
-            (_, Phase::Succeeded | Phase::Failed) => Err(Refused::Ended),
+            (_, RolloutStatus::Succeeded | RolloutStatus::Failed) => Err(Refused::Ended),
             (Edit::Pause, _) => Ok(spec.enable.then(|| json!({ "spec": { "enable": false } }))),
             (Edit::Resume, _) if reason == RESTORED => Ok(Some(
                 json!({ "metadata": { "labels": { labels::RESTORE_NAME: null } }, "spec": { "enable": true } }),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::Name;
 
-use super::{Phase, Summary, approval, is_setback, remedy::Remedies, state, words};
+use super::{RolloutStatus, Summary, approval, is_setback, remedy::Remedies, state, words};
 use crate::{
     rollout::{Site, SiteStatus},
     text::{clip, some_of},
@@ -46,8 +46,8 @@ impl Summary {
         let warnings = self.warnings.iter().map(|text| Cause { why: format!("Warning: {text}"), remedy: None });
         let causes = self.holds(&remedies).into_iter().chain(at_work).chain(self.setbacks(&remedies)).chain(warnings);
         let verb = match self.phase {
-            Phase::NotStarted => "has ",
-            Phase::Succeeded | Phase::Failed => "",
+            RolloutStatus::NotStarted => "has ",
+            RolloutStatus::Succeeded | RolloutStatus::Failed => "",
             _ => "is ",
         };
         Explanation { headline: format!("{} {verb}{}", self.key(), self.phase.words()), causes: causes.collect() }
@@ -58,7 +58,8 @@ impl Summary {
         let remedies = Remedies::new(self, program);
         let Some(site) = self.sites.iter().find(|site| site.name == name) else {
             // A rollout that is refused has no plan, so what holds it holds any site.
-            let has_no_plan = self.sites.is_empty() && matches!(self.phase, Phase::Invalid | Phase::NotStarted);
+            let has_no_plan =
+                self.sites.is_empty() && matches!(self.phase, RolloutStatus::Invalid | RolloutStatus::NotStarted);
             return has_no_plan.then(|| self.explain(program)).ok_or_else(|| NoSuchSite(name.into()));
         };
         let own = Cause { why: self.describe(site), remedy: remedies.for_site(site) };
@@ -76,7 +77,7 @@ impl Summary {
         let approvals =
             stages.clone().map(|stage| Cause { why: approval::request(stage), remedy: Some(remedies.approve(stage)) });
         let why = if self.message.is_empty() { "No controller has looked at it yet" } else { &self.message };
-        let leading = (self.reason != "InProgress" || self.phase != Phase::Running)
+        let leading = (self.reason != "InProgress" || self.phase != RolloutStatus::Running)
             .then(|| Cause { why: why.into(), remedy: remedies.for_rollout() });
         // The condition repeats one of the waits, which the list may have cut short.
         let others = self.waiting.iter().filter(|wait| clip(self.message.clone(), wait.len()) != wait.trim_end());

@@ -1,6 +1,6 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
-use super::{Phase, Refused, Summary, is_open};
+use super::{Refused, RolloutStatus, Summary, is_open};
 use crate::rollout::{NO_RETRY, RESTORED, Site, SiteStatus};
 
 /// Suggests what to do about one rollout.
@@ -34,20 +34,22 @@ impl<'a> Remedies<'a> {
     pub fn for_rollout(&self) -> Option<String> {
         let retry = self.command("retry", "");
         let fixed = match (self.rollout.phase, self.rollout.reason.as_str()) {
-            (Phase::Succeeded, _) => return None,
-            (Phase::Failed, _) if self.rollout.can_retry.is_err() => return self.instead_of_retry(),
-            (Phase::Failed, "ClustersRelapsed") => {
+            (RolloutStatus::Succeeded, _) => return None,
+            (RolloutStatus::Failed, _) if self.rollout.can_retry.is_err() => return self.instead_of_retry(),
+            (RolloutStatus::Failed, "ClustersRelapsed") => {
                 return Some(format!("{} enforces the policies on them again", self.command("retry", " --relapsed")));
             }
-            (Phase::Failed, "ClustersNotBound") => {
+            (RolloutStatus::Failed, "ClustersNotBound") => {
                 return Some(format!(
                     "Bind a listed policy to them or take them out of the spec, and then run {retry}"
                 ));
             }
-            (Phase::Failed, _) if self.rollout.is_past_not_after => {
+            (RolloutStatus::Failed, _) if self.rollout.is_past_not_after => {
                 return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
             }
-            (Phase::Failed, _) => return Some(format!("{retry} runs it again, on the sites that did not complete")),
+            (RolloutStatus::Failed, _) => {
+                return Some(format!("{retry} runs it again, on the sites that did not complete"));
+            }
             (_, "NotEnabled" | "Paused") => return Some(format!("Run {}", self.command("resume", ""))),
             (_, RESTORED) => return Some(format!("If it should go on as it is, run {}", self.command("resume", ""))),
             (_, "") => "Check that Tranche is running on the hub",
@@ -76,7 +78,7 @@ impl<'a> Remedies<'a> {
             (_, "WaitingForPlacement") => "It goes on by itself once that is done",
             (_, "WaitingForPolicy") => "Restore or mend the policy",
             (_, "WriteRefused") => "Give the controller that right, or mend the webhook or quota that refuses it",
-            (Phase::Invalid, _) | (_, "InvalidSpec") => "Correct that: each edit is validated afresh",
+            (RolloutStatus::Invalid, _) | (_, "InvalidSpec") => "Correct that: each edit is validated afresh",
             _ => return None,
         };
         Some(fixed.into())
@@ -84,7 +86,7 @@ impl<'a> Remedies<'a> {
 
     /// For a wait that has no reason of its own. With every site ended, it can only be one for stragglers.
     pub fn for_other_wait(&self) -> Option<String> {
-        (self.rollout.phase == Phase::Running && !self.rollout.sites.iter().any(is_open)).then(|| {
+        (self.rollout.phase == RolloutStatus::Running && !self.rollout.sites.iter().any(is_open)).then(|| {
             format!("Set spec.remediationStrategy.endEarly, or run {}, to end it now", self.command("cancel", ""))
         })
     }

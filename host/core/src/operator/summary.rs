@@ -23,7 +23,7 @@ pub struct Summary {
     /// Its name.
     pub name: Name,
     /// The part of its life that it is in.
-    pub phase: Phase,
+    pub phase: RolloutStatus,
     /// The reason of the condition that explains that.
     pub reason: Name,
     /// That condition's message.
@@ -64,7 +64,7 @@ pub struct Summary {
 /// The part of its life that a rollout is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Phase {
+pub enum RolloutStatus {
     /// Validation refuses it.
     Invalid,
     /// It has not started.
@@ -79,21 +79,21 @@ pub enum Phase {
     Failed,
 }
 
-impl Phase {
+impl RolloutStatus {
     /// Whether it has its verdict.
     pub fn has_ended(self) -> bool {
-        matches!(self, Phase::Succeeded | Phase::Failed)
+        matches!(self, RolloutStatus::Succeeded | RolloutStatus::Failed)
     }
 
     /// The phase in words.
     pub fn words(self) -> &'static str {
         match self {
-            Phase::Invalid => "invalid",
-            Phase::NotStarted => "not started",
-            Phase::Running => "running",
-            Phase::Paused => "paused",
-            Phase::Succeeded => "succeeded",
-            Phase::Failed => "failed",
+            RolloutStatus::Invalid => "invalid",
+            RolloutStatus::NotStarted => "not started",
+            RolloutStatus::Running => "running",
+            RolloutStatus::Paused => "paused",
+            RolloutStatus::Succeeded => "succeeded",
+            RolloutStatus::Failed => "failed",
         }
     }
 }
@@ -107,19 +107,20 @@ impl Summary {
         let started_at = status.status.as_ref().and_then(|progress| progress.started_at);
         let progressing = condition::find(&status.conditions, PROGRESSING);
         let phase = match progress.outcome {
-            Some(Outcome::Complete) => Phase::Succeeded,
-            Some(_) if is_retry_asked(cgu) => Phase::NotStarted,
-            Some(_) => Phase::Failed,
-            None if leading.is_some_and(is_refusal) => Phase::Invalid,
-            None if progressing.is_none_or(|it| it.status != Truth::True) => Phase::NotStarted,
-            None if progress.paused => Phase::Paused,
-            None => Phase::Running,
+            Some(Outcome::Complete) => RolloutStatus::Succeeded,
+            Some(_) if is_retry_asked(cgu) => RolloutStatus::NotStarted,
+            Some(_) => RolloutStatus::Failed,
+            None if leading.is_some_and(is_refusal) => RolloutStatus::Invalid,
+            None if progressing.is_none_or(|it| it.status != Truth::True) => RolloutStatus::NotStarted,
+            None if progress.paused => RolloutStatus::Paused,
+            None => RolloutStatus::Running,
         };
         let is_sliding = status.tranche.sliding;
         let deadline = progress.deadline.into_iter().chain(strategy.not_after).min().filter(|_| !phase.has_ended());
         let in_flight = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
         // There is no telling when a clock that stands still will run again.
-        let estimate = match phase == Phase::Running && progress.deadline.is_some() && sites.iter().any(is_open) {
+        let estimate = match phase == RolloutStatus::Running && progress.deadline.is_some() && sites.iter().any(is_open)
+        {
             true if is_sliding => estimate::sliding(&sites, status.computed_max_concurrency as usize, now),
             true => estimate::in_batches(&sites, now),
             false => None,
@@ -176,12 +177,12 @@ impl Summary {
     }
 }
 
-fn check_retry(cgu: &Cgu, phase: Phase) -> Result<(), Refused> {
+fn check_retry(cgu: &Cgu, phase: RolloutStatus) -> Result<(), Refused> {
     check_editable(cgu)?;
     match phase {
-        Phase::Succeeded => Err(Refused::Succeeded),
+        RolloutStatus::Succeeded => Err(Refused::Succeeded),
         _ if rollout::is_plan_step(cgu) => Err(Refused::PlanStep),
-        Phase::Failed => Ok(()),
+        RolloutStatus::Failed => Ok(()),
         _ => Err(Refused::NotEnded),
     }
 }

@@ -69,7 +69,7 @@ pub fn find_policies<'a>(cx: &mut Context<'a>, selected: &[Name]) -> Result<Vec<
             [] => cx.state.warn(format!("Policy {name} is not rolled out, since its own remediationAction is enforce. Clusters must still meet it")),
             [key] => match hub.roots.get(key).map(|root| (root, &root.definition.contents)) {
                 None => missing.push(name.clone()),
-                Some((_, Err(fault))) => invalid.push((name.clone(), fault.clone())),
+                Some((_, Err(error))) => invalid.push((name.clone(), error.clone())),
                 Some(_) if !unrendered.is_empty() => {
                     invalid.push((
                         name.clone(),

@@ -1,6 +1,7 @@
 //! What every pass of one reconcile is given: the input, the draft, and the output so far.
 //!
-//! A function that takes `&Context` decides nothing and asks for nothing. What one pass has to tell another, it returns.
+//! A function that takes `&Context` changes nothing. A pass adds to the output, the waits, the wanted views and the dirty
+//! clusters, which belong to the whole reconcile. Anything else that a later pass needs, it returns.
 
 use std::collections::HashSet;
 

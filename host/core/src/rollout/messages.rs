@@ -239,7 +239,7 @@ impl Wait {
 
     /// The clusters that it is about, with words that hold for each of them.
     pub fn of_clusters(&self) -> Option<(String, &[Name])> {
-        let (words, clusters) = match self {
+        let (message, clusters) = match self {
             Wait::Plugin { plugin, point, cause, clusters } => {
                 (format!("{} (at {})", cause.message(plugin), point.name()), &clusters[..])
             }
@@ -252,7 +252,7 @@ impl Wait {
             Wait::Approval(key, _) => (self.to_string(), std::slice::from_ref(&key.namespace)),
             _ => return None,
         };
-        (!clusters.is_empty()).then_some((words, clusters))
+        (!clusters.is_empty()).then_some((message, clusters))
     }
 }
 
@@ -261,7 +261,7 @@ impl PluginWait {
         match self {
             PluginWait::Unavailable(cause) => format!("Plugin {plugin} {cause}"),
             PluginWait::Failed(failure) => format!("Plugin {plugin} {failure}"),
-            PluginWait::Busy(words) | PluginWait::Closed(words) => format!("Plugin {plugin} is waiting: {words}"),
+            PluginWait::Busy(message) | PluginWait::Closed(message) => format!("Plugin {plugin} is waiting: {message}"),
         }
     }
 }
@@ -527,7 +527,7 @@ impl fmt::Display for JobWait {
             JobWait::Error(JobKind::Backup, error) => write!(f, "Cluster backup cannot start: {error}"),
             JobWait::UnderWay(JobKind::Precache) => write!(f, "Precaching is in progress"),
             JobWait::UnderWay(JobKind::Backup) => write!(f, "Cluster backup is in progress"),
-            JobWait::Stuck(job, words, clusters) => write!(f, "{job} is held up on {}: {words}", some_of(clusters)),
+            JobWait::Stuck(job, message, clusters) => write!(f, "{job} is held up on {}: {message}", some_of(clusters)),
             JobWait::AllFailed(JobKind::Precache) => write!(
                 f,
                 "Precaching failed on every cluster, so none can start: set spec.preCaching to false and back to try \
@@ -567,7 +567,7 @@ impl fmt::Display for JobError {
                 f,
                 "policy with ClusterVersion must have upstream, channel, and version when image is not provided"
             ),
-            JobError::Graph(words) => f.write_str(words),
+            JobError::Graph(message) => f.write_str(message),
         }
     }
 }

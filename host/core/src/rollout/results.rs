@@ -19,19 +19,19 @@ use crate::{hook::Outcome, text::clip};
 
 pub fn complete(cx: &mut Context, cluster: &Name) {
     let text = (!cx.state.has_works()).then(|| present_text(cx, cluster));
-    close(cx, cluster, Outcome::Complete, Transition::Complete { at: cx.now, text });
+    close(cx, cluster, Transition::Complete { at: cx.now, text });
 }
 
 /// Times a cluster out at a step, from which it may yet recover.
 pub fn time_out(cx: &mut Context, cluster: &Name, policy: Option<Name>) {
     let work = unfinished_work(cx, cluster);
-    close(cx, cluster, Outcome::TimedOut, Transition::TimeOut { at: cx.now, policy, work });
+    close(cx, cluster, Transition::TimeOut { at: cx.now, policy, work });
 }
 
 /// Ends a cluster for good, whether or not it has started.
 pub fn fail(cx: &mut Context, cluster: &Name, outcome: Outcome, reason: impl Into<String>) {
     let work = unfinished_work(cx, cluster);
-    close(cx, cluster, outcome, Transition::Fail { at: cx.now, outcome, reason: reason.into(), work });
+    close(cx, cluster, Transition::Fail { at: cx.now, outcome, reason: reason.into(), work });
 }
 
 /// Takes a cluster's completion back, since its closing actions did not go through.
@@ -40,9 +40,11 @@ pub fn fail_closing(cx: &mut Context, cluster: &Name, reason: String) {
     cx.state.clusters.apply(cluster, Transition::FailClosing { reason, work });
 }
 
-fn close(cx: &mut Context, cluster: &Name, outcome: Outcome, transition: Transition) {
+fn close(cx: &mut Context, cluster: &Name, transition: Transition) {
     cx.state.clusters.apply(cluster, transition);
-    cx.state.hooks.enter(Some(cluster.clone()), HookStage::Closing(outcome));
+    if let Some(outcome) = cx.state.clusters.outcome(cluster) {
+        cx.state.hooks.enter(Some(cluster.clone()), HookStage::Closing(outcome));
+    }
 }
 
 /// The work that a cluster has not got past, or its last if it has failed after that.

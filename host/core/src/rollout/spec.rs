@@ -139,8 +139,8 @@ impl FailureBudget {
 fn budget_problems(strategy: &Strategy) -> Vec<Problem> {
     let overall = strategy.max_failures.iter().filter_map(|written| FailureBudget::read(written).err());
     let per_label = strategy.max_failures_per_label.iter().filter_map(|(key, written)| {
-        let fault = labels::check_key(key).err().map(|error| error.to_string());
-        Some(problem(format!("{BUDGETS_PER_LABEL}[{key}]"), fault.or(FailureBudget::read(written).err())?))
+        let error = labels::check_key(key).err().map(|error| error.to_string());
+        Some(problem(format!("{BUDGETS_PER_LABEL}[{key}]"), error.or(FailureBudget::read(written).err())?))
     });
-    overall.map(|fault| problem("spec.remediationStrategy.maxFailures", fault)).chain(per_label).collect()
+    overall.map(|error| problem("spec.remediationStrategy.maxFailures", error)).chain(per_label).collect()
 }

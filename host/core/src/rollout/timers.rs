@@ -153,7 +153,7 @@ impl State {
     }
 
     /// When the first of the clusters in flight times out by `clusterTimeout`.
-    pub fn first_own_deadline(&self) -> Option<Time> {
+    pub fn first_cluster_deadline(&self) -> Option<Time> {
         self.first_cluster_timeout()?.expires_at(self)
     }
 

@@ -55,7 +55,7 @@ pub(super) struct Rollout {
 struct StoredSummary {
     progress: Progress,
     claims: BTreeMap<Name, u32>,
-    first_own_deadline: Option<Time>,
+    first_cluster_deadline: Option<Time>,
 }
 
 struct SentStatus {
@@ -160,7 +160,7 @@ impl Rollout {
         self.summary.get_or_init(|| StoredSummary {
             progress: rollout::progress(&self.stored, !self.cgu.spec.enable),
             claims: self.stored.claims(),
-            first_own_deadline: self.stored.first_own_deadline(),
+            first_cluster_deadline: self.stored.first_cluster_deadline(),
         })
     }
 
@@ -254,7 +254,13 @@ impl Rollout {
         output.requeue_at = [output.requeue_at, hooks_due, save_due].into_iter().flatten().min();
 
         let has_work = !intents.is_empty() || self.hooks.has_calls();
-        self.latency.reconciled(cx.now, event_at, &self.hooks.progress, self.summary().first_own_deadline, has_work);
+        self.latency.reconciled(
+            cx.now,
+            event_at,
+            &self.hooks.progress,
+            self.summary().first_cluster_deadline,
+            has_work,
+        );
         if !self.requests.refusals.is_empty() {
             let wanted: BTreeSet<&Address> = intents.iter().map(|intent| &intent.address).collect();
             self.requests.refusals.retain(|address, _| wanted.contains(address));

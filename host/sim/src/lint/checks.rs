@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Key, Kind, cgu::Cgu, labels};
 use tranche_core::{
-    operator::{Phase, Summary, is_open},
+    operator::{RolloutStatus, Summary, is_open},
     rollout::Site,
 };
 
@@ -41,7 +41,8 @@ impl Checks<'_> {
         // It may rest on a policy, a PreCachingConfig or overrides that were not given.
         let is_excused = self.input.live.is_none() && reason == "PrecacheSpecIncomplete";
         self.lint.notes.extend(is_excused.then(|| format!("{}, going by the files alone: {message}", subject.key())));
-        let is_refused = !is_excused && (matches!(phase, Phase::Invalid | Phase::Failed) || reason.is_empty());
+        let is_refused =
+            !is_excused && (matches!(phase, RolloutStatus::Invalid | RolloutStatus::Failed) || reason.is_empty());
         if is_refused {
             // A plugin may well fail for want of the network, or of credentials.
             let severity =

@@ -4,8 +4,8 @@ use tranche_engine::{ClusterCounts, RolloutCounts};
 
 use crate::support::*;
 
-fn census(run: &Run) -> RolloutCounts {
-    run.world.census().expect("the controller is up")
+fn rollout_counts(run: &Run) -> RolloutCounts {
+    run.world.rollout_counts().expect("the controller is up")
 }
 
 #[test]
@@ -33,10 +33,10 @@ fn rollouts_are_counted_by_state_and_clusters_only_while_theirs_is_unfinished() 
         clusters,
         ..RolloutCounts::default()
     };
-    let census = census(&run);
+    let found = rollout_counts(&run);
     // The third batch of `up` began at 14:00. The two rollouts that are not enabled have been still for longer.
-    assert_eq!(census.stalled.num_seconds(), time("6:00").num_seconds());
-    assert_eq!(census, RolloutCounts { stalled: census.stalled, last_failure: Some(moment("5:00")), ..counts });
+    assert_eq!(found.stalled.num_seconds(), time("6:00").num_seconds());
+    assert_eq!(found, RolloutCounts { stalled: found.stalled, last_failure: Some(moment("5:00")), ..counts });
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_held_rollout_is_counted_by_its_reason_and_stalls_from_when_it_was_enabled()
         .at("12:00", edit_spec("blocked", json!({ "enable": true })))
         .at("30:00", relabel("a", json!({ "unrelated": "" })))
         .play_until("30:00");
-    let RolloutCounts { waiting, stalled, .. } = census(&run);
+    let RolloutCounts { waiting, stalled, .. } = rollout_counts(&run);
     assert_eq!(waiting, [("ClusterNotFound".into(), 1), ("MissingBlockingCR".into(), 1)].into());
     assert_eq!(stalled, time("20:00"));
 }
@@ -58,14 +58,15 @@ fn a_held_rollout_is_counted_by_its_reason_and_stalls_from_when_it_was_enabled()
 fn a_rollout_that_waits_for_its_blocker_is_not_stalled() {
     let hub = hub(&["a"], &["p"]).named_cgu("first", [json!({ "enable": false })]);
     let hub = hub.cgu([json!({ "blockingCRs": [{ "name": "first" }] })]);
-    let RolloutCounts { waiting, stalled, .. } = census(&hub.at("30:00", relabel("a", json!({ "x": "" }))).play());
+    let RolloutCounts { waiting, stalled, .. } =
+        rollout_counts(&hub.at("30:00", relabel("a", json!({ "x": "" }))).play());
     assert_eq!((waiting, stalled), ([("IncompleteBlockingCR".into(), 1)].into(), time("0:00")));
 }
 
 #[test]
 fn a_rollout_with_nothing_to_pre_cache_is_counted_as_refused() {
     let run = hub(&["a"], &["p"]).cgu([json!({ "preCaching": true })]).play();
-    assert_eq!(census(&run).waiting, [("PrecacheSpecIncomplete".into(), 1)].into());
+    assert_eq!(rollout_counts(&run).waiting, [("PrecacheSpecIncomplete".into(), 1)].into());
 }
 
 #[test]
@@ -74,5 +75,5 @@ fn the_check_that_failed_last_is_the_one_that_is_named() {
     let run = hub.at("1:00", edit_spec(UP, json!({ "clusters": ["nowhere"] }))).play();
     let leading = tranche_core::operator::leading_condition(&run.status().conditions).unwrap();
     assert_eq!(leading.reason, "ClusterNotFound");
-    assert_eq!(census(&run).waiting, [(leading.reason.clone(), 1)].into());
+    assert_eq!(rollout_counts(&run).waiting, [(leading.reason.clone(), 1)].into());
 }

@@ -53,8 +53,8 @@ pub fn check_budget_labels(cx: &Context) -> Result<(), ValidationError> {
     let lacking = |key: &Name| {
         let lacks = |name: &&Name| cx.hub.fleet.get(name).is_some_and(|c| !c.labels.contains_key(key));
         let clusters: Vec<_> = cx.state.planned().filter(lacks).collect();
-        let fault = format!("the label is missing on {}: add it, or remove this budget", some_of(&clusters));
-        (!clusters.is_empty()).then(|| problem(format!("{BUDGETS_PER_LABEL}[{key}]"), fault))
+        let error = format!("the label is missing on {}: add it, or remove this budget", some_of(&clusters));
+        (!clusters.is_empty()).then(|| problem(format!("{BUDGETS_PER_LABEL}[{key}]"), error))
     };
     let keys = cx.cgu.spec.remediation_strategy.max_failures_per_label.keys();
     let problems: Vec<_> = keys.filter_map(lacking).collect();
@@ -68,7 +68,7 @@ pub fn check_templates(cx: &mut Context) -> Result<(), ValidationError> {
     for name in cx.state.templates.clone() {
         match works::template(cx, &name).map(|template| template.fault.clone()) {
             None => missing.push(name),
-            Some(fault) => problems.extend(fault.map(|fault| problem(format!("ManifestWorkReplicaSet {name}"), fault))),
+            Some(error) => problems.extend(error.map(|error| problem(format!("ManifestWorkReplicaSet {name}"), error))),
         }
     }
     if !missing.is_empty() {

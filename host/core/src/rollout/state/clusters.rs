@@ -1,7 +1,9 @@
 //! The plan, and the state of each cluster.
 //!
-//! A state changes only by [`Clusters::apply`]. The collections are persistent, so the draft and the stored state share
-//! all but what differs: a clone is free, and a comparison costs only the difference.
+//! A state changes only by [`Clusters::apply`], and the details of its result by [`Clusters::amend`].
+//!
+//! The collections are persistent, so the draft and the stored state share all but what differs: a clone is cheap, and a
+//! comparison costs only the difference.
 
 use std::collections::BTreeMap;
 

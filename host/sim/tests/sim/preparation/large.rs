@@ -74,8 +74,8 @@ fn a_selector_is_asked_again_before_the_start() {
 fn a_job_that_ends_between_two_plans_is_cleaned_up_at_once_and_the_last_lets_the_rollout_start() {
     let hub = takes(large_fleet(), "s00", Job::PreCaching, "20:00").cgu([on(Job::PreCaching), strategy(109, 60)]);
     // Each has it planned just before a poll shows the end of some Jobs.
-    let nudge = |hub: Hub, at| hub.at(at, relabel("s99", json!({ "at": at.replace(':', "-") })));
-    let run = ["9:55", "19:55"].into_iter().fold(hub, nudge).play_until("10:05");
+    let relabel_at = |hub: Hub, at| hub.at(at, relabel("s99", json!({ "at": at.replace(':', "-") })));
+    let run = ["9:55", "19:55"].into_iter().fold(hub, relabel_at).play_until("10:05");
     assert_eq!(job_events(&run, "s01").last().unwrap(), "10 PreCaching Deleted");
     assert_eq!(run.world.list(VIEW).count(), 1);
     run.assert_says(&["Precaching in progress for 1 clusters"]);
