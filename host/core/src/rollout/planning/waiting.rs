@@ -74,6 +74,8 @@ impl Waiting {
             && input.cgu.metadata.deletion_timestamp.is_none()
             && input.cgu.metadata.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
             && input.refused.is_none()
+            // What a gate has returned is shown only once.
+            && input.answers.states.is_empty()
             && input.changes.topics.iter().all(can_wait)
             && blocking::wait(input.cgu, input.hub) == self.blockers
     }

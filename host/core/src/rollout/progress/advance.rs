@@ -122,7 +122,10 @@ fn advance(
         StepStatus::Met | StepStatus::Unfinished => None,
     };
     waits.extend(wait.map(|wait| ((policy.key.clone(), wait), cluster.clone())));
-    wait.is_none() && matches!(at_step, Some((_, StepStatus::Owed(Compliance::NonCompliant))))
+    // An overridden policy can be superseded by time alone, when an answer to a later one is confirmed.
+    wait.is_none()
+        && !steps.overrides_on(cluster).iter().any(|it| it.earlier == index)
+        && matches!(at_step, Some((_, StepStatus::Owed(Compliance::NonCompliant))))
 }
 
 /// Whether the flight gates let a cluster move on to later policies. A refusal fails it.
