@@ -95,10 +95,11 @@ pub fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), Validati
     if needed > LIMIT { Err(ValidationError::TooLarge(needed, LIMIT)) } else { Ok(()) }
 }
 
-/// The bytes left over once every planned cluster has its name and state recorded.
+/// The bytes left over once every selected cluster has its name and state recorded.
 pub fn room(cgu: &Cgu, state: &State) -> usize {
-    let unplanned = state.clusters.totals().filter(|(it, _)| !it.is_planned && it.outcome.is_some());
-    let unplanned: usize = unplanned.map(|(_, total)| total.name_bytes + total.clusters * RESULT).sum();
+    let unplanned = state.clusters.totals().filter(|(it, _)| !it.is_planned);
+    let around = |outcome: Option<_>| if outcome.is_some() { RESULT } else { LISTED };
+    let unplanned: usize = unplanned.map(|(it, total)| total.name_bytes + total.clusters * around(it.outcome)).sum();
     LIMIT.saturating_sub(fixed_bytes(cgu, state) + plan_bytes(state, RESULT) + unplanned + hook_bytes(state))
 }
 
@@ -220,5 +221,14 @@ mod tests {
         let status = state.encode(&cgu.status);
         assert!(serde_json::json!(status).to_string().len() < LIMIT);
         assert_eq!(status.tranche.counts, [("NeverStarted".into(), 3500)].into());
+    }
+
+    #[test]
+    fn the_names_of_clusters_that_are_not_bound_take_room() {
+        let (cgu, mut state) = (Cgu::default(), State::default());
+        let before = room(&cgu, &state);
+        (0..5000).for_each(|number| state.skip(&format!("{number:0>30}").into(), SiteStatus::NotBound, ""));
+        let listed = serde_json::json!(state.encode(&cgu.status).tranche.results[0].clusters).to_string().len();
+        assert_eq!(before - room(&cgu, &state), listed - 1);
     }
 }
