@@ -136,6 +136,9 @@ fn is_answered(cx: &Context, (query, input): &(Query, QueryInput)) -> bool {
 
 /// Has this reconcile and the next look at the clusters whose stage the hub has yet to store.
 fn mark_unsaved(cx: &mut Context) {
+    if cx.state.jobs.precache == cx.stored.jobs.precache {
+        return;
+    }
     let stages = cx.state.jobs.precache.iter().zip(cx.stored.jobs.precache.values());
     for ((cluster, _), _) in stages.filter(|((_, draft), stored)| draft != stored) {
         cx.dirty.mark(cluster);

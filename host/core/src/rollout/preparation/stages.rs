@@ -26,13 +26,33 @@ const MOST_CAUSES: usize = 8;
 
 /// Takes each of the clusters one stage further if it can go, and shows how the job stands.
 pub fn follow(cx: &mut Context, job: JobKind, clusters: &[Name]) -> JobSummary {
-    let (stored, manifests, contention) = (&cx.stored.jobs, JobManifests::new(cx, job), Contention::of(cx, job));
+    let stored = &cx.stored.jobs;
+    let (mut stages, open): (Vec<_>, Vec<_>) =
+        clusters.iter().map(|name| (name, stored.stage(job, name))).partition(|(_, stage)| stage.is_over());
+    if !open.is_empty() {
+        stages.extend(next_stages(cx, job, open));
+    }
+    let count = |holds: fn(JobStage) -> bool| stages.iter().filter(|(_, stage)| holds(*stage)).count();
+    let summary = match (count(|stage| !stage.is_over()), count(JobStage::is_failure)) {
+        (0, failed) if failed == clusters.len() => JobSummary::AllFailed,
+        (0, failed) => JobSummary::Done { failed },
+        (under_way, _) => JobSummary::UnderWay(under_way),
+    };
+    // A cluster that leaves the plan keeps a success, and loses anything else.
+    let mut all = stored.successes(job);
+    all.extend(stages.into_iter().map(|(cluster, stage)| (cluster.clone(), stage)));
+    set(cx, job, all);
+    show(cx, job, summary);
+    summary
+}
+
+/// The next stage of each of these, whose stored one is not over. It also lists those that are stuck.
+fn next_stages<'n>(cx: &mut Context, job: JobKind, open: Vec<(&'n Name, JobStage)>) -> Vec<(&'n Name, JobStage)> {
+    let (manifests, contention) = (JobManifests::new(cx, job), Contention::of(cx, job));
     let (mut stages, mut stuck) = (vec![], vec![]);
-    for cluster in clusters {
-        let was = stored.stage(job, cluster);
+    for (cluster, was) in open {
         let mut on_cluster = ClusterJob { cx, manifests: &manifests, cluster };
         let stage = match contention.ahead_of(cluster, was) {
-            _ if was.is_over() => was,
             Some(other) => {
                 on_cluster.cx.watch(Topic::Cgu(other.clone()));
                 stuck.push((format!("ClusterGroupUpgrade {other} goes first"), cluster.clone()));
@@ -53,22 +73,10 @@ pub fn follow(cx: &mut Context, job: JobKind, clusters: &[Name]) -> JobSummary {
     }
     let stuck = stuck.into_iter().into_group_map().into_iter().sorted().take(MOST_CAUSES);
     cx.waits.extend(stuck.map(|(cause, clusters)| Wait::Job(JobWait::Stuck(job, clip(cause, 512), clusters))));
-
-    let count = |holds: fn(JobStage) -> bool| stages.iter().filter(|(_, stage)| holds(*stage)).count();
-    let summary = match (count(|stage| !stage.is_over()), count(JobStage::is_failure)) {
-        (0, failed) if failed == clusters.len() => JobSummary::AllFailed,
-        (0, failed) => JobSummary::Done { failed },
-        (under_way, _) => JobSummary::UnderWay(under_way),
-    };
-    // A cluster that leaves the plan keeps a success, and loses anything else.
-    let mut all = stored.successes(job);
-    all.extend(stages.into_iter().map(|(cluster, stage)| (cluster.clone(), stage)));
-    set(cx, job, all);
-    show(cx, job, summary);
-    summary
+    stages
 }
 
-/// The same for pre-caching on a few clusters, where it is under way. Returns whether that has ended it on all.
+/// As [`follow`], for pre-caching on a few clusters, where it is under way. Returns whether that has ended it on all.
 pub fn follow_on(cx: &mut Context, clusters: &BTreeSet<Name>) -> bool {
     let (job, stored, plan) = (JobKind::Precache, &cx.stored.jobs, cx.state.plan().clone());
     let clusters = clusters.iter().filter(|name| plan.has(name) && stored.stage(job, name).is_under_way());
