@@ -52,8 +52,9 @@ pub struct ClusterGroupUpgradeStatus {
     /// How each cluster ended, in the order that they did.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<ClusterResult>")]
-    // Each status shares these with the one before it. The `Arc` lets two that share all compare at once.
-    pub clusters: Arc<imbl::Vector<ClusterResult>>,
+    // Each status shares these with the one before it. The `Arc` lets two that share all compare at once. A vector
+    // allocates room for 64 entries at a time, so those are pointers, for the sake of thousands of one-site rollouts.
+    pub clusters: Arc<imbl::Vector<Arc<ClusterResult>>>,
     /// The clock and the current batch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Progress>,

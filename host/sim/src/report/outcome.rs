@@ -199,7 +199,7 @@ pub(crate) fn leading_field(message: &str) -> &str {
 }
 
 fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
-    let results: HashMap<&Name, &ClusterResult> = cgu.status.clusters.iter().map(|r| (&r.name, r)).collect();
+    let results: HashMap<&Name, &ClusterResult> = cgu.status.clusters.iter().map(|r| (&r.name, &**r)).collect();
     let sites = rollout::sites(cgu);
     // Once the plan is frozen, a name added to the spec is no part of the rollout.
     let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none()).map(|name| (name, None));

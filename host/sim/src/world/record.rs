@@ -69,7 +69,7 @@ fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &m
     let results = if by_engine && is_appended(old, new) {
         let changed = incomplete.iter().copied().filter(|index| old.clusters[*index] != new.clusters[*index]);
         let results: Vec<_> =
-            changed.chain(old.clusters.len()..new.clusters.len()).map(|it| &new.clusters[it]).collect();
+            changed.chain(old.clusters.len()..new.clusters.len()).map(|it| &*new.clusters[it]).collect();
         debug_assert_eq!(results, new_results(old, new));
         incomplete.extend(incomplete_from(old.clusters.len(), new));
         results
@@ -121,7 +121,7 @@ fn incomplete_from(start: usize, status: &Status) -> impl Iterator<Item = usize>
 fn new_results<'a>(old: &Status, new: &'a Status) -> Vec<&'a ClusterResult> {
     let same = old.clusters.iter().zip(new.clusters.iter()).take_while(|(old, new)| old == new).count();
     let known: HashMap<_, _> = old.clusters.iter().skip(same).map(|result| (&result.name, result)).collect();
-    new.clusters.iter().skip(same).filter(|result| known.get(&result.name) != Some(result)).collect()
+    new.clusters.iter().skip(same).filter(|result| known.get(&result.name) != Some(result)).map(|it| &**it).collect()
 }
 
 fn is_changed(new: &Condition, before: &[Condition]) -> bool {

@@ -73,7 +73,7 @@ fn groups(status: &Status) -> impl Iterator<Item = (SiteStatus, &ResultGroup)> {
 pub struct EncodedResults {
     /// What they encode.
     of: Clusters,
-    pub clusters: Arc<Vector<ClusterResult>>,
+    pub clusters: Arc<Vector<Arc<ClusterResult>>>,
     skipped: Vec<ResultGroup>,
     /// Each entry of these two ends in a comma.
     times: String,
@@ -101,7 +101,7 @@ impl EncodedResults {
     }
 
     fn push(&mut self, name: &Name, record: &EndRecord) {
-        Arc::make_mut(&mut self.clusters).push_back(encode_result(name, record));
+        Arc::make_mut(&mut self.clusters).push_back(encode_result(name, record).into());
         if let Some((from, to)) = record.ran.map(|(from, to)| (from.timestamp(), to.timestamp())) {
             self.times += &format!("{}+{}", from - self.last_start, to - from);
             self.last_start = from;
