@@ -90,7 +90,8 @@ fn contents(policies: &[&Value], settings: &Settings, image: Option<&str>) -> BT
 
 /// The objects of a policy that can be applied as they stand. The day-0 rollout sees to the others.
 fn objects(policy: &Value) -> impl Iterator<Item = Value> {
-    let templates = items(&policy["spec"]["policy-templates"]).iter().filter(|_| policy["spec"]["disabled"] != true);
+    let templates =
+        items(&policy["spec"]["policy-templates"]).iter().filter(|_| !tranche_api::policy::is_disabled(policy));
     let entries = templates.flat_map(|template| items(&template["objectDefinition"]["spec"]["object-templates"]));
     let objects = entries.filter(|entry| !is_forbidden(entry)).map(|entry| &entry["objectDefinition"]);
     let is_whole = |object: &&Value| {

@@ -53,11 +53,15 @@ impl DirtyClusters {
         self.next.insert(cluster.clone());
     }
 
+    pub fn mark_and_revisit(&mut self, cluster: &Name) {
+        self.mark(cluster);
+        self.revisit(cluster);
+    }
+
     /// Has this reconcile and the next look at the clusters whose state the hub has yet to store.
     pub fn mark_unsaved(&mut self, draft: &State, stored: &State) {
         for (cluster, ..) in draft.clusters.changes_since(&stored.clusters) {
-            self.mark(cluster);
-            self.revisit(cluster);
+            self.mark_and_revisit(cluster);
         }
     }
 

@@ -23,6 +23,7 @@ use super::{
     io::{Priority, Put, Write},
     objects::{owned, removal::remove_where, views},
     state::phase::Phase,
+    timers::Timer,
 };
 use crate::{hook::Outcome, hub::Address};
 
@@ -42,7 +43,7 @@ impl LastEnforced {
         let limits = (
             cx.stored.batch_index(),
             cx.state.clock.stopped_at.is_some(),
-            not_after.is_some_and(|time| time <= cx.now),
+            not_after.is_some_and(|time| cx.has_expired(Timer::NotAfter(time))),
         );
         let has_same_placements = self.placements.iter().map(|it| it.0.clone()).eq(pairs.iter().map(|it| it.address()));
         if std::mem::replace(&mut self.limits, limits) != limits || !has_same_placements {

@@ -134,9 +134,10 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
         cx.write(Priority::Admit, Write::AddFinalizer);
         // Nothing is made until something guarantees its removal.
         if cx.state.phase == Phase::Pending {
-            return if cx.input.refused.is_some() {
-                publish_waits(cx)
-            };
+            if cx.input.refused.is_some() {
+                publish_waits(cx);
+            }
+            return;
         }
     }
     if let Some(error) = spec::fatal_error(cx.cgu) {

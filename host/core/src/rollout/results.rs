@@ -62,7 +62,7 @@ pub fn present_text(cx: &Context, cluster: &Name) -> ProvenText {
     let add = |sum: u32, digest: u64| sum.wrapping_add(digest as u32);
     for policy in cx.state.listed_policies().filter_map(|key| cx.hub.policy(key)) {
         text.roots = policy.root.digests().fold(text.roots, add);
-        if policy.root.definition.texts.iter().any(|text| text.has_hub_template) {
+        if policy.root.has_hub_templates() {
             text.rendered = policy.child(cluster).iter().flat_map(|child| child.digests()).fold(text.rendered, add);
         }
     }

@@ -314,14 +314,13 @@ impl State {
     /// How soon one cluster's change must be stored.
     fn urgency_of(&self, old: &ClusterState, new: &ClusterState) -> Urgency {
         use ClusterState::*;
-        let outcome = |state: &ClusterState| state.record().map(|record| record.outcome);
         let soak = |state: &ClusterState| if let TimedOut(_, since) = state { *since } else { None };
         match (old, new) {
             (InFlight(old), InFlight(new)) if old.soaking_since != new.soaking_since => Urgency::Soon,
             // The next ManifestWork waits until the hub has stored that the last was complete.
             (InFlight(old), InFlight(new)) if old.step != new.step && self.has_works() => Urgency::Soon,
             (InFlight(_), InFlight(_)) | (_, Pending | Skipped(_)) => Urgency::Later,
-            _ if outcome(old).is_some() && outcome(old) == outcome(new) => {
+            _ if old.outcome().is_some() && old.outcome() == new.outcome() => {
                 if soak(old) == soak(new) {
                     Urgency::Later
                 } else {

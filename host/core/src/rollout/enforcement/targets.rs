@@ -53,8 +53,7 @@ impl Restrictions {
         }
         cx.waits.extend(Wait::for_policies(waits.into_iter().unique()));
         for cluster in withheld.iter().map(|(_, cluster)| cluster).chain(&overdue) {
-            cx.dirty.mark(cluster);
-            cx.dirty.revisit(cluster);
+            cx.dirty.mark_and_revisit(cluster);
         }
         Restrictions { withdrawn: HashSet::from_iter(overdue), undecided, withheld }
     }

@@ -141,8 +141,7 @@ fn mark_unsaved(cx: &mut Context) {
     }
     let stages = cx.state.jobs.precache.iter().zip(cx.stored.jobs.precache.values());
     for ((cluster, _), _) in stages.filter(|((_, draft), stored)| draft != stored) {
-        cx.dirty.mark(cluster);
-        cx.dirty.revisit(cluster);
+        cx.dirty.mark_and_revisit(cluster);
     }
 }
 

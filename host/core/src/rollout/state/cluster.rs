@@ -128,6 +128,10 @@ impl ClusterState {
         }
     }
 
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.record().map(|record| record.outcome)
+    }
+
     /// Why it got no turn, whether or not it has an outcome as well.
     pub fn skip(&self) -> Option<&Skip> {
         if let ClusterState::Skipped(skip) = self { Some(skip) } else { self.record()?.skip.as_ref() }

@@ -161,7 +161,7 @@ impl Clusters {
     /// `None` for a cluster that is pending or in flight.
     pub fn category(&self, cluster: &Name, state: &ClusterState) -> Option<Category> {
         let (record, skip) = (state.record(), state.skip().map(|skip| skip.status));
-        let (outcome, has_run) = (record.map(|it| it.outcome), record.is_some_and(|it| it.ran.is_some()));
+        let (outcome, has_run) = (state.outcome(), record.is_some_and(|it| it.ran.is_some()));
         (record.is_some() || skip.is_some()).then(|| Category {
             is_planned: self.plan.has(cluster),
             skip,
@@ -199,8 +199,7 @@ impl Clusters {
 
     /// The results whose outcome `earlier` does not have, in order.
     pub fn results_since<'s>(&'s self, earlier: &'s Clusters) -> Vec<(&'s Name, &'s EndRecord)> {
-        let outcome = |state: &ClusterState| state.record().map(|record| record.outcome);
-        let is_new = |old, new| outcome(new).is_some() && outcome(old) != outcome(new);
+        let is_new = |old: &ClusterState, new: &ClusterState| new.outcome().is_some() && old.outcome() != new.outcome();
         let names = self.changes_since(earlier).filter(|(_, old, new)| is_new(old, new)).map(|(name, ..)| name);
         let names = names.collect_vec();
         // Results are nearly always appended, so the search from the end is short.
@@ -234,7 +233,7 @@ impl Clusters {
     }
 
     pub fn outcome(&self, cluster: &Name) -> Option<Outcome> {
-        self.record(cluster).map(|record| record.outcome)
+        self.get(cluster).outcome()
     }
 
     pub fn has_ended(&self, cluster: &Name) -> bool {
