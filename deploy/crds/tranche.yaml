@@ -638,6 +638,13 @@ spec:
                       - stage
                       type: object
                     type: array
+                  approvals:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      The RolloutApprovals that count, by stage. Each is written as in an approval's
+                      annotation.
+                    type: object
                   attempts:
                     description: The last few attempts before this one.
                     items:
@@ -684,6 +691,14 @@ spec:
                       - reason
                       type: object
                     type: array
+                  broken:
+                    additionalProperties:
+                      format: date-time
+                      type: string
+                    description: >-
+                      Since when each completed cluster has been non-compliant or unavailable. It has
+                      the 200 earliest.
+                    type: object
                   checkedPolicies:
                     description: >-
                       The listed policies that are not rolled out, and that every cluster must still
@@ -713,8 +728,21 @@ spec:
                         description: How many of those seconds fell in the current batch.
                         format: int64
                         type: integer
+                      canariesRerunAt:
+                        description: >-
+                          Since when the other clusters have waited for the canaries to run an edited
+                          policy.
+                        format: date-time
+                        nullable: true
+                        type: string
                       clusterTimeout:
                         description: The same for `clusterTimeout`.
+                        format: int64
+                        type: integer
+                      leastSeconds:
+                        description: >-
+                          The seconds that each cluster of the current batch gets at least, if the
+                          batch's share is less.
                         format: int64
                         type: integer
                       stoppedAt:
@@ -740,11 +768,43 @@ spec:
                       How many of the selected clusters have each result, or are `Waiting` or
                       `InFlight`.
                     type: object
+                  earlierTurns:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    description: >-
+                      How many turns each cluster has had in this attempt before its present one, if
+                      it has had any.
+                    type: object
+                  hold:
+                    description: Why it starts no other cluster, though nobody has paused it.
+                    nullable: true
+                    properties:
+                      reason:
+                        description: Its cause, as the reason of `Progressing`.
+                        type: string
+                      since:
+                        description: When it began. A RolloutResume names it by this.
+                        format: date-time
+                        type: string
+                    required:
+                    - reason
+                    - since
+                    type: object
                   recovering:
                     additionalProperties:
                       format: date-time
                       type: string
                     description: Since when each timed-out cluster that is soaking has been compliant.
+                    type: object
+                  released:
+                    additionalProperties:
+                      format: date-time
+                      type: string
+                    description: >-
+                      When someone last released a hold, by its reason. What had happened by then
+                      holds the rollout no more.
                     type: object
                   restore:
                     description: The last restore from a backup that the rollout has gone on after.
@@ -765,7 +825,7 @@ spec:
                           description: Why.
                           type: string
                         result:
-                          description: "`AlreadyCompliant`, `NotBound`, `NeverStarted` or `Removed`; or, if something holds them, `Waiting`."
+                          description: "`AlreadyCompliant`, `NotBound`, `NeverStarted`, `Removed`, `Skipped` or `Deselected`; or, if something holds them, `Waiting`."
                           type: string
                       required:
                       - clusters
@@ -802,6 +862,11 @@ spec:
                           type: string
                         description: "For each policy, the planned clusters that did not owe it, as positions in the plan from 0: `2,5-9`."
                         type: object
+                      offline:
+                        description: >-
+                          The planned clusters that were unavailable when they started, as positions in
+                          the plan.
+                        type: string
                       plugins:
                         additionalProperties:
                           type: string
@@ -825,12 +890,84 @@ spec:
                           - name
                           type: object
                         type: array
+                      spec:
+                        description: The spec that the rollout follows.
+                        nullable: true
+                        properties:
+                          canaries:
+                            description: "`canaries`."
+                            items:
+                              type: string
+                            type: array
+                          fixed:
+                            additionalProperties:
+                              type: string
+                            description: A digest of each field that cannot change after the start, unless that is empty.
+                            type: object
+                          maxConcurrency:
+                            description: "`maxConcurrency`."
+                            format: int64
+                            type: integer
+                          named:
+                            description: The planned clusters that `clusters` names, as positions in the plan.
+                            type: string
+                          policies:
+                            description: "`managedPolicies`."
+                            items:
+                              type: string
+                            type: array
+                          unselected:
+                            description: >-
+                              The clusters that it names and that were not selected, as when a plugin left
+                              them out.
+                            items:
+                              type: string
+                            type: array
+                        type: object
                       unprepared:
                         description: >-
                           The planned clusters that got no pre-caching or backup, since they read
                           Compliant. They are written the same way.
                         type: string
                     type: object
+                  steering:
+                    description: The latest requests of operators that concern the rollout, oldest first.
+                    items:
+                      description: An operator's request.
+                      properties:
+                        at:
+                          description: When.
+                          format: date-time
+                          type: string
+                        by:
+                          description: Who asked.
+                          type: string
+                        name:
+                          description: The name of its object.
+                          type: string
+                        reason:
+                          description: Why.
+                          type: string
+                        subject:
+                          description: >-
+                            The first clusters of a skip, the stage of an approval, or the selector of a
+                            freeze.
+                          type: string
+                        until:
+                          description: When a freeze expires.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        verb:
+                          description: "`pause`, `resume`, `cancel`, `retry`, `skip`, `approve`, `freeze` or `unfreeze`."
+                          type: string
+                      required:
+                      - at
+                      - by
+                      - name
+                      - verb
+                      type: object
+                    type: array
                   templates:
                     description: The ManifestWorkReplicaSets that are rolled out, in order.
                     items:
@@ -1785,6 +1922,645 @@ spec:
                 type: string
             type: object
         title: PreCachingConfig
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutpauses.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: RolloutPause
+    plural: rolloutpauses
+    singular: rolloutpause
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Starts no other cluster of a rollout until it is lifted.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              rollout:
+                description: The name of the ClusterGroupUpgrade, in this namespace.
+                type: string
+            required:
+            - rollout
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: RolloutPause
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutresumes.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: RolloutResume
+    plural: rolloutresumes
+    singular: rolloutresume
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lifts a rollout's pauses, and releases its hold.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              lifts:
+                description: The names of the requests that no longer apply.
+                items:
+                  type: string
+                type: array
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              rollout:
+                description: The name of the ClusterGroupUpgrade, in this namespace.
+                type: string
+              since:
+                description: |-
+                  Names the wait that this answers, so that it counts for no later one. For a resume it is
+                  `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - rollout
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: RolloutResume
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutcancels.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: RolloutCancel
+    plural: rolloutcancels
+    singular: rolloutcancel
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Ends one attempt of a rollout now.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              attempt:
+                description: >-
+                  The attempt that is meant, counted from 1. For a retry, it is the one that has
+                  ended.
+                format: uint32
+                maximum: 1000000.0
+                minimum: 1.0
+                type: integer
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              rollout:
+                description: The name of the ClusterGroupUpgrade, in this namespace.
+                type: string
+              uid:
+                description: Its uid.
+                type: string
+            required:
+            - rollout
+            - uid
+            - attempt
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: RolloutCancel
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutretries.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: RolloutRetry
+    plural: rolloutretries
+    singular: rolloutretry
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Runs a rollout again after an attempt that did not succeed.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              attempt:
+                description: >-
+                  The attempt that is meant, counted from 1. For a retry, it is the one that has
+                  ended.
+                format: uint32
+                maximum: 1000000.0
+                minimum: 1.0
+                type: integer
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              relapsed:
+                description: >-
+                  Whether to take the clusters that completed and no longer meet the policies,
+                  too.
+                type: boolean
+              rollout:
+                description: The name of the ClusterGroupUpgrade, in this namespace.
+                type: string
+              uid:
+                description: Its uid.
+                type: string
+            required:
+            - rollout
+            - uid
+            - attempt
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: RolloutRetry
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutskips.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: RolloutSkip
+    plural: rolloutskips
+    singular: rolloutskip
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Leaves clusters out of one attempt of a rollout.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              attempt:
+                description: >-
+                  The attempt that is meant, counted from 1. For a retry, it is the one that has
+                  ended.
+                format: uint32
+                maximum: 1000000.0
+                minimum: 1.0
+                type: integer
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              clusters:
+                description: The clusters to leave out.
+                items:
+                  type: string
+                type: array
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              rollout:
+                description: The name of the ClusterGroupUpgrade, in this namespace.
+                type: string
+              uid:
+                description: Its uid.
+                type: string
+            required:
+            - rollout
+            - uid
+            - attempt
+            - clusters
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: RolloutSkip
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutapprovals.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: RolloutApproval
+    plural: rolloutapprovals
+    singular: rolloutapproval
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets a rollout pass a stage.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              rollout:
+                description: The name of the ClusterGroupUpgrade, in this namespace.
+                type: string
+              since:
+                description: |-
+                  Names the wait that this answers, so that it counts for no later one. For a resume it is
+                  `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
+                format: date-time
+                nullable: true
+                type: string
+              stage:
+                description: The stage.
+                type: string
+              uid:
+                description: Its uid.
+                type: string
+            required:
+            - rollout
+            - uid
+            - stage
+            - since
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: RolloutApproval
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: freezes.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: Freeze
+    plural: freezes
+    singular: freeze
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Starts no cluster in any rollout until it is lifted.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+              selector:
+                description: The clusters that are frozen, by their labels; all of them if it is absent.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              until:
+                description: When it expires.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: Freeze
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: unfreezes.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - steering
+    kind: Unfreeze
+    plural: unfreezes
+    singular: unfreeze
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lifts freezes.
+        properties:
+          spec:
+            description: What is asked, by whom and why.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              by:
+                description: Who asks, as the API server knows them.
+                maxLength: 253
+                type: string
+              lifts:
+                description: The names of the requests that no longer apply.
+                items:
+                  type: string
+                type: array
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+            required:
+            - lifts
+            - by
+            - at
+            type: object
+            x-kubernetes-validations:
+            - message: "a request cannot be changed: make another"
+              rule: self == oldSelf
+        required:
+        - spec
+        title: Unfreeze
         type: object
     served: true
     storage: true

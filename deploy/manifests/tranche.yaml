@@ -105,6 +105,13 @@ rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclustersets, managedclustersetbindings]
     verbs: [list, watch]
+  # What operators ask for.
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [freezes, unfreezes]
+    verbs: [list, watch]
   # Plugins, but never their specs, which hold the grants.
   - apiGroups: [tranche.dev]
     resources: [plugins]

@@ -49,6 +49,14 @@ rules:
     resources: [managedclustersets, managedclustersetbindings]
     verbs: [list, watch]
 
+  # What operators ask for.
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [freezes, unfreezes]
+    verbs: [list, watch]
+
   # Plugins, but never their specs, which hold the grants.
   - apiGroups: [tranche.dev]
     resources: [plugins]

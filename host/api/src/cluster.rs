@@ -25,6 +25,8 @@ pub struct Cluster {
     pub annotations: Labels,
     /// Whether the hub hears from it.
     pub available: Truth,
+    /// Whether the hub says that it does not. One that has no such condition yet is neither available nor down.
+    pub is_down: bool,
     /// When that last changed, but no earlier than its creation.
     pub available_since: Option<Time>,
     /// Its `NoSelect` and `NoSelectIfNew` taints.
@@ -88,6 +90,7 @@ impl Cluster {
     pub(crate) fn read(parts: Parts) -> Option<Cluster> {
         let condition = LooseStatus::condition(&parts, AVAILABLE);
         let since = condition.as_ref().and_then(|condition| condition.since.as_ref()?.parse().ok());
+        let is_down = condition.as_ref().is_some_and(|condition| condition.status != "True");
         let available = match condition {
             Some(condition) if condition.status == "True" => Truth::True,
             Some(condition) if condition.status == "False" => Truth::False,
@@ -104,6 +107,7 @@ impl Cluster {
             labels: meta.labels,
             annotations: meta.annotations,
             available,
+            is_down,
             available_since: since.max(meta.creation_timestamp),
             taints,
             version,

@@ -1,6 +1,6 @@
 //! The kinds that Tranche watches or writes, and where the API server keeps them.
 
-use crate::{Name, labels};
+use crate::{Name, labels, steering::Verb};
 
 /// A kind of hub object that Tranche knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -9,6 +9,8 @@ pub enum Kind {
     ClusterGroupUpgrade,
     ImageBasedGroupUpgrade,
     Plugin,
+    /// The operators' requests with this verb.
+    Request(Verb),
     ManagedCluster,
     Policy,
     PolicySet,
@@ -51,6 +53,14 @@ impl Kind {
         Kind::ClusterGroupUpgrade,
         Kind::ImageBasedGroupUpgrade,
         Kind::Plugin,
+        Kind::Request(Verb::Pause),
+        Kind::Request(Verb::Resume),
+        Kind::Request(Verb::Cancel),
+        Kind::Request(Verb::Retry),
+        Kind::Request(Verb::Skip),
+        Kind::Request(Verb::Approve),
+        Kind::Request(Verb::Freeze),
+        Kind::Request(Verb::Unfreeze),
         Kind::ManagedCluster,
         Kind::Policy,
         Kind::PolicySet,
@@ -77,6 +87,7 @@ impl Kind {
                 ("lcm.openshift.io", "v1alpha1", "ImageBasedGroupUpgrade", "imagebasedgroupupgrades")
             }
             Kind::Plugin => ("tranche.dev", "v1alpha1", "Plugin", "plugins"),
+            Kind::Request(verb) => ("tranche.dev", "v1alpha1", verb.names().1, verb.names().2),
             Kind::ManagedCluster => ("cluster.open-cluster-management.io", "v1", "ManagedCluster", "managedclusters"),
             Kind::Policy => ("policy.open-cluster-management.io", "v1", "Policy", "policies"),
             Kind::Placement => ("cluster.open-cluster-management.io", "v1beta1", "Placement", "placements"),
@@ -116,10 +127,10 @@ impl Kind {
             version: Name::new_static(version),
             kind: Name::new_static(kind),
             plural: Name::new_static(plural),
-            namespaced: !matches!(
-                self,
-                Kind::Plugin | Kind::ManagedCluster | Kind::ManagedClusterSet | Kind::Namespace
-            ),
+            namespaced: match self {
+                Kind::Request(verb) => !verb.is_hub_wide(),
+                _ => !matches!(self, Kind::Plugin | Kind::ManagedCluster | Kind::ManagedClusterSet | Kind::Namespace),
+            },
         }
     }
 

@@ -38,6 +38,8 @@ pub const HUB_TEMPLATES_ERROR: &str = "policy.open-cluster-management.io/hub-tem
 
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
+/// Annotation on a CGU: `true` if it cleans up after its blockers, and so goes on however they ended.
+pub const CLEANS_UP: &str = "tranche.dev/cleans-up";
 /// Annotation on a CGU: digests, separated by commas. The rollout moves to the plugins that now serve under them.
 pub const REPIN: &str = "tranche.dev/repin";
 

@@ -17,6 +17,7 @@ pub mod placement;
 pub mod plugin;
 pub mod policy;
 pub mod precaching;
+pub mod steering;
 pub mod version;
 pub mod work;
 pub mod yaml;
@@ -44,12 +45,13 @@ pub type Time = chrono::DateTime<chrono::Utc>;
 
 /// The CRDs of Tranche's own resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![
+    let others = [
         spec_optional(cgu::ClusterGroupUpgrade::crd()),
         plugin::Plugin::crd(),
         spec_optional(ibgu::crd()),
         spec_optional(precaching::PreCachingConfig::crd()),
-    ]
+    ];
+    others.into_iter().chain(steering::Verb::ALL.map(steering::Verb::crd)).collect()
 }
 
 /// kube requires a spec and TALM does not, so a hub may hold one of TALM's kinds without one.

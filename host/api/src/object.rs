@@ -16,6 +16,7 @@ use crate::{
     plugin::StoredPlugin,
     policy::{Child, Root},
     precaching::{self, Settings},
+    steering::Request,
     work::Template,
 };
 
@@ -121,6 +122,8 @@ pub enum Body {
     Ibgu(Arc<Ibgu>),
     /// A Plugin.
     Plugin(Arc<StoredPlugin>),
+    /// An operator's request.
+    Request(Arc<Request>),
     /// A ManagedCluster.
     Cluster(Arc<Cluster>),
     /// A policy as its author wrote it.
@@ -205,6 +208,7 @@ impl Object {
             Kind::ClusterGroupUpgrade => Body::Cgu(Arc::new(Cgu::read(parts))),
             Kind::ImageBasedGroupUpgrade => Body::Ibgu(Arc::new(Ibgu::read(parts))),
             Kind::Plugin => Body::Plugin(Arc::new(StoredPlugin::read(parts))),
+            Kind::Request(verb) => Request::read(verb, &parts).map_or(Body::Ignored, |it| Body::Request(Arc::new(it))),
             Kind::ManagedCluster => Cluster::read(parts).map_or(Body::Ignored, |c| Body::Cluster(Arc::new(c))),
             // Old TALM releases made enforced copies of policies, which carry the owner label.
             Kind::Policy if has_label(labels::OWNER) => Body::Ignored,

@@ -120,7 +120,7 @@ pub struct Subject {
 pub struct Progress {
     /// Whether it has started.
     pub started: bool,
-    /// Whether `enable` is false.
+    /// Whether `enable` is false, or a request pauses it.
     pub paused: bool,
     /// How it ended.
     pub outcome: Option<Outcome>,
@@ -134,6 +134,8 @@ pub struct Progress {
     pub timed_out: u32,
     /// Clusters that ended in any other way.
     pub failed: u32,
+    /// Clusters that completed, and are now non-compliant or unavailable.
+    pub broken: u32,
     /// The current batch, from 1; 0 if there is none.
     pub batch: u32,
     /// Batches in the plan.

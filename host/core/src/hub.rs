@@ -32,6 +32,7 @@ use crate::{
     placements::Placements,
     plugin::Installed,
     spokes::{Spokes, Views},
+    steering::Requests,
 };
 
 /// What is known of the hub.
@@ -39,6 +40,8 @@ use crate::{
 pub struct Hub {
     /// The rollouts.
     pub cgus: HashMap<Key, Arc<Cgu>, FastHash>,
+    /// What operators have asked for.
+    pub requests: Requests,
     /// The image-based upgrades.
     pub ibgus: HashMap<Key, Arc<Ibgu>>,
     /// The plugins, the default ones included.
@@ -200,6 +203,8 @@ pub enum Topic {
     Policy(Name),
     /// Another rollout.
     Cgu(Key),
+    /// The requests about a rollout; with the empty key, those about the hub.
+    Requests(Key),
     /// One object that rollouts read, such as a template.
     Object(Kind, Key),
     /// The image of a release. Resting on it has the update graph asked.

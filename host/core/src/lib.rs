@@ -20,4 +20,5 @@ pub mod placements;
 pub mod plugin;
 pub mod rollout;
 pub mod spokes;
+pub mod steering;
 mod text;

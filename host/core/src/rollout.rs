@@ -51,6 +51,7 @@ pub use state::{
     State, Urgency,
     cluster::SiteStatus,
     conditions::{PROGRESSING, SUCCEEDED, reporter},
+    holds::HoldReason,
     plan::Plan,
 };
 pub use status::{

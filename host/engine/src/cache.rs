@@ -145,6 +145,12 @@ impl Cache {
                 };
                 self.changes.topics.push(Topic::Object(kind, key));
             }
+            (Kind::Request(_), body) => {
+                let request = if let Body::Request(request) = body { Some(request) } else { None };
+                self.changes
+                    .topics
+                    .extend(self.hub.requests.put((kind, key), request).into_iter().map(Topic::Requests));
+            }
             (_, Body::Plugin(plugin)) => self.changes.plugins.push((key.name, Some(plugin))),
             (Kind::Plugin, _) => self.changes.plugins.push((key.name, None)),
             (_, Body::Cluster(cluster)) => self.put_cluster(now, key.name, Some(cluster)),
@@ -214,8 +220,8 @@ impl Cache {
         let old = self.hub.fleet.put(&name, new.clone());
         match old.as_ref().zip(new.as_ref()) {
             Some((old, new)) if old.labels == new.labels && !may_be_selected_again(old, new) => {
-                let has_changed =
-                    (old.available, &old.taints, &old.version) != (new.available, &new.taints, &new.version);
+                let has_changed = (old.available, old.is_down, &old.taints, &old.version)
+                    != (new.available, new.is_down, &new.taints, &new.version);
                 self.changes.topics.extend(has_changed.then(|| Topic::Site(name.clone())));
             }
             _ => self.note_selection_change(now, &name),

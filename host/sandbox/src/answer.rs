@@ -83,7 +83,9 @@ fn replies<A, B>(
 
 fn gate_reply(gate::Reply { verdict, state }: gate::Reply, host: &mut Host) -> Result<GateReply, Failure> {
     host.budget.spend_output(state.as_deref().unwrap_or_default())?;
-    let claim = |gate::Claim { key, limit }, host: &mut Host| Ok(Claim { key: text(key, host)?.into(), limit });
+    let claim = |gate::Claim { key, limit }, host: &mut Host| {
+        Ok(Claim { key: text(key, host)?.into(), limit, neighbours: None })
+    };
     let verdict = match verdict {
         gate::Verdict::Allow(claims) => GateVerdict::Allow(each(claims, host, claim)?),
         gate::Verdict::Wait(hold) => GateVerdict::Wait(text(hold.reason, host)?, hold.until.map(time).transpose()?),

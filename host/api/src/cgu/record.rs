@@ -68,13 +68,88 @@ pub struct Record {
     /// The clusters whose backup is `Starting`, and on which an earlier one's namespace may still exist.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clearing: Vec<Name>,
+    /// The latest requests of operators that concern the rollout, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steering: Vec<RequestRecord>,
+    /// The RolloutApprovals that count, by stage. Each is written as in an approval's annotation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvals: Labels,
+    /// Why it starts no other cluster, though nobody has paused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+    /// When someone last released a hold, by its reason. What had happened by then holds the rollout no more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: BTreeMap<Name, Time>,
+    /// Since when each completed cluster has been non-compliant or unavailable. It has the 200 earliest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub broken: BTreeMap<Name, Time>,
+    /// How many turns each cluster has had in this attempt before its present one, if it has had any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_turns: BTreeMap<Name, u32>,
+}
+
+/// An operator's request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestRecord {
+    /// `pause`, `resume`, `cancel`, `retry`, `skip`, `approve`, `freeze` or `unfreeze`.
+    pub verb: Name,
+    /// The name of its object.
+    pub name: Name,
+    /// Who asked.
+    pub by: Name,
+    /// When.
+    pub at: Time,
+    /// Why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    /// The first clusters of a skip, the stage of an approval, or the selector of a freeze.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: String,
+    /// When a freeze expires.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+}
+
+/// A hold: the rollout starts no other cluster, and its clock stands still once none is in flight.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// Its cause, as the reason of `Progressing`.
+    pub reason: Name,
+    /// When it began. A RolloutResume names it by this.
+    pub since: Time,
+}
+
+/// The spec that a running rollout follows, by which an edit is told.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AppliedSpec {
+    /// `maxConcurrency`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_concurrency: i64,
+    /// `managedPolicies`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policies: Vec<Name>,
+    /// `canaries`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canaries: Vec<Name>,
+    /// The planned clusters that `clusters` names, as positions in the plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub named: String,
+    /// The clusters that it names and that were not selected, as when a plugin left them out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unselected: Vec<Name>,
+    /// A digest of each field that cannot change after the start, unless that is empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fixed: Labels,
 }
 
 /// Clusters that have the same result, for the same reason.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResultGroup {
-    /// `AlreadyCompliant`, `NotBound`, `NeverStarted` or `Removed`; or, if something holds them, `Waiting`.
+    /// `AlreadyCompliant`, `NotBound`, `NeverStarted`, `Removed`, `Skipped` or `Deselected`; or, if something holds them, `Waiting`.
     pub result: Name,
     /// Why.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -126,6 +201,12 @@ pub struct Start {
     /// The settings that the spec gave them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub settings: Vec<PluginUse>,
+    /// The planned clusters that were unavailable when they started, as positions in the plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offline: String,
+    /// The spec that the rollout follows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec: Option<AppliedSpec>,
 }
 
 /// The time that counts against a rollout's timeouts.
@@ -147,6 +228,12 @@ pub struct Clock {
     /// How many of those seconds fell in the current batch.
     #[serde(default, skip_serializing_if = "is_default")]
     pub batch_stopped_seconds: i64,
+    /// The seconds that each cluster of the current batch gets at least, if the batch's share is less.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub least_seconds: i64,
+    /// Since when the other clusters have waited for the canaries to run an edited policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canaries_rerun_at: Option<Time>,
 }
 
 /// Clusters that are at the same place in their actions.

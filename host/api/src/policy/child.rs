@@ -46,7 +46,7 @@ pub struct Child {
     /// Whether enforcement of the present text, or of none, began while it was watched.
     is_enforcing_this_text: bool,
     /// When its status was last written, on the hub's clock.
-    status_written_at: Option<Time>,
+    pub status_written_at: Option<Time>,
 }
 
 /// A change of a policy's spec.

@@ -176,6 +176,7 @@ impl<'a> CaseRun<'a> {
     fn progress(&self) -> Progress {
         let (point, counts) = (self.case.point, &self.case.progress);
         Progress {
+            broken: 0,
             started: !matches!(point, Point::Validate | Point::Select | Point::RolloutGate | Point::Inspect),
             paused: !self.fixture.cgu.spec.enable,
             outcome: self.outcome().filter(|_| point == Point::RolloutEnd),

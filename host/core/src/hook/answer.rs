@@ -112,6 +112,9 @@ pub struct Claim {
     pub key: Name,
     /// How many places there are, over all rollouts on the hub.
     pub limit: u32,
+    /// The key and value of a label. The other clusters that have it take places too, while they are down or may be
+    /// upgrading.
+    pub neighbours: Option<(Name, Name)>,
 }
 
 /// An Event that a plugin asks for.

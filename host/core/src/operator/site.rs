@@ -26,6 +26,8 @@ pub fn words(status: SiteStatus) -> &'static str {
         SiteStatus::Refused => "refused",
         SiteStatus::Removed => "removed",
         SiteStatus::NeverStarted => "never started",
+        SiteStatus::Skipped => "skipped",
+        SiteStatus::Deselected => "taken out of the spec",
     }
 }
 

@@ -56,7 +56,7 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
     let failed = sites.iter().filter(|site| matches!(site.status, SiteStatus::TimedOut | SiteStatus::Failed));
     let failures = failed.map(|site| clip(format!("{} ({}): {}", site.name, site.status.name(), site.reason), 256));
     let attempt = Attempt {
-        number: cx.state.attempts.last().map_or(0, |last| last.number).saturating_add(1),
+        number: cx.state.attempt(),
         started_at: cx.state.started_at,
         completed_at: cx.state.completed_at,
         reason: failure.reason.clone(),

@@ -7,6 +7,7 @@ pub mod clusters;
 pub mod conditions;
 #[cfg(test)]
 mod diagrams;
+pub mod holds;
 pub mod hooks;
 pub mod jobs;
 pub mod phase;
@@ -20,7 +21,7 @@ use std::{
 use serde_json::{Map, Value};
 use tranche_api::{
     FastHash, Key, Labels, Name, Time,
-    cgu::{Attempt, Clock},
+    cgu::{AppliedSpec, Attempt, Clock, Hold, RequestRecord},
 };
 
 use self::{
@@ -79,6 +80,16 @@ pub struct State {
     pub(super) attempts: Vec<Attempt>,
     /// The last restore from a backup that it has gone on after.
     pub(super) restore: Name,
+    /// How many turns each cluster has had in this attempt before its present one, if it has had any.
+    pub(super) earlier_turns: BTreeMap<Name, u32>,
+
+    pub(super) hold: Option<Hold>,
+    /// When someone last released a hold, by its reason.
+    pub(super) released: BTreeMap<Name, Time>,
+    /// The completed clusters that have been non-compliant or unavailable for longest, each with since when.
+    pub(super) broken: BTreeMap<Name, Time>,
+    /// The approvals that requests have given, by stage.
+    pub(super) approvals: Labels,
 
     // What users are told. `status::publish` writes it.
     pub(super) conditions: Conditions,
@@ -87,6 +98,7 @@ pub struct State {
     /// The clusters that wait for something now, by the message.
     pub(super) cluster_waits: Vec<(Name, Vec<Name>)>,
     pub(super) warnings: Vec<Warning>,
+    pub(super) requests: Vec<RequestRecord>,
 }
 
 /// The error behind a false condition, for the Event that goes with it. It is not stored, so it never makes two states
@@ -120,8 +132,14 @@ pub struct StartRecord {
     pub unprepared: ClusterSet,
     /// The plugins in use beside the default ones, with their digests.
     pub plugins: Labels,
-    /// The settings that the CGU gave them. Later edits would escape validation, so they are not followed.
+    /// The settings that the CGU gave them. An edit replaces them once it has passed validation.
     pub settings: BTreeMap<Name, Map<String, Value>>,
+    /// The planned clusters that were down when they started.
+    pub offline: ClusterSet,
+    /// The spec that it follows, with `named` left empty; `None` if an earlier release started it.
+    pub spec: Option<AppliedSpec>,
+    /// The planned clusters that `clusters` names in that spec.
+    pub named: ClusterSet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -160,6 +178,11 @@ impl State {
     /// How many clusters are planned.
     pub fn size(&self) -> usize {
         self.plan().size()
+    }
+
+    /// The number of this attempt, counted from 1.
+    pub fn attempt(&self) -> u32 {
+        self.attempts.last().map_or(0, |last| last.number).saturating_add(1)
     }
 
     pub(super) fn batch_index(&self) -> Option<usize> {
@@ -280,6 +303,9 @@ impl State {
             retry_selection: self.retry_selection.clone(),
             attempts: self.attempts.clone(),
             restore: self.restore.clone(),
+            hold: self.hold.clone(),
+            released: self.released.clone(),
+            requests: self.requests.clone(),
             conditions: self.conditions.clone(),
             warnings: self.warnings.iter().filter(|it| it.kind == WarningKind::FailedCleanup).cloned().collect(),
             ..State::default()

@@ -68,7 +68,7 @@ async fn reading_progress_or_the_status_is_recorded() {
 async fn a_gate_allows_claims_waits_or_refuses() {
     let cases = [
         ("behave", GateVerdict::Allow(vec![]), None),
-        ("claim", GateVerdict::Allow(vec![Claim { key: "rack".into(), limit: 2 }]), None),
+        ("claim", GateVerdict::Allow(vec![Claim { key: "rack".into(), limit: 2, neighbours: None }]), None),
         ("wait", GateVerdict::Wait("rack 2".into(), None), None),
         ("again", GateVerdict::Wait("rack 2".into(), Some(time("14:01"))), Some("waited".into())),
         ("refuse", GateVerdict::Refuse("rack 2".into()), None),

@@ -106,6 +106,9 @@ pub fn record(cx: &mut Context, unprepared: ClusterSet) {
         unprepared,
         plugins: chain::pins(cx),
         settings: overrides.map(|used| (used.name.clone(), used.settings.clone())).collect(),
+        offline: ClusterSet::default(),
+        spec: None,
+        named: ClusterSet::default(),
     });
     cx.state.started_at.get_or_insert(start_stamp(cx.now));
     cx.state.hooks.enter(None, HookStage::Idle);

@@ -149,7 +149,7 @@ impl Claims {
     /// The keys of the claims that a cluster's gates have made, if each has a place left on the whole hub.
     fn find_places(&self, cx: &mut Context, cluster: &Name, wanted: &[(Name, Claim)]) -> Option<Vec<Name>> {
         let mut keys = vec![];
-        for (plugin, Claim { key: short, limit }) in wanted {
+        for (plugin, Claim { key: short, limit, .. }) in wanted {
             let (key, this) = (Name::from(format!("{plugin}/{short}")), cx.cgu.metadata.key());
             let others = cx.hub.claims.get(&key).into_iter().flatten().filter(|(holder, _)| **holder != this);
             if others.map(|(_, places)| places).chain(self.places.get(&key)).sum::<u32>() >= *limit {

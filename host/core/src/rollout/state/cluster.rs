@@ -238,6 +238,10 @@ pub enum SiteStatus {
     Removed,
     /// It was left out, or the rollout or its batch ended first.
     NeverStarted,
+    /// An operator has skipped it. A retry takes it up.
+    Skipped,
+    /// It was taken out of the spec after the start. The rollout can succeed without it.
+    Deselected,
 }
 
 impl SiteStatus {

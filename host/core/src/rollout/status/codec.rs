@@ -11,7 +11,8 @@ use strum::IntoEnumIterator;
 use tranche_api::{
     FastHash, Key, Name,
     cgu::{
-        self, ClusterGroupUpgradeStatus as Status, ClusterProgress, OpenActions, PluginUse, Progress, Record, Reference,
+        self, AppliedSpec, ClusterGroupUpgradeStatus as Status, ClusterProgress, OpenActions, PluginUse, Progress,
+        Record, Reference,
     },
     condition::{self, Condition, Truth},
 };
@@ -99,6 +100,12 @@ impl State {
             retry_selection: record.retrying.clone(),
             attempts: record.attempts.clone(),
             restore: record.restore.clone(),
+            earlier_turns: record.earlier_turns.clone(),
+            hold: record.hold.clone(),
+            released: record.released.clone(),
+            broken: record.broken.clone(),
+            approvals: record.approvals.clone(),
+            requests: record.steering.clone(),
             conditions: Conditions(status.conditions.clone()),
             last_error: LastError(None),
             waiting: record.waiting.clone(),
@@ -169,6 +176,12 @@ impl Encoder {
                 actions: encode_hooks(&state.hooks),
                 recovering: recovering.collect(),
                 clearing: jobs::encode_clearing(&state.jobs),
+                steering: state.requests.clone(),
+                approvals: state.approvals.clone(),
+                hold: state.hold.clone(),
+                released: state.released.clone(),
+                broken: state.broken.clone(),
+                earlier_turns: state.earlier_turns.clone(),
             },
             copied_policies: stored.copied_policies.clone(),
             precaching: jobs::encode_precaching(&state.jobs, stored),
@@ -250,6 +263,9 @@ fn decode_start(state: &State, start: &cgu::Start) -> StartRecord {
         unprepared: clusters(&start.unprepared),
         plugins: start.plugins.clone(),
         settings: start.settings.iter().map(|used| (used.name.clone(), used.settings.clone())).collect(),
+        offline: clusters(&start.offline),
+        spec: start.spec.clone().map(|spec| AppliedSpec { named: String::new(), ..spec }),
+        named: clusters(start.spec.as_ref().map_or("", |spec| &spec.named)),
     }
 }
 
@@ -268,6 +284,8 @@ fn encode_start(state: &State, start: &StartRecord) -> cgu::Start {
         unprepared: ranges(&start.unprepared),
         plugins: start.plugins.clone(),
         settings: start.settings.clone().into_iter().map(|(name, settings)| PluginUse { name, settings }).collect(),
+        offline: ranges(&start.offline),
+        spec: start.spec.clone().map(|spec| AppliedSpec { named: ranges(&start.named), ..spec }),
     }
 }
 

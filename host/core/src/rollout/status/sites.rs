@@ -143,6 +143,7 @@ pub fn progress(state: &State, disabled: bool) -> Progress {
         batch_deadline: Timer::BatchTimeout.expires_at(state).filter(|_| is_running),
         deadline: Timer::RolloutTimeout.expires_at(state).filter(|_| is_running),
         complete: count(Outcome::Complete),
+        broken: state.broken.len() as u32,
         timed_out: count(Outcome::TimedOut),
         failed: [Outcome::Failed, Outcome::Refused, Outcome::Removed, Outcome::Cancelled].map(count).iter().sum(),
     }

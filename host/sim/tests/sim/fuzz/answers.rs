@@ -63,7 +63,9 @@ impl AnswerParts {
                 let verdict = match verdict {
                     0 => GateVerdict::Refuse(text),
                     1 => GateVerdict::Wait(text, Some(time)),
-                    _ => GateVerdict::Allow(names.into_iter().map(|key| Claim { key, limit }).collect()),
+                    _ => GateVerdict::Allow(
+                        names.into_iter().map(|key| Claim { key, limit, neighbours: None }).collect(),
+                    ),
                 };
                 Answer::Gate(vec![GateReply { verdict, state }; count])
             }

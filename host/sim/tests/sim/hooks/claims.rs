@@ -9,7 +9,9 @@ use crate::support::*;
 fn sharing_a_claim(closing: &'static str) -> Hub {
     let hub =
         hub(&["a", "b", "c"], &["p"]).partner(&[ClusterGate, ClusterClose], move |call| match call.question.point() {
-            ClusterGate => rulings(call, |_| GateVerdict::Allow(vec![Claim { key: "zone".into(), limit: 1 }])),
+            ClusterGate => {
+                rulings(call, |_| GateVerdict::Allow(vec![Claim { key: "zone".into(), limit: 1, neighbours: None }]))
+            }
             _ => acts(call, |subject| match subject.state {
                 None if closing != "0:00" => {
                     (ActionVerdict::Again(call.now + time(closing), "".into()), Some("".into()))
@@ -55,7 +57,7 @@ fn a_timeout_a_deleted_rollout_and_a_removed_site_each_give_their_place_up() {
 #[test]
 fn two_plugins_do_not_share_a_key() {
     let gate = |name| {
-        let claim = || vec![Claim { key: "zone".into(), limit: 1 }];
+        let claim = || vec![Claim { key: "zone".into(), limit: 1, neighbours: None }];
         script(name, &[ClusterGate]).answers(move |call| rulings(call, |_| GateVerdict::Allow(claim())))
     };
     let hub = hub(&["a", "b"], &["p"]).plugin(gate("x")).plugin(gate("y"));

@@ -166,8 +166,11 @@ impl Plugin {
             returned.map(|state| state.to_string())
         };
         let at = |seconds| moment("0:00") + TimeDelta::seconds(seconds);
-        let claims =
-            self.places.filter(|_| point == Point::ClusterGate).map(|limit| Claim { key: "hub".into(), limit });
+        let claims = self.places.filter(|_| point == Point::ClusterGate).map(|limit| Claim {
+            key: "hub".into(),
+            limit,
+            neighbours: None,
+        });
         let returned = match point.is_gate() {
             true => rules(call, |subject| match self.objection(call, subject) {
                 Some(Objection::WaitsUntil(until)) => {

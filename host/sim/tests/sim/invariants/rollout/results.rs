@@ -60,6 +60,7 @@ impl RolloutChecker<'_> {
             SiteStatus::Refused => has_reason && !started && self.case.has_gates(),
             SiteStatus::Removed => has_reason && has_label(world, cluster, "name").is_none(),
             SiteStatus::NeverStarted => has_reason && !started,
+            SiteStatus::Skipped | SiteStatus::Deselected => has_reason,
         }
     }
 
