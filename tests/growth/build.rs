@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let add = |file: &str, after: &str, text: &str| edit(file, after, &format!("{after} {text}"));
 
     add("wit/host.wit", "interface context {", IMPORT)?;
-    add("wit/hooks.wit", "package tranche:plugin@0.1.1;", HOOK)?;
+    add("wit/hooks.wit", "package tranche:plugin@0.1.2;", HOOK)?;
     add("wit/world.wit", "include base;", "export rollback;")?;
     add("src/host.rs", "impl context::Host for Host {", IMPORT_IN_HOST)?;
     edit(
@@ -40,7 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// Copies a folder, with the next version of the package.
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     if from.is_file() {
-        return fs::write(to, fs::read_to_string(from)?.replace("tranche:plugin@0.1.0", "tranche:plugin@0.1.1"));
+        return fs::write(to, fs::read_to_string(from)?.replace("tranche:plugin@0.1.1", "tranche:plugin@0.1.2"));
     }
     fs::create_dir_all(to)?;
     fs::read_dir(from)?.try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))))

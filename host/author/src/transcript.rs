@@ -7,7 +7,7 @@ use serde_json::Value;
 use tranche_api::{Name, Time, condition::Truth, plugin::Finding};
 use tranche_core::{
     answers::{QueryResult, Reply},
-    hook::{ActionVerdict, Change, Failure, Field, GateVerdict, Notice, Remedy, Reported},
+    hook::{ActionVerdict, Change, Claim, Failure, Field, GateVerdict, Notice, Remedy, Reported},
     inspection::Inspection,
     outside::HttpRequest,
 };
@@ -54,6 +54,8 @@ pub struct Details {
     pub until: Option<Time>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub claims: BTreeMap<Name, u32>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub neighbours: BTreeMap<Name, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -162,7 +164,10 @@ impl Details {
             }
             Reply::Select(Err(why)) | Reply::Gate(GateVerdict::Refuse(why)) => ("refuse", why),
             Reply::Gate(GateVerdict::Allow(claims)) => {
-                self.claims.extend(claims.into_iter().map(|claim| (claim.key, claim.limit)));
+                for Claim { key, limit, neighbours } in claims {
+                    self.neighbours.extend(neighbours.map(|(label, value)| (key.clone(), format!("{label}={value}"))));
+                    self.claims.insert(key, limit);
+                }
                 plain("allow")
             }
             Reply::Gate(GateVerdict::Wait(why, until)) => {

@@ -84,7 +84,8 @@ fn replies<A, B>(
 fn gate_reply(gate::Reply { verdict, state }: gate::Reply, host: &mut Host) -> Result<GateReply, Failure> {
     host.budget.spend_output(state.as_deref().unwrap_or_default())?;
     let claim = |gate::Claim { key, limit }, host: &mut Host| {
-        Ok(Claim { key: text(key, host)?.into(), limit, neighbours: None })
+        let neighbours = host.neighbours.get(&key).cloned();
+        Ok(Claim { key: text(key, host)?.into(), limit, neighbours })
     };
     let verdict = match verdict {
         gate::Verdict::Allow(claims) => GateVerdict::Allow(each(claims, host, claim)?),
@@ -184,7 +185,7 @@ fn repeated<T: Copy + Eq + std::hash::Hash>(mut items: impl Iterator<Item = T>) 
     items.find(|item| !seen.insert(*item))
 }
 
-fn invalid(why: String) -> Failure {
+pub fn invalid(why: String) -> Failure {
     Failure::Invalid(printable(&why))
 }
 

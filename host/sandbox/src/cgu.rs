@@ -1,7 +1,7 @@
-//! A CGU's fields by JSON pointer, less what belongs to other plugins.
+//! A CGU's fields by JSON pointer, less what belongs to other plugins, and with its RolloutApprovals as annotations.
 
 use serde_json::{Map, Result, Value, to_value};
-use tranche_api::cgu::Cgu;
+use tranche_api::{Meta, cgu::Cgu};
 
 /// The fields to take out, each by its parent and its name. They hold plugins' settings and state.
 const HIDDEN: [(&str, &str); 4] = [
@@ -10,6 +10,9 @@ const HIDDEN: [(&str, &str); 4] = [
     ("/status/tranche", "actions"),
     ("/status/tranche/start", "settings"),
 ];
+
+/// What comes before a stage's name in the annotation that approves it.
+const APPROVAL: &str = "approval.tranche.dev/";
 
 /// The parts of a CGU that a call has asked for. The others are never serialised: a status can be a megabyte.
 pub struct CguFields(Value);
@@ -25,10 +28,15 @@ impl CguFields {
     }
 
     pub fn json(&mut self, cgu: &Cgu, pointer: &str) -> Result<Option<String>> {
+        if let Some((field, rest)) = small_field(cgu, pointer)? {
+            // The stored status leaves out an empty field.
+            let is_empty = field.as_object().is_some_and(Map::is_empty);
+            return field.pointer(rest).filter(|_| !is_empty).map(serde_json::to_string).transpose();
+        }
         for part in ["metadata", "spec", "status"] {
             if covers(pointer, part) && self.0.get(part).is_none() {
                 self.0[part] = match part {
-                    "metadata" => to_value(&cgu.metadata),
+                    "metadata" => to_value(metadata(cgu)),
                     "spec" => to_value(&cgu.spec),
                     _ => to_value(&cgu.status),
                 }?;
@@ -39,4 +47,25 @@ impl CguFields {
         }
         self.0.pointer(pointer).map(serde_json::to_string).transpose()
     }
+}
+
+/// One of the fields that are read on every change of progress, if the pointer leads into it, and the rest of the
+/// pointer. It is serialised without the rest of the status.
+fn small_field<'a>(cgu: &Cgu, pointer: &'a str) -> Result<Option<(Value, &'a str)>> {
+    let Some(inner) = pointer.strip_prefix("/status/tranche/") else { return Ok(None) };
+    let (name, rest) = inner.split_at(inner.find('/').unwrap_or(inner.len()));
+    let field = match name {
+        "approvals" => to_value(&cgu.status.tranche.approvals),
+        "broken" => to_value(&cgu.status.tranche.broken),
+        _ => return Ok(None),
+    };
+    Ok(Some((field?, rest)))
+}
+
+/// A plugin that knows only the annotations then obeys a RolloutApproval too.
+fn metadata(cgu: &Cgu) -> Meta {
+    let mut metadata = cgu.metadata.clone();
+    let approvals = cgu.status.tranche.approvals.iter();
+    metadata.annotations.extend(approvals.map(|(stage, by)| (format!("{APPROVAL}{stage}").into(), by.clone())));
+    metadata
 }

@@ -2,7 +2,11 @@
 
 mod reach;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use tranche_api::{Labels, Name, Time, cgu::ClusterGroupUpgradeStatus, cluster::Cluster, condition::Truth, labels};
 use tranche_core::{
@@ -37,6 +41,8 @@ pub struct Host {
     pub budget: Budget,
     /// What the guest said of its panic.
     pub panic: Option<String>,
+    /// The key and value of the label that a claim stands for, by the claim's key as the guest wrote it.
+    pub neighbours: HashMap<String, (Name, Name)>,
     /// `None` while the component describes itself.
     outside: Option<Arc<dyn Outside>>,
     effects: Vec<(Name, Change)>,
@@ -57,6 +63,7 @@ impl Host {
             budget: Budget::new(&call.limits),
             call,
             panic: None,
+            neighbours: HashMap::new(),
             outside,
             effects: Vec::new(),
             notices: Vec::new(),
@@ -226,7 +233,7 @@ impl clusters::Host for Host {
     fn labelled(&mut self, key: String, value: Option<String>) -> Result<Result<Vec<String>, String>> {
         self.budget.spend_call()?;
         let text = value.as_deref().unwrap_or_default();
-        if let Err(error) = labels::check_key(&key).and_then(|()| labels::check_value(text)) {
+        if let Err(error) = check_label(&key, text) {
             return Ok(Err(error.to_string()));
         }
         self.read(Read::Labelled(Name::new(&key), value.as_deref().map(Name::new)), &format!("{key}={text}"))?;
@@ -243,6 +250,24 @@ impl clusters::Host for Host {
         self.budget.spend_call()?;
         self.read(Read::Cluster(Name::new(&name)), &name)?;
         Ok(self.call.timers.steady_since.get(name.as_str()).copied().map(millis))
+    }
+
+    fn count_neighbours(&mut self, claim: String, key: String, value: String) -> Result<()> {
+        self.budget.spend_call()?;
+        // An error that the guest could ignore would let its clusters start with no neighbour counted.
+        let invalid = |why: String| answer::invalid(format!("the neighbours of the claim {claim:?}: {why}"));
+        check_label(&key, &value).map_err(|error| invalid(error.to_string()))?;
+        match self.neighbours.get(&claim) {
+            Some((first_key, first_value)) if *first_key == key && *first_value == value => {}
+            Some((first_key, first_value)) => {
+                return Err(invalid(format!("both {first_key}={first_value} and {key}={value} are given")).into());
+            }
+            None => {
+                [&claim, &key, &value].into_iter().try_for_each(|text| self.budget.spend_output(text))?;
+                self.neighbours.insert(claim, (key.into(), value.into()));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -296,6 +321,10 @@ impl WasiView for Host {
 
 fn millis(time: Time) -> u64 {
     time.timestamp_millis().try_into().unwrap_or(0)
+}
+
+fn check_label(key: &str, value: &str) -> Result<(), labels::SyntaxError> {
+    labels::check_key(key).and_then(|()| labels::check_value(value))
 }
 
 fn change(field: Field, key: String, value: Option<String>) -> Change {

@@ -2,6 +2,7 @@
 //!
 //! The gates and the report keep no state. They work from the same progress and annotations, so they agree.
 
+mod broken;
 mod record;
 mod stage;
 
@@ -38,7 +39,9 @@ impl Plugin for Approvals {
 impl Validate for Approvals {
     fn validate() -> Result<Vec<Problem>> {
         let Rollout { settings, record, course } = Rollout::read(context::settings()?)?;
-        let has_canaries = context::cgu::<Vec<String>>("/spec/remediationStrategy/canaries")?.is_some();
+        // A running rollout may have had canaries that its spec no longer names.
+        let has_canaries =
+            course.canaries > 0 || context::cgu::<Vec<String>>("/spec/remediationStrategy/canaries")?.is_some();
         let mode = context::cgu::<String>("/spec/remediationStrategy/mode")?.unwrap_or_default();
         let faults = [
             (
@@ -58,7 +61,7 @@ impl Validate for Approvals {
         let faults = faults.map(|(_, (field, message))| Problem { field: field.into(), message: message.into() });
 
         // Between a failed ending and its retry, the stored approvals are still those of the attempt before.
-        let early = record.approvals.keys().filter(|_| !course.progress.started).map(|stage| record.name(*stage));
+        let early = record.annotated().filter(|_| !course.progress.started).map(|stage| record.name(stage));
         let early = early.map(|name| Problem {
             field: format!("metadata.annotations[{PREFIX}{name}]"),
             message: "approves a stage that is not waiting: remove it".into(),
@@ -82,7 +85,7 @@ impl Gate for Approvals {
 
 impl Report for Approvals {
     fn report() -> Result<Vec<Condition>> {
-        Ok(vec![Rollout::read(context::settings()?)?.condition()])
+        Ok(vec![Rollout::read(context::settings()?)?.condition()?])
     }
 }
 
@@ -96,6 +99,7 @@ impl Rollout {
     fn read(settings: Settings) -> Result<Rollout> {
         let (progress, batch_sizes) = (context::progress(), context::batch_sizes());
         let annotations = context::cgu("/metadata/annotations")?.unwrap_or_default();
+        let requests = context::cgu("/status/tranche/approvals")?.unwrap_or_default();
         Ok(Rollout {
             settings,
             course: Course {
@@ -104,7 +108,7 @@ impl Rollout {
                 canaries: context::canary_batches(),
                 is_retry: context::retries() > 0,
             },
-            record: Record::read(&annotations, context::retries()),
+            record: Record::read(&annotations, &requests, context::retries()),
         })
     }
 
@@ -150,12 +154,12 @@ impl Rollout {
     /// An approval that came before its stage would count once the stage was reached. So it holds the rollout where it
     /// is, until it is removed.
     fn too_early(&self, due: Option<Stage>) -> Option<String> {
-        let is_early = |stage: &&Stage| Some(**stage) != due && !self.course.has_reached(**stage);
-        let name = self.record.name(*self.record.approvals.keys().find(is_early)?);
+        let is_early = |stage: &Stage| Some(*stage) != due && !self.course.has_reached(*stage);
+        let name = self.record.name(self.record.annotated().find(is_early)?);
         Some(format!("Stage {name} was approved before it was waiting: remove the annotation {PREFIX}{name}"))
     }
 
-    fn condition(&self) -> Condition {
+    fn condition(&self) -> Result<Condition> {
         let progress = &self.course.progress;
         let is_over = progress.outcome.is_some();
         let (status, reason, first) = match (self.stage(), self.too_early(None)) {
@@ -168,7 +172,8 @@ impl Rollout {
                     progress.timed_out + progress.failed
                 );
                 let waiting = format!("{}: {counts}", self.waiting(stage));
-                (false, "WaitingForApproval", [waiting].into_iter().chain(fault).collect())
+                let broken = broken::describe(&context::cgu("/status/tranche/broken")?.unwrap_or_default());
+                (false, "WaitingForApproval", [waiting].into_iter().chain(broken).chain(fault).collect())
             }
             (_, Some(fault)) if !is_over => (false, "ApprovedTooEarly", vec![fault]),
             _ => (true, "NothingWaiting", vec!["No stage is waiting".into()]),
@@ -176,17 +181,18 @@ impl Rollout {
         let ignored = self.record.ignored.iter().take(LISTED);
         let ignored = ignored.map(|(name, why)| format!("{PREFIX}{name} is ignored: {why}"));
         let message = first.into_iter().chain(ignored).chain(self.history()).collect::<Vec<_>>().join(". ");
-        Condition { type_: "Approved".into(), status: Some(status), reason: reason.into(), message }
+        Ok(Condition { type_: "Approved".into(), status: Some(status), reason: reason.into(), message })
     }
 
     /// Who approved what, the latest first.
     fn history(&self) -> Vec<String> {
-        let mut approvals: Vec<_> = self.record.approvals.iter().filter(|it| self.course.has_reached(*it.0)).collect();
+        let counts = |(stage, approval): &(&Stage, &Approval)| approval.is_request || self.course.has_reached(**stage);
+        let mut approvals: Vec<_> = self.record.approvals.iter().filter(counts).collect();
         approvals.sort_unstable_by_key(|(stage, approval)| std::cmp::Reverse((approval.seconds, **stage)));
         let earlier = approvals.len().saturating_sub(LISTED);
         let lines = approvals.into_iter().take(LISTED).map(|(stage, Approval { user, time, .. })| {
             format!("{} was approved by {user} at {time}", self.record.name(*stage))
         });
-        lines.chain((earlier > 0).then(|| format!("The annotations have {earlier} more"))).collect()
+        lines.chain((earlier > 0).then(|| format!("Earlier approvals: {earlier}"))).collect()
     }
 }

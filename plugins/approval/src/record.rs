@@ -1,4 +1,4 @@
-//! The approvals that a rollout's annotations hold.
+//! The approvals that a rollout's annotations hold. The host shows accepted RolloutApprovals among those.
 
 use std::collections::BTreeMap;
 
@@ -23,16 +23,21 @@ pub struct Approval {
     pub user: String,
     pub time: String,
     pub seconds: i64,
+    /// Whether it is a RolloutApproval. The controller accepts one only while its stage waits, so it is never early,
+    /// even if an edit of the rollout has since put the stage ahead again.
+    pub is_request: bool,
 }
 
 impl Record {
     /// Passes over the annotations of earlier attempts, which stay as a record of those.
-    pub fn read(annotations: &BTreeMap<String, String>, retries: u32) -> Record {
+    ///
+    /// `requests` has the accepted RolloutApprovals, by the name of their stage.
+    pub fn read(annotations: &BTreeMap<String, String>, requests: &BTreeMap<String, String>, retries: u32) -> Record {
         let mut record = Record { retries, ..Record::default() };
         for (name, value) in annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value))) {
             let (attempt, rest) = attempt_of(name);
             let stage = Stage::named(rest).filter(|stage| record.name(*stage) == name);
-            match (stage, Approval::read(value)) {
+            match (stage, Approval::read(value, requests.contains_key(name))) {
                 _ if attempt < retries => {}
                 (Some(stage), Some(approval)) => _ = record.approvals.insert(stage, approval),
                 (Some(_), None) => record.ignored.push((name.into(), "its value is not a user and an RFC 3339 time")),
@@ -45,6 +50,11 @@ impl Record {
     /// What a stage is called in this attempt.
     pub fn name(&self, stage: Stage) -> String {
         if self.retries == 0 { stage.to_string() } else { format!("retry-{}-{stage}", self.retries) }
+    }
+
+    /// The stages whose approval could have come before they were waiting.
+    pub fn annotated(&self) -> impl Iterator<Item = Stage> {
+        self.approvals.iter().filter(|(_, approval)| !approval.is_request).map(|(stage, _)| *stage)
     }
 
     pub fn lacks(&self, stage: Stage) -> bool {
@@ -60,9 +70,9 @@ fn attempt_of(name: &str) -> (u32, &str) {
 
 impl Approval {
     /// A user's name may hold spaces, so the time is what follows the last.
-    fn read(value: &str) -> Option<Approval> {
+    fn read(value: &str, is_request: bool) -> Option<Approval> {
         let (user, time) = value.rsplit_once(' ').filter(|(user, _)| !user.trim().is_empty())?;
         let seconds = DateTime::parse_from_rfc3339(time).ok()?.timestamp();
-        Some(Approval { user: user.into(), time: time.into(), seconds })
+        Some(Approval { user: user.into(), time: time.into(), seconds, is_request })
     }
 }

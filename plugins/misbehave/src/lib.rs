@@ -11,8 +11,8 @@ mod wasi;
 use std::{hint::black_box, time::Duration};
 
 use tranche_sdk::{
-    Action, Condition, Decision, Gate, Inspect, Inspection, Metadata, Plugin, Point, Problem, Reply, Report, Result,
-    Select, Selection, Subject, Time, Validate, clusters, context, effects, events, log, metadata,
+    Action, Claim, Condition, Decision, Gate, Inspect, Inspection, Metadata, Passage, Plugin, Point, Problem, Reply,
+    Report, Result, Select, Selection, Subject, Time, Validate, clusters, context, effects, events, log, metadata,
 };
 
 use crate::settings::{Behaviour, Settings};
@@ -82,6 +82,7 @@ impl Gate for Misbehave {
             Behaviour::Refuse => Some(Decision::refuse(&text)),
             Behaviour::Wait => Some(Decision::wait(&text)),
             Behaviour::Claim => Some(Decision::allow().claim(key, limit.parse().ok()?)),
+            Behaviour::Neighbours => Some(Passage::Allow(text.split_whitespace().map(rack).collect()).into()),
             Behaviour::Keep => Some(Decision::allow().keep(&text)),
             Behaviour::Again if subject.state.is_none() => {
                 Some(Decision::wait_until(in_minutes(1), &text).keep("waited"))
@@ -183,6 +184,11 @@ fn lookup(names: &str) -> String {
         .iter()
         .map(|cluster| format!("{} {:?} {:?};", cluster.name, cluster.label("zone"), cluster.available))
         .collect()
+}
+
+fn rack(label: &str) -> Claim {
+    let neighbours = label.split_once('=').map(|(key, value)| (key.into(), value.into()));
+    Claim { key: "rack".into(), limit: 1, neighbours }
 }
 
 fn in_minutes(minutes: u64) -> Time {

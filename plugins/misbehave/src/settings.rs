@@ -81,6 +81,8 @@ pub enum Behaviour {
     Wait,
     /// Gate: allows, on the claim `key limit`.
     Claim,
+    /// Gate: allows, on a claim `rack` of one place for each `label=value` of `text`, with those as its neighbours.
+    Neighbours,
     /// Inspect: finds fault with the hub object `Kind.group namespace/name`.
     Find,
     /// Inspect: finds the same, and removes its first finalizer, or with a further word sets that field to true.

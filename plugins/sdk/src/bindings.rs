@@ -9,7 +9,7 @@ pub mod base {
 pub mod validate {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package tranche:sdk; world validate-hook { export tranche:plugin/validate@0.1.0; }",
+        inline: "package tranche:sdk; world validate-hook { export tranche:plugin/validate@0.1.1; }",
         world: "tranche:sdk/validate-hook",
         generate_all,
         pub_export_macro: true,
@@ -19,7 +19,7 @@ pub mod validate {
 pub mod select {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package tranche:sdk; world select-hook { export tranche:plugin/select@0.1.0; }",
+        inline: "package tranche:sdk; world select-hook { export tranche:plugin/select@0.1.1; }",
         world: "tranche:sdk/select-hook",
         generate_all,
         pub_export_macro: true,
@@ -29,7 +29,7 @@ pub mod select {
 pub mod gate {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package tranche:sdk; world gate-hook { export tranche:plugin/gate@0.1.0; }",
+        inline: "package tranche:sdk; world gate-hook { export tranche:plugin/gate@0.1.1; }",
         world: "tranche:sdk/gate-hook",
         generate_all,
         pub_export_macro: true,
@@ -39,7 +39,7 @@ pub mod gate {
 pub mod action {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package tranche:sdk; world action-hook { export tranche:plugin/action@0.1.0; }",
+        inline: "package tranche:sdk; world action-hook { export tranche:plugin/action@0.1.1; }",
         world: "tranche:sdk/action-hook",
         generate_all,
         pub_export_macro: true,
@@ -49,7 +49,7 @@ pub mod action {
 pub mod report {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package tranche:sdk; world report-hook { export tranche:plugin/report@0.1.0; }",
+        inline: "package tranche:sdk; world report-hook { export tranche:plugin/report@0.1.1; }",
         world: "tranche:sdk/report-hook",
         generate_all,
         pub_export_macro: true,

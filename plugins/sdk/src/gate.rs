@@ -1,6 +1,10 @@
 //! The gate hook.
 
-use crate::{Point, Result, Subject, Time, bindings::gate::exports::tranche::plugin::gate as wit, hooks::run};
+use crate::{
+    Point, Result, Subject, Time,
+    bindings::{base::tranche::plugin::clusters, gate::exports::tranche::plugin::gate as wit},
+    hooks::run,
+};
 
 /// Says whether a rollout, a batch or a cluster may go on.
 pub trait Gate {
@@ -35,6 +39,9 @@ pub struct Claim {
     pub key: String,
     /// How many places there are, over all rollouts on the hub.
     pub limit: u32,
+    /// The key and value of a label, whose other clusters take places too: see [`Decision::claim_by_label`]. It holds
+    /// for all of a call's claims with this key, and to give them two labels fails the call.
+    pub neighbours: Option<(String, String)>,
 }
 
 impl Decision {
@@ -59,9 +66,25 @@ impl Decision {
     }
 
     /// Has a cluster that is allowed at [`Point::ClusterGate`] wait for one of `limit` places, and hold it.
-    pub fn claim(mut self, key: impl Into<String>, limit: u32) -> Self {
+    pub fn claim(self, key: impl Into<String>, limit: u32) -> Self {
+        self.with_claim(Claim { key: key.into(), limit, neighbours: None })
+    }
+
+    /// Claims one of `limit` places among the clusters that have this label and value, under the key `label=value`.
+    ///
+    /// Beside the claim's holders, each other such cluster takes a place while it is unavailable, is in flight in any
+    /// rollout, or may still be upgrading after it was withdrawn.
+    pub fn claim_by_label(self, label: &str, value: &str, limit: u32) -> Self {
+        self.with_claim(Claim {
+            key: format!("{label}={value}"),
+            limit,
+            neighbours: Some((label.into(), value.into())),
+        })
+    }
+
+    fn with_claim(mut self, claim: Claim) -> Self {
         if let Passage::Allow(claims) = &mut self.passage {
-            claims.push(Claim { key: key.into(), limit });
+            claims.push(claim);
         }
         self
     }
@@ -83,18 +106,43 @@ impl<T: Gate> wit::Guest for T {
         let subject = |wit::Subject { cluster, key, state }| Subject { cluster, key, state, outcome: None };
         let subjects: Vec<Subject> = subjects.into_iter().map(subject).collect();
         let decisions = run(|| <T as Gate>::check(point.into(), &subjects))?;
-        Ok(decisions.into_iter().map(Into::into).collect())
+        Ok(decisions.into_iter().map(reply).collect())
     }
 }
 
-impl From<Decision> for wit::Reply {
-    fn from(Decision { passage, state }: Decision) -> Self {
-        let claim = |Claim { key, limit }| wit::Claim { key, limit };
-        let verdict = match passage {
-            Passage::Allow(claims) => wit::Verdict::Allow(claims.into_iter().map(claim).collect()),
-            Passage::Wait(reason, at) => wit::Verdict::Wait(wit::Hold { reason, until: at.map(|at| at.unix_millis) }),
-            Passage::Refuse(reason) => wit::Verdict::Refuse(reason),
-        };
-        wit::Reply { verdict, state }
+fn reply(Decision { passage, state }: Decision) -> wit::Reply {
+    let verdict = match passage {
+        Passage::Allow(claims) => wit::Verdict::Allow(claims.into_iter().map(declare).collect()),
+        Passage::Wait(reason, at) => wit::Verdict::Wait(wit::Hold { reason, until: at.map(|at| at.unix_millis) }),
+        Passage::Refuse(reason) => wit::Verdict::Refuse(reason),
+    };
+    wit::Reply { verdict, state }
+}
+
+/// The WIT's record has no field for the neighbours, so a host call names them. Making it only now keeps a
+/// [`Decision`] plain data, which native tests can build.
+fn declare(Claim { key, limit, neighbours }: Claim) -> wit::Claim {
+    if let Some((label, value)) = neighbours {
+        clusters::count_neighbours(&key, &label, &value);
+    }
+    wit::Claim { key, limit }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_claim_by_label_has_neighbours() {
+        let claims = vec![
+            Claim { key: "uplink".into(), limit: 5, neighbours: None },
+            Claim { key: "rack=7".into(), limit: 2, neighbours: Some(("rack".into(), "7".into())) },
+        ];
+        assert_eq!(Decision::allow().claim("uplink", 5).claim_by_label("rack", "7", 2), Passage::Allow(claims).into());
+    }
+
+    #[test]
+    fn a_claim_does_not_open_a_shut_gate() {
+        assert_eq!(Decision::wait("dawn").claim_by_label("rack", "7", 2), Decision::wait("dawn"));
     }
 }

@@ -12,6 +12,9 @@ use crate::{
 };
 
 /// Refuses a rollout that the plugin could not see through, before anything is enforced.
+///
+/// It is also asked after the start, when the rollout's overrides of the settings are edited. They apply once it finds
+/// no problem, so a check that holds only before the start must look at [`Progress`](crate::Progress).
 pub trait Validate {
     /// Every problem; none if all is well.
     fn validate() -> Result<Vec<Problem>>;
@@ -56,6 +59,7 @@ pub struct Subject {
     /// The cluster's name; `None` for the rollout.
     pub cluster: Option<String>,
     /// An action may be delivered twice. This is the same for every delivery of it, and for no other action.
+    /// A canary gets another turn after an edit of a policy, and each turn has keys of its own.
     pub key: String,
     /// What the plugin last asked to keep for this subject.
     pub state: Option<String>,

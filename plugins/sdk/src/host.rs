@@ -24,7 +24,7 @@ impl Add<Duration> for Time {
 pub struct Progress {
     /// Whether it has started.
     pub started: bool,
-    /// Whether `spec.enable` is false.
+    /// Whether `spec.enable` is false, or `tranche pause` has paused it.
     pub paused: bool,
     /// How it ended.
     pub outcome: Option<Outcome>,
@@ -36,7 +36,7 @@ pub struct Progress {
     pub complete: u32,
     /// Clusters that timed out.
     pub timed_out: u32,
-    /// Clusters that ended in any other way.
+    /// Clusters that ended in any other way, those that were skipped among them.
     pub failed: u32,
     /// The current batch, from 1; 0 if there is none.
     pub batch: u32,
@@ -69,12 +69,14 @@ pub mod context {
         Time { unix_millis: wit::now() }
     }
 
-    /// The plugin's settings, with the rollout's overrides.
+    /// The plugin's settings, with the rollout's overrides. They can change between calls.
     pub fn settings<T: DeserializeOwned>() -> Result<T> {
         serde_json::from_str(&wit::settings()).map_err(|error| format!("cannot read the settings: {error}").into())
     }
 
     /// A part of the ClusterGroupUpgrade, by a JSON pointer such as `/spec/actions`; `None` if it is absent or empty.
+    ///
+    /// A RolloutApproval that the controller has accepted shows as the annotation `approval.tranche.dev/<stage>`.
     pub fn cgu<T: DeserializeOwned>(pointer: &str) -> Result<Option<T>> {
         let part = wit::cgu(pointer).map(|json| serde_json::from_str(&json)).transpose();
         part.map_err(|error| format!("cannot read {pointer} of the ClusterGroupUpgrade: {error}").into())

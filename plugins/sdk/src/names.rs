@@ -35,7 +35,7 @@ macro_rules! names {
 names! {
     /// A moment at which plugins are called.
     Point {
-        /// [`Validate`](crate::Validate), before the start.
+        /// [`Validate`](crate::Validate), before the start and after an edit of the settings.
         Validate = "validate",
         /// [`Select`](crate::Select), before the start.
         Select = "select",
@@ -81,7 +81,7 @@ names! {
         Refused = "refused",
         /// Its ManagedCluster is gone.
         Removed = "removed",
-        /// The rollout was deleted, or ended by someone else.
+        /// The rollout was cancelled, deleted or ended by someone else, or the cluster was skipped.
         Cancelled = "cancelled",
     }
 }

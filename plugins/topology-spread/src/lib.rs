@@ -1,4 +1,4 @@
-//! Lets only so many sites at once start for each value of a label, over all rollouts, and orders sites for spread.
+//! Starts a site only while few enough that share a label's value are down or upgrading, and orders sites for spread.
 
 mod order;
 
@@ -104,7 +104,7 @@ impl Gate for TopologySpread {
                 let Some(value) = site.as_ref().and_then(|site| site.label(label)) else {
                     return Decision::refuse(format!("it lacks the label {label}, so its neighbours are unknown"));
                 };
-                decision = decision.claim(format!("{label}={value}"), *max_concurrency);
+                decision = decision.claim_by_label(label, value, *max_concurrency);
             }
             decision
         };

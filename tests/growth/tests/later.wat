@@ -1,6 +1,6 @@
 ;; A plugin built against the grown WIT. Its new hook returns what the new host function gives.
 (component
-  (import "tranche:plugin/context@0.1.1" (instance $context (export "fleet-size" (func (result u32)))))
+  (import "tranche:plugin/context@0.1.2" (instance $context (export "fleet-size" (func (result u32)))))
   (core func $fleet-size (canon lower (func $context "fleet-size")))
   (core module $m
     (import "host" "fleet-size" (func $fleet-size (result i32)))
@@ -19,8 +19,8 @@
     (field "grants" string) (field "points" (list string)) (field "batch-size" u32)))
   (func $describe (result $description) (canon lift (core func $i "describe") (memory (core memory $i "memory"))))
   (instance $metadata (export "description" (type $description)) (export "describe" (func $describe)))
-  (export "tranche:plugin/metadata@0.1.1" (instance $metadata))
+  (export "tranche:plugin/metadata@0.1.2" (instance $metadata))
 
   (func $roll-back (result u32) (canon lift (core func $i "roll-back")))
   (instance $rollback (export "roll-back" (func $roll-back)))
-  (export "tranche:plugin/rollback@0.1.1" (instance $rollback)))
+  (export "tranche:plugin/rollback@0.1.2" (instance $rollback)))

@@ -2,7 +2,7 @@
 //
 // The engine gives `null` for an absent option, where the generated types say `undefined`: test for both with `??`.
 
-import * as clusters from "tranche:plugin/clusters@0.1.0";
+import * as clusters from "tranche:plugin/clusters@0.1.1";
 import { hook, settings } from "./sdk.js";
 
 /** @typedef {{label: string}} Settings */
@@ -13,7 +13,7 @@ const settingsSchema = {
   additionalProperties: false,
 };
 
-/** @type {typeof import("tranche:plugin/metadata@0.1.0")} */
+/** @type {typeof import("tranche:plugin/metadata@0.1.1")} */
 export const metadata = {
   describe: hook(() => ({
     name: "plugin-name",
@@ -25,7 +25,7 @@ export const metadata = {
   })),
 };
 
-/** @type {typeof import("tranche:plugin/gate@0.1.0")} */
+/** @type {typeof import("tranche:plugin/gate@0.1.1")} */
 export const gate = {
   check: hook((_point, subjects) => {
     const { label } = /** @type {Settings} */ (settings());
@@ -36,7 +36,7 @@ export const gate = {
 /**
  * @param {string} name
  * @param {string} label
- * @returns {import("tranche:plugin/gate@0.1.0").Verdict}
+ * @returns {import("tranche:plugin/gate@0.1.1").Verdict}
  */
 function decide(name, label) {
   // The host notes this lookup, and asks again when the cluster changes.

@@ -1,5 +1,5 @@
-import * as context from "tranche:plugin/context@0.1.0";
-import * as log from "tranche:plugin/log@0.1.0";
+import * as context from "tranche:plugin/context@0.1.1";
+import * as log from "tranche:plugin/log@0.1.1";
 
 /**
  * The plugin's settings, which the host has checked against the schema.

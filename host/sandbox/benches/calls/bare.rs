@@ -22,14 +22,14 @@ fn link(path: &str, call: &Call) -> InstancePre<()> {
     linker.allow_shadowing(true).define_unknown_imports_as_traps(&component).unwrap();
 
     let settings: Arc<str> = serde_json::to_string(&call.settings).unwrap().into();
-    let mut context = linker.instance("tranche:plugin/context@0.1.0").unwrap();
+    let mut context = linker.instance("tranche:plugin/context@0.1.1").unwrap();
     context.func_wrap("settings", move |_, ()| Ok((settings.clone(),))).unwrap();
     context.func_wrap("progress", |_, ()| Ok((NOT_STARTED,))).unwrap();
     let now = call.now.timestamp_millis().unsigned_abs();
     context.func_wrap("now", move |_, ()| Ok((now,))).unwrap();
 
     let fleet: Arc<[_]> = call.fleet.all().map(|found| cluster(found)).collect();
-    let mut clusters = linker.instance("tranche:plugin/clusters@0.1.0").unwrap();
+    let mut clusters = linker.instance("tranche:plugin/clusters@0.1.1").unwrap();
     clusters.func_wrap("get", move |_, _: (Vec<String>,)| Ok((fleet.clone(),))).unwrap();
     linker.instantiate_pre(&component).unwrap()
 }

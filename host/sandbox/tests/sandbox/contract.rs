@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use strum::VariantArray;
+use tranche_api::cgu::Cgu;
 use tranche_core::hook::{
     ActionReply, ActionVerdict, Answer, Claim, Failure, GateReply, GateVerdict, Point, Question, Read, Returned,
     Selection,
@@ -20,7 +21,13 @@ async fn failure(question: Question, behaviour: &str, text: &str) -> String {
 }
 
 async fn field(pointer: &str) -> Value {
-    let answer = ask(Question::Validate, "echo", pointer).await.answer;
+    field_after(pointer, |_| ()).await
+}
+
+async fn field_after(pointer: &str, change: impl FnOnce(&mut Cgu)) -> Value {
+    let mut call = misbehaving(Question::Validate, "echo", pointer).await;
+    change(Arc::make_mut(call.cgu.as_mut().unwrap()));
+    let answer = run(call).await.answer;
     let Err(Failure::Error(json)) = answer else { panic!("{answer:?}") };
     serde_json::from_str(&json).unwrap()
 }
@@ -33,6 +40,33 @@ async fn the_cgu_is_read_by_json_pointer() {
     assert_eq!(field("").await["metadata"]["name"], "night");
     for absent in ["/spec/clusters", "/specs", "spec", "/"] {
         assert_eq!(field(absent).await, Value::Null, "{absent}");
+    }
+}
+
+#[tokio::test]
+async fn an_accepted_request_for_a_stage_shows_as_its_annotation_in_place_of_a_stored_one() {
+    let key = |stage| format!("approval.tranche.dev/{stage}");
+    let approve = |cgu: &mut Cgu| {
+        cgu.metadata.annotations.extend(["canaries", "batch-2"].map(|stage| (key(stage).into(), "git".into())));
+        Arc::make_mut(&mut cgu.status).tranche.approvals =
+            ["batch-2", "batch-3"].map(|stage| (stage.into(), "ada".into())).into();
+    };
+    let expected = json!({ key("canaries"): "git", key("batch-2"): "ada", key("batch-3"): "ada" });
+    assert_eq!(field_after("/metadata/annotations", approve).await, expected);
+    assert_eq!(field_after("", approve).await["metadata"]["annotations"], expected);
+}
+
+#[tokio::test]
+async fn a_field_that_is_serialised_by_itself_reads_as_it_does_in_the_whole_status() {
+    let filled = json!({ "approvals": { "canaries": "ada" }, "broken": { "a": "2030-01-01T13:00:00Z" } });
+    for record in [filled, json!({})] {
+        let store =
+            |cgu: &mut Cgu| Arc::make_mut(&mut cgu.status).tranche = serde_json::from_value(record.clone()).unwrap();
+        let whole = field_after("", store).await;
+        for inner in ["approvals", "approvals/canaries", "broken", "broken/a", "broken/b", "broken/", "brokenness"] {
+            let pointer = format!("/status/tranche/{inner}");
+            assert_eq!(&field_after(&pointer, store).await, whole.pointer(&pointer).unwrap_or_default(), "{pointer}");
+        }
     }
 }
 
@@ -58,7 +92,9 @@ async fn the_settings_and_state_of_other_plugins_are_hidden() {
 
 #[tokio::test]
 async fn reading_progress_or_the_status_is_recorded() {
-    for (behaviour, pointer) in [("progress", ""), ("echo", ""), ("echo", "/status"), ("echo", "/status/clusters")] {
+    for (behaviour, pointer) in
+        [("progress", ""), ("echo", ""), ("echo", "/status"), ("echo", "/status/tranche/broken")]
+    {
         assert_eq!(ask(Question::Report, behaviour, pointer).await.reads, [Read::Progress], "{behaviour} {pointer}");
     }
     assert_eq!(ask(Question::Report, "echo", "/spec").await.reads, []);

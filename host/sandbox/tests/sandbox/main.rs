@@ -2,12 +2,14 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking")]
 
+mod approval;
 mod builtins;
 mod contract;
 mod frozen;
 mod fuzz;
 mod limits;
 mod loading;
+mod neighbours;
 mod reach;
 mod support;
 mod teardown;
