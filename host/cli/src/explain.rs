@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::json;
 use tranche_api::{Name, Time};
 use tranche_core::{
-    operator::{Cause, Explanation},
+    operator::{Cause, Explanation, Summary},
     rollout::Site,
 };
 
@@ -40,8 +40,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut data = json!(explanation);
     (data["phase"], data["reason"]) = (json!(summary.phase), json!(summary.reason));
     data["site"] = json!(site.map(show::site_data));
-    args.output.print(&data, || text(&explanation, site, at))?;
+    (data["hold"], data["steering"]) = (json!(summary.hold), json!(summary.steering));
+    args.output.print(&data, || text(&explanation, site, at) + &steering(&summary))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn steering(summary: &Summary) -> String {
+    let lines = show::steering(summary).map(|text| format!("\n  {}", printable(&text))).join("");
+    if lines.is_empty() { lines } else { format!("\n\n{}{lines}", paint(BOLD, "Operators asked for:")) }
 }
 
 fn text(Explanation { headline, causes }: &Explanation, site: Option<&Site>, now: Time) -> String {

@@ -18,7 +18,7 @@ use std::{env, process::ExitCode};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 use itertools::Itertools;
-use tranche_core::operator::Edit;
+use tranche_core::operator;
 use tranche_sim::input::InputErrors;
 
 use crate::simulate::text;
@@ -41,7 +41,7 @@ enum Command {
     Explain(explain::Args),
     /// Start no other site, and let those in flight finish
     Pause(steer::Args),
-    /// Let a paused or disabled rollout go on
+    /// Let a paused, held or disabled rollout go on
     Resume(steer::Args),
     /// End a rollout now, and withdraw all enforcement
     Cancel(steer::Args),
@@ -49,6 +49,12 @@ enum Command {
     Retry(steer::Retry),
     /// Let a rollout pass the stage that is waiting for approval
     Approve(steer::Approve),
+    /// Leave sites out of a rollout, and withdraw those in flight
+    Skip(steer::Skip),
+    /// Start no site in any rollout on the hub
+    Freeze(steer::freeze::Freeze),
+    /// Lift the hub's freezes
+    Unfreeze(steer::freeze::Args),
     /// Find what is wrong with rollouts before they run
     Lint(lint::Args),
     /// Write the change record, as CSV or as an HTML page
@@ -80,11 +86,14 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Status(args) => status::run(args),
         Command::Explain(args) => explain::run(args),
-        Command::Pause(args) => steer::run(args, Edit::Pause),
-        Command::Resume(args) => steer::run(args, Edit::Resume),
-        Command::Cancel(args) => steer::run(args, Edit::Cancel),
+        Command::Pause(args) => steer::run(args, operator::Command::Pause),
+        Command::Resume(args) => steer::run(args, operator::Command::Resume),
+        Command::Cancel(args) => steer::run(args, operator::Command::Cancel),
         Command::Retry(args) => steer::retry(args),
         Command::Approve(args) => steer::approve(args),
+        Command::Skip(args) => steer::skip(args),
+        Command::Freeze(args) => steer::freeze::freeze(args),
+        Command::Unfreeze(args) => steer::freeze::unfreeze(args),
         Command::Lint(args) => lint::run(args),
         Command::Report(args) => report::run(args),
         Command::Simulate(args) => simulate::run(args),

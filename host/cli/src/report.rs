@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use csv::{QuoteStyle, WriterBuilder};
 use serde_json::{Value, json};
 use tranche_api::{Name, Time};
-use tranche_core::operator::approvals;
+use tranche_core::operator::{Contents, approvals, every_site};
 
 use crate::{
     show::{self, Output, print, printable},
@@ -40,7 +40,10 @@ enum ReportFormat {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let all = args.origin.read(args.name.as_ref(), args.all_namespaces)?;
+    let mut all = args.origin.read(args.name.as_ref(), args.all_namespaces)?;
+    for Snapshot { cgu, summary, .. } in &mut all {
+        summary.sites.extend(every_site(cgu).into_iter().skip(summary.sites.len()));
+    }
     let data = || json!({ "items": all.iter().map(record).collect::<Value>() });
     print(&match args.output {
         ReportFormat::Csv => csv(&all)?,
@@ -54,6 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn record(Snapshot { cgu, summary, .. }: &Snapshot) -> Value {
     let mut data = show::rollout_data(summary, |_| true);
     data["approvals"] = json!(approvals(cgu));
+    data["contents"] = json!(Contents::of(cgu));
     data["attempts"] = json!(cgu.status.tranche.attempts);
     data
 }

@@ -13,10 +13,11 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
-use tranche_api::Time;
+use tranche_api::{Time, cgu::RequestRecord};
 use tranche_core::{
     operator::{RolloutStatus, Summary},
     rollout::{Site, SiteStatus},
+    steering::attribution,
 };
 
 pub const BOLD: Style = Style::new().bold();
@@ -91,8 +92,9 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", printable(text))
 }
 
-pub fn phase_style(phase: RolloutStatus) -> Style {
-    match phase {
+pub fn phase_style(summary: &Summary) -> Style {
+    match summary.phase {
+        _ if summary.is_held() => WARNING,
         RolloutStatus::Succeeded => GOOD,
         RolloutStatus::Running => BUSY,
         RolloutStatus::Paused | RolloutStatus::NotStarted => WARNING,
@@ -116,6 +118,18 @@ pub fn length(time: TimeDelta) -> String {
 pub fn when(time: Time, now: Time) -> String {
     let (moment, length) = (moment(time), length(time - now));
     if time > now { format!("{moment} (in {length})") } else { format!("{moment} ({length} ago)") }
+}
+
+/// What a request asked for: `skip site-1, site-2`, `freeze zone=east until 2026-03-14 06:00:00 UTC`.
+pub fn asked(request: &RequestRecord) -> String {
+    let until = request.until.map(|time| format!("until {}", moment(time))).unwrap_or_default();
+    [request.verb.as_str(), &request.subject, &until].iter().filter(|part| !part.is_empty()).join(" ")
+}
+
+/// The latest requests, each with who made it, when and why.
+pub fn steering(summary: &Summary) -> impl Iterator<Item = String> {
+    const MOST: usize = 16;
+    summary.steering.iter().tail(MOST).map(|request| format!("{} {}", asked(request), attribution(request)))
 }
 
 /// Cells in columns. Each is its text and its style.

@@ -12,13 +12,17 @@ use anyhow::{Context, bail};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
-use tranche_api::Name;
-use tranche_core::{operator::RolloutStatus, rollout::SiteStatus};
+use tranche_api::{Name, steering::Verb};
+use tranche_core::{
+    operator::{RolloutStatus, Summary},
+    rollout::SiteStatus,
+    steering::Requests,
+};
 use tranche_hub::CguWatch;
 
 use crate::{
     show::{self, Output, WARNING, moment, paint, print, printable},
-    target::{self, RolloutSource, Snapshot},
+    target::{self, RolloutSource, Session, Snapshot},
 };
 
 /// The least time between two frames.
@@ -53,8 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return print(&args.frame(&seen)).map(|()| ExitCode::SUCCESS);
     }
     let session = args.origin.scope.connect()?;
-    let namespace = session.within(args.all_namespaces);
-    session.runtime.block_on(async { args.follow(session.client.watch(&namespace, args.name.as_deref())).await })
+    session.runtime.block_on(args.follow(&session))
 }
 
 impl Args {
@@ -69,7 +72,8 @@ impl Args {
         }
     }
 
-    async fn follow(&self, mut watch: CguWatch) -> anyhow::Result<ExitCode> {
+    async fn follow(&self, session: &Session) -> anyhow::Result<ExitCode> {
+        let mut watch = session.client.watch(&session.within(self.all_namespaces), self.name.as_deref());
         let redraws = self.output == Output::Text && io::stdout().is_terminal();
         let (mut shown, mut trouble) = (None, None);
         loop {
@@ -80,7 +84,11 @@ impl Args {
                 trouble.iter().for_each(|text| anstream::eprintln!("warning: {text}"));
             }
             let Some(cgus) = watch.cgus() else { continue };
-            let seen = cgus.cloned().map(Snapshot::live).collect_vec();
+            let cgus = cgus.cloned().collect_vec();
+            // A failure is not the end if a retry has been asked for.
+            let is_over = self.name.is_some() && cgus.iter().any(|cgu| Summary::has_ended(cgu));
+            let retries = if is_over { session.requests(&[Verb::Retry], false).await } else { Requests::default() };
+            let seen = cgus.into_iter().map(|cgu| Snapshot::live(cgu, &retries)).collect_vec();
             // An estimate moves with the time, which is no news.
             let news = seen.iter().map(|it| it.summary.clone()).update(|it| it.estimated_end = None).collect_vec();
             if let Some(name) = self.name.as_ref().filter(|_| seen.is_empty()) {

@@ -1,18 +1,29 @@
-//! `tranche pause`, `resume`, `cancel`, `retry` and `approve`.
+//! `tranche pause`, `resume`, `cancel`, `retry`, `approve` and `skip`.
 
-use std::process::ExitCode;
+pub mod freeze;
+mod outcome;
+mod writes;
+
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context, bail};
-use serde_json::json;
-use tranche_api::{Name, Time, cgu::Cgu};
-use tranche_core::operator::{Edit, RolloutStatus, Summary};
+use serde_json::{Value, json};
+use tranche_api::{Name, cgu::Cgu};
+use tranche_core::{
+    fleet::Fleet,
+    operator::{self, Command, Decision, HubState, Note, Reapplier, Refused, RolloutStatus, SiteSelector, Summary},
+};
 
+use self::{
+    outcome::{Outcome, refuse},
+    writes::Options,
+};
 use crate::{
-    show::{self, Output, printable},
+    show,
     target::{self, HubScope, Session},
 };
 
-/// How often an edit is judged afresh, because the rollout changed under it.
+/// How often a command is judged afresh, because the rollout changed under its patch.
 const TRIES: usize = 10;
 
 #[derive(clap::Args)]
@@ -23,12 +34,8 @@ pub struct Args {
     /// The ClusterGroupUpgrade
     #[arg(value_name = "CGU", value_parser = target::rollout)]
     name: Name,
-    /// Print the edit, and do not make it
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the output
-    #[arg(short, long, value_enum, default_value_t = Output::Text)]
-    output: Output,
+    #[command(flatten)]
+    options: Options,
     #[command(flatten)]
     scope: HubScope,
 }
@@ -51,63 +58,103 @@ pub struct Retry {
     relapsed: bool,
 }
 
-pub fn retry(Retry { args, relapsed }: Retry) -> anyhow::Result<ExitCode> {
-    run(args, Edit::Retry { relapsed })
+#[derive(clap::Args)]
+pub struct Skip {
+    #[command(flatten)]
+    args: Args,
+    /// The sites
+    #[arg(value_name = "SITE", required_unless_present = "selector", help_heading = None)]
+    sites: Vec<Name>,
+    /// The sites of the rollout that now have these labels, such as zone=east
+    #[arg(short = 'l', long, help_heading = None)]
+    selector: Option<SiteSelector>,
 }
 
-pub fn run(args: Args, edit: Edit) -> anyhow::Result<ExitCode> {
-    apply(&args.scope.connect()?, &args, &edit)
+pub fn retry(Retry { args, relapsed }: Retry) -> anyhow::Result<ExitCode> {
+    run(args, Command::Retry { relapsed })
 }
 
 pub fn approve(Approve { args, stage }: Approve) -> anyhow::Result<ExitCode> {
-    let session = args.scope.connect()?;
-    let user = session.runtime.block_on(session.client.user()).context("cannot ask the hub who you are")?;
-    apply(&session, &args, &Edit::Approve { stage, user })
+    run(args, Command::Approve { stage })
 }
 
-fn apply(session: &Session, args: &Args, edit: &Edit) -> anyhow::Result<ExitCode> {
-    let key = session.key(&args.name);
+pub fn skip(Skip { args, sites, selector }: Skip) -> anyhow::Result<ExitCode> {
+    run(args, Command::Skip { sites, selector })
+}
+
+pub fn run(Args { name, options, scope }: Args, command: Command) -> anyhow::Result<ExitCode> {
+    let session = scope.connect()?;
+    let (key, from) = (session.key(&name), options.requester(&session)?);
+    let fleet = match command {
+        Command::Skip { selector: Some(_), .. } => session.fleet()?,
+        _ => Fleet::default(),
+    };
+    let cgus = if matches!(command, Command::Cancel | Command::Skip { .. }) { session.visible() } else { vec![] };
     for _ in 0..TRIES {
-        let (cgu, now) = (session.get(&args.name)?, show::now());
-        let change = match edit.change(&cgu, now) {
-            Ok(change) => change,
-            Err(refused) => {
-                anstream::eprintln!("error: {key} {}", printable(&refused.to_string()));
-                return Ok(ExitCode::FAILURE);
+        let read = session.runtime.block_on(session.client.get_whole(&key));
+        let (cgu, whole) = read.with_context(|| format!("cannot read {key}"))?;
+        let requests = writes::requests(&session, &target::rollout_verbs(), command.verb())?;
+        let hub = HubState { cgus: &cgus, requests: &requests, fleet: &fleet };
+        let summary = Summary::with_requests(&cgu, &requests, from.now);
+        let decision = match operator::decide(&command, &cgu, &from, hub) {
+            Ok(decision) => decision,
+            Err(refused @ Refused::Held(hold)) => {
+                let remedy = format!("{}. {}", summary.message, summary.remedy_for(hold, show::program()));
+                return Ok(refuse(&key.to_string(), &refused, Some(remedy)));
             }
+            Err(refused) => return Ok(refuse(&key.to_string(), &refused, None)),
         };
-        if let Some(change) = change.as_ref().filter(|_| !args.dry_run) {
-            let sent = session.runtime.block_on(session.client.patch(&key, edit.guard(change.clone(), &cgu)));
-            if sent.with_context(|| format!("cannot edit {key}"))?.is_none() {
-                continue;
-            }
+        if !options.dry_run && !patch(&session, &cgu, &decision)? {
+            continue;
         }
-        let data = json!({ "namespace": key.namespace, "name": key.name, "patch": change, "dryRun": args.dry_run });
-        args.output.print(&data, || match &change {
-            None => format!("{key} is unchanged: its spec says so already"),
-            Some(change) if args.dry_run => printable(&format!("{key} would be patched with {change}")),
-            Some(_) => printable(&format!("{key} {}", done(edit, &cgu, now))),
-        })?;
-        return Ok(ExitCode::SUCCESS);
+        let outcome = Outcome {
+            verb: command.verb(),
+            name: options.create(&session, &decision)?,
+            done: done(&command, &decision, &summary),
+            warnings: undone_by_git(&decision, &whole).collect(),
+            rollout: Some(summary),
+            decision,
+        };
+        return outcome.print(&options).map(|()| ExitCode::SUCCESS);
     }
     bail!("{key} keeps changing, and was not edited: try again")
 }
 
-fn done(edit: &Edit, cgu: &Cgu, now: Time) -> String {
-    let before = Summary::of(cgu, now);
+/// Sends a decision's patch, if its request would be accepted too. Returns false if the rollout has changed since.
+fn patch(session: &Session, cgu: &Arc<Cgu>, decision: &Decision) -> anyhow::Result<bool> {
+    let (Some(mut patch), key) = (decision.patch.clone(), cgu.metadata.key()) else { return Ok(true) };
+    decision.request.iter().try_for_each(|request| writes::create(session, request, true).map(drop))?;
+    let fields = patch.to_string();
+    patch["metadata"]["resourceVersion"] = json!(cgu.metadata.resource_version);
+    let sent = session.runtime.block_on(session.client.patch(&key, patch));
+    Ok(sent.with_context(|| format!("nothing was changed, since {key} also needs the patch {fields}"))?.is_some())
+}
+
+/// A warning for each patched field of the spec that its manifest would set back.
+fn undone_by_git(decision: &Decision, whole: &Value) -> impl Iterator<Item = String> {
+    let fields = decision.patch.iter().filter_map(|patch| patch["spec"].as_object()).flat_map(|spec| spec.keys());
+    fields.filter_map(|field| {
+        let Reapplier { name, is_certain } = operator::reapplier(whole, field)?;
+        let (value, will) = (&whole["spec"][field], if is_certain { "will" } else { "may" });
+        Some(format!("{name} {will} set spec.{field} back to {value} from the manifest: change it in Git too"))
+    })
+}
+
+/// What has become of the rollout, as a participle and what follows from that.
+fn done(command: &Command, decision: &Decision, before: &Summary) -> String {
     let has_started = matches!(before.phase, RolloutStatus::Running | RolloutStatus::Paused);
-    match edit {
-        Edit::Pause if has_started => "paused: sites in flight finish, and no other starts".into(),
-        Edit::Pause => "paused: it will not start".into(),
-        Edit::Resume if has_started => "resumed".into(),
-        Edit::Resume => "enabled: it had not started, and now may".into(),
-        Edit::Cancel => "cancelled: enforcement is being withdrawn".into(),
-        Edit::Retry { .. } if !cgu.spec.enable => "will be retried once it is resumed".into(),
-        Edit::Retry { relapsed: false } => "retried, on the sites that did not complete".into(),
-        Edit::Retry { relapsed: true } => "retried, on the sites that did not complete or have relapsed".into(),
-        Edit::Approve { stage, user } => {
-            let stage = stage.as_ref().or(before.awaiting_approval.first()).cloned().unwrap_or_default();
-            format!("approved at stage {stage}, by {user}")
-        }
+    let is_enabled = decision.patch.as_ref().is_some_and(|patch| patch["spec"]["enable"] == true);
+    let spec = decision.request.as_ref().map(|request| request.spec.clone()).unwrap_or_default();
+    match command {
+        Command::Pause if has_started => "paused: sites in flight finish, and no other starts".into(),
+        Command::Pause => "paused: it will not start".into(),
+        Command::Resume if is_enabled && !has_started => "enabled: it had not started, and now may".into(),
+        Command::Resume => "resumed".into(),
+        Command::Cancel => "cancelled: enforcement is withdrawn".into(),
+        Command::Retry { .. } if decision.notes.contains(&Note::StillPaused) => "retried once it is resumed".into(),
+        Command::Retry { relapsed: false } => "retried, on the sites that did not complete".into(),
+        Command::Retry { relapsed: true } => "retried, on the sites that did not complete or have relapsed".into(),
+        Command::Skip { .. } => "left to go on without the skipped sites, which a retry takes up".into(),
+        Command::Approve { .. } => format!("approved at stage {}, by {}", spec.stage, spec.by),
     }
 }

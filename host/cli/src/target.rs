@@ -5,8 +5,8 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, anyhow, bail};
 use itertools::Itertools;
 use tokio::runtime::Runtime;
-use tranche_api::{Key, Name, Time, cgu::Cgu, labels};
-use tranche_core::operator::Summary;
+use tranche_api::{Key, Name, Time, cgu::Cgu, labels, steering::Verb};
+use tranche_core::{fleet::Fleet, operator::Summary, steering::Requests};
 use tranche_hub::CguClient;
 use tranche_sim::{
     input::{Input, RolloutFilter, Source, saved},
@@ -35,16 +35,19 @@ pub struct Session {
 
 impl HubScope {
     pub fn connect(&self) -> anyhow::Result<Session> {
-        let runtime = Runtime::new()?;
-        let client =
-            runtime.block_on(tranche_hub::connect(self.hub.kubeconfig.as_deref(), self.hub.context.clone()))?;
-        let client = CguClient(client);
-        let own = || name(client.namespace()).map_err(|cause| anyhow!("the kubeconfig's namespace: {cause}"));
-        Ok(Session { namespace: self.namespace.clone().map_or_else(own, Ok)?, client, runtime })
+        Session::open(&self.hub, self.namespace.clone())
     }
 }
 
 impl Session {
+    /// In this namespace, or else that of the kubeconfig's context.
+    pub fn open(hub: &HubArgs, namespace: Option<Name>) -> anyhow::Result<Session> {
+        let runtime = Runtime::new()?;
+        let client = CguClient(runtime.block_on(tranche_hub::connect(hub.kubeconfig.as_deref(), hub.context.clone()))?);
+        let own = || name(client.namespace()).map_err(|cause| anyhow!("the kubeconfig's namespace: {cause}"));
+        Ok(Session { namespace: namespace.map_or_else(own, Ok)?, client, runtime })
+    }
+
     pub fn key(&self, name: &Name) -> Key {
         Key::new(self.namespace.clone(), name.clone())
     }
@@ -62,6 +65,25 @@ impl Session {
     pub fn list(&self, all_namespaces: bool) -> anyhow::Result<Vec<Arc<Cgu>>> {
         let listed = self.runtime.block_on(self.client.list(&self.within(all_namespaces)));
         listed.context("cannot list ClusterGroupUpgrades")
+    }
+
+    /// The rollouts of the hub, or of the namespace for a user who may see no more. They only serve to tell a
+    /// command's effect, so a failure is a warning.
+    pub fn visible(&self) -> Vec<Arc<Cgu>> {
+        self.list(true).unwrap_or_else(|error| {
+            let cause = show::printable(&format!("{error:#}"));
+            anstream::eprintln!("warning: rollouts in other namespaces are not named below: {cause}");
+            self.list(false).unwrap_or_default()
+        })
+    }
+
+    pub fn fleet(&self) -> anyhow::Result<Fleet> {
+        self.runtime.block_on(self.client.fleet()).context("cannot list ManagedClusters, which a selector needs")
+    }
+
+    /// The requests with these verbs, or none if they cannot be read. A status tells of them too, only later.
+    pub async fn requests(&self, verbs: &[Verb], all_namespaces: bool) -> Requests {
+        self.client.requests(verbs, &self.within(all_namespaces)).await.unwrap_or_default()
     }
 }
 
@@ -83,9 +105,9 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn live(cgu: Arc<Cgu>) -> Snapshot {
+    pub fn live(cgu: Arc<Cgu>, requests: &Requests) -> Snapshot {
         let at = show::now();
-        Snapshot { summary: Summary::of(&cgu, at), cgu, at }
+        Snapshot { summary: Summary::with_requests(&cgu, requests, at), cgu, at }
     }
 
     pub fn saved(cgu: Arc<Cgu>) -> Snapshot {
@@ -100,7 +122,8 @@ impl RolloutSource {
         let Some(path) = &self.filename else {
             let session = self.scope.connect()?;
             let cgus = name.map_or_else(|| session.list(all_namespaces), |name| Ok(vec![session.get(name)?]))?;
-            return Ok(cgus.into_iter().map(Snapshot::live).collect());
+            let requests = session.runtime.block_on(session.requests(&rollout_verbs(), all_namespaces));
+            return Ok(cgus.into_iter().map(|cgu| Snapshot::live(cgu, &requests)).collect());
         };
         let all = saved::rollouts(Source::open(path)?)?;
         let fits = |asked: Option<&Name>, has: &Name| asked.is_none_or(|asked| asked == has);
@@ -158,6 +181,11 @@ impl FromHub {
         session.runtime.block_on(input.add_hub(&*hub, &filter))?;
         Ok(input)
     }
+}
+
+/// The verbs that are about one rollout.
+pub fn rollout_verbs() -> Vec<Verb> {
+    Verb::ALL.into_iter().filter(|verb| !verb.is_hub_wide()).collect()
 }
 
 /// Reads the name of an object or a namespace.

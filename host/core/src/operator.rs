@@ -1,9 +1,11 @@
-//! What an operator is told of a stored rollout, and the edits that steer one.
+//! What an operator is told of a stored rollout, and what an operator's command would do.
 //!
-//! All of it is read from the ClusterGroupUpgrade alone, so a saved copy serves as well as the hub's.
+//! What is told can be read from the ClusterGroupUpgrade alone, so a saved copy serves as well as the hub's.
 
+// Reading a rollout.
 mod approval;
-mod edit;
+mod attempt;
+mod contents;
 mod estimate;
 mod explain;
 mod refused;
@@ -11,9 +13,23 @@ mod remedy;
 mod site;
 mod summary;
 
+// Steering.
+mod command;
+mod decision;
+mod dependants;
+mod freeze;
+mod gitops;
+mod selector;
+mod steer;
+
 pub use approval::{Approval, approvals};
-pub use edit::Edit;
+pub use command::{Command, HubCommand, HubState, Requester};
+pub use contents::Contents;
+pub use decision::{Decision, NewRequest, Note};
 pub use explain::{Cause, Explanation, NoSuchSite};
+pub use gitops::{Reapplier, reapplier};
 pub use refused::Refused;
-pub use site::{is_open, is_setback, state, words};
-pub use summary::{RolloutStatus, Summary, is_refusal, leading_condition, refusal};
+pub use selector::{SelectorError, SiteSelector};
+pub use site::{every_site, is_open, is_setback, state, words};
+pub use steer::{decide, decide_for_hub};
+pub use summary::{BrokenSite, RolloutStatus, Summary, is_refusal, leading_condition, refusal};

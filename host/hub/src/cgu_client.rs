@@ -6,7 +6,7 @@ use futures::{StreamExt, stream::BoxStream};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, PostParams},
+    api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, ListParams, PostParams},
     runtime::{
         WatchStreamExt,
         watcher::{self, Event, watcher},
@@ -38,15 +38,26 @@ impl CguClient {
         rollout(request::send(&self.0, Request { kind: CGU, key: key.clone(), verb: Verb::Get }).await?)
     }
 
+    /// One rollout, and all of its JSON.
+    pub async fn get_whole(&self, key: &Key) -> Result<(Arc<Cgu>, Value), RequestError> {
+        let request = http::collection(&CGU.resource(), &key.namespace).get(&key.name, &GetParams::default());
+        let whole: Value = http::parse(&http::fetch(&self.0, request, DEADLINE).await?)?;
+        Ok((parse(&whole.to_string())?, whole))
+    }
+
     /// The rollouts of a namespace, or of all if that is empty.
     pub async fn list(&self, namespace: &str) -> Result<Vec<Arc<Cgu>>, RequestError> {
-        let collection = http::collection(&CGU.resource(), namespace);
+        self.objects(CGU, namespace).await?.into_iter().map(Some).map(rollout).collect()
+    }
+
+    pub(crate) async fn objects(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>, RequestError> {
+        let collection = http::collection(&kind.resource(), namespace);
         let (mut all, mut params) = (vec![], ListParams::default().limit(500));
         loop {
             let reply = http::fetch(&self.0, collection.list(&params), DEADLINE).await?;
             let Page { metadata, items } = http::parse::<Page<&RawValue>>(&reply)?;
             for item in items {
-                all.push(parse(item.get())?);
+                all.push(Object::parse(kind, item.get()).map_err(|error| unanswered(&error))?);
             }
             if metadata.r#continue.is_empty() {
                 return Ok(all);

@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// Installs our CRDs, or replaces another's. The objects that they hold are kept.
-const INSTALL: &str = "tranche crds | kubectl apply --server-side --force-conflicts -f -";
+pub(crate) const INSTALL: &str = "tranche crds | kubectl apply --server-side --force-conflicts -f -";
 
 /// The name of the CRD of a kind.
 pub(crate) fn name(kind: Kind) -> String {

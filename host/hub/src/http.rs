@@ -12,6 +12,7 @@ use tranche_engine::RequestError;
 
 use crate::metrics::Exchange;
 
+pub(crate) const FORBIDDEN: u16 = 403;
 pub(crate) const NOT_FOUND: u16 = 404;
 pub(crate) const CONFLICT: u16 = 409;
 pub(crate) const GONE: u16 = 410;

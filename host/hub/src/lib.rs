@@ -23,6 +23,7 @@ mod request;
 mod retry;
 mod secrets;
 pub mod serve;
+mod steering_client;
 mod watch;
 
 use std::{
@@ -41,6 +42,7 @@ pub use controller::Controller;
 pub use crds::shortfalls;
 pub use health::Health;
 pub use lease::Election;
+pub use steering_client::SteeringError;
 pub use tranche_engine::Config;
 
 /// What a plugin reaches under a [`Controller`], for a call that is made without the engine.

@@ -5,14 +5,14 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use strum::VariantArray;
 use tranche_api::{Name, Time, cgu::Cgu};
 use tranche_core::{
-    operator::{self, Summary, approvals, is_setback},
+    operator::{self, Contents, Summary, approvals, is_setback},
     rollout::{Site, SiteStatus},
 };
 use tranche_sim::{report::plugin_says, text::count};
 
 use super::chart;
 use crate::{
-    show::{length, moment, printable},
+    show::{self, length, moment, printable},
     target::Snapshot,
 };
 
@@ -53,14 +53,18 @@ fn rollout(seen: &Snapshot, kind: &str) -> Markup {
         SiteStatus::VARIANTS.iter().map(|it| (*it, summary.with(*it).count())).filter(|(_, number)| *number > 0);
     let setbacks = summary.sites.iter().filter(|site| is_setback(site.status));
     let setbacks = setbacks.sorted_by_key(|site| site.status == SiteStatus::NeverStarted).collect_vec();
-    let remarks = (summary.waiting.iter().filter(|text| **text != summary.message).cloned())
+    let hold = summary.hold.iter().map(|hold| {
+        let remedy = hold.reason.parse().map(|reason| summary.remedy_for(reason, show::program())).unwrap_or_default();
+        format!("Held since {}, with the reason {}. {remedy}", moment(hold.since), hold.reason)
+    });
+    let remarks = (hold.chain(summary.waiting.iter().filter(|text| **text != summary.message).cloned()))
         .chain(summary.warnings.iter().cloned())
         .chain(summary.plugin_conditions.iter().filter_map(plugin_says));
     let remarks = remarks.collect_vec();
     html! {
         article {
             p.kind { (kind) }
-            @let phase = summary.phase.words();
+            @let phase = summary.words();
             h1 { (summary.key().to_string()) " " span.phase data-phase=(phase) { (phase) } }
             p.verdict { (printable(&summary.message)) }
             ul.counts {
@@ -74,6 +78,8 @@ fn rollout(seen: &Snapshot, kind: &str) -> Markup {
                 h2 { "Remarks" }
                 ul { @for text in &remarks { li { (printable(text)) } } }
             }
+            (broken_table(summary))
+            (steering_table(summary))
             (approval_table(cgu))
             (attempt_table(cgu))
             (site_table("Sites that did not complete", &setbacks))
@@ -83,7 +89,7 @@ fn rollout(seen: &Snapshot, kind: &str) -> Markup {
 }
 
 fn facts(cgu: &Cgu, summary: &Summary, now: Time) -> impl Iterator<Item = (&'static str, String)> {
-    let (spec, at_once) = (&cgu.spec, cgu.status.computed_max_concurrency);
+    let (ran, at_once) = (Contents::of(cgu), cgu.status.computed_max_concurrency);
     let list = |names: &[Name]| Some(names.iter().join(", ")).filter(|text| !text.is_empty());
     let pace = match summary.batches {
         Some(1) => "One batch".into(),
@@ -97,14 +103,25 @@ fn facts(cgu: &Cgu, summary: &Summary, now: Time) -> impl Iterator<Item = (&'sta
         ("Took", summary.started_at.zip(summary.ended_at).map(|(start, end)| length(end - start))),
         ("Estimated end", summary.estimated_end.map(moment)),
         ("Pace", (!cgu.status.remediation_plan.is_empty()).then_some(pace)),
-        ("Timeout", Some(format!("{} minutes", spec.remediation_strategy.timeout))),
-        ("Not after", spec.remediation_strategy.not_after.map(moment)),
-        ("Canaries", list(&spec.remediation_strategy.canaries)),
-        ("Policies", list(&spec.managed_policies)),
-        ("Templates", list(&spec.manifest_work_templates)),
-        ("Plugins", list(&spec.plugins.iter().map(|used| used.name.clone()).collect_vec())),
+        ("Timeout", ran.timeout.map(|minutes| format!("{minutes} minutes"))),
+        ("Not after", cgu.spec.remediation_strategy.not_after.filter(|_| summary.ended_at.is_none()).map(moment)),
+        ("Canaries", list(&ran.canaries)),
+        ("Policies", list(&ran.policies)),
+        ("Templates", list(&ran.templates)),
+        ("Plugins", list(&ran.plugins)),
     ];
     facts.into_iter().filter_map(|(term, text)| Some((term, text?)))
+}
+
+fn broken_table(summary: &Summary) -> Markup {
+    let rows = summary.broken.iter().map(|site| [site.name.to_string(), time(Some(site.since))]);
+    plain_table("Sites that completed, and are now non-compliant or unavailable", ["Site", "Since"], rows.collect())
+}
+
+fn steering_table(summary: &Summary) -> Markup {
+    let rows =
+        summary.steering.iter().map(|it| [show::asked(it), it.by.to_string(), time(Some(it.at)), it.reason.clone()]);
+    plain_table("What operators asked for", ["Request", "By", "At", "Reason"], rows.collect())
 }
 
 fn approval_table(cgu: &Cgu) -> Markup {

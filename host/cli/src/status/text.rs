@@ -8,10 +8,13 @@ use tranche_core::{
     operator::{self, RolloutStatus, Summary, is_open, is_setback},
     rollout::{Site, SiteStatus},
 };
-use tranche_sim::{report::plugin_says, text::count};
+use tranche_sim::{
+    report::plugin_says,
+    text::{count, some},
+};
 
 use crate::{
-    show::{BAD, BOLD, BUSY, DIM, GOOD, WARNING, length, moment, paint, phase_style, table, when},
+    show::{self, BAD, BOLD, BUSY, DIM, GOOD, WARNING, length, moment, paint, phase_style, table, when},
     target::Snapshot,
 };
 
@@ -24,7 +27,7 @@ const PARTS: [Part; 4] = [
     ("#", GOOD, |it| matches!(it, SiteStatus::Complete | SiteStatus::AlreadyCompliant)),
     ("x", BAD, is_setback),
     (">", BUSY, |it| it == SiteStatus::InFlight),
-    (".", DIM, |it| matches!(it, SiteStatus::Waiting | SiteStatus::NotBound)),
+    (".", DIM, |it| matches!(it, SiteStatus::Waiting | SiteStatus::NotBound | SiteStatus::Deselected)),
 ];
 
 /// The width of each part of a bar. A part that has any site gets a cell, so one failure in 3,500 shows.
@@ -57,7 +60,7 @@ pub fn list(all: &[Snapshot]) -> String {
         vec![
             (summary.namespace.to_string(), PLAIN),
             (summary.name.to_string(), PLAIN),
-            (summary.phase.words().replace(' ', "-"), phase_style(summary.phase)),
+            (summary.words().replace(' ', "-"), phase_style(summary)),
             (format!("[{}]", bar(&sites, 20).map(|(marks, _)| marks).join("")), PLAIN),
             (format!("{}/{}", ended(&sites), sites.len()), PLAIN),
             (summary.with(SiteStatus::InFlight).count().to_string(), PLAIN),
@@ -71,7 +74,7 @@ pub fn list(all: &[Snapshot]) -> String {
 
 /// All about one rollout.
 pub fn detail(Snapshot { summary, at, .. }: &Snapshot, is_saved: bool) -> String {
-    let phase = paint(phase_style(summary.phase).bold(), summary.phase.words());
+    let phase = paint(phase_style(summary).bold(), summary.words());
     let title = format!("{}  {phase}", paint(BOLD, &summary.key().to_string()));
     let parts = [title, bars(summary), facts(summary, *at, is_saved), in_flight(summary, *at)];
     parts.iter().filter(|part| !part.is_empty()).join("\n\n")
@@ -110,11 +113,22 @@ fn facts(summary: &Summary, now: Time, is_saved: bool) -> String {
     let is_news = !summary.message.is_empty()
         && (summary.phase, summary.reason.as_str()) != (RolloutStatus::Running, "InProgress");
     let others = summary.waiting.iter().filter(|text| **text != summary.message);
+    let hold = summary.hold.iter().flat_map(|hold| {
+        let remedy = hold.reason.parse().ok().map(|reason| summary.remedy_for(reason, show::program()));
+        let since = ("Held", format!("{}, since {}", hold.reason, when(hold.since, now)), WARNING);
+        std::iter::once(since).chain(remedy.map(|text| ("To go on", text, BUSY)))
+    });
+    let broken = some(summary.broken.iter().map(|site| &site.name));
+    let broken =
+        (!summary.broken.is_empty()).then(|| format!("Completed, and now non-compliant or unavailable: {broken}"));
     let facts = (is_news.then(|| ("Why", format!("{}: {}", summary.reason, summary.message), PLAIN)).into_iter())
+        .chain(hold)
+        .chain(broken.map(|text| ("Broken", text, BAD)))
         .chain(is_saved.then(|| ("As of", moment(now), DIM)))
         .chain(times)
         .chain(others.map(|text| ("Waiting", text.clone(), WARNING)))
         .chain(summary.warnings.iter().map(|text| ("Warning", text.clone(), WARNING)))
+        .chain(show::steering(summary).map(|text| ("Asked", text, PLAIN)))
         .chain(summary.plugin_conditions.iter().filter_map(plugin_says).map(|text| ("Plugin", text, PLAIN)));
     facts.map(|(label, text, style)| format!("{label:13}  {}", paint(style, &text))).join("\n")
 }

@@ -4,7 +4,8 @@
 //!
 //! - A plugin asks with its condition `Approved`, False with the reason `WaitingForApproval`. The message begins
 //!   `Stage NAME is waiting for approval`, and the plugin's gate gives the same phrase as its reason to wait.
-//! - An approver answers with the annotation `approval.tranche.dev/NAME: USER TIME`.
+//! - An approver answers with a RolloutApproval, which the controller copies to `status.tranche.approvals`, or with the
+//!   annotation `approval.tranche.dev/NAME: USER TIME`.
 //!
 //! The phrase is a wire format, and released components write it. Nothing else on a rollout names the stage: that
 //! follows from the Plugin's settings, which a saved copy lacks and an approver may have no right to read.
@@ -35,33 +36,31 @@ impl Approval {
     pub fn is_key(key: &str) -> bool {
         key.starts_with(PREFIX)
     }
-
-    /// The key and the value of the annotation that records an approval.
-    pub(super) fn annotation(stage: &str, by: &str, at: Time) -> (String, String) {
-        (format!("{PREFIX}{stage}"), format!("{by} {}", at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)))
-    }
 }
 
 /// The approvals that a rollout carries, oldest first.
 pub fn approvals(cgu: &Cgu) -> Vec<Approval> {
-    let all = cgu.metadata.annotations.iter().filter_map(|(key, value)| {
+    let annotated = cgu.metadata.annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value)));
+    let requested = cgu.status.tranche.approvals.iter().map(|(stage, value)| (stage.as_str(), value));
+    let all = requested.chain(annotated).unique().map(|(stage, value)| {
         let signed = value.rsplit_once(' ').and_then(|(by, at)| Some((by, Some(at.parse().ok()?))));
         let (by, at) = signed.unwrap_or((value.as_str(), None));
-        Some(Approval { stage: key.strip_prefix(PREFIX)?.into(), by: by.into(), at })
+        Approval { stage: stage.into(), by: by.into(), at }
     });
     all.sorted_by_key(|approval| approval.at).collect()
 }
 
-/// The stages that are waiting for approval.
-pub(super) fn awaited(cgu: &Cgu) -> Vec<Name> {
+/// The stages that are waiting for approval, each with the time since which it has.
+pub(super) fn awaited(cgu: &Cgu) -> Vec<(Name, Time)> {
     let asking = cgu.status.conditions.iter().filter(|condition| {
         reporter(condition).is_some_and(|(_, type_)| type_ == "Approved")
             && (condition.status, condition.reason.as_str()) == (Truth::False, "WaitingForApproval")
     });
-    let stages = asking.filter_map(|it| it.message.strip_prefix(REQUEST.0)?.split_once(REQUEST.1));
+    let stages = asking
+        .filter_map(|it| Some((it.message.strip_prefix(REQUEST.0)?.split_once(REQUEST.1)?.0, it.last_transition_time)));
     // Any plugin may report such a condition, and its stage ends up in a key and in a suggested command.
-    let legal = stages.map(|(stage, _)| stage).filter(|stage| labels::check_key(&format!("{PREFIX}{stage}")).is_ok());
-    legal.unique().map(Name::from).collect()
+    let legal = stages.filter(|(stage, _)| labels::check_key(&format!("{PREFIX}{stage}")).is_ok());
+    legal.unique_by(|(stage, _)| *stage).map(|(stage, since)| (stage.into(), since)).collect()
 }
 
 /// The phrase that asks for approval of a stage.

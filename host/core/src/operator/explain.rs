@@ -6,7 +6,7 @@ use tranche_api::Name;
 
 use super::{RolloutStatus, Summary, approval, is_setback, remedy::Remedies, state, words};
 use crate::{
-    rollout::{Site, SiteStatus},
+    rollout::{HoldReason, Site, SiteStatus},
     text::{clip, some_of},
 };
 
@@ -44,13 +44,19 @@ impl Summary {
         let at_work =
             (!in_flight.is_empty()).then(|| Cause { why: format!("In flight: {}", some_of(&in_flight)), remedy: None });
         let warnings = self.warnings.iter().map(|text| Cause { why: format!("Warning: {text}"), remedy: None });
-        let causes = self.holds(&remedies).into_iter().chain(at_work).chain(self.setbacks(&remedies)).chain(warnings);
+        let broken = self.broken.iter().map(|site| &site.name).collect_vec();
+        let broken = (!broken.is_empty()).then(|| Cause {
+            why: format!("{} completed, and now non-compliant or unavailable: {}", broken.len(), some_of(&broken)),
+            remedy: Some(remedies.for_broken()),
+        });
+        let causes = self.holds(&remedies).into_iter().chain(broken).chain(at_work);
+        let causes = causes.chain(self.setbacks(&remedies)).chain(warnings);
         let verb = match self.phase {
-            RolloutStatus::NotStarted => "has ",
+            RolloutStatus::NotStarted if !self.is_held() => "has ",
             RolloutStatus::Succeeded | RolloutStatus::Failed => "",
             _ => "is ",
         };
-        Explanation { headline: format!("{} {verb}{}", self.key(), self.phase.words()), causes: causes.collect() }
+        Explanation { headline: format!("{} {verb}{}", self.key(), self.words()), causes: causes.collect() }
     }
 
     /// Explains one of its sites.
@@ -62,13 +68,19 @@ impl Summary {
                 self.sites.is_empty() && matches!(self.phase, RolloutStatus::Invalid | RolloutStatus::NotStarted);
             return has_no_plan.then(|| self.explain(program)).ok_or_else(|| NoSuchSite(name.into()));
         };
-        let own = Cause { why: self.describe(site), remedy: remedies.for_site(site) };
+        let broken = self.broken.iter().any(|it| it.name == name).then(|| remedies.for_broken());
+        let own = Cause { why: self.describe(site), remedy: broken.or_else(|| remedies.for_site(site)) };
         let shared = match site.status {
             SiteStatus::Waiting | SiteStatus::NeverStarted => self.holds(&remedies),
             _ => vec![],
         };
         let headline = format!("{name} in {}: {}", self.key(), state(site));
         Ok(Explanation { headline, causes: std::iter::once(own).chain(shared).collect() })
+    }
+
+    /// What removes the cause of a hold.
+    pub fn remedy_for(&self, hold: HoldReason, program: &str) -> String {
+        Remedies::new(self, program).for_hold(hold)
     }
 
     /// What stops, or stopped, the rollout as a whole.
@@ -79,12 +91,17 @@ impl Summary {
         let why = if self.message.is_empty() { "No controller has looked at it yet" } else { &self.message };
         let leading = (self.reason != "InProgress" || self.phase != RolloutStatus::Running)
             .then(|| Cause { why: why.into(), remedy: remedies.for_rollout() });
+        // A pause or a restore comes first in the condition.
+        let hold = self.hold.iter().filter(|hold| hold.reason != self.reason).map(|hold| Cause {
+            why: format!("It is also held since {}, with the reason {}", hold.since, hold.reason),
+            remedy: hold.reason.parse().ok().map(|reason| remedies.for_hold(reason)),
+        });
         // The condition repeats one of the waits, which the list may have cut short.
         let others = self.waiting.iter().filter(|wait| clip(self.message.clone(), wait.len()) != wait.trim_end());
         let others = others.map(|wait| Cause { why: wait.clone(), remedy: remedies.for_other_wait() });
         // A gate's own words for an approval add nothing.
         let is_repeat = |cause: &Cause| stages.clone().any(|stage| approval::is_requested_in(&cause.why, stage));
-        approvals.chain(leading.into_iter().chain(others).filter(|cause| !is_repeat(cause))).collect()
+        approvals.chain(leading.into_iter().chain(hold).chain(others).filter(|cause| !is_repeat(cause))).collect()
     }
 
     /// The sites that ended without completing, those that did so alike together.

@@ -1,7 +1,9 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
-use super::{Refused, RolloutStatus, Summary, is_open};
-use crate::rollout::{NO_RETRY, RESTORED, Site, SiteStatus};
+use super::{Refused, RolloutStatus, Summary, is_open, summary::UNREADABLE};
+use crate::rollout::{HoldReason, NO_RETRY, RESTORED, Site, SiteStatus};
+
+const REFUSED_WRITE: &str = "Give the controller that right, or mend the webhook or quota that refuses it";
 
 /// Suggests what to do about one rollout.
 pub(super) struct Remedies<'a> {
@@ -30,9 +32,34 @@ impl<'a> Remedies<'a> {
         (self.rollout.can_retry == Err(Refused::PlanStep)).then(|| NO_RETRY.into())
     }
 
+    pub fn for_hold(&self, reason: HoldReason) -> String {
+        let [resume, cancel, retry] = ["resume", "cancel", "retry"].map(|verb| self.command(verb, ""));
+        match reason {
+            HoldReason::Failing => format!("Find out why they fail. Then run {resume} to go on, or {cancel} to end it"),
+            HoldReason::CanaryBroken => "Mend the canary, or take it out of spec.remediationStrategy.canaries".into(),
+            HoldReason::ClustersBroken => format!("Mend those sites, or run {resume} to go on despite them"),
+            HoldReason::ClustersOverdue => {
+                format!(
+                    "Run {} to withdraw those sites, or {resume} to go on despite them",
+                    self.command("skip", " SITE...")
+                )
+            }
+            HoldReason::InvalidSpec => "Correct that field, or revert the edit".into(),
+            HoldReason::EditNotApplied => format!("Revert the edit, or apply it with {cancel} and then {retry}"),
+            HoldReason::Frozen => format!("Run `{} unfreeze`; `kubectl get freezes` lists the freezes", self.program),
+            HoldReason::BlockerFailed => format!("If it should start all the same, run {resume}"),
+            HoldReason::NeedsResume => format!("If sites may start now, run {resume}"),
+        }
+    }
+
     /// For the condition that explains the rollout's phase.
     pub fn for_rollout(&self) -> Option<String> {
         let retry = self.command("retry", "");
+        if let Ok(reason) = self.rollout.reason.parse::<HoldReason>()
+            && self.rollout.is_held()
+        {
+            return Some(self.for_hold(reason));
+        }
         let fixed = match (self.rollout.phase, self.rollout.reason.as_str()) {
             (RolloutStatus::Succeeded, _) => return None,
             (RolloutStatus::Failed, _) if self.rollout.can_retry.is_err() => return self.instead_of_retry(),
@@ -47,11 +74,16 @@ impl<'a> Remedies<'a> {
             (RolloutStatus::Failed, _) if self.rollout.is_past_not_after => {
                 return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
             }
+            (RolloutStatus::Failed, "ClustersSkipped") => return Some(format!("{retry} takes the skipped sites up")),
+            (RolloutStatus::Failed, "WriteRefused") => return Some(format!("{REFUSED_WRITE}, and then run {retry}")),
             (RolloutStatus::Failed, _) => {
                 return Some(format!("{retry} runs it again, on the sites that did not complete"));
             }
             (_, "NotEnabled" | "Paused") => return Some(format!("Run {}", self.command("resume", ""))),
             (_, RESTORED) => return Some(format!("If it should go on as it is, run {}", self.command("resume", ""))),
+            (_, UNREADABLE) => {
+                return Some(format!("Correct that field, or end the rollout with {}", self.command("cancel", "")));
+            }
             (_, "") => "Check that Tranche is running on the hub",
             (_, "ClusterNotFound") => "Correct the selection and the canaries, or import the missing clusters",
             (_, "NotAllManagedPoliciesExist") => {
@@ -77,7 +109,7 @@ impl<'a> Remedies<'a> {
             (_, "WaitingForGate") => "It goes on by itself once the gate opens",
             (_, "WaitingForPlacement") => "It goes on by itself once that is done",
             (_, "WaitingForPolicy") => "Restore or mend the policy",
-            (_, "WriteRefused") => "Give the controller that right, or mend the webhook or quota that refuses it",
+            (_, "WriteRefused") => REFUSED_WRITE,
             (RolloutStatus::Invalid, _) | (_, "InvalidSpec") => "Correct that: each edit is validated afresh",
             _ => return None,
         };
@@ -91,6 +123,14 @@ impl<'a> Remedies<'a> {
         })
     }
 
+    pub fn for_broken(&self) -> String {
+        let look = "See whether each is available, and what its policies report in its namespace on the hub";
+        match self.rollout.can_retry {
+            Ok(()) => format!("{look}. {} enforces them again", self.command("retry", " --relapsed")),
+            Err(_) => look.into(),
+        }
+    }
+
     /// What to look at on a site that is stuck.
     pub fn on_site(&self, site: &Site) -> Option<String> {
         let step = site.step.as_ref().filter(|_| matches!(site.status, SiteStatus::InFlight | SiteStatus::TimedOut))?;
@@ -101,7 +141,11 @@ impl<'a> Remedies<'a> {
     pub fn for_site(&self, site: &Site) -> Option<String> {
         let again = match site.status {
             SiteStatus::NotBound => Some("Bind a listed policy to it, if it was meant to get one".into()),
-            SiteStatus::TimedOut | SiteStatus::Failed | SiteStatus::Refused | SiteStatus::NeverStarted => {
+            SiteStatus::TimedOut
+            | SiteStatus::Failed
+            | SiteStatus::Refused
+            | SiteStatus::NeverStarted
+            | SiteStatus::Skipped => {
                 let advice = |when| Some(format!("{} gives it another turn{when}", self.command("retry", "")));
                 match self.rollout.can_retry {
                     Ok(()) => advice(""),

@@ -1,6 +1,38 @@
 //! How an operator's commands group and word the status of a site.
 
-use crate::rollout::{Site, SiteStatus};
+use std::collections::HashSet;
+
+use tranche_api::{Name, cgu::Cgu};
+
+use crate::{
+    hook::Outcome,
+    rollout::{self, Site, SiteStatus, State},
+};
+
+/// The sites that the status tells of, and then those that only the spec names so far, as in a rollout that is invalid.
+/// A name that was added after the end of a rollout that has results was never part of it.
+pub fn every_site(cgu: &Cgu) -> Vec<Site> {
+    let mut sites = rollout::sites(cgu);
+    let status = match State::verdict_in(&cgu.status.conditions) {
+        None => SiteStatus::Waiting,
+        Some(outcome) if sites.is_empty() && outcome != Outcome::Complete => SiteStatus::NeverStarted,
+        Some(_) => return sites,
+    };
+    let mut known: HashSet<Name> = sites.iter().map(|site| site.name.clone()).collect();
+    let applied = cgu.status.tranche.start.iter().filter_map(|start| start.spec.as_ref());
+    known.extend(applied.flat_map(|spec| spec.unselected.iter().cloned()));
+    sites.extend(cgu.spec.clusters.iter().filter(|name| known.insert((*name).clone())).map(|name| Site {
+        name: name.clone(),
+        status,
+        reason: "it is named in the spec, and is not in the plan".into(),
+        batch: None,
+        step: None,
+        started_at: None,
+        ended_at: None,
+        deadline: None,
+    }));
+    sites
+}
 
 /// Whether a site has yet to end.
 pub fn is_open(site: &Site) -> bool {
@@ -10,7 +42,7 @@ pub fn is_open(site: &Site) -> bool {
 /// Whether a site has ended with its work undone.
 pub fn is_setback(status: SiteStatus) -> bool {
     use SiteStatus::*;
-    matches!(status, TimedOut | Failed | Refused | Removed | NeverStarted)
+    matches!(status, TimedOut | Failed | Refused | Removed | NeverStarted | Skipped)
 }
 
 /// A status in words, such as `timed out`.

@@ -1,18 +1,23 @@
 //! Where a rollout stands, at a glance.
 
+use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::{
     Key, Name, Time,
-    cgu::Cgu,
+    cgu::{Cgu, Hold, RequestRecord},
     condition::{self, Condition, Truth},
 };
 
-use super::{Refused, approval, estimate, is_open, refused::check_editable};
+use super::{Refused, approval, attempt::CurrentAttempt, estimate, is_open, refused::check_editable};
 use crate::{
     hook::Outcome,
     rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
+    steering::{self, Requests, Steering},
     text::stamp,
 };
+
+/// The reason of `Progressing` while the spec cannot be read.
+pub(super) const UNREADABLE: &str = "Unreadable";
 
 /// Where a rollout stands.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -46,6 +51,15 @@ pub struct Summary {
     pub waiting: Vec<String>,
     /// The stages that need an approver.
     pub awaiting_approval: Vec<Name>,
+    /// Why it starts no other site, though nobody has paused it.
+    pub hold: Option<Hold>,
+    /// The completed sites that are now non-compliant or unavailable, the longest first.
+    pub broken: Vec<BrokenSite>,
+    /// What operators have asked of it, oldest first.
+    pub steering: Vec<RequestRecord>,
+    /// Whether a request or `enable` pauses it, even before its start.
+    #[serde(skip)]
+    pub is_paused: bool,
     /// Its warnings.
     pub warnings: Vec<String>,
     /// Its plugins' conditions.
@@ -61,6 +75,15 @@ pub struct Summary {
     pub can_retry: Result<(), Refused>,
 }
 
+/// A site that completed, and is now non-compliant or unavailable.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct BrokenSite {
+    /// Its name.
+    pub name: Name,
+    /// Since when.
+    pub since: Time,
+}
+
 /// The part of its life that a rollout is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -71,7 +94,7 @@ pub enum RolloutStatus {
     NotStarted,
     /// It is under way.
     Running,
-    /// It has started, and `enable` is false.
+    /// It has started, and a request or `enable` pauses it.
     Paused,
     /// It ended with `Succeeded=True`.
     Succeeded,
@@ -99,20 +122,35 @@ impl RolloutStatus {
 }
 
 impl Summary {
-    /// Where a rollout stands at `now`.
+    /// Where a rollout stands at `now`, by its own spec and status.
     pub fn of(cgu: &Cgu, now: Time) -> Summary {
+        Summary::with_requests(cgu, &Requests::default(), now)
+    }
+
+    /// The same, with the hub's requests, of which its status may not tell yet.
+    pub fn with_requests(cgu: &Cgu, requests: &Requests, now: Time) -> Summary {
         let (status, strategy) = (&cgu.status, &cgu.spec.remediation_strategy);
-        let progress = rollout::progress(&State::decode(status), !cgu.spec.enable);
-        let (sites, leading) = (rollout::sites(cgu), leading_condition(&status.conditions));
+        let state = State::decode(status);
+        let attempt = CurrentAttempt::of(cgu, &state, requests);
+        let is_disabled = !cgu.spec.enable && cgu.unreadable.is_none();
+        let progress = rollout::progress(&state, is_disabled);
+        let is_paused = progress.paused || attempt.steering.pauses().next().is_some();
+        let (mut sites, leading) = (rollout::sites(cgu), leading_condition(&status.conditions));
+        for site in sites.iter_mut().filter(|site| site.status == SiteStatus::Complete) {
+            if let Some(since) = status.tranche.broken.get(&site.name) {
+                site.reason = format!("it has been non-compliant or unavailable since {since}");
+            }
+        }
+        let broken = status.tranche.broken.iter().map(|(name, since)| BrokenSite { name: name.clone(), since: *since });
         let started_at = status.status.as_ref().and_then(|progress| progress.started_at);
         let progressing = condition::find(&status.conditions, PROGRESSING);
         let phase = match progress.outcome {
             Some(Outcome::Complete) => RolloutStatus::Succeeded,
-            Some(_) if is_retry_asked(cgu) => RolloutStatus::NotStarted,
+            Some(_) if attempt.is_retry_asked && !cgu.spec.cancel => RolloutStatus::NotStarted,
             Some(_) => RolloutStatus::Failed,
             None if leading.is_some_and(is_refusal) => RolloutStatus::Invalid,
             None if progressing.is_none_or(|it| it.status != Truth::True) => RolloutStatus::NotStarted,
-            None if progress.paused => RolloutStatus::Paused,
+            None if is_paused => RolloutStatus::Paused,
             None => RolloutStatus::Running,
         };
         let is_sliding = status.tranche.sliding;
@@ -143,7 +181,15 @@ impl Summary {
             deadline,
             estimated_end: estimate.map(|end| deadline.map_or(end, |deadline| end.min(deadline))),
             waiting: if phase.has_ended() { vec![] } else { status.tranche.waiting.clone() },
-            awaiting_approval: if phase.has_ended() { vec![] } else { approval::awaited(cgu) },
+            awaiting_approval: approval::awaited(cgu)
+                .into_iter()
+                .map(|(stage, _)| stage)
+                .filter(|_| !phase.has_ended())
+                .collect(),
+            hold: status.tranche.hold.clone().filter(|_| progress.outcome.is_none()),
+            broken: broken.sorted_by_key(|site| site.since).collect(),
+            steering: history(cgu, &attempt.steering),
+            is_paused,
             warnings: status.tranche.warnings.clone(),
             plugin_conditions: status.conditions.iter().filter(|it| reporter(it).is_some()).cloned().collect(),
             sites,
@@ -156,14 +202,29 @@ impl Summary {
     /// Whether a rollout has a verdict that stands.
     pub fn has_ended(cgu: &Cgu) -> bool {
         let outcome = State::verdict_in(&cgu.status.conditions);
-        outcome.is_some_and(|outcome| outcome == Outcome::Complete || !is_retry_asked(cgu))
+        let is_retried = cgu.spec.retry > cgu.status.tranche.retry && !cgu.spec.cancel;
+        outcome.is_some_and(|outcome| outcome == Outcome::Complete || !is_retried)
+    }
+
+    /// Whether it has stopped starting sites by itself, and nobody has paused it.
+    pub fn is_held(&self) -> bool {
+        let may_run = matches!(self.phase, RolloutStatus::Running | RolloutStatus::NotStarted);
+        may_run && (self.hold.is_some() || self.reason == UNREADABLE)
+    }
+
+    /// Its phase in words, or `held`.
+    pub fn words(&self) -> &'static str {
+        if self.is_held() { "held" } else { self.phase.words() }
     }
 
     /// The latest moment that a rollout's status tells of, which is all that a saved copy knows of the time.
     pub fn last_heard(cgu: &Cgu) -> Option<Time> {
         let sites = rollout::sites(cgu).into_iter().flat_map(|site| [site.started_at, site.ended_at]);
         let batch = cgu.status.status.as_ref().map(|progress| progress.current_batch_started_at);
-        sites.chain(batch).flatten().chain(cgu.status.conditions.iter().map(|it| it.last_transition_time)).max()
+        let record = &cgu.status.tranche;
+        let steered = record.steering.iter().map(|it| stamp(it.at)).chain(record.hold.iter().map(|hold| hold.since));
+        let conditions = cgu.status.conditions.iter().map(|it| it.last_transition_time);
+        sites.chain(batch).flatten().chain(conditions).chain(steered).chain(record.broken.values().copied()).max()
     }
 
     /// Its namespace and name.
@@ -187,9 +248,15 @@ fn check_retry(cgu: &Cgu, phase: RolloutStatus) -> Result<(), Refused> {
     }
 }
 
-/// Whether the spec asks for a retry that the status does not show yet.
-pub(super) fn is_retry_asked(cgu: &Cgu) -> bool {
-    cgu.spec.retry > cgu.status.tranche.retry && !cgu.spec.cancel
+/// The requests that the status has, and those on the hub that it has yet to get or has no more room for.
+fn history(cgu: &Cgu, steering: &Steering) -> Vec<RequestRecord> {
+    // The others were made of an earlier rollout of this name.
+    let own = steering.requests().iter().copied().filter(|it| match it.spec.uid.is_empty() {
+        true => cgu.metadata.creation_timestamp.is_none_or(|created| created <= it.spec.at),
+        false => it.spec.uid == cgu.metadata.uid,
+    });
+    let all = cgu.status.tranche.steering.iter().cloned().chain(own.chain(steering.pauses()).map(steering::record));
+    all.unique_by(|it| (it.verb.clone(), it.name.clone())).sorted_by_key(|it| it.at).collect()
 }
 
 /// The one of a rollout's own conditions that says most of where it stands.

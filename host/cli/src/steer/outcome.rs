@@ -1,0 +1,106 @@
+//! Prints what a steering command did, would do, or was refused for.
+
+use std::process::ExitCode;
+
+use itertools::Itertools;
+use serde_json::json;
+use tranche_api::{Key, Name, steering::Verb};
+use tranche_core::operator::{Decision, Note, Refused, Summary};
+use tranche_sim::text::{count, some};
+
+use super::writes::Options;
+use crate::show::{self, printable};
+
+/// What the hub is called where a rollout would be named.
+pub const HUB: &str = "the hub";
+
+/// Prints a refusal, and gives the exit status.
+pub fn refuse(subject: &str, refused: &Refused, remedy: Option<String>) -> ExitCode {
+    let remedy = remedy.map(|text| format!(": {text}")).unwrap_or_default();
+    anstream::eprintln!("error: {}", printable(&format!("{subject} {refused}{remedy}")));
+    if refused.is_bad_input() { ExitCode::from(2) } else { ExitCode::FAILURE }
+}
+
+/// A command that was accepted.
+pub struct Outcome {
+    pub verb: Verb,
+    /// The rollout as it was before; none if the command is about the hub.
+    pub rollout: Option<Summary>,
+    pub decision: Decision,
+    /// The name of the request, if one was created.
+    pub name: Option<Name>,
+    /// What has become of the subject, as it reads after "would be".
+    pub done: String,
+    pub warnings: Vec<String>,
+}
+
+impl Outcome {
+    pub fn print(&self, options: &Options) -> anyhow::Result<()> {
+        let Decision { request, patch, sites, withdrawn, released, held, notes } = &self.decision;
+        let mut request = request.as_ref().map(|request| request.manifest());
+        request.iter_mut().zip(&self.name).for_each(|(request, name)| request["metadata"]["name"] = json!(name));
+        let keys =
+            |all: &[Key]| all.iter().map(|it| json!({ "namespace": it.namespace, "name": it.name })).collect_vec();
+        let notes = notes.iter().map(|note| self.words(note)).collect_vec();
+        let data = json!({
+            "verb": self.verb,
+            "namespace": self.rollout.as_ref().map(|it| &it.namespace),
+            "name": self.rollout.as_ref().map(|it| &it.name),
+            "dryRun": options.dry_run,
+            "request": request,
+            "patch": patch,
+            "sites": sites,
+            "withdrawn": withdrawn,
+            "released": keys(released),
+            "held": keys(held),
+            "notes": notes,
+            "warnings": self.warnings,
+        });
+        options.output.print(&data, || self.text(options.dry_run, notes))?;
+        self.warnings.iter().for_each(|text| anstream::eprintln!("warning: {}", printable(text)));
+        Ok(())
+    }
+
+    fn text(&self, dry_run: bool, notes: Vec<String>) -> String {
+        let Decision { request, patch, sites, withdrawn, released, held, .. } = &self.decision;
+        let subject = self.rollout.as_ref().map_or(HUB.into(), |it| it.key().to_string());
+        let headline = match (request, dry_run) {
+            (None, _) => format!("{subject} is unchanged: there is nothing to {}", self.verb.name()),
+            (Some(_), true) => format!("{subject} would be {}", self.done),
+            (Some(_), false) if self.rollout.is_none() => format!("{subject} is {}", self.done),
+            (Some(_), false) => format!("{subject} {}", self.done),
+        };
+        let is_stop = matches!(self.verb, Verb::Pause | Verb::Cancel | Verb::Skip | Verb::Freeze);
+        let lists = [
+            ("site", "withdrawn", withdrawn.iter().map(Name::to_string).collect_vec()),
+            (
+                "site",
+                if is_stop { "kept from starting" } else { "free to start in turn" },
+                sites.iter().filter(|site| !withdrawn.contains(site)).map(Name::to_string).collect(),
+            ),
+            ("rollout", "released", released.iter().map(Key::to_string).collect()),
+            ("rollout", "held", held.iter().map(Key::to_string).collect()),
+        ];
+        let lists = lists.into_iter().filter(|(.., names)| !names.is_empty()).map(|(noun, what, names)| {
+            let shown = if dry_run { names.join(", ") } else { some(&names) };
+            format!("{} {what}: {shown}", count(names.len(), noun))
+        });
+        let patched =
+            patch.iter().map(|it| format!("It {} patched with {it}", if dry_run { "would be" } else { "was" }));
+        let details = lists.chain(patched).chain(notes).map(|line| format!("  {line}"));
+        std::iter::once(headline).chain(details).map(|line| printable(&line)).join("\n")
+    }
+
+    fn words(&self, note: &Note) -> String {
+        match note {
+            Note::Releases(hold) => format!("This releases its hold, which has the reason {}", hold.name()),
+            Note::StillHeld(hold) => {
+                let remedy = self.rollout.iter().map(|it| it.remedy_for(*hold, show::program())).join("");
+                format!("It is still held with the reason {}, which a resume does not release. {remedy}", hold.name())
+            }
+            Note::StillPaused => "It is paused or disabled, and goes on once it is resumed".into(),
+            Note::Untouched(sites) => format!("Not touched, since they have ended or are skipped: {}", some(sites)),
+            Note::OtherFreezes(number) => format!("Still in force: {}", count(*number, "other freeze")),
+        }
+    }
+}

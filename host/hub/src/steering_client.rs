@@ -1,0 +1,76 @@
+//! Reads and makes operators' requests, with the caller's own credentials.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use kube::api::PostParams;
+use serde::Deserialize;
+use tranche_api::{Kind, Meta, Name, object::Body, steering::Verb};
+use tranche_core::{fleet::Fleet, operator::NewRequest, steering::Requests};
+use tranche_engine::RequestError;
+
+use crate::{
+    cgu_client::CguClient,
+    crds,
+    http::{self, DEADLINE, FORBIDDEN, NOT_FOUND},
+    request::FIELD_MANAGER,
+};
+
+/// Why requests cannot be read or made.
+#[derive(Debug, thiserror::Error)]
+pub enum SteeringError {
+    /// The hub does not serve their kind.
+    #[error("the hub lacks the CRD {}. Install it with: {}", crds::name(Kind::Request(*.0)), crds::INSTALL)]
+    NoCrd(Verb),
+    /// The caller lacks a right.
+    #[error(transparent)]
+    Forbidden(RequestError),
+    /// Anything else.
+    #[error(transparent)]
+    Other(RequestError),
+}
+
+fn classify(verb: Verb, error: RequestError) -> SteeringError {
+    match error.code {
+        Some(NOT_FOUND) => SteeringError::NoCrd(verb),
+        Some(FORBIDDEN) => SteeringError::Forbidden(error),
+        _ => SteeringError::Other(error),
+    }
+}
+
+impl CguClient {
+    /// The requests with these verbs in a namespace, or in all if that is empty.
+    pub async fn requests(&self, verbs: &[Verb], namespace: &str) -> Result<Requests, SteeringError> {
+        let lists = verbs.iter().map(|&verb| async move {
+            let namespace = if verb.is_hub_wide() { "" } else { namespace };
+            self.objects(Kind::Request(verb), namespace).await.map_err(|error| classify(verb, error))
+        });
+        let mut requests = Requests::default();
+        for object in try_join_all(lists).await?.into_iter().flatten() {
+            if let Body::Request(request) = object.body {
+                requests.put((object.kind, object.key), Some(request));
+            }
+        }
+        Ok(requests)
+    }
+
+    /// The managed clusters.
+    pub async fn fleet(&self) -> Result<Fleet, RequestError> {
+        let objects = self.objects(Kind::ManagedCluster, "").await?.into_iter();
+        let clusters = objects.filter_map(|it| if let Body::Cluster(cluster) = it.body { Some(cluster) } else { None });
+        Ok(clusters.map(Arc::unwrap_or_clone).collect())
+    }
+
+    /// Creates a request, and gives its name. A dry run passes authorization and admission, and stores nothing.
+    pub async fn create(&self, request: &NewRequest, dry_run: bool) -> Result<Name, SteeringError> {
+        #[derive(Deserialize)]
+        struct Created {
+            metadata: Meta,
+        }
+        let collection = http::collection(&Kind::Request(request.verb).resource(), &request.namespace);
+        let params = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) };
+        let built = collection.create(&params, request.manifest().to_string().into_bytes());
+        let created = http::fetch(&self.0, built, DEADLINE).await.and_then(|reply| http::parse::<Created>(&reply));
+        created.map(|it| it.metadata.name).map_err(|error| classify(request.verb, error))
+    }
+}
