@@ -24,7 +24,8 @@ rbac:
   pluginRules: []
 
 approval:
-  # Lets only approvers approve, and only in their own name. It needs Kubernetes 1.30, which is OpenShift 4.17.
+  # Lets only approvers approve by annotation, and lets nobody approve or steer in another's name. It needs
+  # Kubernetes 1.30, which is OpenShift 4.17.
   admissionPolicy: true
 
 # text or json.

@@ -47,19 +47,6 @@ metadata:
     app.kubernetes.io/name: tranche
     app.kubernetes.io/version: "0.1.0"
 ---
-# Source: tranche/templates/approval-role.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: tranche-approver
-  labels:
-    app.kubernetes.io/name: tranche
-    app.kubernetes.io/version: "0.1.0"
-rules:
-  - apiGroups: [ran.openshift.io]
-    resources: [clustergroupupgrades]
-    verbs: [get, list, watch, patch, approve]
----
 # Source: tranche/templates/controller-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -107,10 +94,7 @@ rules:
     verbs: [list, watch]
   # What operators ask for.
   - apiGroups: [tranche.dev]
-    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals]
-    verbs: [list, watch]
-  - apiGroups: [tranche.dev]
-    resources: [freezes, unfreezes]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
     verbs: [list, watch]
   # Plugins, but never their specs, which hold the grants.
   - apiGroups: [tranche.dev]
@@ -193,6 +177,170 @@ rules:
     resources: [secrets]
     verbs: [get]
 ---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-pause
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-resume
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutresumes]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-cancel
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutcancels]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-retry
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutretries]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-skip
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  # For selectors.
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [list]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutskips]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-approver
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutapprovals]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-freeze
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  # For selectors.
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [list]
+  - apiGroups: [tranche.dev]
+    resources: [freezes]
+    verbs: [create]
+---
+# Source: tranche/templates/steering-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-unfreeze
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
+  # For selectors.
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [list]
+  - apiGroups: [tranche.dev]
+    resources: [unfreezes]
+    verbs: [create]
+---
 # Source: tranche/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -210,6 +358,9 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [plugins]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
     verbs: [get, list, watch]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
@@ -236,6 +387,9 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [plugins]
     verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, watch]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
     verbs: [get, list, watch]
@@ -256,6 +410,23 @@ rules:
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
     verbs: [create, update, patch, delete]
+  # Every verb but approve.
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, freezes, unfreezes]
+    verbs: [create, delete]
+---
+# Source: tranche/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-restorer
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+    verbs: [get, list, create, restore]
 ---
 # Source: tranche/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -487,8 +658,11 @@ spec:
           .filter(it, it.type.endsWith('.tranche.dev/Approved') && it.reason == 'WaitingForApproval')
           .map(it, variables.prefix + it.message.split(' ')[1])
   validations:
+    # Not a verb on the rollout itself: OLM gives every project's admin all of those, by a wildcard.
     - expression: >-
-        size(variables.given) + size(variables.removed) == 0 || authorizer.requestResource.check('approve').allowed()
+        size(variables.given) + size(variables.removed) == 0 ||
+          authorizer.group('tranche.dev').resource('rolloutapprovals').namespace(request.namespace)
+            .check('create').allowed()
       reason: Forbidden
       message: only an approver may add, change or remove an approval; the ClusterRole tranche-approver makes one
     - expression: >-
@@ -501,6 +675,26 @@ spec:
     - expression: variables.given.all(key, key in variables.waiting)
       message: only a stage that is waiting can be approved; the rollout's Approved condition names it
 ---
+# Source: tranche/templates/request-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tranche-requests
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [tranche.dev]
+        apiVersions: ["*"]
+        resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+        operations: [CREATE]
+  validations:
+    - expression: object.spec.by == request.userInfo.username || authorizer.requestResource.check('restore').allowed()
+      messageExpression: "'spec.by must be your own name, which is ' + request.userInfo.username"
+---
 # Source: tranche/templates/approval-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -511,4 +705,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: tranche-approval
+  validationActions: [Deny]
+---
+# Source: tranche/templates/request-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tranche-requests
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tranche-requests
   validationActions: [Deny]

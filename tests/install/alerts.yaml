@@ -97,6 +97,23 @@ tests:
       - eval_time: 101m
         alertname: TrancheRolloutStalled
 
+  - name: a rollout that holds by itself is told of, and one that is paused or frozen is not
+    interval: 1m
+    input_series:
+      - {series: 'tranche_rollouts_waiting{job="tranche", reason="Failing"}', values: 1x10}
+      - {series: 'tranche_rollouts_waiting{job="tranche", reason="Frozen"}', values: 1x10}
+      - {series: 'tranche_rollouts_waiting{job="tranche", reason="Paused"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: TrancheRolloutNeedsAttention
+      - eval_time: 6m
+        alertname: TrancheRolloutNeedsAttention
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: Failing}
+            exp_annotations:
+              summary: A rollout has stopped starting sites.
+              description: The reason is Failing. "tranche status -A" shows which, and "tranche explain" what to do.
+
   - name: a gate may hold a rollout for a day, and no longer
     interval: 5m
     input_series:

@@ -60,6 +60,19 @@ groups:
             It has not changed for {{ $value | humanizeDuration }}. "kubectl get cgu -A" shows what each rollout waits
             for.
 
+      # A pause and a freeze are deliberate, and so are not among these.
+      - alert: TrancheRolloutNeedsAttention
+        expr: |
+          max by (namespace, reason) (max_over_time(tranche_rollouts_waiting{job="tranche",
+            reason=~"Failing|CanaryBroken|ClustersBroken|ClustersOverdue|InvalidSpec|EditNotApplied|BlockerFailed|NeedsResume|Unreadable"
+          }[2m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A rollout has stopped starting sites.
+          description: The reason is {{ $labels.reason }}. "tranche status -A" shows which, and "tranche explain" what to do.
+
       # A window may keep a rollout waiting until the next night, but hardly for longer.
       - alert: TrancheRolloutHeld
         expr: |

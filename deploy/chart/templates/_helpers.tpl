@@ -38,3 +38,14 @@ subjects:
     name: tranche
     namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
+
+{{/* The kinds of operators' requests. */}}
+{{- define "tranche.requestKinds" -}}
+[rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
+{{- end }}
+
+{{- define "tranche.readRequests" -}}
+- apiGroups: [tranche.dev]
+  resources: {{ include "tranche.requestKinds" . }}
+  verbs: [get, list, watch]
+{{- end }}

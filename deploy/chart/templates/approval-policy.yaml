@@ -32,8 +32,11 @@ spec:
           .filter(it, it.type.endsWith('.tranche.dev/Approved') && it.reason == 'WaitingForApproval')
           .map(it, variables.prefix + it.message.split(' ')[1])
   validations:
+    # Not a verb on the rollout itself: OLM gives every project's admin all of those, by a wildcard.
     - expression: >-
-        size(variables.given) + size(variables.removed) == 0 || authorizer.requestResource.check('approve').allowed()
+        size(variables.given) + size(variables.removed) == 0 ||
+          authorizer.group('tranche.dev').resource('rolloutapprovals').namespace(request.namespace)
+            .check('create').allowed()
       reason: Forbidden
       message: only an approver may add, change or remove an approval; the ClusterRole tranche-approver makes one
     - expression: >-

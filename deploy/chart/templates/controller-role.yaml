@@ -51,10 +51,7 @@ rules:
 
   # What operators ask for.
   - apiGroups: [tranche.dev]
-    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals]
-    verbs: [list, watch]
-  - apiGroups: [tranche.dev]
-    resources: [freezes, unfreezes]
+    resources: {{ include "tranche.requestKinds" $ }}
     verbs: [list, watch]
 
   # Plugins, but never their specs, which hold the grants.

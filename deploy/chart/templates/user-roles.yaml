@@ -10,6 +10,7 @@
 - apiGroups: [tranche.dev]
   resources: [plugins]
   verbs: [get, list, watch]
+{{ include "tranche.readRequests" . }}
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters]
   verbs: [get, list, watch]
@@ -47,6 +48,20 @@ rules:
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
     verbs: [create, update, patch, delete]
+  # Every verb but approve.
+  - apiGroups: [tranche.dev]
+    resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, freezes, unfreezes]
+    verbs: [create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-restorer
+  labels: {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [tranche.dev]
+    resources: {{ include "tranche.requestKinds" $ }}
+    verbs: [get, list, create, restore]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
