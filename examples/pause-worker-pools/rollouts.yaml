@@ -11,7 +11,9 @@ kind: ClusterGroupUpgrade
 metadata:
   name: resume
   namespace: fleet
-  annotations: {ran.openshift.io/blocking-cgu-completion-mode: partial}
+  annotations:
+    ran.openshift.io/blocking-cgu-completion-mode: partial
+    tranche.dev/cleans-up: "true"
 spec:
   blockingCRs: [{name: upgrade}]
   clusterLabelSelectors: [{matchLabels: {example.com/upgrade: due}}]

@@ -14,7 +14,9 @@ kind: ClusterGroupUpgrade
 metadata:
   name: roll-back
   namespace: fleet
-  annotations: {ran.openshift.io/blocking-cgu-completion-mode: partial}
+  annotations:
+    ran.openshift.io/blocking-cgu-completion-mode: partial
+    tranche.dev/cleans-up: "true"
 spec:
   blockingCRs: [{name: change}]
   clusterLabelSelectors: [{matchLabels: {example.com/tuning: v2-unfinished}}]

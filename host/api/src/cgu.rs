@@ -11,7 +11,7 @@ pub use spec::*;
 pub use status::*;
 
 use crate::{
-    Meta,
+    Meta, Name,
     condition::Condition,
     object::{Parts, parse_part},
 };
@@ -24,7 +24,7 @@ pub const FINALIZER: &str = "ran.openshift.io/cleanup-finalizer";
 pub struct Cgu {
     /// Its metadata.
     pub metadata: Meta,
-    /// Its spec; the default one if it is unreadable.
+    /// Its spec. If that is unreadable, it is the default one but for what a cancel needs.
     pub spec: ClusterGroupUpgradeSpec,
     /// Its status; only the conditions if it is unreadable.
     pub status: Arc<ClusterGroupUpgradeStatus>,
@@ -40,6 +40,12 @@ impl Cgu {
         struct Conditions {
             conditions: Vec<Condition>,
         }
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        struct ForCancel {
+            cancel: bool,
+            clusters: Vec<Name>,
+        }
         let spec = parse_part("spec", parts.spec);
         let status = parse_part("status", parts.status);
         let unreadable = spec.as_ref().err().or(status.as_ref().err()).cloned();
@@ -47,6 +53,10 @@ impl Cgu {
             let Conditions { conditions } = parse_part("status", parts.status).unwrap_or_default();
             ClusterGroupUpgradeStatus { conditions, ..Default::default() }
         });
-        Cgu { metadata: parts.metadata, spec: spec.unwrap_or_default(), status: Arc::new(status), unreadable }
+        let spec = spec.unwrap_or_else(|_| {
+            let ForCancel { cancel, clusters } = parse_part("spec", parts.spec).unwrap_or_default();
+            ClusterGroupUpgradeSpec { cancel, clusters, ..Default::default() }
+        });
+        Cgu { metadata: parts.metadata, spec, status: Arc::new(status), unreadable }
     }
 }

@@ -36,6 +36,8 @@ pub const WAVE: &str = "ran.openshift.io/ztp-deploy-wave";
 /// Annotation on a child policy's template: why its hub templates did not render.
 pub const HUB_TEMPLATES_ERROR: &str = "policy.open-cluster-management.io/hub-templates-error";
 
+/// Annotation on a ManagedCluster: a `resourceVersion`. Writing it voids a patch of that version that is still on its way.
+pub const PATCHED_AFTER: &str = "tranche.dev/patched-after";
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
 /// Annotation on a CGU: `true` if it cleans up after its blockers, and so goes on however they ended.

@@ -59,6 +59,13 @@ pub struct Definition {
     pub contents: Result<Contents, String>,
 }
 
+impl Definition {
+    /// Whether enforcing the policy makes one of its settings, and does not only check it.
+    pub fn enforces(&self, setting: &Setting) -> bool {
+        self.texts.get(setting.template).is_some_and(|text| !text.is_inform_only)
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {

@@ -82,6 +82,11 @@ fn expectations(annotation: &str) -> serde_json::Result<Vec<Expected>> {
 }
 
 impl Template {
+    /// The objects that its works apply.
+    pub fn manifests(&self) -> &[Value] {
+        items(&self.spec["workload"]["manifests"])
+    }
+
     pub(crate) fn read(parts: &Parts) -> Template {
         let mut spec: Map<String, Value> = parse_part("spec", parts.spec).unwrap_or_default();
         let mut spec = spec.remove("manifestWorkTemplate").unwrap_or_default();

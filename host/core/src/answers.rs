@@ -41,6 +41,8 @@ pub enum QueryInput {
     Progress(Progress),
     /// The plugin's state for the subject.
     State(Option<String>),
+    /// Settings to validate, in place of those that the plugin is called with.
+    Settings(serde_json::Map<String, serde_json::Value>),
 }
 
 /// A plugin's answer to one query.

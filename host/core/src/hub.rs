@@ -26,6 +26,7 @@ use tranche_api::{
 pub use tranche_api::Address;
 
 use crate::{
+    activity::Activities,
     fleet::Fleet,
     graph::{Lookup, ReleaseImage},
     hook::Read,
@@ -79,6 +80,8 @@ pub struct Hub {
     pub offered: HashMap<Address, Vec<Name>, FastHash>,
     /// What each owner's views show.
     pub views: HashMap<Key, Views, FastHash>,
+    /// What the rollouts are doing to each cluster.
+    pub activities: Activities,
     /// How many places each rollout holds under each claim.
     pub claims: HashMap<Name, HashMap<Key, u32>>,
     /// The kinds and namespaces that plugins may read and the hub does not let the host watch, each with the cause.
@@ -215,6 +218,8 @@ pub enum Topic {
     Plugin(Name),
     /// Any plugin, since one may come to be required.
     Plugins,
+    /// What the rollouts are doing to a cluster.
+    Activity(Name),
     /// The places under a claim.
     Claim(Name),
     /// Something that a plugin looked at.

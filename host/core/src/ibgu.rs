@@ -67,8 +67,10 @@ pub fn reconcile(input: GeneratorInput, ibgu: &Ibgu) -> GeneratorOutput {
     let mut verdict = None;
     match current {
         Some(index) => {
-            let held =
-                steps[..index].last().filter(|_| steps[index].cgu.is_none()).and_then(ObservedStep::cancellation);
+            let held = steps[..index]
+                .last()
+                .filter(|_| steps[index].cgu.is_none())
+                .and_then(|step| step.cancellation(input.hub, &mut output));
             let blocker = held.or_else(|| steps[index].ensure_rollout(input, ibgu, &mut output));
             let mut message = format!("{WAITING}{index} to be completed");
             if let Some(blocker) = blocker {

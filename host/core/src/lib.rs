@@ -3,6 +3,7 @@
 //! [`rollout::reconcile`] decides for a ClusterGroupUpgrade and [`plugin`] for a Plugin, both over a [`hub::Hub`].
 //! [`ibgu`] and [`day0`] make rollouts. Nothing here does I/O or reads a clock.
 
+pub mod activity;
 pub mod answers;
 mod compliance;
 pub mod day0;

@@ -21,19 +21,24 @@ mod contents;
 mod context;
 mod dirty;
 mod downgrades;
+mod downtime;
+mod holds;
 mod objects;
 mod plugins;
+mod replanning;
 mod results;
 mod steps;
 
 // The passes.
 mod adoption;
 mod audit;
+mod edits;
 mod enforcement;
 mod finalization;
 mod planning;
 mod preparation;
 mod progress;
+mod requests;
 mod restore;
 mod retry;
 mod scheduling;
@@ -45,10 +50,12 @@ pub use io::{ChainEntry, HubChanges, Input, Output, Priority, Put, Write};
 pub(crate) use messages::{RESTORED, stage_failure};
 pub use objects::owned::{label_value, owner};
 pub use reconciler::{Draft, reconcile};
+pub(crate) use requests::awaited_stages;
 pub use retry::{NO_RETRY, is_plan_step};
 pub(crate) use state::conditions::{SELECTED, SPEC_VALID, VALIDATED};
 pub use state::{
     State, Urgency,
+    activity::ActivitySnapshot,
     cluster::SiteStatus,
     conditions::{PROGRESSING, SUCCEEDED, reporter},
     holds::HoldReason,

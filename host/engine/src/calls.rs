@@ -133,11 +133,14 @@ pub fn question(cgu: &Cgu, progress: &Progress, queries: &[(Query, QueryInput)])
     let subject = |(query, input): &(Query, QueryInput)| {
         let parts = [&cgu.metadata.uid, &query.plugin, query.cluster.as_deref().unwrap_or("-"), query.point.name()];
         let batch = (query.point == Point::BatchGate).then_some(next_batch.as_str());
+        let turn = query.cluster.as_ref().and_then(|cluster| cgu.status.tranche.earlier_turns.get(cluster));
+        let turn = turn.map(|earlier| format!("turn-{}", u64::from(*earlier) + 1));
         let key = parts
             .into_iter()
             .chain(query.outcome.map(|outcome| outcome.name()))
             .chain(batch)
             .chain(retry.as_deref())
+            .chain(turn.as_deref())
             .collect::<Vec<_>>()
             .join("/");
         let state = if let QueryInput::State(state) = input { state.clone() } else { None };

@@ -60,7 +60,11 @@ impl Context {
 
     fn publish_as(&mut self, topic: &Topic, change: &Topic) {
         for task in self.subscriptions.of(topic) {
-            self.queue.enqueue(task.clone(), self.now);
+            match topic {
+                // A status write that is waiting may hold admissions, and must not go out before the request is obeyed.
+                Topic::Requests(_) => self.queue.enqueue_at(task.clone(), self.now),
+                _ => self.queue.enqueue(task.clone(), self.now),
+            }
             if let Task::Rollout(key) = task {
                 self.changes.entry(key.clone()).or_default().topics.insert(change.clone());
             }

@@ -11,7 +11,7 @@ use tranche_api::{
 use tranche_core::{
     hook::{Outcome, Progress},
     operator,
-    rollout::{PROGRESSING, SUCCEEDED},
+    rollout::{HoldReason, PROGRESSING, SUCCEEDED},
 };
 
 /// The hub's rollouts at one moment.
@@ -19,9 +19,9 @@ use tranche_core::{
 pub struct RolloutCounts {
     /// The rollouts that have not started.
     pub pending: u32,
-    /// Those that have started and are enabled.
+    /// Those that have started and are not paused.
     pub running: u32,
-    /// Those that have started and are not enabled.
+    /// Those that have started and are paused.
     pub paused: u32,
     /// Those that succeeded.
     pub succeeded: u32,
@@ -29,8 +29,8 @@ pub struct RolloutCounts {
     pub failed: u32,
     /// The enabled, unfinished rollouts that are held, by the reason of the condition that says why.
     pub waiting: BTreeMap<Name, u32>,
-    /// The longest that an enabled, unfinished rollout has been seen with the same status, unless a blocker or a gate
-    /// holds it on purpose.
+    /// The longest that an enabled, unfinished rollout has been seen with the same status, unless it stands still on
+    /// purpose.
     pub stalled: TimeDelta,
     /// When the latest of the failed ones ended. A cancel is no failure to be told of.
     pub last_failure: Option<Time>,
@@ -66,7 +66,7 @@ impl RolloutCounts {
             Some(Outcome::Complete) => &mut self.succeeded,
             Some(_) => &mut self.failed,
             None if !progress.started => &mut self.pending,
-            None if cgu.spec.enable => &mut self.running,
+            None if !progress.paused => &mut self.running,
             None => &mut self.paused,
         } += 1;
         if let Some(outcome) = progress.outcome {
@@ -76,9 +76,9 @@ impl RolloutCounts {
             return;
         }
         self.clusters.add(progress);
-        if cgu.spec.enable {
+        if !progress.paused {
             let reason = held_by(&cgu.status);
-            if reason.is_none_or(|reason| !["IncompleteBlockingCR", "WaitingForGate"].contains(&reason.as_str())) {
+            if reason.is_none_or(|reason| !is_on_purpose(reason)) {
                 self.stalled = self.stalled.max(unchanged_for);
             }
             if let Some(reason) = reason {
@@ -97,6 +97,12 @@ impl ClusterCounts {
         self.timed_out += timed_out;
         self.failed += failed;
     }
+}
+
+/// Whether a rollout with this reason is meant to stand still.
+fn is_on_purpose(reason: &str) -> bool {
+    ["IncompleteBlockingCR", "WaitingForGate", "WaitingForOtherRollout"].contains(&reason)
+        || reason.parse::<HoldReason>().is_ok()
 }
 
 /// The reason of the condition that says why a rollout is refused or waits.

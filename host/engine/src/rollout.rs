@@ -1,6 +1,7 @@
 //! The controller of ClusterGroupUpgrades. It runs the core's reconciler for each, and carries out what that asks for:
 //! requests, hook calls, claims and look-ups in update graphs.
 
+mod activities;
 mod bodies;
 mod claims;
 mod graphs;
@@ -18,6 +19,7 @@ use tranche_core::{
 };
 
 use self::{
+    activities::ActivityLedger,
     claims::ClaimLedger,
     graphs::GraphLookups,
     requests::SentRequest,
@@ -42,6 +44,7 @@ pub(crate) struct RolloutController {
     in_flight: HashMap<Ticket, SentRequest, FastHash>,
     calls: CallScheduler,
     claims: ClaimLedger,
+    activities: ActivityLedger,
     pub graphs: GraphLookups,
 }
 
@@ -67,7 +70,7 @@ impl RolloutController {
             (_, Some(cgu)) => _ = self.rollouts.insert(key.clone(), Rollout::new(cgu)),
             (None, None) => return,
         }
-        self.update_claims(cx, key);
+        self.update_ledgers(cx, key);
         cx.queue.enqueue_at(Task::Rollout(key.clone()), cx.now);
     }
 
@@ -99,7 +102,7 @@ impl RolloutController {
         cx.subscriptions.set_reads(&task, reads);
         cx.submit(&task, intents, |intent| rollout.requests.holds_back(intent));
         loader.set_pins(cx, key, pins);
-        self.update_claims(cx, key);
+        self.update_ledgers(cx, key);
     }
 
     fn remove(&mut self, cx: &mut Context, loader: &mut Loader, key: &Key) {
@@ -110,11 +113,13 @@ impl RolloutController {
         cx.subscriptions.set_plan(&task, None);
         cx.subscriptions.set_topics(&task, vec![]);
         cx.subscriptions.set_reads(&task, Default::default());
-        self.update_claims(cx, key);
+        self.update_ledgers(cx, key);
     }
 
-    fn update_claims(&mut self, cx: &mut Context, key: &Key) {
-        self.claims.update(cx, key, self.rollouts.get(key).map(Rollout::claims).unwrap_or_default());
+    fn update_ledgers(&mut self, cx: &mut Context, key: &Key) {
+        let rollout = self.rollouts.get(key);
+        self.claims.update(cx, key, rollout.map(Rollout::claims).unwrap_or_default());
+        self.activities.update(cx, key, rollout.map(Rollout::activities));
     }
 
     pub fn send_requests(&mut self, cx: &mut Context) {

@@ -125,9 +125,6 @@ pub struct Hold {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppliedSpec {
-    /// `maxConcurrency`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub max_concurrency: i64,
     /// `managedPolicies`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub policies: Vec<Name>,

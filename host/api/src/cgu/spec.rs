@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::ClusterGroupUpgradeStatus;
-use crate::{Key, Labels, Name, Time, is_default};
+use crate::{Key, Labels, Name, Time, is_default, placement};
 
 /// The overall timeout of a CGU that names none, in minutes.
 pub const DEFAULT_TIMEOUT: i64 = 240;
@@ -93,6 +93,17 @@ impl ClusterGroupUpgradeSpec {
     /// The rollouts that block one in this namespace.
     pub fn blockers(&self, namespace: &Name) -> impl Iterator<Item = Key> {
         self.blocking_crs.iter().map(move |blocker| blocker.key(namespace))
+    }
+
+    /// Its selectors of both forms, but for any that is malformed. Only the default selector plugin says what is selected,
+    /// so use these where that cannot be asked.
+    pub fn selectors(&self) -> Vec<placement::Selector> {
+        let deprecated = self.cluster_selector.iter().map(|entry| {
+            let (key, value) = entry.split_once('=').unwrap_or((entry, ""));
+            LabelSelector { match_labels: Some([(key.into(), value.into())].into()), match_expressions: None }
+        });
+        let all = self.cluster_label_selectors.iter().cloned().chain(deprecated);
+        all.filter_map(|selector| Some(selector).try_into().ok()).collect()
     }
 
     /// Whether a selector may have taken a cluster that now has these labels, before `beforeEnable` changed them.

@@ -41,6 +41,11 @@ impl Setting {
         })
     }
 
+    /// Reads one of a ManifestWork's manifests.
+    pub fn of_manifest(manifest: &Value) -> Option<Setting> {
+        Setting::read(0, &serde_json::json!({ "objectDefinition": manifest }))
+    }
+
     /// Whether a cluster that is given `later` may no longer meet this.
     pub fn is_overridden_by(&self, later: &Setting) -> bool {
         self.object == later.object && self.value != later.value

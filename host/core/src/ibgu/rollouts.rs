@@ -15,8 +15,9 @@ use super::{
 };
 use crate::{
     generator::{GeneratorInput, GeneratorOutput, ObjectWrite},
-    hub::{Address, Topic},
+    hub::{Address, Hub, Topic},
     rollout::{RESTORED, label_value},
+    steering::Steering,
 };
 
 impl ObservedStep<'_> {
@@ -51,9 +52,15 @@ impl ObservedStep<'_> {
     }
 
     /// Why the next step must not follow this one. Whoever cancels Prep does not mean Upgrade to begin.
-    pub fn cancellation(&self) -> Option<String> {
-        let name = &self.cgu.filter(|cgu| cgu.spec.cancel)?.metadata.name;
-        Some(format!("ClusterGroupUpgrade {name} was cancelled. To go on with the plan, set its spec.cancel to false"))
+    pub fn cancellation(&self, hub: &Hub, output: &mut GeneratorOutput) -> Option<String> {
+        output.topics.push(Topic::Requests(self.key.clone()));
+        let cgu = self.cgu?;
+        // A step is never retried.
+        let remedy = match Steering::of(cgu, 1, &hub.requests).cancel() {
+            Some(cancel) => format!("delete the {} {}", Kind::Request(cancel.verb), cancel.key.name),
+            None => cgu.spec.cancel.then_some("set its spec.cancel to false")?.into(),
+        };
+        Some(format!("ClusterGroupUpgrade {} was cancelled. To go on with the plan, {remedy}", self.key.name))
     }
 
     /// Why its rollout does not start. The templates are not the cause for long, since they are made again.

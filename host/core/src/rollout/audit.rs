@@ -24,12 +24,19 @@ pub fn check(cx: &Context) -> Result<(), Violation> {
 fn audit_admissions(cx: &Context) -> Result<(), Violation> {
     let state = &*cx.state;
     let Some(admitted) = state.clusters.admitted_since(&cx.stored.clusters).next() else { return Ok(()) };
-    let (in_flight, most) = (state.clusters.in_flight().len(), state.concurrency);
+    let in_flight = match state.is_rerunning_canaries() {
+        true => state.clusters.in_flight().filter(|(name, _)| state.is_canary(name)).count(),
+        false => state.clusters.in_flight().len(),
+    };
+    let most = state.concurrency;
     // A status of someone else's may give no limit.
     if most > 0 && in_flight > most {
         return Err(Violation::Concurrency { in_flight, most });
     }
-    let earlier = state.plan().iter().take(state.canary_batches().min(state.batch_index().unwrap_or(0)));
+    let earlier = state
+        .plan()
+        .iter()
+        .take(state.canary_batches().min(state.plan().place(admitted).map_or(0, |(batch, _)| batch)));
     match first_incomplete(cx, earlier.flatten()) {
         Some(canary) => Err(Violation::Canary { canary, started: admitted.clone() }),
         None => Ok(()),
@@ -63,6 +70,7 @@ fn audit_actions(cx: &Context) -> Result<(), Violation> {
 
 fn audit_success(cx: &Context) -> Result<(), Violation> {
     let planned = cx.state.planned().take_while(|_| cx.state.phase.outcome() == Some(Outcome::Complete));
+    let planned = planned.filter(|name| !cx.state.clusters.is_deselected(name));
     first_incomplete(cx, planned).map_or(Ok(()), |cluster| Err(Violation::FalseSuccess(cluster)))
 }
 

@@ -20,6 +20,7 @@ use super::{
 use crate::{
     hook::Outcome,
     hub::{Hub, Topic},
+    steering::{Freezes, Steering},
 };
 
 pub struct Context<'a> {
@@ -29,6 +30,9 @@ pub struct Context<'a> {
     pub cgu: &'a Cgu,
     pub stored: &'a State,
     pub hub: &'a Hub,
+    /// What this attempt has been told.
+    pub steering: Steering<'a>,
+    pub freezes: Freezes<'a>,
 
     /// The draft.
     pub state: &'a mut State,
@@ -45,7 +49,8 @@ impl<'a> Context<'a> {
     pub fn new(input: Input<'a>, state: &'a mut State, timers: &'a mut TimerStarts) -> Context<'a> {
         let Input { now, cgu, stored, hub, .. } = input;
         let (dirty, output, waits, wanted_views) = Default::default();
-        Context { input, now, cgu, stored, hub, state, timers, dirty, output, waits, wanted_views }
+        let (steering, freezes) = (Steering::of(cgu, state.attempt(), &hub.requests), hub.requests.freezes(now));
+        Context { input, now, cgu, stored, hub, steering, freezes, state, timers, dirty, output, waits, wanted_views }
     }
 
     pub fn write(&mut self, priority: Priority, write: Write) {
@@ -109,7 +114,7 @@ impl<'a> Context<'a> {
     /// Whether a cancel or `notAfter` applies. A cancel that has ended the rollout counts even once it is lifted, as it
     /// is for a retry.
     pub fn poll_cancelled(&mut self) -> bool {
-        self.cgu.spec.cancel
+        self.steering.is_cancelled()
             || self.state.phase.outcome() == Some(Outcome::Cancelled)
             || self.poll_not_after().is_some()
     }

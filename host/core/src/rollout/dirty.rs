@@ -33,7 +33,7 @@ impl DirtyClusters {
                 Topic::Site(cluster) => dirty.mark(cluster),
                 Topic::Object(Kind::ManagedClusterAction, key) => dirty.mark(&key.namespace),
                 // Clusters that wait for these are revisited or pending.
-                Topic::Read(_) | Topic::Claim(_) | Topic::Cgu(_) => {}
+                Topic::Read(_) | Topic::Claim(_) | Topic::Activity(_) | Topic::Cgu(_) => {}
                 _ => dirty.mark_all(),
             }
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tranche_api::{
-    Key, Name, items,
+    Key, Name,
     version::{self, Version},
 };
 
@@ -43,7 +43,7 @@ impl<'a> Releases<'a> {
         });
         let works = cx.state.templates.iter().enumerate().flat_map(|(step, name)| {
             let template = hub.templates.get(&Key::new(cgu.metadata.namespace.clone(), name.clone()));
-            let manifests = template.into_iter().flat_map(|template| items(&template.spec["workload"]["manifests"]));
+            let manifests = template.into_iter().flat_map(|template| template.manifests());
             manifests.filter_map(version::asked_for_by).map(move |version| (step, version))
         });
         let allowed = cgu.spec.allow_downgrade_to.iter().filter_map(|text| version::parse(text));

@@ -14,7 +14,12 @@ use super::{
     preparation::{cleanups::Cleanups, objects::remove_jobs},
     reason::ValidationError,
     results,
-    state::{cluster::Transition, hooks::HookStage, phase::PhaseChange},
+    state::{
+        cluster::Transition,
+        conditions::PROGRESSING,
+        hooks::HookStage,
+        phase::{Phase, PhaseChange},
+    },
     status::publish,
 };
 use crate::{
@@ -53,7 +58,7 @@ fn finish(cx: &mut Context) {
     state.change_phase(PhaseChange::Finish);
     // The start may have been rounded up.
     state.completed_at = Some(stamp(cx.now)).max(state.started_at);
-    state.batch = None;
+    (state.batch, state.clock.canaries_rerun_at) = (None, None);
     state.clusters.clone().timed_out().for_each(|(name, _)| state.clusters.apply(name, Transition::Soak(None)));
     state.start.iter_mut().for_each(|start| start.not_owed.fill_with(Default::default));
 }
@@ -78,10 +83,14 @@ pub fn delete(cx: &mut Context, cleanups: &mut Cleanups) {
     }
 }
 
-/// Nothing can be decided for this CGU, so nothing stays enforced for it. The rest of its status is left alone.
+/// Nothing can be decided for this CGU, so nothing stays enforced for it, and its clock stands still.
 pub fn set_aside(cx: &mut Context, cleanups: &mut Cleanups, error: ValidationError) {
     enforcement::remove_all(cx);
     remove_jobs(cx, cleanups);
+    if cx.state.phase == Phase::Progressing && matches!(error, ValidationError::Unreadable(_)) {
+        cx.state.conditions.set(PROGRESSING, true, error.reason_and_message(), cx.now);
+        cx.state.set_stopped(true, cx.now);
+    }
     if !cx.state.phase.has_ended() {
         publish::invalid(cx.state, error, cx.now);
     }

@@ -4,19 +4,21 @@
 
 use std::fmt;
 
+use chrono::{SecondsFormat, TimeDelta};
 use itertools::Itertools;
-use tranche_api::{Name, labels};
+use tranche_api::{Key, Name, cgu::RequestRecord, labels};
 
 use super::{
     reason::{
-        Ending, ExceededBudget, Exclusion, JobError, JobSummary, JobWait, OperatorWait, PluginWait, PolicyWait,
+        Ending, ExceededBudget, Exclusion, Hold, JobError, JobSummary, JobWait, OperatorWait, PluginWait, PolicyWait,
         ValidationError, Violation, Wait, WarningKind,
     },
     state::jobs::JobKind,
 };
 use crate::{
     hook::{Outcome, Point, Problem},
-    text::some_of,
+    steering::attribution,
+    text::{clip, some_of},
 };
 
 /// A condition's reason and message.
@@ -27,6 +29,15 @@ pub const INVARIANT_BROKEN: &str = "InvariantBroken";
 
 /// The reason of a hold after a restore from a backup.
 pub const RESTORED: &str = "Restored";
+
+/// The reason of a rollout whose spec or status cannot be read.
+pub const UNREADABLE: &str = "Unreadable";
+
+/// The reason of a rollout that is paused.
+pub const PAUSED: &str = "Paused";
+
+/// Reads on from a field, or from what was done to it.
+pub const CANNOT_APPLY: &str = "cannot apply after the start: undo the edit, or cancel and retry";
 
 pub fn in_progress(has_works: bool) -> ReasonAndMessage {
     ("InProgress", if has_works { "Rolling out manifestworks" } else { "Remediating non-compliant policies" }.into())
@@ -42,6 +53,23 @@ pub fn validated() -> ReasonAndMessage {
 
 /// The reason of a cluster that no longer exists.
 pub const CLUSTER_GONE: &str = "its ManagedCluster is gone";
+
+/// The reason of a cluster that was taken out of the spec.
+pub const DESELECTED: &str = "it was taken out of spec.clusters";
+
+/// The reason of a cluster that this request skips.
+pub fn skipped(request: &RequestRecord) -> String {
+    clip(format!("it was skipped {}", attribution(request)), 384)
+}
+
+fn frozen(freeze: &RequestRecord) -> String {
+    let until = freeze.until.map(|time| format!(", until {}", time.to_rfc3339_opts(SecondsFormat::Secs, true)));
+    format!("Frozen {}{}", attribution(freeze), until.unwrap_or_default())
+}
+
+fn other_rollout(rollout: &Key) -> String {
+    format!("ClusterGroupUpgrade {rollout} sets one of the same objects differently, and has its turn first")
+}
 
 /// The status has no field for this cause, so it is stored as the beginning of the cluster's reason, and cannot change.
 const STAGE_FAILED: &str = "the Lifecycle Agent reports a failure: ";
@@ -178,7 +206,7 @@ impl ValidationError {
                 ),
             ),
             ValidationError::Unreadable(cause) => {
-                ("Unreadable", format!("{cause}. Nothing is enforced until that field is corrected or removed"))
+                (UNREADABLE, format!("{cause}. Nothing is enforced until that field is corrected or removed"))
             }
             ValidationError::Legacy => (
                 "LegacyRollout",
@@ -214,8 +242,10 @@ impl Wait {
             Wait::IncompleteBlockers(_) => "IncompleteBlockingCR",
             Wait::Settling => "NotStarted",
             Wait::Job(wait) => wait.reason()?,
-            Wait::Paused => "Paused",
-            Wait::InvalidEdit(_) => "InvalidSpec",
+            Wait::Paused | Wait::PausedBy(_) | Wait::MadeAgain(_) => PAUSED,
+            Wait::Held(hold) => hold.reason().name(),
+            Wait::OtherRollout(..) => "WaitingForOtherRollout",
+            Wait::CanariesRerun(_) => "WaitingForCanaries",
             Wait::Placement(..) | Wait::Unselectable(..) | Wait::NameTaken(_) => "WaitingForPlacement",
             Wait::MissingPolicy(_) | Wait::InvalidSoak(_) => "WaitingForPolicy",
             Wait::MissingTemplate(_) => "WaitingForTemplate",
@@ -227,6 +257,8 @@ impl Wait {
             Wait::Plugin { cause: PluginWait::Closed(_), .. } => "WaitingForGate",
             Wait::Plugin { cause: PluginWait::Busy(_), .. }
             | Wait::Approval(..)
+            | Wait::Frozen(..)
+            | Wait::Broken(_)
             | Wait::Operator(..)
             | Wait::StaleWork(_)
             | Wait::Policy(..)
@@ -248,6 +280,9 @@ impl Wait {
             }
             Wait::Policy(policy, cause, clusters) => (format!("Policy {policy} {cause}"), &clusters[..]),
             Wait::Relapse(clusters) => ("It is non-compliant again, or has not answered an edit".into(), &clusters[..]),
+            Wait::Frozen(freeze, clusters) => (frozen(freeze), &clusters[..]),
+            Wait::OtherRollout(rollout, clusters) => (other_rollout(rollout), &clusters[..]),
+            Wait::Broken(clusters) => ("It completed, and is now non-compliant or unavailable".into(), &clusters[..]),
             Wait::Operator(wait, clusters) => (wait.to_string(), &clusters[..]),
             Wait::Approval(key, _) => (self.to_string(), std::slice::from_ref(&key.namespace)),
             _ => return None,
@@ -277,8 +312,29 @@ impl fmt::Display for Wait {
             Wait::Paused => {
                 write!(f, "Paused: clusters in flight finish, and no other starts until spec.enable is true")
             }
-            Wait::InvalidEdit(found) => {
-                write!(f, "No other cluster starts until the spec is mended: {}", problems(found))
+            Wait::PausedBy(pause) => {
+                write!(
+                    f,
+                    "Paused {}: clusters in flight finish, and no other starts until it is resumed",
+                    attribution(pause)
+                )
+            }
+            Wait::MadeAgain(request) => write!(
+                f,
+                "Paused, since it has been restored or made again after a {} {}. If it should go on without that, resume it",
+                request.verb,
+                attribution(request)
+            ),
+            Wait::Held(hold) => hold.fmt(f),
+            Wait::Frozen(freeze, clusters) => write!(f, "{}: {}", frozen(freeze), some_of(clusters)),
+            Wait::OtherRollout(rollout, clusters) => write!(f, "On {}: {}", some_of(clusters), other_rollout(rollout)),
+            Wait::CanariesRerun(canaries) => write!(
+                f,
+                "A policy has been edited, and no other cluster is enforced until the canaries have run it: {}",
+                some_of(canaries)
+            ),
+            Wait::Broken(clusters) => {
+                write!(f, "Completed clusters are now non-compliant or unavailable: {}", some_of(clusters))
             }
             Wait::Placement(key, message) => write!(
                 f,
@@ -308,6 +364,9 @@ impl fmt::Display for Wait {
             Wait::Operator(wait, clusters) => write!(f, "{wait} (on {})", some_of(clusters)),
             Wait::Stopping(ending) => match **ending {
                 Ending::OverBudget(excess) => write!(f, "{excess}. Clusters in flight finish, and no other starts"),
+                Ending::OutOfTime(needed) => {
+                    write!(f, "No other cluster starts, since {}. Clusters in flight finish", too_little_time(needed))
+                }
                 _ => write!(f, "A cluster timed out under Abort. Clusters in flight finish, and no other starts"),
             },
             Wait::InvalidSoak(problem) => write!(f, "{}: {}", problem.field, problem.message),
@@ -347,6 +406,57 @@ impl fmt::Display for Wait {
             }
         }
     }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const HELD: &str = "No other cluster starts";
+        match self {
+            Hold::Failing { failed, judged } => {
+                write!(f, "{HELD}, since {failed} of the {judged} clusters that have had their time have failed")
+            }
+            Hold::CanaryBroken(canaries) => {
+                write!(
+                    f,
+                    "{HELD} while canaries that completed are non-compliant or unavailable: {}",
+                    some_of(canaries)
+                )
+            }
+            Hold::CanaryCannotRerun(canaries) => write!(
+                f,
+                "{HELD}, since a policy has been edited and these canaries are unavailable or no longer bound: {}",
+                some_of(canaries)
+            ),
+            Hold::ClustersBroken(clusters) => write!(
+                f,
+                "{HELD}, since clusters that completed have been non-compliant or unavailable for longer than a reboot \
+                 takes, and count as failed: {}",
+                some_of(clusters)
+            ),
+            Hold::ClustersOverdue(clusters) => write!(
+                f,
+                "{HELD}, since clusters in flight have taken far longer than those that completed, and count as failed: {}",
+                some_of(clusters)
+            ),
+            Hold::InvalidSpec(found) | Hold::EditNotApplied(found) => {
+                write!(f, "{HELD} until the spec is mended: {}", problems(found))
+            }
+            Hold::Frozen(freeze) => write!(f, "{}: clusters in flight finish, and no other starts", frozen(freeze)),
+            Hold::BlockerFailed(blockers) => write!(
+                f,
+                "It does not start until it is resumed, since blocking CRs were cancelled or completed no cluster: {}",
+                bracketed(blockers)
+            ),
+            Hold::NeedsResume => write!(
+                f,
+                "{HELD} until it is resumed: the cause of its hold has cleared, but only after its original timeout"
+            ),
+        }
+    }
+}
+
+fn too_little_time(needed: TimeDelta) -> String {
+    format!("less time is left than the {} minutes that completed clusters needed", (needed.num_seconds() + 59) / 60)
 }
 
 /// Reads on from a policy's name.
@@ -419,6 +529,11 @@ impl Ending {
             Ending::CanaryTimedOut => too_long(" on canary clusters"),
             Ending::Aborted => too_long(" on some clusters"),
             Ending::NotAfter(time) => too_long(&format!(": notAfter, {time:?}, has passed")),
+            Ending::OutOfTime(needed) => too_long(&format!(": {}", too_little_time(*needed))),
+            Ending::WriteRefused(cause) => failed("WriteRefused", format!("Clusters were never enforced. {cause}")),
+            Ending::Skipped(names) => {
+                failed("ClustersSkipped", format!("Only skipped clusters remain: {}", some_of(names)))
+            }
             Ending::Cancelled => both("Cancelled", "The rollout was cancelled".into()),
             Ending::OverBudget(excess) if excess.timed_out > 0 => both("TimedOut", excess.to_string()),
             Ending::OverBudget(excess) => failed("FailureBudgetExceeded", excess.to_string()),

@@ -6,22 +6,22 @@ pub mod blocking;
 mod dependencies;
 mod owing;
 mod policies;
-mod selection;
+pub mod selection;
 pub mod start;
-mod validation;
+pub mod validation;
 pub mod waiting;
 
 use self::{owing::Unproven, selection::Selected};
 use super::{
     context::Context,
-    messages,
+    holds, messages,
     plugins::{
         actions, chain,
         gates::{self, GateDecision},
     },
     preparation,
-    reason::{Ending, PlanError, Wait},
-    results, spec,
+    reason::{Ending, Hold, PlanError, Wait},
+    requests, results, spec,
     state::{
         State,
         cluster::SiteStatus,
@@ -42,7 +42,7 @@ pub enum Planning {
 
 pub fn run(cx: &mut Context) -> Planning {
     let not_after = cx.poll_not_after().map(Ending::NotAfter);
-    let cancelled = cx.cgu.spec.cancel.then_some(Ending::Cancelled).or(not_after);
+    let cancelled = cx.steering.is_cancelled().then_some(Ending::Cancelled).or(not_after);
     // A status that someone has set back may hold the remains of an earlier run.
     let fresh = State { jobs: cx.stored.jobs.clone(), ..cx.state.without_plan() };
     let mut before = std::mem::replace(cx.state, fresh);
@@ -62,7 +62,7 @@ pub fn run(cx: &mut Context) -> Planning {
             }
         }
         (Err(PlanError::Invalid(error)), None) => {
-            (cx.timers.settling, cx.timers.ready) = (None, None);
+            (cx.timers.settling, cx.timers.ready, cx.state.hold) = (None, None, None);
             publish::invalid(cx.state, error, cx.now);
         }
         // It was planned all the same, so that each cluster gets its result.
@@ -72,6 +72,9 @@ pub fn run(cx: &mut Context) -> Planning {
                 *cx.state = before;
             }
             results::end_rollout(cx, ending);
+            if planned.is_err() {
+                selection::end_unplanned(cx);
+            }
         }
     }
     Planning::Decided
@@ -92,6 +95,7 @@ fn plan(cx: &mut Context) -> Result<(Selected, Unproven), PlanError> {
         validation::check_templates(cx)?;
         (selected.clusters.iter().collect(), Unproven::default())
     };
+    let owing = owing::without_skipped(cx, owing);
     let owing = owing::without_downgrades(cx, owing);
     start::make_batches(cx, owing);
 
@@ -124,11 +128,16 @@ fn start_if_ready(cx: &mut Context, selected: &Selected, unproven: &Unproven, wa
     Planning::Decided
 }
 
-/// Pre-caching goes on while a rollout is disabled or blocked. The backup comes last, so that it is fresh.
+/// Pre-caching goes on while a rollout is disabled, paused, blocked or held. The backup comes last, so that it is fresh.
 fn first_wait(cx: &mut Context, selected: &Selected, unproven: &Unproven) -> Option<Wait> {
     let mut wait = preparation::pre_cache(cx, &selected.clusters, &unproven.clusters)
         .or((!cx.cgu.spec.enable).then_some(Wait::NotEnabled))
+        .or_else(|| requests::pause(cx))
         .or_else(|| blocking::wait(cx.cgu, cx.hub));
+    holds::release_if_resumed(cx);
+    let cause = hold_cause(cx);
+    let hold = holds::update(cx, cause);
+    wait = wait.or(hold);
     if wait.is_some() {
         (cx.timers.settling, cx.timers.ready) = (None, None);
     } else if !has_settled(cx, selected, unproven) {
@@ -139,6 +148,12 @@ fn first_wait(cx: &mut Context, selected: &Selected, unproven: &Unproven) -> Opt
     };
     let backup = preparation::back_up(cx, wait.is_none(), left_out, &unproven.clusters);
     wait.or(backup)
+}
+
+/// A blocker is judged once all have ended.
+fn hold_cause(cx: &mut Context) -> Option<Hold> {
+    let blocker = blocking::hold(cx).filter(|_| blocking::wait(cx.cgu, cx.hub).is_none());
+    blocker.or_else(|| requests::freeze_hold(cx))
 }
 
 /// A cluster that the propagator has not yet bound to a policy looks as if it owed nothing. So does one whose policy is

@@ -2,6 +2,7 @@
 //! rollout. It starts nobody, and times nobody out.
 
 pub mod advance;
+mod breakage;
 mod catalogs;
 mod proof;
 pub mod recovery;
@@ -24,13 +25,14 @@ pub fn run(cx: &mut Context, steps: &Steps, returns: &mut Returns) -> Evaluation
     advance::complete_applied(cx, steps, returns);
     recovery::run(cx, steps);
     actions::skip_if_unused(cx, HookStage::Closing(Outcome::Complete));
+    breakage::run(cx, steps);
     evaluation
 }
 
 /// Ends the clusters that must not go on, whatever their policies say.
 pub fn end_ineligible(cx: &mut Context, steps: &Steps) {
     // The queue of a sliding window is long, and each cluster in it is looked for when its turn comes.
-    let present = match cx.state.is_in_window() {
+    let present = match cx.state.is_in_window() || cx.state.is_rerunning_canaries() {
         true => cx.dirty.in_flight(cx.state).into_iter().map(|(name, _)| name).collect(),
         false => cx.dirty.in_batch(cx.state),
     };

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::TimeDelta;
 use itertools::Itertools;
-use tranche_api::{Key, Kind, Name, Time};
+use tranche_api::{Key, Kind, Name, Time, cgu::RequestRecord};
 
-use super::state::jobs::JobKind;
+use super::state::{holds::HoldReason, jobs::JobKind};
 use crate::{
     hook::{Failure, Outcome, Point, Problem},
     plugin::Unavailable,
@@ -83,9 +84,20 @@ pub enum Wait {
     /// Pre-caching or the backup.
     Job(JobWait),
 
+    /// `enable` is false.
     Paused,
-    /// The spec was made invalid after the start.
-    InvalidEdit(Vec<Problem>),
+    PausedBy(RequestRecord),
+    /// This cancel or skip was for an earlier rollout of the same name.
+    MadeAgain(RequestRecord),
+    Held(Hold),
+    /// This freeze keeps these clusters from starting, and not the others.
+    Frozen(RequestRecord, Vec<Name>),
+    /// This rollout sets one of the same objects differently on these clusters, and has its turn there.
+    OtherRollout(Key, Vec<Name>),
+    /// These canaries have yet to run an edited policy.
+    CanariesRerun(Vec<Name>),
+    /// These completed clusters are non-compliant or unavailable.
+    Broken(Vec<Name>),
     /// A Placement, with its own message.
     Placement(Key, String),
     /// A Placement, with the clusters that its cluster sets or their taints keep out of it.
@@ -143,6 +155,41 @@ impl Wait {
     pub fn for_policies(waits: impl IntoIterator<Item = ((Key, PolicyWait), Name)>) -> impl Iterator<Item = Wait> {
         let groups = waits.into_iter().into_group_map().into_iter().sorted();
         groups.map(|((policy, cause), clusters)| Wait::Policy(policy, cause, clusters))
+    }
+}
+
+/// Why a rollout starts no other cluster, though nobody has paused it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hold {
+    Failing {
+        failed: usize,
+        judged: usize,
+    },
+    CanaryBroken(Vec<Name>),
+    /// These canaries are down or no longer bound, and so cannot run an edited policy.
+    CanaryCannotRerun(Vec<Name>),
+    ClustersBroken(Vec<Name>),
+    ClustersOverdue(Vec<Name>),
+    InvalidSpec(Vec<Problem>),
+    EditNotApplied(Vec<Problem>),
+    Frozen(RequestRecord),
+    BlockerFailed(Vec<Name>),
+    NeedsResume,
+}
+
+impl Hold {
+    pub fn reason(&self) -> HoldReason {
+        match self {
+            Hold::Failing { .. } => HoldReason::Failing,
+            Hold::CanaryBroken(_) | Hold::CanaryCannotRerun(_) => HoldReason::CanaryBroken,
+            Hold::ClustersBroken(_) => HoldReason::ClustersBroken,
+            Hold::ClustersOverdue(_) => HoldReason::ClustersOverdue,
+            Hold::InvalidSpec(_) => HoldReason::InvalidSpec,
+            Hold::EditNotApplied(_) => HoldReason::EditNotApplied,
+            Hold::Frozen(_) => HoldReason::Frozen,
+            Hold::BlockerFailed(_) => HoldReason::BlockerFailed,
+            Hold::NeedsResume => HoldReason::NeedsResume,
+        }
     }
 }
 
@@ -258,6 +305,12 @@ pub enum Ending {
     Aborted,
     /// `notAfter`, which is this time, has come.
     NotAfter(Time),
+    /// Less time is left than completed clusters needed, which is this long.
+    OutOfTime(TimeDelta),
+    /// Clusters were never enforced, for this reason of theirs.
+    WriteRefused(String),
+    /// All clusters have completed but these, which someone skipped.
+    Skipped(Vec<Name>),
     Cancelled,
     OverBudget(ExceededBudget),
     /// These completed clusters no longer hold the policies, and are not waited for.
@@ -284,7 +337,11 @@ impl Ending {
     pub fn outcome(&self) -> Outcome {
         match self {
             Ending::Complete | Ending::AlreadyCompliant => Outcome::Complete,
-            Ending::TimedOut | Ending::CanaryTimedOut | Ending::Aborted | Ending::NotAfter(_) => Outcome::TimedOut,
+            Ending::TimedOut
+            | Ending::CanaryTimedOut
+            | Ending::Aborted
+            | Ending::NotAfter(_)
+            | Ending::OutOfTime(_) => Outcome::TimedOut,
             Ending::OverBudget(budget) if budget.timed_out > 0 => Outcome::TimedOut,
             Ending::Cancelled => Outcome::Cancelled,
             Ending::Refused(_) => Outcome::Refused,

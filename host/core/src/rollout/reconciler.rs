@@ -10,16 +10,17 @@ use super::{
     adoption, audit,
     context::Context,
     dirty::DirtyClusters,
+    edits,
     enforcement::{self, LastEnforced, targets::Restrictions},
     finalization,
     io::{Input, Output, Priority, Write},
     objects::owned::owner,
-    planning::{self, Planning, waiting::Waiting},
+    planning::{self, Planning, selection, waiting::Waiting},
     plugins::{actions, chain, reports},
     preparation::{self, cleanups::Cleanups},
     progress::{self, advance::Returns},
-    reason::{Ending, Violation, Wait},
-    restore, results, retry,
+    reason::{Ending, ValidationError, Violation, Wait},
+    requests, restore, results, retry,
     scheduling::{self, admission},
     spec,
     state::{State, phase::Phase},
@@ -27,7 +28,7 @@ use super::{
     steps::Steps,
     timers::TimerStarts,
 };
-use crate::hub::Topic;
+use crate::{hook::Outcome, hub::Topic};
 
 /// What one reconcile hands to the next.
 #[derive(Clone, Debug)]
@@ -46,6 +47,8 @@ struct Memory {
     cleanups: Cleanups,
     /// The clusters that the next reconcile must look at; `None` for all.
     dirty: Option<BTreeSet<Name>>,
+    /// Whether the last reconcile left no edit to follow.
+    follows_spec: bool,
     enforced: LastEnforced,
     waiting: Option<Waiting>,
 }
@@ -119,10 +122,11 @@ fn reconcile_dirty(input: Input, Draft { state, timers, memory, encoder }: &mut 
 
 fn run_passes(cx: &mut Context, memory: &mut Memory) {
     // Only a reconcile that takes the clusters through every pass hands this on.
-    let dirty = memory.dirty.take();
+    let (dirty, follows_spec) = (memory.dirty.take(), std::mem::take(&mut memory.follows_spec));
     if cx.is_deleted() {
         return finalization::delete(cx, &mut memory.cleanups);
     }
+    requests::record(cx);
     if cx.stored.phase.is_finished() || cx.state.phase.is_finished() {
         finalization::remove_leftovers(cx, &mut memory.cleanups);
         if retry::begin_if_asked(cx) {
@@ -140,7 +144,7 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
             return;
         }
     }
-    if let Some(error) = spec::fatal_error(cx.cgu) {
+    if let Some(error) = spec::fatal_error(cx.cgu).filter(|error| !cancel_unreadable(cx, error)) {
         return finalization::set_aside(cx, &mut memory.cleanups, error);
     }
     chain::resolve(cx);
@@ -160,6 +164,7 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
         }
         if cx.state.phase == Phase::Progressing {
             cx.dirty = DirtyClusters::new(dirty, cx.input.changes);
+            memory.follows_spec = follows_spec && !cx.input.changes.is_edited;
             match run_clusters(cx, memory) {
                 Ok(found) => restrictions = found,
                 Err(ending) => results::end_rollout(cx, ending),
@@ -182,16 +187,32 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
     memory.dirty = (cx.stored.phase == Phase::Progressing && !is_held).then(|| cx.dirty.take_next());
 }
 
+/// Ends an unreadable rollout if it is cancelled. Returns whether it is, and so has its finalization to do.
+fn cancel_unreadable(cx: &mut Context, error: &ValidationError) -> bool {
+    let (is_unreadable, was_pending) =
+        (matches!(error, ValidationError::Unreadable(_)), cx.state.phase == Phase::Pending);
+    if is_unreadable && !cx.state.phase.has_ended() && cx.steering.is_cancelled() {
+        results::end_rollout(cx, Ending::Cancelled);
+        if was_pending {
+            selection::end_unplanned(cx);
+        }
+    }
+    is_unreadable && cx.state.phase.outcome() == Some(Outcome::Cancelled)
+}
+
 /// The passes of a rollout that is progressing. Returns what enforcement must hold back, or else the rollout's ending.
 fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, Ending> {
-    cx.output.watched_plan = Some(cx.state.plan().clone());
     cx.dirty.mark_unsaved(cx.state, cx.stored);
     adoption::run(cx);
     admission::revoke_unsaved(cx);
-    if cx.cgu.spec.cancel {
+    if cx.steering.is_cancelled() {
         return Err(Ending::Cancelled);
     }
-    let is_paused = scheduling::read_spec(cx);
+    scheduling::read_timeouts(cx);
+    let unapplied = if memory.follows_spec { Default::default() } else { edits::run(cx) };
+    memory.follows_spec = unapplied.is_empty();
+    requests::skip_clusters(cx);
+    requests::accept_approvals(cx);
     let steps = Steps::load(cx);
 
     progress::end_ineligible(cx, &steps);
@@ -199,13 +220,14 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
     let acted = actions::run(cx);
     let evaluation = progress::run(cx, &steps, &mut memory.returns);
     acted?;
-    let overdue = scheduling::run(cx, &steps, &evaluation.unmet, is_paused)?;
+    let overdue = scheduling::run(cx, &steps, &evaluation.unmet, &unapplied)?;
     cx.dirty.mark_unsaved(cx.state, cx.stored);
     let restrictions = Restrictions::new(cx, &steps, overdue, evaluation.undecided);
     let waits = actions::run(cx)?;
     cx.waits.extend(waits);
     cx.dirty.mark_unsaved(cx.state, cx.stored);
     scheduling::deadlines::arm(cx);
+    cx.output.watched_plan = Some(cx.state.plan().clone());
     Ok(restrictions)
 }
 

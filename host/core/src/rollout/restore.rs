@@ -3,21 +3,16 @@
 //! A restore brings no status unless it is asked to, so a rollout that ended long ago looks new. And it brings the
 //! ManagedClusters last, so they look deleted. Velero labels what it restores. Removing that label releases the hold.
 
-use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::labels;
 
 use super::{
     context::Context,
-    messages::{self, RESTORED},
+    messages::{self, RESTORED, UNREADABLE},
     reason::Wait,
-    state::{
-        cluster::{Position, Transition},
-        conditions::PROGRESSING,
-        phase::Phase,
-    },
+    state::{conditions::PROGRESSING, phase::Phase},
 };
-use crate::{hub::Topic, text::stamp};
+use crate::hub::Topic;
 
 /// Returns whether the rollout is held. Nothing may be enforced then, and its clock stands still.
 pub fn hold(cx: &mut Context) -> bool {
@@ -25,7 +20,7 @@ pub fn hold(cx: &mut Context) -> bool {
     let is_open = !cx.state.phase.has_ended() && !cx.poll_cancelled();
     let Some(wait) = restore.filter(|_| is_open).and_then(|_| find_wait(cx)) else {
         restore.into_iter().for_each(|name| cx.state.restore = name.clone());
-        if cx.state.conditions.has_reason(PROGRESSING, RESTORED) {
+        if [RESTORED, UNREADABLE].iter().any(|reason| cx.state.conditions.has_reason(PROGRESSING, reason)) {
             release(cx);
         }
         return false;
@@ -52,16 +47,15 @@ fn find_wait(cx: &mut Context) -> Option<Wait> {
     (!missing.is_empty()).then_some(Wait::RestoredWithoutClusters(missing))
 }
 
-/// The clusters in flight get back the time that the hold took.
+/// Ends this hold, or that of a CGU which was unreadable. The clusters in flight get back the time that it took.
 fn release(cx: &mut Context) {
     let state = &mut *cx.state;
     match state.phase {
         Phase::Progressing => state.conditions.set(PROGRESSING, true, messages::in_progress(state.has_works()), cx.now),
         _ => state.conditions.remove(PROGRESSING),
     }
-    let held_for = state.clock.stopped_at.map(|since| stamp(cx.now) - since).unwrap_or_default().max(TimeDelta::zero());
-    for (cluster, position) in state.clusters.clone().in_flight() {
-        state.clusters.apply(cluster, Transition::Advance(Position { since: position.since + held_for, ..*position }));
+    if let Some(since) = state.clock.stopped_at.filter(|_| !state.is_rerunning_canaries()) {
+        state.give_back(since, cx.now);
     }
     state.set_stopped(false, cx.now);
 }

@@ -6,10 +6,11 @@ use tranche_api::Name;
 
 use super::{
     context::Context,
+    downtime,
     objects::works,
-    reason::Ending,
+    reason::{Ending, Wait},
     state::{
-        cluster::{ProvenText, Transition, UnfinishedWork},
+        cluster::{ProvenText, SiteStatus, Skip, Transition, UnfinishedWork},
         conditions::{PROGRESSING, SUCCEEDED},
         hooks::HookStage,
         phase::PhaseChange,
@@ -19,7 +20,7 @@ use crate::{hook::Outcome, text::clip};
 
 pub fn complete(cx: &mut Context, cluster: &Name) {
     let text = (!cx.state.has_works()).then(|| present_text(cx, cluster));
-    close(cx, cluster, Transition::Complete { at: cx.now, text });
+    close(cx, cluster, Transition::Complete { at: downtime::finished_at(cx, cluster).unwrap_or(cx.now), text });
 }
 
 /// Times a cluster out at a step, from which it may yet recover.
@@ -32,6 +33,19 @@ pub fn time_out(cx: &mut Context, cluster: &Name, policy: Option<Name>) {
 pub fn fail(cx: &mut Context, cluster: &Name, outcome: Outcome, reason: impl Into<String>) {
     let work = unfinished_work(cx, cluster);
     close(cx, cluster, Transition::Fail { at: cx.now, outcome, reason: reason.into(), work });
+}
+
+/// Ends a cluster that someone has skipped or taken out of the spec, whether or not it has started.
+pub fn take_out(cx: &mut Context, cluster: &Name, status: SiteStatus, reason: String) {
+    fail(cx, cluster, Outcome::Cancelled, reason);
+    cx.state.clusters.amend(cluster, |record| record.skip = Some(Skip { status, reason: Name::default() }));
+}
+
+/// Ends a cluster that had a slot but was never enforced, since the API server refuses a write with this message.
+pub fn fail_unenforced(cx: &mut Context, cluster: &Name, refusal: &str) {
+    fail(cx, cluster, Outcome::Failed, clip(Wait::WriteRefused(refusal.into()).to_string(), 384));
+    let skip = Some(Skip { status: SiteStatus::NeverStarted, reason: Name::default() });
+    cx.state.clusters.amend(cluster, |record| (record.skip, record.ran, record.work) = (skip, None, None));
 }
 
 /// Takes a cluster's completion back, since its closing actions did not go through.
@@ -75,6 +89,7 @@ pub fn end_rollout(cx: &mut Context, ending: Ending) {
     state.change_phase(PhaseChange::End(outcome));
     // A status that someone has set back may still have the time, and would read as finished.
     state.completed_at = None;
+    (state.hold, state.broken) = Default::default();
     let (progressing, succeeded) = ending.reasons_and_messages(state.has_works());
     let cause = clip(format!("the rollout ended first: {}", succeeded.1), 256);
     state.conditions.set(PROGRESSING, false, progressing, cx.now);

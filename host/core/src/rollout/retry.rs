@@ -39,12 +39,13 @@ pub fn is_plan_step(cgu: &Cgu) -> bool {
     cgu.metadata.labels.contains_key(labels::IBGU) && cgu.metadata.owner().is_some()
 }
 
-/// Begins a new attempt of a finished rollout if `spec.retry` has been raised, and returns whether it did.
+/// Begins a new attempt of a finished rollout if `spec.retry` has been raised or a request asks, and returns whether it did.
 pub fn begin_if_asked(cx: &mut Context) -> bool {
     let spec = &cx.cgu.spec;
     let is_finished = cx.stored.phase.is_finished() && cx.state.phase.is_finished();
-    // A cancel that still stands would end the retry as it began, so the retry waits for it to be cleared.
-    let is_asked = spec.retry > cx.state.retry && !spec.cancel && cx.cgu.unreadable.is_none();
+    // A `spec.cancel` that still stands would end the retry as it began, so the retry waits for it to be cleared.
+    let request = cx.steering.retry();
+    let is_asked = (spec.retry > cx.state.retry || request.is_some()) && !spec.cancel && cx.cgu.unreadable.is_none();
     // TALM 4.11 gives no such condition, and so its rollouts get no retry.
     let failure = cx.state.conditions.find(SUCCEEDED).filter(|succeeded| succeeded.status != Truth::True);
     let Some(failure) = failure.filter(|_| is_finished && is_asked) else { return false };
@@ -66,8 +67,10 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
     };
     // An attempt that never started changed nothing, so the next has the same to do.
     if cx.state.started_at.is_some() {
-        let relapsed = if spec.retry_relapsed { relapsed_since_the_end(cx) } else { HashSet::new() };
-        let is_unfinished = |name: &Name| !cx.state.clusters.is_complete(name) || relapsed.contains(name);
+        let takes_relapsed = request.map_or(spec.retry_relapsed, |request| request.spec.relapsed);
+        let relapsed = if takes_relapsed { relapsed_since_the_end(cx) } else { HashSet::new() };
+        let clusters = &cx.state.clusters;
+        let is_unfinished = |name: &Name| !clusters.is_complete(name) || relapsed.contains(name);
         cx.state.retry_selection = Some(sites.into_iter().map(|site| site.name).filter(is_unfinished).collect());
     }
     let state = &mut *cx.state;

@@ -1,28 +1,34 @@
-//! The pass that decides whose turn it is: it acts on the deadlines, ends the rollout if that is due, and admits.
+//! The pass that decides whose turn it is: it acts on the deadlines, holds or ends the rollout if that is due, and admits.
 
 pub mod admission;
+mod canaries;
+mod claims;
 mod conclusion;
+mod conflicts;
 pub mod deadlines;
 mod failure_budget;
+mod hold_causes;
 
 use std::collections::HashMap;
 
 use tranche_api::Name;
 
-use self::failure_budget::ExceededBudgets;
+use self::{canaries::Outdated, failure_budget::ExceededBudgets};
 use super::{
     context::Context,
+    edits::Unapplied,
+    holds,
     plugins::gates::{self, GateDecision},
     progress,
     reason::{Ending, Wait},
-    spec,
+    replanning, requests,
     state::CurrentBatch,
     steps::Steps,
 };
 use crate::{hook::Point, text::start_stamp};
 
-/// Takes in the fields that apply all through a rollout. Returns whether they keep new clusters from starting.
-pub fn read_spec(cx: &mut Context) -> bool {
+/// Takes in the timeouts. The last valid one stands while the spec has an invalid one.
+pub fn read_timeouts(cx: &mut Context) {
     let (strategy, clock) = (&cx.cgu.spec.remediation_strategy, &mut cx.state.clock);
     if strategy.timeout >= 0 {
         clock.timeout = strategy.timeout;
@@ -30,34 +36,46 @@ pub fn read_spec(cx: &mut Context) -> bool {
     if strategy.cluster_timeout >= 0 {
         clock.cluster_timeout = strategy.cluster_timeout;
     }
-    let problems = spec::live_problems(cx.cgu);
-    let is_invalid = !problems.is_empty();
-    cx.waits.extend(is_invalid.then_some(Wait::InvalidEdit(problems)));
-    cx.waits.extend((!cx.cgu.spec.enable).then_some(Wait::Paused));
-    is_invalid || !cx.cgu.spec.enable
 }
 
-/// Returns the clusters whose deadline has passed though they are not yet timed out, or else the rollout's ending.
-/// `unmet` has the policy that holds each cluster that is past every step.
-pub fn run(cx: &mut Context, steps: &Steps, unmet: &HashMap<Name, Name>, is_paused: bool) -> Result<Vec<Name>, Ending> {
-    schedule(cx, steps, unmet, is_paused).map_err(|ending| match ending {
-        Ending::TimedOut => cx.poll_not_after().map_or(Ending::TimedOut, Ending::NotAfter),
-        ending => ending,
-    })
+/// Returns the clusters in flight on which nothing may be enforced, or else the rollout's ending. `unmet` has the policy
+/// that holds each cluster that is past every step.
+pub fn run(
+    cx: &mut Context,
+    steps: &Steps,
+    unmet: &HashMap<Name, Name>,
+    edits: &Unapplied,
+) -> Result<Vec<Name>, Ending> {
+    let overdue = schedule(cx, steps, unmet, edits).map_err(|ending| conclusion::with_cause(cx, ending))?;
+    Ok([overdue, canaries::suspended(cx)].concat())
 }
 
+/// Returns the clusters whose deadline has passed though they are not yet timed out.
 fn schedule(
     cx: &mut Context,
     steps: &Steps,
     unmet: &HashMap<Name, Name>,
-    is_paused: bool,
+    edits: &Unapplied,
 ) -> Result<Vec<Name>, Ending> {
-    let (is_late, expired) = (deadlines::poll_rollout(cx), deadlines::poll_clusters(cx));
-    if (is_late || !expired.is_empty()) && deadlines::is_catching_up(cx) {
+    let outdated = canaries::review(cx, steps);
+    let pause = (!cx.cgu.spec.enable).then_some(Wait::Paused).or_else(|| requests::pause(cx));
+    let is_late = deadlines::poll_rollout(cx);
+    let expired = deadlines::poll_clusters(cx, is_late, pause.is_some() || cx.state.hold.is_some());
+    let is_catching_up = (is_late || !expired.is_empty()) && deadlines::is_catching_up(cx);
+    if !is_catching_up {
+        deadlines::time_out(cx, &expired, unmet);
+    }
+
+    let budgets = ExceededBudgets::of(cx, &[]);
+    holds::release_if_resumed(cx);
+    let cause = hold_causes::find(cx, &budgets, &edits.problems, &outdated.unable);
+    let hold = holds::update(cx, cause);
+    let is_stopped = pause.is_some() || hold.is_some();
+    cx.waits.splice(..0, pause.into_iter().chain(hold));
+    if is_catching_up {
         return Ok(expired);
     }
-    expired.iter().for_each(|cluster| deadlines::time_out(cx, cluster, unmet));
-    if !expired.is_empty() && (is_late || cx.state.is_in_canaries()) {
+    if !expired.is_empty() && (is_late || expired.iter().any(|name| cx.state.is_canary(name))) {
         return Err(if is_late { Ending::TimedOut } else { Ending::CanaryTimedOut });
     }
 
@@ -65,56 +83,86 @@ fn schedule(
     if conclusion::has_lost_canary(cx) && (is_late || closing == 0) {
         return Err(conclusion::shortfall(cx, cx.state.planned().filter(|name| cx.state.clusters.has_ended(name))));
     }
-    let budgets = ExceededBudgets::of(cx);
-    if let Some(ending) = conclusion::early_ending(cx, &budgets) {
+    let lacks_time = || (!is_stopped).then(|| conclusion::out_of_time(cx)).flatten();
+    if let Some(ending) = conclusion::early_ending(cx, &budgets).or_else(lacks_time) {
         // A close can still fail a cluster, but not undo a timeout.
-        if is_late || (!cx.state.clusters.is_any_in_flight() && (closing == 0 || ending == Ending::Aborted)) {
+        if is_late || (!cx.state.is_any_at_work() && (closing == 0 || ending == Ending::Aborted)) {
             return Err(ending);
         }
         cx.waits.push(Wait::Stopping(Box::new(ending)));
         return Ok(vec![]);
     }
-    if is_last_batch(cx) && is_batch_over(cx) {
+    // An edit that is not obeyed may ask for more than has been done.
+    if is_last_batch(cx) && cx.state.is_batch_over() && !cx.state.is_rerunning_canaries() && edits.is_empty() {
         conclusion::conclude(cx, steps, &budgets, is_late).map_or(Ok(()), Err)?;
     } else if is_late {
         return Err(Ending::TimedOut);
     }
 
-    if is_paused {
+    if is_stopped {
         cx.state.set_stopped(!is_busy(cx, closing), cx.now);
-    } else {
-        start_clusters(cx, closing, &budgets)?;
+    } else if !edits.is_pending {
+        start_clusters(cx, closing, &budgets, &outdated)?;
     }
     Ok(vec![])
 }
 
-/// Opens the next batch if that is due, and admits its clusters. The clock stands still while gates hold everyone.
-fn start_clusters(cx: &mut Context, closing: usize, budgets: &ExceededBudgets) -> Result<(), Ending> {
-    let mut decision = GateDecision::Open(vec![]);
-    // One batch to a write, so that the stored states tell the whole story.
-    let is_stored = cx.state.batch_index() == cx.stored.batch_index();
-    if !is_last_batch(cx) && !is_busy(cx, closing) && is_batch_over(cx) && is_stored {
-        decision = gates::check_rollout(cx, Point::BatchGate);
-        if let GateDecision::Open(_) = decision {
-            open_next_batch(cx);
-        }
-    }
-    if let GateDecision::Open(_) = decision {
-        let taken = cx.state.clusters.in_flight().len() + closing;
-        let free = if cx.state.is_in_window() { cx.state.concurrency.saturating_sub(taken) } else { usize::MAX };
-        decision = admission::admit(cx, free, budgets);
-    }
+/// Admits the clusters whose turn it is. The clock stands still while something keeps them all out.
+fn start_clusters(
+    cx: &mut Context,
+    closing: usize,
+    budgets: &ExceededBudgets,
+    outdated: &Outdated,
+) -> Result<(), Ending> {
+    let before = (cx.state.batch_index(), cx.state.clusters.in_flight().len());
+    let decision = if cx.state.is_rerunning_canaries() {
+        let canary = canaries::next(cx, outdated);
+        admission::admit(cx, canary.iter(), 1, budgets)
+    } else {
+        start_batch(cx, closing, budgets)
+    };
     match decision {
         GateDecision::Refused(message) => return Err(Ending::Refused(message)),
         GateDecision::Pending if !is_busy(cx, closing) => {}
         decision => cx.state.set_stopped(decision == GateDecision::Closed && !is_busy(cx, closing), cx.now),
     }
+    if before != (cx.state.batch_index(), cx.state.clusters.in_flight().len()) {
+        deadlines::give_time(cx);
+    }
     Ok(())
 }
 
-/// Whether some cluster holds a slot.
+/// Opens the next batch if that is due, and admits its clusters.
+fn start_batch(cx: &mut Context, closing: usize, budgets: &ExceededBudgets) -> GateDecision {
+    // One batch to a write, so that the stored states tell the whole story.
+    if !is_busy(cx, closing) && cx.state.batch_index() == cx.stored.batch_index() {
+        pass_over_frozen(cx);
+        if !is_last_batch(cx) && cx.state.is_batch_over() {
+            match gates::check_rollout(cx, Point::BatchGate) {
+                GateDecision::Open(_) => open_next_batch(cx),
+                decision => return decision,
+            }
+        }
+    }
+    let taken = cx.state.clusters.in_flight().len() + closing;
+    let free = if cx.state.is_in_window() { cx.state.concurrency.saturating_sub(taken) } else { usize::MAX };
+    let (clusters, batch) = (cx.state.clusters.clone(), cx.state.batch_index());
+    admission::admit(cx, batch.into_iter().flat_map(|batch| clusters.pending_in(batch)), free, budgets)
+}
+
+/// Moves the frozen clusters behind the others once they are all that is left of their batch.
+fn pass_over_frozen(cx: &mut Context) {
+    let batch = cx.state.batch_index().filter(|_| !cx.state.sliding && !cx.state.is_in_canaries());
+    if batch.and_then(|batch| requests::freeze_of_all(cx, cx.state.clusters.pending_in(batch))).is_some() {
+        let is_frozen = |name: &Name| requests::freeze_of(cx, name).is_some();
+        let (frozen, free): (Vec<_>, Vec<_>) = replanning::queue(cx).into_iter().partition(is_frozen);
+        replanning::rebatch(cx, [free, frozen].concat());
+    }
+}
+
+/// Whether some cluster is using a slot.
 fn is_busy(cx: &Context, closing: usize) -> bool {
-    cx.state.clusters.is_any_in_flight() || closing > 0
+    cx.state.is_any_at_work() || closing > 0
 }
 
 fn next_batch(cx: &Context) -> usize {
@@ -125,17 +173,11 @@ fn is_last_batch(cx: &Context) -> bool {
     next_batch(cx) == cx.state.plan().len()
 }
 
-fn is_batch_over(cx: &Context) -> bool {
-    let clusters = &cx.state.clusters;
-    !clusters.is_any_in_flight()
-        && cx.state.batch_index().is_none_or(|batch| clusters.pending_in(batch).next().is_none())
-}
-
 fn open_next_batch(cx: &mut Context) {
     cx.state.set_stopped(false, cx.now);
     let index = next_batch(cx);
     cx.state.batch = Some(CurrentBatch { index, started_at: Some(start_stamp(cx.now)) });
-    cx.state.clock.batch_stopped_seconds = 0;
+    (cx.state.clock.batch_stopped_seconds, cx.state.clock.least_seconds) = (0, 0);
     if !cx.state.is_in_window() {
         progress::end_removed(cx, &cx.state.plan().clone()[index]);
     }

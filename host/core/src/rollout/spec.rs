@@ -35,6 +35,12 @@ pub fn slides(cgu: &Cgu) -> Option<bool> {
     }
 }
 
+/// The most clusters at once; `None` if `maxConcurrency` is negative.
+pub fn max_concurrency(cgu: &Cgu) -> Option<usize> {
+    let most = usize::try_from(cgu.spec.remediation_strategy.max_concurrency).ok()?;
+    Some(if most == 0 { usize::MAX } else { most })
+}
+
 /// The faults in those fields that are read all through a rollout.
 pub fn live_problems(cgu: &Cgu) -> Vec<Problem> {
     let strategy = &cgu.spec.remediation_strategy;
@@ -47,6 +53,10 @@ pub fn live_problems(cgu: &Cgu) -> Vec<Problem> {
     for (field, minutes, what) in limits.into_iter().filter(|(_, minutes, _)| *minutes < 0) {
         let message = format!("{minutes} is negative: give the minutes that {what} may take");
         problems.push(problem(format!("spec.remediationStrategy.{field}"), message));
+    }
+    if max_concurrency(cgu).is_none() {
+        let message = format!("{} is negative: give a batch size, or 0 for one batch", strategy.max_concurrency);
+        problems.push(problem("spec.remediationStrategy.maxConcurrency", message));
     }
     if aborts(cgu).is_none() {
         let message = format!("{:?} is unknown: use Continue or Abort", cgu.spec.batch_timeout_action);
@@ -62,10 +72,6 @@ pub fn start_problems(cgu: &Cgu) -> Vec<Problem> {
     let mut add = |field: &str, message: String| problems.push(problem(field, message));
     if strategy.timeout == 0 {
         add("spec.remediationStrategy.timeout", "0 would end the rollout as it starts: give 1 minute or more".into());
-    }
-    if strategy.max_concurrency < 0 {
-        let message = format!("{} is negative: give a batch size, or 0 for one batch", strategy.max_concurrency);
-        add("spec.remediationStrategy.maxConcurrency", message);
     }
     if slides(cgu).is_none() {
         add("spec.remediationStrategy.mode", format!("{:?} is unknown: use Batch or Sliding", strategy.mode));
@@ -91,9 +97,10 @@ pub fn start_problems(cgu: &Cgu) -> Vec<Problem> {
 
 fn annotation_problems(cgu: &Cgu) -> impl Iterator<Item = Problem> {
     type Rule = (&'static str, fn(&str) -> bool, &'static str);
-    const RULES: [Rule; 3] = [
+    const RULES: [Rule; 4] = [
         (labels::BLOCKING_MODE, |mode| ["partial", "full"].contains(&mode), "use \"partial\", or remove it"),
         (labels::BLOCKING_FILTER, |on| ["true", "false"].contains(&on), "use \"true\" or \"false\""),
+        (labels::CLEANS_UP, |on| ["true", "false"].contains(&on), "use \"true\" or \"false\""),
         (
             labels::NAME_SUFFIX,
             |suffix| suffix.len() <= labels::MAX_VALUE && labels::is_subdomain(suffix),

@@ -2,6 +2,7 @@
 //!
 //! Nothing may be kept here that the status cannot hold, since a restart begins from the status alone.
 
+pub mod activity;
 pub mod cluster;
 pub mod clusters;
 pub mod conditions;
@@ -34,10 +35,7 @@ use self::{
     plan::Plan,
 };
 use super::reason::{ValidationError, WarningKind};
-use crate::{
-    hook::Outcome,
-    text::{clip, stamp},
-};
+use crate::{hook::Outcome, text::clip};
 
 /// All that a rollout remembers.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -206,6 +204,50 @@ impl State {
         self.batch_index().is_some_and(|index| index < self.canary_batches())
     }
 
+    /// Whether a cluster is planned as a canary.
+    pub(super) fn is_canary(&self, cluster: &Name) -> bool {
+        self.plan().place(cluster).is_some_and(|(batch, _)| batch < self.canary_batches())
+    }
+
+    /// The canaries of the spec that the rollout follows, also those that had nothing to do.
+    pub(super) fn canaries(&self) -> &[Name] {
+        self.start.as_ref().and_then(|start| start.spec.as_ref()).map_or(&[], |spec| &spec.canaries)
+    }
+
+    /// Whether the canaries are going first again, after an edit of a policy.
+    pub(super) fn is_rerunning_canaries(&self) -> bool {
+        self.clock.canaries_rerun_at.is_some()
+    }
+
+    /// Whether a cluster must wait for that. One in flight keeps its slot, but is not enforced and spends no time.
+    pub(super) fn is_suspended(&self, cluster: &Name) -> bool {
+        self.is_rerunning_canaries() && !self.is_canary(cluster)
+    }
+
+    /// When the cluster that has been at work for longest was admitted.
+    pub(super) fn first_at_work(&self) -> Option<Time> {
+        self.clusters.admissions().find(|(_, name)| !self.is_suspended(name)).map(|(since, _)| *since)
+    }
+
+    /// Whether some cluster is in flight, and not suspended.
+    pub(super) fn is_any_at_work(&self) -> bool {
+        self.first_at_work().is_some()
+    }
+
+    pub(super) fn has_clusters_to_start(&self) -> bool {
+        self.clusters.pending().next().is_some() || self.is_rerunning_canaries()
+    }
+
+    pub(super) fn is_batch_over(&self) -> bool {
+        !self.clusters.is_any_in_flight()
+            && self.batch_index().is_none_or(|batch| self.clusters.pending_in(batch).next().is_none())
+    }
+
+    /// Whether a cluster was down when it started.
+    pub(super) fn was_offline(&self, cluster: &Name) -> bool {
+        self.start.as_ref().is_some_and(|start| start.offline.contains(cluster))
+    }
+
     /// Whether the current batch is the sliding window. Canaries are batches of their own before it.
     pub(super) fn is_in_window(&self) -> bool {
         self.sliding && !self.is_in_canaries()
@@ -267,18 +309,6 @@ impl State {
         skipped.map(|(name, _)| name).filter(|name| !self.clusters.has_ended(name))
     }
 
-    /// Stops the clock of the timeouts, or lets it run again.
-    pub(super) fn set_stopped(&mut self, stopped: bool, now: Time) {
-        let clock = &mut self.clock;
-        if stopped {
-            clock.stopped_at.get_or_insert(stamp(now));
-        } else if let Some(since) = clock.stopped_at.take() {
-            let stood = (stamp(now) - since).num_seconds().max(0);
-            clock.stopped_seconds = clock.stopped_seconds.saturating_add(stood);
-            clock.batch_stopped_seconds = clock.batch_stopped_seconds.saturating_add(stood);
-        }
-    }
-
     /// Adds a warning, which also becomes an Event.
     pub(super) fn warn(&mut self, message: String) {
         self.add_warning(Warning { kind: WarningKind::Other, message });
@@ -325,11 +355,15 @@ impl State {
         if self == stored {
             return None;
         }
-        let is_now =
-            self.phase != stored.phase || self.batch_index() != stored.batch_index() || self.clock != stored.clock;
+        let is_now = self.phase != stored.phase
+            || self.batch_index() != stored.batch_index()
+            || self.clock != stored.clock
+            || self.hold != stored.hold
+            || self.plan() != stored.plan();
         let is_soon = self.phase != Phase::Progressing
             || !self.conditions.own().eq(stored.conditions.own())
             || (&self.waiting, &self.warnings, &self.start) != (&stored.waiting, &stored.warnings, &stored.start)
+            || (&self.requests, &self.approvals) != (&stored.requests, &stored.approvals)
             || !self.hooks.states().eq(stored.hooks.states())
             || self.claims() != stored.claims();
         let own = [(is_now, Urgency::Now), (is_soon, Urgency::Soon)].into_iter().filter(|(holds, _)| *holds);
@@ -345,6 +379,7 @@ impl State {
             (InFlight(old), InFlight(new)) if old.soaking_since != new.soaking_since => Urgency::Soon,
             // The next ManifestWork waits until the hub has stored that the last was complete.
             (InFlight(old), InFlight(new)) if old.step != new.step && self.has_works() => Urgency::Soon,
+            (Completed(_) | Failed(_), Pending) => Urgency::Now,
             (InFlight(_), InFlight(_)) | (_, Pending | Skipped(_)) => Urgency::Later,
             _ if old.outcome().is_some() && old.outcome() == new.outcome() => {
                 if soak(old) == soak(new) {

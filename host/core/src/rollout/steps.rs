@@ -151,7 +151,7 @@ fn overridden_by(earlier: Policy, later: Policy) -> Vec<(usize, bool)> {
     let [earlier, later] = [earlier, later].map(|policy| {
         let definition = &policy.root.definition;
         let settings = definition.contents.iter().flat_map(|contents| &contents.settings);
-        settings.filter(|setting| definition.texts.get(setting.template).is_some_and(|text| !text.is_inform_only))
+        settings.filter(|setting| definition.enforces(setting))
     });
     let is_whole = |template: usize| {
         let mut own = earlier.clone().filter(|setting| setting.template == template);

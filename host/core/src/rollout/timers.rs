@@ -3,13 +3,23 @@
 //! A timer that counts from a stored time survives a restart. One that counts from a time in [`TimerStarts`] begins
 //! anew in each process, so it may only ever delay something.
 
-use std::{collections::HashMap, hash::Hash};
+use std::{
+    collections::{BTreeMap, HashMap},
+    hash::Hash,
+};
 
 use chrono::TimeDelta;
 use tranche_api::{FastHash, Key, Name, Time};
 
-use super::state::{State, jobs::JobStage};
-use crate::compliance::CONFIRMATION;
+use super::state::{
+    State,
+    cluster::{Position, Transition},
+    jobs::JobStage,
+};
+use crate::{
+    compliance::CONFIRMATION,
+    text::{stamp, start_stamp},
+};
 
 /// How long a deadline, an ending or a deletion waits for closing actions.
 const CLOSE_GRACE: TimeDelta = TimeDelta::seconds(30);
@@ -30,14 +40,29 @@ pub struct Timing {
 pub enum Timer {
     /// `timeout`.
     RolloutTimeout,
-    /// The current batch's equal share of the time that was left when it started. A sliding window gets all of it.
+    /// The same from this time, on the wall clock: no stop moves it.
+    OriginalTimeout(Time),
+    /// The current batch's equal share of the time that was left when it started, or the time that its clusters need if
+    /// that is more. A sliding window gets all that was left.
     BatchTimeout,
+    /// The same for a cluster that was admitted at this time. One that started late still gets the time that it needs.
+    Turn(Time),
     /// `clusterTimeout`, from a cluster's admission. No clock stops while a cluster is in flight.
     ClusterTimeout(Time),
     /// `notAfter`, which is this time on the wall clock.
     NotAfter(Time),
     /// How far closing actions may overrun a deadline.
     CloseOverrun(Time),
+
+    /// A freeze expires at this time.
+    Freeze(Time),
+    /// How long a completed cluster may be non-compliant or unavailable before it counts as failed. A single node takes
+    /// some 10 to 15 minutes to reboot.
+    Reboot(Time),
+    /// From a cluster's admission until it has taken far longer than the others needed, which is this long.
+    Overdue(Time, TimeDelta),
+    /// How long an upgrade may still be running on a cluster that was withdrawn at this time.
+    WithdrawnUpgrade(Time),
 
     /// From the last change of a cluster's labels or bindings.
     Settle(Time, Timing),
@@ -103,12 +128,23 @@ impl Timer {
                 let (batch, end) = (state.batch?, Timer::RolloutTimeout.expires_at(state)?);
                 let start = batch.started_at? + bounded(clock.batch_stopped_seconds);
                 let sharing = if state.sliding { 1 } else { state.plan().len() - batch.index };
-                (start + (end - start) / i32::try_from(sharing).unwrap_or(i32::MAX)).min(end)
+                let share = (end - start) / i32::try_from(sharing).unwrap_or(i32::MAX);
+                (start + share.max(bounded(clock.least_seconds))).min(end)
             }
+            Timer::Turn(since) => {
+                let end = Timer::RolloutTimeout.expires_at(state)?;
+                let own = (clock.least_seconds > 0).then(|| (since + bounded(clock.least_seconds)).min(end));
+                Timer::BatchTimeout.expires_at(state).map_or(end, |shared| own.map_or(shared, |own| own.max(shared)))
+            }
+            Timer::OriginalTimeout(since) => since + bounded(clock.timeout.saturating_mul(60)),
             Timer::ClusterTimeout(_) if clock.cluster_timeout <= 0 => return None,
             Timer::ClusterTimeout(since) => since + bounded(clock.cluster_timeout.saturating_mul(60)),
-            Timer::NotAfter(time) | Timer::Confirmed(time) => time,
+            Timer::NotAfter(time) | Timer::Confirmed(time) | Timer::Freeze(time) => time,
             Timer::CloseOverrun(deadline) => deadline + CLOSE_GRACE,
+
+            Timer::Reboot(since) => since + minutes(20),
+            Timer::Overdue(since, needed) => since + (needed * 3).max(minutes(60)),
+            Timer::WithdrawnUpgrade(since) => since + minutes(120),
 
             Timer::Settle(since, timing) => since + timing.settle,
             Timer::SettleLimit(since, timing) => since + timing.settle_limit,
@@ -134,7 +170,14 @@ impl Timer {
 
     /// Whether it stands still with the rollout's clock, as in a pause.
     pub fn stops_with_clock(self) -> bool {
-        matches!(self, Timer::RolloutTimeout | Timer::BatchTimeout | Timer::ClusterTimeout(_) | Timer::CloseOverrun(_))
+        matches!(
+            self,
+            Timer::RolloutTimeout
+                | Timer::BatchTimeout
+                | Timer::Turn(_)
+                | Timer::ClusterTimeout(_)
+                | Timer::CloseOverrun(_)
+        )
     }
 }
 
@@ -147,9 +190,9 @@ fn bounded(seconds: i64) -> TimeDelta {
 }
 
 impl State {
-    /// The `clusterTimeout` of the cluster that has been in flight for longest.
+    /// The `clusterTimeout` of the cluster that has been at work for longest.
     pub(super) fn first_cluster_timeout(&self) -> Option<Timer> {
-        self.clusters.first_admission().map(Timer::ClusterTimeout)
+        self.first_at_work().map(Timer::ClusterTimeout)
     }
 
     /// When the first of the clusters in flight times out by `clusterTimeout`.
@@ -157,9 +200,56 @@ impl State {
         self.first_cluster_timeout()?.expires_at(self)
     }
 
-    /// How long the current batch has left, if the clock runs from now on.
+    /// How long a timer that stops with the clock has left, if the clock runs from now on.
+    pub(super) fn left(&self, timer: Timer, now: Time) -> Option<TimeDelta> {
+        Some(timer.expires_at(self)? - self.clock.stopped_at.unwrap_or(now))
+    }
+
+    /// How long a cluster of the current batch would have, if it started now.
     pub fn batch_left(&self, now: Time) -> Option<TimeDelta> {
-        Some(Timer::BatchTimeout.expires_at(self)? - self.clock.stopped_at.unwrap_or(now))
+        let least = self.least_time().max(Some(bounded(self.clock.least_seconds)).filter(|it| !it.is_zero()));
+        Some(self.left(Timer::BatchTimeout, now)?).max(least).min(self.left(Timer::RolloutTimeout, now))
+    }
+
+    /// The longest that a completed cluster took. The slowest one in twenty is left out, and so is any that was offline
+    /// at its start, so that one straggler does not speak for the fleet.
+    pub(super) fn needed_time(&self) -> Option<TimeDelta> {
+        let all = self.clusters.durations();
+        let online = all.iter().rev().filter(|(_, name)| !self.was_offline(name));
+        online.take(all.len() / 20 + 1).last().map(|(took, _)| bounded(took.num_seconds()))
+    }
+
+    /// The time that a cluster gets at least: what the others needed, and a quarter more.
+    pub(super) fn least_time(&self) -> Option<TimeDelta> {
+        self.needed_time().map(|needed| TimeDelta::seconds(needed.num_seconds() * 5 / 4))
+    }
+
+    /// Stops the clock of the timeouts, or lets it run again.
+    pub(super) fn set_stopped(&mut self, stopped: bool, now: Time) {
+        let clock = &mut self.clock;
+        if stopped {
+            clock.stopped_at.get_or_insert(stamp(now));
+        } else if let Some(since) = clock.stopped_at.take() {
+            let stood = (stamp(now) - since).num_seconds().max(0);
+            clock.stopped_seconds = clock.stopped_seconds.saturating_add(stood);
+            clock.batch_stopped_seconds = clock.batch_stopped_seconds.saturating_add(stood);
+        }
+    }
+
+    /// Gives the current batch its share of the time that is left, as if it began now.
+    pub(super) fn restart_batch_clock(&mut self, now: Time) {
+        let started_at = self.clock.stopped_at.unwrap_or(start_stamp(now));
+        self.batch.iter_mut().for_each(|batch| batch.started_at = Some(started_at));
+        self.clock.batch_stopped_seconds = 0;
+    }
+
+    /// Gives the clusters in flight back the time for which they have been withdrawn.
+    pub(super) fn give_back(&mut self, withdrawn_at: Time, now: Time) {
+        let (length, now) = ((stamp(now) - withdrawn_at).max(TimeDelta::zero()), start_stamp(now));
+        for (cluster, position) in self.clusters.clone().in_flight() {
+            let since = (position.since + length).min(now).max(position.since);
+            self.clusters.apply(cluster, Transition::Advance(Position { since, ..*position }));
+        }
     }
 }
 
@@ -181,6 +271,8 @@ pub struct TimerStarts {
     /// Since when each cluster's pre-caching has been at its stage, with the time that its Job may then run.
     pub precaching: Since<Name, (JobStage, TimeDelta)>,
     pub closing: Option<ClosingProgress>,
+    /// Since when each completed cluster has been broken, of which the status keeps only some; `None` until that is read.
+    pub broken: Option<BTreeMap<Name, Time>>,
 }
 
 /// Since when each key has had its present value.

@@ -76,8 +76,17 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
 }
 
 /// A later change of a key wins over an earlier one.
-pub(super) fn effects(changes: &[Change]) -> Verb {
+///
+/// The patch names the version that was read, so that it fails if it lands after a later one. That holds only if the
+/// later one moves the version on, so one that `changes_nothing` notes the version in an annotation.
+pub(super) fn effects(changes: &[Change], version: Option<u64>, changes_nothing: bool) -> Verb {
     let mut patch = json!({ "metadata": {} });
+    if let Some(version) = version.map(|version| version.to_string()) {
+        if changes_nothing {
+            patch["metadata"]["annotations"][labels::PATCHED_AFTER] = json!(version);
+        }
+        patch["metadata"]["resourceVersion"] = json!(version);
+    }
     for Change { field, key, value } in changes {
         let map = if *field == Field::Label { "labels" } else { "annotations" };
         patch["metadata"][map][key.as_str()] = json!(value);

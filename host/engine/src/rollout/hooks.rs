@@ -296,7 +296,7 @@ impl Hooks {
 }
 
 /// Whether a cluster is as these changes would leave it. A later change of a key wins over an earlier one.
-fn has_changes(cluster: &Cluster, changes: &[Change]) -> bool {
+pub(super) fn has_changes(cluster: &Cluster, changes: &[Change]) -> bool {
     let mut decided = HashSet::with_hasher(FastHash::default());
     changes.iter().rev().all(|Change { field, key, value }| {
         let map = if *field == Field::Label { &cluster.labels } else { &cluster.annotations };

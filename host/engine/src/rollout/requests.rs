@@ -5,6 +5,7 @@ use tranche_core::rollout::{Event, Put, Write};
 
 use super::{
     bodies,
+    hooks::has_changes,
     state::{Rollout, SaveResult},
 };
 use crate::{
@@ -34,7 +35,10 @@ pub(super) fn send(
     let verb = match operation {
         Operation::Plain(verb, _) => verb.clone(),
         Operation::Refresh => Verb::Get,
-        Operation::Effects { changes, .. } => bodies::effects(changes),
+        Operation::Effects { changes, .. } => {
+            let changes_nothing = cx.cache.hub.fleet.get(&address.1.name).is_some_and(|it| has_changes(it, changes));
+            bodies::effects(changes, cx.cache.version(address), changes_nothing)
+        }
         Operation::Write(write) => bodies::write(&cgu, write),
         Operation::SaveStatus => match rollout.begin_save() {
             status if status != cgu.status => Verb::Save(Save { read: cgu.clone(), status }),

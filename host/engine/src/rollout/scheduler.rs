@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use tranche_api::{FastHash, Key, Name};
 use tranche_core::{
+    answers::QueryInput,
     hook::{Call, Failure, Returned, Timers},
     rollout::owner,
 };
@@ -104,11 +105,17 @@ fn call(cx: &Context, plugin: &Name, rollout: &Rollout, batch: &QueryBatch) -> C
     // A cluster is asked about as soon as the draft opens its batch, so these come from the draft.
     let (cgu, draft) = (&rollout.cgu, &rollout.draft.state);
     let reads_spokes = !batch.config.grants.spoke_reads.is_empty();
+    let call = new_call(cx.now, &cx.cache.hub, plugin, &batch.config, question(cgu, &batch.progress, &batch.queries));
     Call {
+        settings: if let [(_, QueryInput::Settings(edited))] = &batch.queries[..] {
+            edited.clone()
+        } else {
+            call.settings
+        },
         cgu: Some(cgu.clone()),
         progress: batch.progress.clone(),
         timers: Timers { batch_left: draft.batch_left(cx.now), steady_since: batch.available_since.clone() },
         spokes: cx.cache.hub.spokes(&owner(&cgu.metadata), draft.planned().take_while(|_| reads_spokes).cloned()),
-        ..new_call(cx.now, &cx.cache.hub, plugin, &batch.config, question(cgu, &batch.progress, &batch.queries))
+        ..call
     }
 }

@@ -18,7 +18,7 @@ use tranche_api::{
 use tranche_core::{
     hook::Progress,
     hub::Address,
-    rollout::{self, Draft, Event, HubChanges, Output, Priority, State, Timing, Urgency, Write},
+    rollout::{self, ActivitySnapshot, Draft, Event, HubChanges, Output, Priority, State, Timing, Urgency, Write},
 };
 
 use super::hooks::Hooks;
@@ -130,6 +130,10 @@ impl Rollout {
             self.hooks.invalidate();
             self.is_edited = true;
         }
+        // Plugins see these among the annotations.
+        if old.status.tranche.approvals != cgu.status.tranche.approvals {
+            self.hooks.invalidate();
+        }
         (self.is_gone, self.summary) = (false, OnceCell::new());
         // A write names the version that it read, so by now it has either landed or lost its chance.
         let (saving, unconfirmed) = (self.saving.take(), self.unconfirmed.take());
@@ -191,6 +195,11 @@ impl Rollout {
             held.entry(claim.clone()).and_modify(|most| *most = *places.max(most)).or_insert(*places);
         }
         held
+    }
+
+    /// The clusters of its draft, and of its stored state.
+    pub fn activities(&self) -> [ActivitySnapshot; 2] {
+        [&self.draft.state, &self.stored].map(ActivitySnapshot::of)
     }
 
     /// The status to write. It counts as in flight until [`Rollout::end_save`].

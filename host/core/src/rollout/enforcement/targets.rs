@@ -87,7 +87,7 @@ impl Targets {
                 targets.insert(name.clone(), if is_starting { Target::Starting } else { Target::At(position.step) });
             }
         }
-        if state.clock.stopped_at.is_none() {
+        if state.clock.stopped_at.is_none() && !state.is_rerunning_canaries() {
             let ended = state.clusters.changes_since(&stored.clusters).filter(|(_, old, _)| old.position().is_some());
             let staying = match stored.sliding {
                 true => ended.map(|(name, ..)| name.clone()).collect(),

@@ -3,15 +3,20 @@
 use std::collections::{HashMap, HashSet, VecDeque, hash_map::Entry};
 
 use itertools::Itertools;
-use tranche_api::{Key, Name, cgu::Cgu, labels};
+use tranche_api::{
+    Key, Name,
+    cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
+    condition, labels,
+};
 
 use crate::{
     hook::Outcome,
     hub::{Hub, Topic},
     rollout::{
         context::Context,
-        reason::{ValidationError, Wait},
-        state::phase::Phase,
+        holds,
+        reason::{Hold, ValidationError, Wait},
+        state::{conditions::SUCCEEDED, holds::HoldReason, phase::Phase},
         status::codec,
     },
 };
@@ -67,6 +72,26 @@ pub fn wait(cgu: &Cgu, hub: &Hub) -> Option<Wait> {
         return Some(Wait::MissingBlockers(missing));
     }
     (!incomplete.is_empty()).then_some(Wait::IncompleteBlockers(incomplete))
+}
+
+/// The hold of a rollout whose blockers need only have ended, if one was cancelled or completed no cluster. Whoever
+/// cancels a pilot does not mean production to begin. Call it once [`wait`] has nothing to wait for.
+pub fn hold(cx: &Context) -> Option<Hold> {
+    let cgu = cx.cgu;
+    if !is_partial(cgu) || cgu.metadata.annotation(labels::CLEANS_UP) == Some("true") {
+        return None;
+    }
+    let released_at = holds::released_at(cx, HoldReason::BlockerFailed);
+    let has_failed = |status: &Status| {
+        // The filter would leave no cluster to start, and so end the rollout.
+        let has_none = !filters(cgu) && !status.clusters.iter().any(|result| result.state == Outcome::Complete.name());
+        let ended_at = condition::find(&status.conditions, SUCCEEDED).map(|verdict| verdict.last_transition_time);
+        let outcome = codec::phase(status).outcome().filter(|_| released_at.is_none() || ended_at > released_at);
+        outcome.is_some_and(|outcome| outcome == Outcome::Cancelled || (outcome != Outcome::Complete && has_none))
+    };
+    let failed = blockers(cgu).filter(|key| cx.hub.cgus.get(key).is_some_and(|blocker| has_failed(&blocker.status)));
+    let failed = failed.map(|key| key.name).collect_vec();
+    (!failed.is_empty()).then_some(Hold::BlockerFailed(failed))
 }
 
 /// The planned clusters that the blockers' filter drops: those that some blocker did not complete.

@@ -2,7 +2,7 @@
 //!
 //! Until the start a skip is all that a cluster gets, since an edit may yet let it in.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use tranche_api::Name;
@@ -12,9 +12,10 @@ use crate::{
     compliance::Compliance,
     hook::Point,
     rollout::{
-        context::Context, downgrades::Releases, plugins::chain, reason::ValidationError, state::cluster::SiteStatus,
-        steps::Steps, timers::Timer,
+        context::Context, downgrades::Releases, messages, plugins::chain, reason::ValidationError,
+        state::cluster::SiteStatus, steps::Steps, timers::Timer,
     },
+    steering,
     text::some_of,
 };
 
@@ -81,6 +82,19 @@ impl Unproven {
             self.is_any_believed |= steps.policies().any(|(_, policy)| policy.has_reports);
         }
     }
+}
+
+/// Keeps the clusters that someone has skipped out of the plan, and so out of pre-caching and the backup. A canary stays
+/// in it, so that the others do not go ahead without it.
+pub fn without_skipped<'s>(cx: &mut Context, mut owing: Vec<&'s Name>) -> Vec<&'s Name> {
+    let canaries = &cx.cgu.spec.remediation_strategy.canaries;
+    let skips: HashMap<_, _> = cx.steering.skips().filter(|(name, _)| !canaries.contains(name)).collect();
+    owing.retain(|&cluster| {
+        let Some(request) = skips.get(cluster) else { return true };
+        cx.state.skip(cluster, SiteStatus::Skipped, messages::skipped(&steering::record(request)));
+        false
+    });
+    owing
 }
 
 /// Keeps the clusters that would be downgraded out of the plan, and so out of pre-caching and the backup.

@@ -15,6 +15,7 @@ use crate::{
         messages::CLUSTER_GONE,
         plugins::chain,
         reason::{PlanError, ValidationError},
+        spec,
         state::cluster::SiteStatus,
     },
     text::some_of,
@@ -101,8 +102,22 @@ fn select_for_retry(cx: &mut Context, selected: Selected, clusters: Vec<Name>) -
 }
 
 fn set_concurrency(cx: &mut Context, selected: usize) {
-    let most = usize::try_from(cx.cgu.spec.remediation_strategy.max_concurrency).ok().filter(|most| *most > 0);
-    cx.state.concurrency = most.unwrap_or(usize::MAX).min(selected);
+    cx.state.concurrency = spec::max_concurrency(cx.cgu).unwrap_or(usize::MAX).min(selected);
+}
+
+/// Gives a result to each cluster that the spec is meant for, in a rollout that has ended without a plan.
+pub fn end_unplanned(cx: &mut Context) {
+    if !cx.state.plan().is_empty() || cx.state.retry_selection.is_some() {
+        return;
+    }
+    let (spec, selectors) = (&cx.cgu.spec, cx.cgu.spec.selectors());
+    let fleet = cx.hub.fleet.all().take_while(|_| !selectors.is_empty());
+    let matched = fleet.filter(|cluster| selectors.iter().any(|it| it.matches(&cluster.labels)));
+    for cluster in spec.clusters.iter().chain(matched.map(|cluster| &cluster.name)) {
+        if cx.state.clusters.is_pending(cluster) {
+            cx.state.never_starts(cluster, "the rollout was ended while it was invalid");
+        }
+    }
 }
 
 /// No cluster leaves a selection in silence, even if its selector gives no reason.

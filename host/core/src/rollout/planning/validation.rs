@@ -6,7 +6,7 @@ use tranche_api::{Name, labels};
 use crate::{
     answers::{QueryInput, Reply},
     hook::Point,
-    hub::Topic,
+    hub::{Hub, Topic},
     rollout::{
         context::Context,
         objects::works,
@@ -41,11 +41,18 @@ pub fn check_spec(cx: &mut Context) -> Result<(), PlanError> {
 
 /// A Placement must select each planned cluster, and no other by its name.
 pub fn check_name_labels(cx: &mut Context) -> Result<(), ValidationError> {
-    let fleet = &cx.hub.fleet;
-    let bearers = |name: &Name| fleet.labelled(labels::CLUSTER_NAME, Some(name)).map(|c| c.name.clone()).collect_vec();
-    let wrong = cx.state.planned().filter(|name| bearers(name) != std::slice::from_ref(*name)).cloned().collect_vec();
-    cx.output.topics.extend(wrong.iter().flat_map(bearers).map(Topic::Site));
+    let wrong = cx.state.planned().filter(|name| !has_own_name_label(cx.hub, name)).cloned().collect_vec();
+    cx.output.topics.extend(wrong.iter().flat_map(|name| bearers(cx.hub, name)).cloned().map(Topic::Site));
     if wrong.is_empty() { Ok(()) } else { Err(ValidationError::NameLabels(wrong)) }
+}
+
+pub fn has_own_name_label(hub: &Hub, cluster: &Name) -> bool {
+    bearers(hub, cluster).eq([cluster])
+}
+
+/// The clusters whose label `name` has this value.
+fn bearers<'a>(hub: &'a Hub, name: &'a Name) -> impl Iterator<Item = &'a Name> {
+    hub.fleet.labelled(labels::CLUSTER_NAME, Some(name)).map(|cluster| &cluster.name)
 }
 
 /// A cluster without the label would be under no budget.

@@ -110,9 +110,13 @@ fn only_waits(cx: &Context) -> bool {
         Some(Wait::Job(JobWait::UnderWay(JobKind::Precache))) => {
             jobs.spec.is_some() && jobs.precache.values().any(|stage| *stage > JobStage::Clearing)
         }
-        Some(Wait::NotEnabled | Wait::MissingBlockers(_) | Wait::IncompleteBlockers(_)) => {
-            jobs.precache.values().all(|stage| stage.is_over())
-        }
+        Some(
+            Wait::NotEnabled
+            | Wait::PausedBy(_)
+            | Wait::Held(_)
+            | Wait::MissingBlockers(_)
+            | Wait::IncompleteBlockers(_),
+        ) => jobs.precache.values().all(|stage| stage.is_over()),
         _ => false,
     };
     is_long

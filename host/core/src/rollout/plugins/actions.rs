@@ -125,6 +125,8 @@ fn is_stored(cx: &Context, subject: &HookSubject, stage: HookStage) -> bool {
         (None, _) => true,
         (Some(_), _) if cx.state.hooks.stage(&None) == HookStage::Starting => false,
         (Some(cluster), HookStage::Starting) => stored.clusters.is_in_flight(cluster),
+        // It may have joined the plan since the start, or be back for another turn.
+        (Some(cluster), HookStage::BeforeEnable) => stored.plan().has(cluster) && !stored.clusters.has_ended(cluster),
         (Some(_), _) => true,
     }
 }

@@ -4,13 +4,14 @@
 //! makes the same query finds the answer.
 
 use itertools::Itertools;
+use serde_json::{Map, Value};
 use tranche_api::{Labels, Name, labels};
 
 use crate::{
     answers::{CachedAnswer, Query, QueryInput, Reply},
     hook::Point,
     hub::Topic,
-    plugin::{self, Installed, Unavailable, User},
+    plugin::{self, CallConfig, Installed, Unavailable, User},
     rollout::{
         context::Context,
         io::ChainEntry,
@@ -81,6 +82,13 @@ pub fn resolve(cx: &mut Context) {
             cx.output.chain.push(ChainEntry { name, config });
         }
     }
+}
+
+/// What a running rollout would call a plugin with, if it gave these settings. They are checked as they are before a start.
+pub fn config_with(cx: &Context, plugin: &Name, settings: &Map<String, Value>) -> Result<CallConfig, Unavailable> {
+    let pin = cx.state.start.as_ref().and_then(|start| start.plugins.get(plugin)).filter(|pin| !pin.is_empty());
+    let user = User { namespace: Some(&cx.cgu.metadata.namespace), overrides: Some(settings), pin, has_started: false };
+    cx.hub.plugins.get(plugin).ok_or(Unavailable::Unknown)?.call_config(user)
 }
 
 /// Only a digest that the Plugin serves now can be taken, so a rollout cannot choose an older component.

@@ -16,6 +16,7 @@ use crate::{
     hook::{Outcome, Point},
     rollout::{
         context::Context,
+        downtime,
         plugins::{
             actions,
             chain::{self, Callees},
@@ -65,8 +66,9 @@ pub fn run(cx: &mut Context, steps: &Steps, returns: &mut Returns) -> Evaluation
     let gates = chain::called_at(cx, Point::FlightGate);
     let (mut evaluation, mut waits) = (Evaluation::default(), vec![]);
     for (cluster, position) in &cx.dirty.in_flight(cx.state) {
-        let is_enforced =
-            cx.state.hooks.stage_of(cluster) == HookStage::Idle && cx.stored.clusters.is_in_flight(cluster);
+        let is_enforced = cx.state.hooks.stage_of(cluster) == HookStage::Idle
+            && cx.stored.clusters.is_in_flight(cluster)
+            && !cx.state.is_suspended(cluster);
         let mut is_at_work = false;
         if is_enforced && !may_go_on(cx, cluster, &gates) {
             evaluation.undecided.insert(cluster.clone());
@@ -146,7 +148,11 @@ fn reached_at(cx: &mut Context, cluster: &Name, step: usize) -> Time {
 fn walk(cx: &mut Context, steps: &Steps, cluster: &Name, position: &mut Position) -> Option<(usize, StepStatus)> {
     while steps.is_rolled_out(position.step) {
         let index = position.step;
-        match status_in_turn(cx, steps, index, cluster, position.since) {
+        let status = status_in_turn(cx, steps, index, cluster, position.since);
+        if status == StepStatus::Met && !steps.all[index].soak().is_zero() {
+            position.soaking_since = position.soaking_since.or_else(|| soaking_unseen_since(cx, steps, cluster, index));
+        }
+        match status {
             StepStatus::Met
                 if !catalogs::is_resolved(cx, cluster, index)
                     || !has_soaked(cx, &mut position.soaking_since, steps.all[index].soak()) =>
@@ -161,6 +167,12 @@ fn walk(cx: &mut Context, steps: &Steps, cluster: &Name, position: &mut Position
         }
     }
     None
+}
+
+/// Since when a cluster has met the step that it is stored at, if that began while no controller ran.
+fn soaking_unseen_since(cx: &Context, steps: &Steps, cluster: &Name, index: usize) -> Option<Time> {
+    let stored = cx.stored.clusters.position(cluster).filter(|stored| stored.step == index)?;
+    downtime::unchanged_since(cx, cluster, steps.policy(index)?.key, stored.since)
 }
 
 /// How a cluster stands with a step, but for the policy's templates at the places `overridden`.

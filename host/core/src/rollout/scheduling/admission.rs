@@ -1,28 +1,29 @@
 //! Gives pending clusters their slots. This is the only place where a cluster starts, so whatever must keep one from
-//! starting belongs in [`refuse`] or in a gate.
+//! starting belongs in [`refuse`], in [`obstacle`] or in a gate.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
-use tranche_api::Name;
+use tranche_api::{FastHash, Key, Name, steering::Request};
 
-use super::failure_budget::ExceededBudgets;
+use super::{claims::Claims, conflicts, failure_budget::ExceededBudgets};
 use crate::{
-    hook::{Claim, Outcome, Point},
+    hook::{Outcome, Point},
     hub::Topic,
     rollout::{
         context::Context,
         downgrades::Releases,
         messages::CLUSTER_GONE,
         plugins::{
-            chain,
+            chain::{self, Callees},
             gates::{self, GateDecision},
         },
-        reason::PluginWait,
-        results,
+        reason::{PluginWait, Wait},
+        requests, results,
         state::{cluster::Transition, hooks::HookStage, phase::Phase},
-        status::size,
     },
+    steering,
     text::start_stamp,
 };
 
@@ -43,43 +44,49 @@ pub fn revoke_unsaved(cx: &mut Context) {
             state.hooks.enter(subject, HookStage::Idle);
         }
     }
-    if state.batch_index() != stored.batch_index() {
+    // A canary that has joined the plan moves every batch on by one.
+    if state.batch_index() != stored.batch_index() && state.canary_batches() == stored.canary_batches() {
         state.batch = stored.batch;
     }
 }
 
-/// Admits the pending clusters of the batch that their gates let in, in order, and no more than there are `free` slots.
+/// What keeps a cluster from starting for now, before any gate is asked.
+pub enum Obstacle<'a> {
+    Freeze(&'a Request),
+    /// Another rollout sets one of the same objects there.
+    Rollout(Key),
+}
+
+pub fn obstacle<'a>(cx: &Context<'a>, cluster: &Name) -> Option<Obstacle<'a>> {
+    let freeze = requests::freeze_of(cx, cluster).map(Obstacle::Freeze);
+    freeze.or_else(|| conflicts::find(cx, cluster).map(Obstacle::Rollout))
+}
+
+/// Admits those of these pending clusters that nothing keeps out, in order, and no more than there are `free` slots.
 /// Returns what keeps the others out.
-pub fn admit(cx: &mut Context, mut free: usize, budgets: &ExceededBudgets) -> GateDecision {
+pub fn admit<'n>(
+    cx: &mut Context,
+    queue: impl Iterator<Item = &'n Name>,
+    mut free: usize,
+    budgets: &ExceededBudgets,
+) -> GateDecision {
     let (gates, releases) = (chain::called_at(cx, Point::ClusterGate), Releases::of(cx));
     let mut claims = if gates.is_empty() { Claims::default() } else { Claims::held(cx) };
-    let mut others = GateDecision::Open(vec![]);
+    let (mut others, mut kept_out) = (GateDecision::Open(vec![]), KeptOut::default());
     // Gates are asked ahead of the free slots, and further for each cluster that they hold, so that a long held queue is
     // got past in a few rounds of calls.
     let mut ahead = if gates.is_empty() { 0 } else { LOOK_AHEAD };
-    let (before, batch) = (cx.state.clusters.clone(), cx.state.batch_index());
-    for cluster in batch.into_iter().flat_map(|batch| before.pending_in(batch)) {
+    for cluster in queue {
         if free == 0 && ahead == 0 {
             break;
         } else if refuse(cx, cluster, free > 0, budgets, &releases) {
             continue;
+        } else if let Some(obstacle) = obstacle(cx, cluster) {
+            kept_out.add(cluster, obstacle);
+            others = GateDecision::Closed;
+            continue;
         }
-        let decision = match gates::check(cx, &gates, Point::ClusterGate, &Some(cluster.clone())) {
-            GateDecision::Open(wanted) => match claims.find_places(cx, cluster, &wanted) {
-                None => GateDecision::Closed,
-                Some(_) if free == 0 => GateDecision::Pending,
-                Some(keys) if claims.take(cluster, &keys) => {
-                    start(cx, cluster, keys);
-                    GateDecision::Open(vec![])
-                }
-                Some(_) => {
-                    let message = "the status has no room for more claims until a cluster closes";
-                    wait_at_gate(cx, &wanted[0].0, cluster, message.into());
-                    GateDecision::Closed
-                }
-            },
-            decision => decision,
-        };
+        let decision = start_if_open(cx, cluster, &gates, &mut claims, free > 0);
         match decision {
             GateDecision::Refused(message) => results::fail(cx, cluster, Outcome::Refused, message),
             GateDecision::Closed => (others, ahead) = (GateDecision::Closed, ahead + 1),
@@ -92,7 +99,37 @@ pub fn admit(cx: &mut Context, mut free: usize, budgets: &ExceededBudgets) -> Ga
             }
         }
     }
+    kept_out.publish(cx);
     others
+}
+
+/// The clusters that each obstacle keeps out.
+#[derive(Default)]
+struct KeptOut<'a> {
+    frozen: IndexMap<&'a Key, (&'a Request, Vec<Name>), FastHash>,
+    taken: IndexMap<Key, Vec<Name>, FastHash>,
+}
+
+impl<'a> KeptOut<'a> {
+    fn add(&mut self, cluster: &Name, obstacle: Obstacle<'a>) {
+        match obstacle {
+            Obstacle::Freeze(freeze) => {
+                self.frozen.entry(&freeze.key).or_insert((freeze, vec![])).1.push(cluster.clone())
+            }
+            Obstacle::Rollout(rollout) => self.taken.entry(rollout).or_default().push(cluster.clone()),
+        }
+    }
+
+    fn publish(self, cx: &mut Context) {
+        for (freeze, clusters) in self.frozen.into_values() {
+            requests::wait_for_freeze(cx, freeze);
+            cx.waits.push(Wait::Frozen(steering::record(freeze), clusters));
+        }
+        for (rollout, clusters) in self.taken {
+            cx.output.topics.extend(clusters.iter().cloned().map(Topic::Activity));
+            cx.waits.push(Wait::OtherRollout(rollout, clusters));
+        }
+    }
 }
 
 /// Ends a cluster that must never start, and returns whether it did. What may yet change counts only at its turn.
@@ -110,8 +147,39 @@ fn refuse(cx: &mut Context, cluster: &Name, is_its_turn: bool, budgets: &Exceede
     true
 }
 
+/// Asks a cluster's gates, and starts it if they are open, their claims have places and it is its turn.
+fn start_if_open(
+    cx: &mut Context,
+    cluster: &Name,
+    gates: &Callees,
+    claims: &mut Claims,
+    is_its_turn: bool,
+) -> GateDecision {
+    let subject = Some(cluster.clone());
+    let wanted = match gates::check(cx, gates, Point::ClusterGate, &subject) {
+        GateDecision::Open(wanted) => wanted,
+        decision => return decision,
+    };
+    let (plugin, message) = match claims.find_places(cx, cluster, &wanted, is_its_turn) {
+        Ok(_) if !is_its_turn => return GateDecision::Pending,
+        Ok(keys) if claims.take(cluster, &keys) => {
+            start(cx, cluster, keys);
+            return GateDecision::Open(vec![]);
+        }
+        Ok(_) => (&wanted[0].0, "the status has no room for more claims until a cluster closes".into()),
+        Err(refusal) => refusal,
+    };
+    chain::add_wait(&mut cx.waits, plugin, Point::ClusterGate, PluginWait::Closed(message), &subject);
+    GateDecision::Closed
+}
+
 fn start(cx: &mut Context, cluster: &Name, claims: Vec<Name>) {
     cx.state.clusters.apply(cluster, Transition::Admit(start_stamp(cx.now)));
+    let is_down = cx.hub.fleet.get(cluster).is_some_and(|cluster| cluster.is_down);
+    if let Some(start) = cx.state.start.as_mut().filter(|start| start.offline.contains(cluster) != is_down) {
+        let offline = Arc::make_mut(&mut start.offline);
+        _ = if is_down { offline.insert(cluster.clone()) } else { offline.remove(cluster) };
+    }
     // A stage at which nothing is done would only cost a write to leave.
     let has_actions =
         cx.state.hooks.stage(&None) == HookStage::Starting || !chain::called_at(cx, Point::ClusterStart).is_empty();
@@ -120,53 +188,5 @@ fn start(cx: &mut Context, cluster: &Name, claims: Vec<Name>) {
     }
     if !claims.is_empty() {
         cx.state.hooks.entry(Some(cluster.clone())).or_default().claims = claims;
-    }
-}
-
-fn wait_at_gate(cx: &mut Context, plugin: &Name, cluster: &Name, message: String) {
-    chain::add_wait(&mut cx.waits, plugin, Point::ClusterGate, PluginWait::Closed(message), &Some(cluster.clone()));
-}
-
-/// The places that this rollout holds under each claim, and the bytes that its status has left for more.
-#[derive(Default)]
-struct Claims {
-    places: BTreeMap<Name, u32>,
-    room: usize,
-}
-
-impl Claims {
-    fn held(cx: &Context) -> Claims {
-        let mut places = cx.state.claims();
-        // Gates judge by the stored state, so a removed cluster keeps its places until that shows it.
-        let removed = cx.state.hooks.iter().filter(|(subject, progress)| {
-            progress.stage == HookStage::Closing(Outcome::Removed)
-                && subject.as_ref().is_some_and(|name| !cx.stored.clusters.has_ended(name))
-        });
-        removed.flat_map(|(_, progress)| &progress.claims).for_each(|key| *places.entry(key.clone()).or_default() += 1);
-        Claims { places, room: size::room(cx.cgu, cx.state) }
-    }
-
-    /// The keys of the claims that a cluster's gates have made, if each has a place left on the whole hub.
-    fn find_places(&self, cx: &mut Context, cluster: &Name, wanted: &[(Name, Claim)]) -> Option<Vec<Name>> {
-        let mut keys = vec![];
-        for (plugin, Claim { key: short, limit, .. }) in wanted {
-            let (key, this) = (Name::from(format!("{plugin}/{short}")), cx.cgu.metadata.key());
-            let others = cx.hub.claims.get(&key).into_iter().flatten().filter(|(holder, _)| **holder != this);
-            if others.map(|(_, places)| places).chain(self.places.get(&key)).sum::<u32>() >= *limit {
-                cx.watch(Topic::Claim(key));
-                wait_at_gate(cx, plugin, cluster, format!("{short} has no place free: its limit is {limit}"));
-                return None;
-            }
-            keys.push(key);
-        }
-        Some(keys.into_iter().unique().collect())
-    }
-
-    /// Takes a place under each, unless the status has no room for that.
-    fn take(&mut self, cluster: &Name, keys: &[Name]) -> bool {
-        let Some(room) = self.room.checked_sub(size::claims_bytes(&Some(cluster.clone()), keys)) else { return false };
-        keys.iter().for_each(|key| *self.places.entry(key.clone()).or_default() += 1);
-        self.room = room;
-        true
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::Name;
 
@@ -18,7 +19,7 @@ use crate::{
         reason::{Ending, Wait},
         spec,
         state::{
-            cluster::{ClusterState, SiteStatus},
+            cluster::{ClusterState, EndRecord, SiteStatus},
             hooks::HookStage,
             phase::Phase,
         },
@@ -44,6 +45,32 @@ pub fn early_ending(cx: &Context, budgets: &ExceededBudgets) -> Option<Ending> {
     budgets.overall.map(Ending::OverBudget)
 }
 
+/// The same if less time is left than completed clusters needed. A cluster that started now would be cut off in
+/// mid-upgrade.
+pub fn out_of_time(cx: &Context) -> Option<Ending> {
+    cx.state.clusters.pending().next()?;
+    let until_not_after = cx.cgu.spec.remediation_strategy.not_after.map(|time| time - cx.now);
+    let left = cx.state.left(Timer::RolloutTimeout, cx.now).into_iter().chain(until_not_after).min()?;
+    // Once the time is up, that is the ending.
+    cx.state.needed_time().filter(|needed| TimeDelta::zero() < left && left < *needed).map(Ending::OutOfTime)
+}
+
+/// Names what lies behind an ending that says only that clusters did not complete.
+pub fn with_cause(cx: &mut Context, ending: Ending) -> Ending {
+    if !matches!(ending, Ending::TimedOut | Ending::CanaryTimedOut | Ending::Incomplete(_)) {
+        return ending;
+    }
+    let is_unenforced = |record: &&EndRecord| {
+        record.outcome == Outcome::Failed
+            && record.skip.as_ref().is_some_and(|it| it.status == SiteStatus::NeverStarted)
+    };
+    let unenforced = cx.state.planned().filter_map(|name| cx.state.clusters.record(name)).find(is_unenforced);
+    match unenforced.map(|record| record.reason.clone()) {
+        Some(cause) => Ending::WriteRefused(cause),
+        None => cx.poll_not_after().filter(|_| ending == Ending::TimedOut).map_or(ending, Ending::NotAfter),
+    }
+}
+
 pub fn has_lost_canary(cx: &Context) -> bool {
     let mut canaries = cx.state.plan().iter().take(cx.state.canary_batches()).flatten();
     canaries.any(|name| cx.state.clusters.outcome(name).is_some_and(|outcome| outcome != Outcome::Complete))
@@ -62,9 +89,15 @@ pub fn conclude(cx: &mut Context, steps: &Steps, budgets: &ExceededBudgets, is_l
         }
     }
     let everyone = || state.planned().chain(state.clusters.ended());
-    let failure = match everyone().all(|name| state.clusters.is_complete(name)) {
+    // A rollout from which every cluster was taken has shown nothing.
+    let has_completed_any = everyone().any(|name| state.clusters.is_complete(name));
+    let is_excused = |name: &Name| match state.clusters.get(name).skip().map(|skip| skip.status) {
+        Some(SiteStatus::Deselected) => has_completed_any,
+        status => status == Some(SiteStatus::Skipped),
+    };
+    let failure = match everyone().all(|name| state.clusters.is_complete(name) || is_excused(name)) {
         true => omission(cx),
-        false => Some(shortfall(cx, everyone().unique())),
+        false => Some(shortfall(cx, everyone().unique().filter(|name| !is_excused(name)))),
     };
     if failure.is_some() {
         // While there is time, closing actions get all of it. A removed cluster's holds nothing up.
@@ -106,7 +139,12 @@ fn omission(cx: &Context) -> Option<Ending> {
     let named: HashSet<&Name> = cx.cgu.spec.clusters.iter().collect();
     let is_meant = |name: &&Name| named.contains(name) || cx.state.clusters.ended().len() == 0;
     let unbound = cx.state.skipped_as(SiteStatus::NotBound).filter(is_meant).cloned().collect_vec();
-    (!unbound.is_empty()).then_some(Ending::NotBound(unbound))
+    if !unbound.is_empty() {
+        return Some(Ending::NotBound(unbound));
+    }
+    let skipped = cx.state.clusters.skips().filter(|(_, skip)| skip.status == SiteStatus::Skipped);
+    let skipped = skipped.map(|(name, _)| name.clone()).collect_vec();
+    (!skipped.is_empty()).then_some(Ending::Skipped(skipped))
 }
 
 /// The ending that names those of `clusters` that did not complete.

@@ -26,17 +26,25 @@ pub struct ExceededBudgets {
 }
 
 impl ExceededBudgets {
-    pub fn of(cx: &Context) -> ExceededBudgets {
+    /// The clusters in `suspects` count as failed, though they have no such result.
+    pub fn of(cx: &Context, suspects: &[Name]) -> ExceededBudgets {
         let strategy = &cx.cgu.spec.remediation_strategy;
         let by_label = strategy.max_failures_per_label.iter().flat_map(|(key, written)| {
-            exceeded(cx, written, Some(key)).into_iter().map(|(value, budget)| (key.clone(), value.into(), budget))
+            exceeded(cx, written, Some(key), suspects)
+                .into_iter()
+                .map(|(value, budget)| (key.clone(), value.into(), budget))
         });
-        let overall = strategy.max_failures.as_ref().and_then(|written| exceeded(cx, written, None).pop());
+        let overall = strategy.max_failures.as_ref().and_then(|written| exceeded(cx, written, None, suspects).pop());
         ExceededBudgets { overall: overall.map(|(_, budget)| budget), by_label: by_label.collect() }
     }
 
+    /// How many are exceeded.
+    pub fn len(&self) -> usize {
+        self.overall.iter().count() + self.by_label.len()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.overall.is_none() && self.by_label.is_empty()
+        self.len() == 0
     }
 
     /// Why a budget for one of its labels keeps a cluster from starting.
@@ -55,21 +63,29 @@ fn value_of<'a>(cx: &Context<'a>, cluster: &Name, key: &Name) -> &'a str {
 ///
 /// It counts the clusters that failed or timed out, and those that pre-caching or the backup left out. Any other that
 /// never started says nothing of the release, and one that recovers gives its share back.
-fn exceeded<'a>(cx: &Context<'a>, written: &IntOrString, key: Option<&Name>) -> Vec<(&'a str, ExceededBudget)> {
+fn exceeded<'a>(
+    cx: &Context<'a>,
+    written: &IntOrString,
+    key: Option<&Name>,
+    suspects: &[Name],
+) -> Vec<(&'a str, ExceededBudget)> {
     let Ok(budget) = FailureBudget::read(written) else { return vec![] };
     let (state, value) = (&*cx.state, |cluster| key.map_or("", |key| value_of(cx, cluster, key)));
     let mut counts: HashMap<&str, (usize, ExceededBudget)> = HashMap::new();
     for cluster in JobKind::iter().flat_map(|job| state.jobs.failures(job)) {
-        if !state.plan().has(cluster) && matches!(state.clusters.get(cluster), ClusterState::Skipped(_)) {
+        let is_left_out =
+            matches!(state.clusters.get(cluster), ClusterState::Skipped(it) if it.status != SiteStatus::Skipped);
+        if !state.plan().has(cluster) && is_left_out {
             let (size, count) = counts.entry(value(cluster)).or_default();
             (*size, count.failed) = (*size + 1, count.failed + 1);
         }
     }
+    suspects.iter().for_each(|cluster| counts.entry(value(cluster)).or_default().1.failed += 1);
     let mut add = |value, clusters: usize, category: Option<Category>| {
         let (size, count) = counts.entry(value).or_default();
-        let outcome = category.filter(|it| it.skip != Some(SiteStatus::NeverStarted)).and_then(|it| it.outcome);
+        let outcome = category.filter(Category::is_failure).and_then(|it| it.outcome);
         *size += clusters;
-        count.failed += if matches!(outcome, Some(Outcome::TimedOut | Outcome::Failed)) { clusters } else { 0 };
+        count.failed += if outcome.is_some() { clusters } else { 0 };
         count.timed_out += if outcome == Some(Outcome::TimedOut) { clusters } else { 0 };
     };
     let clusters = &state.clusters;

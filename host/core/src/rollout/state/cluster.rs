@@ -23,7 +23,7 @@ pub enum ClusterState {
     TimedOut(Arc<EndRecord>, Option<Time>),
     /// It has shown that it holds every step.
     Completed(Arc<EndRecord>),
-    /// It has ended in any other way, and nothing but a retry changes that.
+    /// It has ended in any other way, and no later news of it changes that.
     Failed(Arc<EndRecord>),
 }
 
@@ -57,6 +57,8 @@ pub enum Transition {
     Soak(Option<Time>),
     /// A completion gate refuses it, in these words. Its deadline stays the cause.
     RefuseRecovery(String),
+    /// It gets another turn in this attempt, and its result is dropped.
+    Requeue,
     /// Its closing actions did not go through.
     FailClosing {
         reason: String,
@@ -89,15 +91,15 @@ impl ClusterState {
             (Completed(record), Transition::FailClosing { reason, work }) => {
                 Failed(EndRecord { reason, work, ran: record.ran, ..EndRecord::new(Outcome::Failed) }.into())
             }
+            (Completed(_) | Failed(_), Transition::Requeue) => Pending,
             _ => return None,
         })
     }
 
     /// What is recorded of a cluster that ends in this state.
     fn ending(&self, at: Time, outcome: Outcome) -> EndRecord {
-        let started_at = self.position().map(|position| position.since).or_else(|| Some(self.record()?.ran?.0));
         EndRecord {
-            ran: started_at.map(|since| (since, start_stamp(at).max(since))),
+            ran: self.started_at().map(|since| (since, start_stamp(at).max(since))),
             // A refusal says the same as an outcome.
             skip: self.skip().filter(|skip| skip.status != SiteStatus::Refused).cloned(),
             ..EndRecord::new(outcome)
@@ -106,6 +108,11 @@ impl ClusterState {
 
     pub fn position(&self) -> Option<Position> {
         if let ClusterState::InFlight(position) = self { Some(*position) } else { None }
+    }
+
+    /// When it was admitted, if that is known.
+    pub fn started_at(&self) -> Option<Time> {
+        self.position().map(|position| position.since).or_else(|| Some(self.record()?.ran?.0))
     }
 
     /// How it ended, if it has.

@@ -7,6 +7,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use imbl::{OrdMap, OrdSet, Vector, ordmap::DiffItem};
 use itertools::Itertools;
 use tranche_api::{Name, Time};
@@ -27,6 +28,10 @@ pub struct Clusters {
     pending: OrdSet<Place>,
     in_flight: OrdMap<Name, Position>,
     admissions: OrdSet<(Time, Name)>,
+    /// The same for the clusters that have ended.
+    starts: OrdSet<(Time, Name)>,
+    /// How long each completed cluster took.
+    durations: OrdSet<(TimeDelta, Name)>,
     /// Each with when its soak began.
     timed_out: OrdMap<Name, Option<Time>>,
     totals: BTreeMap<Category, Total>,
@@ -43,6 +48,13 @@ pub struct Category {
     pub skip: Option<SiteStatus>,
     pub outcome: Option<Outcome>,
     pub has_run: bool,
+}
+
+impl Category {
+    /// Whether they started, and failed or timed out. No other result says anything of the release.
+    pub fn is_failure(&self) -> bool {
+        matches!(self.outcome, Some(Outcome::TimedOut | Outcome::Failed)) && self.skip != Some(SiteStatus::NeverStarted)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -111,6 +123,17 @@ impl Clusters {
         }
         if old.record().is_none() && new.record().is_some() {
             self.ended.push_back(cluster.clone());
+        }
+        if old.record().is_some() && new.record().is_none() {
+            self.ended.retain(|name| name != cluster);
+        }
+        if let Some((from, to)) = old.record().and_then(|record| record.ran) {
+            self.starts.remove(&(from, cluster.clone()));
+            self.durations.remove(&(to - from, cluster.clone()));
+        }
+        if let Some((from, to)) = new.record().and_then(|record| record.ran) {
+            self.starts.insert((from, cluster.clone()));
+            self.durations.extend(matches!(new, ClusterState::Completed(_)).then(|| (to - from, cluster.clone())));
         }
         if old.skip().is_none() && new.skip().is_some() {
             self.skipped.push_back(cluster.clone());
@@ -184,11 +207,12 @@ impl Clusters {
         &'s self,
         earlier: &'s Clusters,
     ) -> impl Iterator<Item = (&'s Name, &'s ClusterState, &'s ClusterState)> {
-        earlier.states.diff(&self.states).map(|change| match change {
-            DiffItem::Add(name, new) => (name, &ClusterState::Pending, new),
-            DiffItem::Update { old: (name, old), new: (_, new) } => (name, old, new),
-            DiffItem::Remove(name, old) => (name, old, &ClusterState::Pending),
-        })
+        diff(&earlier.states, &self.states)
+    }
+
+    /// The state of each cluster that is not pending.
+    pub fn states(&self) -> &OrdMap<Name, ClusterState> {
+        &self.states
     }
 
     /// The clusters that are in flight, and are not in `earlier`; by name.
@@ -244,6 +268,11 @@ impl Clusters {
         matches!(self.get(cluster), ClusterState::Completed(_))
     }
 
+    /// Whether a cluster was taken out of the spec before it had ended.
+    pub fn is_deselected(&self, cluster: &Name) -> bool {
+        self.get(cluster).skip().is_some_and(|skip| skip.status == SiteStatus::Deselected)
+    }
+
     /// The clusters that have ended, in the order that they did.
     pub fn ended(&self) -> impl ExactSizeIterator<Item = &Name> + Clone {
         self.ended.iter()
@@ -269,13 +298,40 @@ impl Clusters {
         self.pending.range((batch, 0)..(batch + 1, 0)).map(|(batch, place)| &self.plan[*batch][*place])
     }
 
-    /// When the cluster that has been in flight for longest was admitted.
-    pub fn first_admission(&self) -> Option<Time> {
-        self.admissions.get_min().map(|(time, _)| *time)
+    /// The same for the whole plan.
+    pub fn pending(&self) -> impl Iterator<Item = &Name> {
+        self.pending.iter().map(|(batch, place)| &self.plan[*batch][*place])
+    }
+
+    /// The clusters in flight, each after its admission; the earliest first.
+    pub fn admissions(&self) -> impl Iterator<Item = &(Time, Name)> {
+        self.admissions.iter()
+    }
+
+    /// The same for those that have ended.
+    pub fn starts(&self) -> impl Iterator<Item = &(Time, Name)> {
+        self.starts.iter()
+    }
+
+    /// The completed clusters, each after the time that it took; the quickest first.
+    pub fn durations(&self) -> &OrdSet<(TimeDelta, Name)> {
+        &self.durations
     }
 
     /// The clusters that get no turn, in the order that this was decided.
     pub fn skips(&self) -> impl Iterator<Item = (&Name, &Skip)> {
         self.skipped.iter().unique().filter_map(|name| Some((name, self.get(name).skip()?)))
     }
+}
+
+/// The clusters whose states differ, by name; each with its earlier and its later state.
+pub fn diff<'s>(
+    earlier: &'s OrdMap<Name, ClusterState>,
+    later: &'s OrdMap<Name, ClusterState>,
+) -> impl Iterator<Item = (&'s Name, &'s ClusterState, &'s ClusterState)> {
+    earlier.diff(later).map(|change| match change {
+        DiffItem::Add(name, new) => (name, &ClusterState::Pending, new),
+        DiffItem::Update { old: (name, old), new: (_, new) } => (name, old, new),
+        DiffItem::Remove(name, old) => (name, old, &ClusterState::Pending),
+    })
 }

@@ -61,6 +61,7 @@ fn the_diagram_of_a_cluster_has_exactly_its_transitions() {
         Transition::TimeOut { at, policy: None, work: None },
         Transition::Fail { at, outcome: Outcome::Failed, reason: "why".into(), work: None },
         Transition::Soak(None),
+        Transition::Requeue,
         Transition::RefuseRecovery("why".into()),
         Transition::FailClosing { reason: "why".into(), work: None },
     ];

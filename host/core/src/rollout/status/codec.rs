@@ -74,7 +74,11 @@ impl State {
         let (progress, record) = (status.status.clone().unwrap_or_default(), &status.tranche);
         let (phase, plan) = (phase(status), Plan::from(status.remediation_plan.clone()));
         let index = count(progress.current_batch).min(plan.len()).checked_sub(1);
-        let positions = index.map_or(vec![], |index| decode_positions(&plan[index], &progress));
+        // A canary that goes first again is in flight outside its batch.
+        let canaries =
+            record.start.as_ref().zip(record.clock.canaries_rerun_at).map_or(0, |(it, _)| it.canaries as usize);
+        let batches = plan.iter().take(canaries).chain(index.map(|index| &plan[index]));
+        let positions = batches.flat_map(|batch| decode_positions(batch, &progress)).collect();
         let keys = |all: &[Reference]| all.iter().map(|it| Key::new(it.namespace.clone(), it.name.clone())).collect();
         let state = State {
             phase,
@@ -216,10 +220,10 @@ fn decode_positions(members: &[Name], progress: &Progress) -> Vec<(Name, Positio
 /// A sliding window is too long to list, so it has only the clusters in flight.
 fn encode_batch(state: &State) -> BTreeMap<Name, ClusterProgress> {
     let entry = |cluster: &Name, own: &ClusterState| (cluster.clone(), encode_member(state, cluster, own));
-    match state.is_in_window() {
-        true => state.clusters.in_flight().map(|(cluster, at)| entry(cluster, &ClusterState::InFlight(*at))).collect(),
-        false => state.batch_members().iter().map(|cluster| entry(cluster, state.clusters.get(cluster))).collect(),
-    }
+    let in_flight = state.clusters.in_flight().take_while(|_| state.is_in_window() || state.is_rerunning_canaries());
+    let members = state.batch_members().iter().take_while(|_| !state.is_in_window());
+    let members = members.map(|cluster| entry(cluster, state.clusters.get(cluster)));
+    in_flight.map(|(cluster, at)| entry(cluster, &ClusterState::InFlight(*at))).chain(members).collect()
 }
 
 fn encode_member(state: &State, cluster: &Name, own: &ClusterState) -> ClusterProgress {

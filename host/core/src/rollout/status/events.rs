@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use tranche_api::Name;
+use tranche_api::{Name, cgu::Hold};
 
 use crate::{
     hook::{Notice, Outcome},
@@ -12,7 +12,8 @@ use crate::{
         reason::{ValidationError, WarningKind},
         state::{
             State, Warning,
-            conditions::{SELECTED, SUCCEEDED, VALIDATED},
+            conditions::{PROGRESSING, SELECTED, SUCCEEDED, VALIDATED},
+            holds::HoldReason,
             phase::Phase,
         },
     },
@@ -75,6 +76,7 @@ impl Event {
         changes.results();
         changes.batch_end();
         changes.admissions();
+        changes.hold();
         changes.warnings();
         changes.end();
         changes.events
@@ -239,6 +241,16 @@ impl Changes<'_> {
         for name in self.new.clusters.admitted_since(&self.old.clusters) {
             let rest = format!(": cluster {name} upgrade started");
             self.events.push(self.event("CguStarted", "RemediationInClusterStarted", rest).about(name));
+        }
+    }
+
+    /// A freeze is no news to whoever called it, and may hold thousands of rollouts at once.
+    fn hold(&mut self) {
+        let is_new = |hold: &&Hold| self.old.hold.as_ref() != Some(hold) && hold.reason != HoldReason::Frozen.name();
+        if let Some(Hold { reason, .. }) = self.new.hold.as_ref().filter(is_new) {
+            let progressing = self.new.conditions.find(PROGRESSING).filter(|it| it.reason == *reason);
+            let rest = format!(" holds: {}", progressing.map_or(reason.as_str(), |it| &it.message));
+            self.events.push(self.event("CguHeld", "RemediationHeld", rest).global());
         }
     }
 

@@ -7,10 +7,12 @@ use tranche_api::{Name, Time, cgu::Cgu};
 use crate::{
     hook::{Outcome, Progress},
     rollout::{
+        messages::PAUSED,
         state::{
             State,
             cluster::{EndRecord, SiteStatus},
             clusters::Category,
+            conditions::PROGRESSING,
             phase::Phase,
         },
         timers::Timer,
@@ -52,7 +54,7 @@ pub fn list(state: &State, not_after: Option<Time>) -> Vec<Site> {
         let step = position.and_then(|at| state.step_name(at.step)).or(record.and_then(EndRecord::step)).cloned();
         let reasons = [own.skip().map(|it| &*it.reason), record.map(|it| &*it.reason), waits.get(name).copied()];
         let reason = reasons.into_iter().flatten().find(|reason| !reason.is_empty());
-        let timers = position.into_iter().flat_map(|at| [Timer::ClusterTimeout(at.since), Timer::BatchTimeout]);
+        let timers = position.into_iter().flat_map(|at| [Timer::ClusterTimeout(at.since), Timer::Turn(at.since)]);
         let ran = record.and_then(|record| record.ran);
         Site {
             name: name.clone(),
@@ -134,7 +136,7 @@ pub fn progress(state: &State, disabled: bool) -> Progress {
     let count = |outcome| state.clusters.count_planned(|category| category.outcome == Some(outcome)) as u32;
     Progress {
         started: state.start.is_some(),
-        paused: disabled,
+        paused: disabled || state.conditions.has_reason(PROGRESSING, PAUSED),
         outcome: state.phase.outcome(),
         planned: state.size() as u32,
         in_flight: state.clusters.in_flight().len() as u32,

@@ -61,6 +61,32 @@ fn fixed_bytes(cgu: &Cgu, state: &State) -> usize {
         + plan_bytes(state, LISTED)
         + batch
         + job_bytes(cgu, state)
+        + steering_bytes(cgu, state)
+}
+
+/// What requests, holds and edits have added.
+fn steering_bytes(cgu: &Cgu, state: &State) -> usize {
+    const TIMED: usize = r#""":"2026-01-01T00:00:00Z","#.len();
+    const REQUEST: usize = r#"{"verb":"unfreeze","name":"","by":"","reason":"","subject":""},"#.len() + 3 * TIMED;
+    const POSITION: usize = "10000,".len();
+    let requests =
+        state.requests.iter().map(|it| REQUEST + it.name.len() + it.by.len() + it.reason.len() + it.subject.len());
+    let applied = state.start.as_ref().and_then(|start| Some((start, start.spec.as_ref()?)));
+    let (positions, unselected) = applied.map_or((0, 0), |(start, spec)| {
+        let named = start.named.len().min(state.size().saturating_sub(start.named.len()) + 1);
+        (start.offline.len() + 2 * named, name_bytes(&spec.unselected, LISTED))
+    });
+    requests.sum::<usize>()
+        + name_bytes(state.approvals.iter().flat_map(|(stage, signature)| [stage, signature]), LISTED)
+        + name_bytes(state.broken.keys().chain(state.earlier_turns.keys()), TIMED)
+        + name_bytes(&cgu.spec.remediation_strategy.canaries, LISTED)
+        + positions * POSITION
+        + unselected
+}
+
+/// Whether these clusters can join the plan.
+pub fn has_room_for_clusters(cgu: &Cgu, state: &State, clusters: &[Name]) -> bool {
+    name_bytes(clusters, LISTED) + name_bytes(clusters, RESULT) <= room(cgu, state)
 }
 
 /// The most that pre-caching and the backup need. A cluster stays in their states when it leaves the plan.
@@ -172,7 +198,8 @@ pub fn trim(cgu: &Cgu, stored: &State, state: &mut State) {
 fn drop_details(state: &mut State, ended: &[Name], has_room_for_skips: bool) {
     let cut = |reason: &str| if reason.is_empty() { "" } else { CUT };
     let may_stay = |skip: &Skip| {
-        skip.status == SiteStatus::NotBound || (skip.status != SiteStatus::AlreadyCompliant && has_room_for_skips)
+        matches!(skip.status, SiteStatus::NotBound | SiteStatus::Skipped | SiteStatus::Deselected)
+            || (skip.status != SiteStatus::AlreadyCompliant && has_room_for_skips)
     };
     for name in ended {
         // A cluster that is closing holds its slot by its own start.

@@ -1,0 +1,50 @@
+//! The fields that cannot change after the start. The status keeps a digest of each.
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::json;
+use tranche_api::{
+    Labels, Name,
+    cgu::{AppliedSpec, ClusterGroupUpgradeSpec as Spec},
+    policy::digest,
+};
+
+use crate::{
+    hook::Problem,
+    rollout::{messages::CANNOT_APPLY, reason::problem},
+};
+
+/// The fields that only keep a rollout from starting. Once it has started, taking them out asks for nothing.
+const SPENT: [&str; 5] = ["blockingCRs", "preCaching", "preCachingConfigRef", "backup", "actions.beforeEnable"];
+
+/// The digest of each that is not empty, by its path. They are stored, so a field's form here must not change.
+pub fn digests(spec: &Spec) -> Labels {
+    fn field<T: Serialize + Default + PartialEq>(path: &str, value: &T) -> Option<(Name, Name)> {
+        let text = (*value != T::default()).then(|| json!(value))?;
+        Some((path.into(), format!("{:08x}", digest([text.to_string()]) as u32).into()))
+    }
+    let fields = [
+        field("clusterSelector", &spec.cluster_selector),
+        field("clusterLabelSelectors", &spec.cluster_label_selectors),
+        field("manifestWorkTemplates", &spec.manifest_work_templates),
+        field(
+            "remediationStrategy.mode",
+            &!["", "batch"].contains(&spec.remediation_strategy.mode.to_lowercase().as_str()),
+        ),
+        field("plugins", &spec.plugins.iter().map(|used| &used.name).sorted().collect_vec()),
+        field(SPENT[0], &spec.blocking_crs),
+        field(SPENT[1], &spec.pre_caching),
+        field(SPENT[2], &spec.pre_caching_config_ref),
+        field(SPENT[3], &spec.backup),
+        field(SPENT[4], &spec.actions.before_enable),
+    ];
+    fields.into_iter().flatten().collect()
+}
+
+/// Those that have been edited.
+pub fn changes(spec: &Spec, applied: &AppliedSpec) -> Vec<Problem> {
+    let present = digests(spec);
+    let asked = applied.fixed.keys().filter(|path| !SPENT.contains(&path.as_str())).chain(present.keys()).unique();
+    let changed = asked.filter(|path| present.get(*path) != applied.fixed.get(*path));
+    changed.map(|path| problem(format!("spec.{path}"), CANNOT_APPLY.into())).collect()
+}
