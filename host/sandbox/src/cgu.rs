@@ -57,6 +57,7 @@ fn small_field<'a>(cgu: &Cgu, pointer: &'a str) -> Result<Option<(Value, &'a str
     let field = match name {
         "approvals" => to_value(&cgu.status.tranche.approvals),
         "broken" => to_value(&cgu.status.tranche.broken),
+        "earlierTurns" => to_value(&cgu.status.tranche.earlier_turns),
         _ => return Ok(None),
     };
     Ok(Some((field?, rest)))

@@ -6,6 +6,7 @@ mod broken;
 mod record;
 mod stage;
 
+use serde::de::IgnoredAny;
 use tranche_sdk::{
     Condition, Decision, Gate, Grants, Metadata, Plugin, Point, Problem, Report, Result, Subject, Validate, context,
     metadata,
@@ -107,6 +108,7 @@ impl Rollout {
                 batch_sizes,
                 canaries: context::canary_batches(),
                 is_retry: context::retries() > 0,
+                has_repeats: context::cgu::<IgnoredAny>("/status/tranche/earlierTurns")?.is_some(),
             },
             record: Record::read(&annotations, &requests, context::retries()),
         })
@@ -154,7 +156,7 @@ impl Rollout {
     /// An approval that came before its stage would count once the stage was reached. So it holds the rollout where it
     /// is, until it is removed.
     fn too_early(&self, due: Option<Stage>) -> Option<String> {
-        let is_early = |stage: &Stage| Some(*stage) != due && !self.course.has_reached(*stage);
+        let is_early = |stage: &Stage| Some(*stage) != due && !self.course.may_have_reached(*stage);
         let name = self.record.name(self.record.annotated().find(is_early)?);
         Some(format!("Stage {name} was approved before it was waiting: remove the annotation {PREFIX}{name}"))
     }
@@ -186,7 +188,8 @@ impl Rollout {
 
     /// Who approved what, the latest first.
     fn history(&self) -> Vec<String> {
-        let counts = |(stage, approval): &(&Stage, &Approval)| approval.is_request || self.course.has_reached(**stage);
+        let counts =
+            |(stage, approval): &(&Stage, &Approval)| approval.is_request || self.course.may_have_reached(**stage);
         let mut approvals: Vec<_> = self.record.approvals.iter().filter(counts).collect();
         approvals.sort_unstable_by_key(|(stage, approval)| std::cmp::Reverse((approval.seconds, **stage)));
         let earlier = approvals.len().saturating_sub(LISTED);

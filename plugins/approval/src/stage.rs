@@ -63,6 +63,8 @@ pub struct Course {
     pub batch_sizes: Vec<u32>,
     pub canaries: u32,
     pub is_retry: bool,
+    /// Whether some site has been given another turn in this attempt, as a canary is after an edit of a policy.
+    pub has_repeats: bool,
 }
 
 impl Course {
@@ -92,18 +94,28 @@ impl Course {
 
     /// Whether the rollout is at a stage, or past it.
     pub fn has_reached(&self, stage: Stage) -> bool {
+        self.is_within(0, stage)
+    }
+
+    /// Whether it is, or may have been before a canary was given another turn. Canaries take those one at a time.
+    pub fn may_have_reached(&self, stage: Stage) -> bool {
+        self.is_within(self.has_repeats.into(), stage)
+    }
+
+    /// Whether no more than this many sites keep the rollout from a stage.
+    fn is_within(&self, spare: u32, stage: Stage) -> bool {
         self.progress.started
             && match stage {
-                Stage::Canaries => self.is_through(self.canaries),
-                Stage::Batch(number) => self.is_through(number.saturating_sub(1)),
-                Stage::Percent(share) => self.ended() + self.progress.in_flight >= self.quota(share),
+                Stage::Canaries => self.is_through(self.canaries, spare),
+                Stage::Batch(number) => self.is_through(number.saturating_sub(1), spare),
+                Stage::Percent(share) => self.ended() + self.progress.in_flight + spare >= self.quota(share),
             }
     }
 
-    /// Whether this many batches are over.
-    fn is_through(&self, batches: u32) -> bool {
+    /// Whether this many batches are over, but for the spare sites.
+    fn is_through(&self, batches: u32, spare: u32) -> bool {
         let Progress { batch, in_flight, .. } = self.progress;
         let sites = || self.batch_sizes.iter().take(batches as usize).sum();
-        batch > batches || (batch == batches && in_flight == 0 && self.ended() >= sites())
+        batch > batches || (batch == batches && in_flight <= spare && self.ended() + spare >= sites())
     }
 }

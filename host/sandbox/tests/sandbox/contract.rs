@@ -58,12 +58,13 @@ async fn an_accepted_request_for_a_stage_shows_as_its_annotation_in_place_of_a_s
 
 #[tokio::test]
 async fn a_field_that_is_serialised_by_itself_reads_as_it_does_in_the_whole_status() {
-    let filled = json!({ "approvals": { "canaries": "ada" }, "broken": { "a": "2030-01-01T13:00:00Z" } });
+    let mut filled = json!({ "approvals": { "canaries": "ada" }, "broken": { "a": "2030-01-01T13:00:00Z" } });
+    filled["earlierTurns"] = json!({ "a": 1 });
     for record in [filled, json!({})] {
         let store =
             |cgu: &mut Cgu| Arc::make_mut(&mut cgu.status).tranche = serde_json::from_value(record.clone()).unwrap();
         let whole = field_after("", store).await;
-        for inner in ["approvals", "approvals/canaries", "broken", "broken/a", "broken/b", "broken/", "brokenness"] {
+        for inner in ["approvals", "earlierTurns", "broken", "broken/a", "broken/b", "broken/", "brokenness"] {
             let pointer = format!("/status/tranche/{inner}");
             assert_eq!(&field_after(&pointer, store).await, whole.pointer(&pointer).unwrap_or_default(), "{pointer}");
         }

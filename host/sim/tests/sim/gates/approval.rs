@@ -132,6 +132,60 @@ fn a_retry_needs_approvals_of_its_own() {
 }
 
 #[test]
+fn the_message_names_completed_sites_for_as_long_as_they_are_non_compliant_or_unavailable() {
+    let hub = staged(json!({ "percentages": [40] }), sliding(2, 30)).offline("b", "10:00", "30:00");
+    let mut run = hub.at("20:00", drift("a", "p", false)).at("40:00", drift("a", "p", true)).play_until("5:00");
+    let waiting = "False WaitingForApproval: Stage percent-40 is waiting for approval: \
+                   2 of 5 complete, 0 in flight, 0 unsuccessful";
+    for (at, broken) in [
+        ("9:00", ""),
+        ("11:00", ". 1 completed site is now non-compliant or unavailable: b"),
+        ("21:00", ". 2 completed sites are now non-compliant or unavailable: b, a"),
+        ("31:00", ". 1 completed site is now non-compliant or unavailable: a"),
+        ("41:00", ""),
+    ] {
+        run = run.play_to(at);
+        assert_eq!(run.approved(), format!("{waiting}{broken}"), "{at}");
+    }
+}
+
+#[test]
+fn a_stage_that_is_added_in_mid_rollout_holds_and_an_earlier_approval_stays_valid() {
+    let more = json!({ "plugins": [{ "name": "approval", "settings": { "percentages": [20, 80] } }] });
+    let hub = staged(json!({ "percentages": [20] }), sliding(1, 30)).at("10:00", approve("percent-20"));
+    let run = hub.at("10:30", edit_spec(UP, more)).play();
+    run.assert_waits_at("percent-80");
+    assert_eq!(run.starts(), ["a 0:00", "b 10:00", "c 11:00", "d 12:00"]);
+}
+
+#[test]
+fn an_approval_stays_valid_while_the_canaries_take_another_turn() {
+    let settings = json!({ "afterCanaries": true, "betweenBatches": true });
+    let hub = staged(settings, with_canaries(strategy(2, 600), &["a"])).at("10:00", approve("canaries"));
+    let run = hub.at("20:00", revise("p")).at("40:00", approve("batch-3")).play_until("39:00");
+    run.assert_waits_at("batch-3");
+    assert_eq!(run.enforced().iter().filter(|line| line.ends_with(" a p")).count(), 2);
+    assert!(!run.history(UP, "approval.tranche.dev/Approved").concat().contains("before it was waiting"));
+    assert_holds(&run.play_on().enforced(), &["40:00 d p"]);
+}
+
+#[test]
+fn an_approval_that_comes_with_an_edit_of_the_policy_does_not_hold_the_canaries_next_turn() {
+    for (settings, stage) in [
+        (json!({ "percentages": [40] }), "percent-40"),
+        (json!({ "afterCanaries": true, "percentages": [80] }), "canaries"),
+    ] {
+        let hub = staged(settings, with_canaries(sliding(1, 30), &["a"])).at("9:00", enable(false));
+        let run =
+            hub.at("10:00", revise("p")).at("11:00", approve(stage)).at("12:00", enable(true)).play_until("30:00");
+        let history = run.history(UP, "approval.tranche.dev/Approved");
+        assert!(!history.concat().contains("before it was waiting"), "{history:?}");
+        assert_holds(&run.enforced(), &["12:00 a p"]);
+        assert_holds(&run.enforced(), &[" c p"]);
+    }
+}
+
+#[test]
 fn settings_that_would_hold_nothing_are_refused() {
     for (settings, words) in [
         (json!({}), "name no stage"),

@@ -64,3 +64,45 @@ fn bad_limits_are_refused_before_the_start() {
         in_racks(&["a1"], limits(&[("rack", 1)])).cgu([plugins]).play().assert_refused(&words);
     }
 }
+
+/// A rollout of `a2` and `b1`, with one place in each rack. It does not select `a1`.
+fn beside_a1(spec: Value) -> Hub {
+    let own = json!({ "clusters": ["a2", "b1"] });
+    in_racks(&["a1", "a2", "b1"], limits(&[("rack", 1)])).cgu([using("topology-spread"), sliding(2, 30), own, spec])
+}
+
+#[test]
+fn a_neighbour_that_is_down_takes_a_place_until_it_is_back() {
+    let run = beside_a1(json!({})).offline("a1", "0:00", "20:00").play();
+    assert_eq!(run.spans(), ["a2 20:00-21:00", "b1 0:00-1:00"]);
+}
+
+#[test]
+fn a_site_that_is_down_is_not_its_own_neighbour() {
+    assert_eq!(beside_a1(json!({})).offline("a2", "0:00", "20:00").play().starts(), ["a2 0:00", "b1 0:00"]);
+}
+
+#[test]
+fn a_neighbour_in_a_rollout_without_the_plugin_takes_a_place() {
+    let hub = beside_a1(json!({ "enable": false })).named_cgu("other", [json!({ "clusters": ["a1"] })]);
+    let run = hub.takes("a1", "10:00").at("2:00", enable(true)).play();
+    assert_eq!(run.starts(), ["a2 10:00", "b1 2:00"]);
+}
+
+/// `a1` times out after five minutes, and `a2` is next in its rack.
+fn after_a_timeout() -> Hub {
+    let hub = in_racks(&["a1", "a2"], limits(&[("rack", 1)])).stuck("a1");
+    hub.cgu([using("topology-spread"), sliding(2, 5), strategic(json!({ "timeout": 600 }))])
+}
+
+#[test]
+fn a_neighbour_that_timed_out_keeps_its_place_until_it_complies() {
+    let run = after_a_timeout().at("40:00", drift("a1", "p", true)).play();
+    assert_eq!(run.starts(), ["a1 0:00", "a2 40:00"]);
+}
+
+#[test]
+fn a_neighbour_that_timed_out_and_never_complies_keeps_its_place_for_two_hours_across_a_restart() {
+    let run = after_a_timeout().at("30:00", Edit::Restart(time("1:00"))).play();
+    assert_eq!(run.spans(), ["a1 0:00-5:00", "a2 125:00-126:00"]);
+}
