@@ -1,5 +1,7 @@
 //! `approval` holds a rollout at each stage until someone approves it.
 
+use tranche_api::{condition, steering::Verb};
+
 use super::*;
 
 const SITES: [&str; 5] = ["a", "b", "c", "d", "e"];
@@ -39,6 +41,21 @@ fn it_holds_after_the_canaries_and_between_batches_and_says_who_approved() {
     let by = "was approved by night shift at 2026-01-01T00:10:00Z";
     assert_eq!(run.approved(), format!("True NothingWaiting: No stage is waiting. batch-4 {by}. canaries {by}"));
     assert_eq!(run.ending(), format!("201:00 {COMPLETED}"));
+}
+
+#[test]
+fn a_rollout_approval_passes_its_stage_and_shows_who_gave_it() {
+    let mut run = staged(json!({ "percentages": [40] }), sliding(2, 30)).play_until("9:00");
+    let waiting = condition::find(&run.status().conditions, "approval.tranche.dev/Approved").unwrap();
+    let spec = json!({
+        "rollout": UP, "uid": run.world.cgus()[&cgu_key(UP)].metadata.uid,
+        "stage": "percent-40", "since": waiting.last_transition_time, "by": "ada", "at": moment("10:00"),
+    });
+    let request = json!({ "metadata": { "namespace": "default", "name": "go" }, "spec": spec });
+    run.world.schedule(time("10:00"), Edit::Create(Kind::Request(Verb::Approve), request));
+    let run = run.play_on();
+    assert_eq!(run.starts(), ["a 0:00", "b 0:00", "c 10:00", "d 10:00", "e 11:00"]);
+    assert_holds(&[run.approved()], &["percent-40 was approved by ada at 2026-01-01T00:10:00Z"]);
 }
 
 #[test]
