@@ -10,7 +10,7 @@ use tranche_sim::world::{Behaviour, Plugins, Policies, Setup, Stop, TraceEvent, 
 
 use crate::{
     faults,
-    harness::{Fleet, Hub, audit::has_ended, condition, until},
+    harness::{Fleet, Hub, audit::has_ended, condition, unique, until},
 };
 
 const FLEET: &str = "twin";
@@ -123,7 +123,7 @@ fn gist<'a>(events: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
 #[test]
 fn the_simulator_and_a_real_api_server_agree() {
     let hub = Hub::shared();
-    let fleet = faults::fleet(hub, FLEET, 6);
+    let fleet = faults::fleet(hub, unique!("twin"), 6);
     fleet.add_policy("config");
     fleet.sites.iter().for_each(|site| fleet.hold(site));
     POLICIES.iter().for_each(|policy| fleet.comply(COMPLIANT, policy));

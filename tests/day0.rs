@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, until};
+use crate::harness::{Fleet, Hub, unique, until};
 
 #[test]
 fn a_new_site_gets_its_config_map_while_it_installs_and_then_its_policies_in_wave_order() {
     let hub = Hub::shared();
     until("the namespace is made", || hub.objects(Kind::Namespace, "").get("ztp-install"));
-    let (fleet, site) = (Fleet::new(hub, "day0", 1), "day0-1");
+    let (fleet, site) = (Fleet::new(hub, unique!("day0"), 1), "day0-1");
     for (policy, wave) in [("a-tuning", "10"), ("b-operators", "9")] {
         fleet.add_policy(policy);
         let patch = json!({ "metadata": { "annotations": { "ran.openshift.io/ztp-deploy-wave": wave } } });

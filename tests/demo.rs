@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, Rollout, block_on, until};
+use crate::harness::{Fleet, Hub, Rollout, block_on, unique, until};
 
 const SITES: [&str; 7] = ["demo-1", "demo-2", "demo-3", "demo-4", "demo-5", "demo-6", "demo-7"];
 const POLICIES: [&str; 2] = ["platform", "operators"];
@@ -29,7 +29,7 @@ struct Demo<'a> {
 
 impl Demo<'_> {
     fn new(hub: &Hub, pace: Duration) -> Demo<'_> {
-        let fleet = Fleet::new(hub, "demo", SITES.len());
+        let fleet = Fleet::new(hub, unique!("demo"), SITES.len());
         SITES.iter().for_each(|site| fleet.hold(site));
         POLICIES.iter().for_each(|policy| fleet.add_policy(policy));
         let strategy = json!({ "canaries": [SITES[0]], "maxConcurrency": 3, "timeout": 3 });

@@ -9,10 +9,10 @@ mod retries;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fleet, Hub, Replica, Rollout, proxy::Proxy};
+use crate::harness::{Fleet, Hub, Replica, Rollout, Unique, proxy::Proxy};
 
 /// A fleet with the policies `platform` and `operators`. The second has a Subscription, so its rollouts make views.
-pub fn fleet<'a>(hub: &'a Hub, name: &'static str, size: usize) -> Fleet<'a> {
+pub fn fleet<'a>(hub: &'a Hub, name: Unique, size: usize) -> Fleet<'a> {
     let fleet = Fleet::new(hub, name, size);
     fleet.add_policy("platform");
     let metadata = json!({ "name": "ptp", "namespace": "openshift-ptp" });

@@ -4,15 +4,15 @@ use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, Plugin, Rollout, condition, until, version};
+use crate::harness::{Fleet, Hub, Plugin, Rollout, Unique, condition, unique, until, version};
 
 const APPROVED: &str = "approval.tranche.dev/Approved";
 
 /// A fleet of two with one policy, and a Plugin with the name of a built-in one.
-fn gated(name: &'static str, plugin: &str, mut spec: Value) -> Fleet<'static> {
+fn gated(name: Unique, plugin: Unique, mut spec: Value) -> Fleet<'static> {
     let fleet = Fleet::new(Hub::shared(), name, 2);
     fleet.add_policy("p");
-    spec["source"] = json!({ "builtin": plugin });
+    spec["source"] = json!({ "builtin": plugin.as_str() });
     Plugin::create(Hub::shared(), plugin, spec);
     fleet
 }
@@ -32,7 +32,7 @@ fn sliding() -> Value {
 fn a_site_outside_its_window_lets_another_go_first_and_starts_once_its_zone_is_open() {
     let [start, end] = [-3, 3].map(|hours| (Utc::now() + TimeDelta::hours(hours)).format("%H:00").to_string());
     let settings = json!({ "windows": [{ "start": start, "end": end }], "defaultZone": "UTC" });
-    let fleet = gated("zoned", "maintenance-window", json!({ "settings": settings }));
+    let fleet = gated(unique!("zoned"), unique!("maintenance-window"), json!({ "settings": settings }));
     fleet.label("zoned-1", json!({ "tranche.dev/time-zone": "Asia.Tokyo" }));
     let rollout = roll_out(&fleet, "upgrade", "maintenance-window", &["zoned-1", "zoned-2"], sliding());
 
@@ -46,7 +46,7 @@ fn a_site_outside_its_window_lets_another_go_first_and_starts_once_its_zone_is_o
 #[test]
 fn two_rollouts_take_turns_in_one_rack() {
     let settings = json!({ "limits": [{ "label": "rack", "maxConcurrency": 1 }] });
-    let fleet = gated("racked", "topology-spread", json!({ "settings": settings }));
+    let fleet = gated(unique!("racked"), unique!("topology-spread"), json!({ "settings": settings }));
     for site in ["racked-1", "racked-2"] {
         fleet.label(site, json!({ "rack": "7" }));
     }
@@ -64,7 +64,7 @@ fn two_rollouts_take_turns_in_one_rack() {
 
 #[test]
 fn an_offline_site_takes_no_slot_and_completes_only_while_it_is_reachable() {
-    let fleet = gated("dozing", "site-ready", json!({ "settings": { "holdMinutes": 0 } }));
+    let fleet = gated(unique!("dozing"), unique!("site-ready"), json!({ "settings": { "holdMinutes": 0 } }));
     let set_available = |site: &str, status: &str| {
         let available = json!({
             "type": "ManagedClusterConditionAvailable", "status": status, "reason": "Given", "message": "",
@@ -92,31 +92,31 @@ fn an_offline_site_takes_no_slot_and_completes_only_while_it_is_reachable() {
     rollout.until_succeeded(&["dozing-1", "dozing-2"]);
 }
 
-/// Installs the shipped policy for one namespace, in which `operator` and `approver` have the shipped roles.
-fn guard_approvals(hub: &Hub, namespace: &str) {
-    let apply = |object: &Value, namespace| {
-        let (group, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
-        let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies");
-        hub.resource(group.trim_end_matches("/v1"), "v1", kind, &plural, namespace).apply(object);
+/// In one namespace, `operator` has that role, `approver` has both, and `project-admin` has what OLM gives it.
+fn bind_users(hub: &Hub, namespace: &str) {
+    let rbac = |kind: &str| {
+        hub.resource("rbac.authorization.k8s.io", "v1", kind, &format!("{}s", kind.to_lowercase()), namespace)
     };
-    let shipped: Vec<Value> = serde_saphyr::from_multiple(include_str!("../deploy/manifests/tranche.yaml")).unwrap();
-    let names = ["tranche-approval", "tranche-approver", "tranche-operator"];
-    for mut object in shipped.into_iter().filter(|object| names.iter().any(|name| object["metadata"]["name"] == *name))
-    {
-        if object["kind"] == "ValidatingAdmissionPolicyBinding" {
-            let selector = json!({ "matchLabels": { "kubernetes.io/metadata.name": namespace } });
-            object["spec"]["matchResources"] = json!({ "namespaceSelector": selector });
-        }
-        apply(&object, "");
-    }
-    for user in ["operator", "approver"] {
-        let binding = json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": { "name": user },
-            "roleRef": { "kind": "ClusterRole", "name": format!("tranche-{user}") },
+    let wildcard = json!({ "apiGroups": ["ran.openshift.io"], "resources": ["clustergroupupgrades"], "verbs": ["*"] });
+    rbac("Role").create(json!({ "metadata": { "name": "olm" }, "rules": [wildcard] }));
+    for (user, kind, role) in [
+        ("operator", "ClusterRole", "tranche-operator"),
+        ("approver", "ClusterRole", "tranche-operator"),
+        ("approver", "ClusterRole", "tranche-approver"),
+        ("project-admin", "Role", "olm"),
+    ] {
+        rbac("RoleBinding").create(json!({
+            "metadata": { "name": format!("{user}-{role}") },
+            "roleRef": { "kind": kind, "name": role },
             "subjects": [{ "kind": "User", "name": user }],
-        });
-        apply(&binding, namespace);
+        }));
     }
+    let may = |user, verb, resource| hub.may(user, verb, resource, namespace);
+    until("the bindings are in force", || {
+        let may_patch = |user| may(user, "patch", "clustergroupupgrades.ran.openshift.io");
+        let is_approver = may("approver", "create", "rolloutapprovals.tranche.dev");
+        (is_approver && ["operator", "approver", "project-admin"].into_iter().all(may_patch)).then_some(())
+    });
 }
 
 #[track_caller]
@@ -128,9 +128,10 @@ fn assert_refused(refusal: Option<String>, words: &str) {
 fn only_an_approver_approves_in_their_own_name_and_only_the_stage_that_waits() {
     let (hub, kind) = (Hub::shared(), Kind::ClusterGroupUpgrade);
     let spec = json!({ "settings": { "afterCanaries": true }, "grants": { "conditions": true } });
-    let fleet = gated("signed", "approval", spec);
-    guard_approvals(hub, "signed");
-    let [operator, approver] = ["operator", "approver"].map(|user| hub.objects_as(user, kind, "signed"));
+    let fleet = gated(unique!("guarded"), unique!("approval"), spec);
+    bind_users(hub, "guarded");
+    let [operator, approver, project_admin] =
+        ["operator", "approver", "project-admin"].map(|user| hub.objects_as(user, kind, "guarded"));
     let approval = |stage: &str, value: Option<&str>| json!({ "metadata": { "annotations": { format!("approval.tranche.dev/{stage}"): value } } });
     let by = |user: &str| approval("canaries", Some(&format!("{user} 2026-03-14T22:00:00Z")));
     let created_by = |user| {
@@ -145,12 +146,12 @@ fn only_an_approver_approves_in_their_own_name_and_only_the_stage_that_waits() {
     });
     assert_refused(fleet.objects(kind).refusal_of(&created_by("admin")), "only a stage that is waiting");
 
-    let strategy = json!({ "maxConcurrency": 1, "canaries": ["signed-1"] });
-    let rollout = roll_out(&fleet, "upgrade", "approval", &["signed-1", "signed-2"], strategy);
+    let strategy = json!({ "maxConcurrency": 1, "canaries": ["guarded-1"] });
+    let rollout = roll_out(&fleet, "upgrade", "approval", &["guarded-1", "guarded-2"], strategy);
     rollout.until_reason(APPROVED, "WaitingForApproval");
-    until("the approver has the role", || approver.refusal_of_patch("upgrade", json!({})).is_none().then_some(()));
     for (user, patch, words) in [
         (&operator, by("operator"), "only an approver"),
+        (&project_admin, by("project-admin"), "only an approver"),
         (&approver, by("operator"), "your own name"),
         (&approver, by("approver deputy"), "your own name"),
         (&approver, approval("canaries", Some("approver today")), "RFC 3339"),
@@ -160,8 +161,8 @@ fn only_an_approver_approves_in_their_own_name_and_only_the_stage_that_waits() {
     }
 
     let approved = approver.patch("upgrade", by("approver"));
-    assert!(fleet.until_enforced("signed-2", "p").version > version(&approved));
-    let ended = rollout.until_succeeded(&["signed-1", "signed-2"]);
+    assert!(fleet.until_enforced("guarded-2", "p").version > version(&approved));
+    let ended = rollout.until_succeeded(&["guarded-1", "guarded-2"]);
     let message = "No stage is waiting. canaries was approved by approver at 2026-03-14T22:00:00Z";
     assert_eq!(condition(&ended, APPROVED)["message"], message);
 

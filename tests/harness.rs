@@ -6,6 +6,7 @@
 mod account;
 pub mod audit;
 pub mod chart;
+mod cli;
 mod control_plane;
 mod controller;
 mod fleet;
@@ -24,6 +25,7 @@ mod server;
 pub mod site_policy;
 mod spare;
 mod spokes;
+mod unique;
 mod webhook;
 
 use std::{
@@ -31,6 +33,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use cli::Cli;
 pub use controller::Controller;
 pub use fleet::Fleet;
 pub use hub::{Hub, our_crds};
@@ -41,6 +44,8 @@ pub use registry::{Registry, Signer};
 pub use replica::Replica;
 pub use rollout::{Rollout, condition, time};
 pub use server::Server;
+pub(crate) use unique::unique;
+pub use unique::{Unique, UsedByOneTestOnly};
 pub use webhook::{Verdict, Webhook};
 
 /// Far longer than anything takes, so that a loaded machine fails no test.

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, Replica, until, version};
+use crate::harness::{Fleet, Hub, Replica, unique, until, version};
 
 const LEASE: &str = "9a2365a3.openshift.io";
 
@@ -29,7 +29,7 @@ fn schemaless_crd(kind: Kind) -> Value {
 fn a_namespace_with_no_set_binding_is_served_by_a_rule() {
     let hub = Hub::new();
     hub.install(&[Kind::ManagedClusterSet, Kind::ManagedClusterSetBinding, Kind::PolicySet].map(schemaless_crd));
-    let fleet = Fleet::new(&hub, "unbound", 2);
+    let fleet = Fleet::new(&hub, unique!("unbound"), 2);
     fleet.add_policy("platform");
     fleet.hold("unbound-1");
     let _controller = hub.start_controller();
@@ -49,7 +49,7 @@ fn a_namespace_with_no_set_binding_is_served_by_a_rule() {
 #[test]
 fn lint_asks_for_a_set_binding_on_a_hub_that_has_no_rules() {
     let hub = Hub::new();
-    let fleet = Fleet::new(&hub, "ruleless", 1);
+    let fleet = Fleet::new(&hub, unique!("ruleless"), 1);
     fleet.add_policy("platform");
     fleet.roll_out("up", json!({ "managedPolicies": ["platform"] }));
     hub.crds().delete("placementrules.apps.open-cluster-management.io");
@@ -68,11 +68,11 @@ fn a_controller_stands_by_whenever_talms_lease_is_live_in_another_namespace() {
     let hub = Hub::spare();
     let token = hub.scraper_token();
     let modes: [(_, &[&str]); 2] =
-        [("electing", &["--leader-elect", "--leader-election-namespace=tranche"]), ("alone", &[])];
+        [(unique!("electing"), &["--leader-elect", "--leader-election-namespace=tranche"]), (unique!("alone"), &[])];
     for (name, flags) in modes {
         let fleet = Fleet::new(&hub, name, 2);
         fleet.add_policy("platform");
-        let leases = hub.resource("coordination.k8s.io", "v1", "Lease", "leases", name);
+        let leases = hub.resource("coordination.k8s.io", "v1", "Lease", "leases", &name);
         let held = json!({ "holderIdentity": "talm", "leaseDurationSeconds": 3600 });
         leases.create(json!({ "metadata": { "name": LEASE }, "spec": held }));
         let mut replica = Replica::start(&hub, flags);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Kind, ibgu::SHAPES};
 
-use crate::harness::{Fleet, Hub, until};
+use crate::harness::{Fleet, Hub, unique, until};
 
 fn ibgu(name: &str, plan: Value) -> Value {
     let step = |actions| json!({ "actions": actions, "rolloutStrategy": { "maxConcurrency": 1 } });
@@ -19,7 +19,7 @@ fn ibgu(name: &str, plan: Value) -> Value {
 #[test]
 fn the_api_server_holds_an_upgrade_to_its_rules_and_the_upgrade_waits_for_its_secret() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "ibgu", 1);
+    let fleet = Fleet::new(hub, unique!("ibgu"), 1);
     let (upgrades, prep) = (fleet.objects(Kind::ImageBasedGroupUpgrade), json!([["Prep"]]));
     for shape in SHAPES {
         assert_eq!(upgrades.refusal(ibgu("other", json!(shape))), None, "{shape:?}");

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Hub, Plugin, block_on, chart, until};
+use crate::harness::{Hub, Plugin, block_on, chart, unique, until};
 
 const CGUS: &str = "clustergroupupgrades.ran.openshift.io";
 const PLUGINS: &str = "plugins.tranche.dev";
@@ -52,7 +52,7 @@ fn operator_crd(kind: &str) -> Value {
 fn the_whole_chart_applies_and_its_pod_is_admitted_under_the_restricted_profile() {
     let hub = Hub::bare();
     hub.install(&["ServiceMonitor", "PrometheusRule"].map(operator_crd));
-    ["talm", "upgrades"].iter().for_each(|namespace| hub.create_namespace(namespace));
+    [unique!("talm"), unique!("upgrades")].into_iter().for_each(|namespace| hub.create_namespace(namespace));
     let bindings = hub.resource("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", "");
     // As Helm would, since the values below limit it to one namespace.
     bindings.delete("tranche-secrets");
@@ -128,7 +128,7 @@ fn the_controller_writes_no_plugin_policy_secret_or_role() {
 fn neither_the_controller_nor_an_operator_can_widen_a_plugins_grants() {
     let hub = Hub::shared();
     let spec = json!({ "source": { "builtin": "progress" }, "managementState": "Unmanaged" });
-    let plugin = Plugin::create(hub, "not-widened", spec);
+    let plugin = Plugin::create(hub, unique!("not-widened"), spec);
     let before = plugin.get()["spec"].take();
     let widen = |kubeconfig: &Path, path: &str| {
         let client = block_on(tranche_hub::connect(Some(kubeconfig), None)).unwrap();

@@ -23,6 +23,7 @@ mod replicas;
 mod rollouts;
 mod silence_alarms;
 mod startup;
+mod steering;
 mod strategies;
 mod teardown;
 mod upgrade_health;

@@ -7,7 +7,7 @@ use serde_json::json;
 use tranche_api::Kind;
 
 use crate::{
-    harness::{Fleet, Folder, Hub, Plugin, Replica, condition, until},
+    harness::{Fleet, Folder, Hub, Plugin, Replica, condition, unique, until},
     plugins::{misbehave, using},
 };
 
@@ -74,15 +74,15 @@ fn a_denied_plugin_a_refused_write_and_a_deadline_are_shown_counted_and_logged()
     let until_counted = |series: &str| until(series, || (replica.metric(&token, series) > 0.0).then_some(()));
 
     // Twelve batches share a minute.
-    let late = Fleet::new(&hub, "late", 12);
+    let late = Fleet::new(&hub, unique!("overdue"), 12);
     late.add_policy("platform");
-    late.hold("late-1");
+    late.hold("overdue-1");
     let strategy = json!({ "maxConcurrency": 1, "timeout": 1 });
     let _late = late.roll_out("upgrade", json!({ "managedPolicies": ["platform"], "remediationStrategy": strategy }));
 
-    let denied = Fleet::new(&hub, "denied", 1);
+    let denied = Fleet::new(&hub, unique!("denied"), 1);
     denied.add_policy("platform");
-    Plugin::create(&hub, "labeller", misbehave("cluster-start", "label", "", json!({}))).until_serving();
+    Plugin::create(&hub, unique!("labeller"), misbehave("cluster-start", "label", "", json!({}))).until_serving();
     let _denied = denied.roll_out("upgrade", using("labeller", &["denied-1"]));
     let line = replica.until_logged("was denied");
     assert_eq!([&line["cgu"], &line["cluster"], &line["plugin"]], ["denied/upgrade", "denied-1", "labeller"]);
@@ -92,7 +92,7 @@ fn a_denied_plugin_a_refused_write_and_a_deadline_are_shown_counted_and_logged()
     }
     until_counted("tranche_rollouts_waiting{reason=\"PluginFailed\"}");
 
-    let refused = Fleet::new(&hub, "refused", 1);
+    let refused = Fleet::new(&hub, unique!("refused"), 1);
     refused.add_policy("platform");
     let (quotas, placements) = (hub.core("ResourceQuota", "refused"), Kind::Placement.resource());
     let none = json!({ format!("count/{}.{}", placements.plural, placements.group): "0" });

@@ -3,46 +3,24 @@
 use std::{
     fs,
     io::{BufRead, BufReader},
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, Plugin, condition};
-
-/// The binary, with a kubeconfig whose context has this namespace.
-fn command(namespace: &str, args: &str) -> Command {
-    let plane = &Hub::shared().plane;
-    let mut config: Value = fs::read_to_string(plane.kubeconfig()).unwrap().parse().unwrap();
-    config["contexts"][0]["context"]["namespace"] = namespace.into();
-    let file = plane.folder.join(&format!("kubeconfig-in-{namespace}"));
-    if !file.exists() {
-        fs::write(&file, config.to_string()).unwrap();
-    }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
-    command.args(args.split_whitespace()).env("KUBECONFIG", file).env_remove("CLICOLOR_FORCE");
-    command.current_dir(plane.folder.join(""));
-    command
-}
-
-#[track_caller]
-fn assert_says(namespace: &str, args: &str, code: i32, text: &str) -> String {
-    let output = command(namespace, args).output().unwrap();
-    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.code() == Some(code) && said.contains(text), "{args}: {}: {said}", output.status);
-    said
-}
+use crate::harness::{Fleet, Hub, Plugin, condition, unique, until};
 
 #[test]
 fn an_operator_pauses_resumes_cancels_and_retries_while_watching() {
-    let fleet = Fleet::new(Hub::shared(), "steered", 2);
-    let says = |args, code, text| assert_says("steered", args, code, text);
+    let fleet = Fleet::new(Hub::shared(), unique!("steered"), 2);
+    let cli = fleet.cli();
+    let says = |args, code, text| cli.says(args, code, text);
     fleet.add_policy("platform");
     fleet.hold("steered-1");
     let rollout = fleet.roll_out("up", json!({ "managedPolicies": ["platform"] }));
     fleet.until_enforced("steered-1", "platform");
-    let mut watch = command("steered", "status up --watch").stdout(Stdio::piped()).spawn().unwrap();
+    let mut watch = cli.command("status up --watch").stdout(Stdio::piped()).spawn().unwrap();
     let mut frames = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
     let mut until_shown = |title: &str| assert!(frames.any(|line| line == title), "{title}");
     until_shown("steered/up  running");
@@ -50,12 +28,15 @@ fn an_operator_pauses_resumes_cancels_and_retries_while_watching() {
     says("status up -n default", 2, "cannot read default/up");
     says("status -A -n default", 0, "steered");
     says("retry up", 1, "steered/up has not ended");
-    says("cancel up --dry-run", 0, r#"would be patched with {"spec":{"cancel":true}}"#);
-    says("pause up", 0, "steered/up paused");
+    says("cancel up --dry-run", 0, "steered/up would be cancelled");
+    says("pause up --reason=fibre-cut", 0, "steered/up paused");
     says("pause up", 0, "steered/up is unchanged");
     rollout.until_reason("Progressing", "Paused");
     until_shown("steered/up  paused");
     says("explain up steered-2", 0, "Run `tranche resume up -n steered`");
+    for args in ["status up", "explain up", "report up -o html"] {
+        assert!(says(args, 0, "fibre-cut").contains("admin"), "{args}");
+    }
     says("resume up", 0, "steered/up resumed");
     says("cancel up", 0, "steered/up cancelled");
     until_shown("steered/up  failed");
@@ -66,19 +47,19 @@ fn an_operator_pauses_resumes_cancels_and_retries_while_watching() {
 
     fleet.release("steered-1");
     says("retry up", 0, "steered/up retried");
-    rollout.until_reason("Succeeded", "Completed");
     says("status up --watch", 0, "2 complete");
     says("report up -o html", 0, "Earlier attempts");
 }
 
 #[test]
 fn an_approval_names_the_caller_and_lets_the_rollout_go_on() {
-    let fleet = Fleet::new(Hub::shared(), "approved", 2);
-    let says = |args, code, text| assert_says("approved", args, code, text);
+    let fleet = Fleet::new(Hub::shared(), unique!("approved"), 2);
+    let cli = fleet.cli();
+    let says = |args, code, text| cli.says(args, code, text);
     fleet.add_policy("platform");
     let (source, settings) = (json!({ "builtin": "approval" }), json!({ "afterCanaries": true }));
     let plugin = json!({ "source": source, "grants": { "conditions": true }, "settings": settings });
-    let _plugin = Plugin::create(Hub::shared(), "sign-off", plugin);
+    let _plugin = Plugin::create(Hub::shared(), unique!("sign-off"), plugin);
     let spec = json!({
         "managedPolicies": ["platform"],
         "plugins": [{ "name": "sign-off" }],
@@ -89,19 +70,27 @@ fn an_approval_names_the_caller_and_lets_the_rollout_go_on() {
 
     says("explain up", 0, "`tranche approve up canaries -n approved`");
     says("approve up batch-9", 1, "is not waiting for approval of \"batch-9\", but of canaries");
-    says("approve up", 0, "approved at stage canaries, by admin");
+    let (hub, approver) = (Hub::shared(), unique!("ada"));
+    hub.bind(&approver, "tranche-approver");
+    until("the role is in force", || hub.may(&approver, "create", "rolloutapprovals.tranche.dev", "").then_some(()));
+    fleet.cli_as(&approver).says("approve up", 0, "approved at stage canaries, by ada");
+    // As Git would, which has no annotation for it.
+    let cgu = rollout.get();
+    let manifest = json!({ "apiVersion": cgu["apiVersion"], "kind": cgu["kind"], "metadata": { "name": "up" }, "spec": cgu["spec"] });
+    fleet.objects(Kind::ClusterGroupUpgrade).replace(&manifest);
     rollout.until_succeeded(&["approved-1", "approved-2"]);
-    says("report up -o html", 0, "<td>canaries</td><td>admin</td>");
+    says("report up -o html", 0, "<td>canaries</td><td>ada</td>");
 }
 
 #[test]
 fn lint_and_a_what_if_read_the_hub_and_write_nothing() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "what-if", 3);
-    let says = |args, code, text| assert_says("what-if", args, code, text);
+    let fleet = Fleet::new(hub, unique!("what-if"), 3);
+    let cli = fleet.cli();
+    let says = |args, code, text| cli.says(args, code, text);
     fleet.add_policy("what-if");
     fleet.comply("what-if-3", "what-if");
-    let _plugin = Plugin::create(hub, "what-if", json!({ "source": { "builtin": "progress" } }));
+    let _plugin = Plugin::create(hub, fleet.id, json!({ "source": { "builtin": "progress" } }));
     let first = fleet.roll_out("first", json!({ "managedPolicies": ["what-if"], "clusters": ["what-if-3"] }));
     first.until_ended();
     let rollout = fleet.roll_out(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use crate::{
-    harness::{Fleet, Hub, Plugin, condition},
+    harness::{Fleet, Hub, Plugin, condition, unique},
     plugins::misbehave,
 };
 
@@ -26,7 +26,7 @@ fn a_missing_permission_is_named_on_the_object_that_needs_it_and_on_no_other() {
     let resources: Vec<_> = resources.chain(["customresourcedefinitions".into(), "leases".into()]).collect();
     allow("watches", "", json!({ "apiGroups": ["*"], "resources": resources, "verbs": ["list", "watch"] }));
     allow("statuses", "", json!({ "apiGroups": ["*"], "resources": ["*/status"], "verbs": ["patch"] }));
-    let fleet = Fleet::new(&hub, "open", 1);
+    let fleet = Fleet::new(&hub, unique!("open"), 1);
     let on_accounts = |verbs: &[&str]| json!({ "apiGroups": [""], "resources": ["serviceaccounts"], "verbs": verbs });
     allow("reads", "open", on_accounts(&["list", "watch"]));
     let metadata = json!({ "name": "a", "finalizers": ["example.com/hold"] });
@@ -39,9 +39,9 @@ fn a_missing_permission_is_named_on_the_object_that_needs_it_and_on_no_other() {
             "remedies": [{ "kind": "ServiceAccount", "finalizers": ["example.com/hold"] }],
         })
     };
-    let wide = Plugin::create(&hub, "wide", misbehave("inspect", "behave", "", grants("*")));
+    let wide = Plugin::create(&hub, unique!("wide"), misbehave("inspect", "behave", "", grants("*")));
     wide.until_degraded(r#"cannot list resource "serviceaccounts" in API group "" at the cluster scope"#);
-    let mut narrow = Plugin::create(&hub, "narrow", misbehave("inspect", "behave", "", grants("open")));
+    let mut narrow = Plugin::create(&hub, unique!("modest"), misbehave("inspect", "behave", "", grants("open")));
     narrow.until_serving();
 
     narrow.replace(misbehave("inspect", "remedy", "ServiceAccount open/a ", grants("open")));

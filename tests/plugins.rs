@@ -12,7 +12,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fleet, Hub, Plugin, Rollout, condition};
+use crate::harness::{Fleet, Hub, Plugin, Rollout, condition, unique};
 
 /// A plugin that does what its settings say. `plugins/misbehave` lists what it can be told.
 const MISBEHAVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sandbox/tests/fixtures/misbehave.wasm");
@@ -62,8 +62,8 @@ fn roll_out_with(fleet: &Fleet, plugin: &str, site: &str) -> Rollout {
 #[test]
 fn the_built_in_progress_plugin_reports_ahead_of_the_rollouts_own_conditions() {
     let hub = Hub::shared();
-    Plugin::create(hub, "progress", json!({ "source": { "builtin": "progress" } })).until_serving();
-    let fleet = Fleet::new(hub, "report", 2);
+    Plugin::create(hub, unique!("progress"), json!({ "source": { "builtin": "progress" } })).until_serving();
+    let fleet = Fleet::new(hub, unique!("report"), 2);
     fleet.add_policy("platform");
     fleet.hold("report-2");
     let rollout =

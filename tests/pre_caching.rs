@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, Server, until};
+use crate::harness::{Fleet, Hub, Server, unique, until};
 
 #[test]
 fn a_release_from_the_graph_is_pre_cached_with_the_overrides_before_the_rollout_starts() {
     let (hub, site) = (Hub::shared(), "precache-1");
-    let fleet = Fleet::new(hub, "precache", 1);
+    let fleet = Fleet::new(hub, unique!("precache"), 1);
     let graph = Server::answering(200, r#"{"nodes":[{"version":"4.18.9","payload":"release@sha256:9"}]}"#);
     let spec = json!({ "upstream": graph.url(), "channel": "stable", "desiredUpdate": { "version": "4.18.9" } });
     fleet.add_policy_for(

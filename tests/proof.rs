@@ -6,12 +6,12 @@ use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, condition, time, until};
+use crate::harness::{Fleet, Hub, Unique, condition, time, unique, until};
 
 const POLICY: &str = "platform";
 
 /// A fleet whose sites all hold the policy, and have said so.
-fn compliant_fleet<'a>(hub: &'a Hub, name: &'static str, size: usize) -> Fleet<'a> {
+fn compliant_fleet<'a>(hub: &'a Hub, name: Unique, size: usize) -> Fleet<'a> {
     let fleet = Fleet::new(hub, name, size);
     fleet.add_policy(POLICY);
     fleet.sites.iter().for_each(|site| fleet.comply(site, POLICY));
@@ -40,7 +40,7 @@ fn spec(concurrency: usize) -> Value {
 
 #[test]
 fn a_rollout_that_comes_with_an_edit_enforces_the_new_text() {
-    let fleet = compliant_fleet(Hub::shared(), "edit-and-go", 2);
+    let fleet = compliant_fleet(Hub::shared(), unique!("edit-and-go"), 2);
     fleet.set_lag(Duration::from_secs(5));
     fleet.revise(POLICY);
     fleet.roll_out("upgrade", spec(2)).until_succeeded(&["edit-and-go-1", "edit-and-go-2"]);
@@ -49,7 +49,7 @@ fn a_rollout_that_comes_with_an_edit_enforces_the_new_text() {
 
 #[test]
 fn a_site_that_was_cut_off_before_an_edit_completes_only_once_it_is_back() {
-    let fleet = compliant_fleet(Hub::shared(), "cut-off", 2);
+    let fleet = compliant_fleet(Hub::shared(), unique!("cut-off"), 2);
     fleet.cut_off("cut-off-1");
     fleet.revise(POLICY);
     let rollout = fleet.roll_out("upgrade", spec(2));
@@ -65,7 +65,7 @@ fn a_site_that_was_cut_off_before_an_edit_completes_only_once_it_is_back() {
 
 #[test]
 fn an_edit_of_metadata_voids_no_proof_even_of_a_site_that_is_cut_off() {
-    let fleet = compliant_fleet(Hub::shared(), "annotated", 1);
+    let fleet = compliant_fleet(Hub::shared(), unique!("annotated"), 1);
     fleet.cut_off("annotated-1");
     until_a_later_second(&fleet);
     fleet.objects(Kind::Policy).patch(POLICY, json!({ "metadata": { "annotations": { "owner": "ran" } } }));
@@ -77,7 +77,7 @@ fn an_edit_of_metadata_voids_no_proof_even_of_a_site_that_is_cut_off() {
 #[test]
 fn a_controller_that_never_saw_the_edit_tells_a_current_verdict_from_a_stale_one() {
     let hub = Hub::spare();
-    let fleet = compliant_fleet(&hub, "unseen", 2);
+    let fleet = compliant_fleet(&hub, unique!("unseen"), 2);
     let mut first = hub.start_controller();
     first.until_logged("listed kind=Policy");
     drop(first);

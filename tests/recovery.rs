@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, condition, our_crds, until};
+use crate::harness::{Fleet, Hub, condition, our_crds, unique, until};
 
 #[test]
 fn a_placement_or_binding_that_is_deleted_or_edited_is_restored() {
-    let fleet = Fleet::new(Hub::shared(), "meddle", 2);
+    let fleet = Fleet::new(Hub::shared(), unique!("meddle"), 2);
     fleet.add_policy("platform");
     fleet.hold("meddle-1");
     fleet.hold("meddle-2");
@@ -48,7 +48,7 @@ fn a_stored_rollout_that_cannot_be_read_says_so_and_holds_up_no_other() {
     loose["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
     hub.install(&[vec![loose], Hub::foreign_crds()].concat());
-    let fleet = Fleet::new(&hub, "unread", 1);
+    let fleet = Fleet::new(&hub, unique!("unread"), 1);
     fleet.add_policy("platform");
     let strategy = json!({ "maxConcurrency": "two" });
     let broken = fleet.roll_out("broken", json!({ "managedPolicies": ["platform"], "remediationStrategy": strategy }));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     faults,
-    harness::{Fleet, Hub, Objects, Replica, chart, time, version},
+    harness::{Fleet, Hub, Objects, Replica, chart, time, unique, version},
 };
 
 const LEASE: &str = "9a2365a3.openshift.io";
@@ -38,7 +38,7 @@ fn replicas_wait_for_talm_and_then_hand_a_rollout_over_on_sigterm() {
     });
     leases.create(json!({ "metadata": { "name": LEASE }, "spec": talm }));
     let history = leases.record();
-    let fleet = Fleet::new(&hub, "relay", 3);
+    let fleet = Fleet::new(&hub, unique!("relay"), 3);
     fleet.add_policy("platform");
     fleet.hold("relay-2");
     let actions = json!({
@@ -85,7 +85,7 @@ fn a_leader_that_wakes_from_a_freeze_sends_nothing_until_it_leads_again() {
     let hub = Hub::spare();
     let (leases, token) = (leases(&hub), hub.scraper_token());
     let history = leases.record();
-    let fleet = Fleet::new(&hub, "frozen", 3);
+    let fleet = Fleet::new(&hub, unique!("frozen"), 3);
     fleet.add_policy("platform");
     fleet.hold("frozen-1");
     fleet.hold("frozen-2");
@@ -119,7 +119,7 @@ fn a_leader_that_wakes_from_a_freeze_sends_nothing_until_it_leads_again() {
 fn a_killed_leader_is_replaced_once_its_lease_has_expired() {
     let hub = Hub::spare();
     let history = leases(&hub).record();
-    let fleet = faults::fleet(&hub, "heir", 2);
+    let fleet = faults::fleet(&hub, unique!("heir"), 2);
     fleet.hold("heir-1");
     let rollout = fleet.roll_out("upgrade", faults::spec(json!({ "maxConcurrency": 1 })));
     let first = Replica::start(&hub, &ELECT);

@@ -4,12 +4,12 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, condition, time, until, version};
+use crate::harness::{Fleet, Hub, condition, time, unique, until, version};
 
 #[test]
 fn a_rollout_labels_enforces_reports_and_cleans_up() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "whole", 3);
+    let fleet = Fleet::new(hub, unique!("whole"), 3);
     fleet.add_policy("platform");
     let metadata = json!({ "name": "ptp", "namespace": "openshift-ptp" });
     fleet.add_policy_for(
@@ -87,7 +87,7 @@ fn assert_events(fleet: &Fleet, counts: &[(&str, usize)]) {
 /// BZ 2117038, with one minute for its eighteen.
 #[test]
 fn a_batch_that_times_out_leaves_the_next_its_half_of_the_time() {
-    let fleet = Fleet::new(Hub::shared(), "stuck", 2);
+    let fleet = Fleet::new(Hub::shared(), unique!("stuck"), 2);
     fleet.add_policy("platform");
     fleet.hold("stuck-1");
     fleet.hold("stuck-2");
@@ -117,7 +117,7 @@ fn a_batch_that_times_out_leaves_the_next_its_half_of_the_time() {
 
 #[test]
 fn a_blocked_rollout_runs_no_action_and_keeps_its_whole_timeout() {
-    let fleet = Fleet::new(Hub::shared(), "blocked", 2);
+    let fleet = Fleet::new(Hub::shared(), unique!("blocked"), 2);
     fleet.add_policy("platform");
     fleet.add_policy("operators");
     fleet.comply("blocked-1", "operators");
@@ -162,7 +162,7 @@ fn a_blocked_rollout_runs_no_action_and_keeps_its_whole_timeout() {
 
 #[test]
 fn a_pause_lets_the_site_in_flight_finish_and_starts_no_other() {
-    let fleet = Fleet::new(Hub::shared(), "pause", 2);
+    let fleet = Fleet::new(Hub::shared(), unique!("pause"), 2);
     fleet.add_policy("platform");
     fleet.hold("pause-1");
     let rollout = fleet.roll_out("upgrade", json!({ "managedPolicies": ["platform"] }));
@@ -182,7 +182,7 @@ fn a_pause_lets_the_site_in_flight_finish_and_starts_no_other() {
 
 #[test]
 fn deleting_a_running_rollout_withdraws_it_and_leaves_nothing() {
-    let fleet = Fleet::new(Hub::shared(), "deleted", 2);
+    let fleet = Fleet::new(Hub::shared(), unique!("deleted"), 2);
     fleet.add_policy("platform");
     fleet.hold("deleted-1");
     let actions = json!({ "afterCompletion": { "addClusterLabels": { "done": "" } } });

@@ -9,7 +9,7 @@ use http::Response;
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Controller, Fleet, Hub, Plugin, Rollout, Server, until};
+use crate::harness::{Controller, Fleet, Hub, Plugin, Rollout, Server, Unique, unique, until};
 use alertmanager::Alertmanager;
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/silence-alarms");
@@ -26,7 +26,7 @@ struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    fn new(hub: &'a Hub, fleet_name: &'static str) -> Site<'a> {
+    fn new(hub: &'a Hub, fleet_name: Unique) -> Site<'a> {
         let (alertmanager, doomed) = (Alertmanager::default(), Arc::<Mutex<Option<Controller>>>::default());
         let shared = (alertmanager.clone(), doomed.clone());
         let server = Server::start(move |request| {
@@ -41,7 +41,7 @@ impl<'a> Site<'a> {
         let (fleet, name) = (Fleet::new(hub, fleet_name, 1), format!("{fleet_name}-1"));
         fleet.add_policy("platform");
         fleet.hold(&name);
-        Site { name, plugin: fleet_name, fleet, alertmanager, doomed, _server: server }
+        Site { name, plugin: fleet_name.as_str(), fleet, alertmanager, doomed, _server: server }
     }
 
     fn roll_out(&self) -> Rollout {
@@ -86,7 +86,7 @@ fn spec(server: &Server) -> Value {
 
 #[test]
 fn a_success_leaves_no_silence() {
-    let site = Site::new(Hub::shared(), "hush-done");
+    let site = Site::new(Hub::shared(), unique!("hush-done"));
     let rollout = site.start();
     site.fleet.release(&site.name);
     rollout.until_succeeded(&[&site.name]);
@@ -95,7 +95,7 @@ fn a_success_leaves_no_silence() {
 
 #[test]
 fn a_timeout_leaves_no_silence() {
-    let site = Site::new(Hub::shared(), "hush-late");
+    let site = Site::new(Hub::shared(), unique!("hush-late"));
     let rollout = site.start();
     rollout.edit(json!({ "remediationStrategy": { "timeout": 1 } }));
     assert_eq!(rollout.until_ended()["status"]["clusters"][0]["state"], "timedout");
@@ -104,7 +104,7 @@ fn a_timeout_leaves_no_silence() {
 
 #[test]
 fn a_deleted_site_leaves_no_silence() {
-    let site = Site::new(Hub::shared(), "hush-gone");
+    let site = Site::new(Hub::shared(), unique!("hush-gone"));
     let rollout = site.start();
     Hub::shared().objects(Kind::ManagedCluster, "").delete(&site.name);
     assert_eq!(rollout.until_ended()["status"]["clusters"][0]["state"], "removed");
@@ -113,7 +113,7 @@ fn a_deleted_site_leaves_no_silence() {
 
 #[test]
 fn a_deleted_rollout_leaves_no_silence() {
-    let site = Site::new(Hub::shared(), "hush-cancel");
+    let site = Site::new(Hub::shared(), unique!("hush-cancel"));
     site.start().delete();
     site.assert_no_silence();
 }
@@ -123,7 +123,7 @@ fn a_kill_between_the_request_and_the_status_write_leaves_no_silence() {
     let hub = Hub::new();
 
     // The start is delivered a second time.
-    let site = Site::new(&hub, "hush-twice");
+    let site = Site::new(&hub, unique!("hush-twice"));
     let rollout = site.start_and_crash(&hub);
     let controller = hub.start_controller();
     site.fleet.until_enforced(&site.name, "platform");
@@ -134,7 +134,7 @@ fn a_kill_between_the_request_and_the_status_write_leaves_no_silence() {
     drop(controller);
 
     // The close comes though no controller ever heard how the start went.
-    let site = Site::new(&hub, "hush-unheard");
+    let site = Site::new(&hub, unique!("hush-unheard"));
     let _rollout = site.start_and_crash(&hub);
     let cgus = site.fleet.objects(Kind::ClusterGroupUpgrade);
     cgus.delete("upgrade");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, our_crds, until, version};
+use crate::harness::{Cli, Fleet, Hub, our_crds, unique, until, version};
 
 const INSTALL: &str = "tranche crds | kubectl apply --server-side --force-conflicts -f -";
 
@@ -16,6 +16,7 @@ fn the_controller_waits_for_the_api_server_and_each_crd_and_says_why_once() {
 
     hub.plane.start_api_server();
     assert!(controller.until_logged("lacks the CRD clustergroupupgrades.ran.openshift.io").contains(INSTALL));
+    Cli::new(&hub, "default", None).says("freeze", 2, &format!("freezes.tranche.dev. Install it with: {INSTALL}"));
     hub.install(&our_crds());
     controller.until_logged("does not serve v1 of the CRD policies.policy.open-cluster-management.io");
 
@@ -23,7 +24,7 @@ fn the_controller_waits_for_the_api_server_and_each_crd_and_says_why_once() {
     let (views, needed): (Vec<Value>, Vec<Value>) =
         Hub::foreign_crds().into_iter().partition(|crd| crd["spec"]["names"]["kind"] == "ManagedClusterView");
     hub.install(&needed);
-    let fleet = Fleet::new(&hub, "late", 1);
+    let fleet = Fleet::new(&hub, unique!("late"), 1);
     let metadata = json!({ "name": "ptp", "namespace": "openshift-ptp" });
     fleet.add_policy_for(
         "operators",
@@ -49,7 +50,7 @@ fn nothing_is_written_while_the_hubs_crd_is_narrower_than_ours() {
     let mut narrow = our_crds().remove(0);
     let schema = &mut narrow["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     schema["properties"]["status"]["properties"].as_object_mut().unwrap().remove("tranche").unwrap();
-    let fleet = Fleet::new(&hub, "narrow", 1);
+    let fleet = Fleet::new(&hub, unique!("narrow"), 1);
     let spec = json!({ "managedPolicies": ["platform"] });
     let replace = || {
         hub.install(&our_crds());

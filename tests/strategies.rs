@@ -10,7 +10,7 @@ fn spec(strategy: Value) -> Value {
 
 #[test]
 fn a_sliding_window_goes_past_a_stuck_site_and_a_retry_takes_only_that_site() {
-    let fleet = Fleet::new(Hub::shared(), "sliding", 4);
+    let fleet = Fleet::new(Hub::shared(), unique!("sliding"), 4);
     fleet.add_policy("platform");
     fleet.hold("sliding-1");
     let rollout =
@@ -33,7 +33,7 @@ fn a_sliding_window_goes_past_a_stuck_site_and_a_retry_takes_only_that_site() {
 
 #[test]
 fn a_cluster_timeout_spends_the_budget_of_its_region_and_the_rollout_ends_early() {
-    let fleet = Fleet::new(Hub::shared(), "budgeted", 3);
+    let fleet = Fleet::new(Hub::shared(), unique!("budgeted"), 3);
     fleet.add_policy("platform");
     fleet.hold("budgeted-1");
     for (site, region) in [("budgeted-1", "east"), ("budgeted-2", "east"), ("budgeted-3", "west")] {

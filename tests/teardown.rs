@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Controller, Fleet, Hub, Objects, condition, until};
+use crate::harness::{Controller, Fleet, Hub, Objects, condition, unique, until};
 
 const LABEL: &str = "cluster.open-cluster-management.io/managedCluster";
 const HOST_FINALIZER: &str = "baremetalhost.metal3.io";
@@ -107,7 +107,7 @@ fn bad_credentials() -> Value {
 #[test]
 fn a_site_deleted_in_mid_rollout_frees_its_slot_is_reported_removed_and_leaves_nothing_behind() {
     let hub = hub();
-    let fleet = Fleet::new(hub, "going", 2);
+    let fleet = Fleet::new(hub, unique!("going"), 2);
     fleet.add_policy("platform");
     fleet.hold("going-1");
     // Hours, so that only the deletion can give the second site its turn.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use crate::harness::{Fleet, Hub, Plugin, until};
+use crate::harness::{Fleet, Hub, Plugin, unique, until};
 
 const SITE: &str = "judged-1";
 const HEALTH: &str = "upgrade-health.tranche.dev/Health";
@@ -38,7 +38,7 @@ fn show_healthy(hub: &Hub, operator: &str) {
 #[test]
 fn a_compliant_site_is_held_while_it_is_slow_and_completes_at_its_policys_version() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "judged", 1);
+    let fleet = Fleet::new(hub, unique!("judged"), 1);
     let available = json!({ "conditions": [condition("ManagedClusterConditionAvailable", "True", "")] });
     hub.objects(Kind::ManagedCluster, "").patch_status(SITE, available);
     fleet.add_policy_for(
@@ -52,7 +52,7 @@ fn a_compliant_site_is_held_while_it_is_slow_and_completes_at_its_policys_versio
     let settings = json!({ "operators": ["machine-config"], "gateStart": false });
     Plugin::create(
         hub,
-        "upgrade-health",
+        unique!("upgrade-health"),
         json!({ "source": { "builtin": "upgrade-health" }, "grants": grants, "settings": settings }),
     );
     let rollout = fleet

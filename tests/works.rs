@@ -13,7 +13,7 @@ fn holds(type_: &str, reason: &str) -> Value {
 #[test]
 fn works_go_in_order_once_their_templates_are_there() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "worked", 1);
+    let fleet = Fleet::new(hub, unique!("worked"), 1);
     let rollout = fleet.roll_out("upgrade", json!({ "manifestWorkTemplates": ["prep", "apply"] }));
     rollout.until_reason("Validated", "NotAllManifestTemplatesExist");
     let expected = json!([{ "manifestIndex": 0, "name": "phase", "value": "Active" }]).to_string();
@@ -43,7 +43,7 @@ fn works_go_in_order_once_their_templates_are_there() {
 #[test]
 fn a_work_is_orphaned_and_completes_only_once_its_agent_has_answered_the_added_feedback_rule() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "updated", 1);
+    let fleet = Fleet::new(hub, unique!("updated"), 1);
     let expected = json!([{ "name": "ReadyReplicas", "value": "1" }]).to_string();
     let identifier = json!({ "group": "apps", "resource": "deployments", "namespace": "default", "name": "app" });
     let template = json!({
@@ -79,7 +79,7 @@ fn a_work_is_orphaned_and_completes_only_once_its_agent_has_answered_the_added_f
 #[test]
 fn an_install_plan_is_approved_and_a_cancel_takes_that_back() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "subscribed", 1);
+    let fleet = Fleet::new(hub, unique!("subscribed"), 1);
     let metadata = json!({ "name": "ptp", "namespace": "ops" });
     let subscription =
         json!({ "apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": metadata });

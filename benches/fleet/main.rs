@@ -1,17 +1,18 @@
 //! What `tranche run` costs on a real API server, and how that grows with the fleet. `scripts/bench` runs this.
 //!
 //! Arguments that are numbers give the sizes of the fleets. Each figure is also shown against the first fleet's.
-//! What proof costs is measured last, on the last size. The arguments `one`, `many` and `proof` choose among the work:
-//! one CGU, a CGU for each site with a restart, and proof. Without them, all is measured.
+//! Proof and a freeze are measured last, on the last size. The arguments `one`, `many`, `proof` and `freeze` choose among
+//! the work: one CGU, a CGU for each site with a restart, proof, and a freeze. Without them, all is measured.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run panics")]
 
 mod children;
+mod freeze;
 mod measured;
 mod proof;
 mod sites;
 #[path = "../../tests"]
-#[allow(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
+#[allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest of their harness")]
 mod tests {
     pub mod harness;
 }
@@ -33,10 +34,14 @@ fn main() {
     if is_chosen("proof") {
         proof::report(sizes[sizes.len() - 1]);
     }
+    if is_chosen("freeze") {
+        freeze::report(sizes[sizes.len() - 1]);
+    }
 }
 
 fn is_chosen(work: &str) -> bool {
-    let chosen: Vec<String> = std::env::args().filter(|it| ["one", "many", "proof"].contains(&it.as_str())).collect();
+    let chosen: Vec<String> =
+        std::env::args().filter(|it| ["one", "many", "proof", "freeze"].contains(&it.as_str())).collect();
     chosen.is_empty() || chosen.iter().any(|it| it == work)
 }
 

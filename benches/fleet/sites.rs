@@ -38,13 +38,14 @@ impl Sites {
     pub fn new(hub: &Hub, size: usize) -> Sites {
         let names = (0..size).map(|number| format!("site-{number:05}")).collect();
         let sites = Sites { names, client: hub.plane.client().unwrap() };
-        hub.create_namespace(NAMESPACE);
+        let add_namespace = |name: &str| hub.core("Namespace", "").create(json!({ "metadata": { "name": name } }));
+        add_namespace(NAMESPACE);
         for policy in POLICIES {
             hub.objects(Kind::Policy, NAMESPACE)
                 .create(json!({ "metadata": { "name": policy }, "spec": spec(policy) }));
         }
         sites.for_each(|site| {
-            hub.create_namespace(site);
+            add_namespace(site);
             let mut marks = json!({ "name": site, "role": "cell-site" });
             (0..15).for_each(|n| marks[format!("example.com/label-{n}")] = json!(format!("value-{n}")));
             let cluster =

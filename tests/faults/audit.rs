@@ -6,11 +6,12 @@ use super::{fleet, spec, until_whole};
 use crate::harness::{
     Hub,
     audit::{Violation, violations},
+    unique,
 };
 
 #[test]
 fn the_audit_finds_each_breach_in_a_journal_that_was_tampered_with() {
-    let fleet = fleet(Hub::shared(), "audited", 2);
+    let fleet = fleet(Hub::shared(), unique!("audited"), 2);
     until_whole(&fleet, &fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 2 }))));
     let journal = fleet.journal();
     fleet.audit();

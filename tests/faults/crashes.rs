@@ -9,14 +9,14 @@ use crate::harness::{
     Hub,
     audit::has_ended,
     proxy::{Exchange, Fault, Proxy, Traffic},
-    until,
+    unique, until,
 };
 
 #[test]
 fn a_controller_that_is_killed_every_few_writes_finishes_its_rollout() {
     let hub = Hub::spare();
     let proxy = Proxy::start(&hub);
-    let fleet = fleet(&hub, "crash", 3);
+    let fleet = fleet(&hub, unique!("crash"), 3);
     let rollout = fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 2, "canaries": ["crash-3"] })));
 
     let held_back = || proxy.exchanges(|exchange| exchange.fault.is_some());

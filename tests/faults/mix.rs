@@ -14,6 +14,7 @@ use crate::harness::{
         Fault::{self, Break, Lag, LostReply, Status},
         Proxy, RETRY_AFTER, Traffic,
     },
+    unique,
 };
 
 /// For each kind of traffic, the length of a round, and the faults that each come once in it. A start alone makes more
@@ -44,7 +45,7 @@ fn rollouts_come_through_a_mix_of_passing_errors() {
     println!("TRANCHE_FAULT_SEED={seed}");
     let hub = Hub::spare();
     let proxy = Proxy::start(&hub);
-    let (batches, window) = (fleet(&hub, "batches", 4), fleet(&hub, "window", 4));
+    let (batches, window) = (fleet(&hub, unique!("batches"), 4), fleet(&hub, unique!("window"), 4));
     let rollouts = [
         (&batches, batches.roll_out("batches", spec(json!({ "maxConcurrency": 2, "canaries": ["batches-4"] })))),
         (

@@ -5,7 +5,7 @@ use serde_json::json;
 use tranche_api::Kind;
 
 use super::{fleet, spec};
-use crate::harness::{Hub, condition, until};
+use crate::harness::{Hub, condition, unique, until};
 
 /// One test, since each start of an API server is dear. The controller is frozen while an outage is set up, so that
 /// the work which it finds on waking meets that outage however slow the machine is.
@@ -17,38 +17,38 @@ fn rollouts_outlast_etcd_and_the_api_server_even_across_a_deadline() {
     for number in 0..260 {
         clusters.create(json!({ "metadata": { "name": format!("idle-{number}") }, "spec": {} }));
     }
-    let (steady, stuck) = (fleet(&hub, "steady", 3), fleet(&hub, "stuck", 2));
-    steady.hold("steady-1");
-    steady.hold("steady-2");
-    stuck.hold("stuck-1");
+    let (steady, stuck) = (fleet(&hub, unique!("onward"), 3), fleet(&hub, unique!("halted"), 2));
+    steady.hold("onward-1");
+    steady.hold("onward-2");
+    stuck.hold("halted-1");
     let sound = steady.roll_out("upgrade", spec(json!({ "maxConcurrency": 1 })));
     let late = stuck.roll_out("upgrade", spec(json!({ "maxConcurrency": 1, "clusterTimeout": 60, "endEarly": true })));
     let listed = &format!("listed kind=ManagedCluster count={}", clusters.list().len());
     let mut controller = hub.start_controller();
     controller.until_logged(listed);
-    steady.until_enforced("steady-1", "platform");
-    stuck.until_enforced("stuck-1", "platform");
+    steady.until_enforced("onward-1", "platform");
+    stuck.until_enforced("halted-1", "platform");
 
     // etcd alone. The API server keeps a write waiting until it is back.
     controller.send("STOP");
-    steady.comply("steady-1", "platform");
+    steady.comply("onward-1", "platform");
     hub.plane.stop_etcd();
     controller.send("CONT");
     hub.plane.start_etcd();
     hub.plane.until_ready();
-    steady.until_enforced("steady-1", "operators");
-    steady.comply("steady-1", "operators");
-    steady.until_enforced("steady-2", "platform");
+    steady.until_enforced("onward-1", "operators");
+    steady.comply("onward-1", "operators");
+    steady.until_enforced("onward-2", "platform");
 
-    // Both, with the hour of stuck-1 nearly up.
+    // Both, with the hour of halted-1 nearly up.
     controller.send("STOP");
-    steady.comply("steady-2", "platform");
+    steady.comply("onward-2", "platform");
     let deadline = Utc::now().trunc_subsecs(0) + TimeDelta::seconds(3);
-    let progress = json!({ "stuck-1": { "startedAt": deadline - TimeDelta::hours(1) } });
+    let progress = json!({ "halted-1": { "startedAt": deadline - TimeDelta::hours(1) } });
     let cgus = stuck.objects(Kind::ClusterGroupUpgrade);
     cgus.patch_status("upgrade", json!({ "status": { "currentBatchRemediationProgress": progress } }));
     // A new API server has no history, so after any later write it answers a resumed watch with 410 Gone.
-    hub.create_namespace("later");
+    hub.create_namespace(unique!("later"));
     hub.plane.stop_api_server();
     hub.plane.stop_etcd();
     controller.send("CONT");
@@ -61,12 +61,12 @@ fn rollouts_outlast_etcd_and_the_api_server_even_across_a_deadline() {
     }
     until("the clusters are listed again", || (controller.log().matches(listed).count() > 1).then_some(()));
 
-    steady.release("steady-2");
-    sound.until_succeeded(&["steady-1", "steady-2", "steady-3"]);
+    steady.release("onward-2");
+    sound.until_succeeded(&["onward-1", "onward-2", "onward-3"]);
     let cgu = late.until_ended();
     assert_eq!(condition(&cgu, "Succeeded")["reason"], "TimedOut");
     let results = cgu["status"]["clusters"].as_array().unwrap().iter().map(|site| [&site["name"], &site["state"]]);
-    assert_eq!(results.collect::<Vec<_>>(), [["stuck-1", "timedout"], ["stuck-2", "complete"]]);
+    assert_eq!(results.collect::<Vec<_>>(), [["halted-1", "timedout"], ["halted-2", "complete"]]);
     steady.audit();
     stuck.audit();
     assert!(controller.stop("INT").success());

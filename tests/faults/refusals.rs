@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_api::{Kind, labels::OWNER_NAMESPACE};
 
 use super::{fleet, spec, until_whole};
-use crate::harness::{Fleet, Hub, Rollout, Verdict, Webhook, condition, until};
+use crate::harness::{Fleet, Hub, Rollout, Verdict, Webhook, condition, unique, until};
 
 fn roll_out(fleet: &Fleet) -> Rollout {
     fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 1 })))
@@ -32,7 +32,8 @@ fn set_quota(hub: &Hub, fleet: &Fleet, most: &str) {
 #[test]
 fn a_rollout_names_the_webhook_or_quota_that_refuses_it_and_goes_on_once_that_is_lifted() {
     let hub = Hub::shared();
-    let fleets = ["unplaced", "unlabelled", "rationed", "unhindered"].map(|name| fleet(hub, name, 2));
+    let fleets = [unique!("unplaced"), unique!("unlabelled"), unique!("rationed"), unique!("unhindered")]
+        .map(|name| fleet(hub, name, 2));
     let [unplaced, unlabelled, rationed, unhindered] = &fleets;
     let placements = Webhook::install(hub, "placements", Kind::Placement, json!({ OWNER_NAMESPACE: "unplaced" }));
     let clusters = Webhook::install(hub, "clusters", Kind::ManagedCluster, json!({ "name": "unlabelled-2" }));
@@ -72,7 +73,7 @@ fn a_rollout_names_the_webhook_or_quota_that_refuses_it_and_goes_on_once_that_is
 #[test]
 fn a_webhook_that_is_down_holds_up_only_the_rollouts_that_need_it() {
     let hub = Hub::shared();
-    let fleets = ["unanswered", "unasked"].map(|name| fleet(hub, name, 1));
+    let fleets = [unique!("unanswered"), unique!("unasked")].map(|name| fleet(hub, name, 1));
     let [unanswered, unasked] = &fleets;
     let webhook = Webhook::install(hub, "down", Kind::Placement, json!({ OWNER_NAMESPACE: "unanswered" }));
     webhook.set(Verdict::Down);

@@ -8,7 +8,7 @@ use super::{fleet, spec, start_behind, until_whole};
 use crate::harness::{
     Hub, condition,
     proxy::{Exchange, Fault, Proxy, Traffic},
-    until,
+    unique, until,
 };
 
 /// Requires that the pauses between these tries were at least so many milliseconds.
@@ -23,7 +23,7 @@ fn assert_spaced(tries: &[Exchange], least: &[i64]) {
 fn a_request_that_keeps_failing_is_tried_ever_more_rarely_and_never_given_up() {
     let hub = Hub::spare();
     let proxy = Proxy::start(&hub);
-    let fleet = fleet(&hub, "patient", 4);
+    let fleet = fleet(&hub, unique!("patient"), 4);
     let rollout = fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 4 })));
     // From 100 ms, less the quarter that jitter may take.
     let (doubling, asked) = ([75, 150, 300, 600, 1200], [1000; 2]);
@@ -53,16 +53,16 @@ fn a_request_that_keeps_failing_is_tried_ever_more_rarely_and_never_given_up() {
 fn a_withdrawal_goes_through_while_every_other_write_fails_or_hangs() {
     let hub = Hub::spare();
     let proxy = Proxy::start(&hub);
-    let (late, crowd) = (fleet(&hub, "late", 2), fleet(&hub, "crowd", 8));
-    late.hold("late-1");
+    let (late, crowd) = (fleet(&hub, unique!("tardy"), 2), fleet(&hub, unique!("crowd"), 8));
+    late.hold("tardy-1");
     let rollout = late.roll_out("upgrade", spec(json!({ "maxConcurrency": 1 })));
     let _controller = start_behind(&proxy);
-    late.until_enforced("late-1", "platform");
+    late.until_enforced("tardy-1", "platform");
     until("both policies are bound", || (late.objects(Kind::PlacementBinding).list().len() == 2).then_some(()));
 
     // The withdrawal itself fails at first, and the status that would record it cannot be stored at all.
     let is_withdrawal = |it: &Exchange| {
-        it.traffic == Traffic::Write && it.subject.starts_with("namespaces/late/placements/upgrade-platform")
+        it.traffic == Traffic::Write && it.subject.starts_with("namespaces/tardy/placements/upgrade-platform")
     };
     let mut failures = 0..4;
     proxy.follow(move |it| match it.traffic {
@@ -78,13 +78,13 @@ fn a_withdrawal_goes_through_while_every_other_write_fails_or_hangs() {
     let earlier = proxy.exchanges(is_withdrawal).len();
     rollout.edit(json!({ "remediationStrategy": { "notAfter": "2020-01-01T00:00:00Z" } }));
 
-    until("late-1 is withdrawn", || late.enforced().is_empty().then_some(()));
+    until("tardy-1 is withdrawn", || late.enforced().is_empty().then_some(()));
     assert!(condition(&rollout.get(), "Succeeded").is_null() && crowd.enforcement_log().is_empty());
     assert_spaced(&proxy.exchanges(is_withdrawal)[earlier..], &[75, 150, 300, 600]);
 
     proxy.clear_faults();
     assert_eq!(condition(&rollout.until_ended(), "Succeeded")["reason"], "TimedOut");
-    assert_eq!(late.until_cleaned_up(), ["+late-1 platform", "-late-1 platform"]);
+    assert_eq!(late.until_cleaned_up(), ["+tardy-1 platform", "-tardy-1 platform"]);
     until_whole(&crowd, &crowded);
     late.audit();
     crowd.audit();

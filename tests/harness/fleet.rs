@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use super::{
-    History, Hub, Rollout,
+    History, Hub, Rollout, Unique,
     objects::Objects,
     propagator::{Propagator, Step},
     until,
@@ -17,6 +17,8 @@ use super::{
 pub struct Fleet<'a> {
     pub(super) hub: &'a Hub,
     pub name: &'static str,
+    /// The same, for a Plugin of the same test.
+    pub id: Unique,
     pub sites: Vec<String>,
     propagator: Arc<Propagator>,
     /// Every state of every ManagedCluster.
@@ -24,16 +26,17 @@ pub struct Fleet<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(hub: &'a Hub, name: &'static str, size: usize) -> Fleet<'a> {
-        hub.create_namespace(name);
+    pub fn new(hub: &'a Hub, id: Unique, size: usize) -> Fleet<'a> {
+        let name = id.as_str();
+        hub.create_namespace(id);
         let clusters = hub.objects(Kind::ManagedCluster, "");
         let sites: Vec<String> = (1..=size).map(|number| format!("{name}-{number}")).collect();
-        for site in &sites {
-            hub.create_namespace(site);
+        for (number, site) in (1..).zip(&sites) {
+            hub.create_namespace(id.and(&number.to_string()));
             let metadata = json!({ "name": site, "labels": { "name": site, "fleet": name } });
             clusters.create(json!({ "metadata": metadata, "spec": { "hubAcceptsClient": true } }));
         }
-        Fleet { hub, name, sites, propagator: Propagator::start(hub, name), clusters: clusters.record() }
+        Fleet { hub, name, id, sites, propagator: Propagator::start(hub, name), clusters: clusters.record() }
     }
 
     /// Binds a policy to every site. None complies with it.

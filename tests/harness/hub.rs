@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use super::{
-    Controller, chart,
+    Controller, Unique, chart,
     control_plane::ControlPlane,
     objects::{Objects, block_on},
     until,
@@ -111,8 +111,8 @@ impl Hub {
         }
     }
 
-    pub fn create_namespace(&self, name: &str) {
-        self.resource("", "v1", "Namespace", "namespaces", "").create(json!({ "metadata": { "name": name } }));
+    pub fn create_namespace(&self, name: Unique) {
+        self.core("Namespace", "").create(json!({ "metadata": { "name": name.as_str() } }));
     }
 
     pub fn crds(&self) -> Objects {

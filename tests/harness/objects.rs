@@ -65,10 +65,32 @@ impl Objects {
     }
 
     /// Creates an object, which needs no `apiVersion` or `kind`.
-    pub fn create(&self, mut object: Value) -> Value {
+    pub fn create(&self, object: Value) -> Value {
+        json!(self.post(object, &PostParams::default()).unwrap())
+    }
+
+    /// Why the API server would refuse that, if it would. Nothing is written.
+    pub fn refusal_of_create(&self, object: Value) -> Option<String> {
+        self.post(object, &PostParams { dry_run: true, ..Default::default() }).err().map(|error| error.to_string())
+    }
+
+    fn post(&self, mut object: Value, params: &PostParams) -> kube::Result<DynamicObject> {
         object["apiVersion"] = json!(self.resource.api_version);
         object["kind"] = json!(self.resource.kind);
-        json!(block_on(self.api.create(&PostParams::default(), &serde_json::from_value(object).unwrap())).unwrap())
+        block_on(self.api.create(params, &serde_json::from_value(object).unwrap()))
+    }
+
+    /// Does what `kubectl replace` does.
+    pub fn replace(&self, object: &Value) {
+        let name = object["metadata"]["name"].as_str().unwrap();
+        until("no other write gets in the way", || {
+            let mut object: DynamicObject = serde_json::from_value(object.clone()).unwrap();
+            object.metadata.resource_version = Some(version(&self.get(name).unwrap()).to_string());
+            match block_on(self.api.replace(name, &PostParams::default(), &object)) {
+                Err(kube::Error::Api(status)) if status.code == 409 => None,
+                replaced => Some(replaced.unwrap()),
+            }
+        });
     }
 
     /// Why the API server refuses to create or change an object; `None` if it would. Nothing is written.

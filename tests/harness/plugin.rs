@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::Kind;
 
-use super::{History, Hub, condition, objects::Objects, version};
+use super::{History, Hub, Unique, condition, objects::Objects, version};
 
 /// A Plugin. Each wait gives the first state since its last edit that fits, even if that has passed.
 pub struct Plugin {
@@ -15,9 +15,9 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub fn create(hub: &Hub, name: &str, spec: Value) -> Plugin {
+    pub fn create(hub: &Hub, name: Unique, spec: Value) -> Plugin {
         let plugins = hub.objects(Kind::Plugin, "");
-        let mut plugin = Plugin { name: name.into(), history: plugins.record(), plugins, edited: Value::Null };
+        let mut plugin = Plugin { name: name.to_string(), history: plugins.record(), plugins, edited: Value::Null };
         plugin.replace(spec);
         plugin
     }

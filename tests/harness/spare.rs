@@ -2,6 +2,8 @@
 
 use std::{ops::Deref, sync::Mutex, thread};
 
+use tranche_api::{Kind, steering::Verb};
+
 use super::{Hub, chart};
 
 static IDLE: Mutex<Vec<Hub>> = Mutex::new(Vec::new());
@@ -32,6 +34,10 @@ impl Drop for Spare {
             // The next test's controller would wait for a Lease that a killed replica has left.
             let leases = self.resource("coordination.k8s.io", "v1", "Lease", "leases", chart::NAMESPACE);
             leases.list().iter().for_each(|lease| leases.delete(lease["metadata"]["name"].as_str().unwrap()));
+            // A freeze would hold the next test's rollouts.
+            for requests in [Verb::Freeze, Verb::Unfreeze].map(|verb| self.objects(Kind::Request(verb), "")) {
+                requests.list().iter().for_each(|it| requests.delete(it["metadata"]["name"].as_str().unwrap()));
+            }
             IDLE.lock().unwrap().extend(self.0.take());
         }
     }

@@ -7,7 +7,7 @@ use tranche_api::Kind;
 use tranche_net::sha256;
 
 use super::{MISBEHAVE, edition, labeller, misbehave, roll_out_with, using, with};
-use crate::harness::{Fleet, Folder, Hub, Plugin, condition, version};
+use crate::harness::{Fleet, Folder, Hub, Plugin, condition, unique, version};
 
 const TYPES: [&str; 3] = ["Available", "Progressing", "Degraded"];
 
@@ -37,9 +37,9 @@ fn row(hub: &Hub, name: &str) -> String {
 #[test]
 fn an_unmanaged_plugin_is_healthy_keeps_what_is_loaded_and_follows_no_change() {
     let (hub, folder) = (Hub::shared(), Folder::new());
-    let fleet = Fleet::new(hub, "unmanaged", 1);
+    let fleet = Fleet::new(hub, unique!("unmanaged"), 1);
     fleet.add_policy("platform");
-    let mut plugin = Plugin::create(hub, "unmanaged", labeller(json!({ "file": MISBEHAVE })));
+    let mut plugin = Plugin::create(hub, fleet.id, labeller(json!({ "file": MISBEHAVE })));
     let digest = plugin.until_serving()["status"]["digest"].take();
 
     fs::write(folder.join("newer.wasm"), edition(2)).unwrap();
@@ -63,11 +63,11 @@ fn an_unmanaged_plugin_is_healthy_keeps_what_is_loaded_and_follows_no_change() {
 #[test]
 fn a_removed_plugin_is_healthy_and_rollouts_that_need_it_wait_and_say_so() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "removed", 3);
+    let fleet = Fleet::new(hub, unique!("removed"), 3);
     fleet.add_policy("platform");
     fleet.hold("removed-1");
     let managed = misbehave("cluster-gate", "behave", "", json!({}));
-    let mut plugin = Plugin::create(hub, "removed", managed.clone());
+    let mut plugin = Plugin::create(hub, fleet.id, managed.clone());
     let sites = ["removed-1", "removed-2"];
     let running = fleet.roll_out("running", using("removed", &sites));
     fleet.until_enforced("removed-1", "platform");
@@ -100,7 +100,7 @@ fn a_removed_plugin_is_healthy_and_rollouts_that_need_it_wait_and_say_so() {
 #[test]
 fn a_slow_pull_is_progressing_while_the_old_version_serves_and_a_failed_one_is_degraded() {
     let hub = Hub::shared();
-    let mut plugin = Plugin::create(hub, "glance", json!({ "source": { "builtin": "progress" } }));
+    let mut plugin = Plugin::create(hub, unique!("glance"), json!({ "source": { "builtin": "progress" } }));
     plugin.until_serving();
     let serving = "Name=glance Version=0.1.0 Available=True";
     assert_eq!(
@@ -124,10 +124,10 @@ fn a_slow_pull_is_progressing_while_the_old_version_serves_and_a_failed_one_is_d
 #[test]
 fn a_few_failed_calls_are_not_degraded() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "stumbler", 1);
+    let fleet = Fleet::new(hub, unique!("stumbler"), 1);
     fleet.add_policy("platform");
     let history = hub.objects(Kind::Plugin, "").record();
-    let mut plugin = Plugin::create(hub, "stumbler", misbehave("validate", "error", "not now", json!({})));
+    let mut plugin = Plugin::create(hub, fleet.id, misbehave("validate", "error", "not now", json!({})));
     let rollout = roll_out_with(&fleet, "stumbler", "stumbler-1");
     rollout.until_plugin_says("stumbler", "not now");
     plugin.replace(misbehave("validate", "behave", "", json!({})));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use super::{misbehave, roll_out_with, using, with};
-use crate::harness::{Fleet, Hub, Plugin, Rollout, Server, condition, time, version};
+use crate::harness::{Fleet, Hub, Plugin, Rollout, Server, condition, time, unique, version};
 
 /// A Plugin's name and spec, and what its rollout must say of it.
 type Case = (&'static str, Value, &'static str);
@@ -79,13 +79,14 @@ fn past_grants(listed: &Server) -> Vec<Case> {
 
 /// Starts a rollout for each case, on a site of its own, and waits until each names its plugin and the cause.
 fn start_cases(hub: &Hub, fleet: &Fleet, cases: &[Case]) -> Vec<Rollout> {
+    let name = |case: &str| fleet.id.and(case);
     let start = |(index, (plugin, spec, _)): (usize, &Case)| {
-        Plugin::create(hub, plugin, spec.clone());
-        roll_out_with(fleet, plugin, &format!("wild-{}", index + 1))
+        Plugin::create(hub, name(plugin), spec.clone());
+        roll_out_with(fleet, &name(plugin), &format!("wild-{}", index + 1))
     };
     let rollouts: Vec<Rollout> = cases.iter().enumerate().map(start).collect();
     for (rollout, (plugin, _, fault)) in rollouts.iter().zip(cases) {
-        rollout.until_plugin_says(plugin, fault);
+        rollout.until_plugin_says(&name(plugin), fault);
     }
     rollouts
 }
@@ -94,7 +95,7 @@ fn start_cases(hub: &Hub, fleet: &Fleet, cases: &[Case]) -> Vec<Rollout> {
 /// runs plugins has one spinning on it for a minute.
 fn assert_deadlines_are_kept(hub: &Hub, wild: &Fleet, calm: &Fleet) {
     let hog = with(misbehave("select", "spin", "", json!({})), "limits", json!({ "timeMillis": 60_000 }));
-    Plugin::create(hub, "hog", hog).until_serving();
+    Plugin::create(hub, unique!("hog"), hog).until_serving();
     let hogs = ["hog-1", "hog-2", "hog-3"].map(|name| wild.roll_out(name, using("hog", &["wild-1"])));
 
     calm.hold("calm-1");
@@ -122,7 +123,7 @@ fn misbehaving_plugins_are_contained_and_named_while_a_healthy_rollout_keeps_its
     let cases = [past_limits(&silent), past_grants(&listed)].concat();
 
     let hub = Hub::new();
-    let (wild, calm) = (Fleet::new(&hub, "wild", cases.len()), Fleet::new(&hub, "calm", 6));
+    let (wild, calm) = (Fleet::new(&hub, unique!("wild"), cases.len()), Fleet::new(&hub, unique!("calm"), 6));
     wild.add_policy("platform");
     calm.add_policy("platform");
     let versions = || hub.objects(Kind::ManagedCluster, "").list().iter().map(version).collect::<Vec<_>>();
@@ -140,16 +141,16 @@ fn misbehaving_plugins_are_contained_and_named_while_a_healthy_rollout_keeps_its
     assert!(listed.lines().iter().all(|line| line == "GET /open/moved"), "{:?}", listed.lines());
     assert_eq!(unlisted.lines(), [""; 0]);
     rollouts[0].delete();
-    controller.until_logged("plugin=spin");
+    controller.until_logged("plugin=wild-spin");
     assert!(controller.stop("TERM").success());
 }
 
 #[test]
 fn a_flood_of_log_lines_is_cut_short_and_the_rollout_goes_on() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "chatty", 1);
+    let fleet = Fleet::new(hub, unique!("chatty"), 1);
     fleet.add_policy("platform");
-    Plugin::create(hub, "chatty", starting("flood-logs", "blah", json!({})));
+    Plugin::create(hub, fleet.id, starting("flood-logs", "blah", json!({})));
     roll_out_with(&fleet, "chatty", "chatty-1").until_succeeded(&["chatty-1"]);
 
     let log = hub.log().unwrap();
@@ -161,10 +162,10 @@ fn a_flood_of_log_lines_is_cut_short_and_the_rollout_goes_on() {
 #[test]
 fn a_condition_without_its_grant_is_not_shown_and_the_rollout_goes_on() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "boastful", 1);
+    let fleet = Fleet::new(hub, unique!("boastful"), 1);
     fleet.add_policy("platform");
     fleet.hold("boastful-1");
-    Plugin::create(hub, "boastful", misbehave("report", "conditions", "Splendid", json!({})));
+    Plugin::create(hub, fleet.id, misbehave("report", "conditions", "Splendid", json!({})));
     let rollout = roll_out_with(&fleet, "boastful", "boastful-1");
     rollout.until_plugin_says("boastful", "spec.grants.conditions");
     fleet.release("boastful-1");

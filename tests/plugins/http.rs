@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{misbehave, roll_out_with, with};
-use crate::harness::{Fleet, Hub, Plugin, Server, until};
+use crate::harness::{Fleet, Hub, Plugin, Server, unique, until};
 
 fn tickets(server: &Server) -> Value {
     json!({ "name": "tickets", "url": format!("{}/api", server.url()), "methods": ["GET", "POST"] })
@@ -12,11 +12,11 @@ fn tickets(server: &Server) -> Value {
 #[test]
 fn a_request_waits_for_its_secret_and_then_carries_credentials_that_nobody_sees() {
     let (hub, server) = (Hub::shared(), Server::answering(201, "ticket 42"));
-    let fleet = Fleet::new(hub, "caller", 1);
+    let fleet = Fleet::new(hub, unique!("caller"), 1);
     fleet.add_policy("platform");
     let credentials = json!({ "type": "Header", "secret": { "namespace": "caller", "name": "token" } });
     let grants = json!({ "http": [with(tickets(&server), "credentials", credentials)] });
-    let plugin = Plugin::create(hub, "caller", misbehave("cluster-start", "http", "POST tickets /changes?a=b", grants));
+    let plugin = Plugin::create(hub, fleet.id, misbehave("cluster-start", "http", "POST tickets /changes?a=b", grants));
     let rollout = roll_out_with(&fleet, "caller", "caller-1");
 
     rollout.until_plugin_says("caller", "Secret caller/token does not exist");
@@ -34,12 +34,12 @@ fn a_request_waits_for_its_secret_and_then_carries_credentials_that_nobody_sees(
 #[test]
 fn a_required_plugin_in_monitor_mode_sends_only_gets_and_records_the_rest() {
     let (hub, server) = (Hub::shared(), Server::answering(200, ""));
-    let fleet = Fleet::new(hub, "watched", 1);
+    let fleet = Fleet::new(hub, unique!("watched"), 1);
     fleet.add_policy("platform");
-    for (name, request) in [("watched-get", "GET tickets /changes"), ("watched-post", "POST tickets /changes")] {
+    for (name, request) in [("get", "GET tickets /changes"), ("post", "POST tickets /changes")] {
         let spec = misbehave("cluster-start", "http-quietly", request, json!({ "http": [tickets(&server)] }));
         let spec = with(with(spec, "monitor", json!(true)), "requiredNamespaces", json!(["watched"]));
-        Plugin::create(hub, name, spec).until_serving();
+        Plugin::create(hub, fleet.id.and(name), spec).until_serving();
     }
     fleet.roll_out("upgrade", json!({ "managedPolicies": ["platform"] })).until_succeeded(&["watched-1"]);
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{misbehave, with};
-use crate::harness::{Fleet, Hub, Plugin, condition, until};
+use crate::harness::{Fleet, Hub, Plugin, Unique, condition, unique, until};
 
 fn reads(kind: &str, namespace: &str) -> Value {
     json!({ "hubReads": [{ "kind": kind, "namespaces": [namespace] }] })
@@ -20,7 +20,7 @@ fn read(fleet: &Fleet, plugin: &str, behaviour: &str, text: &str) -> String {
 }
 
 /// Installs a plugin that reads whatever a rollout tells it to.
-fn install_reader(hub: &Hub, name: &str, grants: Value) -> Plugin {
+fn install_reader(hub: &Hub, name: Unique, grants: Value) -> Plugin {
     let spec = with(misbehave("validate", "behave", "", grants), "overridable", json!(["do", "text"]));
     Plugin::create(hub, name, with(spec, "limits", json!({ "timeMillis": 30_000, "replyKiB": 8 })))
 }
@@ -32,14 +32,14 @@ fn findings(plugin: &Value) -> usize {
 #[test]
 fn a_secrets_data_and_annotations_are_never_readable() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "secretive", 1);
+    let fleet = Fleet::new(hub, unique!("secretive"), 1);
     let annotations = json!({ "kubectl.kubernetes.io/last-applied-configuration": "hunter2" });
     // The data is past the plugin's reply limit, so the read works only if the controller does not ask for it.
     let data = json!({ "password": "hunter2".repeat(10_000) });
     let secret = json!({ "metadata": { "name": "bmc", "annotations": annotations }, "stringData": data });
     hub.core("Secret", "secretive").create(secret);
     let granted = ["Secret", "secrets"].map(|kind| json!({ "kind": kind, "namespaces": ["secretive"] }));
-    let _plugin = install_reader(hub, "secretive", json!({ "hubReads": granted }));
+    let _plugin = install_reader(hub, fleet.id, json!({ "hubReads": granted }));
 
     let seen: Value = read(&fleet, "secretive", "hub-read", "Secret secretive/bmc").parse().unwrap();
     assert_eq!(seen, json!({ "name": "bmc", "annotations": {}, "body": { "apiVersion": "v1", "kind": "Secret" } }));
@@ -50,12 +50,12 @@ fn a_secrets_data_and_annotations_are_never_readable() {
 #[test]
 fn a_list_comes_in_pages_that_fit_the_limit_and_a_plugins_text_stays_text() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "lister", 1);
+    let fleet = Fleet::new(hub, unique!("lister"), 1);
     for (name, zone, kib) in [("a", "east", 5), ("b", "east", 5), ("c", "west", 0), ("d", "east", 0), ("e", "far", 9)] {
         let metadata = json!({ "name": name, "labels": { "zone": zone } });
         hub.core("ConfigMap", "lister").create(json!({ "metadata": metadata, "data": { "x": "x".repeat(kib << 10) } }));
     }
-    let _plugin = install_reader(hub, "lister", reads("ConfigMap", "lister"));
+    let _plugin = install_reader(hub, fleet.id, reads("ConfigMap", "lister"));
     let list = |selector| read(&fleet, "lister", "hub-list", &format!("ConfigMap lister {selector}"));
     let get = |name| read(&fleet, "lister", "hub-read", &format!("ConfigMap lister/{name}"));
 
@@ -69,8 +69,8 @@ fn a_list_comes_in_pages_that_fit_the_limit_and_a_plugins_text_stays_text() {
 #[test]
 fn a_grant_for_one_namespace_does_not_open_a_cluster_scoped_kind() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "scoped", 1);
-    let plugin = install_reader(hub, "scoped", reads("Namespace", "scoped"));
+    let fleet = Fleet::new(hub, unique!("scoped"), 1);
+    let plugin = install_reader(hub, fleet.id, reads("Namespace", "scoped"));
     assert!(read(&fleet, "scoped", "hub-list", "Namespace scoped").starts_with("Namespace is cluster-scoped"));
     plugin.until_degraded("Namespace is cluster-scoped");
     plugin.delete();
@@ -79,11 +79,12 @@ fn a_grant_for_one_namespace_does_not_open_a_cluster_scoped_kind() {
 #[test]
 fn a_hook_is_asked_again_when_the_object_that_it_read_changes() {
     let hub = Hub::shared();
-    hub.create_namespace("fickle");
+    let name = unique!("fickle");
+    hub.create_namespace(name);
     let maps = hub.core("ConfigMap", "fickle");
     maps.create(json!({ "metadata": { "name": "flag" } }));
     let spec = misbehave("inspect", "find", "ConfigMap fickle/flag", reads("ConfigMap", "fickle"));
-    let plugin = Plugin::create(hub, "fickle", spec);
+    let plugin = Plugin::create(hub, name, spec);
 
     let found = plugin.until("finds it", |plugin| findings(plugin) == 1);
     maps.delete("flag");
@@ -95,9 +96,9 @@ fn a_hook_is_asked_again_when_the_object_that_it_read_changes() {
 #[test]
 fn a_kind_that_is_not_served_is_named_until_its_crd_comes_and_is_read_in_the_preferred_version() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "gadgets", 1);
+    let fleet = Fleet::new(hub, unique!("gadgets"), 1);
     let granted = json!({ "hubReads": [{ "group": "example.com", "kind": "Gadget", "namespaces": ["*"] }] });
-    let plugin = install_reader(hub, "gadgets", granted);
+    let plugin = install_reader(hub, fleet.id, granted);
     let degraded = plugin.until_degraded("the hub does not serve Gadget.example.com");
     assert_eq!(condition(&degraded, "Degraded")["reason"], "KindUnavailable");
 
@@ -112,11 +113,12 @@ fn a_kind_that_is_not_served_is_named_until_its_crd_comes_and_is_read_in_the_pre
 #[test]
 fn a_kind_that_the_controller_may_not_read_is_named_until_it_may() {
     let hub = Hub::new();
-    hub.create_namespace("barred");
+    let name = unique!("barred");
+    hub.create_namespace(name);
     hub.core("ServiceAccount", "barred").create(json!({ "metadata": { "name": "flag" } }));
     let _controller = hub.start_controller();
     let spec = misbehave("inspect", "find", "ServiceAccount barred/flag", reads("ServiceAccount", "barred"));
-    let plugin = Plugin::create(&hub, "barred", spec);
+    let plugin = Plugin::create(&hub, name, spec);
     let degraded = plugin.until_degraded("cannot list resource \"serviceaccounts\"");
 
     let rule = json!({ "apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["list", "watch"] });
@@ -129,7 +131,7 @@ fn a_kind_that_the_controller_may_not_read_is_named_until_it_may() {
 #[test]
 fn a_remedy_is_made_and_recorded_only_once_it_is_granted() {
     let hub = Hub::shared();
-    hub.create_namespace("mended");
+    hub.create_namespace(unique!("mended"));
     hub.install(&[crd("Host", "mended.example.com")]);
     let hosts = hub.resource("mended.example.com", "v1", "Host", "hosts", "mended");
     let metadata = json!({ "name": "a", "finalizers": ["example.com/first", "example.com/second"] });
@@ -142,7 +144,8 @@ fn a_remedy_is_made_and_recorded_only_once_it_is_granted() {
     };
     let until_logged = |text| until(text, || hub.log().unwrap().contains(text).then_some(()));
 
-    let mut plugin = Plugin::create(hub, "mender", mender("/spec/cleaned", json!({ "fields": ["/spec/other"] })));
+    let mut plugin =
+        Plugin::create(hub, unique!("mender"), mender("/spec/cleaned", json!({ "fields": ["/spec/other"] })));
     until_logged("setting \"/spec/cleaned\" of Host.mended.example.com is not granted");
     assert_eq!(hosts.get("a").unwrap(), made);
     plugin.replace(mender("/spec/cleaned", json!({ "fields": ["/spec/cleaned"] })));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tranche_net::sha256;
 
 use super::{MISBEHAVE, altered, edition, labeller, roll_out_with, using, with};
-use crate::harness::{Fleet, Folder, Hub, Plugin, Server, condition, version};
+use crate::harness::{Fleet, Folder, Hub, Plugin, Server, condition, unique, version};
 
 /// Saves a component, and gives its source.
 fn save(folder: &Folder, name: &str, bytes: &[u8]) -> Value {
@@ -17,11 +17,11 @@ fn save(folder: &Folder, name: &str, bytes: &[u8]) -> Value {
 #[test]
 fn a_revoked_grant_applies_at_once_to_a_running_rollout() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "revoked", 2);
+    let fleet = Fleet::new(hub, unique!("revoked"), 2);
     fleet.add_policy("platform");
     fleet.hold("revoked-1");
     let granted = labeller(json!({ "file": MISBEHAVE }));
-    let mut plugin = Plugin::create(hub, "revoked", granted.clone());
+    let mut plugin = Plugin::create(hub, fleet.id, granted.clone());
     let rollout = fleet.roll_out("upgrade", using("revoked", &["revoked-1", "revoked-2"]));
     fleet.until_enforced("revoked-1", "platform");
     assert_eq!(fleet.labels("revoked-1"), json!({ "misbehaved": "true" }));
@@ -58,12 +58,12 @@ fn bad_specs(folder: &Folder, failing_registry: &Server) -> Vec<(&'static str, V
 fn bad_input_is_named_on_the_plugin_and_on_a_rollout_that_waits_until_it_is_mended() {
     let (hub, folder, registry) = (Hub::shared(), Folder::new(), Server::answering(503, ""));
     let cases = bad_specs(&folder, &registry);
-    let fleet = Fleet::new(hub, "unfit", cases.len());
+    let fleet = Fleet::new(hub, unique!("unfit"), cases.len());
     fleet.add_policy("platform");
     let mut waiting = Vec::new();
     for (number, (kind, spec, cause)) in (1..).zip(cases) {
-        let (name, site) = (format!("unfit-{kind}"), format!("unfit-{number}"));
-        let plugin = Plugin::create(hub, &name, spec);
+        let (name, site) = (fleet.id.and(kind), format!("unfit-{number}"));
+        let plugin = Plugin::create(hub, name, spec);
         assert_eq!(condition(&plugin.until_degraded(cause), "Available")["status"], "False", "{kind}");
         let rollout = roll_out_with(&fleet, &name, &site);
         rollout.until_plugin_says(&name, cause);
@@ -81,9 +81,9 @@ fn bad_input_is_named_on_the_plugin_and_on_a_rollout_that_waits_until_it_is_mend
 fn the_last_good_version_serves_through_each_kind_of_bad_input() {
     let (hub, folder, registry) = (Hub::shared(), Folder::new(), Server::answering(503, ""));
     let cases = bad_specs(&folder, &registry);
-    let fleet = Fleet::new(hub, "steady", cases.len());
+    let fleet = Fleet::new(hub, unique!("steady"), cases.len());
     fleet.add_policy("platform");
-    let mut plugin = Plugin::create(hub, "steady", labeller(save(&folder, "good", &edition(1))));
+    let mut plugin = Plugin::create(hub, fleet.id, labeller(save(&folder, "good", &edition(1))));
     plugin.until_serving();
 
     for (number, (kind, spec, cause)) in (1..).zip(cases) {
@@ -101,13 +101,13 @@ fn the_last_good_version_serves_through_each_kind_of_bad_input() {
 #[test]
 fn a_restart_brings_back_the_component_that_served_a_broken_or_unmanaged_plugin() {
     let (hub, folder) = (Hub::new(), Folder::new());
-    let fleet = Fleet::new(&hub, "restored", 2);
+    let fleet = Fleet::new(&hub, unique!("restored"), 2);
     fleet.add_policy("platform");
     let controller = hub.start_controller();
     let edits = [
-        ("broken", labeller(save(&folder, "broken", b"text")), "LoadFailed"),
+        (unique!("broken"), labeller(save(&folder, "broken", b"text")), "LoadFailed"),
         (
-            "unmanaged",
+            unique!("left-alone"),
             with(labeller(json!({ "file": MISBEHAVE })), "managementState", json!("Unmanaged")),
             "CurrentlyUnmanaged",
         ),
@@ -121,7 +121,7 @@ fn a_restart_brings_back_the_component_that_served_a_broken_or_unmanaged_plugin(
 
     drop(controller);
     let _controller = hub.start_controller();
-    for (name, site) in [("broken", "restored-1"), ("unmanaged", "restored-2")] {
+    for (name, site) in [("broken", "restored-1"), ("left-alone", "restored-2")] {
         roll_out_with(&fleet, name, site).until_succeeded(&[site]);
         assert_eq!(fleet.labels(site), json!({ "edition-01": "true" }), "{name}");
     }
@@ -130,7 +130,7 @@ fn a_restart_brings_back_the_component_that_served_a_broken_or_unmanaged_plugin(
 #[test]
 fn a_running_rollout_keeps_its_component_across_a_restart_and_when_that_is_gone_waits_to_be_repinned() {
     let (hub, folder) = (Hub::new(), Folder::new());
-    let fleet = Fleet::new(&hub, "pinned", 5);
+    let fleet = Fleet::new(&hub, unique!("pinned"), 5);
     fleet.add_policy("platform");
     let sites = ["pinned-1", "pinned-2", "pinned-3", "pinned-4"];
     sites.iter().for_each(|site| fleet.hold(site));
@@ -142,7 +142,7 @@ fn a_running_rollout_keeps_its_component_across_a_restart_and_when_that_is_gone_
         labeller(with(save(&folder, "plugin.wasm", &edition(number)), "digest", json!(sha256(&edition(number)))))
     };
     let controller = hub.start_controller();
-    let mut plugin = Plugin::create(&hub, "pinned", release(1));
+    let mut plugin = Plugin::create(&hub, fleet.id, release(1));
     let rollout = fleet.roll_out("upgrade", using("pinned", &sites));
     assert_eq!(label_when_enforced("pinned-1"), "edition-01");
 

@@ -5,15 +5,15 @@ use serde_json::json;
 use tranche_net::sha256;
 
 use super::{edition, labeller, roll_out_with, using};
-use crate::harness::{Fleet, Hub, Plugin, Registry, Signer, condition};
+use crate::harness::{Fleet, Hub, Plugin, Registry, Signer, condition, unique};
 
 #[test]
 fn a_component_loads_from_a_config_map_once_that_exists() {
     let hub = Hub::shared();
-    let fleet = Fleet::new(hub, "mapped", 1);
+    let fleet = Fleet::new(hub, unique!("mapped"), 1);
     fleet.add_policy("platform");
     let source = json!({ "configMap": { "namespace": "mapped", "name": "plugin" } });
-    let plugin = Plugin::create(hub, "mapped", labeller(source));
+    let plugin = Plugin::create(hub, fleet.id, labeller(source));
     plugin.until_degraded("ConfigMap mapped/plugin does not exist");
 
     let data = json!({ "plugin.wasm": BASE64_STANDARD.encode(edition(1)) });
@@ -26,7 +26,7 @@ fn a_component_loads_from_a_config_map_once_that_exists() {
 #[test]
 fn only_a_signed_artifact_loads_and_it_outlasts_its_registry_and_a_restart() {
     let (hub, registry, signer, stranger) = (Hub::new(), Registry::start(), Signer::new(), Signer::new());
-    let fleet = Fleet::new(&hub, "signed", 3);
+    let fleet = Fleet::new(&hub, unique!("signed"), 3);
     fleet.add_policy("platform");
     fleet.hold("signed-1");
     let (first, second) = (registry.push("v1", edition(1)), registry.push("v2", edition(2)));
@@ -37,7 +37,7 @@ fn only_a_signed_artifact_loads_and_it_outlasts_its_registry_and_a_restart() {
     });
     let controller = hub.start_controller();
 
-    let mut plugin = Plugin::create(&hub, "signed", v1.clone());
+    let mut plugin = Plugin::create(&hub, fleet.id, v1.clone());
     let running = fleet.roll_out("running", using("signed", &["signed-1", "signed-2"]));
     plugin.until_degraded("has no cosign signature");
     running.until_plugin_says("signed", "has no cosign signature");

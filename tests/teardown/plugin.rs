@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::harness::{Plugin, time};
+use crate::harness::{Plugin, time, unique};
 
 const STEP_SECONDS: i64 = 8;
 
@@ -73,7 +73,7 @@ fn a_stuck_site_is_diagnosed_and_left_alone_until_the_remedies_are_granted_and_n
     let others_before = (others.each_ref().map(Site::until_held), living.content());
 
     let settings = json!({ "graceSeconds": 1, "stepSeconds": STEP_SECONDS });
-    let mut plugin = Plugin::create(hub, "site-teardown", spec(false, settings.clone()));
+    let mut plugin = Plugin::create(hub, unique!("site-teardown"), spec(false, settings.clone()));
     let kept = [("future", "Unknown"), ("lender", "SharedSecret"), ("moving", "InProgress"), ("paused", "HostHeld")];
     let found = until_found(&plugin, &[("bad-hint", "FailedInstall"), ("bad-login", "BadCredentials"), kept[1]]);
     for (site, error) in [("bad-hint", "no disk matches the hints"), ("bad-login", "HTTP 401")] {
@@ -119,7 +119,7 @@ fn a_hub_without_metal3_gives_one_condition_and_nothing_is_touched() {
     Site::new(hub, "no-metal").delete();
     let secrets = hub.core("Secret", "no-metal");
     secrets.delete("bmc");
-    let plugin = Plugin::create(hub, "no-metal", spec(true, json!({ "graceSeconds": 1 })));
+    let plugin = Plugin::create(hub, unique!("no-metal"), spec(true, json!({ "graceSeconds": 1 })));
 
     let found = until_found(&plugin, &[("no-metal", "Unknown")]);
     assert!(findings(&found)["no-metal"].1.contains("the hub does not serve BareMetalHost.metal3.io"));

@@ -5,6 +5,7 @@ mod explain;
 mod lint;
 mod report;
 mod status;
+mod steering;
 
 use std::{process::Command, sync::LazyLock};
 

@@ -19,12 +19,16 @@ pub(super) struct CurrentAttempt<'a> {
     pub steering: Steering<'a>,
 }
 
+/// Whether `spec.retry` has been raised since the stored attempt began.
+pub(super) fn spec_asks_for_retry(cgu: &Cgu) -> bool {
+    cgu.spec.retry > cgu.status.tranche.retry
+}
+
 impl<'a> CurrentAttempt<'a> {
     pub fn of(cgu: &'a Cgu, state: &State, requests: &'a Requests) -> CurrentAttempt<'a> {
         let stored = state.attempt();
         let has_failed = State::verdict_in(&cgu.status.conditions).is_some_and(|it| it != Outcome::Complete);
-        let is_asked =
-            cgu.spec.retry > cgu.status.tranche.retry || Steering::of(cgu, stored, requests).retry().is_some();
+        let is_asked = spec_asks_for_retry(cgu) || Steering::of(cgu, stored, requests).retry().is_some();
         let is_retry_asked = has_failed && is_asked && !rollout::is_plan_step(cgu);
         let steering = Steering::of(cgu, stored.saturating_add(is_retry_asked.into()), requests);
         CurrentAttempt { stored, is_retry_asked, steering }

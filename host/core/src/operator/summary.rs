@@ -8,7 +8,12 @@ use tranche_api::{
     condition::{self, Condition, Truth},
 };
 
-use super::{Refused, approval, attempt::CurrentAttempt, estimate, is_open, refused::check_editable};
+use super::{
+    Refused, approval,
+    attempt::{CurrentAttempt, spec_asks_for_retry},
+    estimate, is_open,
+    refused::check_editable,
+};
 use crate::{
     hook::Outcome,
     rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
@@ -202,7 +207,7 @@ impl Summary {
     /// Whether a rollout has a verdict that stands.
     pub fn has_ended(cgu: &Cgu) -> bool {
         let outcome = State::verdict_in(&cgu.status.conditions);
-        let is_retried = cgu.spec.retry > cgu.status.tranche.retry && !cgu.spec.cancel;
+        let is_retried = spec_asks_for_retry(cgu) && !cgu.spec.cancel;
         outcome.is_some_and(|outcome| outcome == Outcome::Complete || !is_retried)
     }
 
