@@ -76,8 +76,8 @@ groups:
       # A window may keep a rollout waiting until the next night, but hardly for longer.
       - alert: TrancheRolloutHeld
         expr: |
-          max by (namespace, reason) (max_over_time(
-            tranche_rollouts_waiting{job="tranche", reason=~"WaitingForGate|IncompleteBlockingCR"}[10m])) > 0
+          max by (namespace, reason) (max_over_time(tranche_rollouts_waiting{job="tranche",
+            reason=~"WaitingForGate|IncompleteBlockingCR|WaitingForOtherRollout"}[10m])) > 0
         for: 25h
         labels:
           severity: warning

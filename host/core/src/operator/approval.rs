@@ -1,6 +1,6 @@
 //! What the `approval` plugin and an approver tell each other, through a rollout's conditions and annotations.
 //!
-//! This file is the host's only reader and writer of that protocol, which `docs/gates.md` documents:
+//! `docs/gates.md` documents that protocol:
 //!
 //! - A plugin asks with its condition `Approved`, False with the reason `WaitingForApproval`. The message begins
 //!   `Stage NAME is waiting for approval`, and the plugin's gate gives the same phrase as its reason to wait.
@@ -12,9 +12,9 @@
 
 use itertools::Itertools;
 use serde::Serialize;
-use tranche_api::{Name, Time, cgu::Cgu, condition::Truth, labels};
+use tranche_api::{Name, Time, cgu::Cgu, labels};
 
-use crate::rollout::reporter;
+use crate::rollout::awaited_stages;
 
 const PREFIX: &str = "approval.tranche.dev/";
 /// What stands before and after the stage's name in a request for approval.
@@ -52,15 +52,9 @@ pub fn approvals(cgu: &Cgu) -> Vec<Approval> {
 
 /// The stages that are waiting for approval, each with the time since which it has.
 pub(super) fn awaited(cgu: &Cgu) -> Vec<(Name, Time)> {
-    let asking = cgu.status.conditions.iter().filter(|condition| {
-        reporter(condition).is_some_and(|(_, type_)| type_ == "Approved")
-            && (condition.status, condition.reason.as_str()) == (Truth::False, "WaitingForApproval")
-    });
-    let stages = asking
-        .filter_map(|it| Some((it.message.strip_prefix(REQUEST.0)?.split_once(REQUEST.1)?.0, it.last_transition_time)));
     // Any plugin may report such a condition, and its stage ends up in a key and in a suggested command.
-    let legal = stages.filter(|(stage, _)| labels::check_key(&format!("{PREFIX}{stage}")).is_ok());
-    legal.unique_by(|(stage, _)| *stage).map(|(stage, since)| (stage.into(), since)).collect()
+    let is_legal = |(stage, _): &(Name, Time)| labels::check_key(&format!("{PREFIX}{stage}")).is_ok();
+    awaited_stages(&cgu.status.conditions).into_iter().filter(is_legal).unique_by(|(stage, _)| stage.clone()).collect()
 }
 
 /// The phrase that asks for approval of a stage.

@@ -5,6 +5,14 @@ use tranche_api::{Key, cgu::Cgu, labels};
 use super::{HubState, RolloutStatus, Summary};
 use crate::{hook::Outcome, rollout::State};
 
+/// How a blocker ends without success.
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    Cancelled,
+    NoneComplete,
+    SomeComplete,
+}
+
 /// The rollouts that wait for nothing but one blocker, by what they do once it has ended without success.
 #[derive(Default)]
 pub(super) struct Dependants {
@@ -13,8 +21,7 @@ pub(super) struct Dependants {
 }
 
 impl Dependants {
-    /// A blocker is `in_doubt` if it is cancelled, or completes no site.
-    pub fn of(blocker: &Cgu, in_doubt: bool, hub: HubState) -> Dependants {
+    pub fn of(blocker: &Cgu, ending: Ending, hub: HubState) -> Dependants {
         let (blocker, mut dependants) = (blocker.metadata.key(), Dependants::default());
         let outcome = |key: &Key| -> Option<Outcome> { State::verdict_in(&hub.cgu(key)?.status.conditions) };
         for cgu in hub.cgus {
@@ -28,7 +35,12 @@ impl Dependants {
             if summary.phase != RolloutStatus::NotStarted || summary.is_paused {
                 continue;
             }
-            let goes_on = !in_doubt || cgu.metadata.annotation(labels::CLEANS_UP) == Some("true");
+            let says = |annotation| cgu.metadata.annotation(annotation) == Some("true");
+            let goes_on = match ending {
+                Ending::Cancelled => says(labels::CLEANS_UP),
+                Ending::NoneComplete => says(labels::CLEANS_UP) || says(labels::BLOCKING_FILTER),
+                Ending::SomeComplete => true,
+            };
             if goes_on { &mut dependants.released } else { &mut dependants.held }.push(summary.key());
         }
         dependants.released.sort();

@@ -71,7 +71,7 @@ impl<'a> Remedies<'a> {
                     "Bind a listed policy to them or take them out of the spec, and then run {retry}"
                 ));
             }
-            (RolloutStatus::Failed, _) if self.rollout.is_past_not_after => {
+            (RolloutStatus::Failed, _) if self.rollout.is_near_not_after => {
                 return Some(format!("Move spec.remediationStrategy.notAfter on, and then run {retry}"));
             }
             (RolloutStatus::Failed, "ClustersSkipped") => return Some(format!("{retry} takes the skipped sites up")),
@@ -107,6 +107,8 @@ impl<'a> Remedies<'a> {
                 "Mend the plugin: `kubectl get plugins` shows how each is doing"
             }
             (_, "WaitingForGate") => "It goes on by itself once the gate opens",
+            (_, "WaitingForOtherRollout") => "It goes on by itself once the other rollout is done with those sites",
+            (_, "WaitingForCanaries") => "It goes on by itself once the canaries have completed again",
             (_, "WaitingForPlacement") => "It goes on by itself once that is done",
             (_, "WaitingForPolicy") => "Restore or mend the policy",
             (_, "WriteRefused") => REFUSED_WRITE,

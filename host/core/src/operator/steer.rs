@@ -13,7 +13,10 @@ use tranche_api::{
 
 use super::{
     Command, Decision, HubCommand, HubState, NewRequest, Note, Refused, Requester, SiteSelector, Summary, approval,
-    attempt::CurrentAttempt, dependants::Dependants, every_site, freeze, is_open, refused::check_editable,
+    attempt::CurrentAttempt,
+    dependants::{Dependants, Ending},
+    every_site, freeze, is_open,
+    refused::check_editable,
 };
 use crate::{
     rollout::{HoldReason, RESTORED, Site, SiteStatus, State},
@@ -116,7 +119,7 @@ impl Rollout<'_> {
         if self.attempt.steering.cancel().is_some() {
             return Decision::default();
         }
-        let Dependants { released, held } = Dependants::of(self.cgu, true, self.hub);
+        let Dependants { released, held } = Dependants::of(self.cgu, Ending::Cancelled, self.hub);
         Decision {
             sites: self.names(|site| self.is_to_do(site)),
             withdrawn: self.names(|site| site.status == SiteStatus::InFlight),
@@ -177,9 +180,9 @@ impl Rollout<'_> {
         }
 
         let is_the_end = self.sites.iter().filter(|site| is_left(site)).all(is_touched);
-        let in_doubt = self.sites.iter().all(|site| !is_complete(site));
+        let ending = if self.sites.iter().any(is_complete) { Ending::SomeComplete } else { Ending::NoneComplete };
         let Dependants { released, held } =
-            if is_the_end { Dependants::of(self.cgu, in_doubt, self.hub) } else { Dependants::default() };
+            if is_the_end { Dependants::of(self.cgu, ending, self.hub) } else { Dependants::default() };
         let withdrawn = self.names(|site| site.status == SiteStatus::InFlight && is_touched(site));
         let asking = self.asking(Verb::Skip, RequestSpec { clusters: sites.clone(), ..self.this_attempt() });
         Ok(Decision { sites, withdrawn, released, held, notes, ..asking })
@@ -226,7 +229,7 @@ impl Rollout<'_> {
         }
         // Only the controller can tell which completed sites have relapsed.
         let retry = Steering::of(self.cgu, self.attempt.stored, self.hub.requests).retry();
-        is_retried(site) || self.cgu.spec.retry_relapsed || retry.is_some_and(|it| it.spec.relapsed)
+        is_retried(site) || retry.map_or(self.cgu.spec.retry_relapsed, |it| it.spec.relapsed)
     }
 
     fn unstarted(&self) -> Vec<Name> {

@@ -72,9 +72,9 @@ pub struct Summary {
     /// Its sites, in rollout order.
     #[serde(skip)]
     pub sites: Vec<Site>,
-    /// Whether its `notAfter` has passed, so that a retry would end at once.
+    /// Whether its `notAfter` leaves less time than a completed site took, so that a retry would get nowhere.
     #[serde(skip)]
-    pub is_past_not_after: bool,
+    pub is_near_not_after: bool,
     /// Why it would not take a retry now. `retry` and the advice of `explain` both go by this.
     #[serde(skip)]
     pub can_retry: Result<(), Refused>,
@@ -158,6 +158,8 @@ impl Summary {
             None if is_paused => RolloutStatus::Paused,
             None => RolloutStatus::Running,
         };
+        let completed = sites.iter().filter(|site| site.status == SiteStatus::Complete);
+        let longest = completed.filter_map(|site| Some(site.ended_at? - site.started_at?)).max().unwrap_or_default();
         let is_sliding = status.tranche.sliding;
         let deadline = progress.deadline.into_iter().chain(strategy.not_after).min().filter(|_| !phase.has_ended());
         let in_flight = sites.iter().filter(|site| site.status == SiteStatus::InFlight);
@@ -200,7 +202,7 @@ impl Summary {
             sites,
             can_retry: check_retry(cgu, phase),
             // A saved copy knows the time only in whole seconds.
-            is_past_not_after: strategy.not_after.is_some_and(|time| stamp(time) <= now),
+            is_near_not_after: strategy.not_after.is_some_and(|time| stamp(time) - now <= longest),
         }
     }
 

@@ -46,7 +46,7 @@ fn the_stage_that_the_approval_plugin_waits_at_is_read_and_told_once() {
 }
 
 #[test]
-fn moving_not_after_is_advised_only_while_it_is_in_the_past() {
+fn moving_not_after_is_advised_only_while_it_leaves_no_time_for_a_site() {
     let (passed, advice) = ("2026-01-01T00:15:00", "Move spec.remediationStrategy.notAfter on");
     let rollout = ROLLOUT.replace("timeout: 90", &format!("timeout: 90, notAfter: '{passed}Z'"));
     let ended = saved(&rollout, &format!("{SITES} --stop-at 1h"));
@@ -55,5 +55,5 @@ fn moving_not_after_is_advised_only_while_it_is_in_the_past() {
     let mut moved: Value = serde_saphyr::from_str(&ended).unwrap();
     moved["items"][0]["spec"]["remediationStrategy"]["notAfter"] = json!("2026-01-02T00:00:00Z");
     let told = explain(&moved.to_string(), "");
-    assert!(told.contains("has passed") && !told.contains(advice) && told.contains("`tranche retry up"), "{told}");
+    assert!(!told.contains(advice) && told.contains("`tranche retry up"), "{told}");
 }

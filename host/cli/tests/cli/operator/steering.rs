@@ -20,9 +20,10 @@ status:
   remediationPlan: [[site-1], [site-2], [site-3]]
   computedMaxConcurrency: 1
   managedPoliciesForUpgrade: [{name: platform, namespace: fleet}]
-  clusters: [{name: site-1, state: complete}]
+  clusters: [{name: site-1, state: complete}, {name: site-2, state: cancelled, reason: it was skipped by ada}]
   status: {startedAt: "2026-01-01T00:00:00Z"}
   tranche:
+    clock: {timeout: 240, stoppedAt: "2026-01-01T01:00:00Z"}
     start: {canaries: 0, spec: {policies: [platform]}}
     hold: {reason: ClustersBroken, since: "2026-01-01T01:00:00Z"}
     broken: {site-1: "2026-01-01T00:30:00Z"}
