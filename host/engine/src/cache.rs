@@ -30,6 +30,8 @@ pub(crate) struct Cache {
     /// What has changed since this was last taken.
     pub changes: CacheChanges,
     versions: HashMap<Address, u64, FastHash>,
+    /// The objects of which a patch has been sent that names the present version, and may yet land.
+    pub patched: HashSet<Address>,
     /// How far each kind's watch has come. It has delivered every change up to there.
     watched: HashMap<Kind, u64, FastHash>,
     /// What the last child of each root policy asks for.
@@ -110,6 +112,7 @@ impl Cache {
 
     pub fn evict(&mut self, now: Time, address: &Address) {
         self.versions.remove(address);
+        self.patched.remove(address);
         self.put(now, address.clone(), Body::Ignored);
     }
 
@@ -125,8 +128,10 @@ impl Cache {
     }
 
     fn store(&mut self, now: Time, Object { kind, key, version, body }: Object) {
-        self.versions.insert((kind, key.clone()), version);
-        self.put(now, (kind, key), body);
+        let address = (kind, key);
+        self.versions.insert(address.clone(), version);
+        self.patched.remove(&address);
+        self.put(now, address, body);
     }
 
     fn put(&mut self, now: Time, (kind, key): Address, body: Body) {

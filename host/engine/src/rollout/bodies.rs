@@ -78,11 +78,11 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
 /// A later change of a key wins over an earlier one.
 ///
 /// The patch names the version that was read, so that it fails if it lands after a later one. That holds only if the
-/// later one moves the version on, so one that `changes_nothing` notes the version in an annotation.
-pub(super) fn effects(changes: &[Change], version: Option<u64>, changes_nothing: bool) -> Verb {
+/// later one moves the version on, which a patch that changes nothing does not. So it may have to write an annotation.
+pub(super) fn effects(changes: &[Change], version: Option<u64>, must_move_version: bool) -> Verb {
     let mut patch = json!({ "metadata": {} });
     if let Some(version) = version.map(|version| version.to_string()) {
-        if changes_nothing {
+        if must_move_version {
             patch["metadata"]["annotations"][labels::PATCHED_AFTER] = json!(version);
         }
         patch["metadata"]["resourceVersion"] = json!(version);
@@ -92,4 +92,20 @@ pub(super) fn effects(changes: &[Change], version: Option<u64>, changes_nothing:
         patch["metadata"][map][key.as_str()] = json!(value);
     }
     Verb::Patch(patch)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_of_a_cluster_names_its_version_and_can_void_one_that_is_on_its_way() {
+        let removal = [Change { field: Field::Label, key: "running".into(), value: None }];
+        let [plain, voiding] = [false, true].map(|must_move_version| match effects(&removal, Some(7), must_move_version) {
+            Verb::Patch(mut patch) => patch["metadata"].take(),
+            _ => unreachable!(),
+        });
+        assert_eq!(plain, json!({ "resourceVersion": "7", "labels": { "running": null } }));
+        assert_eq!(voiding["annotations"], json!({ "tranche.dev/patched-after": "7" }));
+    }
 }

@@ -37,7 +37,9 @@ pub(super) fn send(
         Operation::Refresh => Verb::Get,
         Operation::Effects { changes, .. } => {
             let changes_nothing = cx.cache.hub.fleet.get(&address.1.name).is_some_and(|it| has_changes(it, changes));
-            bodies::effects(changes, cx.cache.version(address), changes_nothing)
+            let must_move_version = changes_nothing && cx.cache.patched.contains(address);
+            cx.cache.patched.extend((!changes_nothing).then(|| address.clone()));
+            bodies::effects(changes, cx.cache.version(address), must_move_version)
         }
         Operation::Write(write) => bodies::write(&cgu, write),
         Operation::SaveStatus => match rollout.begin_save() {

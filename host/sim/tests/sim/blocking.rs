@@ -160,3 +160,21 @@ fn a_cluster_that_talms_filter_dropped_keeps_the_rollout_from_succeeding() {
     let hub = hub(&["a", "b"], &["p"]).cgu([]).amend(UP, json!({ "metadata": { "annotations": filtering() } }));
     assert_holds(&[hub.amend(UP, started).play().ending()], &["False ClustersLeftOut", "out: b"]);
 }
+
+#[test]
+fn a_blocker_that_completed_no_site_or_was_cancelled_holds_its_dependant_until_it_is_resumed() {
+    let failed = after_a_failure(&["a", "b", "c"], json!({ MODE: "partial" }), json!({}));
+    let cancelled = after_a_failure(&["a"], json!({ MODE: "partial" }), json!({}));
+    for hub in [failed, cancelled.at("5:00", steer("first", Say::Cancel))] {
+        let run = hub.at("30:00", Edit::Restart(time("0:01"))).at("600:00", resume()).play_until("599:00");
+        run.assert_refused(&["BlockerFailed", "[first]"]);
+        assert_eq!(run.play_on().ending(), format!("603:00 {COMPLETED}"));
+    }
+}
+
+#[test]
+fn a_rollout_that_cleans_up_goes_on_however_its_blocker_ended() {
+    let annotations = json!({ MODE: "partial", "tranche.dev/cleans-up": "true" });
+    let run = after_a_failure(&["a", "b", "c"], annotations, json!({})).play();
+    assert_eq!(run.ending(), format!("13:00 {COMPLETED}"));
+}

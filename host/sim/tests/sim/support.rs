@@ -1,6 +1,7 @@
 //! A short way to set a hub up, and to read what came of it. Times are `minutes:seconds` since zero.
 
 mod cluster_sets;
+mod commands;
 mod crashes;
 mod hub;
 mod manifests;
@@ -8,6 +9,7 @@ mod run;
 mod script;
 
 pub use cluster_sets::*;
+pub use commands::*;
 pub use crashes::*;
 pub use hub::*;
 pub use manifests::*;

@@ -67,3 +67,16 @@ fn server_errors_on_all_requests_are_reported_only_once_they_last() {
     };
     assert_eq!([told_after("0:10"), told_after("30:00")], [false, true]);
 }
+
+#[test]
+fn a_site_that_a_refused_write_kept_from_being_enforced_is_not_timed_out() {
+    for (spec, ends_at) in [(strategy(1, 10), "10:00"), (sliding(1, 3), "6:00"), (with_canaries(&["a"]), "120:00")] {
+        let mut run = Run { world: hub(&["a", "b"], &["p"]).cgu([spec]).world(), calls: Calls::default() };
+        run.world.fail_writes(Kind::PlacementBinding, 403, LIMIT);
+        let run = run.play_on();
+        let cause = "The API server refuses a write";
+        assert_eq!(run.status().tranche.counts, [("NeverStarted".into(), 2)].into());
+        assert_holds(&run.sites()[..1], &["a NeverStarted", cause]);
+        assert_holds(&[run.ending()], &[&format!("{ends_at} False WriteRefused"), cause]);
+    }
+}

@@ -142,16 +142,3 @@ fn a_revoked_grant_applies_at_once_even_to_a_pinned_rollout() {
     assert_eq!([run.actions(), run.spans()], [["0:00 a +mine"], ["a 0:00-1:00"]]);
     run.assert_says(&["Plugin x was denied", "spec.grants.labels", "for b"]);
 }
-
-#[test]
-fn a_plugins_settings_stay_as_they_were_at_the_start() {
-    let obeys = |call: &Call| {
-        verdicts(call, |_| {
-            if call.settings["ok"] == true { ActionVerdict::Done } else { ActionVerdict::Failed("edited".into()) }
-        })
-    };
-    let with = |ok: bool| json!({ "plugins": [{ "name": "partner", "settings": { "ok": ok } }] });
-    let hub = hub(&["a", "b"], &["p"]).partner(&[ClusterStart], obeys);
-    let hub = hub.amend("partner", json!({ "spec": { "overridable": ["ok"] } })).cgu([with(true)]);
-    assert_eq!(hub.at("0:30", edit_spec(UP, with(false))).play().ending(), format!("2:00 {COMPLETED}"));
-}

@@ -41,6 +41,16 @@ pub fn hub(clusters: &[&str], policies: &[&str]) -> Hub {
     }
 }
 
+/// The same with so many clusters, `s00` and on, and the policy `p`.
+pub fn fleet(size: usize) -> Hub {
+    let names: Vec<String> = (0..size).map(site_name).collect();
+    hub(&names.iter().map(String::as_str).collect::<Vec<_>>(), &["p"])
+}
+
+pub fn site_name(number: usize) -> String {
+    format!("s{number:02}")
+}
+
 /// A hub whose CGUs roll out these templates, each of which takes a cluster a minute.
 pub fn works_hub(clusters: &[&str], templates: &[&str]) -> Hub {
     let mut hub = hub(clusters, &[]);
@@ -108,6 +118,11 @@ impl Hub {
     /// The site falls silent from one time to another, or for good. The hub notices after five minutes.
     pub fn cut_off(self, name: &str, from: &str, until: Option<&str>) -> Hub {
         self.site(name, |site| site.cut_off.push(time(from)..until.map_or(TimeDelta::MAX, time)))
+    }
+
+    /// The hub has the site as unavailable from one time to another, or for good.
+    pub fn offline(self, name: &str, from: &str, until: Option<&str>) -> Hub {
+        self.site(name, |site| site.offline.push(time(from)..until.map_or(TimeDelta::MAX, time)))
     }
 
     pub fn at(mut self, at: &str, edit: Edit) -> Hub {

@@ -73,6 +73,11 @@ pub fn strategic(fields: Value) -> Value {
     json!({ "remediationStrategy": fields })
 }
 
+/// Part of a spec.
+pub fn with_canaries(names: &[&str]) -> Value {
+    strategic(json!({ "canaries": names }))
+}
+
 /// Part of a spec: a sliding window of this size, in which each cluster has this many minutes.
 pub fn sliding(size: i64, minutes: i64) -> Value {
     strategic(json!({ "mode": "Sliding", "maxConcurrency": size, "clusterTimeout": minutes }))

@@ -121,6 +121,14 @@ impl Run {
         self.conditions().pop().unwrap()
     }
 
+    /// Each reason that `Progressing` has had, as it came: `5:00 Paused`.
+    pub fn reasons(&self) -> Vec<String> {
+        let lines = self.history(UP, "Progressing");
+        let words = lines.iter().filter_map(|line| line.split(' ').next_tuple());
+        let changes = words.dedup_by(|(_, _, before), (_, _, after)| before == after);
+        changes.map(|(at, _, reason)| format!("{at} {}", reason.trim_end_matches(':'))).collect()
+    }
+
     /// `status.clusters`: `a complete`, `b timedout at policy`.
     pub fn results(&self) -> Vec<String> {
         self.results_of(UP)
