@@ -70,7 +70,7 @@ fn audit_actions(cx: &Context) -> Result<(), Violation> {
 
 fn audit_success(cx: &Context) -> Result<(), Violation> {
     let planned = cx.state.planned().take_while(|_| cx.state.phase.outcome() == Some(Outcome::Complete));
-    let planned = planned.filter(|name| !cx.state.clusters.is_deselected(name));
+    let planned = planned.filter(|name| !cx.state.clusters.is_out_of_scope(name));
     first_incomplete(cx, planned).map_or(Ok(()), |cluster| Err(Violation::FalseSuccess(cluster)))
 }
 

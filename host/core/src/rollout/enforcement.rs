@@ -124,7 +124,11 @@ pub fn remove_all(cx: &mut Context) -> bool {
 pub fn keep_last_batch(cx: &mut Context) -> bool {
     let before = cx.output.writes.len();
     let may_stay = |name: &&Name| {
-        matches!(cx.state.clusters.outcome(name), Some(Outcome::Complete | Outcome::TimedOut | Outcome::Cancelled))
+        let record = cx.state.clusters.record(name);
+        // One that someone took out has a skip, and is withdrawn for good.
+        record.is_some_and(|it| {
+            matches!((it.outcome, &it.skip), (Outcome::Complete | Outcome::TimedOut, _) | (Outcome::Cancelled, None))
+        })
     };
     let members: HashSet<Name> = cx.state.batch_members().iter().filter(may_stay).cloned().collect();
     let pairs = placements::pairs(cx);

@@ -29,6 +29,9 @@ pub fn released_at(cx: &Context, reason: HoldReason) -> Option<Time> {
 
 /// Holds the rollout for this cause, or lifts its hold. Returns the wait, if it holds.
 pub fn update(cx: &mut Context, cause: Option<Hold>) -> Option<Wait> {
+    // An unfreeze takes no resume, so a freeze must not take the place of a hold that does.
+    let is_frozen = cx.state.hold.as_ref().is_some_and(|hold| reason_of(hold) == HoldReason::Frozen);
+    let cause = cause.filter(|cause| cause.reason() != HoldReason::Frozen || is_frozen || !needs_resume(cx));
     let Some(cause) = cause.or_else(|| needs_resume(cx).then_some(Hold::NeedsResume)) else {
         cx.state.hold = None;
         return None;

@@ -424,7 +424,8 @@ impl fmt::Display for Hold {
             }
             Hold::CanaryCannotRerun(canaries) => write!(
                 f,
-                "{HELD}, since a policy has been edited and these canaries are unavailable or no longer bound: {}",
+                "{HELD}, since a policy has been edited and these canaries are unavailable, are no longer bound, or got no \
+                 pre-caching or backup: {}",
                 some_of(canaries)
             ),
             Hold::ClustersBroken(clusters) => write!(

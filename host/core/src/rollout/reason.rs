@@ -166,7 +166,7 @@ pub enum Hold {
         judged: usize,
     },
     CanaryBroken(Vec<Name>),
-    /// These canaries are down or no longer bound, and so cannot run an edited policy.
+    /// These canaries are down, no longer bound or unprepared, and so cannot run an edited policy.
     CanaryCannotRerun(Vec<Name>),
     ClustersBroken(Vec<Name>),
     ClustersOverdue(Vec<Name>),

@@ -164,7 +164,8 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
         }
         if cx.state.phase == Phase::Progressing {
             cx.dirty = DirtyClusters::new(dirty, cx.input.changes);
-            memory.follows_spec = follows_spec && !cx.input.changes.is_edited;
+            // Until the start is stored, each reconcile may begin the draft anew.
+            memory.follows_spec = follows_spec && !cx.input.changes.is_edited && cx.stored.phase == Phase::Progressing;
             match run_clusters(cx, memory) {
                 Ok(found) => restrictions = found,
                 Err(ending) => results::end_rollout(cx, ending),

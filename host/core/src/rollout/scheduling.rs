@@ -57,10 +57,12 @@ fn schedule(
     unmet: &HashMap<Name, Name>,
     edits: &Unapplied,
 ) -> Result<Vec<Name>, Ending> {
-    let outdated = canaries::review(cx, steps);
     let pause = (!cx.cgu.spec.enable).then_some(Wait::Paused).or_else(|| requests::pause(cx));
+    // This reconcile's hold depends on the clusters that time out in it, so that of the last one must do.
+    let was_stopped = pause.is_some() || cx.state.hold.is_some() || cx.freezes.on_all().is_some();
+    let outdated = canaries::review(cx, steps, was_stopped);
     let is_late = deadlines::poll_rollout(cx);
-    let expired = deadlines::poll_clusters(cx, is_late, pause.is_some() || cx.state.hold.is_some());
+    let expired = deadlines::poll_clusters(cx, is_late, was_stopped);
     let is_catching_up = (is_late || !expired.is_empty()) && deadlines::is_catching_up(cx);
     if !is_catching_up {
         deadlines::time_out(cx, &expired, unmet);

@@ -212,10 +212,12 @@ impl State {
     }
 
     /// The longest that a completed cluster took. The slowest one in twenty is left out, and so is any that was offline
-    /// at its start, so that one straggler does not speak for the fleet.
+    /// at its start, so that one straggler does not speak for the fleet. One that took longer than the whole timeout
+    /// recovered while the clock stood still, and was waiting for a person.
     pub(super) fn needed_time(&self) -> Option<TimeDelta> {
         let all = self.clusters.durations();
-        let online = all.iter().rev().filter(|(_, name)| !self.was_offline(name));
+        let timeout = bounded(self.clock.timeout.saturating_mul(60));
+        let online = all.iter().rev().filter(|(took, name)| *took <= timeout && !self.was_offline(name));
         online.take(all.len() / 20 + 1).last().map(|(took, _)| bounded(took.num_seconds()))
     }
 

@@ -101,10 +101,11 @@ mod tests {
     #[test]
     fn a_patch_of_a_cluster_names_its_version_and_can_void_one_that_is_on_its_way() {
         let removal = [Change { field: Field::Label, key: "running".into(), value: None }];
-        let [plain, voiding] = [false, true].map(|must_move_version| match effects(&removal, Some(7), must_move_version) {
-            Verb::Patch(mut patch) => patch["metadata"].take(),
-            _ => unreachable!(),
-        });
+        let [plain, voiding] =
+            [false, true].map(|must_move_version| match effects(&removal, Some(7), must_move_version) {
+                Verb::Patch(mut patch) => patch["metadata"].take(),
+                _ => unreachable!(),
+            });
         assert_eq!(plain, json!({ "resourceVersion": "7", "labels": { "running": null } }));
         assert_eq!(voiding["annotations"], json!({ "tranche.dev/patched-after": "7" }));
     }

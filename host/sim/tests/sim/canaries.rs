@@ -47,9 +47,23 @@ fn a_canary_that_is_down_holds_the_rollout_and_costs_the_others_no_time() {
 
 #[test]
 fn its_actions_run_again_under_new_keys() {
-    let hub = edited(merged(strategy(1, 60), using("partner"))).partner(&[Point::ClusterStart, Point::ClusterClose], agree);
+    let hub =
+        edited(merged(strategy(1, 60), using("partner"))).partner(&[Point::ClusterStart, Point::ClusterClose], agree);
     let calls = hub.play().calls.all();
-    let keys = calls.iter().flat_map(subjects).filter(|it| who(it) == "k").map(|it| it.key.split_once("/k/").unwrap().1);
+    let keys =
+        calls.iter().flat_map(subjects).filter(|it| who(it) == "k").map(|it| it.key.split_once("/k/").unwrap().1);
     let expected = ["cluster-start", "cluster-close/complete", "cluster-start/turn-2", "cluster-close/complete/turn-2"];
     assert_eq!(keys.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn the_others_stay_withdrawn_through_a_freeze() {
+    let run = edited(strategy(1, 60)).at("2:00", freeze(None, None)).at("30:00", unfreeze()).play();
+    assert_eq!(run.spans()[0], "a 1:00-1:30 30:00-31:00");
+}
+
+#[test]
+fn the_last_batch_does_not_get_an_edit_while_the_rollout_waits_for_a_straggler() {
+    let hub = hub(&["k", "a", "b"], &["p"]).stuck("a").cgu([strategy(1, 61), with_canaries(&["k"])]);
+    assert_eq!(hub.at("40:00", revise("p")).play().spans()[1], "b 31:00-40:00");
 }

@@ -76,11 +76,24 @@ fn a_policy_that_is_taken_out_is_withdrawn_and_is_no_edit_for_the_canaries() {
 }
 
 #[test]
+fn a_site_that_only_that_policy_bound_is_left_alone() {
+    let hub = hub(&["a", "b"], &["p", "q"]).bind("p", only(&["a"])).bind("q", only(&["b"]));
+    let everyone = json!({ "clusters": null, "clusterLabelSelectors": [{}] });
+    for (selection, ending) in
+        [(everyone, COMPLETED), (json!({}), "False ClustersNotBound: No listed policy is bound to b")]
+    {
+        let run = hub.clone().cgu([selection]).at("0:30", edit_spec(UP, policies(&["p"]))).play();
+        assert_eq!((run.spans().len(), run.ending()), (1, format!("1:00 {ending}")));
+    }
+}
+
+#[test]
 fn any_other_edit_holds_the_rollout_by_name_until_it_is_undone() {
     let spec = json!({ "clusters": ["a", "b"], "managedPolicies": ["p", "q"] });
     for (field, edit) in [
         ("spec.managedPolicies", policies(&["q", "p"])),
         ("spec.managedPolicies", policies(&["p", "q", "r"])),
+        ("spec.managedPolicies", policies(&["p", "r"])),
         ("spec.managedPolicies", policies(&[])),
         ("spec.clusters: nowhere", clusters(&["a", "b", "nowhere"])),
         ("spec.clusterSelector", json!({ "clusterSelector": ["name=c"] })),

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tranche_sim::world::Fault;
+
 use crate::support::*;
 
 fn with_stuck(hub: Hub, sites: impl IntoIterator<Item = usize>) -> Hub {
@@ -106,7 +108,10 @@ fn a_site_that_breaks_is_shown_at_once_and_counts_once_that_has_outlasted_a_rebo
 
 #[test]
 fn a_reboot_and_an_edit_of_the_policy_are_no_breakage() {
-    for hub in [four_slow_sites(budget(0)).offline("a", "16:00", Some("34:00")), four_slow_sites(budget(0)).at("16:00", revise("p"))] {
+    for hub in [
+        four_slow_sites(budget(0)).offline("a", "16:00", Some("34:00")),
+        four_slow_sites(budget(0)).at("16:00", revise("p")),
+    ] {
         let run = hub.play_until("70:00");
         assert_eq!((has_held(&run), run.spans().len(), run.status().tranche.broken.len()), (false, 4, 0));
     }
@@ -126,4 +131,40 @@ fn a_site_that_never_ends_counts_against_the_budget_of_a_window_without_a_cluste
     let run = hub.at("200:00", skip(&["s00"])).play_until("199:00");
     assert_eq!((run.reasons()[1].as_str(), run.spans().len()), ("75:00 ClustersOverdue", 4));
     assert!(run.play_on().ending().contains("ClustersSkipped"));
+}
+
+#[test]
+fn sites_that_are_mended_the_next_morning_do_not_show_what_a_site_needs() {
+    let hub = with_stuck(fleet(40), 0..20).cgu([strategy(20, 60)]);
+    let run = with_each(hub, 0..20, |hub, site| hub.at("500:00", drift(site, "p", true))).at("510:00", resume()).play();
+    assert_eq!(run.ending(), format!("511:00 {COMPLETED}"));
+}
+
+#[test]
+fn a_freeze_and_an_unfreeze_do_not_stand_in_for_a_resume() {
+    let hub =
+        hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"]), strategy(1, 60)]).offline("k", "1:30", Some("70:00"));
+    let run = hub.at("80:00", freeze(None, None)).at("90:00", unfreeze()).play();
+    assert_eq!((run.reasons().pop().unwrap(), run.spans().len()), ("70:00 NeedsResume".into(), 2));
+}
+
+#[test]
+fn a_few_quick_sites_do_not_make_the_others_look_like_failures() {
+    let hub = with_each(fleet(60), 6..60, |hub, site| hub.takes(site, "80:00"));
+    assert!(!has_held(&hub.cgu([sliding(40, 0)]).play()));
+}
+
+#[test]
+fn a_canary_is_watched_also_if_the_start_was_hard_to_store_or_talm_completed_it() {
+    let hub = hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"])]).offline("k", "1:30", None);
+    for write in 0..hub.clone().play_until("0:10").world.writes() {
+        let mut hub = hub.clone();
+        hub.setup.faults.at_write = Some((write, Fault::Throttled));
+        assert_eq!(hub.play().spans().len(), 2, "write {write}");
+    }
+    let progress = json!({ "currentBatch": 2, "currentBatchRemediationProgress": { "a": { "state": "InProgress" } } });
+    let results = json!({ "status": { "clusters": [{ "name": "k", "state": "complete" }] } });
+    let taken_over =
+        hub.compliant("k").takes("a", "5:00").amend(UP, merged(talm_status(&["k", "a", "b"], progress), results));
+    assert_eq!(taken_over.play().spans(), ["a 0:00-5:00"]);
 }

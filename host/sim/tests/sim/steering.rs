@@ -27,7 +27,8 @@ fn a_cancel_ends_one_attempt_and_a_retry_begins_one() {
 #[test]
 fn skipped_sites_are_withdrawn_or_never_start_count_against_no_budget_and_are_retried() {
     for mode in [strategy(1, 60), sliding(1, 10)] {
-        let hub = three().cgu([mode, strategic(json!({ "maxFailures": 0 })), labelling()]).at("0:30", skip(&["a", "c"]));
+        let hub =
+            three().cgu([mode, strategic(json!({ "maxFailures": 0 })), labelling()]).at("0:30", skip(&["a", "c"]));
         let run = hub.at("9:00", steer(UP, Say::Retry { relapsed: false })).play_until("8:00");
         assert_eq!(run.spans(), ["a 0:00-0:30", "b 0:30-1:30"]);
         assert_eq!(run.sites()[2], format!("c Skipped: it was skipped by operator at 2026-01-01T00:00:30Z ({REASON})"));
@@ -74,7 +75,8 @@ fn a_freeze_holds_rollouts_that_run_and_those_that_are_yet_to_start() {
 
 #[test]
 fn a_freeze_that_expires_lifts_itself_only_within_the_timeout() {
-    let frozen = |until| three().cgu([strategy(1, 30)]).at("0:30", freeze(None, Some(until))).at("90:00", resume()).play();
+    let frozen =
+        |until| three().cgu([strategy(1, 30)]).at("0:30", freeze(None, Some(until))).at("90:00", resume()).play();
     assert_eq!(frozen("20:00").enforced()[1], "20:00 b p");
     assert_eq!(frozen("40:00").reasons()[1..4], ["0:30 Frozen", "40:00 NeedsResume", "90:00 InProgress"]);
 }
@@ -93,4 +95,10 @@ fn the_deadline_of_a_batch_does_not_fail_a_site_that_is_frozen() {
     let hub = three().stuck("a").cgu([strategy(2, 20), json!({ "enable": false })]);
     let hub = hub.at("0:10", freeze(Some("zone=east"), None)).at("1:00", enable(true)).at("60:00", unfreeze());
     assert_eq!(hub.play().results(), ["a timedout at p", "c complete", "b complete"]);
+}
+
+#[test]
+fn a_skipped_site_is_not_kept_enforced_with_the_last_batch() {
+    let run = three().takes("c", "9:00").cgu([strategy(3, 60), keeping_objects()]).at("5:00", skip(&["c"])).play();
+    assert_eq!(run.spans(), ["a 0:00-", "b 0:00-", "c 0:00-5:00"]);
 }

@@ -12,7 +12,10 @@ fn the_rollout_ends_once_less_time_is_left_than_completed_sites_needed() {
     for spec in [merged(sliding(1, 0), strategy(1, 90)), not_after] {
         let run = taking(&["a", "b", "c"], "40:00").cgu([spec]).play();
         assert_eq!(run.results(), ["a complete", "b complete"]);
-        assert_eq!(run.ending(), format!("80:00 {TIMED_OUT}: less time is left than the 40 minutes that completed clusters needed"));
+        assert_eq!(
+            run.ending(),
+            format!("80:00 {TIMED_OUT}: less time is left than the 40 minutes that completed clusters needed")
+        );
     }
 }
 
@@ -28,7 +31,8 @@ fn a_batch_gets_what_completed_sites_needed_where_its_share_is_less() {
 #[test]
 fn one_straggler_in_twenty_does_not_speak_for_the_fleet() {
     let run = fleet(40).takes("s00", "50:00").cgu([strategy(20, 100)]).at("40:00", edit_spec(UP, strategy(20, 200)));
-    let run = run.at("50:00", enable(false)).at("60:00", edit_spec(UP, merged(strategy(20, 60), json!({ "enable": true }))));
+    let run =
+        run.at("50:00", enable(false)).at("60:00", edit_spec(UP, merged(strategy(20, 60), json!({ "enable": true }))));
     assert_eq!(run.play().status().tranche.counts, [("Complete".into(), 40)].into());
 }
 

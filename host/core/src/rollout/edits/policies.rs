@@ -4,31 +4,37 @@ use itertools::Itertools;
 use tranche_api::{Key, Name, cgu::AppliedSpec};
 
 use crate::{
+    compliance::Compliance,
     hook::Problem,
     rollout::{
         context::Context,
         messages::CANNOT_APPLY,
         reason::problem,
-        results::present_text,
-        state::cluster::{Position, Transition},
+        results::{self, present_text},
+        state::cluster::{Position, SiteStatus, Transition},
     },
 };
 
 pub fn follow(cx: &mut Context, applied: &mut AppliedSpec) -> Option<Problem> {
     let listed = &cx.cgu.spec.managed_policies;
     let is_listed = |name: &Name| listed.contains(name);
-    let fault = |message: String| Some(problem("spec.managedPolicies", message));
-    if !applied.policies.is_empty() && !applied.policies.iter().any(is_listed) {
-        // Every cluster would complete with nothing done.
-        return fault(format!("taking every policy out {CANNOT_APPLY}"));
+    let fault = |what: &str| Some(problem("spec.managedPolicies", format!("{what} {CANNOT_APPLY}")));
+    // No part of such an edit is obeyed, so that undoing it puts everything back.
+    if !listed.iter().unique().eq(applied.policies.iter().filter(|name| is_listed(name)).unique()) {
+        return fault("adding or moving a policy");
     }
-    if !cx.state.listed_policies().all(|key| is_listed(&key.name)) {
+    let staying = cx.state.listed_policies().filter(|key| is_listed(&key.name)).count();
+    if staying < cx.state.listed_policies().count() {
+        if staying == 0 {
+            // Every cluster would complete with nothing done.
+            return fault("taking every policy out");
+        }
         take_out(cx, |key| is_listed(&key.name));
+        end_unbound(cx);
     }
     cx.state.compliant_before.retain(is_listed);
     applied.policies.retain(is_listed);
-    let is_followed = listed.iter().unique().eq(applied.policies.iter().unique());
-    if is_followed { None } else { fault(format!("adding or moving a policy {CANNOT_APPLY}")) }
+    None
 }
 
 /// Enforcement then removes their Placements.
@@ -54,5 +60,24 @@ fn take_out(cx: &mut Context, stays: impl Fn(&Key) -> bool) {
     for cluster in &current {
         let text = present_text(cx, cluster);
         cx.state.clusters.amend(cluster, |record| record.text = Some(text));
+    }
+}
+
+/// Ends the unfinished clusters that only the policies which were taken out bound.
+fn end_unbound(cx: &mut Context) {
+    let is_exempt = |cluster: &Name, (index, key): (usize, &Key)| {
+        let compliance = cx.hub.policy(key).map(|policy| policy.compliance(cluster, cx.now));
+        cx.state.never_owed(index, cluster) && compliance == Some(Compliance::Unbound)
+    };
+    let unfinished = cx.state.planned().filter(|name| !cx.state.clusters.has_ended(name));
+    let unbound =
+        unfinished.filter(|name| cx.state.listed_policies().enumerate().all(|policy| is_exempt(name, policy)));
+    for cluster in unbound.cloned().collect_vec() {
+        results::take_out(
+            cx,
+            &cluster,
+            SiteStatus::NotBound,
+            "the policies that bind it were taken out of the spec".into(),
+        );
     }
 }

@@ -13,6 +13,7 @@ use crate::rollout::{
     context::Context,
     downgrades::Releases,
     reason::{PolicyWait, Wait},
+    results::present_text,
     state::phase::Phase,
     steps::{Override, Steps},
 };
@@ -94,8 +95,14 @@ impl Targets {
                 false => cx.dirty.in_batch(stored),
             };
             let releases = Releases::of(cx);
-            let staying =
-                staying.into_iter().filter(|name| state.clusters.is_complete(name) && !releases.is_past(name));
+            // It must not get an edit that no canary has run.
+            let is_edited = |name: &Name| {
+                let proven =
+                    state.clusters.record(name).and_then(|it| it.text).filter(|_| !state.canaries().is_empty());
+                proven.is_some_and(|text| text != present_text(cx, name))
+            };
+            let staying = staying.into_iter().filter(|name| state.clusters.is_complete(name));
+            let staying = staying.filter(|name| !releases.is_past(name) && !is_edited(name));
             targets.extend(staying.map(|name| (name, Target::Complete)));
         }
         Targets(targets)

@@ -41,8 +41,12 @@ pub fn run(cx: &mut Context, steps: &Steps) {
 }
 
 fn is_broken(cx: &Context, steps: &Steps, releases: &Releases, cluster: &Name) -> bool {
-    let record =
-        cx.state.clusters.record(cluster).filter(|it| cx.state.clusters.is_complete(cluster) && it.ran.is_some());
+    // TALM records no times, but plans only the clusters that it upgrades.
+    let record = cx
+        .state
+        .clusters
+        .record(cluster)
+        .filter(|it| cx.state.clusters.is_complete(cluster) && (it.ran.is_some() || cx.state.plan().has(cluster)));
     let (Some(record), Some(managed)) = (record, cx.hub.fleet.get(cluster)) else { return false };
     let fails = steps.policies().any(|(index, policy)| {
         let is_failing =

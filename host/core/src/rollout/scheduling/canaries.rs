@@ -23,12 +23,13 @@ use crate::{
 #[derive(Default)]
 pub struct Outdated {
     ready: Vec<Name>,
-    /// Those that are down, or that a policy no longer binds.
+    /// Those that are down, that a policy no longer binds, or that got no pre-caching or backup.
     pub unable: Vec<Name>,
 }
 
-/// Begins or ends the rerun.
-pub fn review(cx: &mut Context, steps: &Steps) -> Outdated {
+/// Begins or ends the rerun. `is_stopped` is whether the rollout is paused or holds, in which case no cluster that is
+/// withdrawn may be enforced again.
+pub fn review(cx: &mut Context, steps: &Steps, is_stopped: bool) -> Outdated {
     let state = &*cx.state;
     let canaries = || state.plan().iter().take(state.canary_batches()).flatten();
     let is_rerun = state.is_rerunning_canaries();
@@ -40,7 +41,7 @@ pub fn review(cx: &mut Context, steps: &Steps) -> Outdated {
     let unfinished = canaries().filter(|name| is_rerun && !replanning::has_closed(cx, name));
     let awaited = unfinished.chain(&outdated.ready).chain(&outdated.unable).unique().cloned().collect_vec();
 
-    if !awaited.is_empty() || (is_rerun && !is_known) {
+    if !awaited.is_empty() || (is_rerun && (!is_known || (is_stopped && cx.state.clusters.is_any_in_flight()))) {
         cx.state.clock.canaries_rerun_at.get_or_insert(stamp(cx.now));
         cx.waits.extend((!awaited.is_empty()).then_some(Wait::CanariesRerun(awaited)));
         cx.dirty.mark_all();
@@ -85,6 +86,7 @@ fn can_run(cx: &Context, steps: &Steps, canary: &Name) -> bool {
         compliance => matches!(compliance, Compliance::NoChild | Compliance::Tainted),
     };
     cx.hub.fleet.get(canary).is_some_and(|cluster| !cluster.is_down)
+        && (cx.state.plan().has(canary) || !(cx.cgu.spec.pre_caching || cx.cgu.spec.backup))
         && !found.iter().any(has_left)
         && found.iter().any(|(_, compliance)| *compliance != Compliance::Unbound)
 }

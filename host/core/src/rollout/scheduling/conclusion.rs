@@ -48,7 +48,10 @@ pub fn early_ending(cx: &Context, budgets: &ExceededBudgets) -> Option<Ending> {
 /// The same if less time is left than completed clusters needed. A cluster that started now would be cut off in
 /// mid-upgrade.
 pub fn out_of_time(cx: &Context) -> Option<Ending> {
-    cx.state.clusters.pending().next()?;
+    let has_canary_to_start = cx.state.is_rerunning_canaries() && !cx.state.is_any_at_work();
+    if cx.state.clusters.pending().next().is_none() && !has_canary_to_start {
+        return None;
+    }
     let until_not_after = cx.cgu.spec.remediation_strategy.not_after.map(|time| time - cx.now);
     let left = cx.state.left(Timer::RolloutTimeout, cx.now).into_iter().chain(until_not_after).min()?;
     // Once the time is up, that is the ending.
@@ -91,9 +94,9 @@ pub fn conclude(cx: &mut Context, steps: &Steps, budgets: &ExceededBudgets, is_l
     let everyone = || state.planned().chain(state.clusters.ended());
     // A rollout from which every cluster was taken has shown nothing.
     let has_completed_any = everyone().any(|name| state.clusters.is_complete(name));
-    let is_excused = |name: &Name| match state.clusters.get(name).skip().map(|skip| skip.status) {
-        Some(SiteStatus::Deselected) => has_completed_any,
-        status => status == Some(SiteStatus::Skipped),
+    let is_excused = |name: &Name| {
+        let is_skipped = state.clusters.get(name).skip().is_some_and(|skip| skip.status == SiteStatus::Skipped);
+        is_skipped || (has_completed_any && state.clusters.is_out_of_scope(name))
     };
     let failure = match everyone().all(|name| state.clusters.is_complete(name) || is_excused(name)) {
         true => omission(cx),
@@ -135,15 +138,15 @@ fn omission(cx: &Context) -> Option<Ending> {
     if !left_out.is_empty() {
         return Some(Ending::LeftOut(left_out));
     }
+    let with_skip = |status| cx.state.clusters.skips().filter(move |(_, it)| it.status == status).map(|(name, _)| name);
     // A selector may well take in more than the policies bind.
     let named: HashSet<&Name> = cx.cgu.spec.clusters.iter().collect();
     let is_meant = |name: &&Name| named.contains(name) || cx.state.clusters.ended().len() == 0;
-    let unbound = cx.state.skipped_as(SiteStatus::NotBound).filter(is_meant).cloned().collect_vec();
+    let unbound = with_skip(SiteStatus::NotBound).filter(is_meant).cloned().collect_vec();
     if !unbound.is_empty() {
         return Some(Ending::NotBound(unbound));
     }
-    let skipped = cx.state.clusters.skips().filter(|(_, skip)| skip.status == SiteStatus::Skipped);
-    let skipped = skipped.map(|(name, _)| name.clone()).collect_vec();
+    let skipped = with_skip(SiteStatus::Skipped).cloned().collect_vec();
     (!skipped.is_empty()).then_some(Ending::Skipped(skipped))
 }
 

@@ -13,6 +13,8 @@ use crate::{
 
 /// How many clusters must have been judged before most of them can be said to fail.
 const FEWEST_JUDGED: usize = 20;
+/// How many must have completed before another can be said to take far longer.
+const FEWEST_COMPLETED: usize = 5;
 
 /// The most telling cause. `edits` are those that cannot be obeyed, and `unable` the canaries that cannot run again.
 pub fn find(cx: &mut Context, budgets: &ExceededBudgets, edits: &[Problem], unable: &[Name]) -> Option<Hold> {
@@ -51,7 +53,8 @@ fn broken(cx: &mut Context) -> Suspects {
 fn overdue(cx: &mut Context) -> Suspects {
     let state = &*cx.state;
     let is_unlimited = state.is_in_window() && state.clock.cluster_timeout <= 0 && !state.is_rerunning_canaries();
-    let Some(needed) = is_unlimited.then(|| state.needed_time()).flatten() else { return vec![] };
+    let is_known = state.clusters.durations().len() >= FEWEST_COMPLETED.min(state.concurrency);
+    let Some(needed) = (is_unlimited && is_known).then(|| state.needed_time()).flatten() else { return vec![] };
     let timers = state.clusters.admissions().map(|(since, name)| (name.clone(), Timer::Overdue(*since, needed)));
     let (expired, next): (Vec<_>, Vec<_>) =
         timers.take_while_inclusive(|(_, timer)| cx.has_expired(*timer)).partition(|(_, timer)| cx.has_expired(*timer));
@@ -63,26 +66,26 @@ fn overdue(cx: &mut Context) -> Suspects {
 ///
 /// Timeouts land after the successes that started with them, and a later cluster's quick failure lands before both. So
 /// only the clusters are judged that started before the first that is still at work, and a batch only as a whole.
+/// An overdue cluster is passed over: it may only be slow, and by keeping its slot it lets no other start in its place.
 fn failing(cx: &Context, broken: &Suspects, overdue: &Suspects) -> Option<Hold> {
     let (state, clusters) = (&*cx.state, &cx.state.clusters);
-    let at_most = clusters.count_planned(|it| it.is_failure()) + broken.len() + overdue.len();
+    let at_most = clusters.count_planned(|it| it.is_failure()) + broken.len();
     if cx.cgu.spec.remediation_strategy.max_failures.is_some() || 2 * at_most <= FEWEST_JUDGED {
         return None;
     }
-    let suspects: HashSet<&Name, FastHash> = broken.iter().chain(overdue).map(|(name, _)| name).collect();
+    let [broken, overdue] = [broken, overdue].map(|all| HashSet::<_, FastHash>::from_iter(all.iter().map(|it| &it.0)));
     let released_at = holds::released_at(cx, HoldReason::Failing);
     let counts =
         |since: &Time, name: &Name| Some(*since) >= released_at && state.plan().has(name) && !state.was_offline(name);
-    let mut in_flight = clusters.admissions().filter(|(since, name)| counts(since, name)).peekable();
-    let late = in_flight.peeking_take_while(|(_, name)| suspects.contains(name)).count();
-    let first_at_work = in_flight.next().map(|(since, _)| *since);
+    let mut at_work = clusters.admissions().filter(|(since, name)| counts(since, name) && !overdue.contains(name));
+    let first_at_work = at_work.next().map(|(since, _)| *since);
     let is_batch_open = !state.is_in_window() && !state.is_batch_over();
 
-    let (mut failed, mut sound) = (late, 0);
+    let (mut failed, mut sound) = (0, 0);
     let ended = clusters.starts().take_while(|(since, _)| first_at_work.is_none_or(|first| *since < first));
     for (_, name) in ended.filter(|(since, name)| counts(since, name) && !(is_batch_open && state.is_in_batch(name))) {
         let Some(category) = clusters.category(name, clusters.get(name)) else { continue };
-        if category.is_failure() || suspects.contains(name) {
+        if category.is_failure() || broken.contains(name) {
             failed += 1;
         } else if category.outcome == Some(Outcome::Complete) {
             sound += 1;

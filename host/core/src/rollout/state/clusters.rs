@@ -273,6 +273,13 @@ impl Clusters {
         self.get(cluster).skip().is_some_and(|skip| skip.status == SiteStatus::Deselected)
     }
 
+    /// Whether the spec is no longer meant for a cluster: it was taken out, or the policies that bind it were.
+    pub fn is_out_of_scope(&self, cluster: &Name) -> bool {
+        self.get(cluster)
+            .skip()
+            .is_some_and(|skip| matches!(skip.status, SiteStatus::Deselected | SiteStatus::NotBound))
+    }
+
     /// The clusters that have ended, in the order that they did.
     pub fn ended(&self) -> impl ExactSizeIterator<Item = &Name> + Clone {
         self.ended.iter()
