@@ -86,12 +86,12 @@ pub enum Wait {
 
     /// `enable` is false.
     Paused,
-    PausedBy(RequestRecord),
+    PausedBy(Box<RequestRecord>),
     /// This cancel or skip was for an earlier rollout of the same name.
-    MadeAgain(RequestRecord),
+    MadeAgain(Box<RequestRecord>),
     Held(Hold),
     /// This freeze keeps these clusters from starting, and not the others.
-    Frozen(RequestRecord, Vec<Name>),
+    Frozen(Box<RequestRecord>, Vec<Name>),
     /// This rollout sets one of the same objects differently on these clusters, and has its turn there.
     OtherRollout(Key, Vec<Name>),
     /// These canaries have yet to run an edited policy.
@@ -172,7 +172,7 @@ pub enum Hold {
     ClustersOverdue(Vec<Name>),
     InvalidSpec(Vec<Problem>),
     EditNotApplied(Vec<Problem>),
-    Frozen(RequestRecord),
+    Frozen(Box<RequestRecord>),
     BlockerFailed(Vec<Name>),
     NeedsResume,
 }

@@ -58,8 +58,8 @@ fn keep(cx: &mut Context, request: &Request) {
 /// The wait of a rollout that a request pauses.
 pub fn pause(cx: &Context) -> Option<Wait> {
     cx.steering.pauses().last().map(|request| match request.verb {
-        Verb::Pause => Wait::PausedBy(steering::record(request)),
-        _ => Wait::MadeAgain(steering::record(request)),
+        Verb::Pause => Wait::PausedBy(steering::record(request).into()),
+        _ => Wait::MadeAgain(steering::record(request).into()),
     })
 }
 
@@ -79,7 +79,7 @@ pub fn freeze_of_all<'a, 'n>(cx: &Context<'a>, clusters: impl Iterator<Item = &'
 pub fn freeze_hold(cx: &mut Context) -> Option<Hold> {
     let freeze = freeze_of_all(cx, cx.state.clusters.pending())?;
     wait_for_freeze(cx, freeze);
-    Some(Hold::Frozen(steering::record(freeze)))
+    Some(Hold::Frozen(steering::record(freeze).into()))
 }
 
 /// Notes that a freeze holds the rollout up, and has it reconciled when that expires.

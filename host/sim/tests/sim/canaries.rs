@@ -25,7 +25,7 @@ fn that_survives_a_crash_at_every_write() {
 
 #[test]
 fn a_canary_that_fails_the_new_text_ends_the_rollout() {
-    let hub = edited(sliding(1, 5)).offline("k", "1:40", None);
+    let hub = edited(sliding(1, 5)).offline("k", "1:40", "9999:00");
     let run = hub.play();
     assert_eq!(run.spans(), ["a 1:00-1:30", "k 0:00-1:00 1:30-6:30"]);
     assert_eq!(run.ending(), format!("6:30 {TIMED_OUT} on canary clusters"));
@@ -40,7 +40,7 @@ fn a_canary_that_had_nothing_to_do_runs_it_too() {
 
 #[test]
 fn a_canary_that_is_down_holds_the_rollout_and_costs_the_others_no_time() {
-    let run = edited(sliding(1, 2)).offline("k", "1:10", Some("100:00")).play();
+    let run = edited(sliding(1, 2)).offline("k", "1:10", "100:00").play();
     assert_eq!(run.enforced()[2..], ["100:00 k p", "101:00 a p", "102:00 b p"]);
     assert_eq!(run.ending(), format!("103:00 {COMPLETED}"));
 }

@@ -18,10 +18,6 @@ impl Hub {
         });
         self.with(Kind::Plugin, json!({ "metadata": { "name": name }, "spec": spec }))
     }
-
-    fn offline(self, name: &str, from: &str, to: &str) -> Hub {
-        self.site(name, |site| site.offline.push(time(from)..time(to)))
-    }
 }
 
 impl Run {

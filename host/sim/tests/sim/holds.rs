@@ -53,7 +53,7 @@ fn timeouts_that_land_together_do_not_hold_a_good_night() {
 
 #[test]
 fn sites_that_were_offline_at_their_start_and_a_budget_of_the_users_own_do_not_trip_it() {
-    let offline = with_each(fleet(30), 0..20, |hub, site| hub.offline(site, "0:00", None)).cgu([strategy(10, 60)]);
+    let offline = with_each(fleet(30), 0..20, |hub, site| hub.offline(site, "0:00", "9999:00")).cgu([strategy(10, 60)]);
     let budgeted = with_stuck(fleet(30), 0..20).cgu([strategy(10, 60), budget(25)]);
     for hub in [offline, budgeted] {
         let run = hub.at("25:00", Edit::Restart(time("0:01"))).play();
@@ -73,7 +73,7 @@ fn too_short_a_timeout_holds_until_the_sites_have_shown_what_they_need() {
 fn a_broken_canary_holds_at_once_and_the_hold_lifts_itself_only_within_the_timeout() {
     let broken = || hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"]), strategy(1, 60)]);
     let drifted = |until| broken().at("1:30", drift("k", "p", false)).at(until, drift("k", "p", true));
-    for hub in [drifted("50:00"), broken().offline("k", "1:30", Some("50:00"))] {
+    for hub in [drifted("50:00"), broken().offline("k", "1:30", "50:00")] {
         let run = hub.play();
         assert_eq!(run.reasons(), ["0:00 InProgress", "1:30 CanaryBroken", "50:00 InProgress", "51:00 Completed"]);
     }
@@ -83,7 +83,7 @@ fn a_broken_canary_holds_at_once_and_the_hold_lifts_itself_only_within_the_timeo
 
 #[test]
 fn a_broken_canary_that_is_taken_out_of_the_canaries_holds_no_more() {
-    let hub = hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"])]).offline("k", "1:30", None);
+    let hub = hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"])]).offline("k", "1:30", "9999:00");
     assert_eq!(hub.at("9:00", edit_spec(UP, with_canaries(&[]))).play().enforced()[2], "9:00 b p");
 }
 
@@ -108,10 +108,9 @@ fn a_site_that_breaks_is_shown_at_once_and_counts_once_that_has_outlasted_a_rebo
 
 #[test]
 fn a_reboot_and_an_edit_of_the_policy_are_no_breakage() {
-    for hub in [
-        four_slow_sites(budget(0)).offline("a", "16:00", Some("34:00")),
-        four_slow_sites(budget(0)).at("16:00", revise("p")),
-    ] {
+    for hub in
+        [four_slow_sites(budget(0)).offline("a", "16:00", "34:00"), four_slow_sites(budget(0)).at("16:00", revise("p"))]
+    {
         let run = hub.play_until("70:00");
         assert_eq!((has_held(&run), run.spans().len(), run.status().tranche.broken.len()), (false, 4, 0));
     }
@@ -120,7 +119,7 @@ fn a_reboot_and_an_edit_of_the_policy_are_no_breakage() {
 #[test]
 fn sites_that_each_break_after_they_complete_hold_a_rollout_that_has_no_budget() {
     let hub = with_each(fleet(60), 0..60, |hub, site| hub.takes(site, "30:00"));
-    let run = with_each(hub, 0..20, |hub, site| hub.offline(site, "31:00", None)).cgu([strategy(20, 600)]).play();
+    let run = with_each(hub, 0..20, |hub, site| hub.offline(site, "31:00", "9999:00")).cgu([strategy(20, 600)]).play();
     assert_eq!((run.reasons()[1].as_str(), run.spans().len()), ("51:00 Failing", 40));
 }
 
@@ -142,8 +141,7 @@ fn sites_that_are_mended_the_next_morning_do_not_show_what_a_site_needs() {
 
 #[test]
 fn a_freeze_and_an_unfreeze_do_not_stand_in_for_a_resume() {
-    let hub =
-        hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"]), strategy(1, 60)]).offline("k", "1:30", Some("70:00"));
+    let hub = hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"]), strategy(1, 60)]).offline("k", "1:30", "70:00");
     let run = hub.at("80:00", freeze(None, None)).at("90:00", unfreeze()).play();
     assert_eq!((run.reasons().pop().unwrap(), run.spans().len()), ("70:00 NeedsResume".into(), 2));
 }
@@ -156,7 +154,7 @@ fn a_few_quick_sites_do_not_make_the_others_look_like_failures() {
 
 #[test]
 fn a_canary_is_watched_also_if_the_start_was_hard_to_store_or_talm_completed_it() {
-    let hub = hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"])]).offline("k", "1:30", None);
+    let hub = hub(&["k", "a", "b"], &["p"]).cgu([with_canaries(&["k"])]).offline("k", "1:30", "9999:00");
     for write in 0..hub.clone().play_until("0:10").world.writes() {
         let mut hub = hub.clone();
         hub.setup.faults.at_write = Some((write, Fault::Throttled));

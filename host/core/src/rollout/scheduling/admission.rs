@@ -123,7 +123,7 @@ impl<'a> KeptOut<'a> {
     fn publish(self, cx: &mut Context) {
         for (freeze, clusters) in self.frozen.into_values() {
             requests::wait_for_freeze(cx, freeze);
-            cx.waits.push(Wait::Frozen(steering::record(freeze), clusters));
+            cx.waits.push(Wait::Frozen(steering::record(freeze).into(), clusters));
         }
         for (rollout, clusters) in self.taken {
             cx.output.topics.extend(clusters.iter().cloned().map(Topic::Activity));

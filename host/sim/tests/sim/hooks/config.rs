@@ -1,7 +1,7 @@
 //! What an administrator decides: namespaces, settings, Events and monitor mode.
 
 use tranche_core::hook::{
-    ActionVerdict, Answer, Call, Change, Field, GateVerdict, Notice, Point::*, Question, Returned, Selection,
+    ActionVerdict, Answer, Change, Field, GateVerdict, Notice, Point::*, Question, Returned, Selection,
 };
 
 use super::shut_until;

@@ -120,9 +120,9 @@ impl Hub {
         self.site(name, |site| site.cut_off.push(time(from)..until.map_or(TimeDelta::MAX, time)))
     }
 
-    /// The hub has the site as unavailable from one time to another, or for good.
-    pub fn offline(self, name: &str, from: &str, until: Option<&str>) -> Hub {
-        self.site(name, |site| site.offline.push(time(from)..until.map_or(TimeDelta::MAX, time)))
+    /// The hub has the site as unavailable from one time to another.
+    pub fn offline(self, name: &str, from: &str, to: &str) -> Hub {
+        self.site(name, |site| site.offline.push(time(from)..time(to)))
     }
 
     pub fn at(mut self, at: &str, edit: Edit) -> Hub {
