@@ -1,6 +1,6 @@
 //! The canaries go first again when a policy is edited in mid-rollout.
 
-use tranche_core::hook::Point;
+use tranche_core::hook::{Call, Claim, GateVerdict, Point};
 
 use crate::support::*;
 
@@ -66,4 +66,16 @@ fn the_others_stay_withdrawn_through_a_freeze() {
 fn the_last_batch_does_not_get_an_edit_while_the_rollout_waits_for_a_straggler() {
     let hub = hub(&["k", "a", "b"], &["p"]).stuck("a").cgu([strategy(1, 61), with_canaries(&["k"])]);
     assert_eq!(hub.at("40:00", revise("p")).play().spans()[1], "b 31:00-40:00");
+}
+
+#[test]
+fn a_canary_borrows_the_place_of_a_withdrawn_site_but_waits_for_a_neighbour_that_may_be_upgrading() {
+    for (neighbours, again_at) in [(None, "1:30"), (Some(("mast".into(), "one".into())), "121:30")] {
+        let claim = Claim { key: "mast".into(), limit: 1, neighbours };
+        let gate = move |call: &Call| rulings(call, |_| GateVerdict::Allow(vec![claim.clone()]));
+        let hub = edited(merged(strategy(1, 60), using("partner"))).partner(&[Point::ClusterGate], gate);
+        let run = hub.label("k", json!({ "mast": "one" })).label("a", json!({ "mast": "one" })).play();
+        assert_eq!(run.enforced()[2], format!("{again_at} k p"));
+        assert!(run.ending().ends_with(COMPLETED));
+    }
 }

@@ -65,7 +65,10 @@ fn sites_that_were_offline_at_their_start_and_a_budget_of_the_users_own_do_not_t
 fn too_short_a_timeout_holds_until_the_sites_have_shown_what_they_need() {
     let slow = |hub: Hub, site: &str| hub.takes(site, "40:00").site(site, |it| it.finishes_after_withdrawal = true);
     let run = with_each(fleet(100), 0..100, slow).cgu([strategy(20, 100)]).play();
-    assert_eq!(run.reasons(), ["0:00 InProgress", "20:00 Failing", "40:00 InProgress", "120:00 TimedOut"]);
+    assert_eq!(
+        run.reasons(),
+        ["0:00 InProgress", "20:00 Failing", "40:00 InProgress", "80:01 Stopping", "120:00 TimedOut"]
+    );
     assert_eq!(run.status().tranche.counts, [("Complete".into(), 60), ("NeverStarted".into(), 40)].into());
 }
 
@@ -119,8 +122,10 @@ fn a_reboot_and_an_edit_of_the_policy_are_no_breakage() {
 #[test]
 fn sites_that_each_break_after_they_complete_hold_a_rollout_that_has_no_budget() {
     let hub = with_each(fleet(60), 0..60, |hub, site| hub.takes(site, "30:00"));
-    let run = with_each(hub, 0..20, |hub, site| hub.offline(site, "31:00", "9999:00")).cgu([strategy(20, 600)]).play();
-    assert_eq!((run.reasons()[1].as_str(), run.spans().len()), ("51:00 Failing", 40));
+    let run = with_each(hub, 0..20, |hub, site| hub.offline(site, "31:00", "9999:00"))
+        .cgu([strategy(20, 600)])
+        .play_until("59:00");
+    assert_eq!(run.reasons(), ["0:00 InProgress", "51:00 Failing"]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ use crate::{
         context::Context,
         messages::{CANNOT_APPLY, DESELECTED},
         planning::{blocking, validation},
+        plugins::chain,
         reason::problem,
         replanning, results,
         state::{ClusterSet, cluster::SiteStatus},
@@ -52,6 +53,10 @@ pub fn follow(cx: &mut Context, applied: &mut AppliedSpec, problems: &mut Vec<Pr
     let (mut joining, has_room) = (vec![], added.is_empty() || size::has_room_for_clusters(cx.cgu, cx.state, &added));
     for cluster in added {
         cx.watch(Topic::Site(cluster.clone()));
+        if chain::is_loading(cx) {
+            *is_pending = true;
+            continue;
+        }
         match obstacle(cx, &cluster).or((!has_room).then_some("the status has no room for more clusters")) {
             Some(cause) => faults.push((cause, cluster)),
             None if cx.state.clusters.has_ended(&cluster) && !replanning::has_closed(cx, &cluster) => {

@@ -88,9 +88,9 @@ impl Targets {
                 targets.insert(name.clone(), if is_starting { Target::Starting } else { Target::At(position.step) });
             }
         }
-        if state.clock.stopped_at.is_none() && !state.is_rerunning_canaries() {
+        if state.clock.stopped_at.is_none() {
             let ended = state.clusters.changes_since(&stored.clusters).filter(|(_, old, _)| old.position().is_some());
-            let staying = match stored.sliding {
+            let staying = match stored.sliding || stored.is_rerunning_canaries() {
                 true => ended.map(|(name, ..)| name.clone()).collect(),
                 false => cx.dirty.in_batch(stored),
             };

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 use tranche_api::{Key, Name};
 
+use super::canaries;
 use crate::{
     activity::Activity,
     compliance::Compliance,
@@ -40,6 +41,11 @@ impl Claims {
                 && subject.as_ref().is_some_and(|name| !cx.stored.clusters.has_ended(name))
         });
         removed.flat_map(|(_, progress)| &progress.claims).for_each(|key| *places.entry(key.clone()).or_default() += 1);
+        // A suspended cluster waits for the canaries, so it lends them its places as it does its slot.
+        let suspended = canaries::suspended(cx).into_iter().filter_map(|name| cx.state.hooks.get(&Some(name)));
+        for key in suspended.flat_map(|progress| &progress.claims) {
+            places.entry(key.clone()).and_modify(|held| *held = held.saturating_sub(1));
+        }
         Claims { places, room: size::room(cx.cgu, cx.state), neighbours: HashMap::new() }
     }
 
@@ -93,12 +99,15 @@ impl Neighbours {
         let (hub, this, mut found) = (cx.hub, cx.cgu.metadata.key(), Neighbours::default());
         for cluster in hub.fleet.labelled(label, Some(value)) {
             let name = &cluster.name;
-            if cx.state.hooks.get(&Some(name.clone())).is_some_and(|progress| progress.claims.contains(claim)) {
+            let is_in_flight = cx.state.clusters.is_in_flight(name);
+            let withdrawn_at = cx.state.clock.canaries_rerun_at.filter(|_| is_in_flight && cx.state.is_suspended(name));
+            let holder = cx.state.hooks.get(&Some(name.clone())).filter(|progress| progress.claims.contains(claim));
+            if holder.is_some() && withdrawn_at.is_none() {
                 continue;
             } else if hub.activities.on(name).any(|(by, activity)| *by != this && *activity == Activity::InFlight) {
                 found.in_flight.push(name.clone());
             } else if cluster.is_down
-                || cx.state.clusters.is_in_flight(name)
+                || withdrawn_at.map_or(is_in_flight, |at| !cx.poll(Timer::WithdrawnUpgrade(at)))
                 || hub.activities.on(name).any(|(by, activity)| may_be_upgrading(cx, name, by, activity))
             {
                 found.out.push(name.clone());
