@@ -904,10 +904,6 @@ spec:
                               type: string
                             description: A digest of each field that cannot change after the start, unless that is empty.
                             type: object
-                          maxConcurrency:
-                            description: "`maxConcurrency`."
-                            format: int64
-                            type: integer
                           named:
                             description: The planned clusters that `clusters` names, as positions in the plan.
                             type: string
