@@ -125,13 +125,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// The rollouts as `kubectl get -o yaml` would list them.
+/// The rollouts and the operators' requests, as `kubectl get -o yaml` would list them.
 fn saved(report: &Report) -> Value {
     let resource = Kind::ClusterGroupUpgrade.resource();
     let items = report.stored.iter().map(|cgu| json!(cgu)).update(|item| {
         (item["apiVersion"], item["kind"]) = (json!(resource.api_version()), json!(resource.kind));
     });
-    json!({ "apiVersion": "v1", "kind": "List", "items": items.collect_vec() })
+    json!({ "apiVersion": "v1", "kind": "List", "items": items.chain(report.requests.iter().cloned()).collect_vec() })
 }
 
 impl ScenarioArgs {

@@ -9,9 +9,13 @@ mod live;
 pub(crate) mod names;
 mod plugins;
 mod policies;
+mod requests;
 mod templates;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -22,7 +26,7 @@ use crate::{
     Error,
     input::{Input, InputError, InputErrors, Manifest, Place, Remarks},
     outside::{Fakes, Since},
-    scenario::{Rule, Scenario},
+    scenario::{EDITABLE, Rule, Scenario, add_edits},
     text::some,
     world::{Behaviour, Edit, Plugins, Setup, World, WorldError},
 };
@@ -114,19 +118,18 @@ impl SetupBuilder {
             builder.add_live(live);
         }
         builder.add_jobs(input, scenario);
+        builder.add_requests(input, scenario.is_lint)?;
         for (position, rule) in scenario.rules.iter().enumerate() {
             rule.apply(position, &mut builder)?;
         }
-        for (place, edit) in &scenario.edits {
-            let edit = edit.resolve(place, &builder)?;
-            builder.setup.edits.push(edit);
-        }
+        add_edits(&scenario.edits, &mut builder)?;
         for (kind, mut object) in builder.setup.placements() {
             (object["apiVersion"], object["kind"]) = (kind.resource().api_version().into(), kind.to_string().into());
             builder.setup.objects.push((kind, object));
             builder.places.push(None);
         }
         builder.enable_rollouts();
+        builder.fill_reapplies();
         if !builder.rollouts.is_empty() && !scenario.rules.iter().any(Rule::times_everything) {
             let minutes = builder.setup.site.takes.end().num_minutes();
             builder.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
@@ -167,7 +170,7 @@ impl SetupBuilder {
         let minutes: i64 = timeouts.map(|minutes| minutes.clamp(0, MAX_RUN.num_minutes()) + 60).sum();
         // Pre-caching may take as long again as the rollout.
         let minutes = if self.has_jobs() { 2 * minutes + 60 } else { minutes };
-        let last_edit = edits.iter().map(|(at, _)| *at).max().unwrap_or_default();
+        let last_edit = edits.iter().map(|(at, _)| *at).chain(self.freeze_ends()).max().unwrap_or_default();
         // A gate may wait for a reply or a spoke object while the clock stands still.
         let Fakes { http, spokes, .. } = &self.setup.outside;
         let changes = spokes.iter().filter_map(|rule| if let Since::Zero(at) = rule.since { Some(at) } else { None });
@@ -215,6 +218,19 @@ impl SetupBuilder {
             }
         }
         self.note_names("enabled at 0:00, though its manifest says enable: false", enabled);
+    }
+
+    /// Tells each re-apply what Git holds: the input's manifests as they were at 0:00. A cluster's labels are not Git's.
+    fn fill_reapplies(&mut self) {
+        let Setup { objects, edits, .. } = &mut self.setup;
+        let is_in_git = |(kind, _): &&(Kind, Value)| EDITABLE.contains(kind) && *kind != Kind::ManagedCluster;
+        let mut in_git = None;
+        for (_, edit) in edits {
+            if let Edit::Reapply(manifests) = edit {
+                let all = || objects.iter().filter(is_in_git).cloned().collect();
+                *manifests = Arc::clone(in_git.get_or_insert_with(all));
+            }
+        }
     }
 
     fn add(&mut self, kind: Kind, manifest: Manifest) {

@@ -21,7 +21,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name, labels};
+use tranche_api::{Key, Kind, Name, labels, steering::Verb};
 
 pub(crate) use generators::empty_templates;
 pub(crate) use live::Live;
@@ -117,6 +117,11 @@ const READ: [Kind; 13] = [
     Kind::PlacementBinding,
 ];
 
+/// The kinds that are read as manifests.
+fn read_kinds() -> impl Iterator<Item = Kind> {
+    READ.into_iter().chain(Verb::ALL.map(Kind::Request))
+}
+
 impl Input {
     /// Reads every document of every source, and reports all the faults together.
     pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Input, InputErrors> {
@@ -183,7 +188,7 @@ impl Input {
             value["apiVersion"].as_str().map(|version| version.split('/').next().unwrap_or_default().to_owned());
         let is_in = |other: &str| group.as_ref().is_none_or(|group| group == other);
         // Others have a Policy or a Plugin too, but nobody else has a ClusterGroupUpgrade.
-        let known = READ.into_iter().find(|known| {
+        let known = read_kinds().find(|known| {
             let resource = known.resource();
             resource.kind == kind && (is_in(&resource.group) || *known == Kind::ClusterGroupUpgrade)
         });

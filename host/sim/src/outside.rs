@@ -6,7 +6,6 @@ mod graph;
 mod http;
 mod objects;
 mod secrets;
-mod selector;
 mod spokes;
 
 use std::{

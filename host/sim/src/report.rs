@@ -4,12 +4,14 @@ mod digest;
 mod ibgu_and_day0;
 mod outcome;
 mod plugins;
+mod steering;
 mod timeline;
 
 use std::sync::Arc;
 
 use serde::Serialize;
-use tranche_api::{Key, Time, cgu::Cgu, condition::Condition};
+use serde_json::Value;
+use tranche_api::{Key, Kind, Time, cgu::Cgu, condition::Condition, steering::Verb};
 use tranche_core::rollout::reporter;
 
 pub use digest::digest;
@@ -42,6 +44,9 @@ pub struct Report {
     /// The ClusterGroupUpgrades among them, as the hub last stored them.
     #[serde(skip)]
     pub stored: Vec<Arc<Cgu>>,
+    /// The operators' requests that the hub then held, each a whole object.
+    #[serde(skip)]
+    pub requests: Vec<Value>,
 }
 
 impl Report {
@@ -52,6 +57,7 @@ impl Report {
         timeline.retain(|entry| entry.rollout.as_ref().is_none_or(|key| !builder.settled.contains(key)));
         let mut remarks = builder.remarks;
         remarks.warnings.extend(plugins::unanswered(world.trace()));
+        remarks.warnings.extend(steering::refusals(world.trace()));
         if stop == Stop::Limit && rollouts.iter().any(|rollout| rollout.ended_at.is_none()) {
             let at = elapsed(world.now().num_seconds());
             remarks.notes.push(format!("stopped playing at {at}, when every timeout could have run out"));
@@ -63,6 +69,7 @@ impl Report {
             remarks,
             timeline,
             stored: rollouts.iter().filter(|it| it.kind.is_none()).filter_map(stored).collect(),
+            requests: Verb::ALL.into_iter().flat_map(|verb| world.list(Kind::Request(verb))).cloned().collect(),
             rollouts,
         }
     }

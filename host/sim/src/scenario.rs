@@ -4,6 +4,7 @@ mod edits;
 mod http;
 mod sites;
 mod spokes;
+mod steering;
 mod time;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use tranche_api::{Name, Time, labels};
 
+pub(crate) use edits::{EDITABLE, add_edits};
 pub use sites::Rule;
 pub(crate) use sites::no_such;
 use time::DurationRange;

@@ -24,6 +24,7 @@ mod saved;
 mod server;
 mod setup;
 mod site;
+mod steering;
 mod stored;
 mod trace;
 mod views;
@@ -63,6 +64,7 @@ pub use plugins::Plugins;
 pub use saved::SavedPolicies;
 pub(crate) use server::timestamp;
 pub use setup::{Behaviour, Binding, Edit, JobBehaviour, Policies, Setup};
+pub use steering::{Action, Answer, Command};
 pub use trace::{TraceEntry, TraceEvent};
 
 /// How long before zero the hub is set up.
@@ -201,7 +203,8 @@ impl World {
             // Nothing that an inspection finds or remedies is to lie before zero.
             let inspects = kind == Kind::Plugin && object["spec"]["grants"].get("hubReads").is_some();
             let is_new = kind == Kind::ManagedCluster && object["metadata"]["labels"].get(labels::ZTP_DONE).is_none();
-            let rolls = matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade);
+            let rolls = matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade)
+                || steering::lacks_uid(kind, &object);
             let time = if rolls || inspects || (is_new && has_waves) { TimeDelta::zero() } else { -HUB_AGE };
             queue.at(time, Scheduled::Manifest(index, kind, object));
         }
@@ -355,8 +358,9 @@ impl World {
             Step::Other
         };
         match due {
-            Scheduled::Manifest(index, kind, object) => {
+            Scheduled::Manifest(index, kind, mut object) => {
                 let key = key_of(&object);
+                steering::fill_uid(&hub.server, kind, &mut object);
                 let created = hub.server.create(kind, &object, hub.time());
                 created.map_err(|error| WorldError::Refused { index, kind, key, message: error.message })?;
             }

@@ -66,6 +66,11 @@ fn the_canary_is_approved_and_then_neighbours_take_turns() {
 }
 
 #[test]
+fn what_the_operator_says_outlasts_git_and_a_broken_canary_holds_the_rollout() {
+    insta::assert_snapshot!(play("steering", 0));
+}
+
+#[test]
 fn the_json_report_keeps_its_shape() {
     insta::assert_snapshot!(play("stuck-batch-times-out -o json", 1));
 }

@@ -1,6 +1,7 @@
 //! The `tranche` binary as users call it, without a hub.
 
 mod bindings;
+mod commands;
 mod examples;
 mod generators;
 mod input;

@@ -77,7 +77,8 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
         ),
         (
             "edits: [{at: 1m}]",
-            "13: edits[0]: give exactly one of enable, pause, relabel, revise, apply, patch and delete",
+            "13: edits[0]: give exactly one of pause, resume, cancel, retry, skip, approve, freeze, unfreeze, enable, \
+             reapply, relabel, revise, apply, patch and delete",
         ),
         (
             "edits: [{at: 1m, pause: other}]",

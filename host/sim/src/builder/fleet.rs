@@ -64,7 +64,7 @@ impl SetupBuilder {
             let name = manifest.key.name.clone();
             let written = &mut manifest.value["metadata"]["labels"];
             // A hub gives a cluster this label when it imports it.
-            if !manifest.stored && written.get(labels::CLUSTER_NAME).is_none() {
+            if manifest.uid.is_none() && written.get(labels::CLUSTER_NAME).is_none() {
                 written[labels::CLUSTER_NAME] = name.as_str().into();
             }
             let labels: Option<Labels> = manifest.place.key("metadata").key("labels").parse(written)?;

@@ -41,7 +41,7 @@ impl SetupBuilder {
                 match selectors.remove(key) {
                     Some(selectors) => self.bind_by_labels(key, selectors),
                     // A hub lists every cluster that a policy is bound to.
-                    None if manifest.stored => {
+                    None if manifest.uid.is_some() => {
                         self.setup.bindings.insert(key.clone(), Binding::Clusters(BTreeSet::new()));
                         nowhere.push(key);
                     }

@@ -57,7 +57,7 @@ impl Input {
         (value["apiVersion"], value["kind"]) = (kind.resource().api_version().into(), kind.to_string().into());
         (value["metadata"]["namespace"], value["metadata"]["name"]) = (json!(key.namespace), json!(key.name));
         super::drop_nulls(&mut value);
-        let manifest = Manifest { key: key.clone(), value, status: Value::Null, stored: false, place: place.clone() };
+        let manifest = Manifest { key: key.clone(), value, status: Value::Null, uid: None, place: place.clone() };
         self.generated.insert((kind, key.clone()), manifest);
     }
 }

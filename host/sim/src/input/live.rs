@@ -11,6 +11,7 @@ use tranche_api::{
     object::Body,
     plugin::{GroupKind, PluginSpec},
     precaching::OVERRIDES,
+    steering::Verb,
 };
 use tranche_core::{
     grants::ALL_NAMESPACES,
@@ -18,7 +19,7 @@ use tranche_core::{
     outside::{HubQuery, Outside, unserved},
 };
 
-use super::{Input, InputError, Place, READ};
+use super::{Input, InputError, Place, read_kinds};
 use crate::outside::{identify, kind_of};
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
@@ -62,6 +63,16 @@ impl Input {
         };
 
         self.adopt(read(hub, query(kind_of(Kind::ManagedCluster), "")).await?);
+        for verb in Verb::ALL {
+            let is_relevant = |request: &Value| {
+                let is_about = |key: &Key| {
+                    request["metadata"]["namespace"] == key.namespace.as_str()
+                        && request["spec"]["rollout"] == key.name.as_str()
+                };
+                verb.is_hub_wide() || specs.iter().any(|(key, _)| is_about(key))
+            };
+            self.adopt(read(hub, query(kind_of(Kind::Request(verb)), "")).await?.into_iter().filter(is_relevant));
+        }
         let roots = HubQuery { labels: format!("!{}", labels::ROOT_POLICY), ..query(kind_of(Kind::Policy), "") };
         let roots = read(hub, roots).await?;
         live.policies = roots.iter().filter_map(|root| Some(identify(root)?.1.name)).collect();
@@ -179,7 +190,7 @@ impl Input {
                 .grants
                 .hub_reads
                 .iter()
-                .filter(|it| READ.iter().all(|kind| SHARED.contains(kind) || kind_of(*kind) != it.kind));
+                .filter(|it| read_kinds().all(|kind| SHARED.contains(&kind) || kind_of(kind) != it.kind));
             for (read, namespace) in reads.flat_map(|read| read.namespaces.iter().map(move |it| (read, it))) {
                 queries.push(query(read.kind.clone(), if namespace == ALL_NAMESPACES { "" } else { namespace }));
             }
@@ -190,7 +201,7 @@ impl Input {
     fn adopt(&mut self, objects: impl IntoIterator<Item = Value>) {
         for object in objects {
             let Some((GroupKind { kind, .. }, key)) = identify(&object) else { continue };
-            let known = READ.into_iter().find(|known| known.resource().kind == kind);
+            let known = read_kinds().find(|known| known.resource().kind == kind);
             if let Some(had) = known.and_then(|known| self.manifests.get(&(known, key.clone()))) {
                 let note = format!("the files' {kind} {key} stands in for the hub's");
                 self.remarks.notes.extend(had.place.is_in_file().then_some(note));

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Labels, labels};
+use tranche_api::{Key, Kind, Labels, Name, labels};
 
 use super::{InputError, InputErrors, Place, drop_nulls, schema::Findings, selectors};
 
@@ -15,8 +15,8 @@ pub struct Manifest {
     pub value: Value,
     /// Its status, of whatever age or shape.
     pub status: Value,
-    /// Whether it was read from a hub, and so lacks nothing that a hub would add.
-    pub stored: bool,
+    /// Its uid if it was read from a hub, and so lacks nothing that a hub would add.
+    pub uid: Option<Name>,
     pub place: Place,
 }
 
@@ -50,7 +50,7 @@ impl Manifest {
         if !findings.faults.is_empty() {
             return Err(InputErrors(findings.faults));
         }
-        let stored = value["metadata"].get("uid").is_some();
+        let uid = value["metadata"].get("uid").map(|uid| uid.as_str().unwrap_or_default().into());
         let key = renew_metadata(kind, &mut value["metadata"], &place.key("metadata"))?;
         let (spec, spec_place) = (&value["spec"], place.key("spec"));
         errors.extend(selectors::check_spec(kind, spec, &spec_place));
@@ -58,7 +58,7 @@ impl Manifest {
             let unknown = selectors::unknown_in_templates(spec, &spec_place);
             warnings.extend(unknown.iter().map(|(field, meant)| explain_unknown(field, meant.as_deref())));
         }
-        Ok(Manifest { key, value, status, stored, place })
+        Ok(Manifest { key, value, status, uid, place })
     }
 
     /// The object with its status.

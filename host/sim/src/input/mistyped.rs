@@ -1,4 +1,6 @@
-//! Tells a slip in the kind of a rollout, a Plugin or a scenario from an object that is somebody else's.
+//! Tells a slip in the kind of a rollout, a request, a Plugin or a scenario from an object that is somebody else's.
+
+use tranche_api::{Kind, steering::Verb};
 
 use super::{InputError, Place};
 use crate::text::nearest;
@@ -11,8 +13,10 @@ const PLAYED: [(&str, &str); 3] = [(SHARED, "ClusterGroupUpgrade"), (OURS, "Plug
 /// Refuses an unknown kind that was meant to play, since a run without it could pass for a success.
 pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<(), InputError> {
     let Some(group @ (OURS | SHARED)) = group else { return Ok(()) };
-    let meant = nearest(kind, PLAYED.map(|(_, name)| name));
-    let remedy = match PLAYED.into_iter().find(|(_, name)| meant == Some(*name)) {
+    let requests = Verb::ALL.map(|verb| Kind::Request(verb).resource().kind);
+    let played = || PLAYED.into_iter().chain(requests.iter().map(|name| (OURS, name.as_str())));
+    let meant = nearest(kind, played().map(|(_, name)| name));
+    let remedy = match played().find(|(_, name)| meant == Some(*name)) {
         Some((home, name)) if home == group => format!("did you mean {name}?"),
         Some((home, name)) => format!("did you mean {name}, with apiVersion {home}/v1alpha1?"),
         None if group == OURS => "write Plugin or Scenario".into(),

@@ -2,17 +2,16 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
-use kube::core::SelectorExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Time, plugin::GroupKind};
+use tranche_api::{Key, Kind, Labels, Time, plugin::GroupKind};
 use tranche_core::{
     grants,
+    operator::SiteSelector,
     outside::{HubPage, HubQuery},
 };
 use tranche_engine::RequestError;
 
-use super::selector;
 use crate::world::{refusal, timestamp};
 
 /// The fields of `metadata` that a change leaves as they are.
@@ -133,7 +132,10 @@ impl Objects {
     /// A page, cut short where it would pass `most_bytes`.
     pub fn read(&self, query: &HubQuery, most_bytes: usize) -> Result<HubPage, String> {
         let HubQuery { kind, namespace, name, .. } = query;
-        let selector = selector::parse(&query.labels)?;
+        let selector = Some(&query.labels).filter(|text| !text.trim().is_empty()).map(|text| {
+            text.parse::<SiteSelector>().map_err(|why| format!("the label selector {text:?} is invalid: {why}"))
+        });
+        let selector = selector.transpose()?;
         let Some(objects) = self.by_kind.get(kind) else { return Ok(HubPage::default()) };
         check_scope(query, objects)?;
         let after = query.after.as_deref().map(|token| token.split_once('/').ok_or("the page token is invalid"));
@@ -144,7 +146,8 @@ impl Objects {
             (namespace.is_empty() || key.namespace == *namespace) && name.as_ref().is_none_or(|name| key.name == *name)
         });
         let found = found.filter(|(_, object)| {
-            selector.matches(&BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
+            let labels = || Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
+            selector.as_ref().is_none_or(|selector| selector.matches(&labels()))
         });
 
         let (mut page, mut size, mut last) = (HubPage::default(), 0, None::<&Key>);

@@ -77,7 +77,7 @@ pub enum Ending {
 pub struct ClusterOutcome {
     /// Its name.
     pub name: Name,
-    /// Its state in `status.clusters`, or `nothing-to-do`, `unfinished` or `not-started`.
+    /// Its state in `status.clusters`, or `nothing-to-do`, `skipped`, `deselected`, `unfinished` or `not-started`.
     pub state: Name,
     /// Its batch, from 1.
     pub batch: Option<usize>,
@@ -94,7 +94,7 @@ pub struct ClusterOutcome {
 impl ClusterOutcome {
     /// Whether nothing is left to do on it.
     pub fn is_done(&self) -> bool {
-        self.state == "complete" || self.state == "nothing-to-do"
+        ["complete", "nothing-to-do", "deselected"].contains(&self.state.as_str())
     }
 
     /// Its state in words, such as `timed out at upgrade`.
@@ -201,13 +201,16 @@ pub(crate) fn leading_field(message: &str) -> &str {
 fn clusters(cgu: &Cgu, times: &Times) -> Vec<ClusterOutcome> {
     let results: HashMap<&Name, &ClusterResult> = cgu.status.clusters.iter().map(|r| (&r.name, &**r)).collect();
     let sites = rollout::sites(cgu);
-    // Once the plan is frozen, a name added to the spec is no part of the rollout.
+    // After the start, a name in the spec is part of the rollout only once the status has it.
     let named = cgu.spec.clusters.iter().filter(|_| times.started.is_none()).map(|name| (name, None));
     let all = sites.iter().map(|site| (&site.name, Some(site))).chain(named).unique_by(|(name, _)| *name);
     let outcomes = all.map(|(name, site)| {
         let (result, started_at) = (results.get(name), times.enforced.get(name).copied());
-        let was_compliant = site.is_some_and(|site| site.status == SiteStatus::AlreadyCompliant);
+        let status = site.map(|site| site.status);
+        let was_compliant = status == Some(SiteStatus::AlreadyCompliant);
         let state = match result {
+            _ if status == Some(SiteStatus::Skipped) => "skipped".into(),
+            _ if status == Some(SiteStatus::Deselected) => "deselected".into(),
             Some(result) if result.state == "complete" && was_compliant => "nothing-to-do".into(),
             Some(result) => result.state.clone(),
             None if started_at.is_some() => "unfinished".into(),

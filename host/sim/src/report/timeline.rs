@@ -12,7 +12,7 @@ use tranche_core::hook::{Change, Field};
 use super::{
     ibgu_and_day0,
     outcome::{describe, stopped_at},
-    plugin_says, plugins,
+    plugin_says, plugins, steering,
 };
 use crate::world::{Job, JobEvent, TraceEntry, TraceEvent};
 
@@ -191,6 +191,9 @@ impl<'a> Formatter<'a> {
                 let importance = if *kind == Kind::ManagedCluster.resource().kind { Detail } else { Milestone };
                 Entry::new("edit", importance, format!("a user {verb} {kind} {key}"))
             }
+            TraceEvent::Steered { command, answer } => steering::command(command, answer),
+            TraceEvent::Reapplied { restored } => steering::reapply(restored),
+            TraceEvent::Hold { cgu, reason, holds } => steering::hold(reason, *holds).of(cgu),
             TraceEvent::Made { kind, key } => Entry::new("made", Milestone, format!("wrote {kind} {key}")),
             TraceEvent::Gone { kind, key } => Entry::new("gone", Milestone, format!("{kind} {key} is gone")),
             TraceEvent::OtherGone { kind, key } => {

@@ -1,34 +1,57 @@
 //! What users do to the hub while a rollout runs.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tranche_api::{Key, Kind, Labels, Name, labels};
+use tranche_api::{Key, Kind, Labels, Name, labels, steering::Verb};
+use tranche_core::operator;
 
-use super::{sites::no_such, spokes::whole, time::Offset};
+use super::{sites::no_such, spokes::whole, steering, time::Offset};
 use crate::{
     builder::{SetupBuilder, key_of},
     input::{self, InputError, InputErrors, Manifest, Place, check_patched},
     outside::{ObjectChange, identify, kind_of},
-    world::{Edit, known},
+    world::{Action, Command, Edit, known},
 };
 
 /// One thing that a user does, and when.
 #[derive(Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a mapping with at, and one of enable, pause, relabel, revise, apply, patch and delete"
-)]
+#[serde(deny_unknown_fields, expecting = "a mapping with at, and one key such as pause, relabel or patch")]
 pub struct TimedEdit {
     at: Offset,
+    pause: Option<Value>,
+    resume: Option<Value>,
+    cancel: Option<Value>,
+    retry: Option<Value>,
+    skip: Option<Value>,
+    approve: Option<Value>,
+    freeze: Option<Value>,
+    unfreeze: Option<Value>,
+    reason: Option<String>,
     enable: Option<String>,
-    pause: Option<String>,
+    reapply: Option<Everything>,
     relabel: Option<Relabel>,
     revise: Option<String>,
     apply: Option<Value>,
     patch: Option<Patch>,
     delete: Option<Target>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+enum Everything {
+    All,
+}
+
+impl TryFrom<Value> for Everything {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        if value == "all" { Ok(Everything::All) } else { Err(format!("{value} is not a choice: write all")) }
+    }
 }
 
 #[derive(Deserialize)]
@@ -57,7 +80,7 @@ struct Target {
 }
 
 /// The kinds that rollouts read, and that an edit may change.
-const EDITABLE: [Kind; 6] = [
+pub(crate) const EDITABLE: [Kind; 6] = [
     Kind::ClusterGroupUpgrade,
     Kind::ImageBasedGroupUpgrade,
     Kind::ManagedCluster,
@@ -90,15 +113,34 @@ impl TimedEdit {
         Ok(Some(value))
     }
 
+    fn commands(&self) -> impl Iterator<Item = (Verb, &Value)> {
+        let TimedEdit { pause, resume, cancel, retry, skip, approve, freeze, unfreeze, .. } = self;
+        let values = Verb::ALL.map(|verb| match verb {
+            Verb::Pause => pause,
+            Verb::Resume => resume,
+            Verb::Cancel => cancel,
+            Verb::Retry => retry,
+            Verb::Skip => skip,
+            Verb::Approve => approve,
+            Verb::Freeze => freeze,
+            Verb::Unfreeze => unfreeze,
+        });
+        Verb::ALL.into_iter().zip(values).filter_map(|(verb, value)| Some((verb, value.as_ref()?)))
+    }
+
     /// The edit, written at `place`, as the world takes it.
-    pub(crate) fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<(TimeDelta, Edit), InputErrors> {
-        let switch = |verb, name, enable: bool| -> Result<Edit, InputErrors> {
-            let (key, _) = find(builder, Kind::ClusterGroupUpgrade, name, &place.key(verb))?;
-            Ok(Edit::Patch(Kind::ClusterGroupUpgrade, key, json!({ "spec": { "enable": enable } })))
-        };
+    fn resolve(&self, place: &Place, builder: &SetupBuilder) -> Result<Edit, InputErrors> {
+        let commands = self.commands().map(|(verb, value)| {
+            let action = steering::read(verb, value, &place.key(verb.name()), builder)?;
+            Ok(Edit::Steer(Command { action, reason: self.reason.clone().unwrap_or_default() }))
+        });
         let edits = [
-            self.enable.as_ref().map(|name| switch("enable", name, true)),
-            self.pause.as_ref().map(|name| switch("pause", name, false)),
+            self.enable.as_ref().map(|name| {
+                let (key, _) = find(builder, Kind::ClusterGroupUpgrade, name, &place.key("enable"))?;
+                Ok(Edit::Patch(Kind::ClusterGroupUpgrade, key, json!({ "spec": { "enable": true } })))
+            }),
+            // The builder fills in the manifests, once they are final.
+            self.reapply.as_ref().map(|Everything::All| Ok(Edit::Reapply(Default::default()))),
             self.relabel.as_ref().map(|relabel| relabel.resolve(&place.key("relabel"), builder)),
             self.revise.as_ref().map(|name| revise(name, &place.key("revise"), builder)),
             self.apply.as_ref().map(|object| match self.arrival(place)? {
@@ -108,14 +150,43 @@ impl TimedEdit {
             self.patch.as_ref().map(|patch| patch.resolve(&place.key("patch"), builder)),
             self.delete.as_ref().map(|target| target.resolve(&place.key("delete"), builder)),
         ];
-        let edit = edits.into_iter().flatten().exactly_one();
-        Ok((
-            self.at.0,
-            edit.map_err(|_| {
-                place.error("give exactly one of enable, pause, relabel, revise, apply, patch and delete")
-            })??,
-        ))
+        let edit = commands.chain(edits.into_iter().flatten()).exactly_one().map_err(|_| {
+            let verbs = Verb::ALL.map(Verb::name).join(", ");
+            place.error(format!(
+                "give exactly one of {verbs}, enable, reapply, relabel, revise, apply, patch and delete"
+            ))
+        })??;
+        if self.reason.is_some() && !matches!(edit, Edit::Steer(_)) {
+            return Err(place.key("reason").error("only a command, such as pause, takes a reason").into());
+        }
+        Ok(edit)
     }
+}
+
+/// Adds a scenario's edits to a setup. An `enable` also lifts the scenario's own earlier `pause`.
+pub(crate) fn add_edits(edits: &[(Place, TimedEdit)], builder: &mut SetupBuilder) -> Result<(), InputErrors> {
+    let (mut enabled, mut first_pauses) = (vec![], BTreeMap::<Key, TimeDelta>::new());
+    for (place, written) in edits {
+        let (at, edit) = (written.at.0, written.resolve(place, builder)?);
+        match &edit {
+            Edit::Patch(_, key, _) if written.enable.is_some() => {
+                enabled.push((builder.setup.edits.len(), key.clone()))
+            }
+            Edit::Steer(Command { action: Action::Rollout(key, operator::Command::Pause), .. }) => {
+                first_pauses.entry(key.clone()).and_modify(|first| *first = at.min(*first)).or_insert(at);
+            }
+            _ => {}
+        }
+        builder.setup.edits.push((at, edit));
+    }
+    for (index, key) in enabled.into_iter().rev() {
+        let at = builder.setup.edits[index].0;
+        if first_pauses.get(&key).is_some_and(|paused| *paused <= at) {
+            let resume = Edit::Steer(Action::Rollout(key, operator::Command::Resume).into());
+            builder.setup.edits.insert(index + 1, (at, resume));
+        }
+    }
+    Ok(())
 }
 
 impl Relabel {
@@ -207,7 +278,12 @@ fn amend_other(
     Ok(Edit::Other(kind.clone(), key, change))
 }
 
-fn find<'a>(builder: &'a SetupBuilder, kind: Kind, name: &str, place: &Place) -> Result<(Key, &'a Value), InputError> {
+pub(super) fn find<'a>(
+    builder: &'a SetupBuilder,
+    kind: Kind,
+    name: &str,
+    place: &Place,
+) -> Result<(Key, &'a Value), InputError> {
     let created = builder.setup.edits.iter().filter_map(|(_, edit)| match edit {
         Edit::Create(kind, object) => Some((kind, object)),
         _ => None,

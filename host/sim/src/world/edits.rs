@@ -1,5 +1,7 @@
 //! Carries out what users and sites do.
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 use tranche_api::{Key, Kind, items, plugin::GroupKind};
 
@@ -17,6 +19,8 @@ impl World {
                 (server.patch(kind, &key, Part::Status, &patch).err(), "patched", kind, key)
             }
             Edit::Delete(kind, key) => (server.delete(kind, &key, None, now).err(), "deleted", kind, key),
+            Edit::Steer(command) => return self.steer(command),
+            Edit::Reapply(manifests) => return self.reapply(&manifests),
             Edit::Other(kind, key, change) => return self.edit_other(kind, key, &change),
             Edit::Bind(policy, binding) => return self.propagator.rebind(hub, policy, binding),
             Edit::Revise(policy, template) => {
@@ -39,6 +43,27 @@ impl World {
         });
     }
 
+    fn reapply(&mut self, manifests: &[(Kind, Value)]) {
+        let (now, mut restored) = (self.hub.time(), vec![]);
+        for (kind, manifest) in manifests {
+            let (kind, key, server) = (*kind, key_of(manifest), &mut self.hub.server);
+            let old = server.get(kind, &key).cloned();
+            let written = match &old {
+                Some(old) => server.patch(kind, &key, Part::Main, &replacement(&old.to_json(), manifest)),
+                None => server.create(kind, manifest, now),
+            };
+            match written {
+                Ok(new) if old.is_some_and(|old| Rc::ptr_eq(&old, &new)) => {}
+                Ok(_) => restored.push((kind, key)),
+                Err(error) => {
+                    let (kind, refusal) = (kind.resource().kind, Some(error.message));
+                    self.hub.record(TraceEvent::Edited { kind, key, verb: "re-applied", refusal });
+                }
+            }
+        }
+        self.hub.record(TraceEvent::Reapplied { restored });
+    }
+
     fn edit_other(&mut self, kind: GroupKind, key: Key, change: &ObjectChange) {
         let verb = match change {
             ObjectChange::Apply(_) => "applied",
@@ -52,6 +77,21 @@ impl World {
             self.hub.record_if_gone(&kind, &key);
         }
     }
+}
+
+/// The merge patch that gives an object a manifest's spec, labels and annotations, and takes away the rest of those.
+fn replacement(object: &Value, manifest: &Value) -> Value {
+    fn patch(old: &Value, new: &Value) -> Value {
+        let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
+        let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+        let set = new.iter().map(|(key, new)| (key.clone(), patch(old.get(key).unwrap_or(&Value::Null), new)));
+        dropped.chain(set).collect()
+    }
+    let of_metadata = |field| patch(&object["metadata"][field], &manifest["metadata"][field]);
+    json!({
+        "metadata": { "labels": of_metadata("labels"), "annotations": of_metadata("annotations") },
+        "spec": patch(&object["spec"], &manifest["spec"]),
+    })
 }
 
 /// The patch that gives a root policy's template of this name, or each of them, a spec that it has not had before.

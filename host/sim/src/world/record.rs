@@ -1,6 +1,6 @@
 //! Tells what a write to the hub means, for the record.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tranche_api::{
     Key, Kind, Labels, Meta, Name,
@@ -11,7 +11,7 @@ use tranche_api::{
 };
 use tranche_core::{
     hook::{Change, Field},
-    rollout::SiteStatus,
+    rollout::{SUCCEEDED, SiteStatus},
 };
 
 use super::{TraceEvent, jobs::action_spec, server::Write};
@@ -84,6 +84,7 @@ fn status(cgu: &Key, old: &Status, new: &Status, by_engine: bool, incomplete: &m
     let warnings = gained(&old.tranche.warnings, &new.tranche.warnings);
     let waiting = gained(&old.tranche.waiting, &new.tranche.waiting);
     results
+        .chain(holds(cgu, old, new))
         .chain(conditions)
         .chain(warnings.map(|text| TraceEvent::Warning { cgu: cgu.clone(), text }))
         .chain(new_batch(cgu, old, new))
@@ -104,12 +105,14 @@ fn plugin_status(plugin: &Name, old: &PluginStatus, new: &PluginStatus) -> Vec<T
 }
 
 /// Whether the engine's write has left every `complete` result as it was, so that those need not be read. It takes one
-/// back only when a closing action fails, and moves them only for a retry.
+/// back only when a closing action fails or a cluster gets another turn, and moves them only for a retry.
 fn is_appended(old: &Status, new: &Status) -> bool {
     let summary = |status: &Status| {
         let last = old.clusters.len().checked_sub(1).and_then(|index| status.clusters.get(index));
         let failed = status.tranche.counts.get(SiteStatus::Failed.name()).copied();
-        (last.map(|result| result.name.clone()), failed, status.tranche.retry)
+        let attempt = status.tranche.attempts.last().map(|attempt| attempt.number);
+        let turns: u64 = status.tranche.earlier_turns.values().copied().map(u64::from).sum();
+        (last.map(|result| result.name.clone()), failed, status.tranche.retry, attempt, turns)
     };
     summary(old) == summary(new)
 }
@@ -129,11 +132,37 @@ fn is_changed(new: &Condition, before: &[Condition]) -> bool {
     old.is_none_or(|old| (old.status, &old.reason, &old.message) != (new.status, &new.reason, &new.message))
 }
 
+/// A hold that the rollout's ending removes was not lifted.
+fn holds(cgu: &Key, old: &Status, new: &Status) -> Option<TraceEvent> {
+    let [before, now] = [old, new].map(|status| status.tranche.hold.as_ref().map(|hold| &hold.reason));
+    let has_ended = condition::find(&new.conditions, SUCCEEDED).is_some();
+    let reason = now.or(before).filter(|_| before != now && !has_ended)?.clone();
+    Some(TraceEvent::Hold { cgu: cgu.clone(), reason, holds: now.is_some() })
+}
+
 fn new_batch(cgu: &Key, old: &Status, new: &Status) -> Option<TraceEvent> {
-    let current = |status: &Status| usize::try_from(status.status.as_ref()?.current_batch).ok();
-    let number = current(new).filter(|number| Some(*number) != current(old))?;
-    let clusters = new.remediation_plan.get(number.checked_sub(1)?)?.clone();
-    Some(TraceEvent::Batch { cgu: cgu.clone(), number, of: new.remediation_plan.len(), clusters })
+    let ((number, clusters), before) = (open_batch(new)?, open_batch(old));
+    // Its number alone does not tell: a canary that joins the plan raises that, and a batch whose clusters are all
+    // frozen is filled with others.
+    let is_new = before.is_none_or(|(_, before)| before.first() != clusters.first() && !overlap(before, clusters));
+    let is_empty_and_same = clusters.is_empty() && before.is_some_and(|(before, _)| before == number);
+    let of = new.remediation_plan.len();
+    (is_new && !is_empty_and_same).then(|| TraceEvent::Batch {
+        cgu: cgu.clone(),
+        number,
+        of,
+        clusters: clusters.to_vec(),
+    })
+}
+
+fn open_batch(status: &Status) -> Option<(usize, &[Name])> {
+    let number = usize::try_from(status.status.as_ref()?.current_batch).ok()?;
+    Some((number, status.remediation_plan.get(number.checked_sub(1)?)?))
+}
+
+fn overlap(first: &[Name], second: &[Name]) -> bool {
+    let first: HashSet<&Name> = first.iter().collect();
+    second.iter().any(|name| first.contains(name))
 }
 
 fn gained<'a>(old: &'a [String], new: &'a [String]) -> impl Iterator<Item = String> + 'a {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::{Range, RangeInclusive},
+    sync::Arc,
 };
 
 use chrono::TimeDelta;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
 use tranche_core::{day0, hub::JobImages};
 
-use super::{Faults, SavedPolicies};
+use super::{Command, Faults, SavedPolicies};
 use crate::outside::{Fakes, ObjectChange};
 
 /// A hub, its fleet, and what happens to them.
@@ -24,7 +25,8 @@ pub struct Setup {
     pub seed: u64,
     /// Whole manifests, with any status that they carry. CGUs, IBGUs, Plugins that may read the hub, and clusters that
     /// await day 0 are created at zero; all else has long been there. The propagator writes the root policies' children
-    /// and status. A child that is given keeps its spec and status until its root or its site changes.
+    /// and status. A child that is given keeps its spec and status until its root or its site changes. An operator's
+    /// request with an empty uid is created at zero too, for the rollout of that name which comes before it here.
     pub objects: Vec<(Kind, Value)>,
     /// A saved hub's child policies, which the hub begins with unless a site's behaviour contradicts their verdict.
     pub saved: SavedPolicies,
@@ -235,6 +237,11 @@ pub enum Edit {
     PatchStatus(Kind, Key, Value),
     /// Deletes an object.
     Delete(Kind, Key),
+    /// An operator runs a command, which is judged by what the hub holds at that moment.
+    Steer(Command),
+    /// Puts these manifests back, as `kubectl replace` does: each object gets its spec, labels and annotations and keeps
+    /// no other, and one that has gone is made again.
+    Reapply(Arc<[(Kind, Value)]>),
     /// Changes an object of a kind that only plugins read.
     Other(GroupKind, Key, ObjectChange),
     /// Binds a root policy to other clusters.

@@ -10,7 +10,7 @@ use tranche_api::{
 };
 use tranche_core::hook::{Change, Failure, Point};
 
-use super::{Fault, Job, JobEvent};
+use super::{Answer, Command, Fault, Job, JobEvent};
 use crate::outside::Exchange;
 
 /// Something that happened, and when.
@@ -65,6 +65,12 @@ pub enum TraceEvent {
     OtherGone { kind: GroupKind, key: Key },
     /// A user created, patched or deleted an object. If the API server refused, this is why.
     Edited { kind: Name, key: Key, verb: &'static str, refusal: Option<String> },
+    /// An operator ran a command.
+    Steered { command: Command, answer: Answer },
+    /// The manifests were applied again, which changed these objects or made them again.
+    Reapplied { restored: Vec<(Kind, Key)> },
+    /// A rollout began to hold for this reason, or its hold was lifted.
+    Hold { cgu: Key, reason: Name, holds: bool },
     /// The engine made a ClusterGroupUpgrade, or made or changed a ConfigMap.
     Made { kind: Kind, key: Key },
     /// A CGU, an IBGU or a ManagedCluster is gone from the hub.

@@ -236,3 +236,11 @@ fn an_approval_that_gitops_adds_is_no_fault() {
     assert_ne!(manifests, example);
     assert_eq!(reasons(&manifests, ""), reasons(&example, ""));
 }
+
+#[test]
+fn requests_among_the_manifests_change_no_finding() {
+    let scenario = "---\n{apiVersion: tranche.dev/v1alpha1, kind: Scenario, edits: [{at: 10s, cancel: up}]}";
+    let file = saved(&format!("{ROLLOUT}{scenario}"), "--stop-at 1m");
+    assert!(file.contains("kind: RolloutCancel"), "{file}");
+    assert_eq!(tranche("lint in.yaml -o json", &file).output(), tranche("lint in.yaml -o json", ROLLOUT).output());
+}
