@@ -6,10 +6,13 @@ mod builtins;
 mod case;
 mod chaos;
 mod check;
+mod commands;
 mod compliance;
 mod delays;
 mod disruption;
 mod history;
+mod last_word;
+mod operator;
 mod plugin;
 mod plugin_calls;
 mod policy_templates;
@@ -67,6 +70,7 @@ const SITUATIONS: &[&str] = &[
     "a retry calls a plugin's actions",
     "a retry succeeds",
     "a site starts on an approval",
+    "approve",
     "AlreadyCompliant",
     "NotBound",
     "NeverStarted",
@@ -88,8 +92,18 @@ fn run_case(case: &Case, recorder: Recorder) -> SeedRun {
 
 #[test]
 fn random_rollouts_with_faults_keep_every_invariant() {
-    let wanted = every_fault_and(SITUATIONS);
+    let wanted = every_fault_and(&[SITUATIONS, last_word::SITUATIONS].concat());
     Family { test: "random_rollouts", one_in: 1, wanted }.play(case::any_case(), run_case);
+}
+
+#[test]
+fn commands_and_holds_are_obeyed_through_reapplies_and_crashes() {
+    let holds = ["CanaryBroken", "ClustersBroken", "ClustersOverdue", "Frozen", "BlockerFailed", "NeedsResume"];
+    let reruns = ["a canary runs again", "a site is withdrawn while the canaries run again"];
+    let wanted = every_fault_and(
+        &[last_word::SITUATIONS, &holds, &reruns, &["ClustersSkipped", "frozen sites go last"]].concat(),
+    );
+    Family { test: "commands_and_holds", one_in: 4, wanted }.play(case::any_steered_case(), run_case);
 }
 
 #[test]
@@ -107,7 +121,7 @@ fn fault_free_windows_leave_no_slot_idle_and_end_early() {
 
 #[test]
 fn transient_faults_cost_no_site_and_no_timeout() {
-    let wanted = every_fault_and(&["PluginFailed", "Paused", "IncompleteBlockingCR"]);
+    let wanted = every_fault_and(&["PluginFailed", "Paused", "IncompleteBlockingCR", "pause", "freeze"]);
     Family { test: "transient_faults", one_in: 10, wanted }.play(case::any_transient_case(), run_case);
 }
 

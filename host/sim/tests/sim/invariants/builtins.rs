@@ -1,10 +1,8 @@
 //! The four built-in gates together, as their real components, on every rollout of a case.
 
-use std::collections::BTreeSet;
-
 use chrono::TimeDelta;
 use proptest::prelude::*;
-use tranche_api::{cgu::Cgu, condition};
+use tranche_api::cgu::Cgu;
 use tranche_sim::world::World;
 
 use super::{
@@ -35,24 +33,6 @@ prop_compose! {
 fn approval(cgu: &Cgu) -> String {
     let retry = if attempt(cgu) == 0 { String::new() } else { format!("retry-{}-", attempt(cgu)) };
     format!("approval.tranche.dev/{retry}percent-50")
-}
-
-/// Gives each approval that a rollout says it is waiting for, a minute later.
-#[derive(Default)]
-pub struct Approver(BTreeSet<(Key, String)>);
-
-impl Approver {
-    pub fn answer(&mut self, world: &mut World) {
-        let awaited = world.cgus().iter().filter_map(|(key, cgu)| {
-            let approved = condition::find(&cgu.status.conditions, "approval.tranche.dev/Approved")?;
-            let stage = approved.message.strip_prefix("Stage ")?.split_once(" is waiting for approval")?.0;
-            Some((key.clone(), format!("approval.tranche.dev/{stage}")))
-        });
-        for (key, annotation) in awaited.filter(|new| self.0.insert(new.clone())).collect::<Vec<_>>() {
-            let patch = json!({ "metadata": { "annotations": { annotation: "board 2026-01-01T00:00:00Z" } } });
-            world.schedule(world.now() + TimeDelta::minutes(1), Edit::Patch(CGU, key, patch));
-        }
-    }
 }
 
 impl Builtins {
@@ -89,7 +69,7 @@ impl Builtins {
         ensure!(!case.is_offline(site, now - history.lag()..now), "gates: {name} started {site}, which is offline");
         self.check_spread(world, history, site)?;
         let needs_approval = started > planned(cgu).count() / 2;
-        let is_approved = cgu.metadata.annotation(&approval(cgu)).is_some();
+        let is_approved = cgu.metadata.annotation(&approval(cgu)).is_some() || history.last_word.of(cgu).is_approved;
         ensure!(is_approved || !needs_approval, "gates: {name} started {site} without approval");
         Ok(needs_approval)
     }

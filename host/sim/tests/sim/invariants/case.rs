@@ -1,5 +1,7 @@
 //! A random hub. Sites, policies and rollouts are known by number, and times are seconds since zero.
 
+mod steered;
+
 use std::ops::Range;
 
 use chrono::TimeDelta;
@@ -13,8 +15,10 @@ use proptest::{
 };
 use tranche_sim::world::Faults;
 
+pub use self::steered::any_steered_case;
 use super::{
     builtins::{Builtins, any_builtins},
+    commands::{Steering, any_steering},
     disruption::{Disruption, any_disruption, any_faults, any_outages},
     plugin::{CallLog, Plugin, any_plugin},
     policy_templates::{TemplateShape, any_shape},
@@ -41,6 +45,7 @@ pub struct Case {
     pub plugins: Vec<Plugin>,
     pub builtins: Option<Builtins>,
     disruptions: Vec<(i64, Disruption)>,
+    steering: Vec<(i64, Steering)>,
     faults: Faults,
     /// Whether nothing lasting stands in any site's way.
     pub is_transient: bool,
@@ -110,6 +115,7 @@ prop_compose! {
         relapses in weighted(0.4),
         edited_ahead in option::weighted(0.3, prop_oneof![0..3_i64, 0..600_i64]),
         faults in option::weighted(0.75, any_faults()),
+        steering in option::weighted(0.6, vec((prop_oneof![0..200_i64, 0..900_i64], any_steering()), 1..5)),
     ) -> Case {
         // What chance alone seldom gives: the sites relapse just before a retry.
         let retry = rollouts[0].options.retries.last().filter(|_| relapses);
@@ -118,8 +124,8 @@ prop_compose! {
         let policy = rollouts[0].policies[0];
         let start = rollouts[0].enabled_at.unwrap_or(0);
         disruptions.extend(edited_ahead.map(|ahead| (start - ahead, Disruption::Revise { policy, wholly: true })));
-        let faults = faults.unwrap_or_default();
-        Case { seed, sites, soaks, shapes, rollouts, plugins, builtins, disruptions, faults, is_transient: false }
+        let (steering, faults) = (steering.unwrap_or_default(), faults.unwrap_or_default());
+        Case { seed, sites, soaks, shapes, rollouts, plugins, builtins, disruptions, steering, faults, is_transient: false }
     }
 }
 
@@ -135,6 +141,7 @@ prop_compose! {
             plugins: vec![Plugin::holding(rollout.clusters[0], held)],
             disruptions: tightens.then(|| (held, Disruption::Tighten(rollout.policies[0]))).into_iter().collect(),
             rollouts: vec![rollout],
+            steering: vec![],
             faults: Faults::default(),
             ..case
         }
@@ -148,6 +155,7 @@ prop_compose! {
         case.sites.iter_mut().for_each(|site| (site.never, site.undoes, site.takes) = (None, None, site.takes.min(90)));
         case.plugins.iter_mut().for_each(Plugin::stop_refusing);
         case.disruptions.retain(|(at, disruption)| *at < 0 || disruption.is_transient());
+        case.steering.retain(|(_, steering)| steering.is_transient());
         for rollout in &mut case.rollouts {
             // A policy that is bound to none of its sites would keep it invalid.
             let first = SITES.iter().position(|site| *site == rollout.clusters[0]).unwrap();
@@ -186,7 +194,7 @@ prop_compose! {
         let revise = |(at, pick, wholly)| (at, Disruption::Revise { policy: policies[pick % policies.len()], wholly });
         case.disruptions.retain(|(_, it)| matches!(it, Disruption::HubValue(..) | Disruption::Annotate(_) | Disruption::Outage(_)));
         case.disruptions.extend(edits.into_iter().map(revise));
-        Case { rollouts: vec![rollout], plugins: vec![], builtins: None, ..case }
+        Case { rollouts: vec![rollout], plugins: vec![], builtins: None, steering: vec![], ..case }
     }
 }
 
@@ -258,7 +266,35 @@ impl Case {
                 .edits
                 .extend(disruption.edits().into_iter().map(|(delay, edit)| (TimeDelta::seconds(at + delay), edit)));
         }
+        for (at, steering) in &self.steering {
+            let edits = steering.edits(*at, |at| self.in_git(&hub, at));
+            hub.setup.edits.extend(edits.into_iter().map(|(at, edit)| (TimeDelta::seconds(at), edit)));
+        }
         hub
+    }
+
+    /// The rollouts as Git holds them at this time. One that a user deletes is taken out of Git too.
+    fn in_git(&self, hub: &Hub, at: i64) -> Vec<(Kind, Value)> {
+        let is_deleted = |number: usize| {
+            let mut earlier = self.disruptions.iter().filter(|(time, _)| *time <= at);
+            earlier.any(|(_, it)| matches!(it, Disruption::DeleteRollout(deleted) if *deleted == number))
+        };
+        let manifests = hub.setup.objects.iter().filter(|(kind, _)| *kind == CGU).zip(&self.rollouts).enumerate();
+        let manifests = manifests.filter(|(number, _)| !is_deleted(*number)).map(|(_, ((_, first), rollout))| {
+            let commits = rollout.commits().filter(|(time, _)| *time <= at);
+            (CGU, commits.fold(first.clone(), |manifest, (_, spec)| merged(manifest, json!({ "spec": spec }))))
+        });
+        manifests.collect()
+    }
+
+    /// Whether its approvals are annotations, as from Git.
+    pub fn approves_by_annotation(&self) -> bool {
+        self.seed.is_multiple_of(2)
+    }
+
+    /// Whether a site is ever offline.
+    pub fn has_outages(&self, site: &str) -> bool {
+        !self.site(site).offline.is_empty()
     }
 
     /// Whether someone else writes a status, which the engine then believes over what it had yet to store.
@@ -367,9 +403,20 @@ impl Rollout {
         &self.clusters[self.clusters.len().saturating_sub(self.canaries)..]
     }
 
+    fn action(&self) -> &'static str {
+        if self.abort { "Abort" } else { "Continue" }
+    }
+
+    /// The patches of its spec that are made through Git, each with its time.
+    fn commits(&self) -> impl Iterator<Item = (i64, Value)> {
+        let enabled = self.enabled_at.map(|at| (at, json!({ "enable": true })));
+        let corrected = self.valid_at.map(|at| (at, json!({ "batchTimeoutAction": self.action() })));
+        enabled.into_iter().chain(corrected).chain(self.options.retries())
+    }
+
     fn add_to(&self, mut hub: Hub, number: usize) -> Hub {
         let name = rollout_name(number);
-        let (due, action) = (format!("due-{name}"), if self.abort { "Abort" } else { "Continue" });
+        let (due, action) = (format!("due-{name}"), self.action());
         let blocker = self.blocking.and(number.checked_sub(1)).map(|blocker| json!({ "name": rollout_name(blocker) }));
         let spec = json!({
             "enable": self.enabled_at.is_none(),
@@ -393,12 +440,7 @@ impl Rollout {
             "ran.openshift.io/blocking-cgu-completion-mode": self.blocking.filter(|mode| *mode != Blocking::Whole).map(|_| "partial"),
             "ran.openshift.io/blocking-cgu-cluster-filtering": (self.blocking == Some(Blocking::Filtered)).then_some("true"),
         });
-        let corrections =
-            [(self.enabled_at, json!({ "enable": true })), (self.valid_at, json!({ "batchTimeoutAction": action }))];
-        for (at, spec) in corrections {
-            hub.setup.edits.extend(at.map(|at| (TimeDelta::seconds(at), edit_spec(&name, spec))));
-        }
-        hub.setup.edits.extend(self.options.retries(&name));
+        hub.setup.edits.extend(self.commits().map(|(at, spec)| (TimeDelta::seconds(at), edit_spec(&name, spec))));
         let hub = self.clusters.iter().fold(hub, |hub, cluster| hub.label(cluster, json!({ &due: "" })));
         hub.named_cgu(&name, [spec, self.options.spec()])
             .amend(&name, json!({ "metadata": { "annotations": annotations } }))

@@ -1,4 +1,4 @@
-//! One feature on a small fleet, while objects are made again, the spec is edited at will, and the clock jumps.
+//! One feature on a small fleet, while objects are made again, the spec is edited at will, the hub is frozen, and the clock jumps.
 //!
 //! The other families' checker knows each spec beforehand and trusts the clock. These cases are checked against what the hub
 //! stores: by the safety invariants at every step, and by the end state.
@@ -42,6 +42,9 @@ pub const SITUATIONS: &[&str] = &[
     "the clock jumps forward in mid-rollout",
     "the clock jumps back in mid-rollout",
     "timedout",
+    "EditNotApplied",
+    "Frozen",
+    "unfreeze",
 ];
 
 const FLEET: &[&str] = SITES.split_at(3).0;

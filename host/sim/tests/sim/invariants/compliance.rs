@@ -1,4 +1,4 @@
-//! Checks each `complete` and each success against what the sites really hold.
+//! Checks each `complete`, each success and the canaries at each start against what the sites really hold.
 //!
 //! There is one allowance, for what the engine could not have known:
 //! - An edit or a loss counts only once there has been time for it to reach the engine, and for the engine's answer to
@@ -16,7 +16,7 @@ use tranche_sim::world::{Step, TraceEntry, TraceEvent, World};
 use super::{
     case::{POLICIES, SITES},
     check::{CheckResult, ensure},
-    history::History,
+    history::{AVAILABLE, History},
     status::*,
 };
 use crate::support::{CGU, policy_key};
@@ -89,6 +89,7 @@ struct CheckedAttempt {
     /// Whether each site held its policies when it was stored as closing, after which its actions cannot be taken back.
     closed: BTreeMap<Name, CheckResult>,
     complete: BTreeSet<Name>,
+    in_progress: BTreeSet<Name>,
 }
 
 impl LastTrue {
@@ -129,7 +130,12 @@ impl ComplianceChecker {
         let is_fault_free = world.now() - STORING_AMONG_FAULTS > history.delays.last_end();
         let storing = if is_fault_free { STORING } else { STORING_AMONG_FAULTS };
         for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
-            self.read(world, key, cgu, world.now() - storing)?;
+            self.read(world, history, key, cgu, world.now() - storing)?;
+        }
+        for news in news.iter().filter(|_| matches!(step, Step::Request(_))) {
+            if let TraceEvent::Enforced { cgu, cluster, .. } = &news.what {
+                self.check_canaries_hold_text(&world.cgus()[cgu], cluster, world.now() - storing)?;
+            }
         }
         news.iter().for_each(|news| self.follow(world, &news.what));
         Ok(())
@@ -184,7 +190,7 @@ impl ComplianceChecker {
     }
 
     /// Checks what a stored rollout newly claims, which was decided no earlier than `since`.
-    fn read(&mut self, world: &World, key: &Key, cgu: &Cgu, since: TimeDelta) -> CheckResult {
+    fn read(&mut self, world: &World, history: &History, key: &Key, cgu: &Cgu, since: TimeDelta) -> CheckResult {
         if self.attempts.get(key).is_some_and(|known| known.version == cgu.metadata.resource_version) {
             return Ok(());
         }
@@ -208,6 +214,14 @@ impl ComplianceChecker {
                 self.covered.insert(STALE_AT_START);
             }
         }
+        let before = std::mem::replace(&mut attempt.in_progress, in_progress(cgu).cloned().collect());
+        for site in attempt.in_progress.difference(&before) {
+            self.check_canaries_hold_text(cgu, site, since)?;
+            check_canaries_are_sound(history, cgu, site, since)?;
+        }
+        // A canary that runs again has to show it all anew.
+        attempt.complete.retain(|site| result(cgu, site).is_some());
+        attempt.inherited.retain(|site| result(cgu, site).is_some());
         // A site that timed out closes too, and again if it then finishes by itself.
         let closed: BTreeSet<Name> = closing(cgu).cloned().chain(complete()).collect();
         attempt.closed.retain(|site, checked| closed.contains(site) && checked.is_ok());
@@ -226,6 +240,19 @@ impl ComplianceChecker {
             self.check_success(world, &attempt, cgu, since)?;
         }
         self.attempts.insert(key.clone(), attempt);
+        Ok(())
+    }
+
+    /// Checks that an ordinary site gets no text that a canary has not held.
+    fn check_canaries_hold_text(&self, cgu: &Cgu, site: &Name, since: TimeDelta) -> CheckResult {
+        for (canary, policy) in canaries_before(cgu, site).cartesian_product(policies(cgu)) {
+            let state = &self.states[&(canary.clone(), policy.clone())];
+            ensure!(
+                state.had_held.since(since) || state.unbound.since(since),
+                "3: {} went on with {site}, though the canary {canary} has not run the present text of {policy}",
+                cgu.metadata.name
+            );
+        }
         Ok(())
     }
 
@@ -272,6 +299,23 @@ impl ComplianceChecker {
             self.covered.extend(attempt.undone.contains(&pair).then_some(UNDONE));
         }
     }
+}
+
+/// The canaries that go before a site, and that the rollout has a result for or has planned.
+fn canaries_before<'c>(cgu: &'c Cgu, site: &Name) -> impl Iterator<Item = &'c Name> {
+    let batches = cgu.status.tranche.start.as_ref().map_or(0, |start| start.canaries as usize);
+    let planned = cgu.status.remediation_plan.iter().take(batches).flatten().collect_vec();
+    let listed = if planned.contains(&site) { &[][..] } else { &cgu.spec.remediation_strategy.canaries };
+    listed.iter().filter(move |canary| planned.contains(canary) || result(cgu, canary) == Some("complete"))
+}
+
+/// Checks that the hub has not shown a canary that was upgraded as non-compliant or unavailable all this time.
+fn check_canaries_are_sound(history: &History, cgu: &Cgu, site: &Name, since: TimeDelta) -> CheckResult {
+    let subjects = policies(cgu).map(Name::as_str).chain([AVAILABLE]);
+    let upgraded = canaries_before(cgu, site).filter(|canary| planned(cgu).contains(canary));
+    let broken = upgraded.cartesian_product(subjects).find(|(canary, subject)| history.owes(canary, subject, since));
+    ensure!(broken.is_none(), "3: {} started {site}, though a canary is broken: {broken:?}", cgu.metadata.name);
+    Ok(())
 }
 
 /// The policies that a rollout took on at its start. A later edit of its spec does not add to them.

@@ -56,6 +56,8 @@ pub struct Delays {
     failed_requests: BTreeMap<(Kind, Key), u32>,
     /// How many calls of each rollout to each plugin have failed. Those that work leave no trace to count from.
     failed_calls: BTreeMap<(Key, Name), u32>,
+    /// From when a watch or a request was held up, each time for no longer than [`FAULT_DELAY`].
+    held_up: BTreeSet<TimeDelta>,
     /// The excuses without which a check would have failed.
     pub used: RefCell<BTreeSet<&'static str>>,
 }
@@ -86,6 +88,13 @@ impl Delays {
             self.observe_request(world, request, &struck);
         }
         for fault in struck {
+            match fault {
+                Fault::StaleList => self.held_up.extend([now - FAULT_DELAY, now]),
+                Fault::WatchLag | Fault::RepeatedEvent | Fault::DroppedEvents | Fault::SlowRequest => {
+                    self.held_up.insert(now);
+                }
+                _ => {}
+            }
             match fault {
                 Fault::CrashBeforeWrite | Fault::CrashAfterWrite => self.engine_is_down(now + FAULT_DELAY),
                 Fault::SlowRequest if matches!(step, Step::Request(_)) => {}
@@ -160,6 +169,17 @@ impl Delays {
         };
         let ends = self.until.iter().filter(|((scope, held), _)| *held <= late && touches(scope));
         ends.map(|(_, until)| *until).max().unwrap_or(TimeDelta::MIN)
+    }
+
+    /// The last moment at which a write may land that was decided without a command given at this time. It is that time
+    /// itself, unless faults have followed on each other since. At worst the event is lost, the new list is late, and
+    /// the write is slow.
+    pub fn obeyed_by(&self, said_at: TimeDelta) -> TimeDelta {
+        let latest = said_at + FAULT_DELAY * 3;
+        let faults = self.held_up.range(said_at - FAULT_DELAY..=latest);
+        faults
+            .fold(said_at, |until, from| if *from <= until { until.max(*from + FAULT_DELAY) } else { until })
+            .min(latest)
     }
 
     /// Until when they may hold up anything at all.

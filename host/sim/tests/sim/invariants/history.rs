@@ -1,4 +1,4 @@
-//! What the root policies have shown, and when faults have struck.
+//! What the root policies and the clusters have shown, what operators have said, and when faults have struck.
 
 use std::collections::BTreeMap;
 
@@ -10,11 +10,15 @@ use tranche_sim::world::{Fault, Step, TraceEntry, TraceEvent, World};
 use super::{
     case::{FAULT_DELAY, POLICIES, SITES},
     delays::Delays,
+    last_word::LastWord,
 };
 use crate::support::policy_key;
 
 /// Whether a policy's status shows a cluster as compliant; `None` if it does not list it.
 pub type Shown = Option<bool>;
+
+/// Stands in a policy's place for whether the hub calls a cluster available.
+pub const AVAILABLE: &str = "available";
 
 /// The past of a hub.
 #[derive(Default)]
@@ -24,6 +28,7 @@ pub struct History {
     /// The version of each policy that was last looked at.
     versions: [Option<String>; POLICIES.len()],
     pub delays: Delays,
+    pub last_word: LastWord,
     pub last_fault: Option<TimeDelta>,
     pub last_crash: Option<TimeDelta>,
 }
@@ -32,6 +37,7 @@ impl History {
     /// Takes in a step, which brought these happenings.
     pub fn sample(&mut self, world: &World, step: &Step, news: &[TraceEntry]) {
         self.delays.observe(world, step, news);
+        self.last_word.observe(world, news);
         for news in news {
             let TraceEvent::Fault(fault) = news.what else { continue };
             self.last_fault = self.last_fault.max(Some(news.at));
@@ -49,11 +55,17 @@ impl History {
             }
         }
         for (policy, cluster) in changed.into_iter().cartesian_product(SITES) {
-            let (values, now) =
-                (self.shown.entry((cluster, policy)).or_default(), world.compliance(&policy_key(policy), cluster));
-            if values.last().is_none_or(|(_, last)| *last != now) {
-                values.push((world.now(), now));
-            }
+            self.note(cluster, policy, world.compliance(&policy_key(policy), cluster), world.now());
+        }
+        if *step == Step::Fleet {
+            SITES.into_iter().for_each(|site| self.note(site, AVAILABLE, is_available(world, site), world.now()));
+        }
+    }
+
+    fn note(&mut self, cluster: &'static str, policy: &'static str, value: Shown, now: TimeDelta) {
+        let values = self.shown.entry((cluster, policy)).or_default();
+        if values.last().is_none_or(|(_, last)| *last != value) {
+            values.push((now, value));
         }
     }
 
@@ -83,6 +95,12 @@ impl History {
     pub fn may_see_stale_write(&self, now: TimeDelta) -> bool {
         self.last_crash.is_some_and(|crash| now <= crash + FAULT_DELAY * 3)
     }
+}
+
+fn is_available(world: &World, cluster: &str) -> Shown {
+    let conditions =
+        tranche_api::items(&world.get(Kind::ManagedCluster, &Key::global(cluster))?["status"]["conditions"]);
+    conditions.iter().find(|it| it["type"] == "ManagedClusterConditionAvailable").map(|it| it["status"] == "True")
 }
 
 /// Whether a cluster has this label; `None` if it is gone.

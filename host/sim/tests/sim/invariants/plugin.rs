@@ -7,7 +7,10 @@ use proptest::{collection::vec, option, prelude::*, sample::select};
 use tranche_api::Name;
 use tranche_core::hook::{ActionVerdict, Call, Claim, GateVerdict, Outcome, Point, Returned, Subject};
 
-use super::{case::SITES, status::attempt};
+use super::{
+    case::SITES,
+    status::{attempt, turn},
+};
 use crate::support::*;
 
 const POINTS: [Point; 11] = [
@@ -72,6 +75,8 @@ pub struct LoggedCall {
     pub at: TimeDelta,
     pub cgu: Name,
     pub attempt: u32,
+    /// How many turns its cluster has had before in that attempt.
+    pub turn: u32,
     pub key: String,
     pub plugin: Name,
     pub point: Point,
@@ -154,6 +159,7 @@ impl Plugin {
                 at: since_zero(call),
                 cgu: call.cgu.as_ref().unwrap().metadata.name.clone(),
                 attempt: attempt(call.cgu.as_ref().unwrap()),
+                turn: subject.cluster.as_ref().map_or(0, |cluster| turn(call.cgu.as_ref().unwrap(), cluster)),
                 key: subject.key.clone(),
                 plugin: call.plugin.clone(),
                 point,

@@ -56,11 +56,11 @@ impl<'a> PluginCallChecker<'a> {
         Ok(news)
     }
 
-    /// Every delivery of an action has the same key, and no other action of that plugin has it, in any attempt.
+    /// Every delivery of an action has the same key, and no other action of that plugin has it, in any attempt or turn.
     fn check_key(&self, action: &LoggedCall) -> CheckResult {
         for other in self.past.iter().filter(|it| it.point.is_action() && it.plugin == action.plugin) {
-            let is_same =
-                (other.point, other.outcome) == (action.point, action.outcome) && subject(other) == subject(action);
+            let is_same = (other.point, other.outcome, other.turn) == (action.point, action.outcome, action.turn)
+                && subject(other) == subject(action);
             ensure!(is_same == (other.key == action.key), "keys: {action:?} and {other:?}");
         }
         Ok(())

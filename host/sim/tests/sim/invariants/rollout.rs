@@ -1,7 +1,10 @@
 //! The invariants of one attempt at one rollout.
 
 mod budgets;
+mod durations;
+mod holds;
 mod liveness;
+mod reruns;
 mod results;
 mod retries;
 mod timing;
@@ -34,6 +37,8 @@ use crate::support::{CGU, cgu_key};
 
 /// Stored times are whole seconds.
 const ROUNDING: TimeDelta = TimeDelta::seconds(1);
+/// How long a site's answer may not count yet, after an edit or once it has changed.
+const CONFIRMING: TimeDelta = TimeDelta::seconds(20);
 
 /// Checks one rollout. A retry starts it afresh.
 pub struct RolloutChecker<'a> {
@@ -54,11 +59,17 @@ pub struct RolloutChecker<'a> {
     started: BTreeMap<Name, TimeDelta>,
     /// The clusters and policies that it enforces.
     enforced: BTreeSet<(Name, Name)>,
-    /// The time that surely counts against its timeout, and what that will read when the open batch times out.
+    /// The time that surely counts against its timeout, and what that read when the open batch's time began.
     clock: TimeDelta,
-    batch_deadline: TimeDelta,
+    batch_began: TimeDelta,
     may_have_stood: bool,
+    /// When it was last paused or held.
+    last_stopped: Option<TimeDelta>,
     cancelled_since: Option<TimeDelta>,
+    /// Since when its hold has had no cause.
+    causeless_since: Option<TimeDelta>,
+    reruns: reruns::Reruns,
+    durations: durations::Durations,
     /// Since when it has had something to do, and not done it.
     idle_since: Option<TimeDelta>,
     works: works::Works,
@@ -82,10 +93,14 @@ impl<'a> RolloutChecker<'a> {
             admitted: BTreeMap::new(),
             enforced: BTreeSet::new(),
             clock: TimeDelta::zero(),
-            batch_deadline: TimeDelta::zero(),
+            batch_began: TimeDelta::zero(),
             may_have_stood: false,
+            last_stopped: None,
             started: BTreeMap::new(),
             cancelled_since: None,
+            causeless_since: None,
+            reruns: Default::default(),
+            durations: Default::default(),
             idle_since: None,
             works: Default::default(),
             attempt: Default::default(),
@@ -99,10 +114,12 @@ impl<'a> RolloutChecker<'a> {
         if self.cgu.as_ref().is_some_and(|old| attempt(old) != attempt(new)) {
             self.begin_retry(world, history, new)?;
         }
-        if self.free_since.is_none() && new.spec.enable && self.is_valid_and_unblocked(world, new) {
+        let is_paused = history.last_word.paused_at(new).is_some_and(|at| world.now() > history.delays.obeyed_by(at));
+        if self.free_since.is_none() && new.spec.enable && !is_paused && self.is_valid_and_unblocked(world, new) {
             self.free_since = Some(world.now());
         }
-        self.cancelled_since = self.cancelled_since.or(Some(world.now())).filter(|_| new.spec.cancel);
+        let by_spec = self.cancelled_since.or(Some(world.now())).filter(|_| new.spec.cancel);
+        self.cancelled_since = by_spec.or(history.last_word.of(new).cancelled_at);
         let Some(old) = self.cgu.replace(new.clone()).filter(|old| !Arc::ptr_eq(old, new)) else { return Ok(()) };
         self.attempt.read(world, new);
         if !by_engine {
@@ -113,13 +130,13 @@ impl<'a> RolloutChecker<'a> {
             succeeded(&old).is_none_or(|ending| succeeded(new) == Some(ending)),
             "6: the ending of {name} was overwritten"
         );
-        ensure!(
-            self.admitted.is_empty() || old.status.remediation_plan == new.status.remediation_plan,
-            "6: {name} was planned again"
-        );
-        let flight = in_progress(new).collect_vec();
+        let flight = self.at_work(new).collect_vec();
         ensure!(flight.len() <= self.rollout.concurrency, "1: {name} has admitted {flight:?}");
-        for cluster in flight.into_iter().filter(|cluster| !is_in_progress(&old, cluster)) {
+        self.read_plan(world, history, &old, new)?;
+        self.read_rerun(world, &old, new)?;
+        self.read_durations(world, history, new)?;
+        self.read_batch_clock(history, world.now(), &old, new)?;
+        for cluster in in_progress(new).filter(|cluster| !is_in_progress(&old, cluster)) {
             self.start(world, history, cluster)?;
         }
         self.check_timeouts_are_due(world, history, &old, new)?;
@@ -127,10 +144,37 @@ impl<'a> RolloutChecker<'a> {
         if is_done(new) && !is_done(&old) { self.check_results(world, history) } else { Ok(()) }
     }
 
+    /// A plan changes only so that a canary can run again, or so that frozen clusters go last.
+    fn read_plan(&mut self, world: &World, history: &History, old: &Cgu, new: &Cgu) -> CheckResult {
+        if self.admitted.is_empty() || old.status.remediation_plan == new.status.remediation_plan {
+            return Ok(());
+        }
+        let name = &self.key.name;
+        let joined = planned(new).take_while(|cluster| !planned(old).contains(cluster)).collect_vec();
+        let may_join = |cluster: &&Name| is_rerunning(new) && self.is_canary(cluster);
+        let kept = &new.status.remediation_plan[joined.len()..];
+        let is_reordered = !self.rollout.options.sliding
+            && history.last_word.has_frozen_a_zone()
+            && kept.iter().flatten().sorted().eq(planned(old).sorted())
+            && kept.iter().zip(old.status.remediation_plan.iter()).all(|(new, old)| {
+                old.iter().all(|cluster| new.contains(cluster) || !self.started.contains_key(cluster))
+            });
+        let is_kept = kept == &old.status.remediation_plan[..];
+        ensure!(joined.iter().all(may_join) && (is_kept || is_reordered), "6: {name} was planned again");
+        self.covered.extend((!is_kept).then_some("frozen sites go last"));
+        let opened = new.status.remediation_plan[..current_batch(new)].concat();
+        self.admitted.retain(|cluster, _| opened.contains(cluster));
+        opened.into_iter().for_each(|cluster| _ = self.admitted.entry(cluster).or_insert(world.now()));
+        Ok(())
+    }
+
     /// Takes in that a cluster is stored as in progress.
     fn start(&mut self, world: &World, history: &History, cluster: &Name) -> CheckResult {
         let (name, cgu) = (&self.key.name, &world.cgus()[&self.key]);
         ensure!(cgu.spec.enable && !cgu.spec.cancel, "2: {name} started {cluster} while paused or cancelled");
+        let hold = &cgu.status.tranche.hold;
+        ensure!(hold.is_none(), "9: {name} started {cluster} in spite of {hold:?}");
+        self.covered.extend(history.last_word.check_start(&history.delays, cgu, cluster, world.now())?);
         ensure!(self.started.insert(cluster.clone(), world.now()).is_none(), "6: {name} started {cluster} twice");
         if self.rollout.options.sliding
             && in_progress(cgu).any(|other| self.started.get(other).is_some_and(|at| *at < world.now()))
@@ -143,6 +187,7 @@ impl<'a> RolloutChecker<'a> {
             self.covered.insert("a site starts on an approval");
         }
         self.check_is_not_skipped(cluster)?;
+        self.check_has_time(history, world.now(), cluster)?;
         self.check_is_not_stopped(history, world.now(), cluster)?;
         self.check_is_within_budget(world, cluster)
     }
@@ -150,7 +195,7 @@ impl<'a> RolloutChecker<'a> {
     pub fn check_happening(&mut self, world: &World, history: &History, what: &TraceEvent) -> CheckResult {
         let name = self.key.name.clone();
         match what {
-            TraceEvent::Batch { cgu, number, of, .. } if *cgu == self.key => self.admit(world, *number, *of),
+            TraceEvent::Batch { cgu, number, .. } if *cgu == self.key => self.admit(world, *number),
             TraceEvent::Condition { cgu, condition }
                 if *cgu == self.key && condition.type_ == "Progressing" && condition.status == Truth::True =>
             {
@@ -164,6 +209,7 @@ impl<'a> RolloutChecker<'a> {
             TraceEvent::Enforced { cgu, cluster, policy } if *cgu == self.key => {
                 self.enforced.insert((cluster.clone(), policy.name.clone()));
                 self.check_is_not_stopped(history, world.now(), cluster)?;
+                history.last_word.check_goes_on(&history.delays, self.stored(), cluster, world.now())?;
                 if self.rollout.works {
                     self.check_work(world, history, cluster, &policy.name)?;
                 }
@@ -228,7 +274,7 @@ impl<'a> RolloutChecker<'a> {
         let left = objects.any(|object| object["metadata"]["labels"][labels::OWNER] == name.as_str());
         let may_keep = self.rollout.keeps_objects && self.stopped_at().is_none();
         ensure!(!left || !(gone || (ended && !may_keep)), "7: {name} left objects behind");
-        ensure!(gone || !self.is_retry_due(), "retry: {name} was never retried");
+        ensure!(gone || !self.is_retry_due(history), "retry: {name} was never retried");
 
         let ending = condition::find(&cgu.status.conditions, "Succeeded").map(|condition| condition.message.as_str());
         // The canaries of a sliding window may take all the time that there is.
@@ -263,7 +309,7 @@ impl<'a> RolloutChecker<'a> {
         cgu.spec.batch_timeout_action != "Unknown" && self.blocker.as_ref().is_none_or(lets_pass)
     }
 
-    fn admit(&mut self, world: &World, number: usize, of: usize) -> CheckResult {
+    fn admit(&mut self, world: &World, number: usize) -> CheckResult {
         let (name, now, cgu) = (&self.key.name, world.now(), world.cgus()[&self.key].clone());
         ensure!(
             self.free_since.is_some() && cgu.spec.enable,
@@ -272,20 +318,19 @@ impl<'a> RolloutChecker<'a> {
         for cluster in cgu.status.remediation_plan[..number].iter().flatten() {
             self.admitted.entry(cluster.clone()).or_insert(now);
         }
-        self.batch_deadline = self.clock + self.share(self.timeout() - self.clock, of - number + 1);
+        self.batch_began = self.clock;
         Ok(())
     }
 
     fn check_enforcement(&self, world: &World, history: &History, cluster: &Name, policy: &Name) -> CheckResult {
-        let (name, cgu, canaries) = (&self.key.name, self.stored(), self.rollout.canaries());
+        let (name, cgu) = (&self.key.name, self.stored());
         ensure!(self.started.contains_key(cluster), "6: {name} enforced {cluster} before its status admitted it");
         let prepared = has_label(world, cluster, &format!("before-{name}"));
         ensure!(prepared != Some(false), "2: {name} enforced {cluster} before its beforeEnable");
 
-        let is_canary = |cluster: &Name| canaries.contains(&cluster.as_str());
-        let canary = planned(cgu).find(|other| is_canary(other) && result(cgu, other) != Some("complete"));
+        let canary = planned(cgu).find(|other| self.is_canary(other) && result(cgu, other) != Some("complete"));
         ensure!(
-            is_canary(cluster) || canary.is_none(),
+            self.is_canary(cluster) || canary.is_none(),
             "3: {name} enforced {cluster} before the canary {canary:?} completed"
         );
         let mut earlier = self.rollout.policies.iter().take_while(|earlier| *earlier != policy);

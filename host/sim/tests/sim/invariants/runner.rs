@@ -126,6 +126,7 @@ fn describe_happening(what: &TraceEvent) -> Option<String> {
         TraceEvent::Condition { cgu, condition } => format!("{cgu} {}: {}", condition.type_, condition.message),
         TraceEvent::Result { cgu, result } => format!("{cgu} records {} as {}", result.name, result.state),
         TraceEvent::Edited { kind, key, verb, refusal } => format!("a user {verb} {kind} {key}, refusal: {refusal:?}"),
+        TraceEvent::Steered { command, answer } => format!("an operator ran {command}: {answer:?}"),
         other => format!("{other:?}"),
     })
 }

@@ -8,11 +8,11 @@ use tranche_engine::{Request, Verb};
 use tranche_sim::world::{Step, TraceEntry, TraceEvent, World, WorldError};
 
 use super::{
-    builtins::Approver,
     case::Case,
     check::{CheckResult, Checker, ensure},
     compliance::ComplianceChecker,
     history::History,
+    operator::Operator,
     plugin::CallLog,
     plugin_calls::PluginCallChecker,
     rollout::RolloutChecker,
@@ -25,7 +25,7 @@ pub struct SpecChecker<'a> {
     compliance: ComplianceChecker,
     rollouts: Vec<RolloutChecker<'a>>,
     plugin_calls: PluginCallChecker<'a>,
-    approver: Approver,
+    operator: Operator,
     /// How many happenings have been checked.
     checked: usize,
     now: TimeDelta,
@@ -40,7 +40,7 @@ impl<'a> SpecChecker<'a> {
             compliance: ComplianceChecker::default(),
             rollouts,
             plugin_calls: PluginCallChecker::new(case, call_log),
-            approver: Approver::default(),
+            operator: Operator::new(case.approves_by_annotation()),
             checked: 0,
             now: TimeDelta::zero(),
         }
@@ -50,10 +50,7 @@ impl<'a> SpecChecker<'a> {
 impl Checker for SpecChecker<'_> {
     fn step(&mut self, world: &mut World) -> Result<Step, WorldError> {
         let step = world.step(LIMIT)?;
-        if matches!(step, Step::Request(_)) {
-            self.approver.answer(world);
-        }
-        Ok(step)
+        Ok(self.operator.answer(world, step, |cgu| self.history.last_word.paused_at(cgu).is_some()))
     }
 
     fn check_step(&mut self, world: &World, step: &Step) -> CheckResult {
@@ -75,6 +72,7 @@ impl Checker for SpecChecker<'_> {
             rollout.pass_time(&self.history, self.now, passed)?;
             if !passed.is_zero() {
                 rollout.check_nothing_is_overdue(&self.history, self.now)?;
+                rollout.check_hold_has_cause(world, &self.history, self.now - passed)?;
                 rollout.check_sites_finish(world, &self.history)?;
                 rollout.check_nothing_idles(&self.history, self.plugin_calls.is_full(), self.now - passed..self.now)?;
             }
@@ -97,6 +95,7 @@ impl Checker for SpecChecker<'_> {
             .iter()
             .flat_map(|rollout| &rollout.covered)
             .chain(&self.compliance.covered)
+            .chain(&self.history.last_word.covered)
             .map(|situation| situation.to_string())
             .collect()
     }

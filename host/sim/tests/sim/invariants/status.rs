@@ -8,6 +8,9 @@ use tranche_api::{
 };
 use tranche_sim::world::Setup;
 
+/// How long an engine that meets no fault may take to store its next move.
+pub const PROMPT: TimeDelta = TimeDelta::seconds(2);
+
 pub fn succeeded(cgu: &Cgu) -> Option<Truth> {
     condition::find(&cgu.status.conditions, "Succeeded").map(|condition| condition.status)
 }
@@ -29,14 +32,37 @@ pub fn in_progress(cgu: &Cgu) -> impl Iterator<Item = &Name> {
     planned(cgu).filter(|cluster| is_in_progress(cgu, cluster))
 }
 
+/// The planned clusters that have neither started nor ended.
+pub fn pending(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+    planned(cgu).filter(|cluster| !is_in_progress(cgu, cluster) && result(cgu, cluster).is_none())
+}
+
+/// Whether its other clusters wait for the canaries to run an edited policy.
+pub fn is_rerunning(cgu: &Cgu) -> bool {
+    cgu.status.tranche.clock.canaries_rerun_at.is_some()
+}
+
+/// How many turns a cluster has had in this attempt before its present one.
+pub fn turn(cgu: &Cgu, cluster: &str) -> u32 {
+    cgu.status.tranche.earlier_turns.get(cluster).copied().unwrap_or(0)
+}
+
+pub fn started_at(cgu: &Cgu) -> Option<TimeDelta> {
+    cgu.status.status.as_ref()?.started_at.map(since_start)
+}
+
 /// The clusters that have yet to get their closing actions.
 pub fn closing(cgu: &Cgu) -> impl Iterator<Item = &Name> {
     cgu.status.tranche.actions.iter().filter(|group| group.stage == "Closing").flat_map(|group| &group.clusters)
 }
 
 pub fn is_in_last_batch(cgu: &Cgu) -> bool {
-    let batches = cgu.status.remediation_plan.len() as i64;
-    cgu.status.status.as_ref().is_some_and(|progress| progress.current_batch == batches.max(1))
+    current_batch(cgu) == cgu.status.remediation_plan.len().max(1)
+}
+
+/// The open batch, counted from 1; 0 if there is none.
+pub fn current_batch(cgu: &Cgu) -> usize {
+    cgu.status.status.as_ref().map_or(0, |progress| usize::try_from(progress.current_batch).unwrap())
 }
 
 pub fn has_started(cgu: &Cgu) -> bool {
@@ -59,6 +85,11 @@ pub fn attempt(cgu: &Cgu) -> u32 {
 }
 
 pub fn not_after(cgu: &Cgu) -> Option<TimeDelta> {
+    cgu.spec.remediation_strategy.not_after.map(since_start)
+}
+
+/// A time as the time since zero.
+pub fn since_start(time: Time) -> TimeDelta {
     static ZERO: std::sync::LazyLock<Time> = std::sync::LazyLock::new(|| Setup::default().zero);
-    cgu.spec.remediation_strategy.not_after.map(|time| time - *ZERO)
+    time - *ZERO
 }

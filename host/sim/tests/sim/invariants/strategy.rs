@@ -8,9 +8,10 @@ use crate::support::*;
 
 /// The label that has a failure budget for each of its values.
 pub const ZONE: &str = "zone";
+pub const ZONES: [&str; 2] = ["north", "south"];
 
 pub fn zone(site: &str) -> &'static str {
-    if SITES[..3].contains(&site) { "north" } else { "south" }
+    ZONES[usize::from(!SITES[..3].contains(&site))]
 }
 
 #[derive(Clone, Debug, Default)]
@@ -80,11 +81,12 @@ impl Options {
         }})
     }
 
-    pub fn retries(&self, cgu: &str) -> impl Iterator<Item = (TimeDelta, Edit)> {
+    /// The patches of the spec that ask for them, each with its time.
+    pub fn retries(&self) -> impl Iterator<Item = (i64, Value)> {
         self.retries.iter().zip(1..).map(move |(at, retry)| {
             let strategy = json!({ "notAfter": self.not_after_from(*at) });
             let spec = json!({ "retry": retry, "cancel": false, "remediationStrategy": strategy });
-            (TimeDelta::seconds(*at), edit_spec(cgu, spec))
+            (*at, spec)
         })
     }
 

@@ -6,7 +6,8 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use proptest::{prelude::*, sample::select};
 use tranche_api::Name;
-use tranche_sim::world::{Step, Stop, World, WorldError};
+use tranche_core::operator::HubCommand;
+use tranche_sim::world::{Action, Step, Stop, World, WorldError};
 
 use super::spec_edits::{SpecEdit, any_spec_edit};
 use crate::{invariants::status::in_progress, support::*};
@@ -39,6 +40,10 @@ pub enum ChaosAction {
         by: i64,
         lasts: i64,
     },
+    /// The whole hub is frozen.
+    Freeze {
+        lasts: i64,
+    },
 }
 
 pub fn any_action() -> impl Strategy<Value = ChaosAction> {
@@ -52,6 +57,7 @@ pub fn any_action() -> impl Strategy<Value = ChaosAction> {
         4 => (0..6_usize, any_spec_edit(), 1..300_i64)
             .prop_map(|(pick, edit, lasts)| ChaosAction::EditSpec { pick, edit, lasts }),
         3 => (jump, 1..300_i64).prop_map(|(by, lasts)| ChaosAction::JumpClock { by, lasts }),
+        2 => (1..300_i64).prop_map(|lasts| ChaosAction::Freeze { lasts }),
     ]
 }
 
@@ -146,6 +152,12 @@ impl Injector {
                     .extend([(at..at, AppliedChange::Clock(by)), (back_at..back_at, AppliedChange::Clock(-by))]);
                 let situation = if by < TimeDelta::zero() { "the clock jumps back" } else { "the clock jumps forward" };
                 (Edit::JumpClock(by), (lasts, Edit::JumpClock(-by)), situation)
+            }
+            ChaosAction::Freeze { lasts } => {
+                let commands =
+                    [HubCommand::Freeze { selector: None, until: None }, HubCommand::Unfreeze { selector: None }];
+                let [now, undo] = commands.map(|command| Edit::Steer(Action::Hub(command).into()));
+                (now, (lasts, undo), "the hub is frozen")
             }
         };
         world.schedule(at, now);

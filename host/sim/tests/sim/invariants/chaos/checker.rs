@@ -15,6 +15,7 @@ use crate::{
         check::{CheckResult, Checker, ensure},
         compliance::ComplianceChecker,
         history::History,
+        operator::Operator,
         plugin::CallLog,
         plugin_calls::check_all_is_closed,
         spec_checker::check_request,
@@ -26,6 +27,7 @@ pub struct ChaosChecker<'a> {
     pub(super) case: &'a ChaosCase,
     pub(super) injector: Injector,
     pub(super) covered: BTreeSet<&'static str>,
+    operator: Operator,
     call_log: CallLog,
     pub(super) history: History,
     compliance: ComplianceChecker,
@@ -41,6 +43,7 @@ impl<'a> ChaosChecker<'a> {
             case,
             injector: Injector::new(&case.actions, manifests),
             covered,
+            operator: Operator::default(),
             call_log,
             history,
             compliance,
@@ -89,7 +92,8 @@ impl<'a> ChaosChecker<'a> {
 
 impl Checker for ChaosChecker<'_> {
     fn step(&mut self, world: &mut World) -> Result<Step, WorldError> {
-        self.injector.step(world)
+        let step = self.injector.step(world)?;
+        Ok(self.operator.answer(world, step, |_| false))
     }
 
     fn check_step(&mut self, world: &World, step: &Step) -> CheckResult {
@@ -117,7 +121,8 @@ impl Checker for ChaosChecker<'_> {
     }
 
     fn covered(&self) -> Vec<String> {
-        self.covered.iter().map(|it| it.to_string()).chain(self.injector.covered.iter().cloned()).collect()
+        let own = self.covered.iter().chain(&self.history.last_word.covered);
+        own.map(|it| it.to_string()).chain(self.injector.covered.iter().cloned()).collect()
     }
 
     fn excuses(&self) -> BTreeSet<&'static str> {

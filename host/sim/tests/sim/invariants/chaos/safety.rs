@@ -32,7 +32,25 @@ struct StartedAttempt {
     start: Option<(Arc<Cgu>, TimeDelta)>,
     /// The clusters and steps that were owed then.
     owed: BTreeSet<(Name, Name)>,
-    admitted: BTreeSet<Name>,
+    /// The clusters that have been planned, and those that have been admitted, each with its turn.
+    planned: BTreeSet<(Name, u32)>,
+    admitted: BTreeSet<(Name, u32)>,
+    /// The clusters and the policies that have been taken out of its spec.
+    unnamed: BTreeSet<Name>,
+    dropped: BTreeSet<Name>,
+    /// The most clusters that its spec has allowed at once.
+    most: usize,
+}
+
+/// How many clusters a spec allows at once.
+fn limit(cgu: &Cgu) -> usize {
+    usize::try_from(cgu.spec.remediation_strategy.max_concurrency).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+}
+
+/// Whether the status says that a cluster was taken out of the spec.
+pub fn is_deselected(cgu: &Cgu, cluster: &str) -> bool {
+    let mut groups = cgu.status.tranche.results.iter();
+    groups.any(|group| group.result == "Deselected" && group.clusters.iter().any(|it| it == cluster))
 }
 
 fn steps(start: &Cgu) -> impl Iterator<Item = &Name> {
@@ -51,14 +69,22 @@ impl StoredRollout {
         }
         ensure!(succeeded(&old).is_none_or(|it| succeeded(new) == Some(it)), "6: {name}'s ending was overwritten");
         if has_started(new) && self.attempt.start.is_none() {
-            self.begin(world, history, new)?;
+            self.begin(world, new)?;
         }
-        let Some((start, _)) = &self.attempt.start else { return Ok(()) };
-        ensure!(start.status.remediation_plan == new.status.remediation_plan, "6: {name} was planned again");
-        ensure!(in_progress(new).count() <= self.limit(), "1: {name} has admitted too many");
+        let Some((start, _)) = self.attempt.start.clone() else { return Ok(()) };
+        let start = &*start;
+        self.read_edits(world, history, start, &old, new)?;
         for cluster in in_progress(new).filter(|cluster| !is_in_progress(&old, cluster)) {
             ensure!(new.spec.enable && !new.spec.cancel, "2: {name} started {cluster} while paused or cancelled");
-            ensure!(self.attempt.admitted.insert(cluster.clone()), "6: {name} started {cluster} twice");
+            ensure!(new.status.tranche.hold.is_none(), "9: {name} started {cluster} while it holds");
+            history.last_word.check_start(&history.delays, new, cluster, world.now())?;
+            let at_work = in_progress(new).filter(|it| !is_rerunning(new) || *it == cluster);
+            ensure!(at_work.count() <= limit(new), "1: {name} has admitted too many");
+            let is_dropped = start.spec.clusters.contains(cluster) && !new.spec.clusters.contains(cluster);
+            let has_selector = !new.spec.cluster_selector.is_empty() || !new.spec.cluster_label_selectors.is_empty();
+            ensure!(!is_dropped || has_selector, "9: {name} started {cluster}, which its spec no longer names");
+            let is_first = self.attempt.admitted.insert((cluster.clone(), turn(new, cluster)));
+            ensure!(is_first, "6: {name} started {cluster} twice");
             let canaries = &start.spec.remediation_strategy.canaries;
             let canary = planned(new).find(|it| canaries.contains(it) && result(new, it) != Some("complete"));
             ensure!(canaries.contains(cluster) || canary.is_none(), "3: {name} started {cluster} before {canary:?}");
@@ -69,12 +95,45 @@ impl StoredRollout {
             let owing = steps(start).find(|step| !self.has_passed(history, cluster, step));
             ensure!(owing.is_none(), "5: {name} calls {cluster} complete, which owes {owing:?}");
         }
-        let missed = planned(new).find(|cluster| result(new, cluster) != Some("complete"));
+        let missed = planned(new).find(|it| result(new, it) != Some("complete") && !is_deselected(new, it));
         ensure!(succeeded(new) != Some(Truth::True) || missed.is_none(), "5: {name} succeeded without {missed:?}");
         Ok(())
     }
 
-    fn begin(&mut self, world: &World, history: &History, cgu: &Arc<Cgu>) -> CheckResult {
+    /// Checks that the plan, the steps and the hold change only with the spec, and follows them.
+    fn read_edits(&mut self, world: &World, history: &History, start: &Cgu, old: &Cgu, new: &Cgu) -> CheckResult {
+        let (name, attempt) = (&new.metadata.name, &mut self.attempt);
+        attempt.most = attempt.most.max(limit(new));
+        attempt.unnamed.extend(old.spec.clusters.iter().filter(|it| !new.spec.clusters.contains(it)).cloned());
+        let is_edited = new.metadata.generation != start.metadata.generation;
+        let is_same = !has_started(old) || old.status.remediation_plan == new.status.remediation_plan;
+        ensure!(is_same || is_edited || is_rerunning(new), "6: {name} was planned again");
+        let lost = planned(old).find(|it| has_started(old) && !planned(new).contains(it));
+        ensure!(lost.is_none(), "6: the plan of {name} has lost {lost:?}");
+        for cluster in planned(new).filter(|it| attempt.planned.insert(((*it).clone(), turn(new, it)))) {
+            let is_asked_for = !has_started(old) || new.spec.clusters.contains(cluster) || is_rerunning(new);
+            ensure!(is_asked_for, "6: {name} planned {cluster}, which its spec does not name");
+            let owes = |step: &&Name| {
+                start.spec.manifest_work_templates.contains(step) || history.owes(cluster, step, world.now())
+            };
+            attempt.owed.retain(|(owing, _)| owing != cluster);
+            attempt.owed.extend(steps(start).filter(owes).map(|step| (cluster.clone(), step.clone())));
+        }
+        let mut deselected = planned(new).filter(|it| is_deselected(new, it) && !is_deselected(old, it));
+        let unasked = deselected.find(|cluster| !attempt.unnamed.contains(*cluster));
+        ensure!(unasked.is_none(), "results: {name} calls {unasked:?} deselected, which its spec has always named");
+        for step in steps(start).filter(|step| !steps(new).contains(step) && start.spec.managed_policies.contains(step))
+        {
+            let is_new = attempt.dropped.insert(step.clone());
+            ensure!(!is_new || !new.spec.managed_policies.contains(step), "5: {name} has dropped {step} unasked");
+        }
+        let hold = new.status.tranche.hold.as_ref().filter(|hold| old.status.tranche.hold.as_ref() != Some(hold));
+        let blames_spec = hold.is_some_and(|hold| ["EditNotApplied", "InvalidSpec"].contains(&hold.reason.as_str()));
+        ensure!(!blames_spec || is_edited, "holds: {name} has {hold:?}, though its spec is as it was");
+        Ok(())
+    }
+
+    fn begin(&mut self, world: &World, cgu: &Arc<Cgu>) -> CheckResult {
         let (name, spec, status) = (&cgu.metadata.name, &cgu.spec, &cgu.status);
         ensure!(spec.enable && !spec.cancel, "2: {name} started while disabled or cancelled");
         let jobs = [
@@ -87,11 +146,6 @@ impl StoredRollout {
             let state = states.and_then(|states| states.get(cluster));
             ensure!(state.is_some_and(|state| state == "Succeeded"), "jobs: {name} planned {cluster} at {state:?}");
         }
-        let owes = |(cluster, step): &(&Name, &Name)| {
-            spec.manifest_work_templates.contains(step) || history.owes(cluster, step, world.now())
-        };
-        let owed = planned(cgu).cartesian_product(steps(cgu).collect_vec()).filter(owes);
-        self.attempt.owed = owed.map(|(cluster, step)| (cluster.clone(), step.clone())).collect();
         self.attempt.start = Some((cgu.clone(), world.now()));
         Ok(())
     }
@@ -101,22 +155,23 @@ impl StoredRollout {
         self.attempt.start.as_ref().map(|(cgu, at)| (&**cgu, *at))
     }
 
-    /// The most clusters that the spec allowed at the start.
-    fn limit(&self) -> usize {
-        let limit = self.attempt.start.as_ref().map(|(start, _)| start.spec.remediation_strategy.max_concurrency);
-        limit.and_then(|limit| usize::try_from(limit).ok()).filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+    /// Whether a policy was taken out of its spec after the start.
+    pub fn has_dropped_a_step(&self) -> bool {
+        !self.attempt.dropped.is_empty()
     }
 
     fn has_passed(&self, history: &History, cluster: &Name, step: &Name) -> bool {
         let (task, since) = ((cluster.clone(), step.clone()), self.attempt.start.as_ref().map(|(_, at)| *at));
         !self.attempt.owed.contains(&task)
+            || self.attempt.dropped.contains(step)
             || self.finished_works.contains(&task)
             || since.is_some_and(|since| history.first(cluster, step, Some(true), since).is_some())
     }
 
     /// Checks that the engine may move a cluster on with a step: by enforcing it, or by approving its InstallPlan.
     pub fn check_turn(&self, history: &History, cluster: &Name, step: &Name) -> CheckResult {
-        let Some((start, _)) = self.attempt.start.as_ref().filter(|_| self.attempt.admitted.contains(cluster)) else {
+        let is_admitted = self.attempt.admitted.iter().any(|(admitted, _)| admitted == cluster);
+        let Some((start, _)) = self.attempt.start.as_ref().filter(|_| is_admitted) else {
             return Err(format!("6: {cluster} got {step} before a status admitted it"));
         };
         let owing = steps(start).take_while(|it| *it != step).find(|it| !self.has_passed(history, cluster, it));
@@ -141,7 +196,10 @@ impl StoredRollout {
             has_label(world, cluster, "name").is_some() && !self.has_passed(history, cluster, step)
         };
         let clusters = self.enforced.iter().filter(is_unfinished).map(|(cluster, _)| cluster).dedup().collect_vec();
-        ensure!(clusters.len() <= self.limit(), "1: {clusters:?} are enforced at once");
+        ensure!(
+            self.attempt.start.is_none() || clusters.len() <= self.attempt.most,
+            "1: {clusters:?} are enforced at once"
+        );
         Ok(())
     }
 

@@ -7,7 +7,12 @@ use chrono::TimeDelta;
 use tranche_api::{cgu::Cgu, condition};
 use tranche_sim::world::World;
 
-use super::{ChaosSite, FLEET, Feature, STEPS, actions::AppliedChange, checker::ChaosChecker};
+use super::{
+    ChaosSite, FLEET, Feature, STEPS,
+    actions::AppliedChange,
+    checker::ChaosChecker,
+    safety::{StoredRollout, is_deselected},
+};
 use crate::{
     invariants::{seeds::UNCHECKED, status::*},
     support::*,
@@ -54,11 +59,23 @@ impl ChaosChecker<'_> {
         let after = |is_cause: &dyn Fn(&AppliedChange) -> bool| self.injector.during(at - REACTION..at).any(is_cause);
         let edited = |fields: &[&str]| after(&|it| it.edits(&key, fields));
         let jumped = after(&is_long_jump);
-        let is_out_of_time = jumped || edited(&["timeout", "clusterTimeout", "notAfter"]);
+        // A site that was in flight across a jump seems to have needed more time than is left for the others.
+        let message = condition::find(&cgu.status.conditions, "Succeeded").map_or("", |it| &it.message);
+        let seems_slow = result(cgu, site).is_none()
+            && message.contains("less time is left")
+            && self.injector.during(TimeDelta::MIN..at).any(is_long_jump);
+        let is_out_of_time = jumped || seems_slow || edited(&["timeout", "clusterTimeout", "notAfter"]);
+        // The operator cancels what holds for good, and a step of an image-based upgrade is not retried.
+        let is_given_up = self.history.last_word.of(cgu).cancelled_at.is_some()
+            && self.injector.changes().any(|it| matches!(it, AppliedChange::Spec(edited, _) if *edited == key));
+        let has_dropped_a_step = self.rollouts.get(&key).is_some_and(StoredRollout::has_dropped_a_step);
         match (result(cgu, site), ending) {
             (Some("removed"), _) if after(&|it| it.remakes(Kind::ManagedCluster, site)) => Some("a removal"),
             (Some("timedout"), _) | (None, Some("TimedOut")) if is_out_of_time => Some("a timeout"),
             (Some("cancelled"), _) | (None, Some("Cancelled")) if edited(&["cancel"]) => Some("a cancel"),
+            (Some("cancelled"), _) if is_deselected(cgu, site) && edited(&["clusters"]) => Some("a spec without it"),
+            (Some("cancelled"), _) | (None, Some("Cancelled")) if is_given_up => Some("an edit that cannot apply"),
+            (Some("complete"), _) if has_dropped_a_step => Some("a spec without it"),
             (Some("failed"), _) | (None, Some("Failed")) if edited(&["actions"]) => Some("an invalid action"),
             (None, Some(reason)) if reason != "Completed" && self.is_stopped_by_another(world, cgu, site) => {
                 Some("a stop for another site")

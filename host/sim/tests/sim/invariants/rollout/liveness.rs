@@ -10,7 +10,7 @@ impl RolloutChecker<'_> {
     /// Checks a state that has lasted until now.
     pub fn check_sites_finish(&self, world: &World, history: &History) -> CheckResult {
         let Some(cgu) = self.cgu.as_ref().filter(|cgu| is_running(cgu)) else { return Ok(()) };
-        for cluster in in_progress(cgu) {
+        for cluster in self.at_work(cgu) {
             let is_listed = |policy: &&str| world.compliance(&policy_key(policy), cluster).is_some();
             // A policy that has let go of a site is silent about it for ever.
             let is_heard = self.rollout.works || !self.case.rebinds() || self.rollout.policies.iter().all(is_listed);
@@ -20,7 +20,9 @@ impl RolloutChecker<'_> {
             let Some(work) = self.case.work(cluster, self.rollout) else { continue };
             let free_since =
                 self.case.disturbed_until(cluster, world.now()).max(history.delays.end(Late::Progress, cgu));
-            if world.now() > free_since.max(self.started[cluster]) + work + SLACK {
+            if world.now()
+                > free_since.max(self.reruns.ended_at.unwrap_or_default()).max(self.started[cluster]) + work + SLACK
+            {
                 ensure!(!can_finish, "liveness: {cluster} can finish, and {} still has it in flight", self.key.name);
                 history.delays.used.borrow_mut().insert(UNCHECKED);
             }

@@ -60,7 +60,9 @@ impl RolloutChecker<'_> {
             SiteStatus::Refused => has_reason && !started && self.case.has_gates(),
             SiteStatus::Removed => has_reason && has_label(world, cluster, "name").is_none(),
             SiteStatus::NeverStarted => has_reason && !started,
-            SiteStatus::Skipped | SiteStatus::Deselected => has_reason,
+            SiteStatus::Skipped => has_reason && history.last_word.of(self.stored()).skipped.contains_key(cluster),
+            // No site is taken out of these specs.
+            SiteStatus::Deselected => false,
         }
     }
 

@@ -21,6 +21,11 @@ impl RetryState {
         self.skipped.contains(cluster)
     }
 
+    /// Takes in that a canary which an earlier attempt completed has to run again.
+    pub fn take_up(&mut self, cluster: &Name) {
+        self.skipped.remove(cluster);
+    }
+
     pub fn read(&mut self, world: &World, cgu: &Cgu) {
         self.not_after = self.not_after.or(not_after(cgu));
         self.answers_to = self.answers_to.or(succeeded(cgu).map(|_| cgu.spec.retry));
@@ -32,17 +37,22 @@ impl RolloutChecker<'_> {
     /// Checks the write that begins a retry, and forgets the attempt before.
     pub(super) fn begin_retry(&mut self, world: &World, history: &History, new: &Arc<Cgu>) -> CheckResult {
         let (name, old) = (self.key.name.clone(), self.cgu.clone().unwrap());
-        ensure!(i64::from(attempt(new)) <= new.spec.retry, "retry: nobody asked {name} for attempt {}", attempt(new));
+        let (said, asked) =
+            (&history.last_word.of(&old).retries, new.spec.retry + history.last_word.retries(new) as i64);
+        ensure!(i64::from(attempt(new)) <= asked, "retry: nobody asked {name} for attempt {}", attempt(new));
         let Some(done_at) = self.attempt.done_at.filter(|_| succeeded(&old) == Some(Truth::False)) else {
             return Err(format!("retry: {name} had not failed and cleaned up"));
         };
         let skipped: BTreeSet<Name> = new.status.clusters.iter().map(|result| result.name.clone()).collect();
         let policies = if self.rollout.works { &[][..] } else { &self.rollout.policies };
-        let takes_relapsed = self.rollout.options.retries_relapsed;
+        // If the spec and commands differ in this, the engine may have acted on the first that it heard of.
+        let by_spec = (said.is_empty() || self.is_retry_raised(new)).then_some(self.rollout.options.retries_relapsed);
+        let takes_relapsed = said.iter().chain(&by_spec).any(|takes| *takes);
+        let must_take_relapsed = said.iter().chain(&by_spec).all(|takes| *takes);
         for cluster in &self.rollout.clusters {
             let is_complete = result(&old, cluster) == Some("complete");
             if skipped.contains(*cluster) {
-                let owes = takes_relapsed
+                let owes = must_take_relapsed
                     && has_started(&old)
                     && policies.iter().any(|policy| history.owes(cluster, policy, done_at));
                 ensure!(is_complete && !owes, "retry: {name} leaves out {cluster}, which is not finished");
@@ -58,6 +68,7 @@ impl RolloutChecker<'_> {
         *self = RolloutChecker {
             cgu: Some(new.clone()),
             works: self.works.left(&self.enforced),
+            durations: self.durations.left(),
             enforced: std::mem::take(&mut self.enforced),
             attempt: RetryState { began_at: world.now(), skipped, ..RetryState::default() },
             covered: std::mem::take(&mut self.covered),
@@ -81,9 +92,13 @@ impl RolloutChecker<'_> {
         Ok(())
     }
 
-    pub(super) fn is_retry_due(&self) -> bool {
+    fn is_retry_raised(&self, cgu: &Cgu) -> bool {
+        self.attempt.answers_to.is_some_and(|retry| cgu.spec.retry > retry)
+    }
+
+    pub(super) fn is_retry_due(&self, history: &History) -> bool {
         let cgu = self.stored();
-        let is_raised = self.attempt.answers_to.is_some_and(|retry| cgu.spec.retry > retry);
-        is_raised && succeeded(cgu) == Some(Truth::False) && !cgu.spec.cancel
+        let is_asked = self.is_retry_raised(cgu) || !history.last_word.of(cgu).retries.is_empty();
+        is_asked && succeeded(cgu) == Some(Truth::False) && !cgu.spec.cancel
     }
 }

@@ -2,14 +2,7 @@
 
 use std::ops::Range;
 
-use tranche_sim::world::Setup;
-
 use super::*;
-
-/// How long an engine that meets no fault may take to store its next move.
-const PROMPT: TimeDelta = TimeDelta::seconds(2);
-/// How long after an edit the sites' answers may not count yet.
-const CONFIRMING: TimeDelta = TimeDelta::seconds(20);
 
 impl RolloutChecker<'_> {
     /// Checks the state that has just lasted for `passed`.
@@ -17,18 +10,20 @@ impl RolloutChecker<'_> {
         let Some(cgu) = self.cgu.as_ref().filter(|_| !passed.is_zero() && !self.admitted.is_empty()) else {
             return Ok(());
         };
-        let has_gates = self.case.has_gates();
+        let is_frozen = pending(cgu).any(|cluster| now - passed <= history.last_word.frozen_until(cluster));
+        let may_stand = self.case.has_gates() || is_stopped(history, cgu) || is_frozen || is_rerunning(cgu);
         let mut unended = self.admitted.keys().filter(|cluster| result(cgu, cluster).is_none());
-        let has_queue = has_gates || self.rollout.options.sliding;
-        let in_flight = unended.any(|cluster| !has_queue || is_in_progress(cgu, cluster));
-        self.may_have_stood |= !cgu.spec.enable || has_gates;
+        let has_queue = may_stand || self.rollout.options.sliding;
+        let in_flight = if has_queue { self.at_work(cgu).next().is_some() } else { unended.next().is_some() };
+        self.may_have_stood |= may_stand;
+        self.last_stopped = self.last_stopped.max(is_stopped(history, cgu).then_some(now));
         // After a fault, the engine may notice late that a pause is over.
         let is_noticed = !self.may_have_stood || now - passed > history.delays.end(Late::Progress, cgu);
-        if ((cgu.spec.enable && !has_gates) || in_flight) && is_noticed {
+        if (!may_stand || in_flight) && is_noticed {
             self.clock += passed;
         }
         history.delays.excuse(Late::Withdrawal, cgu, now - ROUNDING, self.check_is_withdrawn(cgu))?;
-        history.delays.excuse(Late::Deadline, cgu, now - ROUNDING, self.check_clock(cgu, in_flight))
+        history.delays.excuse(Late::Deadline, cgu, now - ROUNDING, self.check_clock(history, cgu, now, in_flight))
     }
 
     fn check_is_withdrawn(&self, cgu: &Cgu) -> CheckResult {
@@ -41,15 +36,38 @@ impl RolloutChecker<'_> {
         Ok(())
     }
 
-    fn check_clock(&self, cgu: &Cgu, in_flight: bool) -> CheckResult {
+    fn check_clock(&self, history: &History, cgu: &Cgu, now: TimeDelta, in_flight: bool) -> CheckResult {
         if is_running(cgu) {
             let (name, slack) = (&self.key.name, if self.may_have_stood { ROUNDING * 5 } else { ROUNDING });
             ensure!(self.clock <= self.timeout() + slack, "4: {name} has run past its timeout");
+            let batches = cgu.status.remediation_plan.len() + 1 - current_batch(cgu);
+            let least = TimeDelta::seconds(cgu.status.tranche.clock.least_seconds);
+            let deadline = self.batch_began + self.share(self.timeout() - self.batch_began, batches).max(least);
+            let has_time =
+                |cluster| self.since_start_of(cluster, now).is_some_and(|ran| ran <= least + slack + history.lag());
             ensure!(
-                !in_flight || self.clock <= self.batch_deadline + slack,
+                !in_flight || self.clock <= deadline + slack || (!least.is_zero() && self.at_work(cgu).any(has_time)),
                 "4: a batch of {name} has run past its deadline"
             );
         }
+        Ok(())
+    }
+
+    /// A batch's time begins anew only around a rerun of the canaries, or for clusters that were not allowed to start.
+    pub(super) fn read_batch_clock(&mut self, history: &History, now: TimeDelta, old: &Cgu, new: &Cgu) -> CheckResult {
+        let began = |cgu: &Cgu| cgu.status.status.as_ref()?.current_batch_started_at;
+        let is_same_batch = current_batch(old) == current_batch(new) || is_rerunning(new);
+        if !is_same_batch || began(old).zip(began(new)).is_none_or(|(old, new)| old == new) {
+            return Ok(());
+        }
+        let since = now - history.lag() - PROMPT;
+        let is_kept_out = |cluster: &Name| {
+            let is_frozen = since <= history.last_word.frozen_until(cluster);
+            self.admitted.contains_key(cluster) && (is_frozen || self.last_stopped >= Some(since))
+        };
+        let may_begin = is_rerunning(old) || is_rerunning(new) || pending(old).any(is_kept_out);
+        ensure!(may_begin, "4: {} gave its batch more time", self.key.name);
+        self.batch_began = self.clock;
         Ok(())
     }
 
@@ -57,13 +75,18 @@ impl RolloutChecker<'_> {
     pub fn check_nothing_is_overdue(&self, history: &History, now: TimeDelta) -> CheckResult {
         let Some(cgu) = &self.cgu else { return Ok(()) };
         let at = now - ROUNDING;
-        history.delays.excuse(Late::Withdrawal, cgu, at, self.check_nothing_stays_enforced(cgu, at))?;
-        history.delays.excuse(Late::Deadline, cgu, at, self.check_nothing_stays_in_flight(cgu, at))
+        history.delays.excuse(Late::Withdrawal, cgu, at, self.check_nothing_stays_enforced(history, cgu, at))?;
+        history.delays.excuse(Late::Deadline, cgu, at, self.check_nothing_stays_in_flight(history, cgu, at))
     }
 
-    fn check_nothing_stays_enforced(&self, cgu: &Cgu, at: TimeDelta) -> CheckResult {
+    fn check_nothing_stays_enforced(&self, history: &History, cgu: &Cgu, at: TimeDelta) -> CheckResult {
         let (name, is_stopped) = (&self.key.name, self.stopped_at().is_some_and(|time| at > time));
         ensure!(!is_stopped || self.enforced.is_empty(), "stopped: {name} still enforces {:?}", self.enforced);
+        let skipped = self.enforced.iter().find(|(cluster, _)| is_skipped(history, cgu, cluster, at));
+        ensure!(skipped.is_none() || !is_running(cgu), "9: {name} still enforces {skipped:?}, which was skipped");
+        let is_rerun_old = cgu.status.tranche.clock.canaries_rerun_at.is_some_and(|since| at > since_start(since));
+        let ahead = self.enforced.iter().find(|(cluster, _)| is_in_progress(cgu, cluster) && !self.is_canary(cluster));
+        ensure!(!is_rerun_old || ahead.is_none(), "3: {name} enforces {ahead:?} while its canaries run again");
         if is_running(cgu) && self.rollout.options.sliding && !self.rollout.works && has_started(cgu) {
             let staying = self.enforced.iter().find(|(cluster, _)| result(cgu, cluster).is_some());
             ensure!(staying.is_none(), "sliding: {staying:?} has ended, and is still in a Placement of {name}");
@@ -71,11 +94,14 @@ impl RolloutChecker<'_> {
         Ok(())
     }
 
-    fn check_nothing_stays_in_flight(&self, cgu: &Cgu, at: TimeDelta) -> CheckResult {
+    fn check_nothing_stays_in_flight(&self, history: &History, cgu: &Cgu, at: TimeDelta) -> CheckResult {
         if is_running(cgu) {
             let (name, is_past) = (&self.key.name, |time: Option<TimeDelta>| time.is_some_and(|time| at > time));
             ensure!(!is_past(self.cancelled_since), "stopped: {name} is cancelled and has not ended");
-            let late = in_progress(cgu).find(|it| is_past(self.stopped_at()) || is_past(self.own_deadline(it)));
+            let skipped = in_progress(cgu).find(|cluster| is_skipped(history, cgu, cluster, at));
+            ensure!(skipped.is_none(), "9: {name} has {skipped:?} in progress, which was skipped");
+            let mut stopped = in_progress(cgu).filter(|_| is_past(self.stopped_at()));
+            let late = stopped.next().or_else(|| self.at_work(cgu).find(|it| is_past(self.own_deadline(it))));
             ensure!(late.is_none(), "4: {late:?} of {name} has run past its own deadline");
         }
         Ok(())
@@ -88,7 +114,7 @@ impl RolloutChecker<'_> {
             return Ok(());
         };
         // Whom the built-in gates hold is not worked out here.
-        let ready = self.next_in_window(cgu).filter(|_| !is_full && self.case.builtins.is_none());
+        let ready = self.next_in_window(history, cgu, lasted.end).filter(|_| !is_full && self.case.builtins.is_none());
         let is_over = self.rollout.options.end_early
             && planned(cgu).all(|cluster| result(cgu, cluster).is_some())
             && !self.case.edits_between(lasted.start - CONFIRMING..lasted.end)
@@ -109,14 +135,16 @@ impl RolloutChecker<'_> {
         history.delays.excuse(Late::Progress, cgu, at, Err(message))
     }
 
-    /// If a sliding window has a free slot, the waiting cluster that the gates let go first, and when they do.
-    fn next_in_window(&self, cgu: &Cgu) -> Option<(TimeDelta, Name)> {
+    /// If a sliding window has a free slot, the waiting cluster that the gates and freezes let go first, and when they do.
+    fn next_in_window(&self, history: &History, cgu: &Cgu, now: TimeDelta) -> Option<(TimeDelta, Name)> {
         let aborts = self.rollout.abort && planned(cgu).any(|cluster| result(cgu, cluster) == Some("timedout"));
         let taken = in_progress(cgu).chain(closing(cgu).filter(|cluster| self.started.contains_key(*cluster))).count();
-        let is_open = self.rollout.options.sliding && cgu.spec.enable && !aborts && !self.is_over_budget(cgu);
+        let is_kept_back = is_stopped(history, cgu) || is_rerunning(cgu) || self.may_lack_time(cgu, now);
+        let is_open = self.rollout.options.sliding && !is_kept_back && !aborts && !self.is_over_budget(cgu);
         let last = cgu.status.remediation_plan.last().filter(|_| is_open && taken < self.rollout.concurrency)?;
         let waiting = last.iter().filter(|cluster| result(cgu, cluster).is_none() && !is_in_progress(cgu, cluster));
-        waiting.map(|cluster| (self.case.holds_until(cluster), cluster.clone())).min()
+        let free_from = |cluster| self.case.holds_until(cluster).max(history.last_word.frozen_until(cluster));
+        waiting.map(|cluster| (free_from(cluster), cluster.clone())).min()
     }
 
     /// Nothing starts, and nothing is enforced, after a cancel or `notAfter`, but by a request that was on its way.
@@ -127,7 +155,7 @@ impl RolloutChecker<'_> {
     }
 
     /// No cluster times out before its own deadline, `notAfter`, or the deadline that the stored times give its
-    /// batch. A pause only puts that off.
+    /// batch, which must leave it the time that others needed. A pause only puts that off.
     pub(super) fn check_timeouts_are_due(
         &mut self,
         world: &World,
@@ -141,12 +169,15 @@ impl RolloutChecker<'_> {
         };
         let batches_left = old.status.remediation_plan.len() + 1 - usize::try_from(progress.current_batch).unwrap();
         let deadline = batch_start + self.share(self.timeout() - (batch_start - start), batches_left);
-        let shared = self.attempt.not_after.into_iter().fold(deadline - Setup::default().zero, Ord::min);
-        if world.now() + ROUNDING >= shared {
-            return Ok(());
-        }
+        let shared = self.attempt.not_after.into_iter().fold(since_start(deadline), Ord::min);
+        let overall = self.attempt.not_after.into_iter().fold(since_start(start) + self.timeout(), Ord::min);
+        let now = world.now() + ROUNDING;
         for cluster in planned(new).filter(|it| result(old, it).is_none() && result(new, it) == Some("timedout")) {
-            let is_due = self.own_deadline(cluster).is_some_and(|own| world.now() + ROUNDING + history.lag() >= own);
+            let ran = self.since_start_of(cluster, now + history.lag());
+            if now >= overall || (now >= shared && ran.is_none_or(|ran| ran >= self.durations.due(cluster))) {
+                continue;
+            }
+            let is_due = self.own_deadline(cluster).is_some_and(|own| now + history.lag() >= own);
             ensure!(is_due, "4: {} timed {cluster} out before {deadline}, and before its own deadline", self.key.name);
             self.covered.insert("a site meets its own deadline");
         }
@@ -159,11 +190,31 @@ impl RolloutChecker<'_> {
     }
 
     fn own_deadline(&self, cluster: &Name) -> Option<TimeDelta> {
-        Some(*self.started.get(cluster)? + TimeDelta::minutes(self.rollout.options.cluster_minutes?))
+        Some(self.counts_from(cluster)? + TimeDelta::minutes(self.rollout.options.cluster_minutes?))
+    }
+
+    /// A cluster's start, put off by the time for which it has waited for the canaries.
+    fn counts_from(&self, cluster: &Name) -> Option<TimeDelta> {
+        Some(*self.started.get(cluster)? + self.reruns.suspended_for.get(cluster).copied().unwrap_or_default())
+    }
+
+    fn since_start_of(&self, cluster: &Name, now: TimeDelta) -> Option<TimeDelta> {
+        Some(now - self.counts_from(cluster)?)
     }
 
     /// What the first of so many batches gets of the time that is left.
     pub(super) fn share(&self, left: TimeDelta, batches: usize) -> TimeDelta {
         if self.rollout.options.sliding { left } else { left / i32::try_from(batches).unwrap() }
     }
+}
+
+/// Whether a pause or a hold keeps it from starting any cluster.
+fn is_stopped(history: &History, cgu: &Cgu) -> bool {
+    !cgu.spec.enable || history.last_word.paused_at(cgu).is_some() || cgu.status.tranche.hold.is_some()
+}
+
+/// Whether an operator had skipped a cluster before this time, and it did not complete first.
+fn is_skipped(history: &History, cgu: &Cgu, cluster: &Name, at: TimeDelta) -> bool {
+    let said_at = history.last_word.of(cgu).skipped.get(cluster);
+    said_at.is_some_and(|said_at| at > *said_at) && result(cgu, cluster) != Some("complete")
 }
