@@ -102,3 +102,11 @@ fn a_skipped_site_is_not_kept_enforced_with_the_last_batch() {
     let run = three().takes("c", "9:00").cgu([strategy(3, 60), keeping_objects()]).at("5:00", skip(&["c"])).play();
     assert_eq!(run.spans(), ["a 0:00-", "b 0:00-", "c 0:00-5:00"]);
 }
+
+#[test]
+fn a_large_rollout_follows_its_sites_in_flight_through_a_pause_or_a_freeze() {
+    for command in [steer(UP, Say::Pause), freeze(None, None)] {
+        let run = fleet(120).cgu([strategy(1, 600)]).at("0:30", command).play_until("1:01");
+        assert_eq!(run.results(), ["s00 complete"]);
+    }
+}

@@ -21,7 +21,10 @@ use crate::{
         objects::owned,
         preparation::{cleanups::Cleanups, objects, stages},
         reason::{JobWait, Wait},
-        state::jobs::{JobKind, JobStage},
+        state::{
+            jobs::{JobKind, JobStage},
+            phase::Phase,
+        },
         timers::Timer,
     },
 };
@@ -46,7 +49,7 @@ pub struct Waiting {
 impl Waiting {
     /// Takes note of a reconcile that has planned, if the next ones can do without.
     pub fn after(cx: &mut Context) -> Option<Waiting> {
-        if cx.state.size() < LARGE || !only_waits(cx) || !is_plan_stored(cx) {
+        if cx.state.phase != Phase::Pending || cx.state.size() < LARGE || !only_waits(cx) || !is_plan_stored(cx) {
             return None;
         }
         mark_unsaved(cx);
