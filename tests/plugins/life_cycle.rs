@@ -45,7 +45,7 @@ fn bad_specs(folder: &Folder, failing_registry: &Server) -> Vec<(&'static str, V
     vec![
         file("text", b"#!/bin/sh\n", "not WebAssembly"),
         file("module", b"\0asm\x01\0\0\0", "a core WebAssembly module"),
-        file("version", &altered("@0.1.0", "@0.9.0"), "@0.9.0"),
+        file("version", &altered("@0.1.", "@0.9."), "@0.9."),
         file("import", &altered("tranche:plugin/log", "tranche:plugin/fog"), "tranche:plugin/fog"),
         file("grant", include_bytes!("../../host/sandbox/components/progress.wasm"), "spec.grants.conditions"),
         ("digest", labeller(wrong_digest), "digest is sha256:"),
