@@ -12,9 +12,12 @@ fn with(edits: &str) -> String {
 
 /// The timeline's entries of these sorts, each as its second and its text.
 fn told(report: &Value, events: &[&str]) -> Vec<String> {
-    let entries =
-        report["timeline"].as_array().unwrap().iter().filter(|it| events.iter().any(|sort| it["event"] == *sort));
-    entries.map(|entry| format!("{} {}", entry["at"], entry["text"].as_str().unwrap())).collect()
+    let entries = report["timeline"]
+        .as_array()
+        .expect("a list")
+        .iter()
+        .filter(|it| events.iter().any(|sort| it["event"] == *sort));
+    entries.map(|entry| format!("{} {}", entry["at"], entry["text"].as_str().expect("text"))).collect()
 }
 
 fn request(kind: &str, name: &str, spec: Value) -> String {
