@@ -9,7 +9,7 @@ use super::{
     case::Case,
     check::{CheckResult, ensure},
     history::History,
-    status::{attempt, in_progress, planned, succeeded},
+    status::{attempt, in_progress, planned, succeeded, suspended},
     strategy::{ZONE, zone},
 };
 use crate::support::*;
@@ -67,17 +67,19 @@ impl Builtins {
         let (name, now) = (&cgu.metadata.name, world.now());
         ensure!(now >= TimeDelta::minutes(self.opens), "gates: {name} started {site} before its window");
         ensure!(!case.is_offline(site, now - history.lag()..now), "gates: {name} started {site}, which is offline");
-        self.check_spread(world, history, site)?;
+        self.check_spread(world, history, cgu, site)?;
         let needs_approval = started > planned(cgu).count() / 2;
         let is_approved = cgu.metadata.annotation(&approval(cgu)).is_some() || history.last_word.of(cgu).is_approved;
         ensure!(is_approved || !needs_approval, "gates: {name} started {site} without approval");
         Ok(needs_approval)
     }
 
-    fn check_spread(&self, world: &World, history: &History, site: &str) -> CheckResult {
+    fn check_spread(&self, world: &World, history: &History, own: &Cgu, site: &str) -> CheckResult {
         let running =
             world.cgus().iter().filter(|(key, cgu)| world.get(CGU, key).is_some() && succeeded(cgu).is_none());
         let peers = running.flat_map(|(_, cgu)| in_progress(cgu)).filter(|other| zone(other) == zone(site)).count();
+        // A canary that runs again may borrow the place of a site that waits for it.
+        let peers = peers - suspended(own).filter(|other| zone(other) == zone(site)).count().min(1);
         let is_excused = history.may_see_stale_write(world.now());
         ensure!(peers <= self.places || is_excused, "gates: {peers} sites are in flight in {}", zone(site));
         Ok(())

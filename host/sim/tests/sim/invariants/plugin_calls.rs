@@ -11,7 +11,7 @@ use super::{
     check::{CheckResult, ensure},
     history::History,
     plugin::{CallLog, LoggedCall, is_scripted, plugin_name},
-    status::attempt,
+    status::{attempt, suspended},
 };
 use crate::support::{CGU, cgu_key};
 
@@ -100,6 +100,13 @@ impl<'a> PluginCallChecker<'a> {
                 for claim in group.claims.iter().filter(|_| group.outcome != "removed") {
                     *holders.entry(claim.clone()).or_default() += group.clusters.len();
                 }
+            }
+            // A canary that runs again borrows the place of a cluster that waits for it.
+            let canaries = &cgu.spec.remediation_strategy.canaries;
+            let groups = cgu.status.tranche.actions.iter().filter(|group| group.outcome != "removed");
+            for group in groups.filter(|_| suspended(cgu).next().is_some()) {
+                let borrowers = group.clusters.iter().filter(|cluster| canaries.contains(cluster)).count().min(1);
+                group.claims.iter().for_each(|claim| *holders.entry(claim.clone()).or_default() -= borrowers);
             }
         }
         for (claim, places) in self.claims() {

@@ -130,7 +130,7 @@ impl<'a> RolloutChecker<'a> {
             succeeded(&old).is_none_or(|ending| succeeded(new) == Some(ending)),
             "6: the ending of {name} was overwritten"
         );
-        let flight = self.at_work(new).collect_vec();
+        let flight = at_work(new).collect_vec();
         ensure!(flight.len() <= self.rollout.concurrency, "1: {name} has admitted {flight:?}");
         self.read_plan(world, history, &old, new)?;
         self.read_rerun(world, &old, new)?;

@@ -24,7 +24,7 @@ pub fn is_in_progress(cgu: &Cgu, cluster: &str) -> bool {
     progress.is_some_and(|progress| progress.state == "InProgress")
 }
 
-pub fn planned(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+pub fn planned(cgu: &Cgu) -> impl Iterator<Item = &Name> + Clone {
     cgu.status.remediation_plan.iter().flatten()
 }
 
@@ -40,6 +40,16 @@ pub fn pending(cgu: &Cgu) -> impl Iterator<Item = &Name> {
 /// Whether its other clusters wait for the canaries to run an edited policy.
 pub fn is_rerunning(cgu: &Cgu) -> bool {
     cgu.status.tranche.clock.canaries_rerun_at.is_some()
+}
+
+/// The clusters in progress that are withdrawn meanwhile.
+pub fn suspended(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+    in_progress(cgu).filter(|cluster| is_rerunning(cgu) && !cgu.spec.remediation_strategy.canaries.contains(cluster))
+}
+
+/// The other clusters in progress.
+pub fn at_work(cgu: &Cgu) -> impl Iterator<Item = &Name> {
+    in_progress(cgu).filter(|cluster| suspended(cgu).all(|other| other != *cluster))
 }
 
 /// How many turns a cluster has had in this attempt before its present one.

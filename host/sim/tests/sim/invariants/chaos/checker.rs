@@ -122,6 +122,7 @@ impl Checker for ChaosChecker<'_> {
 
     fn covered(&self) -> Vec<String> {
         let own = self.covered.iter().chain(&self.history.last_word.covered);
+        let own = own.chain(self.rollouts.values().flat_map(|rollout| &rollout.covered));
         own.map(|it| it.to_string()).chain(self.injector.covered.iter().cloned()).collect()
     }
 

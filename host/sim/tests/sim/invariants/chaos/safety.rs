@@ -23,6 +23,8 @@ pub struct StoredRollout {
     enforced: BTreeSet<(Name, Name)>,
     /// The clusters and templates whose works have finished.
     finished_works: BTreeSet<(Name, Name)>,
+    /// The situations that it has been in.
+    pub covered: BTreeSet<&'static str>,
 }
 
 /// A retry, or another rollout of the same name, begins a new one.
@@ -113,6 +115,7 @@ impl StoredRollout {
         for cluster in planned(new).filter(|it| attempt.planned.insert(((*it).clone(), turn(new, it)))) {
             let is_asked_for = !has_started(old) || new.spec.clusters.contains(cluster) || is_rerunning(new);
             ensure!(is_asked_for, "6: {name} planned {cluster}, which its spec does not name");
+            self.covered.extend((has_started(old) && !is_rerunning(new)).then_some("a site joins in mid-rollout"));
             let owes = |step: &&Name| {
                 start.spec.manifest_work_templates.contains(step) || history.owes(cluster, step, world.now())
             };
@@ -120,12 +123,14 @@ impl StoredRollout {
             attempt.owed.extend(steps(start).filter(owes).map(|step| (cluster.clone(), step.clone())));
         }
         let mut deselected = planned(new).filter(|it| is_deselected(new, it) && !is_deselected(old, it));
+        self.covered.extend(deselected.clone().next().map(|_| "a site is taken out in mid-rollout"));
         let unasked = deselected.find(|cluster| !attempt.unnamed.contains(*cluster));
         ensure!(unasked.is_none(), "results: {name} calls {unasked:?} deselected, which its spec has always named");
         for step in steps(start).filter(|step| !steps(new).contains(step) && start.spec.managed_policies.contains(step))
         {
             let is_new = attempt.dropped.insert(step.clone());
             ensure!(!is_new || !new.spec.managed_policies.contains(step), "5: {name} has dropped {step} unasked");
+            self.covered.insert("a policy is taken out in mid-rollout");
         }
         let hold = new.status.tranche.hold.as_ref().filter(|hold| old.status.tranche.hold.as_ref() != Some(hold));
         let blames_spec = hold.is_some_and(|hold| ["EditNotApplied", "InvalidSpec"].contains(&hold.reason.as_str()));

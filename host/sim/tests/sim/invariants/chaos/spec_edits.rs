@@ -3,8 +3,13 @@
 use std::sync::LazyLock;
 
 use chrono::TimeDelta;
-use proptest::{collection::vec, prelude::*, sample::select};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{select, subsequence},
+};
 
+use super::{FLEET, STEPS};
 use crate::support::*;
 
 /// What a text may be: names on the hub, the values that some fields know, and nonsense.
@@ -43,7 +48,17 @@ impl SpecEdit {
 }
 
 pub fn any_spec_edit() -> impl Strategy<Value = SpecEdit> {
-    proptest::strategy::Union::new(edits(&SPEC, &[], true))
+    prop_oneof![3 => proptest::strategy::Union::new(edits(&SPEC, &[], true)), 2 => any_obeyed_edit()]
+}
+
+/// What chance alone seldom gives: an edit that a running rollout obeys.
+fn any_obeyed_edit() -> impl Strategy<Value = SpecEdit> {
+    let edit = |path: &str, value: Value| SpecEdit { path: path.split('.').map(String::from).collect(), value };
+    prop_oneof![
+        2 => subsequence(FLEET, 1..FLEET.len()).prop_map(move |sites| edit("clusters", json!(sites))),
+        1 => select(STEPS).prop_map(move |step| edit("managedPolicies", json!([step]))),
+        1 => (1..=3).prop_map(move |most| edit("remediationStrategy.maxConcurrency", json!(most))),
+    ]
 }
 
 /// One strategy for each field at or below this path.

@@ -38,6 +38,7 @@ impl RolloutChecker<'_> {
         let groups = cgu.status.tranche.actions.iter().filter(|it| it.stage == "Closing" && it.outcome == "complete");
         let closing = groups.flat_map(|group| &group.clusters).collect_vec();
         let is_complete = |site: &Name| closing.contains(&site) || result(cgu, site) == Some("complete");
+        let timeout = self.timeout();
         let durations = &mut self.durations;
         durations.measured.retain(is_complete);
         durations.at_least.retain(|site, _| is_complete(site));
@@ -48,7 +49,9 @@ impl RolloutChecker<'_> {
                 durations.at_most = durations.at_most.max(Some(took + history.lag() + ROUNDING));
                 let is_exact =
                     !is_late && !self.case.has_outages(site) && !self.reruns.suspended_for.contains_key(site);
-                durations.at_least.extend(is_exact.then(|| (site.clone(), took - history.lag() - PROMPT)));
+                // One that took longer than the whole timeout says nothing of the others.
+                let counts = took + history.lag() + ROUNDING <= timeout;
+                durations.at_least.extend((is_exact && counts).then(|| (site.clone(), took - history.lag() - PROMPT)));
             }
         }
         let least = TimeDelta::seconds(cgu.status.tranche.clock.least_seconds);

@@ -10,7 +10,7 @@ impl RolloutChecker<'_> {
     /// Checks a state that has lasted until now.
     pub fn check_sites_finish(&self, world: &World, history: &History) -> CheckResult {
         let Some(cgu) = self.cgu.as_ref().filter(|cgu| is_running(cgu)) else { return Ok(()) };
-        for cluster in self.at_work(cgu) {
+        for cluster in at_work(cgu) {
             let is_listed = |policy: &&str| world.compliance(&policy_key(policy), cluster).is_some();
             // A policy that has let go of a site is silent about it for ever.
             let is_heard = self.rollout.works || !self.case.rebinds() || self.rollout.policies.iter().all(is_listed);

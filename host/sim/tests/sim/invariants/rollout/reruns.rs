@@ -31,7 +31,7 @@ impl RolloutChecker<'_> {
         if is_rerunning(new) {
             self.reruns.since.get_or_insert(now);
         } else if let Some(since) = self.reruns.since.take() {
-            for site in in_progress(old).filter(|site| !self.is_canary(site)).collect_vec() {
+            for site in suspended(old) {
                 *self.reruns.suspended_for.entry(site.clone()).or_default() += now - since;
                 self.covered.insert("a site is withdrawn while the canaries run again");
             }
@@ -42,10 +42,5 @@ impl RolloutChecker<'_> {
 
     pub(super) fn is_canary(&self, site: &str) -> bool {
         self.rollout.canaries().contains(&site)
-    }
-
-    /// The sites in progress, but for those that wait for the canaries.
-    pub(super) fn at_work<'c>(&self, cgu: &'c Cgu) -> impl Iterator<Item = &'c Name> {
-        in_progress(cgu).filter(move |site| !is_rerunning(cgu) || self.is_canary(site))
     }
 }

@@ -14,7 +14,7 @@ impl RolloutChecker<'_> {
         let may_stand = self.case.has_gates() || is_stopped(history, cgu) || is_frozen || is_rerunning(cgu);
         let mut unended = self.admitted.keys().filter(|cluster| result(cgu, cluster).is_none());
         let has_queue = may_stand || self.rollout.options.sliding;
-        let in_flight = if has_queue { self.at_work(cgu).next().is_some() } else { unended.next().is_some() };
+        let in_flight = if has_queue { at_work(cgu).next().is_some() } else { unended.next().is_some() };
         self.may_have_stood |= may_stand;
         self.last_stopped = self.last_stopped.max(is_stopped(history, cgu).then_some(now));
         // After a fault, the engine may notice late that a pause is over.
@@ -46,7 +46,7 @@ impl RolloutChecker<'_> {
             let has_time =
                 |cluster| self.since_start_of(cluster, now).is_some_and(|ran| ran <= least + slack + history.lag());
             ensure!(
-                !in_flight || self.clock <= deadline + slack || (!least.is_zero() && self.at_work(cgu).any(has_time)),
+                !in_flight || self.clock <= deadline + slack || (!least.is_zero() && at_work(cgu).any(has_time)),
                 "4: a batch of {name} has run past its deadline"
             );
         }
@@ -101,7 +101,7 @@ impl RolloutChecker<'_> {
             let skipped = in_progress(cgu).find(|cluster| is_skipped(history, cgu, cluster, at));
             ensure!(skipped.is_none(), "9: {name} has {skipped:?} in progress, which was skipped");
             let mut stopped = in_progress(cgu).filter(|_| is_past(self.stopped_at()));
-            let late = stopped.next().or_else(|| self.at_work(cgu).find(|it| is_past(self.own_deadline(it))));
+            let late = stopped.next().or_else(|| at_work(cgu).find(|it| is_past(self.own_deadline(it))));
             ensure!(late.is_none(), "4: {late:?} of {name} has run past its own deadline");
         }
         Ok(())
