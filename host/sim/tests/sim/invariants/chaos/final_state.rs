@@ -73,9 +73,14 @@ impl ChaosChecker<'_> {
         ];
         let on_hub = kinds.into_iter().flat_map(|kind| world.list(kind));
         // The approval of a site that completed is kept.
+        let has_completed = |site: &str| {
+            let has_dropped_it = |cgu: &&Cgu| self.rollouts[&cgu.metadata.key()].has_dropped_a_step();
+            let mut shortened = world.cgus().values().map(|cgu| &**cgu).filter(has_dropped_it);
+            self.has_complied(world, site, STEPS[1]) || shortened.any(|cgu| result(cgu, site) == Some("complete"))
+        };
         let actions = world.list(Kind::ManagedClusterAction).filter(|action| {
             let site = action["metadata"]["namespace"].as_str().unwrap();
-            action["spec"]["kube"]["resource"] != "installplan" || !self.has_complied(world, site, STEPS[1])
+            action["spec"]["kube"]["resource"] != "installplan" || !has_completed(site)
         });
         // What was on a cluster that was deleted is out of the hub's reach.
         let sites =

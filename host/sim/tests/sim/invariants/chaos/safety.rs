@@ -39,6 +39,8 @@ struct StartedAttempt {
     admitted: BTreeSet<(Name, u32)>,
     /// The clusters and the policies that have been taken out of its spec.
     unnamed: BTreeSet<Name>,
+    unlisted: BTreeSet<Name>,
+    /// The policies that its status has given up since.
     dropped: BTreeSet<Name>,
     /// The most clusters that its spec has allowed at once.
     most: usize,
@@ -107,6 +109,8 @@ impl StoredRollout {
         let (name, attempt) = (&new.metadata.name, &mut self.attempt);
         attempt.most = attempt.most.max(limit(new));
         attempt.unnamed.extend(old.spec.clusters.iter().filter(|it| !new.spec.clusters.contains(it)).cloned());
+        let unlisted = start.spec.managed_policies.iter().filter(|it| !new.spec.managed_policies.contains(it));
+        attempt.unlisted.extend(unlisted.cloned());
         let is_edited = new.metadata.generation != start.metadata.generation;
         let is_same = !has_started(old) || old.status.remediation_plan == new.status.remediation_plan;
         ensure!(is_same || is_edited || is_rerunning(new), "6: {name} was planned again");
@@ -128,8 +132,8 @@ impl StoredRollout {
         ensure!(unasked.is_none(), "results: {name} calls {unasked:?} deselected, which its spec has always named");
         for step in steps(start).filter(|step| !steps(new).contains(step) && start.spec.managed_policies.contains(step))
         {
-            let is_new = attempt.dropped.insert(step.clone());
-            ensure!(!is_new || !new.spec.managed_policies.contains(step), "5: {name} has dropped {step} unasked");
+            attempt.dropped.insert(step.clone());
+            ensure!(attempt.unlisted.contains(step), "5: {name} has dropped {step} unasked");
             self.covered.insert("a policy is taken out in mid-rollout");
         }
         let hold = new.status.tranche.hold.as_ref().filter(|hold| old.status.tranche.hold.as_ref() != Some(hold));
@@ -179,7 +183,8 @@ impl StoredRollout {
         let Some((start, _)) = self.attempt.start.as_ref().filter(|_| is_admitted) else {
             return Err(format!("6: {cluster} got {step} before a status admitted it"));
         };
-        let owing = steps(start).take_while(|it| *it != step).find(|it| !self.has_passed(history, cluster, it));
+        let mut earlier = steps(start).take_while(|it| *it != step).filter(|it| !self.attempt.unlisted.contains(*it));
+        let owing = earlier.find(|it| !self.has_passed(history, cluster, it));
         ensure!(owing.is_none(), "3: {cluster} got {step} before {owing:?}");
         Ok(())
     }

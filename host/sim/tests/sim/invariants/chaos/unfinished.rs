@@ -22,6 +22,8 @@ use crate::{
 const REACTION: TimeDelta = TimeDelta::minutes(1);
 /// A jump of the clock that is shorter reaches no deadline.
 const HARMLESS_JUMP: TimeDelta = TimeDelta::minutes(10);
+/// The fields that select a rollout's sites.
+const SELECTING: &[&str] = &["clusters", "clusterSelector", "clusterLabelSelectors"];
 
 impl ChaosChecker<'_> {
     /// The documented outcome that a site has in place of finishing, if it rightly has one, or else [`UNCHECKED`] if
@@ -68,6 +70,7 @@ impl ChaosChecker<'_> {
         // The operator cancels what holds for good, and a step of an image-based upgrade is not retried.
         let is_given_up = self.history.last_word.of(cgu).cancelled_at.is_some()
             && self.injector.changes().any(|it| matches!(it, AppliedChange::Spec(edited, _) if *edited == key));
+        let is_unselected = tranche_core::rollout::sites(cgu).iter().all(|it| it.name != site);
         let has_dropped_a_step = self.rollouts.get(&key).is_some_and(StoredRollout::has_dropped_a_step);
         match (result(cgu, site), ending) {
             (Some("removed"), _) if after(&|it| it.remakes(Kind::ManagedCluster, site)) => Some("a removal"),
@@ -75,6 +78,7 @@ impl ChaosChecker<'_> {
             (Some("cancelled"), _) | (None, Some("Cancelled")) if edited(&["cancel"]) => Some("a cancel"),
             (Some("cancelled"), _) if is_deselected(cgu, site) && edited(&["clusters"]) => Some("a spec without it"),
             (Some("cancelled"), _) | (None, Some("Cancelled")) if is_given_up => Some("an edit that cannot apply"),
+            (None, Some(_)) if !has_started(cgu) && is_unselected && edited(SELECTING) => Some("a spec without it"),
             (Some("complete"), _) if has_dropped_a_step => Some("a spec without it"),
             (Some("failed"), _) | (None, Some("Failed")) if edited(&["actions"]) => Some("an invalid action"),
             (None, Some(reason)) if reason != "Completed" && self.is_stopped_by_another(world, cgu, site) => {
@@ -120,7 +124,7 @@ impl ChaosChecker<'_> {
         let steps = || start.spec.managed_policies.iter().chain(&start.spec.manifest_work_templates);
         let lacks = |step: &str| !steps().any(|it| it == step);
         let was_edited = self.injector.during(at - REACTION..at).any(|it| {
-            (lacks_site && it.edits(&key, &["clusters", "clusterSelector", "clusterLabelSelectors"]))
+            (lacks_site && it.edits(&key, SELECTING))
                 || (STEPS.iter().any(|step| lacks(step))
                     && it.edits(&key, &["managedPolicies", "manifestWorkTemplates"]))
         });
