@@ -4,8 +4,12 @@ use chrono::{SubsecRound, TimeDelta, Utc};
 use serde_json::json;
 use tranche_api::Kind;
 
-use super::{fleet, spec};
-use crate::harness::{Hub, condition, unique, until};
+use super::{fleet, spec, start_behind};
+use crate::harness::{
+    Hub, condition,
+    proxy::{Exchange, Fault, Proxy, Traffic},
+    unique, until,
+};
 
 /// One test, since each start of an API server is dear. The controller is frozen while an outage is set up, so that
 /// the work which it finds on waking meets that outage however slow the machine is.
@@ -70,4 +74,34 @@ fn rollouts_outlast_etcd_and_the_api_server_even_across_a_deadline() {
     steady.audit();
     stuck.audit();
     assert!(controller.stop("INT").success());
+}
+
+#[test]
+fn a_site_that_finishes_unseen_before_its_deadline_is_not_timed_out() {
+    let hub = Hub::spare();
+    let proxy = Proxy::start(&hub);
+    let fleet = fleet(&hub, unique!("unwatched"), 1);
+    fleet.hold("unwatched-1");
+    let strategy = json!({ "maxConcurrency": 1, "clusterTimeout": 60, "endEarly": true });
+    let rollout =
+        fleet.roll_out("upgrade", json!({ "managedPolicies": ["platform"], "remediationStrategy": strategy }));
+    let _controller = start_behind(&proxy);
+    fleet.until_enforced("unwatched-1", "platform");
+
+    proxy.follow(|it| match it.traffic {
+        _ if it.plural != "policies" => None,
+        Traffic::Event => Some(Fault::Break),
+        _ => Some(Fault::Status(503)),
+    });
+    fleet.comply("unwatched-1", "platform");
+    // The pauses between so many tries make it more than a moment.
+    proxy.until_seen("the watch is refused", 6, |it: &Exchange| it.fault == Some(Fault::Status(503)));
+    let progress = json!({ "unwatched-1": { "startedAt": Utc::now().trunc_subsecs(0) - TimeDelta::hours(1) } });
+    let cgus = fleet.objects(Kind::ClusterGroupUpgrade);
+    cgus.patch_status("upgrade", json!({ "status": { "currentBatchRemediationProgress": progress } }));
+    until("it is withdrawn", || fleet.enforced().is_empty().then_some(()));
+
+    proxy.clear_faults();
+    rollout.until_succeeded(&["unwatched-1"]);
+    fleet.audit();
 }

@@ -42,6 +42,8 @@ pub const PATCHED_AFTER: &str = "tranche.dev/patched-after";
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
 /// Annotation on a CGU: `true` if it cleans up after its blockers, and so goes on however they ended.
 pub const CLEANS_UP: &str = "tranche.dev/cleans-up";
+/// Annotation on a CGU, before a stage's name: who approved that stage, and when.
+pub const APPROVAL_PREFIX: &str = "approval.tranche.dev/";
 /// Annotation on a CGU: digests, separated by commas. The rollout moves to the plugins that now serve under them.
 pub const REPIN: &str = "tranche.dev/repin";
 

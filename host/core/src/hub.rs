@@ -86,6 +86,10 @@ pub struct Hub {
     pub claims: HashMap<Name, HashMap<Key, u32>>,
     /// The kinds and namespaces that plugins may read and the hub does not let the host watch, each with the cause.
     pub unwatchable: BTreeMap<(GroupKind, Name), String>,
+    /// Since when each watch that is failing has been.
+    pub interrupted_at: BTreeMap<Kind, Time>,
+    /// When each watch last came back after more than a moment.
+    pub resumed_at: BTreeMap<Kind, Time>,
     /// The optional kinds that the hub serves.
     pub served: BTreeSet<Kind>,
 }
@@ -224,6 +228,8 @@ pub enum Topic {
     Claim(Name),
     /// Something that a plugin looked at.
     Read(Read),
+    /// Whether a kind's watch is open again.
+    Watch(Kind),
     /// Which kinds the hub serves.
     Served,
 }

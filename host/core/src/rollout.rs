@@ -47,10 +47,11 @@ mod scheduling;
 mod reconciler;
 
 pub use io::{ChainEntry, HubChanges, Input, Output, Priority, Put, Write};
-pub(crate) use messages::{RESTORED, stage_failure};
+pub(crate) use messages::{RESTORED, UNREADABLE, stage_failure};
 pub use objects::owned::{label_value, owner};
+pub(crate) use planning::blocking::{BlockerEnding, is_held_by, is_partial};
 pub use reconciler::{Draft, reconcile};
-pub(crate) use requests::awaited_stages;
+pub(crate) use requests::{ASKS_APPROVAL, awaited_stages};
 pub use retry::{NO_RETRY, is_plan_step};
 pub(crate) use state::conditions::{SELECTED, SPEC_VALID, VALIDATED};
 pub use state::{

@@ -10,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+use chrono::TimeDelta;
 use tranche_api::{
     FastHash, Key, Kind, Name, Object, Time,
     cluster::Cluster,
@@ -23,6 +24,9 @@ use tranche_core::{
     hook::Read,
     hub::{Address, Hub, Topic},
 };
+
+/// A watch that is back within this has failed by itself, and the hub was there for the clusters all along.
+const BRIEF_INTERRUPTION: TimeDelta = TimeDelta::seconds(3);
 
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -73,6 +77,16 @@ impl Cache {
             }
         }
         self.watched.insert(kind, newest);
+    }
+
+    pub fn interrupted(&mut self, now: Time, kind: Kind) {
+        self.hub.interrupted_at.entry(kind).or_insert(now);
+    }
+
+    pub fn resumed(&mut self, now: Time, kind: Kind) {
+        let Some(since) = self.hub.interrupted_at.remove(&kind) else { return };
+        self.hub.resumed_at.extend((now - since > BRIEF_INTERRUPTION).then_some((kind, now)));
+        self.changes.topics.push(Topic::Watch(kind));
     }
 
     pub fn changed(&mut self, now: Time, object: Object) {

@@ -59,6 +59,8 @@ impl Engine {
         match input {
             Input::Listed(kind, objects) => self.listed(kind, Some(objects)),
             Input::Unserved(kind) => self.listed(kind, None),
+            Input::Interrupted(kind) => self.cx.cache.interrupted(now, kind),
+            Input::Resumed(kind) => self.cx.cache.resumed(now, kind),
             Input::Changed(object) => self.cx.cache.changed(now, object),
             Input::Deleted(object) => self.cx.cache.deleted(now, object),
             Input::Touched(kind, key) => self.touched(&kind, vec![key, Key::default()]),
@@ -147,6 +149,10 @@ impl Engine {
 
     fn listed(&mut self, kind: Kind, objects: Option<Vec<Object>>) {
         self.unlisted.remove(&kind);
+        // Nothing can change unseen of a kind that is not served.
+        if objects.is_none() {
+            self.cx.cache.resumed(self.cx.now, kind);
+        }
         self.cx.cache.list(self.cx.now, kind, objects);
     }
 

@@ -28,6 +28,10 @@ pub enum Input {
     Listed(Kind, Vec<Object>),
     /// The hub does not serve this optional kind. A later list takes that back.
     Unserved(Kind),
+    /// A kind's watch has failed. Until it is resumed, what is known of the kind may be out of date.
+    Interrupted(Kind),
+    /// That watch is open again.
+    Resumed(Kind),
     /// A watch saw an object made or changed.
     Changed(Object),
     /// A watch saw an object go.

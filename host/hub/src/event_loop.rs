@@ -96,8 +96,14 @@ pub(crate) async fn preflight(client: &Client, config: Config) {
 
 fn watch_kinds(client: &Client, engine: &Sender<Input>, extent: Extent) -> JoinSet<Infallible> {
     let waiting = WaitLog::default();
-    let watch =
-        |&kind| KindWatch { client: client.clone(), kind, engine: engine.clone(), waiting: waiting.clone(), extent };
+    let watch = |&kind| KindWatch {
+        client: client.clone(),
+        kind,
+        engine: engine.clone(),
+        waiting: waiting.clone(),
+        extent,
+        is_interrupted: false,
+    };
     Kind::WATCHED.iter().map(watch).map(list_watch::run).collect()
 }
 

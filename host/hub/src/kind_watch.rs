@@ -35,6 +35,8 @@ pub(crate) struct KindWatch {
     pub engine: Sender<Input>,
     pub waiting: WaitLog,
     pub extent: Extent,
+    /// Whether the engine has been told of a failure, and not yet of its end.
+    pub is_interrupted: bool,
 }
 
 /// How much of a kind is listed.
@@ -72,6 +74,9 @@ impl ListWatch for KindWatch {
     async fn watch(&mut self, version: &str) -> Result<Events, RequestError> {
         let params = WatchParams { field_selector: self.field_selector(), ..watch::params(self.kind.watch_label()) };
         let events = Events::open(&self.client, self.collection().watch(&params, version)).await?;
+        if std::mem::take(&mut self.is_interrupted) {
+            self.tell(Input::Resumed(self.kind)).await;
+        }
         if self.waiting.end() {
             tracing::info!(kind = %self.kind, "watching");
         }
@@ -91,6 +96,9 @@ impl ListWatch for KindWatch {
 
     async fn on_error(&mut self, error: &RequestError) -> bool {
         let (kind, crd) = (self.kind, crds::name(self.kind));
+        if !std::mem::replace(&mut self.is_interrupted, true) {
+            self.tell(Input::Interrupted(kind)).await;
+        }
         match error.code {
             Some(GONE) => tracing::info!(%kind, "listing again: {error}"),
             Some(NOT_FOUND) => {

@@ -1,6 +1,7 @@
 //! A CGU's fields by JSON pointer, less what belongs to other plugins, and with its RolloutApprovals as annotations.
 
 use serde_json::{Map, Result, Value, to_value};
+use tranche_api::labels::APPROVAL_PREFIX;
 use tranche_api::{Meta, cgu::Cgu};
 
 /// The fields to take out, each by its parent and its name. They hold plugins' settings and state.
@@ -10,9 +11,6 @@ const HIDDEN: [(&str, &str); 4] = [
     ("/status/tranche", "actions"),
     ("/status/tranche/start", "settings"),
 ];
-
-/// What comes before a stage's name in the annotation that approves it.
-const APPROVAL: &str = "approval.tranche.dev/";
 
 /// The parts of a CGU that a call has asked for. The others are never serialised: a status can be a megabyte.
 pub struct CguFields(Value);
@@ -67,6 +65,6 @@ fn small_field<'a>(cgu: &Cgu, pointer: &'a str) -> Result<Option<(Value, &'a str
 fn metadata(cgu: &Cgu) -> Meta {
     let mut metadata = cgu.metadata.clone();
     let approvals = cgu.status.tranche.approvals.iter();
-    metadata.annotations.extend(approvals.map(|(stage, by)| (format!("{APPROVAL}{stage}").into(), by.clone())));
+    metadata.annotations.extend(approvals.map(|(stage, by)| (format!("{APPROVAL_PREFIX}{stage}").into(), by.clone())));
     metadata
 }

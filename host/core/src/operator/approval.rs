@@ -12,13 +12,13 @@
 
 use itertools::Itertools;
 use serde::Serialize;
-use tranche_api::{Name, Time, cgu::Cgu, labels};
+use tranche_api::{
+    Name, Time,
+    cgu::Cgu,
+    labels::{self, APPROVAL_PREFIX},
+};
 
-use crate::rollout::awaited_stages;
-
-const PREFIX: &str = "approval.tranche.dev/";
-/// What stands before and after the stage's name in a request for approval.
-const REQUEST: (&str, &str) = ("Stage ", " is waiting for approval");
+use crate::rollout::{ASKS_APPROVAL, awaited_stages};
 
 /// Somebody's word that a rollout may pass a stage.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -34,13 +34,14 @@ pub struct Approval {
 impl Approval {
     /// Whether an annotation with this key is an approval.
     pub fn is_key(key: &str) -> bool {
-        key.starts_with(PREFIX)
+        key.starts_with(APPROVAL_PREFIX)
     }
 }
 
 /// The approvals that a rollout carries, oldest first.
 pub fn approvals(cgu: &Cgu) -> Vec<Approval> {
-    let annotated = cgu.metadata.annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value)));
+    let annotated =
+        cgu.metadata.annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(APPROVAL_PREFIX)?, value)));
     let requested = cgu.status.tranche.approvals.iter().map(|(stage, value)| (stage.as_str(), value));
     let all = requested.chain(annotated).unique().map(|(stage, value)| {
         let signed = value.rsplit_once(' ').and_then(|(by, at)| Some((by, Some(at.parse().ok()?))));
@@ -53,13 +54,13 @@ pub fn approvals(cgu: &Cgu) -> Vec<Approval> {
 /// The stages that are waiting for approval, each with the time since which it has.
 pub(super) fn awaited(cgu: &Cgu) -> Vec<(Name, Time)> {
     // Any plugin may report such a condition, and its stage ends up in a key and in a suggested command.
-    let is_legal = |(stage, _): &(Name, Time)| labels::check_key(&format!("{PREFIX}{stage}")).is_ok();
+    let is_legal = |(stage, _): &(Name, Time)| labels::check_key(&format!("{APPROVAL_PREFIX}{stage}")).is_ok();
     awaited_stages(&cgu.status.conditions).into_iter().filter(is_legal).unique_by(|(stage, _)| stage.clone()).collect()
 }
 
 /// The phrase that asks for approval of a stage.
 pub(super) fn request(stage: &str) -> String {
-    format!("{}{stage}{}", REQUEST.0, REQUEST.1)
+    format!("{}{stage}{}", ASKS_APPROVAL.0, ASKS_APPROVAL.1)
 }
 
 /// Whether a wait quotes a gate's request for approval of this stage.

@@ -1,7 +1,7 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
-use super::{Refused, RolloutStatus, Summary, is_open, summary::UNREADABLE};
-use crate::rollout::{HoldReason, NO_RETRY, RESTORED, Site, SiteStatus};
+use super::{Refused, RolloutStatus, Summary, is_open};
+use crate::rollout::{HoldReason, NO_RETRY, RESTORED, Site, SiteStatus, UNREADABLE};
 
 const REFUSED_WRITE: &str = "Give the controller that right, or mend the webhook or quota that refuses it";
 

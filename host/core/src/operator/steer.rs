@@ -13,13 +13,10 @@ use tranche_api::{
 
 use super::{
     Command, Decision, HubCommand, HubState, NewRequest, Note, Refused, Requester, SiteSelector, Summary, approval,
-    attempt::CurrentAttempt,
-    dependants::{Dependants, Ending},
-    every_site, freeze, is_open,
-    refused::check_editable,
+    attempt::CurrentAttempt, dependants::Dependants, every_site, freeze, is_open, refused::check_editable,
 };
 use crate::{
-    rollout::{HoldReason, RESTORED, Site, SiteStatus, State},
+    rollout::{BlockerEnding, HoldReason, RESTORED, Site, SiteStatus, State},
     steering::Steering,
 };
 
@@ -119,7 +116,7 @@ impl Rollout<'_> {
         if self.attempt.steering.cancel().is_some() {
             return Decision::default();
         }
-        let Dependants { released, held } = Dependants::of(self.cgu, Ending::Cancelled, self.hub);
+        let Dependants { released, held } = Dependants::of(self.cgu, BlockerEnding::Cancelled, self.hub);
         Decision {
             sites: self.names(|site| self.is_to_do(site)),
             withdrawn: self.names(|site| site.status == SiteStatus::InFlight),
@@ -180,7 +177,8 @@ impl Rollout<'_> {
         }
 
         let is_the_end = self.sites.iter().filter(|site| is_left(site)).all(is_touched);
-        let ending = if self.sites.iter().any(is_complete) { Ending::SomeComplete } else { Ending::NoneComplete };
+        let ending =
+            if self.sites.iter().any(is_complete) { BlockerEnding::SomeComplete } else { BlockerEnding::NoneComplete };
         let Dependants { released, held } =
             if is_the_end { Dependants::of(self.cgu, ending, self.hub) } else { Dependants::default() };
         let withdrawn = self.names(|site| site.status == SiteStatus::InFlight && is_touched(site));

@@ -16,13 +16,12 @@ use super::{
 };
 use crate::{
     hook::Outcome,
-    rollout::{self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, VALIDATED, reporter},
+    rollout::{
+        self, PROGRESSING, SELECTED, SPEC_VALID, SUCCEEDED, Site, SiteStatus, State, UNREADABLE, VALIDATED, reporter,
+    },
     steering::{self, Requests, Steering},
     text::stamp,
 };
-
-/// The reason of `Progressing` while the spec cannot be read.
-pub(super) const UNREADABLE: &str = "Unreadable";
 
 /// Where a rollout stands.
 #[derive(Clone, Debug, PartialEq, Serialize)]

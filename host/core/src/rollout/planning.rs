@@ -20,7 +20,7 @@ use super::{
         gates::{self, GateDecision},
     },
     preparation,
-    reason::{Ending, Hold, PlanError, Wait},
+    reason::{Ending, PlanError, Wait},
     requests, results, spec,
     state::{
         State,
@@ -135,7 +135,7 @@ fn first_wait(cx: &mut Context, selected: &Selected, unproven: &Unproven) -> Opt
         .or_else(|| requests::pause(cx))
         .or_else(|| blocking::wait(cx.cgu, cx.hub));
     holds::release_if_resumed(cx);
-    let cause = hold_cause(cx);
+    let cause = blocking::hold(cx).or_else(|| requests::freeze_hold(cx));
     let hold = holds::update(cx, cause);
     wait = wait.or(hold);
     if wait.is_some() {
@@ -148,12 +148,6 @@ fn first_wait(cx: &mut Context, selected: &Selected, unproven: &Unproven) -> Opt
     };
     let backup = preparation::back_up(cx, wait.is_none(), left_out, &unproven.clusters);
     wait.or(backup)
-}
-
-/// A blocker is judged once all have ended.
-fn hold_cause(cx: &mut Context) -> Option<Hold> {
-    let blocker = blocking::hold(cx).filter(|_| blocking::wait(cx.cgu, cx.hub).is_none());
-    blocker.or_else(|| requests::freeze_hold(cx))
 }
 
 /// A cluster that the propagator has not yet bound to a policy looks as if it owed nothing. So does one whose policy is

@@ -63,7 +63,7 @@ fn schedule(
     let outdated = canaries::review(cx, steps, was_stopped);
     let is_late = deadlines::poll_rollout(cx);
     let expired = deadlines::poll_clusters(cx, is_late, was_stopped);
-    let is_catching_up = (is_late || !expired.is_empty()) && deadlines::is_catching_up(cx);
+    let is_catching_up = (is_late || !expired.is_empty()) && deadlines::is_catching_up(cx, &expired);
     if !is_catching_up {
         deadlines::time_out(cx, &expired, unmet);
     }

@@ -71,7 +71,7 @@ pub enum Timer {
     /// How long planning waits for an available cluster to answer an edit. It is then known whether the cluster needs
     /// pre-caching and a backup, or a turn at all.
     EditAnswer(Time),
-    /// How long a new process gives plugins to answer before it times anything out.
+    /// How long plugins and clusters get to answer before anything is timed out, in a new process or once the hub is back.
     CatchUp(Time),
     /// How long a large rollout that only waits may go on with a plan. The larger it is, the more a new one costs.
     Replan(Time),

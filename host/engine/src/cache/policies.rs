@@ -78,7 +78,12 @@ impl Cache {
     pub fn reset_timers(&mut self, now: Time) {
         let hub = &mut self.hub;
         let edits = hub.roots.values_mut().filter_map(|root| root.edited_at.as_mut());
-        let times = hub.changed_at.values_mut().chain(hub.propagated_at.values_mut()).chain(edits);
+        let times = hub
+            .changed_at
+            .values_mut()
+            .chain(hub.propagated_at.values_mut())
+            .chain(edits)
+            .chain(hub.resumed_at.values_mut());
         times.for_each(|time| *time = now.min(*time));
         hub.children.values_mut().flatten().for_each(|child| child.rewind(now));
     }

@@ -25,7 +25,8 @@ fn blockers(cgu: &Cgu) -> impl Iterator<Item = Key> {
     cgu.spec.blockers(&cgu.metadata.namespace)
 }
 
-fn is_partial(cgu: &Cgu) -> bool {
+/// Whether the rollout's blockers need only have ended.
+pub fn is_partial(cgu: &Cgu) -> bool {
     cgu.metadata.annotation(labels::BLOCKING_MODE) == Some("partial")
 }
 
@@ -74,24 +75,44 @@ pub fn wait(cgu: &Cgu, hub: &Hub) -> Option<Wait> {
     (!incomplete.is_empty()).then_some(Wait::IncompleteBlockers(incomplete))
 }
 
-/// The hold of a rollout whose blockers need only have ended, if one was cancelled or completed no cluster. Whoever
-/// cancels a pilot does not mean production to begin. Call it once [`wait`] has nothing to wait for.
+/// How a blocker has ended without success.
+#[derive(Clone, Copy)]
+pub enum BlockerEnding {
+    Cancelled,
+    NoneComplete,
+    SomeComplete,
+}
+
+/// Whether a rollout whose blockers need only have ended must wait for a resume after this ending. Whoever cancels a
+/// pilot does not mean production to begin.
+pub fn is_held_by(cgu: &Cgu, ending: BlockerEnding) -> bool {
+    cgu.metadata.annotation(labels::CLEANS_UP) != Some("true")
+        && match ending {
+            BlockerEnding::Cancelled => true,
+            // The filter leaves no cluster to start, and so ends the rollout.
+            BlockerEnding::NoneComplete => !filters(cgu),
+            BlockerEnding::SomeComplete => false,
+        }
+}
+
+/// The hold of such a rollout. A blocker is judged once all have ended.
 pub fn hold(cx: &Context) -> Option<Hold> {
-    let cgu = cx.cgu;
-    if !is_partial(cgu) || cgu.metadata.annotation(labels::CLEANS_UP) == Some("true") {
-        return None;
-    }
-    let released_at = holds::released_at(cx, HoldReason::BlockerFailed);
-    let has_failed = |status: &Status| {
-        // The filter would leave no cluster to start, and so end the rollout.
-        let has_none = !filters(cgu) && !status.clusters.iter().any(|result| result.state == Outcome::Complete.name());
+    let (cgu, released_at) = (cx.cgu, holds::released_at(cx, HoldReason::BlockerFailed));
+    let ending = |status: &Status| {
         let ended_at = condition::find(&status.conditions, SUCCEEDED).map(|verdict| verdict.last_transition_time);
-        let outcome = codec::phase(status).outcome().filter(|_| released_at.is_none() || ended_at > released_at);
-        outcome.is_some_and(|outcome| outcome == Outcome::Cancelled || (outcome != Outcome::Complete && has_none))
+        match codec::phase(status).outcome().filter(|_| released_at.is_none() || ended_at > released_at)? {
+            Outcome::Complete => None,
+            Outcome::Cancelled => Some(BlockerEnding::Cancelled),
+            _ if status.clusters.iter().any(|it| it.state == Outcome::Complete.name()) => {
+                Some(BlockerEnding::SomeComplete)
+            }
+            _ => Some(BlockerEnding::NoneComplete),
+        }
     };
-    let failed = blockers(cgu).filter(|key| cx.hub.cgus.get(key).is_some_and(|blocker| has_failed(&blocker.status)));
-    let failed = failed.map(|key| key.name).collect_vec();
-    (!failed.is_empty()).then_some(Hold::BlockerFailed(failed))
+    let holds =
+        |key: &Key| cx.hub.cgus.get(key).and_then(|it| ending(&it.status)).is_some_and(|it| is_held_by(cgu, it));
+    let failed = blockers(cgu).filter(holds).map(|key| key.name).collect_vec();
+    (!failed.is_empty() && wait(cgu, cx.hub).is_none()).then_some(Hold::BlockerFailed(failed))
 }
 
 /// The planned clusters that the blockers' filter drops: those that some blocker did not complete.

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
-use tranche_api::{Key, Kind, Name};
+use tranche_api::{Key, Kind, Name, policy::Child};
 
 use super::admission;
 use crate::{
     hook::Outcome,
+    hub::Topic,
     rollout::{
         context::Context,
         objects::owned,
@@ -19,6 +20,7 @@ use crate::{
         },
         timers::Timer,
     },
+    text::stamp,
 };
 
 /// Whether the rollout's time is up.
@@ -73,11 +75,24 @@ pub fn give_time(cx: &mut Context) {
     }
 }
 
-/// Whether this process has only just met the rollout, and has yet to hear from its plugins. A deadline then withdraws
-/// at once but judges later, so that a cluster which finished while no controller ran is not timed out.
-pub fn is_catching_up(cx: &mut Context) -> bool {
+/// Whether the hub may yet show that some of the `expired` clusters finished in time. A deadline then withdraws at once
+/// but judges later, so that no cluster is timed out for our absence, or the hub's.
+pub fn is_catching_up(cx: &mut Context, expired: &[Name]) -> bool {
+    let kind = if cx.state.has_works() { Kind::ManifestWork } else { Kind::Policy };
+    cx.watch(Topic::Watch(kind));
+    let is_back = cx.hub.resumed_at.get(&kind).is_none_or(|since| cx.poll(Timer::CatchUp(*since)));
+    if cx.hub.interrupted_at.contains_key(&kind) || !is_back {
+        return true;
+    }
+    // A new process cannot tell whether the hub was away too. A cluster that is there answers its withdrawal.
+    let is_unheard = |cluster: &Name| {
+        let child =
+            cx.state.clusters.position(cluster).and_then(|at| cx.hub.child(cluster, cx.state.policies.get(at.step)?));
+        let is_silent = |child: &Child| child.has_report() && child.status_written_at < cx.timers.first_seen.map(stamp);
+        cx.hub.is_available(cluster) && child.is_some_and(is_silent)
+    };
     let is_applying = cx.state.hooks.values().any(|progress| progress.stage == HookStage::Applying);
-    (is_applying || chain::is_awaiting_answers(cx))
+    (is_applying || chain::is_awaiting_answers(cx) || expired.iter().any(is_unheard))
         && cx.timers.first_seen.is_some_and(|since| !cx.poll(Timer::CatchUp(since)))
 }
 
