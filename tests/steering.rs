@@ -76,6 +76,7 @@ fn each_verb_survives_a_manifest_that_is_applied_again_and_a_restart() {
     let retried = version_of(&hub, Verb::Retry, &cli.json("retry up"));
     assert!(fleet.until_enforced("reapplied-3", "platform").version > retried);
     rollout.until_reason("Succeeded", "Completed");
+    until("it has finished", || rollout.get()["status"]["status"]["completedAt"].is_string().then_some(()));
     fleet.until_cleaned_up();
 }
 

@@ -105,3 +105,21 @@ fn a_site_that_finishes_unseen_before_its_deadline_is_not_timed_out() {
     rollout.until_succeeded(&["unwatched-1"]);
     fleet.audit();
 }
+
+#[test]
+fn no_site_starts_while_freezes_cannot_be_watched() {
+    let hub = Hub::spare();
+    let proxy = Proxy::start(&hub);
+    let fleet = fleet(&hub, unique!("doubtful"), 1);
+    let is_of_freezes = |it: &Exchange| it.plural == "freezes" && it.traffic == Traffic::Watch;
+    proxy.follow(move |it| is_of_freezes(it).then_some(Fault::Status(503)));
+    let _controller = start_behind(&proxy);
+    proxy.until_seen("the watch is refused", 2, is_of_freezes);
+
+    let rollout = fleet.roll_out("upgrade", spec(json!({ "maxConcurrency": 1 })));
+    let started = rollout.until_reason("Progressing", "InProgress");
+    assert_eq!(started["status"]["tranche"]["counts"], json!({ "Waiting": 1 }));
+    proxy.clear_faults();
+    rollout.until_succeeded(&["doubtful-1"]);
+    fleet.audit();
+}

@@ -156,7 +156,7 @@ pub struct RequestSpec {
     /// `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
-    /// The names of the requests that no longer apply.
+    /// The names of the requests that no longer apply. One whose `at` is later than this one's still does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lifts: Vec<Name>,
     /// The clusters that are frozen, by their labels; all of them if it is absent.

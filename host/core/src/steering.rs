@@ -11,7 +11,7 @@ use itertools::Itertools;
 use tranche_api::{
     Address, FastHash, Key, Labels, Name, Time,
     cgu::{Cgu, RequestRecord},
-    steering::{Request, Verb},
+    steering::{Request, RequestSpec, Verb},
 };
 
 use crate::text::{clip, some_of};
@@ -58,8 +58,16 @@ impl Requests {
     }
 }
 
-fn is_lifted<'r>(request: &Request, mut others: impl Iterator<Item = &'r Request>) -> bool {
-    others.any(|it| matches!(it.verb, Verb::Resume | Verb::Unfreeze) && it.spec.lifts.contains(&request.key.name))
+/// A later request under the same name is not lifted.
+fn is_lifted<'r>(request: &Request, others: impl Iterator<Item = &'r Request>) -> bool {
+    let mut lifting = others.filter(|it| matches!(it.verb, Verb::Resume | Verb::Unfreeze));
+    lifting.any(|it| it.spec.lifts.contains(&request.key.name) && it.spec.at >= request.spec.at)
+}
+
+/// The fields of a resume or an unfreeze that lifts these requests. Its `at` may be moved on, but not back.
+pub fn lifting<'r>(requests: impl Iterator<Item = &'r Request>) -> RequestSpec {
+    let (lifts, times): (Vec<_>, Vec<_>) = requests.map(|it| (it.key.name.clone(), it.spec.at)).unzip();
+    RequestSpec { lifts, at: times.into_iter().max().unwrap_or_default(), ..RequestSpec::default() }
 }
 
 /// The freezes that apply at one time.

@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, stream::BoxStream};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, ListParams, PostParams},
@@ -76,11 +75,19 @@ impl CguClient {
 
     /// Who the API server takes the caller to be.
     pub async fn user(&self) -> Result<String, RequestError> {
-        let reviews = kube::core::Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews");
-        let question = serde_json::json!(SelfSubjectReview::default()).to_string().into_bytes();
-        let reply = http::fetch(&self.0, reviews.create(&PostParams::default(), question), DEADLINE).await?;
-        let review: SelfSubjectReview = http::parse(&reply)?;
-        let name = review.status.and_then(|status| status.user_info?.username);
+        let ask = |version: &str| {
+            let api = format!("authentication.k8s.io/{version}");
+            let question = serde_json::json!({ "apiVersion": api, "kind": "SelfSubjectReview" }).to_string();
+            let reviews = kube::core::Request::new(format!("/apis/{api}/selfsubjectreviews"));
+            http::fetch(&self.0, reviews.create(&PostParams::default(), question.into_bytes()), DEADLINE)
+        };
+        let reply = match ask("v1").await {
+            // Kubernetes 1.27, which is OpenShift 4.14, has only this version.
+            Err(error) if error.code == Some(http::NOT_FOUND) => ask("v1beta1").await,
+            reply => reply,
+        };
+        let review: serde_json::Value = http::parse(&reply?)?;
+        let name = review["status"]["userInfo"]["username"].as_str().map(String::from);
         name.ok_or_else(|| http::invalid("the API server names no user".into()))
     }
 

@@ -38,7 +38,7 @@ pub struct Decision {
 pub enum Note {
     /// It releases the rollout's hold.
     Releases(HoldReason),
-    /// The rollout still holds, for a cause that a resume does not remove.
+    /// The rollout still holds, for a cause that the command does not remove.
     StillHeld(HoldReason),
     /// The rollout is paused or disabled, and goes on only once it is resumed.
     StillPaused,
@@ -62,7 +62,7 @@ pub struct NewRequest {
 impl NewRequest {
     /// A request about a rollout, or given the empty key about the hub.
     pub(super) fn new(verb: Verb, target: Key, from: &Requester, details: RequestSpec) -> NewRequest {
-        let (by, at, reason) = (from.user.clone(), from.now, from.reason.clone());
+        let (by, at, reason) = (from.user.clone(), from.now.max(details.at), from.reason.clone());
         let spec = RequestSpec { by, at, reason, rollout: target.name, ..details };
         NewRequest { verb, namespace: target.namespace, spec }
     }

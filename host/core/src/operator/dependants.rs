@@ -5,7 +5,7 @@ use tranche_api::{Key, cgu::Cgu};
 use super::{HubState, RolloutStatus, Summary};
 use crate::{
     hook::Outcome,
-    rollout::{BlockerEnding, State, is_held_by, is_partial},
+    rollout::{BlockerEnding, State, blocker_ending, is_held_by, is_partial},
 };
 
 /// The rollouts that wait for nothing but one blocker, by what they do once it has ended without success.
@@ -30,7 +30,13 @@ impl Dependants {
             if summary.phase != RolloutStatus::NotStarted || summary.is_paused {
                 continue;
             }
-            if is_held_by(cgu, ending) { &mut dependants.held } else { &mut dependants.released }.push(summary.key());
+            let others = blockers().filter_map(|key| blocker_ending(&hub.cgu(&key)?.status));
+            if others.chain([ending]).any(|it| is_held_by(cgu, it)) {
+                &mut dependants.held
+            } else {
+                &mut dependants.released
+            }
+            .push(summary.key());
         }
         dependants.released.sort();
         dependants.held.sort();

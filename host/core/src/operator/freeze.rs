@@ -8,8 +8,13 @@ use tranche_api::{
     steering::{Request, RequestSpec, Verb},
 };
 
-use super::{Decision, HubState, NewRequest, Note, Refused, Requester, SiteSelector, Summary, every_site};
-use crate::{rollout::SiteStatus, steering::Freezes};
+use super::{
+    Decision, HubState, NewRequest, Note, Refused, Requester, RolloutStatus, SiteSelector, Summary, every_site,
+};
+use crate::{
+    rollout::{HoldReason, SiteStatus},
+    steering::{Freezes, lifting},
+};
 
 pub(super) fn freeze(
     selector: Option<&SiteSelector>,
@@ -35,24 +40,30 @@ pub(super) fn freeze(
 
 pub(super) fn unfreeze(selector: Option<&SiteSelector>, from: &Requester, hub: HubState) -> Result<Decision, Refused> {
     let is_meant = |freeze: &&Request| selector.is_none() || has_selector(freeze, selector);
-    let lifts = hub.requests.unlifted_freezes().filter(is_meant).map(|it| it.key.name.clone()).collect_vec();
+    let details = lifting(hub.requests.unlifted_freezes().filter(is_meant));
     let (lifted, left): (Vec<_>, Vec<_>) = hub.requests.freezes(from.now).0.into_iter().partition(is_meant);
-    if lifts.is_empty() {
+    if details.lifts.is_empty() {
         let others = left.iter().map(|freeze| freeze.selector_text()).unique().collect();
         return selector
             .map_or(Ok(Decision::default()), |it| Err(Refused::NoSuchFreeze { asked: it.to_string(), others }));
     }
     let (lifted, left) = (Freezes(lifted), Freezes(left));
     let (sites, rollouts) = waiting(hub, from.now, |labels| lifted.on(labels).is_some() && left.on(labels).is_none());
-    let request =
-        NewRequest::new(Verb::Unfreeze, Key::default(), from, RequestSpec { lifts, ..RequestSpec::default() });
+    let request = NewRequest::new(Verb::Unfreeze, Key::default(), from, details);
     Ok(Decision {
         request: Some(request),
         sites,
-        released: rollouts.iter().filter(|it| !it.is_paused).map(Summary::key).collect(),
+        released: rollouts.iter().filter(|it| goes_on_once_unfrozen(it)).map(Summary::key).collect(),
         notes: (!left.0.is_empty()).then_some(Note::OtherFreezes(left.0.len())).into_iter().collect(),
         ..Decision::default()
     })
+}
+
+/// Whether nothing but a freeze is known to stop a rollout.
+fn goes_on_once_unfrozen(rollout: &Summary) -> bool {
+    let is_blocked = ["MissingBlockingCR", "IncompleteBlockingCR"].contains(&rollout.reason.as_str());
+    let has_other_hold = rollout.hold.as_ref().is_some_and(|hold| hold.reason != HoldReason::Frozen.name());
+    !(rollout.is_paused || is_blocked || has_other_hold || rollout.phase == RolloutStatus::Invalid)
 }
 
 fn has_selector(freeze: &Request, selector: Option<&SiteSelector>) -> bool {

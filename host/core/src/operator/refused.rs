@@ -16,6 +16,8 @@ pub enum Refused {
     Ended,
     #[error("has not ended: wait for its end, or cancel it first")]
     NotEnded,
+    #[error("has a retry that cannot begin, and so cannot end, until spec.cancel is taken out of it")]
+    CancelledInSpec,
     #[error("succeeded, so there is nothing to retry")]
     Succeeded,
     #[error("is not retried. {NO_RETRY}")]
@@ -33,7 +35,8 @@ pub enum Refused {
     #[error("is waiting for several approvals: name one of {}", .0.iter().join(", "))]
     Ambiguous(Vec<Name>),
     #[error(
-        "would end if a canary were skipped: first take {} out of spec.remediationStrategy.canaries",
+        "would end if a canary were skipped: take {} out of spec.remediationStrategy.canaries, which after the \
+         start takes a cancel and a retry",
         some_of(.0)
     )]
     Canaries(Vec<Name>),

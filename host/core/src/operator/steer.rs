@@ -12,12 +12,13 @@ use tranche_api::{
 };
 
 use super::{
-    Command, Decision, HubCommand, HubState, NewRequest, Note, Refused, Requester, SiteSelector, Summary, approval,
-    attempt::CurrentAttempt, dependants::Dependants, every_site, freeze, is_open, refused::check_editable,
+    Command, Decision, HubCommand, HubState, NewRequest, Note, Refused, Requester, RolloutStatus, SiteSelector,
+    Summary, approval, attempt::CurrentAttempt, dependants::Dependants, every_site, freeze, is_open,
+    refused::check_editable,
 };
 use crate::{
     rollout::{BlockerEnding, HoldReason, RESTORED, Site, SiteStatus, State},
-    steering::Steering,
+    steering::{Steering, lifting},
 };
 
 /// The most characters in a request's reason, by its schema.
@@ -83,7 +84,6 @@ impl Rollout<'_> {
 
     fn resume(&self) -> Result<Decision, Refused> {
         let steering = &self.attempt.steering;
-        let lifts = steering.pauses().map(|pause| pause.key.name.clone()).collect_vec();
         let hold = self.summary.hold.as_ref().filter(|hold| !steering.releases(hold.since));
         let hold = hold.and_then(|hold| Some((hold.reason.parse::<HoldReason>().ok()?, hold.since)));
         let since = hold.filter(|(reason, _)| reason.yields_to_resume()).map(|(_, since)| since);
@@ -96,10 +96,11 @@ impl Rollout<'_> {
         if self.summary.reason == RESTORED && self.cgu.metadata.labels.contains_key(labels::RESTORE_NAME) {
             patch["metadata"]["labels"][labels::RESTORE_NAME] = Value::Null;
         }
-        if lifts.is_empty() && since.is_none() && patch.is_null() {
+        if steering.pauses().next().is_none() && since.is_none() && patch.is_null() {
             return lasting.map_or(Ok(Decision::default()), |reason| Err(Refused::Held(reason)));
         }
-        let asking = self.asking(Verb::Resume, RequestSpec { lifts, since, ..RequestSpec::default() });
+        let details = RequestSpec { since, ..lifting(steering.pauses()) };
+        let asking = self.asking(Verb::Resume, details);
         let asking = Decision { patch: Some(patch).filter(|patch| !patch.is_null()), ..asking };
         Ok(match lasting {
             Some(reason) => Decision { notes: vec![Note::StillHeld(reason)], ..asking },
@@ -130,7 +131,9 @@ impl Rollout<'_> {
         let CurrentAttempt { stored, is_retry_asked, steering: next } = &self.attempt;
         match is_retry_asked {
             // The retry that was asked for has been cancelled, and has to end before it is retried in turn.
-            true if next.cancel().is_some() => return Err(Refused::NotEnded),
+            true if next.cancel().is_some() => {
+                return Err(if self.cgu.spec.cancel { Refused::CancelledInSpec } else { Refused::NotEnded });
+            }
             true => {}
             false => self.summary.can_retry.clone()?,
         }
@@ -162,10 +165,17 @@ impl Rollout<'_> {
         }
 
         let skipped: HashSet<&Name> = self.attempt.steering.skips().map(|(name, _)| name).collect();
-        let is_left = |site: &Site| self.is_to_do(site) && !skipped.contains(&site.name);
+        // Until the start, an edit can yet give work to a site that has none.
+        let is_unstarted = matches!(self.summary.phase, RolloutStatus::NotStarted | RolloutStatus::Invalid);
+        let may_join =
+            |site: &Site| is_unstarted && matches!(site.status, SiteStatus::AlreadyCompliant | SiteStatus::NotBound);
+        let is_left = |site: &Site| (self.is_to_do(site) || may_join(site)) && !skipped.contains(&site.name);
         let is_touched = |site: &Site| meant.contains(&site.name) && is_left(site);
         let sites = self.names(is_touched);
-        let canaries = self.cgu.spec.remediation_strategy.canaries.iter().filter(|name| sites.contains(name));
+        let stored = self.cgu.status.tranche.start.iter().flat_map(|start| &start.spec).flat_map(|spec| &spec.canaries);
+        let stored = stored.filter(|_| !self.attempt.is_retry_asked);
+        let canaries =
+            self.cgu.spec.remediation_strategy.canaries.iter().chain(stored).filter(|name| sites.contains(name));
         let canaries = canaries.unique().cloned().collect_vec();
         if !canaries.is_empty() {
             return Err(Refused::Canaries(canaries));
@@ -212,11 +222,12 @@ impl Rollout<'_> {
         RequestSpec { uid: self.cgu.metadata.uid.clone(), attempt: self.attempt.number(), ..RequestSpec::default() }
     }
 
-    /// Adds that the rollout goes on, unless a pause keeps it from that.
+    /// Adds that the rollout goes on, unless a pause or a hold keeps it from that.
     fn releasing(&self, decision: Decision) -> Decision {
-        match self.summary.is_paused {
-            true => Decision { notes: vec![Note::StillPaused], ..decision },
-            false => Decision { released: vec![self.summary.key()], ..decision },
+        match self.summary.hold.as_ref().and_then(|hold| hold.reason.parse().ok()) {
+            _ if self.summary.is_paused => Decision { notes: vec![Note::StillPaused], ..decision },
+            Some(reason) => Decision { notes: vec![Note::StillHeld(reason)], ..decision },
+            None => Decision { released: vec![self.summary.key()], ..decision },
         }
     }
 

@@ -244,6 +244,7 @@ impl Wait {
             Wait::Job(wait) => wait.reason()?,
             Wait::Paused | Wait::PausedBy(_) | Wait::MadeAgain(_) => PAUSED,
             Wait::Held(hold) => hold.reason().name(),
+            Wait::Unwatched(_) => "WaitingForHub",
             Wait::OtherRollout(..) => "WaitingForOtherRollout",
             Wait::CanariesRerun(_) => "WaitingForCanaries",
             Wait::Placement(..) | Wait::Unselectable(..) | Wait::NameTaken(_) => "WaitingForPlacement",
@@ -326,6 +327,9 @@ impl fmt::Display for Wait {
                 attribution(request)
             ),
             Wait::Held(hold) => hold.fmt(f),
+            Wait::Unwatched(kind) => {
+                write!(f, "No other cluster starts until the controller can watch {kind} objects again")
+            }
             Wait::Frozen(freeze, clusters) => write!(f, "{}: {}", frozen(freeze), some_of(clusters)),
             Wait::OtherRollout(rollout, clusters) => write!(f, "On {}: {}", some_of(clusters), other_rollout(rollout)),
             Wait::CanariesRerun(canaries) => write!(

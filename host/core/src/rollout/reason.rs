@@ -90,6 +90,8 @@ pub enum Wait {
     /// This cancel or skip was for an earlier rollout of the same name.
     MadeAgain(Box<RequestRecord>),
     Held(Hold),
+    /// The watch of this kind of request is down.
+    Unwatched(Kind),
     /// This freeze keeps these clusters from starting, and not the others.
     Frozen(Box<RequestRecord>, Vec<Name>),
     /// This rollout sets one of the same objects differently on these clusters, and has its turn there.

@@ -151,6 +151,7 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
     if !cx.state.phase.has_ended() {
         // Only a raise after the end asks for a retry.
         cx.state.retry = cx.cgu.spec.retry;
+        requests::accept_approvals(cx);
     }
 
     // A rollout can pass through several phases in one reconcile, and so in one status write.
@@ -213,7 +214,6 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
     let unapplied = if memory.follows_spec { Default::default() } else { edits::run(cx) };
     memory.follows_spec = unapplied.is_empty();
     requests::skip_clusters(cx);
-    requests::accept_approvals(cx);
     let steps = Steps::load(cx);
 
     progress::end_ineligible(cx, &steps);

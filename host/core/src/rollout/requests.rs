@@ -6,7 +6,7 @@
 use chrono::SecondsFormat;
 use itertools::Itertools;
 use tranche_api::{
-    Key, Name, Time,
+    Key, Kind, Name, Time,
     condition::{Condition, Truth},
     steering::{Request, Verb},
 };
@@ -61,6 +61,23 @@ pub fn pause(cx: &Context) -> Option<Wait> {
         Verb::Pause => Wait::PausedBy(steering::record(request).into()),
         _ => Wait::MadeAgain(steering::record(request).into()),
     })
+}
+
+/// Whether a request that stops clusters may have been made, and not seen, since a watch of those is down. No cluster may
+/// start then.
+pub fn may_be_unseen(cx: &mut Context) -> bool {
+    let mut is_in_doubt = false;
+    for kind in [Verb::Pause, Verb::Cancel, Verb::Skip, Verb::Freeze].map(Kind::Request) {
+        if let Some(since) = cx.hub.interrupted_at.get(&kind) {
+            is_in_doubt = true;
+            cx.watch(Topic::Watch(kind));
+            if cx.poll(Timer::NoProgress(*since)) {
+                cx.waits.push(Wait::Unwatched(kind));
+            }
+        }
+        is_in_doubt |= cx.hub.resumed_at.get(&kind).is_some_and(|since| !cx.poll(Timer::WatchBacklog(*since)));
+    }
+    is_in_doubt
 }
 
 /// The freeze that keeps a cluster from starting.

@@ -335,6 +335,7 @@ impl State {
             restore: self.restore.clone(),
             hold: self.hold.clone(),
             released: self.released.clone(),
+            approvals: self.approvals.clone(),
             requests: self.requests.clone(),
             conditions: self.conditions.clone(),
             warnings: self.warnings.iter().filter(|it| it.kind == WarningKind::FailedCleanup).cloned().collect(),

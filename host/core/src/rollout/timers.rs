@@ -73,6 +73,8 @@ pub enum Timer {
     EditAnswer(Time),
     /// How long plugins and clusters get to answer before anything is timed out, in a new process or once the hub is back.
     CatchUp(Time),
+    /// How long a watch that is open again gets to deliver what it had missed.
+    WatchBacklog(Time),
     /// How long a large rollout that only waits may go on with a plan. The larger it is, the more a new one costs.
     Replan(Time),
 
@@ -149,6 +151,7 @@ impl Timer {
             Timer::Settle(since, timing) => since + timing.settle,
             Timer::SettleLimit(since, timing) => since + timing.settle_limit,
             Timer::EditAnswer(since) | Timer::CatchUp(since) => since + seconds(15),
+            Timer::WatchBacklog(since) => since + seconds(2),
             Timer::Replan(since) => since + seconds(state.size() as i64 / 5).min(minutes(10)),
 
             Timer::Reevaluation(since, length) | Timer::Soak(since, length) => since + length,

@@ -1,5 +1,8 @@
 //! What an operator says at night, in requests that Git does not hold.
 
+use tranche_api::steering::Verb;
+use tranche_core::hook::{Answer, Call, GateVerdict, Point, Reported};
+
 use crate::support::*;
 
 fn three() -> Hub {
@@ -109,4 +112,43 @@ fn a_large_rollout_follows_its_sites_in_flight_through_a_pause_or_a_freeze() {
         let run = fleet(120).cgu([strategy(1, 600)]).at("0:30", command).play_until("1:01");
         assert_eq!(run.results(), ["s00 complete"]);
     }
+}
+
+#[test]
+fn a_skip_stands_for_a_site_that_had_nothing_to_do_when_it_was_said() {
+    let hub = three().compliant("b").cgu([json!({ "enable": false })]).at("1:00", skip(&["b"]));
+    let run = hub.at("2:00", revise("p")).at("3:00", enable(true)).play();
+    assert_eq!(run.spans(), ["a 3:00-4:00", "c 4:00-5:00"]);
+}
+
+#[test]
+fn an_unfreeze_does_not_lift_a_later_freeze_of_the_same_name() {
+    let storm = |at| {
+        let spec = json!({ "by": "operator", "at": moment(at) });
+        Edit::Create(Kind::Request(Verb::Freeze), json!({ "metadata": { "name": "storm" }, "spec": spec }))
+    };
+    let hub = three().cgu([]).at("0:10", storm("0:10")).at("0:20", unfreeze());
+    let run = hub
+        .at("0:30", Edit::Delete(Kind::Request(Verb::Freeze), Key::global("storm")))
+        .at("0:40", storm("0:40"))
+        .play();
+    assert_eq!(run.spans().len(), 1);
+}
+
+#[test]
+fn a_gate_before_the_start_can_ask_for_an_approval() {
+    let is_approved = |call: &Call| call.cgu.as_ref().unwrap().status.tranche.approvals.contains_key("go");
+    let gate = script("board", &[Point::RolloutGate, Point::Report]).granted(json!({ "conditions": true }));
+    let gate = gate.answers(move |call| {
+        let message = "Stage go is waiting for approval".to_owned();
+        let asking =
+            Reported { type_: "Approved".into(), status: false.into(), reason: "WaitingForApproval".into(), message };
+        match (call.question.point(), is_approved(call)) {
+            (_, true) => agree(call),
+            (Point::Report, _) => returned(Ok(Answer::Report(vec![asking]))),
+            _ => rulings(call, |_| GateVerdict::Wait("not approved".into(), None)),
+        }
+    });
+    let hub = three().plugin(gate).cgu([using("board")]).at("5:00", steer(UP, Say::Approve { stage: None }));
+    assert_eq!(hub.play().enforced()[0], "5:00 a p");
 }

@@ -95,22 +95,25 @@ pub fn is_held_by(cgu: &Cgu, ending: BlockerEnding) -> bool {
         }
 }
 
+/// How a blocker with this status has ended, if it has and did not succeed.
+pub fn blocker_ending(status: &Status) -> Option<BlockerEnding> {
+    match codec::phase(status).outcome()? {
+        Outcome::Complete => None,
+        Outcome::Cancelled => Some(BlockerEnding::Cancelled),
+        _ if status.clusters.iter().any(|it| it.state == Outcome::Complete.name()) => Some(BlockerEnding::SomeComplete),
+        _ => Some(BlockerEnding::NoneComplete),
+    }
+}
+
 /// The hold of such a rollout. A blocker is judged once all have ended.
 pub fn hold(cx: &Context) -> Option<Hold> {
     let (cgu, released_at) = (cx.cgu, holds::released_at(cx, HoldReason::BlockerFailed));
-    let ending = |status: &Status| {
+    let holds = |key: &Key| {
+        let Some(status) = cx.hub.cgus.get(key).map(|blocker| &blocker.status) else { return false };
         let ended_at = condition::find(&status.conditions, SUCCEEDED).map(|verdict| verdict.last_transition_time);
-        match codec::phase(status).outcome().filter(|_| released_at.is_none() || ended_at > released_at)? {
-            Outcome::Complete => None,
-            Outcome::Cancelled => Some(BlockerEnding::Cancelled),
-            _ if status.clusters.iter().any(|it| it.state == Outcome::Complete.name()) => {
-                Some(BlockerEnding::SomeComplete)
-            }
-            _ => Some(BlockerEnding::NoneComplete),
-        }
+        (released_at.is_none() || ended_at > released_at)
+            && blocker_ending(status).is_some_and(|it| is_held_by(cgu, it))
     };
-    let holds =
-        |key: &Key| cx.hub.cgus.get(key).and_then(|it| ending(&it.status)).is_some_and(|it| is_held_by(cgu, it));
     let failed = blockers(cgu).filter(holds).map(|key| key.name).collect_vec();
     (!failed.is_empty() && wait(cgu, cx.hub).is_none()).then_some(Hold::BlockerFailed(failed))
 }
