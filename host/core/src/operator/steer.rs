@@ -12,8 +12,8 @@ use tranche_api::{
 };
 
 use super::{
-    Command, Decision, HubCommand, HubState, NewRequest, Note, Refused, Requester, RolloutStatus, SiteSelector,
-    Summary, approval, attempt::CurrentAttempt, dependants::Dependants, every_site, freeze, is_open,
+    Command, Contents, Decision, HubCommand, HubState, NewRequest, Note, Refused, Requester, RolloutStatus,
+    SiteSelector, Summary, approval, attempt::CurrentAttempt, dependants::Dependants, every_site, freeze, is_open,
     refused::check_editable,
 };
 use crate::{
@@ -172,10 +172,10 @@ impl Rollout<'_> {
         let is_left = |site: &Site| (self.is_to_do(site) || may_join(site)) && !skipped.contains(&site.name);
         let is_touched = |site: &Site| meant.contains(&site.name) && is_left(site);
         let sites = self.names(is_touched);
-        let stored = self.cgu.status.tranche.start.iter().flat_map(|start| &start.spec).flat_map(|spec| &spec.canaries);
-        let stored = stored.filter(|_| !self.attempt.is_retry_asked);
+        // The spec may be unreadable, or have an edit that does not apply.
+        let stored = if self.attempt.is_retry_asked { vec![] } else { Contents::of(self.cgu).canaries };
         let canaries =
-            self.cgu.spec.remediation_strategy.canaries.iter().chain(stored).filter(|name| sites.contains(name));
+            self.cgu.spec.remediation_strategy.canaries.iter().chain(&stored).filter(|name| sites.contains(name));
         let canaries = canaries.unique().cloned().collect_vec();
         if !canaries.is_empty() {
             return Err(Refused::Canaries(canaries));

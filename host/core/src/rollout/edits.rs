@@ -8,9 +8,10 @@ mod fixed;
 mod policies;
 mod settings;
 
-use tranche_api::cgu::AppliedSpec;
+use itertools::Itertools;
+use tranche_api::{Name, cgu::AppliedSpec};
 
-use super::{context::Context, replanning, spec};
+use super::{context::Context, planning::selection, replanning, spec};
 use crate::hook::Problem;
 
 /// What is left to do about the spec.
@@ -50,6 +51,14 @@ pub fn run(cx: &mut Context) -> Unapplied {
         start.spec = Some(applied);
     }
     unapplied
+}
+
+/// The clusters that edits have added to the spec, and that this attempt has not taken up.
+pub fn added_clusters(cx: &Context) -> Vec<Name> {
+    let Some(applied) = cx.state.start.as_ref().and_then(|start| start.spec.as_ref()) else { return vec![] };
+    let named = cx.cgu.spec.clusters.iter().filter(|name| !applied.unselected.contains(name));
+    let selected = if fixed::has_other_selectors(&cx.cgu.spec, applied) { selection::matched(cx) } else { vec![] };
+    named.chain(selected).filter(|name| clusters::is_unknown(cx, name)).unique().cloned().collect()
 }
 
 /// The clusters in flight finish. In batches, the new size applies from the next batch on.

@@ -66,6 +66,9 @@ pub fn pause(cx: &Context) -> Option<Wait> {
 /// Whether a request that stops clusters may have been made, and not seen, since a watch of those is down. No cluster may
 /// start then.
 pub fn may_be_unseen(cx: &mut Context) -> bool {
+    if !cx.state.has_clusters_to_start() {
+        return false;
+    }
     let mut is_in_doubt = false;
     for kind in [Verb::Pause, Verb::Cancel, Verb::Skip, Verb::Freeze].map(Kind::Request) {
         if let Some(since) = cx.hub.interrupted_at.get(&kind) {

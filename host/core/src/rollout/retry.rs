@@ -14,6 +14,7 @@ use super::{
     contents,
     context::Context,
     downgrades::Releases,
+    edits,
     progress::relapses::{self, Relapses},
     state::{
         State,
@@ -71,7 +72,8 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
         let relapsed = if takes_relapsed { relapsed_since_the_end(cx) } else { HashSet::new() };
         let clusters = &cx.state.clusters;
         let is_unfinished = |name: &Name| !clusters.is_complete(name) || relapsed.contains(name);
-        cx.state.retry_selection = Some(sites.into_iter().map(|site| site.name).filter(is_unfinished).collect());
+        let unfinished = sites.into_iter().map(|site| site.name).filter(is_unfinished);
+        cx.state.retry_selection = Some(unfinished.chain(edits::added_clusters(cx)).collect());
     }
     let state = &mut *cx.state;
     let again: HashSet<&Name> = state.retry_selection.iter().flatten().collect();

@@ -103,7 +103,7 @@ fn schedule(
 
     if is_stopped {
         cx.state.set_stopped(!is_busy(cx, closing), cx.now);
-    } else if !edits.is_pending && !(cx.state.has_clusters_to_start() && requests::may_be_unseen(cx)) {
+    } else if !(edits.is_pending || requests::may_be_unseen(cx)) {
         start_clusters(cx, closing, &budgets, &outdated)?;
     }
     Ok(vec![])

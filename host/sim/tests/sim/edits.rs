@@ -170,3 +170,15 @@ fn a_cancel_always_works_and_gives_every_site_a_result() {
         }
     }
 }
+
+#[test]
+fn a_retry_takes_up_the_sites_of_an_edit_that_could_not_apply() {
+    for edit in [clusters(&["a", "b", "c"]), json!({ "clusterSelector": ["name=c"] })] {
+        let hub = hub(&["a", "b", "c"], &["p"])
+            .partner(&[Point::Select], agree)
+            .cgu([clusters(&["a", "b"]), using("partner")]);
+        let hub = hub.at("0:30", edit_spec(UP, edit)).at("5:00", steer(UP, Say::Cancel));
+        let run = hub.at("6:00", steer(UP, Say::Retry { relapsed: false })).play();
+        assert_eq!(run.enforced(), ["0:00 a p", "6:00 b p", "7:00 c p"]);
+    }
+}

@@ -25,8 +25,11 @@ use crate::{
 
 /// The clusters that the spec names, and that the rollout knows nothing of.
 pub fn unknown(cx: &Context) -> Vec<Name> {
-    let is_unknown = |name: &&Name| cx.state.clusters.is_pending(name) && !cx.state.plan().has(name);
-    cx.cgu.spec.clusters.iter().filter(is_unknown).unique().cloned().collect()
+    cx.cgu.spec.clusters.iter().filter(|name| is_unknown(cx, name)).unique().cloned().collect()
+}
+
+pub fn is_unknown(cx: &Context, cluster: &Name) -> bool {
+    cx.state.clusters.is_pending(cluster) && !cx.state.plan().has(cluster)
 }
 
 /// A canary that has completed can be taken out of the list, so that it no longer holds the others if it breaks.

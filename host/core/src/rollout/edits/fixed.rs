@@ -14,6 +14,7 @@ use crate::{
     rollout::{messages::CANNOT_APPLY, reason::problem},
 };
 
+const SELECTORS: [&str; 2] = ["clusterSelector", "clusterLabelSelectors"];
 /// The fields that only keep a rollout from starting. Once it has started, taking them out asks for nothing.
 const SPENT: [&str; 5] = ["blockingCRs", "preCaching", "preCachingConfigRef", "backup", "actions.beforeEnable"];
 
@@ -24,8 +25,8 @@ pub fn digests(spec: &Spec) -> Labels {
         Some((path.into(), format!("{:08x}", digest([text.to_string()]) as u32).into()))
     }
     let fields = [
-        field("clusterSelector", &spec.cluster_selector),
-        field("clusterLabelSelectors", &spec.cluster_label_selectors),
+        field(SELECTORS[0], &spec.cluster_selector),
+        field(SELECTORS[1], &spec.cluster_label_selectors),
         field("manifestWorkTemplates", &spec.manifest_work_templates),
         field(
             "remediationStrategy.mode",
@@ -39,6 +40,11 @@ pub fn digests(spec: &Spec) -> Labels {
         field(SPENT[4], &spec.actions.before_enable),
     ];
     fields.into_iter().flatten().collect()
+}
+
+pub fn has_other_selectors(spec: &Spec, applied: &AppliedSpec) -> bool {
+    let present = digests(spec);
+    SELECTORS.iter().any(|path| present.get(*path) != applied.fixed.get(*path))
 }
 
 /// Those that have been edited.

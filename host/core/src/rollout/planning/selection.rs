@@ -105,15 +105,19 @@ fn set_concurrency(cx: &mut Context, selected: usize) {
     cx.state.concurrency = spec::max_concurrency(cx.cgu).unwrap_or(usize::MAX).min(selected);
 }
 
+/// The clusters that the spec's selectors match now, where the plugins cannot be asked.
+pub fn matched<'a>(cx: &Context<'a>) -> Vec<&'a Name> {
+    let selectors = cx.cgu.spec.selectors();
+    let matching = cx.hub.fleet.all().take_while(|_| !selectors.is_empty());
+    matching.filter(|cluster| selectors.iter().any(|it| it.matches(&cluster.labels))).map(|it| &it.name).collect()
+}
+
 /// Gives a result to each cluster that the spec is meant for, in a rollout that has ended without a plan.
 pub fn end_unplanned(cx: &mut Context) {
     if !cx.state.plan().is_empty() || cx.state.retry_selection.is_some() {
         return;
     }
-    let (spec, selectors) = (&cx.cgu.spec, cx.cgu.spec.selectors());
-    let fleet = cx.hub.fleet.all().take_while(|_| !selectors.is_empty());
-    let matched = fleet.filter(|cluster| selectors.iter().any(|it| it.matches(&cluster.labels)));
-    for cluster in spec.clusters.iter().chain(matched.map(|cluster| &cluster.name)) {
+    for cluster in cx.cgu.spec.clusters.iter().chain(matched(cx)) {
         if cx.state.clusters.is_pending(cluster) {
             cx.state.never_starts(cluster, "the rollout was ended while it was invalid");
         }
