@@ -2031,7 +2031,9 @@ spec:
                 maxLength: 253
                 type: string
               lifts:
-                description: The names of the requests that no longer apply.
+                description: >-
+                  The names of the requests that no longer apply. One whose `at` is later than
+                  this one's still does.
                 items:
                   type: string
                 type: array
@@ -2538,7 +2540,9 @@ spec:
                 maxLength: 253
                 type: string
               lifts:
-                description: The names of the requests that no longer apply.
+                description: >-
+                  The names of the requests that no longer apply. One whose `at` is later than
+                  this one's still does.
                 items:
                   type: string
                 type: array

@@ -37,7 +37,8 @@ fn a_crash_at_any_write_of_a_blocked_and_then_deleted_rollout_changes_nothing() 
 fn a_deadline_that_passes_while_the_engine_is_down_is_acted_on_when_it_is_back() {
     let hub = hub(&["a", "b", "c"], &["p"]).stuck("a").stuck("b").stuck("c").cgu([strategy(1, 30)]);
     let run = hub.at("8:00", Edit::Restart(time("6:00"))).play();
-    assert_eq!(run.spans(), ["a 0:00-14:00", "b 14:00-22:00", "c 22:00-30:00"]);
+    // The site is withdrawn at once, and timed out when it has answered that.
+    assert_eq!(run.spans(), ["a 0:00-14:00", "b 14:01-22:00", "c 22:00-30:00"]);
 }
 
 #[test]
