@@ -186,8 +186,7 @@ impl LastWord {
         ensure!(freeze.is_none(), "9: {name} started {site}, though that has been frozen since {freeze:?}");
 
         let mut earlier = self.by_rollout.get(name).into_iter().flat_map(|said| said.by_attempt.range(..attempt(cgu)));
-        let has_expired =
-            |it: &Freeze| it.covers(site) && !it.is_lifted && (it.until..it.until + PROMPT).contains(&now);
+        let has_expired = |it: &Freeze| it.covers(site) && !it.is_lifted && (now - PROMPT..=now).contains(&it.until);
         let situations = [
             (in_force().next().is_some(), "a site starts while another zone is frozen"),
             (self.freezes.iter().any(has_expired), "a site starts once a freeze has expired"),

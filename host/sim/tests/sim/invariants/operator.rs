@@ -48,9 +48,9 @@ impl Operator {
                 edits.push((RESUMES_AFTER, command(key.clone(), Command::Resume)));
             } else if is_quiet && hold.is_some() && is_new("cancel", None) {
                 edits.push((RESUMES_AFTER, command(key.clone(), Command::Cancel)));
-                // That is what its message advises.
+                // That is what its message advises. Sites may have completed without a policy that is listed now.
                 let retry =
-                    hold.filter(|hold| hold.reason == "EditNotApplied").map(|_| Command::Retry { relapsed: false });
+                    hold.filter(|hold| hold.reason == "EditNotApplied").map(|_| Command::Retry { relapsed: true });
                 edits.extend(retry.map(|retry| (RESUMES_AFTER * 2, command(key.clone(), retry))));
             }
         }

@@ -79,7 +79,7 @@ impl ChaosChecker<'_> {
             (Some("cancelled"), _) if is_deselected(cgu, site) && edited(&["clusters"]) => Some("a spec without it"),
             (Some("cancelled"), _) | (None, Some("Cancelled")) if is_given_up => Some("an edit that cannot apply"),
             (None, Some(_)) if !has_started(cgu) && is_unselected && edited(SELECTING) => Some("a spec without it"),
-            (Some("complete"), _) if has_dropped_a_step => Some("a spec without it"),
+            (Some("complete"), _) if has_dropped_a_step || edited(&["afterCompletion"]) => Some("a spec without it"),
             (Some("failed"), _) | (None, Some("Failed")) if edited(&["actions"]) => Some("an invalid action"),
             (None, Some(reason)) if reason != "Completed" && self.is_stopped_by_another(world, cgu, site) => {
                 Some("a stop for another site")
