@@ -49,6 +49,7 @@ pub struct LastWord {
 #[derive(Default)]
 struct SaidOfRollout {
     paused_at: Option<TimeDelta>,
+    resumed_at: Option<TimeDelta>,
     /// By the number of attempts before.
     by_attempt: BTreeMap<u32, SaidOfAttempt>,
 }
@@ -109,7 +110,7 @@ impl LastWord {
         let of_attempt = said.by_attempt.entry(attempt(cgu) + u32::from(is_for_next)).or_default();
         match command {
             Command::Pause => _ = said.paused_at.get_or_insert(at),
-            Command::Resume => said.paused_at = None,
+            Command::Resume => (said.paused_at, said.resumed_at) = (None, Some(at)),
             Command::Cancel => _ = of_attempt.cancelled_at.get_or_insert(at),
             Command::Retry { relapsed } => _ = of_attempt.retries.insert(*relapsed),
             Command::Approve { .. } => of_attempt.is_approved = true,
@@ -157,6 +158,16 @@ impl LastWord {
 
     pub fn paused_at(&self, cgu: &Cgu) -> Option<TimeDelta> {
         self.by_rollout.get(&cgu.metadata.name)?.paused_at
+    }
+
+    /// Whether a rollout has been resumed at this time or later.
+    pub fn is_resumed_since(&self, cgu: &Cgu, since: TimeDelta) -> bool {
+        self.by_rollout.get(&cgu.metadata.name).is_some_and(|said| said.resumed_at >= Some(since))
+    }
+
+    /// Whether a freeze has been lifted at this time or later.
+    pub fn is_unfrozen_since(&self, since: TimeDelta) -> bool {
+        self.freezes.iter().any(|freeze| freeze.is_lifted && freeze.until >= since)
     }
 
     /// When the last freeze of a site so far has ended, or will.

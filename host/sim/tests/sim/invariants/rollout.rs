@@ -133,6 +133,10 @@ impl<'a> RolloutChecker<'a> {
         let flight = at_work(new).collect_vec();
         ensure!(flight.len() <= self.rollout.concurrency, "1: {name} has admitted {flight:?}");
         self.read_plan(world, history, &old, new)?;
+        self.check_lifting(history, world.now(), &old, new)?;
+        if has_started(new) && !has_started(&old) {
+            self.check_blocker_is_no_cause(world, history)?;
+        }
         self.read_rerun(world, &old, new)?;
         self.read_durations(world, history, new)?;
         self.read_batch_clock(history, world.now(), &old, new)?;
@@ -187,6 +191,7 @@ impl<'a> RolloutChecker<'a> {
             self.covered.insert("a site starts on an approval");
         }
         self.check_is_not_skipped(cluster)?;
+        self.check_none_is_long_broken(history, world.now())?;
         self.check_has_time(history, world.now(), cluster)?;
         self.check_is_not_stopped(history, world.now(), cluster)?;
         self.check_is_within_budget(world, cluster)

@@ -3,7 +3,7 @@
 use super::*;
 use crate::invariants::strategy::Budget;
 
-/// The hold that a case is bent towards. Commands, faults and its other disruptions may still keep it from coming.
+/// What a case is bent towards. Commands, faults and its other disruptions may still keep it from coming.
 #[derive(Clone, Copy, Debug)]
 enum Aim {
     CanaryBroken,
@@ -12,6 +12,7 @@ enum Aim {
     ClustersOverdue,
     BlockerFailed,
     NeedsResume,
+    FrozenZone,
 }
 
 prop_compose! {
@@ -19,7 +20,7 @@ prop_compose! {
         mut case in any_case(),
         aim in {
             use Aim::*;
-            select(&[CanaryBroken, CanariesRerun, ClustersBroken, ClustersOverdue, BlockerFailed, NeedsResume][..])
+            select(&[CanaryBroken, CanariesRerun, ClustersBroken, ClustersOverdue, BlockerFailed, NeedsResume, FrozenZone][..])
         },
         clusters in Just(SITES.to_vec()).prop_shuffle(),
         steering in vec((0..500_i64, any_steering()), 1..7),
@@ -43,12 +44,6 @@ impl Case {
     fn bend(&mut self, aim: Aim, at: i64, lasts: i64) {
         let rollout = &mut self.rollouts[0];
         let (policy, canary) = (rollout.policies[0], rollout.clusters[SITES.len() - 1]);
-        // Sites that are selected by a label go in the order of their names.
-        let mut stick = |place: usize, rollout: &mut Rollout| {
-            (rollout.by_label, rollout.canaries, rollout.concurrency) = (false, 0, 1);
-            let site = &mut self.sites[SITES.iter().position(|site| *site == rollout.clusters[place]).unwrap()];
-            (site.never, site.unbound, site.compliant) = (Some(policy), None, vec![]);
-        };
         match aim {
             Aim::CanaryBroken => {
                 (rollout.canaries, rollout.concurrency) = (1, 1);
@@ -60,18 +55,27 @@ impl Case {
                 self.disruptions.push((at, Disruption::Revise { policy, wholly: true }));
             }
             Aim::ClustersBroken => {
-                stick(2, rollout);
-                rollout.abort = true;
-                self.disruptions.push((at + lasts, Disruption::Tighten(policy)));
+                (rollout.canaries, rollout.concurrency, rollout.abort) = (0, 1, true);
+                // The others are still to start when the first have been broken for long enough.
+                self.steering.push((at / 2, Steering::Freeze { zone: None, lasts: 1800 + lasts, expires: false }));
+                self.disruptions.push((at + 300, Disruption::Tighten(policy)));
             }
             Aim::ClustersOverdue => {
-                stick(2, rollout);
+                // Sites that are selected by a label would go in the order of their names.
+                (rollout.by_label, rollout.canaries, rollout.concurrency) = (false, 0, 1);
+                let stuck = &mut self.sites[SITES.iter().position(|site| *site == rollout.clusters[2]).unwrap()];
+                (stuck.never, stuck.unbound, stuck.compliant) = (Some(policy), None, vec![]);
                 (rollout.options.sliding, rollout.options.budget) = (true, Some(Budget::Count(0)));
             }
             Aim::BlockerFailed => {
                 let second = Rollout { blocking: Some(Blocking::Partial), ..rollout.clone() };
                 self.rollouts.splice(1.., [second]);
                 self.steering.push((at / 4, Steering::Cancel { rollout: 0, retry: None }));
+            }
+            Aim::FrozenZone => {
+                rollout.options.sliding = false;
+                let zone = Some(zone(rollout.clusters[1]));
+                self.steering.push((at / 20, Steering::Freeze { zone, lasts: at + lasts, expires: lasts % 2 == 0 }));
             }
             Aim::NeedsResume => {
                 (rollout.minutes, rollout.canaries, rollout.options.sliding) = (15, 0, true);

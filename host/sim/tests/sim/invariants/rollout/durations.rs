@@ -10,8 +10,8 @@ pub(super) struct Durations {
     at_most: Option<TimeDelta>,
     /// What each site that completed undisturbed has surely taken.
     at_least: BTreeMap<Name, TimeDelta>,
-    /// The sites whose present turn has been measured.
-    measured: BTreeSet<Name>,
+    /// When each site completed its present turn.
+    pub completed_at: BTreeMap<Name, TimeDelta>,
     /// The time that each site was due when it started.
     due: BTreeMap<Name, TimeDelta>,
 }
@@ -40,10 +40,11 @@ impl RolloutChecker<'_> {
         let is_complete = |site: &Name| closing.contains(&site) || result(cgu, site) == Some("complete");
         let timeout = self.timeout();
         let durations = &mut self.durations;
-        durations.measured.retain(is_complete);
+        durations.completed_at.retain(|site, _| is_complete(site));
         durations.at_least.retain(|site, _| is_complete(site));
         for (site, started) in self.started.iter().filter(|(site, _)| is_complete(site)) {
-            if durations.measured.insert(site.clone()) {
+            if !durations.completed_at.contains_key(site) {
+                durations.completed_at.insert(site.clone(), world.now());
                 let took = world.now() - *started;
                 let is_late = world.now() <= history.delays.end(Late::Deadline, cgu);
                 durations.at_most = durations.at_most.max(Some(took + history.lag() + ROUNDING));

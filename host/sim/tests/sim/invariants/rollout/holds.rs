@@ -1,4 +1,4 @@
-//! A rollout holds only while it has the cause that it names, and starts no site meanwhile.
+//! A rollout holds when it must, and only while it has the cause that it names.
 
 use tranche_core::rollout::HoldReason;
 
@@ -32,6 +32,58 @@ impl RolloutChecker<'_> {
         history.delays.excuse(Late::Deadline, &cgu, at, Err(message))
     }
 
+    /// Checks that a rollout may start, though its blocker has only ended.
+    pub(super) fn check_blocker_is_no_cause(&self, world: &World, history: &History) -> CheckResult {
+        let failed_at = self.blocker_failed_at(world).filter(|at| *at + history.lag() <= world.now());
+        let is_released = |at| history.last_word.is_resumed_since(self.stored(), at);
+        ensure!(failed_at.is_none_or(is_released), "holds: {} started after its blocker failed", self.key.name);
+        Ok(())
+    }
+
+    /// Checks that a site may start under `Abort`, though others have broken since they completed.
+    pub(super) fn check_none_is_long_broken(&self, history: &History, now: TimeDelta) -> CheckResult {
+        let (name, since) = (&self.key.name, now - REBOOT - CONFIRMING);
+        let is_unedited = !self.rollout.works && !self.case.edits_between(TimeDelta::MIN..now);
+        let subjects = || self.rollout.policies.iter().filter(|_| is_unedited).chain([&AVAILABLE]);
+        // The time counts from when an engine saw it.
+        let seen_from = history.last_crash.map_or(TimeDelta::MIN, |crash| crash + CONFIRMING);
+        let counts =
+            |at: TimeDelta| at.max(seen_from) < since && !history.last_word.is_resumed_since(self.stored(), at);
+        let mut completed = self.durations.completed_at.iter().filter(|(_, at)| self.rollout.abort && counts(**at));
+        let broken = completed.find(|(site, _)| subjects().any(|subject| history.owes(site, subject, since)));
+        ensure!(broken.is_none(), "holds: {name} started a site, though {broken:?} has long been broken");
+        Ok(())
+    }
+
+    /// Checks a write of the engine's: after the original timeout, only a person lets sites start again.
+    pub(super) fn check_lifting(&self, history: &History, now: TimeDelta, old: &Cgu, new: &Cgu) -> CheckResult {
+        let is_lifted =
+            new.status.tranche.hold.is_none() && is_running(new) && at_work(new).any(|it| !is_in_progress(old, it));
+        let Some((hold, start)) = old.status.tranche.hold.as_ref().zip(started_at(old)).filter(|_| is_lifted) else {
+            return Ok(());
+        };
+        let (said, since, end) = (&history.last_word, since_start(hold.since), start + self.timeout());
+        let is_released =
+            said.is_resumed_since(new, since.min(end)) || (hold.reason == "Frozen" && said.is_unfrozen_since(since));
+        let is_early = now <= end + history.lag() + ROUNDING;
+        ensure!(is_early || is_released, "holds: {} lifted {hold:?} by itself after its timeout", self.key.name);
+        Ok(())
+    }
+
+    /// When a blocker that need only end was cancelled, or failed with no site complete.
+    fn blocker_failed_at(&self, world: &World) -> Option<TimeDelta> {
+        let blocker = world.cgus().get(self.blocker.as_ref()?)?;
+        let ending = condition::find(&blocker.status.conditions, "Succeeded").filter(|it| it.status == Truth::False)?;
+        let has_none = blocker.status.clusters.iter().all(|result| result.state != "complete");
+        let has_failed = match self.rollout.blocking? {
+            Blocking::Whole => false,
+            Blocking::Partial => ending.reason == "Cancelled" || has_none,
+            // With none complete, its filter leaves it nothing to start.
+            Blocking::Filtered => ending.reason == "Cancelled",
+        };
+        has_failed.then(|| since_start(ending.last_transition_time))
+    }
+
     /// Whether the cause was there from `since` until now.
     fn has_cause(&self, world: &World, history: &History, reason: HoldReason, since: TimeDelta) -> bool {
         let (cgu, options) = (self.stored(), &self.rollout.options);
@@ -51,15 +103,7 @@ impl RolloutChecker<'_> {
                 let is_overdue = |site: &Name| self.started[site] + OVERDUE <= since + history.lag() + ROUNDING;
                 options.sliding && has_budget && options.cluster_minutes.is_none() && in_progress(cgu).any(is_overdue)
             }
-            HoldReason::BlockerFailed => {
-                self.blocker.as_ref().and_then(|key| world.cgus().get(key)).is_some_and(|blocker| {
-                    let ending = condition::find(&blocker.status.conditions, "Succeeded");
-                    let has_failed = ending.is_some_and(|ending| ending.status == Truth::False);
-                    let is_cancelled = ending.is_some_and(|ending| ending.reason == "Cancelled");
-                    let has_upgraded = planned(blocker).any(|site| result(blocker, site) == Some("complete"));
-                    self.rollout.blocking != Some(Blocking::Whole) && has_failed && (is_cancelled || !has_upgraded)
-                })
-            }
+            HoldReason::BlockerFailed => self.blocker_failed_at(world).is_some(),
             HoldReason::NeedsResume => started_at(cgu).is_some_and(|start| start + self.timeout() <= since + ROUNDING),
             // These cases have too few sites, and no such edit after a start.
             HoldReason::Failing | HoldReason::InvalidSpec | HoldReason::EditNotApplied => false,
