@@ -42,9 +42,7 @@ impl Operator {
             let hold = cgu.status.tranche.hold.as_ref();
             if let Some((stage, since)) = awaited(cgu).filter(|(stage, since)| is_new(stage, Some(*since))) {
                 edits.push((APPROVES_AFTER, approval(key, stage, since, self.annotates)));
-            } else if hold.is_some_and(|hold| is_new(&hold.reason, Some(hold.since))) {
-                edits.push((RESUMES_AFTER, command(key.clone(), Command::Resume)));
-            } else if is_quiet && is_paused(cgu) {
+            } else if hold.is_some_and(|hold| is_new(&hold.reason, Some(hold.since))) || (is_quiet && is_paused(cgu)) {
                 edits.push((RESUMES_AFTER, command(key.clone(), Command::Resume)));
             } else if is_quiet && hold.is_some() && is_new("cancel", None) {
                 edits.push((RESUMES_AFTER, command(key.clone(), Command::Cancel)));

@@ -9,6 +9,8 @@ pub(super) struct Reruns {
     since: Option<TimeDelta>,
     /// When the last one ended.
     pub ended_at: Option<TimeDelta>,
+    /// The sites that were still withdrawn when the rollout ended, with a canary that had not run the edit.
+    pub cut_short: BTreeSet<Name>,
     /// For how long each site has been withdrawn.
     pub suspended_for: BTreeMap<Name, TimeDelta>,
 }
@@ -27,6 +29,15 @@ impl RolloutChecker<'_> {
             self.admitted.insert(site.clone(), now);
             self.owed.iter_mut().for_each(|owed| owed.retain(|(owing, _)| owing != site));
             self.covered.insert("a canary runs again");
+        }
+        if is_running(old) && !is_running(new) {
+            let has_run = |site: &&str| {
+                let is_stale = |at: &TimeDelta| self.case.edits_between(*at..now);
+                result(new, site) == Some("complete")
+                    && self.durations.completed_at.get(*site).is_some_and(|at| !is_stale(at))
+            };
+            let is_through = self.rollout.canaries().iter().all(has_run);
+            self.reruns.cut_short.extend(suspended(old).filter(|_| !is_through).cloned());
         }
         if is_rerunning(new) {
             self.reruns.since.get_or_insert(now);

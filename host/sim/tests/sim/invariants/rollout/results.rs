@@ -43,7 +43,8 @@ impl RolloutChecker<'_> {
             && !self.rollout.works
             && policies.iter().all(|policy| showed(policy, None) || showed(policy, Some(true)));
         let ending = condition::find(&self.stored().status.conditions, "Succeeded").unwrap();
-        let was_stopped = ending.reason == "Cancelled" || ending.message == "By hand";
+        let was_stopped =
+            ending.reason == "Cancelled" || ending.message == "By hand" || self.reruns.cut_short.contains(cluster);
         match site.status {
             SiteStatus::Waiting | SiteStatus::InFlight => false,
             SiteStatus::Complete => started && self.is_finished(world, history, cluster),
