@@ -118,7 +118,12 @@ fn carry_out(server: &mut Server, command: &Command, now: Time) -> Result<Answer
         server.patch(Kind::ClusterGroupUpgrade, key, Part::Main, patch).map_err(|error| error.message)?;
     }
     if let Some(request) = &request {
-        server.create(Kind::Request(request.verb), &request.manifest(), now).map_err(|error| error.message)?;
+        let (kind, mut manifest) = (Kind::Request(request.verb), request.manifest());
+        // The server's own suffix counts every write, so a crash of the engine would change the name.
+        let names = (1..).map(|number: u32| format!("{}{number:05}", request.prefix()));
+        let mut free = names.filter(|name| server.get(kind, &Key::new(request.namespace.clone(), name)).is_none());
+        manifest["metadata"]["name"] = free.next().into();
+        server.create(kind, &manifest, now).map_err(|error| error.message)?;
     }
     Ok(if request.is_some() || patch.is_some() { Answer::Written } else { Answer::Unchanged })
 }
