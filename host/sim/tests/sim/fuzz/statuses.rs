@@ -6,13 +6,32 @@ use tranche_core::{operator::Summary, rollout::State};
 use super::{mutation::*, *};
 use crate::frozen::{Frozen, rollouts};
 
-fn any_status() -> impl Strategy<Value = (usize, Vec<Mutation>)> {
-    (0..rollouts().count(), mutations())
+/// Some of [`steered`], and the changes that follow.
+type Damage = (Vec<usize>, Vec<Mutation>);
+
+fn any_status() -> impl Strategy<Value = (usize, Damage)> {
+    (0..rollouts().count(), (vec(0..steered(&Value::Null).len(), 0..4), mutations()))
 }
 
-fn damaged(frozen: &Frozen, changes: &[Mutation]) -> Frozen {
+/// Parts of `status.tranche` that commands, holds and edits leave, and that no saved rollout has.
+fn steered(site: &Value) -> [Value; 7] {
+    let (at, name) = (moment("1:00"), site.as_str().unwrap_or("gone"));
+    [
+        json!({ "hold": { "reason": "ClustersBroken", "since": at }, "broken": { name: at } }),
+        json!({ "released": { "Failing": at }, "approvals": { "canaries": "ada" } }),
+        json!({ "steering": [{ "verb": "freeze", "name": "freeze-1", "by": "ada", "at": at, "until": at }] }),
+        json!({ "clock": { "canariesRerunAt": at }, "earlierTurns": { name: 1 }, "start": { "canaries": 1 } }),
+        json!({ "clock": { "leastSeconds": 600 }, "start": { "offline": "0-1" } }),
+        json!({ "start": { "spec": { "canaries": [name], "policies": ["other"], "named": "0-1", "unselected": [name] } } }),
+        json!({ "results": [{ "result": "Skipped", "clusters": [name] }, { "result": "Deselected", "clusters": ["gone"] }] }),
+    ]
+}
+
+fn damaged(frozen: &Frozen, (parts, changes): &Damage) -> Frozen {
     let mut frozen = frozen.clone();
     let status = &mut frozen.objects[0].1["status"];
+    let steered = steered(&status["remediationPlan"][0][0]);
+    parts.iter().for_each(|part| json_patch::merge(status, &json!({ "tranche": steered[*part] })));
     *status = mutated(status.take(), changes);
     frozen
 }
