@@ -85,7 +85,7 @@ fn schedule(
     if conclusion::has_lost_canary(cx) && (is_late || closing == 0) {
         return Err(conclusion::shortfall(cx, cx.state.planned().filter(|name| cx.state.clusters.has_ended(name))));
     }
-    let lacks_time = || (!is_stopped).then(|| conclusion::out_of_time(cx)).flatten();
+    let lacks_time = || (!is_stopped).then(|| conclusion::out_of_time(cx, &outdated)).flatten();
     if let Some(ending) = conclusion::early_ending(cx, &budgets).or_else(lacks_time) {
         // A close can still fail a cluster, but not undo a timeout.
         if is_late || (!cx.state.is_any_at_work() && (closing == 0 || ending == Ending::Aborted)) {

@@ -79,3 +79,12 @@ fn a_canary_borrows_the_place_of_a_withdrawn_site_but_waits_for_a_neighbour_that
         assert!(run.ending().ends_with(COMPLETED));
     }
 }
+
+#[test]
+fn the_others_finish_though_the_canary_has_left_no_time_to_start_more() {
+    let hub =
+        hub(&["k", "a", "b"], &["p"]).takes("k", "10:00").cgu([sliding(1, 0), strategy(1, 25), with_canaries(&["k"])]);
+    let run = hub.at("10:30", revise("p")).play();
+    assert_eq!(run.results(), ["k complete", "a complete"]);
+    assert!(run.ending().contains("less time is left"), "{}", run.ending());
+}

@@ -27,6 +27,12 @@ pub struct Outdated {
     pub unable: Vec<Name>,
 }
 
+impl Outdated {
+    pub fn is_any_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+}
+
 /// Begins or ends the rerun. `is_stopped` is whether the rollout is paused or holds, in which case no cluster that is
 /// withdrawn may be enforced again.
 pub fn review(cx: &mut Context, steps: &Steps, is_stopped: bool) -> Outdated {

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::Name;
 
-use super::failure_budget::ExceededBudgets;
+use super::{canaries::Outdated, failure_budget::ExceededBudgets};
 use crate::{
     hook::Outcome,
     rollout::{
@@ -47,9 +47,14 @@ pub fn early_ending(cx: &Context, budgets: &ExceededBudgets) -> Option<Ending> {
 
 /// The same if less time is left than completed clusters needed. A cluster that started now would be cut off in
 /// mid-upgrade.
-pub fn out_of_time(cx: &Context) -> Option<Ending> {
-    let has_canary_to_start = cx.state.is_rerunning_canaries() && !cx.state.is_any_at_work();
-    if cx.state.clusters.pending().next().is_none() && !has_canary_to_start {
+pub fn out_of_time(cx: &Context, outdated: &Outdated) -> Option<Ending> {
+    let next = cx.state.clusters.pending().next();
+    // The clusters that wait for the canaries have started already, and go on once those are through.
+    let has_next = match cx.state.is_rerunning_canaries() {
+        true => outdated.is_any_ready() || next.is_some_and(|name| cx.state.is_canary(name)),
+        false => next.is_some(),
+    };
+    if !has_next {
         return None;
     }
     let until_not_after = cx.cgu.spec.remediation_strategy.not_after.map(|time| time - cx.now);
