@@ -67,7 +67,8 @@ enum Target {
     At(usize),
     /// It joins none. It stays where it is, since only a restart shows a cluster as starting once it is enforced.
     Starting,
-    /// It stays until the next batch begins, as in TALM. In a sliding window, until the hub has stored that.
+    /// It stays until the next batch begins, as in TALM. In a sliding window, or while no batch is at work, it stays until
+    /// the hub has stored that.
     Complete,
 }
 
@@ -88,23 +89,20 @@ impl Targets {
                 targets.insert(name.clone(), if is_starting { Target::Starting } else { Target::At(position.step) });
             }
         }
-        if state.clock.stopped_at.is_none() {
-            let ended = state.clusters.changes_since(&stored.clusters).filter(|(_, old, _)| old.position().is_some());
-            let staying = match stored.sliding || stored.is_rerunning_canaries() {
-                true => ended.map(|(name, ..)| name.clone()).collect(),
-                false => cx.dirty.in_batch(stored),
-            };
-            let releases = Releases::of(cx);
-            // It must not get an edit that no canary has run.
-            let is_edited = |name: &Name| {
-                let proven =
-                    state.clusters.record(name).and_then(|it| it.text).filter(|_| !state.canaries().is_empty());
-                proven.is_some_and(|text| text != present_text(cx, name))
-            };
-            let staying = staying.into_iter().filter(|name| state.clusters.is_complete(name));
-            let staying = staying.filter(|name| !releases.is_past(name) && !is_edited(name));
-            targets.extend(staying.map(|name| (name, Target::Complete)));
-        }
+        let ended = state.clusters.changes_since(&stored.clusters).filter(|(_, old, _)| old.position().is_some());
+        let staying = match stored.sliding || stored.is_rerunning_canaries() || state.clock.stopped_at.is_some() {
+            true => ended.map(|(name, ..)| name.clone()).collect(),
+            false => cx.dirty.in_batch(stored),
+        };
+        let releases = Releases::of(cx);
+        // It must not get an edit that no canary has run.
+        let is_edited = |name: &Name| {
+            let proven = state.clusters.record(name).and_then(|it| it.text).filter(|_| !state.canaries().is_empty());
+            proven.is_some_and(|text| text != present_text(cx, name))
+        };
+        let staying = staying.into_iter().filter(|name| state.clusters.is_complete(name));
+        let staying = staying.filter(|name| !releases.is_past(name) && !is_edited(name));
+        targets.extend(staying.map(|name| (name, Target::Complete)));
         Targets(targets)
     }
 

@@ -1,5 +1,5 @@
 //! Gives pending clusters their slots. This is the only place where a cluster starts, so whatever must keep one from
-//! starting belongs in [`refuse`], in [`obstacle`] or in a gate.
+//! starting belongs in [`admit`] or in a gate.
 
 use std::sync::Arc;
 
@@ -9,14 +9,14 @@ use tranche_api::{FastHash, Key, Name, steering::Request};
 
 use super::{claims::Claims, conflicts, failure_budget::ExceededBudgets};
 use crate::{
-    hook::{Outcome, Point},
+    hook::{Claim, Outcome, Point},
     hub::Topic,
     rollout::{
         context::Context,
         downgrades::Releases,
         messages::CLUSTER_GONE,
         plugins::{
-            chain::{self, Callees},
+            chain,
             gates::{self, GateDecision},
         },
         reason::{PluginWait, Wait},
@@ -50,16 +50,9 @@ pub fn revoke_unsaved(cx: &mut Context) {
     }
 }
 
-/// What keeps a cluster from starting for now, before any gate is asked.
-pub enum Obstacle<'a> {
-    Freeze(&'a Request),
-    /// Another rollout sets one of the same objects there.
-    Rollout(Key),
-}
-
-pub fn obstacle<'a>(cx: &Context<'a>, cluster: &Name) -> Option<Obstacle<'a>> {
-    let freeze = requests::freeze_of(cx, cluster).map(Obstacle::Freeze);
-    freeze.or_else(|| conflicts::find(cx, cluster).map(Obstacle::Rollout))
+/// Whether a freeze or another rollout keeps a cluster from starting for now, whatever its gates say.
+pub fn is_kept_out(cx: &Context, cluster: &Name) -> bool {
+    requests::freeze_of(cx, cluster).is_some() || conflicts::find(cx, cluster).is_some()
 }
 
 /// Admits those of these pending clusters that nothing keeps out, in order, and no more than there are `free` slots.
@@ -81,12 +74,20 @@ pub fn admit<'n>(
             break;
         } else if refuse(cx, cluster, free > 0, budgets, &releases) {
             continue;
-        } else if let Some(obstacle) = obstacle(cx, cluster) {
-            kept_out.add(cluster, obstacle);
+        } else if let Some(freeze) = requests::freeze_of(cx, cluster) {
+            kept_out.frozen.entry(&freeze.key).or_insert((freeze, vec![])).1.push(cluster.clone());
             others = GateDecision::Closed;
             continue;
         }
-        let decision = start_if_open(cx, cluster, &gates, &mut claims, free > 0);
+        let decision = match gates::check(cx, &gates, Point::ClusterGate, &Some(cluster.clone())) {
+            // This comes after the gates since it costs more, and a gate may hold thousands.
+            GateDecision::Open(_) if let Some(rollout) = conflicts::find(cx, cluster) => {
+                kept_out.taken.entry(rollout).or_default().push(cluster.clone());
+                GateDecision::Closed
+            }
+            GateDecision::Open(wanted) => start_with_claims(cx, cluster, &wanted, &mut claims, free > 0),
+            decision => decision,
+        };
         match decision {
             GateDecision::Refused(message) => results::fail(cx, cluster, Outcome::Refused, message),
             GateDecision::Closed => (others, ahead) = (GateDecision::Closed, ahead + 1),
@@ -103,23 +104,14 @@ pub fn admit<'n>(
     others
 }
 
-/// The clusters that each obstacle keeps out.
+/// The clusters that each freeze, and each other rollout, keeps out.
 #[derive(Default)]
 struct KeptOut<'a> {
     frozen: IndexMap<&'a Key, (&'a Request, Vec<Name>), FastHash>,
     taken: IndexMap<Key, Vec<Name>, FastHash>,
 }
 
-impl<'a> KeptOut<'a> {
-    fn add(&mut self, cluster: &Name, obstacle: Obstacle<'a>) {
-        match obstacle {
-            Obstacle::Freeze(freeze) => {
-                self.frozen.entry(&freeze.key).or_insert((freeze, vec![])).1.push(cluster.clone())
-            }
-            Obstacle::Rollout(rollout) => self.taken.entry(rollout).or_default().push(cluster.clone()),
-        }
-    }
-
+impl KeptOut<'_> {
     fn publish(self, cx: &mut Context) {
         for (freeze, clusters) in self.frozen.into_values() {
             requests::wait_for_freeze(cx, freeze);
@@ -147,20 +139,15 @@ fn refuse(cx: &mut Context, cluster: &Name, is_its_turn: bool, budgets: &Exceede
     true
 }
 
-/// Asks a cluster's gates, and starts it if they are open, their claims have places and it is its turn.
-fn start_if_open(
+/// Starts a cluster that its gates let in, if their claims have places and it is its turn.
+fn start_with_claims(
     cx: &mut Context,
     cluster: &Name,
-    gates: &Callees,
+    wanted: &[(Name, Claim)],
     claims: &mut Claims,
     is_its_turn: bool,
 ) -> GateDecision {
-    let subject = Some(cluster.clone());
-    let wanted = match gates::check(cx, gates, Point::ClusterGate, &subject) {
-        GateDecision::Open(wanted) => wanted,
-        decision => return decision,
-    };
-    let (plugin, message) = match claims.find_places(cx, cluster, &wanted, is_its_turn) {
+    let (plugin, message) = match claims.find_places(cx, cluster, wanted, is_its_turn) {
         Ok(_) if !is_its_turn => return GateDecision::Pending,
         Ok(keys) if claims.take(cluster, &keys) => {
             start(cx, cluster, keys);
@@ -169,7 +156,7 @@ fn start_if_open(
         Ok(_) => (&wanted[0].0, "the status has no room for more claims until a cluster closes".into()),
         Err(refusal) => refusal,
     };
-    chain::add_wait(&mut cx.waits, plugin, Point::ClusterGate, PluginWait::Closed(message), &subject);
+    chain::add_wait(&mut cx.waits, plugin, Point::ClusterGate, PluginWait::Closed(message), &Some(cluster.clone()));
     GateDecision::Closed
 }
 

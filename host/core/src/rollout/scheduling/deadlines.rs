@@ -46,7 +46,7 @@ pub fn poll_clusters(cx: &mut Context, is_late: bool, is_stopped: bool) -> Vec<N
         }
         // The queue of a sliding window has not had its turn, and nor has a canary that waits for another.
         ClusterState::Pending if cx.state.is_in_window() || cx.state.is_rerunning_canaries() => false,
-        ClusterState::Pending => is_late || (is_batch_late && !is_stopped && admission::obstacle(cx, name).is_none()),
+        ClusterState::Pending => is_late || (is_batch_late && !is_stopped && !admission::is_kept_out(cx, name)),
         _ => false,
     };
     let canaries = cx.state.plan().iter().take(cx.state.canary_batches()).flatten();
