@@ -125,7 +125,7 @@ fn bad_input_and_dry_runs_change_nothing() {
 
     cli.says("skip up mistyped-2 mistyped-9", 2, "has no site named mistyped-9");
     cli.says("skip up -l zone=nowhere", 2, "has no site that matches");
-    cli.says("skip up -l fleet=mistyped", 1, "first take mistyped-1 out of spec.remediationStrategy.canaries");
+    cli.says("skip up -l fleet=mistyped", 1, "take mistyped-1 out of spec.remediationStrategy.canaries");
     cli.says(&format!("pause up --reason={}", "x".repeat(257)), 2, "at most 256 characters");
     cli.says("approve up", 1, "is not waiting for any approval");
     cli.says("pause down", 2, "cannot read mistyped/down");
