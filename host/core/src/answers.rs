@@ -8,7 +8,7 @@ mod monitor;
 
 use std::collections::{BTreeSet, HashMap};
 
-use tranche_api::{FastHash, Name, owned::Scope};
+use tranche_api::{FastHash, Name, Time, owned::Scope};
 
 pub use check::check_call;
 pub(crate) use check::{check_notices, check_word};
@@ -63,6 +63,8 @@ pub struct CachedAnswer {
     pub reply: Result<Reply, Failure>,
     /// What it was given.
     pub given: QueryInput,
+    /// When the call returned.
+    pub answered_at: Time,
     /// False once something that it read has changed, or the time that it named has come.
     pub fresh: bool,
 }

@@ -15,7 +15,7 @@ use super::{
     io::{Input, Output, Priority, Put, Write},
     reason::Wait,
     state::State,
-    timers::{Timer, TimerStarts},
+    timers::{Gated, Timer, TimerStarts},
 };
 use crate::{
     hook::Outcome,
@@ -37,6 +37,8 @@ pub struct Context<'a> {
     /// The draft.
     pub state: &'a mut State,
     pub timers: &'a mut TimerStarts,
+    /// [`TimerStarts::gated`], as the last reconcile left it.
+    pub gated_before: Gated,
     pub dirty: DirtyClusters,
     pub output: Output,
     /// What the rollout is waiting for, the most telling first.
@@ -50,7 +52,23 @@ impl<'a> Context<'a> {
         let Input { now, cgu, stored, hub, .. } = input;
         let (dirty, output, waits, wanted_views) = Default::default();
         let (steering, freezes) = (Steering::of(cgu, state.attempt(), &hub.requests), hub.requests.freezes(now));
-        Context { input, now, cgu, stored, hub, steering, freezes, state, timers, dirty, output, waits, wanted_views }
+        let gated_before = std::mem::take(&mut timers.gated);
+        Context {
+            input,
+            now,
+            cgu,
+            stored,
+            hub,
+            steering,
+            freezes,
+            state,
+            timers,
+            gated_before,
+            dirty,
+            output,
+            waits,
+            wanted_views,
+        }
     }
 
     pub fn write(&mut self, priority: Priority, write: Write) {

@@ -65,7 +65,9 @@ pub struct Output {
     pub writes: Vec<(Priority, Write)>,
     /// The hook answers that it needs, the most pressing first.
     pub queries: Vec<(Query, QueryInput)>,
-    /// The plugins that those are put to.
+    /// Those of them that are to be asked again, though nothing that they read has changed.
+    pub repeats: Vec<Query>,
+    /// The plugins that queries are put to.
     pub chain: Vec<ChainEntry>,
     /// The components that it started with, each as a plugin and a digest.
     pub pins: Vec<(Name, Name)>,

@@ -14,10 +14,12 @@ use tranche_api::{FastHash, Key, Name, Time};
 use super::state::{
     State,
     cluster::{Position, Transition},
+    hooks::HookSubject,
     jobs::JobStage,
 };
 use crate::{
     compliance::CONFIRMATION,
+    hook::Point,
     text::{stamp, start_stamp},
 };
 
@@ -78,6 +80,8 @@ pub enum Timer {
     /// How long a large rollout that only waits may go on with a plan. The larger it is, the more a new one costs.
     Replan(Time),
 
+    /// How long after a gate has allowed something that may be acted on, without asking the gate again.
+    Allow(Time),
     /// An answer is believed from this time on.
     Confirmed(Time),
     /// How long a template that was not prompted gets to object.
@@ -154,6 +158,7 @@ impl Timer {
             Timer::WatchBacklog(since) => since + seconds(2),
             Timer::Replan(since) => since + seconds(state.size() as i64 / 5).min(minutes(10)),
 
+            Timer::Allow(since) => since + seconds(5),
             Timer::Reevaluation(since, length) | Timer::Soak(since, length) => since + length,
             Timer::TemplateAnswer(since) => since + CONFIRMATION,
             Timer::NoProgress(since) => since + seconds(45),
@@ -275,10 +280,15 @@ pub struct TimerStarts {
     pub works: HashMap<Key, Time>,
     /// Since when each cluster's pre-caching has been at its stage, with the time that its Job may then run.
     pub precaching: Since<Name, (JobStage, TimeDelta)>,
+    /// Since when each subject has waited for nothing but its gates' repeated answers. Each reconcile fills it anew.
+    pub gated: Gated,
     pub closing: Option<ClosingProgress>,
     /// Since when each completed cluster has been broken, of which the status keeps only some; `None` until that is read.
     pub broken: Option<BTreeMap<Name, Time>>,
 }
+
+/// A time for each subject at a gate point.
+pub type Gated = HashMap<(Point, HookSubject), Time, FastHash>;
 
 /// Since when each key has had its present value.
 #[derive(Clone, Debug)]

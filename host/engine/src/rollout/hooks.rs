@@ -141,6 +141,9 @@ impl Hooks {
         self.answers.states.clear();
         self.due.clear();
         self.reads.clear();
+        for query in output.repeats.drain(..) {
+            self.called.get_mut(&query).into_iter().for_each(|state| state.is_repeated = true);
+        }
 
         let (mut next, spoke_reads) = (0, std::mem::take(&mut self.answers.spoke_reads));
         for (query, input) in output.queries.drain(..) {
@@ -265,7 +268,7 @@ impl Hooks {
                 Ok(reply) => state.answered(reply, ask_again),
                 Err(_) => state.failed(&query, if failed_together { count } else { 1 }),
             }
-            let answer = CachedAnswer { reply, given: input, fresh: true };
+            let answer = CachedAnswer { reply, given: input, answered_at: now, fresh: true };
             if changes.is_empty() {
                 self.answers.cached.insert(query.clone(), answer);
             } else {

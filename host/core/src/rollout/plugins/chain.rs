@@ -111,7 +111,9 @@ pub fn pins(cx: &Context) -> Labels {
 
 /// Whether a plugin is loading, or has yet to answer something that this reconcile has asked so far.
 pub fn is_awaiting_answers(cx: &Context) -> bool {
-    is_loading(cx) || cx.output.queries.iter().any(|(query, _)| !cx.input.answers.cached.contains_key(query))
+    is_loading(cx)
+        || !cx.output.repeats.is_empty()
+        || cx.output.queries.iter().any(|(query, _)| !cx.input.answers.cached.contains_key(query))
 }
 
 pub fn is_loading(cx: &Context) -> bool {

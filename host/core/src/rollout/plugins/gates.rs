@@ -1,12 +1,13 @@
 //! Asks the gates whether something may start, go on, or count as complete. A gate that cannot answer is closed.
 
+use itertools::Itertools;
 use tranche_api::Name;
 
 use super::chain::{self, Callees, MAX_MESSAGE};
 use crate::{
     answers::{Query, Reply},
     hook::{Claim, GateVerdict, Point},
-    rollout::{context::Context, reason::PluginWait, state::hooks::HookSubject},
+    rollout::{context::Context, reason::PluginWait, state::hooks::HookSubject, timers::Timer},
     text::clip,
 };
 
@@ -28,13 +29,44 @@ pub fn check_rollout(cx: &mut Context, point: Point) -> GateDecision {
     check(cx, &chain::called_at(cx, point), point, &None)
 }
 
-/// Asks these gates, which are all at `point`, about a subject.
+/// Asks these gates, which are all at `point`, about a subject that goes on at once if they are open.
 pub fn check(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSubject) -> GateDecision {
+    match latest(cx, gates, point, subject) {
+        GateDecision::Open(_) if !confirm(cx, gates, point, subject) => GateDecision::Pending,
+        decision => decision,
+    }
+}
+
+/// Whether every allow is recent enough to act on. The gates whose allows are not are asked again, since nothing
+/// watches an HTTP reply or the clock.
+///
+/// Age is measured when the subject was first ready. Otherwise two slow gates would outdate each other without end.
+pub fn confirm(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSubject) -> bool {
+    let key = (point, subject.clone());
+    let ready_at = cx.gated_before.get(&key).copied().unwrap_or(cx.now);
+    let is_recent = |query: &Query| {
+        let answer = cx.input.answers.cached.get(query);
+        answer.is_some_and(|answer| Timer::Allow(answer.answered_at).expires_at(cx.state) >= Some(ready_at))
+    };
+    let old = gates.iter().map(|(plugin, _)| query(plugin, point, subject)).filter(|it| !is_recent(it)).collect_vec();
+    if old.is_empty() {
+        return true;
+    }
+    cx.timers.gated.insert(key, ready_at);
+    cx.output.repeats.extend(old);
+    false
+}
+
+fn query(plugin: &Name, point: Point, subject: &HookSubject) -> Query {
+    Query { plugin: plugin.clone(), point, cluster: subject.clone(), outcome: None }
+}
+
+/// What the gates said last, however long ago. Nothing may start or complete on it without [`confirm`].
+pub fn latest(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSubject) -> GateDecision {
     let is_start = !matches!(point, Point::FlightGate | Point::CompletionGate);
     let (mut claims, mut is_pending, mut is_closed) = (vec![], false, false);
     for (plugin, unavailable) in gates {
-        let query = Query { plugin: plugin.clone(), point, cluster: subject.clone(), outcome: None };
-        let cause = match chain::consult(cx, query, unavailable) {
+        let cause = match chain::consult(cx, query(plugin, point, subject), unavailable) {
             // Only a fresh answer starts or ends anything. A cluster in flight need not stop for each new one.
             Ok(Some((Reply::Gate(GateVerdict::Allow(own)), fresh))) if fresh || point == Point::FlightGate => {
                 claims.extend(own.iter().map(|claim| (plugin.clone(), claim.clone())));
@@ -58,7 +90,12 @@ pub fn check(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSubj
     }
     match (is_closed, is_pending) {
         (true, _) => GateDecision::Closed,
-        (_, true) => GateDecision::Pending,
+        (_, true) => {
+            // A subject that was ready stays so while an answer is on its way.
+            let key = (point, subject.clone());
+            cx.timers.gated.extend(cx.gated_before.get(&key).copied().map(|ready_at| (key, ready_at)));
+            GateDecision::Pending
+        }
         _ => GateDecision::Open(claims),
     }
 }

@@ -132,7 +132,7 @@ fn advance(
 
 /// Whether the flight gates let a cluster move on to later policies. A refusal fails it.
 fn may_go_on(cx: &mut Context, cluster: &Name, gates: &Callees) -> bool {
-    let decision = gates::check(cx, gates, Point::FlightGate, &Some(cluster.clone()));
+    let decision = gates::latest(cx, gates, Point::FlightGate, &Some(cluster.clone()));
     if let GateDecision::Refused(message) = &decision {
         results::fail(cx, cluster, Outcome::Failed, message);
     }

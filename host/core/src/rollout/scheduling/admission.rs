@@ -16,7 +16,7 @@ use crate::{
         downgrades::Releases,
         messages::CLUSTER_GONE,
         plugins::{
-            chain,
+            chain::{self, Callees},
             gates::{self, GateDecision},
         },
         reason::{PluginWait, Wait},
@@ -69,6 +69,7 @@ pub fn admit<'n>(
     // Gates are asked ahead of the free slots, and further for each cluster that they hold, so that a long held queue is
     // got past in a few rounds of calls.
     let mut ahead = if gates.is_empty() { 0 } else { LOOK_AHEAD };
+    let repeats = cx.output.repeats.len();
     for cluster in queue {
         if free == 0 && ahead == 0 {
             break;
@@ -79,13 +80,13 @@ pub fn admit<'n>(
             others = GateDecision::Closed;
             continue;
         }
-        let decision = match gates::check(cx, &gates, Point::ClusterGate, &Some(cluster.clone())) {
+        let decision = match gates::latest(cx, &gates, Point::ClusterGate, &Some(cluster.clone())) {
             // This comes after the gates since it costs more, and a gate may hold thousands.
             GateDecision::Open(_) if let Some(rollout) = conflicts::find(cx, cluster) => {
                 kept_out.taken.entry(rollout).or_default().push(cluster.clone());
                 GateDecision::Closed
             }
-            GateDecision::Open(wanted) => start_with_claims(cx, cluster, &wanted, &mut claims, free > 0),
+            GateDecision::Open(wanted) => start_with_claims(cx, &gates, cluster, &wanted, &mut claims, free > 0),
             decision => decision,
         };
         match decision {
@@ -101,7 +102,8 @@ pub fn admit<'n>(
         }
     }
     kept_out.publish(cx);
-    others
+    // A cluster whose gates are asked again is about to start, so the clock must not stop for the others.
+    if cx.output.repeats.len() > repeats { GateDecision::Pending } else { others }
 }
 
 /// The clusters that each freeze, and each other rollout, keeps out.
@@ -139,9 +141,10 @@ fn refuse(cx: &mut Context, cluster: &Name, is_its_turn: bool, budgets: &Exceede
     true
 }
 
-/// Starts a cluster that its gates let in, if their claims have places and it is its turn.
+/// Starts a cluster that its gates let in, if their claims have places, it is its turn, and they still do.
 fn start_with_claims(
     cx: &mut Context,
+    gates: &Callees,
     cluster: &Name,
     wanted: &[(Name, Claim)],
     claims: &mut Claims,
@@ -150,6 +153,10 @@ fn start_with_claims(
     let (plugin, message) = match claims.find_places(cx, cluster, wanted, is_its_turn) {
         Ok(_) if !is_its_turn => return GateDecision::Pending,
         Ok(keys) if claims.take(cluster, &keys) => {
+            // Its places stay taken for this reconcile, so that the order holds.
+            if !gates::confirm(cx, gates, Point::ClusterGate, &Some(cluster.clone())) {
+                return GateDecision::Pending;
+            }
             start(cx, cluster, keys);
             return GateDecision::Open(vec![]);
         }

@@ -27,6 +27,8 @@ pub(super) struct QueryState {
     pub is_fresh: Option<bool>,
     /// Whether the current reconcile has named it. It is false between reconciles.
     pub is_named: bool,
+    /// Whether the core has asked for a newer answer, though this one is not stale.
+    pub is_repeated: bool,
     /// When to ask again.
     expires_at: Option<Time>,
     answered_at: Time,
@@ -48,6 +50,7 @@ impl QueryState {
             input,
             is_fresh: None,
             is_named: false,
+            is_repeated: false,
             expires_at: None,
             answered_at: now,
             burst: recent.map_or(0, |state| state.burst.saturating_add(1)),
@@ -98,7 +101,7 @@ impl QueryState {
             None
         } else if self.failures > 0 {
             self.expires_at.max(not_before)
-        } else if self.is_fresh == Some(true) && is_about_this {
+        } else if self.is_fresh == Some(true) && is_about_this && !self.is_repeated {
             self.expires_at
         } else if self.burst < MAX_BURST.0 {
             Some(self.answered_at)

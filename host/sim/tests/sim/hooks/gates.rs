@@ -5,7 +5,7 @@ use tranche_core::{
     hook::{Call, GateVerdict::*, Point, Point::*, Read},
     outside::HubQuery,
 };
-use tranche_sim::outside::ObjectChange;
+use tranche_sim::{outside::ObjectChange, world::Fault};
 
 use super::{having_read, kind, shut_until};
 use crate::support::*;
@@ -34,6 +34,51 @@ fn a_gate_that_says_wait_is_asked_again_at_its_time_and_not_before() {
         assert_eq!(run.calls.tell(|call| who(&subjects(call)[0]).into()), asked, "{point:?}");
         assert!(run.ending().ends_with(COMPLETED));
     }
+}
+
+/// A gate that allows without naming a time, as one does that asks a service, but says wait from 0:30 to 30:00.
+fn change_freeze(point: Point) -> Script {
+    let verdict = |call: &Call| if call.now < moment("0:30") { ALLOW } else { shut_until(call, "30:00") };
+    script("freeze", &[point]).answers(move |call| rulings(call, |_| verdict(call)))
+}
+
+#[test]
+fn a_cluster_that_was_allowed_ahead_of_its_turn_is_asked_about_again_at_its_turn() {
+    let sliding = json!({ "remediationStrategy": { "mode": "Sliding" } });
+    let hub = hub(&["a", "b"], &["p"]).plugin(change_freeze(ClusterGate));
+    let run = hub.cgu([using("freeze"), strategy(1, 60), sliding]).play();
+    assert_eq!(run.spans(), ["a 0:00-1:00", "b 30:00-31:00"]);
+    assert_eq!(run.calls.lines(), ["0:00 cluster-gate a b", "1:00 cluster-gate b", "30:00 cluster-gate b"]);
+}
+
+#[test]
+fn an_allow_is_not_kept_for_when_another_gate_opens() {
+    for point in [RolloutGate, BatchGate, ClusterGate] {
+        let window = script("window", &[point]).answers(|call| rulings(call, |_| shut_until(call, "5:00")));
+        let hub = hub(&["a"], &["p"]).plugin(change_freeze(point)).plugin(window);
+        assert_eq!(hub.cgu([using_all(&["freeze", "window"])]).play().spans(), ["a 30:00-31:00"], "{point:?}");
+    }
+}
+
+#[test]
+fn gates_whose_calls_take_longer_than_an_allow_lasts_still_open_together() {
+    let names = ["p1", "p2", "p3", "p4", "p5", "p6"];
+    let mut hub = names.iter().fold(hub(&["a"], &["p"]), |hub, name| hub.plugin(script(name, &[ClusterGate])));
+    hub.setup.faults.chances.insert(Fault::SlowHook, 1.0);
+    (hub.setup.faults.delay, hub.setup.faults.until) = (time("2:00"), LIMIT);
+    let run = hub.cgu([using_all(&names)]).play();
+    assert!(run.ending().ends_with(COMPLETED), "{}", run.ending());
+    let calls = run.calls.at(ClusterGate).len();
+    assert!((names.len() + 1..2 * names.len()).contains(&calls), "{calls} calls");
+}
+
+#[test]
+fn a_cluster_that_has_gone_bad_while_another_gate_soaked_it_does_not_complete() {
+    let verdict = |call: &Call| if call.now < moment("2:00") { ALLOW } else { Refuse("calls drop".into()) };
+    let health = script("health", &[CompletionGate]).answers(move |call| rulings(call, |_| verdict(call)));
+    let soak = script("soak", &[CompletionGate]).answers(|call| rulings(call, |_| shut_until(call, "5:00")));
+    let run = hub(&["a"], &["p"]).plugin(health).plugin(soak).cgu([using_all(&["health", "soak"])]).play();
+    assert_eq!(run.ending(), "5:00 False ClustersFailed: Clusters did not complete: a (failed)");
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! The invariants of the rollouts' plugin calls: gates, claims, actions and closes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use chrono::TimeDelta;
 use tranche_api::{Name, cgu::Cgu, condition::Truth};
-use tranche_core::hook::{Outcome, Point};
+use tranche_core::{
+    hook::{Outcome, Point},
+    rollout::{self, SiteStatus},
+};
 use tranche_sim::world::{TraceEvent, World};
 
 use super::{
-    case::Case,
+    case::{Case, FAULT_DELAY},
     check::{CheckResult, ensure},
     history::History,
     plugin::{CallLog, LoggedCall, is_scripted, plugin_name},
@@ -31,11 +35,14 @@ pub struct PluginCallChecker<'a> {
     stored: HashMap<Subject, usize>,
     /// How many clusters held each plugin's places when the hub was last looked at.
     holders: HashMap<Name, usize>,
+    /// Each rollout, attempt and cluster that has been seen in flight.
+    started: HashSet<(Name, u32, Name)>,
 }
 
 impl<'a> PluginCallChecker<'a> {
     pub fn new(case: &'a Case, call_log: CallLog) -> PluginCallChecker<'a> {
-        PluginCallChecker { case, call_log, past: vec![], stored: HashMap::new(), holders: HashMap::new() }
+        let (past, stored, holders, started) = Default::default();
+        PluginCallChecker { case, call_log, past, stored, holders, started }
     }
 
     /// Checks the calls that are new, and returns them.
@@ -89,6 +96,7 @@ impl<'a> PluginCallChecker<'a> {
     pub fn read_statuses(&mut self, world: &World, history: &History) -> CheckResult {
         let mut holders = HashMap::<Name, usize>::new();
         for (key, cgu) in world.cgus().iter().filter(|(key, _)| world.get(CGU, key).is_some()) {
+            self.check_starts(world, history, cgu)?;
             for group in &cgu.status.tranche.actions {
                 let clusters =
                     group.clusters.iter().cloned().map(Some).chain(group.clusters.is_empty().then_some(None));
@@ -116,6 +124,24 @@ impl<'a> PluginCallChecker<'a> {
             ensure!(now <= places || is_excused, "claims: {now} clusters hold the {places} places of {claim}");
         }
         self.holders = holders;
+        Ok(())
+    }
+
+    /// No cluster starts on an allow that is more than 5 seconds old, but for the time that faults add.
+    fn check_starts(&mut self, world: &World, history: &History, cgu: &Cgu) -> CheckResult {
+        let limit = TimeDelta::seconds(5) + history.last_fault.map_or(TimeDelta::zero(), |_| FAULT_DELAY * 4);
+        let sites = if self.case.plugins.is_empty() { vec![] } else { rollout::sites(cgu) };
+        for site in sites.into_iter().filter(|site| site.status == SiteStatus::InFlight) {
+            if !self.started.insert((cgu.metadata.name.clone(), attempt(cgu), site.name.clone())) {
+                continue;
+            }
+            for plugin in (0..self.case.plugins.len()).map(plugin_name) {
+                let wanted = (cgu.metadata.name.clone(), attempt(cgu), plugin, Some(site.name.clone()));
+                let mut recent = self.past.iter().rev().take_while(|it| world.now() - it.at <= limit);
+                let is_allowed = recent.any(|it| it.agreed && it.point == Point::ClusterGate && subject(it) == wanted);
+                ensure!(is_allowed, "2: {wanted:?} started without a recent allow");
+            }
+        }
         Ok(())
     }
 
