@@ -59,7 +59,7 @@ pub fn words(status: SiteStatus) -> &'static str {
         SiteStatus::Removed => "removed",
         SiteStatus::NeverStarted => "never started",
         SiteStatus::Skipped => "skipped",
-        SiteStatus::Deselected => "taken out of the spec",
+        SiteStatus::Deselected => "deselected",
     }
 }
 

@@ -167,8 +167,10 @@ impl Rollout<'_> {
         let skipped: HashSet<&Name> = self.attempt.steering.skips().map(|(name, _)| name).collect();
         // Until the start, an edit can yet give work to a site that has none.
         let is_unstarted = matches!(self.summary.phase, RolloutStatus::NotStarted | RolloutStatus::Invalid);
-        let may_join =
-            |site: &Site| is_unstarted && matches!(site.status, SiteStatus::AlreadyCompliant | SiteStatus::NotBound);
+        let may_join = |site: &Site| {
+            is_unstarted
+                && matches!(site.status, SiteStatus::AlreadyCompliant | SiteStatus::NotBound | SiteStatus::Deselected)
+        };
         let is_left = |site: &Site| (self.is_to_do(site) || may_join(site)) && !skipped.contains(&site.name);
         let is_touched = |site: &Site| meant.contains(&site.name) && is_left(site);
         let sites = self.names(is_touched);

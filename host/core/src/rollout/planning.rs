@@ -67,7 +67,8 @@ pub fn run(cx: &mut Context) -> Planning {
         }
         // It was planned all the same, so that each cluster gets its result.
         (planned, Some(ending)) => {
-            if planned.is_err() && before.conditions.is_valid() && sites::counts(cx.state).is_empty() {
+            let has_no_results = sites::counts(cx.state).keys().all(|status| status == SiteStatus::Deselected.name());
+            if planned.is_err() && before.conditions.is_valid() && has_no_results {
                 // The error is new and may be a plugin's passing fault, so the last plan says who was selected.
                 *cx.state = before;
             }

@@ -71,7 +71,8 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
         let takes_relapsed = request.map_or(spec.retry_relapsed, |request| request.spec.relapsed);
         let relapsed = if takes_relapsed { relapsed_since_the_end(cx) } else { HashSet::new() };
         let clusters = &cx.state.clusters;
-        let is_unfinished = |name: &Name| !clusters.is_complete(name) || relapsed.contains(name);
+        let is_unfinished =
+            |name: &Name| !(clusters.is_complete(name) || clusters.is_dropped(name)) || relapsed.contains(name);
         let unfinished = sites.into_iter().map(|site| site.name).filter(is_unfinished);
         cx.state.retry_selection = Some(unfinished.chain(edits::added_clusters(cx)).collect());
     }

@@ -38,6 +38,36 @@ fn a_selector_may_reorder_and_drop_clusters_but_not_add_one() {
 }
 
 #[test]
+fn a_dropped_cluster_has_a_result_with_the_reason_and_no_edit_or_retry_brings_it_back() {
+    let selection = Selection { clusters: vec!["a".into()], dropped: vec![("b".into(), "on battery".into())] };
+    let hub = hub(&["a", "b", "c"], &["p"])
+        .partner(&[Point::Select], move |_| returned(Ok(Answer::Select(Ok(selection.clone())))));
+    let hub = hub.cgu([using("partner")]).at("0:10", edit_spec(UP, strategy(2, 60)));
+    let hub = hub.at("0:20", edit_spec(UP, json!({ "cancel": true })));
+    let run = hub.at("5:00", edit_spec(UP, json!({ "cancel": false, "retry": 1 }))).play_until("0:15");
+    let dropped = ["b Deselected: plugin partner left it out (on battery)", "c Deselected: plugin partner left it out"];
+    assert_eq!(run.sites()[1..], dropped);
+    assert!(run.state().contains("InProgress"), "{}", run.state());
+
+    let run = run.play_on();
+    assert_eq!(run.sites()[1..], dropped);
+    assert_eq!((run.plan(), run.status().tranche.attempts.len()), (vec!["a".into()], 1));
+    assert!(run.enforced().iter().all(|line| line.ends_with("a p")));
+}
+
+#[test]
+fn to_name_a_dropped_cluster_after_the_start_holds_the_rollout() {
+    let selection = Selection { clusters: vec!["a".into(), "b".into()], dropped: vec![] };
+    let hub = hub(&["a", "b", "c"], &["p"])
+        .partner(&[Point::Select], move |_| returned(Ok(Answer::Select(Ok(selection.clone())))));
+    let everyone = json!({ "clusters": [], "clusterLabelSelectors": [{ "matchExpressions": [{ "key": "name", "operator": "Exists" }] }] });
+    let hub = hub.cgu([using("partner"), everyone]).at("0:10", edit_spec(UP, json!({ "clusters": ["c"] })));
+    let run = hub.play_until("10:00");
+    run.assert_says(&["c: a cluster that is added now would not pass"]);
+    assert_eq!(run.spans(), ["a 0:00-1:00"]);
+}
+
+#[test]
 fn an_effect_that_is_not_granted_is_not_applied_and_the_cluster_waits() {
     let hub = hub(&["a"], &["p"]).partner(&[Point::ClusterStart], |call| {
         let mut returned = verdicts(call, |_| ActionVerdict::Done);

@@ -23,13 +23,13 @@ use crate::{
     text::some_of,
 };
 
-/// The clusters that the spec names, and that the rollout knows nothing of.
+/// The clusters that the spec names, and that the rollout has not taken up.
 pub fn unknown(cx: &Context) -> Vec<Name> {
     cx.cgu.spec.clusters.iter().filter(|name| is_unknown(cx, name)).unique().cloned().collect()
 }
 
 pub fn is_unknown(cx: &Context, cluster: &Name) -> bool {
-    cx.state.clusters.is_pending(cluster) && !cx.state.plan().has(cluster)
+    (cx.state.clusters.is_pending(cluster) || cx.state.clusters.is_dropped(cluster)) && !cx.state.plan().has(cluster)
 }
 
 /// A canary that has completed can be taken out of the list, so that it no longer holds the others if it breaks.
@@ -109,7 +109,7 @@ fn obstacle(cx: &Context, cluster: &Name) -> Option<&'static str> {
         return None;
     } else if spec.pre_caching || spec.backup {
         "a cluster that is added now would get no pre-caching or backup"
-    } else if blocking::filters(cx.cgu) || has_selector_plugin() {
+    } else if blocking::filters(cx.cgu) || has_selector_plugin() || state.clusters.is_dropped(cluster) {
         "a cluster that is added now would not pass the blockers' filter or the plugins that select"
     } else if state.has_works() {
         return None;

@@ -13,12 +13,12 @@ use crate::{
     rollout::{
         context::Context,
         messages::CLUSTER_GONE,
-        plugins::chain,
+        plugins::chain::{self, MAX_MESSAGE},
         reason::{PlanError, ValidationError},
         spec,
         state::cluster::SiteStatus,
     },
-    text::some_of,
+    text::{clip, some_of},
 };
 
 /// The clusters that a rollout is for.
@@ -29,9 +29,12 @@ pub struct Selected {
     pub fresh: bool,
 }
 
+/// The clusters that selectors have taken out, each with the reason.
+type Dropped = Vec<(Name, String)>;
+
 /// What the selectors choose, whether or not those clusters exist.
-fn run_selectors(cx: &mut Context) -> Result<Selected, PlanError> {
-    let mut selected = Selected { clusters: vec![], fresh: true };
+fn run_selectors(cx: &mut Context) -> Result<(Selected, Dropped), PlanError> {
+    let (mut selected, mut dropped) = (Selected { clusters: vec![], fresh: true }, vec![]);
     let selectors = chain::called_at(cx, Point::Select).into_iter().map(|(plugin, _)| plugin);
     for plugin in selectors.sorted_by_key(|plugin| plugin != SELECTOR) {
         let input = QueryInput::Candidates(selected.clusters.clone());
@@ -39,7 +42,7 @@ fn run_selectors(cx: &mut Context) -> Result<Selected, PlanError> {
         let answer = answer.filter(|answer| answer.given == input).ok_or(PlanError::Pending)?;
         match &answer.reply {
             Ok(Reply::Select(Ok(selection))) => {
-                note_dropped(cx, &plugin, &selected.clusters, selection);
+                dropped.extend(note_dropped(cx, &plugin, &selected.clusters, selection));
                 selected.clusters = selection.clusters.iter().unique().cloned().collect();
                 selected.fresh &= answer.fresh;
             }
@@ -50,14 +53,27 @@ fn run_selectors(cx: &mut Context) -> Result<Selected, PlanError> {
             Ok(_) => Err(PlanError::Pending)?,
         }
     }
-    Ok(selected)
+    Ok((selected, dropped))
 }
 
 pub fn select(cx: &mut Context) -> Result<Selected, PlanError> {
-    let selected = run_selectors(cx)?;
-    if let Some(clusters) = cx.state.retry_selection.clone() {
-        return select_for_retry(cx, selected, clusters);
+    let (chosen, dropped) = run_selectors(cx)?;
+    let selected = match cx.state.retry_selection.clone() {
+        Some(clusters) => select_for_retry(cx, chosen, clusters)?,
+        None => select_first(cx, chosen)?,
+    };
+    // A later selector may have brought a cluster back.
+    let kept: HashSet<&Name> = selected.clusters.iter().take_while(|_| !dropped.is_empty()).collect();
+    for (cluster, reason) in dropped {
+        if !kept.contains(&cluster) && cx.state.clusters.is_pending(&cluster) {
+            cx.state.skip(&cluster, SiteStatus::Deselected, reason);
+        }
     }
+    Ok(selected)
+}
+
+/// The clusters of a first attempt, which must exist and include the canaries.
+fn select_first(cx: &mut Context, selected: Selected) -> Result<Selected, PlanError> {
     cx.output.topics.extend(selected.clusters.iter().cloned().map(Topic::Site));
 
     let strategy = &cx.cgu.spec.remediation_strategy;
@@ -125,13 +141,14 @@ pub fn end_unplanned(cx: &mut Context) {
 }
 
 /// No cluster leaves a selection in silence, even if its selector gives no reason.
-fn note_dropped(cx: &mut Context, plugin: &Name, candidates: &[Name], selection: &Selection) {
+fn note_dropped(cx: &mut Context, plugin: &Name, candidates: &[Name], selection: &Selection) -> Dropped {
     let kept: HashSet<&Name> = selection.clusters.iter().collect();
     let reasons: HashMap<_, _> = selection.dropped.iter().map(|(name, why)| (name, why)).collect();
     let dropped = candidates.iter().filter(|name| !kept.contains(name));
-    let dropped = dropped.map(|name| reasons.get(name).map_or(name.to_string(), |why| format!("{name} ({why})")));
-    let dropped = dropped.collect_vec();
-    if !dropped.is_empty() {
-        cx.state.warn(format!("Plugin {plugin} left clusters out: {}", some_of(&dropped)));
+    let why = |name: &Name| reasons.get(name).map(|why| format!(" ({why})")).unwrap_or_default();
+    let listed = dropped.clone().map(|name| format!("{name}{}", why(name))).collect_vec();
+    if !listed.is_empty() {
+        cx.state.warn(format!("Plugin {plugin} left clusters out: {}", some_of(&listed)));
     }
+    dropped.map(|name| (name.clone(), clip(format!("plugin {plugin} left it out{}", why(name)), MAX_MESSAGE))).collect()
 }

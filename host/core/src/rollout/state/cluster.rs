@@ -247,7 +247,7 @@ pub enum SiteStatus {
     NeverStarted,
     /// An operator has skipped it. A retry takes it up.
     Skipped,
-    /// It was taken out of the spec after the start. The rollout can succeed without it.
+    /// It was taken out of the spec after the start, or a plugin's selector dropped it. The rollout can succeed without it.
     Deselected,
 }
 

@@ -268,9 +268,14 @@ impl Clusters {
         matches!(self.get(cluster), ClusterState::Completed(_))
     }
 
-    /// Whether a cluster was taken out of the spec before it had ended.
+    /// Whether a cluster of the plan was taken out of the spec before it had ended.
     pub fn is_deselected(&self, cluster: &Name) -> bool {
-        self.get(cluster).skip().is_some_and(|skip| skip.status == SiteStatus::Deselected)
+        self.has_ended(cluster) && self.get(cluster).skip().is_some_and(|skip| skip.status == SiteStatus::Deselected)
+    }
+
+    /// Whether a plugin's selector kept a cluster out of the plan.
+    pub fn is_dropped(&self, cluster: &Name) -> bool {
+        matches!(self.get(cluster), ClusterState::Skipped(skip) if skip.status == SiteStatus::Deselected)
     }
 
     /// Whether the spec is no longer meant for a cluster: it was taken out, or the policies that bind it were.

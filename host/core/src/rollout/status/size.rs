@@ -115,7 +115,8 @@ pub fn has_room_for(cgu: &Cgu, state: &State, spec: &PrecachingSpec) -> bool {
 /// Refuses a rollout that would not fit even with every detail dropped.
 pub fn check(cgu: &Cgu, state: &State, selected: &[Name]) -> Result<(), ValidationError> {
     // Clusters with nothing to do are closed all at once, at the start.
-    let unplanned = name_bytes(selected, LISTED) - plan_bytes(state, LISTED);
+    let dropped = state.skipped_as(SiteStatus::Deselected);
+    let unplanned = name_bytes(selected.iter().chain(dropped), LISTED) - plan_bytes(state, LISTED);
     let needed =
         fixed_bytes(cgu, state) + name_bytes(selected.iter().chain(state.clusters.ended()), RESULT) + unplanned;
     if needed > LIMIT { Err(ValidationError::TooLarge(needed, LIMIT)) } else { Ok(()) }
