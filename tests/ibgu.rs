@@ -50,9 +50,9 @@ fn the_api_server_holds_an_upgrade_to_its_rules_and_the_upgrade_waits_for_its_se
     until("the Secret is missed", || {
         upgrades.get("up").filter(|up| up["status"]["conditions"].to_string().contains("lacks Secret ibgu/pull"))
     });
-    let data = json!({ "key": "bm90LWZvci1sb2dz" });
+    let data = json!({ ".dockerconfigjson": "bm90LWZvci1sb2dz" });
     fleet.objects(Kind::Secret).create(json!({ "metadata": { "name": "pull" }, "data": data }));
     let work = until("the site has its work", || hub.objects(Kind::ManifestWork, "ibgu-1").list().pop());
     assert_eq!(work["spec"]["workload"]["manifests"][0]["data"], data);
-    assert!(!hub.log().unwrap().contains(data["key"].as_str().unwrap()));
+    assert!(!hub.log().unwrap().contains(data[".dockerconfigjson"].as_str().unwrap()));
 }

@@ -34,7 +34,7 @@ pub struct GeneratorOutput {
     pub writes: Vec<(Address, ObjectWrite)>,
     /// The objects to read whole. What was read of any other is forgotten.
     pub reads: Vec<Address>,
-    /// Those of them that it waits for. No watch tells of these, so they are read again until they are there.
+    /// Those of them that it waits for. No watch tells of these, so they are read again, with a backoff.
     pub missing: Vec<Address>,
     /// What holds it up, for a user to mend. It is recorded once for as long as it stays the same.
     pub event: Option<ObjectEvent>,

@@ -139,7 +139,7 @@ impl Client {
             Ok(_) if operation.is_read() => {}
             Ok(_) => _ = self.failing.remove(address),
             Err((ErrorClass::NotFound, _)) if operation.accepts_not_found() => {}
-            Err((_, error)) => self.back_off(now, address, error),
+            Err((_, error)) => self.back_off(now, address, error.retry_delay()),
         }
         if let (Ok(_), Operation::Plain(_, Some(event))) = (&result, operation) {
             self.events.record_for(now, (**event).clone());
@@ -148,13 +148,13 @@ impl Client {
     }
 
     /// Counts a failure against an object, which delays the next request to it.
-    pub fn back_off(&mut self, now: Time, address: &Address, error: &RequestError) {
+    pub fn back_off(&mut self, now: Time, address: &Address, at_least: TimeDelta) {
         // Whoever still wanted an object would have tried it again by now.
         if self.failing.len().is_power_of_two() {
             self.failing.retain(|_, (failed, _)| now - failed.last < TimeDelta::hours(1));
         }
         let failed = FailureStreak::extend(self.failing.get(address).map(|(failed, _)| *failed), now, UNRELATED);
-        self.failing.insert(address.clone(), (failed, error.retry_delay()));
+        self.failing.insert(address.clone(), (failed, at_least));
     }
 
     /// Whether no write of ours to this object is in flight, or may have landed unseen.
@@ -207,9 +207,8 @@ mod tests {
     #[test]
     fn failures_far_apart_are_no_persistent_one() {
         let (mut client, address) = (Client::default(), (Kind::Placement, Key::global("p")));
-        let error = RequestError { code: Some(500), message: String::new(), retry_after: None };
         let persists = [0, 1200, 1215, 1230].map(|second| {
-            client.back_off(Time::UNIX_EPOCH + TimeDelta::seconds(second), &address, &error);
+            client.back_off(Time::UNIX_EPOCH + TimeDelta::seconds(second), &address, TimeDelta::zero());
             client.keeps_failing(&address)
         });
         assert_eq!(persists, [false, false, false, true]);

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use chrono::TimeDelta;
 use tranche_api::{
     Kind, Time,
     object::{Body, Whole},
@@ -90,6 +91,11 @@ impl GeneratorController {
         generator.in_flight -= 1;
         generator.end_round_if_done(&cx.client, task);
         let Generator { fetched, refusals, .. } = generator;
+        // An object is read a second time only by one who waits for it to appear or to be mended.
+        let is_polled = operation.is_read() && fetched.contains_key(address);
+        if is_polled && matches!(result, Ok(_) | Err((ErrorClass::NotFound, _))) {
+            cx.client.back_off(cx.now, address, TimeDelta::zero());
+        }
         match result {
             Ok(object) => {
                 match object.as_ref().map(|object| &object.body) {
@@ -100,12 +106,7 @@ impl GeneratorController {
                     refusals.remove(address);
                 }
             }
-            Err((ErrorClass::NotFound, error)) if operation.is_read() => {
-                // It is asked for a second time only by one who polls for it.
-                if fetched.insert(address.clone(), None).is_some() {
-                    cx.client.back_off(cx.now, address, error);
-                }
-            }
+            Err((ErrorClass::NotFound, _)) if operation.is_read() => _ = fetched.insert(address.clone(), None),
             Err((class, error)) => {
                 if !operation.is_read() {
                     // The fault may lie in what the write was made from.

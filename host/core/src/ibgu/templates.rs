@@ -17,6 +17,8 @@ use crate::{
 
 const AGENT_GROUP: &str = "lca.openshift.io";
 const AGENT_NAMESPACE: &str = "openshift-lifecycle-agent";
+/// The key of a pull secret, and the only one that the lifecycle agent reads.
+const PULL_SECRET_KEY: &str = ".dockerconfigjson";
 
 /// Reads what an action's template must hold, and then makes it. Returns what the hub lacks for that.
 pub(super) fn create(
@@ -29,8 +31,12 @@ pub(super) fn create(
     let sources = if action == Action::Prep { sources(ibgu) } else { vec![] };
     // No hub has an object of an illegal name, and asking for one would read some other URL.
     let is_legal = |(_, key): &Address| labels::is_subdomain(&key.namespace) && labels::is_subdomain(&key.name);
-    let (found, missing): (Vec<_>, Vec<_>) =
-        sources.into_iter().partition(|source| is_legal(source) && !matches!(input.fetched.get(source), Some(None)));
+    let may_be_there = |source: &Address| match input.fetched.get(source) {
+        Some(Some(secret)) if source.0 == Kind::Secret => secret["data"].get(PULL_SECRET_KEY).is_some(),
+        Some(object) => object.is_some(),
+        None => true,
+    };
+    let (found, missing): (Vec<_>, Vec<_>) = sources.into_iter().partition(|it| is_legal(it) && may_be_there(it));
     let asked = missing.iter().filter(|source| is_legal(source)).cloned();
     output.reads.extend(asked.clone());
     if !missing.is_empty() && ibgu.metadata.annotation(labels::SKIP_MISSING) != Some("true") {
@@ -38,13 +44,13 @@ pub(super) fn create(
         output.missing.extend(asked);
         return Some(format!(
             "the hub lacks {}. Add what is missing or, if the clusters have their own, set the annotation {} to true",
-            some_of(&missing.iter().map(|(kind, key)| format!("{kind} {key}")).collect_vec()),
+            some_of(&missing.iter().map(describe).collect_vec()),
             labels::SKIP_MISSING,
         ));
     }
     output.reads.extend(found.iter().cloned());
     let address = (Kind::ManifestWorkReplicaSet, key);
-    let copies = found.iter().map(|source| Some(copy(source, input.fetched.get(source)?.as_ref()?)));
+    let copies = found.iter().map(|source| Some(copy(&source.0, input.fetched.get(source)?.as_ref()?)));
     if let Some(copies) = copies.collect() {
         output.writes.push(owner(ibgu).create(address.0, address.1.clone(), template(ibgu, action.stage(), copies)));
     }
@@ -59,14 +65,26 @@ fn sources(ibgu: &Ibgu) -> Vec<Address> {
     maps.chain(secret.map(|name| (Kind::Secret, Key::new(ibgu.metadata.namespace.clone(), name)))).unique().collect()
 }
 
+fn describe((kind, key): &Address) -> String {
+    if *kind == Kind::Secret { format!("{kind} {key} with the key {PULL_SECRET_KEY}") } else { format!("{kind} {key}") }
+}
+
 /// An object without what ties it to the hub. With an owner that is not there, a cluster would delete it at once.
-fn copy((kind, key): &Address, object: &Value) -> Value {
+fn copy(kind: &Kind, object: &Value) -> Value {
     let keep = |from: &Value, fields: &[&str]| -> Value {
         fields.iter().filter_map(|field| Some((*field, from.get(field)?.clone()))).collect()
     };
-    let mut copy = keep(object, &["apiVersion", "kind", "type", "immutable", "data", "binaryData", "stringData"]);
-    copy["metadata"] = keep(&object["metadata"], &["name", "labels", "annotations"]);
-    copy["metadata"]["namespace"] = json!(if *kind == Kind::Secret { AGENT_NAMESPACE } else { &key.namespace });
+    let mut copy = keep(object, &["apiVersion", "kind", "type", "immutable", "data", "binaryData"]);
+    copy["metadata"] = keep(&object["metadata"], &["name", "namespace", "labels", "annotations"]);
+    if *kind == Kind::Secret {
+        // kubectl's last-applied annotation repeats every key, and another type would demand other keys.
+        copy["metadata"] = keep(&object["metadata"], &["name", "labels"]);
+        copy["metadata"]["namespace"] = json!(AGENT_NAMESPACE);
+        copy["data"] = keep(&object["data"], &[PULL_SECRET_KEY]);
+        if object["type"] != "kubernetes.io/dockerconfigjson" {
+            copy["type"] = json!("Opaque");
+        }
+    }
     copy
 }
 

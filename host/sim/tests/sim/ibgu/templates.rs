@@ -23,14 +23,39 @@ fn manifests(run: &Run) -> &[Value] {
     template(run)["spec"]["manifestWorkTemplate"]["workload"]["manifests"].as_array().unwrap()
 }
 
+fn secret(data: Value) -> Value {
+    let metadata = json!({ "namespace": "default", "name": "pull" });
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "Opaque", "data": data })
+}
+
+#[test]
+fn of_a_secret_only_the_pull_secret_reaches_the_clusters() {
+    let with = |data: Value| {
+        let annotations = json!({ "kubectl.kubernetes.io/last-applied-configuration": data.to_string() });
+        let mut hub = lacking_a_secret();
+        hub.setup.outside.objects.push(merged(secret(data), json!({ "metadata": { "annotations": annotations } })));
+        hub
+    };
+    let mended = ObjectChange::Apply(secret(json!({ ".dockerconfigjson": "e30=" })));
+    let mend = Edit::Other(GroupKind { group: "".into(), kind: "Secret".into() }, cgu_key("pull"), mended);
+    let run = with(json!({ "password": "c2VjcmV0" })).at("6:00", mend).play_until("5:00");
+    assert_holds(&[status(&run).conditions[0].message.clone()], &["default/pull with the key .dockerconfigjson"]);
+    assert_eq!(made(&run).len(), 0);
+    assert_eq!(cluster_actions(&run.play_to("7:30")), ["a Prep"]);
+
+    let run = with(json!({ "password": "c2VjcmV0", ".dockerconfigjson": "e30=" })).play_until("5:00");
+    assert_eq!(manifests(&run)[1]["data"], json!({ ".dockerconfigjson": "e30=" }));
+    assert!(!template(&run).to_string().contains("c2VjcmV0"));
+}
+
 #[test]
 fn a_missing_secret_is_named_once_and_the_upgrade_goes_on_when_it_comes() {
-    let metadata = json!({ "namespace": "default", "name": "pull" });
-    let secret = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": { "key": "c2VjcmV0" } });
+    let secret =
+        merged(secret(json!({ ".dockerconfigjson": "e30=" })), json!({ "type": "kubernetes.io/dockerconfigjson" }));
     let secrets = GroupKind { group: "".into(), kind: "Secret".into() };
     let apply = Edit::Other(secrets, cgu_key("pull"), ObjectChange::Apply(secret.clone()));
     let run = lacking_a_secret().at("30:00", apply).play_until("29:00");
-    assert_holds(&[status(&run).conditions[0].message.clone()], &["step 0", "the hub lacks Secret default/pull."]);
+    assert_holds(&[status(&run).conditions[0].message.clone()], &["step 0", "the hub lacks Secret default/pull "]);
     assert_eq!((made(&run).len(), run.notices().len()), (0, 1));
 
     let run = run.play_to("31:30");
