@@ -77,3 +77,13 @@ fn nothing_is_written_while_the_hubs_crd_is_narrower_than_ours() {
     assert!(version(&second.until("is written to", is_touched)) > replaced);
     second.until_succeeded(&["narrow-1"]);
 }
+
+#[test]
+fn text_from_a_rollout_stays_on_its_line_of_the_log() {
+    let hub = Hub::spare();
+    let fleet = Fleet::new(&hub, unique!("quoted"), 1);
+    fleet.roll_out("up", json!({ "managedPolicies": ["first\nsecond"] }));
+    let mut controller = hub.start_controller();
+    let line = controller.until_logged("second");
+    assert!(line.contains(r"first\nsecond") && line.contains("cgu=quoted/up"), "{line}");
+}
