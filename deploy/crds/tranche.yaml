@@ -1041,8 +1041,11 @@ spec:
             description: A WebAssembly component that rollouts may use, and what it may do.
             properties:
               allowedNamespaces:
-                description: The namespaces whose ClusterGroupUpgrades may use it. None means all.
+                description: >-
+                  The namespaces whose ClusterGroupUpgrades may use it. None means all. `*`
+                  stands for any characters.
                 items:
+                  pattern: ^[a-z0-9*-]+$
                   type: string
                 type: array
               grants:
@@ -1311,8 +1314,9 @@ spec:
               requiredNamespaces:
                 description: >-
                   The namespaces whose ClusterGroupUpgrades use it whether they name it or not.
-                  `*` covers all.
+                  `*` stands for any characters.
                 items:
+                  pattern: ^[a-z0-9*-]+$
                   type: string
                 type: array
               settings:
@@ -1490,6 +1494,11 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              hookPoints:
+                description: The points at which the serving component is called.
+                items:
+                  type: string
+                type: array
               resolved:
                 description: "For an OCI source: the artifact that the reference stood for, as `registry/repository@sha256:<hex>`."
                 type: string

@@ -7,6 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use wildmatch::WildMatch;
 
 pub use grants::*;
 pub use source::*;
@@ -54,10 +55,12 @@ pub struct PluginSpec {
     /// Plugins run in rising priority before a cluster is enforced, and in reverse after. The default ones have 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: i32,
-    /// The namespaces whose ClusterGroupUpgrades may use it. None means all.
+    /// The namespaces whose ClusterGroupUpgrades may use it. None means all. `*` stands for any characters.
+    #[schemars(inner(pattern(NAMESPACE_PATTERN)))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub allowed_namespaces: Vec<Name>,
-    /// The namespaces whose ClusterGroupUpgrades use it whether they name it or not. `*` covers all.
+    /// The namespaces whose ClusterGroupUpgrades use it whether they name it or not. `*` stands for any characters.
+    #[schemars(inner(pattern(NAMESPACE_PATTERN)))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub required_namespaces: Vec<Name>,
     /// Whether only to record, in Events, what it would do. It then holds nothing up, and only its GETs go out.
@@ -66,6 +69,14 @@ pub struct PluginSpec {
     /// Managed follows the spec. Unmanaged keeps the component and settings that are loaded. Removed unloads it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub management_state: ManagementState,
+}
+
+/// Anything else, such as a regular expression, would match no namespace, and so require nothing.
+const NAMESPACE_PATTERN: &str = "^[a-z0-9*-]+$";
+
+/// Whether an entry of `allowedNamespaces` or `requiredNamespaces` covers a namespace.
+pub fn covers(entry: &str, namespace: &str) -> bool {
+    WildMatch::new(entry).matches(namespace)
 }
 
 /// Whether Tranche looks after a plugin.
@@ -135,6 +146,9 @@ pub struct PluginStatus {
     /// The digest of the serving component.
     #[serde(default, skip_serializing_if = "is_default")]
     pub digest: Name,
+    /// The points at which the serving component is called.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hook_points: Vec<Name>,
     /// For an OCI source: the artifact that the reference stood for, as `registry/repository@sha256:<hex>`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resolved: String,

@@ -7,13 +7,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Map, Value};
 use tranche_api::{
     Name, labels,
-    plugin::{Grants, Limits, ManagementState, PluginSpec, Source},
+    plugin::{Grants, Limits, ManagementState, PluginSpec, Source, covers},
 };
 
 pub use status::status;
 
 use crate::{
-    grants::{self, ALL_NAMESPACES, Denial},
+    grants::{self, Denial},
     hook::{Component, Failure, Point},
 };
 
@@ -139,7 +139,7 @@ impl CallConfig {
 }
 
 fn lists(namespaces: &[Name], namespace: &str) -> bool {
-    namespaces.iter().any(|listed| listed == namespace || listed == ALL_NAMESPACES)
+    namespaces.iter().any(|listed| covers(listed, namespace))
 }
 
 /// A built-in plugin's own conditions need no grant.

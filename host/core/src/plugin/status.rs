@@ -54,10 +54,11 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
                 status.resolved = component.resolved.clone();
             }
             (status.version, status.digest) = (clip(component.version.clone(), 128), component.digest.clone());
+            status.hook_points = component.points.iter().map(|point| point.name().into()).collect();
         }
         // The digest is what a later restart falls back on.
         None if installed.inherited.is_some() => {}
-        None => (status.version, status.digest, status.resolved) = Default::default(),
+        None => (status.version, status.digest, status.resolved, status.hook_points) = Default::default(),
     }
     let inspects = config.ok().map(|config| config.wants(Point::Inspect));
     if let Some(inspection) = inspection.filter(|_| inspects != Some(false)) {

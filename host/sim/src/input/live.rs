@@ -9,7 +9,7 @@ use tranche_api::{
     cgu::{Cgu, ClusterGroupUpgradeSpec},
     items, labels,
     object::Body,
-    plugin::{GroupKind, PluginSpec},
+    plugin::{GroupKind, PluginSpec, covers},
     precaching::OVERRIDES,
     steering::Verb,
 };
@@ -88,7 +88,7 @@ impl Input {
             let required = plugin["spec"]["requiredNamespaces"].as_array().into_iter().flatten().collect_vec();
             specs.iter().any(|(key, spec)| {
                 spec.plugins.iter().any(|used| plugin["metadata"]["name"] == used.name.as_str())
-                    || required.iter().any(|it| **it == ALL_NAMESPACES || **it == key.namespace.as_str())
+                    || required.iter().filter_map(|it| it.as_str()).any(|entry| covers(entry, &key.namespace))
             })
         };
         self.adopt(read(hub, query(kind_of(Kind::Plugin), "")).await?.into_iter().filter(is_used));

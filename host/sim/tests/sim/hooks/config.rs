@@ -31,10 +31,17 @@ fn a_namespace_that_is_shut_out_in_mid_rollout_waits_and_does_not_succeed() {
 
 #[test]
 fn a_required_plugin_is_used_without_being_listed_and_only_in_its_namespaces() {
-    for (namespace, spans) in [("default", "a 5:00-6:00"), ("*", "a 5:00-6:00"), ("other", "a 0:00-1:00")] {
+    let covering = ["default", "*", "def*", "*ault", "d*a*t"].map(|entry| (entry, "a 5:00-6:00"));
+    for (namespace, spans) in covering.into_iter().chain(["other", "def", "default-*"].map(|it| (it, "a 0:00-1:00"))) {
         let gate = script("x", &[ClusterGate]).answers(|call| rulings(call, |_| shut_until(call, "5:00")));
         assert_eq!(one_site(gate.spec(json!({ "requiredNamespaces": [namespace] }))).cgu([]).play().spans(), [spans]);
     }
+}
+
+#[test]
+fn a_plugins_status_shows_the_points_at_which_it_is_called() {
+    let run = one_site(script("x", &[Select, ClusterGate, ClusterClose])).cgu([]).play();
+    assert_eq!(run.plugin("x").hook_points, ["select", "cluster-gate", "cluster-close"]);
 }
 
 #[test]
