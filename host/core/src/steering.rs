@@ -14,7 +14,7 @@ use tranche_api::{
     steering::{Request, RequestSpec, Verb},
 };
 
-use crate::text::{clip, some_of};
+use crate::text::{clip, rfc3339, some_of};
 
 /// The requests on a hub.
 #[derive(Clone, Debug, Default)]
@@ -178,5 +178,5 @@ pub fn record(request: &Request) -> RequestRecord {
 /// "by USER at TIME", and the reason if one was given.
 pub fn attribution(RequestRecord { by, at, reason, .. }: &RequestRecord) -> String {
     let why = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
-    format!("by {by} at {}{why}", at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true))
+    format!("by {by} at {}{why}", rfc3339(*at))
 }

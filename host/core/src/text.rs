@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use chrono::SubsecRound;
+use chrono::{SecondsFormat, SubsecRound};
 use itertools::Itertools;
 use tranche_api::Time;
 
@@ -26,6 +26,11 @@ pub fn some_of<T: Display>(names: &[T]) -> String {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// "2026-03-14T22:00:00Z".
+pub fn rfc3339(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
 /// The time as a status stores it, in whole seconds.

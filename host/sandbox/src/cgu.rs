@@ -1,8 +1,7 @@
 //! A CGU's fields by JSON pointer, less what belongs to other plugins, and with its RolloutApprovals as annotations.
 
 use serde_json::{Map, Result, Value, to_value};
-use tranche_api::labels::APPROVAL_PREFIX;
-use tranche_api::{Meta, cgu::Cgu};
+use tranche_api::{Meta, cgu::Cgu, labels::APPROVAL_PREFIX};
 
 /// The fields to take out, each by its parent and its name. They hold plugins' settings and state.
 const HIDDEN: [(&str, &str); 4] = [

@@ -75,7 +75,6 @@ fn copy(kind: &Kind, object: &Value) -> Value {
         fields.iter().filter_map(|field| Some((*field, from.get(field)?.clone()))).collect()
     };
     let mut copy = keep(object, &["apiVersion", "kind", "type", "immutable", "data", "binaryData"]);
-    copy["metadata"] = keep(&object["metadata"], &["name", "namespace", "labels", "annotations"]);
     if *kind == Kind::Secret {
         // kubectl's last-applied annotation repeats every key, and another type would demand other keys.
         copy["metadata"] = keep(&object["metadata"], &["name", "labels"]);
@@ -84,6 +83,8 @@ fn copy(kind: &Kind, object: &Value) -> Value {
         if object["type"] != "kubernetes.io/dockerconfigjson" {
             copy["type"] = json!("Opaque");
         }
+    } else {
+        copy["metadata"] = keep(&object["metadata"], &["name", "namespace", "labels", "annotations"]);
     }
     copy
 }

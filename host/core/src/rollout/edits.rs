@@ -39,9 +39,9 @@ pub fn run(cx: &mut Context) -> Unapplied {
         canaries: cx.cgu.spec.remediation_strategy.canaries.clone(),
         named: String::new(),
         unselected: clusters::unknown(cx),
-        fixed: fixed::digests(&cx.cgu.spec),
+        fixed: fixed::digests(cx.cgu),
     });
-    unapplied.problems.extend(fixed::changes(&cx.cgu.spec, &applied));
+    unapplied.problems.extend(fixed::changes(cx.cgu, &applied));
     unapplied.problems.extend(policies::follow(cx, &mut applied));
     unapplied.problems.extend(clusters::follow_canaries(cx, &mut applied));
     clusters::follow(cx, &mut applied, &mut unapplied.problems, &mut unapplied.is_pending);
@@ -57,7 +57,7 @@ pub fn run(cx: &mut Context) -> Unapplied {
 pub fn added_clusters(cx: &Context) -> Vec<Name> {
     let Some(applied) = cx.state.start.as_ref().and_then(|start| start.spec.as_ref()) else { return vec![] };
     let named = cx.cgu.spec.clusters.iter().filter(|name| !applied.unselected.contains(name));
-    let selected = if fixed::has_other_selectors(&cx.cgu.spec, applied) { selection::matched(cx) } else { vec![] };
+    let selected = if fixed::has_other_selectors(cx.cgu, applied) { selection::matched(cx) } else { vec![] };
     named.chain(selected).filter(|name| clusters::is_unknown(cx, name)).unique().cloned().collect()
 }
 

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use chrono::{SecondsFormat, TimeDelta};
+use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{Key, Name, cgu::RequestRecord, labels};
 
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     hook::{Outcome, Point, Problem},
     steering::attribution,
-    text::{clip, some_of},
+    text::{clip, rfc3339, some_of},
 };
 
 /// A condition's reason and message.
@@ -63,7 +63,7 @@ pub fn skipped(request: &RequestRecord) -> String {
 }
 
 fn frozen(freeze: &RequestRecord) -> String {
-    let until = freeze.until.map(|time| format!(", until {}", time.to_rfc3339_opts(SecondsFormat::Secs, true)));
+    let until = freeze.until.map(|time| format!(", until {}", rfc3339(time)));
     format!("Frozen {}{}", attribution(freeze), until.unwrap_or_default())
 }
 

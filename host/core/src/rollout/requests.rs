@@ -3,7 +3,6 @@
 //! [`crate::steering`] says which requests apply. A pause, a freeze, a cancel and a retry are obeyed where the spec's
 //! own fields are.
 
-use chrono::SecondsFormat;
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name, Time,
@@ -19,7 +18,7 @@ use super::{
     state::{cluster::SiteStatus, conditions::reporter},
     timers::Timer,
 };
-use crate::{hub::Topic, steering};
+use crate::{hub::Topic, steering, text::rfc3339};
 
 /// How many requests a status keeps.
 const KEPT: usize = 16;
@@ -138,7 +137,7 @@ pub fn accept_approvals(cx: &mut Context) {
     for Request { spec, .. } in cx.steering.approvals().collect_vec() {
         let is_awaited = |since| awaited_stages(&cx.stored.conditions.0).contains(&(spec.stage.clone(), since));
         if !cx.state.approvals.contains_key(&spec.stage) && spec.since.is_some_and(is_awaited) {
-            let signature = format!("{} {}", spec.by, spec.at.to_rfc3339_opts(SecondsFormat::Secs, true));
+            let signature = format!("{} {}", spec.by, rfc3339(spec.at));
             cx.state.approvals.insert(spec.stage.clone(), signature.into());
         }
     }

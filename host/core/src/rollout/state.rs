@@ -196,8 +196,14 @@ impl State {
         self.plan().place(cluster).is_some_and(|(batch, _)| self.batch_index() == Some(batch))
     }
 
+    /// How many of the first batches are canaries.
     pub(super) fn canary_batches(&self) -> usize {
         self.start.as_ref().map_or(0, |start| start.canaries)
+    }
+
+    /// The canaries that have work, in order.
+    pub(super) fn planned_canaries(&self) -> impl Iterator<Item = &Name> {
+        self.plan().iter().take(self.canary_batches()).flatten()
     }
 
     pub(super) fn is_in_canaries(&self) -> bool {

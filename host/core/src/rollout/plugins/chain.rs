@@ -16,6 +16,7 @@ use crate::{
         context::Context,
         io::ChainEntry,
         reason::{PlanError, PluginWait, ValidationError, Wait},
+        state::State,
     },
 };
 
@@ -61,7 +62,7 @@ pub fn resolve(cx: &mut Context) {
     let names = plugin::DEFAULTS.map(Name::new_static).into_iter().chain(chosen).unique();
     for name in names.sorted_by_key(|name| plugins.get(name).map_or(0, Installed::priority)) {
         cx.watch(Topic::Plugin(name.clone()));
-        let pin = cx.state.start.as_ref().and_then(|start| start.plugins.get(&name)).filter(|pin| !pin.is_empty());
+        let pin = pin_of(cx.state, &name);
         cx.output.pins.extend(pin.map(|pin| (name.clone(), pin.clone())));
         let user = User {
             namespace: Some(&cgu.metadata.namespace),
@@ -86,9 +87,14 @@ pub fn resolve(cx: &mut Context) {
 
 /// What a running rollout would call a plugin with, if it gave these settings. They are checked as they are before a start.
 pub fn config_with(cx: &Context, plugin: &Name, settings: &Map<String, Value>) -> Result<CallConfig, Unavailable> {
-    let pin = cx.state.start.as_ref().and_then(|start| start.plugins.get(plugin)).filter(|pin| !pin.is_empty());
+    let pin = pin_of(cx.state, plugin);
     let user = User { namespace: Some(&cx.cgu.metadata.namespace), overrides: Some(settings), pin, has_started: false };
     cx.hub.plugins.get(plugin).ok_or(Unavailable::Unknown)?.call_config(user)
+}
+
+/// The digest that a rollout started a plugin with. A built-in one has none.
+fn pin_of<'s>(state: &'s State, plugin: &Name) -> Option<&'s Name> {
+    state.start.as_ref()?.plugins.get(plugin).filter(|pin| !pin.is_empty())
 }
 
 /// Only a digest that the Plugin serves now can be taken, so a rollout cannot choose an older component.

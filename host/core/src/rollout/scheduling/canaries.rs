@@ -37,14 +37,13 @@ impl Outdated {
 /// withdrawn may be enforced again.
 pub fn review(cx: &mut Context, steps: &Steps, is_stopped: bool) -> Outdated {
     let state = &*cx.state;
-    let canaries = || state.plan().iter().take(state.canary_batches()).flatten();
     let is_rerun = state.is_rerunning_canaries();
     // Nothing is known of the text of a policy that is gone, and nobody gets past it.
     let is_known = !steps.all.iter().any(|step| matches!(step, Step::Broken));
-    let is_due = is_rerun || canaries().all(|name| state.clusters.is_complete(name));
+    let is_due = is_rerun || state.planned_canaries().all(|name| state.clusters.is_complete(name));
     let outdated = if is_due && is_known && has_others(cx) { outdated(cx, steps) } else { Outdated::default() };
     // Its closing actions can still fail a canary.
-    let unfinished = canaries().filter(|name| is_rerun && !replanning::has_closed(cx, name));
+    let unfinished = state.planned_canaries().filter(|name| is_rerun && !replanning::has_closed(cx, name));
     let awaited = unfinished.chain(&outdated.ready).chain(&outdated.unable).unique().cloned().collect_vec();
 
     if !awaited.is_empty() || (is_rerun && (!is_known || (is_stopped && cx.state.clusters.is_any_in_flight()))) {
@@ -102,8 +101,7 @@ pub fn next(cx: &mut Context, outdated: &Outdated) -> Option<Name> {
     if let Some(pending) = cx.state.clusters.pending().next().filter(|name| cx.state.is_canary(name)) {
         return Some(pending.clone());
     }
-    let mut planned = cx.state.plan().iter().take(cx.state.canary_batches()).flatten();
-    let is_quiet = planned.all(|name| replanning::has_closed(cx, name))
+    let is_quiet = cx.state.planned_canaries().all(|name| replanning::has_closed(cx, name))
         && cx.state.clusters.admitted_since(&cx.stored.clusters).next().is_none();
     let canary = outdated.ready.first().filter(|canary| is_quiet && replanning::has_closed(cx, canary))?;
     replanning::requeue(cx, canary);

@@ -80,7 +80,7 @@ pub fn with_cause(cx: &mut Context, ending: Ending) -> Ending {
 }
 
 pub fn has_lost_canary(cx: &Context) -> bool {
-    let mut canaries = cx.state.plan().iter().take(cx.state.canary_batches()).flatten();
+    let mut canaries = cx.state.planned_canaries();
     canaries.any(|name| cx.state.clusters.outcome(name).is_some_and(|outcome| outcome != Outcome::Complete))
 }
 

@@ -49,7 +49,7 @@ pub fn poll_clusters(cx: &mut Context, is_late: bool, is_stopped: bool) -> Vec<N
         ClusterState::Pending => is_late || (is_batch_late && !is_stopped && !admission::is_kept_out(cx, name)),
         _ => false,
     };
-    let canaries = cx.state.plan().iter().take(cx.state.canary_batches()).flatten();
+    let canaries = cx.state.planned_canaries();
     let outside = canaries.filter(|name| !cx.state.is_in_batch(name) && cx.state.clusters.is_in_flight(name));
     outside.chain(cx.state.batch_members()).filter(has_expired).cloned().collect()
 }

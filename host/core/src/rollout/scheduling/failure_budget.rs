@@ -73,7 +73,10 @@ fn exceeded<'a>(
     let (state, value) = (&*cx.state, |cluster| key.map_or("", |key| value_of(cx, cluster, key)));
     let mut counts: HashMap<&str, (usize, ExceededBudget)> = HashMap::new();
     for cluster in JobKind::iter().flat_map(|job| state.jobs.failures(job)) {
-        let is_left_out = matches!(state.clusters.get(cluster), ClusterState::Skipped(it) if ![SiteStatus::Skipped, SiteStatus::Deselected].contains(&it.status));
+        let is_left_out = match state.clusters.get(cluster) {
+            ClusterState::Skipped(skip) => !matches!(skip.status, SiteStatus::Skipped | SiteStatus::Deselected),
+            _ => false,
+        };
         if !state.plan().has(cluster) && is_left_out {
             let (size, count) = counts.entry(value(cluster)).or_default();
             (*size, count.failed) = (*size + 1, count.failed + 1);
