@@ -1,11 +1,6 @@
 //! The loop between the engine and the hub: it hands in watch events and results, and starts the work that comes out.
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use kube::Client;
@@ -26,6 +21,7 @@ use crate::{
     list_watch,
     metrics::METRICS,
     outside::HubOutside,
+    plugin_call::Caller,
     request, result_of,
     retry::WaitLog,
 };
@@ -53,6 +49,7 @@ pub(crate) async fn run(
         engine: Engine::new(controller.config.clone()),
         controller,
         outside,
+        caller: Caller::new(controller, outside),
         guard,
         watches: GrantWatches::new(outside.objects.clone(), sender),
         tasks: JoinSet::new(),
@@ -112,6 +109,7 @@ struct EventLoop<'a> {
     engine: Engine,
     controller: &'a Controller,
     outside: &'a Arc<HubOutside>,
+    caller: Caller,
     guard: LeaseGuard,
     watches: GrantWatches,
     /// The work that others may feel: requests, remedies and plugin calls.
@@ -158,12 +156,8 @@ impl EventLoop<'_> {
                 }));
             }
             Work::Call(ticket, call) => {
-                let call = async move {
-                    let (plugin, point, began) = (call.plugin.clone(), call.question.point(), Instant::now());
-                    let returned = sandbox.call(*call, outside).await;
-                    METRICS.count_call(&plugin, point, began.elapsed());
-                    Input::Returned(ticket, returned)
-                };
+                let caller = self.caller.clone();
+                let call = async move { Input::Returned(ticket, caller.call(*call).await) };
                 self.tasks.spawn_on(guard.run(call), plugin_runtime);
             }
             Work::Remedy(ticket, kind, key, patch) => {

@@ -19,6 +19,7 @@ mod metrics;
 mod objects;
 mod other_leases;
 mod outside;
+mod plugin_call;
 mod request;
 mod retry;
 mod secrets;
