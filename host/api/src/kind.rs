@@ -1,6 +1,6 @@
 //! The kinds that Tranche watches or writes, and where the API server keeps them.
 
-use crate::{Name, labels, steering::Verb};
+use crate::{Name, labels, plugin::GroupKind, steering::Verb};
 
 /// A kind of hub object that Tranche knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -9,6 +9,8 @@ pub enum Kind {
     ClusterGroupUpgrade,
     ImageBasedGroupUpgrade,
     Plugin,
+    PluginRequirement,
+    PluginRevocation,
     /// The operators' requests with this verb.
     Request(Verb),
     ManagedCluster,
@@ -53,6 +55,8 @@ impl Kind {
         Kind::ClusterGroupUpgrade,
         Kind::ImageBasedGroupUpgrade,
         Kind::Plugin,
+        Kind::PluginRequirement,
+        Kind::PluginRevocation,
         Kind::Request(Verb::Pause),
         Kind::Request(Verb::Resume),
         Kind::Request(Verb::Cancel),
@@ -87,6 +91,8 @@ impl Kind {
                 ("lcm.openshift.io", "v1alpha1", "ImageBasedGroupUpgrade", "imagebasedgroupupgrades")
             }
             Kind::Plugin => ("tranche.dev", "v1alpha1", "Plugin", "plugins"),
+            Kind::PluginRequirement => ("tranche.dev", "v1alpha1", "PluginRequirement", "pluginrequirements"),
+            Kind::PluginRevocation => ("tranche.dev", "v1alpha1", "PluginRevocation", "pluginrevocations"),
             Kind::Request(verb) => ("tranche.dev", "v1alpha1", verb.names().1, verb.names().2),
             Kind::ManagedCluster => ("cluster.open-cluster-management.io", "v1", "ManagedCluster", "managedclusters"),
             Kind::Policy => ("policy.open-cluster-management.io", "v1", "Policy", "policies"),
@@ -129,9 +135,16 @@ impl Kind {
             plural: Name::new_static(plural),
             namespaced: match self {
                 Kind::Request(verb) => !verb.is_hub_wide(),
-                _ => !matches!(self, Kind::Plugin | Kind::ManagedCluster | Kind::ManagedClusterSet | Kind::Namespace),
+                Kind::Plugin | Kind::PluginRequirement | Kind::PluginRevocation => false,
+                _ => !matches!(self, Kind::ManagedCluster | Kind::ManagedClusterSet | Kind::Namespace),
             },
         }
+    }
+
+    /// This kind as grants name it.
+    pub fn group_kind(self) -> GroupKind {
+        let Resource { group, kind, .. } = self.resource();
+        GroupKind { group, kind }
     }
 
     /// The label that an object must carry to be watched, for kinds of which only our own objects matter.

@@ -16,6 +16,10 @@ pub const CLUSTER_NAME: &str = "name";
 pub const ZTP_RUNNING: &str = "ztp-running";
 /// Label: a ManagedCluster is past day 0.
 pub const ZTP_DONE: &str = "ztp-done";
+/// Label: has ACM's hub backup include an object.
+pub const BACKUP: &str = "cluster.open-cluster-management.io/backup";
+/// Label on an object that a plugin asked for: a digest of the rollout's uid, the plugin and the cluster.
+pub const PLUGIN_OWNER: &str = "tranche.dev/plugin-owner";
 /// Label: the Velero restore that made an object.
 pub const RESTORE_NAME: &str = "velero.io/restore-name";
 
@@ -38,6 +42,10 @@ pub const HUB_TEMPLATES_ERROR: &str = "policy.open-cluster-management.io/hub-tem
 
 /// Annotation on a ManagedCluster: a `resourceVersion`. Writing it voids a patch of that version that is still on its way.
 pub const PATCHED_AFTER: &str = "tranche.dev/patched-after";
+/// Annotation on an object that a plugin asked for: the plugin, the rollout and the cluster, for people.
+pub const MADE_FOR: &str = "tranche.dev/made-for";
+/// Annotation on such an object: the digest of the manifest that was last applied.
+pub const APPLIED: &str = "tranche.dev/applied";
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
 /// Annotation on a CGU: `true` if it cleans up after its blockers, and so goes on however they ended.

@@ -48,6 +48,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     let others = [
         spec_optional(cgu::ClusterGroupUpgrade::crd()),
         plugin::Plugin::crd(),
+        plugin::PluginRequirement::crd(),
+        plugin::PluginRevocation::crd(),
         spec_optional(ibgu::crd()),
         spec_optional(precaching::PreCachingConfig::crd()),
     ];

@@ -13,7 +13,7 @@ use crate::{
     labels,
     owned::Owned,
     placement,
-    plugin::StoredPlugin,
+    plugin::{RequirementSpec, RevocationSpec, StoredPlugin},
     policy::{Child, Root},
     precaching::{self, Settings},
     steering::Request,
@@ -122,6 +122,10 @@ pub enum Body {
     Ibgu(Arc<Ibgu>),
     /// A Plugin.
     Plugin(Arc<StoredPlugin>),
+    /// A PluginRequirement, with its uid.
+    Requirement(Box<(Name, RequirementSpec)>),
+    /// A PluginRevocation.
+    Revocation(Box<RevocationSpec>),
     /// An operator's request.
     Request(Arc<Request>),
     /// A ManagedCluster.
@@ -208,6 +212,10 @@ impl Object {
             Kind::ClusterGroupUpgrade => Body::Cgu(Arc::new(Cgu::read(parts))),
             Kind::ImageBasedGroupUpgrade => Body::Ibgu(Arc::new(Ibgu::read(parts))),
             Kind::Plugin => Body::Plugin(Arc::new(StoredPlugin::read(parts))),
+            // The schemas of these two admit nothing that cannot be read.
+            Kind::PluginRequirement => parse_part("spec", parts.spec)
+                .map_or(Body::Ignored, |spec| Body::Requirement(Box::new((parts.metadata.uid, spec)))),
+            Kind::PluginRevocation => parse_part("spec", parts.spec).map_or(Body::Ignored, Body::Revocation),
             Kind::Request(verb) => Request::read(verb, &parts).map_or(Body::Ignored, |it| Body::Request(Arc::new(it))),
             Kind::ManagedCluster => Cluster::read(parts).map_or(Body::Ignored, |c| Body::Cluster(Arc::new(c))),
             // Old TALM releases made enforced copies of policies, which carry the owner label.

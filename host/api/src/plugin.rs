@@ -1,5 +1,6 @@
 //! The Plugin resource: an administrator's decision to run a component, with its grants, limits and settings.
 
+mod controls;
 mod grants;
 mod source;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 
+pub use controls::*;
 pub use grants::*;
 pub use source::*;
 
@@ -63,6 +65,9 @@ pub struct PluginSpec {
     #[schemars(inner(pattern(NAMESPACE_PATTERN)))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub required_namespaces: Vec<Name>,
+    /// The hook points that its component may use. None means those of the version that serves, or any at first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hook_points: Vec<Name>,
     /// Whether only to record, in Events, what it would do. It then holds nothing up, and only its GETs go out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub monitor: bool,
@@ -149,6 +154,9 @@ pub struct PluginStatus {
     /// The points at which the serving component is called.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hook_points: Vec<Name>,
+    /// The settings that each component in use was last checked against. It keeps them while the spec does not load.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checked_settings: Vec<CheckedSettings>,
     /// For an OCI source: the artifact that the reference stood for, as `registry/repository@sha256:<hex>`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resolved: String,
@@ -158,6 +166,17 @@ pub struct PluginStatus {
     /// How many more findings there are than are kept here.
     #[serde(default, skip_serializing_if = "is_default")]
     pub findings_omitted: u32,
+}
+
+/// Settings that are known to fit a component.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckedSettings {
+    /// The component's digest.
+    pub digest: Name,
+    /// The settings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "crate::any_object")]
+    pub settings: Map<String, Value>,
 }
 
 /// Something that an inspect hook found.
@@ -187,6 +206,8 @@ pub struct StoredPlugin {
     pub metadata: Meta,
     /// Its spec, or why that cannot be read.
     pub spec: Result<PluginSpec, String>,
+    /// Its `requiredNamespaces`, which count even if the rest of the spec cannot be read.
+    pub required_namespaces: Vec<Name>,
     /// Its status.
     pub status: PluginStatus,
 }
@@ -194,6 +215,9 @@ pub struct StoredPlugin {
 impl StoredPlugin {
     pub(crate) fn read(parts: Parts) -> StoredPlugin {
         let status = parse_part("status", parts.status).unwrap_or_default();
-        StoredPlugin { spec: parse_part("spec", parts.spec), status, metadata: parts.metadata }
+        let spec: Value = parse_part("spec", parts.spec).unwrap_or_default();
+        let required = crate::items(&spec["requiredNamespaces"]).iter().filter_map(Value::as_str);
+        let required_namespaces = required.map(Name::new).collect();
+        StoredPlugin { spec: parse_part("spec", parts.spec), required_namespaces, status, metadata: parts.metadata }
     }
 }

@@ -2,6 +2,7 @@
 
 mod inspect;
 mod registry;
+mod revoke;
 mod run;
 mod test;
 
@@ -18,7 +19,7 @@ use tranche_author::{BuildError, COMPONENT_FILE, Language, Runner};
 use crate::show::{print, printable};
 
 const AFTER_HELP: &str = "\
-All but `new` and `pull` work in a plugin's folder, and build it first unless they are given a component.
+All but `new`, `pull` and `revoke` work in a plugin's folder, and build it first unless they are given a component.
 
 Exit status: 0 if all is well, 1 if the plugin does not compile, crashes, is denied or fails a test, 2 for bad input.";
 
@@ -51,6 +52,8 @@ enum PluginCommand {
     Push(registry::Push),
     /// Download a component from a registry
     Pull(registry::Pull),
+    /// Stop a component from running on the hub, and name what it leaves open
+    Revoke(revoke::Args),
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,6 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         PluginCommand::Run(args) => run::run(*args),
         PluginCommand::Test(args) => test::run(args),
         PluginCommand::Push(args) => registry::push(args).map(|()| true),
+        PluginCommand::Revoke(args) => revoke::run(args).map(|()| true),
         PluginCommand::Pull(args) => registry::pull(args).map(|()| true),
     };
     match passed {

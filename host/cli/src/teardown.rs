@@ -87,6 +87,7 @@ async fn inspect(args: &Args) -> anyhow::Result<Vec<Finding>> {
         cgu: None,
         progress: Default::default(),
         timers: Default::default(),
+        kept: Default::default(),
         fleet: Default::default(),
         spokes: Default::default(),
         now: std::time::SystemTime::now().into(),

@@ -6,15 +6,19 @@
 mod check;
 mod monitor;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tranche_api::{FastHash, Name, Time, owned::Scope};
+use tranche_api::{FastHash, Name, Time, cgu::ObjectId, owned::Scope};
 
 pub use check::check_call;
 pub(crate) use check::{check_notices, check_word};
 
-use crate::hook::{
-    ActionVerdict, Change, Failure, GateVerdict, Notice, Outcome, Point, Problem, Progress, Reported, Selection,
+use crate::{
+    hook::{
+        ActionVerdict, Change, Failure, GateVerdict, Notice, Outcome, Point, Problem, Progress, Reported, Selection,
+        WantedObject,
+    },
+    objects::{DesiredObject, ObjectResult},
 };
 
 /// One question to one plugin about one subject.
@@ -41,8 +45,17 @@ pub enum QueryInput {
     Progress(Progress),
     /// The plugin's state for the subject.
     State(Option<String>),
+    /// The same, for a close that is made for real though the plugin is now in monitor mode.
+    OwedClose(Option<String>),
     /// Settings to validate, in place of those that the plugin is called with.
     Settings(serde_json::Map<String, serde_json::Value>),
+}
+
+impl QueryInput {
+    /// Whether the call is made for real, whatever the Plugin says.
+    pub fn is_owed(&self) -> bool {
+        matches!(self, QueryInput::OwedClose(_))
+    }
 }
 
 /// A plugin's answer to one query.
@@ -61,6 +74,8 @@ pub enum Reply {
 pub struct CachedAnswer {
     /// The answer, or why there is none.
     pub reply: Result<Reply, Failure>,
+    /// The objects that must be applied before it counts.
+    pub objects: Vec<WantedObject>,
     /// What it was given.
     pub given: QueryInput,
     /// When the call returned.
@@ -74,11 +89,26 @@ pub struct CachedAnswer {
 pub struct Answers {
     /// The latest answers.
     pub cached: HashMap<Query, CachedAnswer, FastHash>,
-    /// State that actions and gates have returned since the last reconcile. It counts even if nobody waits for the
-    /// action any more, since the closing action needs it.
+    /// State that actions and gates have returned, and that the draft has yet to take. It counts even if nobody waits
+    /// for the action any more, since the closing action needs it.
     pub states: Vec<(Query, String)>,
+    /// The holds that gates have asked for since the last reconcile.
+    pub holds: Vec<HoldRequest>,
+    /// What has come of the objects that the last reconcile named.
+    pub objects: BTreeMap<ObjectId, (DesiredObject, ObjectResult)>,
     /// The spoke objects that those answers read.
     pub spoke_reads: BTreeSet<(Name, Scope)>,
+}
+
+/// A gate's request to hold the rollout.
+#[derive(Clone, Debug)]
+pub struct HoldRequest {
+    /// The Plugin's name.
+    pub plugin: Name,
+    /// Its reason.
+    pub reason: String,
+    /// The last release that the gate could know of.
+    pub released_at: Option<Time>,
 }
 
 /// What counts of a call.
@@ -86,6 +116,8 @@ pub struct Answers {
 pub struct CallResult {
     /// The result for each query, or why the call as a whole does not count.
     pub each: Result<Vec<QueryResult>, Failure>,
+    /// Why the rollout is to be held, if it is.
+    pub hold: Option<String>,
     /// The Events to record.
     pub notices: Vec<Notice>,
     /// Why, if the plugin failed on every query. Monitor mode does not hide this.
@@ -99,12 +131,14 @@ pub struct QueryResult {
     pub reply: Result<Reply, Failure>,
     /// The changes to make to the query's cluster before the answer counts.
     pub changes: Vec<Change>,
+    /// The objects to apply before it does.
+    pub objects: Vec<WantedObject>,
     /// The state to keep.
     pub state: Option<String>,
 }
 
 impl From<Result<Reply, Failure>> for QueryResult {
     fn from(reply: Result<Reply, Failure>) -> Self {
-        QueryResult { reply, changes: vec![], state: None }
+        QueryResult { reply, changes: vec![], objects: vec![], state: None }
     }
 }

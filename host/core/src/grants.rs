@@ -5,7 +5,9 @@ pub mod http;
 
 use serde_json::{Value, json};
 use tranche_api::{
-    Name, labels,
+    Name,
+    cgu::ObjectId,
+    labels,
     plugin::{Endpoint, Grants, GroupKind, HubRead, RemedyGrant},
 };
 
@@ -24,6 +26,10 @@ pub enum Act<'a> {
     Change(&'a Change),
     /// Add this cluster to a selection.
     AddCluster(&'a str),
+    /// Look beyond its rollout's clusters, in the way that these words say.
+    ReadFleet(&'a str),
+    /// Have this object made.
+    Apply(&'a ObjectId),
     /// Put conditions of its own on the rollout.
     Report,
     /// Record Events.
@@ -36,6 +42,38 @@ pub enum Act<'a> {
     Remedy(&'a Remedy),
 }
 
+/// A grant that lists kinds, each with namespaces.
+struct KindGrant {
+    field: &'static str,
+    verb: &'static str,
+    entries: fn(&Grants) -> &[HubRead],
+}
+
+const HUB_READS: KindGrant = KindGrant { field: "hubReads", verb: "reading", entries: |it| &it.hub_reads };
+const HUB_OBJECTS: KindGrant = KindGrant { field: "hubObjects", verb: "making", entries: |it| &it.hub_objects };
+const SPOKE_OBJECTS: KindGrant = KindGrant { field: "spokeObjects", verb: "making", entries: |it| &it.spoke_objects };
+
+impl KindGrant {
+    fn check(&self, grants: &Grants, kind: &GroupKind, namespace: &str) -> Result<(), Denial> {
+        let of_kind = (self.entries)(grants).iter().filter(|entry| entry.kind == *kind);
+        let granted = of_kind
+            .flat_map(|entry| &entry.namespaces)
+            .any(|ns| ns == ALL_NAMESPACES || (ns == namespace && !ns.is_empty()));
+        let place = || if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace:?}") };
+        require(granted, self.field, || format!("{} {kind} in {}", self.verb, place()))
+    }
+
+    /// A component that names no namespace leaves the choice to its Plugin.
+    fn first_missing(&self, grants: &Grants, wants: &Grants) -> Result<(), Denial> {
+        for HubRead { kind, namespaces } in (self.entries)(wants) {
+            namespaces.iter().try_for_each(|namespace| self.check(grants, kind, namespace))?;
+            let has_kind = (self.entries)(grants).iter().any(|entry| entry.kind == *kind);
+            require(has_kind, self.field, || format!("{} {kind}", self.verb))?;
+        }
+        Ok(())
+    }
+}
+
 /// Checks one act.
 pub fn check(grants: &Grants, act: Act) -> Result<(), Denial> {
     match act {
@@ -43,15 +81,11 @@ pub fn check(grants: &Grants, act: Act) -> Result<(), Denial> {
         Act::AddCluster(name) => require(grants.add_clusters, "addClusters", || format!("adding a cluster ({name})")),
         Act::Report => require(grants.conditions, "conditions", || "reporting conditions".into()),
         Act::Notify => require(grants.events, "events", || "recording Events".into()),
-        Act::ReadHub(kind, namespace) => {
-            let reads = grants.hub_reads.iter().filter(|read| read.kind == *kind);
-            let granted = reads
-                .flat_map(|read| &read.namespaces)
-                .any(|ns| ns == ALL_NAMESPACES || (ns == namespace && !ns.is_empty()));
-            let place =
-                || if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace:?}") };
-            require(granted, "hubReads", || format!("reading {kind} in {}", place()))
-        }
+        Act::ReadFleet(what) => require(grants.fleet, "fleet", || what.into()),
+        Act::ReadHub(kind, namespace) => HUB_READS.check(grants, kind, namespace),
+        Act::Apply(id) if id.on_spoke && is_secret(&id.kind) => Err(Denial::SpokeSecret),
+        Act::Apply(id) if id.on_spoke => SPOKE_OBJECTS.check(grants, &id.kind, &id.namespace),
+        Act::Apply(id) => HUB_OBJECTS.check(grants, &id.kind, &id.namespace),
         Act::ReadSpoke(kind) if is_secret(kind) => Err(Denial::SpokeSecret),
         Act::ReadSpoke(kind) => {
             require(grants.spoke_reads.contains(kind), "spokeReads", || format!("reading {kind} on a spoke"))
@@ -69,15 +103,15 @@ pub fn first_missing(grants: &Grants, wants: &Grants) -> Result<(), Denial> {
             .iter()
             .try_for_each(|prefix| require(covers(granted, prefix), grant, || format!("the prefix {prefix:?}")))?;
     }
-    let flags =
-        [(wants.add_clusters, Act::AddCluster("any")), (wants.conditions, Act::Report), (wants.events, Act::Notify)];
-    let hub_reads =
-        wants.hub_reads.iter().flat_map(|read| read.namespaces.iter().map(|ns| Act::ReadHub(&read.kind, ns)));
+    let flags = [
+        (wants.add_clusters, Act::AddCluster("any")),
+        (wants.fleet, Act::ReadFleet("looking up any cluster")),
+        (wants.conditions, Act::Report),
+        (wants.events, Act::Notify),
+    ];
+    [HUB_READS, HUB_OBJECTS, SPOKE_OBJECTS].iter().try_for_each(|grant| grant.first_missing(grants, wants))?;
     let acts = flags.into_iter().filter_map(|(wanted, act)| wanted.then_some(act));
-    acts.chain(hub_reads).chain(wants.spoke_reads.iter().map(Act::ReadSpoke)).try_for_each(|act| check(grants, act))?;
-    for HubRead { kind, .. } in &wants.hub_reads {
-        require(grants.hub_reads.iter().any(|read| read.kind == *kind), "hubReads", || format!("reading {kind}"))?;
-    }
+    acts.chain(wants.spoke_reads.iter().map(Act::ReadSpoke)).try_for_each(|act| check(grants, act))?;
     for Endpoint { name, methods, .. } in &wants.http {
         let endpoint = grants.http.iter().find(|endpoint| endpoint.name == *name);
         require(endpoint.is_some(), "http", || format!("the endpoint {name:?}"))?;

@@ -5,7 +5,10 @@
 mod answer;
 mod point;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
 use serde_json::{Map, Value};
@@ -62,7 +65,9 @@ pub struct Call {
     pub progress: Progress,
     /// What the status does not say of time.
     pub timers: Timers,
-    /// The clusters that it may look up.
+    /// What the plugin has kept, beside each subject's own state.
+    pub kept: Kept,
+    /// The managed clusters. It may look up those of its rollout, or with the grant `fleet` all.
     pub fleet: Fleet,
     /// What the rollout's views show of its clusters.
     pub spokes: Spokes,
@@ -90,6 +95,16 @@ pub enum Question {
 }
 
 impl Question {
+    /// The clusters that it is about: its subjects, or a selector's candidates.
+    pub fn clusters(&self) -> impl Iterator<Item = &Name> {
+        let (subjects, candidates): (&[Subject], &[Name]) = match self {
+            Question::Action(_, subjects) | Question::Gate(_, subjects) => (subjects, &[]),
+            Question::Select(candidates) => (&[], candidates),
+            Question::Validate | Question::Report | Question::Inspect => (&[], &[]),
+        };
+        subjects.iter().filter_map(|subject| subject.cluster.as_ref()).chain(candidates)
+    }
+
     /// The point at which it is asked.
     pub fn point(&self) -> Point {
         match self {
@@ -144,6 +159,19 @@ pub struct Progress {
     pub batch_deadline: Option<Time>,
     /// When the rollout times out; `None` while the clock stands still.
     pub deadline: Option<Time>,
+    /// When someone last released a hold that a plugin had asked for.
+    pub released_at: Option<Time>,
+}
+
+/// What a plugin has kept in a rollout.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Kept {
+    /// Its state for the rollout itself.
+    pub rollout: Option<String>,
+    /// The call's subjects whose state is from before they last closed.
+    pub inherited: BTreeSet<Option<Name>>,
+    /// What is left of its share of the status.
+    pub bytes_left: usize,
 }
 
 /// What the running controller knows of time, beyond the stored status.

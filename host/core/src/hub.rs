@@ -31,7 +31,7 @@ use crate::{
     graph::{Lookup, ReleaseImage},
     hook::Read,
     placements::Placements,
-    plugin::Installed,
+    plugin::{Controls, Installed},
     spokes::{Spokes, Views},
     steering::Requests,
 };
@@ -47,6 +47,8 @@ pub struct Hub {
     pub ibgus: HashMap<Key, Arc<Ibgu>>,
     /// The plugins, the default ones included.
     pub plugins: BTreeMap<Name, Installed>,
+    /// Which of them are required, and which components are revoked.
+    pub controls: Controls,
     /// The managed clusters.
     pub fleet: Fleet,
     /// When each cluster's labels, or the policies bound to it, last changed.
@@ -222,6 +224,8 @@ pub enum Topic {
     Plugin(Name),
     /// Any plugin, since one may come to be required.
     Plugins,
+    /// Which components are revoked.
+    Revocations,
     /// What the rollouts are doing to a cluster.
     Activity(Name),
     /// The places under a claim.

@@ -19,6 +19,7 @@ mod decision;
 mod dependants;
 mod freeze;
 mod gitops;
+mod revocation;
 mod selector;
 mod steer;
 
@@ -29,6 +30,7 @@ pub use decision::{Decision, NewRequest, Note};
 pub use explain::{Cause, Explanation, NoSuchSite};
 pub use gitops::{Reapplier, reapplier};
 pub use refused::Refused;
+pub use revocation::{LeftOpen, left_open};
 pub use selector::{SelectorError, SiteSelector};
 pub use site::{every_site, is_open, is_setback, state, words};
 pub use steer::{decide, decide_for_hub};

@@ -1,15 +1,18 @@
 //! Which plugins are in service, and how each is to be called.
 
+mod controls;
 mod status;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 use tranche_api::{
     Name, labels,
-    plugin::{Grants, Limits, ManagementState, PluginSpec, Source, covers},
+    plugin::{Grants, Limits, ManagementState, PluginSpec, PluginStatus, Source, covers},
 };
 
+pub use controls::{Controls, copy_name};
 pub use status::status;
 
 use crate::{
@@ -37,10 +40,13 @@ pub struct Installed {
     pub load: Load,
     /// Components that are wanted by digest, or why their bytes cannot be had.
     pub pinned: BTreeMap<Name, Result<Arc<Component>, Unavailable>>,
-    /// The settings that each replaced component last served with. The next one's may not fit it.
+    /// The settings that each component last served with, if it was replaced or served before this process started.
+    /// The spec's may not fit it.
     pub former_settings: BTreeMap<Name, Map<String, Value>>,
     /// The digest that served before this process started.
     pub inherited: Option<Name>,
+    /// The hook points of the last component that served; none if none has.
+    pub served_points: Vec<Name>,
     /// The last failure, while its calls have all been failing for some time.
     pub failing: Option<Failure>,
     /// Why the hub forbids one of its remedies, until it has none to make.
@@ -71,6 +77,8 @@ pub struct User<'a> {
     pub pin: Option<&'a Name>,
     /// Whether the rollout has started. It then goes on with whatever grants are left, so that the plugin can close.
     pub has_started: bool,
+    /// Whether it started before `fleet` was a grant, and so keeps that right.
+    pub keeps_fleet: bool,
 }
 
 /// How a plugin is to be called.
@@ -94,6 +102,24 @@ pub enum Unavailable {
     /// There is no Plugin of that name.
     #[error("does not exist: create a Plugin of that name, or before the start take it out of spec.plugins")]
     Unknown,
+    /// There is none, and a PluginRequirement asks for it.
+    #[error(
+        "is required in this namespace, and does not exist: create the Plugin, or have an administrator lift the \
+         requirement, which `kubectl get pluginrequirements` lists"
+    )]
+    Missing,
+    /// A PluginRevocation names its component.
+    #[error(
+        "has a component that is revoked, {digest}: give the Plugin another, and name that in the annotation {} of a \
+         rollout that has started; or go on without it, with `tranche plugin revoke --continue`",
+        labels::REPIN
+    )]
+    Revoked {
+        /// The component's digest.
+        digest: Name,
+        /// Whether rollouts go on without it.
+        is_waived: bool,
+    },
     /// Its component will be there in a moment.
     #[error("is loading")]
     Loading,
@@ -136,6 +162,13 @@ impl CallConfig {
     pub fn wants(&self, point: Point) -> bool {
         self.component.points.contains(&point)
     }
+
+    /// Whether it can put state or objects into a rollout's status.
+    pub(crate) fn can_keep(&self) -> bool {
+        let Grants { hub_objects, spoke_objects, .. } = &self.grants;
+        let has_room = self.limits.state_bytes > 0 || !hub_objects.is_empty() || !spoke_objects.is_empty();
+        has_room && self.component.points.iter().any(|point| point.is_gate() || point.is_action())
+    }
 }
 
 fn lists(namespaces: &[Name], namespace: &str) -> bool {
@@ -163,8 +196,23 @@ impl Installed {
             pinned: BTreeMap::new(),
             former_settings: BTreeMap::new(),
             inherited: None,
+            served_points: vec![],
             failing: None,
             forbidden: None,
+        }
+    }
+
+    /// The same, where an earlier process may have served it and left this status.
+    pub fn restored(spec: Result<PluginSpec, String>, status: &PluginStatus) -> Installed {
+        Installed {
+            inherited: Some(status.digest.clone()).filter(|digest| !digest.is_empty()),
+            former_settings: status
+                .checked_settings
+                .iter()
+                .map(|it| (it.digest.clone(), it.settings.clone()))
+                .collect(),
+            served_points: status.hook_points.clone(),
+            ..Installed::new(spec)
         }
     }
 
@@ -173,7 +221,13 @@ impl Installed {
         let any_key = || vec![Name::default()];
         Installed::new(Ok(PluginSpec {
             source: Source { builtin: Some(name.into()), ..Source::default() },
-            grants: Grants { labels: any_key(), annotations: any_key(), add_clusters: true, ..Grants::default() },
+            grants: Grants {
+                labels: any_key(),
+                annotations: any_key(),
+                add_clusters: true,
+                fleet: true,
+                ..Grants::default()
+            },
             limits: Limits { memory_mib: 256, output_kib: 65_536, state_bytes: 0, ..Limits::default() },
             ..PluginSpec::default()
         }))
@@ -184,7 +238,7 @@ impl Installed {
         if self.spec.as_ref().is_ok_and(|old| spec.as_ref().is_ok_and(|new| demands_more(old, new))) {
             // What is loaded was verified against other keys. It serves again once it is fetched by digest and passes.
             self.inherited = self.current().map(|component| component.digest.clone()).or(self.inherited.take());
-            self.serving = None;
+            self.former_settings.extend(self.serving.take().map(|(old, settings)| (old.digest.clone(), settings)));
             self.pinned.clear();
         }
         self.spec = spec;
@@ -209,20 +263,41 @@ impl Installed {
             Err(denial) if has_better(&new) => {
                 Err(format!("version {} {}", new.version, Unavailable::Ungranted(denial)))
             }
-            _ => Ok(new),
+            _ => self.check_points(spec, &new).map(|()| new),
         });
         match result {
             Ok(component) => {
                 // Rollouts that started with the old component keep it.
                 let digest = component.digest.clone();
+                self.served_points = component.points.iter().map(|point| point.name().into()).collect();
                 if let Some((old, settings)) = self.serving.replace((Arc::new(component), spec.settings.clone())) {
                     self.former_settings.insert(old.digest.clone(), settings);
                     self.pinned.insert(old.digest.clone(), Ok(old));
                 }
-                self.former_settings.retain(|former, _| *former != digest && self.pinned.contains_key(former));
+                self.former_settings.remove(&digest);
                 (self.load, self.inherited) = (Load::Done, None);
             }
             Err(cause) => self.load = Load::Failed(cause),
+        }
+    }
+
+    /// A new hook point is new authority: a plugin that only reported could come to drop clusters. A built-in plugin
+    /// follows the host, and needs no leave for that.
+    fn check_points(&self, spec: &PluginSpec, new: &Component) -> Result<(), String> {
+        let is_free = spec.source.builtin.is_some() || self.served_points.is_empty();
+        let allowed = match &spec.hook_points[..] {
+            [] if is_free => return Ok(()),
+            [] => &self.served_points,
+            listed => listed,
+        };
+        let names = || new.points.iter().map(|point| point.name());
+        match names().filter(|name| !allowed.iter().any(|allowed| allowed == name)).join(", ") {
+            more if more.is_empty() => Ok(()),
+            more => Err(format!(
+                "version {} asks for hook points that are not allowed ({more}): to allow them, set spec.hookPoints to [{}]",
+                new.version,
+                names().join(", ")
+            )),
         }
     }
 
@@ -266,7 +341,7 @@ impl Installed {
         self.spec.as_ref().is_ok_and(|spec| spec.monitor)
     }
 
-    pub(crate) fn is_required_in(&self, namespace: &str) -> bool {
+    fn is_required_in(&self, namespace: &str) -> bool {
         self.spec.as_ref().is_ok_and(|spec| lists(&spec.required_namespaces, namespace))
     }
 
@@ -281,9 +356,11 @@ impl Installed {
         if let Some(namespace) = user.namespace.filter(|namespace| !is_allowed(namespace)) {
             return Err(Unavailable::NotAllowed(namespace.clone()));
         }
-        let (component, grants) = (self.component(user.pin)?, grants_of(spec));
-        let checked =
-            self.former_settings.get(&component.digest).or(self.serving.as_ref().map(|(_, settings)| settings));
+        let (component, mut grants) = (self.component(user.pin)?, grants_of(spec));
+        grants.fleet |= user.keeps_fleet;
+        // A built-in component gets a new digest with each release.
+        let digest = user.pin.or(self.fallback().filter(|_| self.serving.is_none())).unwrap_or(&component.digest);
+        let checked = self.former_settings.get(digest).or(self.serving.as_ref().map(|(_, settings)| settings));
         let mut settings = checked.unwrap_or(&spec.settings).clone();
         for (key, value) in user.overrides.into_iter().flatten() {
             if spec.overridable.contains(key) {

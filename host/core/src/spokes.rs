@@ -1,7 +1,9 @@
 //! What a rollout's plugins can see of its clusters, through ManagedClusterViews.
 
 use tranche_api::{
-    Name, labels,
+    Name,
+    cgu::ObjectId,
+    labels,
     owned::{Scope, Seen},
     plugin::{Grants, GroupKind},
 };
@@ -34,6 +36,11 @@ impl Spokes {
         Scope { resource: kind.to_string().into(), namespace: namespace.into(), name: name.into() }
     }
 
+    /// The read that has the host keep a view of an object that a plugin asks for on a spoke.
+    pub fn read_of(id: &ObjectId) -> Option<Read> {
+        id.on_spoke.then(|| Read::Spoke(id.cluster.clone(), Spokes::scope(&id.kind, &id.namespace, &id.name)))
+    }
+
     /// What is known of one object on a cluster, and the read to record so that the host keeps a view of it.
     pub fn read(
         &self,
@@ -44,6 +51,17 @@ impl Spokes {
         name: &str,
     ) -> Result<(Seen, Option<Read>), Denial> {
         grants::check(grants, Act::ReadSpoke(kind))?;
+        self.read_granted(cluster, kind, namespace, name)
+    }
+
+    /// The same, where another grant covers the object.
+    pub fn read_granted(
+        &self,
+        cluster: &str,
+        kind: &GroupKind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<(Seen, Option<Read>), Denial> {
         if !self.planned.contains(cluster) {
             return Err(Denial::NotPlanned(cluster.into()));
         }

@@ -48,6 +48,8 @@ pub(crate) struct CacheChanges {
     /// The owner labels and the namespace of each object of a rollout's.
     pub owned: Vec<(Key, Name)>,
     pub plugins: Vec<(Name, Option<Arc<StoredPlugin>>)>,
+    /// Whether a PluginRequirement or a PluginRevocation has changed.
+    pub controls: bool,
 }
 
 impl Cache {
@@ -172,6 +174,20 @@ impl Cache {
             }
             (_, Body::Plugin(plugin)) => self.changes.plugins.push((key.name, Some(plugin))),
             (Kind::Plugin, _) => self.changes.plugins.push((key.name, None)),
+            (Kind::PluginRequirement, body) => {
+                match body {
+                    Body::Requirement(requirement) => self.hub.controls.requirements.insert(key.name, *requirement),
+                    _ => self.hub.controls.requirements.remove(&key.name),
+                };
+                self.changes.controls = true;
+            }
+            (Kind::PluginRevocation, body) => {
+                match body {
+                    Body::Revocation(revocation) => self.hub.controls.revocations.insert(key.name, *revocation),
+                    _ => self.hub.controls.revocations.remove(&key.name),
+                };
+                self.changes.controls = true;
+            }
             (_, Body::Cluster(cluster)) => self.put_cluster(now, key.name, Some(cluster)),
             (Kind::ManagedCluster, _) => self.put_cluster(now, key.name, None),
             (Kind::Policy, body) => {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use tranche_api::{FastHash, Key, Name, Time, cgu::Cgu, plugin::GroupKind};
 use tranche_core::{
     answers::{Query, QueryInput},
-    hook::{Call, Point, Progress, Question, Read, Subject, Timers},
+    hook::{Call, Kept, Point, Progress, Question, Read, Subject, Timers},
     hub::Hub,
     plugin::CallConfig,
     spokes::Spokes,
@@ -119,6 +119,7 @@ pub(crate) fn new_call(now: Time, hub: &Hub, plugin: &Name, config: &CallConfig,
         cgu: None,
         progress: Progress::default(),
         timers: Timers::default(),
+        kept: Kept::default(),
         fleet: hub.fleet.clone(),
         spokes: Spokes::default(),
         now,
@@ -143,7 +144,8 @@ pub fn question(cgu: &Cgu, progress: &Progress, queries: &[(Query, QueryInput)])
             .chain(turn.as_deref())
             .collect::<Vec<_>>()
             .join("/");
-        let state = if let QueryInput::State(state) = input { state.clone() } else { None };
+        let state =
+            if let QueryInput::State(state) | QueryInput::OwedClose(state) = input { state.clone() } else { None };
         Subject { cluster: query.cluster.clone(), key, state, outcome: query.outcome }
     };
     match (queries[0].0.point, &queries[0].1) {

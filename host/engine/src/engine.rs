@@ -70,6 +70,7 @@ impl Engine {
                 self.touched(&kind, keys);
             }
             Input::Answered(ticket, result) => self.answered(ticket, result),
+            Input::ObjectAnswered(ticket, answer) => self.rollouts.objects.answered(&mut self.cx, ticket, answer),
             Input::Returned(ticket, returned) => self.returned(ticket, returned),
             Input::LookedUp(ticket, answer) => self.rollouts.graphs.answered(&mut self.cx, ticket, answer),
             Input::Loaded(ticket, result) => self.loader.loaded(&mut self.cx, ticket, result),
@@ -197,6 +198,9 @@ impl Engine {
         let changes = std::mem::take(&mut cx.cache.changes);
         for (name, plugin) in changes.plugins {
             self.plugins.plugin_changed(cx, &mut self.loader, name, plugin);
+        }
+        if changes.controls {
+            self.plugins.controls_changed(cx, &mut self.loader);
         }
         for topic in changes.topics {
             match &topic {

@@ -1,17 +1,18 @@
 //! What goes into the engine, and the work that comes out.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 use tranche_api::{
-    Key, Kind, Name, Object,
+    Key, Kind, Meta, Name, Object,
     cgu::{Cgu, ClusterGroupUpgradeStatus},
     plugin::{GroupKind, HubRead, PluginSpec},
 };
 use tranche_core::{
     graph::{Lookup, ReleaseImage},
     hook::{Call, Component, Returned},
+    objects::ObjectVerb,
 };
 
 use crate::patch;
@@ -42,6 +43,8 @@ pub enum Input {
     Watching(GroupKind, Name, Result<(), String>),
     /// A request was answered: with the object as it now is, or with nothing for a delete, an Event or a remedy.
     Answered(Ticket, Result<Option<Object>, RequestError>),
+    /// A request about a plugin's object was answered: with its metadata, or with nothing for a delete.
+    ObjectAnswered(Ticket, Result<Option<Box<Meta>>, RequestError>),
     /// A hook call came back.
     Returned(Ticket, Returned),
     /// An update graph gave an image, or why it did not.
@@ -59,6 +62,10 @@ pub enum Work {
     Call(Ticket, Box<Call>),
     /// Apply a JSON patch (RFC 6902) to a hub object of any kind.
     Remedy(Ticket, GroupKind, Key, Value),
+    /// Send a request about a hub object that a plugin has asked for, once.
+    Object(Ticket, GroupKind, Key, ObjectVerb),
+    /// From now on, end every call of the components with these digests at once, also those under way.
+    Revoke(BTreeSet<Name>),
     /// From now on, watch the metadata of these objects and no others, for [`Input::Touched`].
     Watch(Vec<HubRead>),
     /// Fetch and compile a plugin's component, and check its settings. Given a digest, fetch the component that has

@@ -75,7 +75,8 @@ impl Loader {
         let Some(installed) = cx.cache.hub.plugins.get(name) else { return };
         let is_there =
             installed.pinned.contains_key(digest) || installed.current().is_some_and(|c| c.digest == *digest);
-        if !is_there && installed.state() != ManagementState::Removed {
+        let is_revoked = || cx.cache.hub.controls.revoked().contains(digest);
+        if !is_there && installed.state() != ManagementState::Removed && !is_revoked() {
             self.request(cx, name, Some(digest));
         }
     }
@@ -176,6 +177,7 @@ impl Loader {
         for (name, installed) in &mut cx.cache.hub.plugins {
             pins.extend(installed.inherited.clone().map(|digest| (name.clone(), digest)));
             installed.pinned.retain(|digest, _| pins.contains(&(name.clone(), digest.clone())));
+            installed.former_settings.retain(|digest, _| pins.contains(&(name.clone(), digest.clone())));
             let components = installed.pinned.values().flatten().chain(installed.current());
             used.extend(components.map(|component| component.digest.clone()));
         }

@@ -1,10 +1,11 @@
 //! The controller of Plugins. It installs each in the cache, has it loaded and inspected, tracks whether its calls
-//! keep failing, and writes its status.
+//! keep failing, and writes its status and the copy of its requirement.
 
 mod inspector;
+mod requirement;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -16,6 +17,7 @@ use tranche_api::{
 };
 use tranche_core::{
     hook::{Failure, Point, Remedy, Returned},
+    hub::Topic,
     plugin::{self, DEFAULTS, Installed},
     rollout::Priority,
 };
@@ -46,6 +48,8 @@ pub(crate) struct PluginController {
     failing: HashMap<Name, FailureStreak>,
     /// The hub reads that are granted, and so watched.
     watched: Vec<HubRead>,
+    /// The digests that the driver was last told are revoked.
+    revoked: BTreeSet<Name>,
     /// The failed calls that the metrics have yet to take.
     pub failures: BTreeMap<(Name, Point), CallFailures>,
 }
@@ -63,6 +67,7 @@ impl PluginController {
             None => self.stored.remove(&name),
         };
         cx.enqueue(Task::Plugin(name.clone()));
+        new.iter().for_each(|new| cx.cache.hub.controls.follow(new));
         let plugins = &mut cx.cache.hub.plugins;
         if DEFAULTS.contains(&name.as_str())
             || plugins.get(&name).map(|known| &known.spec) == new.as_ref().map(|new| &new.spec)
@@ -73,9 +78,8 @@ impl PluginController {
         self.failing.remove(&name);
         self.inspectors.remove(&name);
         if let Some(new) = new {
-            let inherited = Some(new.status.digest.clone()).filter(|digest| !digest.is_empty());
-            let installed =
-                plugins.entry(name.clone()).or_insert(Installed { inherited, ..Installed::new(new.spec.clone()) });
+            let restored = || Installed::restored(new.spec.clone(), &new.status);
+            let installed = plugins.entry(name.clone()).or_insert_with(restored);
             installed.amend(new.spec.clone());
             installed.pinned.retain(|_, loaded| loaded.is_ok());
             // Any edit loads the source again, since a file or a tag may have changed under the same name.
@@ -89,11 +93,24 @@ impl PluginController {
         loader.publish(cx, &name);
     }
 
+    /// Takes in a change of the PluginRequirements or the PluginRevocations.
+    pub fn controls_changed(&mut self, cx: &mut Context, loader: &mut Loader) {
+        let hub = &cx.cache.hub;
+        if self.revoked != hub.controls.revoked() {
+            self.revoked = hub.controls.revoked();
+            cx.out.work.push(Work::Revoke(self.revoked.clone()));
+        }
+        let names: BTreeSet<Name> = self.stored.keys().chain(hub.controls.unsaved.keys()).cloned().collect();
+        names.iter().for_each(|name| loader.publish(cx, name));
+        cx.publish(&Topic::Plugins);
+        cx.publish(&Topic::Revocations);
+    }
+
     fn watch_granted(&mut self, cx: &mut Context) {
         let hub = &mut cx.cache.hub;
         let specs = hub.plugins.values().filter_map(|installed| installed.spec.as_ref().ok());
         let in_service = specs.filter(|spec| spec.management_state != ManagementState::Removed);
-        let granted: Vec<HubRead> = in_service.flat_map(|spec| spec.grants.hub_reads.clone()).collect();
+        let granted: Vec<HubRead> = in_service.flat_map(|spec| spec.grants.watched().cloned()).collect();
         if granted != self.watched {
             hub.unwatchable.retain(|watch, _| granted.iter().flat_map(HubRead::watches).any(|it| it == *watch));
             self.watched = granted.clone();
@@ -119,8 +136,10 @@ impl PluginController {
     }
 
     pub fn reconcile(&mut self, cx: &mut Context, loader: &mut Loader, name: &Name) {
-        let Some(installed) = cx.cache.hub.plugins.get(name) else { return };
-        let task = Task::Plugin(name.clone());
+        let (task, controls) = (Task::Plugin(name.clone()), &mut cx.cache.hub.controls);
+        self.stored.get(name).into_iter().for_each(|stored| controls.follow(stored));
+        let mut intents = Vec::from_iter(requirement::save(controls, name));
+        let Some(installed) = cx.cache.hub.plugins.get(name) else { return cx.submit(&task, intents, |_| false) };
         let last_failure = self.failing.get(name).filter(|_| installed.failing.is_some()).map(|failed| failed.last);
         if let Some(digest) = installed.fallback().cloned() {
             loader.request_pinned(cx, name, &digest);
@@ -135,8 +154,9 @@ impl PluginController {
         if let Some(patch) = self.status_patch(cx, name) {
             let address = (Kind::Plugin, Key::global(name.clone()));
             let operation = Operation::Plain(Verb::PatchStatus(patch), None);
-            cx.submit(&task, vec![Intent { priority: Priority::Background, address, operation }], |_| false);
+            intents.push(Intent { priority: Priority::Background, address, operation });
         }
+        cx.submit(&task, intents, |_| false);
     }
 
     fn status_patch(&self, cx: &Context, name: &Name) -> Option<serde_json::Value> {

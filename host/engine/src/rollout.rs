@@ -1,18 +1,19 @@
 //! The controller of ClusterGroupUpgrades. It runs the core's reconciler for each, and carries out what that asks for:
-//! requests, hook calls, claims and look-ups in update graphs.
+//! requests, hook calls, plugins' objects, claims and look-ups in update graphs.
 
 mod activities;
 mod bodies;
 mod claims;
 mod graphs;
 mod hooks;
+mod objects;
 mod requests;
 mod scheduler;
 mod state;
 
 use std::collections::{BTreeSet, HashMap};
 
-use tranche_api::{FastHash, Key, Name, Time};
+use tranche_api::{FastHash, Key, Meta, Name, Time};
 use tranche_core::{
     hook::{Failure, Returned},
     rollout::{Output, Plan, owner},
@@ -22,6 +23,7 @@ use self::{
     activities::ActivityLedger,
     claims::ClaimLedger,
     graphs::GraphLookups,
+    objects::ObjectApplier,
     requests::SentRequest,
     scheduler::CallScheduler,
     state::{Rollout, Rollouts},
@@ -46,6 +48,7 @@ pub(crate) struct RolloutController {
     claims: ClaimLedger,
     activities: ActivityLedger,
     pub graphs: GraphLookups,
+    pub objects: ObjectApplier,
 }
 
 impl RolloutController {
@@ -67,7 +70,13 @@ impl RolloutController {
                 cx.record(&rollout.cgu.metadata, events);
             }
             (Some(rollout), None) => rollout.mark_gone(cx.now),
-            (_, Some(cgu)) => _ = self.rollouts.insert(key.clone(), Rollout::new(cgu)),
+            (_, Some(cgu)) => {
+                let rollout = Rollout::new(cgu);
+                if rollout.draft.state.has_objects() {
+                    self.objects.inherit(cx.now, key);
+                }
+                self.rollouts.insert(key.clone(), rollout);
+            }
             (None, None) => return,
         }
         self.update_ledgers(cx, key);
@@ -79,8 +88,10 @@ impl RolloutController {
         let changes = cx.changes.remove(key).unwrap_or_default();
         let Some(rollout) = self.rollouts.get_mut(key) else { return };
         let task = Task::Rollout(key.clone());
-        let (Output { topics, watched_plan, pins, requeue_at, outlives_deletion, .. }, intents) =
+        rollout.hooks.answers.objects = self.objects.results(key);
+        let (Output { topics, watched_plan, pins, objects, requeue_at, outlives_deletion, .. }, intents) =
             rollout.reconcile(cx, changes, event_at);
+        self.objects.set(cx, key, &rollout.cgu.metadata, objects);
         if intents.is_empty() && rollout.is_gone_and_idle() {
             let events = rollout.last_events();
             cx.record(&rollout.cgu.metadata, events);
@@ -108,6 +119,7 @@ impl RolloutController {
     fn remove(&mut self, cx: &mut Context, loader: &mut Loader, key: &Key) {
         let task = Task::Rollout(key.clone());
         self.rollouts.remove(key);
+        self.objects.set(cx, key, &Meta::default(), Default::default());
         loader.set_pins(cx, key, vec![]);
         cx.queue.rate_limit(&task, None);
         cx.subscriptions.set_plan(&task, None);
@@ -123,6 +135,7 @@ impl RolloutController {
     }
 
     pub fn send_requests(&mut self, cx: &mut Context) {
+        self.objects.send(cx);
         for lane in LaneId::ROLLOUTS {
             while let Some((task, intent)) = cx.client.next(lane) {
                 if let Task::Rollout(key) = &task
@@ -174,6 +187,7 @@ impl RolloutController {
 
     pub fn reset_timers(&mut self, now: Time) {
         self.rollouts.values_mut().for_each(Rollout::reset_timers);
+        self.objects.reset_timers(now);
         self.graphs.failed.values_mut().for_each(|(_, retry_at)| *retry_at = now);
     }
 }

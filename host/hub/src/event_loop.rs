@@ -1,15 +1,19 @@
 //! The loop between the engine and the hub: it hands in watch events and results, and starts the work that comes out.
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use kube::Client;
 use tokio::{
-    sync::mpsc::{self, Receiver, Sender},
+    sync::{
+        mpsc::{self, Receiver, Sender},
+        watch,
+    },
     task::JoinSet,
     time::timeout,
 };
-use tranche_api::{Kind, Time};
+use tranche_api::{Kind, Name, Time};
+use tranche_core::hook::Failure;
 use tranche_engine::{Config, Engine, Input, Request, Work};
 use tranche_net::Graphs;
 
@@ -50,6 +54,7 @@ pub(crate) async fn run(
         controller,
         outside,
         caller: Caller::new(controller, outside),
+        revoked: watch::Sender::default(),
         guard,
         watches: GrantWatches::new(outside.objects.clone(), sender),
         tasks: JoinSet::new(),
@@ -110,6 +115,8 @@ struct EventLoop<'a> {
     controller: &'a Controller,
     outside: &'a Arc<HubOutside>,
     caller: Caller,
+    /// The digests of the components that must not run.
+    revoked: watch::Sender<BTreeSet<Name>>,
     guard: LeaseGuard,
     watches: GrantWatches,
     /// The work that others may feel: requests, remedies and plugin calls.
@@ -156,8 +163,16 @@ impl EventLoop<'_> {
                 }));
             }
             Work::Call(ticket, call) => {
-                let caller = self.caller.clone();
-                let call = async move { Input::Returned(ticket, caller.call(*call).await) };
+                let (caller, digest, mut revoked) =
+                    (self.caller.clone(), call.digest.clone(), self.revoked.subscribe());
+                let call = async move {
+                    let returned = tokio::select! {
+                        biased;
+                        _ = revoked.wait_for(|all| all.contains(&digest)) => Err(Failure::Revoked).into(),
+                        returned = caller.call(*call) => returned,
+                    };
+                    Input::Returned(ticket, returned)
+                };
                 self.tasks.spawn_on(guard.run(call), plugin_runtime);
             }
             Work::Remedy(ticket, kind, key, patch) => {
@@ -165,6 +180,11 @@ impl EventLoop<'_> {
                     Input::Answered(ticket, outside.objects.patch(&kind, &key, &patch).await.map(|()| None))
                 }));
             }
+            Work::Object(ticket, kind, key, verb) => {
+                let send = async move { Input::ObjectAnswered(ticket, outside.objects.send(&kind, &key, &verb).await) };
+                self.tasks.spawn(guard.run(send));
+            }
+            Work::Revoke(digests) => _ = self.revoked.send_replace(digests),
             Work::Load(ticket, spec, pin) => {
                 let load = async move {
                     let loaded = sandbox.load(&spec, pin.as_deref(), &*outside).await;

@@ -1,17 +1,18 @@
-//! Reads, watches and patches hub objects of any kind on a plugin's behalf. The grants have been checked by then.
+//! Reads, watches and writes hub objects of any kind on a plugin's behalf. The grants have been checked by then.
 
 use ::http::{HeaderValue, header::CONTENT_TYPE};
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::{
     Client,
-    api::{ListParams, Patch, PatchParams},
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
 };
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
-use tranche_api::{Key, Resource, labels, plugin::GroupKind};
+use tranche_api::{Key, Meta, Resource, labels, plugin::GroupKind};
 use tranche_core::{
     grants,
+    objects::ObjectVerb,
     outside::{HubPage, HubQuery},
 };
 use tranche_engine::RequestError;
@@ -80,6 +81,45 @@ impl Objects {
             request
         });
         http::fetch(&self.client, request, DEADLINE).await.map(drop)
+    }
+
+    /// Sends a request about an object that a plugin has asked for, once. A write is in the version of its manifest.
+    pub async fn send(
+        &self,
+        kind: &GroupKind,
+        key: &Key,
+        verb: &ObjectVerb,
+    ) -> Result<Option<Box<Meta>>, RequestError> {
+        #[derive(Deserialize)]
+        struct Reply {
+            metadata: Box<Meta>,
+        }
+        let (mut resource, _) = self.locate(kind, &key.namespace).await?;
+        if resource.namespaced && key.namespace.is_empty() {
+            return Err(invalid(format!("{kind} is namespaced: give it a metadata.namespace")));
+        }
+        if let ObjectVerb::Create(object) | ObjectVerb::Patch(object) = verb {
+            resource.version =
+                object["apiVersion"].as_str().and_then(|it| it.rsplit('/').next()).unwrap_or_default().into();
+        }
+        let (collection, field_manager) = (http::collection(&resource, &key.namespace), Some(FIELD_MANAGER.into()));
+        let request = match verb {
+            ObjectVerb::Get => collection.get_metadata(&key.name, &GetParams::default()),
+            ObjectVerb::Create(object) => {
+                collection.create(&PostParams { field_manager, dry_run: false }, object.to_string().into_bytes())
+            }
+            ObjectVerb::Patch(patch) => {
+                let params = PatchParams { field_manager, ..Default::default() };
+                collection.patch_metadata(&key.name, &params, &Patch::Merge(patch))
+            }
+            // A Job's pods would be orphaned by default.
+            ObjectVerb::Delete(uid) => {
+                let preconditions = Preconditions { uid: Some(uid.to_string()), resource_version: None };
+                collection.delete(&key.name, &DeleteParams::background().preconditions(preconditions))
+            }
+        };
+        let reply = http::fetch(&self.client, request, DEADLINE).await?;
+        (!matches!(verb, ObjectVerb::Delete(_))).then(|| http::parse(&reply).map(|it: Reply| it.metadata)).transpose()
     }
 
     async fn locate(&self, kind: &GroupKind, namespace: &str) -> Result<(Resource, kube::core::Request), RequestError> {

@@ -1,11 +1,12 @@
-//! Reads and makes operators' requests, with the caller's own credentials.
+//! Reads and makes operators' requests and administrators' revocations, with the caller's own credentials.
 
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use kube::api::PostParams;
+use kube::api::{Patch, PatchParams, PostParams};
 use serde::Deserialize;
-use tranche_api::{Kind, Meta, Name, object::Body, steering::Verb};
+use serde_json::json;
+use tranche_api::{Kind, Meta, Name, labels, object::Body, plugin::RevocationSpec, steering::Verb};
 use tranche_core::{fleet::Fleet, operator::NewRequest, steering::Requests};
 use tranche_engine::RequestError;
 
@@ -59,6 +60,25 @@ impl CguClient {
         let objects = self.objects(Kind::ManagedCluster, "").await?.into_iter();
         let clusters = objects.filter_map(|it| if let Body::Cluster(cluster) = it.body { Some(cluster) } else { None });
         Ok(clusters.map(Arc::unwrap_or_clone).collect())
+    }
+
+    /// The names of the Plugins that serve the component with this digest.
+    pub async fn plugins_serving(&self, digest: &str) -> Result<Vec<Name>, RequestError> {
+        let objects = self.objects(Kind::Plugin, "").await?.into_iter();
+        let serving = objects.filter(|it| matches!(&it.body, Body::Plugin(plugin) if plugin.status.digest == digest));
+        Ok(serving.map(|plugin| plugin.key.name).collect())
+    }
+
+    /// Creates the PluginRevocation of a component, or replaces what it says. Gives its name.
+    pub async fn revoke(&self, spec: &RevocationSpec, dry_run: bool) -> Result<Name, RequestError> {
+        let (resource, name) = (Kind::PluginRevocation.resource(), spec.digest.replace(':', "-"));
+        let mut object = json!({ "apiVersion": resource.api_version(), "kind": resource.kind, "spec": spec });
+        object["metadata"] = json!({ "name": name, "labels": { labels::BACKUP: "" } });
+        // Left out, it would stay as someone else had set it.
+        object["spec"]["continueRollouts"] = json!(spec.continue_rollouts);
+        let params = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER).force() };
+        let built = http::collection(&resource, "").patch(&name, &params, &Patch::Apply(object));
+        http::fetch(&self.0, built, DEADLINE).await.map(|_| name.into())
     }
 
     /// Creates a request, and gives its name. A dry run passes authorization and admission, and stores nothing.

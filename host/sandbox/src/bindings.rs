@@ -6,6 +6,7 @@ wasmtime::component::bindgen!({
     imports: {
         "tranche:plugin/hub": async | trappable,
         "tranche:plugin/http": async | trappable,
+        "tranche:plugin/objects": async | trappable,
         default: trappable,
     },
     exports: { default: async },
@@ -16,7 +17,7 @@ pub use self::{
         inspect::inspect,
         plugin::{action, gate, metadata, report, select, validate},
     },
-    tranche::plugin::{clusters, context, effects, events, http, hub, log, spokes},
+    tranche::plugin::{clusters, context, effects, events, holds, http, hub, log, objects, results, spokes, state},
 };
 
 /// Each package, and the versions of it that work with this host. An `x` stands for any number.

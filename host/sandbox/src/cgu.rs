@@ -3,11 +3,13 @@
 use serde_json::{Map, Result, Value, to_value};
 use tranche_api::{Meta, cgu::Cgu, labels::APPROVAL_PREFIX};
 
-/// The fields to take out, each by its parent and its name. They hold plugins' settings and state.
-const HIDDEN: [(&str, &str); 4] = [
+/// The fields to take out, each by its parent and its name. They hold plugins' settings, state and objects.
+const HIDDEN: [(&str, &str); 6] = [
     ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
     ("/spec", "plugins"),
     ("/status/tranche", "actions"),
+    ("/status/tranche", "closedState"),
+    ("/status/tranche", "objects"),
     ("/status/tranche/start", "settings"),
 ];
 

@@ -199,6 +199,7 @@ fn blank_call(digest: &Name) -> Call {
         spokes: Default::default(),
         progress: Default::default(),
         timers: Default::default(),
+        kept: Default::default(),
         fleet: Default::default(),
         now: Time::UNIX_EPOCH,
         question: Question::Validate,

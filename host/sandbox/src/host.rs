@@ -1,17 +1,19 @@
 //! What a plugin can reach during one call: the imports of the WIT, and an empty WASI.
 
+mod fleet;
+mod objects;
 mod reach;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
-use tranche_api::{Labels, Name, Time, cgu::ClusterGroupUpgradeStatus, cluster::Cluster, condition::Truth, labels};
+use tranche_api::{Name, Time, cgu::ClusterGroupUpgradeStatus};
 use tranche_core::{
     grants::{self, Act},
-    hook::{Answer, Call, Change, Failure, Field, Notice, Question, Read, Returned},
+    hook::{Answer, Call, Change, Failure, Field, Notice, Question, Read, Returned, WantedObject},
     outside::Outside,
 };
 use wasmtime::Result;
@@ -19,7 +21,7 @@ use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use crate::{
     answer::{self, printable},
-    bindings::{clusters, context, effects, events, log},
+    bindings::{context, effects, events, holds, log, state},
     budget::Budget,
     cgu, component,
     log::Log,
@@ -46,12 +48,17 @@ pub struct Host {
     /// `None` while the component describes itself.
     outside: Option<Arc<dyn Outside>>,
     effects: Vec<(Name, Change)>,
+    objects: Vec<WantedObject>,
+    hold: Option<String>,
     notices: Vec<Notice>,
     withheld: Vec<String>,
     reads: BTreeSet<Read>,
     spoke_reads: usize,
     ask_again: Option<Time>,
     cgu: cgu::CguFields,
+    /// The clusters that the call is about, and all those of its rollout. Each is worked out on first use.
+    asked_about: Option<HashSet<Name>>,
+    own_clusters: Option<BTreeSet<Name>>,
     log: Arc<Log>,
     /// Built on first use, since a plugin in Rust has none.
     wasi: Option<Box<Wasi>>,
@@ -66,12 +73,16 @@ impl Host {
             neighbours: HashMap::new(),
             outside,
             effects: Vec::new(),
+            objects: Vec::new(),
+            hold: None,
             notices: Vec::new(),
             withheld: Vec::new(),
             reads: BTreeSet::new(),
             spoke_reads: 0,
             ask_again: None,
             cgu: cgu::CguFields::new(),
+            asked_about: None,
+            own_clusters: None,
             log,
             wasi: None,
         }
@@ -79,7 +90,7 @@ impl Host {
 
     /// Ends the call. A failed one proposes nothing, but keeps its reads, since a change in those may mend it.
     pub fn finish(self, answer: Result<Answer, Failure>) -> Returned {
-        let Host { effects, notices, withheld, mut reads, ask_again, call, .. } = self;
+        let Host { effects, objects, hold, notices, withheld, mut reads, ask_again, call, .. } = self;
         // The engine keeps every call's reads, and many narrow ones cost it more than being asked again too often.
         let is_lookup = |read: &Read| matches!(read, Read::Cluster(_) | Read::Labelled(..));
         if reads.iter().filter(|read| is_lookup(read)).count()
@@ -89,7 +100,7 @@ impl Host {
             reads.insert(Read::Fleet);
         }
         let bare = Returned { withheld, reads: reads.into_iter().collect(), ..answer.into() };
-        if bare.answer.is_ok() { Returned { effects, notices, ask_again, ..bare } } else { bare }
+        if bare.answer.is_ok() { Returned { effects, objects, hold, notices, ask_again, ..bare } } else { bare }
     }
 
     /// Notes a read. The engine keeps these, so each new one counts as output.
@@ -218,56 +229,34 @@ impl context::Host for Host {
     }
 }
 
-impl clusters::Host for Host {
-    fn get(&mut self, mut names: Vec<String>) -> Result<Vec<clusters::Cluster>> {
+impl state::Host for Host {
+    fn rollout(&mut self) -> Result<Option<String>> {
         self.budget.spend_call()?;
-        // Without repeats, the reply is never larger than the fleet.
-        names.sort_unstable();
-        names.dedup();
-        for name in &names {
-            self.read(Read::Cluster(name.into()), name)?;
-        }
-        Ok(names.iter().filter_map(|name| self.call.fleet.get(name)).map(|found| cluster(found)).collect())
+        self.reads.insert(Read::RolloutState);
+        Ok(self.call.kept.rollout.clone())
     }
 
-    fn labelled(&mut self, key: String, value: Option<String>) -> Result<Result<Vec<String>, String>> {
+    fn is_inherited(&mut self, cluster: Option<String>) -> Result<bool> {
         self.budget.spend_call()?;
-        let text = value.as_deref().unwrap_or_default();
-        if let Err(error) = check_label(&key, text) {
-            return Ok(Err(error.to_string()));
-        }
-        self.read(Read::Labelled(Name::new(&key), value.as_deref().map(Name::new)), &format!("{key}={text}"))?;
-        Ok(Ok(names(self.call.fleet.labelled(&key, value.as_deref()))))
+        Ok(self.call.kept.inherited.contains(&cluster.map(Name::from)))
     }
 
-    fn all(&mut self) -> Result<Vec<String>> {
+    fn bytes_left(&mut self) -> Result<u32> {
         self.budget.spend_call()?;
-        self.reads.insert(Read::Fleet);
-        Ok(names(self.call.fleet.all()))
+        Ok(self.call.kept.bytes_left.try_into().unwrap_or(u32::MAX))
     }
+}
 
-    fn steady_since(&mut self, name: String) -> Result<Option<u64>> {
+impl holds::Host for Host {
+    fn hold(&mut self, reason: String) -> Result<()> {
         self.budget.spend_call()?;
-        self.read(Read::Cluster(Name::new(&name)), &name)?;
-        Ok(self.call.timers.steady_since.get(name.as_str()).copied().map(millis))
-    }
-
-    fn count_neighbours(&mut self, claim: String, key: String, value: String) -> Result<()> {
-        self.budget.spend_call()?;
-        // An error that the guest could ignore would let its clusters start with no neighbour counted.
-        let invalid = |why: String| answer::invalid(format!("the neighbours of the claim {claim:?}: {why}"));
-        check_label(&key, &value).map_err(|error| invalid(error.to_string()))?;
-        match self.neighbours.get(&claim) {
-            Some((first_key, first_value)) if *first_key == key && *first_value == value => {}
-            Some((first_key, first_value)) => {
-                return Err(invalid(format!("both {first_key}={first_value} and {key}={value} are given")).into());
-            }
-            None => {
-                [&claim, &key, &value].into_iter().try_for_each(|text| self.budget.spend_output(text))?;
-                self.neighbours.insert(claim, (key.into(), value.into()));
-            }
-        }
+        self.hold = Some(answer::text(reason, self)?);
         Ok(())
+    }
+
+    fn released_at(&mut self) -> Result<Option<u64>> {
+        self.status()?;
+        Ok(self.call.progress.released_at.map(millis))
     }
 }
 
@@ -323,24 +312,6 @@ fn millis(time: Time) -> u64 {
     time.timestamp_millis().try_into().unwrap_or(0)
 }
 
-fn check_label(key: &str, value: &str) -> Result<(), labels::SyntaxError> {
-    labels::check_key(key).and_then(|()| labels::check_value(value))
-}
-
 fn change(field: Field, key: String, value: Option<String>) -> Change {
     Change { field, key: key.into(), value: value.map(Into::into) }
-}
-
-fn names<'a>(clusters: impl Iterator<Item = &'a Arc<Cluster>>) -> Vec<String> {
-    clusters.map(|cluster| cluster.name.as_str().into()).collect()
-}
-
-fn cluster(cluster: &Cluster) -> clusters::Cluster {
-    let pairs = |map: &Labels| map.iter().map(|(key, value)| (key.as_str().into(), value.as_str().into())).collect();
-    clusters::Cluster {
-        name: cluster.name.as_str().into(),
-        labels: pairs(&cluster.labels),
-        annotations: pairs(&cluster.annotations),
-        available: (cluster.available != Truth::Unknown).then_some(cluster.available == Truth::True),
-    }
 }

@@ -101,10 +101,12 @@ pub struct Input {
     faults: Vec<InputError>,
 }
 
-const READ: [Kind; 13] = [
+const READ: [Kind; 15] = [
     Kind::ClusterGroupUpgrade,
     Kind::ImageBasedGroupUpgrade,
     Kind::Plugin,
+    Kind::PluginRequirement,
+    Kind::PluginRevocation,
     Kind::ManagedCluster,
     Kind::ManagedClusterSet,
     Kind::ManagedClusterSetBinding,

@@ -27,7 +27,7 @@ use tranche_net::{Http, Sources};
 pub use graph::UPDATE_GRAPH;
 pub use http::{CannedReply, Exchange, Service};
 pub use objects::ObjectChange;
-pub(crate) use objects::{Objects, identify, kind_of};
+pub(crate) use objects::{Objects, identify};
 pub use spokes::{Since, SpokeClock, SpokeRule};
 
 use crate::{input::Input, scenario::Scenario};

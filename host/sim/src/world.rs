@@ -14,6 +14,7 @@ mod faults;
 mod garbage_collector;
 mod hub_reads;
 mod jobs;
+mod plugin_objects;
 mod plugins;
 mod propagator;
 mod queue;
@@ -43,9 +44,10 @@ use tranche_api::{
     object::Body,
     plugin::{Grants, GroupKind},
 };
-use tranche_engine::{Config, Request};
+use tranche_core::objects::ObjectVerb;
+use tranche_engine::{Config, Input, Request, Verb};
 
-use controller::Controller;
+use controller::{Access, Controller};
 use enforcement::Enforcement;
 use faults::FaultInjector;
 use propagator::{Propagator, report_period};
@@ -384,11 +386,30 @@ impl World {
             }
             Scheduled::JobTask(task) => self.run_job_task(task),
             Scheduled::Remedy(process, ticket, kind, key, patch) => {
-                self.controller
-                    .serve(hub, (process, ticket), None, |hub| hub.remedy(&kind, &key, patch).map(|()| None));
+                let remedy = |hub: &mut Hub| hub.remedy(&kind, &key, patch).map(|()| None);
+                self.controller.serve(hub, (process, Access::Change), remedy, |it| Input::Answered(ticket, it));
+            }
+            Scheduled::Object(process, ticket, kind, key, verb) => {
+                let access = match verb {
+                    ObjectVerb::Get => Access::Read,
+                    ObjectVerb::Create(_) => Access::Create,
+                    _ => Access::Change,
+                };
+                let serve = |hub: &mut Hub| hub.serve_object(&kind, &key, &verb);
+                self.controller.serve(hub, (process, access), serve, |it| Input::ObjectAnswered(ticket, it));
             }
             Scheduled::Request(process, ticket, request) => {
-                self.controller.serve(hub, (process, ticket), Some(&request.verb), |hub| hub.serve(&request));
+                let access = match request.verb {
+                    Verb::Get | Verb::Read => Access::Read,
+                    Verb::Create(_) => Access::Create,
+                    _ => Access::Change,
+                };
+                self.controller.serve(
+                    hub,
+                    (process, access),
+                    |hub| hub.serve(&request),
+                    |it| Input::Answered(ticket, it),
+                );
                 self.notify_watchers(true);
                 return Ok(Step::Request(request));
             }

@@ -17,7 +17,7 @@ tranche_sdk::export!(ClusterSelector: select);
 
 impl Plugin for ClusterSelector {
     fn metadata() -> Metadata {
-        metadata!(Point::Select).grants(Grants::default().add_clusters())
+        metadata!(Point::Select).grants(Grants::default().add_clusters().fleet())
     }
 }
 

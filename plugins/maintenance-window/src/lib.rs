@@ -51,7 +51,7 @@ impl Validate for MaintenanceWindow {
         };
         let unknown_zone = settings.default_zone.as_deref().and_then(|name| start::zone(name).err());
         problems.extend(unknown_zone.map(|message| problem("defaultZone", message)));
-        let illegal_key = clusters::labelled(&settings.zone_key, Some("")).err();
+        let illegal_key = clusters::check_label(&settings.zone_key, "").err();
         problems.extend(illegal_key.map(|message| problem("zoneKey", message)));
         Ok(problems)
     }

@@ -12,7 +12,8 @@ use std::{hint::black_box, time::Duration};
 
 use tranche_sdk::{
     Action, Claim, Condition, Decision, Gate, Inspect, Inspection, Metadata, Passage, Plugin, Point, Problem, Reply,
-    Report, Result, Select, Selection, Subject, Time, Validate, clusters, context, effects, events, log, metadata,
+    Report, Result, Select, Selection, Subject, Time, Validate, clusters, context, effects, events, holds, log,
+    metadata, objects::Object, results, state,
 };
 
 use crate::settings::{Behaviour, Settings};
@@ -159,6 +160,21 @@ fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
         Behaviour::Error => return Err(text.into()),
         Behaviour::Echo => return Err(context::cgu::<serde_json::Value>(text)?.unwrap_or_default().to_string().into()),
         Behaviour::Lookup => return Err(lookup(text).into()),
+        Behaviour::List if text.is_empty() => return Err(clusters::all().join(" ").into()),
+        Behaviour::List => return Err(clusters::labelled(text, None)?.join(" ").into()),
+        Behaviour::Results => return Err(format!("{:?}", results::get(Some(&["zone".into()]))).into()),
+        Behaviour::State => {
+            return Err(
+                format!("{:?} {} {}", state::rollout(), state::is_inherited(Some("a")), state::bytes_left()).into()
+            );
+        }
+        Behaviour::Hold if holds::released_at().is_none() => holds::hold(text),
+        Behaviour::Apply => Object::on_hub(&cluster_a(), serde_json::from_str(text)?).apply(),
+        Behaviour::ApplyOnSpoke => {
+            let object = Object::on_spoke(&cluster_a(), serde_json::from_str(text)?);
+            object.apply();
+            object.get::<serde_json::Value>()?.map_or(Ok(()), |seen| Err(seen.to_string()))?;
+        }
         Behaviour::AskAgain => [2, 1, 3].into_iter().map(in_minutes).for_each(context::ask_again),
         Behaviour::BadTime => context::ask_again(Time { unix_millis: u64::MAX }),
         Behaviour::Label if text.is_empty() => effects::change_label(names, "misbehaved", Some("true")),
@@ -176,6 +192,10 @@ fn misbehave(point: &Point, names: &[String]) -> Result<Settings> {
         _ => {}
     }
     Ok(settings)
+}
+
+fn cluster_a() -> Subject {
+    Subject { cluster: Some("a".into()), ..Subject::default() }
 }
 
 fn lookup(names: &str) -> String {

@@ -49,6 +49,18 @@ pub enum Behaviour {
     Echo,
     /// Returns as its error the clusters that are named in `text`.
     Lookup,
+    /// Returns as its error the names of all clusters, or given `text` of those with that label.
+    List,
+    /// Returns as its error each cluster's result, with its label `zone`.
+    Results,
+    /// Returns as its error its state for the rollout, whether that of `a` is inherited, and the room that is left.
+    State,
+    /// Holds the rollout for `text`, unless such a hold has been released.
+    Hold,
+    /// Asks for the manifest `text` on the hub, for the cluster `a`.
+    Apply,
+    /// Asks for it on that cluster, and returns as its error what is seen of it, if anything is.
+    ApplyOnSpoke,
     /// Asks to be asked again in two minutes, in one, and in three.
     AskAgain,
     /// Asks to be asked again after the end of time.

@@ -26,6 +26,11 @@ impl Grants {
         self.flag("addClusters")
     }
 
+    /// To look up every managed cluster, and not only those of the rollout.
+    pub fn fleet(self) -> Self {
+        self.flag("fleet")
+    }
+
     /// To put conditions on a rollout.
     pub fn conditions(self) -> Self {
         self.flag("conditions")
@@ -44,6 +49,16 @@ impl Grants {
     /// To read objects of a kind on the rollout's clusters.
     pub fn spoke_reads(self, kind: &str) -> Self {
         self.add("spokeReads", of_kind(kind, json!({})))
+    }
+
+    /// To have objects of a kind made on the hub, in these namespaces. They are given as in [`Grants::hub_reads`].
+    pub fn hub_objects(self, kind: &str, namespaces: &[&str]) -> Self {
+        self.add("hubObjects", of_kind(kind, json!({ "namespaces": namespaces })))
+    }
+
+    /// The same on the rollout's clusters.
+    pub fn spoke_objects(self, kind: &str, namespaces: &[&str]) -> Self {
+        self.add("spokeObjects", of_kind(kind, json!({ "namespaces": namespaces })))
     }
 
     /// To send requests with these methods to an endpoint.

@@ -61,7 +61,8 @@ pub struct Subject {
     /// An action may be delivered twice. This is the same for every delivery of it, and for no other action.
     /// A canary gets another turn after an edit of a policy, and each turn has keys of its own.
     pub key: String,
-    /// What the plugin last asked to keep for this subject.
+    /// What the plugin last asked to keep for this subject. It outlasts the close of the rollout, and of a cluster that
+    /// did not complete, so a retry gets it: see [`Subject::state_of_this_turn`].
     pub state: Option<String>,
     /// How it ended, at a closing point.
     pub outcome: Option<Outcome>,

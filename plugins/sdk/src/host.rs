@@ -142,9 +142,10 @@ pub mod context {
     }
 }
 
-/// The managed clusters. A plugin is asked again when something that it looked up changes.
+/// The managed clusters: those of the rollout, or with [`Grants::fleet`](crate::Grants::fleet) all. A plugin is asked
+/// again when something that it looked up changes.
 pub mod clusters {
-    pub use super::wit::clusters::{Cluster, all, get, labelled};
+    pub use super::wit::clusters::{Cluster, all, check_label, get, labelled};
 
     /// At the completion gate: since when one of the call's clusters has been both available and compliant, without a
     /// break. It begins anew when the controller restarts.
@@ -166,6 +167,30 @@ pub mod clusters {
 
     fn find<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
         pairs.iter().find(|(k, _)| k == key).map(|(_, value)| value.as_str())
+    }
+}
+
+/// What the plugin has kept, beside each subject's own state.
+pub mod state {
+    pub use super::wit::state::{bytes_left, is_inherited, rollout};
+    use crate::Subject;
+
+    impl Subject {
+        /// Its state, unless that is from before it last closed, as in an earlier attempt. Use this for what must begin
+        /// anew in a retry, such as a deadline.
+        pub fn state_of_this_turn(&self) -> Option<&str> {
+            self.state.as_deref().filter(|_| !is_inherited(self.cluster.as_deref()))
+        }
+    }
+}
+
+/// Stops a rollout from starting any other cluster, until a person resumes it.
+pub mod holds {
+    pub use super::wit::holds::hold;
+
+    /// When a person last released such a hold. A gate that asks again on what was known by then would undo that.
+    pub fn released_at() -> Option<super::Time> {
+        super::wit::holds::released_at().map(|unix_millis| super::Time { unix_millis })
     }
 }
 

@@ -1,9 +1,9 @@
 //! Write Tranche plugins in Rust.
 //!
 //! Implement [`Plugin`] and any of the hooks [`Validate`], [`Select`], [`Gate`], [`Action`], [`Report`] and
-//! [`Inspect`], and name those in [`export!`]. A hook reads through [`context`], [`clusters`], [`hub`] and [`spokes`],
-//! proposes through [`effects`] and [`events`], and reaches other systems through [`http`]. These call the host, so
-//! keep the logic that you test natively apart from them.
+//! [`Inspect`], and name those in [`export!`]. A hook reads through [`context`], [`clusters`], [`results`], [`state`],
+//! [`hub`] and [`spokes`], proposes through [`effects`], [`objects`], [`holds`] and [`events`], and reaches other
+//! systems through [`http`]. These call the host, so keep the logic that you test natively apart from them.
 //!
 //! ```
 //! use tranche_sdk::{Metadata, Plugin, Point, Result, Select, Selection, metadata};
@@ -36,13 +36,15 @@ pub mod http;
 pub mod hub;
 mod inspect;
 mod names;
+pub mod objects;
 mod plugin;
+pub mod results;
 pub mod spokes;
 
 pub use gate::{Claim, Decision, Gate, Passage};
 pub use grants::Grants;
 pub use hooks::{Action, Condition, Problem, Reply, Report, Select, Selection, Subject, Validate, Verdict};
-pub use host::{Allowance, Progress, Time, clusters, context, effects, events, log};
+pub use host::{Allowance, Progress, Time, clusters, context, effects, events, holds, log, state};
 pub use inspect::{Finding, Inspect, Inspection, Remedy};
 pub use names::{Outcome, Point};
 pub use plugin::{Metadata, Plugin};

@@ -53,7 +53,7 @@ impl Gate for SiteReady {
                 return Ok(settings.completion(clusters::steady_since(name), now));
             }
             let is_online = clusters::get(std::slice::from_ref(name)).iter().any(|site| site.available == Some(true));
-            Ok(settings.start(is_online, subject.state.as_deref().and_then(|state| state.parse().ok()), now))
+            Ok(settings.start(is_online, subject.state_of_this_turn().and_then(|state| state.parse().ok()), now))
         };
         subjects.iter().map(decide).collect()
     }

@@ -69,7 +69,7 @@ impl Validate for TopologySpread {
         let problem = |(index, Limit { label, .. }): (usize, &Limit)| {
             let is_repeated = limits[..index].iter().any(|earlier| earlier.label == *label);
             let repeated = is_repeated.then(|| format!("{label:?} is listed twice: keep one entry"));
-            let message = clusters::labelled(label, Some("")).err().or(repeated)?;
+            let message = clusters::check_label(label, "").err().or(repeated)?;
             Some(Problem { field: format!("topology-spread settings.limits[{index}].label"), message })
         };
         Ok(limits.iter().enumerate().filter_map(problem).collect())

@@ -67,7 +67,7 @@ impl Gate for UpgradeHealth {
             if !health.is_sound {
                 context::ask_again(now.plus(1).into());
             }
-            Ok(gate.decide(&health, subject.state.as_deref(), now))
+            Ok(gate.decide(&health, subject.state_of_this_turn(), now))
         };
         subjects.iter().map(decide).collect()
     }

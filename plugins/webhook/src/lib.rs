@@ -51,8 +51,10 @@ impl Gate for Webhook {
 
         let now = context::now();
         let next_poll = now + Duration::from_secs(settings.poll_seconds);
-        let decisions: Vec<_> =
-            subjects.iter().map(|subject| hold::decide(&reply, subject, &settings.hold, now, next_poll)).collect();
+        let decisions: Vec<_> = of_this_turn(subjects)
+            .iter()
+            .map(|subject| hold::decide(&reply, subject, &settings.hold, now, next_poll))
+            .collect();
         // Something else may hold the start for hours, and the system may change its mind meanwhile.
         if decisions.iter().any(|decision| matches!(decision.passage, Passage::Allow(_))) {
             context::ask_again(next_poll);
@@ -68,12 +70,18 @@ impl Action for Webhook {
         let sent = if news.is_empty() { Ok(()) } else { post(&settings, "events", &news).map(drop) };
         let Err(cause) = sent else { return Ok(vec![Reply::done(); subjects.len()]) };
 
-        let (replies, lost) = notify::after_failure(subjects, &settings, &cause.to_string(), context::now());
+        let subjects = of_this_turn(subjects);
+        let (replies, lost) = notify::after_failure(&subjects, &settings, &cause.to_string(), context::now());
         if let Some(note) = lost {
             events::warning("NotificationLost", &note, None);
         }
         Ok(replies)
     }
+}
+
+/// The state holds only times, which begin anew in a retry.
+fn of_this_turn(subjects: &[Subject]) -> Vec<Subject> {
+    subjects.iter().map(|it| Subject { state: it.state_of_this_turn().map(String::from), ..it.clone() }).collect()
 }
 
 #[derive(Deserialize, Serialize)]

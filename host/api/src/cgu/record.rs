@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{PluginUse, Reference};
-use crate::{Labels, Name, Time, is_default};
+use crate::{Labels, Name, Time, is_default, plugin::GroupKind};
 
 /// What Tranche records beyond TALM's fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +62,12 @@ pub struct Record {
     /// The actions that plugins still owe, or will.
     #[serde(default, skip_serializing_if = "is_default")]
     pub actions: Vec<OpenActions>,
+    /// What plugins kept for the rollout, and for clusters that did not complete, when those closed. A retry gets it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub closed_state: Vec<ClosedState>,
+    /// The objects that have been made for plugins, or may have been.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub objects: Vec<PluginObject>,
     /// Since when each timed-out cluster that is soaking has been compliant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recovering: BTreeMap<Name, Time>,
@@ -77,6 +83,9 @@ pub struct Record {
     /// Why it starts no other cluster, though nobody has paused it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+    /// The plugin that has asked for a hold, and its reason. It stands until someone resumes the rollout.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plugin_hold: String,
     /// When someone last released a hold, by its reason. What had happened by then holds the rollout no more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub released: BTreeMap<Name, Time>,
@@ -195,6 +204,12 @@ pub struct Start {
     /// The plugins in use, each with the digest of its component. A built-in one has none: it follows Tranche.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plugins: Labels,
+    /// Those of them that act for real. One that stops, as in monitor mode, still owes its closing actions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub acting: Vec<Name>,
+    /// Whether they need the grant `fleet` to see other clusters. They do not in a rollout that is older than that grant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_fleet_grant: bool,
     /// The settings that the spec gave them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub settings: Vec<PluginUse>,
@@ -254,4 +269,60 @@ pub struct OpenActions {
     /// The places that they hold under gates' claims, each as `<plugin>/<key>`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub claims: Vec<Name>,
+    /// The plugins that may have acted on them before they stopped acting for real.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owing: Vec<Name>,
+}
+
+/// What plugins kept for a cluster, or for the rollout, that has closed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ClosedState {
+    /// The cluster; none for the rollout itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: Name,
+    /// The attempt in which it closed, counted from 1.
+    pub attempt: u32,
+    /// How many turns it had had in that attempt before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turn: u32,
+    /// What each plugin asked to keep.
+    pub state: BTreeMap<Name, String>,
+}
+
+/// Names an object that a plugin asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectId {
+    /// The cluster that it is for; none if it is for the rollout itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: Name,
+    /// The plugin.
+    pub plugin: Name,
+    /// Whether it is on that cluster, and not on the hub.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_spoke: bool,
+    /// Its kind.
+    #[serde(flatten)]
+    pub kind: GroupKind,
+    /// Its namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Name,
+    /// Its name.
+    pub name: Name,
+}
+
+/// An object that has been made for a plugin, or may have been. It is listed before it is made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PluginObject {
+    /// Which object.
+    #[serde(flatten)]
+    pub id: ObjectId,
+    /// The value of its label `tranche.dev/plugin-owner`.
+    pub owner: Name,
+    /// How many turns its cluster had had in this attempt before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turn: u32,
+    /// Whether it stays when its cluster or rollout has closed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: bool,
 }

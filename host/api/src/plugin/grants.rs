@@ -21,6 +21,9 @@ pub struct Grants {
     /// Whether it may add clusters to a selection, beside dropping and reordering them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub add_clusters: bool,
+    /// Whether it may look up every managed cluster, and not only those of its rollout.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fleet: bool,
     /// Whether it may put conditions of its own on a rollout. A built-in plugin always may.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: bool,
@@ -33,12 +36,30 @@ pub struct Grants {
     /// The kinds that it may read on its rollout's clusters.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spoke_reads: Vec<GroupKind>,
+    /// The objects that its actions may have the host make on the hub.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hub_objects: Vec<HubRead>,
+    /// The objects that its actions may have the host make on their own clusters. Never Secrets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spoke_objects: Vec<HubRead>,
     /// The HTTP endpoints that the host calls for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub http: Vec<Endpoint>,
     /// The changes that its inspect hook may make to hub objects that it may also read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remedies: Vec<RemedyGrant>,
+}
+
+impl Grants {
+    /// The hub objects that the plugin's answers can depend on.
+    pub fn watched(&self) -> impl Iterator<Item = &HubRead> {
+        self.hub_reads.iter().chain(&self.hub_objects)
+    }
+
+    /// Whether the plugin's answers can depend on ManagedClusterViews.
+    pub fn needs_views(&self) -> bool {
+        !self.spoke_reads.is_empty() || !self.spoke_objects.is_empty()
+    }
 }
 
 /// A kind of object, in any version.
@@ -57,7 +78,7 @@ impl fmt::Display for GroupKind {
     }
 }
 
-/// Hub objects that a plugin may read.
+/// The objects of one kind in some namespaces.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HubRead {
     /// Their kind.

@@ -152,6 +152,7 @@ impl<'a> CaseRun<'a> {
             cgu: (question != Question::Inspect).then(|| self.fixture.cgu.clone().into()),
             progress: self.progress(),
             timers: self.timers(),
+            kept: Default::default(),
             fleet: self.fixture.fleet.clone(),
             spokes: Spokes::new(Some(self.views.clone()), self.plan().iter().cloned()),
             now: self.now,
@@ -177,6 +178,7 @@ impl<'a> CaseRun<'a> {
         let (point, counts) = (self.case.point, &self.case.progress);
         Progress {
             broken: 0,
+            released_at: None,
             started: !matches!(point, Point::Validate | Point::Select | Point::RolloutGate | Point::Inspect),
             paused: !self.fixture.cgu.spec.enable,
             outcome: self.outcome().filter(|_| point == Point::RolloutEnd),

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use tranche_api::{Name, labels};
 
 use super::{CallResult, Query, QueryInput, QueryResult, Reply, monitor};
@@ -9,7 +10,9 @@ use crate::{
     grants::{self, Act, Denial},
     hook::{
         ActionReply, Answer, Change, Failure, GateReply, GateVerdict, Notice, Point, Reported, Returned, Selection,
+        WantedObject,
     },
+    objects,
     plugin::CallConfig,
 };
 
@@ -22,18 +25,24 @@ const MAX_NOTICES: usize = 16;
 
 /// Splits a call's answer by query, and refuses what the configuration does not allow.
 pub fn check_call(config: &CallConfig, queries: &[(Query, QueryInput)], returned: Returned) -> CallResult {
-    let Returned { answer, effects, mut notices, withheld, .. } = returned;
+    let Returned { answer, effects, objects, hold, mut notices, withheld, .. } = returned;
     let each = answer.and_then(|answer| {
         check_notices(config, &notices, queries.len())?;
-        split(config, queries, answer, effects)
+        let may_hold = queries.iter().all(|(query, _)| query.point.is_gate() && query.point != Point::RolloutGate);
+        valid_if(hold.is_none() || may_hold, || "only a gate of a rollout that has started can hold it".into())?;
+        let mut each = split(config, queries, answer, effects)?;
+        add_objects(config, queries, objects, &mut each)?;
+        Ok(each)
     });
+    let hold = hold.filter(|_| each.is_ok());
     notices.retain(|_| each.is_ok());
     let failure = match &each {
         Ok(each) => each.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten(),
         Err(failure) => Some(failure),
     };
-    let call = CallResult { failure: failure.cloned(), each, notices };
-    if config.monitor { monitor::neutralize(queries, call, withheld) } else { call }
+    let call = CallResult { failure: failure.cloned(), each, hold, notices };
+    let is_owed = queries.iter().any(|(_, input)| input.is_owed());
+    if config.monitor && !is_owed { monitor::neutralize(queries, call, withheld) } else { call }
 }
 
 fn split(
@@ -78,14 +87,43 @@ fn split(
     Ok(vec![Ok(reply).into()])
 }
 
+/// An object outside the grant fails only its own subject, and none of that subject's objects is made.
+fn add_objects(
+    config: &CallConfig,
+    queries: &[(Query, QueryInput)],
+    objects: Vec<WantedObject>,
+    each: &mut [QueryResult],
+) -> Result<(), Failure> {
+    for (cluster, own) in objects.into_iter().into_group_map_by(|object| object.id.cluster.clone()) {
+        let is_subject = |query: &Query| query.cluster.as_deref().unwrap_or_default() == cluster;
+        let Some(index) = queries.iter().position(|(query, _)| query.point.is_action() && is_subject(query)) else {
+            return Err(Failure::Invalid("only an action can ask for objects, and only for its own subjects".into()));
+        };
+        let checked = own.iter().try_for_each(|WantedObject { id, .. }| {
+            valid_if(!id.on_spoke || !cluster.is_empty(), || "an object on a spoke must be for a cluster".into())?;
+            Ok(grants::check(&config.grants, Act::Apply(id))?)
+        });
+        let checked = checked.and_then(|()| match own.iter().map(|object| &object.id).duplicates().next() {
+            Some(id) => Err(Failure::Invalid(format!("it asked for {} twice", objects::describe(id)))),
+            None => Ok(()),
+        });
+        match checked {
+            Ok(()) if each[index].reply.is_ok() => each[index].objects = own,
+            Ok(()) => {}
+            Err(failure) => (each[index].reply, each[index].changes) = (Err(failure), vec![]),
+        }
+    }
+    Ok(())
+}
+
 fn action(config: &CallConfig, ActionReply { verdict, state }: ActionReply, changes: Vec<Change>) -> QueryResult {
     if let Err(failure) = check_state(config, &state) {
         return Err(failure).into();
     }
     match changes.iter().try_for_each(|change| grants::check(&config.grants, Act::Change(change))) {
-        Ok(()) => QueryResult { reply: Ok(Reply::Action(verdict)), changes, state },
+        Ok(()) => QueryResult { changes, state, ..Ok(Reply::Action(verdict)).into() },
         // What it did outside the hub has happened all the same, so its closing action still needs the state.
-        Err(denial) => QueryResult { reply: Err(denial.into()), changes: vec![], state },
+        Err(denial) => QueryResult { state, ..Err(denial.into()).into() },
     }
 }
 
@@ -98,7 +136,7 @@ fn gate(config: &CallConfig, point: Point, GateReply { verdict, state }: GateRep
             format!("a cluster may have {count} claims, with keys of up to {length} bytes")
         }));
     match checked {
-        Ok(()) => QueryResult { reply: Ok(Reply::Gate(verdict)), changes: vec![], state },
+        Ok(()) => QueryResult { state, ..Ok(Reply::Gate(verdict)).into() },
         Err(failure) => Err(failure).into(),
     }
 }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{CallResult, Query, QueryInput, QueryResult, Reply};
 use crate::{
     hook::{ActionVerdict, Change, Field, GateVerdict, Notice, Point, Selection},
+    objects,
     text::some_of,
 };
 
@@ -40,12 +41,13 @@ pub(super) fn neutralize(queries: &[(Query, QueryInput)], call: CallResult, with
         let whom = if clusters.is_empty() { String::new() } else { format!(", for {}", some_of(&clusters)) };
         format!("{effect} (at {}{whom})", queries[0].point.name())
     });
-    let notices = Notice::monitored(by_effect, &withheld, &call.notices);
+    let hold = call.hold.map(|reason| format!("hold the rollout: {reason}"));
+    let notices = Notice::monitored(hold.into_iter().chain(by_effect), &withheld, &call.notices);
     let no_op = queries
         .iter()
         .zip(each)
         .map(|((query, input), result)| QueryResult { state: result.state, ..Ok(no_op(query.point, input)).into() });
-    CallResult { each: Ok(no_op.collect()), notices, failure: call.failure }
+    CallResult { each: Ok(no_op.collect()), hold: None, notices, failure: call.failure }
 }
 
 fn no_op(point: Point, input: &QueryInput) -> Reply {
@@ -88,5 +90,6 @@ fn effects(input: &QueryInput, result: &QueryResult) -> Vec<String> {
             .as_ref()
             .map_or_else(|| format!("remove the {field} {key}"), |value| format!("set the {field} {key}={value}"))
     });
-    verdicts.into_iter().chain(changes).collect()
+    let objects = result.objects.iter().map(|object| format!("apply {}", objects::describe(&object.id)));
+    verdicts.into_iter().chain(changes).chain(objects).collect()
 }

@@ -33,7 +33,7 @@ pub enum Denial {
     #[error("an annotation may have {} KiB: use a shorter value", MAX_ANNOTATION >> 10)]
     HugeAnnotation,
     /// Secrets on spokes cannot be granted.
-    #[error("Secrets on a spoke are never readable")]
+    #[error("Secrets on a spoke can be neither read nor made")]
     SpokeSecret,
     /// The cluster is not in the rollout's plan.
     #[error("cluster {0} is not in this rollout's plan")]

@@ -1,7 +1,10 @@
 //! What comes back from a plugin.
 
+use std::sync::Arc;
+
 use tranche_api::{
     Key, Name, Time,
+    cgu::ObjectId,
     condition::Truth,
     owned::Scope,
     plugin::{Finding, GroupKind},
@@ -14,6 +17,10 @@ pub struct Returned {
     pub answer: Result<Answer, Failure>,
     /// The changes that it asked for, each with its cluster, in order. They count only if it answered.
     pub effects: Vec<(Name, Change)>,
+    /// The objects that it asked for. They count only if it answered.
+    pub objects: Vec<WantedObject>,
+    /// Why it asked for the rollout to be held, if it did. That counts only if it answered.
+    pub hold: Option<String>,
     /// The Events that it asked for. They count only if it answered.
     pub notices: Vec<Notice>,
     /// The requests that a dry run kept back, such as `POST tickets /changes`.
@@ -43,7 +50,8 @@ pub enum Answer {
 
 impl From<Result<Answer, Failure>> for Returned {
     fn from(answer: Result<Answer, Failure>) -> Returned {
-        Returned { answer, effects: vec![], notices: vec![], withheld: vec![], reads: vec![], ask_again: None }
+        let (effects, objects, hold, notices, withheld, reads, ask_again) = Default::default();
+        Returned { answer, effects, objects, hold, notices, withheld, reads, ask_again }
     }
 }
 
@@ -115,6 +123,17 @@ pub struct Claim {
     /// The key and value of a label. The other clusters that have it take places too, while they are down or may be
     /// upgrading.
     pub neighbours: Option<(Name, Name)>,
+}
+
+/// An object that an action asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WantedObject {
+    /// Which object, and for whom.
+    pub id: ObjectId,
+    /// All of it.
+    pub manifest: Arc<serde_json::Value>,
+    /// Whether it stays when its subject has closed.
+    pub keep: bool,
 }
 
 /// An Event that a plugin asks for.
@@ -199,6 +218,8 @@ pub enum Read {
     Fleet,
     /// How far the rollout has come.
     Progress,
+    /// The plugin's state for the rollout.
+    RolloutState,
     /// A hub object, or with the default key any of its kind.
     Hub(GroupKind, Key),
     /// An object on one of the rollout's clusters. The host keeps a view of it for as long as it is read.
@@ -229,6 +250,9 @@ pub enum Failure {
     /// The sandbox does not hold its component.
     #[error("is not loaded")]
     NotLoaded,
+    /// Its component was revoked before the call ended.
+    #[error("was stopped, since its component is revoked")]
+    Revoked,
     /// It said that it cannot answer now.
     #[error("returned an error: {0}")]
     Error(String),

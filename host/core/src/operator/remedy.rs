@@ -48,6 +48,7 @@ impl<'a> Remedies<'a> {
             HoldReason::EditNotApplied => format!("Revert the edit, or apply it with {cancel} and then {retry}"),
             HoldReason::Frozen => format!("Run `{} unfreeze`; `kubectl get freezes` lists the freezes", self.program),
             HoldReason::BlockerFailed => format!("If it should start all the same, run {resume}"),
+            HoldReason::HeldByPlugin => format!("See to the plugin's reason. Then run {resume} to go on, or {cancel}"),
             HoldReason::NeedsResume => format!("If sites may start now, run {resume}"),
         }
     }

@@ -3,7 +3,7 @@
 use tranche_api::{
     Kind, Time,
     condition::{self, Condition},
-    plugin::{HubRead, ManagementState, PluginStatus, StoredPlugin},
+    plugin::{CheckedSettings, HubRead, ManagementState, PluginStatus, StoredPlugin},
 };
 
 use super::{CallConfig, DEFAULTS, Installed, Load, Unavailable, User};
@@ -24,7 +24,10 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
     let name = &stored.metadata.name;
     let reserved = Installed::new(Err("its name belongs to a plugin that is always on: choose another".into()));
     let installed = if DEFAULTS.contains(&name.as_str()) { &reserved } else { hub.plugins.get(name)? };
-    let config = installed.call_config(User::default());
+    let config = match DEFAULTS.contains(&name.as_str()) {
+        true => reserved.call_config(User::default()),
+        false => hub.call_config(name, User::default()),
+    };
     if config == Err(Unavailable::Loading) || (installed.is_managed() && installed.load == Load::Pending) {
         return None;
     }
@@ -58,8 +61,14 @@ pub fn status(hub: &Hub, stored: &StoredPlugin, inspection: Option<&Inspection>,
         }
         // The digest is what a later restart falls back on.
         None if installed.inherited.is_some() => {}
-        None => (status.version, status.digest, status.resolved, status.hook_points) = Default::default(),
+        // The hook points are what the next version is held to.
+        None => (status.version, status.digest, status.resolved) = Default::default(),
     }
+    let serving = installed.serving.iter().map(|(component, settings)| (&component.digest, settings));
+    let checked = serving.chain(&installed.former_settings);
+    status.checked_settings = checked
+        .map(|(digest, settings)| CheckedSettings { digest: digest.clone(), settings: settings.clone() })
+        .collect();
     let inspects = config.ok().map(|config| config.wants(Point::Inspect));
     if let Some(inspection) = inspection.filter(|_| inspects != Some(false)) {
         (status.findings, status.findings_omitted) = (inspection.findings.clone(), inspection.omitted);
@@ -104,6 +113,7 @@ fn reason_for(cause: &Unavailable) -> &'static str {
     match cause {
         Unavailable::Slow => "Loading",
         Unavailable::Ungranted(_) => "GrantMissing",
+        Unavailable::Revoked { .. } => "Revoked",
         _ => "LoadFailed",
     }
 }
@@ -122,9 +132,9 @@ fn degraded(hub: &Hub, installed: &Installed, config: &Result<CallConfig, Unavai
         Err(cause) => return (true, reason_for(cause), format!("The plugin {cause}")),
     };
     let refusal = |read: &HubRead| read.watches().find_map(|watch| hub.unwatchable.get_key_value(&watch));
-    let unread = config.grants.hub_reads.iter().filter_map(refusal);
+    let unread = config.grants.watched().filter_map(refusal);
     let mut unread: Vec<String> = unread.map(|((kind, _), cause)| format!("{kind} ({cause})")).collect();
-    if !hub.serves(Kind::ManagedClusterView) && !config.grants.spoke_reads.is_empty() {
+    if !hub.serves(Kind::ManagedClusterView) && config.grants.needs_views() {
         unread.push("spoke objects (the hub does not serve ManagedClusterViews)".into());
     }
     if let Load::Failed(cause) = &installed.load {

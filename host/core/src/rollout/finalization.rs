@@ -10,7 +10,7 @@ use super::{
     enforcement,
     io::{Priority, Write},
     objects::removal,
-    plugins::{actions, chain, reports},
+    plugins::{actions, chain, kept, objects, reports},
     preparation::{cleanups::Cleanups, objects::remove_jobs},
     reason::ValidationError,
     results,
@@ -35,7 +35,7 @@ pub fn run(cx: &mut Context, cleanups: &mut Cleanups) {
     if !is_stored {
         cx.timers.closing = None;
     }
-    let is_closed = close_all(cx);
+    let is_closed = close_all(cx) & objects::remove_closed(cx);
     let is_clean = if removal::is_due_at_end(cx) {
         (is_stored || cx.state.phase.outcome() != Some(Outcome::Complete)) && enforcement::remove_all(cx)
     } else {
@@ -55,6 +55,9 @@ fn finish(cx: &mut Context) {
         (cx.state.placements, cx.state.placement_rules, cx.state.names) = Default::default();
     }
     let state = &mut *cx.state;
+    if state.phase.outcome() == Some(Outcome::Complete) {
+        state.closed_state = state.closed_state.clone().into_iter().filter(|(subject, _)| subject.is_none()).collect();
+    }
     state.change_phase(PhaseChange::Finish);
     // The start may have been rounded up.
     state.completed_at = Some(stamp(cx.now)).max(state.started_at);
@@ -66,6 +69,7 @@ fn finish(cx: &mut Context) {
 /// A finished rollout only sees to it that nothing of its own is left.
 pub fn remove_leftovers(cx: &mut Context, cleanups: &mut Cleanups) {
     remove_jobs(cx, cleanups);
+    objects::remove_closed(cx);
     if removal::is_due_at_end(cx) && cx.cgu.unreadable.is_none() {
         enforcement::remove_all(cx);
     }
@@ -73,11 +77,14 @@ pub fn remove_leftovers(cx: &mut Context, cleanups: &mut Cleanups) {
 
 /// Deletion waits for closing actions only so long, and for nothing else but its own objects.
 pub fn delete(cx: &mut Context, cleanups: &mut Cleanups) {
-    let has_actions = cx.cgu.unreadable.is_none() && !cx.state.hooks.is_empty();
+    if cx.cgu.unreadable.is_some() {
+        cx.state.hooks.clear();
+    }
+    let has_actions = !cx.state.hooks.is_empty();
     if has_actions {
         chain::resolve(cx);
     }
-    let is_closed = !has_actions || close_all(cx);
+    let is_closed = (!has_actions || close_all(cx)) && objects::remove_closed(cx);
     if (enforcement::remove_all(cx) & remove_jobs(cx, cleanups)) && is_closed && cx.has_finalizer() {
         cx.write(Priority::Action, Write::RemoveFinalizer);
     }
@@ -110,7 +117,8 @@ fn close_all(cx: &mut Context) -> bool {
         close_unstarted(cx);
         cx.state.hooks.enter(None, HookStage::Applied);
     }
-    cx.state.hooks.retain(|subject, progress| subject.is_none() || matches!(progress.stage, HookStage::Closing(_)));
+    let unstarted = cx.state.hooks.iter().filter(|(it, at)| it.is_some() && !matches!(at.stage, HookStage::Closing(_)));
+    unstarted.map(|(subject, _)| subject.clone()).collect_vec().iter().for_each(|subject| kept::close(cx, subject));
     // Nothing is left that a plugin could fail.
     let mut waits = actions::run(cx).unwrap_or_default();
     let is_rollouts_turn = cx.state.hooks.len() == 1 || cx.poll_last_call();
@@ -142,14 +150,16 @@ fn close_unstarted(cx: &mut Context) {
 }
 
 fn abandon(cx: &mut Context) {
-    let open = std::mem::take(&mut cx.state.hooks.0);
+    let open = cx.state.hooks.0.clone();
     actions::cancel_queries(cx);
     let names = open.keys().map(|subject| subject.clone().unwrap_or_else(|| Name::from("the rollout itself")));
     let causes = cx.waits.iter().map(|wait| format!(". {wait}")).join("");
     cx.state.warn(format!("Closing actions did not finish for {}{causes}", some_of(&names.collect_vec())));
     for (subject, progress) in open {
-        if let (Some(cluster), HookStage::Closing(Outcome::Complete)) = (subject, progress.stage) {
-            results::fail_closing(cx, &cluster, "it is compliant, but its closing actions did not finish".into());
+        if let (Some(cluster), HookStage::Closing(Outcome::Complete)) = (&subject, progress.stage) {
+            results::fail_closing(cx, cluster, "it is compliant, but its closing actions did not finish".into());
+            cx.state.hooks.enter(subject.clone(), HookStage::Closing(Outcome::Failed));
         }
+        kept::close(cx, &subject);
     }
 }

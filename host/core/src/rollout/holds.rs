@@ -12,13 +12,25 @@ use super::{
     state::holds::HoldReason,
     timers::Timer,
 };
-use crate::text::stamp;
+use crate::text::{clip, stamp};
 
 /// Ends the hold if a resume names it. What had happened by then holds the rollout no more.
 pub fn release_if_resumed(cx: &mut Context) {
     let is_released = |hold: &mut cgu::Hold| reason_of(hold).yields_to_resume() && cx.steering.releases(hold.since);
     if let Some(hold) = cx.state.hold.take_if(is_released) {
+        if reason_of(&hold) == HoldReason::HeldByPlugin {
+            cx.state.plugin_hold.clear();
+        }
         cx.state.released.insert(hold.reason, stamp(cx.now));
+    }
+}
+
+/// Takes in a gate's request for a hold, unless a release has come since that gate was asked.
+pub fn accept_requests(cx: &mut Context) {
+    let released_at = released_at(cx, HoldReason::HeldByPlugin);
+    let request = cx.input.answers.holds.iter().find(|request| request.released_at == released_at);
+    if let Some(request) = request.filter(|_| cx.state.plugin_hold.is_empty()) {
+        cx.state.plugin_hold = clip(format!("{}: {}", request.plugin, request.reason), 1024);
     }
 }
 

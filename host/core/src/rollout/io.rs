@@ -2,11 +2,16 @@
 //!
 //! An [`Output`] is complete, and replaces the one before it. Whatever it leaves out is no longer wanted.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use tranche_api::{FastHash, Key, Kind, Name, Time, cgu::Cgu, owned::Content};
+use tranche_api::{
+    FastHash, Key, Kind, Name, Time,
+    cgu::{Cgu, ObjectId},
+    owned::Content,
+};
 
 use super::{
+    reason::PluginWait,
     state::{State, plan::Plan},
     timers::Timing,
 };
@@ -14,6 +19,7 @@ use crate::{
     answers::{Answers, Query, QueryInput},
     hook::Progress,
     hub::{Address, Hub, Topic},
+    objects::DesiredObject,
     plugin::{CallConfig, Unavailable},
 };
 
@@ -67,6 +73,10 @@ pub struct Output {
     pub queries: Vec<(Query, QueryInput)>,
     /// Those of them that are to be asked again, though nothing that they read has changed.
     pub repeats: Vec<Query>,
+    /// The states of [`Answers::states`] that there is no room for yet, by plugin and subject. They are to be offered again.
+    pub unkept: BTreeMap<(Name, Option<Name>), Unkept>,
+    /// The plugins' objects that are to be applied or removed.
+    pub objects: BTreeMap<ObjectId, DesiredObject>,
     /// The plugins that queries are put to.
     pub chain: Vec<ChainEntry>,
     /// The components that it started with, each as a plugin and a digest.
@@ -79,6 +89,16 @@ pub struct Output {
     pub requeue_at: Option<Time>,
     /// Whether it must be reconciled even once its CGU has gone, since a clean-up on a spoke may yet fail.
     pub outlives_deletion: bool,
+}
+
+/// A state that there is no room for.
+#[derive(Debug)]
+pub struct Unkept {
+    /// The query whose answer had it.
+    pub query: Query,
+    /// The state.
+    pub state: String,
+    pub(super) wait: PluginWait,
 }
 
 /// A plugin in a rollout's chain.

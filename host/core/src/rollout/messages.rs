@@ -254,9 +254,9 @@ impl Wait {
             Wait::RestoredWithoutStatus | Wait::RestoredWithoutClusters(_) => RESTORED,
             Wait::WriteRefused(_) => "WriteRefused",
             Wait::Plugin { cause: PluginWait::Unavailable(_), .. } => "PluginUnavailable",
-            Wait::Plugin { cause: PluginWait::Failed(_), .. } => "PluginFailed",
+            Wait::Plugin { cause: PluginWait::Failed(_) | PluginWait::Object(..), .. } => "PluginFailed",
             Wait::Plugin { cause: PluginWait::Closed(_), .. } => "WaitingForGate",
-            Wait::Plugin { cause: PluginWait::Busy(_), .. }
+            Wait::Plugin { cause: PluginWait::Busy(_) | PluginWait::NoRoom(_), .. }
             | Wait::Approval(..)
             | Wait::Frozen(..)
             | Wait::Broken(_)
@@ -293,8 +293,14 @@ impl Wait {
 }
 
 impl PluginWait {
-    fn message(&self, plugin: &Name) -> String {
+    pub fn message(&self, plugin: &Name) -> String {
         match self {
+            PluginWait::NoRoom(share) => format!(
+                "Plugin {plugin} has filled its share of the status, about {} KiB, so what it asked to keep waits until \
+                 other clusters have completed",
+                share >> 10
+            ),
+            PluginWait::Object(object, cause) => format!("Plugin {plugin} asked for {object}, but {cause}"),
             PluginWait::Unavailable(cause) => format!("Plugin {plugin} {cause}"),
             PluginWait::Failed(failure) => format!("Plugin {plugin} {failure}"),
             PluginWait::Busy(message) | PluginWait::Closed(message) => format!("Plugin {plugin} is waiting: {message}"),
@@ -452,6 +458,7 @@ impl fmt::Display for Hold {
                 "It does not start until it is resumed, since blocking CRs were cancelled or completed no cluster: {}",
                 bracketed(blockers)
             ),
+            Hold::ByPlugin(cause) => write!(f, "{HELD} until it is resumed, at the request of plugin {cause}"),
             Hold::NeedsResume => write!(
                 f,
                 "{HELD} until it is resumed: the cause of its hold has cleared, but only after its original timeout"

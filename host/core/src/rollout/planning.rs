@@ -16,8 +16,9 @@ use super::{
     context::Context,
     holds, messages,
     plugins::{
-        actions, chain,
+        chain,
         gates::{self, GateDecision},
+        kept,
     },
     preparation,
     reason::{Ending, PlanError, Wait},
@@ -47,7 +48,7 @@ pub fn run(cx: &mut Context) -> Planning {
     let fresh = State { jobs: cx.stored.jobs.clone(), ..cx.state.without_plan() };
     let mut before = std::mem::replace(cx.state, fresh);
     cx.state.hooks.inherit_gate_state(&before.hooks);
-    actions::keep_returned_state(cx);
+    kept::keep_returned(cx);
     before.hooks.inherit_gate_state(&cx.state.hooks);
 
     match (plan(cx), cancelled) {

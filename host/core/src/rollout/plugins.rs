@@ -2,5 +2,9 @@
 
 pub mod actions;
 pub mod chain;
+pub mod failures;
 pub mod gates;
+pub mod kept;
+pub mod objects;
+pub mod owed;
 pub mod reports;

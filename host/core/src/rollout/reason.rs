@@ -176,6 +176,8 @@ pub enum Hold {
     EditNotApplied(Vec<Problem>),
     Frozen(Box<RequestRecord>),
     BlockerFailed(Vec<Name>),
+    /// With the plugin and its reason.
+    ByPlugin(String),
     NeedsResume,
 }
 
@@ -190,6 +192,7 @@ impl Hold {
             Hold::EditNotApplied(_) => HoldReason::EditNotApplied,
             Hold::Frozen(_) => HoldReason::Frozen,
             Hold::BlockerFailed(_) => HoldReason::BlockerFailed,
+            Hold::ByPlugin(_) => HoldReason::HeldByPlugin,
             Hold::NeedsResume => HoldReason::NeedsResume,
         }
     }
@@ -283,6 +286,10 @@ pub enum JobError {
 pub enum PluginWait {
     Unavailable(Unavailable),
     Failed(Failure),
+    /// What it asked to keep does not fit its share of the status, which is so many bytes.
+    NoRoom(usize),
+    /// This object that it asked for is not applied, for this reason.
+    Object(String, String),
     /// It asked for more time, in these words.
     Busy(String),
     /// Its gate does not let something start, in these words.

@@ -12,11 +12,11 @@ use super::{
     dirty::DirtyClusters,
     edits,
     enforcement::{self, LastEnforced, targets::Restrictions},
-    finalization,
+    finalization, holds,
     io::{Input, Output, Priority, Write},
     objects::owned::owner,
     planning::{self, Planning, selection, waiting::Waiting},
-    plugins::{actions, chain, reports},
+    plugins::{actions, chain, failures, objects, reports},
     preparation::{self, cleanups::Cleanups},
     progress::{self, advance::Returns},
     reason::{Ending, ValidationError, Violation, Wait},
@@ -169,7 +169,12 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
             memory.follows_spec = follows_spec && !cx.input.changes.is_edited && cx.stored.phase == Phase::Progressing;
             match run_clusters(cx, memory) {
                 Ok(found) => restrictions = found,
-                Err(ending) => results::end_rollout(cx, ending),
+                Err(ending) => {
+                    if ending.outcome() == Outcome::TimedOut {
+                        failures::note(cx, |_| true);
+                    }
+                    results::end_rollout(cx, ending);
+                }
             }
         }
     }
@@ -180,6 +185,7 @@ fn run_passes(cx: &mut Context, memory: &mut Memory) {
     }
     let is_undecided = planning == Planning::Undecided;
     reports::update(cx);
+    objects::remove_closed(cx);
     enforcement::run(cx, &restrictions, &mut memory.enforced, is_undecided);
     preparation::objects::keep(cx, &mut memory.cleanups, is_undecided);
     if !is_undecided {
@@ -207,6 +213,7 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
     cx.dirty.mark_unsaved(cx.state, cx.stored);
     adoption::run(cx);
     admission::revoke_unsaved(cx);
+    holds::accept_requests(cx);
     if cx.steering.is_cancelled() {
         return Err(Ending::Cancelled);
     }

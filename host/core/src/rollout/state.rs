@@ -22,14 +22,14 @@ use std::{
 use serde_json::{Map, Value};
 use tranche_api::{
     FastHash, Key, Labels, Name, Time,
-    cgu::{AppliedSpec, Attempt, Clock, Hold, RequestRecord},
+    cgu::{AppliedSpec, Attempt, Clock, ClosedState, Hold, ObjectId, PluginObject, RequestRecord},
 };
 
 use self::{
     cluster::{ClusterState, EndRecord, SiteStatus, Skip, Transition},
     clusters::Clusters,
     conditions::Conditions,
-    hooks::{HookStage, OpenHooks},
+    hooks::{HookStage, HookSubject, OpenHooks},
     jobs::Jobs,
     phase::{Phase, PhaseChange},
     plan::Plan,
@@ -43,6 +43,10 @@ pub struct State {
     pub(super) phase: Phase,
     pub(super) clusters: Clusters,
     pub(super) hooks: OpenHooks,
+    /// What plugins kept for the subjects that have closed and may get another turn.
+    pub(super) closed_state: imbl::OrdMap<HookSubject, ClosedState>,
+    /// The objects that have been made for plugins, or may have been.
+    pub(super) objects: imbl::OrdMap<ObjectId, PluginObject>,
     pub(super) jobs: Jobs,
     pub(super) batch: Option<CurrentBatch>,
 
@@ -82,6 +86,8 @@ pub struct State {
     pub(super) earlier_turns: BTreeMap<Name, u32>,
 
     pub(super) hold: Option<Hold>,
+    /// The plugin that has asked for a hold, and its reason; empty if none has. Another cause may hide it for a while.
+    pub(super) plugin_hold: String,
     /// When someone last released a hold, by its reason.
     pub(super) released: BTreeMap<Name, Time>,
     /// The completed clusters that have been non-compliant or unavailable for longest, each with since when.
@@ -130,6 +136,10 @@ pub struct StartRecord {
     pub unprepared: ClusterSet,
     /// The plugins in use beside the default ones, with their digests.
     pub plugins: Labels,
+    /// Those of them that act for real, and have something to close.
+    pub acting: Vec<Name>,
+    /// False if they could see every cluster without a grant when it started.
+    pub needs_fleet_grant: bool,
     /// The settings that the CGU gave them. An edit replaces them once it has passed validation.
     pub settings: BTreeMap<Name, Map<String, Value>>,
     /// The planned clusters that were down when they started.
@@ -181,6 +191,16 @@ impl State {
     /// The number of this attempt, counted from 1.
     pub fn attempt(&self) -> u32 {
         self.attempts.last().map_or(0, |last| last.number).saturating_add(1)
+    }
+
+    /// How many turns a subject has had in this attempt before its present one.
+    pub(super) fn turn(&self, subject: &HookSubject) -> u32 {
+        subject.as_ref().and_then(|cluster| self.earlier_turns.get(cluster)).copied().unwrap_or(0)
+    }
+
+    /// Whether it lists objects of its plugins.
+    pub fn has_objects(&self) -> bool {
+        !self.objects.is_empty()
     }
 
     pub(super) fn batch_index(&self) -> Option<usize> {
@@ -304,9 +324,13 @@ impl State {
 
     /// Records that a cluster will not start, since `cause`, and what it was waiting for.
     pub(super) fn never_starts(&mut self, cluster: &Name, cause: &str) {
+        self.skip(cluster, SiteStatus::NeverStarted, self.with_wait(cluster, cause));
+    }
+
+    /// A cause, followed by what the cluster was waiting for.
+    pub(super) fn with_wait(&self, cluster: &Name, cause: &str) -> String {
         let wait = self.cluster_waits.iter().find(|(_, clusters)| clusters.contains(cluster));
-        let reason = wait.map_or(cause.into(), |(message, _)| format!("{cause}. {message}"));
-        self.skip(cluster, SiteStatus::NeverStarted, reason);
+        wait.map_or(cause.into(), |(message, _)| format!("{cause}. {message}"))
     }
 
     /// The clusters that are skipped with this status, and have no outcome.
@@ -334,6 +358,8 @@ impl State {
         State {
             phase: self.phase,
             clusters: self.clusters.results_of(|_| self.retry_selection.is_some()),
+            closed_state: self.closed_state.clone(),
+            objects: self.objects.clone(),
             names: self.names.clone(),
             retry: self.retry,
             retry_selection: self.retry_selection.clone(),
@@ -365,13 +391,14 @@ impl State {
         let is_now = self.phase != stored.phase
             || self.batch_index() != stored.batch_index()
             || self.clock != stored.clock
-            || self.hold != stored.hold
+            || (&self.hold, &self.plugin_hold) != (&stored.hold, &stored.plugin_hold)
             || self.plan() != stored.plan();
         let is_soon = self.phase != Phase::Progressing
             || !self.conditions.own().eq(stored.conditions.own())
             || (&self.waiting, &self.warnings, &self.start) != (&stored.waiting, &stored.warnings, &stored.start)
             || (&self.requests, &self.approvals) != (&stored.requests, &stored.approvals)
             || !self.hooks.states().eq(stored.hooks.states())
+            || self.objects != stored.objects
             || self.claims() != stored.claims();
         let own = [(is_now, Urgency::Now), (is_soon, Urgency::Soon)].into_iter().filter(|(holds, _)| *holds);
         let clusters = self.clusters.changes_since(&stored.clusters).map(|(_, old, new)| self.urgency_of(old, new));

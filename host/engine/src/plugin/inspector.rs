@@ -42,7 +42,7 @@ pub(super) struct Inspector {
 
 /// How to call a plugin's inspect hook, if it has one and is in service.
 pub(super) fn config(hub: &Hub, name: &Name) -> Option<CallConfig> {
-    hub.plugins.get(name)?.call_config(User::default()).ok().filter(|config| config.wants(Point::Inspect))
+    hub.call_config(name, User::default()).ok().filter(|config| config.wants(Point::Inspect))
 }
 
 impl Inspector {

@@ -14,12 +14,13 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use tranche_api::{FastHash, Key, Kind, Name, Time, cluster::Cluster};
+use tranche_api::{FastHash, Key, Kind, Name, Time, cgu::Cgu, cluster::Cluster};
 use tranche_core::{
-    answers::{self, Answers, CachedAnswer, CallResult, Query, QueryInput, QueryResult},
+    answers::{self, Answers, CachedAnswer, CallResult, HoldRequest, Query, QueryInput, QueryResult},
     hook::{Change, Failure, Field, Point, Progress, Returned},
     plugin::CallConfig,
-    rollout::{ChainEntry, Event, Output, Priority},
+    rollout::{self, ChainEntry, Event, Output, Priority, State},
+    spokes::Spokes,
 };
 
 pub(super) use batch::QueryBatch;
@@ -97,7 +98,7 @@ impl Hooks {
     }
 
     /// Before a reconcile: marks stale answers, and shows those whose effects the hub has already.
-    pub fn refresh(&mut self, cx: &Context, progress: Progress) {
+    pub fn refresh(&mut self, cx: &Context, progress: Progress, draft: &State) {
         self.progress = progress;
         self.availability.refresh(cx.now, &cx.cache.hub);
         if std::mem::replace(&mut self.checked_at, cx.calls.revision) != cx.calls.revision {
@@ -113,9 +114,12 @@ impl Hooks {
             if state.pending.as_ref().is_some_and(|(_, changes)| is_applied(changes)) {
                 self.answers.cached.extend(state.take_pending().map(|answer| (query.clone(), answer)));
             }
-            let CallRecord { ticket, reads, progress, batch, .. } = &*state.call;
+            let CallRecord { ticket, reads, progress, rollout_state, batch, .. } = &*state.call;
             let is_stale = *self.outdated.entry(*ticket).or_insert_with(|| cx.calls.changed_since(*ticket, reads))
                 || progress.as_ref().is_some_and(|read| *read != self.progress)
+                || rollout_state
+                    .as_ref()
+                    .is_some_and(|read| read.as_ref() != rollout::rollout_state(draft, &query.plugin))
                 || (query.point == Point::BatchGate && *batch != self.progress.batch)
                 || state.call.available_since(query) != self.availability.since(query)
                 || state.has_expired(cx.now);
@@ -138,7 +142,8 @@ impl Hooks {
             self.invalidate();
             self.chain = std::mem::take(&mut output.chain);
         }
-        self.answers.states.clear();
+        self.answers.states = std::mem::take(&mut output.unkept).into_values().map(|it| (it.query, it.state)).collect();
+        self.answers.holds.clear();
         self.due.clear();
         self.reads.clear();
         for query in output.repeats.drain(..) {
@@ -208,17 +213,18 @@ impl Hooks {
     }
 
     /// Takes the queries for a plugin's next call: those at the same point as the most urgent one.
-    pub fn next_batch(&mut self, plugin: &Name) -> Option<QueryBatch> {
+    pub fn next_batch(&mut self, plugin: &Name, cgu: &Cgu, draft: &State) -> Option<QueryBatch> {
         let config = self.config(plugin)?.clone();
         let mut due = self.due.remove(plugin)?;
         due.retain(|(query, _)| !self.in_flight.contains(&lock(query)));
         let size_of = |query: &Query| self.called.get(query).map_or(usize::MAX, |state| state.batch_size);
-        let first = due.front()?.0.clone();
+        let (first, is_owed) = due.front().map(|(query, input)| (query.clone(), input.is_owed()))?;
         let first_size = size_of(&first);
         let size = first_size.min(config.component.batch_size).max(1);
         let mut queries = vec![];
         due.retain(|entry| {
-            let joins = queries.len() < size && entry.0.point == first.point && size_of(&entry.0) == first_size;
+            let is_alike = entry.0.point == first.point && entry.1.is_owed() == is_owed;
+            let joins = queries.len() < size && is_alike && size_of(&entry.0) == first_size;
             queries.extend(joins.then(|| entry.clone()));
             !joins
         });
@@ -231,7 +237,9 @@ impl Hooks {
         let since = |(query, _): &(Query, _)| query.cluster.clone().zip(self.availability.since(query));
         let available_since = queries.iter().filter_map(since).collect();
         let (progress, generation) = (self.progress.clone(), self.generation);
-        Some(QueryBatch { config, queries, progress, available_since, generation })
+        let kept = rollout::kept(cgu, draft, &self.chain, &queries);
+        let config = CallConfig { monitor: config.monitor && !is_owed, ..config };
+        Some(QueryBatch { config, queries, progress, kept, available_since, generation })
     }
 
     /// Takes in what came of a call. Returns the Events that it asks for, and its failure if all of it failed.
@@ -243,21 +251,24 @@ impl Hooks {
         mut returned: Returned,
     ) -> (Vec<Event>, Option<Failure>) {
         let plugin = batch.queries[0].0.plugin.clone();
-        let (reads, ask_again) = (std::mem::take(&mut returned.reads), returned.ask_again);
+        let (mut reads, ask_again) = (std::mem::take(&mut returned.reads), returned.ask_again);
         // A grant that was revoked during the call is gone for its effects too.
         let config = self.config(&plugin);
         let is_in_service = config.is_some();
-        let CallResult { each: judged, notices, failure } =
+        let CallResult { each: judged, hold, notices, failure } =
             answers::check_call(config.unwrap_or(&batch.config), &batch.queries, returned);
         let (count, failed_together) = (batch.queries.len(), judged.is_err());
         let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
         self.count_call(now, &plugin, failure.is_some());
+        reads.extend(judged.iter().flat_map(|result| &result.objects).filter_map(|it| Spokes::read_of(&it.id)));
+        let request = |reason| HoldRequest { plugin: plugin.clone(), reason, released_at: batch.progress.released_at };
+        self.answers.holds.extend(hold.filter(|_| is_in_service).map(request));
 
         let call = Arc::new(CallRecord::new(ticket, &batch, reads));
         // The reconcile that first sees these answers must not take their views for unused.
         let subjects = batch.queries.iter().map(|(query, _)| &query.cluster).filter(|cluster| cluster.is_some());
         self.answers.spoke_reads.extend(subjects.chain([&None]).flat_map(|subject| call.spoke_reads(subject)));
-        for ((query, input), QueryResult { reply, changes, state }) in batch.queries.into_iter().zip(judged) {
+        for ((query, input), QueryResult { reply, changes, objects, state }) in batch.queries.into_iter().zip(judged) {
             self.in_flight.remove(&lock(&query));
             self.answers.states.extend(state.map(|state| (query.clone(), state)));
             if !is_in_service || (batch.generation != self.generation && !query.point.is_action()) {
@@ -268,7 +279,7 @@ impl Hooks {
                 Ok(reply) => state.answered(reply, ask_again),
                 Err(_) => state.failed(&query, if failed_together { count } else { 1 }),
             }
-            let answer = CachedAnswer { reply, given: input, answered_at: now, fresh: true };
+            let answer = CachedAnswer { reply, objects, given: input, answered_at: now, fresh: true };
             if changes.is_empty() {
                 self.answers.cached.insert(query.clone(), answer);
             } else {

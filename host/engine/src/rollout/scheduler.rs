@@ -85,13 +85,14 @@ impl CallScheduler {
 impl PluginQueue {
     fn next_batch(&mut self, rollouts: &mut Rollouts, plugin: &Name, is_failing: bool) -> Option<(Key, QueryBatch)> {
         loop {
-            let hooks = rollouts.get_mut(self.turns.front()?).map(|rollout| &mut rollout.hooks);
-            let most = hooks.as_ref().and_then(|hooks| hooks.config(plugin)).map(|it| it.limits.concurrent_calls);
+            let rollout = rollouts.get_mut(self.turns.front()?);
+            let most =
+                rollout.as_ref().and_then(|rollout| rollout.hooks.config(plugin)).map(|it| it.limits.concurrent_calls);
             if most.is_some_and(|most| self.in_flight >= if is_failing { 1 } else { most.max(1) }) {
                 return None;
             }
             let key = self.turns.pop_front()?;
-            if let Some(batch) = hooks.and_then(|hooks| hooks.next_batch(plugin)) {
+            if let Some(batch) = rollout.and_then(|it| it.hooks.next_batch(plugin, &it.cgu, &it.draft.state)) {
                 self.in_flight += 1;
                 self.turns.push_back(key.clone());
                 return Some((key, batch));
@@ -104,7 +105,7 @@ impl PluginQueue {
 fn call(cx: &Context, plugin: &Name, rollout: &Rollout, batch: &QueryBatch) -> Call {
     // A cluster is asked about as soon as the draft opens its batch, so these come from the draft.
     let (cgu, draft) = (&rollout.cgu, &rollout.draft.state);
-    let reads_spokes = !batch.config.grants.spoke_reads.is_empty();
+    let reads_spokes = batch.config.grants.needs_views();
     let call = new_call(cx.now, &cx.cache.hub, plugin, &batch.config, question(cgu, &batch.progress, &batch.queries));
     Call {
         settings: if let [(_, QueryInput::Settings(edited))] = &batch.queries[..] {
@@ -114,6 +115,7 @@ fn call(cx: &Context, plugin: &Name, rollout: &Rollout, batch: &QueryBatch) -> C
         },
         cgu: Some(cgu.clone()),
         progress: batch.progress.clone(),
+        kept: batch.kept.clone(),
         timers: Timers { batch_left: draft.batch_left(cx.now), steady_since: batch.available_since.clone() },
         spokes: cx.cache.hub.spokes(&owner(&cgu.metadata), draft.planned().take_while(|_| reads_spokes).cloned()),
         ..call

@@ -182,9 +182,9 @@ impl Rollout {
         (self.saving, self.is_gone) = (None, true);
     }
 
-    /// Whether the CGU has gone, and no request or hook call of its is under way.
+    /// Whether the CGU has gone, no request or hook call of its is under way, and its plugins' objects are gone too.
     pub fn is_gone_and_idle(&self) -> bool {
-        self.is_gone && self.requests.in_flight == 0 && self.hooks.is_idle()
+        self.is_gone && self.requests.in_flight == 0 && self.hooks.is_idle() && !self.draft.state.has_objects()
     }
 
     /// The places that it holds under each claim, or would after a restart or if a status write were yet to land.
@@ -236,7 +236,7 @@ impl Rollout {
         event_at: Option<Time>,
     ) -> (Output, Vec<Intent>) {
         changes.is_edited = std::mem::take(&mut self.is_edited);
-        self.hooks.refresh(cx, self.summary().progress.clone());
+        self.hooks.refresh(cx, self.summary().progress.clone(), &self.draft.state);
         let RequestState { stale, creating, refusals, .. } = &self.requests;
         let forbidden = refusals.values().find(|(class, _)| *class == ErrorClass::Refused);
         let input = rollout::Input {

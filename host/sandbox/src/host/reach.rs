@@ -4,6 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde_json::Value;
 use tokio::time::timeout;
 use tranche_api::{Key, Name, labels, owned::Seen};
 use tranche_core::{
@@ -30,8 +31,17 @@ impl Host {
     }
 
     async fn read_hub(&mut self, query: HubQuery) -> Result<Result<hub::Page, String>> {
-        self.budget.spend_request()?;
         grants::check(&self.call.grants, Act::ReadHub(&query.kind, &query.namespace)).map_err(Failure::from)?;
+        let page = self.read_granted(query).await?;
+        Ok(page.map(|HubPage { objects, next }| hub::Page {
+            objects: objects.iter().map(Value::to_string).collect(),
+            next,
+        }))
+    }
+
+    /// Reads hub objects that a grant covers.
+    pub(super) async fn read_granted(&mut self, query: HubQuery) -> Result<Result<HubPage, String>> {
+        self.budget.spend_request()?;
         if let Err(fault) = check_names(&query) {
             return Ok(Err(fault));
         }
@@ -39,8 +49,8 @@ impl Host {
         let key = query.name.clone().map_or_else(Key::default, |name| Key::new(query.namespace.clone(), name));
         self.read(Read::Hub(kind.clone(), key.clone()), &key.to_string())?;
         let page = self.outside()?.read_hub(query, self.budget.reply_bytes()).await;
-        Ok(page.map(|HubPage { objects, next }| hub::Page {
-            objects: objects.into_iter().map(|object| grants::redact(&kind, object).to_string()).collect(),
+        Ok(page.map(|HubPage { objects, next }| HubPage {
+            objects: objects.into_iter().map(|object| grants::redact(&kind, object)).collect(),
             next,
         }))
     }

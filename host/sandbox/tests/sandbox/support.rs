@@ -84,6 +84,7 @@ pub fn call(component: &Component, question: Question, mut spec: Value) -> Call 
         spokes: Default::default(),
         progress: Default::default(),
         timers: Default::default(),
+        kept: Default::default(),
         fleet: [cluster("a", "west"), cluster("b", "east"), cluster("c", "east")].into_iter().collect(),
         now: time("14:00"),
         question,

@@ -5,7 +5,7 @@ use tranche_api::Kind;
 use super::{SetupBuilder, key_of};
 use crate::{
     input::Input,
-    outside::{identify, kind_of},
+    outside::identify,
     scenario::{Rule, Scenario},
 };
 
@@ -16,7 +16,7 @@ impl SetupBuilder {
             self.add(Kind::PreCachingConfig, manifest.clone());
         }
         for object in &self.setup.outside.objects {
-            if identify(object).is_some_and(|(kind, _)| kind == kind_of(Kind::Overrides))
+            if identify(object).is_some_and(|(kind, _)| kind == Kind::Overrides.group_kind())
                 && Kind::Overrides.watch_name() == Some(&key_of(object).name)
             {
                 self.setup.objects.push((Kind::Overrides, object.clone()));

@@ -36,6 +36,9 @@ impl SetupBuilder {
             }
             self.add(Kind::Plugin, manifest);
         }
+        for kind in [Kind::PluginRequirement, Kind::PluginRevocation] {
+            input.all(kind).cloned().for_each(|manifest| self.add(kind, manifest));
+        }
         for local in local.iter().filter(|local| !input.all(Kind::Plugin).any(|given| given.key.name == local.name)) {
             self.make_up_plugin(local, plugins)?;
         }
@@ -86,7 +89,9 @@ impl SetupBuilder {
         let mut spec = PluginSpec { source, settings, overridable, ..PluginSpec::default() };
 
         spec.grants = plugins.load(&spec, None, &FakeOutside::new(Fakes::default(), self.setup.zero))?.wants;
-        for read in spec.grants.hub_reads.iter_mut().filter(|read| read.namespaces.is_empty()) {
+        let Grants { hub_reads, hub_objects, spoke_objects, .. } = &mut spec.grants;
+        for read in [hub_reads, hub_objects, spoke_objects].into_iter().flatten().filter(|it| it.namespaces.is_empty())
+        {
             read.namespaces.push(ALL_NAMESPACES.into());
         }
         for endpoint in &mut spec.grants.http {
@@ -117,7 +122,7 @@ impl SetupBuilder {
         let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade);
         let needs_secrets =
             is_fetched || has_upgrade || pre_caches || endpoints().any(|endpoint| endpoint.credentials.is_some());
-        let granted = specs.iter().flat_map(|spec| &spec.grants.hub_reads).map(|read| &read.kind).collect_vec();
+        let granted = specs.iter().flat_map(|spec| spec.grants.watched()).map(|read| &read.kind).collect_vec();
         // An edit may grant more, or need an object to work on.
         let is_edited = scenario.edits.iter().any(|(_, edit)| edit.may_concern_plugins());
         let is_read =

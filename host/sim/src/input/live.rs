@@ -20,7 +20,7 @@ use tranche_core::{
 };
 
 use super::{Input, InputError, Place, read_kinds};
-use crate::outside::{identify, kind_of};
+use crate::outside::identify;
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
 /// The kinds of the input of which a plugin sees the hub's own objects.
@@ -54,7 +54,7 @@ impl Input {
     /// Adds the chosen rollouts, and all that they and those in the files rest on. An object in the files stands in
     /// for the hub's of the same name.
     pub async fn add_hub(&mut self, hub: &dyn Outside, filter: &RolloutFilter) -> Result<(), InputError> {
-        let rollouts = read(hub, query(kind_of(CGU), "")).await?;
+        let rollouts = read(hub, query(CGU.group_kind(), "")).await?;
         let mut live = self.add_rollouts(rollouts, filter)?;
         let specs = self.specs().collect_vec();
         let named = |names: fn(&ClusterGroupUpgradeSpec) -> &Vec<Name>| {
@@ -62,7 +62,7 @@ impl Input {
             move |object: &Value| names.iter().any(|name| object["metadata"]["name"] == name.as_str())
         };
 
-        self.adopt(read(hub, query(kind_of(Kind::ManagedCluster), "")).await?);
+        self.adopt(read(hub, query(Kind::ManagedCluster.group_kind(), "")).await?);
         for verb in Verb::ALL {
             let is_relevant = |request: &Value| {
                 let is_about = |key: &Key| {
@@ -71,9 +71,9 @@ impl Input {
                 };
                 verb.is_hub_wide() || specs.iter().any(|(key, _)| is_about(key))
             };
-            self.adopt(read(hub, query(kind_of(Kind::Request(verb)), "")).await?.into_iter().filter(is_relevant));
+            self.adopt(read(hub, query(Kind::Request(verb).group_kind(), "")).await?.into_iter().filter(is_relevant));
         }
-        let roots = HubQuery { labels: format!("!{}", labels::ROOT_POLICY), ..query(kind_of(Kind::Policy), "") };
+        let roots = HubQuery { labels: format!("!{}", labels::ROOT_POLICY), ..query(Kind::Policy.group_kind(), "") };
         let roots = read(hub, roots).await?;
         live.policies = roots.iter().filter_map(|root| Some(identify(root)?.1.name)).collect();
         self.adopt(roots.into_iter().filter(named(|spec| &spec.managed_policies)));
@@ -81,26 +81,30 @@ impl Input {
             live.settled.extend(read(hub, query).await?.into_iter().filter(is_unrendered).map(|it| (Kind::Policy, it)));
         }
         if specs.iter().any(|(_, spec)| !spec.manifest_work_templates.is_empty()) {
-            let templates = read(hub, query(kind_of(Kind::ManifestWorkReplicaSet), "")).await?;
+            let templates = read(hub, query(Kind::ManifestWorkReplicaSet.group_kind(), "")).await?;
             self.adopt(templates.into_iter().filter(named(|spec| &spec.manifest_work_templates)));
         }
+        let requirements = read(hub, query(Kind::PluginRequirement.group_kind(), "")).await?;
         let is_used = |plugin: &Value| {
             let required = plugin["spec"]["requiredNamespaces"].as_array().into_iter().flatten().collect_vec();
-            specs.iter().any(|(key, spec)| {
-                spec.plugins.iter().any(|used| plugin["metadata"]["name"] == used.name.as_str())
-                    || required.iter().filter_map(|it| it.as_str()).any(|entry| covers(entry, &key.namespace))
-            })
+            let is_named = requirements.iter().any(|it| it["spec"]["plugin"] == plugin["metadata"]["name"]);
+            is_named
+                || specs.iter().any(|(key, spec)| {
+                    spec.plugins.iter().any(|used| plugin["metadata"]["name"] == used.name.as_str())
+                        || required.iter().filter_map(|it| it.as_str()).any(|entry| covers(entry, &key.namespace))
+                })
         };
-        self.adopt(read(hub, query(kind_of(Kind::Plugin), "")).await?.into_iter().filter(is_used));
+        self.adopt(read(hub, query(Kind::Plugin.group_kind(), "")).await?.into_iter().filter(is_used));
+        self.adopt(requirements.into_iter().chain(read(hub, query(Kind::PluginRevocation.group_kind(), "")).await?));
         let pre_caching = specs.iter().filter(|(_, spec)| spec.pre_caching);
         let settings = pre_caching.flat_map(|(key, spec)| pre_caching_reads(key, spec)).collect_vec();
         for query in settings.into_iter().chain(self.plugins_reads()) {
             self.adopt(read(hub, query).await?);
         }
         for kind in self.placement_reads() {
-            self.adopt(read(hub, query(kind_of(kind), "")).await?);
+            self.adopt(read(hub, query(kind.group_kind(), "")).await?);
         }
-        let rules = HubQuery { limit: 1, ..query(kind_of(Kind::PlacementRule), "") };
+        let rules = HubQuery { limit: 1, ..query(Kind::PlacementRule.group_kind(), "") };
         live.lacks_placement_rules =
             hub.read_hub(rules.clone(), PAGE_BYTES).await.is_err_and(|cause| cause == unserved(&rules.kind));
         self.live = Some(live);
@@ -175,7 +179,7 @@ impl Input {
         let names = roots.map(|root| format!("{}.{}", root.key.namespace, root.key.name));
         let selectors =
             names.filter(|name| labels::check_value(name).is_ok()).map(|it| format!("{}={it}", labels::ROOT_POLICY));
-        selectors.map(|labels| HubQuery { labels, ..query(kind_of(Kind::Policy), "") }).collect()
+        selectors.map(|labels| HubQuery { labels, ..query(Kind::Policy.group_kind(), "") }).collect()
     }
 
     /// The reads that give the Plugins their components, and what they are granted to see of other kinds.
@@ -190,7 +194,7 @@ impl Input {
                 .grants
                 .hub_reads
                 .iter()
-                .filter(|it| read_kinds().all(|kind| SHARED.contains(&kind) || kind_of(kind) != it.kind));
+                .filter(|it| read_kinds().all(|kind| SHARED.contains(&kind) || kind.group_kind() != it.kind));
             for (read, namespace) in reads.flat_map(|read| read.namespaces.iter().map(move |it| (read, it))) {
                 queries.push(query(read.kind.clone(), if namespace == ALL_NAMESPACES { "" } else { namespace }));
             }
@@ -214,8 +218,10 @@ impl Input {
 
 /// The reads of a rollout's PreCachingConfig, and of its namespace's overrides.
 fn pre_caching_reads(rollout: &Key, spec: &ClusterGroupUpgradeSpec) -> Vec<HubQuery> {
-    let named =
-        |kind, namespace: &str, name: &str| HubQuery { name: Some(name.into()), ..query(kind_of(kind), namespace) };
+    let named = |kind: Kind, namespace: &str, name: &str| HubQuery {
+        name: Some(name.into()),
+        ..query(kind.group_kind(), namespace)
+    };
     let config = spec.pre_caching_config_ref.key(&rollout.namespace);
     let config = (!config.name.is_empty()).then(|| named(Kind::PreCachingConfig, &config.namespace, &config.name));
     config.into_iter().chain([named(Kind::Overrides, &rollout.namespace, OVERRIDES)]).collect()

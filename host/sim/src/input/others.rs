@@ -7,7 +7,7 @@ use tranche_api::{Kind, plugin::GroupKind};
 
 use super::{Input, Place};
 use crate::{
-    outside::{identify, kind_of},
+    outside::identify,
     text::{count, some},
 };
 
@@ -28,7 +28,8 @@ impl Other {
 
 /// Fills in the namespace of a kind that the host reads. Of others there is no telling whether they have one.
 pub(crate) fn with_namespace(mut object: Value) -> Value {
-    let is_namespaced = |kind: &GroupKind| is_secret_or_config_map(kind) || *kind == kind_of(Kind::PreCachingConfig);
+    let is_namespaced =
+        |kind: &GroupKind| is_secret_or_config_map(kind) || *kind == Kind::PreCachingConfig.group_kind();
     if identify(&object).is_some_and(|(kind, key)| key.namespace.is_empty() && is_namespaced(&kind)) {
         object["metadata"]["namespace"] = "default".into();
     }

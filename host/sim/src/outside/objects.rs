@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Bound};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Labels, Time, plugin::GroupKind};
+use tranche_api::{Key, Labels, Time, plugin::GroupKind};
 use tranche_core::{
     grants,
     operator::SiteSelector,
@@ -52,12 +52,6 @@ pub(crate) fn identify(object: &Value) -> Option<(GroupKind, Key)> {
     let kind = GroupKind { group: group.into(), kind: object["kind"].as_str()?.into() };
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
     Some((kind, Key::new(namespace, object["metadata"]["name"].as_str()?)))
-}
-
-/// A kind that Tranche knows, as grants name it.
-pub(crate) fn kind_of(kind: Kind) -> GroupKind {
-    let resource = kind.resource();
-    GroupKind { group: resource.group, kind: resource.kind }
 }
 
 fn fill(object: &mut Value, field: &str, value: Value) {

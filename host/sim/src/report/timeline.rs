@@ -199,6 +199,10 @@ impl<'a> Formatter<'a> {
             TraceEvent::OtherGone { kind, key } => {
                 Entry::new("gone", Milestone, format!("{} {key} is gone", kind.kind))
             }
+            TraceEvent::PluginObject { kind, key, is_applied } => {
+                let verb = if *is_applied { "applied" } else { "deleted" };
+                Entry::new("object", Milestone, format!("{verb} {} {key} for a plugin", kind.kind))
+            }
             TraceEvent::Requested { cgu, plugin, exchange } => plugins::request(plugin, exchange).of(cgu),
             TraceEvent::Finding { plugin, finding, holds } => plugins::finding(plugin, finding, *holds),
             TraceEvent::PluginCondition { plugin, condition } => self.plugins.condition(plugin, condition)?,

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tranche_api::{Key, Kind, Labels, Name, labels, steering::Verb};
-use tranche_core::operator;
+use tranche_core::{grants::ALL_NAMESPACES, operator};
 
 use super::{sites::no_such, spokes::whole, steering, time::Offset};
 use crate::{
     builder::{SetupBuilder, key_of},
     input::{self, InputError, InputErrors, Manifest, Place, check_patched},
-    outside::{ObjectChange, identify, kind_of},
+    outside::{ObjectChange, identify},
     world::{Action, Command, Edit, known},
 };
 
@@ -80,12 +80,14 @@ struct Target {
 }
 
 /// The kinds that rollouts read, and that an edit may change.
-pub(crate) const EDITABLE: [Kind; 6] = [
+pub(crate) const EDITABLE: [Kind; 8] = [
     Kind::ClusterGroupUpgrade,
     Kind::ImageBasedGroupUpgrade,
     Kind::ManagedCluster,
     Kind::Policy,
     Kind::Plugin,
+    Kind::PluginRequirement,
+    Kind::PluginRevocation,
     Kind::PreCachingConfig,
 ];
 
@@ -103,7 +105,7 @@ impl TimedEdit {
     /// The ManagedCluster that it brings to the hub, if it does.
     pub(crate) fn arrival(&self, place: &Place) -> Result<Option<Value>, InputErrors> {
         let kind = Kind::ManagedCluster;
-        let is_cluster = |object: &&Value| identify(object).is_some_and(|(of, _)| of == kind_of(kind));
+        let is_cluster = |object: &&Value| identify(object).is_some_and(|(of, _)| of == kind.group_kind());
         let Some(mut object) = self.apply.as_ref().filter(is_cluster).cloned() else { return Ok(None) };
         input::drop_nulls(&mut object);
         let Manifest { key, mut value, .. } =
@@ -243,9 +245,9 @@ fn revise(name: &str, place: &Place, builder: &SetupBuilder) -> Result<Edit, Inp
 fn apply(object: &Value, place: &Place) -> Result<Edit, InputErrors> {
     let object = input::with_namespace(whole((place.clone(), object.clone()))?);
     let (kind, key) = identify(&object).unwrap_or_default();
-    if known(&kind) == Some(Kind::PreCachingConfig) {
-        check_patched(Kind::PreCachingConfig, object.clone(), place)?;
-        return Ok(Edit::Create(Kind::PreCachingConfig, object));
+    if let Some(kind @ (Kind::PreCachingConfig | Kind::PluginRequirement | Kind::PluginRevocation)) = known(&kind) {
+        check_patched(kind, object.clone(), place)?;
+        return Ok(Edit::Create(kind, object));
     }
     if known(&kind).is_some() {
         return Err(place.key("kind").error(format!("a {} must be among the manifests", kind.kind)).into());
@@ -253,7 +255,8 @@ fn apply(object: &Value, place: &Place) -> Result<Edit, InputErrors> {
     Ok(Edit::Other(kind, key, ObjectChange::Apply(object)))
 }
 
-/// An edit of an object that only plugins read: one of the input, or one that an earlier edit applies.
+/// An edit of an object that only plugins read: one of the input, one that an earlier edit applies, or one of a kind
+/// that a plugin may have made.
 fn amend_other(
     builder: &SetupBuilder,
     kind: &str,
@@ -265,7 +268,12 @@ fn amend_other(
         Edit::Other(kind, key, _) => Some((kind.clone(), key.clone())),
         _ => None,
     });
-    let objects = builder.setup.outside.objects.iter().filter_map(identify).chain(applied).unique();
+    let granted = builder.plugins().flat_map(|(_, spec)| spec.grants.hub_objects).flat_map(|granted| {
+        let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+        let key = granted.namespaces.iter().map(|it| if it == ALL_NAMESPACES { namespace } else { it });
+        key.map(|namespace| (granted.kind.clone(), Key::new(namespace, name))).collect_vec()
+    });
+    let objects = builder.setup.outside.objects.iter().filter_map(identify).chain(applied).chain(granted).unique();
     let objects = objects.filter(|(kind, _)| known(kind).is_none()).collect_vec();
     let of_kind = objects.iter().filter(|(other, _)| other.kind == kind || other.to_string() == kind);
     let of_kind = of_kind.map(|(kind, key)| (key.clone(), kind)).collect_vec();

@@ -1,9 +1,9 @@
 //! The process around the engine: its restarts, its clock, its requests and its plugin calls, and their faults.
 
 use chrono::TimeDelta;
-use tranche_api::{Kind, Object, Time};
+use tranche_api::{Kind, Time};
 use tranche_core::hook::{Call, Failure, Returned};
-use tranche_engine::{Config, Engine, Input, RequestError, Ticket, Verb, Work};
+use tranche_engine::{Config, Engine, Input, RequestError, Work};
 
 use super::{
     Fault, Hub, Plugins, TraceEvent,
@@ -13,6 +13,14 @@ use super::{
     report_period,
     watches::{RecentEvents, Watches},
 };
+
+/// What a request does, as far as that decides which faults it can meet.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Create,
+    Change,
+}
 
 /// An engine, and its link to the hub.
 pub struct Controller {
@@ -122,6 +130,10 @@ impl Controller {
                     self.last_work = format!("a remedy for {kind} {key}");
                     (Scheduled::Remedy(self.process, ticket, kind, key, patch), Fault::SlowRequest)
                 }
+                Work::Object(ticket, kind, key, verb) => {
+                    self.last_work = format!("a request for {kind} {key}");
+                    (Scheduled::Object(self.process, ticket, kind, key, verb), Fault::SlowRequest)
+                }
                 Work::LookUp(ticket, lookup) => {
                     hub.outside.set_time(hub.queue.now());
                     (
@@ -133,28 +145,26 @@ impl Controller {
                     hub.watch(reads).into_iter().for_each(|input| self.send_on_watch(hub, None, input));
                     continue;
                 }
-                // Other worlds may share the sandbox.
-                Work::Unload(_) => continue,
+                // Other worlds may share the sandbox, and no call is ever under way.
+                Work::Unload(_) | Work::Revoke(_) => continue,
             };
             let delay = self.injector.delay_by(hub, slowness);
             hub.queue.after(delay, due);
         }
     }
 
-    /// Has the API server answer a request, or with no verb a remedy, unless a fault gets in the way.
-    pub fn serve(
+    /// Has the API server answer a request, unless a fault gets in the way. `tell` makes the engine's input of that.
+    pub fn serve<T>(
         &mut self,
         hub: &mut Hub,
-        (process, ticket): (ProcessId, Ticket),
-        verb: Option<&Verb>,
-        answer: impl FnOnce(&mut Hub) -> Result<Option<Object>, RequestError>,
+        (process, access): (ProcessId, Access),
+        answer: impl FnOnce(&mut Hub) -> Result<T, RequestError>,
+        tell: impl FnOnce(Result<T, RequestError>) -> Input,
     ) {
-        let fault = self.injector.for_request(hub, !matches!(verb, Some(Verb::Get | Verb::Read)));
+        let fault = self.injector.for_request(hub, access != Access::Read);
         let reply = match fault {
             Some(Fault::CrashBeforeWrite) => Err(no_reply()),
-            Some(Fault::Conflict) if !matches!(verb, Some(Verb::Create(_))) => {
-                Err(refusal(409, "the object has been modified"))
-            }
+            Some(Fault::Conflict) if access != Access::Create => Err(refusal(409, "the object has been modified")),
             Some(Fault::Throttled) => Err(RequestError { retry_after: Some(1), ..refusal(429, "too many requests") }),
             Some(Fault::ServerError) => Err(refusal(500, "etcdserver: leader changed")),
             Some(Fault::LostReply) => answer(hub).and(Err(no_reply())),
@@ -165,7 +175,7 @@ impl Controller {
             self.crash(hub, downtime);
         }
         let delay = self.injector.delay_by(hub, Fault::SlowRequest);
-        hub.queue.after(delay, Scheduled::Input(process, Input::Answered(ticket, reply)));
+        hub.queue.after(delay, Scheduled::Input(process, tell(reply)));
     }
 
     fn call(&mut self, hub: &mut Hub, call: Call) -> Returned {

@@ -16,11 +16,11 @@ use super::{
     stored::Stored,
     timestamp,
 };
-use crate::outside::{ObjectChange, kind_of};
+use crate::outside::ObjectChange;
 
 /// The kinds that the API server keeps. What plugins read of them is a copy, made only while somebody may.
 pub(crate) fn known(kind: &GroupKind) -> Option<Kind> {
-    Kind::WATCHED.iter().copied().find(|known| known.watch_name().is_none() && kind_of(*known) == *kind)
+    Kind::WATCHED.iter().copied().find(|known| known.watch_name().is_none() && known.group_kind() == *kind)
 }
 
 impl Hub {
@@ -30,7 +30,7 @@ impl Hub {
         let kinds = self.watched.hub_reads.iter().map(|read| &read.kind).unique().collect_vec();
         for stored in kinds.iter().filter_map(|kind| known(kind)).flat_map(|kind| self.server.list(kind)) {
             let object = whole(stored);
-            self.outside.objects().mirror(kind_of(stored.object.kind), stored.object.key.clone(), Some(object));
+            self.outside.objects().mirror(stored.object.kind.group_kind(), stored.object.key.clone(), Some(object));
         }
         let watches = self.watched.hub_reads.iter().flat_map(HubRead::watches).unique();
         watches
@@ -40,7 +40,7 @@ impl Hub {
 
     /// Shows plugins a write to the API server.
     pub(super) fn mirror(&mut self, write: &Write) {
-        let kind = kind_of(write.kind);
+        let kind = write.kind.group_kind();
         if write.kind == Kind::Overrides {
             return;
         }
@@ -60,7 +60,7 @@ impl Hub {
     ) -> Result<(), RequestError> {
         self.outside.objects().change_object(kind, key, change, self.time())?;
         self.touch(kind.clone(), key.clone());
-        if *kind == kind_of(Kind::Overrides) && Kind::Overrides.watch_name() == Some(&key.name) {
+        if *kind == Kind::Overrides.group_kind() && Kind::Overrides.watch_name() == Some(&key.name) {
             // The engine watches this one ConfigMap, so the API server has a copy.
             _ = self.server.delete(Kind::Overrides, key, None, self.time());
             let object = self.outside.objects().get(kind, key).cloned();

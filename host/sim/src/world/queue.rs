@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, plugin::GroupKind};
+use tranche_core::objects::ObjectVerb;
 use tranche_engine::{Input, Request, Ticket};
 
 use super::{Edit, jobs::JobTask};
@@ -23,6 +24,8 @@ pub enum Scheduled {
     Request(ProcessId, Ticket, Request),
     /// A remedy's JSON patch reaches the API server.
     Remedy(ProcessId, Ticket, GroupKind, Key, Value),
+    /// A request about a plugin's object reaches the API server.
+    Object(ProcessId, Ticket, GroupKind, Key, ObjectVerb),
     /// A spoke's agent polls this view.
     View(Key),
     /// A spoke's agent looks at this ManifestWork.

@@ -5,7 +5,7 @@ use tranche_api::{Key, Kind, Object};
 use tranche_engine::{Request, RequestError, Verb};
 
 use super::{Hub, TraceEvent, hub_reads::whole, refusal};
-use crate::outside::{ObjectChange, kind_of};
+use crate::outside::ObjectChange;
 
 impl Hub {
     /// Answers a request of the engine's. ConfigMaps and Secrets are kept with the objects that plugins read.
@@ -20,7 +20,7 @@ impl Hub {
             (Kind::Namespace, _) => Some(json!({ "metadata": { "name": key.name } })),
             (Kind::ConfigMap | Kind::Secret, _) => {
                 self.change(*kind, key, verb)?;
-                self.outside.objects().get(&kind_of(*kind), key).cloned()
+                self.outside.objects().get(&kind.group_kind(), key).cloned()
             }
             (_, Verb::Read) => self.server.get(*kind, key).map(|stored| whole(stored)),
             _ => return self.server.serve(request, self.time()),
@@ -30,7 +30,7 @@ impl Hub {
     }
 
     fn change(&mut self, kind: Kind, key: &Key, verb: &Verb) -> Result<(), RequestError> {
-        let exists = self.outside.objects().get(&kind_of(kind), key).is_some();
+        let exists = self.outside.objects().get(&kind.group_kind(), key).is_some();
         let change = match verb {
             Verb::Get | Verb::Read => return Ok(()),
             Verb::Create(_) if exists => return Err(refusal(409, format!("{kind} {key} already exists"))),
@@ -39,7 +39,7 @@ impl Hub {
             Verb::Patch(patch) | Verb::PatchStatus(patch) => ObjectChange::Merge(patch.clone()),
             Verb::Delete(_) => return Err(refusal(403, format!("the controller may not delete a {kind}"))),
         };
-        self.change_object(&kind_of(kind), key, &change)?;
+        self.change_object(&kind.group_kind(), key, &change)?;
         self.record(TraceEvent::Made { kind, key: key.clone() });
         Ok(())
     }

@@ -63,6 +63,8 @@ pub enum TraceEvent {
     Finding { plugin: Name, finding: Finding, holds: bool },
     /// An object of a kind that only plugins read is gone from the hub.
     OtherGone { kind: GroupKind, key: Key },
+    /// The engine applied an object that a plugin had asked for, or deleted it.
+    PluginObject { kind: GroupKind, key: Key, is_applied: bool },
     /// A user created, patched or deleted an object. If the API server refused, this is why.
     Edited { kind: Name, key: Key, verb: &'static str, refusal: Option<String> },
     /// An operator ran a command.

@@ -14,7 +14,6 @@ use tranche_engine::Input;
 use super::{
     Fault, Hub, controller::Controller, propagator::next_report, queue::Scheduled, server::Write, stored::Stored,
 };
-use crate::outside::kind_of;
 
 /// The watches of one process of the engine.
 #[derive(Default)]
@@ -139,7 +138,7 @@ impl Controller {
 /// A hub that is given no ManagedClusterSet does without the kind, so that its Placements need no set binding.
 fn is_served(hub: &Hub, kind: Kind) -> bool {
     let is_unused = kind == Kind::ManagedClusterSet && hub.server.list(kind).next().is_none();
-    !is_unused && (hub.outside.check_served(&kind_of(kind)).is_ok() || !kind.is_optional())
+    !is_unused && (hub.outside.check_served(&kind.group_kind()).is_ok() || !kind.is_optional())
 }
 
 fn listed(hub: &Hub, kind: Kind) -> impl Iterator<Item = Object> {

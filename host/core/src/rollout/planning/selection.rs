@@ -43,6 +43,10 @@ fn run_selectors(cx: &mut Context) -> Result<(Selected, Dropped), PlanError> {
         match &answer.reply {
             Ok(Reply::Select(Ok(selection))) => {
                 dropped.extend(note_dropped(cx, &plugin, &selected.clusters, selection));
+                // With nothing to do, the rollout would succeed.
+                if selection.clusters.is_empty() && !selected.clusters.is_empty() {
+                    Err(ValidationError::Selector { plugin, message: "it left every cluster out".into() })?
+                }
                 selected.clusters = selection.clusters.iter().unique().cloned().collect();
                 selected.fresh &= answer.fresh;
             }

@@ -13,7 +13,7 @@ use crate::{
         contents,
         context::Context,
         messages,
-        plugins::chain,
+        plugins::{chain, owed},
         preparation::{self, settings},
         reason::{Ending, Exclusion},
         results,
@@ -100,11 +100,14 @@ fn end_refused(cx: &mut Context) -> Result<(), Ending> {
 pub fn record(cx: &mut Context, unprepared: ClusterSet) {
     let is_canary = |batch: &&Vec<Name>| matches!(batch.as_slice(), [only] if canaries(cx).contains(only));
     let overrides = cx.cgu.spec.plugins.iter().filter(|used| !used.settings.is_empty());
+    let plugins = chain::pins(cx);
     cx.state.start = Some(StartRecord {
         canaries: cx.state.plan().iter().take_while(is_canary).count(),
         not_owed: cx.state.listed_policies().map(|policy| contents::not_owing(cx, policy)).collect(),
         unprepared,
-        plugins: chain::pins(cx),
+        acting: vec![],
+        needs_fleet_grant: !plugins.is_empty(),
+        plugins,
         settings: overrides.map(|used| (used.name.clone(), used.settings.clone())).collect(),
         offline: ClusterSet::default(),
         spec: None,
@@ -112,4 +115,5 @@ pub fn record(cx: &mut Context, unprepared: ClusterSet) {
     });
     cx.state.started_at.get_or_insert(start_stamp(cx.now));
     cx.state.hooks.enter(None, HookStage::Idle);
+    owed::follow(cx);
 }

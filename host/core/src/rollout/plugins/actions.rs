@@ -7,7 +7,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tranche_api::Name;
 
-use super::chain::{self, Callees, MAX_MESSAGE};
+use super::{
+    chain::{self, Callees, MAX_MESSAGE},
+    kept::{self, Shares},
+    objects,
+};
 use crate::{
     answers::{Query, Reply},
     hook::{ActionVerdict, Outcome, Point},
@@ -20,7 +24,6 @@ use crate::{
             hooks::{HookStage, HookSubject},
             phase::Phase,
         },
-        status::size,
     },
     text::clip,
 };
@@ -36,9 +39,9 @@ enum StageResult {
 /// Takes in what actions have answered, and asks for those that are due. A later call in the same reconcile replaces
 /// what an earlier one asked for. Returns what the actions wait for, or a plugin's verdict on the whole rollout.
 pub fn run(cx: &mut Context) -> Result<Vec<Wait>, Ending> {
-    keep_returned_state(cx);
+    kept::keep_returned(cx);
     cancel_queries(cx);
-    let (mut callees, mut waits) = (BTreeMap::new(), vec![]);
+    let (mut callees, mut waits, mut shares) = (BTreeMap::new(), vec![], None);
     let due = cx.state.hooks.iter().filter(|(subject, progress)| progress.stage.point(subject).is_some());
     // The thousands of clusters that wait for their batch must not keep those of this one waiting.
     let is_queued = |subject: &HookSubject, stage| {
@@ -48,7 +51,7 @@ pub fn run(cx: &mut Context) -> Result<Vec<Wait>, Ending> {
     for subject in first.into_iter().chain(later).map(|(subject, _)| subject.clone()).collect_vec() {
         while let Some(point) = cx.state.hooks.stage(&subject).point(&subject) {
             let callees = callees.entry(point).or_insert_with(|| callees_in_order(cx, point));
-            match run_stage(cx, &subject, point, callees, &mut waits) {
+            match run_stage(cx, &subject, point, callees, &mut waits, &mut shares) {
                 StageResult::Waiting => break,
                 StageResult::Done => leave_stage(cx, &subject),
                 StageResult::Failed(message) => fail(cx, &subject, message)?,
@@ -61,6 +64,7 @@ pub fn run(cx: &mut Context) -> Result<Vec<Wait>, Ending> {
 /// Takes back all that this reconcile has asked of actions.
 pub fn cancel_queries(cx: &mut Context) {
     cx.output.queries.retain(|(query, _)| !query.point.is_action());
+    cx.output.objects.clear();
 }
 
 /// Plugins run in priority order before enforcement, and in reverse after it.
@@ -92,28 +96,6 @@ fn gives_up_claims(cx: &Context, subject: &HookSubject) -> bool {
     cx.state.hooks.get(subject).is_some_and(|it| matches!(it.stage, HookStage::Closing(_)) && !it.claims.is_empty())
 }
 
-/// Takes in the state that actions and gates have returned.
-pub fn keep_returned_state(cx: &mut Context) {
-    let (returned, state) = (&cx.input.answers.states, &mut *cx.state);
-    if returned.is_empty() {
-        return;
-    }
-    let mut room = size::room(cx.cgu, state);
-    for (Query { plugin, cluster, .. }, kept) in returned {
-        // State is kept only until its subject has closed.
-        let has_ended = cluster.as_ref().map_or(state.phase != Phase::Pending, |name| state.clusters.has_ended(name));
-        if has_ended && !state.hooks.contains_key(cluster) {
-            continue;
-        }
-        let Some(left) = room.checked_sub(size::state_bytes(cluster, plugin, kept)) else {
-            state.warn(format!("State of plugin {plugin} was dropped, to stay within etcd's size limit"));
-            continue;
-        };
-        room = left;
-        state.hooks.keep_state(cluster, plugin, kept);
-    }
-}
-
 /// Whether the hub has stored what makes this action due.
 fn is_stored(cx: &Context, subject: &HookSubject, stage: HookStage) -> bool {
     let stored = cx.stored;
@@ -137,6 +119,7 @@ fn run_stage(
     point: Point,
     callees: &Callees,
     waits: &mut Vec<Wait>,
+    shares: &mut Option<Shares>,
 ) -> StageResult {
     let stage = cx.state.hooks.stage(subject);
     let outcome = if let HookStage::Closing(outcome) = stage { Some(outcome) } else { None };
@@ -150,25 +133,24 @@ fn run_stage(
             continue;
         }
         let query = Query { plugin: plugin.clone(), point, cluster: subject.clone(), outcome };
-        let cause = match chain::consult(cx, query, unavailable) {
-            Ok(Some((Reply::Action(ActionVerdict::Done), _))) => {
+        let cause = match verdict(cx, query, unavailable, shares) {
+            Ok(Some(ActionVerdict::Done)) => {
                 mark_done(cx, subject, plugin);
                 continue;
             }
-            Ok(Some((Reply::Action(ActionVerdict::Failed(message)), _))) => {
+            Ok(Some(ActionVerdict::Failed(message))) => {
                 mark_done(cx, subject, plugin);
                 let message = format!("plugin {plugin} failed at {}: {message}", point.name());
                 return StageResult::Failed(clip(message, MAX_MESSAGE));
             }
-            Ok(Some((Reply::Action(ActionVerdict::Again(_, message)), _))) => {
-                Some(PluginWait::Busy(clip(message.clone(), MAX_MESSAGE)))
-            }
-            Ok(_) => None,
+            Ok(Some(ActionVerdict::Again(_, message))) => Some(PluginWait::Busy(clip(message.clone(), MAX_MESSAGE))),
+            Ok(None) => None,
             Err(cause) => Some(cause),
         };
         result = StageResult::Waiting;
         // One broken plugin must not keep the others from undoing their work.
-        let is_broken = matches!(cause, Some(PluginWait::Unavailable(_) | PluginWait::Failed(_)));
+        let is_broken =
+            matches!(cause, Some(PluginWait::Unavailable(_) | PluginWait::Failed(_) | PluginWait::Object(..)));
         cause.into_iter().for_each(|cause| chain::add_wait(waits, plugin, point, cause, subject));
         match outcome {
             Some(outcome) if (is_broken && outcome != Outcome::Complete) || cx.poll_last_call() => {}
@@ -176,6 +158,18 @@ fn run_stage(
         }
     }
     result
+}
+
+/// An action's verdict, once the objects that it asks for are applied.
+fn verdict<'a>(
+    cx: &mut Context<'a>,
+    query: Query,
+    unavailable: &Option<Unavailable>,
+    shares: &mut Option<Shares>,
+) -> Result<Option<&'a ActionVerdict>, PluginWait> {
+    let Some((Reply::Action(verdict), answer)) = chain::consult(cx, query, unavailable)? else { return Ok(None) };
+    let counts = matches!(verdict, ActionVerdict::Failed(_)) || objects::apply(cx, &answer.objects, shares)?;
+    Ok(counts.then_some(verdict))
 }
 
 /// Records that a plugin has answered for good. Its query, the last one made, is of no further interest.
@@ -190,7 +184,7 @@ fn leave_stage(cx: &mut Context, subject: &HookSubject) {
     let is_admitted = subject.as_ref().is_some_and(|cluster| cx.state.clusters.is_in_flight(cluster));
     let hooks = &mut cx.state.hooks;
     match hooks.stage(subject) {
-        HookStage::Closing(_) => _ = hooks.remove(subject),
+        HookStage::Closing(_) => kept::close(cx, subject),
         HookStage::BeforeEnable if is_admitted => hooks.enter(subject.clone(), HookStage::Starting),
         HookStage::Applying => hooks.enter(subject.clone(), HookStage::Applied),
         _ => hooks.enter(subject.clone(), HookStage::Idle),

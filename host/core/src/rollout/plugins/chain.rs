@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 use tranche_api::{Labels, Name, labels};
 
+use super::{kept, owed};
 use crate::{
     answers::{CachedAnswer, Query, QueryInput, Reply},
     hook::Point,
@@ -50,19 +51,15 @@ pub fn resolve(cx: &mut Context) {
         Some(start) => start.plugins.keys().cloned().collect_vec(),
         None => {
             cx.watch(Topic::Plugins);
-            let required = plugins.iter().filter(|(_, installed)| installed.is_required_in(&cgu.metadata.namespace));
-            required
-                .map(|(name, _)| name)
-                .chain(cgu.spec.plugins.iter().map(|used| &used.name))
-                .cloned()
-                .sorted()
-                .collect()
+            let named = cgu.spec.plugins.iter().map(|used| &used.name);
+            cx.hub.required_plugins(&cgu.metadata.namespace).chain(named).cloned().sorted().collect()
         }
     };
     let names = plugin::DEFAULTS.map(Name::new_static).into_iter().chain(chosen).unique();
     for name in names.sorted_by_key(|name| plugins.get(name).map_or(0, Installed::priority)) {
         cx.watch(Topic::Plugin(name.clone()));
         let pin = pin_of(cx.state, &name);
+        cx.output.topics.extend(pin.map(|_| Topic::Revocations));
         cx.output.pins.extend(pin.map(|pin| (name.clone(), pin.clone())));
         let user = User {
             namespace: Some(&cgu.metadata.namespace),
@@ -72,24 +69,26 @@ pub fn resolve(cx: &mut Context) {
             },
             pin,
             has_started: cx.state.start.is_some(),
+            keeps_fleet: cx.state.start.as_ref().is_some_and(|start| !start.needs_fleet_grant),
         };
-        let installed = plugins.get(&name);
-        let config = installed.map_or(Err(Unavailable::Unknown), |installed| installed.call_config(user));
+        let (installed, config) = (plugins.get(&name), cx.hub.call_config(&name, user));
         // A plugin that is only being watched holds nothing up, by being absent or by failing on and on.
         let is_out = |installed: &Installed| {
             installed.failing.is_some() || config.as_ref().is_err_and(|cause| *cause != Unavailable::Loading)
         };
-        if !installed.is_some_and(|installed| installed.is_monitored() && is_out(installed)) {
+        let is_waived = matches!(config, Err(Unavailable::Revoked { is_waived: true, .. }));
+        if !is_waived && !installed.is_some_and(|installed| installed.is_monitored() && is_out(installed)) {
             cx.output.chain.push(ChainEntry { name, config });
         }
     }
+    owed::follow(cx);
 }
 
 /// What a running rollout would call a plugin with, if it gave these settings. They are checked as they are before a start.
 pub fn config_with(cx: &Context, plugin: &Name, settings: &Map<String, Value>) -> Result<CallConfig, Unavailable> {
     let pin = pin_of(cx.state, plugin);
-    let user = User { namespace: Some(&cx.cgu.metadata.namespace), overrides: Some(settings), pin, has_started: false };
-    cx.hub.plugins.get(plugin).ok_or(Unavailable::Unknown)?.call_config(user)
+    let user = User { namespace: Some(&cx.cgu.metadata.namespace), overrides: Some(settings), pin, ..User::default() };
+    cx.hub.call_config(plugin, user)
 }
 
 /// The digest that a rollout started a plugin with. A built-in one has none.
@@ -173,19 +172,15 @@ pub fn consult<'a>(
     cx: &mut Context<'a>,
     query: Query,
     unavailable: &Option<Unavailable>,
-) -> Result<Option<(&'a Reply, bool)>, PluginWait> {
+) -> Result<Option<(&'a Reply, &'a CachedAnswer)>, PluginWait> {
     match unavailable {
         Some(Unavailable::Loading) => return Ok(None),
         Some(cause) => return Err(PluginWait::Unavailable(cause.clone())),
         None => {}
     }
-    let state = cx.state.hooks.get(&query.cluster).and_then(|subject| subject.state.get(&query.plugin)).cloned();
-    let Some(answer) = put_query(cx, query, QueryInput::State(state)) else { return Ok(None) };
-    answer
-        .reply
-        .as_ref()
-        .map(|reply| Some((reply, answer.fresh)))
-        .map_err(|failure| PluginWait::Failed(failure.clone()))
+    let input = kept::input(cx, &query)?;
+    let Some(answer) = put_query(cx, query, input) else { return Ok(None) };
+    answer.reply.as_ref().map(|reply| Some((reply, answer))).map_err(|failure| PluginWait::Failed(failure.clone()))
 }
 
 /// The latest answer about the rollout as a whole.

@@ -68,11 +68,11 @@ pub fn latest(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSub
     for (plugin, unavailable) in gates {
         let cause = match chain::consult(cx, query(plugin, point, subject), unavailable) {
             // Only a fresh answer starts or ends anything. A cluster in flight need not stop for each new one.
-            Ok(Some((Reply::Gate(GateVerdict::Allow(own)), fresh))) if fresh || point == Point::FlightGate => {
+            Ok(Some((Reply::Gate(GateVerdict::Allow(own)), answer))) if answer.fresh || point == Point::FlightGate => {
                 claims.extend(own.iter().map(|claim| (plugin.clone(), claim.clone())));
                 continue;
             }
-            Ok(Some((Reply::Gate(GateVerdict::Refuse(message)), true))) => {
+            Ok(Some((Reply::Gate(GateVerdict::Refuse(message)), answer))) if answer.fresh => {
                 let message = format!("Plugin {plugin} refused at {}: {message}", point.name());
                 return GateDecision::Refused(clip(message, MAX_MESSAGE));
             }

@@ -12,7 +12,7 @@ use crate::{
     rollout::{
         context::Context,
         objects::owned,
-        plugins::chain,
+        plugins::{chain, failures},
         results,
         state::{
             cluster::{ClusterState, Position},
@@ -99,6 +99,9 @@ pub fn is_catching_up(cx: &mut Context, expired: &[Name]) -> bool {
 /// Ends the clusters that [`poll_clusters`] gave.
 pub fn time_out(cx: &mut Context, expired: &[Name], unmet: &HashMap<Name, Name>) {
     let refusal = cx.input.refused.filter(|_| !expired.is_empty()).map(|message| (message, enforced(cx)));
+    if !expired.is_empty() {
+        failures::note(cx, |cluster| expired.contains(cluster));
+    }
     for cluster in expired {
         match &refusal {
             Some((message, enforced)) if !enforced.contains(cluster) && is_at_first_step(cx, cluster) => {
@@ -149,6 +152,8 @@ fn time_out_one(cx: &mut Context, cluster: &Name, unmet: &HashMap<Name, Name>) {
             return results::time_out(cx, cluster, policy.cloned());
         }
     };
+    let reason =
+        if cx.state.clusters.is_in_flight(cluster) { cx.state.with_wait(cluster, reason) } else { reason.into() };
     results::fail(cx, cluster, Outcome::TimedOut, reason);
 }
 

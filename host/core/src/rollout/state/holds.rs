@@ -19,6 +19,8 @@ pub enum HoldReason {
     Frozen,
     /// A blocker was cancelled, or completed no cluster.
     BlockerFailed,
+    /// A gate has asked for it.
+    HeldByPlugin,
     /// The cause of its hold cleared after the original timeout.
     NeedsResume,
 }
@@ -32,6 +34,6 @@ impl HoldReason {
     /// Whether a resume lets the rollout go on. Otherwise the cause must be removed.
     pub fn yields_to_resume(self) -> bool {
         use HoldReason::*;
-        matches!(self, Failing | ClustersBroken | ClustersOverdue | BlockerFailed | NeedsResume)
+        matches!(self, Failing | ClustersBroken | ClustersOverdue | BlockerFailed | HeldByPlugin | NeedsResume)
     }
 }

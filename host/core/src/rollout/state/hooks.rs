@@ -14,6 +14,11 @@ use crate::hook::{Outcome, Point};
 /// What a hook is about: a cluster, or (as `None`) the rollout.
 pub type HookSubject = Option<Name>;
 
+/// The subject that a status names so.
+pub fn subject_named(cluster: &Name) -> HookSubject {
+    Some(cluster.clone()).filter(|name| !name.is_empty())
+}
+
 /// The actions that are due for a subject, in the order that it goes through them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 pub enum HookStage {
@@ -58,6 +63,8 @@ pub struct HookProgress {
     pub state: BTreeMap<Name, String>,
     /// The places that it holds under gates' claims.
     pub claims: Vec<Name>,
+    /// The plugins that may have acted on it before they stopped acting for real.
+    pub owing: Vec<Name>,
 }
 
 /// The subjects that have yet to close. A cluster that is idle and has nothing kept is left out.

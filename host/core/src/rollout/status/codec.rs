@@ -26,7 +26,7 @@ use crate::{
             ClusterSet, CurrentBatch, LastError, StartRecord, State, Warning,
             cluster::{ClusterState, Position},
             conditions::{Conditions, PROGRESSING, SUCCEEDED},
-            hooks::{HookProgress, HookStage, HookSubject, OpenHooks},
+            hooks::{HookProgress, HookStage, HookSubject, OpenHooks, subject_named},
             phase::Phase,
             plan::Plan,
         },
@@ -84,6 +84,8 @@ impl State {
             phase,
             clusters: results::decode_clusters(status, phase, plan, positions),
             hooks: OpenHooks(record.actions.iter().flat_map(decode_hooks).collect()),
+            closed_state: record.closed_state.iter().map(|it| (subject_named(&it.cluster), it.clone())).collect(),
+            objects: record.objects.iter().map(|object| (object.id.clone(), object.clone())).collect(),
             jobs: jobs::decode(status),
             batch: index.map(|index| CurrentBatch { index, started_at: progress.current_batch_started_at }),
             concurrency: count(status.computed_max_concurrency),
@@ -106,6 +108,7 @@ impl State {
             restore: record.restore.clone(),
             earlier_turns: record.earlier_turns.clone(),
             hold: record.hold.clone(),
+            plugin_hold: record.plugin_hold.clone(),
             released: record.released.clone(),
             broken: record.broken.clone(),
             approvals: record.approvals.clone(),
@@ -178,11 +181,14 @@ impl Encoder {
                 start: self.start.as_ref().map(|(.., encoded)| encoded.clone()),
                 clock: state.clock.clone(),
                 actions: encode_hooks(&state.hooks),
+                closed_state: state.closed_state.values().cloned().collect(),
+                objects: state.objects.values().cloned().collect(),
                 recovering: recovering.collect(),
                 clearing: jobs::encode_clearing(&state.jobs),
                 steering: state.requests.clone(),
                 approvals: state.approvals.clone(),
                 hold: state.hold.clone(),
+                plugin_hold: state.plugin_hold.clone(),
                 released: state.released.clone(),
                 broken: state.broken.clone(),
                 earlier_turns: state.earlier_turns.clone(),
@@ -266,6 +272,8 @@ fn decode_start(state: &State, start: &cgu::Start) -> StartRecord {
         not_owed: not_owed.map(clusters).collect(),
         unprepared: clusters(&start.unprepared),
         plugins: start.plugins.clone(),
+        acting: start.acting.clone(),
+        needs_fleet_grant: start.needs_fleet_grant,
         settings: start.settings.iter().map(|used| (used.name.clone(), used.settings.clone())).collect(),
         offline: clusters(&start.offline),
         spec: start.spec.clone().map(|spec| AppliedSpec { named: String::new(), ..spec }),
@@ -287,6 +295,8 @@ fn encode_start(state: &State, start: &StartRecord) -> cgu::Start {
         not_owed: not_owed.map(|(policy, clusters)| (policy, ranges(clusters))).collect(),
         unprepared: ranges(&start.unprepared),
         plugins: start.plugins.clone(),
+        acting: start.acting.clone(),
+        needs_fleet_grant: start.needs_fleet_grant,
         settings: start.settings.clone().into_iter().map(|(name, settings)| PluginUse { name, settings }).collect(),
         offline: ranges(&start.offline),
         spec: start.spec.clone().map(|spec| AppliedSpec { named: ranges(&start.named), ..spec }),
@@ -297,8 +307,8 @@ fn decode_hooks(group: &OpenActions) -> Vec<(HookSubject, HookProgress)> {
     use HookStage::*;
     let stages = [BeforeEnable, Starting, Applying, Applied, Closing(results::decode_outcome(&group.outcome))];
     let stage = stages.into_iter().find(|stage| group.stage == <&str>::from(stage)).unwrap_or_default();
-    let OpenActions { clusters, done, state, claims, .. } = group.clone();
-    let progress = HookProgress { stage, done, state, claims };
+    let OpenActions { clusters, done, state, claims, owing, .. } = group.clone();
+    let progress = HookProgress { stage, done, state, claims, owing };
     if clusters.is_empty() {
         return vec![(None, progress)];
     }
@@ -312,9 +322,9 @@ fn encode_hooks(hooks: &OpenHooks) -> Vec<OpenActions> {
         groups.entry((subject.is_some(), progress)).or_default().extend(subject.clone());
     }
     let entry = |((_, progress), clusters): ((bool, &HookProgress), Vec<Name>)| {
-        let HookProgress { stage, done, state, claims } = progress.clone();
+        let HookProgress { stage, done, state, claims, owing } = progress.clone();
         let outcome = if let HookStage::Closing(outcome) = stage { outcome.name().into() } else { Name::default() };
-        OpenActions { clusters, stage: Name::new_static(stage.into()), outcome, done, state, claims }
+        OpenActions { clusters, stage: Name::new_static(stage.into()), outcome, done, state, claims, owing }
     };
     groups.into_iter().map(entry).collect()
 }

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use tranche_api::{
     Name,
-    cgu::{Cgu, PrecachingSpec},
+    cgu::{Cgu, ObjectId, PrecachingSpec},
 };
 
 use crate::rollout::{
@@ -130,16 +130,43 @@ pub fn room(cgu: &Cgu, state: &State) -> usize {
     LIMIT.saturating_sub(fixed_bytes(cgu, state) + plan_bytes(state, RESULT) + unplanned + hook_bytes(state))
 }
 
-/// What plugins' states and claims take.
+/// What plugins' states, objects, claims and owed closes take.
 fn hook_bytes(state: &State) -> usize {
-    let states = state.hooks.states().map(|(subject, by, kept)| state_bytes(subject, by, kept));
-    states.chain(state.hooks.iter().map(|(subject, it)| claims_bytes(subject, &it.claims))).sum()
+    let lists =
+        state.hooks.iter().map(|(subject, it)| claims_bytes(subject, &it.claims) + name_bytes(&it.owing, LISTED));
+    plugin_bytes(state).map(|(_, bytes)| bytes).chain(lists).sum()
+}
+
+/// What each state and object takes, after its plugin.
+pub fn plugin_bytes(state: &State) -> impl Iterator<Item = (&Name, usize)> {
+    let closed =
+        state.closed_state.iter().flat_map(|(subject, it)| it.state.iter().map(move |it| (subject, it.0, it.1)));
+    let states = state.hooks.states().chain(closed).map(|(subject, by, kept)| (by, state_bytes(subject, by, kept)));
+    states.chain(state.objects.keys().map(|id| (&id.plugin, object_bytes(id))))
+}
+
+/// What it costs to list a plugin's object.
+pub fn object_bytes(ObjectId { cluster, plugin, kind, namespace, name, on_spoke: _ }: &ObjectId) -> usize {
+    const ENTRY: usize = r#"{"cluster":"","plugin":"","onSpoke":true,"group":"","kind":"","namespace":"","name":"",
+        "owner":"01234567890123456789","turn":100,"keep":true},"#
+        .len();
+    ENTRY + name_bytes([cluster, plugin, &kind.group, &kind.kind, namespace, name], 0)
+}
+
+/// The most that a text takes as a JSON string. The API server escapes more than JSON demands.
+fn json_bytes(text: &str) -> usize {
+    let bytes = |c: char| match c {
+        '"' | '\\' => 2,
+        '\0'..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => r"\u0000".len(),
+        _ => c.len_utf8(),
+    };
+    2 + text.chars().map(bytes).sum::<usize>()
 }
 
 /// What it costs to keep a plugin's state for a subject, which then needs an entry of its own.
 pub fn state_bytes(subject: &HookSubject, plugin: &str, state: &str) -> usize {
     const ENTRY: usize = r#"{"clusters":[""],"stage":"BeforeEnable","outcome":"cancelled","state":{"":}},"#.len();
-    ENTRY + subject.as_deref().map_or(0, str::len) + plugin.len() + serde_json::json!(state).to_string().len()
+    ENTRY + subject.as_deref().map_or(0, str::len) + plugin.len() + json_bytes(state)
 }
 
 /// What it costs to keep a subject's claims.

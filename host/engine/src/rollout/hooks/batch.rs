@@ -8,7 +8,7 @@ use std::{
 use tranche_api::{Name, Time, owned::Scope};
 use tranche_core::{
     answers::{Query, QueryInput},
-    hook::{Progress, Read},
+    hook::{Kept, Progress, Read},
     plugin::CallConfig,
 };
 
@@ -19,6 +19,7 @@ pub(crate) struct QueryBatch {
     pub config: CallConfig,
     pub queries: Vec<(Query, QueryInput)>,
     pub progress: Progress,
+    pub kept: Kept,
     pub available_since: BTreeMap<Name, Time>,
     pub(super) generation: u64,
 }
@@ -29,6 +30,8 @@ pub(super) struct CallRecord {
     pub reads: Arc<[Read]>,
     /// The progress that it read, if it did.
     pub progress: Option<Progress>,
+    /// The plugin's state for the rollout, if it read that.
+    pub rollout_state: Option<Option<String>>,
     /// The rollout's batch at the time, from 1.
     pub batch: u32,
     available_since: BTreeMap<Name, Time>,
@@ -48,7 +51,12 @@ impl CallRecord {
         }
         let progress = reads.contains(&Read::Progress).then(|| batch.progress.clone());
         let available_since = batch.available_since.clone();
-        CallRecord { ticket, progress, batch: batch.progress.batch, available_since, reads: reads.into(), spokes }
+        // A call that can set this state would outdate itself.
+        let may_set =
+            batch.queries.iter().any(|(it, _)| it.cluster.is_none() && (it.point.is_gate() || it.point.is_action()));
+        let rollout_state = (reads.contains(&Read::RolloutState) && !may_set).then(|| batch.kept.rollout.clone());
+        let (batch, reads) = (batch.progress.batch, reads.into());
+        CallRecord { ticket, progress, rollout_state, batch, available_since, reads, spokes }
     }
 
     /// Since when the call took a query's cluster to have been available.

@@ -96,7 +96,7 @@ impl QueryState {
     /// comes before `not_before`.
     pub fn due_at(&self, input: &QueryInput, not_before: Option<Time>) -> Option<Time> {
         // A plugin's own state is no reason to ask it again.
-        let is_about_this = matches!(input, QueryInput::State(_)) || self.input == *input;
+        let is_about_this = matches!(input, QueryInput::State(_) | QueryInput::OwedClose(_)) || self.input == *input;
         if self.pending.is_some() {
             None
         } else if self.failures > 0 {

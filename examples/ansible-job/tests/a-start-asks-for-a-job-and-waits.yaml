@@ -1,0 +1,3 @@
+point: cluster-start
+manifests: [../example/rollout.yaml]
+clusters: [east]

@@ -1,0 +1,3 @@
+point: rollout-start
+manifests: [../example]
+rolloutState: "4711"

@@ -1,0 +1,5 @@
+point: cluster-close
+manifests: [../example]
+clusters: [west]
+outcome: timedout
+rolloutState: "4711"

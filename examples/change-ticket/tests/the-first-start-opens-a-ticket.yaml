@@ -1,0 +1,2 @@
+point: rollout-start
+manifests: [../example]

@@ -1,0 +1,72 @@
+//! The imports by which a plugin asks for objects, and reads those that it has.
+
+use tranche_api::{Key, cgu::ObjectId, owned::Seen};
+use tranche_core::{
+    grants::{self, Act},
+    hook::{Failure, Read, WantedObject},
+    objects::is_owned_by,
+    outside::HubQuery,
+};
+use wasmtime::Result;
+
+use super::Host;
+use crate::{
+    answer::{self, group_kind, printable},
+    bindings::objects::{self, Place},
+};
+
+impl Host {
+    fn object_for(&self, cluster: Option<String>, place: Place) -> ObjectId {
+        let (cluster, plugin) = (printable(&cluster.unwrap_or_default()).into(), self.call.plugin.clone());
+        ObjectId { cluster, plugin, on_spoke: place == Place::Spoke, ..ObjectId::default() }
+    }
+}
+
+impl objects::Host for Host {
+    async fn apply(&mut self, cluster: Option<String>, place: Place, manifest: String, keep: bool) -> Result<()> {
+        self.budget.spend_call()?;
+        self.budget.spend_output(&manifest)?;
+        let object = WantedObject::parse(self.object_for(cluster, place), &manifest, keep);
+        self.objects.push(object.map_err(|fault| answer::invalid(format!("an object cannot be made: {fault}")))?);
+        Ok(())
+    }
+
+    async fn get(
+        &mut self,
+        cluster: Option<String>,
+        place: Place,
+        kind: String,
+        namespace: String,
+        name: String,
+    ) -> Result<Result<Option<String>, String>> {
+        self.budget.spend_call()?;
+        let (kind, namespace, name) = (group_kind(&kind), printable(&namespace).into(), printable(&name).into());
+        let id = ObjectId { kind, namespace, name, ..self.object_for(cluster, place) };
+        grants::check(&self.call.grants, Act::Apply(&id)).map_err(Failure::from)?;
+        let record = self.call.cgu.as_ref().map(|cgu| &cgu.status.tranche);
+        let turn = record.and_then(|record| record.earlier_turns.get(&id.cluster)).copied().unwrap_or(0);
+        let listed = record.and_then(|record| record.objects.iter().find(|it| it.id == id && it.turn == turn));
+        let owner = listed.map(|listed| listed.owner.clone());
+
+        let ObjectId { cluster, on_spoke, kind, namespace, name, .. } = id;
+        if on_spoke {
+            let (seen, read) =
+                self.call.spokes.read_granted(&cluster, &kind, &namespace, &name).map_err(Failure::from)?;
+            read.map(|read| self.read(read, &[cluster, namespace, name].concat())).transpose()?;
+            // It was listed only once the spoke had no other of its name.
+            return Ok(match seen {
+                Seen::Found(json) => Ok(owner.map(|_| json.to_string())),
+                Seen::Failed(cause) => Err(cause),
+                Seen::Pending | Seen::Absent => Ok(None),
+            });
+        }
+        let Some(owner) = owner else {
+            let key = Key::new(namespace, name);
+            self.read(Read::Hub(kind, key.clone()), &key.to_string())?;
+            return Ok(Ok(None));
+        };
+        let query = HubQuery { kind, namespace, name: Some(name), limit: 1, ..HubQuery::default() };
+        let found = self.read_granted(query).await?.map(|mut page| page.objects.pop());
+        Ok(found.map(|found| found.filter(|object| is_owned_by(object, &owner)).map(|object| object.to_string())))
+    }
+}
