@@ -19,6 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 use itertools::Itertools;
 use tranche_core::operator;
+use tranche_sandbox::Compiler;
 use tranche_sim::input::InputErrors;
 
 use crate::simulate::text;
@@ -72,6 +73,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // Every command compiles its plugins in children of this program, which end here.
+    if let Some(code) = Compiler::init() {
+        return code;
+    }
     let matches = match Cli::command().bin_name(show::program()).try_get_matches() {
         Ok(matches) => matches,
         Err(error) if error.use_stderr() && env::args_os().nth(1).is_some_and(|command| command == "run") => {

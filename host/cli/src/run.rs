@@ -20,7 +20,7 @@ use tranche_hub::{
     Config, Controller, Election, Health,
     serve::{self, Certificate, ListenAddress, Scrapes},
 };
-use tranche_sandbox::Sandbox;
+use tranche_sandbox::{Options, Sandbox};
 
 use self::port::Port;
 
@@ -41,6 +41,10 @@ pub struct Args {
     /// ~/.cache/tranche/plugins]
     #[arg(long, value_name = "FOLDER")]
     cache_dir: Option<PathBuf>,
+    /// The memory of all plugins' calls together, of which one plugin may use half
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(128..))]
+    #[arg(default_value_t = Options::DEFAULT_MEMORY_MIB)]
+    plugin_memory_mib: u32,
     /// How long clusters' labels and policy bindings must be unchanged before a rollout starts
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Config::default().settle))]
     settle: humantime::Duration,
@@ -109,7 +113,8 @@ async fn serve(args: Args, plugin_runtime: Handle, renewer: Handle) -> anyhow::R
     let hub = tranche_hub::load_config(args.hub.kubeconfig.as_deref(), args.hub.context).await?;
     let election = lease_namespace.map(|namespace| Election::new(&hub, namespace, renewer)).transpose()?;
     let client = hub.client()?;
-    let sandbox = Sandbox::new().context("cannot start the plugin sandbox")?;
+    let sandbox = Sandbox::with(Options { memory_mib: args.plugin_memory_mib, ..Options::default() });
+    let sandbox = sandbox.context("cannot start the plugin sandbox")?;
     let config = Config {
         instance: hostname::get().context("cannot read the host name")?.to_string_lossy().into(),
         settle: TimeDelta::from_std(*args.settle)?,

@@ -1,7 +1,8 @@
 //! One compiled component: checking it, learning what it says of itself, and calling its hooks.
 
-use std::{sync::Arc, time::Instant};
+use std::{io, sync::Arc};
 
+use rustix::io::Errno;
 use tranche_api::{
     Name, Time,
     plugin::{Grants, Limits, PluginSpec},
@@ -11,7 +12,7 @@ use tranche_core::{
     outside::Outside,
 };
 use wasmtime::{
-    Engine,
+    OutOfMemory,
     component::{Component, InstancePre},
 };
 
@@ -41,20 +42,23 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub async fn new(runtime: &Runtime, Binary { bytes, digest }: Binary) -> Result<Loaded, LoadError> {
-        let engine = runtime.engine.clone();
-        let component = tokio::task::spawn_blocking(move || compile(&engine, &bytes)).await??;
+    pub async fn new(
+        runtime: &Runtime,
+        Binary { bytes, digest }: Binary,
+        is_builtin: bool,
+    ) -> Result<Loaded, LoadError> {
+        let component = compile(runtime, &bytes, is_builtin).await?;
+        drop(bytes);
         let pre = runtime.linker.instantiate_pre(&component).map_err(|e| LoadError::Import(describe_error(&e)))?;
         let metadata = metadata::GuestIndices::new(&pre).map_err(|_| LoadError::NoMetadata)?;
 
         let log = Arc::<Log>::default();
         let mut store = runtime.store(Host::new(blank_call(&digest), None, log.clone()));
-        let described = runtime.run(runtime::time_limit(store.data()), async {
+        let described = runtime.run(store.data().budget.clock(), async {
             let instance = pre.instantiate_async(&mut store).await?;
             Ok((instance, metadata.load(&mut store, &instance)?.call_describe(&mut store).await?))
         });
-        let (instance, mut given) =
-            described.await.map_err(|e| LoadError::Describe(runtime::failure(&e, store.data())))?;
+        let (instance, mut given) = described.await.map_err(|e| describe_failure(&e, store.data()))?;
         let schema = match given.settings_schema.take() {
             Some(text) => Some(Schema::new(text).await?),
             None => None,
@@ -106,32 +110,39 @@ impl Loaded {
     }
 
     async fn run(&self, runtime: &Runtime, call: Call, outside: Arc<dyn Outside>) -> (Returned, Usage) {
-        let started = Instant::now();
         let mut store = runtime.store(Host::new(call, Some(outside), self.log.clone()));
-        let raw = runtime.run(runtime::time_limit(store.data()), async {
+        let raw = runtime.run(store.data().budget.clock(), async {
             let instance = self.pre.instantiate_async(&mut store).await?;
             self.hooks.ask(&mut store, &instance).await
         });
         let raw = raw.await;
         let mut host = store.into_data();
         let answer = raw.map_err(|e| runtime::failure(&e, &host)).and_then(|raw| answer::accept(raw, &mut host));
-        let usage = host.budget.usage(started.elapsed());
+        let usage = host.budget.usage();
         (host.finish(answer), usage)
     }
 }
 
-/// This blocks, for seconds if the component is large.
-fn compile(engine: &Engine, bytes: &[u8]) -> Result<Component, LoadError> {
+async fn compile(runtime: &Runtime, bytes: &[u8], is_builtin: bool) -> Result<Component, LoadError> {
     // After the magic number come a version and a layer, which is 0 in a core module.
     match bytes {
         [0, b'a', b's', b'm', _, _, 0, 0, ..] => return Err(LoadError::CoreModule),
         [0, b'a', b's', b'm', ..] => {}
         _ => return Err(LoadError::NotWasm),
     }
-    let component = Component::from_binary(engine, bytes).map_err(|e| LoadError::Malformed(describe_error(&e)))?;
+    let engine = &runtime.engine;
+    let component = runtime.lanes.compile(engine, bytes, is_builtin).await?;
     let type_ = component.component_type();
     type_.imports(engine).chain(type_.exports(engine)).try_for_each(|(name, _)| check_version(name))?;
     Ok(component)
+}
+
+/// That the system has no memory or files to spare is no fault of the component.
+fn describe_failure(error: &wasmtime::Error, host: &Host) -> LoadError {
+    match error.is::<Errno>() || error.is::<io::Error>() || error.is::<OutOfMemory>() {
+        true => LoadError::Host(describe_error(error)),
+        false => LoadError::Describe(runtime::failure(error, host)),
+    }
 }
 
 fn check_version(interface: &str) -> Result<(), LoadError> {

@@ -1,6 +1,9 @@
 //! Why the sandbox or a component cannot be put to work.
 
+use std::sync::Arc;
+
 use strum::VariantArray;
+use tokio::task::JoinError;
 use tranche_api::Name;
 use tranche_core::{
     grants::Denial,
@@ -16,7 +19,7 @@ use crate::source::builtins;
 pub struct StartError(pub(crate) wasmtime::Error);
 
 /// Why a component cannot be loaded. Each message is whole, and fit for a condition.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum LoadError {
     #[error("spec.source is empty: set one of builtin, file, configMap and oci")]
@@ -37,6 +40,12 @@ pub enum LoadError {
     CoreModule,
     #[error("the component cannot be compiled: {0}")]
     Malformed(String),
+    #[error("compiling the component was stopped at the limit of {0} s of CPU time")]
+    CompileTime(u64),
+    #[error("compiling the component was stopped at the limit of {0} MiB of memory")]
+    CompileMemory(u64),
+    #[error("the component's compiled code is larger than the limit of {0} MiB")]
+    TooMuchCode(usize),
     #[error("the component uses {interface}, but this host has version {ours} of {package}: rebuild it against that")]
     WitVersion { interface: String, package: &'static str, ours: &'static str },
     #[error("the component needs an import that this host does not offer: {0}")]
@@ -63,7 +72,23 @@ pub enum LoadError {
     #[error("spec.grants.http has a fault in {0}")]
     Endpoint(Denial),
     #[error("loading was interrupted: {0}")]
-    Interrupted(#[from] tokio::task::JoinError),
+    Interrupted(#[source] Arc<JoinError>),
+    #[error("this host cannot load the component now: {0}")]
+    Host(String),
+}
+
+impl From<JoinError> for LoadError {
+    fn from(error: JoinError) -> LoadError {
+        LoadError::Interrupted(error.into())
+    }
+}
+
+impl LoadError {
+    /// Whether compiling and describing the same bytes again may end otherwise. A busy machine can make a sound
+    /// component late with its metadata, since that limit is on wall time.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self, LoadError::Interrupted(_) | LoadError::Host(_) | LoadError::Describe(Failure::Time(_)))
+    }
 }
 
 fn list(names: impl Iterator<Item = &'static str>) -> String {

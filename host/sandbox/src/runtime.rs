@@ -9,22 +9,27 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread::{self, Thread},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tranche_core::hook::Failure;
 use wasmtime::{
-    CallHook, Config, Engine, Store, Trap, UpdateDeadline,
+    CallHook, Engine, Store, Trap, UpdateDeadline,
     component::{HasSelf, Linker},
 };
 
-use crate::{answer::describe_error, bindings::Full, host::Host};
+use crate::{
+    answer::describe_error,
+    bindings::Full,
+    clock::Clock,
+    compiler::{Compiler, Lanes},
+    engine,
+    host::Host,
+    pool::Pool,
+};
 
 /// The longest that a guest keeps its thread.
 const TICK: Duration = Duration::from_millis(5);
-const GUEST_STACK: usize = 512 << 10;
-/// Host functions run on the guest's stack, in what the guest may not use. Overflowing it would abort the process.
-const WHOLE_STACK: usize = 2 << 20;
 /// Live resources, such as WASI streams and timers.
 pub const MAX_HANDLES: usize = 1000;
 /// Part of the text of an error whose type wasmtime keeps private.
@@ -33,38 +38,38 @@ const OUT_OF_HOSTCALL_FUEL: &str = "fuel allocated for hostcalls";
 pub struct Runtime {
     pub engine: Engine,
     pub linker: Linker<Host>,
+    pub lanes: Lanes,
+    pool: Arc<Pool>,
     ticker: Ticker,
 }
 
 impl Runtime {
-    pub fn new() -> wasmtime::Result<Runtime> {
-        let mut config = Config::new();
-        config.epoch_interruption(true).max_wasm_stack(GUEST_STACK).async_stack_size(WHOLE_STACK);
-        config.wasm_backtrace_max_frames(None);
-        let engine = Engine::new(&config)?;
+    pub fn new(compiler: Compiler, memory_mib: u32) -> wasmtime::Result<Runtime> {
+        let engine = Engine::new(engine::config().enable_compiler(matches!(compiler, Compiler::InProcess)))?;
+        let (lanes, pool) = (Lanes::new(compiler), Pool::new(memory_mib));
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         Full::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
-        Ok(Runtime { ticker: Ticker::start(engine.clone())?, engine, linker })
+        Ok(Runtime { ticker: Ticker::start(engine.clone())?, engine, linker, lanes, pool })
     }
 
-    /// A store under the limits of the host's call, whose time starts now.
-    pub fn store(&self, host: Host) -> Store<Host> {
-        let deadline = Instant::now() + time_limit(&host);
+    /// A store under the limits of the host's call.
+    pub fn store(&self, mut host: Host) -> Store<Host> {
+        host.budget.draw_on(self.pool.lease(host.call.plugin.clone(), host.call.limits.memory_mib));
         let output = host.budget.output_left();
         let mut store = Store::new(&self.engine, host);
-        store.limiter(|host| &mut host.budget);
+        store.limiter_async(|host| &mut host.budget);
         // Stops an oversized value before it is copied out of the guest.
         store.set_hostcall_fuel(output);
         store.set_max_component_handles(MAX_HANDLES);
         // Only loops and calls within the guest see the epoch, so a straight run of slow imports would never stop.
-        store.call_hook(move |_, hook| match hook {
-            CallHook::CallingHost if Instant::now() >= deadline => Err(Trap::Interrupt.into()),
+        store.call_hook(|store, hook| match hook {
+            CallHook::CallingHost if store.data().budget.is_out_of_time() => Err(Trap::Interrupt.into()),
             _ => Ok(()),
         });
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(move |_| {
-            Ok(if Instant::now() < deadline {
+        store.epoch_deadline_callback(|store| {
+            Ok(if !store.data().budget.is_out_of_time() {
                 // Unlike a plain yield, tokio's own lets timers and I/O go first.
                 UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
             } else {
@@ -74,19 +79,19 @@ impl Runtime {
         store
     }
 
-    /// Runs guest code, for no longer than `limit`.
+    /// Runs guest code, until its clock runs out.
     pub async fn run<T>(
         &self,
-        limit: Duration,
+        clock: Arc<Clock>,
         guest: impl Future<Output = wasmtime::Result<T>>,
     ) -> wasmtime::Result<T> {
         let _ticking = self.ticker.tick();
-        tokio::time::timeout(limit, guest).await.unwrap_or_else(|_| Err(Trap::Interrupt.into()))
+        tokio::select! {
+            biased;
+            result = guest => result,
+            () = clock.expired() => Err(Trap::Interrupt.into()),
+        }
     }
-}
-
-pub fn time_limit(host: &Host) -> Duration {
-    Duration::from_millis(host.call.limits.time_millis.into())
 }
 
 /// Why a guest stopped, in the terms of its limits.

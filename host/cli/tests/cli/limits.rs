@@ -1,5 +1,7 @@
 //! Past each limit the refusal is clear, and comes within a cap on memory and CPU time.
 
+mod compiling;
+
 use std::{fs::File, path::Path, process::Command};
 
 use itertools::Itertools;

@@ -4,11 +4,13 @@
 
 mod approval;
 mod builtins;
+mod children;
 mod contract;
 mod frozen;
 mod fuzz;
 mod limits;
 mod loading;
+mod memory;
 mod neighbours;
 mod reach;
 mod support;
