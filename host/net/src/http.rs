@@ -2,7 +2,6 @@
 
 mod channel;
 mod oauth;
-mod resolver;
 
 use std::{
     collections::HashMap,

@@ -7,10 +7,12 @@
 
 mod cache;
 mod client;
+mod copies;
 mod digest;
 mod graph;
 mod http;
 mod oci;
+mod resolver;
 mod secrets;
 mod sources;
 
@@ -18,10 +20,11 @@ pub use tranche_core::outside::MAX_COMPONENT_BYTES;
 
 pub use crate::{
     client::provider,
-    digest::sha256,
+    copies::{ComponentCopy, Copies},
+    digest::{is_sha256, sha256},
     graph::Graphs,
     http::{Http, HttpError},
-    oci::{Access, RegistryError, WasmArtifact, pull, push},
+    oci::{Access, RealmError, RegistryError, WasmArtifact, pull, push},
     secrets::{Data, DataFuture, SecretError, SecretReader},
     sources::{SourceError, Sources},
 };

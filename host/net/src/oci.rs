@@ -2,8 +2,10 @@
 
 mod artifact;
 mod cosign;
+mod listing;
 mod login;
 mod origin;
+mod realm;
 mod repository;
 
 use oci_client::Reference;
@@ -13,6 +15,7 @@ use self::repository::{Purpose, Repository};
 pub use self::{
     artifact::WasmArtifact,
     origin::{OciOrigin, Receipt},
+    realm::RealmError,
 };
 use crate::{MAX_COMPONENT_BYTES, SourceError, digest::sha256};
 
@@ -39,6 +42,28 @@ pub enum RegistryError {
     /// The registry did not accept the credentials.
     #[error("the registry refused the credentials")]
     WrongCredentials,
+    /// The registry wants credentials, and they were kept from its token service.
+    #[error(
+        "the registry's token service {0} is outside its domain, and was not given the credentials: if it is meant \
+         to have them, list the same ones for {0} too"
+    )]
+    CredentialsWithheld(String),
+    /// The registry names a token service that is not to be asked.
+    #[error("the registry's token service {realm:?} was not asked: it {cause}")]
+    Realm {
+        /// Its URL, without the query.
+        realm: String,
+        /// Why not.
+        cause: RealmError,
+    },
+    /// What was looked for is not in the part of a list that was read.
+    #[error("nothing suitable is in the part of {what} that was read: {cause}")]
+    ListCut {
+        /// The list.
+        what: &'static str,
+        /// Why no more was read.
+        cause: String,
+    },
     /// The registry lacks this.
     #[error("{0} was not found")]
     NotFound(String),

@@ -1,14 +1,15 @@
-//! Fetches a component from where its Plugin says, or from the cache.
+//! Fetches a component from where its Plugin says, or from the cache and the copies behind that.
 
 use std::{io, path::PathBuf, sync::Arc};
 
 use itertools::Itertools;
 use tokio::{fs, io::AsyncReadExt};
-use tranche_api::plugin::{ConfigMapSource, OciSource, Source};
+use tranche_api::plugin::{ConfigMapSource, OciSource, Source, Unverified};
 use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES};
 
 use crate::{
     cache::Cache,
+    copies::{ComponentCopy, Copies},
     digest::{is_sha256, sha256},
     oci::{Access, OciOrigin, Receipt, RegistryError},
     secrets::{Entries, SecretError, SecretReader},
@@ -20,6 +21,9 @@ pub enum SourceError {
     /// The source is wrong as it is written.
     #[error("{0}")]
     Invalid(String),
+    /// The source has neither a digest nor a key.
+    #[error(transparent)]
+    Unverified(#[from] Unverified),
     /// The ConfigMap or the pull secret is missing or unusable.
     #[error(transparent)]
     Secret(#[from] SecretError),
@@ -46,7 +50,7 @@ pub enum SourceError {
     #[error("{}", .0.iter().map(|(repository, error)| format!("{repository}: {error}")).join("; "))]
     Registries(Vec<(String, RegistryError)>),
     /// The bytes that a rollout started with cannot be had, or no longer have the signature that is demanded.
-    #[error("the pinned component {pin} is not to be had from the cache or the source: {cause}")]
+    #[error("the pinned component {pin} is not to be had from the cache, a copy on the hub or the source: {cause}")]
     PinGone {
         /// Their digest.
         pin: String,
@@ -59,13 +63,20 @@ pub enum SourceError {
 pub struct Sources {
     secrets: Arc<dyn SecretReader>,
     cache: Cache,
+    copies: Option<Arc<dyn Copies>>,
 }
 
 impl Sources {
     /// Keeps up to 512 MiB in `cache_folder`, which is made when first needed. If it cannot be written, only the
     /// cache is lost.
     pub fn new(secrets: Arc<dyn SecretReader>, cache_folder: impl Into<PathBuf>) -> Sources {
-        Sources { secrets, cache: Cache { folder: cache_folder.into(), max_bytes: 512 << 20 } }
+        Sources { secrets, cache: Cache { folder: cache_folder.into(), max_bytes: 512 << 20 }, copies: None }
+    }
+
+    /// Also keeps each component in `copies`, and looks there for a pinned one that the cache lacks.
+    pub fn with_copies(mut self, copies: Arc<dyn Copies>) -> Sources {
+        self.copies = Some(copies);
+        self
     }
 
     /// Sets the size of the cache.
@@ -80,46 +91,95 @@ impl Sources {
     /// `source.digest`, which describes the newest version, but the source's public keys still apply. With a pin,
     /// `resolved` may be empty.
     pub async fn fetch(&self, source: &Source, pin: Option<&str>) -> Result<Fetched, SourceError> {
-        let wanted = pin.or(source.digest.as_deref());
-        if let Some(digest) = wanted.filter(|digest| !is_sha256(digest)) {
+        if let Some(digest) = pin.or(source.digest.as_deref()).filter(|digest| !is_sha256(digest)) {
             return Err(SourceError::Invalid(format!(
                 "the digest {digest:?} is not sha256: and 64 lowercase hex digits"
             )));
         }
-        // Whatever has become of the source, cached bytes will do unless a signature is demanded.
-        if let Some(pin) = pin.filter(|_| source.oci.as_ref().is_none_or(|oci| oci.public_keys.is_empty()))
-            && let Some(bytes) = self.cache.component(pin).await
-        {
-            return Ok(Fetched { bytes, resolved: String::new() });
-        }
-        let fetched = match (&source.builtin, &source.file, &source.config_map, &source.oci) {
-            (None, Some(path), None, None) => self.local(read_file(path), wanted).await,
-            (None, None, Some(entry), None) => self.local(self.read_config_map(entry), wanted).await,
-            (None, None, None, Some(oci)) => match pin {
-                Some(pin) => self.pinned_artifact(oci, pin).await,
-                None => self.artifact(oci, wanted).await,
+        let found = match pin {
+            Some(pin) => match self.kept(source, pin).await {
+                Some(found) => found,
+                None => (self.read_source(source, Some(pin)).await)
+                    .map_err(|cause| SourceError::PinGone { pin: pin.into(), cause: cause.into() })?,
             },
-            (Some(name), None, None, None) => Err(SourceError::Invalid(format!("{name} is built in, not fetched"))),
-            _ => Err(SourceError::Invalid("a source needs exactly one of builtin, file, configMap and oci".into())),
+            None => self.read_source(source, None).await?,
         };
-        fetched.map_err(|cause| match pin {
-            Some(pin) => SourceError::PinGone { pin: pin.into(), cause: cause.into() },
-            None => cause,
-        })
+        Ok(self.keep(found).await)
     }
 
-    async fn local(
-        &self,
-        read: impl Future<Output = Result<Vec<u8>, SourceError>>,
-        wanted: Option<&str>,
-    ) -> Result<Fetched, SourceError> {
-        let bytes = read.await?;
-        let found = sha256(&bytes);
-        if let Some(wanted) = wanted.filter(|&wanted| wanted != found) {
-            return Err(SourceError::WrongDigest { wanted: wanted.into(), found });
+    /// What the cache folder has of the component with this digest.
+    pub async fn cached(&self, digest: &str) -> Option<ComponentCopy> {
+        let bytes = self.cache.component(digest).await?;
+        Some(copy_of(digest.into(), bytes, self.receipt(digest).await.as_ref()))
+    }
+
+    /// A pinned component from the cache or else its copy, whatever has become of the source but for its keys.
+    async fn kept(&self, source: &Source, pin: &str) -> Option<Found> {
+        let origin = match source.oci.as_ref().filter(|oci| !oci.public_keys.is_empty()) {
+            Some(oci) => Some(OciOrigin::new(&oci.reference, &oci.mirrors, &oci.public_keys).ok()?),
+            None => None,
+        };
+        let accept = |ComponentCopy { bytes, receipts, .. }| {
+            let Some(origin) = &origin else { return Some(Found::plain(bytes)) };
+            let mut receipts = receipts.iter().filter_map(|json| serde_json::from_slice(json).ok());
+            let receipt = receipts.find(|receipt| origin.accepts(receipt, pin))?;
+            Some(Found::artifact(origin, (receipt, bytes)))
+        };
+        match self.cached(pin).await.and_then(accept) {
+            Some(found) => Some(found),
+            None => self.copies.as_ref()?.get(pin).await.and_then(accept).filter(|found| found.digest == pin),
         }
-        self.cache.put(&found, bytes.clone()).await;
-        Ok(Fetched { bytes, resolved: String::new() })
+    }
+
+    async fn read_source(&self, source: &Source, pin: Option<&str>) -> Result<Found, SourceError> {
+        let wanted = pin.or(source.digest.as_deref());
+        let found = match (&source.builtin, &source.file, &source.config_map, &source.oci) {
+            (None, Some(path), None, None) => Found::plain(read_file(path).await?),
+            (None, None, Some(entry), None) => Found::plain(self.read_config_map(entry).await?),
+            (None, None, None, Some(oci)) => {
+                let origin = OciOrigin::new(&oci.reference, &oci.mirrors, &oci.public_keys)?;
+                // A pin is a digest.
+                if pin.is_none() {
+                    source.check_verified()?;
+                }
+                let access = self.access(oci).await?;
+                match pin {
+                    None => Found::artifact(&origin, origin.pull(&access, wanted, Some(&self.cache)).await?),
+                    Some(pin) if oci.public_keys.is_empty() => Found::plain(origin.pull_blob(&access, pin).await?),
+                    Some(pin) => Found::artifact(&origin, origin.find_signed(&access, pin).await?),
+                }
+            }
+            (Some(name), None, None, None) => {
+                return Err(SourceError::Invalid(format!("{name} is built in, not fetched")));
+            }
+            _ => {
+                return Err(SourceError::Invalid(
+                    "a source needs exactly one of builtin, file, configMap and oci".into(),
+                ));
+            }
+        };
+        match wanted.filter(|&wanted| wanted != found.digest) {
+            Some(wanted) => Err(SourceError::WrongDigest { wanted: wanted.into(), found: found.digest }),
+            None => Ok(found),
+        }
+    }
+
+    /// Puts a component into both tiers, wherever it came from: either may have lost it.
+    async fn keep(&self, Found { digest, bytes, resolved, receipt }: Found) -> Fetched {
+        self.cache.put(&digest, bytes.clone()).await;
+        let older = self.receipt(&digest).await;
+        let receipt = match receipt {
+            Some(receipt) => Some(receipt.merged(older)),
+            None => older,
+        };
+        if let Some(json) = receipt.as_ref().and_then(|receipt| serde_json::to_vec(receipt).ok()) {
+            self.cache.put(&signed_key(&digest), json).await;
+        }
+        let copy = copy_of(digest, bytes, receipt.as_ref());
+        if let Some(copies) = &self.copies {
+            copies.keep(&copy).await;
+        }
+        Fetched { bytes: copy.bytes, resolved }
     }
 
     async fn read_config_map(&self, source: &ConfigMapSource) -> Result<Vec<u8>, SourceError> {
@@ -132,32 +192,6 @@ impl Sources {
         Ok(entries.bytes(key)?.to_vec())
     }
 
-    async fn artifact(&self, source: &OciSource, wanted: Option<&str>) -> Result<Fetched, SourceError> {
-        let origin = OciOrigin::new(&source.reference, &source.mirrors, &source.public_keys)?;
-        let (receipt, bytes) = origin.pull(&self.access(source).await?, wanted, Some(&self.cache)).await?;
-        Ok(self.keep(&origin, receipt, bytes).await)
-    }
-
-    async fn keep(&self, origin: &OciOrigin, receipt: Receipt, bytes: Vec<u8>) -> Fetched {
-        let (digest, resolved) = (sha256(&bytes), origin.resolved(&receipt));
-        self.cache.put(&digest, bytes.clone()).await;
-        self.keep_receipt(&digest, receipt).await;
-        Fetched { bytes, resolved }
-    }
-
-    async fn pinned_artifact(&self, source: &OciSource, pin: &str) -> Result<Fetched, SourceError> {
-        let origin = OciOrigin::new(&source.reference, &source.mirrors, &source.public_keys)?;
-        if source.public_keys.is_empty() {
-            let download = async { origin.pull_blob(&self.access(source).await?, pin).await };
-            return self.local(download, Some(pin)).await;
-        }
-        if let Some(fetched) = self.read_verified(&origin, pin).await {
-            return Ok(fetched);
-        }
-        let (receipt, bytes) = origin.find_signed(&self.access(source).await?, pin).await?;
-        Ok(self.keep(&origin, receipt, bytes).await)
-    }
-
     async fn access(&self, source: &OciSource) -> Result<Access, SourceError> {
         let docker_config = match &source.pull_secret {
             Some(name) => Some(Entries::of_secret(&*self.secrets, name).await?.line(".dockerconfigjson")?.to_owned()),
@@ -166,22 +200,32 @@ impl Sources {
         Ok(Access { docker_config, ca_bundle: source.ca_bundle.clone(), plain_http: source.plain_http })
     }
 
-    /// The cached component of a pin, if its receipt has a signature that is accepted now.
-    async fn read_verified(&self, origin: &OciOrigin, pin: &str) -> Option<Fetched> {
-        let receipt = self.receipt(pin).await.filter(|receipt| origin.accepts(receipt, pin))?;
-        let bytes = self.cache.component(pin).await?;
-        Some(Fetched { bytes, resolved: origin.resolved(&receipt) })
-    }
-
     async fn receipt(&self, digest: &str) -> Option<Receipt> {
         serde_json::from_slice(&self.cache.get(&signed_key(digest)).await?).ok()
     }
+}
 
-    async fn keep_receipt(&self, digest: &str, receipt: Receipt) {
-        if let Ok(json) = serde_json::to_vec(&receipt.merged(self.receipt(digest).await)) {
-            self.cache.put(&signed_key(digest), json).await;
-        }
+/// A component, and what is known of where it came from.
+struct Found {
+    digest: String,
+    bytes: Vec<u8>,
+    resolved: String,
+    receipt: Option<Receipt>,
+}
+
+impl Found {
+    fn plain(bytes: Vec<u8>) -> Found {
+        Found { digest: sha256(&bytes), bytes, resolved: String::new(), receipt: None }
     }
+
+    fn artifact(origin: &OciOrigin, (receipt, bytes): (Receipt, Vec<u8>)) -> Found {
+        Found { resolved: origin.resolved(&receipt), receipt: Some(receipt), ..Found::plain(bytes) }
+    }
+}
+
+fn copy_of(digest: String, bytes: Vec<u8>, receipt: Option<&Receipt>) -> ComponentCopy {
+    let receipts = receipt.into_iter().flat_map(Receipt::split).filter_map(|one| serde_json::to_vec(&one).ok());
+    ComponentCopy { digest, bytes, receipts: receipts.collect() }
 }
 
 /// The cache key of the receipt for a component, whichever reference it came by.

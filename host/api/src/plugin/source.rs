@@ -27,6 +27,28 @@ pub struct Source {
     pub digest: Option<Name>,
 }
 
+/// A source would run whatever its registry serves, and does not say that this is meant.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "nothing verifies {0}: give a digest, as @sha256:<hex> in the reference or as source.digest; or list a key that \
+     signed it in source.oci.publicKeys; or set source.oci.unverified to true"
+)]
+pub struct Unverified(String);
+
+impl Source {
+    /// Checks that a component from a registry has a digest or a key, or is meant to have neither.
+    ///
+    /// This is no rule of the schema, so that a stored Plugin which breaks it can still be read and edited.
+    pub fn check_verified(&self) -> Result<(), Unverified> {
+        let Some(oci) = &self.oci else { return Ok(()) };
+        let has_digest = self.digest.is_some() || oci.reference.contains('@');
+        if has_digest || !oci.public_keys.is_empty() || oci.unverified {
+            return Ok(());
+        }
+        Err(Unverified(oci.reference.clone()))
+    }
+}
+
 /// An entry in a ConfigMap's binaryData.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfigMapSource {
@@ -60,6 +82,9 @@ pub struct OciSource {
     /// Cosign public keys, in PEM. If any are given, one of them must have signed the artifact.
     #[serde(default, skip_serializing_if = "is_default")]
     pub public_keys: Vec<String>,
+    /// Whether to run whatever a tag stands for, with no digest and no public key. Those that are given still apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unverified: bool,
 }
 
 /// Names a Secret that the host reads. No plugin sees its data.

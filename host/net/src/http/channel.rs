@@ -5,13 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use base64::prelude::*;
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
-use reqwest::{Client, Response, redirect::Policy};
+use reqwest::{Client, ClientBuilder, Response, redirect::Policy};
 use rustls::RootCertStore;
 use tranche_api::plugin::{CredentialsType, Endpoint};
-use tranche_core::grants::http::{Allowed, EndpointRule};
+use tranche_core::grants::{
+    Denial,
+    http::{Allowed, EndpointRule},
+};
 
-use super::{HttpError, oauth::Tokens, resolver};
-use crate::{client, secrets::Entries};
+use super::{HttpError, oauth::Tokens};
+use crate::{client, resolver, secrets::Entries};
 
 /// A header that proves who the host is.
 #[derive(Clone, PartialEq, Eq)]
@@ -74,7 +77,7 @@ impl Channel {
                 }
             }
         }
-        let client = resolver::confine(builder(identity), rule)?.build()?;
+        let client = confine(builder(identity), rule)?.build()?;
         Ok(Channel { client, auth, doubted: AtomicBool::new(false) })
     }
 
@@ -115,4 +118,13 @@ impl Channel {
     pub fn confirm(&self) {
         self.doubted.store(false, Ordering::Relaxed);
     }
+}
+
+/// An endpoint has one origin, so its client either always goes through a proxy or never does.
+fn confine(builder: ClientBuilder, rule: &EndpointRule) -> Result<ClientBuilder, Denial> {
+    if resolver::is_proxied(rule.base()) {
+        return rule.proxy().map(|()| builder);
+    }
+    let rule = rule.clone();
+    Ok(resolver::only_to(builder, move |address| rule.address(address)))
 }

@@ -1,15 +1,16 @@
 //! Cosign signatures, checked against public keys alone: no transparency log, certificate or time is consulted.
 
 use base64::prelude::*;
-use oci_client::manifest::{OciDescriptor, OciImageIndex, OciImageManifest};
+use oci_client::manifest::{OciDescriptor, OciImageManifest};
 use rustls::pki_types::{SubjectPublicKeyInfoDer, pem::PemObject};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use webpki::RawPublicKeyEntity;
 
 use super::{
     RegistryError,
-    repository::{MAX_DOCUMENT_BYTES, Repository, optional},
+    listing::{self, Listing, Referrer},
+    repository::{Repository, optional},
 };
 use crate::{client, digest::is_sha256};
 
@@ -101,7 +102,12 @@ pub async fn find(repository: &Repository, digest: &str, keys: &Keys) -> Result<
     let mut fault = RegistryError::Unsigned(digest.into());
     let classic = repository.manifest(&format!("{}.sig", digest.replace(':', "-"))).await;
     let classic = layers(classic)?.into_iter().rev().take(MAX_SIGNATURES);
-    for layer in classic.chain(bundle_layers(repository, digest).await?) {
+    let Listing { entries: referrers, cut } = listing::referrers(repository, digest, SIGN_PREDICATE).await?;
+    let cut = cut.or_else(|| {
+        let cause = format!("only {MAX_SIGNATURES} of its entries are tried");
+        (referrers.len() > MAX_SIGNATURES).then_some(RegistryError::ListCut { what: listing::REFERRERS, cause })
+    });
+    for layer in classic.chain(bundle_layers(repository, referrers).await?) {
         for signature in read(repository, &layer).await? {
             if keys.accept(&signature, digest) {
                 return Ok(signature);
@@ -109,23 +115,19 @@ pub async fn find(repository: &Repository, digest: &str, keys: &Keys) -> Result<
             fault = RegistryError::WrongSignature(digest.into());
         }
     }
-    Err(fault)
+    Err(cut.unwrap_or(fault))
 }
 
-/// The first layer of each artifact that refers to a manifest.
-async fn bundle_layers(repository: &Repository, digest: &str) -> Result<Vec<OciDescriptor>, RegistryError> {
-    let referrers = repository.get(&format!("referrers/{digest}"), MAX_DOCUMENT_BYTES).await;
-    let index: Option<OciImageIndex> = match parse(referrers)? {
-        Some(index) => Some(index),
-        // Registries without the referrers API keep the list under a tag.
-        None => parse(repository.manifest(&digest.replace(':', "-")).await)?,
-    };
-    // The list's artifact types are no guide: under the tag, cosign writes the type of the empty config.
-    let referrers = index.into_iter().flat_map(|index| index.manifests).map(|referrer| referrer.digest);
-    let referrers: Vec<_> = referrers.filter(|digest| is_sha256(digest)).rev().take(MAX_SIGNATURES).collect();
+/// The first layer of each referrer that is tried: those that are listed as signatures, and then the last ones.
+async fn bundle_layers(
+    repository: &Repository,
+    mut referrers: Vec<Referrer>,
+) -> Result<Vec<OciDescriptor>, RegistryError> {
+    // The others cannot be left out: under the tag, cosign lists a signature with the type of the empty config.
+    referrers.sort_by_key(|referrer| referrer.has_predicate);
     let mut found = Vec::new();
-    for referrer in referrers {
-        found.extend(layers(repository.manifest(&referrer).await)?.into_iter().next());
+    for referrer in referrers.iter().rev().take(MAX_SIGNATURES) {
+        found.extend(layers(repository.manifest(&referrer.digest).await)?.into_iter().next());
     }
     Ok(found)
 }
@@ -157,9 +159,6 @@ fn open_bundle(bundle: &[u8]) -> Option<Vec<Signature>> {
 }
 
 fn layers(manifest: Result<Vec<u8>, RegistryError>) -> Result<Vec<OciDescriptor>, RegistryError> {
-    Ok(parse::<OciImageManifest>(manifest)?.map(|manifest| manifest.layers).unwrap_or_default())
-}
-
-fn parse<T: DeserializeOwned>(download: Result<Vec<u8>, RegistryError>) -> Result<Option<T>, RegistryError> {
-    Ok(optional(download)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    let manifest = optional(manifest)?.and_then(|bytes| serde_json::from_slice::<OciImageManifest>(&bytes).ok());
+    Ok(manifest.map(|manifest| manifest.layers).unwrap_or_default())
 }

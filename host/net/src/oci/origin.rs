@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use oci_client::{Reference, client::TagResponse};
+use oci_client::Reference;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Access, RegistryError, artifact,
     cosign::{self, Keys, Signature},
-    name, parse_reference,
-    repository::{MAX_DOCUMENT_BYTES, Purpose, Repository, optional},
+    listing, name, parse_reference,
+    repository::{Purpose, Repository},
 };
 use crate::{
     MAX_COMPONENT_BYTES, SourceError,
@@ -20,8 +20,6 @@ use crate::{
 
 /// For all the requests to one repository.
 const REPOSITORY_TIME: Duration = Duration::from_secs(300);
-/// How many manifests are searched for a pinned component.
-const MAX_SEARCHED: usize = 500;
 /// How many signatures a receipt keeps.
 const MAX_KEPT: usize = 8;
 
@@ -35,6 +33,13 @@ pub struct Receipt {
 impl Receipt {
     fn digest(&self) -> String {
         sha256(self.manifest.as_bytes())
+    }
+
+    /// One receipt for each signature, so that the same evidence always gives the same bytes.
+    pub fn split(&self) -> impl Iterator<Item = Receipt> {
+        let alone =
+            |signature: &Signature| Receipt { manifest: self.manifest.clone(), signatures: vec![signature.clone()] };
+        self.signatures.iter().map(alone)
     }
 
     /// Keeps the signatures that an older receipt has for the same manifest: another Plugin may demand other keys.
@@ -101,8 +106,10 @@ impl OciOrigin {
     /// Pulls a component by its own digest, from any signed artifact that holds it.
     pub async fn find_signed(&self, access: &Access, digest: &str) -> Result<(Receipt, Vec<u8>), SourceError> {
         self.first(access, |repository| async move {
-            let mut fault = RegistryError::NotFound("a signed artifact that holds it".into());
-            for version in self.versions(&repository).await? {
+            let tags = listing::tags(&repository).await?;
+            let mut fault =
+                tags.cut.unwrap_or_else(|| RegistryError::NotFound("a signed artifact that holds it".into()));
+            for version in self.versions(tags.entries) {
                 match self.inspect(&repository, &version, Some(digest)).await {
                     Ok((receipt, _)) => return Ok((receipt, repository.blob(digest, MAX_COMPONENT_BYTES).await?)),
                     Err(error) if error.is_outage() => return Err(error),
@@ -121,15 +128,12 @@ impl OciOrigin {
     }
 
     /// The reference's own version, then every tag. A signature's tag gives away a manifest that has lost its own.
-    async fn versions(&self, repository: &Repository) -> Result<Vec<String>, RegistryError> {
-        let list = optional(repository.get("tags/list", MAX_DOCUMENT_BYTES).await)?;
-        let list = list.and_then(|list| serde_json::from_slice::<TagResponse>(&list).ok());
-        let is_tag = |tag: &String| tag.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-        let tags = list.into_iter().flat_map(|list| list.tags).filter(is_tag).map(|tag| {
+    fn versions(&self, tags: Vec<String>) -> Vec<String> {
+        let tags = tags.into_iter().map(|tag| {
             let signed = tag.trim_end_matches(".sig").replacen('-', ":", 1);
             if is_sha256(&signed) { signed } else { tag }
         });
-        Ok([self.version().to_owned()].into_iter().chain(tags).unique().take(MAX_SEARCHED).collect())
+        [self.version().to_owned()].into_iter().chain(tags).unique().collect()
     }
 
     /// Verifies a version's manifest and signature, and gives the digest of its component.

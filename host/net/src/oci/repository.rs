@@ -4,12 +4,12 @@
 //! partner's registry must not be able to exhaust the host.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
 use bytes::Bytes;
-use http::{Method, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header};
 use oci_client::{
     Reference,
     manifest::{
@@ -17,12 +17,14 @@ use oci_client::{
     },
 };
 use reqwest::{Client, RequestBuilder, Response};
+use rustls::RootCertStore;
 use serde_json::Value;
 use url::Url;
 
 use super::{
     Access, RegistryError,
     login::{self, Login},
+    realm::{Realm, RealmError, Scope},
 };
 use crate::{
     SourceError, client,
@@ -30,7 +32,7 @@ use crate::{
 };
 
 /// For manifests, signatures and other JSON. The distribution spec asks registries to take manifests of this size.
-pub const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 /// For each read of a download.
 const SILENCE: Duration = Duration::from_secs(20);
 /// For each request, an upload included.
@@ -43,10 +45,14 @@ type Result<T, E = RegistryError> = std::result::Result<T, E>;
 
 pub struct Repository {
     client: Client,
+    roots: RootCertStore,
     /// Ends in `/v2/<repository>/`.
     base: Url,
     scope: String,
+    docker_config: Option<String>,
     login: Option<Login>,
+    /// The token service that was asked without the login.
+    withheld_from: OnceLock<String>,
     auth: Mutex<RegistryAuth>,
 }
 
@@ -69,7 +75,7 @@ impl Repository {
         let (name, repository) = (super::name(reference), reference.repository());
         let invalid = |cause: String| SourceError::Invalid(format!("{name}: {cause}"));
         let roots = client::trust(client::system_roots(), &access.ca_bundle).map_err(SourceError::Invalid)?;
-        let builder = client::builder(roots, None).https_only(!access.plain_http).timeout(REQUEST_TIME);
+        let builder = client::builder(roots.clone(), None).https_only(!access.plain_http).timeout(REQUEST_TIME);
         // A registry is silent for as long as an upload takes.
         let builder = if push { builder } else { builder.read_timeout(SILENCE) };
         let scheme = if access.plain_http { "http" } else { "https" };
@@ -77,9 +83,12 @@ impl Repository {
         let login = access.docker_config.as_ref().map_or(Ok(None), |config| login::find(config, &name));
         Ok(Repository {
             client: builder.build().map_err(|cause| invalid(client::describe(cause)))?,
+            roots,
             base: Url::parse(&base).map_err(|cause| invalid(cause.to_string()))?,
             scope: format!("repository:{repository}:{}", if push { "pull,push" } else { "pull" }),
+            docker_config: access.docker_config.clone(),
             login: login.map_err(SourceError::Invalid)?,
+            withheld_from: OnceLock::new(),
             auth: Mutex::new(RegistryAuth::None),
         })
     }
@@ -95,11 +104,21 @@ impl Repository {
         verified("the download", self.get(&format!("blobs/{digest}"), limit).await?, digest)
     }
 
-    /// Whatever is at a path under the repository.
-    pub async fn get(&self, path: &str, limit: usize) -> Result<Vec<u8>> {
+    /// A page of a list, with the headers that may link to the next.
+    pub async fn page(&self, url: Url, what: &str) -> Result<(Vec<u8>, HeaderMap)> {
+        self.download(url, what, MAX_DOCUMENT_BYTES).await
+    }
+
+    async fn get(&self, path: &str, limit: usize) -> Result<Vec<u8>> {
+        Ok(self.download(self.url(path)?, path, limit).await?.0)
+    }
+
+    async fn download(&self, url: Url, what: &str, limit: usize) -> Result<(Vec<u8>, HeaderMap)> {
         let accept = |request: RequestBuilder| request.header(header::ACCEPT, MANIFESTS.join(", "));
-        let response = self.send(Method::GET, self.url(path)?, path, accept).await?;
-        client::read_body(response, limit).await?.ok_or_else(|| RegistryError::TooBig { what: path.into(), limit })
+        let response = self.send(Method::GET, url, what, accept).await?;
+        let headers = response.headers().clone();
+        let body = client::read_body(response, limit).await?;
+        Ok((body.ok_or_else(|| RegistryError::TooBig { what: what.into(), limit })?, headers))
     }
 
     pub async fn put_blob(&self, bytes: Vec<u8>) -> Result<()> {
@@ -122,7 +141,8 @@ impl Repository {
         self.send(Method::PUT, url, "the upload", body).await.map(drop)
     }
 
-    fn url(&self, path: &str) -> Result<Url> {
+    /// The URL of a path under the repository.
+    pub fn url(&self, path: &str) -> Result<Url> {
         self.base.join(path).map_err(|_| RegistryError::NotFound(path.into()))
     }
 
@@ -165,8 +185,8 @@ impl Repository {
     }
 
     async fn answer_challenge(&self, response: &Response) -> Result<RegistryAuth> {
-        let Some(request) = self.token_request(response) else { return Ok(RegistryAuth::Basic) };
-        let reply = read_json(self.expect_success(request.send().await?, "the token service").await?).await?;
+        let Some((realm, service)) = bearer_challenge(response) else { return Ok(RegistryAuth::Basic) };
+        let reply = read_json(self.ask_for_token(response, &realm, service).await?).await?;
         let token =
             ["token", "access_token"].iter().find_map(|key| reply[key].as_str().filter(|token| !token.is_empty()));
         token
@@ -174,24 +194,47 @@ impl Repository {
             .ok_or_else(|| RegistryError::Unexpected("with no token".into()))
     }
 
-    /// The request for a token that a Bearer challenge asks for.
-    fn token_request(&self, response: &Response) -> Option<RequestBuilder> {
-        let bearer = (response.headers().get_all(header::WWW_AUTHENTICATE).iter())
-            .filter_map(|offer| http_auth::parse_challenges(offer.to_str().ok()?).ok())
-            .flatten()
-            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
-        let param = |name: &str| {
-            bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
-        };
+    async fn ask_for_token(&self, challenge: &Response, realm: &str, service: Option<String>) -> Result<Response> {
+        let refused =
+            |cause| RegistryError::Realm { realm: realm.chars().take_while(|&c| c != '?').take(200).collect(), cause };
+        let scope = Scope::of_registry(&self.base, challenge.remote_addr().map(|peer| peer.ip()));
+        let realm = Realm::new(realm, &self.base, scope).map_err(refused)?;
+        let builder = client::builder(self.roots.clone(), None).timeout(REQUEST_TIME).read_timeout(SILENCE);
         let mut query = vec![("scope", self.scope.clone())];
-        query.extend(param("service").map(|service| ("service", service)));
-        Some(self.with_login(self.client.get(param("realm")?).query(&query)))
+        query.extend(service.map(|service| ("service", service)));
+        let mut request = realm.confine(builder).build()?.get(realm.url.clone()).query(&query);
+        if self.may_see_login(&realm) {
+            request = self.with_login(request);
+        } else if self.login.is_some() {
+            // A public repository gives its tokens to anyone, so this is no fault yet.
+            self.withheld_from.get_or_init(|| realm.url.authority().to_owned());
+        }
+        let response = request.send().await.map_err(|error| {
+            let denial = client::causes(&error).find_map(|cause| cause.downcast_ref::<RealmError>()).cloned();
+            denial.map_or_else(|| error.into(), refused)
+        })?;
+        if response.status().is_redirection() {
+            return Err(RegistryError::Unexpected(
+                "with a token service that redirects to another host, or in a loop".into(),
+            ));
+        }
+        self.expect_success(response, "the token service").await
+    }
+
+    /// Outside the registry's domain, the Docker config must give the realm's host the very same login. Another
+    /// login of that host is never used: the registry would get a token for it.
+    fn may_see_login(&self, realm: &Realm) -> bool {
+        let listed = || login::find(self.docker_config.as_ref()?, realm.url.authority()).ok()?;
+        realm.shares_domain_with(&self.base) || listed() == self.login
     }
 
     async fn expect_success(&self, response: Response, what: &str) -> Result<Response> {
         let status = response.status();
         Err(match status.as_u16() {
             200..=299 => return Ok(response),
+            401 | 403 if let Some(realm) = self.withheld_from.get() => {
+                RegistryError::CredentialsWithheld(realm.clone())
+            }
             401 | 403 if self.login.is_some() => RegistryError::WrongCredentials,
             401 | 403 => RegistryError::NoCredentials,
             404 => RegistryError::NotFound(what.into()),
@@ -203,6 +246,18 @@ impl Repository {
             }
         })
     }
+}
+
+/// The realm and the service that a Bearer challenge names.
+fn bearer_challenge(response: &Response) -> Option<(String, Option<String>)> {
+    let bearer = (response.headers().get_all(header::WWW_AUTHENTICATE).iter())
+        .filter_map(|offer| http_auth::parse_challenges(offer.to_str().ok()?).ok())
+        .flatten()
+        .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+    let param = |name: &str| {
+        bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+    };
+    Some((param("realm")?, param("service")))
 }
 
 /// The body, or null if it is not JSON of a bearable size.

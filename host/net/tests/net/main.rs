@@ -5,6 +5,8 @@
 mod credentials;
 mod graphs;
 mod local;
+mod pages;
+mod realms;
 mod registries;
 mod requests;
 mod signatures;

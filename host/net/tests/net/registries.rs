@@ -15,17 +15,17 @@ use crate::support::{
     server::{Server, endless, reply},
 };
 
-fn docker_config(host: &str, password: &str) -> String {
+pub fn docker_config(host: &str, password: &str) -> String {
     json!({ "auths": { host: { "username": "user", "password": password } } }).to_string()
 }
 
-fn manifest(config_type: &str, size: usize) -> String {
+pub fn manifest(config_type: &str, size: usize) -> String {
     let config = json!({ "mediaType": config_type, "digest": sha256(b"{}"), "size": 2 });
     let layer = json!({ "mediaType": "application/wasm", "digest": sha256(b"one"), "size": size });
     json!({ "schemaVersion": 2, "config": config, "layers": [layer] }).to_string()
 }
 
-const WASM: &str = "application/vnd.wasm.config.v0+json";
+pub const WASM: &str = "application/vnd.wasm.config.v0+json";
 
 #[tokio::test]
 async fn what_is_pushed_has_the_wasm_layout_and_pulls_by_tag_and_by_digest() {
@@ -47,6 +47,25 @@ async fn what_is_pushed_has_the_wasm_layout_and_pulls_by_tag_and_by_digest() {
         ["wasm", "wasip2", &sha256(b"one")]
     );
     assert_eq!(config["component"], json!({ "imports": ["a:b/in"], "exports": ["a:b/out"] }));
+}
+
+#[tokio::test]
+async fn a_tag_alone_is_refused_with_its_remedies_and_a_digest_or_a_pin_will_do() {
+    let registry = Registry::start();
+    let (resolved, digest) = (registry.push("one").await, sha256(b"one"));
+    let tag = edit(&registry.source(), |oci| oci.unverified = false);
+    for remedy in
+        ["@sha256:<hex> in the reference or as source.digest", "source.oci.publicKeys", "source.oci.unverified"]
+    {
+        assert_fails(Host::new().fetch(&tag, None).await, remedy);
+    }
+    for (source, pin) in [
+        (edit(&tag, |oci| oci.reference = resolved), None),
+        (Source { digest: Some(digest.as_str().into()), ..tag.clone() }, None),
+        (tag, Some(digest.as_str())),
+    ] {
+        assert_eq!(Host::new().fetch(&source, pin).await.unwrap().bytes, b"one");
+    }
 }
 
 #[tokio::test]
@@ -167,9 +186,11 @@ async fn what_is_too_big_or_not_wasm_is_refused_before_any_layer_is_asked_for() 
 async fn a_source_that_is_wrong_as_written_asks_nobody() {
     let server = Server::start(|_| reply(404, &[], "")).await;
     let reference = format!("127.0.0.1:{}/a:v1", server.port);
-    let source = oci(OciSource { reference: reference.clone(), plain_http: true, ..OciSource::default() });
+    let source =
+        oci(OciSource { reference: reference.clone(), plain_http: true, unverified: true, ..OciSource::default() });
     for (source, fault) in [
         (edit(&source, |oci| oci.reference.insert_str(0, "oci://")), "is not registry/repository"),
+        (edit(&source, |oci| oci.unverified = false), "nothing verifies"),
         (edit(&source, |oci| oci.mirrors = vec![reference]), "with no tag"),
         (edit(&source, |oci| oci.public_keys = vec!["cosign.pub".into()]), "publicKeys[0] is not a public key"),
         (edit(&source, |oci| oci.ca_bundle = "ca.crt".into()), "caBundle holds no certificates"),

@@ -13,25 +13,25 @@ use crate::support::{
     server::{Server, reply},
 };
 
-const BUNDLE: &str = "--new-bundle-format=true";
+pub const BUNDLE: &str = "--new-bundle-format=true";
 const CLASSIC: &str = "--new-bundle-format=false";
 const WRONG: &str = "was made for it by one of the public keys";
 
 /// A folder with a key pair.
-struct Signer(TempDir);
+pub struct Signer(TempDir);
 
 impl Signer {
-    async fn new() -> Signer {
+    pub async fn new() -> Signer {
         let signer = Signer(TempDir::new().unwrap());
         signer.cosign(&["generate-key-pair"]).await;
         signer
     }
 
-    fn key(&self) -> String {
+    pub fn key(&self) -> String {
         fs::read_to_string(self.0.path().join("cosign.pub")).unwrap()
     }
 
-    async fn sign(&self, artifact: &str, format: &str) {
+    pub async fn sign(&self, artifact: &str, format: &str) {
         self.offline(&["sign", format, artifact]).await;
     }
 
@@ -54,11 +54,12 @@ impl Signer {
 }
 
 fn signed_by(registry: &Registry, signers: &[&Signer]) -> Source {
-    edit(&registry.source(), |oci| oci.public_keys = signers.iter().map(|signer| signer.key()).collect())
+    let keys = signers.iter().map(|signer| signer.key()).collect();
+    edit(&registry.source(), |oci| (oci.public_keys, oci.unverified) = (keys, false))
 }
 
 /// The tag under which a format's signatures are kept.
-fn tag(artifact: &str, format: &str) -> String {
+pub fn tag(artifact: &str, format: &str) -> String {
     format!("sha256-{}{}", artifact.rsplit(':').next().unwrap(), if format == CLASSIC { ".sig" } else { "" })
 }
 

@@ -73,7 +73,7 @@ impl Registry {
     }
 
     pub fn source(&self) -> Source {
-        oci(OciSource { reference: self.reference(), plain_http: true, ..OciSource::default() })
+        oci(OciSource { reference: self.reference(), plain_http: true, unverified: true, ..OciSource::default() })
     }
 
     /// Moves the tag to a component, and gives the artifact.
