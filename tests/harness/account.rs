@@ -1,8 +1,10 @@
 //! Users with few rights.
 
+use std::{fs, path::PathBuf};
+
 use serde_json::{Value, json};
 
-use super::{Hub, objects::block_on};
+use super::{Hub, chart, objects::block_on};
 
 /// Long enough for a demo that is left running.
 const TOKEN_SECONDS: u32 = 30 * 24 * 60 * 60;
@@ -28,8 +30,17 @@ impl Hub {
         self.token_of("scraper")
     }
 
+    /// A kubeconfig that gives the account and the namespace that the chart's pod has.
+    pub(super) fn kubeconfig_of_controller(&self) -> PathBuf {
+        let file = self.plane.kubeconfig_with("controller", "token", &self.token_in(chart::NAMESPACE, "tranche"));
+        let mut kubeconfig: Value = fs::read_to_string(&file).unwrap().parse().unwrap();
+        kubeconfig["contexts"][0]["context"]["namespace"] = json!(chart::NAMESPACE);
+        fs::write(&file, kubeconfig.to_string()).unwrap();
+        file
+    }
+
     /// A new token of a ServiceAccount.
-    pub(super) fn token_in(&self, namespace: &str, account: &str) -> String {
+    fn token_in(&self, namespace: &str, account: &str) -> String {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
         let reply = self.post(&path, &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } }));
         reply["status"]["token"].as_str().unwrap().into()

@@ -11,6 +11,11 @@ pub const NAMESPACE: &str = "tranche";
 /// The user that the chart's ServiceAccount is.
 pub const CONTROLLER: &str = "system:serviceaccount:tranche:tranche";
 
+/// The chart's own values, which undo those in `values.yaml` here.
+pub fn defaults() -> Value {
+    serde_saphyr::from_str(include_str!("../../deploy/chart/values.yaml")).unwrap()
+}
+
 /// The chart's objects, with `values` laid over those in `values.yaml` here, or Helm's complaint.
 pub fn render(values: &Value) -> Result<Vec<Value>, String> {
     let folder = Folder::new();

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tranche_net::sha256;
 
-use super::{MISBEHAVE, altered, edition, labeller, roll_out_with, using, with};
+use super::{MISBEHAVE, altered, edition, labeller, roll_out_with, sources::delete_copies, using, with};
 use crate::harness::{Fleet, Folder, Hub, Plugin, Server, condition, unique, version};
 
 /// Saves a component, and gives its source.
@@ -41,7 +41,8 @@ fn a_revoked_grant_applies_at_once_to_a_running_rollout() {
 fn bad_specs(folder: &Folder, failing_registry: &Server) -> Vec<(&'static str, Value, &'static str)> {
     let file = |name, bytes: &[u8], cause| (name, labeller(save(folder, name, bytes)), cause);
     let wrong_digest = json!({ "file": MISBEHAVE, "digest": sha256(b"another") });
-    let oci = json!({ "reference": format!("{}/team/plugin:v1", failing_registry.host), "plainHttp": true });
+    let tag = json!({ "reference": format!("{}/team/plugin:v1", failing_registry.host), "plainHttp": true });
+    let oci = with(tag.clone(), "unverified", json!(true));
     vec![
         file("text", b"#!/bin/sh\n", "not WebAssembly"),
         file("module", b"\0asm\x01\0\0\0", "a core WebAssembly module"),
@@ -50,6 +51,7 @@ fn bad_specs(folder: &Folder, failing_registry: &Server) -> Vec<(&'static str, V
         file("grant", include_bytes!("../../host/sandbox/components/progress.wasm"), "spec.grants.conditions"),
         ("digest", labeller(wrong_digest), "digest is sha256:"),
         ("registry", labeller(json!({ "oci": oci })), "the registry is unavailable"),
+        ("tag", labeller(json!({ "oci": tag })), "or set source.oci.unverified to true"),
         ("settings", with(labeller(json!({ "file": MISBEHAVE })), "settings", json!({ "at": 7 })), "is not of type"),
     ]
 }
@@ -155,12 +157,14 @@ fn a_running_rollout_keeps_its_component_across_a_restart_and_when_that_is_gone_
     assert_eq!(label_when_enforced("pinned-2"), "edition-01");
 
     drop(controller);
+    hub.clear_cache();
     let controller = hub.start_controller();
     fleet.release("pinned-2");
     assert_eq!(label_when_enforced("pinned-3"), "edition-01");
 
     drop(controller);
     hub.clear_cache();
+    delete_copies(&hub);
     let _controller = hub.start_controller();
     fleet.release("pinned-3");
     let told = rollout.until_plugin_says("pinned", &format!("this rollout started with, {}", sha256(&edition(1))));

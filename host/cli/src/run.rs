@@ -45,6 +45,13 @@ pub struct Args {
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(128..))]
     #[arg(default_value_t = Options::DEFAULT_MEMORY_MIB)]
     plugin_memory_mib: u32,
+    /// The most that copies of those components may take on the hub, as ConfigMaps in the namespace of the pod or of
+    /// the kubeconfig's context. With 0, none is made
+    #[arg(long, value_name = "MIB", default_value_t = 256)]
+    component_copies_mib: u32,
+    /// How long such a copy is kept once no Plugin and no rollout names it
+    #[arg(long, value_name = "DURATION", value_parser = wait, default_value = "10m")]
+    component_copies_grace: humantime::Duration,
     /// How long clusters' labels and policy bindings must be unchanged before a rollout starts
     #[arg(long, value_name = "DURATION", value_parser = wait, default_value_t = flag(Config::default().settle))]
     settle: humantime::Duration,
@@ -143,7 +150,10 @@ async fn serve(args: Args, plugin_runtime: Handle, renewer: Handle) -> anyhow::R
         };
         tracing::info!("stopping on {signal}");
     };
-    Controller { client, sandbox, plugin_runtime, config, cache_folder, election, health }.run(stop).await;
+    let (copies_bytes, copies_grace) = (u64::from(args.component_copies_mib) << 20, *args.component_copies_grace);
+    Controller { client, sandbox, plugin_runtime, config, cache_folder, copies_bytes, copies_grace, election, health }
+        .run(stop)
+        .await;
     Ok(())
 }
 

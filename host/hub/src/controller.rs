@@ -1,17 +1,17 @@
 //! A controller's life: it waits for its CRDs, stands by, leads and hands over.
 
-use std::{convert::Infallible, future, ops::ControlFlow, path::PathBuf, sync::Arc};
+use std::{convert::Infallible, future, ops::ControlFlow, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::Shared};
 use kube::Client;
-use tokio::{runtime::Handle, sync::Notify};
+use tokio::{runtime::Handle, sync::Notify, task::JoinSet};
 use tranche_core::plugin::{DEFAULTS, Installed};
 use tranche_engine::Config;
 use tranche_sandbox::Sandbox;
 
 use crate::{
     Election, Health, crds, event_loop, lease::Elector, lease_guard::LeaseGuard, other_leases::OtherLeases,
-    outside::HubOutside,
+    outside::HubOutside, result_of,
 };
 
 /// Runs rollouts on a hub.
@@ -26,6 +26,10 @@ pub struct Controller {
     pub config: Config,
     /// Where plugins' components are kept.
     pub cache_folder: PathBuf,
+    /// The most that their copies may take on the hub, where they are kept in the client's default namespace.
+    pub copies_bytes: u64,
+    /// How long a copy outlasts its last use.
+    pub copies_grace: Duration,
     /// The election that it must win to act; `None` if it runs without one.
     pub election: Option<Election>,
     /// Where it shows how it is.
@@ -42,7 +46,7 @@ impl Controller {
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let stop = stop.shared();
         let mut crds = crds::CrdWatch::new(&self.client);
-        let outside = Arc::new(HubOutside::new(&self.client, self.cache_folder.clone()));
+        let outside = Arc::new(HubOutside::with_copies(&self.client, self.cache_folder.clone(), self.copies_bytes));
         let election = self.election.clone();
         let mut other_leases = OtherLeases::new(self.client.clone(), election.as_ref().map(|it| it.namespace.clone()));
         let elector = election.map(|election| Elector::new(self.client.clone(), election, &self.config.instance));
@@ -92,7 +96,7 @@ impl Controller {
         stop: Shared<impl Future<Output = ()>>,
     ) -> ControlFlow<bool> {
         let Some(elector) = elector else {
-            return ControlFlow::Break(event_loop::run(self, outside, LeaseGuard::unlimited(), stop).await);
+            return ControlFlow::Break(self.lead(outside, LeaseGuard::unlimited(), stop).await);
         };
         let standing_by = Notify::new();
         // A replica that cannot list the hub must not keep one that can from leading.
@@ -106,7 +110,19 @@ impl Controller {
         tokio::select! {
             biased;
             () = elector.keep(guard.clone()) => ControlFlow::Continue(()),
-            is_idle = event_loop::run(self, outside, guard, stop) => ControlFlow::Break(is_idle),
+            is_idle = self.lead(outside, guard, stop) => ControlFlow::Break(is_idle),
+        }
+    }
+
+    /// Runs the engine until `stop`, and looks after the copies of components meanwhile. Tells whether all work has
+    /// finished.
+    async fn lead(&self, outside: &Arc<HubOutside>, guard: LeaseGuard, stop: impl Future<Output = ()>) -> bool {
+        let mut collector = JoinSet::new();
+        // It encodes whole components, which must not hold up the engine's thread.
+        collector.spawn_on(guard.clone().run(outside.clone().collect_copies(self.copies_grace)), &self.plugin_runtime);
+        tokio::select! {
+            is_idle = event_loop::run(self, outside, guard, stop) => is_idle,
+            Some(ended) = collector.join_next() => match result_of(ended) {},
         }
     }
 
