@@ -8,6 +8,12 @@ spokeImages:
   recovery: mirror.example.com:8443/talm-recovery:4.20
   aztp: mirror.example.com:8443/talm-aztp:4.20
 
+rbac:
+  # Where the pull secret is that Plugins name for the mirror.
+  secretNamespaces: [tranche]
+  # Only for accelerated ZTP, as the image aztp is.
+  acceleratedZtpNamespaces: ["*"]
+
 # The CA of the mirror and of the local update service.
 caBundle:
   configMapName: mirror-ca

@@ -8,6 +8,9 @@ use crate::harness::{Hub, Plugin, block_on, chart, unique, until};
 
 const CGUS: &str = "clustergroupupgrades.ran.openshift.io";
 const PLUGINS: &str = "plugins.tranche.dev";
+const REQUIREMENTS: &str = "pluginrequirements.tranche.dev";
+const REVOCATIONS: &str = "pluginrevocations.tranche.dev";
+const CALLS: &str = "plugincalls.tranche.dev";
 const ROLLOUT_KINDS: [&str; 3] =
     [CGUS, "precachingconfigs.ran.openshift.io", "imagebasedgroupupgrades.lcm.openshift.io"];
 const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
@@ -54,10 +57,10 @@ fn the_whole_chart_applies_and_its_pod_is_admitted_under_the_restricted_profile(
     hub.install(&["ServiceMonitor", "PrometheusRule"].map(operator_crd));
     [unique!("talm"), unique!("upgrades")].into_iter().for_each(|namespace| hub.create_namespace(namespace));
     let bindings = hub.resource("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", "");
-    // As Helm would, since the values below limit it to one namespace.
-    bindings.delete("tranche-secrets");
+    // As Helm would, since the values below limit each to one namespace.
+    ["tranche-secrets", "tranche-accelerated-ztp"].into_iter().for_each(|name| bindings.delete(name));
 
-    for (name, values) in [("everything", everything()), ("plain", json!({ "rbac": { "secretNamespaces": [] } }))] {
+    for (name, values) in [("everything", everything()), ("plain", chart::defaults())] {
         hub.install_chart(&values);
         let deployments = hub.resource("apps", "v1", "Deployment", "deployments", chart::NAMESPACE);
         let pod = deployments.get("tranche").unwrap()["spec"]["template"]["spec"].take();
@@ -67,9 +70,12 @@ fn the_whole_chart_applies_and_its_pod_is_admitted_under_the_restricted_profile(
 
     let may = |verb, resource, namespace| hub.may(chart::CONTROLLER, verb, resource, namespace);
     until("the roles are in force", || {
-        (may("get", "secrets", "upgrades") && may("create", "leases.coordination.k8s.io", "talm")).then_some(())
+        let in_talm = |resource| may("create", resource, "talm");
+        (may("get", "secrets", "upgrades") && in_talm("leases.coordination.k8s.io") && in_talm("configmaps"))
+            .then_some(())
     });
     assert!(!may("get", "secrets", "talm") && !may("create", "leases.coordination.k8s.io", "upgrades"));
+    assert!(!may("create", "configmaps", "upgrades"));
 }
 
 #[test]
@@ -91,7 +97,8 @@ fn a_mistyped_value_is_refused_by_name() {
 #[test]
 fn a_viewer_writes_nothing() {
     let viewer = user_with("tranche-viewer", "a-viewer");
-    for resource in ROLLOUT_KINDS.into_iter().chain([PLUGINS, "managedclusters.cluster.open-cluster-management.io"]) {
+    let others = [PLUGINS, REQUIREMENTS, REVOCATIONS, "managedclusters.cluster.open-cluster-management.io"];
+    for resource in ROLLOUT_KINDS.into_iter().chain(others) {
         assert!(Hub::shared().may(viewer, "watch", resource, ""), "{resource}");
         assert_eq!(writes(viewer, resource), [""; 0], "{resource}");
     }
@@ -104,20 +111,37 @@ fn an_operator_writes_rollouts_but_no_status_and_no_plugin() {
         assert_eq!(writes(operator, resource), WRITES[..4], "{resource}");
         assert_eq!(writes(operator, &format!("{resource}/status")), [""; 0], "{resource}");
     }
-    assert_eq!(writes(operator, PLUGINS), [""; 0]);
+    for resource in [PLUGINS, REQUIREMENTS, REVOCATIONS, CALLS] {
+        assert_eq!(writes(operator, resource), [""; 0], "{resource}");
+    }
 }
 
 #[test]
 fn a_plugin_administrator_writes_plugins_but_no_rollout() {
     let administrator = user_with("tranche-plugin-admin", "a-plugin-admin");
-    assert_eq!(writes(administrator, PLUGINS), WRITES[..4]);
+    for resource in [PLUGINS, REQUIREMENTS, REVOCATIONS] {
+        assert_eq!(writes(administrator, resource), WRITES[..4], "{resource}");
+    }
+    assert_eq!(writes(administrator, CALLS), ["delete"]);
     assert_eq!(writes(administrator, CGUS), [""; 0]);
+}
+
+#[test]
+fn only_a_plugin_administrator_reads_the_records_of_calls() {
+    for (role, user, reads) in [
+        ("tranche-viewer", "a-curious-viewer", false),
+        ("tranche-operator", "a-curious-operator", false),
+        ("tranche-plugin-admin", "a-curious-plugin-admin", true),
+    ] {
+        let user = user_with(role, user);
+        assert_eq!(["get", "list", "watch"].map(|verb| Hub::shared().may(user, verb, CALLS, "")), [reads; 3], "{role}");
+    }
 }
 
 #[test]
 fn the_controller_writes_no_plugin_policy_secret_or_role() {
     let roles = "clusterroles.rbac.authorization.k8s.io";
-    for resource in [PLUGINS, "policies.policy.open-cluster-management.io", "secrets", roles] {
+    for resource in [PLUGINS, REVOCATIONS, "policies.policy.open-cluster-management.io", "secrets", roles] {
         // The tests' own values let plugins patch Secrets.
         let granted: &[&str] = if resource == "secrets" { &["patch"] } else { &[] };
         assert_eq!(writes(chart::CONTROLLER, resource), granted, "{resource}");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 
 use crate::{
-    harness::{Fleet, Hub, Plugin, condition, unique},
+    harness::{Fleet, Hub, Plugin, chart, condition, unique, until},
     plugins::misbehave,
 };
 
@@ -56,4 +56,59 @@ fn a_missing_permission_is_named_on_the_object_that_needs_it_and_on_no_other() {
     rollout.until("says why it has no finalizer", |cgu| {
         cgu["status"]["tranche"]["waiting"][0].as_str().is_some_and(|wait| wait.contains(refusal))
     });
+}
+
+#[test]
+fn what_the_chart_withholds_by_default_is_named_with_the_value_that_gives_it() {
+    let hub = Hub::new();
+    let bindings = hub.resource("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", "");
+    // As Helm would, on an upgrade to the defaults.
+    ["tranche-secrets", "tranche-accelerated-ztp"].into_iter().for_each(|name| bindings.delete(name));
+    let mut values = chart::defaults();
+    hub.install_chart(&values);
+    let may = |verb, resource, namespace| hub.may(chart::CONTROLLER, verb, resource, namespace);
+    until("the wider roles are gone", || {
+        (!may("get", "secrets", chart::NAMESPACE) && !may("patch", "configmaps", chart::NAMESPACE)).then_some(())
+    });
+    for verb in ["create", "delete"] {
+        assert!(may(verb, "configmaps", chart::NAMESPACE) && !may(verb, "configmaps", "default"), "{verb}");
+    }
+    let (fleet, site) = (Fleet::new(&hub, unique!("withheld"), 1), "withheld-1");
+    fleet.add_policy("platform");
+    let _controller = hub.start_controller();
+    let no_secret = "cannot get resource \"secrets\" in API group \"\" in the namespace \"withheld\". To allow it, add \
+                     that namespace to the chart's value rbac.secretNamespaces";
+
+    let pull_secret = json!({ "namespace": "withheld", "name": "pull" });
+    let oci = json!({ "reference": "registry.invalid/plugin:v1", "unverified": true, "pullSecret": pull_secret });
+    let plugin = Plugin::create(&hub, fleet.id, json!({ "source": { "oci": oci } }));
+    plugin.until_degraded(no_secret);
+
+    let upgrades = fleet.objects(Kind::ImageBasedGroupUpgrade);
+    upgrades.create(json!({ "metadata": { "name": "up" }, "spec": {
+        "clusterLabelSelectors": [{ "matchLabels": { "fleet": "withheld" } }],
+        "ibuSpec": { "seedImageRef": { "image": "registry.invalid/seed:1", "pullSecretRef": { "name": "pull" } } },
+        "plan": [{ "actions": ["Prep"], "rolloutStrategy": { "maxConcurrency": 1 } }],
+    }}));
+    let until_upgrade_says = |text: &str| {
+        until(&format!("the upgrade says {text:?}"), || {
+            condition(&upgrades.get("up")?, "Progressing")["message"].as_str()?.contains(text).then_some(())
+        })
+    };
+    until_upgrade_says(no_secret);
+
+    fleet.label(site, json!({ "accelerated-ztp": "partial" }));
+    let no_map = "cannot create resource \"configmaps\" in API group \"\" in the namespace \"withheld-1\". To allow it, \
+                  add that namespace to the chart's value rbac.acceleratedZtpNamespaces";
+    until("an Event names the value", || {
+        let events = hub.objects(Kind::Event, "").list();
+        events.into_iter().find(|event| event["note"].as_str().is_some_and(|note| note.contains(no_map)))
+    });
+
+    (values["rbac"]["secretNamespaces"], values["rbac"]["acceleratedZtpNamespaces"]) =
+        (json!(["withheld"]), json!([site]));
+    hub.install_chart(&values);
+    plugin.until_degraded("Secret withheld/pull does not exist");
+    until_upgrade_says("lacks Secret withheld/pull");
+    until("the ConfigMap is made", || hub.objects(Kind::ConfigMap, site).get("withheld-1-aztp"));
 }

@@ -18,9 +18,13 @@ leaderElection:
 
 rbac:
   # Where the controller may get a Secret by name: an image-based upgrade's pull secret, and those that Plugins name.
-  # ["*"] means everywhere, and [] nowhere.
-  secretNamespaces: ["*"]
+  # ["*"] means everywhere, and [] nowhere. Each namespace must exist.
+  secretNamespaces: []
+  # Where it may create and patch ConfigMaps for accelerated ZTP, which writes one in each such cluster's namespace.
+  # ["*"] means everywhere, which a hub needs unless those namespaces exist beforehand.
+  acceleratedZtpNamespaces: []
   # The rules of a role of its own for what Plugins are granted: list and watch for hubReads, and patch for remedies.
+  # A grant of objects on the hub needs get, list, watch, create, patch and delete.
   pluginRules: []
 
 approval:

@@ -1,6 +1,9 @@
 # What deploy/disconnected.yaml leaves out.
 leaderElection: {namespace: talm}
-rbac: {secretNamespaces: [upgrades]}
+rbac:
+  secretNamespaces: [upgrades]
+  acceleratedZtpNamespaces: [talm]
+  pluginRules: [{apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}]
 logFormat: text
 metrics:
   tls: {openshiftServiceCA: true}

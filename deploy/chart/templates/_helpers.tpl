@@ -39,6 +39,27 @@ subjects:
     namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
 
+{{/* Binds a ClusterRole to it in some namespaces, or with "*" in all. It takes the chart's context, the role and those. */}}
+{{- define "tranche.bindIn" -}}
+{{- $root := first . }}
+{{- $role := index . 1 }}
+{{- range last . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+{{- if eq . "*" }}
+kind: ClusterRoleBinding
+metadata:
+{{- else }}
+kind: RoleBinding
+metadata:
+  namespace: {{ quote . }}
+{{- end }}
+  name: {{ $role }}
+  labels: {{- include "tranche.labels" $root | nindent 4 }}
+{{ include "tranche.bind" (list $root "ClusterRole" $role) }}
+{{- end }}
+{{- end }}
+
 {{/* The kinds of operators' requests. */}}
 {{- define "tranche.requestKinds" -}}
 [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]

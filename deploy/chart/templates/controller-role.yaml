@@ -61,6 +61,16 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [plugins/status]
     verbs: [patch]
+  # The requirements that outlive Plugins, the components that are revoked, and the records of calls.
+  - apiGroups: [tranche.dev]
+    resources: [pluginrequirements]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [pluginrevocations]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [plugincalls]
+    verbs: [get, list, create, delete]
 
   # Reading and acting on spokes.
   - apiGroups: [view.open-cluster-management.io]
@@ -105,10 +115,10 @@ rules:
     resources: [namespaces]
     resourceNames: [ztp-install]
     verbs: [get]
-  # Overrides, backup content and plugins' components are read. Accelerated ZTP writes one for each cluster.
+  # Overrides, backup content and plugins' components may be in any namespace. Other roles have the writes.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch]
 
   # To stand by while TALM holds its Lease in any namespace.
   - apiGroups: [coordination.k8s.io]

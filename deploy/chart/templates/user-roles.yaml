@@ -7,8 +7,9 @@
 - apiGroups: [lcm.openshift.io]
   resources: [imagebasedgroupupgrades]
   verbs: [get, list, watch]
+# Not plugincalls, which hold what plugins have read.
 - apiGroups: [tranche.dev]
-  resources: [plugins]
+  resources: [plugins, pluginrequirements, pluginrevocations]
   verbs: [get, list, watch]
 {{ include "tranche.readRequests" . }}
 - apiGroups: [cluster.open-cluster-management.io]
@@ -70,8 +71,11 @@ metadata:
   labels: {{- include "tranche.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [tranche.dev]
-    resources: [plugins]
+    resources: [plugins, pluginrequirements, pluginrevocations]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [plugincalls]
+    verbs: [get, list, watch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
