@@ -1398,6 +1398,11 @@ spec:
                       reference:
                         description: "`registry/repository:tag`, or `registry/repository@sha256:<hex>`."
                         type: string
+                      unverified:
+                        description: >-
+                          Whether to run whatever a tag stands for, with no digest and no public key.
+                          Those that are given still apply.
+                        type: boolean
                     required:
                     - reference
                     type: object

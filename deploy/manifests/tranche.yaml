@@ -103,6 +103,16 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [plugins/status]
     verbs: [patch]
+  # The requirements that outlive Plugins, the components that are revoked, and the records of calls.
+  - apiGroups: [tranche.dev]
+    resources: [pluginrequirements]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [pluginrevocations]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [plugincalls]
+    verbs: [get, list, create, delete]
   # Reading and acting on spokes.
   - apiGroups: [view.open-cluster-management.io]
     resources: [managedclusterviews]
@@ -142,10 +152,10 @@ rules:
     resources: [namespaces]
     resourceNames: [ztp-install]
     verbs: [get]
-  # Overrides, backup content and plugins' components are read. Accelerated ZTP writes one for each cluster.
+  # Overrides, backup content and plugins' components may be in any namespace. Other roles have the writes.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch]
   # To stand by while TALM holds its Lease in any namespace.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -162,19 +172,6 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [apiservers]
     resourceNames: [cluster]
-    verbs: [get]
----
-# Source: tranche/templates/secrets-role.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: tranche-secrets
-  labels:
-    app.kubernetes.io/name: tranche
-    app.kubernetes.io/version: "0.1.0"
-rules:
-  - apiGroups: [""]
-    resources: [secrets]
     verbs: [get]
 ---
 # Source: tranche/templates/steering-roles.yaml
@@ -356,8 +353,9 @@ rules:
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
     verbs: [get, list, watch]
+  # Not plugincalls, which hold what plugins have read.
   - apiGroups: [tranche.dev]
-    resources: [plugins]
+    resources: [plugins, pluginrequirements, pluginrevocations]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -384,8 +382,9 @@ rules:
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
     verbs: [get, list, watch]
+  # Not plugincalls, which hold what plugins have read.
   - apiGroups: [tranche.dev]
-    resources: [plugins]
+    resources: [plugins, pluginrequirements, pluginrevocations]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -438,8 +437,11 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [tranche.dev]
-    resources: [plugins]
+    resources: [plugins, pluginrequirements, pluginrevocations]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [plugincalls]
+    verbs: [get, list, watch, delete]
 ---
 # Source: tranche/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -470,22 +472,20 @@ subjects:
     name: tranche
     namespace: "tranche"
 ---
-# Source: tranche/templates/secrets-role.yaml
+# Source: tranche/templates/component-copies-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: Role
 metadata:
-  name: tranche-secrets
+  name: tranche-component-copies
+  namespace: "tranche"
   labels:
     app.kubernetes.io/name: tranche
     app.kubernetes.io/version: "0.1.0"
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: tranche-secrets
-subjects:
-  - kind: ServiceAccount
-    name: tranche
-    namespace: "tranche"
+rules:
+  # The copies of plugins' components. Their names hold digests, so RBAC cannot list them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, delete]
 ---
 # Source: tranche/templates/lease-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -505,6 +505,24 @@ rules:
     resources: [leases]
     resourceNames: [9a2365a3.openshift.io]
     verbs: [get, update]
+---
+# Source: tranche/templates/component-copies-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tranche-component-copies
+  namespace: "tranche"
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: tranche-component-copies
+subjects:
+  - kind: ServiceAccount
+    name: tranche
+    namespace: "tranche"
 ---
 # Source: tranche/templates/lease-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1

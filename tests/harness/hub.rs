@@ -55,7 +55,7 @@ impl Hub {
         let labels = json!({ "pod-security.kubernetes.io/enforce": "restricted" });
         hub.core("Namespace", "").create(json!({ "metadata": { "name": chart::NAMESPACE, "labels": labels } }));
         hub.install_chart(&json!({}));
-        hub.account = hub.plane.kubeconfig_with("controller", "token", &hub.token_in(chart::NAMESPACE, "tranche"));
+        hub.account = hub.kubeconfig_of_controller();
         until("the roles are in force", || {
             hub.may(chart::CONTROLLER, "watch", "plugins.tranche.dev", "").then_some(())
         });

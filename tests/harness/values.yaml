@@ -1,5 +1,8 @@
-# The chart's values on the tests' hubs. They add only what the tests' Plugins are granted.
+# The chart's values on the tests' hubs. They add only what the tests' Plugins and features need.
 rbac:
+  # Each test makes its own namespaces, after the chart is installed.
+  secretNamespaces: ["*"]
+  acceleratedZtpNamespaces: ["*"]
   pluginRules:
     - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
     - {apiGroups: [""], resources: [secrets], verbs: [list, watch, patch]}

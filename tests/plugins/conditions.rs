@@ -109,7 +109,7 @@ fn a_slow_pull_is_progressing_while_the_old_version_serves_and_a_failed_one_is_d
     );
 
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let oci = json!({ "reference": format!("{}/team/plugin:v2", silent.local_addr().unwrap()), "plainHttp": true });
+    let oci = json!({ "reference": format!("{}/team/plugin:v2", silent.local_addr().unwrap()), "plainHttp": true, "unverified": true });
     plugin.replace(json!({ "source": { "oci": oci }, "grants": { "conditions": true } }));
     assert_eq!(statuses(&plugin.until_reason("Progressing", "Loading")), ["True", "True", "False"]);
 

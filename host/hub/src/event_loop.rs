@@ -135,7 +135,10 @@ impl EventLoop<'_> {
     /// Tells the engine what has happened, and starts the work that it gives and that `is_wanted`.
     fn poll(&mut self, inputs: impl IntoIterator<Item = Input>, is_wanted: fn(&Work) -> bool) {
         let now = Utc::now();
-        inputs.into_iter().for_each(|input| self.engine.handle(now, input));
+        for input in inputs {
+            self.outside.observe(&input);
+            self.engine.handle(now, input);
+        }
         self.engine.poll(Utc::now()).into_iter().filter(is_wanted).for_each(|work| self.start(work));
         METRICS.count_failures(self.engine.take_failures());
         if self.engine.is_ready() {

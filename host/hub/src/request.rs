@@ -7,14 +7,18 @@ use kube::{
 use tranche_api::{Kind, Object};
 use tranche_engine::{Request, RequestError, Verb};
 
-use crate::http::{self, Built, DEADLINE, unanswered};
+use crate::{
+    http::{self, Built, DEADLINE, unanswered},
+    secrets,
+};
 
 /// The name under which `managedFields` records our writes.
 pub(crate) const FIELD_MANAGER: &str = "tranche";
 
 /// Sends a request once. The answer is the object as it now is, or nothing for a delete or an Event.
 pub(crate) async fn send(client: &Client, request: Request) -> Result<Option<Object>, RequestError> {
-    let reply = http::fetch(client, build(&request), DEADLINE).await?;
+    let reply = http::fetch(client, build(&request), DEADLINE).await;
+    let reply = reply.map_err(|error| secrets::with_chart_value(request.kind, error))?;
     if request.kind == Kind::Event || matches!(request.verb, Verb::Delete(_)) {
         return Ok(None);
     }
