@@ -15,7 +15,7 @@ const settingsSchema = {
 
 /** @type {typeof import("tranche:plugin/metadata@0.1.1")} */
 export const metadata = {
-  describe: hook(() => ({
+  describe: hook("metadata.describe", () => ({
     name: "plugin-name",
     version: "0.1.0",
     settingsSchema: JSON.stringify(settingsSchema),
@@ -27,7 +27,7 @@ export const metadata = {
 
 /** @type {typeof import("tranche:plugin/gate@0.1.1")} */
 export const gate = {
-  check: hook((_point, subjects) => {
+  check: hook("gate.check", (_point, subjects) => {
     const { label } = /** @type {Settings} */ (settings());
     return subjects.map((subject) => ({ verdict: decide(subject.cluster ?? "", label) }));
   }),
