@@ -66,6 +66,11 @@ fn the_canary_is_approved_and_then_neighbours_take_turns() {
 }
 
 #[test]
+fn rules_drop_order_refuse_and_hold_sites() {
+    insta::assert_snapshot!(play("rules-without-a-compiler", 1));
+}
+
+#[test]
 fn what_the_operator_says_outlasts_git_and_a_broken_canary_holds_the_rollout() {
     insta::assert_snapshot!(play("steering", 0));
 }
