@@ -5,6 +5,7 @@ mod containment;
 mod http;
 mod hub_reads;
 mod life_cycle;
+mod records;
 mod sources;
 mod spoke_reads;
 

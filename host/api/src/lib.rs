@@ -15,6 +15,7 @@ pub mod olm;
 pub mod owned;
 pub mod placement;
 pub mod plugin;
+pub mod plugin_call;
 pub mod policy;
 pub mod precaching;
 pub mod steering;
@@ -53,7 +54,11 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         spec_optional(ibgu::crd()),
         spec_optional(precaching::PreCachingConfig::crd()),
     ];
-    others.into_iter().chain(steering::Verb::ALL.map(steering::Verb::crd)).collect()
+    others
+        .into_iter()
+        .chain(steering::Verb::ALL.map(steering::Verb::crd))
+        .chain([plugin_call::PluginCall::crd()])
+        .collect()
 }
 
 /// kube requires a spec and TALM does not, so a hub may hold one of TALM's kinds without one.

@@ -46,7 +46,8 @@ pub struct Owned {
 }
 
 /// What a view shows of a spoke object.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Seen {
     /// Nothing yet.
     #[default]
@@ -115,7 +116,7 @@ pub enum Content {
 }
 
 /// The spoke object that a view shows.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, serde::Serialize)]
 #[serde(default)]
 pub struct Scope {
     /// Its kind or resource, with the group after a dot.

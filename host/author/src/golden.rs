@@ -6,13 +6,18 @@ use std::{
 };
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use similar::TextDiff;
+use tranche_record::{ReadError, Recording};
 use tranche_sim::input::{InputError, Source};
 
 use crate::{Case, transcript::Transcript, yaml};
 
-/// Why cases cannot be checked.
+/// The folder, beside the cases, for the records of those that are saved.
+const RECORDS: &str = "records";
+
+/// Why cases cannot be checked or saved.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum GoldenError {
@@ -22,6 +27,12 @@ pub enum GoldenError {
     Input(#[from] InputError),
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
+    #[error("{}: {}", .0.display(), .1)]
+    Record(PathBuf, ReadError),
+    #[error("{} would not be found as a case: give a name such as tests/outage.yaml", .0.display())]
+    NoCaseName(PathBuf),
+    #[error("{} exists already: give another name, or delete it", .0.display())]
+    Exists(PathBuf),
 }
 
 /// A case in a file.
@@ -29,7 +40,22 @@ pub struct Golden {
     /// The file.
     pub path: PathBuf,
     /// What it asks.
-    pub case: Case,
+    pub asked: Asked,
+}
+
+/// What a case asks.
+pub enum Asked {
+    /// A question about manifests.
+    Written(Box<Case>),
+    /// A call that a hub recorded.
+    Recorded(Box<Recording>),
+}
+
+/// The file of a case that is a recorded call.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RecordedCase {
+    record: PathBuf,
 }
 
 impl Golden {
@@ -45,15 +71,45 @@ impl Golden {
         if cases.is_empty() { Err(GoldenError::NoCases(path.into())) } else { Ok(cases) }
     }
 
-    fn read(path: PathBuf) -> Result<Golden, InputError> {
-        let mut case: Case = Source::open(&path)?.parse()?;
-        case.manifests = case.manifests.iter().map(|manifest| path.with_file_name("").join(manifest)).collect();
-        Ok(Golden { path, case })
+    fn read(path: PathBuf) -> Result<Golden, GoldenError> {
+        let beside = |file: &PathBuf| path.with_file_name("").join(file);
+        let asked = if Source::open(&path)?.parse::<Value>()?.get("record").is_some() {
+            let file = beside(&Source::open(&path)?.parse::<RecordedCase>()?.record);
+            let recording = Recording::from_json(Source::open(&file)?.text().as_bytes());
+            Asked::Recorded(recording.map_err(|cause| GoldenError::Record(file, cause))?.into())
+        } else {
+            let mut case: Case = Source::open(&path)?.parse()?;
+            case.manifests = case.manifests.iter().map(beside).collect();
+            Asked::Written(case.into())
+        };
+        Ok(Golden { path, asked })
+    }
+
+    /// Saves a recorded call as the case at `path`, which expects this transcript. Gives the files that it made, and
+    /// replaces none.
+    pub fn save(path: &Path, recording: &Recording, transcript: &Transcript) -> Result<Vec<PathBuf>, GoldenError> {
+        let name = path.file_stem().and_then(|name| name.to_str()).filter(|_| is_case(path));
+        let record = format!("{RECORDS}/{}.json", name.ok_or_else(|| GoldenError::NoCaseName(path.into()))?);
+        let files = [
+            (path.into(), yaml(&json!({ "record": record }))),
+            (expected_file(path), yaml(transcript)),
+            (path.with_file_name(&record), format!("{:#}\n", json!(recording))),
+        ];
+        if let Some((file, _)) = files.iter().find(|(file, _)| file.exists()) {
+            return Err(GoldenError::Exists(file.clone()));
+        }
+        let folder = path.with_file_name(RECORDS);
+        fs::create_dir_all(&folder).map_err(|cause| GoldenError::Io(folder, cause))?;
+        let write = |(file, text): (PathBuf, String)| match fs::write(&file, text) {
+            Ok(()) => Ok(file),
+            Err(cause) => Err(GoldenError::Io(file, cause)),
+        };
+        files.into_iter().map(write).collect()
     }
 
     /// The file with the expected transcript.
     pub fn expected_file(&self) -> PathBuf {
-        self.path.with_extension("golden")
+        expected_file(&self.path)
     }
 
     /// How the transcript differs from what is expected, if it does. Only values count, not how they are written.
@@ -65,14 +121,22 @@ impl Golden {
         if values(&expected).is_some_and(|expected| Some(expected) == values(&actual)) {
             return Ok(None);
         }
-        let diff = TextDiff::from_lines(&expected, &actual);
-        Ok(Some(diff.unified_diff().header(&file.to_string_lossy(), "this run").to_string()))
+        Ok(Some(diff(&file.to_string_lossy(), &expected, &actual)))
     }
 
     /// Expects this transcript from now on.
     pub fn update(&self, transcript: &Transcript) -> Result<(), GoldenError> {
         fs::write(self.expected_file(), yaml(transcript)).map_err(|cause| GoldenError::Io(self.expected_file(), cause))
     }
+}
+
+/// A unified diff from a text of this name to that of this run.
+pub fn diff(name: &str, expected: &str, actual: &str) -> String {
+    TextDiff::from_lines(expected, actual).unified_diff().header(name, "this run").to_string()
+}
+
+fn expected_file(case: &Path) -> PathBuf {
+    case.with_extension("golden")
 }
 
 fn is_case(path: &Path) -> bool {

@@ -18,6 +18,7 @@ use tranche_core::{
     outside::Outside,
     plugin::{CallConfig, DEFAULTS, Installed, Unavailable, User},
 };
+use tranche_record::{Recording, ReplayError, Replayed};
 use tranche_sandbox::{LoadError, Sandbox, StartError};
 use tranche_sim::{
     CallFixture,
@@ -62,6 +63,8 @@ pub enum RunError {
     Selection(String),
     #[error("the rollout selects no cluster, so nothing would be asked: name some, or add ManagedClusters")]
     NoClusters,
+    #[error(transparent)]
+    Replay(#[from] ReplayError),
 }
 
 /// What came of a case.
@@ -90,12 +93,22 @@ pub struct Runner {
 impl Runner {
     /// Loads the component in a file.
     pub fn new(file: &Path) -> Result<Runner, RunError> {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(RunError::Runtime)?;
-        let (sandbox, file) = (Sandbox::new()?, file.display().to_string());
+        let (runtime, sandbox, file) = (runtime()?, Sandbox::new()?, file.display().to_string());
         let source = Source { file: Some(file.clone()), ..Source::default() };
         let fetched = runtime.block_on(files().fetch(&source, None)).map_err(RunError::Unreadable)?;
         let component = runtime.block_on(sandbox.describe(fetched.bytes));
         Ok(Runner { component: component.map_err(|cause| RunError::Load { file, cause })?, runtime, sandbox, source })
+    }
+
+    /// Loads a plugin that is built in.
+    pub fn builtin(name: &str) -> Result<Runner, RunError> {
+        let (runtime, sandbox) = (runtime()?, Sandbox::new()?);
+        let source = Source { builtin: Some(name.into()), ..Source::default() };
+        let spec = PluginSpec { source: source.clone(), ..PluginSpec::default() };
+        // With a pin, nothing of the spec is checked, and a built-in plugin heeds no pin.
+        let component = runtime.block_on(sandbox.load(&spec, Some(""), &files()));
+        let component = component.map_err(|cause| RunError::Load { file: name.into(), cause })?;
+        Ok(Runner { runtime, sandbox, source, component })
     }
 
     /// What the component says of itself.
@@ -114,15 +127,29 @@ impl Runner {
             return Err(RunError::NoClusters);
         }
         let mut run = CaseRun::new(&self.sandbox, &fixture, case, name, &config, &planned);
-        let log = log::capture(|| self.runtime.block_on(run.execute()));
+        let ((), log) = log::capture(|| self.runtime.block_on(run.execute()));
         let (transcript, usage) = (run.transcript, run.usage);
         Ok(CaseResult { transcript, log, usage, remarks: fixture.remarks })
     }
 
+    /// Repeats a recorded call. The record has its grants and settings, so no Plugin is read.
+    pub fn replay(&self, recording: &Recording) -> Result<CaseResult, RunError> {
+        self.check_point(recording.point())?;
+        let replay = tranche_record::replay(&self.sandbox, &self.component, recording);
+        let (replayed, log) = log::capture(|| self.runtime.block_on(replay));
+        let Replayed { transcript, usage: used, warnings } = replayed?;
+        let mut usage = CaseUsage::within(recording.limits());
+        usage.add(used);
+        Ok(CaseResult { transcript, log, usage, remarks: Remarks { warnings, notes: vec![] } })
+    }
+
+    fn check_point(&self, point: Point) -> Result<(), RunError> {
+        let points = &self.component.points;
+        if points.contains(&point) { Ok(()) } else { Err(RunError::NotCalled(point, points.clone())) }
+    }
+
     fn check(&self, case: &Case) -> Result<(), RunError> {
-        if !self.component.points.contains(&case.point) {
-            return Err(RunError::NotCalled(case.point, self.component.points.clone()));
-        }
+        self.check_point(case.point)?;
         if case.outcome.is_some() && !case.point.is_closing() {
             return Err(RunError::NeedlessOutcome);
         }
@@ -194,6 +221,10 @@ impl Runner {
             answer => Err(RunError::Selection(answer.unwrap_or_default().reason)),
         }
     }
+}
+
+fn runtime() -> Result<Runtime, RunError> {
+    Builder::new_current_thread().enable_all().build().map_err(RunError::Runtime)
 }
 
 /// An outside that has local files, and nothing else.

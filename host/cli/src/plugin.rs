@@ -2,6 +2,7 @@
 
 mod inspect;
 mod registry;
+mod replay;
 mod revoke;
 mod run;
 mod test;
@@ -21,7 +22,8 @@ use crate::show::{print, printable};
 const AFTER_HELP: &str = "\
 All but `new`, `pull` and `revoke` work in a plugin's folder, and build it first unless they are given a component.
 
-Exit status: 0 if all is well, 1 if the plugin does not compile, crashes, is denied or fails a test, 2 for bad input.";
+Exit status: 0 if all is well, 1 if the plugin does not compile, crashes, is denied or fails a test, 2 for bad input. \
+For `replay`, 0 means the recorded answer and 1 another.";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -48,6 +50,8 @@ enum PluginCommand {
     Run(Box<run::Args>),
     /// Check the plugin against its golden cases
     Test(test::Args),
+    /// Repeat a call that a hub recorded, and say whether the answer is the same
+    Replay(replay::Args),
     /// Upload a component to a registry
     Push(registry::Push),
     /// Download a component from a registry
@@ -74,6 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         PluginCommand::Inspect(args) => inspect::run(args).map(|()| true),
         PluginCommand::Run(args) => run::run(*args),
         PluginCommand::Test(args) => test::run(args),
+        PluginCommand::Replay(args) => replay::run(args),
         PluginCommand::Push(args) => registry::push(args).map(|()| true),
         PluginCommand::Revoke(args) => revoke::run(args).map(|()| true),
         PluginCommand::Pull(args) => registry::pull(args).map(|()| true),

@@ -1,6 +1,8 @@
 //! What the host asks of plugins and what they answer, in the host's own types.
 //!
 //! The sandbox turns these to and from WIT. It records effects and judges none: see [`crate::grants`].
+//!
+//! Recorded calls hold the serde forms of these types, so a field that is added needs a default, and none is renamed.
 
 mod answer;
 mod point;
@@ -11,6 +13,7 @@ use std::{
 };
 
 use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tranche_api::{
     Name, Time,
@@ -78,7 +81,8 @@ pub struct Call {
 }
 
 /// What a call asks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Question {
     /// Are the spec and the settings sound?
     Validate,
@@ -118,7 +122,8 @@ impl Question {
 }
 
 /// A cluster, or the rollout itself, that a call is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Subject {
     /// The cluster; `None` for the rollout.
     pub cluster: Option<Name>,
@@ -131,7 +136,8 @@ pub struct Subject {
 }
 
 /// How far a rollout has come. The counts are of planned clusters.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Progress {
     /// Whether it has started.
     pub started: bool,
@@ -175,7 +181,8 @@ pub struct Kept {
 }
 
 /// What the running controller knows of time, beyond the stored status.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Timers {
     /// What the batch that is being filled has left, if the clock runs from now on.
     pub batch_left: Option<TimeDelta>,

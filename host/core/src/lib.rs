@@ -23,4 +23,4 @@ pub mod plugin;
 pub mod rollout;
 pub mod spokes;
 pub mod steering;
-mod text;
+pub mod text;

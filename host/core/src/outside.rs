@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tranche_api::{
     Name,
@@ -17,7 +18,8 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 /// A read of hub objects of one kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct HubQuery {
     /// Their kind. The hub's preferred version is read.
     pub kind: GroupKind,
@@ -103,4 +105,14 @@ pub trait Outside: Send + Sync {
         dry_run: bool,
         most_bytes: usize,
     ) -> Later<'a, HttpReply>;
+
+    /// The seed of the call's random bytes; `None` if nobody needs to repeat them.
+    fn random_seed(&self) -> Option<[u8; 32]> {
+        None
+    }
+
+    /// What to tell a plugin that asks for its time left, given what the real clock says.
+    fn millis_left(&self, real: u32) -> u32 {
+        real
+    }
 }

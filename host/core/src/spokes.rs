@@ -70,10 +70,19 @@ impl Spokes {
             return Ok((Seen::Absent, None));
         }
         let wanted = (Name::new(cluster), Spokes::scope(kind, namespace, name));
-        let seen = match &self.views {
-            Some(views) => views.get(&wanted).cloned().unwrap_or_default(),
+        Ok((self.seen(&wanted), Some(Read::Spoke(wanted.0, wanted.1))))
+    }
+
+    /// What the view of an object on a cluster shows. It checks no grant.
+    pub fn seen(&self, wanted: &(Name, Scope)) -> Seen {
+        match &self.views {
+            Some(views) => views.get(wanted).cloned().unwrap_or_default(),
             None => Seen::Failed("the hub does not serve ManagedClusterViews".into()),
-        };
-        Ok((seen, Some(Read::Spoke(wanted.0, wanted.1))))
+        }
+    }
+
+    /// The clusters on which objects may be read, in no order.
+    pub fn planned(&self) -> impl Iterator<Item = &Name> {
+        self.planned.iter()
     }
 }

@@ -20,6 +20,8 @@ mod objects;
 mod other_leases;
 mod outside;
 mod plugin_call;
+mod recorder;
+mod records;
 mod request;
 mod retry;
 mod secrets;

@@ -21,6 +21,15 @@ pub fn covers(pointer: &str, part: &str) -> bool {
     pointer.is_empty() || pointer.split('/').nth(1) == Some(part)
 }
 
+/// All that a plugin can see of a CGU, with or without its status.
+pub fn visible_cgu(cgu: &Cgu, with_status: bool) -> Result<Value> {
+    let mut fields = CguFields::new();
+    for pointer in ["/metadata", "/spec"].into_iter().chain(with_status.then_some("/status")) {
+        fields.json(cgu, pointer)?;
+    }
+    Ok(fields.0)
+}
+
 impl CguFields {
     pub fn new() -> CguFields {
         CguFields(Map::new().into())

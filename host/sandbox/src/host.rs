@@ -220,7 +220,8 @@ impl context::Host for Host {
 
     fn millis_left(&mut self) -> Result<u32> {
         self.budget.spend_call()?;
-        Ok(self.budget.millis_left())
+        let real = self.budget.millis_left();
+        Ok(self.outside.as_ref().map_or(real, |outside| outside.millis_left(real)))
     }
 
     fn requests_left(&mut self) -> Result<u32> {
@@ -304,7 +305,8 @@ impl log::Host for Host {
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        self.wasi.get_or_insert_with(|| Wasi::new(Duration::from_millis(millis(self.call.now))).into()).view()
+        let seed = || self.outside.as_ref()?.random_seed();
+        self.wasi.get_or_insert_with(|| Wasi::new(Duration::from_millis(millis(self.call.now)), seed()).into()).view()
     }
 }
 

@@ -38,6 +38,7 @@ use tranche_core::{
 
 pub use crate::{
     budget::Usage,
+    cgu::visible_cgu,
     compiler::{CompileLimits, Compiler},
     error::{LoadError, StartError},
     source::builtins,
@@ -133,6 +134,11 @@ impl Sandbox {
             Some(loaded) => loaded.call(&self.runtime, call, outside).await,
             None => (Err(Failure::NotLoaded).into(), Usage::default()),
         }
+    }
+
+    /// What a component that is loaded says of itself.
+    pub fn component(&self, digest: &str) -> Option<Component> {
+        self.slots().get(digest)?.get().map(|loaded| loaded.description.clone())
     }
 
     /// Forgets a component. Calls that are under way finish.

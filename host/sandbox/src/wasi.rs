@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView};
 
@@ -16,11 +17,15 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    /// Its wall clock stands at this time since 1970.
-    pub fn new(now: Duration) -> Wasi {
+    /// Its wall clock stands at this time since 1970. Given a seed, all that is random in it follows from that.
+    pub fn new(now: Duration, seed: Option<[u8; 32]>) -> Wasi {
         let mut ctx = WasiCtx::builder();
         ctx.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         ctx.max_random_size(MAX_RANDOM_BYTES).wall_clock(StoppedClock(now));
+        if let Some(mut random) = seed.map(StdRng::from_seed) {
+            ctx.insecure_random_seed(random.random()).insecure_random(StdRng::from_rng(&mut random));
+            ctx.secure_random(random);
+        }
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         Wasi { ctx: ctx.build(), table }
@@ -41,5 +46,26 @@ impl HostWallClock for StoppedClock {
 
     fn now(&self) -> Duration {
         self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wasmtime_wasi::p2::bindings::random::{insecure::Host as _, insecure_seed::Host as _, random::Host as _};
+
+    use super::*;
+
+    fn draw(seed: Option<[u8; 32]>) -> [u64; 3] {
+        let mut wasi = Wasi::new(Duration::ZERO, seed);
+        let random = wasi.ctx.random();
+        [random.get_random_u64().unwrap(), random.get_insecure_random_u64().unwrap(), random.insecure_seed().unwrap().0]
+    }
+
+    #[test]
+    fn a_seed_decides_every_source_of_random_bytes() {
+        assert_eq!(draw(Some([1; 32])), draw(Some([1; 32])));
+        for (one, other) in [(Some([1; 32]), Some([2; 32])), (None, None)] {
+            assert!(draw(one).into_iter().zip(draw(other)).all(|(one, other)| one != other));
+        }
     }
 }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use itertools::Itertools;
 use tranche_api::{Name, Time};
 use tranche_core::{
-    answers::{self, Query, QueryInput},
+    answers::{Query, QueryInput},
     hook::{Call, Outcome, Point, Progress, Question, Read, Returned, Timers},
-    inspection,
     plugin::CallConfig,
     spokes::{Spokes, Views},
 };
@@ -21,7 +19,7 @@ use tranche_sim::{
 use super::CaseUsage;
 use crate::{
     Case,
-    transcript::{SubjectAnswer, Transcript},
+    transcript::{SentRequest, Transcript},
 };
 
 /// How often a call is made again because a spoke read that it began has come back.
@@ -71,24 +69,13 @@ impl<'a> CaseRun<'a> {
 
     pub async fn execute(&mut self) {
         if self.case.point == Point::Inspect {
-            return self.inspect().await;
+            let returned = self.call(Question::Inspect).await;
+            return self.transcript.add_inspection(self.config, returned, self.now);
         }
         for queries in self.queries().chunks(self.config.component.batch_size) {
             let returned = self.call(tranche_engine::question(&self.fixture.cgu, &self.progress(), queries)).await;
-            let checked = answers::check_call(self.config, queries, returned);
-            let each = checked.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
-            let answers =
-                queries.iter().zip(each).map(|((query, _), result)| SubjectAnswer::of(query.cluster.clone(), result));
-            self.transcript.answers.extend(answers);
-            self.transcript.events.extend(checked.notices.into_iter().map_into());
+            self.transcript.add_call(self.config, queries, returned);
         }
-    }
-
-    async fn inspect(&mut self) {
-        let returned = self.call(Question::Inspect).await;
-        let inspection = inspection::check_call(self.config, returned, &[], self.now);
-        self.transcript.events.extend(inspection.iter().flat_map(|found| found.notices.clone()).map_into());
-        self.transcript.answers.push(SubjectAnswer::inspected(inspection));
     }
 
     fn queries(&self) -> Vec<(Query, QueryInput)> {
@@ -118,8 +105,9 @@ impl<'a> CaseRun<'a> {
             self.usage.add(used);
             rounds += 1;
             if !self.open_views(&returned.reads) || rounds > MAX_ROUNDS {
-                self.transcript.requests.extend(exchanges.into_iter().map_into());
-                self.transcript.ask_again = self.transcript.ask_again.into_iter().chain(returned.ask_again).min();
+                self.transcript
+                    .requests
+                    .extend(exchanges.into_iter().map(|it| SentRequest::new(it.request, it.status)));
                 return returned;
             }
         }

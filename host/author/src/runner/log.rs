@@ -7,11 +7,11 @@ use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
 struct Lines(mpsc::Sender<String>);
 
-/// The lines that plugins log on this thread during `work`, each after its level.
-pub fn capture(work: impl FnOnce()) -> Vec<String> {
+/// The result of `work`, and the lines that plugins log on this thread meanwhile, each after its level.
+pub fn capture<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
     let (sender, lines) = mpsc::channel();
-    tracing::subscriber::with_default(tracing_subscriber::registry().with(Lines(sender)), work);
-    lines.try_iter().collect()
+    let result = tracing::subscriber::with_default(tracing_subscriber::registry().with(Lines(sender)), work);
+    (result, lines.try_iter().collect())
 }
 
 impl<S: Subscriber> Layer<S> for Lines {

@@ -69,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
     Ok(!result.transcript.answers.iter().any(SubjectAnswer::is_fault))
 }
 
-fn text(CaseResult { remarks, transcript, log, usage }: &CaseResult, point: Point) -> String {
+pub fn text(CaseResult { remarks, transcript, log, usage }: &CaseResult, point: Point) -> String {
     let remarks = labelled("warning", &remarks.warnings).chain(labelled("note", &remarks.notes));
     let effects = labelled("event", transcript.events.iter().map(event))
         .chain(transcript.requests.iter().map(request))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anstyle::Style;
 use anyhow::Context;
 use itertools::Itertools;
-use tranche_author::{CaseResult, Golden, Runner};
+use tranche_author::{Asked, CaseResult, Golden, Runner};
 use tranche_sim::text::count;
 
 use super::{component, print, printable, run::labelled};
@@ -31,7 +31,11 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
     let mut differing = 0;
     for golden in &cases {
         let name = printable(&golden.path.to_string_lossy());
-        let result = runner.run(&golden.case).context(name.clone())?;
+        let result = match &golden.asked {
+            Asked::Written(case) => runner.run(case),
+            Asked::Recorded(recording) => runner.replay(recording),
+        };
+        let result = result.context(name.clone())?;
         let diff = golden.diff(&result.transcript)?;
         let (style, word) = match (&diff, args.update) {
             (None, _) => (GOOD, "ok"),
@@ -53,6 +57,11 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
 }
 
 fn explain(diff: &str, result: &CaseResult) -> Vec<String> {
+    painted(diff).chain(labelled("log", &result.log)).collect()
+}
+
+/// The lines of a diff, in colour.
+pub fn painted(diff: &str) -> impl Iterator<Item = String> {
     let paint = |line: &str| {
         let style = match line.as_bytes() {
             [b'+', ..] => GOOD,
@@ -61,5 +70,5 @@ fn explain(diff: &str, result: &CaseResult) -> Vec<String> {
         };
         format!("{style}{}{style:#}", printable(line))
     };
-    diff.lines().map(paint).chain(labelled("log", &result.log)).collect()
+    diff.lines().map(paint)
 }

@@ -2,6 +2,7 @@
 
 mod golden;
 mod registry;
+mod replay;
 mod run;
 mod scaffold;
 mod tutorial;

@@ -1,9 +1,9 @@
-//! Reads a hub's rollouts, with their statuses, and its CRDs, as `kubectl get -o yaml` saves them.
+//! Reads a hub's rollouts, with their statuses, its CRDs and its recorded calls, as `kubectl get -o yaml` saves them.
 
 use std::{path::Path, sync::Arc};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use tranche_api::{Kind, Object, cgu::Cgu, object::Body};
+use tranche_api::{Kind, Object, cgu::Cgu, object::Body, plugin_call::PluginCall};
 
 use super::{InputError, InputErrors, Manifest, Source, drop_nulls, objects_in};
 
@@ -26,6 +26,14 @@ pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, InputErrors> {
         all.push(cgu);
     }
     if all.is_empty() { Err(none.into()) } else { Ok(all) }
+}
+
+/// Every PluginCall in a source, which must have one. Objects of other kinds are passed over.
+pub fn plugin_calls(source: Source) -> Result<Vec<PluginCall>, InputError> {
+    let none = InputError::new(&source.name, "holds no PluginCall: save one with kubectl get plugincall NAME -o yaml");
+    let calls = objects_in(source)?.filter(|(_, value)| value["kind"] == "PluginCall");
+    let all = calls.map(|(place, value)| place.parse(&value)).collect::<Result<Vec<_>, _>>()?;
+    if all.is_empty() { Err(none) } else { Ok(all) }
 }
 
 /// Every CustomResourceDefinition at a path, which must have one. Objects of other kinds are passed over.

@@ -1,17 +1,20 @@
 //! What a plugin did when it was asked, in the shape of golden files and of JSON output.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{Name, Time, condition::Truth, plugin::Finding};
 use tranche_core::{
-    answers::{QueryResult, Reply},
-    hook::{ActionVerdict, Change, Claim, Failure, Field, GateVerdict, Notice, Remedy, Reported},
-    inspection::Inspection,
+    answers::{self, Query, QueryInput, QueryResult, Reply},
+    hook::{
+        ActionVerdict, Call, Change, Claim, Component, Failure, Field, GateVerdict, Notice, Question, Remedy, Reported,
+        Returned, Subject,
+    },
+    inspection::{self, Inspection},
     outside::HttpRequest,
+    plugin::CallConfig,
 };
-use tranche_sim::outside::Exchange;
 
 /// All that counts of a plugin's calls. The same plugin and case always give the same.
 #[derive(Debug, Default, Serialize)]
@@ -112,8 +115,58 @@ pub struct SentRequest {
     pub reply: Value,
 }
 
+impl Transcript {
+    /// What the core makes of one call, as if its plugin were not in monitor mode, which would hide the answer.
+    pub(crate) fn of(call: &Call, component: Arc<Component>, returned: Returned) -> Transcript {
+        let (grants, limits, settings) = (call.grants.clone(), call.limits.clone(), call.settings.clone());
+        let config = CallConfig { component, grants, limits, settings, monitor: false };
+        let point = call.question.point();
+        let query = |cluster, outcome| Query { plugin: call.plugin.clone(), point, cluster, outcome };
+        let about = |Subject { cluster, state, outcome, key: _ }: &Subject| {
+            (query(cluster.clone(), *outcome), QueryInput::State(state.clone()))
+        };
+        let mut transcript = Transcript::default();
+        let queries = match &call.question {
+            Question::Action(_, subjects) | Question::Gate(_, subjects) => subjects.iter().map(about).collect(),
+            Question::Select(candidates) => vec![(query(None, None), QueryInput::Candidates(candidates.clone()))],
+            Question::Validate | Question::Report => vec![(query(None, None), QueryInput::Nothing)],
+            Question::Inspect => {
+                transcript.add_inspection(&config, returned, call.now);
+                return transcript;
+            }
+        };
+        transcript.add_call(&config, &queries, returned);
+        transcript
+    }
+
+    /// All of it but the requests. This is what a record keeps, and what a replay must give again.
+    pub fn answer(&self) -> Value {
+        let mut whole = serde_json::json!(self);
+        whole.as_object_mut().map(|fields| fields.remove("requests"));
+        whole
+    }
+
+    /// Adds what the core makes of a call that answers these queries.
+    pub fn add_call(&mut self, config: &CallConfig, queries: &[(Query, QueryInput)], returned: Returned) {
+        self.ask_again = self.ask_again.into_iter().chain(returned.ask_again).min();
+        let checked = answers::check_call(config, queries, returned);
+        let each = checked.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
+        let answer = |((query, _), result): (&(Query, _), _)| SubjectAnswer::of(query.cluster.clone(), result);
+        self.answers.extend(queries.iter().zip(each).map(answer));
+        self.events.extend(checked.notices.into_iter().map(Event::from));
+    }
+
+    /// Adds what the core makes of an inspection.
+    pub fn add_inspection(&mut self, config: &CallConfig, returned: Returned, now: Time) {
+        self.ask_again = self.ask_again.into_iter().chain(returned.ask_again).min();
+        let inspection = inspection::check_call(config, returned, &[], now);
+        self.events.extend(inspection.iter().flat_map(|found| found.notices.clone()).map(Event::from));
+        self.answers.push(SubjectAnswer::inspected(inspection));
+    }
+}
+
 impl SubjectAnswer {
-    pub(crate) fn of(cluster: Option<Name>, QueryResult { reply, changes, state }: QueryResult) -> SubjectAnswer {
+    fn of(cluster: Option<Name>, QueryResult { reply, changes, state }: QueryResult) -> SubjectAnswer {
         let mut details = Details { state, ..Details::default() };
         for Change { field, key, value } in changes {
             if field == Field::Label { &mut details.labels } else { &mut details.annotations }.insert(key, value);
@@ -122,7 +175,7 @@ impl SubjectAnswer {
         SubjectAnswer { cluster, verdict, reason, details }
     }
 
-    pub(crate) fn inspected(inspection: Result<Inspection, Failure>) -> SubjectAnswer {
+    fn inspected(inspection: Result<Inspection, Failure>) -> SubjectAnswer {
         let Inspection { findings, omitted, remedies, .. } = match inspection {
             Ok(inspection) => inspection,
             Err(failure) => return SubjectAnswer::of(None, Err(failure).into()),
@@ -137,10 +190,17 @@ impl SubjectAnswer {
     pub fn is_fault(&self) -> bool {
         [DENIED, ERROR].contains(&self.verdict)
     }
+
+    /// Whether it is an answer that ends its subject.
+    pub(crate) fn is_refusal(&self) -> bool {
+        [REFUSE, FAILED].contains(&self.verdict)
+    }
 }
 
 const DENIED: &str = "denied";
 const ERROR: &str = "error";
+const REFUSE: &str = "refuse";
+const FAILED: &str = "failed";
 
 fn failed(failure: Failure) -> (&'static str, String) {
     match failure {
@@ -162,7 +222,7 @@ impl Details {
                 (self.clusters, self.dropped) = (selection.clusters, selection.dropped.into_iter().collect());
                 plain("selected")
             }
-            Reply::Select(Err(why)) | Reply::Gate(GateVerdict::Refuse(why)) => ("refuse", why),
+            Reply::Select(Err(why)) | Reply::Gate(GateVerdict::Refuse(why)) => (REFUSE, why),
             Reply::Gate(GateVerdict::Allow(claims)) => {
                 for Claim { key, limit, neighbours } in claims {
                     self.neighbours.extend(neighbours.map(|(label, value)| (key.clone(), format!("{label}={value}"))));
@@ -175,7 +235,7 @@ impl Details {
                 ("wait", why)
             }
             Reply::Action(ActionVerdict::Done) => plain("done"),
-            Reply::Action(ActionVerdict::Failed(why)) => ("failed", why),
+            Reply::Action(ActionVerdict::Failed(why)) => (FAILED, why),
             Reply::Action(ActionVerdict::Again(at, why)) => {
                 self.until = Some(at);
                 ("again", why)
@@ -200,8 +260,9 @@ impl From<Notice> for Event {
     }
 }
 
-impl From<Exchange> for SentRequest {
-    fn from(Exchange { request, status, .. }: Exchange) -> Self {
+impl SentRequest {
+    /// A request, with its reply's status or why there was no reply.
+    pub fn new(request: HttpRequest, status: Result<u16, String>) -> SentRequest {
         let HttpRequest { endpoint, method, path, headers, body } = request;
         let headers = headers.iter().map(|(name, value)| format!("{name}: {value}")).collect();
         let read = || serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
