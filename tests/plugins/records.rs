@@ -33,18 +33,6 @@ fn a_call_that_failed_on_a_hub_replays_to_the_same_answer_with_no_hub_and_no_net
 
     let record = until("the call is recorded", || records_of(hub, "replayed").pop());
     let name = record["metadata"]["name"].as_str().unwrap();
-    if let Ok(to) = std::env::var("DUMP") {
-        fs::write(
-            to,
-            Command::new("kubectl")
-                .arg("--kubeconfig")
-                .arg(hub.plane.kubeconfig())
-                .args(["get", "plugincall", name, "-o", "yaml"])
-                .output()
-                .unwrap()
-                .stdout,
-        )
-        .unwrap();
     let error = "the plugin returned an error: 503 the change calendar is down";
     let columns = hub.columns(&format!("/apis/tranche.dev/v1alpha1/plugincalls/{name}"));
     let cells: Vec<_> = columns.iter().filter(|(heading, _)| heading != "Age").map(|(_, cell)| cell).collect();

@@ -1,3 +1,4 @@
 point: rollout-start
 manifests: [../example]
 rolloutState: "4711"
+inherited: true

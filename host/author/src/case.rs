@@ -11,7 +11,11 @@ use tranche_core::hook::{Outcome, Point};
 
 /// One question to a plugin, and the world in which it is asked.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a case: a mapping with keys such as point and manifests")]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "a case: a mapping with keys such as point and manifests"
+)]
 pub struct Case {
     /// The point at which it is asked.
     #[serde(deserialize_with = "point")]
@@ -28,6 +32,15 @@ pub struct Case {
     /// What the plugin last asked to keep, for each subject.
     #[serde(default)]
     pub state: Option<String>,
+    /// What it last asked to keep for the rollout itself, which every hook can read.
+    #[serde(default)]
+    pub rollout_state: Option<String>,
+    /// Whether the subjects' state is from an earlier attempt.
+    #[serde(default)]
+    pub inherited: bool,
+    /// The hub objects that have been made for each subject, with their status.
+    #[serde(default)]
+    pub objects: Vec<Value>,
     /// How each subject ended, at a closing point; by default it completed.
     #[serde(default, deserialize_with = "outcome")]
     pub outcome: Option<Outcome>,
@@ -52,6 +65,7 @@ pub struct Counts {
     pub batches: u32,
     pub batch_deadline: Option<Time>,
     pub deadline: Option<Time>,
+    pub released_at: Option<Time>,
 }
 
 /// The point of that name.

@@ -2,6 +2,7 @@
 
 mod call;
 mod log;
+mod objects;
 mod usage;
 
 use std::{io, path::Path};
@@ -63,6 +64,8 @@ pub enum RunError {
     Selection(String),
     #[error("the rollout selects no cluster, so nothing would be asked: name some, or add ManagedClusters")]
     NoClusters,
+    #[error("an object of the case cannot be made: {0}")]
+    Object(String),
     #[error(transparent)]
     Replay(#[from] ReplayError),
 }
@@ -126,6 +129,7 @@ impl Runner {
         if planned.is_empty() && case.point.is_about_clusters() {
             return Err(RunError::NoClusters);
         }
+        objects::add(&mut fixture, case, &name, &planned).map_err(RunError::Object)?;
         let mut run = CaseRun::new(&self.sandbox, &fixture, case, name, &config, &planned);
         let ((), log) = log::capture(|| self.runtime.block_on(run.execute()));
         let (transcript, usage) = (run.transcript, run.usage);

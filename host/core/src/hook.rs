@@ -170,7 +170,8 @@ pub struct Progress {
 }
 
 /// What a plugin has kept in a rollout.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Kept {
     /// Its state for the rollout itself.
     pub rollout: Option<String>,

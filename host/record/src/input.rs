@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tranche_api::{
     Key, Labels, Meta, Name, Time,
-    cgu::{Cgu, ClusterGroupUpgradeSpec, ClusterGroupUpgradeStatus},
+    cgu::{Cgu, ClusterGroupUpgradeSpec, ClusterGroupUpgradeStatus, PluginObject},
     cluster::Cluster,
     condition::Truth,
     owned::{Scope, Seen},
@@ -17,7 +17,7 @@ use tranche_api::{
 };
 use tranche_core::{
     fleet::Fleet,
-    hook::{Call, Progress, Question, Read, Timers},
+    hook::{Call, Kept, Progress, Question, Read, Timers},
     spokes::Spokes,
 };
 
@@ -36,6 +36,11 @@ pub struct Input {
     pub cgu: Option<SeenCgu>,
     progress: Progress,
     timers: Timers,
+    #[serde(default)]
+    kept: Kept,
+    /// The objects that it has in its subjects' present turns. The status that it sees does not list them.
+    #[serde(default)]
+    objects: Vec<PluginObject>,
     /// The clusters on which it could read objects.
     planned: BTreeSet<Name>,
     pub clusters: Clusters,
@@ -90,6 +95,7 @@ impl Input {
             cgu,
             progress,
             timers,
+            kept,
             fleet,
             spokes,
             now,
@@ -111,6 +117,8 @@ impl Input {
             cgu: cgu.as_deref().map(visible).transpose()?,
             progress: progress.clone(),
             timers: timers.clone(),
+            kept: kept.clone(),
+            objects: cgu.iter().flat_map(|cgu| cgu.status.tranche.present_objects(plugin)).cloned().collect(),
             planned: spokes.planned().cloned().collect(),
             clusters: Clusters::of(fleet, reads),
             views: reads.iter().filter_map(view).collect(),
@@ -130,12 +138,20 @@ impl Input {
             cgu,
             progress,
             timers,
+            kept,
+            objects,
             planned,
             clusters,
             views,
         } = self.clone();
         let cgu = cgu.map(|SeenCgu { metadata, spec, status }| {
-            Arc::new(Cgu { metadata, spec, status: status.unwrap_or_default(), unreadable: None })
+            let mut status = status.unwrap_or_default();
+            let record = &mut Arc::make_mut(&mut status).tranche;
+            record
+                .earlier_turns
+                .extend(objects.iter().filter(|it| it.turn > 0).map(|it| (it.id.cluster.clone(), it.turn)));
+            record.objects = objects;
+            Arc::new(Cgu { metadata, spec, status, unreadable: None })
         });
         let fleet = clusters.found.into_iter().map(|(name, SeenCluster { labels, annotations, available })| Cluster {
             name,
@@ -146,15 +162,30 @@ impl Input {
         });
         let views = views.into_iter().map(|View { cluster, scope, seen }| ((cluster, scope), seen));
         let (fleet, spokes) = (fleet.collect(), Spokes::new(Some(views.collect()), planned));
-        Call { plugin, digest, grants, limits, settings, dry_run, cgu, progress, timers, fleet, spokes, now, question }
+        Call {
+            plugin,
+            digest,
+            grants,
+            limits,
+            settings,
+            dry_run,
+            cgu,
+            progress,
+            timers,
+            kept,
+            fleet,
+            spokes,
+            now,
+            question,
+        }
     }
 
     /// What a read is of, if its answer was not recorded.
     pub fn lacks(&self, read: &Read) -> Option<String> {
         let Clusters { all, names, labels, .. } = &self.clusters;
         match read {
-            // These are among the exchanges.
-            Read::Hub(..) => None,
+            // The first are among the exchanges, and the state is always recorded.
+            Read::Hub(..) | Read::RolloutState => None,
             Read::Cluster(_) | Read::Labelled(..) | Read::Fleet if *all => None,
             Read::Fleet => Some("the whole fleet".into()),
             Read::Cluster(name) => (!names.contains(name)).then(|| format!("the cluster {name}")),
@@ -195,7 +226,7 @@ impl Clusters {
                         clusters.found.entry(cluster.name.clone()).or_default().labels.extend(label);
                     }
                 }
-                Read::Progress | Read::Hub(..) | Read::Spoke(..) => {}
+                Read::Progress | Read::RolloutState | Read::Hub(..) | Read::Spoke(..) => {}
             }
         }
         clusters

@@ -125,6 +125,7 @@ async fn asking(point: Point, behaviour: &str, text: &str) -> Call {
         cgu: (point != Point::Inspect).then_some(cgu),
         progress: Default::default(),
         timers: Default::default(),
+        kept: Default::default(),
         fleet: [cluster("east", "a"), cluster("west", "b"), cluster("far", SECRET)].into_iter().collect(),
         spokes: Spokes::new(Some(views.into_iter().collect()), planned.clone()),
         now: Time::UNIX_EPOCH,

@@ -9,7 +9,7 @@ use tranche_core::{
     answers::{self, Query, QueryInput, QueryResult, Reply},
     hook::{
         ActionVerdict, Call, Change, Claim, Component, Failure, Field, GateVerdict, Notice, Question, Remedy, Reported,
-        Returned, Subject,
+        Returned, Subject, WantedObject,
     },
     inspection::{self, Inspection},
     outside::HttpRequest,
@@ -28,6 +28,9 @@ pub struct Transcript {
     /// The HTTP requests that would be sent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<SentRequest>,
+    /// Why it would hold the rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
     /// When it wants to be asked again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask_again: Option<Time>,
@@ -66,6 +69,8 @@ pub struct Details {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<Name, Option<Name>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<AskedObject>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub clusters: Vec<Name>,
@@ -77,6 +82,14 @@ pub struct Details {
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remedies: Vec<String>,
+}
+
+/// An object that an action asks for.
+#[derive(Debug, Serialize)]
+pub struct AskedObject {
+    place: &'static str,
+    keep: bool,
+    manifest: Arc<Value>,
 }
 
 /// A condition that the plugin reports.
@@ -153,6 +166,7 @@ impl Transcript {
         let each = checked.each.unwrap_or_else(|failure| vec![Err(failure).into(); queries.len()]);
         let answer = |((query, _), result): (&(Query, _), _)| SubjectAnswer::of(query.cluster.clone(), result);
         self.answers.extend(queries.iter().zip(each).map(answer));
+        self.hold = self.hold.take().or(checked.hold);
         self.events.extend(checked.notices.into_iter().map(Event::from));
     }
 
@@ -166,8 +180,9 @@ impl Transcript {
 }
 
 impl SubjectAnswer {
-    fn of(cluster: Option<Name>, QueryResult { reply, changes, state }: QueryResult) -> SubjectAnswer {
-        let mut details = Details { state, ..Details::default() };
+    fn of(cluster: Option<Name>, QueryResult { reply, changes, objects, state }: QueryResult) -> SubjectAnswer {
+        let objects = objects.into_iter().map(AskedObject::from).collect();
+        let mut details = Details { state, objects, ..Details::default() };
         for Change { field, key, value } in changes {
             if field == Field::Label { &mut details.labels } else { &mut details.annotations }.insert(key, value);
         }
@@ -245,6 +260,12 @@ impl Details {
                 plain("reported")
             }
         }
+    }
+}
+
+impl From<WantedObject> for AskedObject {
+    fn from(WantedObject { id, manifest, keep }: WantedObject) -> Self {
+        AskedObject { place: if id.on_spoke { "spoke" } else { "hub" }, keep, manifest }
     }
 }
 

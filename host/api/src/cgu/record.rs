@@ -97,6 +97,14 @@ pub struct Record {
     pub earlier_turns: BTreeMap<Name, u32>,
 }
 
+impl Record {
+    /// The objects that a plugin has asked for in its subjects' present turns.
+    pub fn present_objects(&self, plugin: &str) -> impl Iterator<Item = &PluginObject> {
+        let turn = |cluster| self.earlier_turns.get(cluster).copied().unwrap_or(0);
+        self.objects.iter().filter(move |it| it.id.plugin == plugin && it.turn == turn(&it.id.cluster))
+    }
+}
+
 /// An operator's request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use tranche_api::{Name, Time};
 use tranche_core::{
     answers::{Query, QueryInput},
-    hook::{Call, Outcome, Point, Progress, Question, Read, Returned, Timers},
+    hook::{Call, Kept, Outcome, Point, Progress, Question, Read, Returned, Timers},
     plugin::CallConfig,
     spokes::{Spokes, Views},
 };
@@ -24,6 +24,8 @@ use crate::{
 
 /// How often a call is made again because a spoke read that it began has come back.
 const MAX_ROUNDS: usize = 8;
+/// About what one plugin has for its state in a small rollout.
+const STATE_BYTES: usize = 1 << 20;
 
 pub struct CaseRun<'a> {
     sandbox: &'a Sandbox,
@@ -83,12 +85,25 @@ impl<'a> CaseRun<'a> {
         let input = match point {
             Point::Select => QueryInput::Candidates(self.planned.to_vec()),
             Point::Validate | Point::Report => QueryInput::Nothing,
-            _ => QueryInput::State(self.case.state.clone()),
+            _ if point.is_about_clusters() => QueryInput::State(self.case.state.clone()),
+            _ => QueryInput::State(self.rollout_state()),
         };
         let subjects =
             if point.is_about_clusters() { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
         let query = |cluster| Query { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
         subjects.into_iter().map(|cluster| (query(cluster), input.clone())).collect()
+    }
+
+    /// At a point that is about the rollout, that is the subject, and either key of a case gives its state.
+    fn rollout_state(&self) -> Option<String> {
+        let Case { point, state, rollout_state, .. } = self.case;
+        rollout_state.clone().or(state.clone().filter(|_| !point.is_about_clusters()))
+    }
+
+    fn kept(&self) -> Kept {
+        let subjects = self.queries().into_iter().map(|(query, _)| query.cluster);
+        let inherited = subjects.filter(|_| self.case.inherited).collect();
+        Kept { rollout: self.rollout_state(), inherited, bytes_left: STATE_BYTES }
     }
 
     fn outcome(&self) -> Option<Outcome> {
@@ -140,7 +155,7 @@ impl<'a> CaseRun<'a> {
             cgu: (question != Question::Inspect).then(|| self.fixture.cgu.clone().into()),
             progress: self.progress(),
             timers: self.timers(),
-            kept: Default::default(),
+            kept: self.kept(),
             fleet: self.fixture.fleet.clone(),
             spokes: Spokes::new(Some(self.views.clone()), self.plan().iter().cloned()),
             now: self.now,
@@ -166,7 +181,7 @@ impl<'a> CaseRun<'a> {
         let (point, counts) = (self.case.point, &self.case.progress);
         Progress {
             broken: 0,
-            released_at: None,
+            released_at: counts.released_at,
             started: !matches!(point, Point::Validate | Point::Select | Point::RolloutGate | Point::Inspect),
             paused: !self.fixture.cgu.spec.enable,
             outcome: self.outcome().filter(|_| point == Point::RolloutEnd),

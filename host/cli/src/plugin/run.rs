@@ -35,6 +35,12 @@ pub struct Args {
     /// What the plugin last asked to keep, for each subject
     #[arg(long, value_name = "TEXT")]
     state: Option<String>,
+    /// What it last asked to keep for the rollout itself, which every hook can read
+    #[arg(long, value_name = "TEXT")]
+    rollout_state: Option<String>,
+    /// Take the subjects' state to be from an earlier attempt
+    #[arg(long)]
+    inherited: bool,
     /// How each subject ended, at cluster-close and rollout-end [default: complete]
     #[arg(long, value_parser = parse_outcome)]
     outcome: Option<Outcome>,
@@ -57,10 +63,22 @@ fn pair(text: &str) -> Result<(String, Value), String> {
 
 /// Whether every answer counts.
 pub fn run(args: Args) -> anyhow::Result<bool> {
-    let Args { point, manifests, clusters, state, outcome, now, .. } = args;
+    let Args { point, manifests, clusters, state, rollout_state, inherited, outcome, now, .. } = args;
     let progress = serde_json::from_value(args.progress.into_iter().collect()).context("--progress")?;
     let settings = args.settings.into_iter().collect();
-    let case = Case { point, manifests, clusters, settings, state, outcome, now, progress };
+    let case = Case {
+        point,
+        manifests,
+        clusters,
+        settings,
+        state,
+        rollout_state,
+        inherited,
+        objects: vec![],
+        outcome,
+        now,
+        progress,
+    };
     let result = Runner::new(&component(args.component)?)?.run(&case)?;
     print(&match args.output {
         TextOrJson::Text => text(&result, point),
@@ -73,6 +91,7 @@ pub fn text(CaseResult { remarks, transcript, log, usage }: &CaseResult, point: 
     let remarks = labelled("warning", &remarks.warnings).chain(labelled("note", &remarks.notes));
     let effects = labelled("event", transcript.events.iter().map(event))
         .chain(transcript.requests.iter().map(request))
+        .chain(labelled("hold", &transcript.hold))
         .chain(labelled("ask again", transcript.ask_again.map(|at| format!("{at:?}"))))
         .chain(labelled("log", log));
     let answers = transcript.answers.iter().map(|each| answer(each, point)).collect_vec();

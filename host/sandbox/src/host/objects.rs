@@ -43,10 +43,8 @@ impl objects::Host for Host {
         let (kind, namespace, name) = (group_kind(&kind), printable(&namespace).into(), printable(&name).into());
         let id = ObjectId { kind, namespace, name, ..self.object_for(cluster, place) };
         grants::check(&self.call.grants, Act::Apply(&id)).map_err(Failure::from)?;
-        let record = self.call.cgu.as_ref().map(|cgu| &cgu.status.tranche);
-        let turn = record.and_then(|record| record.earlier_turns.get(&id.cluster)).copied().unwrap_or(0);
-        let listed = record.and_then(|record| record.objects.iter().find(|it| it.id == id && it.turn == turn));
-        let owner = listed.map(|listed| listed.owner.clone());
+        let listed = self.call.cgu.iter().flat_map(|cgu| cgu.status.tranche.present_objects(&self.call.plugin));
+        let owner = listed.filter(|it| it.id == id).map(|it| it.owner.clone()).next();
 
         let ObjectId { cluster, on_spoke, kind, namespace, name, .. } = id;
         if on_spoke {
