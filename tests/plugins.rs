@@ -2,9 +2,11 @@
 
 mod conditions;
 mod containment;
+mod controls;
 mod http;
 mod hub_reads;
 mod life_cycle;
+mod objects;
 mod records;
 mod sources;
 mod spoke_reads;

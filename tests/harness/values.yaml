@@ -9,3 +9,4 @@ rbac:
     - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [list, watch, patch]}
     - {apiGroups: [example.com], resources: [gadgets], verbs: [list, watch]}
     - {apiGroups: [mended.example.com], resources: [hosts], verbs: [list, watch, patch]}
+    - {apiGroups: [tower.ansible.com], resources: [ansiblejobs], verbs: [get, list, watch, create, patch, delete]}

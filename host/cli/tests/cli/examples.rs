@@ -104,13 +104,27 @@ fn identical_requests_in_one_second_are_all_shown() {
 }
 
 #[test]
-fn the_silence_example_passes_its_golden_cases() {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
-    command
-        .args(["plugin", "test", "--component", "plugin.wasm"])
-        .current_dir(format!("{ROOT}/examples/silence-alarms"));
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+fn the_example_plugins_pass_their_golden_cases() {
+    for example in ["ansible-job", "change-ticket", "silence-alarms"] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tranche"));
+        command
+            .args(["plugin", "test", "--component", "plugin.wasm"])
+            .current_dir(format!("{ROOT}/examples/{example}"));
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    }
+}
+
+#[test]
+fn a_retry_comments_on_the_first_attempts_ticket() {
+    let timeline = play("change-ticket/plugin.yaml examples/change-ticket/example", 1);
+    assert_eq!(timeline.matches("POST tickets /tickets: ").count(), 1, "{timeline}");
+    insta::assert_snapshot!(timeline);
+}
+
+#[test]
+fn a_site_starts_only_once_its_ansible_job_has_succeeded() {
+    insta::assert_snapshot!(play("ansible-job/plugin.yaml examples/ansible-job/example", 1));
 }
 
 #[test]

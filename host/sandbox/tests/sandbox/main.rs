@@ -13,6 +13,7 @@ mod loading;
 mod memory;
 mod neighbours;
 mod reach;
+mod rollout;
 mod support;
 mod teardown;
 mod world;

@@ -37,7 +37,9 @@ fn inputs(folder: &Path) -> Vec<Vec<Source>> {
                 scaled("fleet.yaml", "clusters: 3500", "clusters: 9").text().replace("percent: 2", "percent: 20");
             vec![Source::new("fleet.yaml", fleet), scaled(rollout, "maxConcurrency: 500", "maxConcurrency: 3")]
         })),
-        "silence-alarms" => vec![["plugin.yaml", "example"].into_iter().flat_map(find).collect()],
+        "ansible-job" | "change-ticket" | "silence-alarms" => {
+            vec![["plugin.yaml", "example"].into_iter().flat_map(find).collect()]
+        }
         _ => vec![find(".")],
     }
 }

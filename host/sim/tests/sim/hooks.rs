@@ -6,9 +6,14 @@ mod closing;
 mod config;
 mod failures;
 mod gates;
+mod holds;
 mod inspections;
 mod lifecycle;
+mod objects;
+mod requirements;
+mod revocations;
 mod spokes;
+mod state;
 
 use tranche_api::plugin::GroupKind;
 use tranche_core::hook::{Call, GateVerdict, Point::*, Read, Returned};

@@ -15,6 +15,7 @@ mod last_word;
 mod operator;
 mod plugin;
 mod plugin_calls;
+mod plugin_objects;
 mod policy_templates;
 mod recorder;
 mod rollout;
@@ -78,6 +79,7 @@ const SITUATIONS: &[&str] = &[
     compliance::STALE_AT_START,
     compliance::EDITED_IN_FLIGHT,
     compliance::LOSS_EXCUSED,
+    plugin_objects::REMOVED,
 ];
 
 fn every_fault_and(situations: &[&str]) -> Vec<String> {

@@ -69,3 +69,19 @@ fn a_plugin_that_is_down_is_not_called_once_for_each_cluster_and_all_go_on_when_
     assert!(last.unwrap().at <= time("11:00"), "{:?}", run.enforced());
     assert_eq!(run.enforced().len(), 64);
 }
+
+#[test]
+fn the_ending_names_a_plugin_that_was_failing_when_time_ran_out() {
+    for point in [BatchGate, ClusterGate, ClusterStart, CompletionGate] {
+        let run = hub(&["a"], &["p"]).partner(&[point], |_| crash()).cgu([using("partner"), strategy(1, 10)]).play();
+        assert_holds(&[run.ending()], &["TimedOut"]);
+        assert_holds(&run.status().tranche.warnings, &["When time ran out: Plugin partner crashed", point.name()]);
+    }
+}
+
+#[test]
+fn a_selector_that_drops_every_cluster_brings_no_success() {
+    use tranche_core::hook::{Answer, Selection};
+    let hub = hub(&["a"], &["p"]).partner(&[Select], |_| returned(Ok(Answer::Select(Ok(Selection::default())))));
+    hub.cgu([using("partner")]).play().assert_refused(&["partner", "it left every cluster out"]);
+}

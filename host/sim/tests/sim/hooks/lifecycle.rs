@@ -177,3 +177,39 @@ fn a_restart_writes_nothing_to_a_plugin_that_is_as_it_was() {
     run.world.schedule(time("30:00"), Edit::Restart(time("1:00")));
     assert_eq!(run.play_on().world.writes(), writes);
 }
+
+#[test]
+fn a_version_with_more_hook_points_is_not_served_until_they_are_allowed_even_after_a_restart() {
+    let hub = rolling().component(script("x", &[Select, ClusterGate]).version("wider")).at("4:00", switch_to("wider"));
+    let allow = edit_plugin("x", json!({ "hookPoints": ["select", "cluster-gate"] }));
+    let mut run = hub.at("6:00", Edit::Restart(time("0:10"))).at("20:00", allow).play_until("4:00");
+    for limit in ["5:00", "19:00"] {
+        run = run.play_to(limit);
+        let status = run.plugin("x");
+        assert_eq!((run.health("x").as_str(), status.hook_points), (LAST_GOOD, vec!["cluster-gate".into()]));
+        assert_holds(&[status.conditions[2].message.clone()], &["not allowed (select)", "[select, cluster-gate]"]);
+    }
+    assert_eq!(run.calls.at(Select), NOTHING);
+    let run = run.play_on();
+    assert_eq!((run.health("x").as_str(), run.plugin("x").version.as_str()), (HEALTHY, "wider"));
+}
+
+#[test]
+fn a_component_keeps_the_settings_that_it_last_served_with_across_a_restart() {
+    for version in ["2", "missing"] {
+        let edit = edit_plugin("x", json!({ "source": source("x", version), "settings": { "old": null, "new": 1 } }));
+        let hub = rolling().amend("x", json!({ "spec": { "settings": { "old": 1 } } }));
+        let run = hub.at("0:10", edit).at("0:30", Edit::Restart(time("0:10"))).play_until("5:00");
+        let settings = run.calls.tell(|call| json!(call.settings).to_string());
+        assert_eq!(settings, ["0:00", "1:00", "2:00"].map(|at| format!(r#"{at} {{"old":1}}"#)), "{version}");
+    }
+}
+
+#[test]
+fn only_a_rollout_that_started_before_the_fleet_was_a_grant_keeps_that_right() {
+    let as_released = json!({ "status": { "tranche": { "start": { "needsFleetGrant": null } } } });
+    let hub =
+        rolling().at("0:20", Edit::Restart(time("0:20"))).at("0:30", Edit::PatchStatus(CGU, cgu_key(UP), as_released));
+    let may_read = hub.play().calls.tell(|call| format!("{} {}", who(&subjects(call)[0]), call.grants.fleet));
+    assert_eq!(may_read, ["0:00 a false", "1:00 b true", "2:00 c true", "10:00 z false"]);
+}

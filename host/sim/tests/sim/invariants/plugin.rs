@@ -1,11 +1,12 @@
 //! A random plugin that every rollout must use. It is called at every gate and action, and keeps state at each.
+//! Some also ask for an object at each start.
 
 use std::sync::{Arc, Mutex};
 
 use chrono::TimeDelta;
 use proptest::{collection::vec, option, prelude::*, sample::select};
-use tranche_api::Name;
-use tranche_core::hook::{ActionVerdict, Call, Claim, GateVerdict, Outcome, Point, Returned, Subject};
+use tranche_api::{Name, cgu::ObjectId};
+use tranche_core::hook::{ActionVerdict, Call, Claim, GateVerdict, Outcome, Point, Returned, Subject, WantedObject};
 
 use super::{
     case::SITES,
@@ -102,6 +103,7 @@ impl Plugin {
         let (plugin, call_log) = (self.clone(), call_log.clone());
         let mut script = script(&plugin_name(number), &POINTS)
             .spec(json!({ "priority": self.priority, "requiredNamespaces": ["*"] }))
+            .granted(json!({ "hubObjects": [{ "group": "batch", "kind": "Job", "namespaces": ["ops"] }] }))
             .answers(move |call| plugin.answer(call, &mut call_log.lock().unwrap()));
         script.component.batch_size = self.batch_size;
         hub.plugin(script)
@@ -191,6 +193,16 @@ impl Plugin {
                 None => (ActionVerdict::Done, note(subject)),
             }),
         };
-        if crashes { crash() } else { returned }
+        let makes_objects = self.batch_size == 2 && matches!(point, Point::RolloutStart | Point::ClusterStart);
+        let objects = subjects(call).iter().filter(|_| makes_objects).map(|subject| job_for(call, subject)).collect();
+        if crashes { crash() } else { Returned { objects, ..returned } }
     }
+}
+
+/// Its name is the same in every turn and attempt, so each must wait for the last one's to go.
+fn job_for(call: &Call, subject: &Subject) -> WantedObject {
+    let (cluster, plugin) = (subject.cluster.clone().unwrap_or_default(), call.plugin.clone());
+    let name = format!("{}-{cluster}-{plugin}", call.cgu.as_ref().unwrap().metadata.name);
+    let job = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "namespace": "ops", "name": name } });
+    WantedObject::parse(ObjectId { cluster, plugin, ..ObjectId::default() }, &job.to_string(), false).unwrap()
 }

@@ -15,6 +15,7 @@ use super::{
     operator::Operator,
     plugin::CallLog,
     plugin_calls::PluginCallChecker,
+    plugin_objects::ObjectChecker,
     rollout::RolloutChecker,
 };
 use crate::support::LIMIT;
@@ -25,6 +26,7 @@ pub struct SpecChecker<'a> {
     compliance: ComplianceChecker,
     rollouts: Vec<RolloutChecker<'a>>,
     plugin_calls: PluginCallChecker<'a>,
+    objects: ObjectChecker,
     operator: Operator,
     /// How many happenings have been checked.
     checked: usize,
@@ -40,6 +42,7 @@ impl<'a> SpecChecker<'a> {
             compliance: ComplianceChecker::default(),
             rollouts,
             plugin_calls: PluginCallChecker::new(case, call_log),
+            objects: ObjectChecker::default(),
             operator: Operator::new(case.approves_by_annotation()),
             checked: 0,
             now: TimeDelta::zero(),
@@ -64,6 +67,7 @@ impl Checker for SpecChecker<'_> {
         self.compliance.check_step(world, &self.history, step, news)?;
         let calls = self.plugin_calls.check_calls(world, &self.history)?;
         news.iter().try_for_each(|news| self.plugin_calls.check_happening(world, &news.what))?;
+        self.objects.check_step(world, news)?;
         if let Step::Request(request) = step {
             check_request(request, news)?;
             self.plugin_calls.read_statuses(world, &self.history)?;
@@ -87,6 +91,7 @@ impl Checker for SpecChecker<'_> {
     fn check_end(&mut self, world: &World) -> CheckResult {
         self.rollouts.iter().try_for_each(|rollout| rollout.check_end(world, &self.history))?;
         self.rollouts.iter().filter(|_| self.case.is_transient).try_for_each(RolloutChecker::check_has_succeeded)?;
+        self.objects.check_end()?;
         self.plugin_calls.check_end()
     }
 
@@ -95,6 +100,7 @@ impl Checker for SpecChecker<'_> {
             .iter()
             .flat_map(|rollout| &rollout.covered)
             .chain(&self.compliance.covered)
+            .chain(&self.objects.covered)
             .chain(&self.history.last_word.covered)
             .map(|situation| situation.to_string())
             .collect()

@@ -105,8 +105,10 @@ impl RolloutChecker<'_> {
             }
             HoldReason::BlockerFailed => self.blocker_failed_at(world).is_some(),
             HoldReason::NeedsResume => started_at(cgu).is_some_and(|start| start + self.timeout() <= since + ROUNDING),
-            // These cases have too few sites, and no such edit after a start.
-            HoldReason::Failing | HoldReason::InvalidSpec | HoldReason::EditNotApplied => false,
+            // These cases have too few sites, no such edit after a start, and no plugin that asks for a hold.
+            HoldReason::Failing | HoldReason::HeldByPlugin | HoldReason::InvalidSpec | HoldReason::EditNotApplied => {
+                false
+            }
         }
     }
 

@@ -1,0 +1,75 @@
+//! What plugins keep: over retries, for the whole rollout, and within their shares of the status.
+
+use itertools::Itertools;
+use tranche_core::hook::{ActionVerdict::Done, Call, Point::*, Read};
+
+use super::having_read;
+use crate::support::*;
+
+fn retry() -> Edit {
+    edit_spec(UP, json!({ "retry": 1 }))
+}
+
+/// Keeps the minute in which it first saw each subject.
+fn baseline() -> Script {
+    script("x", &[RolloutStart, ClusterStart, ClusterClose]).answers(|call| {
+        let minute = since_zero(call).num_minutes().to_string();
+        acts(call, |subject| (Done, subject.state.is_none().then(|| minute.clone())))
+    })
+}
+
+#[test]
+fn a_retry_gets_the_state_of_the_rollout_and_of_the_clusters_that_did_not_complete() {
+    let hub = hub(&["a", "b"], &["p"]).stuck("b").plugin(baseline()).cgu([using("x"), strategy(2, 10)]);
+    let hub = hub.at("20:00", Edit::Restart(time("0:10"))).at("30:00", retry());
+    let run = hub.play_until("25:00");
+    let kept = run.status().tranche.closed_state.iter().map(|it| format!("{}:{}", it.cluster, it.state["x"]));
+    assert_eq!(kept.collect_vec(), [":0", "b:0"]);
+    run.calls.take();
+    let run = run.play_on();
+    let tell = |call: &Call| format!("{} inherited={}", describe(call), call.kept.inherited.len());
+    let expected = [
+        "30:00 rollout-start -[0] inherited=1",
+        "30:00 cluster-start b[0] inherited=1",
+        "40:00 cluster-close b=timedout[0] inherited=1",
+    ];
+    assert_eq!(run.calls.tell(tell), expected);
+}
+
+#[test]
+fn every_hook_reads_the_rollouts_state_and_one_that_waits_on_it_is_asked_again() {
+    let ticket = script("x", &[RolloutStart, ClusterGate, ClusterClose, Report]).answers(|call| {
+        let answer = match call.question.point() {
+            RolloutStart => acts(call, |_| (Done, Some("4711".into()))),
+            _ => agree(call),
+        };
+        having_read([Read::RolloutState], answer)
+    });
+    let run = hub(&["a"], &["p"]).plugin(ticket).cgu([using("x")]).play();
+    for point in [ClusterGate, ClusterClose, Report] {
+        let last = run.calls.all().into_iter().rfind(|call| call.question.point() == point).unwrap();
+        assert_eq!(last.kept.rollout.as_deref(), Some("4711"), "{point:?}");
+    }
+}
+
+/// Keeps so many bytes for each cluster, of which no two are alike.
+fn keeper(name: &str, bytes: usize) -> Script {
+    let keep = move |call: &Call| acts(call, |subject| (Done, Some(format!("{:x<bytes$}", who(subject)))));
+    script(name, &[ClusterStart, ClusterClose])
+        .spec(json!({ "limits": { "stateBytes": 4096 } }))
+        .answers(move |call| if call.question.point() == ClusterStart { keep(call) } else { agree(call) })
+}
+
+#[test]
+fn a_plugin_that_fills_its_share_is_told_and_neither_it_nor_another_loses_any_state() {
+    let hub = fleet(400).plugin(keeper("greedy", 4096)).plugin(keeper("modest", 8));
+    let run = hub.cgu([using_all(&["greedy", "modest"]), strategy(400, 60)]).play_until("0:30");
+    run.assert_says(&["Plugin greedy has filled its share of the status"]);
+    assert!((100..400).contains(&run.enforced().len()), "{} are enforced", run.enforced().len());
+    let run = run.play_on();
+    assert_holds(&[run.ending()], &[COMPLETED]);
+    let closes = run.calls.all().into_iter().filter(|call| call.question.point() == ClusterClose).collect_vec();
+    let with_state = closes.iter().flat_map(subjects).filter(|it| it.state.as_ref().unwrap().starts_with(who(it)));
+    assert_eq!(with_state.count(), 800);
+    assert!(closes.iter().any(|call| call.plugin == "greedy" && call.kept.bytes_left < 8192));
+}
