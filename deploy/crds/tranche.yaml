@@ -626,6 +626,11 @@ spec:
                         outcome:
                           description: The outcome that they are closing with.
                           type: string
+                        owing:
+                          description: The plugins that may have acted on them before they stopped acting for real.
+                          items:
+                            type: string
+                          type: array
                         stage:
                           description: "`BeforeEnable`, `Starting`, `Idle`, `Applying`, `Applied` or `Closing`."
                           type: string
@@ -759,6 +764,36 @@ spec:
                         format: int64
                         type: integer
                     type: object
+                  closedState:
+                    description: >-
+                      What plugins kept for the rollout, and for clusters that did not complete, when
+                      those closed. A retry gets it.
+                    items:
+                      description: What plugins kept for a cluster, or for the rollout, that has closed.
+                      properties:
+                        attempt:
+                          description: The attempt in which it closed, counted from 1.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        cluster:
+                          description: The cluster; none for the rollout itself.
+                          type: string
+                        state:
+                          additionalProperties:
+                            type: string
+                          description: What each plugin asked to keep.
+                          type: object
+                        turn:
+                          description: How many turns it had had in that attempt before.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - attempt
+                      - state
+                      type: object
+                    type: array
                   counts:
                     additionalProperties:
                       format: uint32
@@ -792,6 +827,57 @@ spec:
                     - reason
                     - since
                     type: object
+                  objects:
+                    description: The objects that have been made for plugins, or may have been.
+                    items:
+                      description: >-
+                        An object that has been made for a plugin, or may have been. It is listed
+                        before it is made.
+                      properties:
+                        cluster:
+                          description: The cluster that it is for; none if it is for the rollout itself.
+                          type: string
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        keep:
+                          description: Whether it stays when its cluster or rollout has closed.
+                          type: boolean
+                        kind:
+                          description: The kind, as manifests spell it.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        onSpoke:
+                          description: Whether it is on that cluster, and not on the hub.
+                          type: boolean
+                        owner:
+                          description: The value of its label `tranche.dev/plugin-owner`.
+                          type: string
+                        plugin:
+                          description: The plugin.
+                          type: string
+                        turn:
+                          description: How many turns its cluster had had in this attempt before.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - kind
+                      - name
+                      - owner
+                      - plugin
+                      type: object
+                    type: array
+                  pluginHold:
+                    description: >-
+                      The plugin that has asked for a hold, and its reason. It stands until someone
+                      resumes the rollout.
+                    type: string
                   recovering:
                     additionalProperties:
                       format: date-time
@@ -851,12 +937,24 @@ spec:
                       started and still runs.
                     nullable: true
                     properties:
+                      acting:
+                        description: >-
+                          Those of them that act for real. One that stops, as in monitor mode, still owes
+                          its closing actions.
+                        items:
+                          type: string
+                        type: array
                       canaries:
                         default: 0
                         description: How many of the plan's first batches are canaries.
                         format: uint32
                         minimum: 0.0
                         type: integer
+                      needsFleetGrant:
+                        description: >-
+                          Whether they need the grant `fleet` to see other clusters. They do not in a
+                          rollout that is older than that grant.
+                        type: boolean
                       notOwed:
                         additionalProperties:
                           type: string
@@ -1069,6 +1167,9 @@ spec:
                   events:
                     description: Whether it may record Events.
                     type: boolean
+                  fleet:
+                    description: Whether it may look up every managed cluster, and not only those of its rollout.
+                    type: boolean
                   http:
                     description: The HTTP endpoints that the host calls for it.
                     items:
@@ -1152,12 +1253,33 @@ spec:
                       - name
                       type: object
                     type: array
+                  hubObjects:
+                    description: The objects that its actions may have the host make on the hub.
+                    items:
+                      description: The objects of one kind in some namespaces.
+                      properties:
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind, as manifests spell it.
+                          type: string
+                        namespaces:
+                          default: []
+                          description: Their namespaces. `*` covers all, and is what a cluster-scoped kind needs.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - kind
+                      type: object
+                    type: array
                   hubReads:
                     description: >-
                       The hub objects that it may read. Of a Secret it gets only the metadata,
                       without annotations.
                     items:
-                      description: Hub objects that a plugin may read.
+                      description: The objects of one kind in some namespaces.
                       properties:
                         group:
                           description: The API group; empty for the core group.
@@ -1209,6 +1331,29 @@ spec:
                       - kind
                       type: object
                     type: array
+                  spokeObjects:
+                    description: >-
+                      The objects that its actions may have the host make on their own clusters.
+                      Never Secrets.
+                    items:
+                      description: The objects of one kind in some namespaces.
+                      properties:
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind, as manifests spell it.
+                          type: string
+                        namespaces:
+                          default: []
+                          description: Their namespaces. `*` covers all, and is what a cluster-scoped kind needs.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - kind
+                      type: object
+                    type: array
                   spokeReads:
                     description: The kinds that it may read on its rollout's clusters.
                     items:
@@ -1225,6 +1370,13 @@ spec:
                       type: object
                     type: array
                 type: object
+              hookPoints:
+                description: >-
+                  The hook points that its component may use. None means those of the version
+                  that serves, or any at first.
+                items:
+                  type: string
+                type: array
               limits:
                 default:
                   concurrentCalls: 4
@@ -1414,6 +1566,24 @@ spec:
             description: Whether a plugin is in service, and which component serves.
             nullable: true
             properties:
+              checkedSettings:
+                description: >-
+                  The settings that each component in use was last checked against. It keeps them
+                  while the spec does not load.
+                items:
+                  description: Settings that are known to fit a component.
+                  properties:
+                    digest:
+                      description: The component's digest.
+                      type: string
+                    settings:
+                      description: The settings.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - digest
+                  type: object
+                type: array
               conditions:
                 description: Available, Progressing and Degraded.
                 items:
@@ -1519,6 +1689,109 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pluginrequirements.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    kind: PluginRequirement
+    plural: pluginrequirements
+    singular: pluginrequirement
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.plugin
+      name: Plugin
+      type: string
+    - jsonPath: .spec.namespaces
+      name: Namespaces
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Says that rollouts must use a plugin. They wait while it is missing.
+        properties:
+          spec:
+            description: Says that rollouts must use a plugin. They wait while it is missing.
+            properties:
+              namespaces:
+                description: >-
+                  The namespaces whose ClusterGroupUpgrades use it whether they name it or not.
+                  `*` stands for any characters.
+                items:
+                  pattern: ^[a-z0-9*-]+$
+                  type: string
+                type: array
+              plugin:
+                description: The name of the Plugin.
+                type: string
+            required:
+            - namespaces
+            - plugin
+            type: object
+        required:
+        - spec
+        title: PluginRequirement
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pluginrevocations.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    kind: PluginRevocation
+    plural: pluginrevocations
+    singular: pluginrevocation
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.continueRollouts
+      name: Continue
+      type: boolean
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Stops a component from running, under any Plugin and in any rollout.
+        properties:
+          spec:
+            description: Stops a component from running, under any Plugin and in any rollout.
+            properties:
+              continueRollouts:
+                description: Whether the rollouts that need it go on without it. Otherwise they wait.
+                type: boolean
+              digest:
+                description: The digest of the component's bytes, as `sha256:<hex>`.
+                pattern: ^sha256:[0-9a-f]{64}$
+                type: string
+              reason:
+                description: Why.
+                maxLength: 256
+                type: string
+            required:
+            - digest
+            type: object
+        required:
+        - spec
+        title: PluginRevocation
+        type: object
+    served: true
+    storage: true
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2575,6 +2848,105 @@ spec:
         required:
         - spec
         title: Unfreeze
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: plugincalls.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    kind: PluginCall
+    plural: plugincalls
+    singular: plugincall
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.plugin
+      name: Plugin
+      type: string
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.point
+      name: Point
+      type: string
+    - jsonPath: .spec.clusters[0]
+      name: Cluster
+      type: string
+    - jsonPath: .spec.verdict
+      name: Verdict
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.message
+      name: Message
+      type: string
+    - jsonPath: .spec.digest
+      name: Digest
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A plugin's call that failed or refused, which `tranche plugin replay` repeats.
+        properties:
+          spec:
+            description: "A plugin's call that failed or refused. Only `data` is replayed: the other fields are there to find it by."
+            properties:
+              clusters:
+                description: The first of the clusters that got this verdict.
+                items:
+                  type: string
+                type: array
+              cut:
+                description: "The parts that were left out of `data` to make it fit: `status`, `clusters`, `views`, `replies` or `all`."
+                items:
+                  type: string
+                type: array
+              data:
+                description: >-
+                  The call's input, the replies that it got and its answer, as JSON in gzip in
+                  base64.
+                type: string
+              digest:
+                description: The digest of the component that was called.
+                type: string
+              format:
+                description: The version of the format of `data`.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              message:
+                description: The error, or the plugin's reason.
+                type: string
+              plugin:
+                description: The name of the Plugin.
+                type: string
+              point:
+                description: The point at which it was called.
+                type: string
+              rollout:
+                description: The ClusterGroupUpgrade, as `namespace/name`. An inspection has none.
+                type: string
+              time:
+                description: When it was called.
+                format: date-time
+                nullable: true
+                type: string
+              verdict:
+                description: "Why it is kept: `error`, `denied`, `refuse` or `failed`."
+                type: string
+            required:
+            - format
+            type: object
+        required:
+        - spec
+        title: PluginCall
         type: object
     served: true
     storage: true
