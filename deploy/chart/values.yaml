@@ -24,7 +24,7 @@ rbac:
   # ["*"] means everywhere, which a hub needs unless those namespaces exist beforehand.
   acceleratedZtpNamespaces: []
   # The rules of a role of its own for what Plugins are granted: list and watch for hubReads, and patch for remedies.
-  # A grant of objects on the hub needs get, list, watch, create, patch and delete.
+  # hubObjects needs get, list, watch, create, patch and delete.
   pluginRules: []
 
 approval:

@@ -67,7 +67,7 @@ fn comment(ticket: &str, subject: &Subject) -> Result<()> {
     let text = match (&subject.cluster, &subject.outcome) {
         (Some(site), Some(outcome)) => format!("{site}: {}", outcome.name()),
         (None, Some(outcome)) => format!("The rollout has ended: {}", outcome.name()),
-        (_, None) => format!("Retry {} has started", context::retries()),
+        (_, None) => "A retry has started".into(),
     };
     post(&format!("/tickets/{ticket}/comments"), &subject.key, json!({ "text": text })).map(drop)
 }
