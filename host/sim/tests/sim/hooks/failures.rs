@@ -73,7 +73,8 @@ fn a_plugin_that_is_down_is_not_called_once_for_each_cluster_and_all_go_on_when_
 #[test]
 fn the_ending_names_a_plugin_that_was_failing_when_time_ran_out() {
     for point in [BatchGate, ClusterGate, ClusterStart, CompletionGate] {
-        let run = hub(&["a"], &["p"]).partner(&[point], |_| crash()).cgu([using("partner"), strategy(1, 10)]).play();
+        let until = strategic(json!({ "notAfter": moment("10:00") }));
+        let run = hub(&["a"], &["p"]).partner(&[point], |_| crash()).cgu([using("partner"), until]).play();
         assert_holds(&[run.ending()], &["TimedOut"]);
         assert_holds(&run.status().tranche.warnings, &["When time ran out: Plugin partner crashed", point.name()]);
     }

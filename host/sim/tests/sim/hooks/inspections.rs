@@ -102,7 +102,7 @@ fn findings_are_capped_and_the_rest_are_counted() {
 
 #[test]
 fn findings_do_not_outlast_the_inspections_that_made_them() {
-    let blind = json!({ "source": source("inspector", "2") });
+    let blind = json!({ "source": source("inspector", "2"), "hookPoints": ["report"] });
     for spec in [json!({ "managementState": "Removed" }), blind] {
         let hub = site(inspector()).component(script("inspector", &[Report]).version("2"));
         assert_eq!(findings(&hub.at("9:00", edit_plugin("inspector", spec)).play()), ["5:00 +a", "9:00 -a"]);

@@ -74,7 +74,7 @@ fn a_plugin_that_is_switched_to_monitor_still_closes_for_real_what_it_began() {
     for hub in [hub.clone(), hub.at("0:30", Edit::Restart(time("0:10")))] {
         let closes: Vec<_> = hub.play().calls.tell(tell).into_iter().filter(|line| line.contains('=')).collect();
         let expected =
-            ["1:00 cluster-close a=complete[s]", "2:00 cluster-close b=complete (dry)", "2:00 rollout-end -=complete"];
+            ["1:00 cluster-close a=complete[s]", "2:00 cluster-close b=complete[s] (dry)", "2:00 rollout-end -=complete"];
         assert_eq!(closes, expected);
     }
 }

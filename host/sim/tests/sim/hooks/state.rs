@@ -1,7 +1,7 @@
 //! What plugins keep: over retries, for the whole rollout, and within their shares of the status.
 
 use itertools::Itertools;
-use tranche_core::hook::{ActionVerdict::Done, Call, Point::*, Read};
+use tranche_core::hook::{ActionVerdict::Done, Call, GateVerdict, Point::*, Read};
 
 use super::having_read;
 use crate::support::*;
@@ -41,11 +41,13 @@ fn every_hook_reads_the_rollouts_state_and_one_that_waits_on_it_is_asked_again()
     let ticket = script("x", &[RolloutStart, ClusterGate, ClusterClose, Report]).answers(|call| {
         let answer = match call.question.point() {
             RolloutStart => acts(call, |_| (Done, Some("4711".into()))),
+            ClusterGate if call.kept.rollout.is_none() => rulings(call, |_| GateVerdict::Wait("no ticket".into(), None)),
             _ => agree(call),
         };
         having_read([Read::RolloutState], answer)
     });
     let run = hub(&["a"], &["p"]).plugin(ticket).cgu([using("x")]).play();
+    assert_eq!(run.spans(), ["a 0:00-1:00"]);
     for point in [ClusterGate, ClusterClose, Report] {
         let last = run.calls.all().into_iter().rfind(|call| call.question.point() == point).unwrap();
         assert_eq!(last.kept.rollout.as_deref(), Some("4711"), "{point:?}");
