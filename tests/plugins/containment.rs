@@ -66,7 +66,7 @@ fn past_grants(listed: &Server) -> Vec<Case> {
         ("hub-namespace", trying("hub-read", "ConfigMap calm/data"), "in namespace \"calm\" is not granted"),
         ("hub-everywhere", trying("hub-list", "ConfigMap *"), "in all namespaces is not granted"),
         ("spoke-kind", trying("spoke-read", "calm-1 Pod a/b"), "reading Pod on a spoke is not granted"),
-        ("spoke-secret", trying("spoke-read", "calm-1 Secret a/b"), "Secrets on a spoke are never readable"),
+        ("spoke-secret", trying("spoke-read", "calm-1 Secret a/b"), "Secrets on a spoke can be neither read nor made"),
         ("spoke-cluster", trying("spoke-read", "calm-1 Node a"), "cluster calm-1 is not in this rollout's plan"),
         ("http-endpoint", trying("http", "GET payroll /open"), "the endpoint \"payroll\" is not granted"),
         ("http-method", trying("http", "DELETE tickets /open"), "\"DELETE\" is not among its methods"),

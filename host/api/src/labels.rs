@@ -44,6 +44,8 @@ pub const HUB_TEMPLATES_ERROR: &str = "policy.open-cluster-management.io/hub-tem
 pub const PATCHED_AFTER: &str = "tranche.dev/patched-after";
 /// Annotation on an object that a plugin asked for: the plugin, the rollout and the cluster, for people.
 pub const MADE_FOR: &str = "tranche.dev/made-for";
+/// Annotation on such an object: the attempt and the turn of its cluster that last asked for it, as `0.0`.
+pub const TURN: &str = "tranche.dev/turn";
 /// Annotation on such an object: the digest of the manifest that was last applied.
 pub const APPLIED: &str = "tranche.dev/applied";
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.

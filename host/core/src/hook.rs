@@ -165,7 +165,7 @@ pub struct Progress {
     pub batch_deadline: Option<Time>,
     /// When the rollout times out; `None` while the clock stands still.
     pub deadline: Option<Time>,
-    /// When someone last released a hold that a plugin had asked for.
+    /// When someone last released any plugin's hold, so that a gate which waits on its own is asked again.
     pub released_at: Option<Time>,
 }
 
@@ -179,6 +179,8 @@ pub struct Kept {
     pub inherited: BTreeSet<Option<Name>>,
     /// What is left of its share of the status.
     pub bytes_left: usize,
+    /// When someone last released a hold that it had asked for, in this attempt.
+    pub released_at: Option<Time>,
 }
 
 /// What the running controller knows of time, beyond the stored status.

@@ -18,6 +18,8 @@ use crate::{hook::WantedObject, outside::sha256};
 
 /// The most objects that one plugin may have for one cluster, or for the rollout.
 pub const MAX_OBJECTS: usize = 16;
+/// How the name of the ManifestWork begins that takes an object to a spoke.
+pub const WORK_PREFIX: &str = "tranche-plugin-";
 /// The most bytes of one manifest. OCM refuses a ManifestWork of 500 KB.
 const MAX_MANIFEST: usize = 256 << 10;
 /// What a manifest's `metadata` may have. Finalizers and owners would keep the host from removing it, or remove others.
@@ -75,9 +77,27 @@ pub fn owner(cgu: &Meta, id: &ObjectId) -> Name {
     short_hash(&[&cgu.uid, &id.plugin, &id.cluster])
 }
 
-/// Whether an object, as JSON, was made for this owner.
-pub fn is_owned_by(object: &Value, owner: &str) -> bool {
+fn turn_of(listed: &PluginObject) -> String {
+    format!("{}.{}", listed.attempt, listed.turn)
+}
+
+/// Gives an object, as JSON, the label and the annotation that say whose it is.
+pub fn mark(object: &mut Value, listed: &PluginObject) {
+    object["metadata"]["labels"][labels::PLUGIN_OWNER] = json!(listed.owner);
+    object["metadata"]["annotations"][labels::TURN] = json!(turn_of(listed));
+}
+
+/// Whether an object was made for this owner, in any turn.
+pub(crate) fn is_owned_by(object: &Value, owner: &str) -> bool {
     object["metadata"]["labels"][labels::PLUGIN_OWNER] == owner
+}
+
+/// Whether an object is the one that is listed. That of an earlier turn can linger, and its status says nothing of this one.
+pub fn is_current(object: &Value, listed: &PluginObject) -> bool {
+    let metadata = &object["metadata"];
+    is_owned_by(object, &listed.owner)
+        && metadata["annotations"][labels::TURN] == turn_of(listed)
+        && metadata["deletionTimestamp"].is_null()
 }
 
 /// An object in words, such as `AnsibleJob.tower.ansible.com ops/drain-a`.
@@ -102,7 +122,7 @@ pub enum ObjectResult {
     Done,
     /// It is not, for this reason, and is tried again.
     Failing(String),
-    /// The same, and the API server has refused for long.
+    /// The same, and the API server has refused or failed for long.
     Refused(String),
 }
 
@@ -126,7 +146,7 @@ impl DesiredObject {
         if !id.on_spoke {
             return (id.kind.clone(), Key::new(id.namespace.clone(), id.name.clone()));
         }
-        let name = format!("tranche-plugin-{}", short_hash(&[owner, &id.kind.to_string(), &id.namespace, &id.name]));
+        let name = format!("{WORK_PREFIX}{}", short_hash(&[owner, &id.kind.to_string(), &id.namespace, &id.name]));
         (Kind::ManifestWork.group_kind(), Key::new(id.cluster.clone(), name))
     }
 
@@ -136,9 +156,13 @@ impl DesiredObject {
         let live = own.filter(|own| own.deletion_timestamp.is_none());
         let Some(manifest) = &self.manifest else { return Ok(live.map(|live| ObjectVerb::Delete(live.uid.clone()))) };
         let digest = sha256(manifest.to_string().as_bytes());
+        let is_earlier = |live: &Meta| live.annotation(labels::TURN) != Some(&turn_of(&self.object));
         match (found, live) {
             (None, _) => Ok(Some(ObjectVerb::Create(self.body(cgu, manifest, digest)))),
-            (_, Some(live)) if live.annotation(labels::APPLIED) == Some(&digest) => Ok(None),
+            (_, Some(live)) if is_earlier(live) && !self.object.keep => {
+                Err("one of that name is left from an earlier turn")
+            }
+            (_, Some(live)) if !is_earlier(live) && live.annotation(labels::APPLIED) == Some(&digest) => Ok(None),
             (_, Some(live)) => {
                 let mut patch = self.body(cgu, manifest, digest);
                 patch["metadata"]["uid"] = json!(live.uid);
@@ -150,10 +174,10 @@ impl DesiredObject {
     }
 
     fn body(&self, cgu: &Meta, manifest: &Value, digest: String) -> Value {
-        let PluginObject { id, owner, .. } = &self.object;
+        let id = &self.object.id;
         let made_for = format!("plugin {} of {} {}", id.plugin, cgu.key(), id.cluster);
         let marked = |mut object: Value| {
-            object["metadata"]["labels"][labels::PLUGIN_OWNER] = json!(owner);
+            mark(&mut object, &self.object);
             object["metadata"]["annotations"][labels::MADE_FOR] = json!(made_for.trim_end());
             object["metadata"]["annotations"][labels::APPLIED] = json!(digest);
             object

@@ -1,6 +1,7 @@
 //! Which plugins are in service, and how each is to be called.
 
 mod controls;
+mod lookup;
 mod status;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -120,6 +121,9 @@ pub enum Unavailable {
         /// Whether rollouts go on without it.
         is_waived: bool,
     },
+    /// Its component is called at these points, which the Plugin does not list.
+    #[error("has a component with hook points that its spec.hookPoints does not allow: {0}")]
+    Points(String),
     /// Its component will be there in a moment.
     #[error("is loading")]
     Loading,
@@ -171,6 +175,12 @@ impl CallConfig {
     }
 }
 
+/// Those of a component's points that are not in a list, if there are any.
+fn points_beyond(allowed: &[Name], component: &Component) -> Option<String> {
+    let names = component.points.iter().map(|point| point.name());
+    Some(names.filter(|name| !allowed.iter().any(|it| it == name)).join(", ")).filter(|more| !more.is_empty())
+}
+
 fn lists(namespaces: &[Name], namespace: &str) -> bool {
     namespaces.iter().any(|listed| covers(listed, namespace))
 }
@@ -203,15 +213,11 @@ impl Installed {
     }
 
     /// The same, where an earlier process may have served it and left this status.
-    pub fn restored(spec: Result<PluginSpec, String>, status: &PluginStatus) -> Installed {
+    pub fn restored(spec: Result<PluginSpec, String>, left: &PluginStatus) -> Installed {
         Installed {
-            inherited: Some(status.digest.clone()).filter(|digest| !digest.is_empty()),
-            former_settings: status
-                .checked_settings
-                .iter()
-                .map(|it| (it.digest.clone(), it.settings.clone()))
-                .collect(),
-            served_points: status.hook_points.clone(),
+            inherited: Some(left.digest.clone()).filter(|digest| !digest.is_empty()),
+            former_settings: left.checked_settings.iter().map(|it| (it.digest.clone(), it.settings.clone())).collect(),
+            served_points: left.hook_points.clone(),
             ..Installed::new(spec)
         }
     }
@@ -290,13 +296,12 @@ impl Installed {
             [] => &self.served_points,
             listed => listed,
         };
-        let names = || new.points.iter().map(|point| point.name());
-        match names().filter(|name| !allowed.iter().any(|allowed| allowed == name)).join(", ") {
-            more if more.is_empty() => Ok(()),
-            more => Err(format!(
+        match points_beyond(allowed, new) {
+            None => Ok(()),
+            Some(more) => Err(format!(
                 "version {} asks for hook points that are not allowed ({more}): to allow them, set spec.hookPoints to [{}]",
                 new.version,
-                names().join(", ")
+                new.points.iter().map(|point| point.name()).join(", ")
             )),
         }
     }
@@ -357,6 +362,9 @@ impl Installed {
             return Err(Unavailable::NotAllowed(namespace.clone()));
         }
         let (component, mut grants) = (self.component(user.pin)?, grants_of(spec));
+        if !spec.hook_points.is_empty() {
+            points_beyond(&spec.hook_points, &component).map_or(Ok(()), |more| Err(Unavailable::Points(more)))?;
+        }
         grants.fleet |= user.keeps_fleet;
         // A built-in component gets a new digest with each release.
         let digest = user.pin.or(self.fallback().filter(|_| self.serving.is_none())).unwrap_or(&component.digest);

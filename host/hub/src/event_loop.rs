@@ -13,7 +13,7 @@ use tokio::{
     time::timeout,
 };
 use tranche_api::{Kind, Name, Time};
-use tranche_core::hook::Failure;
+use tranche_core::{hook::Failure, plugin::DEFAULTS};
 use tranche_engine::{Config, Engine, Input, Request, Work};
 use tranche_net::Graphs;
 
@@ -168,10 +168,11 @@ impl EventLoop<'_> {
             Work::Call(ticket, call) => {
                 let (caller, digest, mut revoked) =
                     (self.caller.clone(), call.digest.clone(), self.revoked.subscribe());
+                let is_revocable = !DEFAULTS.contains(&call.plugin.as_str());
                 let call = async move {
                     let returned = tokio::select! {
                         biased;
-                        _ = revoked.wait_for(|all| all.contains(&digest)) => Err(Failure::Revoked).into(),
+                        _ = revoked.wait_for(|all| is_revocable && all.contains(&digest)) => Err(Failure::Revoked).into(),
                         returned = caller.call(*call) => returned,
                     };
                     Input::Returned(ticket, returned)

@@ -45,8 +45,10 @@ pub struct Capture {
 pub async fn call(sandbox: &Sandbox, call: Call, outside: Arc<dyn Outside>) -> (Returned, Option<Capture>) {
     let (component, tape) = (sandbox.component(&call.digest).map(Arc::new), Arc::new(Tape::new(outside)));
     let returned = sandbox.call(call.clone(), tape.clone()).await;
-    // Then nothing ran.
-    let Some(component) = component.filter(|_| returned.answer != Err(Failure::NotLoaded)) else {
+    // Neither is the plugin's doing, so no replay would give it.
+    let Some(component) =
+        component.filter(|_| !matches!(returned.answer, Err(Failure::NotLoaded | Failure::Outdated(_))))
+    else {
         return (returned, None);
     };
     let transcript = Transcript::of(&call, component.clone(), returned.clone());

@@ -16,7 +16,6 @@ use tranche_api::{
     plugin::{Grants, Limits},
 };
 use tranche_core::{
-    fleet::Fleet,
     hook::{Call, Kept, Progress, Question, Read, Timers},
     spokes::Spokes,
 };
@@ -61,6 +60,8 @@ pub struct SeenCgu {
 #[serde(default, deny_unknown_fields)]
 pub struct Clusters {
     all: bool,
+    /// Whether it has all those of the rollout.
+    own: bool,
     names: BTreeSet<Name>,
     labels: BTreeSet<(Name, Option<Name>)>,
     /// One that was only found by its labels has only those.
@@ -96,7 +97,7 @@ impl Input {
             progress,
             timers,
             kept,
-            fleet,
+            fleet: _,
             spokes,
             now,
             question,
@@ -120,7 +121,7 @@ impl Input {
             kept: kept.clone(),
             objects: cgu.iter().flat_map(|cgu| cgu.status.tranche.present_objects(plugin)).cloned().collect(),
             planned: spokes.planned().cloned().collect(),
-            clusters: Clusters::of(fleet, reads),
+            clusters: Clusters::of(call, reads),
             views: reads.iter().filter_map(view).collect(),
         })
     }
@@ -182,11 +183,12 @@ impl Input {
 
     /// What a read is of, if its answer was not recorded.
     pub fn lacks(&self, read: &Read) -> Option<String> {
-        let Clusters { all, names, labels, .. } = &self.clusters;
+        let Clusters { all, own, names, labels, .. } = &self.clusters;
         match read {
             // The first are among the exchanges, and the state is always recorded.
             Read::Hub(..) | Read::RolloutState => None,
-            Read::Cluster(_) | Read::Labelled(..) | Read::Fleet if *all => None,
+            Read::Cluster(_) | Read::Labelled(..) | Read::Fleet | Read::Results if *all => None,
+            Read::Results => (!own).then(|| "the labels of the rollout's clusters".into()),
             Read::Fleet => Some("the whole fleet".into()),
             Read::Cluster(name) => (!names.contains(name)).then(|| format!("the cluster {name}")),
             Read::Labelled(key, value) => {
@@ -207,13 +209,18 @@ impl Input {
 }
 
 impl Clusters {
-    fn of(fleet: &Fleet, reads: &[Read]) -> Clusters {
-        let mut clusters = Clusters::default();
+    fn of(call: &Call, reads: &[Read]) -> Clusters {
+        let (fleet, mut clusters) = (&call.fleet, Clusters::default());
         for read in reads {
             match read {
-                Read::Fleet => {
+                Read::Fleet if call.grants.fleet => {
                     clusters.all = true;
                     fleet.all().for_each(|cluster| clusters.add(cluster));
+                }
+                Read::Fleet | Read::Results => {
+                    (clusters.all, clusters.own) = (clusters.all || *read == Read::Fleet, true);
+                    let own = tranche_sandbox::own_clusters(call);
+                    own.iter().filter_map(|name| fleet.get(name)).for_each(|cluster| clusters.add(cluster));
                 }
                 Read::Cluster(name) => {
                     clusters.names.insert(name.clone());

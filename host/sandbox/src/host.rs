@@ -1,6 +1,6 @@
 //! What a plugin can reach during one call: the imports of the WIT, and an empty WASI.
 
-mod fleet;
+pub mod fleet;
 mod objects;
 mod reach;
 
@@ -257,7 +257,7 @@ impl holds::Host for Host {
 
     fn released_at(&mut self) -> Result<Option<u64>> {
         self.status()?;
-        Ok(self.call.progress.released_at.map(millis))
+        Ok(self.call.kept.released_at.map(millis))
     }
 }
 

@@ -26,6 +26,7 @@ mod wasi;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
 };
 
 use tokio::sync::OnceCell;
@@ -41,6 +42,7 @@ pub use crate::{
     cgu::visible_cgu,
     compiler::{CompileLimits, Compiler},
     error::{LoadError, StartError},
+    host::fleet::own_clusters,
     source::builtins,
 };
 use crate::{component::Loaded, failures::Failures, runtime::Runtime, source::Binary};
@@ -131,7 +133,15 @@ impl Sandbox {
     pub async fn call_measured(&self, call: Call, outside: Arc<dyn Outside>) -> (Returned, Usage) {
         let loaded = self.slots().get(&call.digest).and_then(|slot| slot.get().cloned());
         match loaded {
-            Some(loaded) => loaded.call(&self.runtime, call, outside).await,
+            Some(loaded) => {
+                let (began, limit, point) = (Instant::now(), call.limits.time_millis, call.question.point());
+                let (mut returned, usage) = loaded.call(&self.runtime, call, outside).await;
+                // The engine dates an allow from its return, and a wait for memory has no limit.
+                if point.is_gate() && returned.answer.is_ok() && began.elapsed().as_millis() > limit.into() {
+                    returned.answer = Err(Failure::Outdated(limit));
+                }
+                (returned, usage)
+            }
             None => (Err(Failure::NotLoaded).into(), Usage::default()),
         }
     }

@@ -53,6 +53,9 @@ pub fn describe(error: &ExecutionError) -> String {
         ExecutionError::NoSuchOverload(it) if let ("_._", [holder, _]) = (it.function(), it.argument_types()) => {
             format!("a field is read of {holder}, which has none")
         }
+        ExecutionError::NoSuchOverload(it) if let ("_?._", [holder, _]) = (it.function(), it.argument_types()) => {
+            format!("an optional field is read of {holder}, which has none: test what may be absent with == null first")
+        }
         ExecutionError::IterationBudgetExceeded { limit } => format!("its loops go round more than {limit} times"),
         other => other.to_string(),
     }

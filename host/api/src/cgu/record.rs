@@ -83,10 +83,10 @@ pub struct Record {
     /// Why it starts no other cluster, though nobody has paused it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
-    /// The plugin that has asked for a hold, and its reason. It stands until someone resumes the rollout.
+    /// The plugins that have asked for a hold, with their reasons. These stand until someone resumes the rollout.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub plugin_hold: String,
-    /// When someone last released a hold, by its reason. What had happened by then holds the rollout no more.
+    pub plugin_holds: BTreeMap<Name, String>,
+    /// When someone last released a hold, by its reason, or for a plugin's by `HeldByPlugin/<plugin>`. What had happened by then holds the rollout no more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub released: BTreeMap<Name, Time>,
     /// Since when each completed cluster has been non-compliant or unavailable. It has the 200 earliest.
@@ -215,6 +215,9 @@ pub struct Start {
     /// Those of them that act for real. One that stops, as in monitor mode, still owes its closing actions.
     #[serde(default, skip_serializing_if = "is_default")]
     pub acting: Vec<Name>,
+    /// Those that have been called at `before-enable`, and so may have acted on clusters that have not started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub acting_early: Vec<Name>,
     /// Whether they need the grant `fleet` to see other clusters. They do not in a rollout that is older than that grant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_fleet_grant: bool,
@@ -327,6 +330,9 @@ pub struct PluginObject {
     pub id: ObjectId,
     /// The value of its label `tranche.dev/plugin-owner`.
     pub owner: Name,
+    /// How many attempts there had been before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempt: u32,
     /// How many turns its cluster had had in this attempt before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub turn: u32,

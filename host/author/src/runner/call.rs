@@ -103,7 +103,12 @@ impl<'a> CaseRun<'a> {
     fn kept(&self) -> Kept {
         let subjects = self.queries().into_iter().map(|(query, _)| query.cluster);
         let inherited = subjects.filter(|_| self.case.inherited).collect();
-        Kept { rollout: self.rollout_state(), inherited, bytes_left: STATE_BYTES }
+        Kept {
+            rollout: self.rollout_state(),
+            inherited,
+            bytes_left: STATE_BYTES,
+            released_at: self.case.progress.released_at,
+        }
     }
 
     fn outcome(&self) -> Option<Outcome> {

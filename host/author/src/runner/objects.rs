@@ -5,28 +5,22 @@ use std::sync::Arc;
 use tranche_api::{
     Name,
     cgu::{ObjectId, PluginObject},
-    labels,
 };
-use tranche_core::hook::WantedObject;
+use tranche_core::{hook::WantedObject, objects};
 use tranche_sim::CallFixture;
 
 use crate::Case;
-
-const OWNER: &str = "case";
 
 /// Puts the objects on the fixture's hub, and lists each for the rollout and for every cluster.
 pub fn add(fixture: &mut CallFixture, case: &Case, plugin: &Name, clusters: &[Name]) -> Result<(), String> {
     for object in &case.objects {
         let made_for = ObjectId { plugin: plugin.clone(), ..ObjectId::default() };
         let WantedObject { id, .. } = WantedObject::parse(made_for, &object.to_string(), false)?;
-        let listed = clusters.iter().cloned().chain([Name::default()]).map(|cluster| PluginObject {
-            id: ObjectId { cluster, ..id.clone() },
-            owner: OWNER.into(),
-            ..PluginObject::default()
-        });
+        let entry = |cluster| PluginObject { id: ObjectId { cluster, ..id.clone() }, ..PluginObject::default() };
+        let listed = clusters.iter().cloned().chain([Name::default()]).map(entry);
         Arc::make_mut(&mut fixture.cgu.status).tranche.objects.extend(listed);
         let mut object = object.clone();
-        object["metadata"]["labels"][labels::PLUGIN_OWNER] = OWNER.into();
+        objects::mark(&mut object, &entry(Name::default()));
         fixture.outside.objects.push(object);
     }
     Ok(())

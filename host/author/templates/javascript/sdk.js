@@ -21,6 +21,9 @@ export function settings() {
  * @returns {(...given: Arguments) => Answer}
  */
 export function hook(name, body) {
+  if (typeof name !== "string") {
+    throw new TypeError('give each hook its name first, as in hook("gate.check", ...)');
+  }
   return (...given) => {
     try {
       openLog();

@@ -218,6 +218,8 @@ pub enum Read {
     Fleet,
     /// How far the rollout has come.
     Progress,
+    /// The labels that come with its clusters' results. A change of one asks nothing again.
+    Results,
     /// The plugin's state for the rollout.
     RolloutState,
     /// A hub object, or with the default key any of its kind.
@@ -253,6 +255,11 @@ pub enum Failure {
     /// Its component was revoked before the call ended.
     #[error("was stopped, since its component is revoked")]
     Revoked,
+    /// It is a gate, and with its waits for memory it took longer than its time limit, in milliseconds.
+    #[error(
+        "waited for memory until its answer was over {0} ms old: lower its memoryMiB, or raise --plugin-memory-mib"
+    )]
+    Outdated(u32),
     /// It said that it cannot answer now.
     #[error("returned an error: {0}")]
     Error(String),

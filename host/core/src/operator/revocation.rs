@@ -16,7 +16,7 @@ pub struct LeftOpen {
     pub name: Name,
     /// The Plugin.
     pub plugin: Name,
-    /// The clusters that are in flight or closing, or for which the plugin keeps state.
+    /// The clusters that it may have acted on and has not closed, or for which the plugin keeps state.
     pub clusters: BTreeSet<Name>,
 }
 
@@ -26,12 +26,14 @@ pub fn left_open(cgu: &Cgu, digest: &Name, serving: &[Name]) -> Vec<LeftOpen> {
     let pins = record.start.iter().filter(|_| !record.actions.is_empty()).flat_map(|start| &start.plugins);
     let running = pins.filter(|(plugin, pin)| *pin == digest || (pin.is_empty() && serving.contains(plugin)));
     let open = |(plugin, _): (&Name, _)| {
-        let in_flight = rollout::sites(cgu).into_iter().filter(|site| site.status == SiteStatus::InFlight);
+        let acts_on_all = record.start.iter().any(|start| start.acting_early.contains(plugin));
+        let is_begun = |status| status == SiteStatus::InFlight || (acts_on_all && status == SiteStatus::Waiting);
+        let begun = rollout::sites(cgu).into_iter().filter(|site| is_begun(site.status));
         let groups = record.actions.iter().filter(|group| match group.outcome.is_empty() {
             true => group.state.contains_key(plugin),
             false => !group.done.contains(plugin),
         });
-        let clusters = in_flight.map(|site| site.name).chain(groups.flat_map(|it| it.clusters.clone())).collect();
+        let clusters = begun.map(|site| site.name).chain(groups.flat_map(|it| it.clusters.clone())).collect();
         let (namespace, name) = (cgu.metadata.namespace.clone(), cgu.metadata.name.clone());
         LeftOpen { namespace, name, plugin: plugin.clone(), clusters }
     };

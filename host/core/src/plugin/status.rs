@@ -112,7 +112,7 @@ fn available(config: &Result<CallConfig, Unavailable>) -> ConditionParts {
 fn reason_for(cause: &Unavailable) -> &'static str {
     match cause {
         Unavailable::Slow => "Loading",
-        Unavailable::Ungranted(_) => "GrantMissing",
+        Unavailable::Ungranted(_) | Unavailable::Points(_) => "GrantMissing",
         Unavailable::Revoked { .. } => "Revoked",
         _ => "LoadFailed",
     }

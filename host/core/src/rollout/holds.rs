@@ -12,25 +12,30 @@ use super::{
     state::holds::HoldReason,
     timers::Timer,
 };
-use crate::text::{clip, stamp};
+use crate::{
+    answers::HoldRequest,
+    text::{clip, stamp},
+};
 
 /// Ends the hold if a resume names it. What had happened by then holds the rollout no more.
 pub fn release_if_resumed(cx: &mut Context) {
     let is_released = |hold: &mut cgu::Hold| reason_of(hold).yields_to_resume() && cx.steering.releases(hold.since);
     if let Some(hold) = cx.state.hold.take_if(is_released) {
         if reason_of(&hold) == HoldReason::HeldByPlugin {
-            cx.state.plugin_hold.clear();
+            cx.state.release_plugin_holds(stamp(cx.now));
         }
         cx.state.released.insert(hold.reason, stamp(cx.now));
     }
 }
 
-/// Takes in a gate's request for a hold, unless a release has come since that gate was asked.
+/// Takes in each gate's request for a hold, unless its last one has been released since that gate was asked.
 pub fn accept_requests(cx: &mut Context) {
-    let released_at = released_at(cx, HoldReason::HeldByPlugin);
-    let request = cx.input.answers.holds.iter().find(|request| request.released_at == released_at);
-    if let Some(request) = request.filter(|_| cx.state.plugin_hold.is_empty()) {
-        cx.state.plugin_hold = clip(format!("{}: {}", request.plugin, request.reason), 1024);
+    for HoldRequest { plugin, reason, released_at } in &cx.input.answers.holds {
+        if *released_at == cx.state.plugin_released_at(plugin) && !cx.state.plugin_holds.contains_key(plugin) {
+            cx.state.plugin_holds.insert(plugin.clone(), clip(reason.clone(), 1024));
+            // The hold begins anew, so that a resume which is on its way releases no cause that nobody has seen.
+            cx.state.hold.take_if(|hold| reason_of(hold) == HoldReason::HeldByPlugin);
+        }
     }
 }
 

@@ -79,6 +79,8 @@ pub struct Output {
     pub objects: BTreeMap<ObjectId, DesiredObject>,
     /// The plugins that queries are put to.
     pub chain: Vec<ChainEntry>,
+    /// Those that it does without for now, since their components are revoked.
+    pub waived: Vec<Name>,
     /// The components that it started with, each as a plugin and a digest.
     pub pins: Vec<(Name, Name)>,
     /// The parts of the hub that it depends on. A change of one has it reconciled again.

@@ -458,7 +458,10 @@ impl fmt::Display for Hold {
                 "It does not start until it is resumed, since blocking CRs were cancelled or completed no cluster: {}",
                 bracketed(blockers)
             ),
-            Hold::ByPlugin(cause) => write!(f, "{HELD} until it is resumed, at the request of plugin {cause}"),
+            Hold::ByPlugin(requests) => {
+                let each = requests.iter().map(|(plugin, reason)| format!("plugin {plugin}: {reason}"));
+                write!(f, "{HELD} until it is resumed, at the request of {}", each.format("; and of "))
+            }
             Hold::NeedsResume => write!(
                 f,
                 "{HELD} until it is resumed: the cause of its hold has cleared, but only after its original timeout"

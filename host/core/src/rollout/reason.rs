@@ -176,8 +176,8 @@ pub enum Hold {
     EditNotApplied(Vec<Problem>),
     Frozen(Box<RequestRecord>),
     BlockerFailed(Vec<Name>),
-    /// With the plugin and its reason.
-    ByPlugin(String),
+    /// With each plugin and its reason.
+    ByPlugin(Vec<(Name, String)>),
     NeedsResume,
 }
 

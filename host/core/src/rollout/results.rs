@@ -89,7 +89,7 @@ pub fn end_rollout(cx: &mut Context, ending: Ending) {
     state.change_phase(PhaseChange::End(outcome));
     // A status that someone has set back may still have the time, and would read as finished.
     state.completed_at = None;
-    (state.hold, state.plugin_hold, state.broken) = Default::default();
+    (state.hold, state.plugin_holds, state.broken) = Default::default();
     let (progressing, succeeded) = ending.reasons_and_messages(state.has_works());
     let cause = clip(format!("the rollout ended first: {}", succeeded.1), 256);
     state.conditions.set(PROGRESSING, false, progressing, cx.now);

@@ -81,6 +81,7 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
     state.clusters = state.clusters.results_of(|cluster| !again.contains(cluster));
     *state = State { jobs: state.jobs.for_retry(spec.pre_caching), retry: spec.retry, ..state.without_plan() };
     state.approvals.clear();
+    state.released.retain(|key, _| !key.starts_with(super::state::PLUGIN_RELEASE));
     state.attempts.push(attempt);
     state.attempts.drain(..state.attempts.len().saturating_sub(ATTEMPTS));
     state.change_phase(PhaseChange::Retry);

@@ -87,7 +87,7 @@ pub struct State {
 
     pub(super) hold: Option<Hold>,
     /// The plugin that has asked for a hold, and its reason; empty if none has. Another cause may hide it for a while.
-    pub(super) plugin_hold: String,
+    pub(super) plugin_holds: BTreeMap<Name, String>,
     /// When someone last released a hold, by its reason.
     pub(super) released: BTreeMap<Name, Time>,
     /// The completed clusters that have been non-compliant or unavailable for longest, each with since when.
@@ -138,6 +138,8 @@ pub struct StartRecord {
     pub plugins: Labels,
     /// Those of them that act for real, and have something to close.
     pub acting: Vec<Name>,
+    /// Those that have done so at `before-enable`.
+    pub acting_early: Vec<Name>,
     /// False if they could see every cluster without a grant when it started.
     pub needs_fleet_grant: bool,
     /// The settings that the CGU gave them. An edit replaces them once it has passed validation.
@@ -339,6 +341,17 @@ impl State {
         skipped.map(|(name, _)| name).filter(|name| !self.clusters.has_ended(name))
     }
 
+    /// When someone last released a hold that this plugin had asked for, in this attempt.
+    pub(super) fn plugin_released_at(&self, plugin: &str) -> Option<Time> {
+        self.released.get(&release_key(plugin)).copied()
+    }
+
+    pub(super) fn release_plugin_holds(&mut self, now: Time) {
+        for plugin in std::mem::take(&mut self.plugin_holds).keys() {
+            self.released.insert(release_key(plugin), now);
+        }
+    }
+
     /// Adds a warning, which also becomes an Event.
     pub(super) fn warn(&mut self, message: String) {
         self.add_warning(Warning { kind: WarningKind::Other, message });
@@ -391,7 +404,7 @@ impl State {
         let is_now = self.phase != stored.phase
             || self.batch_index() != stored.batch_index()
             || self.clock != stored.clock
-            || (&self.hold, &self.plugin_hold) != (&stored.hold, &stored.plugin_hold)
+            || (&self.hold, &self.plugin_holds) != (&stored.hold, &stored.plugin_holds)
             || self.plan() != stored.plan();
         let is_soon = self.phase != Phase::Progressing
             || !self.conditions.own().eq(stored.conditions.own())
@@ -427,4 +440,11 @@ impl State {
             _ => Urgency::Now,
         }
     }
+}
+
+/// What begins a plugin's key in [`State::released`].
+pub(super) const PLUGIN_RELEASE: &str = "HeldByPlugin/";
+
+fn release_key(plugin: &str) -> Name {
+    format!("{PLUGIN_RELEASE}{plugin}").into()
 }

@@ -261,7 +261,7 @@ impl Hooks {
         let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
         self.count_call(now, &plugin, failure.is_some());
         reads.extend(judged.iter().flat_map(|result| &result.objects).filter_map(|it| Spokes::read_of(&it.id)));
-        let request = |reason| HoldRequest { plugin: plugin.clone(), reason, released_at: batch.progress.released_at };
+        let request = |reason| HoldRequest { plugin: plugin.clone(), reason, released_at: batch.kept.released_at };
         self.answers.holds.extend(hold.filter(|_| is_in_service).map(request));
 
         let call = Arc::new(CallRecord::new(ticket, &batch, reads));

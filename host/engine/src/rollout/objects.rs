@@ -25,6 +25,8 @@ const MAX_IN_FLIGHT: usize = 8;
 const LATE_WRITE: TimeDelta = TimeDelta::seconds(60);
 /// How many refusals in a row are no passing error.
 const PERSISTENT: u32 = 8;
+/// How long the API server may answer with errors of its own, as it does while a kind's webhook is down.
+const BROKEN_FOR: TimeDelta = TimeDelta::minutes(10);
 
 type Results = BTreeMap<ObjectId, (DesiredObject, ObjectResult)>;
 
@@ -50,6 +52,8 @@ struct Tracked {
     is_named: bool,
     step: Step,
     failures: u32,
+    /// Since when each attempt has ended in such an error.
+    broken_since: Option<Time>,
     result: Option<ObjectResult>,
 }
 
@@ -85,7 +89,8 @@ impl ObjectApplier {
         });
         for (id, desired) in desired {
             let (step, failures, result) = (Step::Idle(Some(cx.now)), 0, None);
-            let new = || Tracked { desired: desired.clone(), is_named: true, step, failures, result };
+            let new =
+                || Tracked { desired: desired.clone(), is_named: true, step, failures, broken_since: None, result };
             let tracked = objects.each.entry(id.clone()).or_insert_with(new);
             tracked.update(cx.now, desired);
             if matches!(tracked.step, Step::Idle(Some(at)) if cx.is_due_or_requeue(&Task::Rollout(rollout.clone()), at))
@@ -121,6 +126,12 @@ impl ObjectApplier {
         if is_create && matches!(answer, Err((ErrorClass::Unknown, _))) {
             *unsure_until = Some(cx.now + LATE_WRITE);
         }
+        match &answer {
+            Err((_, error)) if error.code >= Some(500) => _ = tracked.broken_since.get_or_insert(cx.now),
+            // The read may work where the write does not.
+            Ok(_) if verb == ObjectVerb::Get => {}
+            _ => tracked.broken_since = None,
+        }
         let next = match (verb, answer) {
             (ObjectVerb::Get, Ok(found)) => sent.write(cgu, found.as_deref()).map_err(|why| (false, why.into())),
             (ObjectVerb::Get, Err((ErrorClass::NotFound, _))) => {
@@ -146,7 +157,8 @@ impl ObjectApplier {
             }
             Err((is_refusal, cause)) => {
                 tracked.failures = tracked.failures.saturating_add(1);
-                let is_final = is_refusal && tracked.failures >= PERSISTENT;
+                let is_broken = tracked.broken_since.is_some_and(|since| since + BROKEN_FOR <= cx.now);
+                let is_final = is_broken || (is_refusal && tracked.failures >= PERSISTENT);
                 // A conflict or a lost reply is mended by the next read, and is worth no word in the status.
                 if tracked.failures > 1 {
                     tracked.result =
@@ -177,7 +189,7 @@ impl Tracked {
             self.desired.manifest.as_ref().map(Arc::as_ptr) != desired.manifest.as_ref().map(Arc::as_ptr);
         let is_changed = self.desired != desired;
         if is_changed {
-            (self.failures, self.result) = (0, None);
+            (self.failures, self.broken_since, self.result) = (0, None, None);
         }
         if (is_changed && self.step != Step::InFlight) || (is_new_answer && self.step == Step::Idle(None)) {
             self.step = Step::Idle(Some(now));

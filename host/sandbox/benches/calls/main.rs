@@ -16,7 +16,7 @@ use serde_json::json;
 use tranche_api::cluster::Cluster;
 use tranche_core::{
     fleet::Fleet,
-    hook::{Answer, Call, Question},
+    hook::{Answer, Call, GateVerdict, Point, Question},
 };
 
 use crate::support::*;
@@ -40,8 +40,34 @@ async fn main() {
     compare("350 of 3,500 clusters, reading every label", &sift, &bare, 51, 1.5).await;
 
     let spec = json!({ "clusterLabelSelectors": [{ "matchLabels": { "zone": "zone-0" } }] });
-    let indexed = Call { fleet, ..call(&loaded(builtin("cluster-selector")).await, Question::Select(vec![]), spec) };
+    let indexed = Call {
+        fleet: fleet.clone(),
+        ..call(&loaded(builtin("cluster-selector")).await, Question::Select(vec![]), spec)
+    };
     compare("the same by cluster-selector, from the index", &indexed, &bare, 51, 1.5).await;
+
+    one_rule(fleet).await;
+}
+
+/// Puts every cluster to one rule at `cluster-gate`, in the calls that a hub would make, and to the same plugin with none.
+async fn one_rule(fleet: Fleet) {
+    let (rule, all) = (loaded(builtin("rule")).await, fleet.all().map(|it| it.name.as_str()).collect::<Vec<_>>());
+    let expression = "site.labels.zone != 'lab' && site.name.startsWith('site-') && now.getHours('Europe/Berlin') >= 0";
+    let mut times = [vec![], vec![]];
+    for rules in [0, 1].repeat(11) {
+        let settings = json!({ "clusterGate": vec![json!({ "expression": expression }); rules] });
+        let settings = serde_json::from_value(settings).unwrap();
+        let base = Call { fleet: fleet.clone(), settings, ..call(&rule, Question::Report, json!({})) };
+        let started = Instant::now();
+        for batch in all.chunks(rule.batch_size) {
+            let question = Question::Gate(Point::ClusterGate, subjects(&batch.join(" ")));
+            let Ok(Answer::Gate(replies)) = run(Call { question, ..base.clone() }).await.answer else { panic!() };
+            assert!(replies.iter().all(|reply| reply.verdict == GateVerdict::Allow(vec![])), "{replies:?}");
+        }
+        times[rules].push(started.elapsed());
+    }
+    let [none, one] = times.map(median);
+    println!("one rule over 3,500 clusters: {one:.1?} (target 500ms), {:.2}x no rule", one.div_duration_f64(none));
 }
 
 /// 3,500 clusters of 20 labels, in ten zones.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use tranche_api::{Labels, Name, cluster::Cluster, condition::Truth, labels};
 use tranche_core::{
     grants::{self, Act},
-    hook::{Failure, Question, Read},
+    hook::{Call, Failure, Question, Read},
     rollout::{self, Site},
 };
 use wasmtime::Result;
@@ -16,18 +16,22 @@ use crate::{
     bindings::{clusters, log::Level, results},
 };
 
+/// The clusters that a call sees without the grant `fleet`. A selector's are not those of the last plan.
+pub fn own_clusters(call: &Call) -> BTreeSet<Name> {
+    let planned = call.cgu.iter().filter(|_| !is_selecting(call));
+    let selected = planned.flat_map(|cgu| rollout::sites(cgu)).map(|site| site.name);
+    let named = call.cgu.iter().flat_map(|cgu| &cgu.spec.clusters).chain(call.question.clusters());
+    selected.chain(named.cloned()).collect()
+}
+
+fn is_selecting(call: &Call) -> bool {
+    matches!(call.question, Question::Select(_))
+}
+
 impl Host {
-    /// The clusters that a plugin sees without the grant `fleet`.
     fn own_clusters(&mut self) -> &BTreeSet<Name> {
-        // A selector's are not those of the last plan, and any other's follow the status.
-        let is_selecting = matches!(self.call.question, Question::Select(_));
-        self.reads.extend((!is_selecting).then_some(Read::Progress));
-        self.own_clusters.get_or_insert_with(|| {
-            let cgu = self.call.cgu.iter();
-            let selected = cgu.clone().filter(|_| !is_selecting).flat_map(|cgu| rollout::sites(cgu)).map(|it| it.name);
-            let named = cgu.flat_map(|cgu| &cgu.spec.clusters).chain(self.call.question.clusters());
-            selected.chain(named.cloned()).collect()
-        })
+        self.reads.extend((!is_selecting(&self.call)).then_some(Read::Progress));
+        self.own_clusters.get_or_insert_with(|| own_clusters(&self.call))
     }
 
     /// A name outside the rollout is denied whether or not it exists, so that a denial tells nothing of the fleet.
@@ -74,13 +78,14 @@ impl clusters::Host for Host {
 
     fn all(&mut self) -> Result<Vec<String>> {
         self.budget.spend_call()?;
+        let granted = self.require_fleet("listing the fleet");
+        // A gate that judged a part of the fleet for the whole would allow too much. A selector can add none of the rest.
+        if !is_selecting(&self.call) {
+            granted.clone()?;
+        }
         self.reads.insert(Read::Fleet);
-        let Err(denial) = self.require_fleet("listing any other") else { return Ok(names(self.call.fleet.all())) };
-        self.log.write(
-            &self.call,
-            Level::Warn,
-            &format!("it listed only the clusters of its rollout, since it {denial}"),
-        );
+        let Err(denial) = granted else { return Ok(names(self.call.fleet.all())) };
+        self.log.write(&self.call, Level::Warn, &format!("it listed only its candidates, since it {denial}"));
         let fleet = self.call.fleet.clone();
         Ok(names(self.own_clusters().iter().filter_map(|name| fleet.get(name))))
     }
@@ -118,7 +123,7 @@ impl clusters::Host for Host {
 impl results::Host for Host {
     fn get(&mut self, label_keys: Option<Vec<String>>) -> Result<Vec<results::ClusterResult>> {
         self.budget.spend_call()?;
-        self.reads.insert(Read::Progress);
+        self.reads.extend([Read::Progress, Read::Results]);
         let keys = label_keys.map(BTreeSet::from_iter);
         let result = |Site { name, status, reason, batch, started_at, ended_at, deadline, .. }| {
             let labels = self.call.fleet.get(&name).into_iter().flat_map(|cluster| &cluster.labels);

@@ -1,10 +1,11 @@
 //! The imports by which a plugin asks for objects, and reads those that it has.
 
+use serde_json::Value;
 use tranche_api::{Key, cgu::ObjectId, owned::Seen};
 use tranche_core::{
     grants::{self, Act},
     hook::{Failure, Read, WantedObject},
-    objects::is_owned_by,
+    objects::is_current,
     outside::HubQuery,
 };
 use wasmtime::Result;
@@ -43,28 +44,30 @@ impl objects::Host for Host {
         let (kind, namespace, name) = (group_kind(&kind), printable(&namespace).into(), printable(&name).into());
         let id = ObjectId { kind, namespace, name, ..self.object_for(cluster, place) };
         grants::check(&self.call.grants, Act::Apply(&id)).map_err(Failure::from)?;
-        let listed = self.call.cgu.iter().flat_map(|cgu| cgu.status.tranche.present_objects(&self.call.plugin));
-        let owner = listed.filter(|it| it.id == id).map(|it| it.owner.clone()).next();
+        let own = self.call.cgu.iter().flat_map(|cgu| cgu.status.tranche.present_objects(&self.call.plugin));
+        let listed = own.into_iter().find(|it| it.id == id).cloned();
+        let is_listed = |object: &Value| listed.as_ref().is_some_and(|listed| is_current(object, listed));
 
         let ObjectId { cluster, on_spoke, kind, namespace, name, .. } = id;
         if on_spoke {
             let (seen, read) =
                 self.call.spokes.read_granted(&cluster, &kind, &namespace, &name).map_err(Failure::from)?;
             read.map(|read| self.read(read, &[cluster, namespace, name].concat())).transpose()?;
-            // It was listed only once the spoke had no other of its name.
             return Ok(match seen {
-                Seen::Found(json) => Ok(owner.map(|_| json.to_string())),
+                Seen::Found(json) => {
+                    Ok(serde_json::from_str(&json).is_ok_and(|it| is_listed(&it)).then(|| json.to_string()))
+                }
                 Seen::Failed(cause) => Err(cause),
                 Seen::Pending | Seen::Absent => Ok(None),
             });
         }
-        let Some(owner) = owner else {
+        if listed.is_none() {
             let key = Key::new(namespace, name);
             self.read(Read::Hub(kind, key.clone()), &key.to_string())?;
             return Ok(Ok(None));
-        };
+        }
         let query = HubQuery { kind, namespace, name: Some(name), limit: 1, ..HubQuery::default() };
         let found = self.read_granted(query).await?.map(|mut page| page.objects.pop());
-        Ok(found.map(|found| found.filter(|object| is_owned_by(object, &owner)).map(|object| object.to_string())))
+        Ok(found.map(|found| found.filter(is_listed).map(|object| object.to_string())))
     }
 }

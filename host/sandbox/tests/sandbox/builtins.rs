@@ -63,7 +63,7 @@ async fn each_builtin_describes_itself() {
     let expected = [
         (approval_points, json!({ "conditions": true }), 2000),
         (metadata_points, json!({ "labels": [""], "annotations": [""] }), 500),
-        (vec![Point::Select], json!({ "addClusters": true }), 100),
+        (vec![Point::Select], json!({ "addClusters": true, "fleet": true }), 100),
         (vec![Point::Validate, Point::ClusterGate], json!({}), 250),
         (vec![Point::Report], json!({ "conditions": true }), 100),
         (rule_points, json!({ "conditions": true }), 100),
@@ -203,78 +203,4 @@ async fn a_rule_looks_a_whole_fleet_up_in_a_table_within_the_default_limits() {
 
     let Ok(Answer::Select(Ok(selection))) = answer else { panic!("{answer:?}") };
     assert_eq!((selection.clusters.len(), &selection.clusters[..2]), (10_000, &names("site-00001 site-00003")[..]));
-}
-
-#[tokio::test]
-async fn measure() {
-    let cpu = || {
-        let s = std::fs::read_to_string("/proc/self/stat").unwrap();
-        let f: Vec<u64> = s.split(' ').skip(13).take(2).map(|x| x.parse().unwrap()).collect();
-        (f[0] + f[1]) * 10
-    };
-    let sites: Vec<String> = (0..3500).map(|n| format!("site-{n:05}")).collect();
-    let g =
-        "site.labels.tier != 'lab' && semver(site.labels.version).minor() >= 15 && now.getHours(site.labels.zone) >= 0";
-    let t = cpu();
-    let mut base = prepare("rule", Question::Report, json!({})).await;
-    println!("load {} ms", cpu() - t);
-    base.fleet = sites
-        .iter()
-        .enumerate()
-        .map(|(n, site)| {
-            let mut c = cluster(site, "Europe/Berlin");
-            let mut l: Vec<(String, String)> =
-                (0..16).map(|k| (format!("example.com/label-{k}"), format!("value-{k}"))).collect();
-            l.extend(
-                [
-                    ("tier", "gold".into()),
-                    ("version", "4.15.9".into()),
-                    ("zone", "Europe/Berlin".into()),
-                    ("users", (n * 7919 % 10007).to_string()),
-                ]
-                .map(|(k, v)| (k.to_string(), v)),
-            );
-            let mut d = tranche_api::cluster::Cluster::clone(&c);
-            d.labels = l.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
-            c = d.into();
-            c
-        })
-        .collect();
-    for (gate, settings) in [
-        (true, json!({})),
-        (true, json!({"clusterGate": [{"expression": g}]})),
-        (false, json!({})),
-        (false, json!({"select": [{"expression": g}], "order": [{"expression": "int(site.labels.users)"}]})),
-    ] {
-        base.settings = serde_json::from_value(settings.clone()).unwrap();
-        let questions: Vec<Question> = if gate {
-            sites
-                .chunks(100)
-                .map(|c| {
-                    let Question::Action(p, s) = action(Point::ClusterGate, &c.join(" ")) else { panic!() };
-                    Question::Gate(p, s)
-                })
-                .collect()
-        } else {
-            vec![Question::Select(sites.iter().map(Into::into).collect())]
-        };
-        let t = cpu();
-        let mut last = String::new();
-        for round in 0..20 {
-            for q in &questions {
-                let mut call = base.clone();
-                call.question = q.clone();
-                let a = run(call).await.answer.unwrap();
-                if round == 0 && last.is_empty() {
-                    last = format!("{a:?}");
-                }
-            }
-        }
-        println!(
-            "gate={gate} {} ms cpu, {:.30} {last:.70} load {}",
-            (cpu() - t) / 20,
-            settings.to_string(),
-            std::fs::read_to_string("/proc/loadavg").unwrap()
-        );
-    }
 }

@@ -13,7 +13,9 @@ use tranche_core::hook::{
 use crate::support::*;
 
 async fn ask(question: Question, behaviour: &str, text: &str) -> Returned {
-    run(misbehaving(question, behaviour, text).await).await
+    let mut call = misbehaving(question, behaviour, text).await;
+    call.grants.fleet = true;
+    run(call).await
 }
 
 async fn failure(question: Question, behaviour: &str, text: &str) -> String {

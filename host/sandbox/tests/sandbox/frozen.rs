@@ -28,7 +28,9 @@ async fn a_frozen_validator_names_a_problem() {
 #[tokio::test]
 async fn a_frozen_selector_finds_clusters_by_label() {
     let spec = json!({ "clusters": ["c"], "clusterSelector": ["zone=east"] });
-    let answer = run(asking("select", Question::Select(vec![]), spec).await).await.answer;
+    let mut call = asking("select", Question::Select(vec![]), spec).await;
+    call.grants.fleet = true;
+    let answer = run(call).await.answer;
     let Ok(Answer::Select(Ok(selection))) = answer else { panic!("{answer:?}") };
     assert_eq!(selection.clusters, names("c b"));
 }

@@ -63,7 +63,9 @@ async fn recursion_is_stopped_before_it_harms_the_host() {
 #[tokio::test]
 async fn results_effects_and_reads_are_stopped_at_the_output_limit() {
     for behaviour in ["huge-result", "flood-effects", "flood-reads"] {
-        assert_eq!(failure(starting(behaviour).await).await, Failure::Output(4096), "{behaviour}");
+        let mut call = starting(behaviour).await;
+        call.grants.fleet = true;
+        assert_eq!(failure(call).await, Failure::Output(4096), "{behaviour}");
     }
 }
 

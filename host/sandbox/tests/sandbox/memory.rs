@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use tokio::sync::Mutex;
-use tranche_core::hook::{Answer, Call, Failure, Point};
+use tranche_core::hook::{Answer, Call, Failure, Point, Question};
 use tranche_sandbox::{Options, Sandbox};
 
 use crate::support::*;
@@ -59,4 +59,15 @@ async fn a_call_waits_for_its_plugins_share_off_the_clock_while_another_plugin_r
         failures = others => assert_eq!(failures, [None, Some(Failure::Time(2100))]),
     }
     assert_eq!(waiting.await.answer.err(), None);
+}
+
+#[tokio::test]
+async fn a_gate_that_has_waited_past_its_time_limit_allows_nothing() {
+    let sandbox = SMALL.lock().await;
+    let (mut sleeping, mut gate) =
+        (calling(&sandbox, "a", "sleep", 8).await, calling(&sandbox, "a", "behave", 8).await);
+    (sleeping.limits.time_millis, gate.limits.time_millis) = (2100, 2000);
+    gate.question = Question::Gate(Point::ClusterGate, subjects("a"));
+    let (_, waited) = tokio::join!(biased; sandbox.call(sleeping, world()), sandbox.call(gate, world()));
+    assert_eq!(waited.answer, Err(Failure::Outdated(2000)));
 }

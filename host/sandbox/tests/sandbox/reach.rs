@@ -93,7 +93,7 @@ async fn what_is_beyond_a_grant_ends_the_call_and_never_leaves_the_sandbox() {
         ("hub-list", "ConfigMap", "reading ConfigMap in all namespaces is not granted"),
         ("hub-list", "\u{1b}[2J", "reading  [2J in"),
         ("spoke-read", "a Node n", "reading Node on a spoke is not granted"),
-        ("spoke-read", "a Secret sites/a", "Secrets on a spoke are never readable"),
+        ("spoke-read", "a Secret sites/a", "Secrets on a spoke can be neither read nor made"),
         ("spoke-read", &format!("c {VERSION} version"), "cluster c is not in this rollout's plan"),
         ("http-quietly", "GET pager /v1", "the endpoint \"pager\" is not granted"),
         ("http-quietly", "DELETE tickets /v1", "the method \"DELETE\""),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use tranche_core::hook::{Call, Failure, Kept, Point::*, Question, Read};
+use tranche_core::hook::{Answer, Call, Failure, Kept, Point::*, Question, Read};
 
 use crate::support::*;
 
@@ -22,9 +22,10 @@ async fn said(call: Call) -> String {
 
 #[tokio::test]
 async fn without_the_grant_a_plugin_sees_only_its_rollouts_clusters() {
-    assert_eq!(said(about_a("list", "").await).await, "a b");
+    let selecting = run(misbehaving(Question::Select(names("b a")), "list", "").await).await;
+    assert_eq!(selecting.answer, Ok(Answer::Select(Err("a b".into()))));
     assert!(said(about_a("lookup", "b").await).await.contains("east"));
-    for (behaviour, text) in [("lookup", "a c"), ("lookup", "absent"), ("list", "zone")] {
+    for (behaviour, text) in [("lookup", "a c"), ("lookup", "absent"), ("list", "zone"), ("list", "")] {
         let denial = said(about_a(behaviour, text).await).await;
         assert!(denial.starts_with("was denied") && denial.contains("spec.grants.fleet"), "{denial}");
     }
@@ -54,7 +55,8 @@ async fn results_come_with_the_labels_that_were_asked_for_and_follow_the_progres
 
 #[tokio::test]
 async fn a_plugin_reads_what_it_has_kept() {
-    let kept = Kept { rollout: Some("4711".into()), inherited: [Some("a".into())].into(), bytes_left: 9 };
+    let kept =
+        Kept { rollout: Some("4711".into()), inherited: [Some("a".into())].into(), bytes_left: 9, released_at: None };
     assert_eq!(said(Call { kept, ..about_a("state", "").await }).await, r#"Some("4711") true 9"#);
 }
 
@@ -62,7 +64,7 @@ async fn a_plugin_reads_what_it_has_kept() {
 async fn a_gate_asks_for_a_hold_and_is_told_of_its_release() {
     let mut call = misbehaving(Question::Gate(ClusterGate, subjects("a")), "hold", "calls drop").await;
     assert_eq!(run(call.clone()).await.hold.as_deref(), Some("calls drop"));
-    call.progress.released_at = Some(time("13:00"));
+    call.kept.released_at = Some(time("13:00"));
     assert_eq!(run(call).await.hold, None);
 }
 

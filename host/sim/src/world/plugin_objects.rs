@@ -2,12 +2,19 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_api::{Key, Meta, plugin::GroupKind};
-use tranche_core::objects::ObjectVerb;
+use tranche_api::{
+    Key, Kind, Meta,
+    owned::{Scope, Seen},
+    plugin::GroupKind,
+};
+use tranche_core::{
+    objects::{ObjectVerb, WORK_PREFIX},
+    spokes::Spokes,
+};
 use tranche_engine::RequestError;
 
 use super::{Hub, TraceEvent, hub_reads::known, refusal, server::Part};
-use crate::outside::ObjectChange;
+use crate::outside::{ObjectChange, identify};
 
 impl Hub {
     /// Gives the object's metadata as the request has left it, or nothing for a delete.
@@ -39,6 +46,17 @@ impl Hub {
         let is_applied = !matches!(verb, ObjectVerb::Delete(_));
         self.record(TraceEvent::PluginObject { kind: kind.clone(), key: key.clone(), is_applied });
         Ok(self.metadata(kind, key).filter(|_| is_applied))
+    }
+
+    /// The object that a ManifestWork has taken to a spoke.
+    pub(super) fn plugin_object_on(&self, cluster: &str, scope: &Scope) -> Option<Seen> {
+        let works = self.server.list(Kind::ManifestWork);
+        let works = works.filter(|work| work.meta.namespace == cluster && work.meta.name.starts_with(WORK_PREFIX));
+        let is_viewed = |it: &Value| {
+            identify(it).is_some_and(|(kind, key)| Spokes::scope(&kind, &key.namespace, &key.name) == *scope)
+        };
+        let object = works.map(|work| work.spec()["workload"]["manifests"][0].take()).find(is_viewed)?;
+        Some(Seen::Found(object.to_string().into()))
     }
 
     fn metadata(&self, kind: &GroupKind, key: &Key) -> Option<Box<Meta>> {

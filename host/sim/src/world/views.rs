@@ -9,6 +9,7 @@ use tranche_api::{
     FastHash, Key, Kind, Name,
     owned::{Content, Scope, Seen},
 };
+use tranche_core::objects::WORK_PREFIX;
 
 use super::{
     Hub, TraceEvent,
@@ -69,6 +70,7 @@ impl ViewAgent {
             (Kind::ManagedCluster, Some(old), Some(new)) if old.status() != new.status() => {
                 self.poll_all(hub, &key.name);
             }
+            (Kind::ManifestWork, ..) if key.name.starts_with(WORK_PREFIX) => self.poll_all(hub, &key.namespace),
             // The objects that a child's templates have become may have changed.
             (Kind::Policy, ..) => {
                 let views = self.views.get(&key.namespace).into_iter().flatten();
@@ -98,6 +100,7 @@ impl ViewAgent {
         let clock = SpokeClock { now: hub.queue.now(), enforced: self.enforced.get(&key.namespace).copied() };
         let made = hub.spokes.seen(&key.namespace, scope);
         let made = made.or_else(|| site.policy_object(scope).map(|object| Seen::Found(object.to_string().into())));
+        let made = made.or_else(|| hub.plugin_object_on(&key.namespace, scope));
         let seen = made.unwrap_or_else(|| hub.outside.fakes().seen(&key.namespace, scope, clock));
         if seen != owned.seen {
             let status = status(view.status(), scope, &seen, timestamp(hub.time()));

@@ -51,6 +51,7 @@ fn a_rule_that_errs_or_is_no_bool_waits_and_says_why_even_if_it_would_refuse() {
         ("!(site.labels.?tier in site.labels)", "cannot compare optional_type with string"),
         ("!('g' in site.labels.tier)", "`in` takes a list or a map, not string"),
         ("hub.get('ConfigMap', 'data', 'gone').data.frozen != 'true'", "a field is read of null_type"),
+        ("hub.get('ConfigMap', 'data', 'gone').?data.hasValue()", "with == null first"),
         ("hub.get('ConfigMap', 'data', 'down') == null", "cannot read ConfigMap data down: the API server is away"),
         ("hub.get('ConfigMap', 'data', 7) == null", "a string is expected, not int"),
         ("http.get('tickets', '/8').approved", "cannot read tickets /8: the endpoint answered 404"),

@@ -106,6 +106,7 @@ pub fn record(cx: &mut Context, unprepared: ClusterSet) {
         not_owed: cx.state.listed_policies().map(|policy| contents::not_owing(cx, policy)).collect(),
         unprepared,
         acting: vec![],
+        acting_early: vec![],
         needs_fleet_grant: !plugins.is_empty(),
         plugins,
         settings: overrides.map(|used| (used.name.clone(), used.settings.clone())).collect(),

@@ -76,8 +76,10 @@ pub fn resolve(cx: &mut Context) {
         let is_out = |installed: &Installed| {
             installed.failing.is_some() || config.as_ref().is_err_and(|cause| *cause != Unavailable::Loading)
         };
-        let is_waived = matches!(config, Err(Unavailable::Revoked { is_waived: true, .. }));
-        if !is_waived && !installed.is_some_and(|installed| installed.is_monitored() && is_out(installed)) {
+        if matches!(config, Err(Unavailable::Revoked { is_waived: true, .. })) {
+            cx.state.warn(format!("Plugin {name} has a component that is revoked, and the rollout goes on without it"));
+            cx.output.waived.push(name);
+        } else if !installed.is_some_and(|installed| installed.is_monitored() && is_out(installed)) {
             cx.output.chain.push(ChainEntry { name, config });
         }
     }
@@ -109,9 +111,10 @@ fn repin(cx: &mut Context) {
 
 /// The digest to keep for each plugin that is not on by default.
 pub fn pins(cx: &Context) -> Labels {
-    let chosen = cx.output.chain.iter().filter(|entry| !plugin::DEFAULTS.contains(&entry.name.as_str()));
+    let all = cx.output.chain.iter().map(|entry| &entry.name).chain(&cx.output.waived);
+    let chosen = all.filter(|name| !plugin::DEFAULTS.contains(&name.as_str()));
     let pin = |name| cx.hub.plugins.get(name).and_then(Installed::pin).cloned().unwrap_or_default();
-    chosen.map(|entry| (entry.name.clone(), pin(&entry.name))).collect()
+    chosen.map(|name| (name.clone(), pin(name))).collect()
 }
 
 /// Whether a plugin is loading, or has yet to answer something that this reconcile has asked so far.

@@ -27,6 +27,9 @@ use crate::{
     },
 };
 
+/// The most that a plugin in monitor mode may keep, since that is taken from the others.
+const MONITORED_SHARE: usize = 32 << 10;
+
 /// How the room in a status is divided among the plugins.
 pub struct Shares {
     /// What each may have.
@@ -34,6 +37,7 @@ pub struct Shares {
     /// What none has.
     free: usize,
     used: HashMap<Name, usize, FastHash>,
+    monitored: Vec<Name>,
 }
 
 impl Shares {
@@ -42,11 +46,16 @@ impl Shares {
         size::plugin_bytes(state).for_each(|(plugin, bytes)| *used.entry(plugin.clone()).or_default() += bytes);
         let free = size::room(cgu, state);
         let keepers = chain.iter().filter(|entry| entry.config.as_ref().map_or(true, |config| config.can_keep()));
-        Shares { share: (free + used.values().sum::<usize>()) / keepers.count().max(1), free, used }
+        let (monitored, keepers): (Vec<_>, Vec<_>) =
+            keepers.partition(|it| it.config.as_ref().is_ok_and(|it| it.monitor));
+        let monitored: Vec<Name> = monitored.into_iter().map(|entry| entry.name.clone()).collect();
+        let shared: usize = used.iter().filter(|(plugin, _)| !monitored.contains(plugin)).map(|(_, bytes)| bytes).sum();
+        Shares { share: (free + shared) / keepers.len().max(1), free, used, monitored }
     }
 
     fn left(&self, plugin: &Name) -> usize {
-        self.share.saturating_sub(self.used.get(plugin).copied().unwrap_or(0)).min(self.free)
+        let share = if self.monitored.contains(plugin) { MONITORED_SHARE } else { self.share };
+        share.saturating_sub(self.used.get(plugin).copied().unwrap_or(0)).min(self.free)
     }
 
     pub fn half(&self) -> usize {
@@ -83,16 +92,33 @@ pub fn keep_returned(cx: &mut Context) {
             continue;
         }
         let bytes = |kept: &String| size::state_bytes(cluster, plugin, kept);
-        let more = bytes(kept).saturating_sub(open(state, cluster, plugin).map_or(0, bytes));
+        let replaced = open(state, cluster, plugin).or(closed(state, cluster, plugin));
+        let more = bytes(kept).saturating_sub(replaced.map_or(0, bytes));
         // Those that wait for their turn must leave room for those that have it, or none could finish.
         let spare = if is_queued(cx, query) { (state.concurrency * bytes(kept)).min(shares.half()) } else { 0 };
         match shares.take(plugin, more, spare) {
-            Ok(()) => cx.state.hooks.keep_state(cluster, plugin, kept),
+            Ok(()) => keep(cx.state, cluster, plugin, kept),
+            Err(_) if shares.monitored.contains(plugin) => {
+                cx.state.warn(format!(
+                    "Plugin {plugin} is in monitor mode, and has no room for the state of some clusters"
+                ));
+            }
             Err(wait) => {
                 let unkept = Unkept { query: query.clone(), state: kept.clone(), wait };
                 cx.output.unkept.insert((plugin.clone(), cluster.clone()), unkept);
             }
         }
+    }
+}
+
+/// Keeps a state in place of the one before, which may be from before the subject last closed.
+fn keep(state: &mut State, subject: &HookSubject, plugin: &Name, kept: &str) {
+    state.hooks.keep_state(subject, plugin, kept);
+    if closed(state, subject, plugin).is_some()
+        && let Some(mut others) = state.closed_state.remove(subject)
+    {
+        others.state.remove(plugin);
+        state.closed_state.extend((!others.state.is_empty()).then(|| (subject.clone(), others)));
     }
 }
 
@@ -163,5 +189,6 @@ pub fn kept(cgu: &Cgu, state: &State, chain: &[ChainEntry], queries: &[(Query, Q
         rollout: rollout_state(state, plugin).cloned(),
         inherited: queries.iter().map(|(query, _)| &query.cluster).filter(is_inherited).cloned().collect(),
         bytes_left: if is_stateful { Shares::of(cgu, state, chain).left(plugin) } else { 0 },
+        released_at: state.plugin_released_at(plugin),
     }
 }

@@ -4,15 +4,16 @@
 //! crash leaves one behind.
 
 use itertools::Itertools;
+use serde_json::Value;
 use tranche_api::{
     Kind,
     cgu::{ObjectId, PluginObject},
     owned::Seen,
 };
 
-use super::kept::Shares;
+use super::{chain, kept::Shares};
 use crate::{
-    hook::WantedObject,
+    hook::{Point, WantedObject},
     objects::{self, DesiredObject, MAX_OBJECTS, NOT_OURS, ObjectResult},
     rollout::{
         context::Context,
@@ -39,7 +40,7 @@ fn apply_one(cx: &mut Context, wanted: &WantedObject, shares: &mut Option<Shares
         Some(listed) => PluginObject { keep, ..listed.clone() },
         None => {
             let (owner, turn) = (objects::owner(&cx.cgu.metadata, id), cx.state.turn(&subject_named(&id.cluster)));
-            let object = PluginObject { id: id.clone(), owner, turn, keep };
+            let object = PluginObject { id: id.clone(), owner, attempt: cx.state.attempt(), turn, keep };
             if !may_list(cx, &object)? {
                 return Ok(false);
             }
@@ -56,8 +57,13 @@ fn apply_one(cx: &mut Context, wanted: &WantedObject, shares: &mut Option<Shares
     if cx.stored.objects.get(id) != Some(&object) {
         return Ok(false);
     }
+    let is_there =
+        !id.on_spoke || seen_on_spoke(cx, id).is_some_and(|seen| is_found(seen, |it| objects::is_current(it, &object)));
     match request(cx, DesiredObject { object, manifest: Some(wanted.manifest.clone()) }) {
         Some(ObjectResult::Failing(cause) | ObjectResult::Refused(cause)) => Err(not_applied(id, cause)),
+        Some(ObjectResult::Done) if !is_there => {
+            Err(PluginWait::Busy(format!("the spoke does not show its {} yet; see the ManifestWork", id.kind)))
+        }
         result => Ok(result.is_some()),
     }
 }
@@ -74,16 +80,22 @@ fn may_list(cx: &Context, PluginObject { id, owner, .. }: &PluginObject) -> Resu
     } else if let Some(kind) = [Kind::ManagedClusterView, Kind::ManifestWork].iter().find(|it| !cx.hub.serves(**it)) {
         return Err(not_applied(id, &format!("the hub does not serve {kind}s")));
     }
-    let view = (id.cluster.clone(), Spokes::scope(&id.kind, &id.namespace, &id.name));
-    match cx.hub.views.get(&owned::owner(&cx.cgu.metadata)).and_then(|views| views.get(&view)) {
+    match seen_on_spoke(cx, id) {
         None | Some(Seen::Pending) => Ok(false),
         Some(Seen::Absent) => Ok(true),
-        Some(Seen::Found(json)) if serde_json::from_str(json).is_ok_and(|it| objects::is_owned_by(&it, owner)) => {
-            Ok(true)
-        }
+        Some(seen) if is_found(seen, |it| objects::is_owned_by(it, owner)) => Ok(true),
         Some(Seen::Found(_)) => Err(not_applied(id, NOT_OURS)),
         Some(Seen::Failed(cause)) => Err(not_applied(id, &format!("it cannot be read there: {cause}"))),
     }
+}
+
+fn seen_on_spoke<'a>(cx: &Context<'a>, id: &ObjectId) -> Option<&'a Seen> {
+    let view = (id.cluster.clone(), Spokes::scope(&id.kind, &id.namespace, &id.name));
+    cx.hub.views.get(&owned::owner(&cx.cgu.metadata))?.get(&view)
+}
+
+fn is_found(seen: &Seen, holds: impl Fn(&Value) -> bool) -> bool {
+    matches!(seen, Seen::Found(json) if serde_json::from_str(json).is_ok_and(|object| holds(&object)))
 }
 
 fn not_applied(id: &ObjectId, cause: &str) -> PluginWait {
@@ -117,11 +129,14 @@ pub fn remove_closed(cx: &mut Context) -> bool {
     };
     for object in cx.state.objects.values().filter(is_due).cloned().collect_vec() {
         let id = object.id.clone();
-        match if object.keep {
-            Some(&ObjectResult::Done)
-        } else {
-            request(cx, DesiredObject { object, manifest: None })
-        } {
+        let result =
+            if object.keep { Some(&ObjectResult::Done) } else { request(cx, DesiredObject { object, manifest: None }) };
+        match result {
+            Some(ObjectResult::Failing(cause)) if cx.is_deleted() || cx.state.phase.has_ended() => {
+                let cause = not_applied(&id, &format!("it cannot be removed yet: {cause}"));
+                chain::add_wait(&mut cx.waits, &id.plugin, Point::RolloutEnd, cause, &None);
+                continue;
+            }
             None | Some(ObjectResult::Failing(_)) => continue,
             Some(ObjectResult::Done) => {}
             Some(ObjectResult::Refused(cause)) => {

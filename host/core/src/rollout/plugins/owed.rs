@@ -24,6 +24,11 @@ pub fn follow(cx: &mut Context) {
     let acting = start.plugins.keys().filter(acts).filter(|it| !DEFAULTS.contains(&it.as_str())).cloned().collect_vec();
     let stopped = start.acting.iter().filter(|plugin| !acting.contains(plugin)).cloned().collect_vec();
     let absent = start.plugins.keys().filter(|plugin| entry(plugin).is_none()).cloned().collect_vec();
+    let is_early = |plugin: &&Name| {
+        let config = entry(plugin).and_then(|entry| entry.config.as_ref().ok());
+        config.is_some_and(|config| config.wants(Point::BeforeEnable)) && !start.acting_early.contains(plugin)
+    };
+    let early = acting.iter().filter(is_early).cloned().collect_vec();
 
     for plugin in stopped {
         for subject in touched_by(cx, &plugin) {
@@ -32,7 +37,10 @@ pub fn follow(cx: &mut Context) {
         }
     }
     absent.iter().for_each(|plugin| give_up(cx, plugin));
-    cx.state.start.iter_mut().for_each(|start| start.acting = acting.clone());
+    if let Some(start) = &mut cx.state.start {
+        start.acting = acting;
+        start.acting_early.extend(early);
+    }
 }
 
 fn has_closes(config: &CallConfig) -> bool {
@@ -41,9 +49,8 @@ fn has_closes(config: &CallConfig) -> bool {
 
 /// The subjects that a plugin may have acted on, and has not closed.
 fn touched_by(cx: &Context, plugin: &Name) -> Vec<HookSubject> {
-    let (state, chain) = (&*cx.state, &cx.output.chain);
-    let config = chain.iter().find(|entry| entry.name == *plugin).and_then(|entry| entry.config.as_ref().ok());
-    let acts_on_all = config.is_some_and(|config| config.wants(Point::BeforeEnable));
+    let state = &*cx.state;
+    let acts_on_all = state.start.as_ref().is_some_and(|start| start.acting_early.contains(plugin));
     let is_touched = |subject: &HookSubject| {
         let progress = state.hooks.get(subject);
         match progress.and_then(|progress| progress.stage.point(subject)) {

@@ -25,8 +25,8 @@ pub fn find(cx: &mut Context, budgets: &ExceededBudgets, edits: &[Problem], unab
         return Some(Hold::EditNotApplied(edits.to_vec()));
     } else if !cx.state.has_clusters_to_start() {
         return None;
-    } else if !cx.state.plugin_hold.is_empty() {
-        return Some(Hold::ByPlugin(cx.state.plugin_hold.clone()));
+    } else if !cx.state.plugin_holds.is_empty() {
+        return Some(Hold::ByPlugin(cx.state.plugin_holds.clone().into_iter().collect()));
     }
     let is_broken = |name: &&Name| cx.timers.broken.as_ref().is_some_and(|broken| broken.contains_key(*name));
     let canaries = cx.state.canaries().iter().filter(is_broken).cloned().collect_vec();

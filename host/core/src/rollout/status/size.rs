@@ -148,7 +148,7 @@ pub fn plugin_bytes(state: &State) -> impl Iterator<Item = (&Name, usize)> {
 /// What it costs to list a plugin's object.
 pub fn object_bytes(ObjectId { cluster, plugin, kind, namespace, name, on_spoke: _ }: &ObjectId) -> usize {
     const ENTRY: usize = r#"{"cluster":"","plugin":"","onSpoke":true,"group":"","kind":"","namespace":"","name":"",
-        "owner":"01234567890123456789","turn":100,"keep":true},"#
+        "owner":"01234567890123456789","attempt":100,"turn":100,"keep":true},"#
         .len();
     ENTRY + name_bytes([cluster, plugin, &kind.group, &kind.kind, namespace, name], 0)
 }

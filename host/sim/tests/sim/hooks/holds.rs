@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// Asks for a hold once a cluster has completed, unless one has been released.
 fn wary(call: &Call) -> Returned {
-    let has_cause = call.progress.complete > 0 && call.progress.released_at.is_none();
+    let has_cause = call.progress.complete > 0 && call.kept.released_at.is_none();
     having_read([Read::Progress], Returned { hold: has_cause.then(|| "calls drop".into()), ..agree(call) })
 }
 
@@ -41,4 +41,20 @@ fn a_plugin_in_monitor_mode_holds_nothing() {
 fn an_action_that_asks_for_a_hold_fails_its_call() {
     let run = rolling(ClusterStart, json!({})).play_until("5:00");
     run.assert_says(&["Plugin x gave an invalid answer: only a gate of a rollout that has started can hold it"]);
+}
+
+#[test]
+fn a_resume_releases_only_the_holds_that_it_has_shown_and_only_for_that_attempt() {
+    let late =
+        script("z", &[ClusterGate]).answers(|call| if call.now < moment("10:00") { agree(call) } else { wary(call) });
+    let hub = hub(&["a", "b", "c"], &["p"]).stuck("c").plugin(script("x", &[ClusterGate]).answers(wary)).plugin(late);
+    let hub = hub.cgu([using_all(&["x", "z"]), strategy(1, 30)]).at("10:00", resume()).at("20:00", resume());
+    let run = hub.at("90:00", steer(UP, Say::Retry { relapsed: false })).play_until("15:00");
+    assert_holds(&[run.state()], &["at the request of plugin z: calls drop"]);
+    assert_eq!(run.enforced(), ["0:00 a p"]);
+    let run = run.play_to("80:00");
+    assert_eq!(run.enforced().len(), 3);
+    run.calls.take();
+    let calls = run.play_on().calls.all();
+    assert!(!calls.is_empty() && calls.iter().all(|call| call.kept.released_at.is_none()));
 }

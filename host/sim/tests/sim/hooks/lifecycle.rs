@@ -213,3 +213,12 @@ fn only_a_rollout_that_started_before_the_fleet_was_a_grant_keeps_that_right() {
     let may_read = hub.play().calls.tell(|call| format!("{} {}", who(&subjects(call)[0]), call.grants.fleet));
     assert_eq!(may_read, ["0:00 a false", "1:00 b true", "2:00 c true", "10:00 z false"]);
 }
+
+#[test]
+fn a_list_of_hook_points_also_binds_the_component_that_serves() {
+    let run = rolling().at("0:30", edit_plugin("x", json!({ "hookPoints": ["report"] }))).play_until("5:00");
+    assert_eq!(versions(&run), ["0:00 a v1"]);
+    run.assert_says(&[
+        "Plugin x has a component with hook points that its spec.hookPoints does not allow: cluster-gate",
+    ]);
+}

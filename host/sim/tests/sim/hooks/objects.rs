@@ -86,7 +86,10 @@ fn no_crash_leaves_an_object_behind_however_the_rollout_ends() {
 fn an_object_that_is_to_be_kept_stays_and_a_retry_finds_it_its_own() {
     let hub = rolling(maker(ClusterStart, "hubObjects", true)).stuck("b");
     let run = hub.at("30:00", steer(UP, Say::Retry { relapsed: false })).play();
-    assert_eq!((writes(&run), left(&run)), (vec!["0:00 +a".into(), "1:00 +b".into()], vec!["a", "b"]));
+    assert_eq!(
+        (writes(&run), left(&run)),
+        (["0:00 +a", "1:00 +b", "30:00 +b"].map(String::from).into(), vec!["a", "b"])
+    );
     assert_eq!(run.spans(), ["a 0:00-1:00", "b 1:00-20:00 30:00-50:00"]);
 }
 
@@ -131,6 +134,7 @@ fn a_plugin_in_monitor_mode_makes_no_object() {
 fn an_object_on_a_spoke_goes_in_a_manifest_work_unless_the_spoke_has_one_of_that_name() {
     let mut hub = rolling(maker(ClusterStart, "spokeObjects", false));
     let run = hub.clone().play_until("0:50");
+    assert_eq!(run.enforced(), ["0:30 a p"]);
     let work = run.world.list(Kind::ManifestWork).next().unwrap();
     assert_eq!(work["metadata"]["namespace"], "a");
     assert_eq!(work["spec"]["workload"]["manifests"][0]["metadata"]["name"], "a");
@@ -142,4 +146,35 @@ fn an_object_on_a_spoke_goes_in_a_manifest_work_unless_the_spoke_has_one_of_that
     let run = hub.play_until("5:00");
     run.assert_says(&["Plugin x asked for Job.batch ops/a on a, but one of that name exists"]);
     assert_eq!(writes(&run), NOTHING);
+}
+
+#[test]
+fn a_retry_does_not_start_a_site_on_the_last_attempts_ansible_job() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/ansible-job");
+    let manifest = serde_saphyr::from_str(&std::fs::read_to_string(format!("{example}/plugin.yaml")).unwrap()).unwrap();
+    let spec = json!({ "source": { "file": format!("{example}/plugin.wasm") }, "limits": { "timeMillis": 60_000 } });
+    let hub = hub(&["a"], &["p"]).stuck("a").with(Kind::Plugin, merged(manifest, json!({ "spec": spec })));
+    let lingers =
+        json!({ "metadata": { "finalizers": ["f"] }, "status": { "ansibleJobResult": { "status": "successful" } } });
+    let succeed = Edit::Other(
+        kind("tower.ansible.com", "AnsibleJob"),
+        Key::new("automation", "a-up"),
+        ObjectChange::Merge(lingers),
+    );
+    let hub = hub.cgu([using("ansible-job"), strategy(1, 20)]).at("1:00", succeed);
+    let run = hub.at("30:00", steer(UP, Say::Retry { relapsed: false })).play_until("45:00");
+    assert_eq!(run.enforced(), ["1:00 a p"]);
+    run.assert_says(&["an earlier one of that name is still being deleted"]);
+}
+
+#[test]
+fn a_rollout_can_be_deleted_though_the_api_server_cannot_delete_its_object() {
+    let hub = rolling(maker(ClusterStart, "spokeObjects", false)).at("0:50", Edit::Delete(CGU, cgu_key(UP)));
+    let mut run = hub.play_until("0:45");
+    run.world.fail_writes(Kind::ManifestWork, 500, LIMIT);
+    let run = run.play_to("5:00");
+    assert_eq!(run.gone(), NOTHING);
+    let run = run.play_to("15:00");
+    assert_holds(&run.gone(), &["up"]);
+    assert_holds(&run.notes(), &["Job.batch ops/a on a of plugin x may be left"]);
 }

@@ -2,7 +2,7 @@
 
 use tranche_api::labels;
 use tranche_core::{
-    hook::{ActionVerdict::Done, Call, Point::*},
+    hook::{ActionVerdict::Done, Call, GateVerdict, Point::*},
     operator::left_open,
 };
 
@@ -73,8 +73,32 @@ fn a_plugin_that_is_switched_to_monitor_still_closes_for_real_what_it_began() {
     let tell = |call: &Call| format!("{}{}", describe(call), if call.dry_run { " (dry)" } else { "" });
     for hub in [hub.clone(), hub.at("0:30", Edit::Restart(time("0:10")))] {
         let closes: Vec<_> = hub.play().calls.tell(tell).into_iter().filter(|line| line.contains('=')).collect();
-        let expected =
-            ["1:00 cluster-close a=complete[s]", "2:00 cluster-close b=complete[s] (dry)", "2:00 rollout-end -=complete"];
+        let expected = [
+            "1:00 cluster-close a=complete[s]",
+            "2:00 cluster-close b=complete[s] (dry)",
+            "2:00 rollout-end -=complete",
+        ];
         assert_eq!(closes, expected);
     }
+}
+
+#[test]
+fn a_rollout_that_started_without_a_revoked_gate_says_so_and_gets_it_back() {
+    let shut = script("x", &[ClusterGate]).answers(|call| rulings(call, |_| GateVerdict::Refuse("no".into())));
+    let hub = hub(&["a", "b"], &["p"]).plugin(shut.spec(json!({ "requiredNamespaces": ["*"] })));
+    let hub = hub.cgu([json!({ "enable": false })]).at("0:10", revoke("r", true)).at("1:00", enable(true));
+    let run = hub.at("1:30", Edit::Delete(Kind::PluginRevocation, Key::global("r"))).play();
+    assert_eq!(run.results(), ["a complete", "b refused"]);
+    run.assert_says(&["Plugin x has a component that is revoked, and the rollout goes on without it"]);
+}
+
+#[test]
+fn what_is_left_open_includes_the_clusters_that_only_had_before_enable() {
+    let hub = hub(&["a", "b"], &["p"]).plugin(script("x", &[BeforeEnable, ClusterClose])).cgu([using("x")]);
+    let run = hub.at("0:30", revoke("r", true)).play_until("0:20");
+    assert_eq!(
+        json!(left_open(&run.world.cgus()[&cgu_key(UP)], &digest("x", "1"), &[])[0].clusters),
+        json!(["a", "b"])
+    );
+    run.play_on().assert_says(&["does not close what it began for the rollout itself, a, b"]);
 }

@@ -41,7 +41,9 @@ fn every_hook_reads_the_rollouts_state_and_one_that_waits_on_it_is_asked_again()
     let ticket = script("x", &[RolloutStart, ClusterGate, ClusterClose, Report]).answers(|call| {
         let answer = match call.question.point() {
             RolloutStart => acts(call, |_| (Done, Some("4711".into()))),
-            ClusterGate if call.kept.rollout.is_none() => rulings(call, |_| GateVerdict::Wait("no ticket".into(), None)),
+            ClusterGate if call.kept.rollout.is_none() => {
+                rulings(call, |_| GateVerdict::Wait("no ticket".into(), None))
+            }
             _ => agree(call),
         };
         having_read([Read::RolloutState], answer)
@@ -74,4 +76,19 @@ fn a_plugin_that_fills_its_share_is_told_and_neither_it_nor_another_loses_any_st
     let with_state = closes.iter().flat_map(subjects).filter(|it| it.state.as_ref().unwrap().starts_with(who(it)));
     assert_eq!(with_state.count(), 800);
     assert!(closes.iter().any(|call| call.plugin == "greedy" && call.kept.bytes_left < 8192));
+}
+
+#[test]
+fn a_retry_has_room_for_the_state_that_replaces_the_last_attempts() {
+    let hub = (0..250).fold(fleet(250), |hub, number| hub.stuck(&site_name(number)));
+    let run = hub.plugin(keeper("x", 4096)).cgu([using("x"), strategy(250, 10)]).at("30:00", retry()).play();
+    assert_eq!(run.enforced().len(), 500);
+}
+
+#[test]
+fn a_plugin_in_monitor_mode_holds_no_cluster_up_for_want_of_room() {
+    let hub = fleet(20).plugin(keeper("x", 4096).spec(json!({ "monitor": true })));
+    let run = hub.cgu([using("x"), strategy(20, 60)]).play();
+    assert_eq!(run.ending(), format!("1:00 {COMPLETED}"));
+    run.assert_says(&["Plugin x is in monitor mode, and has no room"]);
 }
