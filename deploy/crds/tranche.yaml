@@ -834,6 +834,11 @@ spec:
                         An object that has been made for a plugin, or may have been. It is listed
                         before it is made.
                       properties:
+                        attempt:
+                          description: How many attempts there had been before.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
                         cluster:
                           description: The cluster that it is for; none if it is for the rollout itself.
                           type: string
@@ -873,11 +878,13 @@ spec:
                       - plugin
                       type: object
                     type: array
-                  pluginHold:
+                  pluginHolds:
+                    additionalProperties:
+                      type: string
                     description: >-
-                      The plugin that has asked for a hold, and its reason. It stands until someone
-                      resumes the rollout.
-                    type: string
+                      The plugins that have asked for a hold, with their reasons. These stand until
+                      someone resumes the rollout.
+                    type: object
                   recovering:
                     additionalProperties:
                       format: date-time
@@ -889,8 +896,8 @@ spec:
                       format: date-time
                       type: string
                     description: >-
-                      When someone last released a hold, by its reason. What had happened by then
-                      holds the rollout no more.
+                      When someone last released a hold, by its reason, or for a plugin's by
+                      `HeldByPlugin/<plugin>`. What had happened by then holds the rollout no more.
                     type: object
                   restore:
                     description: The last restore from a backup that the rollout has gone on after.
@@ -941,6 +948,13 @@ spec:
                         description: >-
                           Those of them that act for real. One that stops, as in monitor mode, still owes
                           its closing actions.
+                        items:
+                          type: string
+                        type: array
+                      actingEarly:
+                        description: >-
+                          Those that have been called at `before-enable`, and so may have acted on
+                          clusters that have not started.
                         items:
                           type: string
                         type: array

@@ -35,6 +35,7 @@ impl Hub {
             (ObjectVerb::Delete(wanted), Some(uid)) if *wanted == uid => {}
             _ => return Err(refusal(409, format!("the uid of {kind} {key} has changed"))),
         }
+        known(kind).map_or(Ok(()), |known| self.admit_write(known))?;
         match (known(kind), verb) {
             (Some(known), ObjectVerb::Create(object)) => self.server.create(known, object, self.time()).map(drop),
             (Some(known), ObjectVerb::Patch(patch)) => self.server.patch(known, key, Part::Main, patch).map(drop),

@@ -11,9 +11,8 @@ impl Hub {
     /// Answers a request of the engine's. ConfigMaps and Secrets are kept with the objects that plugins read.
     pub(super) fn serve(&mut self, request: &Request) -> Result<Option<Object>, RequestError> {
         let Request { kind, key, verb } = request;
-        let failing = self.failing.filter(|(of, _, until)| of == kind && self.queue.now() < *until);
-        if let Some((_, code, _)) = failing.filter(|_| !matches!(verb, Verb::Get | Verb::Read)) {
-            return Err(refusal(code, "the webhook says no"));
+        if !matches!(verb, Verb::Get | Verb::Read) {
+            self.admit_write(*kind)?;
         }
         let object = match (kind, verb) {
             // This hub has every namespace.
@@ -27,6 +26,12 @@ impl Hub {
         };
         let object: Value = object.ok_or_else(|| refusal(404, format!("{kind} {key} not found")))?;
         Object::whole(*kind, &object.to_string()).map(Some).map_err(|error| refusal(500, error))
+    }
+
+    /// Fails while a test has the writes of this kind fail.
+    pub(super) fn admit_write(&self, kind: Kind) -> Result<(), RequestError> {
+        let failing = self.failing.filter(|(of, _, until)| *of == kind && self.queue.now() < *until);
+        failing.map_or(Ok(()), |(_, code, _)| Err(refusal(code, "the webhook says no")))
     }
 
     fn change(&mut self, kind: Kind, key: &Key, verb: &Verb) -> Result<(), RequestError> {

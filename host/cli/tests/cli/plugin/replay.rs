@@ -36,11 +36,11 @@ fn a_replay_shows_the_call_and_its_answer_and_that_it_is_the_same() {
 
 #[test]
 fn another_answer_is_shown_as_a_diff() {
-    let other = fs::read(format!("{ROOT}/host/sandbox/components/site-ready.wasm")).unwrap();
+    let other = fs::read(format!("{ROOT}/host/sandbox/components/topology-spread.wasm")).unwrap();
     let here = folder(&[("call.yaml", RECORD.as_bytes()), ("other.wasm", &other)]);
     let run = plugin(here.path(), "replay -f call.yaml --component other.wasm");
     for line in [
-        "replayed with: site-ready ",
+        "replayed with: topology-spread ",
         "warning: the recorded call also made the request GET calendar /freezes",
         "The answer differs from the recorded one.\n--- recorded\n+++ this run\n",
     ] {

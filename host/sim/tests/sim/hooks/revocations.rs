@@ -69,9 +69,9 @@ fn a_rollout_that_is_pinned_again_closes_with_the_new_component() {
 
 #[test]
 fn a_plugin_that_is_switched_to_monitor_still_closes_for_real_what_it_began() {
-    let hub = rolling().at("0:20", edit_plugin("x", json!({ "monitor": true })));
+    let hub = || rolling().at("0:20", edit_plugin("x", json!({ "monitor": true })));
     let tell = |call: &Call| format!("{}{}", describe(call), if call.dry_run { " (dry)" } else { "" });
-    for hub in [hub.clone(), hub.at("0:30", Edit::Restart(time("0:10")))] {
+    for hub in [hub(), hub().at("0:30", Edit::Restart(time("0:10")))] {
         let closes: Vec<_> = hub.play().calls.tell(tell).into_iter().filter(|line| line.contains('=')).collect();
         let expected = [
             "1:00 cluster-close a=complete[s]",
