@@ -73,9 +73,12 @@ fn bad_input_is_named_on_the_plugin_and_on_a_rollout_that_waits_until_it_is_mend
     }
 
     assert_eq!(fleet.enforcement_log(), [""; 0]);
+    // The component that only lacked a grant has fewer hook points than the labeller.
+    let mut points = json!([]);
     for (plugin, rollout, site) in &mut waiting {
-        plugin.replace(labeller(json!({ "file": MISBEHAVE })));
+        plugin.replace(with(labeller(json!({ "file": MISBEHAVE })), "hookPoints", points));
         rollout.until_succeeded(&[site]);
+        points = plugin.until_serving()["status"]["hookPoints"].take();
     }
 }
 
