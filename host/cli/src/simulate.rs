@@ -1,5 +1,6 @@
 //! `tranche simulate`.
 
+mod runs;
 pub mod text;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -22,8 +23,9 @@ use crate::{
 };
 
 const AFTER_HELP: &str = "\
-A TARGET is SITES[:POLICIES]. SITES is a list of names, a percentage drawn by the seed, or `all`:
+A TARGET is SITES[:POLICIES]. SITES is a list of names, labels, a percentage drawn by the seed, or `all`:
   --takes 25m-45m  --takes all:operators=5m  --never 2%  --compliant site-1,site-2:config  --offline site-3=10m-40m
+  --never nic=e810,region=east  --takes nic=e810=50m  --offline nic=e810=always
 
 Exit status: 0 if every rollout succeeds, 1 if one does not, 2 for bad input.";
 
@@ -42,6 +44,10 @@ pub struct Args {
     /// Stop this long after 0:00, and print the rollouts as the hub would hold them, for `status -f` and the like
     #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "output")]
     stop_at: Option<TimeDelta>,
+    /// Play this many seeds, from --seed on, and print the spread of the end time and of the harm
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    #[arg(conflicts_with_all = ["stop_at", "network"])]
+    runs: Option<u64>,
     #[command(flatten, next_help_heading = "Scenario (flags override the file)")]
     scenario: ScenarioArgs,
     #[command(flatten)]
@@ -108,6 +114,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.hub.read(&args.paths)?;
     let mut scenario = args.scenario.load(&input)?;
     scenario.start = scenario.start.or(args.hub.is_asked().then(|| show::now().trunc_subsecs(0)));
+    if let Some(count) = args.runs {
+        let output = match args.output {
+            SimulationFormat::Text => Output::Text,
+            SimulationFormat::Json => Output::Json,
+            SimulationFormat::Yaml => Output::Yaml,
+            SimulationFormat::Csv | SimulationFormat::Html => anyhow::bail!("--runs prints text, json or yaml"),
+        };
+        let played = tranche_sim::simulate_runs(&input, scenario, count)?;
+        let remarks = text::remarks(&played.remarks, args.verbose)?;
+        output.print(&played, || remarks + &runs::text(&played, args.verbose))?;
+        return Ok(exit_code(played.succeeded));
+    }
     scenario.until = args.stop_at;
     let report = tranche_sim::simulate(&input, &scenario)?;
     if args.stop_at.is_some() {
@@ -122,7 +140,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         SimulationFormat::Csv => crate::report::csv(&seen())?,
         SimulationFormat::Html => page::render(&seen(), Some(&[warnings.as_slice(), notes].concat())),
     })?;
-    Ok(if report.succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(report.succeeded))
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// The rollouts and the operators' requests, as `kubectl get -o yaml` would list them.

@@ -26,7 +26,7 @@ use crate::{
     Error,
     input::{Input, InputError, InputErrors, Manifest, Place, Remarks},
     outside::{Fakes, Since},
-    scenario::{EDITABLE, Rule, Scenario, add_edits},
+    scenario::{EDITABLE, Rule, Scenario, add_edits, resolve_metrics},
     text::some,
     world::{Behaviour, Edit, Plugins, Setup, World, WorldError},
 };
@@ -57,6 +57,8 @@ pub(crate) struct SetupBuilder {
     pub without_cluster_set: BTreeSet<Key>,
     /// The objects that are only there for the others to refer to, each as `namespace/name`.
     pub settled: BTreeSet<String>,
+    /// The sites that count as harmed once they are enforced, since the scenario's metrics say so.
+    pub harmed_by_metrics: BTreeSet<Name>,
     /// Whether the clusters that are given may be only some of those that selectors find.
     is_partial: bool,
 }
@@ -96,6 +98,7 @@ impl SetupBuilder {
         builder.add_upgrades(input)?;
         builder.expect_arrivals(scenario)?;
         builder.add_clusters(input, scenario.clusters)?;
+        builder.add_labels(scenario);
         builder.add_policies(input)?;
         builder.setup.saved = input.saved_policies.clone();
         builder.errors = builder.errors.into_iter().unique().collect();
@@ -114,6 +117,7 @@ impl SetupBuilder {
             return Err(InputErrors(input.skipped.iter().cloned().chain([none]).collect()));
         }
         builder.add_outside(input, scenario)?;
+        builder.setup.outside.metrics = resolve_metrics(&scenario.metrics, &mut builder)?;
         if let Some(live) = &input.live {
             builder.add_live(live);
         }
@@ -171,9 +175,10 @@ impl SetupBuilder {
         // Pre-caching may take as long again as the rollout.
         let minutes = if self.has_jobs() { 2 * minutes + 60 } else { minutes };
         let last_edit = edits.iter().map(|(at, _)| *at).chain(self.freeze_ends()).max().unwrap_or_default();
-        // A gate may wait for a reply or a spoke object while the clock stands still.
-        let Fakes { http, spokes, .. } = &self.setup.outside;
-        let changes = spokes.iter().filter_map(|rule| if let Since::Zero(at) = rule.since { Some(at) } else { None });
+        // A gate may wait for a reply, a metric or a spoke object while the clock stands still.
+        let Fakes { http, spokes, metrics, .. } = &self.setup.outside;
+        let changes = spokes.iter().map(|rule| rule.since).chain(metrics.rules.iter().map(|rule| rule.since));
+        let changes = changes.filter_map(|since| if let Since::Zero(at) = since { Some(at) } else { None });
         let last = changes.chain(http.iter().filter_map(|canned| canned.from)).fold(last_edit, TimeDelta::max);
         // A plugin may also wait for a time of its own, such as the next night's window.
         let patience = self.plugins().map(|(_, spec)| match spec.source.builtin.as_deref() {
@@ -181,7 +186,10 @@ impl SetupBuilder {
             _ => PLUGINS_PATIENCE,
         });
         let patience = patience.max().unwrap_or_default();
-        (last + patience + TimeDelta::minutes(minutes)).min(MAX_RUN)
+        // The last site to complete may yet break.
+        let breakdowns = self.setup.sites.values().flat_map(|site| &site.breakdowns);
+        let latent = breakdowns.map(|breakdown| *breakdown.after.end()).max().unwrap_or_default();
+        (last + patience + latent + TimeDelta::minutes(minutes)).min(MAX_RUN)
     }
 
     fn add_rollouts(&mut self, input: &Input) -> Result<(), InputErrors> {

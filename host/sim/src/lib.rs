@@ -15,7 +15,7 @@ pub mod world;
 use builder::SetupBuilder;
 pub use builder::call_fixture::CallFixture;
 use input::{Input, InputErrors};
-use report::Report;
+use report::{Report, Runs};
 use scenario::Scenario;
 use world::{Plugins, Setup, WorldError};
 
@@ -50,4 +50,13 @@ pub fn simulate_with(input: &Input, scenario: &Scenario, plugins: Plugins) -> Re
     let mut world = builder.world(plugins)?;
     let stop = world.run(until).map_err(|error| builder.locate(error))?;
     Ok(Report::new(builder, &world, stop))
+}
+
+/// Plays the input with the scenario's seed and with those that follow it, `runs` in all.
+pub fn simulate_runs(input: &Input, mut scenario: Scenario, runs: u64) -> Result<Runs, Error> {
+    let (plugins, first) = (Plugins::new()?, scenario.seed.unwrap_or_default());
+    Runs::new((0..runs).map(|run| {
+        scenario.seed = Some(first.wrapping_add(run));
+        simulate_with(input, &scenario, plugins.clone())
+    }))
 }

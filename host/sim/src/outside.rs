@@ -1,9 +1,10 @@
-//! The world beyond a plugin's call, made up: components' sources, hub objects, HTTP endpoints and spokes.
+//! The world beyond a plugin's call, made up: components' sources, hub objects, HTTP endpoints, metrics and spokes.
 //!
 //! It needs no [`World`](crate::world::World). For a single call, make a [`FakeOutside`] from [`Fakes::gather`].
 
 mod graph;
 mod http;
+mod metrics;
 mod objects;
 mod secrets;
 mod spokes;
@@ -26,6 +27,7 @@ use tranche_net::{Http, Sources};
 
 pub use graph::UPDATE_GRAPH;
 pub use http::{CannedReply, Exchange, Service};
+pub use metrics::{MetricChange, MetricRule, Metrics};
 pub use objects::ObjectChange;
 pub(crate) use objects::{Objects, identify};
 pub use spokes::{Since, SpokeClock, SpokeRule};
@@ -41,6 +43,8 @@ pub struct Fakes {
     pub unserved: BTreeSet<GroupKind>,
     /// Replies to requests. The last one that fits is given.
     pub http: Vec<CannedReply>,
+    /// What answers the PromQL queries that none of those fits.
+    pub metrics: Metrics,
     /// What answers an endpoint's other requests, by its name.
     pub services: BTreeMap<Name, Service>,
     /// What the spokes hold. The last rule that has begun, and that names an object, decides it.
@@ -76,6 +80,8 @@ pub struct FakeOutside {
     objects: Arc<Mutex<Objects>>,
     /// The time since zero.
     now: Mutex<TimeDelta>,
+    /// When each cluster was first enforced.
+    enforced: Mutex<BTreeMap<Name, TimeDelta>>,
     exchanges: Mutex<Vec<Exchange>>,
     /// The controller's own fetcher, with a cache that lasts as long as this does.
     sources: OnceLock<Result<(Sources, TempDir), String>>,
@@ -95,6 +101,7 @@ impl FakeOutside {
             fakes,
             objects,
             now: Mutex::default(),
+            enforced: Mutex::default(),
             exchanges: Mutex::default(),
             sources: OnceLock::new(),
             http,
@@ -109,6 +116,15 @@ impl FakeOutside {
     /// Sets the time since zero, which replies depend on.
     pub fn set_time(&self, now: TimeDelta) {
         *lock(&self.now) = now;
+    }
+
+    pub(crate) fn set_enforced(&self, cluster: Name, time: TimeDelta) {
+        lock(&self.enforced).insert(cluster, time);
+    }
+
+    /// When a cluster was first enforced, if it has been.
+    pub(crate) fn enforced_at(&self, cluster: &str) -> Option<TimeDelta> {
+        lock(&self.enforced).get(cluster).copied()
     }
 
     /// Takes the requests that have been made since the last call of this.
@@ -139,7 +155,8 @@ impl FakeOutside {
     fn made_up(&self, request: &HttpRequest, most_bytes: usize) -> Option<Result<HttpReply, String>> {
         let now = *lock(&self.now);
         let canned = self.fakes.http.iter().rfind(|canned| canned.fits(request, now)).map(|it| it.reply.clone());
-        let reply = canned.or_else(|| Some(self.fakes.services.get(&request.endpoint)?.answer(now, request)))?;
+        let given = canned.or_else(|| self.fakes.metrics.answer(request, now, |site| self.enforced_at(site)).map(Ok));
+        let reply = given.or_else(|| Some(self.fakes.services.get(&request.endpoint)?.answer(now, request)))?;
         Some(reply.and_then(|reply| match reply.body.len() > most_bytes {
             true => Err(tranche_net::HttpError::TooBig(most_bytes).to_string()),
             false => Ok(reply),

@@ -1,9 +1,11 @@
 //! What a simulation found. Serialised, it is the output of `tranche simulate -o json`.
 
 mod digest;
+mod harm;
 mod ibgu_and_day0;
 mod outcome;
 mod plugins;
+mod runs;
 mod steering;
 mod timeline;
 
@@ -11,12 +13,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Time, cgu::Cgu, condition::Condition, steering::Verb};
+use tranche_api::{Key, Kind, Name, Time, cgu::Cgu, condition::Condition, steering::Verb};
 use tranche_core::rollout::reporter;
 
 pub use digest::digest;
 pub(crate) use outcome::leading_field;
 pub use outcome::{ClusterOutcome, Ending, Outcome};
+pub use runs::{Run, Runs, Spread, Spreads};
 pub use timeline::{Entry, Tone};
 
 use crate::{
@@ -41,6 +44,8 @@ pub struct Report {
     pub timeline: Vec<Entry>,
     /// How each rollout ended, in the order of the input. Those that were made on the way come first.
     pub rollouts: Vec<Outcome>,
+    /// The sites that were started, and then did not complete, broke, or got a metric that the scenario calls harm.
+    pub harmed: Vec<Name>,
     /// The ClusterGroupUpgrades among them, as the hub last stored them.
     #[serde(skip)]
     pub stored: Vec<Arc<Cgu>>,
@@ -68,6 +73,7 @@ impl Report {
             start: builder.setup.zero,
             remarks,
             timeline,
+            harmed: harm::harmed(&rollouts, world.trace(), &builder.harmed_by_metrics),
             stored: rollouts.iter().filter(|it| it.kind.is_none()).filter_map(stored).collect(),
             requests: Verb::ALL.into_iter().flat_map(|verb| world.list(Kind::Request(verb))).cloned().collect(),
             rollouts,

@@ -1,7 +1,10 @@
 //! How sites behave and what users do during a simulation, from a file or from flags.
 
+mod choice;
 mod edits;
 mod http;
+mod labels;
+mod metrics;
 mod sites;
 mod spokes;
 mod steering;
@@ -11,10 +14,11 @@ use std::path::PathBuf;
 
 use chrono::{Datelike, TimeDelta};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
-use tranche_api::{Name, Time, labels};
+use serde_json::{Map, Value};
+use tranche_api::{Name, Time, labels::is_subdomain};
 
 pub(crate) use edits::{EDITABLE, add_edits};
+pub(crate) use metrics::resolve_metrics;
 pub use sites::Rule;
 pub(crate) use sites::no_such;
 use time::DurationRange;
@@ -47,8 +51,11 @@ pub struct Scenario {
     pub until: Option<TimeDelta>,
     /// Whether it is played only as far as validation.
     pub(crate) is_lint: bool,
+    /// The labels of the made-up clusters.
+    pub(crate) labels: Vec<labels::LabelShares>,
+    pub(crate) metrics: Vec<metrics::MetricEntry>,
     pub(crate) edits: Vec<(Place, TimedEdit)>,
-    /// The endpoints that its replies name.
+    /// The endpoints that its replies and metrics name.
     pub(crate) endpoints: Vec<(Place, Name)>,
     /// The clusters that its spoke objects are on.
     pub(crate) spokes: Vec<(Place, Name)>,
@@ -69,7 +76,7 @@ impl std::str::FromStr for LocalPlugin {
     /// Reads `NAME=FILE`.
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, file) = text.split_once('=').ok_or("write NAME=FILE")?;
-        if !labels::is_subdomain(name) {
+        if !is_subdomain(name) {
             return Err(format!("{name:?} is not a legal name: use lower-case letters, digits, '-' and '.'"));
         }
         std::fs::metadata(file).map_err(|error| format!("cannot read {file:?}: {error}"))?;
@@ -90,10 +97,12 @@ struct ScenarioFile {
     seed: Option<WholeNumber>,
     start: Option<String>,
     clusters: Option<WholeNumber>,
+    labels: Option<Map<String, Value>>,
     takes: Option<DurationRange>,
     sites: Option<Vec<Value>>,
     edits: Option<Vec<Value>>,
     http: Option<Vec<Value>>,
+    metrics: Option<Vec<Value>>,
     spokes: Option<Vec<Value>>,
 }
 
@@ -139,7 +148,7 @@ impl Scenario {
             );
         }
         let is_too_long = |key: &&str| value[*key].as_array().is_some_and(|list| list.len() > limits::ENTRIES);
-        if let Some(key) = ["sites", "edits", "http", "spokes"].into_iter().find(is_too_long) {
+        if let Some(key) = ["sites", "edits", "http", "metrics", "spokes"].into_iter().find(is_too_long) {
             return Err(place.key(key).error(format!("more entries than the limit of {}", limits::ENTRIES)));
         }
         let file: ScenarioFile = place.parse(value)?;
@@ -150,6 +159,9 @@ impl Scenario {
         }
         let start = file.start.as_deref().map(parse_start).transpose().map_err(|why| place.key("start").error(why))?;
         let mut scenario = Scenario { seed, start, clusters, ..Scenario::default() };
+        if let Some(written) = &file.labels {
+            scenario.labels = labels::read(&place.key("labels"), written)?;
+        }
         scenario.rules.extend(file.takes.map(|takes| Rule::all_take(place.clone(), takes)));
         for (index, rule) in file.sites.iter().flatten().enumerate() {
             scenario.rules.push(Rule::read(place.key("sites").index(index), rule)?);
@@ -168,6 +180,12 @@ impl Scenario {
             let canned = http::read(&place, reply)?;
             self.endpoints.push((place.key("endpoint"), canned.endpoint.clone()));
             self.outside.http.push(canned);
+        }
+        for (index, entry) in file.metrics.iter().flatten().enumerate() {
+            let place = place.key("metrics").index(index);
+            let entry = metrics::read(place.clone(), entry)?;
+            self.endpoints.push((place.key("endpoint"), entry.rule.endpoint.clone()));
+            self.metrics.push(entry);
         }
         for (index, rule) in file.spokes.iter().flatten().enumerate() {
             let place = place.key("spokes").index(index);

@@ -65,7 +65,7 @@ pub use jobs::{Job, JobEvent};
 pub use plugins::Plugins;
 pub use saved::SavedPolicies;
 pub(crate) use server::timestamp;
-pub use setup::{Behaviour, Binding, Edit, JobBehaviour, Policies, Setup};
+pub use setup::{Behaviour, Binding, Breakdown, Damage, Edit, JobBehaviour, Policies, Setup};
 pub use steering::{Action, Answer, Command};
 pub use trace::{TraceEntry, TraceEvent};
 
@@ -425,6 +425,7 @@ impl World {
                 self.cgus.insert(write.key.clone(), cgu.clone());
             }
             for what in record::describe(&write, by_engine, &mut self.incomplete) {
+                self.propagator.follow(hub, &what);
                 hub.record(what);
             }
             for change in self.enforcement.observe(&hub.server, &write) {

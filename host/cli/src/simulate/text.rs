@@ -6,7 +6,7 @@ use anstyle::Style;
 use itertools::Itertools;
 use tranche_api::Name;
 use tranche_sim::{
-    input::InputErrors,
+    input::{InputErrors, Remarks},
     report::{self, ClusterOutcome, Ending, Entry, Outcome, Report, Tone, elapsed},
     text::{count, some},
 };
@@ -24,14 +24,20 @@ pub fn faults(out: &mut impl Write, faults: &InputErrors, verbose: bool) -> Resu
     Printer { out, verbose }.remarks("error", style(Tone::Bad), &faults.0)
 }
 
-/// The notes, the timeline and the results.
-pub fn report(report: &Report, verbose: bool) -> Result<String> {
+/// The warnings and notes, and after any an empty line.
+pub fn remarks(Remarks { warnings, notes }: &Remarks, verbose: bool) -> Result<String> {
     let mut printer = Printer { out: vec![], verbose };
-    printer.remarks("warning", style(Tone::Warning), &report.remarks.warnings)?;
-    printer.remarks("note", DIM, &report.remarks.notes)?;
-    if !(report.remarks.warnings.is_empty() && report.remarks.notes.is_empty()) {
+    printer.remarks("warning", style(Tone::Warning), warnings)?;
+    printer.remarks("note", DIM, notes)?;
+    if !printer.out.is_empty() {
         writeln!(printer.out)?;
     }
+    Ok(String::from_utf8_lossy(&printer.out).into())
+}
+
+/// The notes, the timeline and the results.
+pub fn report(report: &Report, verbose: bool) -> Result<String> {
+    let mut printer = Printer { out: remarks(&report.remarks, verbose)?.into_bytes(), verbose };
     printer.timeline(report)?;
     printer.rollouts(&report.rollouts)?;
     Ok(String::from_utf8_lossy(&printer.out).trim_end_matches('\n').into())

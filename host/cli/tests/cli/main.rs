@@ -1,5 +1,6 @@
 //! The `tranche` binary as users call it, without a hub.
 
+mod bad_release;
 mod bindings;
 mod commands;
 mod examples;

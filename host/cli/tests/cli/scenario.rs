@@ -60,8 +60,9 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
     for (scenario, expected) in [
         (
             "sites:\n- takes: 1m\n  never: true",
-            "15: sites[0].never: unknown field `never`, expected one of `clusters`, `percent`, `policies`, `takes`, \
-             `complies`, `offline`, `cutOff`, `lag`, `undoes`, `finishesAfterWithdrawal`, `preCaching`, `backup`",
+            "15: sites[0].never: unknown field `never`, expected one of `clusters`, `selector`, `percent`, `policies`, \
+             `takes`, `complies`, `violation`, `breaksAfter`, `offlineAfter`, `offline`, `cutOff`, `lag`, `undoes`, \
+             `finishesAfterWithdrawal`, `preCaching`, `backup`",
         ),
         ("seed: '7'", "13: seed: \"7\" is not a whole number: write digits only, without quotes"),
         (

@@ -14,7 +14,7 @@ use super::{Rollout, SetupBuilder, key_of};
 use crate::{
     input::{Input, InputError, InputErrors, Remarks},
     outside::Fakes,
-    scenario::Scenario,
+    scenario::{Scenario, resolve_metrics},
     text::some,
 };
 
@@ -51,15 +51,19 @@ impl CallFixture {
         let spec = ClusterGroupUpgradeSpec { clusters: [&cgu.spec.clusters, named].concat(), ..Default::default() };
         builder.rollouts.push(Rollout { kind: Kind::ClusterGroupUpgrade, key: Key::default(), place: None, spec });
         builder.add_clusters(input, scenario.clusters)?;
+        builder.setup.seed = scenario.seed.unwrap_or(builder.setup.seed);
+        builder.setup.zero = scenario.start.unwrap_or(builder.setup.zero);
+        builder.add_labels(&scenario);
+        let metrics = resolve_metrics(&scenario.metrics, &mut builder)?;
         let plugins = input.all(Kind::Plugin).map(|plugin| {
             plugin.place.key("spec").parse(&plugin.value["spec"]).map(|spec| (plugin.key.name.clone(), spec))
         });
         Ok(CallFixture {
-            zero: scenario.start.unwrap_or(builder.setup.zero),
+            zero: builder.setup.zero,
             cgu: (*cgu).clone(),
             fleet: builder.fleet()?,
             plugins: plugins.try_collect()?,
-            outside: Fakes::gather(input, &scenario),
+            outside: Fakes { metrics, ..Fakes::gather(input, &scenario) },
             remarks: builder.remarks,
         })
     }

@@ -7,10 +7,12 @@ use itertools::Itertools;
 use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::json;
 use tranche_api::{Kind, Labels, Name, cgu::ClusterGroupUpgradeSpec, labels};
+use tranche_core::operator::SiteSelector;
 
-use super::{Cluster, Origin, SetupBuilder};
+use super::{Cluster, Origin, SetupBuilder, key_of};
 use crate::{
     input::{Input, InputError, limits},
+    scenario::Scenario,
     text::count,
 };
 
@@ -56,6 +58,39 @@ impl SetupBuilder {
             self.invent_fleet(&open, size, matching);
         }
         Ok(())
+    }
+
+    /// Deals the scenario's labels to the made-up clusters. One that a selector has given them stays.
+    pub(super) fn add_labels(&mut self, scenario: &Scenario) {
+        if scenario.labels.is_empty() {
+            return;
+        }
+        if self.clusters.values().all(|site| site.origin == Origin::Given) {
+            return self.remarks.warnings.push("the scenario's labels are not used: no cluster is made up".into());
+        }
+        for shares in &scenario.labels {
+            let lacks_it = |site: &Cluster| site.origin != Origin::Given && !site.labels.contains_key(&shares.key);
+            let sites = self.clusters.iter().filter(|(_, site)| lacks_it(site)).map(|(name, _)| name.clone());
+            for (name, value) in shares.deal(sites.collect(), self.setup.seed) {
+                self.clusters.entry(name).and_modify(|site| _ = site.labels.insert(shares.key.clone(), value));
+            }
+        }
+        for (_, object) in self.setup.objects.iter_mut().filter(|(kind, _)| *kind == Kind::ManagedCluster) {
+            if let Some(site) = self.clusters.get(&key_of(object).name).filter(|site| site.origin != Origin::Given) {
+                object["metadata"]["labels"] = json!(site.labels);
+            }
+        }
+    }
+
+    /// The clusters whose labels at 0:00 match.
+    pub(crate) fn selected(&self, selector: &SiteSelector) -> Vec<Name> {
+        self.clusters.iter().filter(|(_, site)| selector.matches(&site.labels)).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// A term of a selector that no cluster meets.
+    pub(crate) fn unmet_term(&self, selector: &SiteSelector) -> Option<Selector> {
+        let mut terms = Selector::try_from(selector.terms().clone()).ok()?.into_iter().map(Selector::from);
+        terms.find(|term| !self.clusters.values().any(|site| site.matches(term)))
     }
 
     fn add_given_clusters(&mut self, input: &Input) -> Result<(), InputError> {

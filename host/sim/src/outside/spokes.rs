@@ -42,13 +42,20 @@ pub struct SpokeClock {
     pub enforced: Option<TimeDelta>,
 }
 
-impl SpokeRule {
-    pub(super) fn begins(&self, cluster: &str, clock: SpokeClock) -> Option<TimeDelta> {
-        let begins = match self.since {
+impl Since {
+    /// When it is, as far as the clock can tell.
+    pub(super) fn begins(self, clock: SpokeClock) -> Option<TimeDelta> {
+        Some(match self {
             Since::Always => TimeDelta::MIN,
             Since::Zero(time) => time,
             Since::Enforced(delay) => clock.enforced? + delay,
-        };
+        })
+    }
+}
+
+impl SpokeRule {
+    pub(super) fn begins(&self, cluster: &str, clock: SpokeClock) -> Option<TimeDelta> {
+        let begins = self.since.begins(clock)?;
         self.clusters.as_ref().is_none_or(|clusters| clusters.contains(cluster)).then_some(begins)
     }
 }

@@ -162,6 +162,14 @@ pub(super) fn outcomes(builder: &SetupBuilder, world: &World) -> Vec<Outcome> {
 }
 
 impl Outcome {
+    /// The clusters on which something is left to do: those that it started, or those that it did not.
+    pub(super) fn undone(&self, started: bool) -> impl Iterator<Item = &Name> {
+        // An image-based upgrade's clusters have no times.
+        let was_started =
+            |it: &ClusterOutcome| it.started_at.is_some() || (self.kind.is_some() && it.state != "not-started");
+        self.clusters.iter().filter(move |it| !it.is_done() && was_started(it) == started).map(|it| &it.name)
+    }
+
     fn new(key: &Key, place: Option<&Place>, cgu: Option<&Cgu>, times: &Times) -> Outcome {
         let status = cgu.map(|cgu| cgu.status.clone()).unwrap_or_default();
         let succeeded = condition::find(&status.conditions, "Succeeded");

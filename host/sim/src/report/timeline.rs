@@ -155,6 +155,7 @@ impl<'a> Formatter<'a> {
             TraceEvent::Connection { cluster, .. } => {
                 Entry::new("offline", Step, "offline").on(cluster).with_tone(Tone::Warning)
             }
+            TraceEvent::Broke { cluster } => Entry::new("broke", Step, "broke").on(cluster).with_tone(Tone::Bad),
             TraceEvent::Job { cluster, job, news } => job_entry(*job, *news).on(cluster),
             TraceEvent::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),
             TraceEvent::Condition { cgu, condition } => {

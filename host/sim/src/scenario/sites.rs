@@ -5,21 +5,27 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use tranche_api::Name;
 
-use super::time::{DurationRange, Offset, Outage};
+use super::{
+    choice::{Choice, check_not_empty},
+    time::{DurationRange, Offset, Outage},
+};
 use crate::{
     builder::SetupBuilder,
     input::{InputError, Place},
     text::{nearest, some},
-    world::{Behaviour, Policies},
+    world::{Behaviour, Breakdown, Damage, Policies},
 };
+
+/// The longest violation text, in bytes. Every entry of every history repeats it.
+const MAX_VIOLATION: usize = 4096;
 
 /// How some sites behave with some policies.
 #[derive(Clone)]
 pub struct Rule {
     place: Place,
+    choice: Choice,
     fields: RuleFields,
 }
 
@@ -27,10 +33,14 @@ pub struct Rule {
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with keys such as clusters and takes")]
 struct RuleFields {
     clusters: Option<Vec<Name>>,
+    selector: Option<String>,
     percent: Option<f64>,
     policies: Option<Vec<Name>>,
     takes: Option<DurationRange>,
     complies: Option<Complies>,
+    violation: Option<Name>,
+    breaks_after: Option<DurationRange>,
+    offline_after: Option<DurationRange>,
     offline: Option<Outage>,
     cut_off: Option<Outage>,
     lag: Option<Offset>,
@@ -58,7 +68,7 @@ enum Complies {
 impl Rule {
     /// `--takes [TARGET=]SPAN`.
     pub fn takes(text: &str) -> Result<Rule, InputError> {
-        let (target, span) = text.split_once('=').unwrap_or(("all", text));
+        let (target, span) = text.rsplit_once('=').unwrap_or(("all", text));
         Rule::flag(
             "--takes",
             target,
@@ -78,7 +88,7 @@ impl Rule {
 
     /// `--offline TARGET[=OUTAGE]`.
     pub fn offline(text: &str) -> Result<Rule, InputError> {
-        let (target, outage) = text.split_once('=').unwrap_or((text, "always"));
+        let (target, outage) = text.rsplit_once('=').unwrap_or((text, "always"));
         Rule::flag(
             "--offline",
             target,
@@ -86,7 +96,7 @@ impl Rule {
         )
     }
 
-    /// A target is `SITES[:POLICIES]`, and its sites are names, a percentage or `all`.
+    /// A target is `SITES[:POLICIES]`, and its sites are names, a selector with `=`, a percentage or `all`.
     fn flag(flag: &str, target: &str, fields: Result<RuleFields, String>) -> Result<Rule, InputError> {
         let place = Place::flag(flag);
         let mut fields = fields.map_err(|why| place.error(why))?;
@@ -95,6 +105,8 @@ impl Rule {
         fields.policies = policies.map(names);
         if let Some(percent) = sites.strip_suffix('%') {
             fields.percent = Some(percent.parse().map_err(|_| place.error(format!("{sites:?} is not a percentage")))?);
+        } else if sites.contains('=') {
+            fields.selector = Some(sites.into());
         } else if sites != "all" {
             fields.clusters = Some(names(sites));
         }
@@ -102,21 +114,24 @@ impl Rule {
     }
 
     pub(super) fn all_take(place: Place, takes: DurationRange) -> Rule {
-        Rule { place, fields: RuleFields { takes: Some(takes), ..RuleFields::default() } }
+        Rule { place, choice: Choice::default(), fields: RuleFields { takes: Some(takes), ..RuleFields::default() } }
     }
 
     pub(super) fn read(place: Place, value: &Value) -> Result<Rule, InputError> {
         Rule::new(place.clone(), place.parse(value)?)
     }
 
-    fn new(place: Place, fields: RuleFields) -> Result<Rule, InputError> {
-        if let Some(percent) = fields.percent.filter(|percent| !(0.0..=100.0).contains(percent)) {
-            return Err(place.key("percent").error(format!("{percent} is not a percentage from 0 to 100")));
+    fn new(place: Place, mut fields: RuleFields) -> Result<Rule, InputError> {
+        let choice = Choice::new(&place, fields.clusters.take(), fields.selector.take(), fields.percent)?;
+        check_not_empty(&place, "policies", fields.policies.as_deref())?;
+        if let Some(text) =
+            fields.violation.as_ref().filter(|text| text.trim().is_empty() || text.len() > MAX_VIOLATION)
+        {
+            let message = format!("has {} bytes of text: write from 1 to {MAX_VIOLATION}", text.trim().len());
+            return Err(place.key("violation").error(message));
         }
-        for (key, names) in [("clusters", &fields.clusters), ("policies", &fields.policies)] {
-            if names.as_ref().is_some_and(Vec::is_empty) {
-                return Err(place.key(key).error("is empty: name some, or leave it out to mean all"));
-            }
+        if fields.offline_after.is_some() && fields.policies.is_some() {
+            return Err(place.key("policies").error("offlineAfter holds for a whole site: leave the policies out"));
         }
         let is_for_whole_site = fields.offline.is_some() || fields.finishes_after_withdrawal.is_some();
         if is_for_whole_site && fields.policies.is_some() {
@@ -137,30 +152,21 @@ impl Rule {
                 .error("preCaching and backup hold for a whole site: leave the policies out"));
         }
         let is_for_policies = fields.takes.is_some() || fields.complies.is_some() || fields.undoes.is_some();
-        if !is_for_whole_site && !is_slow && !has_job && !is_for_policies {
+        let goes_wrong = fields.violation.is_some() || fields.breaks_after.is_some() || fields.offline_after.is_some();
+        if !is_for_whole_site && !is_slow && !has_job && !is_for_policies && !goes_wrong {
             return Err(place.error("says nothing of these sites: add takes, complies or offline"));
         }
-        Ok(Rule { place, fields })
+        Ok(Rule { place, choice, fields })
     }
 
     /// Changes the behaviour of the sites that it names. `position` makes each rule draw a share of its own.
     pub(crate) fn apply(&self, position: usize, builder: &mut SetupBuilder) -> Result<(), InputError> {
         let policies: BTreeSet<Name> =
             builder.policies.iter().chain(&builder.templates).map(|policy| policy.name.clone()).collect();
-        // A fleet may have a rule for each site, so it is listed only for one that is at fault.
-        if self.fields.clusters.iter().flatten().any(|name| !builder.clusters.contains_key(name)) {
-            let clusters = builder.clusters.keys().cloned().collect();
-            self.check_names("clusters", "cluster", self.fields.clusters.as_deref(), &clusters)?;
-        }
-        self.check_names("policies", "policy", self.fields.policies.as_deref(), &policies)?;
-        self.check_names("undoes", "policy", self.fields.undoes.as_deref(), &policies)?;
+        let chosen = self.choice.sites(&self.place, &position.to_string(), builder)?;
+        self.check_policies("policies", self.fields.policies.as_deref(), &policies)?;
+        self.check_policies("undoes", self.fields.undoes.as_deref(), &policies)?;
         let setup = &mut builder.setup;
-        let mut chosen = self.fields.clusters.clone().unwrap_or_else(|| builder.clusters.keys().cloned().collect());
-        if let Some(percent) = self.fields.percent {
-            // A hash, unlike a generator's stream, is the same in every release and on every machine.
-            chosen.sort_by_cached_key(|name| Sha256::digest(format!("{} {position} {name}", setup.seed)).to_vec());
-            chosen.truncate((chosen.len() as f64 * percent / 100.0).ceil() as usize);
-        }
         for cluster in chosen {
             self.fields.change(setup.sites.entry(cluster).or_insert_with(|| setup.site.clone()), &policies);
         }
@@ -169,7 +175,7 @@ impl Rule {
 
     /// Whether it says how long every policy takes on every site.
     pub(crate) fn times_everything(&self) -> bool {
-        matches!(self.fields, RuleFields { takes: Some(_), clusters: None, percent: None, policies: None, .. })
+        self.choice.is_every_site() && matches!(self.fields, RuleFields { takes: Some(_), policies: None, .. })
     }
 
     /// Whether it says anything of pre-caching or backup.
@@ -177,17 +183,11 @@ impl Rule {
         self.fields.pre_caching.is_some() || self.fields.backup.is_some()
     }
 
-    fn check_names(
-        &self,
-        key: &str,
-        noun: &str,
-        names: Option<&[Name]>,
-        known: &BTreeSet<Name>,
-    ) -> Result<(), InputError> {
+    fn check_policies(&self, key: &str, names: Option<&[Name]>, known: &BTreeSet<Name>) -> Result<(), InputError> {
         let Some((index, name)) = names.into_iter().flatten().find_position(|name| !known.contains(*name)) else {
             return Ok(());
         };
-        Err(self.place.key(key).index(index).error(no_such(noun, name, known.iter().map(Name::as_str))))
+        Err(self.place.key(key).index(index).error(no_such("policy", name, known.iter().map(Name::as_str))))
     }
 }
 
@@ -220,6 +220,18 @@ impl RuleFields {
             let Some(JobFields { takes, fails }) = fields else { continue };
             job.takes = takes.map_or(job.takes.clone(), |DurationRange(least, most)| least..=most);
             job.fails = fails.unwrap_or(job.fails);
+        }
+        if let Some(text) = &self.violation {
+            let policies =
+                all_policies.iter().filter(|it| self.policies.as_ref().is_none_or(|named| named.contains(it)));
+            site.violations.extend(policies.map(|policy| (policy.clone(), text.clone())));
+        }
+        let lost =
+            self.policies.as_ref().map_or(Policies::All, |named| Policies::Named(named.iter().cloned().collect()));
+        for (after, damage) in [(self.breaks_after, Damage::Policies(lost)), (self.offline_after, Damage::Connection)] {
+            let Some(DurationRange(least, most)) = after else { continue };
+            site.breakdowns.retain(|earlier| earlier.damage != damage);
+            site.breakdowns.push(Breakdown { after: least..=most, damage });
         }
         site.offline.extend(self.offline.clone().map(|outage| outage.0));
         site.cut_off.extend(self.cut_off.clone().map(|outage| outage.0));

@@ -6,10 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::Name;
 
-use super::time::Offset;
+use super::{
+    choice::check_not_empty,
+    time::{Offset, since},
+};
 use crate::{
     input::{self, InputError, Place, Source},
-    outside::{Since, SpokeRule, identify},
+    outside::{SpokeRule, identify},
 };
 
 #[derive(Deserialize)]
@@ -29,15 +32,8 @@ struct SpokeFields {
 /// Reads a rule, and adds the files that it reads to `read_files`.
 pub(super) fn read(place: &Place, value: &Value, read_files: &mut Vec<PathBuf>) -> Result<SpokeRule, InputError> {
     let fields: SpokeFields = place.parse(value)?;
-    let since = match (fields.at, fields.after) {
-        (None, None) => Since::Always,
-        (Some(at), None) => Since::Zero(at.0),
-        (None, Some(after)) => Since::Enforced(after.0),
-        (Some(_), Some(_)) => return Err(place.key("after").error("give either at or after")),
-    };
-    if fields.clusters.as_ref().is_some_and(Vec::is_empty) {
-        return Err(place.key("clusters").error("is empty: name some, or leave it out to mean all"));
-    }
+    let since = since(place, fields.at, fields.after)?;
+    check_not_empty(place, "clusters", fields.clusters.as_deref())?;
     let mut objects = vec![];
     for (index, path) in fields.files.iter().enumerate() {
         let sources = Source::find(&place.folder().join(path));

@@ -6,6 +6,11 @@ use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::{
+    input::{InputError, Place},
+    outside::Since,
+};
+
 /// The longest duration. It also catches `5M`, which means five months.
 const MAX_DAYS: i64 = 30;
 
@@ -32,6 +37,16 @@ impl TryFrom<Value> for Offset {
 
     fn try_from(value: Value) -> Result<Self, String> {
         duration(&text(&value)).map(Offset)
+    }
+}
+
+/// When the entry at `place` begins, by its keys `at` and `after`.
+pub(super) fn since(place: &Place, at: Option<Offset>, after: Option<Offset>) -> Result<Since, InputError> {
+    match (at, after) {
+        (None, None) => Ok(Since::Always),
+        (Some(at), None) => Ok(Since::Zero(at.0)),
+        (None, Some(after)) => Ok(Since::Enforced(after.0)),
+        (Some(_), Some(_)) => Err(place.key("after").error("give either at or after")),
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use tranche_api::{FastHash, Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
 
 use super::{
-    Behaviour, Binding, HUB_AGE, Hub, SavedPolicies, Setup, TraceEvent, availability,
+    Behaviour, Binding, Damage, HUB_AGE, Hub, SavedPolicies, Setup, TraceEvent, availability,
     child::ChildPolicy,
     content::Content,
     queue::{PropagatorTask, Scheduled},
@@ -122,12 +122,18 @@ impl Propagator {
         (&cluster.meta.labels, cluster.meta.deletion_timestamp.is_some(), is_tainted)
     }
 
-    /// Takes in a change of enforcement.
+    /// Takes in a change of enforcement, or a cluster's result.
     pub fn follow(&mut self, hub: &mut Hub, change: &TraceEvent) {
         let switch = match change {
             TraceEvent::Enforced { cluster, policy, .. } => PropagatorTask::Switch(cluster.clone(), policy.clone(), 1),
             TraceEvent::Withdrawn { cluster, policy, .. } => {
                 PropagatorTask::Switch(cluster.clone(), policy.clone(), -1)
+            }
+            // One that had nothing to do is recorded as complete too.
+            TraceEvent::Result { result, .. }
+                if result.state == "complete" && hub.outside.enforced_at(&result.name).is_some() =>
+            {
+                return self.sites.get_mut(&result.name).into_iter().for_each(|site| site.complete(&mut hub.queue));
             }
             _ => return,
         };
@@ -183,11 +189,25 @@ impl Propagator {
             PropagatorTask::Sync(cluster, policy) => self.sync(hub, &cluster, &policy),
             PropagatorTask::Connection(cluster) => self.connect(hub, &cluster),
             PropagatorTask::Reconnect(cluster) => self.reconnect(hub, &cluster),
+            PropagatorTask::Break(cluster, damage) => self.break_down(hub, &cluster, &damage),
             PropagatorTask::Publish => {
                 for policy in std::mem::take(&mut self.unpublished) {
                     hub.server.set_compliance(&policy, self.listed.get(&policy).cloned().unwrap_or_default());
                 }
             }
+        }
+    }
+
+    fn break_down(&mut self, hub: &mut Hub, cluster: &Name, damage: &Damage) {
+        let Some(site) = self.sites.get_mut(cluster) else { return };
+        hub.record(TraceEvent::Broke { cluster: cluster.clone() });
+        let Damage::Policies(policies) = damage else { return site.disconnect(&mut hub.queue) };
+        let lost =
+            self.bound.iter().filter(|(policy, bound)| policies.contains(&policy.name) && bound.contains(cluster));
+        let lost = lost.map(|(policy, _)| policy.clone()).collect_vec();
+        site.lose(&lost);
+        for policy in &lost {
+            self.drift(hub, cluster, policy, false);
         }
     }
 

@@ -8,7 +8,7 @@ use tranche_api::{Key, Kind, Name, plugin::GroupKind};
 use tranche_core::objects::ObjectVerb;
 use tranche_engine::{Input, Request, Ticket};
 
-use super::{Edit, jobs::JobTask};
+use super::{Damage, Edit, jobs::JobTask};
 
 /// Something that will happen.
 pub enum Scheduled {
@@ -56,6 +56,8 @@ pub enum PropagatorTask {
     Connection(Name),
     /// A site that was cut off is back, whether or not the hub had noticed.
     Reconnect(Name),
+    /// A site that has completed breaks.
+    Break(Name, Damage),
 }
 
 /// Counts the engine's restarts. What was meant for an earlier process is lost.

@@ -51,10 +51,10 @@ enum Verdict {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct HistoryEntry {
+struct HistoryEntry<'a> {
     event_name: String,
     last_timestamp: Time,
-    message: &'static str,
+    message: &'a str,
 }
 
 #[derive(Serialize)]
@@ -132,8 +132,16 @@ impl Replica {
     }
 
     /// Evaluates a template, which the site meets or not, or with `None` has not applied. Returns whether that
-    /// changed its verdict. `clock` is what the site's clock reads.
-    pub fn evaluate(&mut self, policy: &Key, name: &str, is_met: Option<bool>, now: TimeDelta, clock: Time) -> bool {
+    /// changed its verdict. `clock` is what the site's clock reads, and `violation` its own message for a violation.
+    pub fn evaluate(
+        &mut self,
+        policy: &Key,
+        name: &str,
+        is_met: Option<bool>,
+        violation: Option<&str>,
+        now: TimeDelta,
+        clock: Time,
+    ) -> bool {
         let Some(object) = self.objects.iter_mut().find(|object| object.template.name == name) else { return false };
         let verdict = is_met.map_or(Verdict::IgnoredPending, Verdict::of);
         let is_changed = object.verdict.replace(verdict) != Some(verdict);
@@ -141,7 +149,8 @@ impl Replica {
             // No two events have one name, even if no time has passed between them.
             let nanos = clock.timestamp_nanos_opt().unwrap_or_default() + object.history.len() as i64;
             let event_name = format!("{}.{}.{nanos:x}", policy.namespace, policy.name);
-            let entry = HistoryEntry { event_name, last_timestamp: clock.trunc_subsecs(0), message: verdict.message() };
+            let message = violation.filter(|_| verdict == Verdict::NonCompliant).unwrap_or(verdict.message());
+            let entry = HistoryEntry { event_name, last_timestamp: clock.trunc_subsecs(0), message };
             object.history.insert(0, raw(&entry));
             object.history.truncate(HISTORY);
             self.is_dirty = true;

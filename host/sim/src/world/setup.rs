@@ -71,7 +71,10 @@ impl Setup {
     /// The users' Placements and bindings that `bindings` stands for, if some site is ever unreachable. Without them,
     /// the engine cannot tell whether a policy leaves such a site out for its taint.
     pub fn placements(&self) -> Vec<(Kind, Value)> {
-        let is_sound = |site: &Behaviour| site.offline.is_empty() && site.cut_off.is_empty();
+        let is_sound = |site: &Behaviour| {
+            let stays_connected = site.breakdowns.iter().all(|it| it.damage != Damage::Connection);
+            site.offline.is_empty() && site.cut_off.is_empty() && stays_connected
+        };
         if is_sound(&self.site) && self.sites.values().all(is_sound) {
             return vec![];
         }
@@ -163,6 +166,10 @@ pub struct Behaviour {
     pub cut_off: Vec<Range<TimeDelta>>,
     /// Pairs of policies in one namespace, by name: when enforcement makes it meet the first, it loses the second.
     pub undoes: Vec<(Name, Name)>,
+    /// What it says while it violates a policy, by the policy's name. `{cluster}` stands for its own name.
+    pub violations: BTreeMap<Name, Name>,
+    /// How it breaks once a rollout has enforced something on it and called it complete.
+    pub breakdowns: Vec<Breakdown>,
     /// How far its clock is ahead of the hub's.
     pub clock_offset: TimeDelta,
     /// What every hub template renders to for it.
@@ -173,6 +180,24 @@ pub struct Behaviour {
     pub pre_caching: JobBehaviour,
     /// How its backup goes.
     pub backup: JobBehaviour,
+}
+
+/// What happens to a site some time after it completes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Breakdown {
+    /// How long after: whole seconds, drawn from this range for each site.
+    pub after: RangeInclusive<TimeDelta>,
+    /// What it loses.
+    pub damage: Damage,
+}
+
+/// What a site loses for good.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Damage {
+    /// These policies, which enforcement does not bring back.
+    Policies(Policies),
+    /// Its connection, which the hub notices after five minutes.
+    Connection,
 }
 
 /// How a Job goes on a site.
@@ -196,6 +221,8 @@ impl Default for Behaviour {
             offline: vec![],
             cut_off: vec![],
             undoes: vec![],
+            violations: BTreeMap::new(),
+            breakdowns: vec![],
             lag: TimeDelta::seconds(1),
             clock_offset: TimeDelta::zero(),
             hub_value: "made-up".into(),

@@ -1,7 +1,7 @@
 //! One site: what it really holds, and what it does about the policies that the hub gives it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ops::{Range, RangeInclusive},
 };
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 use tranche_api::{Key, Name, Time, owned::Scope};
 
 use super::{
-    Behaviour, HUB_AGE, Job,
+    Behaviour, Breakdown, HUB_AGE, Job,
     child::{ChildPolicy, Status},
     content::{Content, Template},
     queue::{EventQueue, PropagatorTask, Scheduled},
@@ -29,6 +29,8 @@ pub struct Site {
     /// What its own clock reads at zero.
     zero: Time,
     policies: BTreeMap<Key, PolicyState>,
+    /// The policies that it has lost for good.
+    lost: BTreeSet<Key>,
 }
 
 /// Where a site is with one policy.
@@ -46,7 +48,7 @@ struct PolicyState {
 impl Site {
     pub fn new(name: Name, behaviour: Behaviour, seed: u64, zero: Time, queue: &mut EventQueue) -> Site {
         let zero = zero + behaviour.clock_offset;
-        let site = Site { name, behaviour, seed, zero, policies: BTreeMap::new() };
+        let site = Site { name, behaviour, seed, zero, policies: BTreeMap::new(), lost: BTreeSet::new() };
         for time in site.unavailable().flat_map(|outage| [outage.start, outage.end]) {
             queue.at(time, Scheduled::PropagatorTask(PropagatorTask::Connection(site.name.clone())));
         }
@@ -73,7 +75,26 @@ impl Site {
 
     /// Whether enforcing a policy, or applying a template's work, ever takes effect.
     pub fn can_meet(&self, step: &Key) -> bool {
-        !self.behaviour.never.contains(&step.name)
+        !self.behaviour.never.contains(&step.name) && !self.lost.contains(step)
+    }
+
+    /// Puts its breakdowns in the queue, the first time that it completes.
+    pub fn complete(&mut self, queue: &mut EventQueue) {
+        for Breakdown { after, damage } in std::mem::take(&mut self.behaviour.breakdowns) {
+            let task = PropagatorTask::Break(self.name.clone(), damage);
+            queue.after(self.draw(&after, "breakdown"), Scheduled::PropagatorTask(task));
+        }
+    }
+
+    /// Keeps enforcement from making it meet these policies again.
+    pub fn lose(&mut self, policies: &[Key]) {
+        self.lost.extend(policies.iter().cloned());
+    }
+
+    /// Cuts it off from now on.
+    pub fn disconnect(&mut self, queue: &mut EventQueue) {
+        self.behaviour.cut_off.push(queue.now()..TimeDelta::MAX);
+        queue.after(NOTICED_AFTER, Scheduled::PropagatorTask(PropagatorTask::Connection(self.name.clone())));
     }
 
     /// Whether its Lifecycle Agent gives up the stage that a template asks for.
@@ -163,10 +184,10 @@ impl Site {
         let (now, mut is_changed) = (queue.now(), false);
         let due = self.policies.get(policy).and_then(|state| Some(state.replica.as_ref()?.due(now)));
         for template in due.into_iter().flatten() {
-            let is_pending = self.is_pending(&template);
+            let (is_pending, violation) = (self.is_pending(&template), self.violation(policy));
             let Some(PolicyState { held, replica: Some(replica), .. }) = self.policies.get_mut(policy) else { return };
             let is_met = (!is_pending).then(|| meets(held, &template));
-            is_changed |= replica.evaluate(policy, &template.name, is_met, now, self.zero + now);
+            is_changed |= replica.evaluate(policy, &template.name, is_met, violation.as_deref(), now, self.zero + now);
         }
         if !is_changed {
             return;
@@ -179,6 +200,12 @@ impl Site {
         for other in waiting.collect::<Vec<_>>() {
             self.wake(&other, queue);
         }
+    }
+
+    /// Its own message for a policy, which begins as the config policy controller's do.
+    fn violation(&self, policy: &Key) -> Option<String> {
+        let text = self.behaviour.violations.get(&policy.name)?.replace("{cluster}", &self.name);
+        Some(if text.starts_with("NonCompliant;") { text } else { format!("NonCompliant; violation - {text}") })
     }
 
     /// A dependency that the site does not have counts as satisfied, since the input may be only part of a hub.

@@ -37,6 +37,8 @@ pub enum TraceEvent {
     Compliance { cluster: Name, policy: Key, compliant: bool },
     /// A site went offline or came back.
     Connection { cluster: Name, online: bool },
+    /// A site that had completed lost its policies or its connection, for good.
+    Broke { cluster: Name },
     /// Something became of a pre-caching or backup Job on a site.
     Job { cluster: Name, job: Job, news: JobEvent },
     /// One of a cluster's labels or annotations changed, by an action or else by a user.

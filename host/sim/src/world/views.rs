@@ -27,8 +27,6 @@ const POLL: i64 = 30;
 pub struct ViewAgent {
     /// By cluster and name.
     views: HashMap<Name, BTreeMap<Name, View>, FastHash>,
-    /// When each cluster was first enforced.
-    enforced: HashMap<Name, TimeDelta, FastHash>,
 }
 
 struct View {
@@ -85,9 +83,9 @@ impl ViewAgent {
     /// Takes in a change of enforcement.
     pub fn follow(&mut self, hub: &mut Hub, change: &TraceEvent) {
         if let TraceEvent::Enforced { cluster, .. } = change
-            && !self.enforced.contains_key(cluster)
+            && hub.outside.enforced_at(cluster).is_none()
         {
-            self.enforced.insert(cluster.clone(), hub.queue.now());
+            hub.outside.set_enforced(cluster.clone(), hub.queue.now());
             self.poll_all(hub, cluster);
         }
     }
@@ -97,7 +95,7 @@ impl ViewAgent {
         let Some(view) = hub.server.get(Kind::ManagedClusterView, key).cloned() else { return };
         let Some(owned) = view.owned() else { return };
         let Some(Content::View(scope)) = &owned.content else { return };
-        let clock = SpokeClock { now: hub.queue.now(), enforced: self.enforced.get(&key.namespace).copied() };
+        let clock = SpokeClock { now: hub.queue.now(), enforced: hub.outside.enforced_at(&key.namespace) };
         let made = hub.spokes.seen(&key.namespace, scope);
         let made = made.or_else(|| site.policy_object(scope).map(|object| Seen::Found(object.to_string().into())));
         let made = made.or_else(|| hub.plugin_object_on(&key.namespace, scope));

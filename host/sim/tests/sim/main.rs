@@ -47,6 +47,7 @@ mod support;
 mod time_to_finish;
 mod timeouts;
 mod upgrade_health;
+mod violations;
 mod webhook;
 mod works;
 mod world;
