@@ -12,6 +12,7 @@ mod harness;
 mod hubs;
 mod ibgu;
 mod install;
+mod metric_gate;
 mod metrics;
 mod operator;
 mod permissions;

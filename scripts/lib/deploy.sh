@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds the programs that render, apply and check what is in deploy/.
+# Finds the programs that render, apply and check what is in deploy/. The tests run Helm and Prometheus too.
 
 # shellcheck source=scripts/lib/conda.sh
 source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
@@ -14,11 +14,12 @@ find_kubectl() {
   find_program kubectl kubernetes-client=1.34.3
 }
 
-find_promtool() {
+# Makes sure that prometheus and promtool are on PATH.
+find_prometheus() {
   local bin
-  type -P promtool >/dev/null && return
+  type -P prometheus >/dev/null && type -P promtool >/dev/null && return
   if ! bin=$(debian_bin prometheus); then
-    echo "Put Prometheus's promtool on PATH, or on Debian 12 let apt-get reach its mirror." >&2
+    echo "Put prometheus and promtool on PATH, or on Debian 12 let apt-get reach its mirror." >&2
     return 1
   fi
   export PATH=$PATH:$bin

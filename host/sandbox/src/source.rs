@@ -7,11 +7,12 @@ use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside, sha256};
 
 use crate::LoadError;
 
-const BUILTINS: [(&str, &[u8]); 11] = [
+const BUILTINS: [(&str, &[u8]); 12] = [
     ("approval", include_bytes!("../components/approval.wasm")),
     ("cluster-metadata", include_bytes!("../components/cluster-metadata.wasm")),
     ("cluster-selector", include_bytes!("../components/cluster-selector.wasm")),
     ("maintenance-window", include_bytes!("../components/maintenance-window.wasm")),
+    ("metric-gate", include_bytes!("../components/metric-gate.wasm")),
     ("progress", include_bytes!("../components/progress.wasm")),
     ("rule", include_bytes!("../components/rule.wasm")),
     ("site-ready", include_bytes!("../components/site-ready.wasm")),

@@ -66,6 +66,11 @@ fn the_canary_is_approved_and_then_neighbours_take_turns() {
 }
 
 #[test]
+fn the_night_fails_no_site_but_a_worse_metric_does() {
+    insta::assert_snapshot!(play("worse-metrics-fail-a-site", 1));
+}
+
+#[test]
 fn rules_drop_order_refuse_and_hold_sites() {
     insta::assert_snapshot!(play("rules-without-a-compiler", 1));
 }

@@ -24,6 +24,7 @@ mod holds;
 mod hooks;
 mod ibgu;
 mod invariants;
+mod metric_gate;
 mod metrics;
 mod operators;
 mod owned_objects;
