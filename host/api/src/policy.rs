@@ -7,6 +7,7 @@ mod objects;
 mod raw;
 mod templates;
 mod text;
+mod violation;
 
 use std::sync::Arc;
 

@@ -40,6 +40,8 @@ pub(crate) struct Cache {
     watched: HashMap<Kind, u64, FastHash>,
     /// What the last child of each root policy asks for.
     shared_contents: HashMap<Key, Arc<tranche_api::policy::Contents>>,
+    /// The violation texts of child policies, and some that no child has any more.
+    shared_violations: HashSet<Arc<str>, FastHash>,
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Contents, Text, digest, templates::has_failed_to_render};
+use super::{Contents, Text, digest, templates::has_failed_to_render, violation};
 use crate::{
     Key, Meta, Name, Time, labels,
     object::{Parts, parse_part},
@@ -35,6 +35,9 @@ pub struct Child {
     pub enforced: bool,
     /// Whether its status says `Compliant`.
     pub compliant: bool,
+    /// What its cluster says is wrong: the newest `message` in `status.details[].history` of each template that is not
+    /// compliant, on one line and cut short.
+    pub violation: Option<Arc<str>>,
     /// Its templates, in order.
     pub templates: Vec<Template>,
     /// The last change of its spec.
@@ -192,6 +195,7 @@ impl Child {
             wave: meta.annotations.get(labels::WAVE).cloned(),
             enforced: spec.remediation_action.eq_ignore_ascii_case("enforce"),
             compliant: false,
+            violation: None,
             templates: templates.collect(),
             spec: Revision::default(),
             edited_at: None,
@@ -212,7 +216,9 @@ impl Child {
             *latest = details.find(|detail| detail.template_meta.name == text.name).and_then(Detail::latest);
         }
         let (compliant, status_written_at) = (status.compliant == "Compliant", meta.managed_fields.status);
-        Child { compliant, spec: Revision::read(meta), status_written_at, ..self }
+        let failing = status.details.iter().flatten().filter(|detail| !compliant && detail.compliant != "Compliant");
+        let violation = violation::read(failing.filter_map(|detail| Some(detail.history.first()?.message.as_str())));
+        Child { compliant, violation, spec: Revision::read(meta), status_written_at, ..self }
     }
 
     /// Whether its cluster has reported on any of its templates.

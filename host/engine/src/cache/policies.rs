@@ -1,5 +1,7 @@
 //! Keeps root and child policies, with what the order of their changes shows of each verdict.
 
+use std::sync::Arc;
+
 use tranche_api::{
     Key, Time,
     policy::{Child, Listed, Root},
@@ -12,6 +14,9 @@ impl Cache {
     pub(super) fn put_child(&mut self, now: Time, key: &Key, mut new: Option<Child>) {
         let Some(root) = key.name.split_once('.').map(|(namespace, name)| Key::new(namespace, name)) else { return };
         let cluster = &key.namespace;
+        if let Some(violation) = new.as_mut().and_then(|new| new.violation.as_mut()) {
+            self.share_violation(violation);
+        }
         let children = self.hub.children.entry(cluster.clone()).or_default();
         let old = children.iter().position(|child| child.root == root).map(|index| children.swap_remove(index));
         if let Some(new) = &mut new {
@@ -44,6 +49,21 @@ impl Cache {
             }
             _ => self.note_selection_change(now, cluster),
         }
+    }
+
+    /// Most clusters that lack the same thing say so in the same words, and share one copy of them.
+    fn share_violation(&mut self, text: &mut Arc<str>) {
+        let shared = &mut self.shared_violations;
+        if let Some(known) = shared.get(&**text) {
+            *text = known.clone();
+            return;
+        }
+        if shared.len() == shared.capacity() {
+            shared.retain(|text| Arc::strong_count(text) > 1);
+            // The next sweep is then as many texts away as this one has looked at.
+            shared.reserve(shared.len());
+        }
+        shared.insert(text.clone());
     }
 
     /// A root lists the whole fleet. Only the clusters whose entries have changed are news.
@@ -86,5 +106,21 @@ impl Cache {
             .chain(hub.resumed_at.values_mut());
         times.for_each(|time| *time = now.min(*time));
         hub.children.values_mut().flatten().for_each(|child| child.rewind(now));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_violation_text_is_kept_once_and_only_while_it_is_used() {
+        let mut cache = Cache::default();
+        let [mut first, mut second]: [Arc<str>; 2] = ["same", "same"].map(Arc::from);
+        cache.share_violation(&mut first);
+        (0..10_000).for_each(|number| cache.share_violation(&mut number.to_string().into()));
+        cache.share_violation(&mut second);
+        assert!(Arc::ptr_eq(&first, &second));
+        assert!(cache.shared_violations.len() < 100);
     }
 }
