@@ -6,6 +6,7 @@
 mod agreement;
 mod day0;
 mod demo;
+mod diagnosis;
 mod faults;
 mod gates;
 mod harness;

@@ -1,12 +1,14 @@
 //! What `tranche run` costs on a real API server, and how that grows with the fleet. `scripts/bench` runs this.
 //!
 //! Arguments that are numbers give the sizes of the fleets. Each figure is also shown against the first fleet's.
-//! Proof and a freeze are measured last, on the last size. The arguments `one`, `many`, `proof` and `freeze` choose among
-//! the work: one CGU, a CGU for each site with a restart, proof, and a freeze. Without them, all is measured.
+//! Proof, a freeze and the commands are measured last, on the last size. The arguments `one`, `many`, `proof`, `freeze`
+//! and `commands` choose among the work: one CGU, a CGU for each site with a restart, proof, a freeze, and the commands
+//! that diagnose. Without them, all is measured.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run panics")]
 
 mod children;
+mod commands;
 mod freeze;
 mod measured;
 mod proof;
@@ -37,11 +39,14 @@ fn main() {
     if is_chosen("freeze") {
         freeze::report(sizes[sizes.len() - 1]);
     }
+    if is_chosen("commands") {
+        commands::report(sizes[sizes.len() - 1]);
+    }
 }
 
 fn is_chosen(work: &str) -> bool {
     let chosen: Vec<String> =
-        std::env::args().filter(|it| ["one", "many", "proof", "freeze"].contains(&it.as_str())).collect();
+        std::env::args().filter(|it| ["one", "many", "proof", "freeze", "commands"].contains(&it.as_str())).collect();
     chosen.is_empty() || chosen.iter().any(|it| it == work)
 }
 

@@ -704,6 +704,36 @@ spec:
                       Since when each completed cluster has been non-compliant or unavailable. It has
                       the 200 earliest.
                     type: object
+                  causes:
+                    description: >-
+                      What the hub showed of the clusters that started and did not complete, at the
+                      moment that each ended.
+                    items:
+                      description: Clusters of which the hub showed the same when they ended.
+                      properties:
+                        available:
+                          description: Whether they were available, if their ManagedClusters said.
+                          nullable: true
+                          type: boolean
+                        clusters:
+                          description: The clusters.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: The policy that they were at, if it reported a violation.
+                          nullable: true
+                          type: string
+                        violation:
+                          description: >-
+                            What it reported, cut short. Where texts would take too much room they are
+                            masked, or replaced by `...`.
+                          nullable: true
+                          type: string
+                      required:
+                      - clusters
+                      type: object
+                    type: array
                   checkedPolicies:
                     description: >-
                       The listed policies that are not rolled out, and that every cluster must still

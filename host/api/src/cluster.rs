@@ -81,6 +81,11 @@ impl LooseStatus {
 }
 
 impl Cluster {
+    /// Whether the hub hears from it; `None` if the hub does not say.
+    pub fn availability(&self) -> Option<bool> {
+        (self.is_down || self.available == Truth::True).then_some(!self.is_down)
+    }
+
     /// The taints that take it out of a Placement that has selected it.
     pub fn removing_taints(&self) -> impl Iterator<Item = &Taint> {
         self.taints.iter().filter(|taint| taint.removes_cluster())

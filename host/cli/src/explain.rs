@@ -31,10 +31,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Snapshot { summary, at, .. } = args.origin.one(args.name.as_ref())?;
+    let reader = args.origin.open()?;
+    let Snapshot { summary, at, .. } = reader.one(args.name.as_ref())?;
+    let evidence = reader.evidence(&summary, args.site.as_ref());
     let explanation = match &args.site {
-        Some(site) => summary.explain_site(site, show::program()).map_err(|it| anyhow!("{} {it}", summary.key()))?,
-        None => summary.explain(show::program()),
+        Some(site) => {
+            summary.explain_site(site, &evidence, show::program()).map_err(|it| anyhow!("{} {it}", summary.key()))?
+        }
+        None => summary.explain(&evidence, show::program()),
     };
     let site = summary.sites.iter().find(|site| Some(&site.name) == args.site.as_ref());
     let mut data = json!(explanation);
@@ -50,13 +54,14 @@ fn steering(summary: &Summary) -> String {
     if lines.is_empty() { lines } else { format!("\n\n{}{lines}", paint(BOLD, "Operators asked for:")) }
 }
 
-fn text(Explanation { headline, causes }: &Explanation, site: Option<&Site>, now: Time) -> String {
+fn text(Explanation { headline, causes, .. }: &Explanation, site: Option<&Site>, now: Time) -> String {
     let times =
         site.into_iter().flat_map(|it| [("started", it.started_at), ("ended", it.ended_at), ("deadline", it.deadline)]);
     let times = times.filter_map(|(what, time)| Some(paint(DIM, &format!("  {what:8} {}", when(time?, now)))));
-    let causes = causes.iter().map(|Cause { why, remedy }| {
+    let causes = causes.iter().map(|Cause { why, details, remedy }| {
+        let details = details.iter().map(|line| format!("\n  {}", printable(line))).join("");
         let remedy = remedy.as_ref().map(|text| format!("\n  {}", paint(BUSY, &format!("-> {text}"))));
-        format!("\n- {}{}", printable(why), remedy.unwrap_or_default())
+        format!("\n- {}{details}{}", printable(why), remedy.unwrap_or_default())
     });
     std::iter::once(paint(BOLD, headline)).chain(times).chain(causes).join("\n")
 }

@@ -2,6 +2,8 @@
 
 mod crds;
 mod explain;
+mod fleet;
+mod history;
 mod lint;
 mod plugin;
 mod report;
@@ -40,6 +42,10 @@ enum Command {
     Status(status::Args),
     /// Say why a rollout or a site is waiting or failed, and what would move it
     Explain(explain::Args),
+    /// Show a site's rollouts, with their results and causes
+    History(history::Args),
+    /// Show the fleet's versions, availability, work in flight and stragglers
+    Fleet(fleet::Args),
     /// Start no other site, and let those in flight finish
     Pause(steer::Args),
     /// Let a paused, held or disabled rollout go on
@@ -91,6 +97,8 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Status(args) => status::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::History(args) => history::run(args),
+        Command::Fleet(args) => fleet::run(args),
         Command::Pause(args) => steer::run(args, operator::Command::Pause),
         Command::Resume(args) => steer::run(args, operator::Command::Resume),
         Command::Cancel(args) => steer::run(args, operator::Command::Cancel),

@@ -5,10 +5,12 @@ pub mod page;
 
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use csv::{QuoteStyle, WriterBuilder};
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Name, Time};
-use tranche_core::operator::{Contents, approvals, every_site};
+use tranche_core::operator::{Contents, ManagedClusters, approvals, every_site};
 
 use crate::{
     show::{self, Output, print, printable},
@@ -24,6 +26,9 @@ pub struct Args {
     /// Report on the rollouts of every namespace
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
+    /// Add a column with each site's value of this label; may be repeated, or list several with commas
+    #[arg(short = 'L', long = "label", value_name = "LABEL", value_delimiter = ',', value_parser = target::label)]
+    labels: Vec<Name>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t = ReportFormat::Csv)]
     output: ReportFormat,
@@ -31,7 +36,7 @@ pub struct Args {
     origin: RolloutSource,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum ReportFormat {
     Csv,
     Html,
@@ -39,14 +44,34 @@ enum ReportFormat {
     Yaml,
 }
 
+/// The labels that a report carries.
+#[derive(Default)]
+struct ChosenLabels {
+    keys: Vec<Name>,
+    clusters: ManagedClusters,
+}
+
+impl ChosenLabels {
+    /// Each key, with a site's present value.
+    fn of(&self, site: &str) -> impl Iterator<Item = (&Name, Option<&Name>)> {
+        let cluster = self.clusters.get(site);
+        self.keys.iter().map(move |key| (key, cluster.and_then(|cluster| cluster.labels.get(key))))
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut all = args.origin.read(args.name.as_ref(), args.all_namespaces)?;
+    ensure!(args.labels.is_empty() || args.output != ReportFormat::Html, "--label is for CSV, JSON and YAML");
+    let reader = args.origin.open()?;
+    let mut all = reader.rollouts(args.name.as_ref(), args.all_namespaces)?;
+    let clusters = if args.labels.is_empty() { ManagedClusters::new() } else { reader.fleet()? };
+    show::warn_of_unknown_labels(&args.labels, &clusters);
+    let labels = ChosenLabels { keys: args.labels.into_iter().unique().collect(), clusters };
     for Snapshot { cgu, summary, .. } in &mut all {
         summary.sites.extend(every_site(cgu).into_iter().skip(summary.sites.len()));
     }
-    let data = || json!({ "items": all.iter().map(record).collect::<Value>() });
+    let data = || json!({ "items": all.iter().map(|it| record(it, &labels)).collect::<Value>() });
     print(&match args.output {
-        ReportFormat::Csv => csv(&all)?,
+        ReportFormat::Csv => labelled_csv(&all, &labels)?,
         ReportFormat::Html => page::render(&all, None),
         ReportFormat::Json => Output::Json.render(&data(), String::new),
         ReportFormat::Yaml => Output::Yaml.render(&data(), String::new),
@@ -54,8 +79,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn record(Snapshot { cgu, summary, .. }: &Snapshot) -> Value {
+fn record(Snapshot { cgu, summary, .. }: &Snapshot, labels: &ChosenLabels) -> Value {
     let mut data = show::rollout_data(summary, |_| true);
+    for (index, site) in summary.sites.iter().enumerate().filter(|_| !labels.keys.is_empty()) {
+        data["sites"][index]["labels"] =
+            labels.of(&site.name).map(|(key, value)| (key.as_str(), json!(value))).collect();
+    }
     data["approvals"] = json!(approvals(cgu));
     data["contents"] = json!(Contents::of(cgu));
     data["attempts"] = json!(cgu.status.tranche.attempts);
@@ -64,9 +93,13 @@ fn record(Snapshot { cgu, summary, .. }: &Snapshot) -> Value {
 
 /// A row for each site.
 pub fn csv(all: &[Snapshot]) -> anyhow::Result<String> {
+    labelled_csv(all, &ChosenLabels::default())
+}
+
+fn labelled_csv(all: &[Snapshot], labels: &ChosenLabels) -> anyhow::Result<String> {
     // Quotes keep a cell whole in a spreadsheet that splits at semicolons.
     let mut out = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(vec![]);
-    out.write_record([
+    let headings = [
         "namespace",
         "rollout",
         "site",
@@ -77,7 +110,13 @@ pub fn csv(all: &[Snapshot]) -> anyhow::Result<String> {
         "ended",
         "seconds",
         "reason",
-    ])?;
+        "violation",
+        "available",
+        "precaching",
+    ];
+    out.write_record(
+        headings.map(String::from).into_iter().chain(labels.keys.iter().map(|key| format!("label:{key}"))),
+    )?;
     let time = |time: Option<Time>| time.map(|it| it.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
     for (rollout, site) in all.iter().flat_map(|it| it.summary.sites.iter().map(|site| (&it.summary, site))) {
         let cells = [
@@ -91,7 +130,11 @@ pub fn csv(all: &[Snapshot]) -> anyhow::Result<String> {
             time(site.ended_at),
             site.started_at.zip(site.ended_at).map(|(start, end)| (end - start).num_seconds().to_string()),
             Some(site.reason.clone()),
+            site.cause.as_ref().and_then(|cause| cause.violation.as_ref()).map(Name::to_string),
+            site.cause.as_ref().and_then(|cause| cause.available).map(|is| is.to_string()),
+            site.pre_caching.map(String::from),
         ];
+        let cells = cells.into_iter().chain(labels.of(&site.name).map(|(_, value)| value.map(Name::to_string)));
         out.write_record(cells.map(|cell| escape_formula(&cell.unwrap_or_default())))?;
     }
     Ok(String::from_utf8(out.into_inner()?)?.trim_end().into())

@@ -13,13 +13,14 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
-use tranche_api::{Time, cgu::RequestRecord};
+use tranche_api::{Name, Time, cgu::RequestRecord};
 use tranche_core::{
-    operator::{RolloutStatus, Summary},
+    operator::{ManagedClusters, RolloutStatus, Summary},
     rollout::{Site, SiteStatus},
     steering::attribution,
 };
 
+pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -55,6 +56,17 @@ pub fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print"),
         _ => Ok(()),
     }
+}
+
+/// Says on standard error what a command went on without.
+pub fn warn(text: &str) {
+    anstream::eprintln!("warning: {}", printable(text));
+}
+
+/// A label that no site has may be mistyped, and would give empty cells in silence.
+pub fn warn_of_unknown_labels(keys: &[Name], clusters: &ManagedClusters) {
+    let unknown = keys.iter().filter(|key| !clusters.values().any(|cluster| cluster.labels.contains_key(*key)));
+    unknown.for_each(|key| warn(&format!("no ManagedCluster has the label {key}")));
 }
 
 /// Whether a character would move the cursor, recolour the terminal or reorder the line.
@@ -145,6 +157,12 @@ pub fn table(rows: &[Vec<(String, Style)>]) -> String {
     rows.iter().map(line).join("\n")
 }
 
+/// The same, below a row of headings.
+pub fn headed_table(headings: &[&str], rows: impl Iterator<Item = Vec<(String, Style)>>) -> String {
+    let headings = headings.iter().map(|text| (text.to_string(), BOLD)).collect();
+    table(&std::iter::once(headings).chain(rows).collect_vec())
+}
+
 /// A rollout as `-o json` has it, with those of its sites that are wanted.
 pub fn rollout_data(summary: &Summary, wanted: impl Fn(&Site) -> bool) -> Value {
     let mut data = json!(summary);
@@ -163,5 +181,7 @@ pub fn site_data(site: &Site) -> Value {
         "startedAt": site.started_at,
         "endedAt": site.ended_at,
         "deadline": site.deadline,
+        "cause": site.cause,
+        "preCaching": site.pre_caching,
     })
 }

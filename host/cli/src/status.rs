@@ -52,7 +52,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // A watch would retry in silence where this says at once what is wrong.
-    let seen = args.origin.read(args.name.as_ref(), args.all_namespaces)?;
+    let seen = args.origin.open()?.rollouts(args.name.as_ref(), args.all_namespaces)?;
     if !args.watch {
         return print(&args.frame(&seen)).map(|()| ExitCode::SUCCESS);
     }

@@ -1,19 +1,20 @@
 //! Finds the rollouts that a command is about, on the hub or in a file, as kubectl would.
 
+mod reader;
+
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use itertools::Itertools;
 use tokio::runtime::Runtime;
 use tranche_api::{Key, Name, Time, cgu::Cgu, labels, steering::Verb};
 use tranche_core::{fleet::Fleet, operator::Summary, steering::Requests};
 use tranche_hub::CguClient;
-use tranche_sim::{
-    input::{Input, RolloutFilter, Source, saved},
-    text::some,
-};
+use tranche_sim::input::{Input, RolloutFilter, Source, saved::SavedHub};
 
 use crate::{run::HubArgs, show};
+
+pub use reader::{Reader, both, or_warn};
 
 /// Which hub, and where in it.
 #[derive(clap::Args)]
@@ -34,6 +35,11 @@ pub struct Session {
 }
 
 impl HubScope {
+    /// Whether no namespace is named. A command about sites then takes the rollouts of all.
+    pub fn is_unnarrowed(&self) -> bool {
+        self.namespace.is_none()
+    }
+
     pub fn connect(&self) -> anyhow::Result<Session> {
         Session::open(&self.hub, self.namespace.clone())
     }
@@ -71,8 +77,7 @@ impl Session {
     /// command's effect, so a failure is a warning.
     pub fn visible(&self) -> Vec<Arc<Cgu>> {
         self.list(true).unwrap_or_else(|error| {
-            let cause = show::printable(&format!("{error:#}"));
-            anstream::eprintln!("warning: rollouts in other namespaces are not named below: {cause}");
+            show::warn(&format!("rollouts in other namespaces are not named below: {error:#}"));
             self.list(false).unwrap_or_default()
         })
     }
@@ -117,30 +122,11 @@ impl Snapshot {
 }
 
 impl RolloutSource {
-    /// The rollouts in scope, or the one that is named.
-    pub fn read(&self, name: Option<&Name>, all_namespaces: bool) -> anyhow::Result<Vec<Snapshot>> {
-        let Some(path) = &self.filename else {
-            let session = self.scope.connect()?;
-            let cgus = name.map_or_else(|| session.list(all_namespaces), |name| Ok(vec![session.get(name)?]))?;
-            let requests = session.runtime.block_on(session.requests(&rollout_verbs(), all_namespaces));
-            return Ok(cgus.into_iter().map(|cgu| Snapshot::live(cgu, &requests)).collect());
-        };
-        let all = saved::rollouts(Source::open(path)?)?;
-        let fits = |asked: Option<&Name>, has: &Name| asked.is_none_or(|asked| asked == has);
-        let namespace = self.scope.namespace.as_ref().filter(|_| !all_namespaces);
-        let found = all.iter().filter(|it| fits(name, &it.metadata.name) && fits(namespace, &it.metadata.namespace));
-        let found = found.cloned().map(Snapshot::saved).collect_vec();
-        if found.is_empty() {
-            bail!("{} has no such rollout, only {}", path.display(), some(all.iter().map(|it| it.metadata.key())));
-        }
-        Ok(found)
-    }
-
-    /// The rollout that is named, or the only one in the file.
-    pub fn one(&self, name: Option<&Name>) -> anyhow::Result<Snapshot> {
-        self.read(name, false)?.into_iter().exactly_one().map_err(|several| {
-            anyhow!("name one rollout, with -n if need be, of {}", some(several.map(|it| it.summary.key())))
-        })
+    /// Connects to the hub, or reads the file.
+    pub fn open(&self) -> anyhow::Result<Reader> {
+        let Some(path) = self.filename.clone() else { return self.scope.connect().map(Reader::Hub) };
+        let saved = SavedHub::read(Source::open(&path)?)?;
+        Ok(Reader::File { path, namespace: self.scope.namespace.clone(), saved })
     }
 }
 
@@ -191,6 +177,11 @@ pub fn rollout_verbs() -> Vec<Verb> {
 /// Reads the name of an object or a namespace.
 pub fn name(text: &str) -> Result<Name, &'static str> {
     labels::is_subdomain(text).then(|| text.into()).ok_or("a name has lower-case letters, digits, '-' and '.'")
+}
+
+/// Reads a label's key.
+pub fn label(text: &str) -> Result<Name, labels::SyntaxError> {
+    labels::check_key(text).map(|()| text.into())
 }
 
 /// Reads a rollout's name, also as `kubectl get -o name` prints it.

@@ -15,6 +15,7 @@ pub mod hook;
 pub mod hub;
 pub mod ibgu;
 pub mod inspection;
+mod mask;
 pub mod objects;
 pub mod operator;
 pub mod outside;

@@ -53,16 +53,19 @@ pub(crate) use planning::blocking::{BlockerEnding, blocker_ending, is_held_by, i
 pub use plugins::kept::{kept, rollout_state};
 pub use reconciler::{Draft, reconcile};
 pub(crate) use requests::{ASKS_APPROVAL, awaited_stages};
+pub(crate) use retry::earlier_failure;
 pub use retry::{NO_RETRY, is_plan_step};
 pub(crate) use state::conditions::{SELECTED, SPEC_VALID, VALIDATED};
 pub use state::{
     State, Urgency,
     activity::ActivitySnapshot,
+    causes::Observation,
     cluster::SiteStatus,
     conditions::{PROGRESSING, SUCCEEDED, reporter},
     holds::HoldReason,
     plan::Plan,
 };
+pub(crate) use status::jobs::PRE_CACHED;
 pub use status::{
     events::Event,
     sites::{Site, progress, sites},

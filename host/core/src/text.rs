@@ -9,14 +9,26 @@ use tranche_api::Time;
 /// How many names a message lists before it only counts them.
 const LISTED: usize = 20;
 
+/// Marks a cut, and stands in for a text that there is no room for.
+pub(crate) const CUT: &str = "...";
+
 /// Cuts `text` to at most `bytes`, and marks the cut.
 pub fn clip(mut text: String, bytes: usize) -> String {
-    const MARK: &str = "...";
     if text.len() > bytes {
-        text.truncate(text.floor_char_boundary(bytes.saturating_sub(MARK.len())));
-        text.push_str(MARK);
+        text.truncate(text.floor_char_boundary(bytes.saturating_sub(CUT.len())));
+        text.push_str(CUT);
     }
     text
+}
+
+/// The most that a text takes as a JSON string. The API server escapes more than JSON demands.
+pub(crate) fn json_bytes(text: &str) -> usize {
+    let bytes = |c: char| match c {
+        '"' | '\\' => 2,
+        '\0'..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => r"\u0000".len(),
+        _ => c.len_utf8(),
+    };
+    2 + text.chars().map(bytes).sum::<usize>()
 }
 
 /// "a, b and 7 more".

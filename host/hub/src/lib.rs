@@ -26,6 +26,7 @@ mod request;
 mod retry;
 mod secrets;
 pub mod serve;
+mod site_client;
 mod steering_client;
 mod watch;
 

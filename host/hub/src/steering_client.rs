@@ -57,9 +57,7 @@ impl CguClient {
 
     /// The managed clusters.
     pub async fn fleet(&self) -> Result<Fleet, RequestError> {
-        let objects = self.objects(Kind::ManagedCluster, "").await?.into_iter();
-        let clusters = objects.filter_map(|it| if let Body::Cluster(cluster) = it.body { Some(cluster) } else { None });
-        Ok(clusters.map(Arc::unwrap_or_clone).collect())
+        Ok(self.clusters(None).await?.into_values().map(Arc::unwrap_or_clone).collect())
     }
 
     /// The names of the Plugins that serve the component with this digest.

@@ -24,6 +24,9 @@ pub struct Record {
     /// What `status.clusters` does not say of the selected clusters, grouped by result and reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub results: Vec<ResultGroup>,
+    /// What the hub showed of the clusters that started and did not complete, at the moment that each ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub causes: Vec<CauseGroup>,
     /// When each of `status.clusters` ran, in order: its start in seconds after the start before it (or after 1970),
     /// `+`, and the seconds that it took.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -168,6 +171,22 @@ pub struct ResultGroup {
     /// Why.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Name,
+    /// The clusters.
+    pub clusters: Vec<Name>,
+}
+
+/// Clusters of which the hub showed the same when they ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CauseGroup {
+    /// The policy that they were at, if it reported a violation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Name>,
+    /// What it reported, cut short. Where texts would take too much room they are masked, or replaced by `...`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub violation: Option<Name>,
+    /// Whether they were available, if their ManagedClusters said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub available: Option<bool>,
     /// The clusters.
     pub clusters: Vec<Name>,
 }

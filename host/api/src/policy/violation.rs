@@ -44,7 +44,8 @@ mod tests {
 
     #[test]
     fn only_what_is_wrong_is_kept() {
-        let mixed = "NonCompliant; notification - namespaces [ptp] found as specified; violation - nodes [a]\nnot found";
+        let mixed =
+            "NonCompliant; notification - namespaces [ptp] found as specified; violation - nodes [a]\nnot found";
         let pending = "Pending; Dependencies were not satisfied";
         assert_eq!(text([mixed, pending]), format!("nodes [a] not found; {pending}"));
         assert_eq!([text([]), text(["NonCompliant", " "])], ["nothing"; 2]);

@@ -183,7 +183,7 @@ fn site_row(site: &Site) -> Markup {
             td { (time(site.started_at)) }
             td { (time(site.ended_at)) }
             td { @if let Some((start, end)) = site.started_at.zip(site.ended_at) { (length(end - start)) } }
-            td { (printable(&site.reason)) }
+            td { (printable(&site.reason_and_violation())) }
         }
     }
 }

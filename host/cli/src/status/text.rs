@@ -14,11 +14,10 @@ use tranche_sim::{
 };
 
 use crate::{
-    show::{self, BAD, BOLD, BUSY, DIM, GOOD, WARNING, length, moment, paint, phase_style, table, when},
+    show::{self, BAD, BOLD, BUSY, DIM, GOOD, PLAIN, WARNING, length, moment, paint, phase_style, table, when},
     target::Snapshot,
 };
 
-const PLAIN: Style = Style::new();
 const MOST_IN_FLIGHT: usize = 10;
 
 /// A part of a bar: what it is drawn with, and which sites it stands for.
@@ -69,7 +68,7 @@ pub fn list(all: &[Snapshot]) -> String {
             (if summary.reason.is_empty() { "-".into() } else { summary.reason.to_string() }, PLAIN),
         ]
     });
-    table(&std::iter::once(headings.map(|text| (text.into(), BOLD)).into()).chain(rows).collect_vec())
+    show::headed_table(&headings, rows)
 }
 
 /// All about one rollout.

@@ -1,6 +1,7 @@
 //! The operator's commands, on rollouts that the simulator has saved.
 
 mod conventions;
+mod diagnosis;
 mod explain;
 mod lint;
 mod report;

@@ -53,15 +53,12 @@ mod tests {
 
     /// Sites by their batch and the minutes at which they started and ended.
     fn sites(all: &[(usize, &[i64])]) -> Vec<Site> {
+        let statuses = [SiteStatus::Waiting, SiteStatus::InFlight, SiteStatus::Complete];
         let site = |&(batch, times): &(usize, &[i64])| Site {
-            name: "site".into(),
-            status: [SiteStatus::Waiting, SiteStatus::InFlight, SiteStatus::Complete][times.len()],
-            reason: String::new(),
             batch: Some(batch),
-            step: None,
             started_at: times.first().copied().map(minute),
             ended_at: times.get(1).copied().map(minute),
-            deadline: None,
+            ..Site::new("site".into(), statuses[times.len()], String::new())
         };
         all.iter().map(site).collect()
     }

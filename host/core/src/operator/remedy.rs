@@ -1,7 +1,9 @@
 //! What would move a rollout or a site, for each reason that its status can give.
 
+use tranche_api::Name;
+
 use super::{Refused, RolloutStatus, Summary, is_open};
-use crate::rollout::{HoldReason, NO_RETRY, RESTORED, Site, SiteStatus, UNREADABLE};
+use crate::rollout::{HoldReason, NO_RETRY, Observation, RESTORED, Site, SiteStatus, UNREADABLE};
 
 const REFUSED_WRITE: &str = "Give the controller that right, or mend the webhook or quota that refuses it";
 
@@ -26,6 +28,10 @@ impl<'a> Remedies<'a> {
 
     pub fn list_all(&self) -> String {
         format!("{} lists every site", self.command("report", ""))
+    }
+
+    pub fn explain_one(&self) -> String {
+        format!("{} gives those of any site", self.command("explain", " SITE"))
     }
 
     fn instead_of_retry(&self) -> Option<String> {
@@ -134,14 +140,22 @@ impl<'a> Remedies<'a> {
         }
     }
 
-    /// What to look at on a site that is stuck.
-    pub fn on_site(&self, site: &Site) -> Option<String> {
-        let step = site.step.as_ref().filter(|_| matches!(site.status, SiteStatus::InFlight | SiteStatus::TimedOut))?;
-        Some(format!("See whether the site is available, and what {step} reports in its namespace on the hub"))
+    /// What to look at on a site that is stuck, beyond what is known of it.
+    pub fn on_site(&self, status: SiteStatus, step: Option<&Name>, known: &Observation) -> Option<String> {
+        let step = step.filter(|_| matches!(status, SiteStatus::InFlight | SiteStatus::TimedOut))?;
+        let reports = format!("what {step} reports in its namespace on the hub");
+        match (known.available, &known.violation) {
+            (Some(false), _) => {
+                Some("See why the hub lost touch with the site. What it reported may be out of date".into())
+            }
+            (_, Some(_)) => None,
+            (Some(true), None) => Some(format!("See {reports}")),
+            (None, None) => Some(format!("See whether the site is available, and {reports}")),
+        }
     }
 
     /// The same, and how it gets another turn.
-    pub fn for_site(&self, site: &Site) -> Option<String> {
+    pub fn for_site(&self, site: &Site, known: &Observation) -> Option<String> {
         let again = match site.status {
             SiteStatus::NotBound => Some("Bind a listed policy to it, if it was meant to get one".into()),
             SiteStatus::TimedOut
@@ -158,6 +172,7 @@ impl<'a> Remedies<'a> {
             }
             _ => None,
         };
-        self.on_site(site).into_iter().chain(again).reduce(|look, again| format!("{look}. {again}"))
+        let look = self.on_site(site.status, site.step.as_ref(), known);
+        look.into_iter().chain(again).reduce(|look, again| format!("{look}. {again}"))
     }
 }

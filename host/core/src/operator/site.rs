@@ -13,25 +13,24 @@ use crate::{
 /// A name that was added after the end of a rollout that has results was never part of it.
 pub fn every_site(cgu: &Cgu) -> Vec<Site> {
     let mut sites = rollout::sites(cgu);
+    sites.extend(not_in_status(cgu, &sites));
+    sites
+}
+
+/// The second kind, given the first.
+pub(super) fn not_in_status(cgu: &Cgu, sites: &[Site]) -> Vec<Site> {
     let status = match State::verdict_in(&cgu.status.conditions) {
         None => SiteStatus::Waiting,
         Some(outcome) if sites.is_empty() && outcome != Outcome::Complete => SiteStatus::NeverStarted,
-        Some(_) => return sites,
+        Some(_) => return vec![],
     };
-    let mut known: HashSet<Name> = sites.iter().map(|site| site.name.clone()).collect();
+    let mut known: HashSet<&Name> = sites.iter().map(|site| &site.name).collect();
     let applied = cgu.status.tranche.start.iter().filter_map(|start| start.spec.as_ref());
-    known.extend(applied.flat_map(|spec| spec.unselected.iter().cloned()));
-    sites.extend(cgu.spec.clusters.iter().filter(|name| known.insert((*name).clone())).map(|name| Site {
-        name: name.clone(),
-        status,
-        reason: "it is named in the spec, and is not in the plan".into(),
-        batch: None,
-        step: None,
-        started_at: None,
-        ended_at: None,
-        deadline: None,
-    }));
-    sites
+    known.extend(applied.flat_map(|spec| &spec.unselected));
+    let named = cgu.spec.clusters.iter().filter(|name| known.insert(name));
+    named
+        .map(|name| Site::new(name.clone(), status, "it is named in the spec, and is not in the plan".into()))
+        .collect()
 }
 
 /// Whether a site has yet to end.
@@ -65,6 +64,10 @@ pub fn words(status: SiteStatus) -> &'static str {
 
 /// A site's status with its step, such as `timed out at platform`.
 pub fn state(site: &Site) -> String {
-    let step = site.step.as_ref().map(|step| format!(" at {step}")).unwrap_or_default();
-    format!("{}{step}", words(site.status))
+    state_at(site.status, site.step.as_ref())
+}
+
+/// The same, from its parts.
+pub fn state_at(status: SiteStatus, step: Option<&Name>) -> String {
+    format!("{}{}", words(status), step.map(|step| format!(" at {step}")).unwrap_or_default())
 }

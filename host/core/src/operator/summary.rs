@@ -71,6 +71,12 @@ pub struct Summary {
     /// Its sites, in rollout order.
     #[serde(skip)]
     pub sites: Vec<Site>,
+    /// The policies that it rolls out, in order, and then those that it only checks.
+    #[serde(skip)]
+    pub policies: Vec<Key>,
+    /// The keys of the labels that its actions set or remove.
+    #[serde(skip)]
+    pub own_labels: Vec<Name>,
     /// Whether its `notAfter` leaves less time than a completed site took, so that a retry would get nowhere.
     #[serde(skip)]
     pub is_near_not_after: bool,
@@ -199,6 +205,8 @@ impl Summary {
             warnings: status.tranche.warnings.clone(),
             plugin_conditions: status.conditions.iter().filter(|it| reporter(it).is_some()).cloned().collect(),
             sites,
+            policies: state.listed_policies().cloned().collect(),
+            own_labels: own_labels(cgu),
             can_retry: check_retry(cgu, phase),
             // A saved copy knows the time only in whole seconds.
             is_near_not_after: strategy.not_after.is_some_and(|time| stamp(time) - now <= longest),
@@ -238,10 +246,23 @@ impl Summary {
         Key::new(self.namespace.clone(), self.name.clone())
     }
 
+    /// Whether one of its sites has completed, and is now non-compliant or unavailable.
+    pub fn is_broken(&self, site: &Site) -> bool {
+        site.status == SiteStatus::Complete && self.broken.iter().any(|broken| broken.name == site.name)
+    }
+
     /// Its sites of one status.
     pub fn with(&self, status: SiteStatus) -> impl Iterator<Item = &Site> {
         self.sites.iter().filter(move |site| site.status == status)
     }
+}
+
+fn own_labels(cgu: &Cgu) -> Vec<Name> {
+    let actions = &cgu.spec.actions;
+    let keys = [&actions.before_enable, &actions.after_completion.changes].into_iter().flat_map(|it| {
+        it.add_cluster_labels.keys().chain(it.delete_cluster_labels.keys()).chain(&it.remove_cluster_labels)
+    });
+    keys.cloned().collect()
 }
 
 fn check_retry(cgu: &Cgu, phase: RolloutStatus) -> Result<(), Refused> {

@@ -10,6 +10,7 @@ use super::{
     objects::works,
     reason::{Ending, Wait},
     state::{
+        causes::Observation,
         cluster::{ProvenText, SiteStatus, Skip, Transition, UnfinishedWork},
         conditions::{PROGRESSING, SUCCEEDED},
         hooks::HookStage,
@@ -26,13 +27,15 @@ pub fn complete(cx: &mut Context, cluster: &Name) {
 /// Times a cluster out at a step, from which it may yet recover.
 pub fn time_out(cx: &mut Context, cluster: &Name, policy: Option<Name>) {
     let work = unfinished_work(cx, cluster);
-    close(cx, cluster, Transition::TimeOut { at: cx.now, policy, work });
+    close_undone(cx, cluster, policy.clone(), Transition::TimeOut { at: cx.now, policy, work });
 }
 
 /// Ends a cluster for good, whether or not it has started.
 pub fn fail(cx: &mut Context, cluster: &Name, outcome: Outcome, reason: impl Into<String>) {
     let work = unfinished_work(cx, cluster);
-    close(cx, cluster, Transition::Fail { at: cx.now, outcome, reason: reason.into(), work });
+    let position = cx.state.clusters.position(cluster).filter(|_| !cx.state.hooks.is_starting(cluster));
+    let policy = position.and_then(|at| cx.state.policies.get(at.step)).map(|policy| policy.name.clone());
+    close_undone(cx, cluster, policy, Transition::Fail { at: cx.now, outcome, reason: reason.into(), work });
 }
 
 /// Ends a cluster that someone has skipped or taken out of the spec, whether or not it has started.
@@ -45,13 +48,27 @@ pub fn take_out(cx: &mut Context, cluster: &Name, status: SiteStatus, reason: St
 pub fn fail_unenforced(cx: &mut Context, cluster: &Name, refusal: &str) {
     fail(cx, cluster, Outcome::Failed, clip(Wait::WriteRefused(refusal.into()).to_string(), 384));
     let skip = Some(Skip { status: SiteStatus::NeverStarted, reason: Name::default() });
-    cx.state.clusters.amend(cluster, |record| (record.skip, record.ran, record.work) = (skip, None, None));
+    cx.state
+        .clusters
+        .amend(cluster, |record| (record.skip, record.ran, record.work, record.cause) = (skip, None, None, None));
 }
 
 /// Takes a cluster's completion back, since its closing actions did not go through.
 pub fn fail_closing(cx: &mut Context, cluster: &Name, reason: String) {
     let work = cx.state.templates.last().map(|name| UnfinishedWork { name: name.clone(), status: Name::default() });
     cx.state.clusters.apply(cluster, Transition::FailClosing { reason, work });
+}
+
+/// A cluster in flight keeps what the hub shows of it now, and of the policy that it is at. Withdrawal will change that.
+fn close_undone(cx: &mut Context, cluster: &Name, policy: Option<Name>, transition: Transition) {
+    let (hub, is_in_flight) = (cx.hub, cx.state.clusters.is_in_flight(cluster));
+    let policies = cx.state.listed_policies().filter(|key| Some(&key.name) == policy.as_ref());
+    let cause =
+        Observation::of(hub.fleet.get(cluster).map(|it| &**it), policies.filter_map(|it| hub.child(cluster, it)));
+    close(cx, cluster, transition);
+    if is_in_flight {
+        cx.state.clusters.amend(cluster, |record| record.cause = cause);
+    }
 }
 
 fn close(cx: &mut Context, cluster: &Name, transition: Transition) {

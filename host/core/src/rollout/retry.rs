@@ -22,7 +22,7 @@ use super::{
         conditions::{PROGRESSING, SELECTED, SUCCEEDED, VALIDATED},
         phase::PhaseChange,
     },
-    status::sites,
+    status::sites::{self, Site},
     steps::Steps,
 };
 use crate::text::clip;
@@ -56,7 +56,7 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
     }
     let sites = sites::list(cx.state, None);
     let failed = sites.iter().filter(|site| matches!(site.status, SiteStatus::TimedOut | SiteStatus::Failed));
-    let failures = failed.map(|site| clip(format!("{} ({}): {}", site.name, site.status.name(), site.reason), 256));
+    let failures = failed.map(describe_failure);
     let attempt = Attempt {
         number: cx.state.attempt(),
         started_at: cx.state.started_at,
@@ -89,6 +89,18 @@ pub fn begin_if_asked(cx: &mut Context) -> bool {
     let message = "Retrying the clusters that did not complete";
     state.conditions.set(PROGRESSING, false, ("NotStarted", message.into()), cx.now);
     true
+}
+
+/// An entry of an attempt's `failures`, which [`earlier_failure`] reads.
+fn describe_failure(site: &Site) -> String {
+    clip(format!("{} ({}): {}", site.name, site.status.name(), site.reason_and_violation()), 256)
+}
+
+/// How a cluster failed in an earlier attempt, and why, if the attempt has kept that.
+pub fn earlier_failure<'a>(attempt: &'a Attempt, cluster: &str) -> Option<(SiteStatus, &'a str)> {
+    let own = attempt.failures.iter().find_map(|it| it.strip_prefix(cluster)?.strip_prefix(" ("));
+    let (status, reason) = own?.split_once("): ")?;
+    Some((status.parse().ok()?, reason))
 }
 
 /// The completed clusters that no longer hold the policies. Every listed policy counts, also one that has been added

@@ -3,6 +3,7 @@
 //! Nothing may be kept here that the status cannot hold, since a restart begins from the status alone.
 
 pub mod activity;
+pub mod causes;
 pub mod cluster;
 pub mod clusters;
 pub mod conditions;
@@ -287,7 +288,7 @@ impl State {
     }
 
     /// The policies that are rolled out, and then those that are only checked.
-    pub(super) fn listed_policies(&self) -> impl Iterator<Item = &Key> {
+    pub(crate) fn listed_policies(&self) -> impl Iterator<Item = &Key> {
         self.policies.iter().chain(&self.checked)
     }
 

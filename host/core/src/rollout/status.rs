@@ -2,6 +2,7 @@
 //!
 //! The layout is TALM's, with our additions under `status.tranche`. A release must read what every earlier one stored.
 
+mod causes;
 pub mod codec;
 pub mod events;
 pub mod jobs;

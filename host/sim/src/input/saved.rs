@@ -1,31 +1,80 @@
-//! Reads a hub's rollouts, with their statuses, its CRDs and its recorded calls, as `kubectl get -o yaml` saves them.
+//! Reads a hub's rollouts, clusters and child policies, with their statuses, its CRDs and its recorded calls, as
+//! `kubectl get -o yaml` saves them.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use tranche_api::{Kind, Object, cgu::Cgu, object::Body, plugin_call::PluginCall};
+use serde_json::Value;
+use tranche_api::{Key, Kind, Meta, Object, cgu::Cgu, object::Body, plugin_call::PluginCall, policy::Child};
+use tranche_core::operator::ManagedClusters;
 
-use super::{InputError, InputErrors, Manifest, Source, drop_nulls, objects_in};
+use super::{InputError, InputErrors, Manifest, Place, Source, drop_nulls, objects_in};
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
 
-/// Every ClusterGroupUpgrade in a source, which must have one. Objects of other kinds are passed over.
-pub fn rollouts(source: Source) -> Result<Vec<Arc<Cgu>>, InputErrors> {
-    let none =
-        InputError::new(&source.name, "holds no ClusterGroupUpgrade: save one with kubectl get cgu NAME -o yaml");
-    let mut all = vec![];
-    for (place, mut value) in objects_in(source)?.filter(|(_, value)| value["kind"] == CGU.to_string()) {
-        drop_nulls(&mut value);
-        let whole = Manifest::read(CGU, place.clone(), value, &mut vec![], &mut vec![])?.whole();
-        let Body::Cgu(cgu) = Object::parse(CGU, &whole.to_string()).map_err(|cause| place.error(cause))?.body else {
-            continue;
-        };
-        if let Some(cause) = &cgu.unreadable {
-            return Err(place.error(cause).into());
+/// What the operator's commands read of a source. A fault in a cluster or a policy is only for those that need them.
+pub struct SavedHub {
+    name: String,
+    /// The ClusterGroupUpgrades.
+    pub cgus: Vec<Arc<Cgu>>,
+    /// The ManagedClusters.
+    pub clusters: Result<ManagedClusters, InputError>,
+    /// The child policies.
+    pub children: Result<HashMap<Key, Child>, InputError>,
+}
+
+impl SavedHub {
+    /// Objects of other kinds are passed over.
+    pub fn read(source: Source) -> Result<SavedHub, InputErrors> {
+        let (name, clusters, children) = (source.name.to_string(), Ok(HashMap::new()), Ok(HashMap::new()));
+        let mut hub = SavedHub { name, cgus: vec![], clusters, children };
+        for (place, mut value) in objects_in(source)? {
+            let kinds = [CGU, Kind::ManagedCluster, Kind::Policy];
+            let Some(kind) = kinds.into_iter().find(|kind| value["kind"] == kind.to_string()) else { continue };
+            drop_nulls(&mut value);
+            if kind == CGU {
+                hub.cgus.extend(rollout(place, value)?);
+                continue;
+            }
+            match parse(kind, &place, &value) {
+                Ok(Object { key, body: Body::Cluster(it), .. }) => {
+                    _ = hub.clusters.as_mut().map(|all| all.insert(key.name, it))
+                }
+                Ok(Object { key, body: Body::Child(it), .. }) => {
+                    _ = hub.children.as_mut().map(|all| all.insert(key, it))
+                }
+                Ok(_) => {}
+                Err(fault) if kind == Kind::Policy => hub.children = hub.children.and(Err(fault)),
+                Err(fault) => hub.clusters = hub.clusters.and(Err(fault)),
+            }
         }
-        all.push(cgu);
+        Ok(hub)
     }
-    if all.is_empty() { Err(none.into()) } else { Ok(all) }
+
+    /// Its ClusterGroupUpgrades, of which it must have one.
+    pub fn rollouts(&self) -> Result<&[Arc<Cgu>], InputErrors> {
+        let none = "holds no ClusterGroupUpgrade: save one with kubectl get cgu NAME -o yaml";
+        if self.cgus.is_empty() { Err(InputError::new(&self.name, none).into()) } else { Ok(&self.cgus) }
+    }
+}
+
+fn rollout(place: Place, value: Value) -> Result<Option<Arc<Cgu>>, InputErrors> {
+    let whole = Manifest::read(CGU, place.clone(), value, &mut vec![], &mut vec![])?.whole();
+    let Body::Cgu(cgu) = Object::parse(CGU, &whole.to_string()).map_err(|cause| place.error(cause))?.body else {
+        return Ok(None);
+    };
+    match &cgu.unreadable {
+        Some(cause) => Err(place.error(cause).into()),
+        None => Ok(Some(cgu)),
+    }
+}
+
+fn parse(kind: Kind, place: &Place, value: &Value) -> Result<Object, InputError> {
+    let metadata = place.key("metadata");
+    // Only the slower way names the field at fault.
+    let locate = |cause| metadata.parse::<Meta>(&value["metadata"]).err().unwrap_or_else(|| place.error(cause));
+    let object = Object::parse(kind, &value.to_string()).map_err(locate)?;
+    if object.key.name.is_empty() { Err(metadata.error("has no name")) } else { Ok(object) }
 }
 
 /// Every PluginCall in a source, which must have one. Objects of other kinds are passed over.

@@ -12,6 +12,7 @@ mod conflicts;
 mod day0;
 mod deletion;
 mod dependencies;
+mod diagnosis;
 mod downgrades;
 mod edits;
 mod endings;

@@ -30,7 +30,10 @@ fn only_the_clusters_that_did_not_complete_run_again_though_the_selecting_label_
         assert!(run.state().starts_with("Succeeded True"));
         let attempt = &run.status().tranche.attempts[0];
         assert_eq!((attempt.number, attempt.reason.as_str()), (1, "TimedOut"));
-        assert_eq!(attempt.failures, ["b (TimedOut): it had not got past p at its deadline"]);
+        assert_eq!(
+            attempt.failures.iter().map(|it| it.split(';').next().unwrap()).collect_vec(),
+            ["b (TimedOut): it had not got past p at its deadline"]
+        );
     }
 }
 

@@ -172,7 +172,10 @@ fn a_retry_is_advised_only_if_it_would_be_taken() {
 
     for (cgu, refusal) in [(failed, None), (step, Some(Refused::PlanStep)), (deleted, Some(Refused::Deleted))] {
         let summary = Summary::of(&cgu, NOW);
-        for explanation in [summary.explain("tranche"), summary.explain_site("b", "tranche").unwrap()] {
+        let evidence = crate::operator::Evidence::default();
+        for explanation in
+            [summary.explain(&evidence, "tranche"), summary.explain_site("b", &evidence, "tranche").unwrap()]
+        {
             let told = explanation.causes.into_iter().filter_map(|cause| cause.remedy).join("\n");
             assert_eq!(told.contains("`tranche retry"), refusal.is_none(), "{told}");
             assert_eq!(told.contains("a new ImageBasedGroupUpgrade"), refusal == Some(Refused::PlanStep), "{told}");

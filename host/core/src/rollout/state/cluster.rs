@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tranche_api::{Name, Time};
 
+use super::causes::Observation;
 use crate::{hook::Outcome, text::start_stamp};
 
 /// Where a selected cluster is.
@@ -179,11 +180,22 @@ pub struct EndRecord {
     pub text: Option<ProvenText>,
     /// Why it never had a turn.
     pub skip: Option<Skip>,
+    /// What the hub showed of it as it ended, if it had started and did not complete.
+    pub cause: Option<Observation>,
 }
 
 impl EndRecord {
     pub fn new(outcome: Outcome) -> EndRecord {
-        EndRecord { outcome, policy: None, work: None, reason: String::new(), ran: None, text: None, skip: None }
+        EndRecord {
+            outcome,
+            policy: None,
+            work: None,
+            reason: String::new(),
+            ran: None,
+            text: None,
+            skip: None,
+            cause: None,
+        }
     }
 
     /// The policy or template that it had not got past.
@@ -220,6 +232,7 @@ pub struct UnfinishedWork {
     PartialOrd,
     Ord,
     Hash,
+    serde::Serialize,
     strum::EnumString,
     strum::IntoStaticStr,
     strum::VariantArray,

@@ -13,6 +13,7 @@ use itertools::Itertools;
 use tranche_api::{Name, Time};
 
 use super::{
+    causes::Causes,
     cluster::{ClusterState, EndRecord, Position, SiteStatus, Skip, Transition},
     plan::{Place, Plan},
 };
@@ -35,6 +36,7 @@ pub struct Clusters {
     /// Each with when its soak began.
     timed_out: OrdMap<Name, Option<Time>>,
     totals: BTreeMap<Category, Total>,
+    causes: Causes,
     /// The clusters in the order that they ended, which the status keeps.
     ended: Vector<Name>,
     /// The same for skips. It may name a cluster that has lost its skip since.
@@ -135,6 +137,12 @@ impl Clusters {
             self.starts.insert((from, cluster.clone()));
             self.durations.extend(matches!(new, ClusterState::Completed(_)).then(|| (to - from, cluster.clone())));
         }
+        if let Some(cause) = old.record().and_then(|record| record.cause.as_ref()) {
+            self.causes.remove(cluster, cause);
+        }
+        if let Some(cause) = new.record().and_then(|record| record.cause.as_ref()) {
+            self.causes.insert(cluster, cause);
+        }
         if old.skip().is_none() && new.skip().is_some() {
             self.skipped.push_back(cluster.clone());
         }
@@ -195,6 +203,10 @@ impl Clusters {
 
     pub fn totals(&self) -> impl Iterator<Item = (Category, Total)> {
         self.totals.iter().filter(|(_, total)| total.clusters > 0).map(|(category, total)| (*category, *total))
+    }
+
+    pub fn causes(&self) -> &Causes {
+        &self.causes
     }
 
     /// How many of the planned clusters are in the categories that `is_counted` picks.

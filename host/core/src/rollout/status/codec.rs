@@ -17,7 +17,7 @@ use tranche_api::{
     condition::{self, Condition, Truth},
 };
 
-use super::{jobs, results, sites};
+use super::{causes, jobs, results, sites};
 use crate::{
     hook::Outcome,
     rollout::{
@@ -169,6 +169,7 @@ impl Encoder {
                 warnings: state.warnings.iter().map(|warning| warning.message.clone()).collect(),
                 counts: sites::counts(state),
                 results: self.results.groups(&state.cluster_waits),
+                causes: causes::encode(state.clusters.causes()),
                 times: self.results.times(),
                 texts: self.results.texts(),
                 checked_policies: state.checked.iter().map(reference).collect(),
@@ -361,6 +362,7 @@ mod tests {
                     { "result": "NeverStarted", "reason": "its backup failed", "clusters": ["f"] },
                     { "result": "Waiting", "reason": "its window is shut", "clusters": ["d"] },
                 ],
+                "causes": [{ "policy": "p", "violation": "nodes not found", "available": false, "clusters": ["a"] }],
                 "times": "1767225600+600,-5+61",
                 "texts": "-,1f.a0",
                 "checkedPolicies": [{ "name": "q", "namespace": "n" }],

@@ -9,6 +9,9 @@ use tranche_api::{
 
 use crate::rollout::state::jobs::{JobKind, JobStage, Jobs};
 
+/// The state of a cluster whose pre-caching has succeeded. The backup has the same word.
+pub const PRE_CACHED: &str = "Succeeded";
+
 /// The type of a job's condition.
 pub fn condition_type(job: JobKind) -> &'static str {
     match job {
@@ -18,14 +21,14 @@ pub fn condition_type(job: JobKind) -> &'static str {
 }
 
 /// TALM's backup does not wait for an old namespace to go, so it has no word for that: `tranche.clearing` says it.
-fn stage_name(job: JobKind, stage: JobStage) -> &'static str {
+pub fn stage_name(job: JobKind, stage: JobStage) -> &'static str {
     use {JobKind::*, JobStage::*};
     match (job, stage) {
         (Precache, Queued) => "NotStarted",
         (Precache, Clearing) | (Backup, Queued) => "PreparingToStart",
         (Backup, Clearing) | (_, Starting) => "Starting",
         (_, Running) => "Active",
-        (_, Succeeded) => "Succeeded",
+        (_, Succeeded) => PRE_CACHED,
         (Precache, TimedOut) => "PrecacheTimeout",
         (Backup, TimedOut) => "BackupTimeout",
         (_, Failed) => "UnrecoverableError",

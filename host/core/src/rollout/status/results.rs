@@ -3,7 +3,7 @@
 //! | State | Field |
 //! |---|---|
 //! | `InFlight` | `status.currentBatchRemediationProgress` |
-//! | `TimedOut`, `Completed`, `Failed` | `clusters`, with `tranche.times`, `tranche.texts` and `tranche.recovering` |
+//! | `TimedOut`, `Completed`, `Failed` | `clusters`, with `tranche.times`, `tranche.texts`, `tranche.causes` and `tranche.recovering` |
 //! | `Skipped` | `tranche.results` |
 //! | `Pending` | None of these |
 
@@ -18,6 +18,7 @@ use tranche_api::{
     cgu::{ClusterGroupUpgradeStatus as Status, ClusterResult, CurrentManifestWork, CurrentPolicy, ResultGroup},
 };
 
+use super::causes;
 use crate::{
     hook::Outcome,
     rollout::state::{
@@ -37,10 +38,13 @@ pub fn decode_clusters(status: &Status, phase: Phase, plan: Plan, positions: Vec
     let count = status.clusters.len();
     let times = by_position(decode_times(&status.tranche.times), count);
     let texts = by_position(decode_texts(&status.tranche.texts), count);
+    let causes = causes::decode(&status.tranche.causes);
 
     let mut states: IndexMap<Name, ClusterState, FastHash> = IndexMap::default();
     for (result, ran, text) in izip!(status.clusters.iter(), times, texts) {
         let record = EndRecord { ran, text, skip: skips.get(&result.name).cloned(), ..decode_result(result) };
+        let cause = causes.get(&result.name).filter(|_| record.outcome != Outcome::Complete).cloned();
+        let record = EndRecord { cause, ..record };
         let state = match record.outcome {
             Outcome::Complete => ClusterState::Completed(record.into()),
             Outcome::TimedOut if record.reason.is_empty() => {

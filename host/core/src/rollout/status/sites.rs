@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, HashMap};
 
 use tranche_api::{Name, Time, cgu::Cgu};
 
+use super::jobs;
 use crate::{
     hook::{Outcome, Progress},
     rollout::{
         messages::PAUSED,
         state::{
             State,
+            causes::Observation,
             cluster::{EndRecord, SiteStatus},
             clusters::Category,
             conditions::PROGRESSING,
             holds::HoldReason,
+            jobs::JobKind,
             phase::Phase,
         },
         timers::Timer,
@@ -39,6 +42,30 @@ pub struct Site {
     pub ended_at: Option<Time>,
     /// When it times out, if it is in flight.
     pub deadline: Option<Time>,
+    /// Whether it started, and failed or timed out. No other result says anything of the release.
+    pub is_failure: bool,
+    /// What the hub showed of it as it ended, if it had started and did not complete.
+    pub cause: Option<Observation>,
+    /// The state of its pre-caching, as `status.precaching` has it.
+    pub pre_caching: Option<&'static str>,
+}
+
+impl Site {
+    /// One of which nothing else is known.
+    pub(crate) fn new(name: Name, status: SiteStatus, reason: String) -> Site {
+        let (batch, step, started_at, ended_at, deadline, is_failure, cause, pre_caching) = Default::default();
+        Site { name, status, reason, batch, step, started_at, ended_at, deadline, is_failure, cause, pre_caching }
+    }
+
+    /// Its reason, and the violation that it ended with.
+    pub fn reason_and_violation(&self) -> String {
+        match &self.cause {
+            Some(Observation { policy: Some(policy), violation: Some(violation), .. }) => {
+                format!("{}; {policy} reported: {violation}", self.reason)
+            }
+            _ => self.reason.clone(),
+        }
+    }
 }
 
 /// Every cluster that a rollout selected: those in its plan, in order, and then the others.
@@ -66,6 +93,9 @@ pub fn list(state: &State, not_after: Option<Time>) -> Vec<Site> {
             started_at: position.map(|at| at.since).or(ran.map(|ran| ran.0)),
             ended_at: ran.map(|ran| ran.1),
             deadline: timers.filter_map(|timer| timer.expires_at(state)).chain(position.and(not_after)).min(),
+            is_failure: state.clusters.category(name, own).is_some_and(|category| category.is_failure()),
+            cause: record.and_then(|record| record.cause.clone()),
+            pre_caching: state.jobs.precache.get(name).map(|stage| jobs::stage_name(JobKind::Precache, *stage)),
         }
     };
     selected(state).map(site).collect()

@@ -8,14 +8,18 @@ use tranche_api::{
     cgu::{Cgu, ObjectId, PrecachingSpec},
 };
 
-use crate::rollout::{
-    reason::ValidationError,
-    state::{
-        State,
-        cluster::{SiteStatus, Skip},
-        hooks::HookSubject,
-        jobs::JobStages,
+use super::causes;
+use crate::{
+    rollout::{
+        reason::ValidationError,
+        state::{
+            State,
+            cluster::{SiteStatus, Skip},
+            hooks::HookSubject,
+            jobs::JobStages,
+        },
     },
+    text::{CUT, json_bytes},
 };
 
 /// The largest object that etcd takes by default.
@@ -34,8 +38,6 @@ const PROGRESS: usize =
 const STARTED: usize = r#""startedAt":"2026-01-01T00:00:00Z","#.len();
 /// The same in the states of pre-caching or of the backup.
 const JOB: usize = r#""":"UnrecoverableError","#.len();
-/// What stands in for a reason that there is no room for.
-const CUT: &str = "...";
 
 fn name_bytes<'a>(names: impl IntoIterator<Item = &'a Name>, around: usize) -> usize {
     names.into_iter().map(|name| name.len() + around).sum()
@@ -153,16 +155,6 @@ pub fn object_bytes(ObjectId { cluster, plugin, kind, namespace, name, on_spoke:
     ENTRY + name_bytes([cluster, plugin, &kind.group, &kind.kind, namespace, name], 0)
 }
 
-/// The most that a text takes as a JSON string. The API server escapes more than JSON demands.
-fn json_bytes(text: &str) -> usize {
-    let bytes = |c: char| match c {
-        '"' | '\\' => 2,
-        '\0'..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => r"\u0000".len(),
-        _ => c.len_utf8(),
-    };
-    2 + text.chars().map(bytes).sum::<usize>()
-}
-
 /// What it costs to keep a plugin's state for a subject, which then needs an entry of its own.
 pub fn state_bytes(subject: &HookSubject, plugin: &str, state: &str) -> usize {
     const ENTRY: usize = r#"{"clusters":[""],"stage":"BeforeEnable","outcome":"cancelled","state":{"":}},"#.len();
@@ -174,7 +166,8 @@ pub fn claims_bytes(subject: &HookSubject, claims: &[Name]) -> usize {
     claims.iter().map(|claim| state_bytes(subject, "", claim)).sum()
 }
 
-/// Drops the details of results when they no longer fit, and says so. Names and states always stay.
+/// Drops the details of results when they no longer fit, and says so. Causes go first, and names and states always
+/// stay.
 pub fn trim(cgu: &Cgu, stored: &State, state: &mut State) {
     const AROUND: usize = r#""currentPolicy":{"name":"","status":"NonCompliant"},"#.len();
     const GROUP: usize = r#"{"result":"AlreadyCompliant","reason":"","clusters":[]},"#.len();
@@ -191,7 +184,8 @@ pub fn trim(cgu: &Cgu, stored: &State, state: &mut State) {
     let texts =
         cgu.status.tranche.texts.len() + state.clusters.changes_since(&stored.clusters).count() * 2 * (TEXT + 1);
     let room = room(cgu, state);
-    if at_most.sum::<usize>() + texts + stored.clusters.ended().len() <= room {
+    let left = room.checked_sub(at_most.sum::<usize>() + texts + stored.clusters.ended().len());
+    if left.is_some_and(|left| causes::fit(state, left)) {
         return;
     }
     let records = || state.clusters.results().map(|(_, record)| record);
@@ -208,10 +202,11 @@ pub fn trim(cgu: &Cgu, stored: &State, state: &mut State) {
     let texts = records().map(|record| record.text).dedup_with_count();
     let texts = texts.map(|(count, text)| text.map_or(0, |_| count + TEXT + "-,".len()));
     let details = details.chain(groups).chain(texts).sum::<usize>() + skips;
+    let works: usize = records().flat_map(|record| &record.work).map(|work| work.status.len()).sum();
+    causes::trim(state, room.saturating_sub(details));
     if details <= room {
         return;
     }
-    let works: usize = records().flat_map(|record| &record.work).map(|work| work.status.len()).sum();
     let ended = state.clusters.ended().cloned().collect_vec();
     if details - works <= room {
         for name in &ended {
@@ -246,7 +241,60 @@ fn drop_details(state: &mut State, ended: &[Name], has_room_for_skips: bool) {
 
 #[cfg(test)]
 mod tests {
+    use tranche_api::{Time, cgu::ClusterGroupUpgradeStatus};
+
     use super::*;
+    use crate::rollout::state::{causes::Observation, cluster::Transition};
+
+    /// The status after so many clusters have timed out, each with the violation that `says` gives it.
+    fn timed_out(size: usize, says: impl Fn(usize, &Name) -> String) -> ClusterGroupUpgradeStatus {
+        let (cgu, at) = (Cgu::default(), Time::UNIX_EPOCH + chrono::TimeDelta::days(20_000));
+        let names = (0..size).map(|number| Name::from(format!("site-{number:05}"))).collect_vec();
+        let mut state = State { concurrency: 50, ..State::default() };
+        state.clusters.set_plan(vec![names.clone()].into());
+        for (number, name) in names.iter().enumerate() {
+            let (policy, violation) = (Some(Name::from("p")), Some(says(number, name).into()));
+            state.clusters.apply(name, Transition::Admit(at));
+            state.clusters.apply(name, Transition::TimeOut { at, policy: policy.clone(), work: None });
+            state.clusters.amend(name, |it| it.cause = Some(Observation { policy, violation, available: Some(true) }));
+        }
+        trim(&cgu, &State::default(), &mut state);
+        let status = state.encode(&cgu.status);
+        // The API server writes each of these as six bytes.
+        assert!(serde_json::json!(status).to_string().replace(['<', '>', '&'], "escape").len() < LIMIT - RESERVE / 2);
+        assert_eq!(State::decode(&status).clusters, state.clusters);
+        status
+    }
+
+    fn causes(status: &ClusterGroupUpgradeStatus) -> Vec<(&str, usize)> {
+        status.tranche.causes.iter().map(|it| (it.violation.as_deref().unwrap(), it.clusters.len())).collect()
+    }
+
+    #[test]
+    fn violations_are_kept_as_they_are_while_they_are_few_and_then_masked() {
+        let says = |number, name: &Name| format!("nodes [{name}] not found, after {number} tries");
+        assert_eq!(causes(&timed_out(500, says))[7], ("nodes [site-00007] not found, after 7 tries", 1));
+        let many = timed_out(3500, says);
+        assert_eq!(causes(&many), [("nodes [<site>] not found, after <n> tries", 3500)]);
+        assert!(many.tranche.warnings.is_empty());
+    }
+
+    #[test]
+    fn the_rarest_violations_give_way_and_no_other_detail_does() {
+        let own = |number| format!("x{number}y {}", "<&>".repeat(200));
+        let status = timed_out(3500, |number, _| if number % 100 == 0 { "common".into() } else { own(number) });
+        let causes = causes(&status);
+        assert!(causes.contains(&("common", 35)) && causes.iter().any(|(text, sites)| *text == CUT && *sites > 3000));
+        assert_eq!(causes.iter().map(|(_, sites)| sites).sum::<usize>(), 3500);
+        assert!(status.clusters.iter().all(|it| it.current_policy.is_some()) && status.tranche.warnings.len() == 1);
+    }
+
+    #[test]
+    fn in_a_rollout_that_nearly_fills_its_object_causes_go_before_the_other_details() {
+        let status = timed_out(11_500, |_, _| "common".into());
+        assert!(status.tranche.causes.is_empty() && status.clusters.iter().all(|it| it.current_policy.is_some()));
+        assert!(timed_out(24_000, |_, _| "common".into()).tranche.causes.is_empty());
+    }
 
     #[test]
     fn the_largest_rollouts_are_as_the_manual_says() {
