@@ -3,11 +3,13 @@
 use serde_json::{Map, Result, Value, to_value};
 use tranche_api::{Meta, cgu::Cgu, labels::APPROVAL_PREFIX};
 
-/// The fields to take out, each by its parent and its name. They hold plugins' settings, state and objects.
-const HIDDEN: [(&str, &str); 6] = [
+/// The fields to take out, each by its parent and its name. They hold plugins' settings, state and objects, and
+/// what policies have reported, which may quote any object of a spoke.
+const HIDDEN: [(&str, &str); 7] = [
     ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
     ("/spec", "plugins"),
     ("/status/tranche", "actions"),
+    ("/status/tranche", "causes"),
     ("/status/tranche", "closedState"),
     ("/status/tranche", "objects"),
     ("/status/tranche/start", "settings"),
@@ -51,6 +53,12 @@ impl CguFields {
                 for (parent, field) in HIDDEN {
                     self.0.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(field));
                 }
+                let attempts = self.0.pointer_mut("/status/tranche/attempts").and_then(Value::as_array_mut);
+                attempts
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_object_mut)
+                    .for_each(|it| _ = it.remove("failures"));
             }
         }
         self.0.pointer(pointer).map(serde_json::to_string).transpose()

@@ -77,3 +77,14 @@ async fn an_object_comes_back_with_its_subject_and_a_bad_manifest_fails_the_call
     let refusal = said(about_a("apply", &job(json!({ "name": "drain", "finalizers": ["mine"] }))).await).await;
     assert!(refusal.contains("an object cannot be made: it sets metadata.finalizers"), "{refusal}");
 }
+
+#[tokio::test]
+async fn what_policies_have_reported_is_kept_from_a_plugin() {
+    let mut call = about_a("echo", "/status").await;
+    let causes = json!([{ "violation": "hunter2", "clusters": ["b"] }]);
+    let attempts = json!([{ "number": 0, "reason": "TimedOut", "message": "too long", "failures": ["hunter2"] }]);
+    let status = json!({ "tranche": { "causes": causes, "attempts": attempts } });
+    Arc::make_mut(call.cgu.as_mut().unwrap()).status = serde_json::from_value(status).unwrap();
+    let seen = said(call).await;
+    assert!(seen.contains("too long") && !seen.contains("hunter2"), "{seen}");
+}

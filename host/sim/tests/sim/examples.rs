@@ -126,11 +126,7 @@ fn harmful_crashes(name: &str, sources: Vec<Source>) -> Vec<String> {
 #[test]
 fn every_example_ends_the_same_after_a_crash_at_any_write() {
     let examples = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples")).unwrap();
-    let folders: Vec<PathBuf> = examples
-        .map(|entry| entry.unwrap().path())
-        .filter(|p| p.ends_with("rules-without-a-compiler"))
-        .sorted()
-        .collect();
+    let folders: Vec<PathBuf> = examples.map(|entry| entry.unwrap().path()).sorted().collect();
     assert!(!folders.is_empty());
     let harm = folders.iter().flat_map(|folder| {
         let name = folder.file_name().unwrap().to_str().unwrap();

@@ -11,12 +11,12 @@ fn replay(text: impl AsRef<[u8]>, flags: &str) -> Run {
 }
 
 fn record() -> Value {
-    serde_saphyr::from_str(RECORD).unwrap()
+    serde_saphyr::from_str(RECORD).expect("the record is YAML")
 }
 
 fn with(pointer: &str, value: impl Into<Value>) -> Value {
     let mut record = record();
-    *record.pointer_mut(pointer).unwrap() = value.into();
+    *record.pointer_mut(pointer).expect("the record has the field") = value.into();
     record
 }
 
