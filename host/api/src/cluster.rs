@@ -33,12 +33,17 @@ pub struct Cluster {
     pub taints: Vec<Taint>,
     /// The OpenShift version that it reports, as written.
     pub version: Option<Name>,
+    /// The platform that it reports, such as `BareMetal`.
+    pub platform: Option<Name>,
 }
 
 /// The cluster claim in which an OpenShift cluster reports its version.
 const VERSION_CLAIM: &str = "version.openshift.io";
 /// The label to which ACM copies that.
 const VERSION_LABEL: &str = "openshiftVersion";
+/// The same two for its platform.
+const PLATFORM_CLAIM: &str = "platform.open-cluster-management.io";
+const PLATFORM_LABEL: &str = "cloud";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -91,6 +96,14 @@ impl Cluster {
         self.taints.iter().filter(|taint| taint.removes_cluster())
     }
 
+    /// Its labels, and under the claims' names the version and the platform that no label gives.
+    pub fn labels_and_claims(&self) -> impl Iterator<Item = (&str, &str)> {
+        let claims = [(VERSION_LABEL, VERSION_CLAIM, &self.version), (PLATFORM_LABEL, PLATFORM_CLAIM, &self.platform)];
+        let claims = claims.into_iter().filter(|(label, ..)| !self.labels.contains_key(*label));
+        let claims = claims.filter_map(|(_, claim, value)| Some((claim, value.as_deref()?)));
+        self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(claims)
+    }
+
     /// A cluster that is being deleted counts as gone, so that no rollout holds its teardown up.
     pub(crate) fn read(parts: Parts) -> Option<Cluster> {
         let condition = LooseStatus::condition(&parts, AVAILABLE);
@@ -102,10 +115,13 @@ impl Cluster {
             _ => Truth::Unknown,
         };
         let claims = parse_part::<ClusterClaims>("status", parts.status).unwrap_or_default().cluster_claims;
-        let claimed = claims.iter().find(|claim| claim.name == VERSION_CLAIM).map(|claim| &claim.value);
         let taints = Taint::read_all(&parts);
         let meta = parts.metadata;
-        let version = claimed.into_iter().chain(meta.labels.get(VERSION_LABEL)).find(|it| !it.is_empty()).cloned();
+        let reported = |name: &str, label: &str| {
+            let claimed = claims.iter().find(|claim| claim.name == name).map(|claim| &claim.value);
+            claimed.into_iter().chain(meta.labels.get(label)).find(|it| !it.is_empty()).cloned()
+        };
+        let (version, platform) = (reported(VERSION_CLAIM, VERSION_LABEL), reported(PLATFORM_CLAIM, PLATFORM_LABEL));
         let cluster = Cluster {
             name: meta.name,
             uid: meta.uid,
@@ -116,6 +132,7 @@ impl Cluster {
             available_since: since.max(meta.creation_timestamp),
             taints,
             version,
+            platform,
         };
         meta.deletion_timestamp.is_none().then_some(cluster)
     }

@@ -88,6 +88,7 @@ async fn inspect(args: &Args) -> anyhow::Result<Vec<Finding>> {
         progress: Default::default(),
         timers: Default::default(),
         kept: Default::default(),
+        earlier: Default::default(),
         fleet: Default::default(),
         spokes: Default::default(),
         now: std::time::SystemTime::now().into(),

@@ -70,6 +70,8 @@ pub struct Call {
     pub timers: Timers,
     /// What the plugin has kept, beside each subject's own state.
     pub kept: Kept,
+    /// How the rollout's clusters have fared in earlier rollouts.
+    pub earlier: Earlier,
     /// The managed clusters. It may look up those of its rollout, or with the grant `fleet` all.
     pub fleet: Fleet,
     /// What the rollout's views show of its clusters.
@@ -167,6 +169,19 @@ pub struct Progress {
     pub deadline: Option<Time>,
     /// When someone last released any plugin's hold, so that a gate which waits on its own is asked again.
     pub released_at: Option<Time>,
+}
+
+/// The tallies of the clusters that have had a turn in earlier rollouts.
+pub type Earlier = Arc<BTreeMap<Name, Tally>>;
+
+/// How one cluster has fared in earlier rollouts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tally {
+    /// How often it completed.
+    pub complete: u32,
+    /// How often it timed out or failed.
+    pub failed: u32,
 }
 
 /// What a plugin has kept in a rollout.

@@ -50,7 +50,10 @@ pub use io::{ChainEntry, HubChanges, Input, Output, Priority, Put, Unkept, Write
 pub(crate) use messages::{RESTORED, UNREADABLE, stage_failure};
 pub use objects::owned::{label_value, owner};
 pub(crate) use planning::blocking::{BlockerEnding, blocker_ending, is_held_by, is_partial};
-pub use plugins::kept::{kept, rollout_state};
+pub use plugins::{
+    earlier::earlier,
+    kept::{kept, rollout_state},
+};
 pub use reconciler::{Draft, reconcile};
 pub(crate) use requests::{ASKS_APPROVAL, awaited_stages};
 pub(crate) use retry::earlier_failure;

@@ -16,7 +16,7 @@ use tranche_api::{
     plugin::{Grants, Limits},
 };
 use tranche_core::{
-    hook::{Call, Kept, Progress, Question, Read, Timers},
+    hook::{Call, Earlier, Kept, Progress, Question, Read, Timers},
     spokes::Spokes,
 };
 
@@ -37,6 +37,9 @@ pub struct Input {
     timers: Timers,
     #[serde(default)]
     kept: Kept,
+    /// `None` unless it read results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    earlier: Option<Earlier>,
     /// The objects that it has in its subjects' present turns. The status that it sees does not list them.
     #[serde(default)]
     objects: Vec<PluginObject>,
@@ -74,6 +77,10 @@ struct SeenCluster {
     labels: Labels,
     annotations: Labels,
     available: Truth,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    platform: Option<Name>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +104,7 @@ impl Input {
             progress,
             timers,
             kept,
+            earlier,
             fleet: _,
             spokes,
             now,
@@ -119,6 +127,7 @@ impl Input {
             progress: progress.clone(),
             timers: timers.clone(),
             kept: kept.clone(),
+            earlier: reads.contains(&Read::Results).then(|| earlier.clone()),
             objects: cgu.iter().flat_map(|cgu| cgu.status.tranche.present_objects(plugin)).cloned().collect(),
             planned: spokes.planned().cloned().collect(),
             clusters: Clusters::of(call, reads),
@@ -140,6 +149,7 @@ impl Input {
             progress,
             timers,
             kept,
+            earlier,
             objects,
             planned,
             clusters,
@@ -154,13 +164,17 @@ impl Input {
             record.objects = objects;
             Arc::new(Cgu { metadata, spec, status, unreadable: None })
         });
-        let fleet = clusters.found.into_iter().map(|(name, SeenCluster { labels, annotations, available })| Cluster {
-            name,
-            labels,
-            annotations,
-            available,
-            ..Cluster::default()
-        });
+        let fleet = clusters.found.into_iter().map(
+            |(name, SeenCluster { labels, annotations, available, version, platform })| Cluster {
+                name,
+                labels,
+                annotations,
+                available,
+                version,
+                platform,
+                ..Cluster::default()
+            },
+        );
         let views = views.into_iter().map(|View { cluster, scope, seen }| ((cluster, scope), seen));
         let (fleet, spokes) = (fleet.collect(), Spokes::new(Some(views.collect()), planned));
         Call {
@@ -174,6 +188,7 @@ impl Input {
             progress,
             timers,
             kept,
+            earlier: earlier.unwrap_or_default(),
             fleet,
             spokes,
             now,
@@ -187,6 +202,7 @@ impl Input {
         match read {
             // The first are among the exchanges, and the state is always recorded.
             Read::Hub(..) | Read::RolloutState => None,
+            Read::Results if self.earlier.is_none() => Some("the results of the rollout's clusters".into()),
             Read::Cluster(_) | Read::Labelled(..) | Read::Fleet | Read::Results if *all => None,
             Read::Results => (!own).then(|| "the labels of the rollout's clusters".into()),
             Read::Fleet => Some("the whole fleet".into()),
@@ -239,8 +255,8 @@ impl Clusters {
         clusters
     }
 
-    fn add(&mut self, Cluster { name, labels, annotations, available, .. }: &Cluster) {
-        let seen = SeenCluster { labels: labels.clone(), annotations: annotations.clone(), available: *available };
-        self.found.insert(name.clone(), seen);
+    fn add(&mut self, cluster: &Cluster) {
+        let Cluster { name, labels, annotations, available, version, platform, .. } = cluster.clone();
+        self.found.insert(name, SeenCluster { labels, annotations, available, version, platform });
     }
 }

@@ -211,6 +211,7 @@ fn blank_call(digest: &Name) -> Call {
         progress: Default::default(),
         timers: Default::default(),
         kept: Default::default(),
+        earlier: Default::default(),
         fleet: Default::default(),
         now: Time::UNIX_EPOCH,
         question: Question::Validate,

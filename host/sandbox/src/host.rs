@@ -3,6 +3,7 @@
 pub mod fleet;
 mod objects;
 mod reach;
+mod results;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -15,6 +16,7 @@ use tranche_core::{
     grants::{self, Act},
     hook::{Answer, Call, Change, Failure, Field, Notice, Question, Read, Returned, WantedObject},
     outside::Outside,
+    rollout::Site,
 };
 use wasmtime::Result;
 use wasmtime_wasi::{WasiCtxView, WasiView};
@@ -59,6 +61,8 @@ pub struct Host {
     /// The clusters that the call is about, and all those of its rollout. Each is worked out on first use.
     asked_about: Option<HashSet<Name>>,
     own_clusters: Option<BTreeSet<Name>>,
+    /// The selected clusters, likewise.
+    sites: Option<Arc<[Site]>>,
     log: Arc<Log>,
     /// Built on first use, since a plugin in Rust has none.
     wasi: Option<Box<Wasi>>,
@@ -83,6 +87,7 @@ impl Host {
             cgu: cgu::CguFields::new(),
             asked_about: None,
             own_clusters: None,
+            sites: None,
             log,
             wasi: None,
         }

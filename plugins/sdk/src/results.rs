@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+pub use wit::{LabelGroup, Tally, by_label, earlier};
+
 use crate::{Time, bindings::base::tranche::plugin::results as wit};
 
 /// A selected cluster.

@@ -161,6 +161,7 @@ impl<'a> CaseRun<'a> {
             progress: self.progress(),
             timers: self.timers(),
             kept: self.kept(),
+            earlier: Default::default(),
             fleet: self.fixture.fleet.clone(),
             spokes: Spokes::new(Some(self.views.clone()), self.plan().iter().cloned()),
             now: self.now,

@@ -218,7 +218,7 @@ pub enum Read {
     Fleet,
     /// How far the rollout has come.
     Progress,
-    /// The labels that come with its clusters' results. A change of one asks nothing again.
+    /// The labels and the earlier results of its clusters. A change of those asks nothing again.
     Results,
     /// The plugin's state for the rollout.
     RolloutState,

@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod chain;
+pub mod earlier;
 pub mod failures;
 pub mod gates;
 pub mod kept;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use tranche_api::{FastHash, Key, Name};
 use tranche_core::{
     answers::QueryInput,
-    hook::{Call, Failure, Returned, Timers},
+    hook::{Call, Failure, Point, Returned, Timers},
     rollout::owner,
 };
 
@@ -105,7 +105,7 @@ impl PluginQueue {
 fn call(cx: &Context, plugin: &Name, rollout: &Rollout, batch: &QueryBatch) -> Call {
     // A cluster is asked about as soon as the draft opens its batch, so these come from the draft.
     let (cgu, draft) = (&rollout.cgu, &rollout.draft.state);
-    let reads_spokes = batch.config.grants.needs_views();
+    let (point, reads_spokes) = (batch.queries[0].0.point, batch.config.grants.needs_views());
     let call = new_call(cx.now, &cx.cache.hub, plugin, &batch.config, question(cgu, &batch.progress, &batch.queries));
     Call {
         settings: if let [(_, QueryInput::Settings(edited))] = &batch.queries[..] {
@@ -116,6 +116,7 @@ fn call(cx: &Context, plugin: &Name, rollout: &Rollout, batch: &QueryBatch) -> C
         cgu: Some(cgu.clone()),
         progress: batch.progress.clone(),
         kept: batch.kept.clone(),
+        earlier: if point.is_gate() || point == Point::Report { rollout.earlier(&cx.cache.hub) } else { call.earlier },
         timers: Timers { batch_left: draft.batch_left(cx.now), steady_since: batch.available_since.clone() },
         spokes: cx.cache.hub.spokes(&owner(&cgu.metadata), draft.planned().take_while(|_| reads_spokes).cloned()),
         ..call

@@ -16,8 +16,8 @@ use tranche_api::{
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
 };
 use tranche_core::{
-    hook::Progress,
-    hub::Address,
+    hook::{Earlier, Progress},
+    hub::{Address, Hub},
     rollout::{self, ActivitySnapshot, Draft, Event, HubChanges, Output, Priority, State, Timing, Urgency, Write},
 };
 
@@ -36,6 +36,8 @@ pub(super) struct Rollout {
     stored: State,
     /// What that amounts to, once it has been counted.
     summary: OnceCell<StoredSummary>,
+    /// Its clusters' results in earlier rollouts, once a plugin call has needed them.
+    earlier: OnceCell<Earlier>,
     pub draft: Draft,
     /// Since when the draft has differed from the stored state.
     unsaved_since: Option<Time>,
@@ -103,6 +105,7 @@ impl Rollout {
             draft: stored.clone().into(),
             stored,
             summary: OnceCell::new(),
+            earlier: OnceCell::new(),
             unsaved_since: None,
             saving: None,
             unconfirmed: None,
@@ -133,6 +136,15 @@ impl Rollout {
         // Plugins see these among the annotations.
         if old.status.tranche.approvals != cgu.status.tranche.approvals {
             self.hooks.invalidate();
+        }
+        let extent = |it: &Status| {
+            (
+                it.status.as_ref().map(|it| (it.started_at, it.completed_at)),
+                it.remediation_plan.iter().map(|batch| batch.len()).sum::<usize>(),
+            )
+        };
+        if extent(&old.status) != extent(&cgu.status) {
+            self.earlier = OnceCell::new();
         }
         (self.is_gone, self.summary) = (false, OnceCell::new());
         // A write names the version that it read, so by now it has either landed or lost its chance.
@@ -166,6 +178,10 @@ impl Rollout {
             claims: self.stored.claims(),
             first_cluster_deadline: self.stored.first_cluster_deadline(),
         })
+    }
+
+    pub fn earlier(&self, hub: &Hub) -> Earlier {
+        self.earlier.get_or_init(|| rollout::earlier(hub, &self.cgu)).clone()
     }
 
     pub fn reset_timers(&mut self) {

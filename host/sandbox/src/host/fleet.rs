@@ -1,4 +1,4 @@
-//! The imports that look clusters up, and tell how they have fared.
+//! The imports that look clusters up.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -6,14 +6,14 @@ use tranche_api::{Labels, Name, cluster::Cluster, condition::Truth, labels};
 use tranche_core::{
     grants::{self, Act},
     hook::{Call, Failure, Question, Read},
-    rollout::{self, Site},
+    rollout,
 };
 use wasmtime::Result;
 
 use super::{Host, millis};
 use crate::{
     answer::{self, printable},
-    bindings::{clusters, log::Level, results},
+    bindings::{clusters, log::Level},
 };
 
 /// The clusters that a call sees without the grant `fleet`. A selector's are not those of the last plan.
@@ -117,29 +117,6 @@ impl clusters::Host for Host {
             }
         }
         Ok(())
-    }
-}
-
-impl results::Host for Host {
-    fn get(&mut self, label_keys: Option<Vec<String>>) -> Result<Vec<results::ClusterResult>> {
-        self.budget.spend_call()?;
-        self.reads.extend([Read::Progress, Read::Results]);
-        let keys = label_keys.map(BTreeSet::from_iter);
-        let result = |Site { name, status, reason, batch, started_at, ended_at, deadline, .. }| {
-            let labels = self.call.fleet.get(&name).into_iter().flat_map(|cluster| &cluster.labels);
-            let labels = labels.filter(|(key, _)| keys.as_ref().is_none_or(|keys| keys.contains(key.as_str())));
-            results::ClusterResult {
-                labels: labels.map(|(key, value)| (key.as_str().into(), value.as_str().into())).collect(),
-                name: name.into(),
-                status: status.name().into(),
-                reason,
-                batch: batch.map(|batch| batch as u32),
-                started_at: started_at.map(millis),
-                ended_at: ended_at.map(millis),
-                deadline: deadline.map(millis),
-            }
-        };
-        Ok(self.call.cgu.iter().flat_map(|cgu| rollout::sites(cgu)).map(result).collect())
     }
 }
 

@@ -85,6 +85,7 @@ pub fn call(component: &Component, question: Question, mut spec: Value) -> Call 
         progress: Default::default(),
         timers: Default::default(),
         kept: Default::default(),
+        earlier: Default::default(),
         fleet: [cluster("a", "west"), cluster("b", "east"), cluster("c", "east")].into_iter().collect(),
         now: time("14:00"),
         question,
