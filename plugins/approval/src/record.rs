@@ -40,6 +40,8 @@ impl Record {
             match (stage, Approval::read(value, requests.contains_key(name))) {
                 _ if attempt < retries => {}
                 (Some(stage), Some(approval)) => _ = record.approvals.insert(stage, approval),
+                // The controller accepted it for another plugin's stage.
+                (None, _) if requests.contains_key(name) => {}
                 (Some(_), None) => record.ignored.push((name.into(), "its value is not a user and an RFC 3339 time")),
                 (None, _) => record.ignored.push((name.into(), "it names no stage of this attempt")),
             }
@@ -74,5 +76,18 @@ impl Approval {
         let (user, time) = value.rsplit_once(' ').filter(|(user, _)| !user.trim().is_empty())?;
         let seconds = DateTime::parse_from_rfc3339(time).ok()?.timestamp();
         Some(Approval { user: user.into(), time: time.into(), seconds, is_request })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_accepted_approval_of_another_plugins_stage_is_not_called_ignored() {
+        let signed = |key: &str| BTreeMap::from([(key.to_owned(), "ada 2026-01-01T00:00:00Z".to_owned())]);
+        let annotations = signed(&format!("{PREFIX}nic-e810-5c3b"));
+        assert_eq!(Record::read(&annotations, &BTreeMap::new(), 0).ignored.len(), 1);
+        assert_eq!(Record::read(&annotations, &signed("nic-e810-5c3b"), 0).ignored, []);
     }
 }
