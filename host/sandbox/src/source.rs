@@ -7,13 +7,14 @@ use tranche_core::outside::{Fetched, MAX_COMPONENT_BYTES, Outside, sha256};
 
 use crate::LoadError;
 
-const BUILTINS: [(&str, &[u8]); 12] = [
+const BUILTINS: [(&str, &[u8]); 13] = [
     ("approval", include_bytes!("../components/approval.wasm")),
     ("cluster-metadata", include_bytes!("../components/cluster-metadata.wasm")),
     ("cluster-selector", include_bytes!("../components/cluster-selector.wasm")),
     ("maintenance-window", include_bytes!("../components/maintenance-window.wasm")),
     ("metric-gate", include_bytes!("../components/metric-gate.wasm")),
     ("progress", include_bytes!("../components/progress.wasm")),
+    ("regression-guard", include_bytes!("../components/regression-guard.wasm")),
     ("rule", include_bytes!("../components/rule.wasm")),
     ("site-ready", include_bytes!("../components/site-ready.wasm")),
     ("site-teardown", include_bytes!("../components/site-teardown.wasm")),

@@ -71,6 +71,11 @@ fn the_night_fails_no_site_but_a_worse_metric_does() {
 }
 
 #[test]
+fn a_bad_network_card_is_set_aside_and_named_while_the_rest_finishes() {
+    insta::assert_snapshot!(play("bad-network-card-is-set-aside", 1));
+}
+
+#[test]
 fn rules_drop_order_refuse_and_hold_sites() {
     insta::assert_snapshot!(play("rules-without-a-compiler", 1));
 }

@@ -122,8 +122,8 @@ async fn a_source_names_exactly_one_thing_that_exists() {
     assert_eq!(
         refusal(builtin("progres")).await,
         "there is no built-in plugin \"progres\": use one of approval, cluster-metadata, cluster-selector, \
-         maintenance-window, metric-gate, progress, rule, site-ready, site-teardown, topology-spread, upgrade-health, \
-         webhook"
+         maintenance-window, metric-gate, progress, regression-guard, rule, site-ready, site-teardown, \
+         topology-spread, upgrade-health, webhook"
     );
 }
 

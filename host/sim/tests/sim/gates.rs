@@ -3,6 +3,7 @@
 mod approval;
 mod combined;
 mod maintenance_window;
+mod regression_guard;
 mod rule;
 mod site_ready;
 mod topology_spread;
