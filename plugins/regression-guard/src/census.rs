@@ -76,7 +76,9 @@ impl Census {
             let Some((before, now)) = label.values.iter().find_map(counted) else { continue };
             if label.is_version() {
                 followed.push(self.with_former_sites(label, sites, allowance));
-            } else if before.abs_diff(now) > allowance + completed * before.min(planned) / planned / 2 {
+            } else if before.abs_diff(now)
+                > allowance + completed * before.min(planned.saturating_sub(before)) / planned / 2
+            {
                 changed.push(label.key);
             } else {
                 followed.push(label);

@@ -24,6 +24,10 @@ use crate::{
 
 /// A call reads the whole rollout however few sites it is about, so it takes many.
 const BATCH_SIZE: u32 = 5000;
+/// The fewest failures that can be the evidence against a slice.
+const FEWEST_GONE: usize = 2;
+/// How many clusters, with all their labels, are in memory at once.
+const PAGE: usize = 50;
 
 /// The plugin.
 pub struct RegressionGuard;
@@ -64,6 +68,8 @@ impl Gate for RegressionGuard {
         let (slices, judgement) = (&seen.slices, &seen.judgement);
         if let Some(results) = &judgement.failing {
             holds::hold(&words::failing(results));
+        } else if let gone @ FEWEST_GONE.. = seen.failed_and_gone() {
+            holds::hold(&words::gone(gone));
         }
         let positions: HashMap<&str, usize> = seen.results.iter().map(|it| it.name.as_str()).zip(0..).collect();
         let (canaries, uid) = (context::canary_batches(), context::cgu::<String>("/metadata/uid")?.unwrap_or_default());
@@ -183,6 +189,15 @@ impl Seen {
         }
         .judge();
         Ok(Seen { results, sites, slices, released, changed, left_out, is_sliding, resumed_at, judgement })
+    }
+
+    /// How many sites that failed since the last resume have left the hub. Their labels went with them, so a slice that
+    /// they had shown to fail would look sound again.
+    fn failed_and_gone(&self) -> usize {
+        let is_evidence = |site: &Site| site.standing == Standing::Failed && site.started_at >= self.resumed_at;
+        let failed = self.results.iter().zip(&self.sites).filter(|(_, site)| is_evidence(site));
+        let names = Vec::from_iter(failed.map(|(result, _)| result.name.clone()));
+        names.chunks(PAGE).map(|page| page.len() - clusters::get(page).len()).sum()
     }
 }
 

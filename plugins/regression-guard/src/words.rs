@@ -44,6 +44,10 @@ pub fn failing(results: &Sample) -> String {
     format!("{failed} of {sites} sites failed, where up to {normal:.0}% is normal, and no label sets them apart")
 }
 
+pub fn gone(sites: usize) -> String {
+    format!("{sites} sites that failed have left the hub, so it cannot tell which kind of site fails")
+}
+
 pub fn ramping(slices: &Slices, slice: SliceId) -> String {
     match slice {
         FLEET => "the sites in flight have yet to prove sound".into(),

@@ -271,3 +271,13 @@ fn a_metric_that_the_scenario_calls_harm_counts_even_if_the_gate_lets_it_through
     assert!(report.succeeded);
     assert_eq!(report.harmed, ["site-1"]);
 }
+
+#[test]
+fn its_failures_are_evidence_for_the_regression_guard() {
+    let worse = json!([{ "selector": "nic=e810", "after": "0s", "times": 3 }]);
+    let both = json!({ "plugins": [{ "name": "metric-gate" }, { "name": "regression-guard" }] });
+    let report =
+        night(60, 20, worse).spec(both).scenario(json!({ "labels": { "nic": { "e810": 1, "x710": 2 } } })).play();
+    let conditions = report.rollouts[0].plugin_conditions.iter().map(|it| format!("{}: {}", it.reason, it.message));
+    assert_holds(&conditions.collect_vec(), &["SliceFails", "with nic=e810 failed"]);
+}

@@ -87,6 +87,18 @@ fn a_failing_slice_is_held_and_named_and_the_rollout_waits_past_its_timeout() {
 }
 
 #[test]
+fn a_held_slice_does_not_start_again_when_its_failed_sites_are_deleted() {
+    let mut run = bad_card().play_until("30:00");
+    let started = run.enforced().len();
+    for site in run.sites().iter().filter(|site| site.contains(" TimedOut")).filter_map(|site| site.split(' ').next()) {
+        run.world.schedule(time("31:00"), Edit::Delete(Kind::ManagedCluster, Key::global(site)));
+    }
+    let run = run.play_to("60:00");
+    run.assert_says(&["HeldByPlugin", "sites that failed have left the hub"]);
+    assert_eq!(run.enforced().len(), started);
+}
+
+#[test]
 fn an_approval_releases_the_slice() {
     let run = bad_card().at("30:00", steer(UP, Say::Approve { stage: None })).play();
     assert_eq!((run.count("Complete"), run.count("TimedOut")), (120, 30));
@@ -159,9 +171,10 @@ fn the_claimed_version_and_platform_count_as_labels() {
 
 #[test]
 fn a_label_that_changes_on_completion_does_not_make_ordinary_failures_look_alike() {
-    for key in ["openshiftVersion", "stage"] {
-        let hub = with_labels(fleet(300), 300, |site| json!({ key: if site % 2 == 0 { "4.16.1" } else { "4.16.2" } }));
-        let upgrade = json!({ "actions": { "afterCompletion": { "addClusterLabels": { key: "4.17.0" } } } });
+    for (key, one_in, after) in [("openshiftVersion", 2, "4.17.0"), ("stage", 2, "4.17.0"), ("stage", 4, "4.16.2")] {
+        let hub =
+            with_labels(fleet(300), 300, |site| json!({ key: if site % one_in == 0 { "4.16.1" } else { "4.16.2" } }));
+        let upgrade = json!({ "actions": { "afterCompletion": { "addClusterLabels": { key: after } } } });
         let run = guarded(failing(hub, 300, |site| site % 36 == 20), upgrade).play();
         assert_eq!((run.count("Complete"), run.count("TimedOut")), (292, 8));
         run.assert_never_alarmed();
