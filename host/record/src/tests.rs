@@ -126,6 +126,7 @@ async fn asking(point: Point, behaviour: &str, text: &str) -> Call {
         progress: Default::default(),
         timers: Default::default(),
         kept: Default::default(),
+        earlier: Default::default(),
         fleet: [cluster("east", "a"), cluster("west", "b"), cluster("far", SECRET)].into_iter().collect(),
         spokes: Spokes::new(Some(views.into_iter().collect()), planned.clone()),
         now: Time::UNIX_EPOCH,

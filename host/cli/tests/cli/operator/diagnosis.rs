@@ -110,7 +110,7 @@ fn told(args: &str, file: &str) -> String {
 }
 
 fn data(args: &str, file: &str) -> Value {
-    told(&format!("{args} -o json"), file).parse().unwrap()
+    told(&format!("{args} -o json"), file).parse().expect("the output is JSON")
 }
 
 #[test]
