@@ -66,10 +66,10 @@ impl Gate for RegressionGuard {
         }
         let seen = Seen::read()?;
         let (slices, judgement) = (&seen.slices, &seen.judgement);
-        if let Some(results) = &judgement.failing {
-            holds::hold(&words::failing(results));
-        } else if let gone @ FEWEST_GONE.. = seen.failed_and_gone() {
+        if let gone @ FEWEST_GONE.. = seen.failed_and_gone() {
             holds::hold(&words::gone(gone));
+        } else if let Some(results) = &judgement.failing {
+            holds::hold(&words::failing(results));
         }
         let positions: HashMap<&str, usize> = seen.results.iter().map(|it| it.name.as_str()).zip(0..).collect();
         let (canaries, uid) = (context::canary_batches(), context::cgu::<String>("/metadata/uid")?.unwrap_or_default());

@@ -30,7 +30,7 @@ async fn each_builtin_describes_itself() {
     for name in tranche_sandbox::builtins() {
         let mut spec = builtin(name);
         // The settings that some of them require.
-        spec.overridable = vec!["windows".into(), "limits".into()];
+        spec.overridable = vec!["windows".into(), "limits".into(), "metrics".into()];
         let component = loaded(spec).await;
         assert_eq!(component.name, name);
         described.push((component.points, serde_json::to_value(component.wants).unwrap(), component.batch_size));
@@ -61,11 +61,17 @@ async fn each_builtin_describes_itself() {
     let gates = [Point::RolloutGate, Point::BatchGate, Point::ClusterGate, Point::FlightGate, Point::CompletionGate];
     let rule_points = [&[Point::Validate, Point::Select][..], &gates, &[Point::Report]].concat();
     let expected = [
-        (approval_points, json!({ "conditions": true }), 2000),
+        (approval_points.clone(), json!({ "conditions": true }), 2000),
         (metadata_points, json!({ "labels": [""], "annotations": [""] }), 500),
         (vec![Point::Select], json!({ "addClusters": true, "fleet": true }), 100),
         (vec![Point::Validate, Point::ClusterGate], json!({}), 250),
+        (
+            vec![Point::Validate, Point::ClusterGate, Point::ClusterStart, Point::CompletionGate, Point::RolloutEnd],
+            json!({ "events": true, "http": [{ "name": "prometheus", "url": "", "methods": ["GET", "POST"] }] }),
+            250,
+        ),
         (vec![Point::Report], json!({ "conditions": true }), 100),
+        (approval_points, json!({ "conditions": true }), 5000),
         (rule_points, json!({ "conditions": true }), 100),
         (vec![Point::Validate, Point::ClusterGate, Point::CompletionGate], json!({}), 100),
         (vec![Point::Validate, Point::Inspect], json!({ "events": true, "hubReads": everywhere }), 100),
