@@ -66,7 +66,7 @@ async fn each_builtin_describes_itself() {
         (vec![Point::Select], json!({ "addClusters": true, "fleet": true }), 100),
         (vec![Point::Validate, Point::ClusterGate], json!({}), 250),
         (
-            vec![Point::Validate, Point::ClusterGate, Point::ClusterStart, Point::CompletionGate, Point::RolloutEnd],
+            vec![Point::Validate, Point::ClusterGate, Point::CompletionGate, Point::ClusterStart, Point::RolloutEnd],
             json!({ "events": true, "http": [{ "name": "prometheus", "url": "", "methods": ["GET", "POST"] }] }),
             250,
         ),
