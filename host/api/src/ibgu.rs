@@ -4,7 +4,7 @@ mod plan;
 mod status;
 
 use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 use kube::{CustomResource, CustomResourceExt};
@@ -17,6 +17,7 @@ pub use status::*;
 use crate::{
     Meta, Name, is_default,
     object::{Parts, parse_part},
+    rule,
 };
 
 /// No name may be this long, so that the names of its templates fit.
@@ -52,6 +53,9 @@ pub struct ImageBasedGroupUpgradeSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-validations" = [rule("self == oldSelf", SELECTORS_CHANGED)]))]
     pub cluster_label_selectors: Vec<LabelSelector>,
+    /// If it is given, only these of the selected clusters take part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<Vec<Name>>,
     /// The steps, in order. More may be appended.
     #[schemars(length(max = 6), extend("x-kubernetes-validations" = [
         rule("oldSelf.all(element, element in self)", STEP_REMOVED),
@@ -131,10 +135,6 @@ pub struct AutoRollback {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 0))]
     pub init_monitor_timeout_seconds: i64,
-}
-
-fn rule(rule: &str, message: &str) -> ValidationRule {
-    ValidationRule { rule: rule.into(), message: Some(message.into()), ..ValidationRule::default() }
 }
 
 pub(crate) fn crd() -> CustomResourceDefinition {

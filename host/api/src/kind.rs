@@ -32,6 +32,9 @@ pub enum Kind {
     ConfigMap,
     Secret,
     Namespace,
+    Campaign,
+    /// The ManifestWorks that carry campaigns to other hubs.
+    HubWork,
 }
 
 /// The address of a kind on the API server.
@@ -79,6 +82,8 @@ impl Kind {
         Kind::ManifestWorkReplicaSet,
         Kind::PreCachingConfig,
         Kind::Overrides,
+        Kind::Campaign,
+        Kind::HubWork,
     ];
 
     /// Where the API server keeps this kind.
@@ -90,6 +95,7 @@ impl Kind {
             Kind::ImageBasedGroupUpgrade => {
                 ("lcm.openshift.io", "v1alpha1", "ImageBasedGroupUpgrade", "imagebasedgroupupgrades")
             }
+            Kind::Campaign => ("tranche.dev", "v1alpha1", "Campaign", "campaigns"),
             Kind::Plugin => ("tranche.dev", "v1alpha1", "Plugin", "plugins"),
             Kind::PluginRequirement => ("tranche.dev", "v1alpha1", "PluginRequirement", "pluginrequirements"),
             Kind::PluginRevocation => ("tranche.dev", "v1alpha1", "PluginRevocation", "pluginrevocations"),
@@ -117,7 +123,9 @@ impl Kind {
             Kind::ManagedClusterAction => {
                 ("action.open-cluster-management.io", "v1beta1", "ManagedClusterAction", "managedclusteractions")
             }
-            Kind::ManifestWork => ("work.open-cluster-management.io", "v1", "ManifestWork", "manifestworks"),
+            Kind::ManifestWork | Kind::HubWork => {
+                ("work.open-cluster-management.io", "v1", "ManifestWork", "manifestworks")
+            }
             Kind::ManifestWorkReplicaSet => {
                 ("work.open-cluster-management.io", "v1alpha1", "ManifestWorkReplicaSet", "manifestworkreplicasets")
             }
@@ -149,8 +157,11 @@ impl Kind {
 
     /// The label that an object must carry to be watched, for kinds of which only our own objects matter.
     pub fn watch_label(self) -> Option<&'static str> {
-        use Kind::*;
-        matches!(self, ManagedClusterView | ManagedClusterAction | ManifestWork).then_some(labels::OWNER)
+        match self {
+            Kind::ManagedClusterView | Kind::ManagedClusterAction | Kind::ManifestWork => Some(labels::OWNER),
+            Kind::HubWork => Some(labels::CAMPAIGN),
+            _ => None,
+        }
     }
 
     /// The name that an object must have to be watched, for kinds of which all others are other people's business.
@@ -162,7 +173,7 @@ impl Kind {
     /// OCM lacks, and only some rollouts need works. PlacementRules come with another add-on, and the sets are only read.
     pub fn is_optional(self) -> bool {
         use Kind::*;
-        matches!(self, ManagedClusterView | ManagedClusterAction | ManifestWork | ManifestWorkReplicaSet)
+        matches!(self, ManagedClusterView | ManagedClusterAction | ManifestWork | HubWork | ManifestWorkReplicaSet)
             || matches!(self, PlacementRule | PolicySet | ManagedClusterSet | ManagedClusterSetBinding)
     }
 

@@ -20,6 +20,20 @@ pub const ZTP_DONE: &str = "ztp-done";
 pub const BACKUP: &str = "cluster.open-cluster-management.io/backup";
 /// Label on an object that a plugin asked for: a digest of the rollout's uid, the plugin and the cluster.
 pub const PLUGIN_OWNER: &str = "tranche.dev/plugin-owner";
+/// Label: the campaign that made a rollout or a ManifestWork.
+pub const CAMPAIGN: &str = "tranche.dev/campaign";
+/// Label on such a ManifestWork: the campaign's namespace.
+pub const CAMPAIGN_NAMESPACE: &str = "tranche.dev/campaign-namespace";
+/// Label on such a rollout: its ring.
+pub const RING: &str = "tranche.dev/ring";
+/// Label on such a rollout: the version of its hop.
+pub const HOP: &str = "tranche.dev/hop";
+/// Label on such a rollout: the digest of that hop when the rollout was made.
+pub const HOP_DIGEST: &str = "tranche.dev/hop-digest";
+/// Label on such a rollout: its clusters had all failed that hop before.
+pub const RETRY: &str = "tranche.dev/retry";
+/// The labels that a campaign gives an ImageBasedGroupUpgrade, which passes them on to its steps.
+pub const OF_CAMPAIGN: [&str; 5] = [CAMPAIGN, RING, HOP, HOP_DIGEST, RETRY];
 /// Label: the Velero restore that made an object.
 pub const RESTORE_NAME: &str = "velero.io/restore-name";
 
@@ -48,6 +62,8 @@ pub const MADE_FOR: &str = "tranche.dev/made-for";
 pub const TURN: &str = "tranche.dev/turn";
 /// Annotation on such an object: the digest of the manifest that was last applied.
 pub const APPLIED: &str = "tranche.dev/applied";
+/// Annotation on a campaign's ManifestWork: the serial number of the grant that it carries.
+pub const GRANT: &str = "tranche.dev/grant";
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
 /// Annotation on a CGU: `true` if it cleans up after its blockers, and so goes on however they ended.

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock.
 
+pub mod campaign;
 pub mod cgu;
 pub mod cluster;
 pub mod condition;
@@ -23,7 +24,7 @@ pub mod version;
 pub mod work;
 pub mod yaml;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule};
 use kube::CustomResourceExt;
 
 pub use kind::{Kind, Resource};
@@ -57,7 +58,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     others
         .into_iter()
         .chain(steering::Verb::ALL.map(steering::Verb::crd))
-        .chain([plugin_call::PluginCall::crd()])
+        .chain([plugin_call::PluginCall::crd(), campaign::Campaign::crd()])
         .collect()
 }
 
@@ -67,6 +68,11 @@ fn spec_optional(mut crd: CustomResourceDefinition) -> CustomResourceDefinition 
         schema.required = None;
     }
     crd
+}
+
+/// A rule in CEL that the API server checks.
+fn rule(rule: &str, message: &str) -> ValidationRule {
+    ValidationRule { rule: rule.into(), message: Some(message.into()), ..ValidationRule::default() }
 }
 
 /// The entries of a list in someone else's JSON; none if it is no list.

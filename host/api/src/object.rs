@@ -7,6 +7,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     Kind, Labels, Name, Time,
+    campaign::{HubWork, StoredCampaign},
     cgu::Cgu,
     cluster::Cluster,
     ibgu::Ibgu,
@@ -120,6 +121,10 @@ pub enum Body {
     Cgu(Arc<Cgu>),
     /// An ImageBasedGroupUpgrade.
     Ibgu(Arc<Ibgu>),
+    /// A Campaign.
+    Campaign(Arc<StoredCampaign>),
+    /// A ManifestWork that carries one to another hub.
+    HubWork(Box<HubWork>),
     /// A Plugin.
     Plugin(Arc<StoredPlugin>),
     /// A PluginRequirement, with its uid.
@@ -211,6 +216,8 @@ impl Object {
         let body = match kind {
             Kind::ClusterGroupUpgrade => Body::Cgu(Arc::new(Cgu::read(parts))),
             Kind::ImageBasedGroupUpgrade => Body::Ibgu(Arc::new(Ibgu::read(parts))),
+            Kind::Campaign => Body::Campaign(Arc::new(StoredCampaign::read(parts))),
+            Kind::HubWork => HubWork::read(&parts).map_or(Body::Ignored, |work| Body::HubWork(Box::new(work))),
             Kind::Plugin => Body::Plugin(Arc::new(StoredPlugin::read(parts))),
             // The schemas of these two admit nothing that cannot be read.
             Kind::PluginRequirement => parse_part("spec", parts.spec)

@@ -4,7 +4,7 @@
 //! RBAC goes by kind. A request never changes, and no order among requests is assumed: one that undoes another names it.
 
 use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 use kube::{CustomResource, CustomResourceExt};
@@ -12,9 +12,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Key, Kind, Labels, Name, Time, is_default,
+    Key, Kind, Labels, Name, Time, campaign, is_default,
     object::{Parts, parse_part},
     placement::Selector,
+    rule,
 };
 
 /// What an operator asks for.
@@ -63,21 +64,19 @@ impl Verb {
         matches!(self, Verb::Freeze | Verb::Unfreeze)
     }
 
-    /// What its kind is for, and the fields that it needs and may have beside `by`, `at` and `reason`.
+    /// What its kind is for, and the fields that it needs and may have beside its target, `by`, `at` and `reason`.
     fn schema(self) -> (&'static str, &'static [&'static str], &'static [&'static str]) {
         match self {
-            Verb::Pause => ("Starts no other cluster of a rollout until it is lifted.", &["rollout"], &[]),
-            Verb::Resume => ("Lifts a rollout's pauses, and releases its hold.", &["rollout"], &["lifts", "since"]),
-            Verb::Cancel => ("Ends one attempt of a rollout now.", &["rollout", "uid", "attempt"], &[]),
+            Verb::Pause => ("Starts no other cluster of a rollout until it is lifted.", &[], &[]),
+            Verb::Resume => ("Lifts a rollout's pauses, and releases its hold.", &[], &["lifts", "since"]),
+            Verb::Cancel => ("Ends one attempt of a rollout now.", &["uid", "attempt"], &[]),
             Verb::Retry => (
                 "Runs a rollout again after an attempt that did not succeed.",
-                &["rollout", "uid", "attempt"],
-                &["relapsed"],
+                &["uid", "attempt"],
+                &["relapsed", "since"],
             ),
-            Verb::Skip => {
-                ("Leaves clusters out of one attempt of a rollout.", &["rollout", "uid", "attempt", "clusters"], &[])
-            }
-            Verb::Approve => ("Lets a rollout pass a stage.", &["rollout", "uid", "stage", "since"], &[]),
+            Verb::Skip => ("Leaves clusters out of one attempt of a rollout.", &["uid", "attempt", "clusters"], &[]),
+            Verb::Approve => ("Lets a rollout pass a stage.", &["uid", "stage", "since"], &[]),
             Verb::Freeze => ("Starts no cluster in any rollout until it is lifted.", &[], &["selector", "until"]),
             Verb::Unfreeze => ("Lifts freezes.", &["lifts"], &[]),
         }
@@ -93,17 +92,21 @@ impl Verb {
         names.singular = Some(resource.kind.to_lowercase());
         for version in &mut crd.spec.versions {
             let columns = version.additional_printer_columns.iter_mut();
-            columns.for_each(|columns| columns.retain(|it| resource.namespaced || it.name != "Rollout"));
+            columns.for_each(|columns| {
+                columns.retain(|it| resource.namespaced || !["Rollout", "Campaign"].contains(&&*it.name))
+            });
             let Some(root) = version.schema.as_mut().and_then(|it| it.open_api_v3_schema.as_mut()) else { continue };
             (root.title, root.description) = (Some(resource.kind.to_string()), Some(description.into()));
             let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) else { continue };
             let required = [required, &["by", "at"]].concat();
-            let is_used = |field: &str| required.contains(&field) || optional.contains(&field) || field == "reason";
-            spec.properties.iter_mut().for_each(|fields| fields.retain(|field, _| is_used(field)));
+            let targets: &[&str] = if resource.namespaced { &["rollout", "campaign"] } else { &[] };
+            let used = [&required, optional, targets, &["reason"]].concat();
+            spec.properties.iter_mut().for_each(|fields| fields.retain(|field, _| used.contains(&field.as_str())));
             spec.required = Some(required.into_iter().map(String::from).collect());
-            let message = Some("a request cannot be changed: make another".into());
-            spec.x_kubernetes_validations =
-                Some(vec![ValidationRule { rule: "self == oldSelf".into(), message, ..ValidationRule::default() }]);
+            let mut rules = vec![rule("self == oldSelf", "a request cannot be changed: make another")];
+            let one_target = rule("has(self.rollout) != has(self.campaign)", "name either a rollout or a campaign");
+            rules.extend(resource.namespaced.then_some(one_target));
+            spec.x_kubernetes_validations = Some(rules);
         }
         crd
     }
@@ -118,6 +121,7 @@ impl Verb {
     kind = "AnyRequest",
     category = "steering",
     printcolumn = r#"{"name":"Rollout","type":"string","jsonPath":".spec.rollout"}"#,
+    printcolumn = r#"{"name":"Campaign","type":"string","jsonPath":".spec.campaign"}"#,
     printcolumn = r#"{"name":"By","type":"string","jsonPath":".spec.by"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".spec.reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
@@ -136,6 +140,9 @@ pub struct RequestSpec {
     /// The name of the ClusterGroupUpgrade, in this namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: Name,
+    /// Or the name of the Campaign.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub campaign: Name,
     /// Its uid.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uid: Name,
@@ -154,6 +161,7 @@ pub struct RequestSpec {
     pub stage: Name,
     /// Names the wait that this answers, so that it counts for no later one. For a resume it is
     /// `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
+    /// For a campaign these are `status.hold.since` and the ring's `soundSince`, and for a retry `status.completedAt`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
     /// The names of the requests that no longer apply. One whose `at` is later than this one's still does.
@@ -192,25 +200,30 @@ impl Request {
         #[serde(default)]
         struct Target {
             rollout: Name,
+            campaign: Name,
             by: Name,
         }
         let (verb, spec) = match (parse_part("spec", parts.spec), verb) {
             (Ok(spec), _) => (verb, spec),
             (Err(_), Verb::Resume | Verb::Retry | Verb::Approve | Verb::Unfreeze) => return None,
             (Err(cause), _) => {
-                let Target { rollout, by } = parse_part("spec", parts.spec).unwrap_or_default();
+                let Target { rollout, campaign, by } = parse_part("spec", parts.spec).unwrap_or_default();
                 let at = parts.metadata.creation_timestamp.unwrap_or_default();
                 let reason = format!("this {} cannot be read: {cause}", verb.names().1);
-                let spec = RequestSpec { rollout, by, at, reason, ..RequestSpec::default() };
+                let spec = RequestSpec { rollout, campaign, by, at, reason, ..RequestSpec::default() };
                 (if verb.is_hub_wide() { verb } else { Verb::Pause }, spec)
             }
         };
         Some(Request::new(verb, parts.metadata.key(), spec))
     }
 
-    /// The rollout that it is about; the empty key if it is about the hub.
+    /// The rollout or the [`campaign::request_target`] that it is about; the empty key if it is about the hub.
     pub fn target(&self) -> Key {
-        Key::new(self.key.namespace.clone(), self.spec.rollout.clone())
+        let named = |name: &Name| Key::new(self.key.namespace.clone(), name.clone());
+        match &self.spec.campaign {
+            name if name.is_empty() => named(&self.spec.rollout),
+            name => campaign::request_target(&named(name)),
+        }
     }
 
     /// Whether a freeze is about a cluster with these labels.

@@ -11,6 +11,7 @@ use std::{
 use itertools::Itertools;
 use tranche_api::{
     FastHash, Key, Kind, Name, Time,
+    campaign::{HubWork, StoredCampaign},
     cgu::Cgu,
     cluster::Cluster,
     condition::Truth,
@@ -45,6 +46,10 @@ pub struct Hub {
     pub requests: Requests,
     /// The image-based upgrades.
     pub ibgus: HashMap<Key, Arc<Ibgu>>,
+    /// The campaigns.
+    pub campaigns: BTreeMap<Key, Arc<StoredCampaign>>,
+    /// The ManifestWorks that carry them to other hubs.
+    pub hub_works: BTreeMap<Key, HubWork>,
     /// The plugins, the default ones included.
     pub plugins: BTreeMap<Name, Installed>,
     /// Which of them are required, and which components are revoked.

@@ -168,6 +168,19 @@ impl Cache {
                 };
                 self.changes.topics.push(Topic::Object(kind, key));
             }
+            (Kind::Campaign, body) => {
+                match body {
+                    Body::Campaign(campaign) => self.hub.campaigns.insert(key.clone(), campaign),
+                    _ => self.hub.campaigns.remove(&key),
+                };
+                self.changes.topics.push(Topic::Object(kind, key));
+            }
+            (Kind::HubWork, body) => {
+                match body {
+                    Body::HubWork(work) => self.hub.hub_works.insert(key.clone(), *work),
+                    _ => self.hub.hub_works.remove(&key),
+                };
+            }
             (Kind::Request(_), body) => {
                 let request = if let Body::Request(request) = body { Some(request) } else { None };
                 self.changes

@@ -78,6 +78,9 @@ pub struct ClusterGroupUpgradeSpec {
     /// The PreCachingConfig to use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pre_caching_config_ref: Reference,
+    /// How many clusters pre-cache at once, and when.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_caching_strategy: PreCachingStrategy,
     /// Deprecated. Whether to back the clusters up before the start.
     #[serde(default)]
     pub backup: bool,
@@ -153,6 +156,15 @@ pub struct Strategy {
     /// Whether to end once every cluster has had its turn, instead of waiting until the timeout for stragglers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub end_early: bool,
+}
+
+/// How many clusters pre-cache at once, and when.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreCachingStrategy {
+    /// The most clusters at once. 0 means all of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_concurrency: u32,
 }
 
 /// Names an object.

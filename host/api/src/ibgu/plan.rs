@@ -7,10 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use self::Action::*;
 use super::Stage;
-use crate::cgu::default_timeout;
+use crate::{
+    Name,
+    cgu::{IntOrString, PluginUse, default_timeout},
+    is_default,
+};
 
 /// One step of a plan, which becomes one ClusterGroupUpgrade.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanStep {
     /// What each cluster does, in order: Prep, Upgrade, Rollback, Abort, AbortOnFailure, FinalizeUpgrade or
@@ -19,10 +23,13 @@ pub struct PlanStep {
     pub actions: Vec<Action>,
     /// How fast to go, and for how long.
     pub rollout_strategy: RolloutStrategy,
+    /// The Plugins that the step uses.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plugins: Vec<PluginUse>,
 }
 
 /// How fast a step goes, and for how long.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutStrategy {
     /// The most clusters at once.
@@ -30,6 +37,15 @@ pub struct RolloutStrategy {
     /// Minutes that the step may take.
     #[serde(default = "default_timeout")]
     pub timeout: i64,
+    /// `Batch` (the default) or `Sliding`, as in a ClusterGroupUpgrade.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Name,
+    /// Minutes that each cluster may take, from its own start. 0 means no limit of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_timeout: i64,
+    /// How many clusters may fail or time out, as a count or as a share such as `2%`. Past that, no other starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_failures: Option<IntOrString>,
 }
 
 /// Something that a cluster is asked to do.

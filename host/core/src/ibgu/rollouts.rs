@@ -75,7 +75,7 @@ impl ObservedStep<'_> {
     }
 
     fn create(&self, ibgu: &Ibgu) -> (Address, ObjectWrite) {
-        let PlanStep { actions, rollout_strategy: strategy } = self.plan;
+        let PlanStep { actions, rollout_strategy: strategy, .. } = self.plan;
         let mut spec = ClusterGroupUpgradeSpec {
             enable: true,
             cluster_label_selectors: selectors(&ibgu.spec, actions),
