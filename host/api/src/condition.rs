@@ -51,3 +51,16 @@ impl From<bool> for Truth {
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == type_)
 }
+
+/// Sets the condition of a type, in its place or else last. Its time moves only if `status` changes.
+pub fn set(conditions: &mut Vec<Condition>, type_: &str, status: Truth, reason: &str, message: String, now: Time) {
+    let place = conditions.iter().position(|condition| condition.type_ == type_);
+    let same = place.map(|place| &conditions[place]).filter(|old| old.status == status);
+    let last_transition_time = same.map_or(now, |old| old.last_transition_time);
+    let (type_, reason) = (type_.into(), reason.into());
+    let new = Condition { type_, status, reason, message, last_transition_time, observed_generation: None };
+    match place {
+        Some(place) => conditions[place] = new,
+        None => conditions.push(new),
+    }
+}

@@ -5,6 +5,7 @@
 //! has answered since it got that text. This takes no request: the policies' watch shows it all.
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use tranche_api::{
     Key, Name, Time,
     policy::{Answer, Child, Root, Template, Verdict},
@@ -121,6 +122,21 @@ impl<'a> Policy<'a> {
         texts.len() == child.templates.len()
             && (texts.iter().zip(&child.templates))
                 .all(|(text, own)| text.digest == own.text.digest || (text.has_hub_template && is_newer))
+    }
+
+    /// Its templates that set an object which `later` sets otherwise, each with whether it sets nothing else.
+    pub fn templates_overridden_by(self, later: Policy<'a>) -> Vec<(usize, bool)> {
+        let [earlier, later] = [self, later].map(|policy| {
+            let definition = &policy.root.definition;
+            let settings = definition.contents.iter().flat_map(|contents| &contents.settings);
+            settings.filter(|setting| definition.enforces(setting))
+        });
+        let is_whole = |template: usize| {
+            let mut own = earlier.clone().filter(|setting| setting.template == template);
+            own.all(|setting| later.clone().any(|other| setting.is_covered_by(other)))
+        };
+        let overridden = earlier.clone().filter(|setting| later.clone().any(|other| setting.is_overridden_by(other)));
+        overridden.map(|setting| setting.template).dedup().map(|template| (template, is_whole(template))).collect()
     }
 
     fn was_never_edited_for(&self, child: &Child) -> bool {

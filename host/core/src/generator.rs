@@ -1,6 +1,6 @@
-//! What the reconcilers that generate rollouts have in common: [`crate::ibgu`] and [`crate::day0`].
+//! What the reconcilers that generate rollouts have in common: [`crate::campaign`], [`crate::ibgu`] and [`crate::day0`].
 //!
-//! Neither holds any state. A reconcile compares the hub with what it should be, and asks for the difference.
+//! None holds any state. A reconcile compares the hub with what it should be, and asks for the difference.
 
 use std::collections::BTreeMap;
 
@@ -53,6 +53,8 @@ pub struct GeneratorOutput {
 pub enum ObjectWrite {
     /// Make it from this whole object.
     Create(Value),
+    /// Delete it, if it has this uid.
+    Delete(Name),
     /// Apply this JSON merge patch, and then record the Event.
     #[allow(missing_docs)]
     Patch { patch: Value, event: Option<Box<ObjectEvent>> },

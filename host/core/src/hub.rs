@@ -213,10 +213,16 @@ impl Hub {
 pub enum Topic {
     /// A cluster: whether it exists, its labels, its child policies and its compliance.
     Site(Name),
+    /// Some cluster's label with this key, once the cluster is there.
+    Label(Name),
+    /// Some cluster's version, if that has fallen or gone.
+    Downgrade,
     /// The root policies of this name, in any namespace; their compliance lists aside.
     Policy(Name),
     /// Another rollout.
     Cgu(Key),
+    /// The ManifestWorks that carry this campaign to other hubs.
+    HubWorks(Key),
     /// The requests about a rollout; with the empty key, those about the hub.
     Requests(Key),
     /// One object that rollouts read, such as a template.

@@ -18,6 +18,7 @@ use tranche_api::{
 };
 
 pub use labels::selectors;
+pub(crate) use steps::step_rollouts;
 pub use steps::template_key;
 
 use self::steps::{ObservedStep, PROGRESSING, StepState, WAITING, action_result};

@@ -1,10 +1,12 @@
 //! Tranche's decisions, as pure functions of state and time.
 //!
 //! [`rollout::reconcile`] decides for a ClusterGroupUpgrade and [`plugin`] for a Plugin, both over a [`hub::Hub`].
-//! [`ibgu`] and [`day0`] make rollouts. Nothing here does I/O or reads a clock.
+//! [`campaign`], [`ibgu`] and [`day0`] make rollouts. Nothing here does I/O or reads a clock.
 
 pub mod activity;
 pub mod answers;
+pub mod campaign;
+pub mod campaign_steering;
 mod compliance;
 pub mod day0;
 pub mod fleet;

@@ -28,6 +28,7 @@ mod gitops;
 mod revocation;
 mod selector;
 mod steer;
+mod steer_campaign;
 
 pub use approval::{Approval, approvals};
 pub use command::{Command, HubCommand, HubState, Requester};
@@ -45,4 +46,5 @@ pub use selector::{SelectorError, SiteSelector};
 pub use shared_labels::{Shared, SharedVerdict, Slice};
 pub use site::{every_site, is_open, is_setback, state, state_at, words};
 pub use steer::{decide, decide_for_hub};
+pub use steer_campaign::decide_for_campaign;
 pub use summary::{BrokenSite, RolloutStatus, Summary, is_refusal, leading_condition, refusal};

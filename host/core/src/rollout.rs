@@ -58,6 +58,7 @@ pub use reconciler::{Draft, reconcile};
 pub(crate) use requests::{ASKS_APPROVAL, awaited_stages};
 pub(crate) use retry::earlier_failure;
 pub use retry::{NO_RETRY, is_plan_step};
+pub(crate) use spec::FailureBudget;
 pub(crate) use state::conditions::{SELECTED, SPEC_VALID, VALIDATED};
 pub use state::{
     State, Urgency,

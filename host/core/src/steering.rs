@@ -86,10 +86,11 @@ impl<'a> Freezes<'a> {
     }
 }
 
-/// What one attempt of a rollout has been told.
+/// What one attempt of a rollout or a campaign has been told.
 #[derive(Clone, Debug)]
 pub struct Steering<'a> {
-    cgu: &'a Cgu,
+    uid: &'a Name,
+    is_cancelled_in_spec: bool,
     attempt: u32,
     requests: Vec<&'a Request>,
 }
@@ -97,8 +98,19 @@ pub struct Steering<'a> {
 impl<'a> Steering<'a> {
     /// For the attempt of this number, counted from 1.
     pub fn of(cgu: &'a Cgu, attempt: u32, requests: &'a Requests) -> Steering<'a> {
-        let requests = requests.about(&cgu.metadata.key()).sorted_by_key(|it| it.spec.at).collect();
-        Steering { cgu, attempt, requests }
+        Steering::about(&cgu.metadata.key(), &cgu.metadata.uid, cgu.spec.cancel, attempt, requests)
+    }
+
+    /// The same for any target of requests.
+    pub(crate) fn about(
+        target: &Key,
+        uid: &'a Name,
+        is_cancelled_in_spec: bool,
+        attempt: u32,
+        all: &'a Requests,
+    ) -> Self {
+        let requests = all.about(target).sorted_by_key(|it| it.spec.at).collect();
+        Steering { uid, is_cancelled_in_spec, attempt, requests }
     }
 
     /// The requests that name this rollout, oldest first. Some may be for an earlier rollout of its name.
@@ -107,7 +119,7 @@ impl<'a> Steering<'a> {
     }
 
     fn for_this_attempt(&self, verb: Verb) -> impl Iterator<Item = &'a Request> {
-        let this = (verb, &self.cgu.metadata.uid, self.attempt);
+        let this = (verb, self.uid, self.attempt);
         self.requests.iter().copied().filter(move |it| (it.verb, &it.spec.uid, it.spec.attempt) == this)
     }
 
@@ -118,7 +130,7 @@ impl<'a> Steering<'a> {
     pub fn pauses(&self) -> impl Iterator<Item = &'a Request> {
         let all = self.requests.iter().copied();
         let pauses = |it: &&Request| match it.verb {
-            Verb::Cancel | Verb::Skip => it.spec.uid != self.cgu.metadata.uid,
+            Verb::Cancel | Verb::Skip => it.spec.uid != *self.uid,
             verb => verb == Verb::Pause,
         };
         all.clone().filter(pauses).filter(move |it| !is_lifted(it, all.clone()))
@@ -131,7 +143,7 @@ impl<'a> Steering<'a> {
 
     /// Whether the spec or a request cancels it.
     pub fn is_cancelled(&self) -> bool {
-        self.cgu.spec.cancel || self.cancel().is_some()
+        self.is_cancelled_in_spec || self.cancel().is_some()
     }
 
     /// The request for another attempt after this one. `spec.retry` may ask for that too.
@@ -151,7 +163,7 @@ impl<'a> Steering<'a> {
 
     /// The approvals that were given to this rollout, oldest first.
     pub fn approvals(&self) -> impl Iterator<Item = &'a Request> {
-        self.requests.iter().copied().filter(|it| it.verb == Verb::Approve && it.spec.uid == self.cgu.metadata.uid)
+        self.requests.iter().copied().filter(|it| it.verb == Verb::Approve && it.spec.uid == *self.uid)
     }
 }
 

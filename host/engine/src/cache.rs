@@ -13,14 +13,17 @@ use std::{
 use chrono::TimeDelta;
 use tranche_api::{
     FastHash, Key, Kind, Name, Object, Time,
+    campaign::request_target,
     cluster::Cluster,
     condition::Truth,
     object::Body,
     owned::{Content, Owned, Seen},
     placement,
     plugin::StoredPlugin,
+    version,
 };
 use tranche_core::{
+    campaign_steering::may_deny,
     hook::Read,
     hub::{Address, Hub, Topic},
 };
@@ -169,17 +172,21 @@ impl Cache {
                 self.changes.topics.push(Topic::Object(kind, key));
             }
             (Kind::Campaign, body) => {
-                match body {
+                let old = match body {
                     Body::Campaign(campaign) => self.hub.campaigns.insert(key.clone(), campaign),
                     _ => self.hub.campaigns.remove(&key),
                 };
+                let may_deny = may_deny(old.as_deref(), self.hub.campaigns.get(&key).map(Arc::as_ref));
+                self.changes.topics.extend(may_deny.then(|| Topic::Requests(request_target(&key))));
                 self.changes.topics.push(Topic::Object(kind, key));
             }
             (Kind::HubWork, body) => {
-                match body {
+                let old = match body {
                     Body::HubWork(work) => self.hub.hub_works.insert(key.clone(), *work),
                     _ => self.hub.hub_works.remove(&key),
                 };
+                let works = old.iter().chain(self.hub.hub_works.get(&key));
+                self.changes.topics.extend(works.map(|work| Topic::HubWorks(work.campaign.clone())));
             }
             (Kind::Request(_), body) => {
                 let request = if let Body::Request(request) = body { Some(request) } else { None };
@@ -268,6 +275,14 @@ impl Cache {
             return;
         }
         let old = self.hub.fleet.put(&name, new.clone());
+        if let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|_| !self.hub.campaigns.is_empty()) {
+            let keys = old.labels.keys().chain(new.labels.keys());
+            let changed = keys.filter(|key| old.labels.get(*key) != new.labels.get(*key));
+            let [before, after] = [old, new].map(|cluster| cluster.version.as_deref().and_then(version::parse));
+            self.changes
+                .topics
+                .extend(changed.cloned().map(Topic::Label).chain((after < before).then_some(Topic::Downgrade)));
+        }
         match old.as_ref().zip(new.as_ref()) {
             Some((old, new)) if old.labels == new.labels && !may_be_selected_again(old, new) => {
                 let has_changed = (old.available, old.is_down, &old.taints, &old.version)

@@ -88,11 +88,14 @@ impl Engine {
         self.set_time(now);
         if self.is_ready() {
             let Engine { cx, loader, rollouts, plugins, generators, .. } = self;
+            plugins.provide_for_campaigns(cx, loader);
             for (task, event_at) in cx.queue.take_due(now) {
                 match task {
                     Task::Plugin(name) => plugins.reconcile(cx, loader, &name),
                     Task::Rollout(key) => rollouts.reconcile(cx, loader, &key, event_at),
-                    Task::Ibgu(_) | Task::Day0(_) | Task::Day0Namespace => generators.reconcile(cx, task),
+                    Task::Ibgu(_) | Task::Campaign(_) | Task::Day0(_) | Task::Day0Namespace => {
+                        generators.reconcile(cx, task)
+                    }
                 }
             }
             rollouts.send_requests(cx);
@@ -173,7 +176,9 @@ impl Engine {
             // The reply reaches that controller through the cache.
             Task::Plugin(_) => {}
             Task::Rollout(_) => self.rollouts.answered(cx, ticket, &response),
-            Task::Ibgu(_) | Task::Day0(_) | Task::Day0Namespace => self.generators.answered(cx, &response),
+            Task::Ibgu(_) | Task::Campaign(_) | Task::Day0(_) | Task::Day0Namespace => {
+                self.generators.answered(cx, &response)
+            }
         }
         if let Ok(Some(object)) = response.result {
             cx.cache.replied(cx.now, object);

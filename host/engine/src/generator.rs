@@ -1,7 +1,9 @@
-//! The controller of what generates rollouts: ImageBasedGroupUpgrades and day 0.
+//! The controller of what generates rollouts: Campaigns, ImageBasedGroupUpgrades and day 0.
 //!
 //! It works in rounds. A reconcile gives a list of requests, and the next follows once all have been answered, so
 //! labelling a whole fleet takes two reconciles and not one for each cluster.
+
+mod campaigns;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,7 +13,7 @@ use tranche_api::{
     object::{Body, Whole},
 };
 use tranche_core::{
-    day0,
+    campaign, day0,
     generator::{GeneratorInput, GeneratorOutput, ObjectEvent, ObjectWrite},
     hook::Read,
     hub::{Address, Topic},
@@ -19,6 +21,7 @@ use tranche_core::{
     rollout::Priority,
 };
 
+use self::campaigns::CampaignWakeups;
 use crate::{
     client::{Client, Intent, LaneId, Operation, Response},
     context::Context,
@@ -31,6 +34,7 @@ use crate::{
 pub(crate) struct GeneratorController {
     /// Only those that are busy, or have something on record that must not be repeated.
     generators: HashMap<Task, Generator>,
+    campaigns: CampaignWakeups,
 }
 
 #[derive(Default)]
@@ -47,7 +51,8 @@ struct Generator {
 
 impl GeneratorController {
     /// Enqueues the generator that a change may give something to do, though it subscribes to nothing yet.
-    pub fn enqueue_for(&self, cx: &mut Context, topic: &Topic) {
+    pub fn enqueue_for(&mut self, cx: &mut Context, topic: &Topic) {
+        self.campaigns.enqueue_for(cx, topic);
         let cluster = match topic {
             Topic::Object(Kind::ImageBasedGroupUpgrade, key) => return cx.enqueue(Task::Ibgu(key.clone())),
             Topic::Site(name) | Topic::Read(Read::Cluster(name)) => name,
@@ -139,6 +144,7 @@ impl Generator {
         let input = GeneratorInput { now, busy_since, hub, fetched: &self.fetched, refusals: &self.refusals };
         match (task, &cx.config.day0) {
             (Task::Ibgu(key), _) => hub.ibgus.get(key).map(|it| ibgu::reconcile(input, it)).unwrap_or_default(),
+            (Task::Campaign(key), _) => campaign::reconcile(input, key),
             (Task::Day0(cluster), Some(settings)) => day0::reconcile(input, settings, cluster),
             (Task::Day0Namespace, Some(_)) => day0::reconcile_namespace(input),
             _ => GeneratorOutput::default(),
@@ -183,6 +189,7 @@ impl Generator {
 fn operation(write: ObjectWrite) -> Option<Operation> {
     Some(match write {
         ObjectWrite::Create(object) => Operation::Plain(Verb::Create(object), None),
+        ObjectWrite::Delete(uid) => Operation::Plain(Verb::Delete(uid), None),
         ObjectWrite::Patch { patch, event } => Operation::Plain(Verb::Patch(patch), event),
         ObjectWrite::Status { version, old, new, event } => {
             Operation::Plain(Verb::PatchStatus(patch::between_statuses(&version, &old, new)?), event)

@@ -13,9 +13,10 @@ use chrono::TimeDelta;
 use serde_json::json;
 use tranche_api::{
     Key, Kind, Name, Time,
-    plugin::{GroupKind, HubRead, ManagementState, StoredPlugin},
+    plugin::{GroupKind, HubRead, ManagementState, PluginSpec, Source, StoredPlugin},
 };
 use tranche_core::{
+    campaign,
     hook::{Failure, Point, Remedy, Returned},
     hub::Topic,
     plugin::{self, DEFAULTS, Installed},
@@ -91,6 +92,17 @@ impl PluginController {
         }
         self.watch_granted(cx);
         loader.publish(cx, &name);
+    }
+
+    /// Puts the plugin that campaigns use by default in service, if the hub has a campaign and no Plugin of that name.
+    pub fn provide_for_campaigns(&self, cx: &mut Context, loader: &mut Loader) {
+        let (hub, name) = (&mut cx.cache.hub, Name::new_static(campaign::GUARD));
+        if !hub.campaigns.is_empty() && !hub.plugins.contains_key(&name) {
+            let source = Source { builtin: Some(name.clone()), ..Source::default() };
+            hub.plugins.insert(name.clone(), Installed::new(Ok(PluginSpec { source, ..PluginSpec::default() })));
+            loader.request(cx, &name, None);
+            loader.publish(cx, &name);
+        }
     }
 
     /// Takes in a change of the PluginRequirements or the PluginRevocations.

@@ -13,6 +13,7 @@ pub(crate) enum Task {
     Plugin(Name),
     Rollout(Key),
     Ibgu(Key),
+    Campaign(Key),
     /// The day 0 of this cluster.
     Day0(Name),
     Day0Namespace,

@@ -229,6 +229,8 @@ pub struct RolloutRecord {
     /// Whether its clusters had all failed this hop before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_retry: bool,
+    /// The attempt of the campaign that made it.
+    pub attempt: u32,
     /// When the campaign first saw it.
     pub created_at: Time,
     /// When the campaign saw it end.
@@ -251,7 +253,7 @@ pub struct RolloutRecord {
 /// Clusters that ended a hop in the same way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HopResults {
-    /// `Completed`; `Failed`; `NotStarted` if a gate, pre-caching or Prep kept them from the upgrade; or `NotBound`.
+    /// `Completed`; `Failed`; `NotStarted` if a gate, pre-caching or Prep kept them from the upgrade; `NotBound`; or `Skipped`.
     pub result: HopResult,
     /// Why, with names and times masked.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -268,6 +270,7 @@ pub enum HopResult {
     Failed,
     NotStarted,
     NotBound,
+    Skipped,
 }
 
 /// What a campaign has taken in, so that it acts on each thing once.

@@ -98,6 +98,10 @@ impl Outcome {
                 let remedy = self.rollout.iter().map(|it| it.remedy_for(*hold, show::program())).join("");
                 format!("It is still held with the reason {}, which a resume does not release. {remedy}", hold.name())
             }
+            Note::ReleasesCampaign(hold) => format!("This releases its hold, which has the reason {}", hold.name()),
+            Note::CampaignStillHeld(hold) => {
+                format!("It is still held with the reason {}, which a resume here does not release", hold.name())
+            }
             Note::StillPaused => "It is paused or disabled, and goes on once it is resumed".into(),
             Note::Untouched(sites) => format!("Not touched, since they have ended or are skipped: {}", some(sites)),
             Note::OtherFreezes(number) => format!("Still in force: {}", count(*number, "other freeze")),

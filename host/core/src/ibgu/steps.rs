@@ -100,6 +100,11 @@ pub(super) fn observe<'a>(hub: &'a Hub, ibgu: &'a Ibgu) -> Vec<ObservedStep<'a>>
     steps
 }
 
+/// The rollouts that the plan has made so far, each with the actions of its step.
+pub(crate) fn step_rollouts<'a>(hub: &'a Hub, ibgu: &'a Ibgu) -> Vec<(&'a [Action], &'a Cgu)> {
+    observe(hub, ibgu).into_iter().filter_map(|step| Some((step.plan.actions.as_slice(), step.cgu?))).collect()
+}
+
 /// How the stored status says that a step ended, if it does. TALM's says it only in its condition.
 fn recorded(ibgu: &Ibgu, index: usize) -> Option<StepState> {
     let status = &ibgu.status;

@@ -18,6 +18,7 @@ use tranche_api::{
     labels::{self, APPROVAL_PREFIX},
 };
 
+use super::Refused;
 use crate::rollout::{ASKS_APPROVAL, awaited_stages};
 
 /// Somebody's word that a rollout may pass a stage.
@@ -56,6 +57,18 @@ pub(super) fn awaited(cgu: &Cgu) -> Vec<(Name, Time)> {
     // Any plugin may report such a condition, and its stage ends up in a key and in a suggested command.
     let is_legal = |(stage, _): &(Name, Time)| labels::check_key(&format!("{APPROVAL_PREFIX}{stage}")).is_ok();
     awaited_stages(&cgu.status.conditions).into_iter().filter(is_legal).unique_by(|(stage, _)| stage.clone()).collect()
+}
+
+/// The one of the awaited stages that an approver means. It need be named only if there are several.
+pub(super) fn pick<'a, T>(awaited: &'a [T], stage: fn(&T) -> &Name, asked: Option<&Name>) -> Result<&'a T, Refused> {
+    let names = || awaited.iter().map(stage).cloned().collect();
+    match (asked, awaited) {
+        (_, []) => Err(Refused::NothingAwaited),
+        (None, [only]) => Ok(only),
+        (None, _) => Err(Refused::Ambiguous(names())),
+        (Some(asked), _) => (awaited.iter().find(|it| stage(it) == asked))
+            .ok_or_else(|| Refused::NotAwaited { asked: asked.clone(), awaited: names() }),
+    }
 }
 
 /// The phrase that asks for approval of a stage.

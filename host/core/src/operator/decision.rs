@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 use tranche_api::{
-    Key, Kind, Name,
+    Key, Kind, Name, labels,
     steering::{Request, RequestSpec, Verb},
 };
 
 use super::Requester;
-use crate::rollout::{HoldReason, label_value};
+use crate::{
+    campaign::CampaignHold,
+    rollout::{HoldReason, label_value},
+};
 
 /// Label: the rollout that a request is about. It only serves to find requests with kubectl.
 const ROLLOUT_LABEL: &str = "tranche.dev/rollout";
@@ -40,6 +43,10 @@ pub enum Note {
     Releases(HoldReason),
     /// The rollout still holds, for a cause that the command does not remove.
     StillHeld(HoldReason),
+    /// It releases the campaign's hold.
+    ReleasesCampaign(CampaignHold),
+    /// The campaign still holds, for a cause that the command does not remove.
+    CampaignStillHeld(CampaignHold),
     /// The rollout is paused or disabled, and goes on only once it is resumed.
     StillPaused,
     /// These sites were named, and have ended or are skipped already.
@@ -67,9 +74,17 @@ impl NewRequest {
         NewRequest { verb, namespace: target.namespace, spec }
     }
 
+    /// The label that names what it is about, and that name.
+    fn target(&self) -> (&'static str, &Name) {
+        match self.spec.campaign.is_empty() {
+            true => (ROLLOUT_LABEL, &self.spec.rollout),
+            false => (labels::CAMPAIGN, &self.spec.campaign),
+        }
+    }
+
     /// Its `generateName`. That always holds the verb, since `lifts` names requests without their kinds.
     pub fn prefix(&self) -> String {
-        let (rollout, verb) = (self.spec.rollout.as_str(), self.verb.name());
+        let (rollout, verb) = (self.target().1.as_str(), self.verb.name());
         let rollout = &rollout[..rollout.floor_char_boundary(MAX_PREFIX - verb.len() - 2)];
         format!("{}-{verb}-", rollout.trim_end_matches(['.', '-'])).trim_start_matches('-').into()
     }
@@ -80,7 +95,7 @@ impl NewRequest {
         let mut metadata = json!({ "generateName": self.prefix() });
         if resource.namespaced {
             metadata["namespace"] = json!(self.namespace);
-            metadata["labels"] = json!({ ROLLOUT_LABEL: label_value(&self.spec.rollout) });
+            metadata["labels"] = json!({ self.target().0: label_value(self.target().1) });
         }
         json!({ "apiVersion": resource.api_version(), "kind": resource.kind, "metadata": metadata, "spec": self.spec })
     }

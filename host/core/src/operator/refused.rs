@@ -4,6 +4,7 @@ use itertools::Itertools;
 use tranche_api::{Name, Time, cgu::Cgu};
 
 use crate::{
+    campaign::CampaignHold,
     rollout::{HoldReason, NO_RETRY},
     text::some_of,
 };
@@ -28,6 +29,14 @@ pub enum Refused {
     Unreadable(String),
     #[error("is held with the reason {}, which a resume does not release", .0.name())]
     Held(HoldReason),
+    #[error("is held with the reason {}, which a resume here does not release", .0.name())]
+    CampaignHeld(CampaignHold),
+    #[error("belongs to campaign {0}, which tries its sites again: retry campaign/{0} to have that happen now")]
+    OfCampaign(Name),
+    #[error("has no site that has failed")]
+    NothingToRetry,
+    #[error("has its sites on other hubs: name them, or give the selector on each hub")]
+    SelectorOnTopHub,
     #[error("is not waiting for any approval")]
     NothingAwaited,
     #[error("is not waiting for approval of {asked:?}, but of {}", awaited.iter().join(", "))]

@@ -60,7 +60,7 @@ pub fn decide_for_hub(command: &HubCommand, from: &Requester, hub: HubState) -> 
     }
 }
 
-fn check_reason(from: &Requester) -> Result<(), Refused> {
+pub(super) fn check_reason(from: &Requester) -> Result<(), Refused> {
     if from.reason.chars().count() > MAX_REASON { Err(Refused::LongReason(MAX_REASON)) } else { Ok(()) }
 }
 
@@ -200,14 +200,7 @@ impl Rollout<'_> {
 
     fn approve(&self, asked: Option<&Name>) -> Result<Decision, Refused> {
         let awaited = if self.attempt.is_retry_asked { vec![] } else { approval::awaited(self.cgu) };
-        let names = || awaited.iter().map(|(stage, _)| stage.clone()).collect();
-        let (stage, since) = match (asked, awaited.as_slice()) {
-            (_, []) => return Err(Refused::NothingAwaited),
-            (None, [only]) => only.clone(),
-            (None, _) => return Err(Refused::Ambiguous(names())),
-            (Some(asked), _) => (awaited.iter().find(|(stage, _)| stage == asked).cloned())
-                .ok_or_else(|| Refused::NotAwaited { asked: asked.clone(), awaited: names() })?,
-        };
+        let (stage, since) = approval::pick(&awaited, |(stage, _)| stage, asked)?.clone();
         if self.attempt.steering.approvals().any(|it| it.spec.stage == stage && it.spec.since == Some(since)) {
             return Ok(Decision::default());
         }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::{
     Key, Name, Time,
+    campaign::campaign_of,
     cgu::{Cgu, Hold, RequestRecord},
     condition::{self, Condition, Truth},
 };
@@ -267,10 +268,11 @@ fn own_labels(cgu: &Cgu) -> Vec<Name> {
 
 fn check_retry(cgu: &Cgu, phase: RolloutStatus) -> Result<(), Refused> {
     check_editable(cgu)?;
-    match phase {
-        RolloutStatus::Succeeded => Err(Refused::Succeeded),
+    match (phase, campaign_of(&cgu.metadata)) {
+        (RolloutStatus::Succeeded, _) => Err(Refused::Succeeded),
+        (_, Some(campaign)) => Err(Refused::OfCampaign(campaign.name)),
         _ if rollout::is_plan_step(cgu) => Err(Refused::PlanStep),
-        RolloutStatus::Failed => Ok(()),
+        (RolloutStatus::Failed, _) => Ok(()),
         _ => Err(Refused::NotEnded),
     }
 }

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use tranche_api::{
     Key, Time,
+    campaign::campaign_of,
     cgu::{Cgu, FINALIZER},
 };
 
@@ -18,6 +19,7 @@ use super::{
     timers::{Gated, Timer, TimerStarts},
 };
 use crate::{
+    campaign_steering::{Permission, permission},
     hook::Outcome,
     hub::{Hub, Topic},
     steering::{Freezes, Steering},
@@ -33,6 +35,8 @@ pub struct Context<'a> {
     /// What this attempt has been told.
     pub steering: Steering<'a>,
     pub freezes: Freezes<'a>,
+    /// Whether its campaign, if it has one, lets it start clusters.
+    pub permission: Permission,
 
     /// The draft.
     pub state: &'a mut State,
@@ -52,6 +56,8 @@ impl<'a> Context<'a> {
         let Input { now, cgu, stored, hub, .. } = input;
         let (dirty, output, waits, wanted_views) = Default::default();
         let (steering, freezes) = (Steering::of(cgu, state.attempt(), &hub.requests), hub.requests.freezes(now));
+        let campaign = campaign_of(&cgu.metadata).and_then(|key| hub.campaigns.get(&key));
+        let permission = permission(cgu, campaign.map(|it| &**it), &hub.requests, now);
         let gated_before = std::mem::take(&mut timers.gated);
         Context {
             input,
@@ -61,6 +67,7 @@ impl<'a> Context<'a> {
             hub,
             steering,
             freezes,
+            permission,
             state,
             timers,
             gated_before,

@@ -242,7 +242,7 @@ impl Wait {
             Wait::IncompleteBlockers(_) => "IncompleteBlockingCR",
             Wait::Settling => "NotStarted",
             Wait::Job(wait) => wait.reason()?,
-            Wait::Paused | Wait::PausedBy(_) | Wait::MadeAgain(_) => PAUSED,
+            Wait::Paused | Wait::PausedBy(_) | Wait::MadeAgain(_) | Wait::Campaign(_) => PAUSED,
             Wait::Held(hold) => hold.reason().name(),
             Wait::Unwatched(_) => "WaitingForHub",
             Wait::OtherRollout(..) => "WaitingForOtherRollout",
@@ -319,6 +319,7 @@ impl fmt::Display for Wait {
             Wait::Paused => {
                 write!(f, "Paused: clusters in flight finish, and no other starts until spec.enable is true")
             }
+            Wait::Campaign(why) => write!(f, "Paused: clusters in flight finish, and no other starts, since {why}"),
             Wait::PausedBy(pause) => {
                 write!(
                     f,

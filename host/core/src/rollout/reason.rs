@@ -89,6 +89,8 @@ pub enum Wait {
     PausedBy(Box<RequestRecord>),
     /// This cancel or skip was for an earlier rollout of the same name.
     MadeAgain(Box<RequestRecord>),
+    /// Its campaign lets it start no cluster. The text reads on from "since".
+    Campaign(String),
     Held(Hold),
     /// The watch of this kind of request is down.
     Unwatched(Kind),

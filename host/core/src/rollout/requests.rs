@@ -6,6 +6,7 @@
 use itertools::Itertools;
 use tranche_api::{
     Key, Kind, Name, Time,
+    campaign::{campaign_of, request_target},
     condition::{Condition, Truth},
     steering::{Request, Verb},
 };
@@ -18,7 +19,7 @@ use super::{
     state::{cluster::SiteStatus, conditions::reporter},
     timers::Timer,
 };
-use crate::{hub::Topic, steering, text::rfc3339};
+use crate::{campaign_steering::Permission, hub::Topic, steering, text::rfc3339};
 
 /// How many requests a status keeps.
 const KEPT: usize = 16;
@@ -36,10 +37,21 @@ pub fn record(cx: &mut Context) {
         return;
     }
     cx.watch(Topic::Requests(Key::default()));
+    follow_campaign(cx);
     for unfreeze in cx.hub.requests.about(&Key::default()).filter(|it| it.verb == Verb::Unfreeze) {
         if cx.state.requests.iter().any(|kept| unfreeze.spec.lifts.contains(&kept.name)) {
             keep(cx, unfreeze);
         }
+    }
+}
+
+/// Has the rollout reconciled when its campaign may have denied or allowed it to start clusters.
+fn follow_campaign(cx: &mut Context) {
+    let Some(campaign) = campaign_of(&cx.cgu.metadata) else { return };
+    cx.watch(Topic::Requests(request_target(&campaign)));
+    match cx.permission {
+        Permission::Granted(until) => until.into_iter().for_each(|until| cx.arm(Timer::Grant(until))),
+        Permission::Pending | Permission::Denied(_) => cx.watch(Topic::Object(Kind::Campaign, campaign)),
     }
 }
 
@@ -54,22 +66,25 @@ fn keep(cx: &mut Context, request: &Request) {
     }
 }
 
-/// The wait of a rollout that a request pauses.
+/// The wait of a rollout that a request or its campaign pauses.
 pub fn pause(cx: &Context) -> Option<Wait> {
-    cx.steering.pauses().last().map(|request| match request.verb {
-        Verb::Pause => Wait::PausedBy(steering::record(request).into()),
-        _ => Wait::MadeAgain(steering::record(request).into()),
-    })
+    match (cx.steering.pauses().last(), &cx.permission) {
+        (Some(request), _) if request.verb == Verb::Pause => Some(Wait::PausedBy(steering::record(request).into())),
+        (Some(request), _) => Some(Wait::MadeAgain(steering::record(request).into())),
+        (None, Permission::Denied(why)) => Some(Wait::Campaign(why.clone())),
+        (None, _) => None,
+    }
 }
 
-/// Whether a request that stops clusters may have been made, and not seen, since a watch of those is down. No cluster may
-/// start then.
+/// Whether a request that stops clusters may have been made, and not seen, since a watch of those is down or the rollout's
+/// campaign has yet to act on it. No cluster may start then.
 pub fn may_be_unseen(cx: &mut Context) -> bool {
     if !cx.state.has_clusters_to_start() {
         return false;
     }
-    let mut is_in_doubt = false;
-    for kind in [Verb::Pause, Verb::Cancel, Verb::Skip, Verb::Freeze].map(Kind::Request) {
+    let mut is_in_doubt = cx.permission == Permission::Pending;
+    let requests = [Verb::Pause, Verb::Cancel, Verb::Skip, Verb::Freeze].map(Kind::Request);
+    for kind in requests.into_iter().chain(campaign_of(&cx.cgu.metadata).map(|_| Kind::Campaign)) {
         if let Some(since) = cx.hub.interrupted_at.get(&kind) {
             is_in_doubt = true;
             cx.watch(Topic::Watch(kind));

@@ -78,7 +78,7 @@ impl<'a> Steps<'a> {
                 let is_earlier =
                     if self.is_rolled_out(earlier) { earlier < later } else { place(policy.key) < place(by.key) };
                 if is_earlier {
-                    let templates = overridden_by(policy, by).into_iter();
+                    let templates = policy.templates_overridden_by(by).into_iter();
                     overrides.extend(templates.map(|(template, is_whole)| Override {
                         earlier,
                         template,
@@ -144,19 +144,4 @@ impl<'a> Steps<'a> {
         let whole = overrides.iter().filter(|it| it.earlier == index && it.is_whole);
         whole.filter(is_superseded).map(|it| it.template).collect()
     }
-}
-
-/// The templates of `earlier` that set an object which `later` sets otherwise, each with whether it sets nothing else.
-fn overridden_by(earlier: Policy, later: Policy) -> Vec<(usize, bool)> {
-    let [earlier, later] = [earlier, later].map(|policy| {
-        let definition = &policy.root.definition;
-        let settings = definition.contents.iter().flat_map(|contents| &contents.settings);
-        settings.filter(|setting| definition.enforces(setting))
-    });
-    let is_whole = |template: usize| {
-        let mut own = earlier.clone().filter(|setting| setting.template == template);
-        own.all(|setting| later.clone().any(|other| setting.is_covered_by(other)))
-    };
-    let overridden = earlier.clone().filter(|setting| later.clone().any(|other| setting.is_overridden_by(other)));
-    overridden.map(|setting| setting.template).dedup().map(|template| (template, is_whole(template))).collect()
 }

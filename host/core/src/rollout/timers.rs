@@ -58,6 +58,8 @@ pub enum Timer {
 
     /// A freeze expires at this time.
     Freeze(Time),
+    /// The end of the grant under which the rollout's campaign runs.
+    Grant(Time),
     /// How long a completed cluster may be non-compliant or unavailable before it counts as failed. A single node takes
     /// some 10 to 15 minutes to reboot.
     Reboot(Time),
@@ -145,7 +147,7 @@ impl Timer {
             Timer::OriginalTimeout(since) => since + bounded(clock.timeout.saturating_mul(60)),
             Timer::ClusterTimeout(_) if clock.cluster_timeout <= 0 => return None,
             Timer::ClusterTimeout(since) => since + bounded(clock.cluster_timeout.saturating_mul(60)),
-            Timer::NotAfter(time) | Timer::Confirmed(time) | Timer::Freeze(time) => time,
+            Timer::NotAfter(time) | Timer::Confirmed(time) | Timer::Freeze(time) | Timer::Grant(time) => time,
             Timer::CloseOverrun(deadline) => deadline + CLOSE_GRACE,
 
             Timer::Reboot(since) => since + minutes(20),

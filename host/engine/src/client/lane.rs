@@ -35,7 +35,7 @@ impl LaneId {
         match task {
             Task::Plugin(_) => None,
             Task::Rollout(_) => Some(LaneId::Rollouts(priority)),
-            Task::Ibgu(_) | Task::Day0(_) | Task::Day0Namespace => Some(LaneId::Generators),
+            Task::Ibgu(_) | Task::Campaign(_) | Task::Day0(_) | Task::Day0Namespace => Some(LaneId::Generators),
         }
     }
 

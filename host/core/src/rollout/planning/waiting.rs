@@ -116,6 +116,7 @@ fn only_waits(cx: &Context) -> bool {
         Some(
             Wait::NotEnabled
             | Wait::PausedBy(_)
+            | Wait::Campaign(_)
             | Wait::Held(_)
             | Wait::MissingBlockers(_)
             | Wait::IncompleteBlockers(_),

@@ -36,7 +36,7 @@ pub fn stage_name(job: JobKind, stage: JobStage) -> &'static str {
 }
 
 /// A state that Tranche does not know is no success.
-fn decode_stage(job: JobKind, name: &str) -> JobStage {
+pub fn decode_stage(job: JobKind, name: &str) -> JobStage {
     use JobStage::*;
     let stages = [Queued, Starting, Clearing, Running, Succeeded, TimedOut];
     stages.into_iter().find(|stage| stage_name(job, *stage) == name).unwrap_or(Failed)

@@ -57,6 +57,11 @@ impl Site {
         Site { name, status, reason, batch, step, started_at, ended_at, deadline, is_failure, cause, pre_caching }
     }
 
+    /// Whether its pre-caching has failed or timed out.
+    pub fn has_failed_pre_caching(&self) -> bool {
+        self.pre_caching.is_some_and(|name| jobs::decode_stage(JobKind::Precache, name).is_failure())
+    }
+
     /// Its reason, and the violation that it ended with.
     pub fn reason_and_violation(&self) -> String {
         match &self.cause {
