@@ -38,9 +38,9 @@ pub struct Cluster {
 }
 
 /// The cluster claim in which an OpenShift cluster reports its version.
-const VERSION_CLAIM: &str = "version.openshift.io";
+pub const VERSION_CLAIM: &str = "version.openshift.io";
 /// The label to which ACM copies that.
-const VERSION_LABEL: &str = "openshiftVersion";
+pub const VERSION_LABEL: &str = "openshiftVersion";
 /// The same two for its platform.
 const PLATFORM_CLAIM: &str = "platform.open-cluster-management.io";
 const PLATFORM_LABEL: &str = "cloud";

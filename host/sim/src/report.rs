@@ -1,5 +1,6 @@
 //! What a simulation found. Serialised, it is the output of `tranche simulate -o json`.
 
+mod campaign_events;
 mod digest;
 mod harm;
 mod ibgu_and_day0;

@@ -5,6 +5,7 @@
 
 mod admission;
 mod availability;
+mod campaigns;
 mod child;
 mod content;
 mod controller;
@@ -14,6 +15,7 @@ mod faults;
 mod garbage_collector;
 mod hub_reads;
 mod jobs;
+mod linked;
 mod plugin_objects;
 mod plugins;
 mod propagator;
@@ -28,6 +30,7 @@ mod site;
 mod steering;
 mod stored;
 mod trace;
+mod versions;
 mod views;
 mod watches;
 mod works;
@@ -38,11 +41,13 @@ use chrono::TimeDelta;
 use serde_json::Value;
 use tranche_api::{
     Key, Kind, Time,
+    campaign::StoredCampaign,
     cgu::Cgu,
     ibgu::Ibgu,
     labels,
     object::Body,
     plugin::{Grants, GroupKind},
+    version::Version,
 };
 use tranche_core::objects::ObjectVerb;
 use tranche_engine::{Config, Input, Request, Verb};
@@ -59,9 +64,11 @@ use works::WorkAgent;
 use crate::{builder::key_of, outside::FakeOutside};
 
 pub(crate) use admission::refusal;
+pub use campaigns::CampaignEvent;
 pub use faults::{Fault, Faults};
 pub(crate) use hub_reads::known;
 pub use jobs::{Job, JobEvent};
+pub use linked::{LinkedHub, LinkedHubs, LinkedStep};
 pub use plugins::Plugins;
 pub use saved::SavedPolicies;
 pub(crate) use server::timestamp;
@@ -136,6 +143,8 @@ pub struct World {
     incomplete: record::Incomplete,
     /// The current second, and how many steps it has had.
     busy: (i64, usize),
+    /// The writes that a work agent between hubs has yet to hear of; `None` if there is no such agent.
+    unheard: Option<Vec<(Kind, Key)>>,
 }
 
 /// What every part of the world works on.
@@ -195,6 +204,7 @@ impl World {
             cgus: BTreeMap::new(),
             incomplete: record::Incomplete::new(),
             busy: (0, 0),
+            unheard: None,
         };
         let queue = &mut world.hub.queue;
         queue.at(-ENGINE_AGE, Scheduled::Start);
@@ -205,7 +215,7 @@ impl World {
             // Nothing that an inspection finds or remedies is to lie before zero.
             let inspects = kind == Kind::Plugin && object["spec"]["grants"].get("hubReads").is_some();
             let is_new = kind == Kind::ManagedCluster && object["metadata"]["labels"].get(labels::ZTP_DONE).is_none();
-            let rolls = matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade)
+            let rolls = matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::Campaign)
                 || steering::lacks_uid(kind, &object);
             let time = if rolls || inspects || (is_new && has_waves) { TimeDelta::zero() } else { -HUB_AGE };
             queue.at(time, Scheduled::Manifest(index, kind, object));
@@ -281,6 +291,20 @@ impl World {
             Body::Ibgu(ibgu) => Some(ibgu),
             _ => None,
         }
+    }
+
+    /// A Campaign as the hub stores it.
+    pub fn campaign(&self, key: &Key) -> Option<&StoredCampaign> {
+        match &self.hub.server.get(Kind::Campaign, key)?.object.body {
+            Body::Campaign(campaign) => Some(campaign),
+            _ => None,
+        }
+    }
+
+    /// The version that a cluster really has, whatever it reports. It began with the one that its ManagedCluster was
+    /// created with. One that was created with none never has one.
+    pub fn version(&self, cluster: &str) -> Option<&Version> {
+        self.propagator.site(&cluster.into())?.version()
     }
 
     /// An object as the hub stores it. For a root policy's status, see [`World::compliance`].
@@ -379,8 +403,8 @@ impl World {
                 }
             }
             Scheduled::Work(key) => {
-                if let Some(site) = self.propagator.site(&key.namespace).filter(|site| site.is_online(hub.queue.now()))
-                {
+                let site = self.propagator.site_mut(&key.namespace);
+                if let Some(site) = site.filter(|site| site.is_online(hub.queue.now())) {
                     self.work_agent.reconcile(hub, &key, site);
                 }
             }
@@ -443,6 +467,9 @@ impl World {
             self.controller.observe(hub, &write, by_engine);
             hub.mirror(&write);
             garbage_collector::observe(hub, &write);
+            if let Some(unheard) = self.unheard.as_mut().filter(|_| linked::concerns_agent(write.kind)) {
+                unheard.push((write.kind, write.key));
+            }
         }
         self.controller.send_touched(hub);
     }

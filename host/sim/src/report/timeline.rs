@@ -10,6 +10,7 @@ use tranche_api::{
 use tranche_core::hook::{Change, Field};
 
 use super::{
+    campaign_events::CampaignFormatter,
     ibgu_and_day0,
     outcome::{describe, stopped_at},
     plugin_says, plugins, steering,
@@ -127,6 +128,7 @@ struct Formatter<'a> {
     compliant: HashSet<(&'a Name, &'a Key)>,
     conditions: HashMap<(&'a Key, &'a str), &'a Condition>,
     plugins: plugins::PluginFormatter<'a>,
+    campaigns: CampaignFormatter<'a>,
 }
 
 impl<'a> Formatter<'a> {
@@ -155,6 +157,8 @@ impl<'a> Formatter<'a> {
             TraceEvent::Connection { cluster, .. } => {
                 Entry::new("offline", Step, "offline").on(cluster).with_tone(Tone::Warning)
             }
+            TraceEvent::Version { cluster, to, .. } => Entry::new("version", Detail, format!("runs {to}")).on(cluster),
+            TraceEvent::Campaign { campaign, news } => self.campaigns.entry(campaign, news),
             TraceEvent::Broke { cluster } => Entry::new("broke", Step, "broke").on(cluster).with_tone(Tone::Bad),
             TraceEvent::Job { cluster, job, news } => job_entry(*job, *news).on(cluster),
             TraceEvent::Metadata { cluster, change, by_action } => metadata(change, *by_action).on(cluster),

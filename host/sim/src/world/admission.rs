@@ -21,13 +21,18 @@ pub fn refusal(code: u16, message: impl ToString) -> RequestError {
 
 /// An object with the defaults of its kind's schema.
 pub fn with_defaults(kind: Kind, object: &Value) -> Cow<'_, Value> {
-    if !matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade) {
+    if !matches!(kind, Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::Campaign) {
         return Cow::Borrowed(object);
     }
     let mut object = object.clone();
     if let (Kind::ImageBasedGroupUpgrade, Some(Value::Array(plan))) = (kind, object.pointer_mut("/spec/plan")) {
         for strategy in plan.iter_mut().filter_map(|step| step.get_mut("rolloutStrategy")?.as_object_mut()) {
             strategy.entry("timeout").or_insert(json!(DEFAULT_TIMEOUT));
+        }
+    }
+    if let (Kind::Campaign, Some(Value::Object(spec))) = (kind, object.get_mut("spec")) {
+        for field in ["enable", "regressionGuard"] {
+            spec.entry(field).or_insert(json!(true));
         }
     }
     for (parent, field, default) in [
@@ -63,6 +68,9 @@ pub fn check_rules(new: &Object, old: Option<&Object>) -> Result<(), RequestErro
     let fault = match (&new.body, old.map(|old| &old.body)) {
         (Body::Ibgu(new), Some(Body::Ibgu(old))) => new.fault(Some(old)),
         (Body::Ibgu(new), _) => new.fault(None),
+        (Body::Request(new), Some(Body::Request(old))) if new.verb.is_hub_wide() && new.spec != old.spec => {
+            Some("a request cannot be changed: make another".into())
+        }
         _ => None,
     };
     fault.map_or(Ok(()), |fault| Err(refusal(422, fault)))

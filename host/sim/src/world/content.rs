@@ -10,7 +10,9 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use tranche_api::{Labels, Name, items, object::Body};
+use tranche_api::{Labels, Name, items, object::Body, version::Version};
+
+use super::versions;
 
 const DISABLE_TEMPLATES: &str = "policy.open-cluster-management.io/disable-templates";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -45,6 +47,8 @@ pub struct Template {
     definition: Value,
     /// A hash of what it asks of a site. How it is enforced, reported and evaluated is no part of that.
     pub demand: u64,
+    /// The release that a site has once it meets it.
+    pub release: Option<Version>,
     /// With `ignorePending`: the policies and templates that it waits for, each with the compliance that it wants.
     pub waits_for: Vec<(Name, bool)>,
 }
@@ -130,6 +134,7 @@ impl Template {
         Rc::new(Template {
             name: name_of(&definition["metadata"]),
             demand: hasher.finish(),
+            release: versions::installed_by(&definition),
             waits_for: waits_for.map(|it| (name_of(it), it["compliance"] != "NonCompliant")).collect(),
             definition,
         })

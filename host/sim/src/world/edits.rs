@@ -32,6 +32,10 @@ impl World {
             Edit::Drift { cluster, policy, compliant } => {
                 return self.propagator.drift(hub, &cluster, &policy, compliant);
             }
+            Edit::Install(cluster, version) => {
+                let site = self.propagator.site_mut(&cluster);
+                return site.into_iter().for_each(|site| site.install(version.clone(), &mut hub.queue));
+            }
             Edit::Restart(downtime) => return self.controller.crash(hub, downtime),
             Edit::JumpClock(by) => return self.controller.jump_clock(by),
         };
@@ -80,7 +84,7 @@ impl World {
 }
 
 /// The merge patch that gives an object a manifest's spec, labels and annotations, and takes away the rest of those.
-fn replacement(object: &Value, manifest: &Value) -> Value {
+pub(super) fn replacement(object: &Value, manifest: &Value) -> Value {
     fn patch(old: &Value, new: &Value) -> Value {
         let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
         let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));

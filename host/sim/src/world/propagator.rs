@@ -19,6 +19,7 @@ use super::{
     server::Write,
     site::Site,
     stored::Stored,
+    versions,
 };
 
 /// How often the root policies' status is written on a fleet of this size; zero means at once.
@@ -171,6 +172,10 @@ impl Propagator {
         self.sites.get(cluster).map(Box::as_ref)
     }
 
+    pub fn site_mut(&mut self, cluster: &Name) -> Option<&mut Site> {
+        self.sites.get_mut(cluster).map(Box::as_mut)
+    }
+
     pub fn run(&mut self, hub: &mut Hub, task: PropagatorTask) {
         match task {
             PropagatorTask::BindCluster(cluster) => self.bind_cluster(hub, &cluster),
@@ -190,11 +195,22 @@ impl Propagator {
             PropagatorTask::Connection(cluster) => self.connect(hub, &cluster),
             PropagatorTask::Reconnect(cluster) => self.reconnect(hub, &cluster),
             PropagatorTask::Break(cluster, damage) => self.break_down(hub, &cluster, &damage),
+            PropagatorTask::Upgraded(cluster, versions) => {
+                let [from, to] = *versions;
+                hub.record(TraceEvent::Version { cluster, from, to });
+            }
+            PropagatorTask::ReportVersion(cluster) => self.report_version(hub, &cluster),
             PropagatorTask::Publish => {
                 for policy in std::mem::take(&mut self.unpublished) {
                     hub.server.set_compliance(&policy, self.listed.get(&policy).cloned().unwrap_or_default());
                 }
             }
+        }
+    }
+
+    fn report_version(&mut self, hub: &mut Hub, cluster: &Name) {
+        if let Some(version) = self.sites.get_mut(cluster).and_then(|site| site.take_report(hub.queue.now())) {
+            versions::report(hub, cluster, &version);
         }
     }
 
@@ -236,7 +252,8 @@ impl Propagator {
             self.sites.remove(cluster);
         } else if !self.sites.contains_key(cluster) {
             let behaviour = self.behaviours.get(cluster).unwrap_or(&self.behaviour).clone();
-            let site = Site::new(cluster.clone(), behaviour, self.seed, hub.zero, &mut hub.queue);
+            let version = managed_cluster(hub, cluster).and_then(versions::reported);
+            let site = Site::new(cluster.clone(), behaviour, self.seed, hub.zero, &mut hub.queue).at(version);
             if site.is_available(hub.queue.now()) {
                 availability::set(hub, cluster, true);
             }
@@ -321,6 +338,7 @@ impl Propagator {
     }
 
     fn sync_all(&mut self, hub: &mut Hub, cluster: &Name) {
+        self.report_version(hub, cluster);
         for policy in self.policies() {
             self.sync(hub, cluster, &policy);
         }

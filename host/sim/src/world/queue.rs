@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Name, plugin::GroupKind};
+use tranche_api::{Key, Kind, Name, plugin::GroupKind, version::Version};
 use tranche_core::objects::ObjectVerb;
 use tranche_engine::{Input, Request, Ticket};
 
@@ -58,6 +58,10 @@ pub enum PropagatorTask {
     Reconnect(Name),
     /// A site that has completed breaks.
     Break(Name, Damage),
+    /// A site has come to have the second version in place of the first.
+    Upgraded(Name, Box<[Version; 2]>),
+    /// A site reports its version.
+    ReportVersion(Name),
 }
 
 /// Counts the engine's restarts. What was meant for an earlier process is lost.

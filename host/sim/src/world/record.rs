@@ -14,7 +14,7 @@ use tranche_core::{
     rollout::{SUCCEEDED, SiteStatus},
 };
 
-use super::{TraceEvent, jobs::action_spec, server::Write};
+use super::{TraceEvent, campaigns, jobs::action_spec, server::Write, versions};
 
 /// For each rollout, where in `status.clusters` the results other than `complete` are.
 pub type Incomplete = HashMap<Key, Vec<usize>>;
@@ -26,16 +26,17 @@ pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> 
         incomplete.remove(key);
     }
     match (kind, old, new) {
-        (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::ManagedCluster, _, None) => {
+        (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade | Kind::Campaign | Kind::ManagedCluster, _, None) => {
             vec![TraceEvent::Gone { kind: *kind, key: key.clone() }]
         }
+        (Kind::ManagedCluster, Some(old), Some(new)) if versions::is_copy_of_claim(old, new) => vec![],
         (Kind::ManagedCluster, Some(old), Some(new)) => metadata(&old.meta, &new.meta, by_engine),
         (Kind::ManagedClusterAction, None, Some(action))
             if action_spec(action).is_some_and(|spec| spec["kube"]["resource"] == "installplan") =>
         {
             vec![TraceEvent::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
         }
-        (Kind::ClusterGroupUpgrade, None, Some(_)) if by_engine => {
+        (Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade, None, Some(_)) if by_engine => {
             vec![TraceEvent::Made { kind: *kind, key: key.clone() }]
         }
         (Kind::Event, _, Some(event)) => {
@@ -46,6 +47,7 @@ pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> 
         (_, old, Some(new)) => match (old.as_ref().map(|old| &old.object.body), &new.object.body) {
             (Some(Body::Cgu(old)), Body::Cgu(new)) => status(key, &old.status, &new.status, by_engine, incomplete),
             (None, Body::Cgu(new)) => status(key, &Status::default(), &new.status, false, incomplete),
+            (Some(Body::Campaign(old)), Body::Campaign(new)) => campaigns::describe(key, &old.status, &new.status),
             (Some(Body::Plugin(old)), Body::Plugin(new)) => plugin_status(&key.name, &old.status, &new.status),
             _ => vec![],
         },
@@ -127,7 +129,7 @@ fn new_results<'a>(old: &Status, new: &'a Status) -> Vec<&'a ClusterResult> {
     new.clusters.iter().skip(same).filter(|result| known.get(&result.name) != Some(result)).map(|it| &**it).collect()
 }
 
-fn is_changed(new: &Condition, before: &[Condition]) -> bool {
+pub fn is_changed(new: &Condition, before: &[Condition]) -> bool {
     let old = condition::find(before, &new.type_);
     old.is_none_or(|old| (old.status, &old.reason, &old.message) != (new.status, &new.reason, &new.message))
 }

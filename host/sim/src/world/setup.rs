@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector};
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind};
+use tranche_api::{Key, Kind, Name, Time, labels, plugin::GroupKind, version::Version};
 use tranche_core::{day0, hub::JobImages};
 
 use super::{Command, Faults, SavedPolicies};
@@ -23,9 +23,11 @@ pub struct Setup {
     pub zero: Time,
     /// Decides all that is left to chance.
     pub seed: u64,
-    /// Whole manifests, with any status that they carry. CGUs, IBGUs, Plugins that may read the hub, and clusters that
-    /// await day 0 are created at zero; all else has long been there. The propagator writes the root policies' children
-    /// and status. A child that is given keeps its spec and status until its root or its site changes. An operator's
+    /// Whole manifests, with any status that they carry. CGUs, IBGUs, Campaigns, Plugins that may read the hub, and
+    /// clusters that await day 0 are created at zero; all else has long been there. The propagator writes the root
+    /// policies' children and status.
+    ///
+    /// A child that is given keeps its spec and status until its root or its site changes. An operator's
     /// request with an empty uid is created at zero too, for the rollout of that name which comes before it here.
     pub objects: Vec<(Kind, Value)>,
     /// A saved hub's child policies, which the hub begins with unless a site's behaviour contradicts their verdict.
@@ -158,6 +160,12 @@ pub struct Behaviour {
     pub compliant: Policies,
     /// The policies that enforcement never makes it comply with.
     pub never: Policies,
+    /// The policies and templates at which its first tries come to nothing. A try lasts until enforcement is withdrawn.
+    pub fails_at_first: Policies,
+    /// How many tries those are, in all.
+    pub failed_tries: u32,
+    /// How long it takes to report a new version in its ManagedCluster. With [`TimeDelta::MAX`] it never does.
+    pub reports_version_after: TimeDelta,
     /// The templates whose stage its Lifecycle Agent gives up, once their time has passed.
     pub failed_stages: Policies,
     /// When it neither hears from the hub nor reports to it. For ever is up to [`TimeDelta::MAX`].
@@ -217,6 +225,9 @@ impl Default for Behaviour {
             policy_takes: BTreeMap::new(),
             compliant: Policies::None,
             never: Policies::None,
+            fails_at_first: Policies::None,
+            failed_tries: 1,
+            reports_version_after: TimeDelta::seconds(30),
             failed_stages: Policies::None,
             offline: vec![],
             cut_off: vec![],
@@ -287,6 +298,8 @@ pub enum Edit {
         /// Whether it now complies.
         compliant: bool,
     },
+    /// Someone takes a site that has a version to this one, with no rollout.
+    Install(Name, Version),
     /// The engine is killed, and a new one starts after this long.
     Restart(TimeDelta),
     /// The controller's clock jumps by this much, forward or back. The hub's and the sites' go on.

@@ -3,12 +3,13 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::{Range, RangeInclusive},
+    rc::Rc,
 };
 
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use serde_json::Value;
-use tranche_api::{Key, Name, Time, owned::Scope};
+use tranche_api::{Key, Name, Time, owned::Scope, version::Version};
 
 use super::{
     Behaviour, Breakdown, HUB_AGE, Job,
@@ -31,6 +32,11 @@ pub struct Site {
     policies: BTreeMap<Key, PolicyState>,
     /// The policies that it has lost for good.
     lost: BTreeSet<Key>,
+    /// The version that it really has, and the one before that.
+    version: Option<Version>,
+    previous_version: Option<Version>,
+    /// When it reports that version, if it has yet to.
+    report_at: Option<TimeDelta>,
 }
 
 /// Where a site is with one policy.
@@ -43,12 +49,39 @@ struct PolicyState {
     change: Option<(TimeDelta, Applied)>,
     /// When it was last put in the queue for.
     woken_at: Option<TimeDelta>,
+    /// The content that it last got, if it has a version.
+    content: Option<Rc<Content>>,
+    /// While a try lasts: whether it comes to nothing.
+    is_failing: Option<bool>,
+}
+
+impl PolicyState {
+    /// Meets each template that newly asks for the site's version. Any other edit of such a template is work to do.
+    fn take_in(&mut self, content: &Rc<Content>, version: &Version) {
+        if self.content.as_ref().is_some_and(|old| Rc::ptr_eq(old, content)) {
+            return;
+        }
+        let old = self.content.replace(content.clone());
+        let asks = |template: &&Rc<Template>| template.release.as_ref() == Some(version);
+        let asked = |name: &Name| old.iter().flat_map(|old| &old.templates).filter(asks).any(|it| it.name == *name);
+        self.held.extend(demands(content.templates.iter().filter(asks).filter(|it| !asked(&it.name)).map(Rc::as_ref)));
+    }
 }
 
 impl Site {
     pub fn new(name: Name, behaviour: Behaviour, seed: u64, zero: Time, queue: &mut EventQueue) -> Site {
         let zero = zero + behaviour.clock_offset;
-        let site = Site { name, behaviour, seed, zero, policies: BTreeMap::new(), lost: BTreeSet::new() };
+        let site = Site {
+            name,
+            behaviour,
+            seed,
+            zero,
+            policies: BTreeMap::new(),
+            lost: BTreeSet::new(),
+            version: None,
+            previous_version: None,
+            report_at: None,
+        };
         for time in site.unavailable().flat_map(|outage| [outage.start, outage.end]) {
             queue.at(time, Scheduled::PropagatorTask(PropagatorTask::Connection(site.name.clone())));
         }
@@ -56,6 +89,60 @@ impl Site {
             queue.at(outage.end, Scheduled::PropagatorTask(PropagatorTask::Reconnect(site.name.clone())));
         }
         site
+    }
+
+    /// The new site, at the version that it begins with.
+    pub fn at(self, version: Option<Version>) -> Site {
+        Site { version, ..self }
+    }
+
+    pub fn version(&self) -> Option<&Version> {
+        self.version.as_ref()
+    }
+
+    /// Takes it to a version, if it has one at all. It then meets the templates that ask for that release, and no longer
+    /// those that ask for another.
+    pub fn install(&mut self, version: Version, queue: &mut EventQueue) {
+        let Some(old) = self.version.take_if(|old| *old != version) else { return };
+        let (answer_at, mut changed) = (queue.now() + self.behaviour.lag, vec![]);
+        for (policy, PolicyState { held, content, replica, .. }) in &mut self.policies {
+            for template in content.iter().flat_map(|content| &content.templates) {
+                let Some(is_met) = template.release.as_ref().map(|release| *release == version) else { continue };
+                if is_met != meets(held, template) {
+                    held.remove(&template.name);
+                    held.extend(demands(is_met.then_some(&**template)));
+                    replica.iter_mut().for_each(|replica| replica.notice_change(answer_at));
+                    changed.push(policy.clone());
+                }
+            }
+        }
+        changed.iter().for_each(|policy| self.wake(policy, queue));
+        let upgraded = PropagatorTask::Upgraded(self.name.clone(), Box::new([old.clone(), version.clone()]));
+        queue.after(TimeDelta::zero(), Scheduled::PropagatorTask(upgraded));
+        let report = Scheduled::PropagatorTask(PropagatorTask::ReportVersion(self.name.clone()));
+        self.report_at = Some(queue.after(self.behaviour.reports_version_after, report));
+        (self.version, self.previous_version) = (Some(version), Some(old));
+    }
+
+    /// Takes it back to the version that it had before.
+    pub fn roll_back(&mut self, queue: &mut EventQueue) {
+        if let Some(version) = self.previous_version.clone() {
+            self.install(version, queue);
+            self.previous_version = None;
+        }
+    }
+
+    /// Its version, if it is to report that now.
+    pub fn take_report(&mut self, now: TimeDelta) -> Option<Version> {
+        let is_online = self.is_online(now);
+        self.report_at.take_if(|at| is_online && *at <= now).and(self.version.clone())
+    }
+
+    /// Begins a try at a policy or a template. Returns whether it comes to nothing.
+    pub fn begin_try(&mut self, step: &Key) -> bool {
+        let fails = self.behaviour.failed_tries > 0 && self.behaviour.fails_at_first.contains(&step.name);
+        self.behaviour.failed_tries -= u32::from(fails);
+        fails
     }
 
     /// Whether it hears from the hub and reports to it.
@@ -115,7 +202,10 @@ impl Site {
     pub fn holds(&self, policy: &Key, content: &Content) -> bool {
         match self.policies.get(policy) {
             Some(state) => content.templates.iter().all(|template| meets(&state.held, template)),
-            None => self.behaviour.compliant.contains(&policy.name),
+            None => {
+                let has_release = |it: &Rc<Template>| it.release.is_some() && it.release == self.version;
+                self.behaviour.compliant.contains(&policy.name) || content.templates.iter().all(has_release)
+            }
         }
     }
 
@@ -160,7 +250,11 @@ impl Site {
             let complies = self.behaviour.compliant.contains(&policy.name);
             self.drift(policy, complies.then_some(&child.content), now);
         }
-        match &mut self.policies.entry(policy.clone()).or_default().replica {
+        let state = self.policies.entry(policy.clone()).or_default();
+        if let Some(version) = &self.version {
+            state.take_in(&child.content, version);
+        }
+        match &mut state.replica {
             Some(replica) => replica.observe(child, now + self.behaviour.lag),
             none => *none = Some(Replica::new(child, now)),
         }
@@ -171,8 +265,13 @@ impl Site {
         let now = queue.now();
         let Some(state) = self.policies.get_mut(policy) else { return };
         let Some((_, made)) = state.change.take_if(|(done_at, _)| *done_at <= now) else { return };
+        let templates = state.content.iter().flat_map(|content| &content.templates);
+        let release = templates.filter(|it| meets(&made, it)).filter_map(|it| it.release.clone()).next_back();
         state.held.extend(made);
         state.replica.iter_mut().for_each(|replica| _ = replica.evaluate_by(now, |_| true));
+        if let Some(release) = release {
+            self.install(release, queue);
+        }
         let undone = self.behaviour.undoes.iter().filter(|(by, _)| *by == policy.name);
         for other in undone.map(|(_, other)| Key::new(policy.namespace.clone(), other.clone())).collect::<Vec<_>>() {
             self.drift(&other, None, now + self.behaviour.lag);
@@ -221,6 +320,9 @@ impl Site {
 
     /// Starts, starts again or gives up the change that a policy asks for.
     fn enforce(&mut self, policy: &Key, now: TimeDelta) {
+        if self.behaviour.fails_at_first.contains(&policy.name) && self.is_failing(policy) {
+            return;
+        }
         let Some(state) = self.policies.get(policy) else { return };
         let enforced = state.replica.as_ref().filter(|replica| replica.is_enforced());
         if enforced.is_none() && self.behaviour.finishes_after_withdrawal {
@@ -235,6 +337,19 @@ impl Site {
             let change = (!wanted.is_empty()).then(|| (done_at(), wanted));
             self.policies.entry(policy.clone()).or_default().change = change;
         }
+    }
+
+    /// Whether a try at a policy is under way that comes to nothing.
+    fn is_failing(&mut self, policy: &Key) -> bool {
+        let Some(state) = self.policies.get(policy) else { return false };
+        let enforced = state.replica.as_ref().filter(|replica| replica.is_enforced());
+        let has_work = enforced.map(|replica| replica.unmet(&state.held).next().is_some());
+        let is_failing = match (has_work, state.is_failing) {
+            (Some(true), None) => Some(self.begin_try(policy)),
+            (_, known) => has_work.and(known),
+        };
+        self.policies.entry(policy.clone()).or_default().is_failing = is_failing;
+        is_failing == Some(true)
     }
 
     /// Puts the next thing that it does about a policy in the queue.

@@ -7,10 +7,11 @@ use tranche_api::{
     cgu::ClusterResult,
     condition::Condition,
     plugin::{Finding, GroupKind},
+    version::Version,
 };
 use tranche_core::hook::{Change, Failure, Point};
 
-use super::{Answer, Command, Fault, Job, JobEvent};
+use super::{Answer, CampaignEvent, Command, Fault, Job, JobEvent};
 use crate::outside::Exchange;
 
 /// Something that happened, and when.
@@ -35,6 +36,10 @@ pub enum TraceEvent {
     Approved { cluster: Name, plan: Name },
     /// A site reported that it complies with a policy, or that it no longer does.
     Compliance { cluster: Name, policy: Key, compliant: bool },
+    /// A site really came to have another version. It reports that a little later.
+    Version { cluster: Name, from: Version, to: Version },
+    /// A campaign's status changed in this way.
+    Campaign { campaign: Key, news: CampaignEvent },
     /// A site went offline or came back.
     Connection { cluster: Name, online: bool },
     /// A site that had completed lost its policies or its connection, for good.
@@ -75,9 +80,9 @@ pub enum TraceEvent {
     Reapplied { restored: Vec<(Kind, Key)> },
     /// A rollout began to hold for this reason, or its hold was lifted.
     Hold { cgu: Key, reason: Name, holds: bool },
-    /// The engine made a ClusterGroupUpgrade, or made or changed a ConfigMap.
+    /// The engine made a CGU or an IBGU, or made or changed a ConfigMap.
     Made { kind: Kind, key: Key },
-    /// A CGU, an IBGU or a ManagedCluster is gone from the hub.
+    /// A CGU, an IBGU, a Campaign or a ManagedCluster is gone from the hub.
     Gone { kind: Kind, key: Key },
     /// A fault was injected.
     Fault(Fault),

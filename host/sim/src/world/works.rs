@@ -15,12 +15,13 @@ use super::{
     server::{Part, Write, timestamp},
     site::Site,
     stored::{Stored, parse},
+    versions,
 };
 
-const FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
+pub const FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
 
 /// How long after it applies a work the agent reads the objects' status again.
-const STATUS_SYNC: TimeDelta = TimeDelta::seconds(10);
+pub const STATUS_SYNC: TimeDelta = TimeDelta::seconds(10);
 
 /// The agents.
 #[derive(Default)]
@@ -36,6 +37,8 @@ struct WorkState {
     cgu: Option<Key>,
     /// When the agent applied it.
     applied_at: Option<TimeDelta>,
+    /// Whether this try comes to nothing, though a later one may not.
+    is_failing: bool,
     /// How far its objects had come at the last report.
     reported: Option<Phase>,
 }
@@ -74,7 +77,13 @@ impl WorkAgent {
                     (enforcement::owner(&hub.server, new.owned()?.owner.as_ref()?), template_of(key)?);
                 works.insert(
                     key.name.clone(),
-                    WorkState { template: template.clone(), cgu: Some(cgu.clone()), applied_at: None, reported: None },
+                    WorkState {
+                        template: template.clone(),
+                        cgu: Some(cgu.clone()),
+                        applied_at: None,
+                        is_failing: false,
+                        reported: None,
+                    },
                 );
                 Some(TraceEvent::Enforced { cgu, cluster, policy: template })
             }
@@ -91,7 +100,7 @@ impl WorkAgent {
     }
 
     /// Brings one work up to now, on a site that is online.
-    pub fn reconcile(&mut self, hub: &mut Hub, key: &Key, site: &Site) {
+    pub fn reconcile(&mut self, hub: &mut Hub, key: &Key, site: &mut Site) {
         let state = self.works.get_mut(&key.namespace).and_then(|works| works.get_mut(&key.name));
         let Some((state, work)) = state.zip(hub.server.get(Kind::ManifestWork, key).cloned()) else { return };
         let finalizers = |all: &[&str]| json!({ "metadata": { "finalizers": all } });
@@ -103,6 +112,7 @@ impl WorkAgent {
         let spec = work.spec();
         let (takes, has_rules) = (site.takes(&state.template), feedback_rules(&spec).next().is_some());
         let applied_at = *state.applied_at.get_or_insert_with(|| {
+            state.is_failing = site.begin_try(&state.template);
             hub.queue.after(takes, Scheduled::Work(key.clone()));
             if has_rules {
                 hub.queue.after(STATUS_SYNC, Scheduled::Work(key.clone()));
@@ -112,7 +122,7 @@ impl WorkAgent {
         });
         let phase = match hub.queue.now() - applied_at {
             age if age >= takes && site.fails_stage(&state.template) => Phase::Failed,
-            age if age >= takes && site.can_meet(&state.template) => Phase::Done,
+            age if age >= takes && site.can_meet(&state.template) && !state.is_failing => Phase::Done,
             age if age < STATUS_SYNC && has_rules => Phase::Stale,
             _ => Phase::InProgress,
         };
@@ -121,6 +131,7 @@ impl WorkAgent {
             _ = hub.server.set_status(Kind::ManifestWork, key, &status(&work, &spec, phase, timestamp(hub.time())));
         }
         if is_changed && phase == Phase::Done {
+            versions::apply_work(&spec, site, &mut hub.queue);
             hub.record(TraceEvent::Compliance {
                 cluster: key.namespace.clone(),
                 policy: state.template.clone(),
@@ -136,7 +147,7 @@ fn template_of(work: &Key) -> Option<Key> {
     Some(Key::new(namespace, rest.rsplit_once('-')?.0))
 }
 
-fn truth(holds: bool) -> &'static str {
+pub fn truth(holds: bool) -> &'static str {
     if holds { "True" } else { "False" }
 }
 
@@ -191,7 +202,11 @@ fn field(path: &str, phase: Phase) -> Option<Value> {
     })
 }
 
-fn feedback(name: &Value, value: Value) -> Value {
-    let (type_, field) = if value.is_i64() { ("Integer", "integer") } else { ("String", "string") };
+pub fn feedback(name: &Value, value: Value) -> Value {
+    let (type_, field) = match value {
+        Value::Number(_) => ("Integer", "integer"),
+        Value::Bool(_) => ("Boolean", "boolean"),
+        _ => ("String", "string"),
+    };
     json!({ "name": name, "fieldValue": { "type": type_, field: value } })
 }

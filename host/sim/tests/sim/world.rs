@@ -1,6 +1,8 @@
 //! The world itself: what the other tests rely on.
 
 mod children;
+mod linked;
+mod versions;
 
 use tranche_sim::world::{Fault, Faults, Stop, World, WorldError};
 
