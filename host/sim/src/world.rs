@@ -4,6 +4,7 @@
 //! shown to the record, the propagator and the engine's watches. A run is the same every time for one setup.
 
 mod admission;
+mod approver;
 mod availability;
 mod campaigns;
 mod child;
@@ -75,6 +76,7 @@ pub(crate) use server::timestamp;
 pub use setup::{Behaviour, Binding, Breakdown, Damage, Edit, JobBehaviour, Policies, Setup};
 pub use steering::{Action, Answer, Command};
 pub use trace::{TraceEntry, TraceEvent};
+pub(crate) use versions::names_a_release;
 
 /// How long before zero the hub is set up.
 const HUB_AGE: TimeDelta = TimeDelta::hours(1);
@@ -143,6 +145,7 @@ pub struct World {
     incomplete: record::Incomplete,
     /// The current second, and how many steps it has had.
     busy: (i64, usize),
+    approves_after: Option<TimeDelta>,
     /// The writes that a work agent between hubs has yet to hear of; `None` if there is no such agent.
     unheard: Option<Vec<(Kind, Key)>>,
 }
@@ -193,7 +196,7 @@ impl World {
                 trace: vec![],
             },
             view_agent: ViewAgent::default(),
-            work_agent: WorkAgent::default(),
+            work_agent: WorkAgent::new(setup.releases.clone()),
             propagator: Propagator::new(&setup),
             controller: Controller::new(
                 plugins,
@@ -204,6 +207,7 @@ impl World {
             cgus: BTreeMap::new(),
             incomplete: record::Incomplete::new(),
             busy: (0, 0),
+            approves_after: setup.approves_after,
             unheard: None,
         };
         let queue = &mut world.hub.queue;
@@ -450,6 +454,7 @@ impl World {
             }
             for what in record::describe(&write, by_engine, &mut self.incomplete) {
                 self.propagator.follow(hub, &what);
+                approver::follow(hub, &what, self.approves_after);
                 hub.record(what);
             }
             for change in self.enforcement.observe(&hub.server, &write) {

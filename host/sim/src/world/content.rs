@@ -86,6 +86,14 @@ impl Content {
         Content::read(&child)
     }
 
+    /// The new content, whose last template stands for this release.
+    pub fn leading_to(mut self, release: Option<&Version>) -> Content {
+        if let Some(last) = self.templates.last_mut().and_then(Rc::get_mut).filter(|_| release.is_some()) {
+            last.release = release.cloned();
+        }
+        self
+    }
+
     pub fn spec(&self, overridden: bool) -> &RawValue {
         &self.specs[usize::from(overridden)]
     }

@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use kube::core::SelectorExt;
 use serde_json::json;
-use tranche_api::{FastHash, Key, Kind, Labels, Name, labels, object::Body, policy::Listed};
+use tranche_api::{FastHash, Key, Kind, Labels, Name, labels, object::Body, policy::Listed, version::Version};
 
 use super::{
     Behaviour, Binding, Damage, HUB_AGE, Hub, SavedPolicies, Setup, TraceEvent, availability,
@@ -49,6 +49,7 @@ pub struct Propagator {
     behaviours: BTreeMap<Name, Behaviour>,
     bindings: BTreeMap<Key, Binding>,
     intolerant: BTreeSet<Key>,
+    releases: BTreeMap<Key, Version>,
     saved: SavedPolicies,
     /// What each root policy's children get, by the value of its hub templates.
     contents: BTreeMap<Key, BTreeMap<Name, Rc<Content>>>,
@@ -74,6 +75,7 @@ impl Propagator {
             edit_delay: setup.edit_delay,
             switch_delay: setup.switch_delay,
             intolerant: setup.intolerant.clone(),
+            releases: setup.releases.clone(),
             saved: setup.saved.clone(),
             contents: BTreeMap::new(),
             edited: BTreeSet::new(),
@@ -235,7 +237,8 @@ impl Propagator {
     pub fn rendered(&self, hub: &Hub, site: &Site, policy: &Key) -> Option<Rc<Content>> {
         let known = self.contents.get(policy).and_then(|contents| contents.get(site.hub_value())).cloned();
         known.or_else(|| {
-            Some(Rc::new(Content::render(hub.server.get(Kind::Policy, policy)?.as_json(), site.hub_value())))
+            let content = Content::render(hub.server.get(Kind::Policy, policy)?.as_json(), site.hub_value());
+            Some(Rc::new(content.leading_to(self.releases.get(policy))))
         })
     }
 

@@ -48,6 +48,7 @@ pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> 
             (Some(Body::Cgu(old)), Body::Cgu(new)) => status(key, &old.status, &new.status, by_engine, incomplete),
             (None, Body::Cgu(new)) => status(key, &Status::default(), &new.status, false, incomplete),
             (Some(Body::Campaign(old)), Body::Campaign(new)) => campaigns::describe(key, &old.status, &new.status),
+            (None, Body::Campaign(new)) => campaigns::describe(key, &Default::default(), &new.status),
             (Some(Body::Plugin(old)), Body::Plugin(new)) => plugin_status(&key.name, &old.status, &new.status),
             _ => vec![],
         },

@@ -34,6 +34,11 @@ pub struct Setup {
     pub saved: SavedPolicies,
     /// The clusters that each root policy is bound to. One that is not here is bound to all.
     pub bindings: BTreeMap<Key, Binding>,
+    /// The release that a site has once it meets a policy or a template whose own text names none.
+    pub releases: BTreeMap<Key, Version>,
+    /// How long after a ring or a plugin asks for an approval someone gives it; `None` if nobody does. Nobody releases
+    /// the sites that `regression-guard` holds.
+    pub approves_after: Option<TimeDelta>,
     /// How long the propagator takes to notice a new or relabelled cluster, or a new policy.
     pub binding_delay: TimeDelta,
     /// How long it takes to pass an edit of a root policy on to the children.
@@ -120,6 +125,8 @@ impl Default for Setup {
             objects: vec![],
             saved: SavedPolicies::default(),
             bindings: BTreeMap::new(),
+            releases: BTreeMap::new(),
+            approves_after: None,
             binding_delay: TimeDelta::seconds(2),
             edit_delay: TimeDelta::seconds(1),
             switch_delay: TimeDelta::zero(),
@@ -244,7 +251,7 @@ impl Default for Behaviour {
     }
 }
 
-/// Some policies, by name.
+/// Some policies, by name. A name such as `*-prep` stands for all that end so.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Policies {
@@ -258,10 +265,18 @@ impl Policies {
     pub fn contains(&self, policy: &str) -> bool {
         match self {
             Policies::None => false,
-            Policies::Named(names) => names.contains(policy),
+            Policies::Named(names) => {
+                let mut patterns = names.iter().take_while(|name| name.starts_with('*'));
+                names.contains(policy) || patterns.any(|pattern| is_pattern_of(pattern, policy))
+            }
             Policies::All => true,
         }
     }
+}
+
+/// Whether a name such as `*-prep` stands for this policy.
+pub(super) fn is_pattern_of(pattern: &str, policy: &str) -> bool {
+    pattern.strip_prefix('*').is_some_and(|end| policy.ends_with(end))
 }
 
 /// Something that a user or a site does.

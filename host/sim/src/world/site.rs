@@ -17,6 +17,7 @@ use super::{
     content::{Content, Template},
     queue::{EventQueue, PropagatorTask, Scheduled},
     replica::{Applied, Replica, demands, meets},
+    setup::is_pattern_of,
 };
 
 /// How long the hub takes to notice that a site is cut off: five times the duration of its Lease.
@@ -373,7 +374,9 @@ impl Site {
     }
 
     pub fn takes(&self, policy: &Key) -> TimeDelta {
-        self.draw(self.behaviour.policy_takes.get(&policy.name).unwrap_or(&self.behaviour.takes), &policy.name)
+        let Behaviour { takes, policy_takes, .. } = &self.behaviour;
+        let by_pattern = || policy_takes.iter().find(|(name, _)| is_pattern_of(name, &policy.name)).map(|(_, it)| it);
+        self.draw(policy_takes.get(&policy.name).or_else(by_pattern).unwrap_or(takes), &policy.name)
     }
 
     /// Drawn from the names, so that a site takes the same time in whatever order a rollout comes to it.

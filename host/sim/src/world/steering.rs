@@ -7,9 +7,8 @@ use itertools::Itertools;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, Time, object::Body, steering::Verb};
 use tranche_core::{
-    fleet::Fleet,
+    hub::Hub,
     operator::{self, Decision, HubCommand, HubState, Requester},
-    steering::Requests,
 };
 
 use super::{
@@ -34,6 +33,8 @@ pub struct Command {
 pub enum Action {
     /// Something of this rollout.
     Rollout(Key, operator::Command),
+    /// Something of this campaign.
+    Campaign(Key, operator::Command),
     /// Something of every rollout.
     Hub(HubCommand),
 }
@@ -49,6 +50,17 @@ pub enum Answer {
     Refused(String),
 }
 
+impl Action {
+    /// The object that it is about, unless that is the hub.
+    pub fn target(&self) -> Option<(Kind, &Key)> {
+        match self {
+            Action::Rollout(key, _) => Some((Kind::ClusterGroupUpgrade, key)),
+            Action::Campaign(key, _) => Some((Kind::Campaign, key)),
+            Action::Hub(_) => None,
+        }
+    }
+}
+
 impl From<Action> for Command {
     fn from(action: Action) -> Command {
         Command { action, reason: String::new() }
@@ -59,7 +71,7 @@ impl Command {
     /// Its verb.
     pub fn verb(&self) -> Verb {
         match &self.action {
-            Action::Rollout(_, command) => command.verb(),
+            Action::Rollout(_, command) | Action::Campaign(_, command) => command.verb(),
             Action::Hub(command) => command.verb(),
         }
     }
@@ -82,8 +94,9 @@ impl fmt::Display for Command {
         f.write_str(self.verb().name())?;
         let selector = match &self.action {
             Action::Hub(HubCommand::Freeze { selector, .. } | HubCommand::Unfreeze { selector }) => selector.as_ref(),
-            Action::Rollout(key, command) => {
-                write!(f, " {}", key.name)?;
+            Action::Rollout(key, command) | Action::Campaign(key, command) => {
+                let kind = if matches!(self.action, Action::Campaign(..)) { "campaign/" } else { "" };
+                write!(f, " {kind}{}", key.name)?;
                 match command {
                     Retry { relapsed: true } => f.write_str(" --relapsed")?,
                     Approve { stage: Some(stage) } => write!(f, " {stage}")?,
@@ -105,6 +118,11 @@ impl fmt::Display for Command {
 }
 
 impl World {
+    /// The hub's clusters, rollouts, campaigns and requests, as a command reads them. It has no policies.
+    pub fn view(&self) -> Hub {
+        view(&self.hub.server)
+    }
+
     pub(super) fn steer(&mut self, command: Command) {
         let now = self.hub.time();
         let answer = carry_out(&mut self.hub.server, &command, now).unwrap_or_else(Answer::Refused);
@@ -113,58 +131,75 @@ impl World {
 }
 
 fn carry_out(server: &mut Server, command: &Command, now: Time) -> Result<Answer, String> {
-    let Decision { request, patch, .. } = decide(server, command, now)?;
-    if let (Some(patch), Action::Rollout(key, _)) = (&patch, &command.action) {
-        server.patch(Kind::ClusterGroupUpgrade, key, Part::Main, patch).map_err(|error| error.message)?;
-    }
-    if let Some(request) = &request {
+    let mut answer = Answer::Unchanged;
+    for Decision { request, patch, .. } in decide(server, command, now)? {
+        if let Some((patch, (kind, key))) = patch.as_ref().zip(command.action.target()) {
+            server.patch(kind, key, Part::Main, patch).map_err(|error| error.message)?;
+            answer = Answer::Written;
+        }
+        let Some(request) = request else { continue };
         let (kind, mut manifest) = (Kind::Request(request.verb), request.manifest());
         // The server's own suffix counts every write, so a crash of the engine would change the name.
         let names = (1..).map(|number: u32| format!("{}{number:05}", request.prefix()));
         let mut free = names.filter(|name| server.get(kind, &Key::new(request.namespace.clone(), name)).is_none());
         manifest["metadata"]["name"] = free.next().into();
         server.create(kind, &manifest, now).map_err(|error| error.message)?;
+        answer = Answer::Written;
     }
-    Ok(if request.is_some() || patch.is_some() { Answer::Written } else { Answer::Unchanged })
+    Ok(answer)
 }
 
-fn decide(server: &Server, command: &Command, now: Time) -> Result<Decision, String> {
-    let (mut requests, mut fleet) = (Requests::default(), Fleet::default());
-    for stored in Verb::ALL.map(Kind::Request).into_iter().chain([Kind::ManagedCluster]).flat_map(|it| server.list(it))
-    {
-        let object = &stored.object;
-        match &object.body {
-            Body::Request(request) => _ = requests.put((object.kind, object.key.clone()), Some(request.clone())),
-            Body::Cluster(cluster) => _ = fleet.put(&object.key.name, Some(cluster.clone())),
+fn view(server: &Server) -> Hub {
+    let mut hub = Hub::default();
+    let kinds = [Kind::ManagedCluster, Kind::ClusterGroupUpgrade, Kind::ImageBasedGroupUpgrade, Kind::Campaign];
+    for stored in Verb::ALL.map(Kind::Request).into_iter().chain(kinds).flat_map(|kind| server.list(kind)) {
+        let (kind, key) = (stored.object.kind, stored.object.key.clone());
+        match &stored.object.body {
+            Body::Request(request) => _ = hub.requests.put((kind, key), Some(request.clone())),
+            Body::Cluster(cluster) => _ = hub.fleet.put(&key.name, Some(cluster.clone())),
+            Body::Cgu(cgu) => _ = hub.cgus.insert(key, cgu.clone()),
+            Body::Ibgu(ibgu) => _ = hub.ibgus.insert(key, ibgu.clone()),
+            Body::Campaign(campaign) => _ = hub.campaigns.insert(key, campaign.clone()),
             _ => {}
         }
     }
-    let cgus = server.list(Kind::ClusterGroupUpgrade).filter_map(|stored| match &stored.object.body {
-        Body::Cgu(cgu) => Some(Arc::clone(cgu)),
-        _ => None,
-    });
-    let cgus = cgus.collect_vec();
-    let hub = HubState { cgus: &cgus, requests: &requests, fleet: &fleet };
+    hub
+}
+
+fn decide(server: &Server, command: &Command, now: Time) -> Result<Vec<Decision>, String> {
+    let hub = view(server);
+    let cgus = hub.cgus.iter().sorted_by_key(|(key, _)| *key).map(|(_, cgu)| Arc::clone(cgu)).collect_vec();
+    let state = HubState { cgus: &cgus, requests: &hub.requests, fleet: &hub.fleet };
     let from = Requester { user: Name::new_static(USER), reason: command.reason.clone(), now: now.trunc_subsecs(0) };
     match &command.action {
-        Action::Hub(command) => operator::decide_for_hub(command, &from, hub).map_err(|why| format!("the hub {why}")),
+        Action::Hub(command) => {
+            Ok(vec![operator::decide_for_hub(command, &from, state).map_err(|why| format!("the hub {why}"))?])
+        }
         Action::Rollout(key, command) => {
-            let cgu = cgus.iter().find(|cgu| cgu.metadata.key() == *key).ok_or(format!("the hub has no {key}"))?;
-            operator::decide(command, cgu, &from, hub).map_err(|why| format!("{key} {why}"))
+            let cgu = hub.cgus.get(key).ok_or(format!("the hub has no {key}"))?;
+            Ok(vec![operator::decide(command, cgu, &from, state).map_err(|why| format!("{key} {why}"))?])
+        }
+        Action::Campaign(key, command) => {
+            let campaign = hub.campaigns.get(key).ok_or(format!("the hub has no campaign {key}"))?;
+            operator::decide_for_campaign(command, campaign, &from, &hub).map_err(|why| format!("campaign {key} {why}"))
         }
     }
 }
 
-/// Whether a manifest is a request that has yet to be given its rollout's uid.
+/// Whether a manifest is a request that has yet to be given its rollout's or its campaign's uid.
 pub(super) fn lacks_uid(kind: Kind, manifest: &Value) -> bool {
     matches!(kind, Kind::Request(_)) && manifest["spec"]["uid"] == ""
 }
 
-/// Gives such a request the uid, if its rollout is there.
+/// Gives such a request the uid, if that object is there.
 pub(super) fn fill_uid(server: &Server, kind: Kind, manifest: &mut Value) {
-    let rollout = manifest["spec"]["rollout"].as_str().filter(|_| lacks_uid(kind, manifest));
-    let rollout = rollout.map(|name| Key::new(key_of(manifest).namespace, name));
-    if let Some(cgu) = rollout.and_then(|key| server.get(Kind::ClusterGroupUpgrade, &key)) {
-        manifest["spec"]["uid"] = cgu.meta.uid.as_str().into();
+    if !lacks_uid(kind, manifest) {
+        return;
+    }
+    let target =
+        |(field, kind)| server.get(kind, &Key::new(key_of(manifest).namespace, manifest["spec"][field].as_str()?));
+    let targets = [("rollout", Kind::ClusterGroupUpgrade), ("campaign", Kind::Campaign)];
+    if let Some(uid) = targets.into_iter().find_map(target).map(|stored| stored.meta.uid.clone()) {
+        manifest["spec"]["uid"] = uid.as_str().into();
     }
 }

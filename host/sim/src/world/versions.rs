@@ -38,6 +38,14 @@ pub fn installed_by(definition: &Value) -> Option<Version> {
     root.definition.contents.ok()?.versions.pop()
 }
 
+/// Whether the text of a policy or a ManifestWorkReplicaSet says which release it takes a site to.
+pub fn names_a_release(object: &Value) -> bool {
+    let mut templates = items(&object["spec"]["policy-templates"]).iter();
+    let mut manifests = items(&object["spec"]["manifestWorkTemplate"]["workload"]["manifests"]).iter();
+    templates.any(|it| installed_by(&it["objectDefinition"]).is_some())
+        || manifests.any(|it| version::asked_for_by(it).is_some())
+}
+
 /// Gives a site the version that a ManifestWork, which it has just completed, leaves it at.
 pub fn apply_work(spec: &Value, site: &mut Site, queue: &mut EventQueue) {
     for manifest in items(&spec["workload"]["manifests"]) {

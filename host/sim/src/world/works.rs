@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Name, items, labels};
+use tranche_api::{Key, Kind, Name, items, labels, version::Version};
 
 use super::{
     Hub, TraceEvent, enforcement,
@@ -28,6 +28,8 @@ pub const STATUS_SYNC: TimeDelta = TimeDelta::seconds(10);
 pub struct WorkAgent {
     /// The works of each cluster, by name.
     works: HashMap<Name, BTreeMap<Name, WorkState>>,
+    /// The releases of the templates that name none.
+    releases: BTreeMap<Key, Version>,
 }
 
 struct WorkState {
@@ -55,6 +57,10 @@ enum Phase {
 }
 
 impl WorkAgent {
+    pub fn new(releases: BTreeMap<Key, Version>) -> WorkAgent {
+        WorkAgent { releases, ..WorkAgent::default() }
+    }
+
     /// Takes in a write to the hub, and returns what it enforced or withdrew.
     pub fn observe(&mut self, hub: &mut Hub, Write { kind, key, old, new, .. }: &Write) -> Option<TraceEvent> {
         if *kind == Kind::ManagedCluster && old.as_ref()?.status() != new.as_ref()?.status() {
@@ -132,6 +138,7 @@ impl WorkAgent {
         }
         if is_changed && phase == Phase::Done {
             versions::apply_work(&spec, site, &mut hub.queue);
+            self.releases.get(&state.template).into_iter().for_each(|it| site.install(it.clone(), &mut hub.queue));
             hub.record(TraceEvent::Compliance {
                 cluster: key.namespace.clone(),
                 policy: state.template.clone(),
