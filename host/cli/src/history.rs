@@ -29,7 +29,8 @@ pub struct Args {
 pub fn run(Args { site, output, origin }: Args) -> anyhow::Result<ExitCode> {
     let reader = origin.open()?;
     let rollouts = reader.find(None, origin.scope.is_unnarrowed())?;
-    let entries = operator::history(&site, rollouts.iter().map(|it| (&*it.cgu, &it.summary)));
+    let rollouts = rollouts.iter().map(|it| (&*it.cgu, &it.summary)).collect_vec();
+    let entries = operator::history(&site, &rollouts, &reader.campaigns(origin.scope.is_unnarrowed()));
     let cluster = or_warn(reader.clusters(Some(&site)), "its version and availability are not shown").remove(&site);
     ensure!(cluster.is_some() || !entries.is_empty(), "found no ManagedCluster {site}, and no rollout that has it");
     let data = json!({

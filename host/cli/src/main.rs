@@ -1,5 +1,6 @@
 //! The `tranche` command: wiring and presentation only.
 
+mod campaign;
 mod crds;
 mod explain;
 mod fleet;
@@ -38,9 +39,9 @@ struct Cli {
 enum Command {
     /// Run the controller on a hub
     Run(run::Args),
-    /// Show how far rollouts have come
+    /// Show how far rollouts and campaigns have come
     Status(status::Args),
-    /// Say why a rollout or a site is waiting or failed, and what would move it
+    /// Say why a rollout, a campaign or a site is waiting or failed, and what would move it
     Explain(explain::Args),
     /// Show a site's rollouts, with their results and causes
     History(history::Args),

@@ -6,23 +6,24 @@ pub mod page;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use csv::{QuoteStyle, WriterBuilder};
+use csv::{QuoteStyle, Writer, WriterBuilder};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{Name, Time};
 use tranche_core::operator::{Contents, ManagedClusters, approvals, every_site};
 
 use crate::{
+    campaign,
     show::{self, Output, print, printable},
-    target::{self, RolloutSource, Snapshot},
+    target::{self, RolloutSource, Snapshot, Subject},
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "The report goes to standard output: tranche report upgrade -o html > upgrade.html")]
 pub struct Args {
-    /// The ClusterGroupUpgrade [default: all in the namespace]
-    #[arg(value_name = "CGU", value_parser = target::rollout)]
-    name: Option<Name>,
+    /// The ClusterGroupUpgrade, or campaign/NAME [default: every rollout in the namespace]
+    #[arg(value_name = "CGU", value_parser = target::subject)]
+    name: Option<Subject>,
     /// Report on the rollouts of every namespace
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
@@ -46,7 +47,7 @@ enum ReportFormat {
 
 /// The labels that a report carries.
 #[derive(Default)]
-struct ChosenLabels {
+pub struct ChosenLabels {
     keys: Vec<Name>,
     clusters: ManagedClusters,
 }
@@ -57,33 +58,56 @@ impl ChosenLabels {
         let cluster = self.clusters.get(site);
         self.keys.iter().map(move |key| (key, cluster.and_then(|cluster| cluster.labels.get(key))))
     }
+
+    /// Adds them to a site's data, unless none was chosen.
+    pub fn add_to(&self, data: &mut Value, site: &str) {
+        if !self.keys.is_empty() {
+            data["labels"] = self.of(site).map(|(key, value)| (key.as_str(), json!(value))).collect();
+        }
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(args.labels.is_empty() || args.output != ReportFormat::Html, "--label is for CSV, JSON and YAML");
     let reader = args.origin.open()?;
-    let mut all = reader.rollouts(args.name.as_ref(), args.all_namespaces)?;
     let clusters = if args.labels.is_empty() { ManagedClusters::new() } else { reader.fleet()? };
     show::warn_of_unknown_labels(&args.labels, &clusters);
     let labels = ChosenLabels { keys: args.labels.into_iter().unique().collect(), clusters };
+    if let Some(Subject::Campaign(name)) = &args.name {
+        let seen = reader.campaign(name, true)?;
+        let summary = seen.summary();
+        let (csv, page) = (|| campaign::report::csv(&summary, &labels), || campaign::report::page(&summary, seen.at));
+        return args.output.print(csv, page, || campaign::report::data(&summary, &labels));
+    }
+    let mut all = reader.rollouts(args.name.as_ref().and_then(Subject::rollout), args.all_namespaces)?;
     for Snapshot { cgu, summary, .. } in &mut all {
         summary.sites.extend(every_site(cgu).into_iter().skip(summary.sites.len()));
     }
     let data = || json!({ "items": all.iter().map(|it| record(it, &labels)).collect::<Value>() });
-    print(&match args.output {
-        ReportFormat::Csv => labelled_csv(&all, &labels)?,
-        ReportFormat::Html => page::render(&all, None),
-        ReportFormat::Json => Output::Json.render(&data(), String::new),
-        ReportFormat::Yaml => Output::Yaml.render(&data(), String::new),
-    })?;
-    Ok(ExitCode::SUCCESS)
+    args.output.print(|| labelled_csv(&all, &labels), || page::render(&all, None), data)
+}
+
+impl ReportFormat {
+    fn print(
+        self,
+        csv: impl FnOnce() -> anyhow::Result<String>,
+        page: impl FnOnce() -> String,
+        data: impl FnOnce() -> Value,
+    ) -> anyhow::Result<ExitCode> {
+        print(&match self {
+            ReportFormat::Csv => csv()?,
+            ReportFormat::Html => page(),
+            ReportFormat::Json => Output::Json.render(&data(), String::new),
+            ReportFormat::Yaml => Output::Yaml.render(&data(), String::new),
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
 fn record(Snapshot { cgu, summary, .. }: &Snapshot, labels: &ChosenLabels) -> Value {
     let mut data = show::rollout_data(summary, |_| true);
-    for (index, site) in summary.sites.iter().enumerate().filter(|_| !labels.keys.is_empty()) {
-        data["sites"][index]["labels"] =
-            labels.of(&site.name).map(|(key, value)| (key.as_str(), json!(value))).collect();
+    for (index, site) in summary.sites.iter().enumerate() {
+        labels.add_to(&mut data["sites"][index], &site.name);
     }
     data["approvals"] = json!(approvals(cgu));
     data["contents"] = json!(Contents::of(cgu));
@@ -97,8 +121,6 @@ pub fn csv(all: &[Snapshot]) -> anyhow::Result<String> {
 }
 
 fn labelled_csv(all: &[Snapshot], labels: &ChosenLabels) -> anyhow::Result<String> {
-    // Quotes keep a cell whole in a spreadsheet that splits at semicolons.
-    let mut out = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(vec![]);
     let headings = [
         "namespace",
         "rollout",
@@ -114,9 +136,7 @@ fn labelled_csv(all: &[Snapshot], labels: &ChosenLabels) -> anyhow::Result<Strin
         "available",
         "precaching",
     ];
-    out.write_record(
-        headings.map(String::from).into_iter().chain(labels.keys.iter().map(|key| format!("label:{key}"))),
-    )?;
+    let mut sheet = Sheet::new(&headings, labels)?;
     let time = |time: Option<Time>| time.map(|it| it.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
     for (rollout, site) in all.iter().flat_map(|it| it.summary.sites.iter().map(|site| (&it.summary, site))) {
         let cells = [
@@ -134,10 +154,34 @@ fn labelled_csv(all: &[Snapshot], labels: &ChosenLabels) -> anyhow::Result<Strin
             site.cause.as_ref().and_then(|cause| cause.available).map(|is| is.to_string()),
             site.pre_caching.map(String::from),
         ];
-        let cells = cells.into_iter().chain(labels.of(&site.name).map(|(_, value)| value.map(Name::to_string)));
-        out.write_record(cells.map(|cell| escape_formula(&cell.unwrap_or_default())))?;
+        sheet.add(&site.name, cells.map(Option::unwrap_or_default))?;
     }
-    Ok(String::from_utf8(out.into_inner()?)?.trim_end().into())
+    sheet.finish()
+}
+
+/// CSV whose rows are each about a site, and end with its labels.
+pub struct Sheet<'a> {
+    out: Writer<Vec<u8>>,
+    labels: &'a ChosenLabels,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(headings: &[&str], labels: &'a ChosenLabels) -> anyhow::Result<Sheet<'a>> {
+        // Quotes keep a cell whole in a spreadsheet that splits at semicolons.
+        let mut out = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(vec![]);
+        let own = headings.iter().map(|heading| heading.to_string());
+        out.write_record(own.chain(labels.keys.iter().map(|key| format!("label:{key}"))))?;
+        Ok(Sheet { out, labels })
+    }
+
+    pub fn add(&mut self, site: &str, cells: impl IntoIterator<Item = String>) -> anyhow::Result<()> {
+        let labels = self.labels.of(site).map(|(_, value)| value.map(Name::to_string).unwrap_or_default());
+        Ok(self.out.write_record(cells.into_iter().chain(labels).map(|cell| escape_formula(&cell)))?)
+    }
+
+    pub fn finish(self) -> anyhow::Result<String> {
+        Ok(String::from_utf8(self.out.into_inner()?)?.trim_end().into())
+    }
 }
 
 /// Keeps a spreadsheet from taking a cell for a formula.

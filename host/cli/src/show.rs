@@ -139,9 +139,24 @@ pub fn asked(request: &RequestRecord) -> String {
 }
 
 /// The latest requests, each with who made it, when and why.
-pub fn steering(summary: &Summary) -> impl Iterator<Item = String> {
+pub fn requests(all: &[RequestRecord]) -> impl Iterator<Item = String> {
     const MOST: usize = 16;
-    summary.steering.iter().tail(MOST).map(|request| format!("{} {}", asked(request), attribution(request)))
+    all.iter().tail(MOST).map(|request| format!("{} {}", asked(request), attribution(request)))
+}
+
+/// The parts of a progress bar, for so many sites that are done, behind, in flight and waiting.
+pub fn bar(counts: [usize; 4], width: usize) -> impl Iterator<Item = (String, Style)> {
+    let marks = [("#", GOOD), ("x", BAD), (">", BUSY), (".", DIM)];
+    marks.into_iter().zip(widths(counts, width)).map(|((mark, style), width)| (mark.repeat(width), style))
+}
+
+/// The width of each part of a bar. A part that has any site gets a cell, so one failure in 3,500 shows.
+fn widths(counts: [usize; 4], width: usize) -> [usize; 4] {
+    let total = counts.iter().sum::<usize>().max(1);
+    let mut widths = counts.map(|count| (count * width / total).max(count.min(1)));
+    let largest = if counts == [0; 4] { 3 } else { counts.iter().position_max().unwrap_or(3) };
+    widths[largest] = (widths[largest] + width).saturating_sub(widths.iter().sum());
+    widths
 }
 
 /// Cells in columns. Each is its text and its style.
@@ -184,4 +199,16 @@ pub fn site_data(site: &Site) -> Value {
         "cause": site.cause,
         "preCaching": site.pre_caching,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bar_keeps_its_width_and_shows_one_site_in_thousands() {
+        assert_eq!(widths([3497, 1, 1, 1], 40), [37, 1, 1, 1]);
+        assert_eq!(widths([1, 1, 0, 1], 40), [13, 13, 0, 14]);
+        assert_eq!(widths([0; 4], 20), [0, 0, 0, 20]);
+    }
 }

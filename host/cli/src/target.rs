@@ -1,5 +1,6 @@
 //! Finds the rollouts that a command is about, on the hub or in a file, as kubectl would.
 
+mod campaigns;
 mod reader;
 
 use std::{path::PathBuf, sync::Arc};
@@ -14,6 +15,7 @@ use tranche_sim::input::{Input, RolloutFilter, Source, saved::SavedHub};
 
 use crate::{run::HubArgs, show};
 
+pub use campaigns::CampaignSnapshot;
 pub use reader::{Reader, both, or_warn};
 
 /// Which hub, and where in it.
@@ -182,6 +184,27 @@ pub fn name(text: &str) -> Result<Name, &'static str> {
 /// Reads a label's key.
 pub fn label(text: &str) -> Result<Name, labels::SyntaxError> {
     labels::check_key(text).map(|()| text.into())
+}
+
+/// What a command is about.
+#[derive(Clone)]
+pub enum Subject {
+    Rollout(Name),
+    Campaign(Name),
+}
+
+impl Subject {
+    pub fn rollout(&self) -> Option<&Name> {
+        if let Subject::Rollout(name) = self { Some(name) } else { None }
+    }
+}
+
+/// Reads a rollout's name, or a campaign's as `kubectl get -o name` prints it.
+pub fn subject(text: &str) -> Result<Subject, &'static str> {
+    match text.split_once('/') {
+        Some(("campaign" | "campaigns" | "campaign.tranche.dev", own)) => name(own).map(Subject::Campaign),
+        _ => rollout(text).map(Subject::Rollout),
+    }
 }
 
 /// Reads a rollout's name, also as `kubectl get -o name` prints it.

@@ -39,9 +39,13 @@ impl CguClient {
 
     /// One rollout, and all of its JSON.
     pub async fn get_whole(&self, key: &Key) -> Result<(Arc<Cgu>, Value), RequestError> {
-        let request = http::collection(&CGU.resource(), &key.namespace).get(&key.name, &GetParams::default());
-        let whole: Value = http::parse(&http::fetch(&self.0, request, DEADLINE).await?)?;
+        let whole = self.whole(CGU, key).await?;
         Ok((parse(&whole.to_string())?, whole))
+    }
+
+    pub(crate) async fn whole(&self, kind: Kind, key: &Key) -> Result<Value, RequestError> {
+        let request = http::collection(&kind.resource(), &key.namespace).get(&key.name, &GetParams::default());
+        http::parse(&http::fetch(&self.0, request, DEADLINE).await?)
     }
 
     /// The rollouts of a namespace, or of all if that is empty.
@@ -50,8 +54,17 @@ impl CguClient {
     }
 
     pub(crate) async fn objects(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>, RequestError> {
+        self.selected(kind, namespace, None).await
+    }
+
+    pub(crate) async fn selected(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        label_selector: Option<String>,
+    ) -> Result<Vec<Object>, RequestError> {
         let collection = http::collection(&kind.resource(), namespace);
-        let (mut all, mut params) = (vec![], ListParams::default().limit(500));
+        let (mut all, mut params) = (vec![], ListParams { label_selector, ..ListParams::default().limit(500) });
         loop {
             let reply = http::fetch(&self.0, collection.list(&params), DEADLINE).await?;
             let Page { metadata, items } = http::parse::<Page<&RawValue>>(&reply)?;
@@ -65,11 +78,11 @@ impl CguClient {
         }
     }
 
-    /// Applies a JSON merge patch. Gives `None` if the rollout has changed since the `resourceVersion` that it names.
-    pub async fn patch(&self, key: &Key, patch: Value) -> Result<Option<Arc<Cgu>>, RequestError> {
-        match request::send(&self.0, Request { kind: CGU, key: key.clone(), verb: Verb::Patch(patch) }).await {
-            Err(error) if error.code == Some(CONFLICT) => Ok(None),
-            reply => rollout(reply?).map(Some),
+    /// Applies a JSON merge patch. Gives false if the object has changed since the `resourceVersion` that it names.
+    pub async fn patch(&self, kind: Kind, key: &Key, patch: Value) -> Result<bool, RequestError> {
+        match request::send(&self.0, Request { kind, key: key.clone(), verb: Verb::Patch(patch) }).await {
+            Err(error) if error.code == Some(CONFLICT) => Ok(false),
+            reply => reply.map(|_| true),
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here decides anything about a rollout, and nothing retries a write. Both are the engine's.
 
+mod campaign_client;
 mod cgu_client;
 mod connect;
 mod controller;
@@ -47,7 +48,7 @@ pub use crds::shortfalls;
 pub use health::Health;
 pub use lease::Election;
 pub use steering_client::SteeringError;
-pub use tranche_engine::Config;
+pub use tranche_engine::{Config, RequestError};
 
 /// What a plugin reaches under a [`Controller`], for a call that is made without the engine.
 /// It cannot write to the hub.

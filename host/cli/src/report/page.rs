@@ -3,7 +3,10 @@
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use strum::VariantArray;
-use tranche_api::{Name, Time, cgu::Cgu};
+use tranche_api::{
+    Name, Time,
+    cgu::{Cgu, RequestRecord},
+};
 use tranche_core::{
     operator::{self, Contents, Summary, approvals, is_setback},
     rollout::{Site, SiteStatus},
@@ -23,6 +26,19 @@ const MOST_OPEN: usize = 100;
 pub fn render(all: &[Snapshot], simulated: Option<&[String]>) -> String {
     let kind = if simulated.is_some() { "Simulated rollout" } else { "Change record" };
     let subject = if let [one] = all { one.summary.key().to_string() } else { count(all.len(), "rollout") };
+    let body = html! {
+        @for seen in all { (rollout(seen, kind)) }
+        @if all.is_empty() { p { "There is no rollout to report on." } }
+        @if let Some(notes) = simulated.filter(|notes| !notes.is_empty()) {
+            h2 { "What the simulation assumed" }
+            ul { @for note in notes { li { (printable(note)) } } }
+        }
+    };
+    document(&format!("{kind}: {subject}"), body)
+}
+
+/// A whole page in the record's style.
+pub fn document(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,16 +46,11 @@ pub fn render(all: &[Snapshot], simulated: Option<&[String]>) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (kind) ": " (subject) }
+                title { (title) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                @for seen in all { (rollout(seen, kind)) }
-                @if all.is_empty() { p { "There is no rollout to report on." } }
-                @if let Some(notes) = simulated.filter(|notes| !notes.is_empty()) {
-                    h2 { "What the simulation assumed" }
-                    ul { @for note in notes { li { (printable(note)) } } }
-                }
+                (body)
                 footer { "Written by Tranche. Times are in UTC." }
             }
         }
@@ -79,7 +90,7 @@ fn rollout(seen: &Snapshot, kind: &str) -> Markup {
                 ul { @for text in &remarks { li { (printable(text)) } } }
             }
             (broken_table(summary))
-            (steering_table(summary))
+            (steering_table(&summary.steering))
             (approval_table(cgu))
             (attempt_table(cgu))
             (site_table("Sites that did not complete", &setbacks))
@@ -118,9 +129,8 @@ fn broken_table(summary: &Summary) -> Markup {
     plain_table("Sites that completed, and are now non-compliant or unavailable", ["Site", "Since"], rows.collect())
 }
 
-fn steering_table(summary: &Summary) -> Markup {
-    let rows =
-        summary.steering.iter().map(|it| [show::asked(it), it.by.to_string(), time(Some(it.at)), it.reason.clone()]);
+pub fn steering_table(requests: &[RequestRecord]) -> Markup {
+    let rows = requests.iter().map(|it| [show::asked(it), it.by.to_string(), time(Some(it.at)), it.reason.clone()]);
     plain_table("What operators asked for", ["Request", "By", "At", "Reason"], rows.collect())
 }
 
@@ -147,31 +157,30 @@ fn attempt_table(cgu: &Cgu) -> Markup {
     plain_table("Earlier attempts", ["Attempt", "Started", "Ended", "Sites", "Why it failed"], rows.collect())
 }
 
-fn plain_table<const N: usize>(title: &str, headings: [&str; N], rows: Vec<[String; N]>) -> Markup {
-    html! {
-        @if !rows.is_empty() {
-            h2 { (title) }
-            table {
-                thead { tr { @for heading in headings { th { (heading) } } } }
-                tbody { @for row in &rows { tr { @for cell in row { td { (printable(cell)) } } } } }
-            }
-        }
-    }
+pub fn plain_table<const N: usize>(title: &str, headings: [&str; N], rows: Vec<[String; N]>) -> Markup {
+    html! { @if !rows.is_empty() { h2 { (title) } (table(&headings, plain_rows(&rows))) } }
+}
+
+/// The same, but folded away if it is long.
+pub fn folded_table<const N: usize>(title: &str, headings: [&str; N], rows: Vec<[String; N]>) -> Markup {
+    folded(title, rows.len(), table(&headings, plain_rows(&rows)))
 }
 
 fn site_table(title: &str, sites: &[&Site]) -> Markup {
     const HEADINGS: [&str; 7] = ["Site", "Result", "Batch", "Started", "Ended", "Took", "Reason"];
-    html! {
-        @if !sites.is_empty() {
-            details open[sites.len() <= MOST_OPEN] {
-                summary { h2 { (title) " (" (sites.len()) ")" } }
-                table {
-                    thead { tr { @for heading in HEADINGS { th { (heading) } } } }
-                    tbody { @for site in sites { (site_row(site)) } }
-                }
-            }
-        }
-    }
+    folded(title, sites.len(), table(&HEADINGS, html! { @for site in sites { (site_row(site)) } }))
+}
+
+fn folded(title: &str, rows: usize, table: Markup) -> Markup {
+    html! { @if rows > 0 { details open[rows <= MOST_OPEN] { summary { h2 { (title) " (" (rows) ")" } } (table) } } }
+}
+
+fn table(headings: &[&str], rows: Markup) -> Markup {
+    html! { table { thead { tr { @for heading in headings { th { (heading) } } } } tbody { (rows) } } }
+}
+
+fn plain_rows<const N: usize>(rows: &[[String; N]]) -> Markup {
+    html! { @for row in rows { tr { @for cell in row { td { (printable(cell)) } } } } }
 }
 
 fn site_row(site: &Site) -> Markup {
@@ -188,6 +197,6 @@ fn site_row(site: &Site) -> Markup {
     }
 }
 
-fn time(time: Option<Time>) -> String {
+pub fn time(time: Option<Time>) -> String {
     time.map(|time| time.format("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
 }

@@ -20,27 +20,16 @@ use crate::{
 
 const MOST_IN_FLIGHT: usize = 10;
 
-/// A part of a bar: what it is drawn with, and which sites it stands for.
-type Part = (&'static str, Style, fn(SiteStatus) -> bool);
-const PARTS: [Part; 4] = [
-    ("#", GOOD, |it| matches!(it, SiteStatus::Complete | SiteStatus::AlreadyCompliant)),
-    ("x", BAD, is_setback),
-    (">", BUSY, |it| it == SiteStatus::InFlight),
-    (".", DIM, |it| matches!(it, SiteStatus::Waiting | SiteStatus::NotBound | SiteStatus::Deselected)),
+/// Which sites each part of a bar stands for.
+const PARTS: [fn(SiteStatus) -> bool; 4] = [
+    |it| matches!(it, SiteStatus::Complete | SiteStatus::AlreadyCompliant),
+    is_setback,
+    |it| it == SiteStatus::InFlight,
+    |it| matches!(it, SiteStatus::Waiting | SiteStatus::NotBound | SiteStatus::Deselected),
 ];
 
-/// The width of each part of a bar. A part that has any site gets a cell, so one failure in 3,500 shows.
-fn widths(counts: [usize; 4], width: usize) -> [usize; 4] {
-    let total = counts.iter().sum::<usize>().max(1);
-    let mut widths = counts.map(|count| (count * width / total).max(count.min(1)));
-    let largest = if counts == [0; 4] { 3 } else { counts.iter().position_max().unwrap_or(3) };
-    widths[largest] = (widths[largest] + width).saturating_sub(widths.iter().sum());
-    widths
-}
-
 fn bar(sites: &[&Site], width: usize) -> impl Iterator<Item = (String, Style)> {
-    let counts = PARTS.map(|(_, _, holds)| sites.iter().filter(|site| holds(site.status)).count());
-    PARTS.into_iter().zip(widths(counts, width)).map(|((mark, style, _), width)| (mark.repeat(width), style))
+    show::bar(PARTS.map(|holds| sites.iter().filter(|site| holds(site.status)).count()), width)
 }
 
 fn ended(sites: &[&Site]) -> usize {
@@ -127,7 +116,7 @@ fn facts(summary: &Summary, now: Time, is_saved: bool) -> String {
         .chain(times)
         .chain(others.map(|text| ("Waiting", text.clone(), WARNING)))
         .chain(summary.warnings.iter().map(|text| ("Warning", text.clone(), WARNING)))
-        .chain(show::steering(summary).map(|text| ("Asked", text, PLAIN)))
+        .chain(show::requests(&summary.steering).map(|text| ("Asked", text, PLAIN)))
         .chain(summary.plugin_conditions.iter().filter_map(plugin_says).map(|text| ("Plugin", text, PLAIN)));
     facts.map(|(label, text, style)| format!("{label:13}  {}", paint(style, &text))).join("\n")
 }
@@ -152,16 +141,4 @@ fn in_flight(summary: &Summary, now: Time) -> String {
     let more = sites.len().saturating_sub(MOST_IN_FLIGHT);
     let more = (more > 0).then(|| paint(DIM, &format!("and {}; -o json lists them all", count(more, "other"))));
     [table(&std::iter::once(headings.into()).chain(rows).collect_vec())].into_iter().chain(more).join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_bar_keeps_its_width_and_shows_one_site_in_thousands() {
-        assert_eq!(widths([3497, 1, 1, 1], 40), [37, 1, 1, 1]);
-        assert_eq!(widths([1, 1, 0, 1], 40), [13, 13, 0, 14]);
-        assert_eq!(widths([0; 4], 20), [0, 0, 0, 20]);
-    }
 }

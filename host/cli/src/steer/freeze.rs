@@ -81,5 +81,7 @@ fn run(Args { selector, options, hub }: &Args, command: &HubCommand, done: Strin
     if verb == Verb::Freeze {
         decision = decide(&session.visible())?;
     }
-    Outcome { verb, rollout: None, decision, name, done, warnings: vec![] }.print(options).map(|()| ExitCode::SUCCESS)
+    Outcome { verb, subject: None, rollout: None, decision, name, done, warnings: vec![] }
+        .print(options)
+        .map(|()| ExitCode::SUCCESS)
 }

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use itertools::Itertools;
-use serde_json::json;
-use tranche_api::{Key, Name, steering::Verb};
-use tranche_core::operator::{Decision, Note, Refused, Summary};
+use serde_json::{Value, json};
+use tranche_api::{Address, Key, Kind, Name, steering::Verb};
+use tranche_core::operator::{Command, Decision, Note, Refused, Summary};
 use tranche_sim::text::{count, some};
 
 use super::writes::Options;
@@ -21,10 +21,25 @@ pub fn refuse(subject: &str, refused: &Refused, remedy: Option<String>) -> ExitC
     if refused.is_bad_input() { ExitCode::from(2) } else { ExitCode::FAILURE }
 }
 
+/// What has become of a rollout or a campaign, as a participle and what follows from that.
+pub fn done_to_any(command: &Command, decision: &Decision) -> String {
+    let spec = decision.request.as_ref().map(|request| request.spec.clone()).unwrap_or_default();
+    match command {
+        Command::Pause => "paused: sites in flight finish, and no other starts".into(),
+        Command::Resume => "resumed".into(),
+        Command::Cancel => "cancelled: enforcement is withdrawn".into(),
+        Command::Retry { .. } => "retried, on the sites that did not complete".into(),
+        Command::Skip { .. } => "left to go on without the skipped sites".into(),
+        Command::Approve { .. } => format!("approved at stage {}, by {}", spec.stage, spec.by),
+    }
+}
+
 /// A command that was accepted.
 pub struct Outcome {
     pub verb: Verb,
-    /// The rollout as it was before; none if the command is about the hub.
+    /// What it is about; nothing if that is the hub.
+    pub subject: Option<Address>,
+    /// The rollout as it was before, if the command named one.
     pub rollout: Option<Summary>,
     pub decision: Decision,
     /// The name of the request, if one was created.
@@ -36,17 +51,27 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn print(&self, options: &Options) -> anyhow::Result<()> {
+        options.output.print(&self.data(options.dry_run), || self.text(options.dry_run))?;
+        self.warn();
+        Ok(())
+    }
+
+    pub fn warn(&self) {
+        self.warnings.iter().for_each(|text| show::warn(text));
+    }
+
+    pub fn data(&self, dry_run: bool) -> Value {
         let Decision { request, patch, sites, withdrawn, released, held, notes } = &self.decision;
         let mut request = request.as_ref().map(|request| request.manifest());
         request.iter_mut().zip(&self.name).for_each(|(request, name)| request["metadata"]["name"] = json!(name));
         let keys =
             |all: &[Key]| all.iter().map(|it| json!({ "namespace": it.namespace, "name": it.name })).collect_vec();
         let notes = notes.iter().map(|note| self.words(note)).collect_vec();
-        let data = json!({
+        json!({
             "verb": self.verb,
-            "namespace": self.rollout.as_ref().map(|it| &it.namespace),
-            "name": self.rollout.as_ref().map(|it| &it.name),
-            "dryRun": options.dry_run,
+            "namespace": self.subject.as_ref().map(|(_, key)| &key.namespace),
+            "name": self.subject.as_ref().map(|(_, key)| &key.name),
+            "dryRun": dry_run,
             "request": request,
             "patch": patch,
             "sites": sites,
@@ -55,19 +80,21 @@ impl Outcome {
             "held": keys(held),
             "notes": notes,
             "warnings": self.warnings,
-        });
-        options.output.print(&data, || self.text(options.dry_run, notes))?;
-        self.warnings.iter().for_each(|text| anstream::eprintln!("warning: {}", printable(text)));
-        Ok(())
+        })
     }
 
-    fn text(&self, dry_run: bool, notes: Vec<String>) -> String {
-        let Decision { request, patch, sites, withdrawn, released, held, .. } = &self.decision;
-        let subject = self.rollout.as_ref().map_or(HUB.into(), |it| it.key().to_string());
+    pub fn text(&self, dry_run: bool) -> String {
+        let Decision { request, patch, sites, withdrawn, released, held, notes } = &self.decision;
+        let notes = notes.iter().map(|note| self.words(note));
+        let subject = match &self.subject {
+            Some((Kind::Campaign, key)) => format!("campaign {key}"),
+            Some((_, key)) => key.to_string(),
+            None => HUB.into(),
+        };
         let headline = match (request, dry_run) {
             (None, _) => format!("{subject} is unchanged: there is nothing to {}", self.verb.name()),
             (Some(_), true) => format!("{subject} would be {}", self.done),
-            (Some(_), false) if self.rollout.is_none() => format!("{subject} is {}", self.done),
+            (Some(_), false) if self.subject.is_none() => format!("{subject} is {}", self.done),
             (Some(_), false) => format!("{subject} {}", self.done),
         };
         let is_stop = matches!(self.verb, Verb::Pause | Verb::Cancel | Verb::Skip | Verb::Freeze);

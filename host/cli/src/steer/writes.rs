@@ -1,9 +1,10 @@
-//! The flags that every steering command has, and its reads and writes of requests.
+//! The flags that every steering command has, and its reads and writes.
 
 use anyhow::{Context, anyhow};
-use tranche_api::{Name, steering::Verb};
+use serde_json::{Value, json};
+use tranche_api::{Kind, Meta, Name, steering::Verb};
 use tranche_core::{
-    operator::{Decision, NewRequest, Requester},
+    operator::{self, Decision, NewRequest, Reapplier, Requester},
     steering::Requests,
 };
 use tranche_hub::SteeringError;
@@ -50,6 +51,26 @@ pub fn requests(session: &Session, verbs: &[Verb], verb: Verb) -> anyhow::Result
 
 pub fn create(session: &Session, request: &NewRequest, dry_run: bool) -> anyhow::Result<Name> {
     session.runtime.block_on(session.client.create(request, dry_run)).map_err(|error| failure(request.verb, error))
+}
+
+/// Sends a decision's patch, if its request would be accepted too. Returns false if its subject has changed since.
+pub fn patch(session: &Session, kind: Kind, read: &Meta, decision: &Decision) -> anyhow::Result<bool> {
+    let (Some(mut patch), key) = (decision.patch.clone(), read.key()) else { return Ok(true) };
+    decision.request.iter().try_for_each(|request| create(session, request, true).map(drop))?;
+    let fields = patch.to_string();
+    patch["metadata"]["resourceVersion"] = json!(read.resource_version);
+    let sent = session.runtime.block_on(session.client.patch(kind, &key, patch));
+    sent.with_context(|| format!("nothing was changed, since {key} also needs the patch {fields}"))
+}
+
+/// A warning for each patched field of the spec that its manifest would set back.
+pub fn undone_by_git(decision: &Decision, whole: &Value) -> impl Iterator<Item = String> {
+    let fields = decision.patch.iter().filter_map(|patch| patch["spec"].as_object()).flat_map(|spec| spec.keys());
+    fields.filter_map(|field| {
+        let Reapplier { name, is_certain } = operator::reapplier(whole, field)?;
+        let (value, will) = (&whole["spec"][field], if is_certain { "will" } else { "may" });
+        Some(format!("{name} {will} set spec.{field} back to {value} from the manifest: change it in Git too"))
+    })
 }
 
 fn failure(verb: Verb, error: SteeringError) -> anyhow::Error {

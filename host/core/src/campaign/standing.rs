@@ -77,6 +77,10 @@ impl Standing {
                 };
             }
             let is_done = |it: &Try| matches!(it.result, HopResult::Completed | HopResult::NotBound);
+            // Its upgrade to a later hop may still be under way, and this one's policies would turn that back.
+            if tries.iter().any(|it| it.hop > index && matches!(it.result, HopResult::Completed | HopResult::Failed)) {
+                continue;
+            }
             if hop.is_repeatable() && !last_try(index).is_some_and(is_done) {
                 return Standing::short_of(spec, index, tries, now);
             }

@@ -45,7 +45,7 @@ pub struct NoSuchSite(pub Name);
 const MOST_GROUPS: usize = 10;
 
 impl Cause {
-    fn new(why: String, remedy: Option<String>) -> Cause {
+    pub(super) fn new(why: String, remedy: Option<String>) -> Cause {
         Cause { why, details: vec![], remedy }
     }
 }

@@ -1,10 +1,17 @@
 //! What the rollouts that a hub still has have done to one site.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde::Serialize;
-use tranche_api::{Name, Time, cgu::Cgu};
+use tranche_api::{
+    Name, Time,
+    campaign::{HopResult, StoredCampaign},
+    cgu::Cgu,
+    labels,
+};
 
-use super::{Summary, site::not_in_status};
+use super::{Summary, site::not_in_status, tries};
 use crate::rollout::{Observation, Site, SiteStatus, earlier_failure};
 
 /// A site's part in one attempt of a rollout.
@@ -35,11 +42,38 @@ pub struct HistoryEntry {
     pub pre_caching: Option<&'static str>,
 }
 
-/// A site's entries in these rollouts, oldest first.
-pub fn history<'a>(site: &str, rollouts: impl IntoIterator<Item = (&'a Cgu, &'a Summary)>) -> Vec<HistoryEntry> {
-    let entries = rollouts.into_iter().flat_map(|(cgu, summary)| entries(site, cgu, summary));
+/// A site's entries in these rollouts, and in those that the campaigns have on record and have deleted; oldest first.
+pub fn history(site: &str, rollouts: &[(&Cgu, &Summary)], campaigns: &[Arc<StoredCampaign>]) -> Vec<HistoryEntry> {
+    let is_kept = |entry: &HistoryEntry| {
+        let mut nearby = rollouts.iter().map(|(cgu, _)| &cgu.metadata).filter(|it| it.namespace == entry.namespace);
+        nearby.any(|it| *it.labels.get(labels::IBGU).unwrap_or(&it.name) == entry.rollout)
+    };
+    let recorded = campaigns.iter().flat_map(|campaign| recorded(site, campaign)).filter(|entry| !is_kept(entry));
+    let entries = rollouts.iter().flat_map(|(cgu, summary)| entries(site, cgu, summary)).chain(recorded);
     let order = |it: &HistoryEntry| (it.at.is_none(), it.at, it.namespace.clone(), it.rollout.clone(), it.attempt);
     entries.sorted_by_key(order).collect()
+}
+
+fn recorded<'a>(site: &'a str, campaign: &'a StoredCampaign) -> impl Iterator<Item = HistoryEntry> {
+    tries(&campaign.status).filter(move |turn| turn.site == site).map(|turn| HistoryEntry {
+        namespace: campaign.metadata.namespace.clone(),
+        rollout: turn.rollout.name.clone(),
+        attempt: 1,
+        at: Some(turn.rollout.created_at),
+        result: match turn.result {
+            HopResult::Completed => SiteStatus::Complete,
+            HopResult::Failed => SiteStatus::Failed,
+            HopResult::NotStarted => SiteStatus::NeverStarted,
+            HopResult::NotBound => SiteStatus::NotBound,
+            HopResult::Skipped => SiteStatus::Skipped,
+        },
+        step: None,
+        reason: (!turn.cause.is_empty()).then(|| turn.cause.into()),
+        started_at: None,
+        ended_at: None,
+        cause: None,
+        pre_caching: None,
+    })
 }
 
 /// The time by which a site's part in a rollout is put in order with its others.

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use serde_json::Value;
-use tranche_api::{Key, Kind, Meta, Object, cgu::Cgu, object::Body, plugin_call::PluginCall, policy::Child};
+use tranche_api::{Key, Kind, Meta, Object, cgu::Cgu, labels, object::Body, plugin_call::PluginCall, policy::Child};
 use tranche_core::operator::ManagedClusters;
 
 use super::{InputError, InputErrors, Manifest, Place, Source, drop_nulls, objects_in};
@@ -17,6 +17,8 @@ pub struct SavedHub {
     name: String,
     /// The ClusterGroupUpgrades.
     pub cgus: Vec<Arc<Cgu>>,
+    /// The Campaigns, and the ImageBasedGroupUpgrades that they have made.
+    pub campaigns: Vec<Object>,
     /// The ManagedClusters.
     pub clusters: Result<ManagedClusters, InputError>,
     /// The child policies.
@@ -27,13 +29,18 @@ impl SavedHub {
     /// Objects of other kinds are passed over.
     pub fn read(source: Source) -> Result<SavedHub, InputErrors> {
         let (name, clusters, children) = (source.name.to_string(), Ok(HashMap::new()), Ok(HashMap::new()));
-        let mut hub = SavedHub { name, cgus: vec![], clusters, children };
+        let mut hub = SavedHub { name, cgus: vec![], campaigns: vec![], clusters, children };
         for (place, mut value) in objects_in(source)? {
-            let kinds = [CGU, Kind::ManagedCluster, Kind::Policy];
+            let kinds = [CGU, Kind::Campaign, Kind::ImageBasedGroupUpgrade, Kind::ManagedCluster, Kind::Policy];
             let Some(kind) = kinds.into_iter().find(|kind| value["kind"] == kind.to_string()) else { continue };
             drop_nulls(&mut value);
             if kind == CGU {
                 hub.cgus.extend(rollout(place, value)?);
+                continue;
+            }
+            if matches!(kind, Kind::Campaign | Kind::ImageBasedGroupUpgrade) {
+                let is_wanted = kind == Kind::Campaign || value["metadata"]["labels"].get(labels::CAMPAIGN).is_some();
+                hub.campaigns.extend(is_wanted.then(|| parse(kind, &place, &value)).transpose()?);
                 continue;
             }
             match parse(kind, &place, &value) {
