@@ -14,7 +14,7 @@ use tranche_sim::{
 };
 
 use crate::{
-    show::{self, BAD, BOLD, BUSY, DIM, GOOD, PLAIN, WARNING, length, moment, paint, phase_style, table, when},
+    show::{self, BAD, BOLD, BUSY, DIM, PLAIN, WARNING, length, moment, paint, phase_style, table, when},
     target::Snapshot,
 };
 

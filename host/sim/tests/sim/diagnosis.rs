@@ -60,7 +60,7 @@ fn a_history_has_the_attempt_that_failed_and_the_one_that_completed() {
     let cgu = &run.world.cgus()[&cgu_key(UP)];
     let summary = Summary::of(cgu, moment("40:00"));
     let told = |site| {
-        let entries = history(site, [(&**cgu, &summary)]).into_iter();
+        let entries = history(site, &[(&**cgu, &summary)], &[]).into_iter();
         entries.map(|it| format!("{} {} {}", it.attempt, it.result.name(), it.reason.unwrap_or_default())).collect_vec()
     };
     assert_eq!(told("a"), ["1 Complete "]);

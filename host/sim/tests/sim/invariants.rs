@@ -3,6 +3,7 @@
 //! The cases are the same on every run. `docs/contributing.md` says how to play more, and how to replay one.
 
 mod builtins;
+mod campaigns;
 mod case;
 mod chaos;
 mod check;
@@ -131,4 +132,12 @@ fn transient_faults_cost_no_site_and_no_timeout() {
 fn chaos_in_any_feature_ends_cleanly() {
     let wanted = every_fault_and(chaos::SITUATIONS);
     Family { test: "chaos", one_in: 4, wanted }.play(chaos::any_case(), chaos::run_case);
+}
+
+#[test]
+fn campaigns_lose_no_site_and_start_none_before_its_ring() {
+    let wanted =
+        every_fault_and(campaigns::SITUATIONS).into_iter().filter(|it| !it.contains("Hook") && it != "PluginCrash");
+    Family { test: "campaigns_lose", one_in: 5, wanted: wanted.collect() }
+        .play(campaigns::any_case(), campaigns::run_case);
 }

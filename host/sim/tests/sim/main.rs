@@ -6,6 +6,7 @@ mod alertmanager;
 mod audit;
 mod bad_input;
 mod blocking;
+mod campaigns;
 mod canaries;
 mod clock_jumps;
 mod conflicts;

@@ -91,6 +91,7 @@ impl LastWord {
                     match &command.action {
                         Action::Rollout(key, command) => self.hear(&world.cgus()[key], command, *at),
                         Action::Hub(command) => self.hear_of_hub(command, *at),
+                        Action::Campaign(..) => {}
                     }
                 }
                 TraceEvent::Reapplied { .. } => {

@@ -13,7 +13,9 @@ use super::{
     check::{CheckResult, Checker, ensure},
     plugin::CallLog,
     recorder::Recorder,
+    seeds::Played,
 };
+
 use crate::support::*;
 
 /// A case that has been played.
@@ -74,24 +76,30 @@ impl SeedRun {
         Ok(())
     }
 
-    /// Checks that another run of the case made the same requests and calls in the same order, to the same effect.
-    pub fn is_same_as(&self, other: &SeedRun) -> CheckResult {
-        same(&self.requests, &other.requests)?;
-        same(&self.calls(), &other.calls())?;
-        same(self.world.trace(), other.world.trace())
-    }
-
-    pub fn timeline(&self) -> String {
-        let line = |TraceEntry { at, what }: &TraceEntry| Some(format!("{} {}", clock(*at), describe_happening(what)?));
-        self.world.trace().iter().filter_map(line).chain(self.calls()).join("\n")
-    }
-
     fn calls(&self) -> Vec<String> {
         self.call_log.lock().unwrap().iter().map(|entry| format!("{} {entry:?}", clock(entry.at))).collect()
     }
 }
 
-fn same<T: PartialEq + std::fmt::Debug>(first: &[T], second: &[T]) -> CheckResult {
+impl Played for SeedRun {
+    fn outcome(&self) -> (CheckResult, BTreeSet<String>, BTreeSet<&'static str>) {
+        (self.result.clone(), self.covered.clone(), self.excuses.clone())
+    }
+
+    /// It must have made the same requests and calls in the same order, to the same effect.
+    fn is_same_as(&self, other: &SeedRun) -> CheckResult {
+        same(&self.requests, &other.requests)?;
+        same(&self.calls(), &other.calls())?;
+        same(self.world.trace(), other.world.trace())
+    }
+
+    fn timeline(&self) -> String {
+        let line = |TraceEntry { at, what }: &TraceEntry| Some(format!("{} {}", clock(*at), describe_happening(what)?));
+        self.world.trace().iter().filter_map(line).chain(self.calls()).join("\n")
+    }
+}
+
+pub fn same<T: PartialEq + std::fmt::Debug>(first: &[T], second: &[T]) -> CheckResult {
     let difference = first.iter().zip_longest(second).find(|pair| pair.as_ref().left() != pair.as_ref().right());
     ensure!(difference.is_none(), "trace: two runs of one seed part at {difference:?}");
     Ok(())
@@ -111,7 +119,7 @@ fn situations(what: &TraceEvent) -> Vec<String> {
     }
 }
 
-fn describe_happening(what: &TraceEvent) -> Option<String> {
+pub fn describe_happening(what: &TraceEvent) -> Option<String> {
     Some(match what {
         TraceEvent::Event { .. }
         | TraceEvent::PluginCondition { .. }

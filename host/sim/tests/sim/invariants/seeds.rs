@@ -13,7 +13,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
 };
 
-use super::{recorder::Recorder, runner::SeedRun};
+use super::{check::CheckResult, recorder::Recorder};
 use crate::support::{NOTHING, setting};
 
 /// How many seeds the largest family plays unless it is told otherwise.
@@ -25,6 +25,15 @@ pub const UNCHECKED: &str = "a site unchecked";
 /// A family fails if so many in a hundred of its seeds have that excuse.
 const TOO_MANY_UNCHECKED: usize = 10;
 
+/// A case that has been played.
+pub trait Played {
+    /// Whether its checks held, the situations that it came across, and what the checks let pass.
+    fn outcome(&self) -> (CheckResult, BTreeSet<String>, BTreeSet<&'static str>);
+    /// Checks that another run of the case went the same way.
+    fn is_same_as(&self, other: &Self) -> CheckResult;
+    fn timeline(&self) -> String;
+}
+
 pub struct Family {
     /// The name of its test.
     pub test: &'static str,
@@ -35,7 +44,7 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn play<C: Debug>(&self, any: impl Strategy<Value = C>, run_case: impl Fn(&C, Recorder) -> SeedRun) {
+    pub fn play<C: Debug, R: Played>(&self, any: impl Strategy<Value = C>, run_case: impl Fn(&C, Recorder) -> R) {
         let (first, cases) = (setting("TRANCHE_SIM_SEED", 0), setting("TRANCHE_SIM_CASES", QUICK));
         let seeds = first..first + cases.div_ceil(self.one_in);
         let (covered, mut failures) = (RefCell::new(BTreeMap::<String, u32>::new()), vec![]);
@@ -45,12 +54,13 @@ impl Family {
             let recorder = RefCell::new(Recorder::from_env(self.test, seed));
             let result = runner(seed).run(&any, |case| {
                 let run = run_case(&case, recorder.take());
-                run.covered.iter().for_each(|it| *covered.borrow_mut().entry(it.clone()).or_default() += 1);
-                excuses.borrow_mut().push(run.excuses.clone());
+                let (result, situations, excused) = run.outcome();
+                situations.into_iter().for_each(|it| *covered.borrow_mut().entry(it).or_default() += 1);
+                excuses.borrow_mut().push(excused);
                 let repeats = || {
                     if seed.is_multiple_of(TWICE) { run.is_same_as(&run_case(&case, recorder.take())) } else { Ok(()) }
                 };
-                let checked = run.result.clone().and_then(|()| repeats());
+                let checked = result.and_then(|()| repeats());
                 checked.map_err(|message| TestCaseError::fail(format!("{message}\n{}", run.timeline())))
             });
             match result {
@@ -93,7 +103,7 @@ impl Family {
         let each = counts.iter().sorted().map(|(excuse, count)| format!("; {excuse} in {count}")).join("");
         let line =
             format!("{}: {excused} of {played} seeds have an excuse: {UNCHECKED} in {unchecked}{each}\n", self.test);
-        // The test harness captures only the macros, so this shows in a run that is_transient.
+        // The test harness captures only the macros, so this shows in a run that passes.
         std::io::stderr().write_all(line.as_bytes()).unwrap();
         (played, unchecked)
     }
