@@ -30,6 +30,21 @@ fn the_api_server_holds_an_upgrade_to_its_rules_and_the_upgrade_waits_for_its_se
         object
     });
     assert_eq!(upgrades.refusal(ibgu("up", json!([["Prep"], ["Upgrade"]]))), None);
+    let mut rich =
+        ibgu("rich", json!([["Prep"], ["AbortOnFailure"], ["Upgrade"], ["AbortOnFailure"], ["FinalizeUpgrade"]]));
+    rich["spec"]["clusters"] = json!((0..10_000).map(|number| format!("site-{number}")).collect_vec());
+    for step in rich["spec"]["plan"].as_array_mut().unwrap() {
+        step["plugins"] = json!([{ "name": "gate", "settings": { "any": [1] } }]);
+        step["rolloutStrategy"] = json!({
+            "maxConcurrency": 1, "canaries": ["site-1"], "maxFailures": "2%", "maxFailuresPerLabel": { "rack": 1 },
+        });
+    }
+    upgrades.create(rich.clone());
+    assert_eq!(upgrades.refusal_of_patch("rich", json!({ "spec": { "clusters": ["site-1"] } })), None);
+    rich["spec"]["plan"][2]["rolloutStrategy"]["canaries"] = json!([]);
+    assert!(upgrades.refusal_of_patch("rich", rich).is_some_and(|refusal| refusal.contains("plan is append only")));
+    upgrades.delete("rich");
+
     let with = |pointer, value| {
         let mut object = ibgu("up", prep.clone());
         *object.pointer_mut(pointer).unwrap() = value;

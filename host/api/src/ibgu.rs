@@ -53,7 +53,8 @@ pub struct ImageBasedGroupUpgradeSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-validations" = [rule("self == oldSelf", SELECTORS_CHANGED)]))]
     pub cluster_label_selectors: Vec<LabelSelector>,
-    /// If it is given, only these of the selected clusters take part.
+    /// If it is given, only these clusters take part, and only if they match a selector or there is none. An edit
+    /// applies to the steps that have not begun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<Vec<Name>>,
     /// The steps, in order. More may be appended.

@@ -7,8 +7,11 @@
 mod history;
 mod labels;
 mod rollouts;
+mod selection;
 mod steps;
 mod templates;
+
+use std::collections::BTreeSet;
 
 use serde_json::json;
 use tranche_api::{
@@ -23,7 +26,7 @@ pub use steps::template_key;
 
 use self::steps::{ObservedStep, PROGRESSING, StepState, WAITING, action_result};
 use crate::{
-    generator::{GeneratorInput, GeneratorOutput, ObjectEvent, ObjectRef, ObjectWrite},
+    generator::{GeneratorInput, GeneratorOutput, ObjectEvent, ObjectWrite},
     hub::{Address, Topic},
     text::{clip, some_of, stamp},
 };
@@ -72,6 +75,7 @@ pub fn reconcile(input: GeneratorInput, ibgu: &Ibgu) -> GeneratorOutput {
                 .last()
                 .filter(|_| steps[index].cgu.is_none())
                 .and_then(|step| step.cancellation(input.hub, &mut output));
+            let held = held.or_else(|| rollouts::faults(ibgu).filter(|_| begun == 0));
             let blocker = held.or_else(|| steps[index].ensure_rollout(input, ibgu, &mut output));
             let mut message = format!("{WAITING}{index} to be completed");
             if let Some(blocker) = blocker {
@@ -82,7 +86,7 @@ pub fn reconcile(input: GeneratorInput, ibgu: &Ibgu) -> GeneratorOutput {
         }
         None => {
             set_progressing(&mut status, input, Truth::False, "Completed", "All plan steps are completed".into());
-            verdict = Some(set_verdict(&owner, &steps, &mut status)).filter(|_| status.tranche != ibgu.status.tranche);
+            verdict = Some(set_verdict(ibgu, &steps, &mut status)).filter(|_| status.tranche != ibgu.status.tranche);
         }
     }
     if let Some(write) = save(ibgu, &status, verdict) {
@@ -115,16 +119,23 @@ fn set_progressing(status: &mut Status, input: GeneratorInput, holds: Truth, rea
 }
 
 /// TALM's condition says only that the plan is over, and its suite allows no second one.
-fn set_verdict(owner: &ObjectRef, steps: &[ObservedStep], status: &mut Status) -> ObjectEvent {
+fn set_verdict(ibgu: &Ibgu, steps: &[ObservedStep], status: &mut Status) -> ObjectEvent {
     let failed = status.clusters.iter().filter(|cluster| !cluster.failed_actions.is_empty());
     let failed: Vec<_> = failed.map(|cluster| &cluster.name).collect();
     // A label that someone else sets or removes between two steps takes a cluster out of the plan.
+    let due = || steps.iter().flat_map(|step| &step.plan.actions).filter(|action| **action != Action::AbortOnFailure);
     let has_stopped_short = |cluster: &&ClusterActions| {
-        let due = steps.iter().flat_map(|step| &step.plan.actions).filter(|action| **action != Action::AbortOnFailure);
         let has_done = |action: &&Action| action_result(Some(cluster), **action).is_some();
-        !due.skip_while(|action| !has_done(action)).all(|action| has_done(&action))
+        !due().skip_while(|action| !has_done(action)).all(|action| has_done(&action))
     };
-    let short: Vec<_> = status.clusters.iter().filter(has_stopped_short).map(|cluster| &cluster.name).collect();
+    let mut short: Vec<_> = status.clusters.iter().filter(has_stopped_short).map(|cluster| &cluster.name).collect();
+    let mut named: BTreeSet<_> = ibgu.spec.clusters.iter().flatten().collect();
+    // So does an edit of `clusters`, which is no failure unless it leaves none that has shown anything.
+    if ibgu.spec.clusters.is_some() && short.len() < status.clusters.len() {
+        short.retain(|name| named.contains(name));
+    }
+    status.clusters.iter().for_each(|cluster| _ = named.remove(&cluster.name));
+    let missed: Vec<_> = named.into_iter().take_while(|_| due().next().is_some()).collect();
     let (verdict, reason, note) = match steps.iter().find(|step| step.state == StepState::Failed) {
         _ if !failed.is_empty() => ("Failed", "IbguFailed", format!("an action failed on {}", some_of(&failed))),
         Some(step) => ("Failed", "IbguFailed", format!("ClusterGroupUpgrade {} did not succeed", step.key.name)),
@@ -132,8 +143,9 @@ fn set_verdict(owner: &ObjectRef, steps: &[ObservedStep], status: &mut Status) -
             ("Failed", "IbguFailed", format!("later steps did not select {}", some_of(&short)))
         }
         None if status.clusters.is_empty() => ("NoClusters", "IbguNoClusters", "no step selected a cluster".into()),
+        None if !missed.is_empty() => ("Failed", "IbguFailed", format!("no step selected {}", some_of(&missed))),
         None => ("Succeeded", "IbguSucceeded", "every action completed".into()),
     };
     status.tranche.verdict = verdict.into();
-    owner.event(verdict != "Succeeded", reason, format!("The plan has ended: {note}"))
+    steps::owner(ibgu).event(verdict != "Succeeded", reason, format!("The plan has ended: {note}"))
 }

@@ -59,6 +59,7 @@ pub(crate) use requests::{ASKS_APPROVAL, awaited_stages};
 pub(crate) use retry::earlier_failure;
 pub use retry::{NO_RETRY, is_plan_step};
 pub(crate) use spec::FailureBudget;
+pub(crate) use spec::start_problems;
 pub(crate) use state::conditions::{SELECTED, SPEC_VALID, VALIDATED};
 pub use state::{
     State, Urgency,

@@ -1,6 +1,6 @@
 //! The steps of a plan, and the plans that are allowed.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,9 @@ pub struct RolloutStrategy {
     /// Minutes that the step may take.
     #[serde(default = "default_timeout")]
     pub timeout: i64,
+    /// Clusters that go first, one at a time. If one does not complete, the step ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canaries: Vec<Name>,
     /// `Batch` (the default) or `Sliding`, as in a ClusterGroupUpgrade.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mode: Name,
@@ -46,6 +49,9 @@ pub struct RolloutStrategy {
     /// How many clusters may fail or time out, as a count or as a share such as `2%`. Past that, no other starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_failures: Option<IntOrString>,
+    /// The same for each value of a label, by the label's key. Past that, no other cluster with that value starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_failures_per_label: BTreeMap<Name, IntOrString>,
 }
 
 /// Something that a cluster is asked to do.

@@ -31,10 +31,11 @@ fn label(action: Action, result: ActionResult) -> String {
     format!("{PREFIX}{}{}", action.lower(), suffix(result))
 }
 
-/// The IBGU's selectors, narrowed to the clusters that are ready for a step's first action.
+/// The IBGU's selectors, narrowed to the clusters that are ready for a step's first action. They ignore its names.
 pub fn selectors(spec: &Spec, actions: &[Action]) -> Vec<LabelSelector> {
     use Action::*;
-    let narrowed = spec.cluster_label_selectors.iter().flat_map(|selector| {
+    let by_name = (spec.clusters.is_some() && spec.cluster_label_selectors.is_empty()).then(LabelSelector::default);
+    let narrowed = spec.cluster_label_selectors.iter().chain(&by_name).flat_map(|selector| {
         let with = |action, result| {
             let mut selector = selector.clone();
             selector.match_labels.get_or_insert_default().insert(label(action, result), String::new());

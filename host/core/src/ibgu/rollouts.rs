@@ -3,21 +3,23 @@
 use serde_json::json;
 use tranche_api::{
     Key, Kind,
-    cgu::{ClusterGroupUpgradeSpec, DEFAULT_TIMEOUT, Strategy},
+    cgu::{Cgu, ClusterGroupUpgradeSpec, DEFAULT_TIMEOUT, Strategy},
     ibgu::{Action, Ibgu, PlanStep},
     labels,
 };
 
 use super::{
-    labels::{NO_AUTO_IMPORT, selectors},
+    labels::NO_AUTO_IMPORT,
+    selection,
     steps::{ObservedStep, is_foreign, owner, template_key},
     templates,
 };
 use crate::{
     generator::{GeneratorInput, GeneratorOutput, ObjectWrite},
     hub::{Address, Hub, Topic},
-    rollout::{RESTORED, label_value},
+    rollout::{RESTORED, label_value, start_problems},
     steering::Steering,
+    text::some_of,
 };
 
 impl ObservedStep<'_> {
@@ -46,9 +48,9 @@ impl ObservedStep<'_> {
             is_ready = false;
         }
         if is_ready && self.cgu.is_none() {
-            output.writes.push(self.create(ibgu));
+            output.writes.push(self.create(input.hub, ibgu));
         }
-        blocker.or_else(|| input.refusal(output.addresses())).or_else(|| self.refusal())
+        blocker.or_else(|| input.refusal(output.addresses())).or_else(|| self.refusal(input.hub, ibgu))
     }
 
     /// Why the next step must not follow this one. Whoever cancels Prep does not mean Upgrade to begin.
@@ -64,34 +66,28 @@ impl ObservedStep<'_> {
     }
 
     /// Why its rollout does not start. The templates are not the cause for long, since they are made again.
-    fn refusal(&self) -> Option<String> {
+    fn refusal(&self, hub: &Hub, ibgu: &Ibgu) -> Option<String> {
         let failed = self
             .cgu?
             .status
             .conditions
             .iter()
             .find(|condition| crate::operator::is_refusal(condition) || condition.reason == RESTORED)?;
-        Some(format!("ClusterGroupUpgrade {} says: {}", self.key.name, failed.message))
+        let lost = selection::lost_canaries(hub, ibgu, self.cgu?).filter(|_| failed.reason == "ClusterNotFound");
+        lost.or_else(|| Some(format!("ClusterGroupUpgrade {} says: {}", self.key.name, failed.message)))
     }
 
-    fn create(&self, ibgu: &Ibgu) -> (Address, ObjectWrite) {
-        let PlanStep { actions, rollout_strategy: strategy, .. } = self.plan;
-        let mut spec = ClusterGroupUpgradeSpec {
-            enable: true,
-            cluster_label_selectors: selectors(&ibgu.spec, actions),
-            manifest_work_templates: actions.iter().map(|it| template_key(&ibgu.metadata.key(), *it).name).collect(),
-            remediation_strategy: Strategy {
-                max_concurrency: strategy.max_concurrency,
-                timeout: if strategy.timeout == 0 { DEFAULT_TIMEOUT } else { strategy.timeout },
-                ..Strategy::default()
-            },
-            ..ClusterGroupUpgradeSpec::default()
-        };
-        if actions.contains(&Action::Upgrade) {
+    fn create(&self, hub: &Hub, ibgu: &Ibgu) -> (Address, ObjectWrite) {
+        let mut spec = spec_of(ibgu, self.plan);
+        selection::select(hub, ibgu, self.plan, &mut spec);
+        if self.plan.actions.contains(&Action::Upgrade) {
             spec.actions.before_enable.add_cluster_annotations.insert(NO_AUTO_IMPORT.into(), "true".into());
             spec.actions.after_completion.changes.remove_cluster_annotations.push(NO_AUTO_IMPORT.into());
         }
         let mut metadata = json!({ "labels": { labels::IBGU: label_value(&ibgu.metadata.name) } });
+        for (key, value) in labels::OF_CAMPAIGN.into_iter().filter_map(|key| ibgu.metadata.labels.get_key_value(key)) {
+            metadata["labels"][key.as_str()] = json!(value);
+        }
         if let Some(suffix) = ibgu.metadata.annotation(labels::NAME_SUFFIX) {
             metadata["annotations"] = json!({ labels::NAME_SUFFIX: suffix });
         }
@@ -100,5 +96,39 @@ impl ObservedStep<'_> {
             metadata["labels"][labels::RESTORE_NAME] = json!(restore);
         }
         owner(ibgu).create_cgu(self.key.clone(), metadata, &spec)
+    }
+}
+
+/// What the steps' rollouts would be refused for. A step cannot be edited, so that must be known before the first begins.
+pub(super) fn faults(ibgu: &Ibgu) -> Option<String> {
+    let faults = ibgu.spec.plan.iter().enumerate().flat_map(|(index, step)| {
+        start_problems(&Cgu { spec: spec_of(ibgu, step), ..Cgu::default() }).into_iter().map(move |problem| {
+            let field = problem.field.trim_start_matches("spec.").replacen("remediationStrategy", "rolloutStrategy", 1);
+            format!("spec.plan[{index}].{field}: {}", problem.message)
+        })
+    });
+    let faults: Vec<_> = faults.collect();
+    (!faults.is_empty()).then(|| format!("no step begins, and it must be made anew, since {}", some_of(&faults)))
+}
+
+/// A step's rollout, but for its clusters.
+fn spec_of(
+    ibgu: &Ibgu,
+    PlanStep { actions, rollout_strategy: strategy, plugins }: &PlanStep,
+) -> ClusterGroupUpgradeSpec {
+    ClusterGroupUpgradeSpec {
+        enable: true,
+        manifest_work_templates: actions.iter().map(|it| template_key(&ibgu.metadata.key(), *it).name).collect(),
+        remediation_strategy: Strategy {
+            max_concurrency: strategy.max_concurrency,
+            timeout: if strategy.timeout == 0 { DEFAULT_TIMEOUT } else { strategy.timeout },
+            mode: strategy.mode.clone(),
+            cluster_timeout: strategy.cluster_timeout,
+            max_failures: strategy.max_failures.clone(),
+            max_failures_per_label: strategy.max_failures_per_label.clone(),
+            ..Strategy::default()
+        },
+        plugins: plugins.clone(),
+        ..ClusterGroupUpgradeSpec::default()
     }
 }

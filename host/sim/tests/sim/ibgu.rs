@@ -1,6 +1,7 @@
 //! ImageBasedGroupUpgrades.
 
 mod failures;
+mod strategies;
 mod takeover;
 mod templates;
 
