@@ -64,6 +64,8 @@ pub const TURN: &str = "tranche.dev/turn";
 pub const APPLIED: &str = "tranche.dev/applied";
 /// Annotation on a campaign's ManifestWork: the serial number of the grant that it carries.
 pub const GRANT: &str = "tranche.dev/grant";
+/// Annotation, or else label, on a ManagedCluster: its time zone.
+pub const TIME_ZONE: &str = "tranche.dev/time-zone";
 /// Annotation on an IBGU: `true` to go on without the ConfigMaps and the Secret that the hub lacks.
 pub const SKIP_MISSING: &str = "tranche.dev/skip-missing";
 /// Annotation on a CGU: `true` if it cleans up after its blockers, and so goes on however they ended.

@@ -27,3 +27,4 @@ pub mod rollout;
 pub mod spokes;
 pub mod steering;
 pub mod text;
+mod window;

@@ -101,7 +101,7 @@ impl ClusterCounts {
 
 /// Whether a rollout with this reason is meant to stand still.
 fn is_on_purpose(reason: &str) -> bool {
-    ["IncompleteBlockingCR", "WaitingForGate", "WaitingForOtherRollout"].contains(&reason)
+    ["IncompleteBlockingCR", "WaitingForGate", "WaitingForOtherRollout", "WaitingForWindow"].contains(&reason)
         || reason.parse::<HoldReason>().is_ok()
 }
 

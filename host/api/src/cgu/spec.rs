@@ -165,6 +165,32 @@ pub struct PreCachingStrategy {
     /// The most clusters at once. 0 means all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_concurrency: u32,
+    /// When a cluster may begin, on its own clock. Without any, it may at any time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
+    pub windows: Vec<Window>,
+    /// Local dates on which none begins, such as `2026-12-24` or `2026-12-24..2027-01-02`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 400))]
+    pub blackouts: Vec<Name>,
+    /// The ManagedCluster's annotation, or else its label, that has its zone; `tranche.dev/time-zone` by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone_key: Option<Name>,
+    /// The zone of a cluster with neither, such as `Europe/Berlin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_zone: Option<Name>,
+}
+
+/// A span of the day. One that runs over midnight belongs to the day on which it starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Window {
+    /// The days of the week, such as `Mon`; every day by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub days: Option<Vec<Name>>,
+    /// When it opens, such as `22:00`.
+    pub start: Name,
+    /// When it closes, up to `24:00`.
+    pub end: Name,
 }
 
 /// Names an object.

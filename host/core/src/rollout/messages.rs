@@ -646,7 +646,11 @@ impl JobSummary {
 impl JobWait {
     /// The reason that it gives `Progressing`. As in TALM, pre-caching speaks through its own conditions alone.
     pub fn reason(&self) -> Option<&'static str> {
-        matches!(self, JobWait::UnderWay(JobKind::Backup) | JobWait::Error(JobKind::Backup, _)).then_some("NotStarted")
+        match self {
+            JobWait::UnderWay(JobKind::Backup) | JobWait::Error(JobKind::Backup, _) => Some("NotStarted"),
+            JobWait::Window => Some("WaitingForWindow"),
+            _ => None,
+        }
     }
 }
 
@@ -658,6 +662,7 @@ impl fmt::Display for JobWait {
             JobWait::Error(JobKind::Backup, error) => write!(f, "Cluster backup cannot start: {error}"),
             JobWait::UnderWay(JobKind::Precache) => write!(f, "Precaching is in progress"),
             JobWait::UnderWay(JobKind::Backup) => write!(f, "Cluster backup is in progress"),
+            JobWait::Window => write!(f, "Waiting for a window of spec.preCachingStrategy to open"),
             JobWait::Stuck(job, message, clusters) => write!(f, "{job} is held up on {}: {message}", some_of(clusters)),
             JobWait::AllFailed(JobKind::Precache) => write!(
                 f,

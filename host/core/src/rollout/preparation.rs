@@ -11,9 +11,11 @@ mod cluster_job;
 mod contention;
 mod manifests;
 pub mod objects;
+pub mod queue;
 pub mod settings;
 mod spec;
 pub mod stages;
+pub mod turns;
 
 use std::collections::HashSet;
 
@@ -53,7 +55,9 @@ pub fn pre_cache(cx: &mut Context, selected: &[Name], unproven: &HashSet<Name>) 
             cx.state.jobs.spec = Some(spec);
             let message = "Precaching spec is valid and consistent";
             cx.state.conditions.set(SPEC_VALID, true, ("PrecacheSpecIsWellFormed", message.into()), cx.now);
-            match stages::follow(cx, job, &clusters) {
+            let summary = stages::follow(cx, job, &clusters);
+            queue::warn(cx, &clusters);
+            match summary {
                 JobSummary::UnderWay(_) => JobWait::UnderWay(job),
                 // Until it is enabled, its user may yet change the clusters or do without.
                 JobSummary::AllFailed if !cx.cgu.spec.enable => JobWait::AllFailed(job),
@@ -71,7 +75,9 @@ pub fn pre_cache(cx: &mut Context, selected: &[Name], unproven: &HashSet<Name>) 
         }
     };
     // While pre-caching holds a rollout up, nothing else that it may wait for is looked at.
-    cx.state.conditions.remove(PROGRESSING);
+    if !cx.waits.contains(&Wait::Job(JobWait::Window)) {
+        cx.state.conditions.remove(PROGRESSING);
+    }
     Some(Wait::Job(wait))
 }
 

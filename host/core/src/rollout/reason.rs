@@ -262,6 +262,8 @@ pub enum JobWait {
     Graph,
     Error(JobKind, JobError),
     UnderWay(JobKind),
+    /// No cluster pre-caches until a window opens.
+    Window,
     /// What holds these clusters up.
     Stuck(JobKind, String, Vec<Name>),
     AllFailed(JobKind),

@@ -7,7 +7,7 @@ use tranche_api::{
 };
 
 use super::reason::{ValidationError, problem};
-use crate::hook::Problem;
+use crate::{hook::Problem, window::Windows};
 
 pub const BUDGETS_PER_LABEL: &str = "spec.remediationStrategy.maxFailuresPerLabel";
 
@@ -90,6 +90,9 @@ pub fn start_problems(cgu: &Cgu) -> Vec<Problem> {
     }
     for name in spec.plugins.iter().map(|used| &used.name).duplicates() {
         add("spec.plugins", format!("{name:?} is listed twice: keep one entry"));
+    }
+    for Problem { field, message } in Windows::read(&spec.pre_caching_strategy).err().unwrap_or_default() {
+        add(&format!("spec.preCachingStrategy.{field}"), message);
     }
     problems.extend(annotation_problems(cgu));
     problems

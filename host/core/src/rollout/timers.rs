@@ -118,6 +118,10 @@ pub enum Timer {
     /// How long an enabled rollout waits at one stage of pre-caching without a sign of the Job, on top of the time that
     /// the Job may run. A large fleet's views are polled every five minutes.
     PrecacheSilence(Time, TimeDelta),
+    /// A window of pre-caching opens or closes.
+    PrecacheWindow(Time),
+    /// How long a cluster that became unavailable at this time keeps its place in pre-caching's queue, or its slot.
+    PrecacheOutage(Time),
     /// The time between two tries of a clean-up on a spoke.
     CleanupRetry(Time),
     /// How long after its first failure that is given up.
@@ -173,6 +177,8 @@ impl Timer {
 
             Timer::Backup { started_at, first_seen } => (started_at + minutes(20)).max(first_seen + minutes(2)),
             Timer::PrecacheSilence(since, job_time) => since + job_time + minutes(30),
+            Timer::PrecacheWindow(time) => time,
+            Timer::PrecacheOutage(since) => since + minutes(30),
             Timer::CleanupRetry(since) => since + minutes(1),
             Timer::CleanupLimit(since) => since + minutes(10),
         })

@@ -5,6 +5,7 @@ mod cleanup;
 mod failed_cleanup;
 mod large;
 mod left_out;
+mod queue;
 mod spec;
 
 use itertools::Itertools;

@@ -2,7 +2,7 @@
 //! change of a cluster.
 //!
 //! Between two plans a reconcile leaves the draft as it is, and sees only to the jobs of the clusters that have changed.
-//! It begins no job and starts no rollout. Each such reconcile is followed by a new plan by [`Timer::Replan`], so what
+//! It starts no rollout, and begins a job only in a slot that another has freed. Each such reconcile is followed by a new plan by [`Timer::Replan`], so what
 //! it passes over is only delayed.
 
 use std::collections::BTreeSet;
@@ -19,7 +19,7 @@ use crate::{
         dirty::DirtyClusters,
         io::{ChainEntry, Input, Write},
         objects::owned,
-        preparation::{cleanups::Cleanups, objects, stages},
+        preparation::{cleanups::Cleanups, objects, queue::Queue, stages, turns},
         reason::{JobWait, Wait},
         state::{
             jobs::{JobKind, JobStage},
@@ -40,6 +40,7 @@ pub struct Waiting {
     blockers: Option<Wait>,
     /// The clusters to look at again whether or not they change.
     dirty: BTreeSet<Name>,
+    queue: Option<Queue>,
     chain: Vec<ChainEntry>,
     queries: Vec<(Query, QueryInput)>,
     /// No [`Topic::Site`] is among them, since it could only ask for the plan that is already due.
@@ -58,6 +59,7 @@ impl Waiting {
             replan_at: cx.output.requeue_at.map_or(replan_at, |time| time.min(replan_at)),
             blockers: blocking::wait(cx.cgu, cx.hub),
             dirty: cx.dirty.take_next(),
+            queue: Queue::of(cx),
             chain: cx.output.chain.clone(),
             queries: cx.output.queries.clone(),
             topics: cx.output.topics.iter().filter(|it| !matches!(it, Topic::Site(_))).unique().cloned().collect(),
@@ -88,7 +90,8 @@ impl Waiting {
         cx.dirty = DirtyClusters::new(Some(self.dirty), cx.input.changes);
         mark_unsaved(cx);
         let clusters = cx.dirty.only().cloned().unwrap_or_default();
-        let has_ended = stages::follow_on(cx, &clusters);
+        let has_ended =
+            stages::follow_on(cx, &clusters) | self.queue.as_mut().is_some_and(|it| it.refill(cx, &clusters));
         objects::keep_on(cx, cleanups, &clusters);
         mark_unsaved(cx);
         self.dirty = cx.dirty.take_next();
@@ -111,7 +114,9 @@ fn only_waits(cx: &Context) -> bool {
     let is_long = match cx.waits.last() {
         // Until some cluster has been sent the spec, that follows every change.
         Some(Wait::Job(JobWait::UnderWay(JobKind::Precache))) => {
-            jobs.spec.is_some() && jobs.precache.values().any(|stage| *stage > JobStage::Clearing)
+            let is_idle = || [jobs, &cx.state.jobs].iter().all(|it| it.open(JobKind::Precache).next().is_none());
+            (jobs.spec.is_some() && jobs.precache.values().any(|stage| *stage > JobStage::Clearing))
+                || (turns::is_on(cx, JobKind::Precache) && is_idle())
         }
         Some(
             Wait::NotEnabled

@@ -14,7 +14,7 @@ use super::{
     architecture,
     cleanups::{self, CleanupRetry, Cleanups},
     manifests::{JobManifests, JobObject, spec_action},
-    settings,
+    settings, turns,
 };
 use crate::{
     hub::{Address, Topic},
@@ -76,6 +76,7 @@ impl<'a> ClusterJob<'_, 'a> {
                 && !exists
                 && self.cx.stored.conditions.is_valid()
                 && !settings::image(self.cx, self.manifests.kind).is_empty()
+                && turns::may_order(self.cx, self.manifests.kind, self.cluster)
             {
                 self.claim(&self.manifests.job);
             }

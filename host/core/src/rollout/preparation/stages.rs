@@ -7,7 +7,8 @@ use itertools::Itertools;
 use tranche_api::{Name, job::JobState, owned::Seen};
 
 use super::{
-    architecture, cleanups, cluster_job::ClusterJob, contention::Contention, manifests::JobManifests, settings,
+    architecture, cleanups, cluster_job::ClusterJob, contention::Contention, manifests::JobManifests, queue, settings,
+    turns,
 };
 use crate::{
     hub::Topic,
@@ -68,10 +69,11 @@ fn next_stages<'n>(cx: &mut Context, job: JobKind, open: Vec<(&'n Name, JobStage
         }
         stages.push((cluster, stage));
     }
+    stuck.extend(queue::hold_back(cx, &manifests, &mut stages));
     for (cluster, stage) in stages.iter_mut().filter(|(_, stage)| !stage.is_over()) {
         *stage = ClusterJob { cx, manifests: &manifests, cluster }.unless_given_up(*stage);
     }
-    let stuck = stuck.into_iter().into_group_map().into_iter().sorted().take(MOST_CAUSES);
+    let stuck = stuck.into_iter().unique().into_group_map().into_iter().sorted().take(MOST_CAUSES);
     cx.waits.extend(stuck.map(|(cause, clusters)| Wait::Job(JobWait::Stuck(job, clip(cause, 512), clusters))));
     stages
 }
@@ -134,7 +136,8 @@ pub fn forget(cx: &mut Context, job: JobKind) {
     let mut kept = cx.stored.jobs.stages(job).clone();
     // Once a rollout is enabled, a cluster that is unavailable has failed, whether or not the job is still on.
     let is_lost = |cluster: &Name| cx.hub.fleet.get(cluster).is_some() && !cx.hub.is_available(cluster);
-    let unfinished = kept.iter_mut().filter(|(_, stage)| stage.is_under_way() && cx.cgu.spec.enable);
+    let is_due = |stage: JobStage| stage.is_under_way() || (stage == JobStage::Queued && turns::is_on(cx, job));
+    let unfinished = kept.iter_mut().filter(|(_, stage)| is_due(**stage) && cx.cgu.spec.enable);
     unfinished.filter(|(cluster, _)| is_lost(cluster)).for_each(|(_, stage)| *stage = JobStage::Failed);
     kept.retain(|_, stage| stage.is_failure() && !settings::is_on(cx, job) && settings::keeps_failures(cx, job));
     set(cx, job, kept);
@@ -195,14 +198,15 @@ impl ClusterJob<'_, '_> {
     /// This stage, or how the cluster ends if it is not waited for any longer.
     fn unless_given_up(&mut self, stage: JobStage) -> JobStage {
         let (job, now, spec) = (self.manifests.kind, self.cx.now, &self.cx.cgu.spec);
+        let is_left_to_queue = stage < JobStage::Running && turns::is_on(self.cx, job);
         let timer = match job {
             JobKind::Backup if stage == JobStage::Queued => return stage,
             JobKind::Backup => Timer::Backup {
                 started_at: *self.cx.state.jobs.backup_started_at.get_or_insert(stamp(now)),
                 first_seen: self.cx.timers.first_seen.unwrap_or(now),
             },
-            JobKind::Precache if spec.enable && !self.is_available() => return JobStage::Failed,
-            JobKind::Precache if !spec.enable || stage == JobStage::Queued => {
+            JobKind::Precache if spec.enable && !is_left_to_queue && !self.is_available() => return JobStage::Failed,
+            JobKind::Precache if !(spec.enable || turns::has_slots(self.cx, job)) || stage == JobStage::Queued => {
                 self.cx.timers.precaching.0.remove(self.cluster);
                 return stage;
             }

@@ -15,7 +15,8 @@ pub enum JobKind {
 /// Where a cluster is with a job. Each stage that is not over is further on than those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum JobStage {
-    /// Another rollout runs the same job there, or this one's last run is being cleaned up.
+    /// Another rollout runs the same job there, this one's last run is being cleaned up, or it waits for a slot or
+    /// a window.
     Queued,
     /// What an earlier job left on the spoke is being deleted, so that its result is not taken for this one's.
     Clearing,

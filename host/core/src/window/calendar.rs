@@ -1,0 +1,1 @@
+../../../../plugins/maintenance-window/src/calendar.rs
