@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
+use tranche_api::{Kind, steering::Verb};
 
 use crate::harness::{Hub, Plugin, block_on, chart, unique, until};
 
@@ -11,8 +12,9 @@ const PLUGINS: &str = "plugins.tranche.dev";
 const REQUIREMENTS: &str = "pluginrequirements.tranche.dev";
 const REVOCATIONS: &str = "pluginrevocations.tranche.dev";
 const CALLS: &str = "plugincalls.tranche.dev";
-const ROLLOUT_KINDS: [&str; 3] =
-    [CGUS, "precachingconfigs.ran.openshift.io", "imagebasedgroupupgrades.lcm.openshift.io"];
+const CAMPAIGNS: &str = "campaigns.tranche.dev";
+const ROLLOUT_KINDS: [&str; 4] =
+    [CGUS, CAMPAIGNS, "precachingconfigs.ran.openshift.io", "imagebasedgroupupgrades.lcm.openshift.io"];
 const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
 
 /// Values that switch on every part of the chart.
@@ -139,13 +141,34 @@ fn only_a_plugin_administrator_reads_the_records_of_calls() {
 }
 
 #[test]
-fn the_controller_writes_no_plugin_policy_secret_or_role() {
+fn the_controller_writes_no_campaign_plugin_policy_secret_or_role() {
     let roles = "clusterroles.rbac.authorization.k8s.io";
-    for resource in [PLUGINS, REVOCATIONS, "policies.policy.open-cluster-management.io", "secrets", roles] {
+    for resource in [CAMPAIGNS, PLUGINS, REVOCATIONS, "policies.policy.open-cluster-management.io", "secrets", roles] {
         // The tests' own values let plugins patch Secrets.
         let granted: &[&str] = if resource == "secrets" { &["patch"] } else { &[] };
         assert_eq!(writes(chart::CONTROLLER, resource), granted, "{resource}");
     }
+}
+
+#[test]
+fn a_work_agent_writes_campaigns_and_freezes_in_anothers_name_and_no_other_request() {
+    let (hub, agent) = (Hub::shared(), "a-work-agent");
+    let roles = hub.resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", "");
+    let labels = roles.get("tranche-work-agent").unwrap()["metadata"]["labels"].take();
+    assert_eq!(labels["open-cluster-management.io/aggregate-to-work"], "true");
+    hub.bind(agent, "tranche-work-agent");
+    until("the binding is in force", || hub.may(agent, "list", CAMPAIGNS, "").then_some(()));
+    for verb in Verb::ALL {
+        let expected = if verb == Verb::Freeze { &WRITES[..4] } else { &[] };
+        assert_eq!(writes(agent, &format!("{}.tranche.dev", Kind::Request(verb).resource().plural)), expected);
+    }
+    assert_eq!((writes(agent, CAMPAIGNS), writes(agent, "campaigns.tranche.dev/status")), (WRITES[..4].into(), vec![]));
+
+    let freeze = json!({ "metadata": { "name": "copy" }, "spec": { "by": "ada", "at": "2026-03-14T22:00:00Z" } });
+    let refusal = |user| hub.objects_as(user, Kind::Request(Verb::Freeze), "").refusal_of_create(freeze.clone());
+    let operator = user_with("tranche-operator", "a-freezing-operator");
+    until("the policy is in force", || refusal(operator).filter(|it| it.contains("must be your own name")));
+    assert_eq!(refusal(agent), None);
 }
 
 #[test]

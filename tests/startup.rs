@@ -17,6 +17,17 @@ fn the_controller_waits_for_the_api_server_and_each_crd_and_says_why_once() {
     hub.plane.start_api_server();
     assert!(controller.until_logged("lacks the CRD clustergroupupgrades.ran.openshift.io").contains(INSTALL));
     Cli::new(&hub, "default", None).says("freeze", 2, &format!("freezes.tranche.dev. Install it with: {INSTALL}"));
+    // The first release had no campaigns, and its requests could name none.
+    let mut earlier = our_crds();
+    earlier.retain(|crd| crd["spec"]["names"]["kind"] != "Campaign");
+    let pause = earlier.iter_mut().find(|crd| crd["spec"]["names"]["kind"] == "RolloutPause").unwrap();
+    let spec = &mut pause["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    spec["properties"].as_object_mut().unwrap().remove("campaign").unwrap();
+    spec["x-kubernetes-validations"] = json!([]);
+    hub.install(&earlier);
+    assert!(controller.until_logged("lacks the CRD campaigns.tranche.dev").contains(INSTALL));
+    let complaint = controller.until_logged("rolloutpauses.tranche.dev is narrower");
+    assert!([".spec.campaign", "an earlier release", INSTALL].iter().all(|it| complaint.contains(it)), "{complaint}");
     hub.install(&our_crds());
     controller.until_logged("does not serve v1 of the CRD policies.policy.open-cluster-management.io");
 

@@ -235,6 +235,58 @@ spec:
                     description: The object's namespace; by default the ClusterGroupUpgrade's own.
                     type: string
                 type: object
+              preCachingStrategy:
+                description: How many clusters pre-cache at once, and when.
+                properties:
+                  blackouts:
+                    description: >-
+                      Local dates on which none begins, such as `2026-12-24` or
+                      `2026-12-24..2027-01-02`.
+                    items:
+                      type: string
+                    maxItems: 400
+                    type: array
+                  defaultZone:
+                    description: The zone of a cluster with neither, such as `Europe/Berlin`.
+                    nullable: true
+                    type: string
+                  maxConcurrency:
+                    description: The most clusters at once. 0 means all of them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  windows:
+                    description: When a cluster may begin, on its own clock. Without any, it may at any time.
+                    items:
+                      description: >-
+                        A span of the day. One that runs over midnight belongs to the day on which it
+                        starts.
+                      properties:
+                        days:
+                          description: The days of the week, such as `Mon`; every day by default.
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                        end:
+                          description: When it closes, up to `24:00`.
+                          type: string
+                        start:
+                          description: When it opens, such as `22:00`.
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    maxItems: 64
+                    type: array
+                  zoneKey:
+                    description: >-
+                      The ManagedCluster's annotation, or else its label, that has its zone;
+                      `tranche.dev/time-zone` by default.
+                    nullable: true
+                    type: string
+                type: object
               remediationStrategy:
                 description: How fast to go, and for how long.
                 properties:
@@ -1923,6 +1975,14 @@ spec:
                 x-kubernetes-validations:
                 - message: clusterLabelSelectors is immutable
                   rule: self == oldSelf
+              clusters:
+                description: |-
+                  If it is given, only these clusters take part, and only if they match a selector or there is none. An edit
+                  applies to the steps that have not begun.
+                items:
+                  type: string
+                nullable: true
+                type: array
               ibuSpec:
                 description: The spec of the ImageBasedUpgrade on each cluster. It cannot be changed.
                 properties:
@@ -2022,13 +2082,62 @@ spec:
                         type: string
                       maxItems: 4
                       type: array
+                    plugins:
+                      description: The Plugins that the step uses.
+                      items:
+                        description: A rollout's use of a Plugin.
+                        properties:
+                          name:
+                            description: The Plugin's name.
+                            type: string
+                          settings:
+                            description: >-
+                              Settings that replace the Plugin's own. Only those that the Plugin lists as
+                              overridable may be given.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                      type: array
                     rolloutStrategy:
                       description: How fast to go, and for how long.
                       properties:
+                        canaries:
+                          description: Clusters that go first, one at a time. If one does not complete, the step ends.
+                          items:
+                            type: string
+                          type: array
+                        clusterTimeout:
+                          description: >-
+                            Minutes that each cluster may take, from its own start. 0 means no limit of its
+                            own.
+                          format: int64
+                          type: integer
                         maxConcurrency:
                           description: The most clusters at once.
                           format: int64
                           type: integer
+                        maxFailures:
+                          description: >-
+                            How many clusters may fail or time out, as a count or as a share such as `2%`.
+                            Past that, no other starts.
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        maxFailuresPerLabel:
+                          additionalProperties:
+                            description: >-
+                              IntOrString is a type that can hold an int32 or a string.  When used in JSON or
+                              YAML marshalling and unmarshalling, it produces or consumes the inner type. 
+                              This allows you to have, for example, a JSON field that can accept a name or number.
+                            x-kubernetes-int-or-string: true
+                          description: >-
+                            The same for each value of a label, by the label's key. Past that, no other
+                            cluster with that value starts.
+                          type: object
+                        mode:
+                          description: "`Batch` (the default) or `Sliding`, as in a ClusterGroupUpgrade."
+                          type: string
                         timeout:
                           default: 240
                           description: Minutes that the step may take.
@@ -2271,6 +2380,9 @@ spec:
     - jsonPath: .spec.rollout
       name: Rollout
       type: string
+    - jsonPath: .spec.campaign
+      name: Campaign
+      type: string
     - jsonPath: .spec.by
       name: By
       type: string
@@ -2296,6 +2408,9 @@ spec:
                 description: Who asks, as the API server knows them.
                 maxLength: 253
                 type: string
+              campaign:
+                description: Or the name of the Campaign.
+                type: string
               reason:
                 description: Why.
                 maxLength: 256
@@ -2304,13 +2419,14 @@ spec:
                 description: The name of the ClusterGroupUpgrade, in this namespace.
                 type: string
             required:
-            - rollout
             - by
             - at
             type: object
             x-kubernetes-validations:
             - message: "a request cannot be changed: make another"
               rule: self == oldSelf
+            - message: name either a rollout or a campaign
+              rule: has(self.rollout) != has(self.campaign)
         required:
         - spec
         title: RolloutPause
@@ -2335,6 +2451,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.rollout
       name: Rollout
+      type: string
+    - jsonPath: .spec.campaign
+      name: Campaign
       type: string
     - jsonPath: .spec.by
       name: By
@@ -2361,6 +2480,9 @@ spec:
                 description: Who asks, as the API server knows them.
                 maxLength: 253
                 type: string
+              campaign:
+                description: Or the name of the Campaign.
+                type: string
               lifts:
                 description: >-
                   The names of the requests that no longer apply. One whose `at` is later than
@@ -2379,17 +2501,19 @@ spec:
                 description: |-
                   Names the wait that this answers, so that it counts for no later one. For a resume it is
                   `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
+                  For a campaign these are `status.hold.since` and the ring's `soundSince`, and for a retry `status.completedAt`.
                 format: date-time
                 nullable: true
                 type: string
             required:
-            - rollout
             - by
             - at
             type: object
             x-kubernetes-validations:
             - message: "a request cannot be changed: make another"
               rule: self == oldSelf
+            - message: name either a rollout or a campaign
+              rule: has(self.rollout) != has(self.campaign)
         required:
         - spec
         title: RolloutResume
@@ -2414,6 +2538,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.rollout
       name: Rollout
+      type: string
+    - jsonPath: .spec.campaign
+      name: Campaign
       type: string
     - jsonPath: .spec.by
       name: By
@@ -2448,6 +2575,9 @@ spec:
                 description: Who asks, as the API server knows them.
                 maxLength: 253
                 type: string
+              campaign:
+                description: Or the name of the Campaign.
+                type: string
               reason:
                 description: Why.
                 maxLength: 256
@@ -2459,7 +2589,6 @@ spec:
                 description: Its uid.
                 type: string
             required:
-            - rollout
             - uid
             - attempt
             - by
@@ -2468,6 +2597,8 @@ spec:
             x-kubernetes-validations:
             - message: "a request cannot be changed: make another"
               rule: self == oldSelf
+            - message: name either a rollout or a campaign
+              rule: has(self.rollout) != has(self.campaign)
         required:
         - spec
         title: RolloutCancel
@@ -2492,6 +2623,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.rollout
       name: Rollout
+      type: string
+    - jsonPath: .spec.campaign
+      name: Campaign
       type: string
     - jsonPath: .spec.by
       name: By
@@ -2526,6 +2660,9 @@ spec:
                 description: Who asks, as the API server knows them.
                 maxLength: 253
                 type: string
+              campaign:
+                description: Or the name of the Campaign.
+                type: string
               reason:
                 description: Why.
                 maxLength: 256
@@ -2538,11 +2675,18 @@ spec:
               rollout:
                 description: The name of the ClusterGroupUpgrade, in this namespace.
                 type: string
+              since:
+                description: |-
+                  Names the wait that this answers, so that it counts for no later one. For a resume it is
+                  `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
+                  For a campaign these are `status.hold.since` and the ring's `soundSince`, and for a retry `status.completedAt`.
+                format: date-time
+                nullable: true
+                type: string
               uid:
                 description: Its uid.
                 type: string
             required:
-            - rollout
             - uid
             - attempt
             - by
@@ -2551,6 +2695,8 @@ spec:
             x-kubernetes-validations:
             - message: "a request cannot be changed: make another"
               rule: self == oldSelf
+            - message: name either a rollout or a campaign
+              rule: has(self.rollout) != has(self.campaign)
         required:
         - spec
         title: RolloutRetry
@@ -2575,6 +2721,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.rollout
       name: Rollout
+      type: string
+    - jsonPath: .spec.campaign
+      name: Campaign
       type: string
     - jsonPath: .spec.by
       name: By
@@ -2609,6 +2758,9 @@ spec:
                 description: Who asks, as the API server knows them.
                 maxLength: 253
                 type: string
+              campaign:
+                description: Or the name of the Campaign.
+                type: string
               clusters:
                 description: The clusters to leave out.
                 items:
@@ -2625,7 +2777,6 @@ spec:
                 description: Its uid.
                 type: string
             required:
-            - rollout
             - uid
             - attempt
             - clusters
@@ -2635,6 +2786,8 @@ spec:
             x-kubernetes-validations:
             - message: "a request cannot be changed: make another"
               rule: self == oldSelf
+            - message: name either a rollout or a campaign
+              rule: has(self.rollout) != has(self.campaign)
         required:
         - spec
         title: RolloutSkip
@@ -2659,6 +2812,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.rollout
       name: Rollout
+      type: string
+    - jsonPath: .spec.campaign
+      name: Campaign
       type: string
     - jsonPath: .spec.by
       name: By
@@ -2685,6 +2841,9 @@ spec:
                 description: Who asks, as the API server knows them.
                 maxLength: 253
                 type: string
+              campaign:
+                description: Or the name of the Campaign.
+                type: string
               reason:
                 description: Why.
                 maxLength: 256
@@ -2696,6 +2855,7 @@ spec:
                 description: |-
                   Names the wait that this answers, so that it counts for no later one. For a resume it is
                   `status.tranche.hold.since`, and for an approval the `lastTransitionTime` of the condition that asks for it.
+                  For a campaign these are `status.hold.since` and the ring's `soundSince`, and for a retry `status.completedAt`.
                 format: date-time
                 nullable: true
                 type: string
@@ -2706,7 +2866,6 @@ spec:
                 description: Its uid.
                 type: string
             required:
-            - rollout
             - uid
             - stage
             - since
@@ -2716,6 +2875,8 @@ spec:
             x-kubernetes-validations:
             - message: "a request cannot be changed: make another"
               rule: self == oldSelf
+            - message: name either a rollout or a campaign
+              rule: has(self.rollout) != has(self.campaign)
         required:
         - spec
         title: RolloutApproval
@@ -2994,3 +3155,1427 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: campaigns.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    kind: Campaign
+    plural: campaigns
+    singular: campaign
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.counts.succeeded
+      name: Succeeded
+      type: integer
+    - jsonPath: .status.counts.total
+      name: Total
+      type: integer
+    - jsonPath: .status.conditions[-1:].reason
+      name: State
+      type: string
+    - jsonPath: .status.conditions[-1:].message
+      name: Details
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "Takes a fleet to a version: ring after ring, each through the hops that its clusters need."
+        properties:
+          spec:
+            description: "Takes a fleet to a version: ring after ring, each through the hops that its clusters need."
+            properties:
+              cancel:
+                description: Ends the campaign now, and cancels its rollouts.
+                type: boolean
+              clusterSelector:
+                description: The clusters, by label. The empty selector takes every one.
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              enable:
+                default: true
+                description: Whether clusters may start. Switching it off pauses the campaign.
+                type: boolean
+              grant:
+                description: What a top hub allows this hub to do. The top hub writes it.
+                nullable: true
+                properties:
+                  paused:
+                    description: Why no cluster may start at all.
+                    type: string
+                  revision:
+                    description: Rises when someone accepts an edit of a hop that has begun.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  rings:
+                    description: What each ring may do.
+                    items:
+                      description: A hub's part of a ring.
+                      properties:
+                        count:
+                          description: How many clusters it chooses, if the ring goes by count or share.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        maxConcurrency:
+                          description: The most clusters at once. With 0, none starts.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        maxFailures:
+                          description: >-
+                            How many of its clusters may have failed. If it is absent a ring is failing,
+                            and only those that have failed start.
+                          format: uint32
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        name:
+                          description: The ring's name.
+                          type: string
+                        open:
+                          description: Whether the rings before it have passed.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  serial:
+                    description: Rises with every change. The hub reports the one that its rollouts follow.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  skipped:
+                    description: The clusters that an operator has skipped.
+                    items:
+                      type: string
+                    type: array
+                  until:
+                    description: No cluster starts after this time.
+                    format: date-time
+                    type: string
+                required:
+                - serial
+                - until
+                type: object
+              hops:
+                description: The way to the version, in rising order. The last hop names the campaign's goal.
+                items:
+                  description: One step on the way, by policies, by ManifestWorks or by an image-based upgrade.
+                  properties:
+                    imageBased:
+                      description: The image-based upgrade to run.
+                      nullable: true
+                      properties:
+                        ibuSpec:
+                          description: The spec of the ImageBasedUpgrade on each cluster.
+                          properties:
+                            autoRollbackOnFailure:
+                              description: When a cluster rolls back by itself.
+                              nullable: true
+                              properties:
+                                initMonitorTimeoutSeconds:
+                                  description: >-
+                                    Seconds from the reboot until an upgrade that has not completed is rolled back.
+                                    0 is the agent's default.
+                                  format: int64
+                                  minimum: 0.0
+                                  type: integer
+                              type: object
+                            extraManifests:
+                              description: ConfigMaps on each cluster that hold manifests to apply after the upgrade.
+                              items:
+                                description: Names a ConfigMap.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              type: array
+                            oadpContent:
+                              description: >-
+                                ConfigMaps on the hub that hold OADP backups and restores. Prep copies them to
+                                each cluster.
+                              items:
+                                description: Names a ConfigMap.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              type: array
+                            seedImageRef:
+                              description: The image to upgrade to.
+                              properties:
+                                image:
+                                  description: Where to pull it from.
+                                  minLength: 1
+                                  nullable: true
+                                  pattern: ^([a-z0-9]+://)?[\S]+$
+                                  type: string
+                                pullSecretRef:
+                                  description: A pull Secret in this object's namespace. Prep copies it to each cluster.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: Its name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                version:
+                                  description: Its OpenShift version.
+                                  type: string
+                              type: object
+                            stage:
+                              description: "Ignored: each action sets its own."
+                              enum:
+                              - Idle
+                              - Prep
+                              - Upgrade
+                              - Rollback
+                              - null
+                              nullable: true
+                              type: string
+                          type: object
+                        plan:
+                          description: >-
+                            The actions of each step. By default these are Prep, AbortOnFailure, Upgrade,
+                            AbortOnFailure and FinalizeUpgrade.
+                          items:
+                            items:
+                              type: string
+                            type: array
+                          type: array
+                      required:
+                      - ibuSpec
+                      type: object
+                    managedPolicies:
+                      description: The names of the root policies to enforce, in order.
+                      items:
+                        type: string
+                      type: array
+                    manifestWorkTemplates:
+                      description: The names of the ManifestWorkReplicaSets to roll out, in order.
+                      items:
+                        type: string
+                      type: array
+                    version:
+                      description: The OpenShift version that it leads to, such as `4.17.20`.
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 8
+                minItems: 1
+                type: array
+              hubs:
+                description: Runs the campaign on other hubs, which are this one's managed clusters.
+                nullable: true
+                properties:
+                  grantDuration:
+                    description: >-
+                      For how long a hub may go on starting clusters after the last word from this
+                      one; `4h` by default.
+                    nullable: true
+                    type: string
+                  selector:
+                    description: >-
+                      The ManagedClusters that are hubs, by label. Each runs Tranche, and has this
+                      namespace and the hops' policies.
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                required:
+                - selector
+                type: object
+              keepRollouts:
+                description: >-
+                  How many finished rollouts stay on the hub; 5 by default. The status keeps the
+                  results of all.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              plugins:
+                description: The Plugins that every ring uses.
+                items:
+                  description: A rollout's use of a Plugin.
+                  properties:
+                    name:
+                      description: The Plugin's name.
+                      type: string
+                    settings:
+                      description: >-
+                        Settings that replace the Plugin's own. Only those that the Plugin lists as
+                        overridable may be given.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                type: array
+              preCaching:
+                description: Pulls each hop's images onto a ring's clusters before they take it.
+                nullable: true
+                properties:
+                  blackouts:
+                    description: >-
+                      Local dates on which none begins, such as `2026-12-24` or
+                      `2026-12-24..2027-01-02`.
+                    items:
+                      type: string
+                    maxItems: 400
+                    type: array
+                  configRef:
+                    description: The PreCachingConfig to use.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; by default the ClusterGroupUpgrade's own.
+                        type: string
+                    type: object
+                  defaultZone:
+                    description: The zone of a cluster with neither, such as `Europe/Berlin`.
+                    nullable: true
+                    type: string
+                  maxConcurrency:
+                    description: The most clusters at once. 0 means all of them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  windows:
+                    description: When a cluster may begin, on its own clock. Without any, it may at any time.
+                    items:
+                      description: >-
+                        A span of the day. One that runs over midnight belongs to the day on which it
+                        starts.
+                      properties:
+                        days:
+                          description: The days of the week, such as `Mon`; every day by default.
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                        end:
+                          description: When it closes, up to `24:00`.
+                          type: string
+                        start:
+                          description: When it opens, such as `22:00`.
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    maxItems: 64
+                    type: array
+                  zoneKey:
+                    description: >-
+                      The ManagedCluster's annotation, or else its label, that has its zone;
+                      `tranche.dev/time-zone` by default.
+                    nullable: true
+                    type: string
+                type: object
+              promotion:
+                description: >-
+                  What a ring must show before the next one starts, where it does not give its
+                  own.
+                properties:
+                  approval:
+                    description: Whether someone must then approve.
+                    nullable: true
+                    type: boolean
+                  soak:
+                    description: For how long that many must stay available and compliant; `12h` by default.
+                    nullable: true
+                    type: string
+                  threshold:
+                    description: The share of its clusters that must have succeeded; `95%` by default.
+                    nullable: true
+                    type: string
+                type: object
+              regressionGuard:
+                default: true
+                description: Whether every ring uses `regression-guard`, which needs no Plugin.
+                type: boolean
+              retry:
+                description: >-
+                  Raise this to give the stragglers their tries again. A campaign that has ended
+                  without success then goes on.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              rings:
+                description: >-
+                  The groups of clusters, in the order that they go. The last takes whatever is
+                  left.
+                items:
+                  description: A group of clusters that goes before the next.
+                  properties:
+                    count:
+                      description: So many clusters, chosen to cover the fleet's label values.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    name:
+                      description: Its name, which is also that of its approval's stage.
+                      type: string
+                    plugins:
+                      description: Further Plugins. One that the campaign names too gets these settings instead.
+                      items:
+                        description: A rollout's use of a Plugin.
+                        properties:
+                          name:
+                            description: The Plugin's name.
+                            type: string
+                          settings:
+                            description: >-
+                              Settings that replace the Plugin's own. Only those that the Plugin lists as
+                              overridable may be given.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    promotion:
+                      description: >-
+                        What it must show before the next ring starts. Each field replaces the
+                        campaign's.
+                      properties:
+                        approval:
+                          description: Whether someone must then approve.
+                          nullable: true
+                          type: boolean
+                        soak:
+                          description: For how long that many must stay available and compliant; `12h` by default.
+                          nullable: true
+                          type: string
+                        threshold:
+                          description: The share of its clusters that must have succeeded; `95%` by default.
+                          nullable: true
+                          type: string
+                      type: object
+                    selector:
+                      description: >-
+                        Its clusters, by label. With `count` or `share`, those among which they are
+                        chosen.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    share:
+                      description: The same as a share of the campaign's clusters, such as `5%`, rounded up.
+                      nullable: true
+                      type: string
+                    strategy:
+                      description: How fast it goes. Each field replaces the campaign's.
+                      properties:
+                        clusterTimeout:
+                          description: Minutes that a cluster may take for one hop; 240 by default.
+                          format: uint32
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        maxConcurrency:
+                          description: The most clusters at once, over all hubs. The ring or the campaign must give it.
+                          format: uint32
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        maxFailures:
+                          description: >-
+                            How many clusters may have failed, as a count or a share such as `2%`. It is
+                            never more than promotion allows.
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 20
+                minItems: 1
+                type: array
+              stragglers:
+                description: How the clusters that did not complete a hop are tried again.
+                properties:
+                  after:
+                    description: >-
+                      How long after the end of its rollout a cluster is tried again; `12h` by
+                      default.
+                    nullable: true
+                    type: string
+                  retries:
+                    description: How many more tries a cluster gets at each hop; 2 by default.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+              strategy:
+                description: The strategy of each ring, where that does not give its own.
+                properties:
+                  clusterTimeout:
+                    description: Minutes that a cluster may take for one hop; 240 by default.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxConcurrency:
+                    description: The most clusters at once, over all hubs. The ring or the campaign must give it.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxFailures:
+                    description: >-
+                      How many clusters may have failed, as a count or a share such as `2%`. It is
+                      never more than promotion allows.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                type: object
+            required:
+            - clusterSelector
+            - hops
+            - rings
+            type: object
+          status:
+            description: How far a campaign has come.
+            nullable: true
+            properties:
+              completedAt:
+                description: When it ended.
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: "`Validated`, `Progressing` and, once it has ended, `Succeeded`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this speaks of.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, in CamelCase, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              counts:
+                default:
+                  ahead: 0
+                  candidates: 0
+                  due: 0
+                  failed: 0
+                  heldRollouts: 0
+                  inFlight: 0
+                  relapsed: 0
+                  retrying: 0
+                  skipped: 0
+                  stragglers: 0
+                  succeeded: 0
+                  total: 0
+                  unapprovedRollouts: 0
+                  unfit: 0
+                  unsound: 0
+                  waiting: 0
+                description: The sums over its rings.
+                properties:
+                  ahead:
+                    default: 0
+                    description: They are past the last hop's version, or have it with nothing to check.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  candidates:
+                    default: 0
+                    description: The clusters among which a ring by count or share is chosen.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  due:
+                    default: 0
+                    description: Those that a rollout has yet to finish, or could take now.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  failed:
+                    default: 0
+                    description: "Those that count against the failure budget: the stragglers, and those whose last try began and failed."
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  heldRollouts:
+                    default: 0
+                    description: The rollouts that hold.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  inFlight:
+                    default: 0
+                    description: They are at a hop now, or have completed it and have yet to report its version.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  relapsed:
+                    default: 0
+                    description: Of `unsound`, those that are no longer compliant.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retrying:
+                    default: 0
+                    description: They did not complete a hop, and will be tried again.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  skipped:
+                    default: 0
+                    description: An operator has skipped them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  stragglers:
+                    default: 0
+                    description: They have had all their tries.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  succeeded:
+                    default: 0
+                    description: They have completed the last hop, and report its version.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  total:
+                    default: 0
+                    description: "The clusters that count towards promotion: those from `succeeded` to `stragglers`."
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  unapprovedRollouts:
+                    default: 0
+                    description: The rollouts that wait for an approval.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  unfit:
+                    default: 0
+                    description: No hop fits their version, or they report none.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  unsound:
+                    default: 0
+                    description: Of `succeeded`, those that are unavailable or no longer compliant.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  waiting:
+                    default: 0
+                    description: They wait for their turn.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              hold:
+                description: Why it starts no other cluster, though nobody has paused it.
+                nullable: true
+                properties:
+                  reason:
+                    description: Its cause, as the reason of `Progressing`.
+                    type: string
+                  since:
+                    description: When it began. A RolloutResume names it by this.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - since
+                type: object
+              hubs:
+                description: Each hub, if it spans hubs.
+                items:
+                  description: What a top hub knows of a hub, and has allowed it.
+                  properties:
+                    digest:
+                      description: A digest of all else that is sent with the grant.
+                      type: string
+                    grant:
+                      description: Its latest grant. That is stored here before it is sent.
+                      properties:
+                        paused:
+                          description: Why no cluster may start at all.
+                          type: string
+                        revision:
+                          description: Rises when someone accepts an edit of a hop that has begun.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        rings:
+                          description: What each ring may do.
+                          items:
+                            description: A hub's part of a ring.
+                            properties:
+                              count:
+                                description: How many clusters it chooses, if the ring goes by count or share.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              maxConcurrency:
+                                description: The most clusters at once. With 0, none starts.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              maxFailures:
+                                description: >-
+                                  How many of its clusters may have failed. If it is absent a ring is failing,
+                                  and only those that have failed start.
+                                format: uint32
+                                minimum: 0.0
+                                nullable: true
+                                type: integer
+                              name:
+                                description: The ring's name.
+                                type: string
+                              open:
+                                description: Whether the rings before it have passed.
+                                type: boolean
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        serial:
+                          description: Rises with every change. The hub reports the one that its rollouts follow.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        skipped:
+                          description: The clusters that an operator has skipped.
+                          items:
+                            type: string
+                          type: array
+                        until:
+                          description: No cluster starts after this time.
+                          format: date-time
+                          type: string
+                      required:
+                      - serial
+                      - until
+                      type: object
+                    isHeld:
+                      description: Whether its campaign holds for that reason.
+                      type: boolean
+                    message:
+                      description: The message of that condition, or why the hub does not report.
+                      type: string
+                    name:
+                      description: The name of its ManagedCluster.
+                      type: string
+                    reason:
+                      description: The reason of its campaign's last condition.
+                      type: string
+                    reportedAt:
+                      description: Its counts are no older than this.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    rings:
+                      description: The counts of each ring, as it last reported them.
+                      items:
+                        description: A hub's part of a ring, as the top hub knows it.
+                        properties:
+                          counts:
+                            default:
+                              ahead: 0
+                              candidates: 0
+                              due: 0
+                              failed: 0
+                              heldRollouts: 0
+                              inFlight: 0
+                              relapsed: 0
+                              retrying: 0
+                              skipped: 0
+                              stragglers: 0
+                              succeeded: 0
+                              total: 0
+                              unapprovedRollouts: 0
+                              unfit: 0
+                              unsound: 0
+                              waiting: 0
+                            description: Its clusters on that hub.
+                            properties:
+                              ahead:
+                                default: 0
+                                description: They are past the last hop's version, or have it with nothing to check.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              candidates:
+                                default: 0
+                                description: The clusters among which a ring by count or share is chosen.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              due:
+                                default: 0
+                                description: Those that a rollout has yet to finish, or could take now.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              failed:
+                                default: 0
+                                description: "Those that count against the failure budget: the stragglers, and those whose last try began and failed."
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              heldRollouts:
+                                default: 0
+                                description: The rollouts that hold.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              inFlight:
+                                default: 0
+                                description: They are at a hop now, or have completed it and have yet to report its version.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              relapsed:
+                                default: 0
+                                description: Of `unsound`, those that are no longer compliant.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              retrying:
+                                default: 0
+                                description: They did not complete a hop, and will be tried again.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              skipped:
+                                default: 0
+                                description: An operator has skipped them.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              stragglers:
+                                default: 0
+                                description: They have had all their tries.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              succeeded:
+                                default: 0
+                                description: They have completed the last hop, and report its version.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              total:
+                                default: 0
+                                description: "The clusters that count towards promotion: those from `succeeded` to `stragglers`."
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              unapprovedRollouts:
+                                default: 0
+                                description: The rollouts that wait for an approval.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              unfit:
+                                default: 0
+                                description: No hop fits their version, or they report none.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              unsound:
+                                default: 0
+                                description: Of `succeeded`, those that are unavailable or no longer compliant.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              waiting:
+                                default: 0
+                                description: They wait for their turn.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                            type: object
+                          name:
+                            description: The ring's name.
+                            type: string
+                          reserved:
+                            description: >-
+                              The most that the hub may have in flight, under any grant that it may still
+                              follow.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    state:
+                      default: NotReady
+                      description: "`Reporting`; `Silent`; or `NotReady` if it has never reported, or cannot run the campaign."
+                      enum:
+                      - NotReady
+                      - Reporting
+                      - Silent
+                      type: string
+                    unconfirmedSince:
+                      description: When the oldest grant that it has not confirmed was issued.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - grant
+                  - name
+                  type: object
+                type: array
+              observed:
+                description: What it has taken in of its spec, its hops and operators' requests.
+                properties:
+                  grant:
+                    description: The serial number of the grant.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  hops:
+                    description: The digest of each hop, as the rings have been judged on.
+                    items:
+                      type: string
+                    type: array
+                  requests:
+                    description: The names of the RolloutSkips and RolloutRetries.
+                    items:
+                      type: string
+                    type: array
+                  restore:
+                    description: The last restore from a backup that the campaign has gone on after.
+                    type: string
+                  retries:
+                    description: How many times the stragglers have been given their tries again.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retry:
+                    description: The value of `spec.retry`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  revision:
+                    description: How many edits of hops that had begun someone has accepted.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              observedGeneration:
+                description: The generation of the spec that the campaign and its rollouts follow.
+                format: int64
+                type: integer
+              restarts:
+                description: How many times it has gone on after an ending.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              rings:
+                description: Each ring, in the order of the spec.
+                items:
+                  description: How far a ring has come.
+                  properties:
+                    acceptedEmpty:
+                      description: Whether an operator has let it pass with no clusters.
+                      type: boolean
+                    acceptedFailures:
+                      description: >-
+                        How many failed or unsound clusters an operator has accepted with a resume.
+                        They count for nothing.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    approvedBy:
+                      description: Who approved that.
+                      type: string
+                    chosen:
+                      description: The clusters that were chosen for its count or share.
+                      items:
+                        type: string
+                      type: array
+                    counts:
+                      default:
+                        ahead: 0
+                        candidates: 0
+                        due: 0
+                        failed: 0
+                        heldRollouts: 0
+                        inFlight: 0
+                        relapsed: 0
+                        retrying: 0
+                        skipped: 0
+                        stragglers: 0
+                        succeeded: 0
+                        total: 0
+                        unapprovedRollouts: 0
+                        unfit: 0
+                        unsound: 0
+                        waiting: 0
+                      description: Its clusters, over all hubs.
+                      properties:
+                        ahead:
+                          default: 0
+                          description: They are past the last hop's version, or have it with nothing to check.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        candidates:
+                          default: 0
+                          description: The clusters among which a ring by count or share is chosen.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        due:
+                          default: 0
+                          description: Those that a rollout has yet to finish, or could take now.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        failed:
+                          default: 0
+                          description: "Those that count against the failure budget: the stragglers, and those whose last try began and failed."
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        heldRollouts:
+                          default: 0
+                          description: The rollouts that hold.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        inFlight:
+                          default: 0
+                          description: They are at a hop now, or have completed it and have yet to report its version.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        relapsed:
+                          default: 0
+                          description: Of `unsound`, those that are no longer compliant.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        retrying:
+                          default: 0
+                          description: They did not complete a hop, and will be tried again.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        skipped:
+                          default: 0
+                          description: An operator has skipped them.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        stragglers:
+                          default: 0
+                          description: They have had all their tries.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        succeeded:
+                          default: 0
+                          description: They have completed the last hop, and report its version.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        total:
+                          default: 0
+                          description: "The clusters that count towards promotion: those from `succeeded` to `stragglers`."
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        unapprovedRollouts:
+                          default: 0
+                          description: The rollouts that wait for an approval.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        unfit:
+                          default: 0
+                          description: No hop fits their version, or they report none.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        unsound:
+                          default: 0
+                          description: Of `succeeded`, those that are unavailable or no longer compliant.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        waiting:
+                          default: 0
+                          description: They wait for their turn.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                      type: object
+                    name:
+                      description: Its name.
+                      type: string
+                    passedAt:
+                      description: When it let the next ring start.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    phase:
+                      default: Pending
+                      description: "`Pending`, `Progressing`, `Failing`, `Soaking`, `WaitingForApproval` or `Passed`."
+                      enum:
+                      - Pending
+                      - Progressing
+                      - Failing
+                      - Soaking
+                      - WaitingForApproval
+                      - Passed
+                      type: string
+                    soundSince:
+                      description: Since when enough of its clusters have been sound.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    startedAt:
+                      description: When it was first opened.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              rollouts:
+                description: >-
+                  Every rollout that it has made, oldest first, with the results of those that
+                  have ended.
+                items:
+                  description: >-
+                    A ClusterGroupUpgrade or an ImageBasedGroupUpgrade that a campaign has made.
+                    The record outlasts it.
+                  properties:
+                    createdAt:
+                      description: When the campaign first saw it.
+                      format: date-time
+                      type: string
+                    digest:
+                      description: >-
+                        A digest of that hop and of what it rolls out. The results count only while the
+                        hop has it.
+                      type: string
+                    endedAt:
+                      description: When the campaign saw it end.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    imageBased:
+                      description: Whether it is an ImageBasedGroupUpgrade.
+                      type: boolean
+                    isRetry:
+                      description: Whether its clusters had all failed this hop before.
+                      type: boolean
+                    name:
+                      description: Its name.
+                      type: string
+                    reason:
+                      description: The reason that it ended with, or `Deleted`.
+                      type: string
+                    results:
+                      description: How its clusters ended. Those that had no turn are left out.
+                      items:
+                        description: Clusters that ended a hop in the same way.
+                        properties:
+                          cause:
+                            description: Why, with names and times masked.
+                            type: string
+                          clusters:
+                            description: The clusters.
+                            items:
+                              type: string
+                            type: array
+                          result:
+                            description: "`Completed`; `Failed`; `NotStarted` if a gate, pre-caching or Prep kept them from the upgrade; or `NotBound`."
+                            enum:
+                            - Completed
+                            - Failed
+                            - NotStarted
+                            - NotBound
+                            type: string
+                        required:
+                        - clusters
+                        - result
+                        type: object
+                      type: array
+                    ring:
+                      description: Its ring.
+                      type: string
+                    stopped:
+                      description: Why the campaign holds over that ending, until someone resumes it.
+                      type: string
+                    triesReset:
+                      description: >-
+                        Whether its failures use up no try, since someone has asked for a retry after
+                        it ended.
+                      type: boolean
+                    version:
+                      description: The version of its hop.
+                      type: string
+                  required:
+                  - createdAt
+                  - digest
+                  - name
+                  - ring
+                  - version
+                  type: object
+                type: array
+              startedAt:
+                description: When its first ring was opened.
+                format: date-time
+                nullable: true
+                type: string
+              steering:
+                description: The latest requests of operators, oldest first.
+                items:
+                  description: An operator's request.
+                  properties:
+                    at:
+                      description: When.
+                      format: date-time
+                      type: string
+                    by:
+                      description: Who asked.
+                      type: string
+                    name:
+                      description: The name of its object.
+                      type: string
+                    reason:
+                      description: Why.
+                      type: string
+                    subject:
+                      description: >-
+                        The first clusters of a skip, the stage of an approval, or the selector of a
+                        freeze.
+                      type: string
+                    until:
+                      description: When a freeze expires.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    verb:
+                      description: "`pause`, `resume`, `cancel`, `retry`, `skip`, `approve`, `freeze` or `unfreeze`."
+                      type: string
+                  required:
+                  - at
+                  - by
+                  - name
+                  - verb
+                  type: object
+                type: array
+              stragglers:
+                description: The clusters that it has given up on or cannot take, grouped by cause.
+                items:
+                  description: Clusters that a campaign leaves behind, for one cause.
+                  properties:
+                    cause:
+                      description: The cause, with names and times masked.
+                      type: string
+                    clusters:
+                      description: The first 100 of them.
+                      items:
+                        type: string
+                      type: array
+                    count:
+                      description: How many they are.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - cause
+                  - clusters
+                  - count
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: Campaign
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

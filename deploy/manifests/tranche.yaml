@@ -63,10 +63,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  # Rollouts. Day 0 and image-based upgrades create them.
+  # Rollouts. Day 0, image-based upgrades and campaigns create them, and a campaign deletes its finished ones.
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades/status]
     verbs: [patch]
@@ -92,6 +92,13 @@ rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclustersets, managedclustersetbindings]
     verbs: [list, watch]
+  # Campaigns, but never their specs.
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns/status]
+    verbs: [patch]
   # What operators ask for.
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -113,7 +120,7 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [plugincalls]
     verbs: [get, list, create, delete]
-  # Reading and acting on spokes.
+  # Reading and acting on spokes. ManifestWorks also carry campaigns to other hubs.
   - apiGroups: [view.open-cluster-management.io]
     resources: [managedclusterviews]
     verbs: [get, list, watch, create, patch, delete]
@@ -130,16 +137,19 @@ rules:
   - apiGroups: [ran.openshift.io]
     resources: [precachingconfigs]
     verbs: [list, watch]
-  # Image-based upgrades.
+  # Image-based upgrades. Campaigns create, edit and delete their own.
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades/status]
     verbs: [patch]
   # OpenShift asks this of whoever makes an object that blocks its owner's deletion.
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades/finalizers]
+    verbs: [update]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns/finalizers]
     verbs: [update]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters/finalizers]
@@ -187,6 +197,9 @@ rules:
     resources: [clustergroupupgrades]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
@@ -204,6 +217,9 @@ metadata:
 rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -225,6 +241,9 @@ rules:
     resources: [clustergroupupgrades]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
@@ -244,6 +263,9 @@ rules:
     resources: [clustergroupupgrades]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
@@ -261,6 +283,9 @@ metadata:
 rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -286,6 +311,9 @@ rules:
     resources: [clustergroupupgrades]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
@@ -303,6 +331,9 @@ metadata:
 rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -326,6 +357,9 @@ metadata:
 rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -355,7 +389,7 @@ rules:
     verbs: [get, list, watch]
   # Not plugincalls, which hold what plugins have read.
   - apiGroups: [tranche.dev]
-    resources: [plugins, pluginrequirements, pluginrevocations]
+    resources: [campaigns, plugins, pluginrequirements, pluginrevocations]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -384,7 +418,7 @@ rules:
     verbs: [get, list, watch]
   # Not plugincalls, which hold what plugins have read.
   - apiGroups: [tranche.dev]
-    resources: [plugins, pluginrequirements, pluginrevocations]
+    resources: [campaigns, plugins, pluginrequirements, pluginrevocations]
     verbs: [get, list, watch]
   - apiGroups: [tranche.dev]
     resources: [rolloutpauses, rolloutresumes, rolloutcancels, rolloutretries, rolloutskips, rolloutapprovals, freezes, unfreezes]
@@ -408,6 +442,9 @@ rules:
     verbs: [create, update, patch, delete]
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
     verbs: [create, update, patch, delete]
   # Every verb but approve.
   - apiGroups: [tranche.dev]
@@ -454,6 +491,24 @@ metadata:
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
+---
+# Source: tranche/templates/work-agent-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-work-agent
+  labels:
+    app.kubernetes.io/name: tranche
+    app.kubernetes.io/version: 0.1.0
+    open-cluster-management.io/aggregate-to-work: "true"
+rules:
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch, create, update, patch, delete]
+  # A copied Freeze keeps the name of whoever made it on the top hub, which takes the verb `restore`.
+  - apiGroups: [tranche.dev]
+    resources: [freezes]
+    verbs: [get, list, watch, create, update, patch, delete, restore]
 ---
 # Source: tranche/templates/controller-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1

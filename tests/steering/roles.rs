@@ -29,7 +29,10 @@ fn each_verbs_role_gives_that_verb_alone_and_no_edit_of_a_rollout() {
         let role = if verb == Verb::Approve { "approver" } else { verb.name() };
         grant(&user, &format!("tranche-{role}"), ("list", CGUS));
         assert_eq!(verbs_of(&user), [verb]);
-        assert!(!Hub::shared().may(&user, "patch", CGUS, ""), "{user}");
+        for steered in [CGUS, "campaigns.tranche.dev"] {
+            let rights = ["list", "patch"].map(|verb| Hub::shared().may(&user, verb, steered, ""));
+            assert_eq!(rights, [true, false], "{user} {steered}");
+        }
         // Deleting a pause would be a resume.
         assert!(Verb::ALL.iter().all(|it| !Hub::shared().may(&user, "delete", &resource(*it), "")), "{user}");
     }

@@ -19,10 +19,10 @@ rules:
     resources: [events]
     verbs: [create]
 
-  # Rollouts. Day 0 and image-based upgrades create them.
+  # Rollouts. Day 0, image-based upgrades and campaigns create them, and a campaign deletes its finished ones.
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades/status]
     verbs: [patch]
@@ -49,6 +49,14 @@ rules:
     resources: [managedclustersets, managedclustersetbindings]
     verbs: [list, watch]
 
+  # Campaigns, but never their specs.
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns/status]
+    verbs: [patch]
+
   # What operators ask for.
   - apiGroups: [tranche.dev]
     resources: {{ include "tranche.requestKinds" $ }}
@@ -72,7 +80,7 @@ rules:
     resources: [plugincalls]
     verbs: [get, list, create, delete]
 
-  # Reading and acting on spokes.
+  # Reading and acting on spokes. ManifestWorks also carry campaigns to other hubs.
   - apiGroups: [view.open-cluster-management.io]
     resources: [managedclusterviews]
     verbs: [get, list, watch, create, patch, delete]
@@ -91,10 +99,10 @@ rules:
     resources: [precachingconfigs]
     verbs: [list, watch]
 
-  # Image-based upgrades.
+  # Image-based upgrades. Campaigns create, edit and delete their own.
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades/status]
     verbs: [patch]
@@ -102,6 +110,9 @@ rules:
   # OpenShift asks this of whoever makes an object that blocks its owner's deletion.
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades/finalizers]
+    verbs: [update]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns/finalizers]
     verbs: [update]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters/finalizers]

@@ -1,4 +1,5 @@
-{{- /* No API call has the verb `restore`. It marks those who bring other people's requests back from a backup. */ -}}
+{{- /* No API call has the verb `restore`. It marks those who bring other people's requests back from a backup,
+or from a top hub. */ -}}
 
 {{- if .Values.approval.admissionPolicy }}
 apiVersion: admissionregistration.k8s.io/v1

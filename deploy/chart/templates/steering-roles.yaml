@@ -12,6 +12,9 @@ rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
     verbs: [get, list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
+    verbs: [get, list, watch]
   {{- include "tranche.readRequests" $ | nindent 2 }}
   {{- if has $role (list "skip" "freeze" "unfreeze") }}
   # For selectors.

@@ -9,7 +9,7 @@
   verbs: [get, list, watch]
 # Not plugincalls, which hold what plugins have read.
 - apiGroups: [tranche.dev]
-  resources: [plugins, pluginrequirements, pluginrevocations]
+  resources: [campaigns, plugins, pluginrequirements, pluginrevocations]
   verbs: [get, list, watch]
 {{ include "tranche.readRequests" . }}
 - apiGroups: [cluster.open-cluster-management.io]
@@ -48,6 +48,9 @@ rules:
     verbs: [create, update, patch, delete]
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [campaigns]
     verbs: [create, update, patch, delete]
   # Every verb but approve.
   - apiGroups: [tranche.dev]

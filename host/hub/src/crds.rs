@@ -119,8 +119,9 @@ fn check(ours: &Crd, theirs: Option<&Crd>) -> CheckResult {
         return Ok(());
     }
     Err(format!(
-        "the hub's CRD {name} is narrower than Tranche's and would drop {}, so nothing is written. Stop TALM if it is \
-         running, then replace the CRD, which keeps its objects, with: {INSTALL}",
+        "the hub's CRD {name} is narrower than Tranche's and would drop {}, so nothing is written. It may be TALM's, \
+         or that of an earlier release. Stop TALM if it is running, then replace the CRD, which keeps its objects, \
+         with: {INSTALL}",
         missing.join(", ")
     ))
 }
