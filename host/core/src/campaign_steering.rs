@@ -109,18 +109,21 @@ pub fn permission(cgu: &Cgu, campaign: Option<&StoredCampaign>, requests: &Reque
     let (status, grant, own) = (&campaign.status, campaign.spec.grant.as_ref(), &cgu.metadata.labels);
     let (ring, is_retry) = (own.get(labels::RING).map_or("", Name::as_str), own.contains_key(labels::RETRY));
     let steering = CampaignSteering::of(campaign, status.attempt(), requests);
-    let hold = status.hold.as_ref().filter(|hold| !(is_retry && hold.reason == RING_FAILING));
+    // Only the steps that upgrade have a budget. The others take no slot of a grant, and tidy up even in a failing ring.
+    let strategy = &cgu.spec.remediation_strategy;
+    let of_ring = grant.filter(|_| strategy.max_failures.is_some());
+    let goes_on_while_failing = is_retry || strategy.max_failures.is_none();
+    let hold = status.hold.as_ref().filter(|hold| !(goes_on_while_failing && hold.reason == RING_FAILING));
     let record = status.rollouts.iter().rfind(|it| it.name == *own.get(labels::IBGU).unwrap_or(&cgu.metadata.name));
     let denial = (steering.pause())
         .or_else(|| hold.map(|hold| format!("campaign {} holds with the reason {}", key.name, hold.reason)))
-        .or_else(|| grant.and_then(|grant| grant_pause(grant, now).or_else(|| ring_pause(grant, ring, is_retry))))
+        .or_else(|| grant_pause(grant?, now))
+        .or_else(|| ring_pause(of_ring?, ring, is_retry))
         .or_else(|| record?.ended_at.map(|_| format!("campaign {} has recorded its end", key.name)));
     if let Some(why) = denial {
         return Permission::Denied(why);
     }
-    // Only the steps that upgrade have a budget, and only those count against a grant's slots.
-    let strategy = &cgu.spec.remediation_strategy;
-    let slots = grant.and_then(|grant| grant.ring(ring)).filter(|_| strategy.max_failures.is_some());
+    let slots = of_ring.and_then(|grant| grant.ring(ring));
     let is_behind = record.is_none()
         || status.observed_generation != campaign.metadata.generation
         || steering.unobserved().next().is_some()

@@ -78,9 +78,9 @@ pub struct Counts {
     pub total: u32,
     /// They have completed the last hop, and report its version.
     pub succeeded: u32,
-    /// They are at a hop now, or have completed it and have yet to report its version.
+    /// A rollout is at work on them.
     pub in_flight: u32,
-    /// They wait for their turn.
+    /// They wait for their turn, or have completed a hop and have yet to report its version.
     pub waiting: u32,
     /// They did not complete a hop, and will be tried again.
     pub retrying: u32,
@@ -98,7 +98,7 @@ pub struct Counts {
     pub ahead: u32,
     /// No hop fits their version, or they report none.
     pub unfit: u32,
-    /// Those that a rollout has yet to finish, or could take now.
+    /// Those that have a slot, or could use one now.
     pub due: u32,
     /// The clusters among which a ring by count or share is chosen.
     pub candidates: u32,

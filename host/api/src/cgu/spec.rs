@@ -98,6 +98,14 @@ impl ClusterGroupUpgradeSpec {
         self.blocking_crs.iter().map(move |blocker| blocker.key(namespace))
     }
 
+    /// The minutes that pre-caching may take on one cluster.
+    pub fn pre_caching_timeout(&self) -> i64 {
+        match self.pre_caching_strategy.timeout {
+            0 => self.remediation_strategy.timeout,
+            own => own.into(),
+        }
+    }
+
     /// Its selectors of both forms, but for any that is malformed. Only the default selector plugin says what is selected,
     /// so use these where that cannot be asked.
     pub fn selectors(&self) -> Vec<placement::Selector> {
@@ -165,6 +173,9 @@ pub struct PreCachingStrategy {
     /// The most clusters at once. 0 means all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_concurrency: u32,
+    /// Minutes that a cluster's pull may take. 0 means the rollout's `timeout`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: u32,
     /// When a cluster may begin, on its own clock. Without any, it may at any time.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 64))]

@@ -144,7 +144,7 @@ fn at_work(rings: &[RingStatus]) -> Activity {
     let open = rings.iter().filter(|ring| ring.phase != RingPhase::Pending).collect_vec();
     let ring = open.iter().rfind(|ring| ring.counts.open() > 0).or(open.last());
     let (ring, counts) = ring.map(|ring| (ring.name.clone(), ring.counts)).unwrap_or_default();
-    match counts.retrying > 0 && counts.due + counts.in_flight == 0 {
+    match counts.retrying > 0 && counts.due + counts.waiting == 0 {
         true => Activity::WaitingForRetries { ring, counts },
         false => Activity::InProgress { ring, counts, notes: vec![] },
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tranche_api::{
     Address, Key, Kind, Name,
     campaign::{ImageBasedHop, RingPhase},
-    cgu::{Cgu, ClusterGroupUpgradeSpec, IntOrString, PluginUse, Strategy},
+    cgu::{Cgu, ClusterGroupUpgradeSpec, IntOrString, PluginUse, PreCachingStrategy, Strategy},
     ibgu::{Action, ImageBasedGroupUpgradeSpec, PlanStep, RolloutStrategy},
     labels,
 };
@@ -25,6 +25,9 @@ use crate::{
 
 /// A rollout's own timeout, in minutes. Each cluster has its own, so this only has to be out of the way.
 const TIMEOUT: i64 = 90 * 24 * 60;
+
+/// The minutes that a cluster's pull may take by default.
+const PRE_CACHING_TIMEOUT: u32 = 480;
 
 /// What a rollout of some ring is to run with.
 struct Limits {
@@ -223,12 +226,19 @@ fn create(
             ..Strategy::default()
         },
         pre_caching: pre_caching.is_some(),
-        pre_caching_strategy: pre_caching.map(|it| it.strategy.clone()).unwrap_or_default(),
+        pre_caching_strategy: pre_caching.map(|it| with_timeout(it.strategy.clone())).unwrap_or_default(),
         pre_caching_config_ref: pre_caching.map(|it| it.config_ref.clone()).unwrap_or_default(),
         plugins: limits.plugins,
         ..ClusterGroupUpgradeSpec::default()
     };
     owner.create(Kind::ClusterGroupUpgrade, key, json!({ "metadata": metadata, "spec": spec }))
+}
+
+fn with_timeout(strategy: PreCachingStrategy) -> PreCachingStrategy {
+    PreCachingStrategy {
+        timeout: if strategy.timeout == 0 { PRE_CACHING_TIMEOUT } else { strategy.timeout },
+        ..strategy
+    }
 }
 
 /// `preps` is how many clusters may be at a step with only Prep, if not as many as at the others.

@@ -13,7 +13,7 @@ use tranche_api::{
     version::{self, Version},
 };
 
-use crate::{hook::Problem, rollout::FailureBudget};
+use crate::{hook::Problem, rollout::FailureBudget, window::Windows};
 
 /// The plugin that every ring uses by default.
 pub const GUARD: &str = "regression-guard";
@@ -149,6 +149,9 @@ impl CheckedSpec<'_> {
             "cannot be added or taken out once the campaign has begun: undo that, or make a new campaign".into()
         });
 
+        let windows = spec.pre_caching.iter().filter_map(|it| Windows::read(&it.strategy).err()).flatten();
+        check.0.extend(windows.map(|it| Problem { field: format!("spec.preCaching.{}", it.field), ..it }));
+
         let grant_duration = spec.hubs.as_ref().and_then(|hubs| hubs.grant_duration.as_ref());
         let checked = CheckedSpec {
             written: spec,
@@ -179,7 +182,9 @@ impl Checker {
     }
 
     fn selector(&mut self, field: &str, written: &LabelSelector) -> Selector {
-        let selector = Selector::try_from(Some(written.clone())).map_err(|error| error.to_string());
+        let selector = Selector::try_from(Some(written.clone())).map_err(|_| {
+            "has a bad expression: use In or NotIn with values, or Exists or DoesNotExist with none".into()
+        });
         self.read(field, selector).unwrap_or_default()
     }
 

@@ -20,6 +20,8 @@ pub enum Standing {
     Waiting(usize),
     /// A rollout is at work on it.
     InFlight(usize),
+    /// It has been upgraded, and waits for a later step of the hop's image-based plan.
+    BetweenSteps(usize),
     /// It has completed a hop, and has until this time, if its rollout has ended, to report the version.
     Reporting(usize, Option<Time>),
     /// It did not complete a hop, and gets another try.
@@ -118,7 +120,12 @@ impl Standing {
     pub fn hop(&self) -> Option<usize> {
         use Standing::*;
         match self {
-            Waiting(hop) | InFlight(hop) | Reporting(hop, _) | Retrying { hop, .. } | Straggler(hop, _) => Some(*hop),
+            Waiting(hop)
+            | InFlight(hop)
+            | BetweenSteps(hop)
+            | Reporting(hop, _)
+            | Retrying { hop, .. }
+            | Straggler(hop, _) => Some(*hop),
             Succeeded | Ahead | Unfit(_) | Skipped => None,
         }
     }
@@ -151,8 +158,8 @@ impl Standing {
     /// It in a word or two.
     pub fn words(&self) -> &'static str {
         match self {
-            Standing::Waiting(_) => "waiting",
-            Standing::InFlight(_) | Standing::Reporting(..) => "in flight",
+            Standing::Waiting(_) | Standing::BetweenSteps(_) | Standing::Reporting(..) => "waiting",
+            Standing::InFlight(_) => "in flight",
             Standing::Retrying { .. } => "retrying",
             Standing::Straggler(..) => "straggler",
             Standing::Succeeded => "succeeded",

@@ -61,7 +61,8 @@ pub struct Survey<'a> {
 struct History<'a> {
     tries: Vec<Try<'a>>,
     ring: Option<usize>,
-    in_flight: Option<usize>,
+    /// Its standing, if a rollout has begun with it and not finished.
+    under_way: Option<Standing>,
     rollout: Option<(usize, bool)>,
     is_skipped: bool,
 }
@@ -93,13 +94,13 @@ impl<'a> Survey<'a> {
         for cluster in hub.fleet.all() {
             let history = histories.get(&cluster.name).unwrap_or(&no_history);
             // One that is in flight keeps its slot, and so must be counted, even if it has left the selector.
-            if history.in_flight.is_none() && !spec.selector.matches(&cluster.labels) {
+            if history.under_way.is_none() && !spec.selector.matches(&cluster.labels) {
                 continue;
             }
             let resting = Standing::of(spec, cluster, &history.tries, now);
             let is_failed = matches!(resting, Standing::Straggler(..) | Standing::Retrying { has_failed: true, .. });
-            let standing = match (history.in_flight, resting) {
-                (Some(hop), _) => Standing::InFlight(hop),
+            let standing = match (history.under_way.clone(), resting) {
+                (Some(under_way), _) => under_way,
                 (None, done @ (Standing::Succeeded | Standing::Ahead)) => done,
                 _ if history.is_skipped || skipped.contains(&cluster.name) => Standing::Skipped,
                 (None, resting) => resting,
@@ -160,8 +161,8 @@ impl Member<'_> {
 
     fn add_to(&self, counts: &mut Counts, now: Time) {
         *match self.standing {
-            Standing::Waiting(_) => &mut counts.waiting,
-            Standing::InFlight(_) | Standing::Reporting(..) => &mut counts.in_flight,
+            Standing::Waiting(_) | Standing::BetweenSteps(_) | Standing::Reporting(..) => &mut counts.waiting,
+            Standing::InFlight(_) => &mut counts.in_flight,
             Standing::Retrying { .. } => &mut counts.retrying,
             Standing::Straggler(..) => &mut counts.stragglers,
             Standing::Succeeded => &mut counts.succeeded,
@@ -219,7 +220,9 @@ fn histories<'h>(
             history.rollout = Some((place, true));
             match turn {
                 Turn::InFlight | Turn::BetweenSteps => {
-                    (history.in_flight, history.ring) = (hop.or(Some(0)), history.ring.or(ring))
+                    let standing = if *turn == Turn::InFlight { Standing::InFlight } else { Standing::BetweenSteps };
+                    // A hop that has been taken out of the spec has no place.
+                    (history.under_way, history.ring) = (Some(standing(hop.unwrap_or(0))), history.ring.or(ring));
                 }
                 Turn::Ended(result, cause) => {
                     let ended =

@@ -199,6 +199,7 @@ impl<'a> CampaignSummary<'a> {
         let is_open = status.ring(ring).is_some_and(|ring| ring.phase != RingPhase::Pending);
         let rollout = self.running.iter().find(|rollout| rollout.sites.iter().any(|it| it.name == *site));
         let why = match (&member.standing, rollout) {
+            (Standing::BetweenSteps(_), _) => Some("It has been upgraded, and waits for the plan's next step".into()),
             (Standing::Reporting(..), _) => Some("It has completed the hop, and has yet to report its version".into()),
             (Standing::Retrying { from: Some(from), cause, .. }, None) => {
                 Some(format!("It is tried again from {} on: {cause}", rfc3339(*from)))

@@ -108,7 +108,10 @@ fn a_site_that_no_longer_complies_at_the_end_is_no_success() {
 
 #[test]
 fn a_ring_by_count_covers_the_label_values_and_one_by_share_is_rounded_up() {
-    let hub = sites(20).label("s07", json!({ "nic": "e810" })).label("s13", json!({ "nic": "cx6", "region": "north" }));
+    let hub = sites(20)
+        .label("s00", json!({ "lab": null }))
+        .label("s07", json!({ "nic": "e810" }))
+        .label("s13", json!({ "nic": "cx6", "region": "north" }));
     let rings =
         json!({ "rings": [{ "name": "pilot", "count": 2 }, { "name": "early", "share": "11%" }, { "name": "rest" }] });
     let run = hub.campaign([rings]).play_until("30:00");
@@ -130,6 +133,15 @@ fn pre_caching_waits_for_the_ring_before_and_a_site_that_fails_it_is_tried_again
     assert!(minute(&pulls("s00")[0]) < 2 && minute(&pulls("s01")[0]) >= passed, "{:?}", pulls("s01"));
     assert_eq!(run.hops_taken(), ["s00 p17 p18", "s01 p17 p18"]);
     assert_holds(&run.stragglers(), &["s02", "pre-caching"]);
+}
+
+#[test]
+fn a_pull_that_never_ends_does_not_keep_its_ring_waiting_past_its_own_timeout() {
+    let hub = sites(2).amend("p17", release(json!({ "version": V17, "image": "release" })));
+    let hub = hub.site("s01", |site| site.pre_caching.takes = time("9999:00")..=time("9999:00"));
+    let hop = json!({ "hops": [{ "version": V17, "managedPolicies": ["p17"] }], "preCaching": { "timeout": 20 } });
+    let run = hub.campaign([one_ring(), threshold("50%"), hop]).play_until("25:00");
+    assert_eq!(run.started(), ["s00"]);
 }
 
 #[test]

@@ -78,15 +78,15 @@ fn slots(whole: u32, parts: &[Part], is_failing: bool) -> Vec<u32> {
     let granted: u32 = parts.iter().map(|part| part.granted.max_concurrency).sum();
     let is_uneven = granted > whole || izip!(parts, &fair).any(is_short);
 
-    let mut free = whole.saturating_sub(parts.iter().map(|part| part.reserved).sum());
+    let mut reserved: u32 = parts.iter().map(|part| part.reserved).sum();
     let slots = |(part, fair): (&Part, u32)| match part.granted.max_concurrency {
         own if !part.is_reporting => own.min(whole),
         _ if demand(part) == 0 => 0,
         own if own > fair && is_uneven => fair,
         own if own >= fair.min(demand(part)) => own,
-        _ => {
-            let own = fair.min(part.reserved + free);
-            free -= own.saturating_sub(part.reserved);
+        own => {
+            let own = fair.min(whole.saturating_sub(reserved - part.reserved)).max(own);
+            reserved += own.saturating_sub(part.reserved);
             own
         }
     };
@@ -135,6 +135,11 @@ mod tests {
         assert_eq!(slots(10, &[part(50, 10, 10), part(50, 0, 0)], false), [5, 0]);
         assert_eq!(slots(10, &[part(50, 5, 8), part(50, 0, 0)], false), [5, 2]);
         assert_eq!(slots(10, &[part(50, 5, 5), part(50, 2, 2)], false), [5, 5]);
+    }
+
+    #[test]
+    fn a_hub_that_has_more_in_flight_than_its_slots_gets_no_more_for_that() {
+        assert_eq!(slots(10, &[part(50, 2, 5), part(50, 8, 8)], false), [2, 5]);
     }
 
     #[test]

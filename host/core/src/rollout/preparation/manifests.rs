@@ -40,7 +40,7 @@ impl JobManifests {
         let pace = stored.precache.len().saturating_mul(6).clamp(30, 300) as u32;
         let mut manifests = match job {
             JobKind::Precache => {
-                let seconds = cx.cgu.spec.remediation_strategy.timeout.max(1).saturating_mul(60);
+                let seconds = cx.cgu.spec.pre_caching_timeout().max(1).saturating_mul(60);
                 common(job, &PRECACHE, precache_pod(settings::image(cx, job)), seconds, pace)
             }
             JobKind::Backup => common(job, &BACKUP, backup_pod(settings::image(cx, job)), BACKUP_SECONDS, pace),

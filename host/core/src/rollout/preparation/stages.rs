@@ -212,7 +212,7 @@ impl ClusterJob<'_, '_> {
             }
             JobKind::Precache => {
                 // A view whose agent has died shows the Job as running for ever.
-                let minutes = spec.remediation_strategy.timeout.clamp(0, i32::MAX.into());
+                let minutes = spec.pre_caching_timeout().clamp(0, i32::MAX.into());
                 let job_time =
                     TimeDelta::minutes(if self.job_state() == Some(JobState::Running) { minutes } else { 0 });
                 let since = self.cx.timers.precaching.observe(self.cluster.clone(), (stage, job_time), now);

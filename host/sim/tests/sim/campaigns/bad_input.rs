@@ -22,10 +22,14 @@ fn a_spec_that_makes_no_sense_names_its_field_and_starts_nothing() {
         ),
         (json!({ "hops": [{ "version": V17 }] }), ["spec.hops[0]", "exactly one of"]),
         (seed(V18), ["seedImageRef.version", "make them the same"]),
+        (
+            json!({ "preCaching": { "windows": [{ "start": "25:00", "end": "03:00" }] } }),
+            ["spec.preCaching.windows", "25:00"],
+        ),
         (threshold("101%"), ["spec.promotion.threshold", "\"101%\" is no share"]),
         (ring_with(0, json!({ "promotion": { "soak": "-1h" } })), ["spec.rings[0].promotion.soak", "is no duration"]),
         (ring_with(0, json!({ "selector": null })), ["spec.rings[0]", "would leave nothing"]),
-        (ring_with(0, json!({ "selector": bad_selector })), ["spec.rings[0].selector", "Near"]),
+        (ring_with(0, json!({ "selector": bad_selector })), ["spec.rings[0].selector", "has a bad expression"]),
         (ring_with(1, json!({ "count": 5 })), ["spec.rings[1]", "is the last ring"]),
         (ring_with(1, json!({ "name": "lab" })), ["spec.rings", "two rings are named"]),
         (json!({ "strategy": { "maxConcurrency": null } }), ["spec.strategy.maxConcurrency", "1 or more"]),
@@ -84,7 +88,7 @@ fn an_edit_of_a_hop_that_has_begun_holds_until_it_is_undone() {
 fn once_an_edit_of_a_policy_is_accepted_the_first_ring_goes_first_again() {
     let run = in_mid_hop().at("66:00", revise("p18")).at("200:00", tell(Say::Resume)).play();
     assert_eq!(run.states()[3], "66 HopEdited");
-    assert_eq!(run.hop_starts()[3..5], ["200 s00 p18", "261 s01 p18"]);
+    assert_eq!(run.hop_starts()[3..5], ["200 s00 p18", "261 s02 p17"]);
     assert_eq!(run.versions(), [V18; 3]);
 }
 

@@ -55,3 +55,12 @@ fn a_pause_a_skip_and_a_cancel_reach_the_steps() {
     );
     assert!(run.verdict().starts_with("False Cancelled"));
 }
+
+#[test]
+fn a_ring_that_is_failing_still_aborts_what_failed_and_finalizes_the_rest() {
+    let run = upgrading(never(sites(2), "s01", "upgrade"))
+        .amend("go", json!({ "spec": threshold("100%") }))
+        .play_until("20:00");
+    assert_eq!(actions(&run), ["s00 prep upgrade finalizeupgrade", "s01 prep upgrade abortonfailure"]);
+    assert_eq!(run.hold(), "RingFailing");
+}
