@@ -21,9 +21,11 @@ mod survey;
 // The passes.
 mod context;
 mod hubs;
+mod limits;
 mod promotion;
 mod record;
 mod requests;
+mod running;
 mod scheduling;
 
 // Their order.

@@ -3,10 +3,12 @@
 //! A rollout asks here before it starts a cluster, and does not wait to be told. So a pause, a hold or the end of a grant
 //! stops it even if the campaign's reconciler has not run, or cannot write.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use tranche_api::{
     Name, Time,
-    campaign::{Grant, StoredCampaign, campaign_of, request_target},
+    campaign::{Grant, RingPhase, RolloutRecord, StoredCampaign, campaign_of, request_target},
     cgu::Cgu,
     labels,
     steering::{Request, Verb},
@@ -67,6 +69,13 @@ impl<'a> CampaignSteering<'a> {
         self.requests.skips().map(|(name, _)| name).chain(granted)
     }
 
+    /// The approval of a ring whose soak lasted from `since` until `until`. An earlier one is of what had not been seen yet.
+    pub fn ring_approval(&self, ring: &str, since: Time, until: Time) -> Option<&'a Request> {
+        self.requests
+            .approvals()
+            .find(|it| it.spec.stage == ring && it.spec.since == Some(since) && it.spec.at >= until)
+    }
+
     /// The requests that the campaign must act on once, and whose names its status then keeps.
     pub fn single_acts(&self) -> impl Iterator<Item = &'a Request> {
         let uid = &self.campaign.metadata.uid;
@@ -99,9 +108,18 @@ pub fn ring_pause(grant: &Grant, ring: &str, is_retry: bool) -> Option<String> {
     Some(format!("the top hub {lack} ring {ring}"))
 }
 
+/// Whether a campaign's ClusterGroupUpgrade upgrades clusters, as against preparing, aborting or finalizing an image-based
+/// upgrade. Only those are given a failure budget, and so the ring's limits.
+pub fn is_upgrading_step(cgu: &Cgu) -> bool {
+    cgu.spec.remediation_strategy.max_failures.is_some()
+}
+
 /// Whether a rollout may start clusters, as far as its campaign goes. `campaign` is the one that its label names.
 pub fn permission(cgu: &Cgu, campaign: Option<&StoredCampaign>, requests: &Requests, now: Time) -> Permission {
-    let Some(key) = campaign_of(&cgu.metadata) else { return Permission::Granted(None) };
+    // One that the campaign has emptied has nothing to start, and must be free to end.
+    let Some(key) = campaign_of(&cgu.metadata).filter(|_| !cgu.spec.clusters.is_empty()) else {
+        return Permission::Granted(None);
+    };
     let Some(campaign) = campaign.filter(|campaign| campaign.metadata.deletion_timestamp.is_none()) else {
         let (name, label) = (key.name, labels::CAMPAIGN);
         return Permission::Denied(format!("its campaign {name} is gone. To let it go on, remove its label {label}"));
@@ -109,10 +127,9 @@ pub fn permission(cgu: &Cgu, campaign: Option<&StoredCampaign>, requests: &Reque
     let (status, grant, own) = (&campaign.status, campaign.spec.grant.as_ref(), &cgu.metadata.labels);
     let (ring, is_retry) = (own.get(labels::RING).map_or("", Name::as_str), own.contains_key(labels::RETRY));
     let steering = CampaignSteering::of(campaign, status.attempt(), requests);
-    // Only the steps that upgrade have a budget. The others take no slot of a grant, and tidy up even in a failing ring.
-    let strategy = &cgu.spec.remediation_strategy;
-    let of_ring = grant.filter(|_| strategy.max_failures.is_some());
-    let goes_on_while_failing = is_retry || strategy.max_failures.is_none();
+    // The other steps take no slot of a grant, and tidy up even in a failing ring.
+    let of_ring = grant.filter(|_| is_upgrading_step(cgu));
+    let goes_on_while_failing = is_retry || !is_upgrading_step(cgu);
     let hold = status.hold.as_ref().filter(|hold| !(goes_on_while_failing && hold.reason == RING_FAILING));
     let record = status.rollouts.iter().rfind(|it| it.name == *own.get(labels::IBGU).unwrap_or(&cgu.metadata.name));
     let denial = (steering.pause())
@@ -123,11 +140,15 @@ pub fn permission(cgu: &Cgu, campaign: Option<&StoredCampaign>, requests: &Reque
     if let Some(why) = denial {
         return Permission::Denied(why);
     }
-    let slots = of_ring.and_then(|grant| grant.ring(ring));
-    let is_behind = record.is_none()
+    let is_open = status.ring(ring).is_some_and(|ring| ring.phase != RingPhase::Pending);
+    let has_its_limits = |record: &Arc<RolloutRecord>| {
+        !is_upgrading_step(cgu)
+            || (is_open && cgu.spec.remediation_strategy.max_concurrency <= record.max_concurrency.into())
+    };
+    let is_behind = !record.is_some_and(has_its_limits)
+        || status.observed.is_catching_up
         || status.observed_generation != campaign.metadata.generation
-        || steering.unobserved().next().is_some()
-        || slots.is_some_and(|granted| strategy.max_concurrency > granted.max_concurrency.into());
+        || steering.unobserved().next().is_some();
     if is_behind { Permission::Pending } else { Permission::Granted(grant.map(|grant| grant.until)) }
 }
 

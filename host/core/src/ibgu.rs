@@ -21,6 +21,7 @@ use tranche_api::{
 };
 
 pub use labels::selectors;
+pub(crate) use selection::no_cluster;
 pub(crate) use steps::step_rollouts;
 pub use steps::template_key;
 

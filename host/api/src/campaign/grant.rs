@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Counts;
+use super::{CampaignSpec, Counts};
 use crate::{
     Key, Name, Time, is_default, items, labels,
     object::{Parts, parse_part},
@@ -27,10 +27,13 @@ pub struct Grant {
     /// Rises when someone accepts an edit of a hop that has begun.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: u32,
+    /// Whether the hub has reported before, so that a campaign there with no status has lost it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_reported: bool,
     /// What each ring may do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rings: Vec<RingGrant>,
-    /// The clusters that an operator has skipped.
+    /// The clusters that an operator has skipped. The top hub's status leaves them out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: Vec<Name>,
 }
@@ -68,7 +71,8 @@ pub struct RingGrant {
 pub struct HubStatus {
     /// The name of its ManagedCluster.
     pub name: Name,
-    /// `Reporting`; `Silent`; or `NotReady` if it has never reported, or cannot run the campaign.
+    /// `Reporting`; `Silent`; `NotReady` if it has never reported, or cannot run the campaign; or `Leaving` if it is no
+    /// longer selected, and may still follow its grant.
     #[serde(default)]
     pub state: HubState,
     /// The reason of its campaign's last condition.
@@ -104,6 +108,7 @@ pub enum HubState {
     NotReady,
     Reporting,
     Silent,
+    Leaving,
 }
 
 /// A hub's part of a ring, as the top hub knows it.
@@ -131,6 +136,8 @@ pub struct HubWork {
     pub campaign: Key,
     /// The serial number of the grant in its spec.
     pub serial: u32,
+    /// The spec of the campaign that it carries.
+    pub spec: Option<CampaignSpec>,
     /// Whether it is on its way out.
     pub is_deleting: bool,
     /// Why the hub's work agent could not apply it.
@@ -205,6 +212,7 @@ impl HubWork {
         let campaign =
             Key::new(meta.labels.get(labels::CAMPAIGN_NAMESPACE)?.clone(), meta.labels.get(labels::CAMPAIGN)?.clone());
         let status: Value = parse_part("status", parts.status).unwrap_or_default();
+        let spec: Value = parse_part("spec", parts.spec).unwrap_or_default();
         let manifests = items(&status["resourceStatus"]["manifests"]);
         let failure = |of: &Value| {
             let is_failure = |it: &&Value| it["type"] == "Applied" && it["status"] == "False";
@@ -215,6 +223,9 @@ impl HubWork {
             version: meta.resource_version.clone(),
             campaign,
             serial: meta.annotation(labels::GRANT).and_then(|serial| serial.parse().ok()).unwrap_or(0),
+            spec: items(&spec["workload"]["manifests"])
+                .last()
+                .and_then(|it| CampaignSpec::deserialize(&it["spec"]).ok()),
             is_deleting: meta.deletion_timestamp.is_some(),
             failure: manifests.iter().chain([&status]).find_map(failure),
             report: manifests.iter().find_map(|manifest| HubReport::read(items(&manifest["statusFeedback"]["values"]))),

@@ -231,6 +231,12 @@ pub struct RolloutRecord {
     pub is_retry: bool,
     /// The attempt of the campaign that made it.
     pub attempt: u32,
+    /// The most clusters that it may upgrade at once, while it runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_concurrency: u32,
+    /// Its clusters, while it runs, unless its hop is of policies. If it vanishes, any of them may have been upgraded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clusters: Vec<Name>,
     /// When the campaign first saw it.
     pub created_at: Time,
     /// When the campaign saw it end.
@@ -239,7 +245,7 @@ pub struct RolloutRecord {
     /// The reason that it ended with, or `Deleted`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Name,
-    /// Why the campaign holds over that ending, until someone resumes it.
+    /// Why the campaign holds over it, until someone resumes it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopped: String,
     /// Whether its failures use up no try, since someone has asked for a retry after it ended.
@@ -292,10 +298,13 @@ pub struct Observed {
     /// The names of the RolloutSkips and RolloutRetries.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requests: Vec<Name>,
+    /// Whether a hold has ended, and the rollouts have yet to be patched for what changed during it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_catching_up: bool,
     /// The serial number of the grant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grant: u32,
-    /// The last restore from a backup that the campaign has gone on after.
+    /// Whether it was found without the status that it must have had, and nobody has resumed it since.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub restore: Name,
+    pub has_lost_status: bool,
 }

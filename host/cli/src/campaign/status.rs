@@ -119,6 +119,7 @@ fn hub_row(hub: &HubStatus) -> Row {
     let (style, note) = match hub.state {
         HubState::Reporting => (if hub.is_held { WARNING } else { GOOD }, hub.reason.to_string()),
         HubState::Silent => (BAD, format!("as last reported; it starts nothing after {}", moment(hub.grant.until))),
+        HubState::Leaving => (WARNING, format!("it starts nothing after {}", moment(hub.grant.until))),
         HubState::NotReady => (BAD, hub.message.clone()),
     };
     (hub.name.to_string(), (format!("{:?}", hub.state), style), hub.rings.iter().map(|ring| ring.counts).sum(), note)

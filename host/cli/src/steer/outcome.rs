@@ -131,6 +131,9 @@ impl Outcome {
             }
             Note::StillPaused => "It is paused or disabled, and goes on once it is resumed".into(),
             Note::Untouched(sites) => format!("Not touched, since they have ended or are skipped: {}", some(sites)),
+            Note::NamesUnchecked => {
+                "Only the other hubs know the names: see that they count these sites as skipped".into()
+            }
             Note::OtherFreezes(number) => format!("Still in force: {}", count(*number, "other freeze")),
         }
     }

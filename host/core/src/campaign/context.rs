@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 use tranche_api::{
-    Address, Time,
+    Address, Kind, Time,
     campaign::{CampaignStatus, StoredCampaign},
 };
 
 use crate::{
     campaign_steering::CampaignSteering,
     generator::{GeneratorOutput, ObjectWrite},
-    hub::Hub,
+    hub::{Hub, Topic},
 };
 
 pub struct Context<'a> {
@@ -29,11 +29,19 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     /// Whether `time` has come. If it has not, the campaign is reconciled again then.
-    pub fn poll(&mut self, time: Time) -> bool {
+    pub fn is_due_or_requeue(&mut self, time: Time) -> bool {
         if self.now < time {
             self.output.deadline = Some(self.output.deadline.map_or(time, |earlier| earlier.min(time)));
         }
         self.now >= time
+    }
+
+    /// Whether a watch is down, so that what is known of the clusters may be old. No ring passes then, and nothing ends.
+    pub fn may_be_stale(&mut self) -> bool {
+        let kinds = [Kind::ManagedCluster, Kind::Policy, Kind::ClusterGroupUpgrade, Kind::HubWork];
+        let down = kinds.into_iter().filter(|kind| self.hub.interrupted_at.contains_key(kind));
+        self.output.topics.extend(down.clone().map(Topic::Watch));
+        down.count() > 0
     }
 
     /// Patches a rollout at once. The patch names the version that was read, so it cannot land late.

@@ -19,24 +19,43 @@ pub use work::remove_others;
 
 use super::{
     context::Context,
-    reason::{CampaignHold, HoldCause},
+    reason::{CANCELLED, CampaignHold, HoldCause},
     requests,
     spec::CheckedSpec,
 };
-use crate::text::{clip, stamp};
+use crate::{
+    hook::Problem,
+    text::{clip, stamp},
+};
 
 /// How long a hub may take to confirm a grant. A work agent on a single node reports once a minute.
 const CONFIRMATION: TimeDelta = TimeDelta::minutes(3);
 
+/// The most hubs of one campaign. The status has each one's counts and grant for every ring.
+const MOST_HUBS: usize = 100;
+
 /// Takes in which hubs there are, and what each has reported.
-pub fn observe(cx: &mut Context, selector: &Selector) {
-    let before = std::mem::take(&mut cx.status.hubs);
-    for cluster in cx.hub.fleet.all().filter(|cluster| selector.matches(&cluster.labels)) {
-        let stored = before.iter().find(|hub| hub.name == cluster.name).cloned();
+pub fn observe(cx: &mut Context, selector: &Selector) -> Result<(), Problem> {
+    let selected = cx.hub.fleet.all().filter(|cluster| selector.matches(&cluster.labels)).collect_vec();
+    if selected.len() > MOST_HUBS {
+        let message = format!("matches {} ManagedClusters: select only the hubs, up to {MOST_HUBS}", selected.len());
+        return Err(Problem { field: "spec.hubs.selector".into(), message });
+    }
+    let mut before = std::mem::take(&mut cx.status.hubs);
+    for cluster in selected {
+        let stored = before.extract_if(.., |hub| hub.name == cluster.name).next();
         let mut hub = stored.unwrap_or_else(|| HubStatus { name: cluster.name.clone(), ..HubStatus::default() });
         observe_hub(cx, &mut hub, cluster);
         cx.status.hubs.push(hub);
     }
+    // Its agent removes its copy before the work goes. Until then it may start clusters, and keeps its slots.
+    for mut hub in before {
+        if work::find(cx, &hub.name).is_some() && !cx.is_due_or_requeue(hub.grant.until) {
+            hub.rings.iter_mut().for_each(|ring| ring.counts = Counts::default());
+            cx.status.hubs.push(HubStatus { state: HubState::Leaving, is_held: false, ..hub });
+        }
+    }
+    Ok(())
 }
 
 fn observe_hub(cx: &mut Context, hub: &mut HubStatus, cluster: &Cluster) {
@@ -63,7 +82,7 @@ fn observe_hub(cx: &mut Context, hub: &mut HubStatus, cluster: &Cluster) {
         (hub.reason, hub.message) = (report.reason.clone(), clip(report.message.clone(), 1024));
         hub.is_held = !report.hold.is_empty();
     }
-    let is_late = hub.unconfirmed_since.is_some_and(|since| cx.poll(since + CONFIRMATION));
+    let is_late = hub.unconfirmed_since.is_some_and(|since| cx.is_due_or_requeue(since + CONFIRMATION));
     let not_ready = match (work.and_then(|work| work.failure.as_ref()), report) {
         (Some(failure), _) => {
             Some(format!("its work agent cannot apply the campaign, so it may lack Tranche: {failure}"))
@@ -86,6 +105,8 @@ fn observe_hub(cx: &mut Context, hub: &mut HubStatus, cluster: &Cluster) {
 /// A hub's counts of a ring. What a silent hub last said of its upgraded clusters is no longer known to be so.
 fn counts_of(hub: &HubStatus, ring: &Name) -> Counts {
     let counts = hub.rings.iter().find(|it| it.name == *ring).map(|it| it.counts).unwrap_or_default();
+    // A hub that has stopped for a cause of its own stops the others, as a rollout that holds does.
+    let counts = Counts { held_rollouts: counts.held_rollouts + u32::from(has_stopped(hub)), ..counts };
     match hub.state {
         HubState::Reporting => counts,
         _ => Counts { waiting: counts.waiting + counts.succeeded, succeeded: 0, unsound: 0, relapsed: 0, ..counts },
@@ -99,10 +120,11 @@ pub fn counts(cx: &Context, spec: &CheckedSpec) -> Vec<Counts> {
 
 /// The hold that the hubs cause. An edit that one of them has seen is accepted for all by a resume here.
 pub fn hold(cx: &mut Context) -> Option<HoldCause> {
-    let is_accepted = requests::released(cx) == Some(CampaignHold::HopEdited);
-    let edited = cx.status.hubs.iter_mut().filter(|hub| hub.is_held && hub.reason == CampaignHold::HopEdited.name());
-    let edited =
-        edited.update(|hub| hub.is_held = !is_accepted).filter(|hub| hub.is_held).map(|hub| &hub.name).join(", ");
+    let has_seen_edit = |hub: &HubStatus| hub.is_held && hub.reason == CampaignHold::HopEdited.name();
+    if requests::released(cx) == Some(CampaignHold::HopEdited) {
+        cx.status.hubs.iter_mut().filter(|hub| has_seen_edit(hub)).for_each(|hub| hub.is_held = false);
+    }
+    let edited = cx.status.hubs.iter().filter(|hub| has_seen_edit(hub)).map(|hub| &hub.name).join(", ");
     let not_ready = cx.status.hubs.iter().filter(|hub| hub.state == HubState::NotReady);
     let not_ready = not_ready.map(|hub| format!("{}: {}", hub.name, hub.message)).collect_vec();
     match (not_ready.is_empty(), edited.is_empty()) {
@@ -129,7 +151,16 @@ pub fn notes(cx: &Context) -> Vec<String> {
 
 fn needs_a_person(hub: &HubStatus) -> bool {
     let waits = hub.rings.iter().any(|ring| ring.counts.held_rollouts + ring.counts.unapproved_rollouts > 0);
-    hub.is_held || hub.reason == "Cancelled" || waits
+    has_stopped(hub) || waits
+}
+
+fn has_stopped(hub: &HubStatus) -> bool {
+    hub.is_held || (hub.reason == CANCELLED && hub.state != HubState::Leaving)
+}
+
+/// Whether a hub that is heard from has yet to say that it has cancelled.
+pub fn is_any_cancelling(cx: &Context) -> bool {
+    cx.status.hubs.iter().any(|hub| hub.state == HubState::Reporting && hub.reason != CANCELLED)
 }
 
 /// Gives each hub its next grant, and sends those that are stored. With no valid `spec`, the rings stay as they were.
@@ -140,28 +171,31 @@ pub fn grant(cx: &mut Context, spec: Option<&CheckedSpec>, paused: Option<String
         shares::divide(spec, &cx.status, is_failing).into_iter()
     });
     let (payload, duration) = (work::Payload::of(cx), spec.map(|spec| spec.grant_duration));
-    let skipped = cx.steering.skipped().cloned().sorted().dedup().collect_vec();
     let mut hubs = std::mem::take(&mut cx.status.hubs);
-    for hub in &mut hubs {
+    let is_selected = |hub: &HubStatus| hub.state != HubState::Leaving;
+    for hub in hubs.iter_mut().filter(|hub| is_selected(hub)) {
         let work = work::find(cx, &hub.name);
         let next = Grant {
             paused: paused.clone().unwrap_or_default(),
             revision: cx.status.observed.revision,
             rings: rings.as_mut().and_then(Iterator::next).unwrap_or_else(|| hub.grant.rings.clone()),
-            skipped: skipped.clone(),
             ..hub.grant.clone()
         };
         // A hub that does not answer gets no more time.
         let renewal = duration.filter(|_| hub.unconfirmed_since.is_none() && cx.status.completed_at.is_none());
-        let is_due = renewal.is_some_and(|it| to_renew.contains(&hub.name) || cx.poll(hub.grant.until - it / 2));
+        let is_due =
+            renewal.is_some_and(|it| to_renew.contains(&hub.name) || cx.is_due_or_requeue(hub.grant.until - it / 2));
         if is_due || next != hub.grant || payload.digest != hub.digest {
             let until = renewal.map_or(next.until, |duration| stamp(cx.now) + duration);
-            issue(hub, Grant { until, ..next }, work, cx.now);
+            issue(hub, Grant { until, has_reported: hub.reported_at.is_some(), ..next }, work, cx.now);
             hub.digest = payload.digest.clone();
         }
         work::send(cx, hub, &payload);
     }
-    let (campaign, kept) = (cx.campaign.metadata.key(), hubs.iter().map(|hub| hub.name.clone()).collect_vec());
+    let (campaign, kept) = (
+        cx.campaign.metadata.key(),
+        hubs.iter().filter(|hub| is_selected(hub)).map(|hub| hub.name.clone()).collect_vec(),
+    );
     cx.once_stored.extend(remove_others(cx.hub, &campaign, |work: &Key| kept.contains(&work.namespace)));
     cx.status.hubs = hubs;
 }

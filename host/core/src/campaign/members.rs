@@ -20,8 +20,15 @@ pub struct Candidate<'a> {
     pub cluster: &'a Cluster,
     /// The ring in which it has started a hop, and later the one that it is given.
     pub ring: Option<usize>,
-    /// How gladly a ring by count or share takes it, the lowest first; `None` if none may.
-    pub rank: Option<u8>,
+    /// `None` if no ring by count or share may take it.
+    pub rank: Option<Rank>,
+}
+
+/// A ring by count or share takes the lowest first: those that an upgrade would show something of, and that can take one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank {
+    pub has_version: bool,
+    pub is_down: bool,
 }
 
 #[derive(Default)]

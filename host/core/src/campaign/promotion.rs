@@ -1,5 +1,6 @@
 //! Moves the rings through their phases, by their counts alone. So one hub and many go by the same rules.
 
+use chrono::TimeDelta;
 use itertools::Itertools;
 use tranche_api::{
     Name, Time,
@@ -35,6 +36,16 @@ pub fn set_counts(cx: &mut Context, spec: &CheckedSpec, counts: &[Counts]) {
     cx.status.counts = Counts { candidates: 0, ..counts.iter().copied().sum() };
 }
 
+/// Has every soak begin anew. Time in which nothing judged the rings shows nothing.
+pub fn restart_soaks(cx: &mut Context) {
+    for ring in cx.status.rings.iter_mut().filter(|ring| ring.passed_at.is_none()) {
+        ring.sound_since = None;
+        if matches!(ring.phase, RingPhase::Soaking | RingPhase::WaitingForApproval) {
+            ring.phase = RingPhase::Progressing;
+        }
+    }
+}
+
 /// The clusters that count against a ring's budget. Once it has passed, what happens to its upgraded clusters no longer does.
 pub fn failures(ring: &RingStatus) -> u32 {
     ring.counts.failed + if ring.passed_at.is_none() { ring.counts.unsound } else { 0 }
@@ -46,7 +57,7 @@ pub fn advance(cx: &mut Context, spec: &CheckedSpec, mut unconfirmed: impl FnMut
     let has_clusters = total + skipped + ahead + unfit > 0;
     let (mut hold, mut waiting) = (None, (!has_clusters).then_some(Activity::NoClusters));
     let (mut rings, mut is_open) = (std::mem::take(&mut cx.status.rings), has_clusters);
-    let mut released = requests::released(cx);
+    let (mut released, is_stale) = (requests::released(cx), cx.may_be_stale());
     for (index, (ring, status)) in spec.rings.iter().zip(&mut rings).enumerate() {
         if !is_open {
             (status.phase, status.sound_since) = (RingPhase::Pending, None);
@@ -58,20 +69,23 @@ pub fn advance(cx: &mut Context, spec: &CheckedSpec, mut unconfirmed: impl FnMut
         let is_last = index + 1 == spec.rings.len();
         let own_hold = find_hold(ring, status, is_last, &mut released);
         if status.passed_at.is_none() && !is_last {
-            let may_pass = hold.is_none() && own_hold.is_none();
+            let may_pass = hold.is_none() && own_hold.is_none() && !is_stale;
             waiting = promote(cx, ring, status, may_pass, &mut unconfirmed);
             is_open = status.passed_at.is_some();
         }
         hold = hold.or(own_hold);
     }
-    let is_done = is_open && cx.status.counts.open() == 0;
+    // Clusters that are down or non-compliant may yet recover, so a ring that fails for those is not over.
+    let may_recover = hold.is_some() && cx.status.counts.unsound > 0;
+    let is_done = is_open && cx.status.counts.open() == 0 && !may_recover && !is_stale;
     let last = rings.last_mut().filter(|_| is_open);
     let done_since = last.and_then(|ring| {
         ring.sound_since = is_done.then(|| ring.sound_since.unwrap_or(stamp(cx.now)));
         ring.sound_since
     });
     cx.status.rings = rings;
-    match (done_since.map(unconfirmed), hold) {
+    // A grant of that same second may be from before the edit or the retry that has just been taken in.
+    match (done_since.map(|since| unconfirmed(since + TimeDelta::seconds(1))), hold) {
         (Some(hubs), _) if hubs.is_empty() => Progress::Done,
         (Some(hubs), _) => Progress::Active(Activity::WaitingForHubs(hubs)),
         (None, Some(hold)) => Progress::Held(hold),
@@ -117,15 +131,13 @@ fn promote(
     status.sound_since = is_sound.then(|| status.sound_since.unwrap_or(stamp(cx.now)));
     let (since, until) = status.sound_since.zip(end_of_soak(ring, status))?;
     status.phase = RingPhase::Soaking;
-    if !cx.poll(until) {
+    if !cx.is_due_or_requeue(until) {
         return Some(Activity::Soaking { ring: ring.name.clone(), until });
     }
     if !may_pass || counts.held_rollouts + counts.unapproved_rollouts > 0 {
         return None;
     }
-    // An approval that was given before the soak's end is of something that had not been seen yet.
-    let mut approvals = cx.steering.requests.approvals().map(|request| &request.spec);
-    let approval = approvals.find(|it| it.stage == ring.name && it.since == Some(since) && it.at >= until);
+    let approval = cx.steering.ring_approval(&ring.name, since, until);
     if ring.needs_approval && approval.is_none() {
         status.phase = RingPhase::WaitingForApproval;
         return Some(Activity::WaitingForApproval(ring.name.clone()));
@@ -134,7 +146,7 @@ fn promote(
     if !hubs.is_empty() {
         return Some(Activity::WaitingForHubs(hubs));
     }
-    status.approved_by = approval.map(|it| it.by.clone()).unwrap_or_default();
+    status.approved_by = approval.map(|it| it.spec.by.clone()).unwrap_or_default();
     (status.phase, status.passed_at) = (RingPhase::Passed, Some(stamp(cx.now)));
     None
 }
@@ -164,7 +176,7 @@ pub fn follow_grant(cx: &mut Context, grant: &Grant) -> Progress {
         ring.started_at = ring.started_at.or((index < opened).then_some(stamp(cx.now)));
     }
     cx.status.started_at = cx.status.started_at.or((opened > 0).then_some(stamp(cx.now)));
-    cx.poll(grant.until);
+    cx.is_due_or_requeue(grant.until);
     let next = cx.status.rings.iter().find(|ring| ring.counts.due > 0);
     let lack = grant_pause(grant, cx.now).or_else(|| ring_pause(grant, &next?.name, false));
     Progress::Active(lack.map_or_else(|| at_work(&cx.status.rings), Activity::WaitingForGrant))

@@ -10,6 +10,9 @@ use crate::{
     text::{rfc3339, some_of},
 };
 
+/// The reason with which a cancelled campaign ends.
+pub const CANCELLED: &str = "Cancelled";
+
 /// Why a campaign starts no other cluster, though nobody has paused it. Each is also the reason of `Progressing`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub enum CampaignHold {
@@ -87,7 +90,7 @@ impl fmt::Display for HoldCause {
             }
             HoldCause::Restored => write!(
                 f,
-                "The campaign was restored from a backup without its status, so it may have run before. Resume it to go on"
+                "The campaign was restored or made again without its status, so it may have run before. Resume it to go on"
             ),
             HoldCause::HopEdited(which) => write!(
                 f,
@@ -209,6 +212,7 @@ impl Ending {
             (counts.unfit, "fit no hop"),
             (counts.skipped, "were skipped"),
             (counts.relapsed, "are no longer compliant"),
+            (counts.unsound.saturating_sub(counts.relapsed), "are unavailable"),
         ];
         all.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
     }
@@ -219,7 +223,7 @@ impl Ending {
 
     pub fn reason(&self) -> &'static str {
         match self {
-            Ending::Cancelled => "Cancelled",
+            Ending::Cancelled => CANCELLED,
             _ if self.is_success() => "Completed",
             _ => "ClustersLeftBehind",
         }

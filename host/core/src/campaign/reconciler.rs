@@ -20,7 +20,7 @@ use super::{
     reason::{Activity, CampaignHold, Ending, HoldCause},
     record, requests,
     rollouts::CampaignRollout,
-    scheduling,
+    running, scheduling,
     spec::CheckedSpec,
     survey::Survey,
 };
@@ -95,21 +95,27 @@ fn run(cx: &mut Context) -> Outcome {
     if requests::released(cx) == Some(CampaignHold::RolloutStopped) {
         requests::forget_stops(&mut cx.status);
     }
-    checked.and_then(|spec| spec.hubs.as_ref()).into_iter().for_each(|selector| hubs::observe(cx, selector));
+    let restored = requests::restore_hold(cx);
+    let too_many = checked.and_then(|spec| hubs::observe(cx, spec.hubs.as_ref()?).err());
 
     let mut to_renew = vec![];
-    let outcome = match &spec {
+    let outcome = match (&spec, too_many) {
         _ if cx.status.completed_at.is_some() => Outcome::Unchanged,
         _ if cx.steering.requests.is_cancelled() => cancel(cx, checked, &rollouts),
-        Err(problems) => Outcome::Held(HoldCause::Invalid(problems.clone())),
-        Ok(spec) if spec.hubs.is_some() => run_on_hubs(cx, spec, &mut to_renew).unwrap_or_else(Outcome::Held),
-        Ok(spec) => run_here(cx, spec).unwrap_or_else(Outcome::Held),
+        (Err(problems), _) => Outcome::Held(HoldCause::Invalid(problems.clone())),
+        (_, Some(problem)) => Outcome::Held(HoldCause::Invalid(vec![problem])),
+        (Ok(spec), _) if spec.hubs.is_some() => run_on_hubs(cx, spec, restored, &mut to_renew),
+        (Ok(spec), _) => run_here(cx, spec, restored),
     };
+    let is_judged = |cause: &HoldCause| matches!(cause, HoldCause::RingFailing { .. } | HoldCause::RingEmpty(_));
+    if matches!(&outcome, Outcome::Held(cause) if !is_judged(cause)) {
+        promotion::restart_soaks(cx);
+    }
     if let Outcome::Ended(_) = outcome {
         cx.status.completed_at =
             cx.campaign.status.completed_at.filter(|_| is_same_attempt(cx)).or(Some(stamp(cx.now)));
     }
-    if cx.campaign.spec.hubs.is_some() {
+    if cx.campaign.spec.hubs.is_some() || !cx.status.hubs.is_empty() {
         let paused = match &outcome {
             Outcome::Held(HoldCause::RingFailing { .. }) | Outcome::Active(_) => cx.steering.pause(),
             Outcome::Held(cause) => Some(format!("the campaign holds with the reason {}", cause.reason().name())),
@@ -126,13 +132,17 @@ fn is_same_attempt(cx: &Context) -> bool {
     cx.status.restarts == cx.campaign.status.restarts
 }
 
-/// A cancelled campaign ends once its rollouts have, so that their results are on record.
+/// A cancelled campaign ends once its rollouts and its hubs have, so that their results are on record.
 fn cancel(cx: &mut Context, spec: Option<&CheckedSpec>, rollouts: &[CampaignRollout]) -> Outcome {
-    scheduling::cancel(cx, rollouts);
-    if cx.status.rollouts.iter().any(|record| record.ended_at.is_none()) {
+    running::cancel(cx, rollouts);
+    if cx.status.rollouts.iter().any(|record| record.ended_at.is_none())
+        || (spec.is_some() && hubs::is_any_cancelling(cx))
+    {
         return Outcome::Active(Activity::Paused(cx.steering.pause().unwrap_or_default()));
     }
-    spec.filter(|spec| spec.hubs.is_none()).into_iter().for_each(|spec| _ = survey(cx, spec));
+    if let Some(spec) = spec.filter(|spec| spec.hubs.is_none()) {
+        survey(cx, spec);
+    }
     Outcome::Ended(Ending::Cancelled)
 }
 
@@ -143,44 +153,54 @@ fn survey<'a>(cx: &mut Context<'a>, spec: &CheckedSpec) -> Survey<'a> {
     cx.status.rings.iter_mut().zip(&survey.chosen).for_each(|(ring, chosen)| ring.chosen.clone_from(chosen));
     cx.status.stragglers = survey.stragglers();
     let changes = survey.members.iter().filter_map(|member| member.standing.changes_at());
-    changes.filter(|time| *time > cx.now).min().into_iter().for_each(|time| _ = cx.poll(time));
+    if let Some(next) = changes.filter(|time| *time > cx.now).min() {
+        cx.is_due_or_requeue(next);
+    }
     survey
 }
 
-/// Runs a campaign on this hub's own clusters. The error is a hold under which nothing at all starts.
-fn run_here(cx: &mut Context, spec: &CheckedSpec) -> Result<Outcome, HoldCause> {
+/// Runs a campaign on this hub's own clusters.
+fn run_here(cx: &mut Context, spec: &CheckedSpec, restored: Option<HoldCause>) -> Outcome {
     let namespace = &cx.campaign.metadata.namespace;
     cx.output.topics.extend(hops::topics(namespace, &spec.hops).chain(selected_labels(cx.campaign)));
     cx.output.topics.push(Topic::Downgrade);
-    let digests = hops::digests(cx.hub, namespace, &spec.hops).map_err(HoldCause::Invalid)?;
-    let edited = requests::follow_hops(cx, digests);
+    let edited = match hops::digests(cx.hub, namespace, &spec.hops) {
+        Ok(digests) => requests::follow_hops(cx, digests),
+        Err(problems) => return Outcome::Held(HoldCause::Invalid(problems)),
+    };
     let mut survey = survey(cx, spec);
-    record::check_size(cx, spec, &survey).map_err(|problem| HoldCause::Invalid(vec![problem]))?;
+    let too_large = record::check_size(cx, spec, &survey).err().map(|problem| HoldCause::Invalid(vec![problem]));
     let stopped = cx.status.rollouts.iter().find(|record| !record.stopped.is_empty());
     let stopped = stopped.map(|record| HoldCause::RolloutStopped(record.stopped.clone()));
-    if let Some(hold) = requests::restore_hold(cx).or(edited).or(survey.overlap.take()).or(stopped) {
-        scheduling::withdraw_skipped(cx, &survey);
-        return Err(hold);
+    if let Some(hold) = too_large.or(restored).or(edited).or(survey.overlap.take()).or(stopped) {
+        running::withdraw_skipped(cx, &survey);
+        return Outcome::Held(hold);
     }
 
     let progress = match &spec.written.grant {
         Some(grant) => promotion::follow_grant(cx, grant),
         None => promotion::advance(cx, spec, |_| vec![]),
     };
-    scheduling::follow(cx, spec, &survey);
+    running::follow(cx, spec, &survey);
     let is_failing = matches!(progress, Progress::Held(HoldCause::RingFailing { .. }));
     let may_start = cx.steering.pause().is_none() && (is_failing || matches!(progress, Progress::Active(_)));
     let obstacle = may_start.then(|| scheduling::start(cx, spec, &survey, is_failing)).flatten();
-    let troubled = survey.rollouts.iter().filter(|it| it.is_held() || it.awaits_approval() || it.is_refused());
+    let troubled = survey
+        .rollouts
+        .iter()
+        .filter(|it| it.is_held() || it.awaits_approval() || it.is_refused() || it.idle_since().is_some());
     let notes = troubled.map(|it| format!("Rollout {} says: {}", it.metadata.name, it.message())).chain(obstacle);
-    Ok(conclude(cx, spec, progress, survey.rollouts.is_empty(), notes.collect()))
+    conclude(cx, spec, progress, survey.rollouts.is_empty(), notes.collect())
 }
 
 /// Runs a campaign on other hubs. It adds to `to_renew` those from which it needs a fresh report.
-fn run_on_hubs(cx: &mut Context, spec: &CheckedSpec, to_renew: &mut Vec<Name>) -> Result<Outcome, HoldCause> {
+fn run_on_hubs(cx: &mut Context, spec: &CheckedSpec, restored: Option<HoldCause>, to_renew: &mut Vec<Name>) -> Outcome {
     requests::follow_hops(cx, spec.hops.iter().map(hops::written_digest).collect());
+    let of_hubs = hubs::hold(cx);
     promotion::set_counts(cx, spec, &hubs::counts(cx, spec));
-    requests::restore_hold(cx).or(hubs::hold(cx)).map_or(Ok(()), Err)?;
+    if let Some(hold) = restored.or(of_hubs) {
+        return Outcome::Held(hold);
+    }
     let all = cx.status.hubs.clone();
     let progress = promotion::advance(cx, spec, |time| {
         *to_renew = hubs::unconfirmed(&all, time);
@@ -191,7 +211,7 @@ fn run_on_hubs(cx: &mut Context, spec: &CheckedSpec, to_renew: &mut Vec<Name>) -
         Progress::Done if !silent.is_empty() => Progress::Active(Activity::WaitingForHubs(silent)),
         other => other,
     };
-    Ok(conclude(cx, spec, progress, true, hubs::notes(cx)))
+    conclude(cx, spec, progress, true, hubs::notes(cx))
 }
 
 /// What a campaign's rings come to. It ends only once it `is_idle`. The notes tell what needs a person.
@@ -218,19 +238,16 @@ fn selected_labels(campaign: &StoredCampaign) -> impl Iterator<Item = Topic> {
     let of_rings = campaign.spec.rings.iter().filter_map(|ring| ring.selector.as_ref());
     of_rings.chain([&campaign.spec.cluster_selector]).flat_map(|selector| {
         let expressions = selector.match_expressions.iter().flatten().map(|expression| &expression.key);
-        selector
-            .match_labels
-            .iter()
-            .flatten()
-            .map(|(key, _)| key)
-            .chain(expressions)
-            .map(|key| Topic::Label(key.into()))
+        let keys = selector.match_labels.iter().flatten().map(|(key, _)| key).chain(expressions);
+        keys.map(|key| Topic::Label(key.into()))
     })
 }
 
 /// Puts the outcome in the status.
 fn publish(cx: &mut Context, outcome: Outcome) {
     cx.status.observed.requests = requests::observed(cx);
+    let stored = &cx.campaign.status;
+    cx.status.observed.is_catching_up = cx.is_patching && (stored.hold.is_some() || stored.observed.is_catching_up);
     if !cx.is_patching {
         cx.status.observed_generation = cx.campaign.metadata.generation;
         cx.status.observed.grant = cx.campaign.spec.grant.as_ref().map_or(0, |grant| grant.serial);

@@ -23,8 +23,9 @@ use crate::{
     text::{clip, stamp},
 };
 
-/// How many different causes the record of one rollout keeps, and how long each may be.
-const CAUSES: (usize, usize) = (10, 300);
+/// How many different causes the record of one rollout keeps.
+const MOST_CAUSES: usize = 10;
+const CAUSE_BYTES: usize = 300;
 /// The room for the names of all clusters at all hops, and for the whole record. etcd takes 1.5 MiB.
 const NAMES_BYTES: usize = 900_000;
 const RECORD_BYTES: usize = 1_150_000;
@@ -41,6 +42,7 @@ pub fn update(cx: &mut Context, spec: Option<&CheckedSpec>, rollouts: &[Campaign
                 digest: rollout.label(labels::HOP_DIGEST),
                 is_retry: rollout.is_retry(),
                 attempt: cx.status.attempt(),
+                clusters: if rollout.has_policies() { vec![] } else { rollout.clusters.to_vec() },
                 created_at: stamp(cx.now),
                 ..RolloutRecord::default()
             }));
@@ -52,18 +54,26 @@ pub fn update(cx: &mut Context, spec: Option<&CheckedSpec>, rollouts: &[Campaign
         let Some(reason) = rollout.map_or(Some("Deleted".into()), CampaignRollout::ending) else { continue };
         let hop = spec.and_then(|spec| spec.hops.iter().find(|hop| hop.written.version == record.version));
         let policies = hop.map(|hop| HopPolicies::of(cx.hub, hop));
-        let results = rollout.map(|rollout| results(cx, rollout, policies.as_ref())).unwrap_or_default();
+        let results = rollout.map_or_else(|| unknown(record), |rollout| results(cx, rollout, policies.as_ref()));
         let stopped = match rollout.filter(|rollout| !rollout.is_deleted()) {
             None => format!("Rollout {} was deleted before its end", record.name),
             Some(rollout) if has_stopped_short(cx, rollout, &reason, &results) => {
                 clip(format!("Rollout {} ended with {reason}: {}", record.name, rollout.message()), 1024)
             }
-            Some(_) => String::new(),
+            Some(_) => record.stopped.clone(),
         };
         let record = Arc::make_mut(&mut cx.status.rollouts[place]);
         (record.ended_at, record.reason, record.stopped, record.results) =
             (Some(stamp(cx.now)), reason, stopped, results);
+        (record.max_concurrency, record.clusters) = Default::default();
     }
+}
+
+/// The results of a rollout that has vanished.
+fn unknown(record: &RolloutRecord) -> Vec<HopResults> {
+    let cause = format!("rollout {} was deleted, and what it did is not known", record.name);
+    let all = HopResults { result: HopResult::NotStarted, cause, clusters: record.clusters.clone() };
+    Vec::from_iter((!all.clusters.is_empty()).then_some(all))
 }
 
 /// The results of a rollout that is over, grouped. Nothing was completed that has not lasted to the end.
@@ -75,11 +85,11 @@ fn results(cx: &Context, rollout: &CampaignRollout, policies: Option<&HopPolicie
                 Some(policy) => (HopResult::Failed, format!("it completed, and then no longer met {policy}")),
                 None => (HopResult::Completed, String::new()),
             },
-            Turn::Ended(result, cause) => (result, clip(mask(&cause, &cluster), CAUSES.1)),
+            Turn::Ended(result, cause) => (result, clip(mask(&cause, &cluster), CAUSE_BYTES)),
             Turn::InFlight | Turn::BetweenSteps => (HopResult::Failed, "its rollout ended before it did".into()),
         };
         let mut key = (result, cause);
-        if groups.len() > CAUSES.0 && !groups.contains_key(&key) && result != HopResult::Completed {
+        if groups.len() > MOST_CAUSES && !groups.contains_key(&key) && result != HopResult::Completed {
             key.1 =
                 format!("one of many causes, which rollout {} has for as long as it is kept", rollout.metadata.name);
         }

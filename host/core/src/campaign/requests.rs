@@ -3,13 +3,18 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tranche_api::{Name, campaign::CampaignStatus, labels, steering::Verb};
+use tranche_api::{
+    Name,
+    campaign::{CampaignStatus, StoredCampaign},
+    condition, labels,
+    steering::Verb,
+};
 
 use super::{
     context::Context,
-    reason::{CampaignHold, HoldCause},
+    reason::{CANCELLED, CampaignHold, HoldCause},
 };
-use crate::{campaign_steering::CampaignSteering, steering};
+use crate::{campaign_steering::CampaignSteering, rollout::SUCCEEDED, steering};
 
 /// How many requests a status keeps.
 const KEPT: usize = 16;
@@ -27,8 +32,13 @@ pub fn retry(cx: &mut Context) {
     let retries = cx.steering.unobserved().filter(|it| it.verb == Verb::Retry).collect_vec();
     let is_raised = spec.retry > status.observed.retry;
     let is_edited = status.observed_generation != cx.campaign.metadata.generation;
+    let was_cancelled = condition::find(&status.conditions, SUCCEEDED).is_some_and(|it| it.reason == CANCELLED);
     if spec.cancel {
         return;
+    }
+    // What the hubs had confirmed of an ending was of the campaign as it was.
+    if let Some(last) = status.rings.last_mut().filter(|_| is_edited || !retries.is_empty()) {
+        last.sound_since = None;
     }
     status.observed.retry = spec.retry;
     if is_raised || !retries.is_empty() {
@@ -43,7 +53,7 @@ pub fn retry(cx: &mut Context) {
         status.completed_at = None;
         forget_stops(status);
         cx.steering = CampaignSteering::of(cx.campaign, status.attempt(), &cx.hub.requests);
-    } else if (is_edited || !retries.is_empty()) && !cx.steering.requests.is_cancelled() {
+    } else if (is_edited || !retries.is_empty()) && !was_cancelled {
         // An edit may ask for more than has been done. If it does not, the campaign ends again at once.
         status.completed_at = None;
     }
@@ -68,13 +78,15 @@ pub fn forget_stops(status: &mut CampaignStatus) {
     stopped.for_each(|record| Arc::make_mut(record).stopped.clear());
 }
 
-/// The hold of a campaign that has come back from a backup, and knows nothing of what it did before.
+/// The hold of a campaign that knows nothing of what it did before: it has come back from a backup, or a work agent has
+/// made it again.
 pub fn restore_hold(cx: &mut Context) -> Option<HoldCause> {
-    let restore = cx.campaign.metadata.labels.get(labels::RESTORE_NAME)?;
-    if cx.status.started_at.is_some() || released(cx) == Some(CampaignHold::Restored) {
-        cx.status.observed.restore = restore.clone();
-    }
-    (cx.status.observed.restore != *restore).then_some(HoldCause::Restored)
+    let StoredCampaign { metadata, spec, status, .. } = cx.campaign;
+    let may_have_run =
+        metadata.labels.contains_key(labels::RESTORE_NAME) || spec.grant.as_ref().is_some_and(|it| it.has_reported);
+    let has_lost_status = (may_have_run && status.conditions.is_empty()) || status.observed.has_lost_status;
+    cx.status.observed.has_lost_status = has_lost_status && released(cx) != Some(CampaignHold::Restored);
+    cx.status.observed.has_lost_status.then_some(HoldCause::Restored)
 }
 
 /// Takes in the present digests of the hops, unless one that has begun was edited and nobody has accepted that.

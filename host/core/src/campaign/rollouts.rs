@@ -13,10 +13,12 @@ use tranche_api::{
 };
 
 use crate::{
+    campaign_steering::is_upgrading_step,
     hub::Hub,
     ibgu,
     operator::{leading_condition, refusal},
-    rollout::{self, HoldReason, SUCCEEDED, Site, SiteStatus, awaited_stages},
+    rollout::{self, HoldReason, PROGRESSING, SUCCEEDED, Site, SiteStatus, awaited_stages},
+    steering::{Requests, Steering},
 };
 
 /// Where a cluster is in a rollout that has started it. One that waits for its turn has none.
@@ -78,10 +80,16 @@ fn verdict(cgu: &Cgu) -> Option<&Condition> {
 }
 
 impl<'a> CampaignRollout<'a> {
-    /// A campaign's rollouts, oldest first. A restore from a backup leaves them with no owner.
+    /// A campaign's rollouts, oldest first. One with no owner counts only if it is on record or was restored from a backup.
     pub fn all(hub: &'a Hub, campaign: &StoredCampaign) -> Vec<CampaignRollout<'a>> {
         let key = Some(campaign.metadata.key());
-        let is_own = |it: &Meta| campaign_of(it) == key && it.owner().is_none_or(|uid| *uid == campaign.metadata.uid);
+        let is_known = |it: &Meta| {
+            it.labels.contains_key(labels::RESTORE_NAME)
+                || campaign.status.rollouts.iter().any(|record| record.name == it.name)
+        };
+        let is_own = |it: &Meta| {
+            campaign_of(it) == key && it.owner().map_or_else(|| is_known(it), |uid| *uid == campaign.metadata.uid)
+        };
         let cgus = hub.cgus.values().filter(|cgu| is_own(&cgu.metadata) && !rollout::is_plan_step(cgu));
         let cgus = cgus.map(|cgu| CampaignRollout {
             kind: Kind::ClusterGroupUpgrade,
@@ -117,6 +125,10 @@ impl<'a> CampaignRollout<'a> {
 
     pub(super) fn is_retry(&self) -> bool {
         self.metadata.labels.contains_key(labels::RETRY)
+    }
+
+    pub(super) fn has_policies(&self) -> bool {
+        self.cgus.iter().any(|(_, cgu)| !cgu.spec.managed_policies.is_empty())
     }
 
     pub(super) fn is_deleted(&self) -> bool {
@@ -156,6 +168,20 @@ impl<'a> CampaignRollout<'a> {
 
     pub(super) fn awaits_approval(&self) -> bool {
         self.running().is_some_and(|cgu| !awaited_stages(&cgu.status.conditions).is_empty())
+    }
+
+    /// Whether it waits for a person's word, which a rollout that took its place would know nothing of.
+    pub(super) fn needs_a_person(&self, requests: &Requests) -> bool {
+        let is_paused = |cgu: &Cgu| !cgu.spec.enable || Steering::of(cgu, 1, requests).pauses().next().is_some();
+        self.is_held() || self.awaits_approval() || self.running().is_some_and(is_paused)
+    }
+
+    /// Since when something has kept all of its clusters from starting, with none in flight.
+    pub(super) fn idle_since(&self) -> Option<Time> {
+        let cgu = self.running().filter(|cgu| is_upgrading_step(cgu))?;
+        let (record, progressing) = (&cgu.status.tranche, condition::find(&cgu.status.conditions, PROGRESSING));
+        let is_paused_before_start = record.start.is_none() && progressing.is_some_and(|it| it.reason == "Paused");
+        record.clock.stopped_at.or(cgu.metadata.creation_timestamp.filter(|_| is_paused_before_start))
     }
 
     /// Whether it cannot start as it is written, or an image-based plan is held up between its steps.

@@ -1,18 +1,21 @@
-//! Makes each open ring's next rollout, and keeps those that run in line with the campaign.
+//! Makes each open ring's next rollout.
+
+use std::cmp::Reverse;
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 use tranche_api::{
     Address, Key, Kind, Name,
     campaign::{ImageBasedHop, RingPhase},
-    cgu::{Cgu, ClusterGroupUpgradeSpec, IntOrString, PluginUse, PreCachingStrategy, Strategy},
+    cgu::{ClusterGroupUpgradeSpec, PreCachingStrategy, Strategy},
     ibgu::{Action, ImageBasedGroupUpgradeSpec, PlanStep, RolloutStrategy},
     labels,
 };
 
 use super::{
     context::Context,
-    rollouts::{CampaignRollout, Turn},
+    limits::Limits,
+    running::LONGEST_IDLE,
     spec::{CheckedSpec, image_based_plan},
     standing::Standing,
     survey::Survey,
@@ -21,6 +24,7 @@ use crate::{
     campaign_steering::{grant_pause, ring_pause},
     generator::{ObjectRef, ObjectWrite},
     hub::Topic,
+    ibgu::no_cluster,
 };
 
 /// A rollout's own timeout, in minutes. Each cluster has its own, so this only has to be out of the way.
@@ -28,117 +32,6 @@ const TIMEOUT: i64 = 90 * 24 * 60;
 
 /// The minutes that a cluster's pull may take by default.
 const PRE_CACHING_TIMEOUT: u32 = 480;
-
-/// What a rollout of some ring is to run with.
-struct Limits {
-    max_concurrency: i64,
-    cluster_timeout: i64,
-    /// `None` if the ring's budget is spent.
-    max_failures: Option<IntOrString>,
-    plugins: Vec<PluginUse>,
-}
-
-impl Limits {
-    /// For a rollout that has itself `own_failures` of the ring's failed clusters.
-    fn of(cx: &Context, spec: &CheckedSpec, ring: usize, is_retry: bool, own_failures: u32) -> Limits {
-        let (settings, status) = (&spec.rings[ring], &cx.status.rings[ring]);
-        let (slots, budget) = match spec.written.grant.as_ref().map(|grant| grant.ring(&settings.name)) {
-            Some(granted) => granted.map_or((0, None), |it| (it.max_concurrency, it.max_failures)),
-            None => (settings.max_concurrency, Some(settings.budget(&status.counts, status.accepted_failures))),
-        };
-        let left = budget.and_then(|budget| budget.checked_sub(status.counts.failed.saturating_sub(own_failures)));
-        Limits {
-            // To a rollout 0 means no limit. One with no slot is denied its starts.
-            max_concurrency: slots.max(1).into(),
-            cluster_timeout: settings.cluster_timeout.into(),
-            max_failures: match is_retry {
-                true => Some(IntOrString::String("100%".into())),
-                false => left.map(|left| IntOrString::Int(left.try_into().unwrap_or(i32::MAX))),
-            },
-            plugins: settings.plugins(is_retry),
-        }
-    }
-}
-
-/// Cancels the rollouts that run.
-pub fn cancel(cx: &mut Context, rollouts: &[CampaignRollout]) {
-    for cgu in rollouts.iter().filter_map(CampaignRollout::running).filter(|cgu| !cgu.spec.cancel) {
-        patch_cgu(cx, cgu, json!({ "cancel": true }));
-    }
-}
-
-fn patch_cgu(cx: &mut Context, cgu: &Cgu, spec: Value) {
-    cx.patch_rollout((Kind::ClusterGroupUpgrade, cgu.metadata.key()), &cgu.metadata.resource_version, spec);
-}
-
-/// Takes only the skipped clusters out of the rollouts that run. Under a hold, nothing else is known to be as it should.
-pub fn withdraw_skipped(cx: &mut Context, survey: &Survey) {
-    for rollout in &survey.rollouts {
-        patch(cx, rollout, |name| !survey.skipped.contains(name), Value::Null);
-    }
-}
-
-/// Takes out of a rollout the clusters that do not stay, and patches its running ClusterGroupUpgrade with `spec` too.
-fn patch(cx: &mut Context, rollout: &CampaignRollout, stays: impl Fn(&Name) -> bool, mut spec: Value) {
-    let shortened = |clusters: &[Name]| {
-        let kept = clusters.iter().filter(|name| stays(name)).collect_vec();
-        (kept.len() < clusters.len()).then(|| json!(kept))
-    };
-    if let Some(clusters) = shortened(rollout.clusters).filter(|_| rollout.kind == Kind::ImageBasedGroupUpgrade) {
-        let version = &rollout.metadata.resource_version;
-        cx.patch_rollout((rollout.kind, rollout.key()), version, json!({ "clusters": clusters }));
-    }
-    let Some(cgu) = rollout.running() else { return };
-    if let Some(clusters) = shortened(&cgu.spec.clusters) {
-        spec["clusters"] = clusters;
-    }
-    if !spec.is_null() {
-        patch_cgu(cx, cgu, spec);
-    }
-}
-
-/// Gives the rollouts that run their present limits, and takes out the clusters that they must not start.
-pub fn follow(cx: &mut Context, spec: &CheckedSpec, survey: &Survey) {
-    for (place, rollout) in survey.rollouts.iter().enumerate() {
-        let ring = spec.rings.iter().position(|ring| ring.name == rollout.label(labels::RING));
-        let own_failures = survey.members.iter().filter(|it| it.is_failed && it.rollout == Some((place, true))).count();
-        let limits = ring.map(|ring| Limits::of(cx, spec, ring, rollout.is_retry(), own_failures as u32));
-        // A plugin cannot join a rollout that has started, so the clusters that wait go in the next.
-        let names = |plugins: &[PluginUse]| plugins.iter().map(|used| used.name.clone()).collect_vec();
-        let has_plugins = limits.as_ref().is_some_and(|limits| match rollout.kind {
-            Kind::ClusterGroupUpgrade => names(&limits.plugins) == names(rollout.plugins),
-            _ => limits.plugins == rollout.plugins,
-        });
-        let ring = ring.filter(|ring| cx.status.rings[*ring].phase != RingPhase::Pending && has_plugins);
-        let hop = cx.status.observed.hops.iter().position(|digest| *digest == rollout.label(labels::HOP_DIGEST));
-        let has_started = rollout.running().is_some_and(|cgu| cgu.status.tranche.start.is_some());
-        let fleet = &cx.hub.fleet;
-        let stays = |name: &Name| match (survey.turns[place].get(name), survey.member(name)) {
-            (Some(Turn::InFlight), _) => !survey.skipped.contains(name),
-            (Some(_), _) => true,
-            (None, Some(member)) => Some(member.ring) == ring && hop.is_some() && member.standing.hop() == hop,
-            // A rollout that runs tells of a cluster that is gone, and one that has not started would wait for it.
-            (None, None) => has_started && fleet.get(name).is_none(),
-        };
-        let changes = rollout.running().zip(limits).map(|(cgu, limits)| changed_limits(cgu, limits, has_plugins));
-        patch(cx, rollout, stays, changes.unwrap_or_default());
-    }
-}
-
-/// The patch of what differs from the limits, or null. The steps of an image-based plan that do not upgrade have none.
-fn changed_limits(cgu: &Cgu, limits: Limits, has_plugins: bool) -> Value {
-    let (strategy, mut patch) = (&cgu.spec.remediation_strategy, Value::Null);
-    let Some(budget) = &strategy.max_failures else { return patch };
-    let wanted = (limits.max_concurrency, limits.cluster_timeout, limits.max_failures.unwrap_or(IntOrString::Int(0)));
-    if (strategy.max_concurrency, strategy.cluster_timeout, budget.clone()) != wanted {
-        patch["remediationStrategy"] =
-            json!({ "maxConcurrency": wanted.0, "clusterTimeout": wanted.1, "maxFailures": wanted.2 });
-    }
-    if has_plugins && limits.plugins != cgu.spec.plugins {
-        patch["plugins"] = json!(limits.plugins);
-    }
-    patch
-}
 
 /// Makes a rollout for each open ring that has none, and has clusters that are ready. While `is_failing`, only those that
 /// have failed before are. Returns what is in the way, if a user may have to see to that.
@@ -160,12 +53,20 @@ pub fn start(cx: &mut Context, spec: &CheckedSpec, survey: &Survey, is_failing: 
                 && grant.is_none_or(|grant| ring_pause(grant, &settings.name, is_retry).is_none())
                 && Limits::of(cx, spec, ring, is_retry, 0).max_failures.is_some()
         };
-        let ready = members().filter(|member| member.rollout.is_none());
+        let ready = members().filter(|member| member.place.is_none());
         let groups =
             ready.filter_map(|it| Some((it.standing.ready_for(cx.now)?, it.cluster.name.clone()))).into_group_map();
-        // The largest goes first, so that a few latecomers never keep the rest of the ring waiting.
+        // The largest goes first, so that a few latecomers never keep the rest of the ring waiting. What a rollout
+        // that gave way has left goes last.
+        let previous = cx.status.rollouts.iter().rfind(|record| record.ring == settings.name);
+        let previous =
+            previous.filter(|record| record.ended_at.is_some_and(|end| end - record.created_at >= LONGEST_IDLE));
+        let is_left_over = |(hop, is_retry): (usize, bool)| {
+            previous.is_some_and(|it| (&it.version, it.is_retry) == (&spec.hops[hop].written.version, is_retry))
+        };
         let groups = groups.into_iter().filter(|((_, is_retry), _)| may_start(*is_retry));
-        let Some(((hop, is_retry), clusters)) = groups.min_by_key(|(key, all)| (std::cmp::Reverse(all.len()), *key))
+        let Some(((hop, is_retry), clusters)) =
+            groups.min_by_key(|(key, all)| (is_left_over(*key), Reverse(all.len()), *key))
         else {
             continue;
         };
@@ -214,11 +115,12 @@ fn create(
     let spec = ClusterGroupUpgradeSpec {
         enable: true,
         clusters,
+        cluster_label_selectors: vec![no_cluster()],
         managed_policies: written.managed_policies.clone(),
         manifest_work_templates: written.manifest_work_templates.clone(),
         remediation_strategy: Strategy {
             mode: "Sliding".into(),
-            max_concurrency: limits.max_concurrency,
+            max_concurrency: limits.max_concurrency.into(),
             cluster_timeout: limits.cluster_timeout,
             timeout: TIMEOUT,
             max_failures: limits.max_failures,
@@ -252,7 +154,7 @@ fn image_based_spec(
         let upgrades = actions.contains(&Action::Upgrade);
         let rollout_strategy = RolloutStrategy {
             mode: "Sliding".into(),
-            max_concurrency: preps.filter(|_| actions == [Action::Prep]).unwrap_or(limits.max_concurrency),
+            max_concurrency: preps.filter(|_| actions == [Action::Prep]).unwrap_or(limits.max_concurrency.into()),
             cluster_timeout: limits.cluster_timeout,
             timeout: TIMEOUT,
             max_failures: limits.max_failures.clone().filter(|_| upgrades),

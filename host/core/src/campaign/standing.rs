@@ -61,11 +61,20 @@ pub struct Try<'a> {
     pub is_reset: bool,
 }
 
+impl Try<'_> {
+    fn has_begun(&self) -> bool {
+        matches!(self.result, HopResult::Completed | HopResult::Failed)
+    }
+}
+
 impl Standing {
     /// That of a cluster which is not in flight, given its tries, oldest first.
     pub(super) fn of(spec: &CheckedSpec, cluster: &Cluster, tries: &[Try], now: Time) -> Standing {
         let Some(reported) = cluster.version.as_deref().and_then(version::parse) else {
-            return Standing::Unfit("it reports no OpenShift version".into());
+            return match tries.iter().rfind(|it| it.has_begun()) {
+                Some(last) => Standing::Straggler(last.hop, "it no longer reports an OpenShift version".into()),
+                None => Standing::Unfit("it reports no OpenShift version".into()),
+            };
         };
         let last_try = |hop| tries.iter().rfind(|it| it.hop == hop && it.is_current);
         for (index, hop) in spec.hops.iter().enumerate().filter(|(_, hop)| reported <= hop.version) {
@@ -80,14 +89,16 @@ impl Standing {
             }
             let is_done = |it: &Try| matches!(it.result, HopResult::Completed | HopResult::NotBound);
             // Its upgrade to a later hop may still be under way, and this one's policies would turn that back.
-            if tries.iter().any(|it| it.hop > index && matches!(it.result, HopResult::Completed | HopResult::Failed)) {
+            if tries.iter().any(|it| it.hop > index && it.has_begun()) {
                 continue;
             }
             if hop.is_repeatable() && !last_try(index).is_some_and(is_done) {
                 return Standing::short_of(spec, index, tries, now);
             }
-            let mut begun = tries.iter().filter(|it| it.hop == index && it.result != HopResult::NotStarted);
-            if let Some(failed) = begun.next_back().filter(|it| !hop.is_repeatable() && !is_done(it)) {
+            // Whoever asks for a retry has seen to it. The next hop will show that, but after the last nothing would.
+            let is_excused = |it: &Try| is_done(it) || (it.is_reset && index + 1 < spec.hops.len());
+            let last = tries.iter().rfind(|it| it.hop == index);
+            if let Some(failed) = last.filter(|it| !hop.is_repeatable() && !is_excused(it)) {
                 let cause = format!("{}; it reports {}, so it is not upgraded again", failed.cause, hop.version);
                 return Standing::Straggler(index, cause);
             }
@@ -112,7 +123,7 @@ impl Standing {
             return Standing::Straggler(hop, cause);
         }
         let from = last.ended_at.map(|ended| if last.is_reset { ended } else { ended + spec.retry_after });
-        let has_failed = tries.into_iter().any(|it| matches!(it.result, HopResult::Failed | HopResult::Completed));
+        let has_failed = tries.into_iter().any(Try::has_begun);
         Standing::Retrying { hop, from, has_failed, cause }
     }
 

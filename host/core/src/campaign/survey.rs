@@ -12,7 +12,7 @@ use tranche_api::{
 
 use super::{
     hops::HopPolicies,
-    members::{self, Candidate},
+    members::{self, Candidate, Rank},
     reason::HoldCause,
     rollouts::{CampaignRollout, Turn},
     spec::CheckedSpec,
@@ -20,8 +20,10 @@ use super::{
 };
 use crate::{campaign_steering::CampaignSteering, hook::Problem, hub::Hub, mask::mask};
 
-/// How many causes the status lists stragglers under, and how many names under each.
-const LISTED: (usize, usize) = (20, 100);
+/// How many causes the status lists stragglers under.
+const MOST_CAUSES: usize = 20;
+/// How many names it lists under each.
+const MOST_NAMES: usize = 100;
 
 /// A cluster of a campaign.
 #[derive(Clone, Debug)]
@@ -36,8 +38,15 @@ pub struct Member<'a> {
     pub violated: Option<&'a Name>,
     /// Whether it counts against its ring's budget.
     pub is_failed: bool,
-    /// The place among the rollouts of the one that has it and has not ended, with whether it has had its turn there.
-    pub(super) rollout: Option<(usize, bool)>,
+    pub(super) place: Option<Place>,
+}
+
+/// A cluster's place in a rollout that has not ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Place {
+    /// Which of [`Survey::rollouts`] that is.
+    pub rollout: usize,
+    pub has_had_turn: bool,
 }
 
 /// Every cluster of a campaign on one hub.
@@ -63,7 +72,7 @@ struct History<'a> {
     ring: Option<usize>,
     /// Its standing, if a rollout has begun with it and not finished.
     under_way: Option<Standing>,
-    rollout: Option<(usize, bool)>,
+    place: Option<Place>,
     is_skipped: bool,
 }
 
@@ -99,19 +108,21 @@ impl<'a> Survey<'a> {
             }
             let resting = Standing::of(spec, cluster, &history.tries, now);
             let is_failed = matches!(resting, Standing::Straggler(..) | Standing::Retrying { has_failed: true, .. });
+            let checked = policies.as_ref().filter(|_| resting == Standing::Succeeded && has_version(cluster, spec));
+            let violated = checked.and_then(|policies| policies.violated_by(&cluster.name, now));
             let standing = match (history.under_way.clone(), resting) {
                 (Some(under_way), _) => under_way,
-                (None, done @ (Standing::Succeeded | Standing::Ahead)) => done,
+                (None, Standing::Ahead) => Standing::Ahead,
+                (None, Standing::Succeeded) if !cluster.is_down && violated.is_none() => Standing::Succeeded,
                 _ if history.is_skipped || skipped.contains(&cluster.name) => Standing::Skipped,
                 (None, resting) => resting,
             };
             let rank = matches!(standing, Standing::Waiting(_) | Standing::Retrying { .. })
-                .then(|| 2 * u8::from(has_version(cluster, spec)) + u8::from(cluster.is_down));
-            let checked = policies.as_ref().filter(|_| standing == Standing::Succeeded && has_version(cluster, spec));
-            let violated = checked.and_then(|policies| policies.violated_by(&cluster.name, now));
+                .then(|| Rank { has_version: has_version(cluster, spec), is_down: cluster.is_down });
+            let violated = violated.filter(|_| standing == Standing::Succeeded);
             candidates.push(Candidate { cluster, ring: history.ring, rank });
             let is_failed = is_failed && standing != Standing::Skipped;
-            members.push(Member { cluster, ring: 0, standing, violated, is_failed, rollout: history.rollout });
+            members.push(Member { cluster, ring: 0, standing, violated, is_failed, place: history.place });
         }
         let fleet = members.iter().filter(|it| !matches!(it.standing, Standing::Ahead | Standing::Unfit(_))).count();
         let membership = members::assign(spec, status, &mut candidates, fleet as u32);
@@ -142,14 +153,14 @@ impl<'a> Survey<'a> {
         let with_cause = behind.filter_map(|member| {
             let (name, cause) = (&member.cluster.name, member.standing.cause()?);
             // The others' causes are masked once their rollouts have ended.
-            Some((if member.rollout.is_some() { mask(cause, name) } else { cause.to_owned() }, name.clone()))
+            Some((if member.place.is_some() { mask(cause, name) } else { cause.to_owned() }, name.clone()))
         });
         let groups = with_cause.into_group_map().into_iter().map(|(cause, mut clusters)| {
             let count = clusters.len() as u32;
-            clusters.truncate(LISTED.1);
+            clusters.truncate(MOST_NAMES);
             Straggling { cause, count, clusters }
         });
-        groups.sorted_by(|a, b| (b.count, &a.cause).cmp(&(a.count, &b.cause))).take(LISTED.0).collect()
+        groups.sorted_by(|a, b| (b.count, &a.cause).cmp(&(a.count, &b.cause))).take(MOST_CAUSES).collect()
     }
 }
 
@@ -214,10 +225,12 @@ fn histories<'h>(
     for (place, (rollout, turns)) in rollouts.iter().zip(turns).enumerate() {
         let (ring, hop) = (ring_named(spec, &rollout.label(labels::RING)), hop_to(&rollout.label(labels::HOP)));
         let is_current = is_current(&rollout.label(labels::HOP_DIGEST));
-        rollout.clusters.iter().for_each(|cluster| all.entry(cluster).or_default().rollout = Some((place, false)));
+        rollout.clusters.iter().for_each(|cluster| {
+            all.entry(cluster).or_default().place = Some(Place { rollout: place, has_had_turn: false })
+        });
         for (cluster, turn) in turns {
             let history = all.entry(cluster).or_default();
-            history.rollout = Some((place, true));
+            history.place = Some(Place { rollout: place, has_had_turn: true });
             match turn {
                 Turn::InFlight | Turn::BetweenSteps => {
                     let standing = if *turn == Turn::InFlight { Standing::InFlight } else { Standing::BetweenSteps };

@@ -39,7 +39,7 @@ pub(super) fn select(hub: &Hub, ibgu: &Ibgu, step: &PlanStep, spec: &mut Cluster
 }
 
 /// Matches nothing. A rollout must have a name or a selector, and a step may have no cluster or lose its last.
-fn no_cluster() -> LabelSelector {
+pub(crate) fn no_cluster() -> LabelSelector {
     let term = |operator: &str| LabelSelectorRequirement {
         key: labels::CLUSTER_NAME.into(),
         operator: operator.into(),

@@ -51,6 +51,8 @@ pub enum Note {
     StillPaused,
     /// These sites were named, and have ended or are skipped already.
     Untouched(Vec<Name>),
+    /// The sites are on other hubs, so their names could not be checked.
+    NamesUnchecked,
     /// So many other freezes still apply.
     OtherFreezes(usize),
 }

@@ -107,6 +107,9 @@ impl<'a> CampaignSummary<'a> {
         let hubs = status.hubs.iter().map(|hub| match hub.state {
             HubState::Reporting => Cause::new(format!("Hub {} says: {}", hub.name, hub.message), None),
             HubState::NotReady => Cause::new(format!("Hub {} is not ready: {}", hub.name, hub.message), None),
+            HubState::Leaving => {
+                Cause::new(format!("Hub {} is no longer selected, and is dropping the campaign", hub.name), None)
+            }
             HubState::Silent => Cause::new(
                 format!("Hub {} is silent, and starts nothing after {}", hub.name, rfc3339(hub.grant.until)),
                 Some("Bring it back, or take it out of spec.hubs.selector".into()),

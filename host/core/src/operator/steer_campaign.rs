@@ -152,7 +152,11 @@ impl Subject<'_> {
             ..self.asking(Verb::Skip, RequestSpec { clusters: sites, ..self.this_attempt() })
         };
         if self.campaign.spec.hubs.is_some() {
-            return if selector.is_some() { Err(Refused::SelectorOnTopHub) } else { Ok(skipping(named.to_vec())) };
+            return if selector.is_some() {
+                Err(Refused::SelectorOnTopHub)
+            } else {
+                Ok(Decision { notes: vec![Note::NamesUnchecked], ..skipping(named.to_vec()) })
+            };
         }
         let members: HashSet<&Name> = self.members.iter().map(|member| &member.cluster.name).collect();
         let strangers = named.iter().filter(|name| !members.contains(name)).unique().cloned().collect_vec();
@@ -164,7 +168,7 @@ impl Subject<'_> {
             return Err(Refused::NoSiteMatches(selector.to_string()));
         }
         let is_named = |member: &Member| named.contains(&member.cluster.name);
-        let is_left = |member: &Member| member.standing.hop().is_some();
+        let is_left = |member: &Member| member.standing.hop().is_some() || member.is_unsound();
         let is_touched = |member: &Member| is_left(member) && (is_named(member) || matches(member));
         let (sites, untouched) = (self.names(is_touched), self.names(|member| is_named(member) && !is_left(member)));
         let notes = (!untouched.is_empty()).then_some(Note::Untouched(untouched)).into_iter().collect();
@@ -182,11 +186,11 @@ impl Subject<'_> {
         if let Some(cgu) = rollout {
             return self.decide_for(cgu, &Command::Approve { stage: Some(stage) });
         }
-        if self.steering.requests.approvals().any(|it| it.spec.stage == stage && it.spec.since == Some(since)) {
+        // It counts only if it is no older than the soak's end, and the approver's clock may be behind the controller's.
+        let (uid, at) = (self.campaign.metadata.uid.clone(), soak_end(self.campaign, &stage).unwrap_or(since));
+        if self.steering.ring_approval(&stage, since, at).is_some() {
             return Ok(Decision::default());
         }
-        // The approver's clock may be behind the controller's.
-        let (uid, at) = (self.campaign.metadata.uid.clone(), soak_end(self.campaign, &stage).unwrap_or(since));
         let details = RequestSpec { uid, stage, at, since: Some(since), ..RequestSpec::default() };
         let next = self.campaign.status.rings.iter().position(|ring| ring.phase == RingPhase::Pending);
         let sites = self.names(|member| Some(member.ring) == next && is_open(member));

@@ -58,6 +58,12 @@ pub fn find_policies<'a>(cx: &mut Context<'a>, selected: &[Name]) -> Result<Vec<
         }
     }
 
+    // A campaign's rollout has only a part of the fleet, or has lost its last cluster. The name is no mistake then.
+    let is_of_campaign = cx.cgu.metadata.labels.contains_key(labels::CAMPAIGN);
+    let is_for_others = |name: &Name| {
+        let is_bound = || hub.children.values().flatten().any(|child| child.root.name == *name);
+        is_of_campaign && (selected.is_empty() || is_bound())
+    };
     let (mut found, mut missing, mut invalid, mut ambiguous) = (vec![], vec![], vec![], BTreeMap::new());
     for name in listed.iter().unique() {
         let ChildSummary { namespaces, unrendered } = &summaries[name];
@@ -65,6 +71,7 @@ pub fn find_policies<'a>(cx: &mut Context<'a>, selected: &[Name]) -> Result<Vec<
         let keys = namespaces.iter().map(|namespace| Key::new(namespace.clone(), name.clone()));
         let keys = keys.filter(|key| hub.roots.get(key).is_none_or(|root| !root.definition.enforced)).collect_vec();
         match keys.as_slice() {
+            [] if namespaces.is_empty() && is_for_others(name) => {}
             [] if namespaces.is_empty() => missing.push(name.clone()),
             [] => cx.state.warn(format!("Policy {name} is not rolled out, since its own remediationAction is enforce. Clusters must still meet it")),
             [key] => match hub.roots.get(key).map(|root| (root, &root.definition.contents)) {

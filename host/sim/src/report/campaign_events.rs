@@ -47,6 +47,7 @@ impl<'a> CampaignFormatter<'a> {
                     HubState::NotReady => (Importance::Detail, Tone::Plain, "is not ready"),
                     HubState::Reporting => (Importance::Milestone, Tone::Plain, "reports"),
                     HubState::Silent => (Importance::Milestone, Tone::Warning, "is silent"),
+                    HubState::Leaving => (Importance::Milestone, Tone::Warning, "is no longer selected"),
                 };
                 ("hub", importance, tone, format!("hub {hub} {text}"))
             }

@@ -44,6 +44,24 @@ fn a_site_takes_only_the_hops_that_it_needs_and_one_that_fits_none_is_listed() {
 }
 
 #[test]
+fn a_policy_may_be_for_other_rings_only_and_a_site_that_none_binds_is_left_behind() {
+    let hop = json!({ "hops": [{ "version": V17, "managedPolicies": ["p17", "extra"] }] });
+    let hub =
+        sites(3).with(Kind::Policy, policy("extra")).bind("extra", only(&["s01"])).bind("p17", only(&["s00", "s01"]));
+    let run = hub.campaign([hop, threshold("50%")]).play();
+    assert_eq!(run.hops_taken(), ["s00 p17", "s01 p17 extra"]);
+    assert_eq!(run.stragglers(), ["s02: no listed policy is bound to it"]);
+}
+
+#[test]
+fn a_policy_that_binds_no_site_at_all_starts_nothing() {
+    let hop = json!({ "hops": [{ "version": V17, "managedPolicies": ["p17", "extra"] }] });
+    let run = sites(2).with(Kind::Policy, policy("extra")).bind("extra", only(&[])).campaign([hop]).play();
+    assert_eq!(run.hop_starts(), NOTHING);
+    assert_holds(&[run.message()], &["go-lab-1 says", "extra"]);
+}
+
+#[test]
 fn a_site_that_complies_and_never_reports_the_version_gets_no_further_hop() {
     let hub = sites(2).site("s01", |site| site.reports_version_after = chrono::TimeDelta::MAX);
     let run = hub.campaign([one_ring(), threshold("50%")]).play();
@@ -104,6 +122,29 @@ fn a_site_that_breaks_in_the_soak_holds_the_campaign_and_the_soak_begins_again()
 fn a_site_that_no_longer_complies_at_the_end_is_no_success() {
     let run = sites(2).takes("s01", "5:00").at("70:00", drift("s00", "p18", false)).campaign([]).play();
     assert_holds(&[run.verdict()], &["False ClustersLeftBehind", "1 are no longer compliant"]);
+}
+
+#[test]
+fn sites_that_are_down_after_their_upgrade_are_no_success() {
+    let hub = sites(3).takes("s02", "8:00").offline("s00", "12:00", "300:00");
+    let run = hub.clone().campaign([one_ring(), threshold("50%")]).play();
+    assert_holds(&[run.verdict()], &["False ClustersLeftBehind", "1 are unavailable"]);
+    // Past its budget the ring fails, and the campaign waits for them.
+    assert_eq!(hub.campaign([one_ring()]).play().states()[1..], ["12 RingFailing", "300 Completed"]);
+}
+
+#[test]
+fn a_failed_site_that_stops_reporting_a_version_still_counts_against_its_ring() {
+    let hub = in_lab(sites(3).stuck("s01"), "s01").at("20:00", relabel("s01", version_label("")));
+    assert_eq!(hub.campaign([]).play().hold(), "RingFailing");
+}
+
+#[test]
+fn a_site_that_a_freeze_holds_for_good_keeps_the_others_from_their_next_hop_for_a_week() {
+    let hub = sites(2).at("-1:00", freeze(Some("name=s01"), None)).campaign([one_ring()]);
+    let run = hub.play_until("60:00");
+    assert_holds(&[run.message()], &["Rollout go-all-1 says", "rozen"]);
+    assert_eq!(run.play_to("20000:00").hop_starts()[..2], ["0 s00 p17", "10081 s00 p18"]);
 }
 
 #[test]

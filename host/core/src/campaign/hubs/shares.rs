@@ -74,6 +74,7 @@ fn slots(whole: u32, parts: &[Part], is_failing: bool) -> Vec<u32> {
     };
     let silent: u32 = parts.iter().filter(|part| !part.is_reporting).map(|part| part.reserved).sum();
     let fair = apportion(whole.saturating_sub(silent), parts.iter().map(demand));
+    // A hub with less than half of its due is worth taking slots from the others for.
     let is_short = |(part, fair): (&Part, &u32)| 2 * part.granted.max_concurrency < demand(part).min(*fair);
     let granted: u32 = parts.iter().map(|part| part.granted.max_concurrency).sum();
     let is_uneven = granted > whole || izip!(parts, &fair).any(is_short);
@@ -99,7 +100,7 @@ fn budgets(ring: &CheckedRing, stored: &RingStatus, parts: &[Part]) -> Vec<Optio
     let unspent = |part: &Part| part.granted.max_failures?.checked_sub(part.counts.failed);
     let left = whole.saturating_sub(failures(stored));
     let promised: u32 = parts.iter().filter_map(unspent).sum();
-    // Rounding down leaves less than one for each hub.
+    // It stands while the hubs have over half of what is left. Rounding down costs each of them less than one.
     let is_even = promised <= left && 2 * (promised + parts.len() as u32) > left;
     if is_even && parts.iter().all(|part| unspent(part).is_some() || !part.is_reporting) {
         return parts.iter().map(|part| part.granted.max_failures).collect();

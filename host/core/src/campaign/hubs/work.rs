@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tranche_api::{
     Address, Key, Kind, Name,
-    campaign::{CampaignSpec, HubReport, HubStatus, HubWork},
+    campaign::{CampaignSpec, Grant, HubReport, HubStatus, HubWork},
     labels,
     policy::digest,
     steering::{Request, Verb},
@@ -22,6 +22,7 @@ const FREEZE_PREFIX: &str = "top-hub-";
 /// What every hub is sent, beside its grant.
 pub struct Payload {
     spec: CampaignSpec,
+    skipped: Vec<Name>,
     freezes: Vec<Value>,
     pub digest: Name,
 }
@@ -30,7 +31,8 @@ impl Payload {
     pub fn of(cx: &Context) -> Payload {
         let (cancel, retry) = (cx.steering.requests.is_cancelled(), cx.status.observed.retries);
         // A pause goes in the grant, which can say whose it is.
-        let spec = CampaignSpec { enable: true, cancel, retry, hubs: None, ..cx.campaign.spec.clone() };
+        let spec = CampaignSpec { enable: true, cancel, retry, hubs: None, grant: None, ..readable_spec(cx).clone() };
+        let skipped = cx.steering.skipped().cloned().sorted().dedup().collect_vec();
         let copy = |freeze: &Request| {
             let campaign = cx.campaign.metadata.key().to_string();
             let name = format!(
@@ -40,10 +42,21 @@ impl Payload {
             manifest(Kind::Request(Verb::Freeze), json!({ "name": name }), json!(freeze.spec))
         };
         let freezes = cx.hub.requests.freezes(cx.now).0.into_iter();
-        let freezes = freezes.filter(|it| !it.key.name.starts_with(FREEZE_PREFIX) && cx.status.completed_at.is_none());
+        let freezes = freezes.filter(|it| !it.key.name.starts_with(FREEZE_PREFIX));
         let freezes = freezes.map(copy).collect_vec();
-        Payload { digest: format!("{:016x}", digest([json!([spec, freezes]).to_string()])).into(), spec, freezes }
+        Payload {
+            digest: format!("{:016x}", digest([json!([spec, skipped, freezes]).to_string()])).into(),
+            spec,
+            skipped,
+            freezes,
+        }
     }
+}
+
+/// The campaign's spec or, if that cannot be read, the one that the hubs have. A pause must reach them all the same.
+fn readable_spec<'a>(cx: &Context<'a>) -> &'a CampaignSpec {
+    let sent = || cx.campaign.status.hubs.iter().find_map(|hub| find(cx, &hub.name)?.spec.as_ref());
+    cx.campaign.unreadable_spec.as_ref().and_then(|_| sent()).unwrap_or(&cx.campaign.spec)
 }
 
 fn manifest(kind: Kind, metadata: Value, spec: Value) -> Value {
@@ -68,7 +81,10 @@ pub fn send(cx: &mut Context, hub: &HubStatus, payload: &Payload) {
     }
     let (key, resource, name) =
         (key(&campaign, &hub.name), Kind::Campaign.resource(), format!("{}{COPY_SUFFIX}", campaign.name));
-    let spec = CampaignSpec { grant: Some(hub.grant.clone()), ..payload.spec.clone() };
+    let spec = CampaignSpec {
+        grant: Some(Grant { skipped: payload.skipped.clone(), ..hub.grant.clone() }),
+        ..payload.spec.clone()
+    };
     let copy = manifest(Kind::Campaign, json!({ "namespace": campaign.namespace, "name": name }), json!(spec));
     let identifier =
         json!({ "group": resource.group, "resource": resource.plural, "namespace": campaign.namespace, "name": name });

@@ -106,3 +106,11 @@ fn a_rollout_of_someone_elses_with_the_same_name_is_left_alone() {
     assert_holds(&[run.message()], &["default/go-lab-1 cannot be made"]);
     assert_eq!(run.play_on().hop_starts()[0], "100 s00 p17");
 }
+
+#[test]
+fn a_copy_of_one_of_its_rollouts_is_not_taken_for_its_own() {
+    let labels = json!({ "tranche.dev/campaign": "go", "tranche.dev/ring": "lab", "tranche.dev/hop": V17 });
+    let hub = sites(2).named_cgu("copy", [json!({ "managedPolicies": ["p17"] })]).label("copy", labels);
+    let run = hub.campaign([]).play();
+    assert_eq!((run.spans_of("copy"), run.campaign().rollouts.len()), (vec![], 4));
+}

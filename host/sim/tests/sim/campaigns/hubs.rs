@@ -1,8 +1,11 @@
 //! A campaign on a top hub, over the hubs `east` and `west`.
 
 use itertools::Itertools;
-use tranche_api::campaign::{CampaignStatus, HubState};
-use tranche_sim::world::{LinkedHub, LinkedHubs};
+use tranche_api::{
+    campaign::{CampaignStatus, HubState},
+    steering::Verb,
+};
+use tranche_sim::world::{Action, LinkedHub, LinkedHubs};
 
 use super::setup::*;
 use crate::support::*;
@@ -173,4 +176,59 @@ fn deleting_the_campaign_takes_it_off_every_hub() {
     let hubs = plain([one_ring()]).at("3:00", Edit::Delete(Kind::Campaign, campaign_key())).play_until("60:00");
     let left = |kind| hubs.worlds().iter().map(|world| world.list(kind).count()).sum::<usize>();
     assert_eq!(([Kind::HubWork, Kind::Campaign, CGU].map(left), minutes(&hubs, "").len()), ([0; 3], 2));
+}
+
+#[test]
+fn a_retry_or_a_wider_selector_after_the_end_reaches_the_hubs_before_any_verdict() {
+    let left_out =
+        fleet([one_ring()], |hub, name| if name == "west" { hub.label("w5", json!({ "excluded": "" })) } else { hub });
+    let failed = |hub: Hub, name: &str| if name == "west" { failing_once(hub, "w5") } else { hub };
+    let failed = fleet([one_ring(), threshold("50%"), json!({ "stragglers": { "retries": 0 } })], failed);
+    let wider = edit_campaign(json!({ "clusterSelector": { "matchExpressions": null } }));
+    for fleet in [left_out.at("300:00", wider), failed.at("300:00", tell(Say::Retry { relapsed: false }))] {
+        let hubs = fleet.play_until("600:00");
+        assert_eq!(verdict_in(hubs.top()), "True Completed: All 12 clusters have 4.18.9 or later");
+    }
+}
+
+#[test]
+fn a_hub_whose_rollout_someone_has_cancelled_stops_the_other_until_it_is_resumed_there() {
+    let resume = Edit::Steer(Action::Campaign(cgu_key("go-hub"), Say::Resume).into());
+    let cancels = |hub: Hub, name: &str| match name {
+        "east" => hub.at("7:00", steer("go-hub-all-1", Say::Cancel)).at("100:00", resume.clone()),
+        _ => hub,
+    };
+    let hubs = fleet([one_ring(), threshold("50%")], cancels).play_until("99:00");
+    assert_eq!(minutes(&hubs, "w"), [0, 5]);
+    assert_holds(&[verdict_in(hubs.top())], &["Hub east says", "go-hub-all-1 ended with Cancelled"]);
+    assert!(verdict_in(played_to(hubs, "600:00").top()).starts_with("True Completed"));
+}
+
+#[test]
+fn a_freeze_outlasts_a_cancel_and_a_spec_without_its_hubs_still_stops_them() {
+    let hubs = plain([one_ring()]).at("3:00", freeze(None, None)).at("4:00", tell(Say::Cancel)).play_until("60:00");
+    assert!(hubs.hubs().all(|(_, world)| world.list(Kind::Request(Verb::Freeze)).count() == 1));
+
+    let hubs = plain([one_ring()]).at("3:00", edit_campaign(json!({ "hubs": null }))).play_until("60:00");
+    assert_eq!(minutes(&hubs, "").len(), 2);
+}
+
+#[test]
+fn a_silent_hub_that_is_no_longer_selected_keeps_its_slot_until_its_grant_ends() {
+    let hubs = plain([one_ring()]).cut_off_west("3:00", "9999:00").at("8:00", relabel("west", json!({ "role": null })));
+    let hubs = hubs.play_until("600:00");
+    assert_eq!(
+        (most_at_once(&hubs), &verdict_in(hubs.top())[..]),
+        (2, "True Completed: All 6 clusters have 4.18.9 or later")
+    );
+}
+
+#[test]
+fn a_copy_that_is_deleted_and_made_again_by_the_work_agent_waits_for_a_person() {
+    let deletes = |hub: Hub, name: &str| {
+        if name == "east" { hub.at("7:00", Edit::Delete(Kind::Campaign, cgu_key("go-hub"))) } else { hub }
+    };
+    let hubs = fleet([one_ring()], deletes).play_until("99:00");
+    assert_eq!(minutes(&hubs, "e"), [0, 5]);
+    assert_holds(&[verdict_in(hubs.top())], &["Hub east says", "without its status"]);
 }

@@ -64,3 +64,18 @@ fn a_ring_that_is_failing_still_aborts_what_failed_and_finalizes_the_rest() {
     assert_eq!(actions(&run), ["s00 prep upgrade finalizeupgrade", "s01 prep upgrade abortonfailure"]);
     assert_eq!(run.hold(), "RingFailing");
 }
+
+#[test]
+fn a_site_that_a_deleted_plan_had_upgraded_is_no_success() {
+    let deletion = Edit::Delete(Kind::ImageBasedGroupUpgrade, cgu_key("go-all-1"));
+    let run = upgrading(sites(1)).at("2:30", deletion).at("100:00", tell(Say::Resume)).play();
+    assert_eq!(run.versions(), [V17]);
+    assert_holds(&run.stragglers(), &["s00", "was deleted", "not upgraded again"]);
+    assert!(run.verdict().starts_with("False"));
+}
+
+#[test]
+fn a_concurrency_that_is_lowered_during_prep_holds_for_the_upgrade() {
+    let run = upgrading(sites(2)).at("0:30", edit_campaign(json!({ "strategy": { "maxConcurrency": 1 } }))).play();
+    assert_eq!(run.hop_starts()[2..4], ["1 s00 go-all-1-upgrade", "2 s01 go-all-1-upgrade"]);
+}

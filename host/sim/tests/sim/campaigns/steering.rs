@@ -115,3 +115,42 @@ fn a_hop_that_is_added_after_the_end_goes_through_the_rings_again() {
         sites(2).campaign([first]).at("200:00", edit_campaign(json!({ "hops": manifest([])["spec"]["hops"] }))).play();
     assert_eq!(run.hop_starts(), ["0 s00 p17", "61 s01 p17", "200 s00 p18", "261 s01 p18"]);
 }
+
+#[test]
+fn a_rollout_that_loses_its_only_site_before_its_start_ends() {
+    let hub = in_lab(sites(3), "s01")
+        .label("s01", version_label("4.17.25"))
+        .campaign([])
+        .at("0:00", freeze(Some("name=s00"), None));
+    let run = hub.at("10:00", skipping("s00")).play();
+    assert_eq!(run.hops_taken(), ["s01 p18", "s02 p17 p18"]);
+}
+
+#[test]
+fn a_site_that_broke_after_its_upgrade_can_be_skipped() {
+    let hub = in_lab(sites(3), "s01").offline("s00", "30:00", "9999:00").campaign([]);
+    assert_eq!(hub.at("100:00", skipping("s00")).play().hop_starts()[4], "160 s02 p17");
+}
+
+#[test]
+fn time_under_a_hold_counts_for_no_soak() {
+    let hub = sites(2)
+        .campaign([])
+        .at("30:00", edit_campaign(threshold("101%")))
+        .at("200:00", edit_campaign(threshold("95%")));
+    assert_eq!(hub.play().hop_starts()[2], "260 s01 p17");
+}
+
+#[test]
+fn only_a_retry_takes_up_a_campaign_that_was_cancelled() {
+    let cancel = |cancel: bool| edit_campaign(json!({ "cancel": cancel }));
+    assert!(slow().at("2:00", cancel(true)).at("50:00", cancel(false)).play().verdict().starts_with("False Cancelled"));
+}
+
+#[test]
+fn an_edit_that_empties_a_paused_rollout_does_not_lift_that_pause() {
+    let hub =
+        slow().at("2:00", steer("go-all-1", Say::Pause)).at("20:00", edit_campaign(json!({ "regressionGuard": true })));
+    let run = hub.play();
+    assert_eq!((run.hop_starts(), run.hold()), (vec!["0 s00 p17".into()], "RolloutStopped".into()));
+}

@@ -11,6 +11,7 @@ use tranche_api::{
     steering::Verb,
     version::{self, Version},
 };
+use tranche_core::campaign_steering::is_upgrading_step;
 use tranche_sim::world::{Action, Answer, CampaignEvent, LinkedHubs, World};
 
 use super::case::{Case, RINGS, UNREST};
@@ -167,7 +168,7 @@ impl CampaignChecker<'_> {
         let earlier = self.turns.get(site).cloned().unwrap_or_default();
         self.check_last_word(hubs, place, site)?;
         // The other steps of an image-based plan upgrade nothing.
-        if rollout.spec.remediation_strategy.max_failures.is_none() || earlier.iter().any(|(other, ..)| other == cgu) {
+        if !is_upgrading_step(rollout) || earlier.iter().any(|(other, ..)| other == cgu) {
             return Ok(());
         }
         let Some(real) = world.version(site) else { return Ok(()) };
