@@ -5,7 +5,12 @@ use std::{error::Error, iter, time::Duration};
 use bytes::Bytes;
 use http::{Response, header::RETRY_AFTER};
 use http_body_util::BodyExt;
-use kube::{Client, api::PostParams, client::Body, core::Status};
+use kube::{
+    Client,
+    api::{DeleteParams, PostParams, Preconditions},
+    client::Body,
+    core::Status,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tranche_api::Resource;
 use tranche_engine::RequestError;
@@ -26,6 +31,20 @@ const MAX_FOREIGN_TEXT: usize = 200;
 
 /// A request as kube's builders give it.
 pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+/// Deletes the object that has this name and uid. One that has gone already is no error.
+pub(crate) async fn delete(
+    client: &Client,
+    collection: &kube::core::Request,
+    name: &str,
+    uid: Option<String>,
+) -> Result<(), RequestError> {
+    let params = DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
+    match fetch(client, collection.delete(name, &params), DEADLINE).await {
+        Err(error) if error.code != Some(NOT_FOUND) => Err(error),
+        _ => Ok(()),
+    }
+}
 
 /// Builds requests for the objects of a kind in a namespace, or in all of them if that is empty.
 pub(crate) fn collection(resource: &Resource, namespace: &str) -> kube::core::Request {

@@ -2,7 +2,7 @@
 
 use kube::{
     Client, Resource, ResourceExt,
-    api::{DeleteParams, GetParams, ListParams, PostParams, Preconditions},
+    api::{GetParams, ListParams, PostParams},
 };
 use serde::Deserialize;
 use tranche_api::{
@@ -14,7 +14,7 @@ use tranche_record::retention;
 
 use crate::{
     CguClient,
-    http::{self, DEADLINE, NOT_FOUND},
+    http::{self, DEADLINE},
     request::FIELD_MANAGER,
     watch::Page,
 };
@@ -73,10 +73,5 @@ async fn list(client: &Client, selector: &str) -> Result<Vec<Meta>, RequestError
 }
 
 async fn delete(client: &Client, meta: &Meta) -> Result<(), RequestError> {
-    let preconditions = Preconditions { uid: Some(meta.uid.to_string()), resource_version: None };
-    let request = collection().delete(&meta.name, &DeleteParams::default().preconditions(preconditions));
-    match http::fetch(client, request, DEADLINE).await {
-        Err(error) if error.code != Some(NOT_FOUND) => Err(error),
-        _ => Ok(()),
-    }
+    http::delete(client, &collection(), &meta.name, Some(meta.uid.to_string())).await
 }

@@ -49,9 +49,7 @@ struct Revoked {
 }
 
 fn digest(text: &str) -> Result<Name, &'static str> {
-    let is_hex = |hex: &str| hex.len() == 64 && hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-    let is_digest = text.strip_prefix("sha256:").is_some_and(is_hex);
-    is_digest.then(|| text.into()).ok_or("a digest is sha256: and 64 lower-case hex digits")
+    tranche_net::is_sha256(text).then(|| text.into()).ok_or("a digest is sha256: and 64 lower-case hex digits")
 }
 
 pub fn run(Args { digest, continue_rollouts, reason, dry_run, output, hub }: Args) -> anyhow::Result<()> {

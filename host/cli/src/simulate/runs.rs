@@ -9,13 +9,13 @@ use tranche_sim::{
     text::count,
 };
 
-use crate::show::{BAD, BOLD, GOOD, paint, table};
+use crate::show::{BAD, GOOD, PLAIN, headed_table, paint};
 
 type Row = Vec<(String, Style)>;
 
 /// The spread, and the seeds that are worth playing alone. With `verbose`, each run comes first.
 pub fn text(Runs { succeeded, spread, runs, .. }: &Runs, verbose: bool) -> String {
-    let mut rows = vec![heading(&["", "MIN", "MEDIAN", "95%", "MAX", "MEAN"])];
+    let mut rows = vec![];
     rows.extend(spread.ended_at.as_ref().map(|spread| times("Ends at", spread)));
     rows.extend(spread.last_result_at.as_ref().map(|spread| times("Last result at", spread)));
     rows.extend(spread.harmed.as_ref().map(|spread| sites("Sites harmed", spread)));
@@ -34,7 +34,8 @@ pub fn text(Runs { succeeded, spread, runs, .. }: &Runs, verbose: bool) -> Strin
     };
     lines.extend(worst(|run| run.ended_at).map(|seed| format!("latest end: --seed {seed}")));
     lines.extend(worst(|run| Some(run.harmed)).map(|seed| format!("most harm: --seed {seed}")));
-    verbose.then(|| each_run(runs)).into_iter().chain([table(&rows), lines.join("\n  ")]).join("\n\n")
+    let table = headed_table(&["", "MIN", "MEDIAN", "95%", "MAX", "MEAN"], rows.into_iter());
+    verbose.then(|| each_run(runs)).into_iter().chain([table, lines.join("\n  ")]).join("\n\n")
 }
 
 fn each_run(runs: &[Run]) -> String {
@@ -45,8 +46,7 @@ fn each_run(runs: &[Run]) -> String {
         let [harmed, unstarted] = [run.harmed, run.unstarted].map(|sites| sites.to_string());
         row(&run.seed.to_string(), [succeeded.into(), ended, last_result, harmed, unstarted])
     };
-    let heading = heading(&["SEED", "SUCCEEDED", "ENDS AT", "LAST RESULT AT", "HARMED", "NOT STARTED"]);
-    table(&[heading].into_iter().chain(runs.iter().map(line)).collect_vec())
+    headed_table(&["SEED", "SUCCEEDED", "ENDS AT", "LAST RESULT AT", "HARMED", "NOT STARTED"], runs.iter().map(line))
 }
 
 fn times(name: &str, Spread { min, median, p95, max, mean }: &Spread) -> Row {
@@ -57,10 +57,6 @@ fn sites(name: &str, Spread { min, median, p95, max, mean }: &Spread) -> Row {
     row(name, [min, median, p95, max].map(i64::to_string).into_iter().chain([format!("{mean:.1}")]))
 }
 
-fn heading(names: &[&str]) -> Row {
-    names.iter().map(|name| (name.to_string(), BOLD)).collect()
-}
-
 fn row(name: &str, cells: impl IntoIterator<Item = String>) -> Row {
-    [name.to_owned()].into_iter().chain(cells).map(|cell| (cell, Style::new())).collect()
+    [name.to_owned()].into_iter().chain(cells).map(|cell| (cell, PLAIN)).collect()
 }

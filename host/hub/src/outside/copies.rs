@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{
     Client,
-    api::{DeleteParams, GetParams, ListParams, PostParams, Preconditions},
+    api::{GetParams, ListParams, PostParams},
 };
 use serde::Deserialize;
 use tokio::{sync::Notify, time::Instant};
@@ -18,7 +18,7 @@ use tranche_engine::RequestError;
 use tranche_net::{ComponentCopy, Copies, MAX_COMPONENT_BYTES, is_sha256, sha256};
 
 use crate::{
-    http::{self, DEADLINE, NOT_FOUND, invalid},
+    http::{self, DEADLINE, invalid},
     lock,
     request::FIELD_MANAGER,
     watch::Page,
@@ -133,12 +133,7 @@ impl HubCopies {
     /// Deletes a copy as it was listed. The caller holds `writing`.
     pub async fn remove(&self, digest: &str, stored: &Stored) -> Result<(), RequestError> {
         for (suffix, StoredMap { uid, .. }) in &stored.maps {
-            let preconditions = Preconditions { uid: uid.clone(), resource_version: None };
-            let params = DeleteParams::default().preconditions(preconditions);
-            match http::fetch(&self.client, self.collection().delete(&name(digest, suffix), &params), DEADLINE).await {
-                Err(error) if error.code != Some(NOT_FOUND) => return Err(error),
-                _ => {}
-            }
+            http::delete(&self.client, &self.collection(), &name(digest, suffix), uid.clone()).await?;
         }
         Ok(())
     }
