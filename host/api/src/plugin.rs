@@ -215,9 +215,11 @@ pub struct StoredPlugin {
 impl StoredPlugin {
     pub(crate) fn read(parts: Parts) -> StoredPlugin {
         let status = parse_part("status", parts.status).unwrap_or_default();
-        let spec: Value = parse_part("spec", parts.spec).unwrap_or_default();
-        let required = crate::items(&spec["requiredNamespaces"]).iter().filter_map(Value::as_str);
-        let required_namespaces = required.map(Name::new).collect();
-        StoredPlugin { spec: parse_part("spec", parts.spec), required_namespaces, status, metadata: parts.metadata }
+        let spec: Result<PluginSpec, _> = parse_part("spec", parts.spec);
+        let required_namespaces = spec.as_ref().map(|spec| spec.required_namespaces.clone()).unwrap_or_else(|_| {
+            let spec: Value = parse_part("spec", parts.spec).unwrap_or_default();
+            crate::items(&spec["requiredNamespaces"]).iter().filter_map(Value::as_str).map(Name::new).collect()
+        });
+        StoredPlugin { spec, required_namespaces, status, metadata: parts.metadata }
     }
 }

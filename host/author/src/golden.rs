@@ -73,12 +73,13 @@ impl Golden {
 
     fn read(path: PathBuf) -> Result<Golden, GoldenError> {
         let beside = |file: &PathBuf| path.with_file_name("").join(file);
-        let asked = if Source::open(&path)?.parse::<Value>()?.get("record").is_some() {
-            let file = beside(&Source::open(&path)?.parse::<RecordedCase>()?.record);
+        let (place, value) = Source::open(&path)?.document()?;
+        let asked = if value.get("record").is_some() {
+            let file = beside(&place.parse::<RecordedCase>(&value)?.record);
             let recording = Recording::from_json(Source::open(&file)?.text().as_bytes());
             Asked::Recorded(recording.map_err(|cause| GoldenError::Record(file, cause))?.into())
         } else {
-            let mut case: Case = Source::open(&path)?.parse()?;
+            let mut case: Case = place.parse(&value)?;
             case.manifests = case.manifests.iter().map(beside).collect();
             Asked::Written(case.into())
         };

@@ -28,7 +28,7 @@ pub(crate) use live::Live;
 pub use live::RolloutFilter;
 pub(crate) use manifest::{Manifest, check_patched};
 pub(crate) use others::{is_secret_or_config_map, with_namespace};
-pub(crate) use place::Place;
+pub use place::Place;
 pub(crate) use schema::drop_nulls;
 pub use source::Source;
 

@@ -7,10 +7,11 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::{
-    InputError, documents,
+    InputError, Place, documents,
     limits::{FILE_MIB, FOLDER_MIB},
 };
 
@@ -74,11 +75,16 @@ impl Source {
 
     /// Reads its one document as a `T`. A fault gives the line and the field.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, InputError> {
+        self.document().and_then(|(place, value)| place.parse(&value))
+    }
+
+    /// Its one document, and where that stands.
+    pub fn document(self) -> Result<(Place, Value), InputError> {
         let empty = InputError::new(&self.name, "is empty");
-        match &documents(self)?[..] {
-            [] => Err(empty),
-            [(place, value)] => place.parse(value),
-            [_, (second, _), ..] => Err(second.error("a second document: this file takes one")),
+        let mut documents = documents(self)?.into_iter();
+        match (documents.next(), documents.next()) {
+            (first, None) => first.ok_or(empty),
+            (_, Some((second, _))) => Err(second.error("a second document: this file takes one")),
         }
     }
 
