@@ -1120,6 +1120,34 @@ spec:
                           Compliant. They are written the same way.
                         type: string
                     type: object
+                  startLabels:
+                    additionalProperties:
+                      items:
+                        description: What one label was on each planned cluster when that started.
+                        properties:
+                          clusters:
+                            default: ""
+                            description: |-
+                              For each cluster in the order of the plan, the index of its value in base 62 (`0-9A-Za-z`): one digit, or two if
+                              there are over 62 values. Dashes stand for none of them. Dots, or the end of the text, mean that it has not started.
+                            type: string
+                          key:
+                            description: Its key.
+                            type: string
+                          values:
+                            default: []
+                            description: Its values.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        type: object
+                      type: array
+                    description: >-
+                      The labels that each plugin has asked to be recorded, as they were when each
+                      cluster started.
+                    type: object
                   steering:
                     description: The latest requests of operators that concern the rollout, oldest first.
                     items:

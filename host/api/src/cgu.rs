@@ -2,12 +2,14 @@
 
 mod record;
 mod spec;
+mod start_label;
 mod status;
 
 use std::sync::Arc;
 
 pub use record::*;
 pub use spec::*;
+pub use start_label::StartLabel;
 pub use status::*;
 
 use crate::{

@@ -98,10 +98,19 @@ impl Cluster {
 
     /// Its labels, and under the claims' names the version and the platform that no label gives.
     pub fn labels_and_claims(&self) -> impl Iterator<Item = (&str, &str)> {
+        let claims = self.claims().map(|(claim, value)| (claim, value.as_str()));
+        self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(claims)
+    }
+
+    /// One of [`Cluster::labels_and_claims`].
+    pub fn label_or_claim(&self, key: &str) -> Option<&Name> {
+        self.labels.get(key).or_else(|| self.claims().find(|(claim, _)| *claim == key).map(|(_, value)| value))
+    }
+
+    fn claims(&self) -> impl Iterator<Item = (&str, &Name)> {
         let claims = [(VERSION_LABEL, VERSION_CLAIM, &self.version), (PLATFORM_LABEL, PLATFORM_CLAIM, &self.platform)];
         let claims = claims.into_iter().filter(|(label, ..)| !self.labels.contains_key(*label));
-        let claims = claims.filter_map(|(_, claim, value)| Some((claim, value.as_deref()?)));
-        self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(claims)
+        claims.filter_map(|(_, claim, value)| Some((claim, value.as_ref()?)))
     }
 
     /// A cluster that is being deleted counts as gone, so that no rollout holds its teardown up.

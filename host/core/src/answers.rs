@@ -94,6 +94,8 @@ pub struct Answers {
     pub states: Vec<(Query, String)>,
     /// The holds that gates have asked for since the last reconcile.
     pub holds: Vec<HoldRequest>,
+    /// The keys of the labels that each gate has asked to be recorded, since the last reconcile.
+    pub label_requests: BTreeMap<Name, Vec<Name>>,
     /// What has come of the objects that the last reconcile named.
     pub objects: BTreeMap<ObjectId, (DesiredObject, ObjectResult)>,
     /// The spoke objects that those answers read.
@@ -118,6 +120,8 @@ pub struct CallResult {
     pub each: Result<Vec<QueryResult>, Failure>,
     /// Why the rollout is to be held, if it is.
     pub hold: Option<String>,
+    /// The keys of the labels to record as clusters start, if it asked for that.
+    pub record_labels: Option<Vec<Name>>,
     /// The Events to record.
     pub notices: Vec<Notice>,
     /// Why, if the plugin failed on every query. Monitor mode does not hide this.

@@ -171,17 +171,17 @@ pub struct Progress {
     pub released_at: Option<Time>,
 }
 
-/// The tallies of the clusters that have had a turn in earlier rollouts.
-pub type Earlier = Arc<BTreeMap<Name, Tally>>;
+/// The results of the clusters that have had a turn in earlier rollouts.
+pub type Earlier = Arc<BTreeMap<Name, EarlierResults>>;
 
-/// How one cluster has fared in earlier rollouts.
+/// How one cluster has fared in earlier rollouts. Each rollout has a bit, and the latest the lowest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Tally {
-    /// How often it completed.
-    pub complete: u32,
-    /// How often it timed out or failed.
-    pub failed: u32,
+pub struct EarlierResults {
+    /// Those in which it completed.
+    pub complete: u16,
+    /// Those in which it timed out or failed.
+    pub failed: u16,
 }
 
 /// What a plugin has kept in a rollout.

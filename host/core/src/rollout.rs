@@ -53,12 +53,14 @@ pub(crate) use planning::blocking::{BlockerEnding, blocker_ending, is_held_by, i
 pub use plugins::{
     earlier::earlier,
     kept::{kept, rollout_state},
+    start_labels::{LabelGroup, by_start_label},
 };
 pub use reconciler::{Draft, reconcile};
 pub(crate) use requests::{ASKS_APPROVAL, awaited_stages};
 pub(crate) use retry::earlier_failure;
 pub use retry::{NO_RETRY, is_plan_step};
 pub(crate) use spec::FailureBudget;
+pub use spec::slides;
 pub(crate) use spec::start_problems;
 pub(crate) use state::conditions::{SELECTED, SPEC_VALID, VALIDATED};
 pub use state::{

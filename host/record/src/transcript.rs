@@ -31,6 +31,9 @@ pub struct Transcript {
     /// Why it would hold the rollout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<String>,
+    /// The keys of the labels that it would have recorded as clusters start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_labels: Option<Vec<Name>>,
     /// When it wants to be asked again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask_again: Option<Time>,
@@ -167,6 +170,7 @@ impl Transcript {
         let answer = |((query, _), result): (&(Query, _), _)| SubjectAnswer::of(query.cluster.clone(), result);
         self.answers.extend(queries.iter().zip(each).map(answer));
         self.hold = self.hold.take().or(checked.hold);
+        self.record_labels = self.record_labels.take().or(checked.record_labels);
         self.events.extend(checked.notices.into_iter().map(Event::from));
     }
 

@@ -21,7 +21,7 @@ use crate::{
     answer::{self, describe_error, printable},
     bindings::{PACKAGES, metadata},
     hooks::Hooks,
-    host::Host,
+    host::{Host, LastSites},
     log::Log,
     runtime::{self, Runtime},
     schema::Schema,
@@ -39,6 +39,7 @@ pub struct Loaded {
     hooks: Hooks,
     schema: Option<Schema>,
     log: Arc<Log>,
+    last_sites: Arc<LastSites>,
 }
 
 impl Loaded {
@@ -53,7 +54,7 @@ impl Loaded {
         let metadata = metadata::GuestIndices::new(&pre).map_err(|_| LoadError::NoMetadata)?;
 
         let log = Arc::<Log>::default();
-        let mut store = runtime.store(Host::new(blank_call(&digest), None, log.clone()));
+        let mut store = runtime.store(Host::new(blank_call(&digest), None, log.clone(), Arc::default()));
         let described = runtime.run(store.data().budget.clock(), async {
             let instance = pre.instantiate_async(&mut store).await?;
             Ok((instance, metadata.load(&mut store, &instance)?.call_describe(&mut store).await?))
@@ -73,7 +74,7 @@ impl Loaded {
         if schema.is_some() && !hooks.validates() {
             description.points.insert(0, Point::Validate);
         }
-        Ok(Loaded { description, pre, hooks, schema, log })
+        Ok(Loaded { description, pre, hooks, schema, log, last_sites: Arc::default() })
     }
 
     /// Checks a Plugin's own settings. A rollout may yet give those that are overridable.
@@ -110,7 +111,7 @@ impl Loaded {
     }
 
     async fn run(&self, runtime: &Runtime, call: Call, outside: Arc<dyn Outside>) -> (Returned, Usage) {
-        let mut store = runtime.store(Host::new(call, Some(outside), self.log.clone()));
+        let mut store = runtime.store(Host::new(call, Some(outside), self.log.clone(), self.last_sites.clone()));
         let raw = runtime.run(store.data().budget.clock(), async {
             let instance = self.pre.instantiate_async(&mut store).await?;
             self.hooks.ask(&mut store, &instance).await

@@ -4,6 +4,7 @@ pub mod fleet;
 mod objects;
 mod reach;
 mod results;
+mod sites;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -21,6 +22,7 @@ use tranche_core::{
 use wasmtime::Result;
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
+pub use self::sites::LastSites;
 use crate::{
     answer::{self, printable},
     bindings::{context, effects, events, holds, log, state},
@@ -52,6 +54,7 @@ pub struct Host {
     effects: Vec<(Name, Change)>,
     objects: Vec<WantedObject>,
     hold: Option<String>,
+    record_labels: Option<Vec<Name>>,
     notices: Vec<Notice>,
     withheld: Vec<String>,
     reads: BTreeSet<Read>,
@@ -63,13 +66,14 @@ pub struct Host {
     own_clusters: Option<BTreeSet<Name>>,
     /// The selected clusters, likewise.
     sites: Option<Arc<[Site]>>,
+    last_sites: Arc<LastSites>,
     log: Arc<Log>,
     /// Built on first use, since a plugin in Rust has none.
     wasi: Option<Box<Wasi>>,
 }
 
 impl Host {
-    pub fn new(call: Call, outside: Option<Arc<dyn Outside>>, log: Arc<Log>) -> Host {
+    pub fn new(call: Call, outside: Option<Arc<dyn Outside>>, log: Arc<Log>, last_sites: Arc<LastSites>) -> Host {
         Host {
             budget: Budget::new(&call.limits),
             call,
@@ -79,6 +83,7 @@ impl Host {
             effects: Vec::new(),
             objects: Vec::new(),
             hold: None,
+            record_labels: None,
             notices: Vec::new(),
             withheld: Vec::new(),
             reads: BTreeSet::new(),
@@ -88,6 +93,7 @@ impl Host {
             asked_about: None,
             own_clusters: None,
             sites: None,
+            last_sites,
             log,
             wasi: None,
         }
@@ -95,7 +101,7 @@ impl Host {
 
     /// Ends the call. A failed one proposes nothing, but keeps its reads, since a change in those may mend it.
     pub fn finish(self, answer: Result<Answer, Failure>) -> Returned {
-        let Host { effects, objects, hold, notices, withheld, mut reads, ask_again, call, .. } = self;
+        let Host { effects, objects, hold, record_labels, notices, withheld, mut reads, ask_again, call, .. } = self;
         // The engine keeps every call's reads, and many narrow ones cost it more than being asked again too often.
         let is_lookup = |read: &Read| matches!(read, Read::Cluster(_) | Read::Labelled(..));
         if reads.iter().filter(|read| is_lookup(read)).count()
@@ -105,7 +111,11 @@ impl Host {
             reads.insert(Read::Fleet);
         }
         let bare = Returned { withheld, reads: reads.into_iter().collect(), ..answer.into() };
-        if bare.answer.is_ok() { Returned { effects, objects, hold, notices, ask_again, ..bare } } else { bare }
+        if bare.answer.is_ok() {
+            Returned { effects, objects, hold, record_labels, notices, ask_again, ..bare }
+        } else {
+            bare
+        }
     }
 
     /// Notes a read. The engine keeps these, so each new one counts as output.

@@ -36,7 +36,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    fn add(&mut self, has_failed: bool, rate: f64) {
+    pub(crate) fn add(&mut self, has_failed: bool, rate: f64) {
         (self.sites, self.failed) = (self.sites + 1, self.failed + u32::from(has_failed));
         self.expected += rate;
     }
@@ -135,15 +135,9 @@ pub struct Test<'a> {
 impl Test<'_> {
     /// The evidence on every slice, from these sites. Those that have started must come in that order.
     pub fn gather(&self, sites: &[usize]) -> Vec<Evidence> {
-        let begin = |slice| {
-            // Nobody knows when they started, and they lower the ratio most by coming first.
-            let former = self.slices.former_sites(slice);
-            let sample = Sample { sites: former, failed: 0, expected: f64::from(former) * 2.0 * self.tolerance };
-            Evidence { started: sample, ended: sample, ..Evidence::default() }
-        };
-        let mut all: Vec<Evidence> = (0..self.slices.count()).map(begin).collect();
+        let mut all = vec![Evidence::default(); self.slices.count()];
         for &site in sites {
-            let (Site { standing, started_at }, rate) = (self.sites[site], self.rates[site]);
+            let (Site { standing, started_at, .. }, rate) = (self.sites[site], self.rates[site]);
             if let Some(started_at) = started_at {
                 all[FLEET].add(standing, started_at / MINUTE, rate);
                 for slice in self.slices.of(site).skip(1) {

@@ -7,14 +7,12 @@ use tranche_sdk::{
     Condition, Decision, Gate, Grants, Metadata, Plugin, Point, Problem, Report, Result, Subject, Time, Validate,
     clusters, context, holds, metadata,
     results::{self, ClusterResult},
-    state,
 };
 
 use crate::{
-    census::Census,
     hash::hash,
-    judgement::{Admission, Judgement, Limit, Rollout},
-    labels::{self, FEWEST_SITES, Label},
+    judgement::{Admission, Judgement, Rollout},
+    labels::{self, FEWEST_SITES, Label, MOST_LABELS},
     normal,
     settings::{SCHEMA, Settings},
     sites::{self, Circumstances, Site, Standing},
@@ -24,10 +22,6 @@ use crate::{
 
 /// A call reads the whole rollout however few sites it is about, so it takes many.
 const BATCH_SIZE: u32 = 5000;
-/// The fewest failures that can be the evidence against a slice.
-const FEWEST_GONE: usize = 2;
-/// How many clusters, with all their labels, are in memory at once.
-const PAGE: usize = 50;
 
 /// The plugin.
 pub struct RegressionGuard;
@@ -62,34 +56,35 @@ impl Validate for RegressionGuard {
 impl Gate for RegressionGuard {
     fn check(point: Point, subjects: &[Subject]) -> Result<Vec<Decision>> {
         if point == Point::BatchGate {
-            return subjects.iter().map(open_batch).collect();
+            return Ok(vec![open_batch(); subjects.len()]);
         }
         let seen = Seen::read()?;
         let (slices, judgement) = (&seen.slices, &seen.judgement);
-        if let gone @ FEWEST_GONE.. = seen.failed_and_gone() {
-            holds::hold(&words::gone(gone));
-        } else if let Some(results) = &judgement.failing {
+        if let Some(results) = &judgement.failing {
             holds::hold(&words::failing(results));
         }
-        let positions: HashMap<&str, usize> = seen.results.iter().map(|it| it.name.as_str()).zip(0..).collect();
+        if !seen.are_labels_recorded && context::progress().started {
+            results::record_labels(&Vec::from_iter(slices.labels().iter().map(|label| label.key.clone())));
+        }
         let (canaries, uid) = (context::canary_batches(), context::cgu::<String>("/metadata/uid")?.unwrap_or_default());
         // The host counts the starts that the stored status does not show yet. Each stored start makes a new key.
-        let key = |Limit { slice, started, .. }: Limit| {
-            format!("ramp {:08x}", hash(&format!("{uid} {:?} {} {started}", seen.resumed_at, slices.selector(slice))))
-        };
+        let starts = || seen.sites.iter().filter_map(|site| site.started_at);
+        let key = format!("ramp {:08x}", hash(&format!("{uid} {} {:?}", starts().count(), starts().max())));
         // Thousands of sites get a few texts.
-        let (mut keys, mut closed) = (HashMap::new(), HashMap::new());
+        let (mut closed, mut next) = (HashMap::new(), 0);
         let mut decide = |subject: &Subject| {
-            let position = subject.cluster.as_deref().and_then(|name| positions.get(name));
-            let Some((&site, batch)) = position.and_then(|site| Some((site, seen.results[*site].batch?))) else {
+            // Subjects mostly come in the order of the plan, so the search begins after the last.
+            let is_subject = |site: &usize| subject.cluster.as_ref() == Some(&seen.results[*site].name);
+            let position = (next..seen.results.len()).chain(0..next).find(is_subject);
+            let Some((site, batch)) = position.and_then(|site| Some((site, seen.results[site].batch?))) else {
                 return Decision::wait("the plan is being stored");
             };
+            next = site + 1;
             match judgement.admission(slices, site) {
                 // Every other site waits for a canary, and its refusal would end the rollout.
                 _ if batch <= canaries => Decision::allow(),
-                Admission::Within(limits) => limits.into_iter().fold(Decision::allow(), |decision, limit| {
-                    decision.claim(keys.entry(limit.slice).or_insert_with(|| key(limit)).clone(), limit.room)
-                }),
+                Admission::Free => Decision::allow(),
+                Admission::Within(limit) => Decision::allow().claim(&key, limit),
                 Admission::RolloutHeld(results) => Decision::wait(words::failing(results)),
                 Admission::Ramping(slice) => {
                     closed.entry(slice).or_insert_with(|| Decision::wait(words::ramping(slices, slice))).clone()
@@ -109,17 +104,11 @@ impl Gate for RegressionGuard {
     }
 }
 
-/// Lets a batch open once the results of the one before are stored. The first of an attempt takes the census.
-fn open_batch(subject: &Subject) -> Result<Decision> {
+/// Lets a batch open once the results of the one before are stored.
+fn open_batch() -> Decision {
     let progress = context::progress();
-    if !progress.started || progress.outcome.is_some() || progress.in_flight > 0 {
-        return Ok(Decision::wait("the results are being stored"));
-    } else if subject.state_of_this_turn().and_then(Census::decode).is_some() {
-        return Ok(Decision::allow());
-    }
-    let (sites, _) = sites::read(&results::get(Some(&[])), &Circumstances::default());
-    let (labels, _) = labels::useful(shared_labels(&sites, &context::settings()?), planned(&sites));
-    Ok(Decision::allow().keep(Census::take(&labels, planned(&sites)).encode()))
+    let is_stored = progress.started && progress.outcome.is_none() && progress.in_flight == 0;
+    if is_stored { Decision::allow() } else { Decision::wait("the results are being stored") }
 }
 
 impl Report for RegressionGuard {
@@ -127,8 +116,10 @@ impl Report for RegressionGuard {
         if !context::progress().started {
             return Ok(vec![]);
         }
-        let Seen { sites, slices, released, changed, left_out, judgement, .. } = &Seen::read()?;
-        Ok(Account { sites, slices, released, changed, left_out: *left_out }.conditions(judgement))
+        let Seen { sites, slices, released, judgement, .. } = &Seen::read()?;
+        let is_full = slices.labels().len() == MOST_LABELS;
+        let left_out = if is_full { present_labels(sites, &context::settings()?).1 } else { 0 };
+        Ok(Account { sites, slices, released, left_out }.conditions(judgement))
     }
 }
 
@@ -138,10 +129,8 @@ struct Seen {
     sites: Vec<Site>,
     slices: Slices,
     released: Vec<SliceId>,
-    changed: Vec<String>,
-    left_out: usize,
+    are_labels_recorded: bool,
     is_sliding: bool,
-    resumed_at: Option<u64>,
     judgement: Judgement,
 }
 
@@ -164,13 +153,11 @@ impl Seen {
             context::ask_again(Time { unix_millis });
         }
 
-        let shared = shared_labels(&sites, &settings);
-        let (useful, left_out) = labels::useful(shared.clone(), planned(&sites));
-        let (labels, changed) = match state::rollout().as_deref().and_then(Census::decode) {
-            Some(census) => census.follow(shared, &sites),
-            None => (useful, vec![]),
-        };
-        let rates = normal::rates(&labels, &results::earlier(), settings.normal_failure_percent / 100.0);
+        // Until the host records labels no site has started, so the present ones will do.
+        let recorded = results::by_start_label(FEWEST_SITES).map(|groups| labels::shared(groups, &sites, &settings));
+        let are_labels_recorded = recorded.is_some();
+        let labels = recorded.unwrap_or_else(|| present_labels(&sites, &settings).0);
+        let rates = normal::rates(&labels, sites.len(), &results::earlier(), settings.normal_failure_percent / 100.0);
         let slices = Slices::new(labels, sites.len());
 
         let approvals: BTreeMap<String, String> = context::cgu("/status/tranche/approvals")?.unwrap_or_default();
@@ -188,25 +175,14 @@ impl Seen {
             resumed_at,
         }
         .judge();
-        Ok(Seen { results, sites, slices, released, changed, left_out, is_sliding, resumed_at, judgement })
-    }
-
-    /// How many sites that failed since the last resume have left the hub. Their labels went with them, so a slice that
-    /// they had shown to fail would look sound again.
-    fn failed_and_gone(&self) -> usize {
-        let is_evidence = |site: &Site| site.standing == Standing::Failed && site.started_at >= self.resumed_at;
-        let failed = self.results.iter().zip(&self.sites).filter(|(_, site)| is_evidence(site));
-        let names = Vec::from_iter(failed.map(|(result, _)| result.name.clone()));
-        names.chunks(PAGE).map(|page| page.len() - clusters::get(page).len()).sum()
+        Ok(Seen { results, sites, slices, released, are_labels_recorded, is_sliding, judgement })
     }
 }
 
-fn shared_labels(sites: &[Site], settings: &Settings) -> Vec<Label> {
-    labels::shared(results::by_label(FEWEST_SITES), sites, settings)
-}
-
-fn planned(sites: &[Site]) -> usize {
-    sites.iter().filter(|site| site.standing != Standing::Unplanned).count()
+/// The useful ones of the labels that sites have now, and how many more there are.
+fn present_labels(sites: &[Site], settings: &Settings) -> (Vec<Label>, usize) {
+    let planned = sites.iter().filter(|site| site.standing != Standing::Unplanned).count();
+    labels::useful(labels::shared(results::by_label(FEWEST_SITES), sites, settings), planned)
 }
 
 fn broken() -> Result<BTreeMap<String, u64>> {

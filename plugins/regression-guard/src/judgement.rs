@@ -2,15 +2,12 @@
 
 use crate::{
     evidence::{Sample, Test},
-    findings::{self, Finding},
+    findings::{self, Finding, Findings},
     ramp,
     settings::Settings,
     sites::{Site, Standing},
     slices::{FLEET, SliceId, Slices},
 };
-
-/// The most claims that the host takes for one site.
-const MOST_CLAIMS: usize = 4;
 
 /// All that a judgement rests on.
 pub struct Rollout<'a> {
@@ -30,22 +27,17 @@ pub struct Rollout<'a> {
     pub resumed_at: Option<u64>,
 }
 
-/// How many more sites of a slice may start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limit {
-    /// The slice.
-    pub slice: SliceId,
-    /// How many.
-    pub room: u32,
-    /// How many of its sites had started when that was worked out.
-    pub started: u32,
-}
-
 /// Whether a site may start.
 #[derive(Debug, PartialEq)]
 pub enum Admission<'a> {
-    /// It may, within these limits.
-    Within(Vec<Limit>),
+    /// It may.
+    Free,
+    /// It may, if fewer than so many sites that have this answer have started since the judgement, in whatever slices.
+    ///
+    /// That is the least room of its slices. So the last site of a slice to start is within that slice's room, whichever
+    /// sites the other gates let through, and one count keeps every slice's limit. The others get their turn once those
+    /// starts are stored and judged.
+    Within(u32),
     /// Not until more sites of this slice have proved sound.
     Ramping(SliceId),
     /// Not while its slice is held.
@@ -62,8 +54,8 @@ pub struct Judgement {
     pub failing: Option<Sample>,
     /// The results outside the held and released slices, since the last resume.
     pub others: Sample,
-    /// The limit of each slice, if it is below what could start anyway.
-    limits: Vec<Option<Limit>>,
+    /// How many more sites of each slice may start, if that is fewer than could anyway.
+    pub rooms: Vec<Option<u32>>,
     released: Vec<SliceId>,
 }
 
@@ -79,36 +71,39 @@ impl Rollout<'_> {
         tested.retain(|site| !self.released.iter().any(|slice| slices.has(*slice, *site)));
         tested.sort_by_key(|site| sites[*site].started_at.unwrap_or(u64::MAX));
 
-        // A resume answers for the sites that had started by then. It does not release the slices that they had shown.
         let answered =
             tested.partition_point(|site| sites[*site].started_at.is_some_and(|at| Some(at) < self.resumed_at));
         let mut since = tested.split_off(answered);
-        let mut held = vec![];
+        let (mut held, mut failing) = (vec![], None);
+        let outside = |held: &[Finding], site: &usize| !held.iter().any(|finding| slices.has(finding.slice, *site));
+        let mut add = |held: &mut Vec<Finding>, found: &mut Findings| {
+            held.retain(|earlier| !found.slices.iter().any(|it| slices.is_within(earlier.slice, it.slice)));
+            held.append(&mut found.slices);
+            failing = found.fleet.or(failing);
+        };
         if !tested.is_empty() {
+            // A resume answers for the failures before it. It does not release the slices that they had shown.
             held = findings::find(&test, &tested).slices;
-            since.retain(|site| !held.iter().any(|finding| slices.has(finding.slice, *site)));
+            // A failure after it is news. The successes stay in that test: the sites that were still in flight are the slow
+            // ones, of which many fail on any night.
+            let is_failed = |site: &usize| sites[*site].standing == Standing::Failed;
+            tested
+                .retain(|site| outside(&held, site) && (!is_failed(site) || sites[*site].failed_at > self.resumed_at));
+            if tested.iter().any(is_failed) {
+                add(&mut held, &mut findings::find(&test, &tested));
+            }
+            since.retain(|site| outside(&held, site));
         }
-        let found = findings::find(&test, &since);
-        held.retain(|earlier| !found.slices.iter().any(|it| slices.is_within(earlier.slice, it.slice)));
-        held.extend(found.slices);
+        let mut found = findings::find(&test, &since);
+        add(&mut held, &mut found);
 
-        let limit = |slice: SliceId| {
+        let room = |slice: SliceId| {
             let (own, window) = (&found.rest[slice], self.window?);
             let room = ramp::room(&found.rest, slice, first_sites);
-            (room < own.waiting && room + own.in_flight < window).then_some(Limit {
-                slice,
-                room,
-                started: own.started.sites,
-            })
+            (room < own.waiting && room + own.in_flight < window).then_some(room)
         };
-        let limits = (0..slices.count()).map(limit).collect();
-        Judgement {
-            held,
-            failing: found.fleet,
-            others: found.rest[FLEET].ended,
-            limits,
-            released: self.released.into(),
-        }
+        let rooms = (0..slices.count()).map(room).collect();
+        Judgement { held, failing, others: found.rest[FLEET].ended, rooms, released: self.released.into() }
     }
 }
 
@@ -120,18 +115,16 @@ impl Judgement {
         } else if let Some(finding) = self.held.iter().find(|finding| slices.has(finding.slice, site)) {
             return Admission::SliceHeld(finding);
         } else if self.released.iter().any(|slice| slices.has(*slice, site)) {
-            return Admission::Within(vec![]);
+            return Admission::Free;
         }
-        let mut limits = vec![];
-        for limit in slices.of(site).filter_map(|slice| self.limits[slice]) {
-            if limit.room == 0 {
-                return Admission::Ramping(limit.slice);
+        let mut least = None;
+        for slice in slices.of(site) {
+            match self.rooms[slice] {
+                Some(0) => return Admission::Ramping(slice),
+                Some(room) if least.is_none_or(|least| room < least) => least = Some(room),
+                _ => {}
             }
-            limits.push(limit);
         }
-        // The fleet's limit and the tightest others are kept exactly. The rest count again once the starts are stored.
-        limits.sort_unstable_by_key(|limit| (limit.slice != FLEET, limit.room, limit.slice));
-        limits.truncate(MOST_CLAIMS);
-        Admission::Within(limits)
+        least.map_or(Admission::Free, Admission::Within)
     }
 }

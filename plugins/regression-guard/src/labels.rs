@@ -13,16 +13,16 @@ use crate::{
 /// labels that are unique to a site.
 pub const FEWEST_SITES: u32 = 5;
 
-/// The most labels that are followed, which is as many as fit the [census](crate::census).
+/// The most labels that are followed. The host stores each of them for every site.
 pub const MOST_LABELS: usize = 24;
 /// The most values of one label, the commonest first.
 const MOST_VALUES: usize = 250;
 
-/// The keys under which the hub has a site's version. An upgrade changes their values.
+/// The keys under which the hub has a site's version.
 const VERSION_KEYS: [&str; 2] = ["openshiftVersion", "version.openshift.io"];
 
-/// How the keys begin whose values follow from an upgrade or a failure. Every failed site would seem to share them.
-const CONSEQUENCES: [&str; 3] = ["openshiftVersion-", "feature.open-cluster-management.io/", "lcm.openshift.io/"];
+/// How the keys begin that tell how a site is doing at the moment, and not what kind it is.
+const STATUS_KEYS: [&str; 2] = ["feature.open-cluster-management.io/", "lcm.openshift.io/"];
 
 /// A label, and the planned sites that have each of its values.
 #[derive(Clone, Debug)]
@@ -31,8 +31,6 @@ pub struct Label {
     pub key: String,
     /// Its values, the commonest first. There is at least one.
     pub values: Vec<Value>,
-    /// The sites that had one value at the start and have another now, where the census can tell.
-    pub changed: Vec<u32>,
 }
 
 /// One value of a label.
@@ -42,13 +40,10 @@ pub struct Value {
     pub text: String,
     /// The positions of the sites that have it, in order.
     pub sites: Vec<u32>,
-    /// How many of [`Label::changed`] had it at the start.
-    pub former_sites: u32,
 }
 
 impl Label {
-    /// Whether it gives the version of OpenShift.
-    pub fn is_version(&self) -> bool {
+    fn is_version(&self) -> bool {
         VERSION_KEYS.contains(&self.key.as_str())
     }
 
@@ -63,14 +58,14 @@ pub fn shared(groups: Vec<LabelGroup>, sites: &[Site], settings: &Settings) -> V
     let mut labels: Vec<Label> = vec![];
     for LabelGroup { key, value, mut clusters } in groups {
         clusters.retain(is_planned);
-        let is_ignored = settings.ignore_labels.contains(&key) || CONSEQUENCES.iter().any(|it| key.starts_with(it));
+        let is_ignored = settings.ignore_labels.contains(&key) || STATUS_KEYS.iter().any(|it| key.starts_with(it));
         if is_ignored || clusters.len() < FEWEST_SITES as usize {
             continue;
         }
-        let value = Value { text: value, sites: clusters, former_sites: 0 };
+        let value = Value { text: value, sites: clusters };
         match labels.last_mut().filter(|label| label.key == key) {
             Some(label) => label.values.push(value),
-            None => labels.push(Label { key, values: vec![value], changed: vec![] }),
+            None => labels.push(Label { key, values: vec![value] }),
         }
     }
     for label in &mut labels {

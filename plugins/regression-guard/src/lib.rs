@@ -1,12 +1,13 @@
 //! Catches a bad release after a few sites, holds the sites that are like them, and lets the rest go on.
 //!
 //! A *slice* is the whole fleet, the sites with one label value, or those with a pair of values. Each call works
-//! everything out again from the rollout's results, so the gate and the report agree, and a restart loses nothing.
+//! everything out again from the rollout's results, so the gate and the report agree, and a restart loses nothing. A site
+//! that has started counts with the labels that it had then, which the host records.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | [`sites`] | What each site's result counts as |
-//! | [`labels`], [`census`] | Which labels are useful, and which have changed since the start |
+//! | [`labels`] | Which labels are useful |
 //! | [`slices`] | The slices that those labels make |
 //! | [`normal`] | How often each site fails on any night |
 //! | [`evidence`] | The statistical test |
@@ -16,7 +17,6 @@
 //!
 //! Those are pure, and `benches/nights` drives them. Only `hooks` calls the host.
 
-pub mod census;
 pub mod evidence;
 pub mod findings;
 mod hash;

@@ -38,6 +38,13 @@ pub struct Site {
     pub standing: Standing,
     /// When it started, if it has.
     pub started_at: Option<u64>,
+    /// Since when it has counted as failed, if it does and that is known.
+    pub failed_at: Option<u64>,
+}
+
+impl Site {
+    /// One that has yet to start.
+    pub const WAITING: Site = Site { standing: Standing::Waiting, started_at: None, failed_at: None };
 }
 
 /// What decides a site's standing, beside its result.
@@ -64,21 +71,21 @@ pub fn read(results: &[ClusterResult], circumstances: &Circumstances) -> (Vec<Si
     };
     let site = |result: &ClusterResult| {
         let started_at = result.started_at.map(|time| time.unix_millis).filter(|_| result.batch.is_some());
+        let failed_at = match result.status.as_str() {
+            "InFlight" => started_at.zip(overdue_after).map(|(start, after)| start + after),
+            "Complete" => circumstances.broken.get(&result.name).map(|at| at + BROKEN_FOR),
+            _ => result.ended_at.map(|time| time.unix_millis),
+        };
         let standing = match result.status.as_str() {
             _ if result.batch.is_none() => Standing::Unplanned,
             "Waiting" => Standing::Waiting,
-            "InFlight" if has_come(started_at.zip(overdue_after).map(|(start, after)| start + after)) => {
-                Standing::Failed
-            }
+            "InFlight" | "Complete" if has_come(failed_at) => Standing::Failed,
             "InFlight" => Standing::InFlight,
-            "Complete" if has_come(circumstances.broken.get(&result.name).map(|at| at + BROKEN_FOR)) => {
-                Standing::Failed
-            }
             "Complete" => Standing::Complete,
             "TimedOut" | "Failed" if cut_off_at.is_none() || result.ended_at != cut_off_at => Standing::Failed,
             _ => Standing::Withdrawn,
         };
-        Site { standing, started_at }
+        Site { standing, started_at, failed_at: failed_at.filter(|_| standing == Standing::Failed) }
     };
     (results.iter().map(site).collect(), next_change)
 }

@@ -26,10 +26,11 @@ pub enum Kind {
 pub struct Slices {
     labels: Vec<Label>,
     kinds: Vec<Kind>,
-    /// For each slice, at most how many started sites were in it until their labels changed.
-    former_sites: Vec<u32>,
-    /// For each site, the slices that it is in, in order.
-    by_site: Vec<Vec<u32>>,
+    /// The slices that each site is in, in order, one site after another. Each has room for `stride` of them.
+    memberships: Vec<u32>,
+    stride: usize,
+    /// How many each site is in.
+    counts: Vec<usize>,
     values: usize,
 }
 
@@ -37,23 +38,24 @@ impl Slices {
     /// The slices that these labels make of so many sites.
     pub fn new(labels: Vec<Label>, sites: usize) -> Slices {
         let paired = labels.len().min(MOST_PAIRED);
-        let most = 1 + labels.len() + paired * paired.saturating_sub(1) / 2;
-        let by_site = (0..sites).map(|_| Vec::with_capacity(most)).collect();
-        let mut slices = Slices { labels: vec![], kinds: vec![], former_sites: vec![], by_site, values: 0 };
-        slices.add(Kind::Fleet, &Vec::from_iter(0..sites as u32), 0);
+        let stride = 1 + labels.len() + paired * paired.saturating_sub(1) / 2;
+        let (memberships, counts) = (vec![FLEET as u32; sites * stride], vec![1; sites]);
+        let mut slices = Slices { labels: vec![], kinds: vec![Kind::Fleet], memberships, stride, counts, values: 0 };
 
         let mut firsts = vec![];
         for (index, label) in labels.iter().enumerate() {
             firsts.push(slices.count());
             for (at, value) in label.values.iter().enumerate() {
-                slices.add(Kind::Value(index, at), &value.sites, value.former_sites);
+                let slice = slices.add(Kind::Value(index, at));
+                value.sites.iter().for_each(|site| slices.join(*site, slice));
             }
         }
         slices.values = slices.count() - 1;
         for second in 1..paired {
-            let mut value_of = vec![None; sites];
+            // A site that has none of the values gets the index after the last.
+            let mut value_of = vec![labels[second].values.len(); sites];
             for (at, value) in labels[second].values.iter().enumerate() {
-                value.sites.iter().for_each(|site| value_of[*site as usize] = Some(at));
+                value.sites.iter().for_each(|site| value_of[*site as usize] = at);
             }
             for first in 0..second {
                 slices.add_pairs([&labels[first], &labels[second]], [firsts[first], firsts[second]], &value_of);
@@ -62,35 +64,41 @@ impl Slices {
         Slices { labels, ..slices }
     }
 
-    fn add(&mut self, kind: Kind, sites: &[u32], former_sites: u32) {
-        sites.iter().for_each(|site| self.by_site[*site as usize].push(self.kinds.len() as u32));
+    fn add(&mut self, kind: Kind) -> SliceId {
         self.kinds.push(kind);
-        self.former_sites.push(former_sites);
+        self.kinds.len() - 1
+    }
+
+    #[inline(always)]
+    fn join(&mut self, site: u32, slice: SliceId) {
+        let count = &mut self.counts[site as usize];
+        self.memberships[site as usize * self.stride + *count] = slice as u32;
+        *count += 1;
     }
 
     /// `firsts` are the slices of the labels' first values, and `value_of` has each site's value of the second label.
-    fn add_pairs(&mut self, [one, other]: [&Label; 2], firsts: [SliceId; 2], value_of: &[Option<usize>]) {
-        let split = |sites: &[u32]| {
-            let mut parts = vec![vec![]; other.values.len()];
-            sites.iter().for_each(|site| value_of[*site as usize].into_iter().for_each(|at| parts[at].push(*site)));
-            parts
-        };
-        let changed = split(&one.changed);
+    fn add_pairs(&mut self, [one, other]: [&Label; 2], firsts: [SliceId; 2], value_of: &[usize]) {
         for (at, value) in one.values.iter().enumerate() {
-            let now_changed =
-                value.sites.iter().filter(|site| !other.changed.is_empty() && value_of[**site as usize].is_none());
-            let now_changed = now_changed.count() as u32;
-            for (other_at, sites) in split(&value.sites).iter().enumerate() {
-                let second = &other.values[other_at];
+            let (mut sizes, mut pairs) = (vec![0; other.values.len() + 1], vec![None; other.values.len() + 1]);
+            for site in &value.sites {
+                sizes[value_of[*site as usize]] += 1;
+            }
+            for (other_at, second) in other.values.iter().enumerate() {
                 // A pair that has all the sites of one of its values is that value's slice over again.
-                let is_whole = [value, second].iter().any(|it| it.former_sites == 0 && it.sites.len() == sites.len());
-                if sites.len() >= FEWEST_SITES as usize && !is_whole {
-                    let former =
-                        value.former_sites.min(changed[other_at].len() as u32) + second.former_sites.min(now_changed);
-                    self.add(Kind::Pair(firsts[0] + at, firsts[1] + other_at), sites, former);
+                if (FEWEST_SITES as usize..value.sites.len().min(second.sites.len())).contains(&sizes[other_at]) {
+                    pairs[other_at] = Some(self.add(Kind::Pair(firsts[0] + at, firsts[1] + other_at)));
+                }
+            }
+            for site in &value.sites {
+                if let Some(pair) = pairs[value_of[*site as usize]] {
+                    self.join(*site, pair);
                 }
             }
         }
+    }
+
+    fn memberships(&self, site: usize) -> &[u32] {
+        &self.memberships[site * self.stride..][..self.counts[site]]
     }
 
     /// How many slices there are.
@@ -122,19 +130,14 @@ impl Slices {
         matches!(self.kinds[slice], Kind::Pair(one, other) if one == value || other == value)
     }
 
-    /// At most how many started sites were in a slice until their labels changed.
-    pub fn former_sites(&self, slice: SliceId) -> u32 {
-        self.former_sites[slice]
-    }
-
     /// The slices that a site is in, the widest first.
     pub fn of(&self, site: usize) -> impl Iterator<Item = SliceId> + '_ {
-        self.by_site[site].iter().map(|slice| *slice as SliceId)
+        self.memberships(site).iter().map(|slice| *slice as SliceId)
     }
 
     /// Whether a site is in a slice.
     pub fn has(&self, slice: SliceId, site: usize) -> bool {
-        self.by_site[site].binary_search(&(slice as u32)).is_ok()
+        self.memberships(site).binary_search(&(slice as u32)).is_ok()
     }
 
     /// A slice as a label selector, with its keys in order: `model=m3,nic=e810`. It is empty for the fleet.

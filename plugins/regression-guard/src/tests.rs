@@ -2,11 +2,10 @@
 
 use tranche_sdk::{
     Time,
-    results::{ClusterResult, LabelGroup, Tally},
+    results::{ClusterResult, EarlierRollout, LabelGroup},
 };
 
 use crate::{
-    census::Census,
     evidence::Sample,
     judgement::{Admission, Judgement, Rollout},
     labels::{self, Label},
@@ -18,7 +17,7 @@ use crate::{
 };
 
 const SITES: usize = 1000;
-const WAITING: Site = Site { standing: Waiting, started_at: None };
+const WAITING: Site = Site::WAITING;
 
 /// A label's key, and its value on each site.
 type Labelling<'a> = (&'a str, &'a dyn Fn(usize) -> usize);
@@ -41,7 +40,9 @@ fn slices() -> Slices {
 /// A fleet whose first sites started together.
 fn started(count: usize, standing: impl Fn(usize) -> Standing) -> Vec<Site> {
     (0..SITES)
-        .map(|site| if site < count { Site { standing: standing(site), started_at: Some(0) } } else { WAITING })
+        .map(|site| {
+            if site < count { Site { standing: standing(site), started_at: Some(0), failed_at: None } } else { WAITING }
+        })
         .collect()
 }
 
@@ -107,8 +108,7 @@ fn later_starts_do_not_dilute_earlier_failures() {
 fn the_quickest_successes_do_not_open_the_ramp() {
     let room = |complete: usize| {
         let sites = started(20, |site| if site < complete { Complete } else { InFlight });
-        let Admission::Within(limits) = judge(&slices(), &sites, None).admission(&slices(), 999) else { return 0 };
-        limits.iter().find(|limit| limit.slice == FLEET).unwrap().room
+        judge(&slices(), &sites, None).rooms[FLEET].unwrap()
     };
     assert_eq!([0, 16, 20].map(room), [0, 16, 100]);
 }
@@ -123,7 +123,7 @@ fn a_resume_answers_for_the_rollout_and_not_for_a_slice() {
 }
 
 #[test]
-fn unique_constant_repeated_and_consequent_labels_are_passed_over() {
+fn unique_constant_repeated_and_status_labels_are_passed_over() {
     let half = &|site| site % 2;
     let all: [Labelling; 5] = [
         ("name", &|site| site),
@@ -137,41 +137,70 @@ fn unique_constant_repeated_and_consequent_labels_are_passed_over() {
 }
 
 #[test]
-fn the_largest_census_fits_the_default_state_and_reads_back() {
-    let keys = Vec::from_iter((0..40).map(|key| format!("label-{key}")));
-    let values = Vec::from_iter((0..40_usize).map(|key| move |site| site / (10 + key)));
-    let mut all: Vec<Labelling> =
-        Vec::from_iter(keys.iter().zip(&values).map(|(key, value)| (key.as_str(), value as _)));
-    all.push(("openshiftVersion", &|site| site % 30));
-    let census = Census::take(&labels::useful(shared(&all, &[WAITING; SITES]), SITES).0, SITES);
-    assert_eq!(census.encode().len(), 252);
-    assert_eq!(Census::decode(&census.encode()), Some(census));
-    assert_eq!(["", "AAAA", "AAAAAAé", "BBBBBBB"].map(Census::decode), [None, None, None, None]);
+fn sites_that_start_together_stay_within_the_ramp_of_every_slice_whichever_another_gate_holds() {
+    let values = [2_usize, 3, 5, 7, 11].map(|count| move |site| site % count);
+    let all = Vec::from_iter(["a", "b", "c", "d", "e"].into_iter().zip(&values).map(|(key, value)| (key, value as _)));
+    let (slices, settings) = (Slices::new(shared(&all, &[WAITING; SITES]), SITES), &Settings::default());
+    let settings = &Settings { first_sites: Some(64), ..settings.clone() };
+    let (sites, rates) = (&[WAITING; SITES], &[0.03; SITES]);
+    let judgement =
+        Rollout { settings, sites, slices: &slices, rates, window: Some(500), released: &[], resumed_at: None }.judge();
+    for only in 0..slices.count() {
+        let mut started = vec![];
+        for site in (0..SITES).filter(|site| slices.has(only, *site)) {
+            let Admission::Within(limit) = judgement.admission(&slices, site) else { panic!("{site} has no limit") };
+            started.extend((started.len() < limit as usize).then_some(site));
+        }
+        let count = |slice| started.iter().filter(|site| slices.has(slice, **site)).count() as u32;
+        assert!(started.len() >= 6, "{}", slices.selector(only));
+        assert!((0..slices.count()).all(|slice| judgement.rooms[slice].is_none_or(|room| count(slice) <= room)));
+    }
+}
+
+/// Whether the rollout is held after a resume at minute 10. Of 300 sites that had started, a seventh had failed by then, and
+/// those of `later` fail after it.
+fn is_held_after_a_resume(later: fn(usize) -> bool) -> bool {
+    let mut sites = failing(300, |site| site % 7 == 0 || later(site));
+    for (at, site) in sites.iter_mut().enumerate().filter(|(_, site)| site.standing == Failed) {
+        site.failed_at = Some(if at % 7 == 0 { 10 } else { 11 } * MINUTE);
+    }
+    judge(&slices(), &sites, Some(10 * MINUTE)).failing.is_some()
 }
 
 #[test]
-fn a_version_is_tested_by_what_sites_had_at_the_start() {
-    let named = |fails: fn(usize) -> bool| {
-        let nic: Labelling = ("nic", &|site| site % 5);
-        let census = Census::take(&shared(&[("openshiftVersion", &|site| site % 4), nic], &[WAITING; SITES]), SITES);
-        let sites = failing(600, fails);
-        let upgraded = |site: usize| if sites[site].standing == Complete { 9 } else { site % 4 };
-        let (labels, _) = census.follow(shared(&[("openshiftVersion", &upgraded), nic], &sites), &sites);
-        held(&Slices::new(labels, SITES), &sites)
+fn after_a_resume_the_sites_that_were_in_flight_hold_again_if_more_fail_than_is_normal() {
+    assert!(is_held_after_a_resume(|site| site % 7 == 1));
+    assert!(!is_held_after_a_resume(|_| false));
+    // Every site that was still in flight fails, and that is 2% of those that started with them.
+    assert!(!is_held_after_a_resume(|site| site % 49 == 48));
+}
+
+/// The normal percentage of a region of 100 sites, after rollouts in each of which so many of so many of them failed.
+fn learnt(rollouts: &[(usize, usize)]) -> f64 {
+    let labels = shared(&[("region", &|site| site / 100)], &[WAITING; SITES]);
+    let rollout = |&(failed, of): &(usize, usize)| EarlierRollout {
+        failed: (0..failed as u32).collect(),
+        complete: (failed as u32..of as u32).chain(100..SITES as u32).collect(),
     };
-    assert_eq!(named(|site| site % 37 == 36), [""; 0]);
-    assert_eq!(named(|site| site % 4 == 2), ["openshiftVersion=2"]);
+    let rates = normal::rates(&labels, SITES, &Vec::from_iter(rollouts.iter().map(rollout)), 0.03);
+    assert_eq!(rates[100], 0.03);
+    (100.0 * rates[99]).round()
 }
 
 #[test]
-fn history_raises_a_rate_that_is_usual_and_not_one_of_a_bad_release() {
-    let labels = shared(&[("region", &|site| site % 10)], &[WAITING; SITES]);
-    let fails = |site: usize| site % 100 == 1 || site % 20 == 2;
-    let earlier =
-        Vec::from_iter((0..SITES).map(|site| Tally { complete: (!fails(site)).into(), failed: fails(site).into() }));
-    let percents =
-        normal::rates(&labels, &earlier, 0.03)[..3].iter().map(|rate| (100.0 * rate).round()).collect::<Vec<_>>();
-    assert_eq!(percents, [3.0, 13.0, 3.0]);
+fn history_raises_a_rate_that_is_usual() {
+    assert_eq!(learnt(&[(10, 100), (10, 100)]), 13.0);
+    assert_eq!(learnt(&[(8, 100), (100, 100), (12, 100), (10, 100)]), 12.0);
+    assert_eq!(learnt(&[(0, 5), (1, 5)].repeat(8)), 13.0);
+}
+
+#[test]
+fn no_bad_night_becomes_normal() {
+    assert_eq!(learnt(&[(15, 100)]), 3.0);
+    assert_eq!(learnt(&[(15, 100), (0, 2)]), 3.0);
+    assert_eq!(learnt(&[(30, 100), (1, 100)]), 3.0);
+    assert_eq!(learnt(&[[(2, 100); 13].as_slice(), &[(100, 100), (60, 100), (18, 100)]].concat()), 3.0);
+    assert_eq!(learnt(&[(50, 100); 4]), 3.0);
 }
 
 #[test]

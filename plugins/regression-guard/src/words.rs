@@ -44,10 +44,6 @@ pub fn failing(results: &Sample) -> String {
     format!("{failed} of {sites} sites failed, where up to {normal:.0}% is normal, and no label sets them apart")
 }
 
-pub fn gone(sites: usize) -> String {
-    format!("{sites} sites that failed have left the hub, so it cannot tell which kind of site fails")
-}
-
 pub fn ramping(slices: &Slices, slice: SliceId) -> String {
     match slice {
         FLEET => "the sites in flight have yet to prove sound".into(),
@@ -60,8 +56,6 @@ pub struct Account<'a> {
     pub sites: &'a [Site],
     pub slices: &'a Slices,
     pub released: &'a [SliceId],
-    /// The keys of the labels that are no longer followed.
-    pub changed: &'a [String],
     /// How many useful labels there was no room for.
     pub left_out: usize,
 }
@@ -115,12 +109,6 @@ impl Account<'_> {
         }];
         if self.left_out > 0 {
             sentences.push(format!("Labels left out: {}; name those that matter in the setting labels", self.left_out));
-        }
-        if !self.changed.is_empty() {
-            sentences.push(format!(
-                "Labels that have changed since the start, and are not tested: {}",
-                some_of(self.changed)
-            ));
         }
         sentences
     }

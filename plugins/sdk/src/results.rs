@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-pub use wit::{LabelGroup, Tally, by_label, earlier};
+pub use wit::{EarlierRollout, LabelGroup, by_label, by_start_label, earlier, record_labels};
 
 use crate::{Time, bindings::base::tranche::plugin::results as wit};
 

@@ -1,11 +1,11 @@
 //! The status fields that Tranche adds to TALM's.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PluginUse, Reference};
+use super::{PluginUse, Reference, StartLabel};
 use crate::{Labels, Name, Time, is_default, plugin::GroupKind};
 
 /// What Tranche records beyond TALM's fields.
@@ -59,6 +59,9 @@ pub struct Record {
     /// What was true at the start. Absent before then, and in a rollout that TALM started and still runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start: Option<Start>,
+    /// The labels that each plugin has asked to be recorded, as they were when each cluster started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start_labels: Arc<BTreeMap<Name, Vec<StartLabel>>>,
     /// The time that counts against the timeouts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clock: Clock,

@@ -20,27 +20,30 @@ use crate::{
 const MAX_CONDITIONS: usize = 8;
 /// The most claims that one gate may put on a cluster, and the longest key.
 const MAX_CLAIMS: (usize, usize) = (4, 128);
+/// The most labels that one gate may have recorded.
+const MAX_RECORDED: usize = 32;
 /// The most Events from one call, beside one for each subject.
 const MAX_NOTICES: usize = 16;
 
 /// Splits a call's answer by query, and refuses what the configuration does not allow.
 pub fn check_call(config: &CallConfig, queries: &[(Query, QueryInput)], returned: Returned) -> CallResult {
-    let Returned { answer, effects, objects, hold, mut notices, withheld, .. } = returned;
+    let Returned { answer, effects, objects, hold, record_labels, mut notices, withheld, .. } = returned;
     let each = answer.and_then(|answer| {
         check_notices(config, &notices, queries.len())?;
         let may_hold = queries.iter().all(|(query, _)| query.point.is_gate() && query.point != Point::RolloutGate);
         valid_if(hold.is_none() || may_hold, || "only a gate of a rollout that has started can hold it".into())?;
+        record_labels.iter().try_for_each(|keys| check_recorded(queries, keys))?;
         let mut each = split(config, queries, answer, effects)?;
         add_objects(config, queries, objects, &mut each)?;
         Ok(each)
     });
-    let hold = hold.filter(|_| each.is_ok());
+    let (hold, record_labels) = if each.is_ok() { (hold, record_labels) } else { (None, None) };
     notices.retain(|_| each.is_ok());
     let failure = match &each {
         Ok(each) => each.iter().map(|one| one.reply.as_ref().err()).min_by_key(Option::is_some).flatten(),
         Err(failure) => Some(failure),
     };
-    let call = CallResult { failure: failure.cloned(), each, hold, notices };
+    let call = CallResult { failure: failure.cloned(), each, hold, record_labels, notices };
     let is_owed = queries.iter().any(|(_, input)| input.is_owed());
     if config.monitor && !is_owed { monitor::neutralize(queries, call, withheld) } else { call }
 }
@@ -139,6 +142,14 @@ fn gate(config: &CallConfig, point: Point, GateReply { verdict, state }: GateRep
         Ok(()) => QueryResult { state, ..Ok(Reply::Gate(verdict)).into() },
         Err(failure) => Err(failure).into(),
     }
+}
+
+fn check_recorded(queries: &[(Query, QueryInput)], keys: &[Name]) -> Result<(), Failure> {
+    let is_cluster_gate = queries.iter().all(|(query, _)| query.point == Point::ClusterGate);
+    valid_if(is_cluster_gate, || "only cluster-gate can have labels recorded".into())?;
+    valid_if(keys.len() <= MAX_RECORDED, || format!("at most {MAX_RECORDED} labels can be recorded"))?;
+    let checked = keys.iter().try_for_each(|key| labels::check_key(key));
+    checked.map_err(|error| Failure::Invalid(format!("a label to record: {error}")))
 }
 
 fn valid_if(holds: bool, fault: impl FnOnce() -> String) -> Result<(), Failure> {

@@ -47,7 +47,13 @@ pub(super) fn neutralize(queries: &[(Query, QueryInput)], call: CallResult, with
         .iter()
         .zip(each)
         .map(|((query, input), result)| QueryResult { state: result.state, ..Ok(no_op(query.point, input)).into() });
-    CallResult { each: Ok(no_op.collect()), hold: None, notices, failure: call.failure }
+    CallResult {
+        each: Ok(no_op.collect()),
+        hold: None,
+        record_labels: call.record_labels,
+        notices,
+        failure: call.failure,
+    }
 }
 
 fn no_op(point: Point, input: &QueryInput) -> Reply {

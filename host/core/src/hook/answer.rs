@@ -21,6 +21,8 @@ pub struct Returned {
     pub objects: Vec<WantedObject>,
     /// Why it asked for the rollout to be held, if it did. That counts only if it answered.
     pub hold: Option<String>,
+    /// The keys of the labels that it asked to be recorded, if it did. That counts only if it answered.
+    pub record_labels: Option<Vec<Name>>,
     /// The Events that it asked for. They count only if it answered.
     pub notices: Vec<Notice>,
     /// The requests that a dry run kept back, such as `POST tickets /changes`.
@@ -50,8 +52,8 @@ pub enum Answer {
 
 impl From<Result<Answer, Failure>> for Returned {
     fn from(answer: Result<Answer, Failure>) -> Returned {
-        let (effects, objects, hold, notices, withheld, reads, ask_again) = Default::default();
-        Returned { answer, effects, objects, hold, notices, withheld, reads, ask_again }
+        let (effects, objects, hold, record_labels, notices, withheld, reads, ask_again) = Default::default();
+        Returned { answer, effects, objects, hold, record_labels, notices, withheld, reads, ask_again }
     }
 }
 

@@ -9,3 +9,4 @@ pub mod kept;
 pub mod objects;
 pub mod owed;
 pub mod reports;
+pub mod start_labels;

@@ -16,7 +16,7 @@ use super::{
     io::{Input, Output, Priority, Write},
     objects::owned::owner,
     planning::{self, Planning, selection, waiting::Waiting},
-    plugins::{actions, chain, failures, objects, reports},
+    plugins::{actions, chain, failures, objects, reports, start_labels},
     preparation::{self, cleanups::Cleanups},
     progress::{self, advance::Returns},
     reason::{Ending, ValidationError, Violation, Wait},
@@ -214,6 +214,7 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
     adoption::run(cx);
     admission::revoke_unsaved(cx);
     holds::accept_requests(cx);
+    start_labels::accept_requests(cx);
     if cx.steering.is_cancelled() {
         return Err(Ending::Cancelled);
     }

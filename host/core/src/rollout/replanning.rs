@@ -7,6 +7,7 @@ use tranche_api::Name;
 
 use super::{
     context::Context,
+    plugins::start_labels,
     state::{cluster::Transition, hooks::HookStage},
 };
 
@@ -37,7 +38,7 @@ pub fn rebatch(cx: &mut Context, queue: Vec<Name>) {
         Some(last) => last.extend(ended),
         None => batches.extend((!ended.is_empty()).then_some(ended)),
     }
-    cx.state.clusters.set_plan(batches.into());
+    start_labels::replan(cx.state, batches.into());
     cx.dirty.mark_all();
 }
 
@@ -46,7 +47,8 @@ pub fn add_canary(cx: &mut Context, canary: &Name) {
     enter(cx, canary);
     let state = &mut *cx.state;
     let batches = std::iter::once(vec![canary.clone()]).chain(state.plan().iter().cloned());
-    state.clusters.set_plan(batches.collect_vec().into());
+    let plan = batches.collect_vec().into();
+    start_labels::replan(state, plan);
     state.start.iter_mut().for_each(|start| start.canaries += 1);
     state.batch.iter_mut().for_each(|batch| batch.index += 1);
 }

@@ -23,7 +23,7 @@ use std::{
 use serde_json::{Map, Value};
 use tranche_api::{
     FastHash, Key, Labels, Name, Time,
-    cgu::{AppliedSpec, Attempt, Clock, ClosedState, Hold, ObjectId, PluginObject, RequestRecord},
+    cgu::{AppliedSpec, Attempt, Clock, ClosedState, Hold, ObjectId, PluginObject, RequestRecord, StartLabel},
 };
 
 use self::{
@@ -72,6 +72,8 @@ pub struct State {
     pub(super) names: Labels,
 
     pub(super) start: Option<StartRecord>,
+    /// The labels that are recorded for each plugin, by position in the plan.
+    pub(super) start_labels: Arc<BTreeMap<Name, Vec<StartLabel>>>,
     pub(super) started_at: Option<Time>,
     pub(super) completed_at: Option<Time>,
     pub(super) clock: Clock,

@@ -144,6 +144,7 @@ impl Hooks {
         }
         self.answers.states = std::mem::take(&mut output.unkept).into_values().map(|it| (it.query, it.state)).collect();
         self.answers.holds.clear();
+        self.answers.label_requests.clear();
         self.due.clear();
         self.reads.clear();
         for query in output.repeats.drain(..) {
@@ -255,7 +256,7 @@ impl Hooks {
         // A grant that was revoked during the call is gone for its effects too.
         let config = self.config(&plugin);
         let is_in_service = config.is_some();
-        let CallResult { each: judged, hold, notices, failure } =
+        let CallResult { each: judged, hold, record_labels, notices, failure } =
             answers::check_call(config.unwrap_or(&batch.config), &batch.queries, returned);
         let (count, failed_together) = (batch.queries.len(), judged.is_err());
         let judged = judged.unwrap_or_else(|failure| vec![Err(failure).into(); count]);
@@ -263,6 +264,7 @@ impl Hooks {
         reads.extend(judged.iter().flat_map(|result| &result.objects).filter_map(|it| Spokes::read_of(&it.id)));
         let request = |reason| HoldRequest { plugin: plugin.clone(), reason, released_at: batch.kept.released_at };
         self.answers.holds.extend(hold.filter(|_| is_in_service).map(request));
+        self.answers.label_requests.extend(record_labels.filter(|_| is_in_service).map(|keys| (plugin.clone(), keys)));
 
         let call = Arc::new(CallRecord::new(ticket, &batch, reads));
         // The reconcile that first sees these answers must not take their views for unused.

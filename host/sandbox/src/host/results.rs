@@ -5,22 +5,23 @@ use std::{
     sync::Arc,
 };
 
-use tranche_api::FastHash;
+use tranche_api::{FastHash, Name};
 use tranche_core::{
-    hook::{Read, Tally},
-    rollout::{self, Site},
+    hook::{EarlierResults, Read},
+    rollout::{self, LabelGroup, Site},
 };
 use wasmtime::Result;
 
 use super::{Host, millis};
-use crate::bindings::results;
+use crate::{answer, bindings::results};
 
 impl Host {
     /// The selected clusters, for a host call about them.
     fn sites(&mut self) -> Result<Arc<[Site]>> {
         self.budget.spend_call()?;
         self.reads.extend([Read::Progress, Read::Results]);
-        Ok(self.sites.get_or_insert_with(|| self.call.cgu.iter().flat_map(|cgu| rollout::sites(cgu)).collect()).clone())
+        let read = || self.call.cgu.as_ref().map(|cgu| self.last_sites.of(cgu)).unwrap_or_default();
+        Ok(self.sites.get_or_insert_with(read).clone())
     }
 }
 
@@ -53,19 +54,43 @@ impl results::Host for Host {
                 groups.entry(label).or_default().push(position);
             }
         }
-        let mut groups = Vec::from_iter(groups.into_iter().filter(|(_, clusters)| clusters.len() >= fewest as usize));
-        groups.sort_unstable_by_key(|(label, _)| *label);
-        let group = |((key, value), clusters): ((&str, &str), _)| results::LabelGroup {
-            key: key.into(),
-            value: value.into(),
-            clusters,
-        };
-        Ok(groups.into_iter().map(group).collect())
+        Ok(label_groups(groups, fewest))
     }
 
-    fn earlier(&mut self) -> Result<Vec<results::Tally>> {
-        let sites = self.sites()?;
-        let tallies = sites.iter().map(|site| self.call.earlier.get(&site.name).copied().unwrap_or_default());
-        Ok(tallies.map(|Tally { complete, failed }| results::Tally { complete, failed }).collect())
+    fn record_labels(&mut self, keys: Vec<String>) -> Result<()> {
+        self.budget.spend_call()?;
+        let keys = keys.into_iter().map(|key| answer::text(key, self).map(Name::from));
+        self.record_labels = Some(keys.collect::<Result<_, _>>()?);
+        Ok(())
     }
+
+    fn by_start_label(&mut self, fewest: u32) -> Result<Option<Vec<results::LabelGroup>>> {
+        let (sites, call) = (self.sites()?, &self.call);
+        let groups = call.cgu.as_ref().and_then(|cgu| rollout::by_start_label(cgu, &call.plugin, &sites, &call.fleet));
+        Ok(groups.map(|groups| label_groups(groups, fewest)))
+    }
+
+    fn earlier(&mut self) -> Result<Vec<results::EarlierRollout>> {
+        let mut rollouts = vec![results::EarlierRollout { complete: vec![], failed: vec![] }; u16::BITS as usize];
+        for (site, position) in self.sites()?.iter().zip(0..) {
+            let Some(&EarlierResults { complete, failed }) = self.call.earlier.get(&site.name) else { continue };
+            for (bit, rollout) in rollouts.iter_mut().enumerate() {
+                if complete >> bit & 1 == 1 {
+                    rollout.complete.push(position);
+                } else if failed >> bit & 1 == 1 {
+                    rollout.failed.push(position);
+                }
+            }
+        }
+        rollouts.retain(|rollout| !(rollout.complete.is_empty() && rollout.failed.is_empty()));
+        Ok(rollouts)
+    }
+}
+
+fn label_groups<'a>(groups: impl IntoIterator<Item = LabelGroup<'a>>, fewest: u32) -> Vec<results::LabelGroup> {
+    let mut groups = Vec::from_iter(groups.into_iter().filter(|(_, clusters)| clusters.len() >= fewest as usize));
+    groups.sort_unstable_by_key(|(label, _)| *label);
+    let group =
+        |((key, value), clusters): LabelGroup| results::LabelGroup { key: key.into(), value: value.into(), clusters };
+    groups.into_iter().map(group).collect()
 }

@@ -13,6 +13,7 @@ mod objects;
 mod requirements;
 mod revocations;
 mod spokes;
+mod start_labels;
 mod state;
 
 use tranche_api::plugin::GroupKind;

@@ -6,9 +6,18 @@ use tranche_sdk::results::LabelGroup;
 pub const SITES: usize = 3500;
 
 /// Each label's key, and the fewest and most values that it has in a fleet.
-const LABELS: [(&str, usize, usize); 6] =
-    [("firmware", 3, 6), ("model", 3, 6), ("nic", 3, 6), ("profile", 2, 4), ("region", 8, 14), ("transport", 3, 5)];
-const REGION: usize = 4;
+const LABELS: [(&str, usize, usize); 7] = [
+    ("firmware", 3, 6),
+    ("model", 3, 6),
+    ("nic", 3, 6),
+    (VERSION, 2, 4),
+    ("profile", 2, 4),
+    ("region", 8, 14),
+    ("transport", 3, 5),
+];
+const REGION: usize = 5;
+/// The label that the upgrade changes.
+const VERSION: &str = "openshiftVersion";
 
 /// The share of the fleet that a slice has.
 const SLICE_SHARE: std::ops::RangeInclusive<f64> = 0.02..=0.10;
@@ -30,9 +39,9 @@ pub enum Fault {
     Pair,
 }
 
-/// For each site, in the order of the plan, the number of its value of each label.
+/// For each site, in the order of the plan, the number of its value of each label before the upgrade.
 pub struct Fleet {
-    sites: Vec<[usize; 6]>,
+    sites: Vec<[usize; LABELS.len()]>,
     /// How often each site fails on any night.
     pub normal: Vec<f64>,
 }
@@ -90,7 +99,7 @@ impl Fleet {
         self.sites[site].into_iter().enumerate().map(label)
     }
 
-    /// The labels as the host gives them.
+    /// The labels as `results::by_start_label` gives them, which is the same all night.
     pub fn groups(&self) -> Vec<LabelGroup> {
         let group = |term: (usize, usize)| {
             let clusters = (0..SITES as u32).filter(|site| self.sites[*site as usize][term.0] == term.1).collect();
@@ -101,7 +110,8 @@ impl Fleet {
 }
 
 fn label((label, value): (usize, usize)) -> (&'static str, String) {
-    (LABELS[label].0, format!("{}{value}", &LABELS[label].0[..1]))
+    let key = LABELS[label].0;
+    (key, format!("{}{value}", if key == VERSION { "4.17." } else { &key[..1] }))
 }
 
 pub fn selector(terms: &Terms) -> String {

@@ -15,11 +15,12 @@ use crate::{
 };
 
 /// The guard's constants were chosen on seeds below this one.
-const FIRST_SEED: u64 = 1_000_000;
+const FIRST_SEED: u64 = 2_000_000;
 /// How many nights of each case are played, and how many where false alarms have a target.
 const NIGHTS: (u64, u64) = (400, 2000);
 
-const PLAIN: Case = Case { fault: Fault::None, regions_differ: false, history: 0, is_sorted: false };
+const PLAIN: Case =
+    Case { fault: Fault::None, regions_differ: false, history: 0, has_bad_night: false, is_sorted: false };
 const REGIONAL: Case = Case { regions_differ: true, ..PLAIN };
 
 /// What a case must achieve.
@@ -35,7 +36,7 @@ enum Target {
 const LEFT_UNSTARTED: f64 = 100.0;
 const NAMED_PERCENT: f64 = 95.0;
 
-const CASES: [(&str, Case, Target); 12] = [
+const CASES: [(&str, Case, Target); 13] = [
     ("all", Case { fault: Fault::Fleet(1.0), ..PLAIN }, Target::Harm(80.0)),
     ("fifth", Case { fault: Fault::Fleet(0.2), ..PLAIN }, Target::Harm(35.0)),
     ("value", Case { fault: Fault::Value(1.0), ..PLAIN }, Target::Harm(20.0)),
@@ -45,6 +46,11 @@ const CASES: [(&str, Case, Target); 12] = [
     ("regions", REGIONAL, Target::None),
     ("regions-history", Case { history: 3, ..REGIONAL }, Target::Good(2.0, f64::INFINITY)),
     ("regions-history-half", Case { fault: Fault::Value(0.5), history: 3, ..REGIONAL }, Target::None),
+    (
+        "bad-history-half",
+        Case { fault: Fault::Value(0.5), history: 3, has_bad_night: true, ..PLAIN },
+        Target::Harm(25.0),
+    ),
     ("sorted-value", Case { fault: Fault::Value(1.0), is_sorted: true, ..PLAIN }, Target::None),
     ("sorted-pair", Case { fault: Fault::Pair, is_sorted: true, ..PLAIN }, Target::None),
     ("sorted-good", Case { is_sorted: true, ..PLAIN }, Target::None),

@@ -3,11 +3,11 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use regression_guard::{
-    judgement::{Admission, Judgement, Rollout},
+    judgement::{Admission, Rollout},
     labels, normal,
     settings::Settings,
     sites::{Site, Standing},
-    slices::Slices,
+    slices::{FLEET, Slices},
 };
 
 use crate::{
@@ -16,15 +16,15 @@ use crate::{
 };
 
 /// The guard is asked again at every failure, and after this many seconds if a ramp keeps a site back. The host asks at
-/// every change, which would make the benchmark take hours. In between, starts count against the claims, as in the host.
+/// every change, which would make the benchmark take hours. In between, each start takes one from the room of its slices.
 const ASK_EVERY: u64 = 60;
 
 /// Plays a night, with the guard or without.
 pub fn play(night: &Night, is_guarded: bool) -> Played {
     let settings = Settings::default();
-    let mut sites = vec![Site { standing: Standing::Waiting, started_at: None }; SITES];
+    let mut sites = vec![Site::WAITING; SITES];
     let (labels, _) = labels::useful(labels::shared(night.fleet.groups(), &sites, &settings), SITES);
-    let rates = normal::rates(&labels, &night.earlier, settings.normal_failure_percent / 100.0);
+    let rates = normal::rates(&labels, SITES, &night.earlier, settings.normal_failure_percent / 100.0);
     let slices = Slices::new(labels, SITES);
     let judge = |sites: &[Site]| {
         let (settings, slices, rates) = (&settings, &slices, &rates);
@@ -32,21 +32,37 @@ pub fn play(night: &Night, is_guarded: bool) -> Played {
     };
 
     let (mut queue, mut endings) = (Vec::from_iter(0..SITES), BinaryHeap::new());
-    let (mut judgement, mut claimed) = (judge(&sites), vec![0; slices.count()]);
+    let mut judgement = judge(&sites);
+    judgement.rooms[FLEET].take_if(|_| !is_guarded);
     let (mut now, mut asked_at, mut was_held) = (0, 0, false);
     // The sites before `next` in the queue were kept back by the present judgement.
     let (mut next, mut is_ramping) = (0, false);
     loop {
-        while endings.len() < WINDOW && next < queue.len() {
+        // A round ends with a write of the status. Until then the host counts its starts under the guard's claim.
+        let (mut claimed, mut again_from) = (vec![], None);
+        while endings.len() < WINDOW && next < queue.len() && judgement.rooms[FLEET] != Some(claimed.len() as u32) {
             let site = queue[next];
-            if is_guarded && !claim(&judgement, &slices, site, &mut claimed) {
-                is_ramping = is_ramping || !matches!(judgement.admission(&slices, site), Admission::SliceHeld(_));
-                next += 1;
-                continue;
+            match if is_guarded { judgement.admission(&slices, site) } else { Admission::Free } {
+                Admission::Free => {}
+                Admission::Within(limit) if claimed.len() < limit as usize => claimed.push(site),
+                kept_back => {
+                    is_ramping = is_ramping || !matches!(kept_back, Admission::SliceHeld(_));
+                    again_from = again_from.or(matches!(kept_back, Admission::Within(_)).then_some(next));
+                    next += 1;
+                    continue;
+                }
             }
             queue.remove(next);
-            sites[site] = Site { standing: Standing::InFlight, started_at: Some(now * 1000) };
+            sites[site] = Site { standing: Standing::InFlight, started_at: Some(now * 1000), ..Site::WAITING };
             endings.push(Reverse((now + night.takes[site].unwrap_or(TIMEOUT), site)));
+        }
+        for slice in claimed.into_iter().flat_map(|site| slices.of(site)) {
+            judgement.rooms[slice].iter_mut().for_each(|room| *room -= 1);
+        }
+        is_ramping |= judgement.rooms[FLEET] == Some(0);
+        if let Some(first) = again_from {
+            next = first;
+            continue;
         }
         let Some(&Reverse((at, _))) = endings.peek() else { break };
         now = at;
@@ -60,7 +76,6 @@ pub fn play(night: &Night, is_guarded: bool) -> Played {
         // Once the rollout is held, the host asks no gate until a person resumes it.
         if is_guarded && is_due && judgement.failing.is_none() {
             (judgement, asked_at, next, is_ramping) = (judge(&sites), now, 0, false);
-            claimed.fill(0);
             was_held |= judgement.failing.is_some() || !judgement.held.is_empty();
         }
     }
@@ -71,12 +86,4 @@ pub fn play(night: &Night, is_guarded: bool) -> Played {
         is_rollout_held: judgement.failing.is_some(),
         named: judgement.held.iter().map(|finding| slices.selector(finding.slice)).collect(),
     }
-}
-
-/// Takes a place under each of a site's claims, if it may start and each has one.
-fn claim(judgement: &Judgement, slices: &Slices, site: usize, claimed: &mut [u32]) -> bool {
-    let Admission::Within(limits) = judgement.admission(slices, site) else { return false };
-    let has_places = limits.iter().all(|limit| claimed[limit.slice] < limit.room);
-    limits.iter().filter(|_| has_places).for_each(|limit| claimed[limit.slice] += 1);
-    has_places
 }

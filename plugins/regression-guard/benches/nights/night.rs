@@ -1,7 +1,7 @@
 //! One night: a fleet, a release, and what each site will do. A seed decides all of it.
 
 use fastrand::Rng;
-use tranche_sdk::results::Tally;
+use tranche_sdk::results::EarlierRollout;
 
 use crate::fleet::{Fault, Fleet, SITES, Terms};
 
@@ -17,6 +17,8 @@ pub struct Case {
     pub regions_differ: bool,
     /// How many earlier rollouts, all of good releases, the hub has.
     pub history: u32,
+    /// Whether it also has one in which tonight's slice failed as it does tonight.
+    pub has_bad_night: bool,
     /// Whether the plan goes region by region.
     pub is_sorted: bool,
 }
@@ -28,7 +30,7 @@ pub struct Night {
     pub broken: Vec<bool>,
     /// The seconds that each site takes; `None` if it fails, whether or not the release is at fault.
     pub takes: Vec<Option<u64>>,
-    pub earlier: Vec<Tally>,
+    pub earlier: Vec<EarlierRollout>,
 }
 
 /// What came of a night, with no operator at hand.
@@ -60,10 +62,13 @@ impl Night {
         let broken = Vec::from_iter((0..SITES).map(|site| fleet.has(&slice, site) && rng.f64() < share));
         let takes = (0..SITES).map(|site| (rng.f64() >= fleet.normal[site] && !broken[site]).then(|| rng.u64(TAKES)));
         let takes = takes.collect();
-        let tally = |rate: &f64| {
-            let failed = (0..case.history).filter(|_| rng.f64() < *rate).count() as u32;
-            Tally { complete: case.history - failed, failed }
+        let rollout = |is_bad: bool| {
+            let share = |site: usize| if is_bad && fleet.has(&slice, site) { share } else { 0.0 };
+            let (failed, complete) =
+                (0..SITES as u32).partition(|site| rng.f64() < fleet.normal[*site as usize].max(share(*site as usize)));
+            EarlierRollout { complete, failed }
         };
-        Night { earlier: fleet.normal.iter().map(tally).collect(), fleet, slice, broken, takes }
+        let earlier = (0..case.history).map(|_| false).chain(case.has_bad_night.then_some(true)).map(rollout).collect();
+        Night { earlier, fleet, slice, broken, takes }
     }
 }

@@ -17,6 +17,23 @@ fn name(site: usize) -> String {
     format!("site-{site:04}")
 }
 
+/// Takes a site to another release, which it then reports in its claim and its label.
+fn policy() -> Value {
+    let release = json!({
+        "apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": { "name": "version" },
+        "spec": { "desiredUpdate": { "version": "4.18.9" } },
+    });
+    let version = "policy.open-cluster-management.io/v1";
+    let template = json!({
+        "apiVersion": version, "kind": "ConfigurationPolicy", "metadata": { "name": "release" },
+        "spec": { "object-templates": [{ "complianceType": "musthave", "objectDefinition": release }] },
+    });
+    json!({
+        "apiVersion": version, "kind": "Policy", "metadata": { "name": "upgrade", "namespace": "fleet" },
+        "spec": { "disabled": false, "remediationAction": "inform", "policy-templates": [{ "objectDefinition": template }] },
+    })
+}
+
 fn manifests(night: &Night) -> Vec<Value> {
     let cluster = |site| {
         let labels = night.fleet.labels(site).chain([("name", name(site))]);
@@ -38,7 +55,7 @@ fn manifests(night: &Night) -> Vec<Value> {
             },
         },
     });
-    (0..SITES).map(cluster).chain([scenario, rollout]).collect()
+    (0..SITES).map(cluster).chain([policy(), scenario, rollout]).collect()
 }
 
 pub fn play(program: &str, night: &Night) -> Result<Played, Box<dyn Error>> {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use tranche_api::{FastHash, Name, cgu::Cgu};
 
 use crate::{
-    hook::{Earlier, Outcome, Tally},
+    hook::{Earlier, EarlierResults, Outcome},
     hub::Hub,
     rollout::{
         state::{State, cluster::SiteStatus},
@@ -17,10 +17,7 @@ use crate::{
     },
 };
 
-/// How many rollouts are looked at. The WIT states this number.
-const MOST: usize = 16;
-
-/// How a started rollout's clusters fared in the latest ones of its namespace that had ended by then.
+/// How a started rollout's clusters fared in the latest 16 of its namespace that had ended by then.
 ///
 /// A cancelled rollout is left out: it failed the clusters in flight, and was often cancelled for a bad release.
 pub fn earlier(hub: &Hub, cgu: &Cgu) -> Earlier {
@@ -37,13 +34,15 @@ pub fn earlier(hub: &Hub, cgu: &Cgu) -> Earlier {
         .map(|(_, other)| State::decode(&other.status))
         .filter(|state| state.phase.outcome() != Some(Outcome::Cancelled));
 
-    let mut tallies = BTreeMap::<Name, Tally>::new();
-    for site in others.take(MOST).flat_map(|state| sites::list(&state, None)).filter(|it| planned.contains(&it.name)) {
-        match site.status {
-            SiteStatus::Complete => tallies.entry(site.name).or_default().complete += 1,
-            SiteStatus::TimedOut | SiteStatus::Failed => tallies.entry(site.name).or_default().failed += 1,
-            _ => {}
+    let mut results = BTreeMap::<Name, EarlierResults>::new();
+    for (bit, state) in (0..u16::BITS).zip(others) {
+        for site in sites::list(&state, None).into_iter().filter(|it| planned.contains(&it.name)) {
+            match site.status {
+                SiteStatus::Complete => results.entry(site.name).or_default().complete |= 1 << bit,
+                SiteStatus::TimedOut | SiteStatus::Failed => results.entry(site.name).or_default().failed |= 1 << bit,
+                _ => {}
+            }
         }
     }
-    tallies.into()
+    results.into()
 }

@@ -18,6 +18,7 @@ use crate::{
         plugins::{
             chain::{self, Callees},
             gates::{self, GateDecision},
+            start_labels,
         },
         reason::{PluginWait, Wait},
         requests, results,
@@ -169,6 +170,7 @@ fn start_with_claims(
 
 fn start(cx: &mut Context, cluster: &Name, claims: Vec<Name>) {
     cx.state.clusters.apply(cluster, Transition::Admit(start_stamp(cx.now)));
+    start_labels::record(cx, cluster);
     let is_down = cx.hub.fleet.get(cluster).is_some_and(|cluster| cluster.is_down);
     if let Some(start) = cx.state.start.as_mut().filter(|start| start.offline.contains(cluster) != is_down) {
         let offline = Arc::make_mut(&mut start.offline);

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use tranche_api::{
     Name,
-    cgu::{Cgu, ObjectId, PrecachingSpec},
+    cgu::{Cgu, ObjectId, PrecachingSpec, StartLabel},
 };
 
 use super::causes;
@@ -64,6 +64,18 @@ fn fixed_bytes(cgu: &Cgu, state: &State) -> usize {
         + batch
         + job_bytes(cgu, state)
         + steering_bytes(cgu, state)
+        + state.start_labels.values().flatten().map(|label| start_label_bytes(state, label)).sum::<usize>()
+}
+
+/// What these take in a list.
+pub fn listed_bytes<'a>(names: impl IntoIterator<Item = &'a Name>) -> usize {
+    name_bytes(names, LISTED)
+}
+
+/// What a recorded label takes once every cluster has started.
+pub fn start_label_bytes(state: &State, label: &StartLabel) -> usize {
+    const ENTRY: usize = r#"{"key":"","values":[],"clusters":""},"#.len();
+    ENTRY + label.key.len() + listed_bytes(&label.values) + state.size() * label.width()
 }
 
 /// What requests, holds and edits have added.
@@ -88,7 +100,8 @@ fn steering_bytes(cgu: &Cgu, state: &State) -> usize {
 
 /// Whether these clusters can join the plan.
 pub fn has_room_for_clusters(cgu: &Cgu, state: &State, clusters: &[Name]) -> bool {
-    name_bytes(clusters, LISTED) + name_bytes(clusters, RESULT) <= room(cgu, state)
+    let labels: usize = state.start_labels.values().flatten().map(StartLabel::width).sum();
+    name_bytes(clusters, LISTED) + name_bytes(clusters, RESULT + labels) <= room(cgu, state)
 }
 
 /// The most that pre-caching and the backup need. A cluster stays in their states when it leaves the plan.

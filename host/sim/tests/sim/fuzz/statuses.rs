@@ -14,7 +14,7 @@ fn any_status() -> impl Strategy<Value = (usize, Damage)> {
 }
 
 /// Parts of `status.tranche` that commands, holds and edits leave, and that no saved rollout has.
-fn steered(site: &Value) -> [Value; 7] {
+fn steered(site: &Value) -> [Value; 8] {
     let (at, name) = (moment("1:00"), site.as_str().unwrap_or("gone"));
     [
         json!({ "hold": { "reason": "ClustersBroken", "since": at }, "broken": { name: at } }),
@@ -23,6 +23,7 @@ fn steered(site: &Value) -> [Value; 7] {
         json!({ "clock": { "canariesRerunAt": at }, "earlierTurns": { name: 1 }, "start": { "canaries": 1 } }),
         json!({ "clock": { "leastSeconds": 600 }, "start": { "offline": "0-1" } }),
         json!({ "start": { "spec": { "canaries": [name], "policies": ["other"], "named": "0-1", "unselected": [name] } } }),
+        json!({ "startLabels": { "x": [{ "key": "nic", "values": ["e810"], "clusters": "0-.z" }] } }),
         json!({ "results": [{ "result": "Skipped", "clusters": [name] }, { "result": "Deselected", "clusters": ["gone"] }] }),
     ]
 }

@@ -1,6 +1,7 @@
 //! `regression-guard` ramps up, holds the slice that fails and lets the rest go on. Its benchmark has the statistics.
 
 use itertools::Itertools;
+use tranche_core::hook::{Change, Field, Point, Returned};
 
 use super::*;
 
@@ -94,7 +95,7 @@ fn a_held_slice_does_not_start_again_when_its_failed_sites_are_deleted() {
         run.world.schedule(time("31:00"), Edit::Delete(Kind::ManagedCluster, Key::global(site)));
     }
     let run = run.play_to("60:00");
-    run.assert_says(&["HeldByPlugin", "sites that failed have left the hub"]);
+    run.assert_sets_aside("nic=e810");
     assert_eq!(run.enforced().len(), started);
 }
 
@@ -162,42 +163,119 @@ fn a_site_that_another_gate_holds_takes_no_place_in_the_ramp() {
 #[test]
 fn the_claimed_version_and_platform_count_as_labels() {
     for claim in ["version.openshift.io", "platform.open-cluster-management.io"] {
-        let value = |site| if has_e810(site) { "4.16.1" } else { "4.16.2" };
-        let claimed = |site| json!({ "status": { "clusterClaims": [{ "name": claim, "value": value(site) }] } });
+        let claimed = |site| json!({ "status": { "clusterClaims": [{ "name": claim, "value": old_version(site) }] } });
         let run = guarded(failing(amended(fleet(SITES), SITES, claimed), SITES, has_e810), json!({})).play();
         run.assert_sets_aside(&format!("{claim}=4.16.1"));
     }
 }
 
+/// Gives each site this label as soon as it has started.
+fn relabelling(hub: Hub, key: &'static str, value: &'static str) -> Hub {
+    let relabel = script("relabel", &[Point::ClusterStart]).answers(move |call| {
+        let change = Change { field: Field::Label, key: key.into(), value: Some(value.into()) };
+        let effects = subjects(call).iter().map(|subject| (who(subject).into(), change.clone())).collect();
+        Returned { effects, ..agree(call) }
+    });
+    let spec = using_all(&[GUARD, "relabel"]);
+    guarded(hub.plugin(relabel.spec(json!({ "grants": { "labels": [key] } }))), spec)
+}
+
+fn old_version(site: usize) -> &'static str {
+    if has_e810(site) { "4.16.1" } else { "4.16.2" }
+}
+
+#[test]
+fn a_bad_upgrade_from_one_version_is_named_though_its_sites_report_the_new_one_in_flight() {
+    let hub = with_labels(fleet(SITES), SITES, |site| json!({ "openshiftVersion": old_version(site) }));
+    let hub = relabelling(failing(hub, SITES, has_e810), "openshiftVersion", "4.17.0");
+    let run = hub.at("1:30", Edit::Restart(time("0:10"))).play();
+    let failed = run.world.get(Kind::ManagedCluster, &Key::global(site_name(3))).unwrap();
+    assert_eq!(failed["metadata"]["labels"]["openshiftVersion"], "4.17.0");
+    run.assert_sets_aside("openshiftVersion=4.16.1");
+}
+
+#[test]
+fn a_site_in_flight_that_claims_a_new_version_keeps_its_place_in_the_ramp_of_its_old_one() {
+    let claiming =
+        |value| json!({ "status": { "clusterClaims": [{ "name": "version.openshift.io", "value": value }] } });
+    let hub = amended(fleet(SITES), SITES, |site| claiming(if site < 30 { "4.16.1" } else { "4.16.2" }));
+    let hub = (0..30).map(site_name).fold(hub, |hub, site| hub.takes(&site, "30:00"));
+    let upgraded = |site| Edit::PatchStatus(Kind::ManagedCluster, Key::global(site_name(site)), claiming("4.17.0"));
+    let hub = (0..6).fold(hub, |hub, site| hub.at("0:30", upgraded(site)));
+    let run = hub.gate(GUARD, json!({ "firstSites": 20 })).cgu([using(GUARD), sliding(50, 60)]).play_until("20:00");
+    assert_eq!((run.count("InFlight"), run.count("Complete")), (6, 120));
+    run.assert_says(&["the sites in flight with version.openshift.io=4.16.1 have yet to prove sound"]);
+}
+
 #[test]
 fn a_label_that_changes_on_completion_does_not_make_ordinary_failures_look_alike() {
-    for (key, one_in, after) in [("openshiftVersion", 2, "4.17.0"), ("stage", 2, "4.17.0"), ("stage", 4, "4.16.2")] {
-        let hub =
-            with_labels(fleet(300), 300, |site| json!({ key: if site % one_in == 0 { "4.16.1" } else { "4.16.2" } }));
-        let upgrade = json!({ "actions": { "afterCompletion": { "addClusterLabels": { key: after } } } });
-        let run = guarded(failing(hub, 300, |site| site % 36 == 20), upgrade).play();
-        assert_eq!((run.count("Complete"), run.count("TimedOut")), (292, 8));
+    let halves: fn(usize) -> &'static str = |site| ["old", "older"][site % 2];
+    // The commonest value keeps its count, and every site that fails has one of the rarer two.
+    let thirds: fn(usize) -> &'static str = |site| ["old", "none", "none", "new"][site % 4];
+    for (key, before) in [("openshiftVersion", halves), ("stage", halves), ("stage", thirds)] {
+        let hub = with_labels(fleet(300), 300, |site| json!({ key: before(site) }));
+        let fails = |site| site % 72 == 20;
+        let mut run = guarded(failing(hub, 300, fails), json!({})).play_until("0:01");
+        for minute in 1..20 {
+            let results = run.sites();
+            let is_complete = |site: &usize| results[*site].ends_with(" Complete");
+            for site in (0..300).filter(|site| before(*site) == "old").filter(is_complete).collect_vec() {
+                run.world.schedule(time(&format!("{minute}:05")), relabel(&site_name(site), json!({ key: "new" })));
+            }
+            run = run.play_to(&format!("{minute}:50"));
+        }
+        assert_eq!((run.count("Complete"), run.count("TimedOut")), (296, 4));
         run.assert_never_alarmed();
-        assert_eq!(run.sound().contains("have changed since the start, and are not tested: stage"), key == "stage");
+        assert!(run.sound().ends_with(&format!("Labels tested: {key}")), "{}", run.sound());
     }
 }
 
 #[test]
-fn a_region_that_fails_on_any_night_is_held_only_where_no_earlier_rollout_shows_that() {
-    let second_night = |has_history: bool| {
+fn no_value_has_more_than_its_first_sites_in_flight_however_many_labels_the_sites_have() {
+    let keys = ["a", "b", "c", "d", "e", "f"];
+    // The first 60 sites share the value of `f`, and their other values are each rarer than that.
+    let value = |site: usize, label: usize| if label == 5 { site / 60 } else { site % [11, 13, 17, 19, 23][label] };
+    let labels = |site| Value::from_iter(keys.iter().zip(0..).map(|(key, at)| (*key, value(site, at).to_string())));
+    let hub = with_labels(fleet(300), 300, labels).gate(GUARD, json!({ "firstSites": 40 }));
+    let run = hub.cgu([using(GUARD), sliding(100, 2)]).play_until("0:50");
+    let started = run.sites().iter().positions(|site| site.contains("InFlight")).collect_vec();
+    // One and a half times a fifth of 40.
+    assert_eq!((started.len(), started.iter().counts_by(|site| site / 60).into_values().max()), (40, Some(12)));
+}
+
+#[test]
+fn failures_after_a_resume_hold_the_rollout_again_though_those_sites_had_started_before() {
+    let after_resume = |late: fn(usize) -> bool| {
+        // Ten of the second wave time out at 11:00. The third took the places of its other 20 at 2:00.
+        let hub = failing(fleet(SITES), SITES, |site| (6..16).contains(&site) || (site >= 36 && late(site)));
+        let hub =
+            hub.gate(GUARD, json!({})).cgu([using(GUARD), sliding(50, 10), strategic(json!({ "maxFailures": 99 }))]);
+        let hub = (36..SITES).fold(hub, |hub, site| hub.takes(&site_name(site), "9:30"));
+        let run = hub.at("11:10", resume()).play_until("11:05");
+        run.assert_says(&["HeldByPlugin"]);
+        assert!(run.count("InFlight") >= 20, "{:?}", run.status().tranche.counts);
+        run.play_to("13:00").state()
+    };
+    assert_holds(&[after_resume(|_| true)], &["HeldByPlugin"]);
+    assert!(!after_resume(|_| false).contains("HeldByPlugin"));
+}
+
+#[test]
+fn a_region_that_fails_on_any_night_is_held_unless_two_earlier_rollouts_show_that() {
+    let after = |earlier: &[&str]| {
         let names = (0..400).map(site_name).collect_vec();
-        let hub = hub(&names.iter().map(String::as_str).collect_vec(), &["p", "q"]);
+        let hub = hub(&names.iter().map(String::as_str).collect_vec(), &["p", "q", "r"]);
         let hub = with_labels(hub, 400, |site| json!({ "region": if site % 2 == 0 { "north" } else { "south" } }));
-        let hub = failing(hub, 400, |site| site % 12 == 10);
-        let first = json!({ "managedPolicies": ["q"] });
+        let hub = earlier.iter().fold(failing(hub, 400, |site| site % 12 == 10), |hub, policy| {
+            hub.named_cgu(&format!("for-{policy}"), [json!({ "managedPolicies": [policy] }), sliding(400, 2)])
+        });
+        let blockers = earlier.iter().map(|policy| json!({ "name": format!("for-{policy}"), "namespace": "default" }));
+        let spec = json!({ "managedPolicies": ["p"], "blockingCRs": blockers.collect_vec() });
         let partial = json!({ "ran.openshift.io/blocking-cgu-completion-mode": "partial" });
-        let after = json!({ "blockingCRs": [{ "name": "first", "namespace": "default" }] });
-        let hub = if has_history { hub.named_cgu("first", [first, sliding(400, 2)]) } else { hub };
-        let spec = merged(if has_history { after } else { json!({}) }, json!({ "managedPolicies": ["p"] }));
         guarded(hub, spec).amend(UP, json!({ "metadata": { "annotations": partial } })).play()
     };
-    assert_holds(&[second_night(false).sound()], &["SliceFails", "with region=north failed"]);
-    let run = second_night(true);
+    assert_holds(&[after(&["q"]).sound()], &["SliceFails", "with region=north failed"]);
+    let run = after(&["q", "r"]);
     run.assert_never_alarmed();
     assert_eq!((run.count("Complete"), run.count("TimedOut")), (367, 33));
 }
