@@ -50,6 +50,33 @@ pub struct Case {
     /// How far the rollout has come.
     #[serde(default)]
     pub progress: Counts,
+    /// How the clusters that have started have fared. The others wait.
+    #[serde(default)]
+    pub results: Results,
+}
+
+impl Case {
+    /// There is no plan until the clusters have been selected.
+    pub(crate) fn has_plan(&self) -> bool {
+        !matches!(self.point, Point::Validate | Point::Select | Point::Inspect)
+    }
+}
+
+/// The clusters that have started, by how they stand.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[allow(missing_docs, reason = "each has the clusters that this field of `Progress` counts")]
+pub struct Results {
+    pub in_flight: Vec<Name>,
+    pub complete: Vec<Name>,
+    pub timed_out: Vec<Name>,
+    pub failed: Vec<Name>,
+}
+
+impl Results {
+    pub(crate) fn clusters(&self) -> impl Iterator<Item = &Name> {
+        [&self.in_flight, &self.complete, &self.timed_out, &self.failed].into_iter().flatten()
+    }
 }
 
 /// The parts of a rollout's progress that its manifest does not tell.

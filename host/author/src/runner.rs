@@ -3,6 +3,7 @@
 mod call;
 mod log;
 mod objects;
+mod plan;
 mod usage;
 
 use std::{io, path::Path};
@@ -66,6 +67,8 @@ pub enum RunError {
     NoClusters,
     #[error("an object of the case cannot be made: {0}")]
     Object(String),
+    #[error("the case's results: {0}")]
+    Results(String),
     #[error(transparent)]
     Replay(#[from] ReplayError),
 }
@@ -128,7 +131,10 @@ impl Runner {
         let planned = self.plan(case, &fixture)?;
         if planned.is_empty() && case.point.is_about_clusters() {
             return Err(RunError::NoClusters);
+        } else if case.point == Point::ClusterGate && planned.iter().all(|it| case.results.clusters().contains(it)) {
+            return Err(RunError::Results("every cluster has started, so none would be asked about".into()));
         }
+        plan::store(&mut fixture, case, &planned).map_err(RunError::Results)?;
         objects::add(&mut fixture, case, &name, &planned).map_err(RunError::Object)?;
         let mut run = CaseRun::new(&self.sandbox, &fixture, case, name, &config, &planned);
         let ((), log) = log::capture(|| self.runtime.block_on(run.execute()));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use tranche_api::{Name, Time};
 use tranche_core::{
     answers::{Query, QueryInput},
@@ -88,8 +89,9 @@ impl<'a> CaseRun<'a> {
             _ if point.is_about_clusters() => QueryInput::State(self.case.state.clone()),
             _ => QueryInput::State(self.rollout_state()),
         };
-        let subjects =
-            if point.is_about_clusters() { self.planned.iter().cloned().map(Some).collect() } else { vec![None] };
+        let is_asked = |name: &&Name| point != Point::ClusterGate || !self.case.results.clusters().contains(name);
+        let clusters = self.planned.iter().filter(is_asked).cloned().map(Some);
+        let subjects = if point.is_about_clusters() { clusters.collect() } else { vec![None] };
         let query = |cluster| Query { plugin: self.plugin.clone(), point, cluster, outcome: self.outcome() };
         subjects.into_iter().map(|cluster| (query(cluster), input.clone())).collect()
     }
@@ -169,9 +171,8 @@ impl<'a> CaseRun<'a> {
         }
     }
 
-    /// There is no plan until the clusters have been selected.
     fn plan(&self) -> &[Name] {
-        if matches!(self.case.point, Point::Validate | Point::Select | Point::Inspect) { &[] } else { self.planned }
+        if self.case.has_plan() { self.planned } else { &[] }
     }
 
     /// At the completion gate, every cluster has only just arrived.
@@ -184,7 +185,7 @@ impl<'a> CaseRun<'a> {
     }
 
     fn progress(&self) -> Progress {
-        let (point, counts) = (self.case.point, &self.case.progress);
+        let Case { point, progress: ref counts, ref results, .. } = *self.case;
         Progress {
             broken: 0,
             released_at: counts.released_at,
@@ -192,10 +193,10 @@ impl<'a> CaseRun<'a> {
             paused: !self.fixture.cgu.spec.enable,
             outcome: self.outcome().filter(|_| point == Point::RolloutEnd),
             planned: self.plan().len() as u32,
-            in_flight: counts.in_flight,
-            complete: counts.complete,
-            timed_out: counts.timed_out,
-            failed: counts.failed,
+            in_flight: counts.in_flight.max(results.in_flight.len() as u32),
+            complete: counts.complete.max(results.complete.len() as u32),
+            timed_out: counts.timed_out.max(results.timed_out.len() as u32),
+            failed: counts.failed.max(results.failed.len() as u32),
             batch: counts.batch,
             batches: counts.batches,
             batch_deadline: counts.batch_deadline,

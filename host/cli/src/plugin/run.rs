@@ -50,6 +50,9 @@ pub struct Args {
     /// How far the rollout has come, such as complete=3
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     progress: Vec<(String, Value)>,
+    /// The clusters that have started and how they stand, such as timedOut=site-1,site-2
+    #[arg(long, value_name = "KEY=NAMES", value_parser = names)]
+    results: Vec<(String, Vec<String>)>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
     output: TextOrJson,
@@ -61,10 +64,17 @@ fn pair(text: &str) -> Result<(String, Value), String> {
     Ok((key.into(), value))
 }
 
+fn names(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (key, names) = text.split_once('=').ok_or("write KEY=NAMES")?;
+    Ok((key.into(), names.split(',').map(String::from).collect()))
+}
+
 /// Whether every answer counts.
 pub fn run(args: Args) -> anyhow::Result<bool> {
     let Args { point, manifests, clusters, state, rollout_state, inherited, outcome, now, .. } = args;
     let progress = serde_json::from_value(args.progress.into_iter().collect()).context("--progress")?;
+    let results = args.results.into_iter().into_group_map().into_iter().map(|(key, names)| (key, names.concat()));
+    let results = serde_json::from_value(results.collect()).context("--results")?;
     let settings = args.settings.into_iter().collect();
     let case = Case {
         point,
@@ -78,6 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<bool> {
         outcome,
         now,
         progress,
+        results,
     };
     let result = Runner::new(&component(args.component)?)?.run(&case)?;
     print(&match args.output {
@@ -92,6 +103,7 @@ pub fn text(CaseResult { remarks, transcript, log, usage }: &CaseResult, point: 
     let effects = labelled("event", transcript.events.iter().map(event))
         .chain(transcript.requests.iter().map(request))
         .chain(labelled("hold", &transcript.hold))
+        .chain(labelled("record labels", transcript.record_labels.iter().map(|keys| keys.join(", "))))
         .chain(labelled("ask again", transcript.ask_again.map(|at| format!("{at:?}"))))
         .chain(labelled("log", log));
     let answers = transcript.answers.iter().map(|each| answer(each, point)).collect_vec();

@@ -190,3 +190,53 @@ fn what_a_hub_would_refuse_is_bad_input() {
         assert_has(ask("cluster-gate", ("behave", ""), spec, &manifests, flags).refusal(), fault);
     }
 }
+
+/// Asks `regression-guard` about 60 sites in a window, of which every third has the card e810.
+fn ask_guard(point: &str, flags: &str) -> Run {
+    let site = |site: usize| {
+        let metadata = json!({ "name": format!("s{site:02}"), "labels": { "nic": if site.is_multiple_of(3) { "e810" } else { "x710" } } });
+        json!({ "apiVersion": "cluster.open-cluster-management.io/v1", "kind": "ManagedCluster", "metadata": metadata })
+    };
+    let spec =
+        json!({ "clusterLabelSelectors": [{}], "remediationStrategy": { "mode": "Sliding", "maxConcurrency": 50 } });
+    let kind = "ClusterGroupUpgrade";
+    let cgu =
+        json!({ "apiVersion": "ran.openshift.io/v1alpha1", "kind": kind, "metadata": { "name": "up" }, "spec": spec });
+    let manifests = Vec::from_iter((0..60).map(site).chain([cgu]).map(|it| it.to_string())).join("\n---\n");
+    let here =
+        folder(&[("plugin.yaml", manifest(json!({ "grants": { "conditions": true } }))), ("in.yaml", manifests)]);
+    let guard = concat!(env!("CARGO_MANIFEST_DIR"), "/../sandbox/components/regression-guard.wasm");
+    std::fs::copy(guard, here.path().join("guard.wasm")).expect("the component is committed");
+    plugin(here.path(), &format!("run {point} in.yaml --component guard.wasm {flags}"))
+}
+
+#[test]
+fn a_plugin_reads_a_stored_plan_and_the_results_that_are_given() {
+    let first: Value = serde_json::from_str(ask_guard("cluster-gate", "-o json").ended(0)).expect("the output is JSON");
+    assert_eq!((&first["answers"][0]["verdict"], &first["recordLabels"]), (&json!("allow"), &json!(["nic"])));
+
+    let names = |is_e810| {
+        Vec::from_iter((0..18).filter(|site| (site % 3 == 0) == is_e810).map(|site| format!("s{site:02}"))).join(",")
+    };
+    let results =
+        format!("--results timedOut={} --results complete={} --results inFlight=s19", names(true), names(false));
+    let later = ask_guard("cluster-gate", &results);
+    let (later, evidence) = (later.ended(0), "6 of 6 with nic=e810 failed, against 0 of 12 others");
+    assert!(later.lines().any(|line| line.starts_with("s18: wait: ") && line.ends_with(evidence)), "{later}");
+    assert!(later.contains("s20: allow") && !later.contains("s17:") && !later.contains("s19:"), "{later}");
+}
+
+#[test]
+fn results_that_no_rollout_could_have_are_refused() {
+    for (point, flags, words) in [
+        ("cluster-gate", "--results complete=north", "north is not among the rollout's clusters"),
+        ("report", "--results complete=east --results failed=east", "east is listed twice"),
+        ("select", "--results complete=east", "no cluster has started at select"),
+        ("cluster-gate", "--results complete=east,west", "every cluster has started"),
+        ("report", "--results inFlight=east,west", "in more than one batch"),
+        ("report", "--results done=east", "unknown field `done`"),
+    ] {
+        let run = ask(point, ("behave", ""), json!({}), CGU, flags);
+        assert!(run.refusal().contains(words), "{}", run.refusal());
+    }
+}
