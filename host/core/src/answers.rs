@@ -1,7 +1,8 @@
 //! What a rollout has asked of its plugins, and what they have answered.
 //!
 //! A reconcile names every query that it still cares about. The engine makes the calls, applies their effects, and only then
-//! shows the answers to the next reconcile. An answer that no reconcile names any more is forgotten.
+//! shows the answers to the next reconcile. An answer that no reconcile names any more is forgotten, unless its query is
+//! [standing](crate::rollout::StandingQueries).
 
 mod check;
 mod monitor;
@@ -89,6 +90,8 @@ pub struct CachedAnswer {
 pub struct Answers {
     /// The latest answers.
     pub cached: HashMap<Query, CachedAnswer, FastHash>,
+    /// The clusters that the last reconcile left standing, and whose queries the next must name if it still needs them.
+    pub changed: Vec<Name>,
     /// State that actions and gates have returned, and that the draft has yet to take. It counts even if nobody waits
     /// for the action any more, since the closing action needs it.
     pub states: Vec<(Query, String)>,

@@ -46,7 +46,7 @@ mod scheduling;
 // Their order.
 mod reconciler;
 
-pub use io::{ChainEntry, HubChanges, Input, Output, Priority, Put, Unkept, Write};
+pub use io::{ChainEntry, HubChanges, Input, Output, Priority, Put, StandingQueries, Unkept, Write};
 pub(crate) use messages::{RESTORED, UNREADABLE, stage_failure};
 pub use objects::owned::{label_value, owner};
 pub(crate) use planning::blocking::{BlockerEnding, blocker_ending, is_held_by, is_partial};

@@ -23,7 +23,7 @@ const MAX_NAMED: usize = 100_000;
 pub(crate) struct Calls {
     /// The plugin and the point of each call in flight.
     in_flight: HashMap<Ticket, (Name, Point), FastHash>,
-    /// Rises whenever [`Calls::changed_since`] may have come to say otherwise.
+    /// Rises whenever [`Calls::changed_since`] may have come to say otherwise of a read that is not published as changed.
     pub revision: u64,
     /// The latest call to be made.
     latest: Option<Ticket>,
@@ -81,7 +81,6 @@ impl Calls {
         // Hub objects come and go without end, so only those that somebody has read, or may be reading, are noted.
         let is_unread = self.is_unread(read);
         let Some(latest) = self.latest.filter(|_| !(is_unread && self.is_idle())) else { return };
-        self.revision += 1;
         if self.changed.insert(read.clone(), latest).is_none() && is_unread {
             self.provisional.push(read.clone());
         }

@@ -71,7 +71,9 @@ pub struct Output {
     pub writes: Vec<(Priority, Write)>,
     /// The hook answers that it needs, the most pressing first.
     pub queries: Vec<(Query, QueryInput)>,
-    /// Those of them that are to be asked again, though nothing that they read has changed.
+    /// The queries that it needs beside those; `None` if there are none.
+    pub standing: Option<StandingQueries>,
+    /// Those of `queries` that are to be asked again, though nothing that they read has changed.
     pub repeats: Vec<Query>,
     /// The states of [`Answers::states`] that there is no room for yet, by plugin and subject. They are to be offered again.
     pub unkept: BTreeMap<(Name, Option<Name>), Unkept>,
@@ -91,6 +93,16 @@ pub struct Output {
     pub requeue_at: Option<Time>,
     /// Whether it must be reconciled even once its CGU has gone, since a clean-up on a spoke may yet fail.
     pub outlives_deletion: bool,
+}
+
+/// The clusters whose queries at `cluster-gate` are needed without being named, as changes since the last reconcile. The next
+/// must be told in [`Answers::changed`] of each whose answers are no longer as they were.
+#[derive(Clone, Debug, Default)]
+pub struct StandingQueries {
+    /// Those that no longer are, unless they are added again.
+    pub dropped: Vec<Name>,
+    /// Those that are from now on. This output still names their queries.
+    pub added: Vec<Name>,
 }
 
 /// A state that there is no room for.

@@ -1,6 +1,9 @@
 //! Why a rollout is invalid, waits or ends, as types. [`super::messages`] has the words for each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -127,7 +130,7 @@ pub enum Wait {
         plugin: Name,
         point: Point,
         cause: PluginWait,
-        clusters: Vec<Name>,
+        clusters: Arc<Vec<Name>>,
     },
     /// Clusters that owe a policy, and are not simply at work on it.
     Policy(Key, PolicyWait, Vec<Name>),

@@ -21,14 +21,17 @@ use super::{
     progress::{self, advance::Returns},
     reason::{Ending, ValidationError, Violation, Wait},
     requests, restore, results, retry,
-    scheduling::{self, admission},
+    scheduling::{self, admission, queue::Queue},
     spec,
     state::{State, phase::Phase},
     status::{codec::Encoder, publish, size},
     steps::Steps,
     timers::TimerStarts,
 };
-use crate::{hook::Outcome, hub::Topic};
+use crate::{
+    hook::{Outcome, Point},
+    hub::Topic,
+};
 
 /// What one reconcile hands to the next.
 #[derive(Clone, Debug)]
@@ -50,6 +53,7 @@ struct Memory {
     /// Whether the last reconcile left no edit to follow.
     follows_spec: bool,
     enforced: LastEnforced,
+    queue: Queue,
     waiting: Option<Waiting>,
 }
 
@@ -87,7 +91,12 @@ pub fn reconcile(input: Input, draft: &mut Draft) -> Output {
     });
     let output = reconcile_dirty(input, draft);
     if let Some((expected, state)) = complete {
-        let decided = |it: &Output| (it.writes.clone(), it.queries.clone(), it.requeue_at);
+        let decided = |it: &Output| {
+            let standing: BTreeSet<_> = it.standing.iter().flat_map(|it| &it.added).map(Some).collect();
+            let mut queries = it.queries.clone();
+            queries.retain(|(it, _)| it.point != Point::ClusterGate || !standing.contains(&it.cluster.as_ref()));
+            (it.writes.clone(), queries, it.requeue_at)
+        };
         assert_eq!((decided(&output), &draft.state), (decided(&expected), &state), "a cluster was not marked as dirty");
     }
     output
@@ -115,6 +124,9 @@ fn reconcile_dirty(input: Input, Draft { state, timers, memory, encoder }: &mut 
     }
     if let Err(violation) = audit::check(&cx) {
         halt(&mut cx, memory, violation);
+    }
+    if cx.output.standing.is_none() {
+        memory.queue = Queue::default();
     }
     cx.output.topics.extend([Topic::Owner(owner(&input.cgu.metadata)), Topic::Served]);
     cx.output
@@ -229,7 +241,7 @@ fn run_clusters(cx: &mut Context, memory: &mut Memory) -> Result<Restrictions, E
     let acted = actions::run(cx);
     let evaluation = progress::run(cx, &steps, &mut memory.returns);
     acted?;
-    let overdue = scheduling::run(cx, &steps, &evaluation.unmet, &unapplied)?;
+    let overdue = scheduling::run(cx, &steps, &evaluation.unmet, &unapplied, &mut memory.queue)?;
     cx.dirty.mark_unsaved(cx.state, cx.stored);
     let restrictions = Restrictions::new(cx, &steps, overdue, evaluation.undecided);
     let waits = actions::run(cx)?;

@@ -8,12 +8,13 @@ mod conflicts;
 pub mod deadlines;
 mod failure_budget;
 mod hold_causes;
+pub mod queue;
 
 use std::collections::HashMap;
 
 use tranche_api::Name;
 
-use self::{canaries::Outdated, failure_budget::ExceededBudgets};
+use self::{canaries::Outdated, failure_budget::ExceededBudgets, queue::Queue};
 use super::{
     context::Context,
     edits::Unapplied,
@@ -45,8 +46,9 @@ pub fn run(
     steps: &Steps,
     unmet: &HashMap<Name, Name>,
     edits: &Unapplied,
+    queue: &mut Queue,
 ) -> Result<Vec<Name>, Ending> {
-    let overdue = schedule(cx, steps, unmet, edits).map_err(|ending| conclusion::with_cause(cx, ending))?;
+    let overdue = schedule(cx, steps, unmet, edits, queue).map_err(|ending| conclusion::with_cause(cx, ending))?;
     Ok([overdue, canaries::suspended(cx)].concat())
 }
 
@@ -56,6 +58,7 @@ fn schedule(
     steps: &Steps,
     unmet: &HashMap<Name, Name>,
     edits: &Unapplied,
+    queue: &mut Queue,
 ) -> Result<Vec<Name>, Ending> {
     let pause = (!cx.cgu.spec.enable).then_some(Wait::Paused).or_else(|| requests::pause(cx));
     // This reconcile's hold depends on the clusters that time out in it, so that of the last one must do.
@@ -104,7 +107,7 @@ fn schedule(
     if is_stopped {
         cx.state.set_stopped(!is_busy(cx, closing), cx.now);
     } else if !(edits.is_pending || requests::may_be_unseen(cx)) {
-        start_clusters(cx, closing, &budgets, &outdated)?;
+        start_clusters(cx, queue, closing, &budgets, &outdated)?;
     }
     Ok(vec![])
 }
@@ -112,6 +115,7 @@ fn schedule(
 /// Admits the clusters whose turn it is. The clock stands still while something keeps them all out.
 fn start_clusters(
     cx: &mut Context,
+    queue: &mut Queue,
     closing: usize,
     budgets: &ExceededBudgets,
     outdated: &Outdated,
@@ -119,9 +123,9 @@ fn start_clusters(
     let before = (cx.state.batch_index(), cx.state.clusters.in_flight().len());
     let decision = if cx.state.is_rerunning_canaries() {
         let canary = canaries::next(cx, outdated);
-        admission::admit(cx, canary.iter(), 1, budgets)
+        admission::admit(cx, &mut Queue::default(), (canary.as_slice(), 0), 1, budgets)
     } else {
-        start_batch(cx, closing, budgets)
+        start_batch(cx, queue, closing, budgets)
     };
     match decision {
         GateDecision::Refused(message) => return Err(Ending::Refused(message)),
@@ -135,7 +139,7 @@ fn start_clusters(
 }
 
 /// Opens the next batch if that is due, and admits its clusters.
-fn start_batch(cx: &mut Context, closing: usize, budgets: &ExceededBudgets) -> GateDecision {
+fn start_batch(cx: &mut Context, queue: &mut Queue, closing: usize, budgets: &ExceededBudgets) -> GateDecision {
     // One batch to a write, so that the stored states tell the whole story.
     if !is_busy(cx, closing) && cx.state.batch_index() == cx.stored.batch_index() {
         pass_over_frozen(cx);
@@ -148,8 +152,13 @@ fn start_batch(cx: &mut Context, closing: usize, budgets: &ExceededBudgets) -> G
     }
     let taken = cx.state.clusters.in_flight().len() + closing;
     let free = if cx.state.is_in_window() { cx.state.concurrency.saturating_sub(taken) } else { usize::MAX };
-    let (clusters, batch) = (cx.state.clusters.clone(), cx.state.batch_index());
-    admission::admit(cx, batch.into_iter().flat_map(|batch| clusters.pending_in(batch)), free, budgets)
+    let (plan, first) =
+        (cx.state.plan().clone(), cx.state.batch_index().and_then(|it| cx.state.clusters.pending_in(it).next()));
+    let Some((batch, first)) = first.and_then(|cluster| plan.place(cluster)) else { return GateDecision::Open(vec![]) };
+    queue.refresh(cx, batch);
+    let decision = admission::admit(cx, queue, (&plan[batch], first), free, budgets);
+    cx.output.standing = Some(queue.take_changes());
+    decision
 }
 
 /// Moves the frozen clusters behind the others once they are all that is left of their batch.

@@ -103,7 +103,7 @@ pub struct State {
     pub(super) last_error: LastError,
     pub(super) waiting: Vec<String>,
     /// The clusters that wait for something now, by the message.
-    pub(super) cluster_waits: Vec<(Name, Vec<Name>)>,
+    pub(super) cluster_waits: Vec<(Name, Arc<Vec<Name>>)>,
     pub(super) warnings: Vec<Warning>,
     pub(super) requests: Vec<RequestRecord>,
 }

@@ -1,31 +1,32 @@
 //! One rollout's queries to its plugins: which are due, how they are batched, and when an answer counts.
 //!
-//! Each reconcile names every query that it still needs, and all that is known of any other is dropped. The core sees
-//! an answer only once its effects are on the hub. It holds until the time that it named, or until something that the
+//! Each reconcile names every query that it still needs or leaves it standing, and all that is known of any other is dropped.
+//! The core sees an answer only once its effects are on the hub. It holds until the time that it named, or until something that the
 //! plugin read changes.
 
 mod availability;
 mod batch;
 mod query;
+mod standing;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
-use indexmap::IndexMap;
 use tranche_api::{FastHash, Key, Kind, Name, Time, cgu::Cgu, cluster::Cluster};
 use tranche_core::{
     answers::{self, Answers, CachedAnswer, CallResult, HoldRequest, Query, QueryInput, QueryResult},
     hook::{Change, Failure, Field, Point, Progress, Returned},
+    hub::Topic,
     plugin::CallConfig,
-    rollout::{self, ChainEntry, Event, Output, Priority, State},
+    rollout::{self, ChainEntry, Event, HubChanges, Output, Priority, StandingQueries, State},
     spokes::Spokes,
 };
 
 pub(super) use batch::QueryBatch;
 
-use self::{availability::Availability, batch::CallRecord, query::QueryState};
+use self::{availability::Availability, batch::CallRecord, query::QueryState, standing::Standing};
 use crate::{
     backoff::Backoff,
     client::{Intent, NoticeFilter, Operation},
@@ -47,11 +48,13 @@ pub(super) struct Hooks {
     chain: Vec<ChainEntry>,
     /// What the calls behind the present answers read. The controller takes it after each reconcile.
     pub reads: CallReads,
-    /// For each such call, whether any of that had changed as of `checked_at`, a revision of the calls.
+    /// For each such call, whether any of that had changed when it was last checked.
     outdated: HashMap<Ticket, bool, FastHash>,
+    /// [`crate::calls::Calls::revision`] at that time.
     checked_at: u64,
-    /// What is known of each query that has had a call, in the order that they were first answered.
-    called: IndexMap<Query, QueryState, FastHash>,
+    /// What is known of each query that has had a call, but for those that are standing.
+    called: HashMap<Query, QueryState, FastHash>,
+    standing: Standing,
     /// The queries to put to each plugin.
     due: BTreeMap<Name, VecDeque<(Query, QueryInput)>>,
     /// The [`lock`] of each query in flight.
@@ -70,18 +73,26 @@ fn lock(query: &Query) -> Query {
     Query { point, outcome: None, ..query.clone() }
 }
 
+/// A cluster's queries at `cluster-gate`.
+fn gate_queries(chain: &[ChainEntry], cluster: &Name) -> impl Iterator<Item = Query> {
+    let point = Point::ClusterGate;
+    let gates = chain.iter().filter(move |entry| entry.config.as_ref().is_ok_and(|config| config.wants(point)));
+    gates.map(move |entry| Query { plugin: entry.name.clone(), point, cluster: Some(cluster.clone()), outcome: None })
+}
+
 impl Hooks {
     /// Drops every answer, since what they were about has changed.
     pub fn invalidate(&mut self) {
         self.generation += 1;
         self.answers.cached.clear();
         self.called.clear();
+        self.answers.changed.extend(self.standing.take(|_, _| true).into_iter().filter_map(|(query, _)| query.cluster));
         self.due.clear();
         self.failing.clear();
     }
 
     pub fn is_idle(&self) -> bool {
-        !self.has_calls() && self.called.is_empty()
+        !self.has_calls() && self.called.is_empty() && self.standing.is_empty()
     }
 
     /// Whether a query is due or in flight.
@@ -98,11 +109,25 @@ impl Hooks {
     }
 
     /// Before a reconcile: marks stale answers, and shows those whose effects the hub has already.
-    pub fn refresh(&mut self, cx: &Context, progress: Progress, draft: &State) {
+    pub fn refresh(&mut self, cx: &Context, changes: &HubChanges, progress: Progress, draft: &State) {
         self.progress = progress;
         self.availability.refresh(cx.now, &cx.cache.hub);
-        if std::mem::replace(&mut self.checked_at, cx.calls.revision) != cx.calls.revision {
+        let is_read = |topic: &Topic| matches!(topic, Topic::Read(_));
+        if std::mem::replace(&mut self.checked_at, cx.calls.revision) != cx.calls.revision
+            || changes.topics.iter().any(is_read)
+        {
             self.outdated.clear();
+        }
+        let mut is_outdated = |call: &CallRecord, expires_at: Option<Time>| {
+            let CallRecord { ticket, plugin, reads, progress, rollout_state, .. } = call;
+            *self.outdated.entry(*ticket).or_insert_with(|| cx.calls.changed_since(*ticket, reads))
+                || progress.as_ref().is_some_and(|read| *read != self.progress)
+                || rollout_state.as_ref().is_some_and(|read| read.as_ref() != rollout::rollout_state(draft, plugin))
+                || expires_at.is_some_and(|time| time <= cx.now)
+        };
+        for (query, state) in self.standing.take(&mut is_outdated) {
+            self.answers.changed.extend(query.cluster.clone());
+            self.called.insert(query, state);
         }
         for (query, state) in &mut self.called {
             let is_applied = |changes: &[Change]| {
@@ -114,15 +139,9 @@ impl Hooks {
             if state.pending.as_ref().is_some_and(|(_, changes)| is_applied(changes)) {
                 self.answers.cached.extend(state.take_pending().map(|answer| (query.clone(), answer)));
             }
-            let CallRecord { ticket, reads, progress, rollout_state, batch, .. } = &*state.call;
-            let is_stale = *self.outdated.entry(*ticket).or_insert_with(|| cx.calls.changed_since(*ticket, reads))
-                || progress.as_ref().is_some_and(|read| *read != self.progress)
-                || rollout_state
-                    .as_ref()
-                    .is_some_and(|read| read.as_ref() != rollout::rollout_state(draft, &query.plugin))
-                || (query.point == Point::BatchGate && *batch != self.progress.batch)
-                || state.call.available_since(query) != self.availability.since(query)
-                || state.has_expired(cx.now);
+            let is_stale = is_outdated(&state.call, state.expires_at)
+                || (query.point == Point::BatchGate && state.call.batch != self.progress.batch)
+                || state.call.available_since(query) != self.availability.since(query);
             if state.is_fresh.replace(!is_stale) != Some(!is_stale)
                 && let Some(answer) = self.answers.cached.get_mut(query)
             {
@@ -136,6 +155,8 @@ impl Hooks {
     pub fn set_queries(&mut self, cx: &Context, output: &mut Output, intents: &mut Vec<Intent>) -> Option<Time> {
         let (now, mut requeue_at) = (cx.now, None);
         self.availability.track(now, &cx.cache.hub, output.queries.iter().map(|(query, _)| query));
+        self.answers.changed.clear();
+        let added = self.drop_standing(output.standing.take());
         if self.chain != output.chain {
             // The reconcile may have used answers that were given under other settings or grants.
             requeue_at = (!self.answers.cached.is_empty()).then_some(now);
@@ -151,28 +172,57 @@ impl Hooks {
             self.called.get_mut(&query).into_iter().for_each(|state| state.is_repeated = true);
         }
 
-        let (mut next, spoke_reads) = (0, std::mem::take(&mut self.answers.spoke_reads));
+        let spoke_reads = std::mem::take(&mut self.answers.spoke_reads);
         for (query, input) in output.queries.drain(..) {
-            // Thousands wait at a shut gate, and come in the same order each time. Those need no look-up.
-            let is_next = self.called.get_index(next).is_some_and(|(known, _)| *known == query);
-            let index = if is_next { Some(next) } else { self.called.get_index_of(&query) };
-            let due_at = self.due_at(now, &query, &input, index.map(|index| &self.called[index]));
-            if let Some(index) = index {
-                next = index + 1;
-                self.keep(index, &query, intents);
-            }
+            let due_at = self.due_at(now, &query, &input, self.called.get(&query));
+            self.keep(&query, intents);
             match due_at {
                 Some(at) if at <= now => self.due.entry(query.plugin.clone()).or_default().push_back((query, input)),
                 later => requeue_at = requeue_at.into_iter().chain(later).min(),
             }
         }
+        self.add_standing(added);
+        for (call, expires_at) in self.standing.calls() {
+            self.reads.entry(call.ticket).or_insert_with(|| call.reads.clone());
+            requeue_at = requeue_at.into_iter().chain(expires_at).min();
+        }
         self.drop_unnamed();
         if spoke_reads == self.answers.spoke_reads { requeue_at } else { Some(now) }
     }
 
-    /// Keeps a query that has had a call, with the reads and the effects of its answer.
-    fn keep(&mut self, index: usize, query: &Query, intents: &mut Vec<Intent>) {
-        let QueryState { call, pending, is_named, .. } = &mut self.called[index];
+    /// Puts the queries that no longer stand back among the others. Returns the clusters whose queries are to stand.
+    fn drop_standing(&mut self, changes: Option<StandingQueries>) -> Vec<Name> {
+        let Some(StandingQueries { dropped, added }) = changes else {
+            self.called.extend(self.standing.take(|_, _| true));
+            return vec![];
+        };
+        let queries = dropped.iter().flat_map(|cluster| gate_queries(&self.chain, cluster));
+        self.called.extend(queries.filter_map(|query| self.standing.remove(&query)));
+        added
+    }
+
+    /// A query that needs more than a check of its call does not stand, and the next reconcile must name it again.
+    fn add_standing(&mut self, clusters: Vec<Name>) {
+        for cluster in clusters {
+            for query in gate_queries(&self.chain, &cluster) {
+                let can_stand = |state: &QueryState| state.is_at_rest() && !state.call.has_read_spokes();
+                if !self.called.get(&query).is_some_and(can_stand) || self.is_in_flight(&query) {
+                    self.answers.changed.push(cluster.clone());
+                } else if let Some(mut state) = self.called.remove(&query) {
+                    state.is_named = false;
+                    self.standing.insert(query, state);
+                }
+            }
+        }
+    }
+
+    fn is_in_flight(&self, query: &Query) -> bool {
+        !self.in_flight.is_empty() && self.in_flight.contains(&lock(query))
+    }
+
+    /// Keeps a query if it has had a call, with the reads and the effects of its answer.
+    fn keep(&mut self, query: &Query, intents: &mut Vec<Intent>) {
+        let Some(QueryState { call, pending, is_named, .. }) = self.called.get_mut(query) else { return };
         *is_named = true;
         self.reads.entry(call.ticket).or_insert_with(|| {
             self.answers.spoke_reads.extend(call.spoke_reads(&None));
@@ -197,16 +247,18 @@ impl Hooks {
         });
         self.outdated.retain(|ticket, _| self.reads.contains_key(ticket));
         // A rollout that has ended may stay for months.
-        if self.called.is_empty() {
-            (self.called, self.answers.cached, self.outdated) = Default::default();
+        if self.called.is_empty() && self.standing.is_empty() {
+            (self.called, self.standing, self.answers.cached, self.outdated) = Default::default();
         }
+        // Each reconcile goes through the whole of its table.
+        self.called.shrink_to(4 * self.called.len());
     }
 
     /// When a query is to be put to its plugin; `None` if its answer is on its way, or holds until something changes.
     fn due_at(&self, now: Time, query: &Query, input: &QueryInput, state: Option<&QueryState>) -> Option<Time> {
         // Until the start is stored, the plugin would read no plan, or an earlier one.
         let is_early = query.point == Point::BatchGate && !self.progress.started;
-        if is_early || (!self.in_flight.is_empty() && self.in_flight.contains(&lock(query))) {
+        if is_early || self.is_in_flight(query) {
             return None;
         }
         let Some(state) = state else { return Some(now) };
@@ -217,7 +269,7 @@ impl Hooks {
     pub fn next_batch(&mut self, plugin: &Name, cgu: &Cgu, draft: &State) -> Option<QueryBatch> {
         let config = self.config(plugin)?.clone();
         let mut due = self.due.remove(plugin)?;
-        due.retain(|(query, _)| !self.in_flight.contains(&lock(query)));
+        due.retain(|(query, _)| !self.is_in_flight(query));
         let size_of = |query: &Query| self.called.get(query).map_or(usize::MAX, |state| state.batch_size);
         let (first, is_owed) = due.front().map(|(query, input)| (query.clone(), input.is_owed()))?;
         let first_size = size_of(&first);

@@ -252,7 +252,7 @@ impl Rollout {
         event_at: Option<Time>,
     ) -> (Output, Vec<Intent>) {
         changes.is_edited = std::mem::take(&mut self.is_edited);
-        self.hooks.refresh(cx, self.summary().progress.clone(), &self.draft.state);
+        self.hooks.refresh(cx, &changes, self.summary().progress.clone(), &self.draft.state);
         let RequestState { stale, creating, refusals, .. } = &self.requests;
         let forbidden = refusals.values().find(|(class, _)| *class == ErrorClass::Refused);
         let input = rollout::Input {

@@ -151,7 +151,7 @@ fn run_stage(
         // One broken plugin must not keep the others from undoing their work.
         let is_broken =
             matches!(cause, Some(PluginWait::Unavailable(_) | PluginWait::Failed(_) | PluginWait::Object(..)));
-        cause.into_iter().for_each(|cause| chain::add_wait(waits, plugin, point, cause, subject));
+        cause.iter().for_each(|cause| chain::add_wait(waits, plugin, point, cause, subject));
         match outcome {
             Some(outcome) if (is_broken && outcome != Outcome::Complete) || cx.poll_last_call() => {}
             _ => break,

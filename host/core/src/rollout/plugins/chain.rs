@@ -3,6 +3,8 @@
 //! Nothing here calls a plugin. A query goes into the output, the engine makes the call, and a later reconcile that
 //! makes the same query finds the answer.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde_json::{Map, Value};
 use tranche_api::{Labels, Name, labels};
@@ -28,17 +30,18 @@ pub type Callees = [(Name, Option<Unavailable>)];
 pub const MAX_MESSAGE: usize = 256;
 
 /// Adds a wait to a list. Subjects that wait for one plugin at one point for the same cause share a line.
-pub fn add_wait(waits: &mut Vec<Wait>, by: &Name, at: Point, cause: PluginWait, subject: &Option<Name>) {
+pub fn add_wait(waits: &mut Vec<Wait>, by: &Name, at: Point, cause: &PluginWait, subject: &Option<Name>) {
     let same = waits.iter_mut().rev().find_map(|wait| match wait {
-        Wait::Plugin { plugin, point, cause: its, clusters } if (&*plugin, *point, &*its) == (by, at, &cause) => {
+        Wait::Plugin { plugin, point, cause: its, clusters } if (&*plugin, *point, &*its) == (by, at, cause) => {
             Some(clusters)
         }
         _ => None,
     });
     match same {
-        Some(clusters) => clusters.extend(subject.clone()),
+        Some(clusters) => Arc::make_mut(clusters).extend(subject.clone()),
         None => {
-            waits.push(Wait::Plugin { plugin: by.clone(), point: at, cause, clusters: Vec::from_iter(subject.clone()) })
+            let clusters = Vec::from_iter(subject.clone()).into();
+            waits.push(Wait::Plugin { plugin: by.clone(), point: at, cause: cause.clone(), clusters })
         }
     }
 }

@@ -15,11 +15,11 @@ pub fn note(cx: &mut Context, is_concerned: impl Fn(&Name) -> bool) {
         let cause = entry.config.as_ref().err().filter(|cause| **cause != Unavailable::Loading)?;
         Some(PluginWait::Unavailable(cause.clone()).message(&entry.name))
     });
-    let answers = cx.input.answers.cached.iter().filter(|(query, _)| query.cluster.as_ref().is_none_or(&is_concerned));
-    let failed = answers.filter_map(|(query, answer)| {
-        let wait = PluginWait::Failed(answer.reply.as_ref().err()?.clone());
-        Some(format!("{} (at {})", wait.message(&query.plugin), query.point.name()))
-    });
+    let failures = cx.input.answers.cached.iter().filter_map(|(query, it)| Some((query, it.reply.as_ref().err()?)));
+    let failed =
+        failures.filter(|(query, _)| query.cluster.as_ref().is_none_or(&is_concerned)).map(|(query, failure)| {
+            format!("{} (at {})", PluginWait::Failed(failure.clone()).message(&query.plugin), query.point.name())
+        });
     // Errors that name their clusters all differ, and would push every other warning out.
     for message in unavailable.chain(failed).collect::<BTreeSet<_>>().into_iter().take(3) {
         cx.state.warn(format!("When time ran out: {message}"));

@@ -24,6 +24,9 @@ pub enum GateDecision {
     Refused(String),
 }
 
+/// The plugins that hold a subject up, each with the cause.
+pub type Holds = Vec<(Name, PluginWait)>;
+
 /// Asks every gate at a point about the rollout.
 pub fn check_rollout(cx: &mut Context, point: Point) -> GateDecision {
     check(cx, &chain::called_at(cx, point), point, &None)
@@ -63,10 +66,26 @@ fn query(plugin: &Name, point: Point, subject: &HookSubject) -> Query {
 
 /// What the gates said last, however long ago. Nothing may start or complete on it without [`confirm`].
 pub fn latest(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSubject) -> GateDecision {
+    let mut holds = vec![];
+    let (decision, _) = ask(cx, gates, point, subject, &mut holds);
+    holds.iter().for_each(|(plugin, cause)| chain::add_wait(&mut cx.waits, plugin, point, cause, subject));
+    decision
+}
+
+/// The same, for a caller that lists the waits itself. It also returns whether every gate has a fresh answer.
+pub fn ask(
+    cx: &mut Context,
+    gates: &Callees,
+    point: Point,
+    subject: &HookSubject,
+    holds: &mut Holds,
+) -> (GateDecision, bool) {
     let is_start = !matches!(point, Point::FlightGate | Point::CompletionGate);
-    let (mut claims, mut is_pending, mut is_closed) = (vec![], false, false);
+    let (mut claims, mut is_pending, mut is_fresh) = (vec![], false, true);
     for (plugin, unavailable) in gates {
-        let cause = match chain::consult(cx, query(plugin, point, subject), unavailable) {
+        let answer = chain::consult(cx, query(plugin, point, subject), unavailable);
+        is_fresh &= matches!(answer, Ok(Some((_, answer))) if answer.fresh);
+        let cause = match answer {
             // Only a fresh answer starts or ends anything. A cluster in flight need not stop for each new one.
             Ok(Some((Reply::Gate(GateVerdict::Allow(own)), answer))) if answer.fresh || point == Point::FlightGate => {
                 claims.extend(own.iter().map(|claim| (plugin.clone(), claim.clone())));
@@ -74,7 +93,7 @@ pub fn latest(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSub
             }
             Ok(Some((Reply::Gate(GateVerdict::Refuse(message)), answer))) if answer.fresh => {
                 let message = format!("Plugin {plugin} refused at {}: {message}", point.name());
-                return GateDecision::Refused(clip(message, MAX_MESSAGE));
+                return (GateDecision::Refused(clip(message, MAX_MESSAGE)), is_fresh);
             }
             Ok(Some((Reply::Gate(GateVerdict::Wait(message, _)), _))) => {
                 (if is_start { PluginWait::Closed } else { PluginWait::Busy })(clip(message.clone(), MAX_MESSAGE))
@@ -85,10 +104,9 @@ pub fn latest(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSub
                 continue;
             }
         };
-        is_closed = true;
-        chain::add_wait(&mut cx.waits, plugin, point, cause, subject);
+        holds.push((plugin.clone(), cause));
     }
-    match (is_closed, is_pending) {
+    let decision = match (!holds.is_empty(), is_pending) {
         (true, _) => GateDecision::Closed,
         (_, true) => {
             // A subject that was ready stays so while an answer is on its way.
@@ -97,5 +115,6 @@ pub fn latest(cx: &mut Context, gates: &Callees, point: Point, subject: &HookSub
             GateDecision::Pending
         }
         _ => GateDecision::Open(claims),
-    }
+    };
+    (decision, is_fresh)
 }

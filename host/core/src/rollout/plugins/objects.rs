@@ -134,7 +134,7 @@ pub fn remove_closed(cx: &mut Context) -> bool {
         match result {
             Some(ObjectResult::Failing(cause)) if cx.is_deleted() || cx.state.phase.has_ended() => {
                 let cause = not_applied(&id, &format!("it cannot be removed yet: {cause}"));
-                chain::add_wait(&mut cx.waits, &id.plugin, Point::RolloutEnd, cause, &None);
+                chain::add_wait(&mut cx.waits, &id.plugin, Point::RolloutEnd, &cause, &None);
                 continue;
             }
             None | Some(ObjectResult::Failing(_)) => continue,

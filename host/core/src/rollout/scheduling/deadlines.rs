@@ -100,6 +100,7 @@ pub fn is_catching_up(cx: &mut Context, expired: &[Name]) -> bool {
 pub fn time_out(cx: &mut Context, expired: &[Name], unmet: &HashMap<Name, Name>) {
     let refusal = cx.input.refused.filter(|_| !expired.is_empty()).map(|message| (message, enforced(cx)));
     if !expired.is_empty() {
+        let expired: HashSet<&Name> = expired.iter().collect();
         failures::note(cx, |cluster| expired.contains(cluster));
     }
     for cluster in expired {

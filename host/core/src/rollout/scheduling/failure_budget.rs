@@ -47,6 +47,10 @@ impl ExceededBudgets {
         self.len() == 0
     }
 
+    pub fn is_any_by_label(&self) -> bool {
+        !self.by_label.is_empty()
+    }
+
     /// Why a budget for one of its labels keeps a cluster from starting.
     pub fn cause_for(&self, cx: &Context, cluster: &Name) -> Option<String> {
         let (key, value, budget) = self.by_label.iter().find(|(key, value, _)| value_of(cx, cluster, key) == *value)?;

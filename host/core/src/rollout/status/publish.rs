@@ -1,11 +1,12 @@
 //! Writes what a rollout waits for, and why it is invalid, into the draft.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use itertools::Itertools;
-use tranche_api::{Name, Time};
+use tranche_api::{FastHash, Name, Time};
 
 use crate::{
+    hook::Point,
     rollout::{
         messages,
         reason::{ValidationError, Wait},
@@ -40,10 +41,19 @@ pub fn waits(state: &mut State, waits: &[Wait], now: Time) {
 }
 
 /// The first thing that each cluster waits for. The status has room to list a cluster only once.
-fn by_cluster(waits: &[Wait]) -> Vec<(Name, Vec<Name>)> {
-    let mut listed = HashSet::new();
-    let groups = waits.iter().filter_map(Wait::of_clusters).filter_map(|(message, clusters)| {
-        let new = clusters.iter().filter(|name| listed.insert(*name)).cloned().collect_vec();
+fn by_cluster(waits: &[Wait]) -> Vec<(Name, Arc<Vec<Name>>)> {
+    // Only plugins hold pending clusters that anything else may hold too. One alone may hold thousands, and lists each once.
+    let mut of_pending = waits.iter().filter_map(|wait| match wait {
+        Wait::Plugin { plugin, point: point @ (Point::ClusterGate | Point::BeforeEnable), .. } => Some((plugin, point)),
+        _ => None,
+    });
+    let (is_one_plugin, mut listed) = (of_pending.all_equal(), HashSet::with_hasher(FastHash::default()));
+    let groups = waits.iter().filter_map(|wait| {
+        let (message, clusters) = wait.of_clusters()?;
+        let new = match wait {
+            Wait::Plugin { point: Point::ClusterGate, clusters, .. } if is_one_plugin => clusters.clone(),
+            _ => clusters.iter().filter(|name| listed.insert(*name)).cloned().collect_vec().into(),
+        };
         (!new.is_empty()).then(|| (clip(message, 384).into(), new))
     });
     groups.take(MOST_CLUSTER_WAITS).collect()

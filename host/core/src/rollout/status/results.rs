@@ -63,9 +63,9 @@ pub fn decode_clusters(status: &Status, phase: Phase, plan: Plan, positions: Vec
     Clusters::restore(plan, states, skips.into_keys().cloned().collect())
 }
 
-pub fn decode_cluster_waits(status: &Status) -> Vec<(Name, Vec<Name>)> {
+pub fn decode_cluster_waits(status: &Status) -> Vec<(Name, Arc<Vec<Name>>)> {
     let waiting = groups(status).filter(|(status, _)| *status == SiteStatus::Waiting);
-    waiting.map(|(_, group)| (group.reason.clone(), group.clusters.clone())).collect()
+    waiting.map(|(_, group)| (group.reason.clone(), group.clusters.clone().into())).collect()
 }
 
 fn groups(status: &Status) -> impl Iterator<Item = (SiteStatus, &ResultGroup)> {
@@ -128,8 +128,8 @@ impl EncodedResults {
         self.texts.strip_suffix(',').filter(|_| self.has_text).unwrap_or_default().into()
     }
 
-    pub fn groups(&self, cluster_waits: &[(Name, Vec<Name>)]) -> Vec<ResultGroup> {
-        let waiting = cluster_waits.iter().map(|(reason, names)| group(SiteStatus::Waiting, reason, names.clone()));
+    pub fn groups(&self, cluster_waits: &[(Name, Arc<Vec<Name>>)]) -> Vec<ResultGroup> {
+        let waiting = cluster_waits.iter().map(|(reason, names)| group(SiteStatus::Waiting, reason, names.to_vec()));
         self.skipped.iter().cloned().chain(waiting).collect()
     }
 }

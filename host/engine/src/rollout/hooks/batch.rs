@@ -27,6 +27,7 @@ pub(crate) struct QueryBatch {
 /// What one call saw. All its answers share this.
 pub(super) struct CallRecord {
     pub ticket: Ticket,
+    pub plugin: Name,
     pub reads: Arc<[Read]>,
     /// The progress that it read, if it did.
     pub progress: Option<Progress>,
@@ -55,13 +56,17 @@ impl CallRecord {
         let may_set =
             batch.queries.iter().any(|(it, _)| it.cluster.is_none() && (it.point.is_gate() || it.point.is_action()));
         let rollout_state = (reads.contains(&Read::RolloutState) && !may_set).then(|| batch.kept.rollout.clone());
-        let (batch, reads) = (batch.progress.batch, reads.into());
-        CallRecord { ticket, progress, rollout_state, batch, available_since, reads, spokes }
+        let (plugin, batch, reads) = (batch.queries[0].0.plugin.clone(), batch.progress.batch, reads.into());
+        CallRecord { ticket, plugin, progress, rollout_state, batch, available_since, reads, spokes }
     }
 
     /// Since when the call took a query's cluster to have been available.
     pub fn available_since(&self, query: &Query) -> Option<Time> {
         self.available_since.get(query.cluster.as_ref()?).copied()
+    }
+
+    pub fn has_read_spokes(&self) -> bool {
+        !self.spokes.is_empty()
     }
 
     /// The spoke objects that were read of one subject's cluster or, given `None`, of all the others.

@@ -30,7 +30,7 @@ pub(super) struct QueryState {
     /// Whether the core has asked for a newer answer, though this one is not stale.
     pub is_repeated: bool,
     /// When to ask again.
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
     answered_at: Time,
     /// How many answers have come in quick succession.
     burst: u32,
@@ -88,8 +88,9 @@ impl QueryState {
         self.pending.take().map(|(answer, _)| answer)
     }
 
-    pub fn has_expired(&self, now: Time) -> bool {
-        self.expires_at.is_some_and(|time| time <= now)
+    /// Whether there is nothing to do for it until it expires, or something that its call read changes.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_fresh == Some(true) && self.failures == 0 && self.pending.is_none() && !self.is_repeated
     }
 
     /// When to ask again; `None` if its effects are pending, or the answer holds until something changes. No retry
