@@ -91,7 +91,9 @@ pub fn follow_on(cx: &mut Context, clusters: &BTreeSet<Name>) -> bool {
         let (was, mut on_cluster) = (stored.stage(job, cluster), ClusterJob { cx, manifests: &manifests, cluster });
         let stage = contention.ahead_of(cluster, was).map_or_else(|| on_cluster.next_stage(was), |_| JobStage::Queued);
         let stage = if stage.is_over() { stage } else { on_cluster.unless_given_up(stage) };
-        cx.state.jobs.stages_mut(job).insert(cluster.clone(), stage);
+        if stage != cx.state.jobs.stage(job, cluster) {
+            cx.state.jobs.stages_mut(job).insert(cluster.clone(), stage);
+        }
     }
     let left = cx.state.jobs.precache.iter().filter(|(name, stage)| !stage.is_over() && plan.has(name)).count();
     if left > 0 {
@@ -115,7 +117,7 @@ pub fn follow_while_invalid(cx: &mut Context, job: JobKind) {
         return;
     }
     let (manifests, contention) = (JobManifests::new(cx, job), Contention::of(cx, job));
-    let mut stages = cx.stored.jobs.stages(job).clone();
+    let mut stages = JobStages::clone(cx.stored.jobs.stages(job));
     for (cluster, stage) in stages.iter_mut().filter(|(_, stage)| stage.is_under_way()) {
         let mut on_cluster = ClusterJob { cx, manifests: &manifests, cluster };
         *stage = match on_cluster.next_stage(*stage) {
@@ -133,7 +135,7 @@ pub fn follow_while_invalid(cx: &mut Context, job: JobKind) {
 
 /// Forgets a job, which has it cleaned up. The failures of one that is switched off may stay.
 pub fn forget(cx: &mut Context, job: JobKind) {
-    let mut kept = cx.stored.jobs.stages(job).clone();
+    let mut kept = JobStages::clone(cx.stored.jobs.stages(job));
     // Once a rollout is enabled, a cluster that is unavailable has failed, whether or not the job is still on.
     let is_lost = |cluster: &Name| cx.hub.fleet.get(cluster).is_some() && !cx.hub.is_available(cluster);
     let is_due = |stage: JobStage| stage.is_under_way() || (stage == JobStage::Queued && turns::is_on(cx, job));
@@ -161,7 +163,7 @@ pub fn set(cx: &mut Context, job: JobKind, mut stages: JobStages) {
             }
         }
     }
-    if *cx.state.jobs.stages(job) != stages {
+    if **cx.state.jobs.stages(job) != stages {
         *cx.state.jobs.stages_mut(job) = stages;
     }
 }

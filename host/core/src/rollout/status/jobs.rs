@@ -7,7 +7,7 @@ use tranche_api::{
     cgu::{Backup, ClusterGroupUpgradeStatus as Status, Precaching},
 };
 
-use crate::rollout::state::jobs::{JobKind, JobStage, Jobs};
+use crate::rollout::state::jobs::{JobKind, JobStage, JobStages, Jobs};
 
 /// The state of a cluster whose pre-caching has succeeded. The backup has the same word.
 pub const PRE_CACHED: &str = "Succeeded";
@@ -59,7 +59,8 @@ pub fn decode_stages(status: &Status, job: JobKind) -> impl Iterator<Item = (&Na
 }
 
 pub fn decode(status: &Status) -> Jobs {
-    let stages = |job| Arc::new(decode_stages(status, job).map(|(cluster, stage)| (cluster.clone(), stage)).collect());
+    let stages =
+        |job| JobStages::from_iter(decode_stages(status, job).map(|(cluster, stage)| (cluster.clone(), stage))).into();
     Jobs {
         spec: status.precaching.as_ref().and_then(|precaching| precaching.spec.clone()),
         precache: stages(JobKind::Precache),
@@ -69,28 +70,24 @@ pub fn decode(status: &Status) -> Jobs {
 }
 
 pub fn encode_precaching(jobs: &Jobs, stored: &Status) -> Option<Precaching> {
-    let Precaching { status, clusters, .. } = stored.precaching.clone().unwrap_or_default();
-    Some(Precaching { spec: jobs.spec.clone(), status: encode_stages(jobs, JobKind::Precache, status), clusters })
+    let Precaching { clusters, .. } = stored.precaching.clone().unwrap_or_default();
+    Some(Precaching { spec: jobs.spec.clone(), status: encode_stages(jobs, JobKind::Precache), clusters })
         .filter(|precaching| *precaching != Precaching::default())
 }
 
 pub fn encode_backup(jobs: &Jobs, stored: &Status) -> Option<Backup> {
-    let Backup { status, clusters, .. } = stored.backup.clone().unwrap_or_default();
-    Some(Backup { started_at: jobs.backup_started_at, status: encode_stages(jobs, JobKind::Backup, status), clusters })
+    let Backup { clusters, .. } = stored.backup.clone().unwrap_or_default();
+    Some(Backup { started_at: jobs.backup_started_at, status: encode_stages(jobs, JobKind::Backup), clusters })
         .filter(|backup| *backup != Backup::default())
 }
 
 pub fn encode_clearing(jobs: &Jobs) -> Vec<Name> {
-    jobs.backup.iter().filter(|(_, stage)| **stage == JobStage::Clearing).map(|(name, _)| name.clone()).collect()
+    jobs.open(JobKind::Backup).filter(|name| jobs.stage(JobKind::Backup, name) == JobStage::Clearing).cloned().collect()
 }
 
-/// They hardly change once a rollout has started, so its statuses share the `stored` copy.
-fn encode_stages(jobs: &Jobs, job: JobKind, stored: Arc<Labels>) -> Arc<Labels> {
+fn encode_stages(jobs: &Jobs, job: JobKind) -> Arc<Labels> {
     let stages = jobs.stages(job);
-    let is_same = stages.len() == stored.len()
-        && stages.iter().zip(&*stored).all(|(new, old)| new.0 == old.0 && stage_name(job, *new.1) == old.1);
-    if is_same {
-        return stored;
-    }
-    Arc::new(stages.iter().map(|(name, stage)| (name.clone(), Name::new_static(stage_name(job, *stage)))).collect())
+    stages.encoded(|| {
+        stages.iter().map(|(name, stage)| (name.clone(), Name::new_static(stage_name(job, *stage)))).collect()
+    })
 }

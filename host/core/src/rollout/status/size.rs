@@ -16,7 +16,7 @@ use crate::{
             State,
             cluster::{SiteStatus, Skip},
             hooks::HookSubject,
-            jobs::JobStages,
+            jobs::SharedStages,
         },
     },
     text::{CUT, json_bytes},
@@ -107,10 +107,10 @@ pub fn has_room_for_clusters(cgu: &Cgu, state: &State, clusters: &[Name]) -> boo
 /// The most that pre-caching and the backup need. A cluster stays in their states when it leaves the plan.
 fn job_bytes(cgu: &Cgu, state: &State) -> usize {
     let jobs = &state.jobs;
-    let sites = |is_on: bool, sites: &JobStages, around| {
+    let sites = |is_on: bool, sites: &SharedStages, around| {
         let to_come =
             state.planned().take_while(|_| is_on && state.start.is_none()).filter(|name| !sites.contains_key(*name));
-        name_bytes(sites.keys().chain(to_come), around)
+        sites.name_bytes() + sites.len() * around + name_bytes(to_come, around)
     };
     jobs.spec.as_ref().map_or(0, spec_bytes)
         + sites(cgu.spec.pre_caching, &jobs.precache, JOB)
