@@ -7,7 +7,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Key, Kind, Name,
-    cluster::LooseStatus,
+    cluster::LooseCondition,
     items,
     job::JobState,
     labels,
@@ -60,31 +60,40 @@ pub enum Seen {
     Failed(String),
 }
 
+/// What is read of an owned object's status.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status<'a> {
+    conditions: Vec<LooseCondition>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+}
+
+impl Status<'_> {
+    fn condition(&self, type_: &str) -> Option<&LooseCondition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+}
+
 impl Seen {
     /// A failed read leaves the last result in place, so the result counts only while `Processing` is true.
-    fn read(parts: &Parts) -> Seen {
-        #[derive(Deserialize)]
-        struct ViewStatus<'a> {
-            #[serde(borrow)]
-            result: Option<&'a RawValue>,
-        }
-        let result = parse_part::<ViewStatus>("status", parts.status).ok().and_then(|status| status.result);
-        match LooseStatus::condition(parts, "Processing") {
+    fn read(status: &Status) -> Seen {
+        match status.condition("Processing") {
             None => Seen::Pending,
             Some(processing) if processing.status == "True" => {
-                result.map_or(Seen::Pending, |json| Seen::Found(json.get().into()))
+                status.result.map_or(Seen::Pending, |json| Seen::Found(json.get().into()))
             }
             Some(processing) if processing.message.ends_with("not found") => Seen::Absent,
-            Some(processing) => Seen::Failed(processing.message),
+            Some(processing) => Seen::Failed(processing.message.clone()),
         }
     }
 
     /// An action that was carried out is `Found`, with no text.
-    fn read_action(parts: &Parts) -> Seen {
-        match LooseStatus::condition(parts, "Completed") {
+    fn read_action(status: &Status) -> Seen {
+        match status.condition("Completed") {
             None => Seen::Pending,
             Some(completed) if completed.status == "True" => Seen::Found("".into()),
-            Some(completed) => Seen::Failed(completed.message),
+            Some(completed) => Seen::Failed(completed.message.clone()),
         }
     }
 }
@@ -110,9 +119,43 @@ pub enum Content {
     /// The same, polled every so many seconds. It reads back as a plain view.
     PacedView(Scope, u32),
     /// A ManagedClusterAction with this spec.
-    Action(Arc<Value>),
+    Action(ActionSpec),
     /// A ManifestWork made from this template.
     Work(Arc<Template>),
+}
+
+/// The spec of a ManagedClusterAction. It holds a whole manifest, and is kept as JSON text, in a tenth of a tree's memory.
+#[derive(Clone, Debug, Eq)]
+pub struct ActionSpec(Arc<str>);
+
+impl ActionSpec {
+    /// Its text.
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// Its tree.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+
+    /// Whether it [`covers`] what is wanted.
+    pub fn covers(&self, wanted: &ActionSpec) -> bool {
+        self.0 == wanted.0 || covers(&self.json(), &wanted.json())
+    }
+}
+
+impl From<Value> for ActionSpec {
+    fn from(spec: Value) -> ActionSpec {
+        ActionSpec(serde_json::to_string(&spec).unwrap_or_default().into())
+    }
+}
+
+/// The API server escapes other characters than Tranche does.
+impl PartialEq for ActionSpec {
+    fn eq(&self, other: &ActionSpec) -> bool {
+        self.0 == other.0 || self.json() == other.json()
+    }
 }
 
 /// The spoke object that a view shows.
@@ -189,7 +232,7 @@ impl Content {
                 fields["spec"]["scope"]["updateIntervalSeconds"] = json!(seconds);
                 fields
             }
-            Content::Action(spec) => json!({ "spec": spec }),
+            Content::Action(spec) => Value::from_iter([("spec", spec.json())]),
             Content::Work(template) => json!({ "spec": template.spec }),
         }
     }
@@ -226,7 +269,6 @@ impl Content {
                 placement: name("/placementRef/name")?,
                 policy: name("/subjects/0/name")?,
             },
-            Kind::ManagedClusterAction => Content::Action(Arc::new(object.get("spec")?.clone())),
             _ => Content::View(Scope::deserialize(object.pointer("/spec/scope")?).ok()?),
         };
         content.is_all_of(&object).then_some(content)
@@ -291,19 +333,26 @@ impl Owned {
         // A binding has no spec: its fields are at the top level.
         let object = match kind {
             Kind::PlacementBinding => serde_json::from_str(json).ok(),
-            Kind::ManifestWork => None,
+            Kind::ManifestWork | Kind::ManagedClusterAction => None,
             _ => parse_part::<Value>("spec", parts.spec).ok().map(|spec| Value::from_iter([("spec", spec)])),
         };
-        let unsatisfied = LooseStatus::condition(&parts, "PlacementSatisfied")
+        let status: Status = parse_part("status", parts.status).unwrap_or_default();
+        let unsatisfied = status
+            .condition("PlacementSatisfied")
             .filter(|condition| condition.status == "False" && condition.reason == "NoManagedClusterSetBindings");
         let seen = match kind {
-            Kind::ManagedClusterView => Seen::read(&parts),
-            Kind::ManagedClusterAction => Seen::read_action(&parts),
+            Kind::ManagedClusterView => Seen::read(&status),
+            Kind::ManagedClusterAction => Seen::read_action(&status),
             _ => Seen::Pending,
         };
         let work = (kind == Kind::ManifestWork).then(|| Box::new(Work::read(&parts)));
-        let is_found = LooseStatus::condition(&parts, "Processing").is_some_and(|condition| condition.status == "True");
-        let content = object.and_then(|object| Content::read(kind, object));
+        let is_found = status.condition("Processing").is_some_and(|condition| condition.status == "True");
+        let content = match kind {
+            Kind::ManagedClusterAction => {
+                Some(Content::Action(ActionSpec(parts.spec.map_or("{}", RawValue::get).into())))
+            }
+            _ => object.and_then(|object| Content::read(kind, object)),
+        };
         let job = match (&content, &seen) {
             (Some(Content::View(scope)), Seen::Found(json)) if scope.resource == "jobs" => JobState::read(json),
             _ => None,
@@ -322,7 +371,7 @@ impl Owned {
             desired_name: meta.annotations.get(labels::DESIRED_NAME).cloned(),
             deleting: meta.deletion_timestamp.is_some(),
             content,
-            unsatisfied: unsatisfied.map(|condition| condition.message),
+            unsatisfied: unsatisfied.map(|condition| condition.message.clone()),
             seen,
             is_found,
             job,

@@ -1,6 +1,6 @@
 //! The bodies of a rollout's requests.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tranche_api::{
     Kind, Meta,
     cgu::{Cgu, DEFAULT_TIMEOUT, FINALIZER},
@@ -59,7 +59,7 @@ fn put(cgu: &Meta, put: &Put) -> Verb {
     if let Content::Work(template) = content {
         annotations[labels::EXPECTED_VALUES] = json!(template.expected);
     }
-    object["metadata"] = json!({ "labels": object_labels, "annotations": annotations });
+    object["metadata"] = Value::from_iter([("labels", object_labels), ("annotations", annotations)]);
     match replaces {
         Some(version) => {
             object["metadata"]["resourceVersion"] = json!(version.to_string());

@@ -8,7 +8,8 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
 use tranche_api::{
     FastHash, Key, Kind, Name,
     owned::{Content, Scope, Seen},
@@ -16,6 +17,7 @@ use tranche_api::{
 
 use super::{
     Hub, TraceEvent, World,
+    content::raw,
     queue::Scheduled,
     server::{Write, timestamp},
     stored::{Stored, parse},
@@ -76,15 +78,44 @@ struct SpokeObject {
     json: OnceCell<Value>,
 }
 
+/// An object's fields, each as text. A Job is long, and little of it is looked at.
+type Fields<'a> = BTreeMap<&'a str, &'a RawValue>;
+
 impl SpokeObject {
-    fn new(uid: Name, object: &Value) -> SpokeObject {
-        SpokeObject { uid, text: serde_json::to_string(object).unwrap_or_default().into(), json: OnceCell::new() }
+    fn new(uid: Name, object: &Fields) -> SpokeObject {
+        SpokeObject { uid, text: raw(object).get().into(), json: OnceCell::new() }
     }
 }
 
 /// The spec of a ManagedClusterAction.
-pub fn action_spec(action: &Stored) -> Option<&Value> {
-    if let Some(Content::Action(spec)) = &action.owned()?.content { Some(spec) } else { None }
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Order<'a> {
+    action_type: Name,
+    #[serde(borrow)]
+    pub kube: Target<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Target<'a> {
+    pub resource: Name,
+    name: Name,
+    #[serde(borrow)]
+    template: Fields<'a>,
+}
+
+impl Order<'_> {
+    pub fn of(action: &Stored) -> Option<Order<'_>> {
+        let Some(Content::Action(spec)) = &action.owned()?.content else { return None };
+        Some(serde_json::from_str(spec.text()).unwrap_or_default())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct JobSpec {
+    active_deadline_seconds: i64,
 }
 
 impl Job {
@@ -137,14 +168,15 @@ impl World {
             JobTask::End(cluster, uid, news) => {
                 let mut objects = hub.spokes.0.entry(cluster.clone()).or_default().objects.iter_mut();
                 let Some(((namespace, ..), object)) = objects.find(|(_, it)| it.uid == uid) else { return };
-                let mut job = parse(Some(&object.text));
+                let mut job: Fields = serde_json::from_str(&object.text).unwrap_or_default();
                 let failed =
                     |reason| json!({ "conditions": [{ "type": "Failed", "status": "True", "reason": reason }] });
-                job["status"] = match news {
+                let status = raw(&match news {
                     JobEvent::Succeeded => json!({ "succeeded": 1 }),
                     JobEvent::TimedOut => failed("DeadlineExceeded"),
                     _ => failed("BackoffLimitExceeded"),
-                };
+                });
+                job.insert("status", &status);
                 *object = SpokeObject::new(uid, &job);
                 let job = Job::in_namespace(namespace);
                 hub.record(TraceEvent::Job { cluster: cluster.clone(), job, news });
@@ -156,11 +188,11 @@ impl World {
     fn act(&mut self, key: &Key) {
         let action = self.hub.server.get(Kind::ManagedClusterAction, key).cloned();
         let Some(action) = action.filter(|action| action.status().is_none()) else { return };
-        let Some(spec) = action_spec(&action) else { return };
+        let Some(Order { action_type, kube }) = Order::of(&action) else { return };
         let (cluster, uid) = (&key.namespace, &action.meta.uid);
-        let done = match spec["actionType"] == "Create" {
-            true => self.create_on_spoke(cluster, spec["kube"]["template"].clone(), uid),
-            false => self.delete_on_spoke(cluster, text(&spec["kube"]["resource"]), text(&spec["kube"]["name"])),
+        let done = match action_type == "Create" {
+            true => self.create_on_spoke(cluster, kube.template, uid),
+            false => self.delete_on_spoke(cluster, kube.resource, kube.name),
         };
         let hub = &mut self.hub;
         if done.is_ok() {
@@ -173,9 +205,11 @@ impl World {
         hub.queue.after(COLLECTED_AFTER, Scheduled::JobTask(JobTask::Collect(key.clone(), uid.clone())));
     }
 
-    fn create_on_spoke(&mut self, cluster: &Name, mut object: Value, uid: &Name) -> Result<(), String> {
-        let (namespace, name) = (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
-        let kind = Name::from(text(&object["kind"]).to_lowercase());
+    fn create_on_spoke(&mut self, cluster: &Name, object: Fields, uid: &Name) -> Result<(), String> {
+        let field = |name| object.get(name).map(|text| text.get());
+        let mut metadata = parse(field("metadata"));
+        let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
+        let kind = Name::from(text(&parse(field("kind"))).to_lowercase());
         let (hub, id) = (&mut self.hub, (namespace.clone(), kind.clone(), name.clone()));
         let objects = &mut hub.spokes.0.entry(cluster.clone()).or_default().objects;
         if objects.contains_key(&id) {
@@ -184,11 +218,13 @@ impl World {
         if !namespace.is_empty() && !objects.contains_key(&(Name::default(), "namespace".into(), namespace.clone())) {
             return Err(format!("namespaces {namespace:?} not found"));
         }
-        object["metadata"]["uid"] = json!(uid);
-        let deadline = object["spec"]["activeDeadlineSeconds"].as_i64().and_then(TimeDelta::try_seconds);
-        if kind == "job" {
-            object["status"] = json!({ "active": 1 });
-        }
+        metadata["uid"] = json!(uid);
+        let spec = field("spec").and_then(|spec| serde_json::from_str::<JobSpec>(spec).ok());
+        let deadline = spec.and_then(|spec| TimeDelta::try_seconds(spec.active_deadline_seconds));
+        let (metadata, status) = (raw(&metadata), raw(&json!({ "active": 1 })));
+        let mut object: Fields = object;
+        object.insert("metadata", &metadata);
+        object.extend((kind == "job").then_some(("status", &*status)));
         objects.insert(id, SpokeObject::new(uid.clone(), &object));
         let job = Job::in_namespace(&namespace);
         if let Some((takes, fails)) = self.propagator.site(cluster).filter(|_| kind == "job").map(|site| site.job(job))

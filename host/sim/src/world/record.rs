@@ -14,7 +14,7 @@ use tranche_core::{
     rollout::{SUCCEEDED, SiteStatus},
 };
 
-use super::{TraceEvent, campaigns, jobs::action_spec, server::Write, versions};
+use super::{TraceEvent, campaigns, jobs::Order, server::Write, versions};
 
 /// For each rollout, where in `status.clusters` the results other than `complete` are.
 pub type Incomplete = HashMap<Key, Vec<usize>>;
@@ -32,7 +32,7 @@ pub fn describe(write: &Write, by_engine: bool, incomplete: &mut Incomplete) -> 
         (Kind::ManagedCluster, Some(old), Some(new)) if versions::is_copy_of_claim(old, new) => vec![],
         (Kind::ManagedCluster, Some(old), Some(new)) => metadata(&old.meta, &new.meta, by_engine),
         (Kind::ManagedClusterAction, None, Some(action))
-            if action_spec(action).is_some_and(|spec| spec["kube"]["resource"] == "installplan") =>
+            if Order::of(action).is_some_and(|order| order.kube.resource == "installplan") =>
         {
             vec![TraceEvent::Approved { cluster: key.namespace.clone(), plan: key.name.clone() }]
         }

@@ -12,7 +12,7 @@ use chrono::SubsecRound;
 use itertools::Itertools;
 use serde_json::{Value, json, value::RawValue};
 use tranche_api::{
-    FastHash, Key, Kind, Meta, Object, Time,
+    FastHash, Key, Kind, Meta, Name, Object, Time,
     cgu::{Cgu, ClusterGroupUpgradeStatus as Status},
     labels,
     object::{Body, Parts},
@@ -61,6 +61,8 @@ pub struct Server {
     /// What its clock reads.
     pub now: Time,
     unseen: VecDeque<Write>,
+    /// The spec of the last action of each name, as text and as it was read. A fleet's are alike, and share one copy.
+    action_specs: HashMap<Name, (Rc<RawValue>, Content), FastHash>,
 }
 
 impl Server {
@@ -292,15 +294,9 @@ impl Server {
         let text = document.text(&meta.resource_version);
         admission::check_size(text.len())?;
         let old = self.get(kind, &meta.key());
-        // An action holds a whole manifest, which is not parsed again for its answer.
-        let same = old.filter(|old| old.meta.uid == meta.uid && old.meta.generation == meta.generation);
-        let action = same.and_then(|old| old.owned()?.content.as_ref()).filter(|it| matches!(it, Content::Action(_)));
-        let (spec, status) = (document.spec.as_deref().filter(|_| action.is_none()), document.status.as_deref());
-        let parts = Parts { metadata: meta.clone(), spec, status };
+        let parts =
+            Parts { metadata: meta.clone(), spec: document.spec.as_deref(), status: document.status.as_deref() };
         let mut object = Object::from_parts(kind, parts, &text).map_err(|error| refusal(400, error))?;
-        if let (Body::Owned(owned), Some(action)) = (&mut object.body, action) {
-            owned.content = Some(action.clone());
-        }
         admission::check_rules(&object, old.map(|old| &old.object))?;
         if let Body::Root(root) = &mut object.body {
             root.clusters = old.and_then(|old| old.compliance().cloned());
@@ -309,7 +305,19 @@ impl Server {
         Ok(Stored::new(meta, object, Some(document), child))
     }
 
-    fn store(&mut self, stored: Stored) -> Rc<Stored> {
+    fn share_action_spec(&mut self, Stored { object, document, .. }: &mut Stored) {
+        if let (Body::Owned(owned), Some(JsonText { spec: Some(spec), .. })) = (&mut object.body, document)
+            && let Some(content @ Content::Action(_)) = &mut owned.content
+        {
+            match self.action_specs.get(&object.key.name).filter(|(last, _)| last.get() == spec.get()) {
+                Some(last) => (*spec, *content) = last.clone(),
+                None => _ = self.action_specs.insert(object.key.name.clone(), (spec.clone(), content.clone())),
+            }
+        }
+    }
+
+    fn store(&mut self, mut stored: Stored) -> Rc<Stored> {
+        self.share_action_spec(&mut stored);
         let stored = Rc::new(stored);
         self.commit(stored.object.kind, stored.object.key.clone(), Some(stored.clone()));
         stored

@@ -1,7 +1,5 @@
 //! Operator upgrades: watches the Subscriptions of the policy that a cluster is at, and approves their InstallPlans.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -111,7 +109,7 @@ fn approve(cx: &mut Context, cluster: &Name, step: usize, policy: &Name, plan: &
         }
         return Wait::add_for_operator(&mut cx.waits, cluster, wait);
     }
-    let content = Content::Action(Arc::new(found.approval(plan)));
+    let content = Content::Action(found.approval(plan).into());
     match cx.hub.owned.get(&address) {
         None => cx.write(Priority::Action, Write::Put(put(content))),
         // An agent tries an action once. If the plan has changed since, a new action gets a new try.

@@ -7,7 +7,7 @@
 use itertools::Itertools;
 use tranche_api::{
     Key, Name,
-    owned::{Content, Owned, Seen, covers},
+    owned::{Content, Owned, Seen},
 };
 
 use super::{
@@ -179,7 +179,7 @@ impl<'a> ClusterJob<'_, 'a> {
     }
 
     fn address(&self, part: &JobObject) -> Address {
-        (part.content.kind(), Key::new(self.cluster.clone(), part.name.clone()))
+        (part.kind, Key::new(self.cluster.clone(), part.name.clone()))
     }
 
     fn object(&self, part: &JobObject) -> Option<&'a Owned> {
@@ -255,9 +255,9 @@ impl<'a> ClusterJob<'_, 'a> {
             return false;
         };
         // An action follows edits until it is carried out.
-        if let (Some(Content::Action(has)), Content::Action(wanted)) = (&object.content, &part.content)
-            && object.seen == Seen::Pending
-            && !covers(has, wanted)
+        if object.seen == Seen::Pending
+            && let (Some(Content::Action(has)), Content::Action(wanted)) = (&object.content, &*part.content)
+            && !has.covers(wanted)
         {
             self.send(part, Some(object.version));
         }
@@ -281,9 +281,9 @@ impl<'a> ClusterJob<'_, 'a> {
         object.deleting
     }
 
-    fn send(&mut self, JobObject { name, content }: &JobObject, replaces: Option<u64>) {
+    fn send(&mut self, JobObject { name, content, .. }: &JobObject, replaces: Option<u64>) {
         let key = Key::new(self.cluster.clone(), name.clone());
-        let put = Put { replaces, ..Put::new(key, content.clone()) };
+        let put = Put { replaces, ..Put::new(key, Content::clone(content)) };
         self.cx.write(Priority::Action, Write::Put(put));
     }
 }

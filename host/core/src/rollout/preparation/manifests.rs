@@ -1,10 +1,10 @@
 //! The views and actions of each job. TALM's images rely on these names, mounts and keys.
 
-use std::{iter::once, sync::Arc};
+use std::{cell::LazyCell, iter::once};
 
 use serde_json::{Value, json};
 use tranche_api::{
-    Name,
+    Kind, Name,
     cgu::PrecachingSpec,
     owned::{Content, Scope},
 };
@@ -15,7 +15,9 @@ use crate::rollout::{context::Context, state::jobs::JobKind};
 /// A view or an action, which is the same for every cluster.
 pub struct JobObject {
     pub name: Name,
-    pub content: Content,
+    pub kind: Kind,
+    /// Most reconciles only look for it by its name.
+    pub content: LazyCell<Content, Box<dyn FnOnce() -> Content>>,
 }
 
 /// All the views and actions of one job.
@@ -38,12 +40,13 @@ impl JobManifests {
         let stored = &cx.stored.jobs;
         // Every poll costs the hub a write, so a larger fleet is polled less often.
         let pace = stored.precache.len().saturating_mul(6).clamp(30, 300) as u32;
+        let image = settings::image(cx, job).to_owned();
         let mut manifests = match job {
             JobKind::Precache => {
                 let seconds = cx.cgu.spec.pre_caching_timeout().max(1).saturating_mul(60);
-                common(job, &PRECACHE, precache_pod(settings::image(cx, job)), seconds, pace)
+                common(job, &PRECACHE, move || precache_pod(&image), seconds, pace)
             }
-            JobKind::Backup => common(job, &BACKUP, backup_pod(settings::image(cx, job)), BACKUP_SECONDS, pace),
+            JobKind::Backup => common(job, &BACKUP, move || backup_pod(&image), BACKUP_SECONDS, pace),
         };
         if job == JobKind::Precache {
             let SpokeNames { namespace, account, binding, .. } = PRECACHE;
@@ -125,64 +128,91 @@ impl JobKind {
         (namespace, binding)
     }
 
-    fn action(self, name: &str, spec: Value) -> JobObject {
-        JobObject { name: format!("{}{name}", self.prefix()).into(), content: Content::Action(Arc::new(spec)) }
+    fn action(self, name: &str, type_: &'static str, kube: impl FnOnce() -> Value + 'static) -> JobObject {
+        let content =
+            move || Content::Action(Value::from_iter([("actionType", type_.into()), ("kube", kube())]).into());
+        let name = [self.prefix(), name].concat().into();
+        JobObject { name, kind: Kind::ManagedClusterAction, content: LazyCell::new(Box::new(content)) }
     }
 
-    fn create(self, name: &str, kube: Value) -> JobObject {
-        self.action(&format!("{name}-create"), json!({ "actionType": "Create", "kube": kube }))
+    fn create(self, name: &str, resource: &'static str, template: impl FnOnce() -> Value + 'static) -> JobObject {
+        self.action(&[name, "-create"].concat(), "Create", move || {
+            let template = template();
+            let mut kube = json!({ "resource": resource });
+            if resource == "job" {
+                kube["namespace"] = template["metadata"]["namespace"].clone();
+            }
+            kube["template"] = template;
+            kube
+        })
     }
 
-    fn delete(self, name: &str, resource: &str, object: &str) -> JobObject {
-        let kube = json!({ "resource": resource, "name": object });
-        self.action(&format!("{name}-delete"), json!({ "actionType": "Delete", "kube": kube }))
+    fn delete(self, name: &str, resource: &'static str, object: &'static str) -> JobObject {
+        self.action(&[name, "-delete"].concat(), "Delete", move || json!({ "resource": resource, "name": object }))
     }
 
-    fn view(self, name: &str, [resource, namespace, object]: [&str; 3], seconds: u32) -> JobObject {
-        let scope = Scope { resource: resource.into(), namespace: namespace.into(), name: object.into() };
-        let content = if self == JobKind::Precache { Content::PacedView(scope, seconds) } else { Content::View(scope) };
-        JobObject { name: format!("view-{}{name}", self.prefix()).into(), content }
+    fn view(self, name: &str, scope: [&'static str; 3], seconds: u32) -> JobObject {
+        let [resource, namespace, object] = scope.map(Name::new_static);
+        let scope = Scope { resource, namespace, name: object };
+        let content =
+            move || if self == JobKind::Precache { Content::PacedView(scope, seconds) } else { Content::View(scope) };
+        let name = ["view-", self.prefix(), name].concat().into();
+        JobObject { name, kind: Kind::ManagedClusterView, content: LazyCell::new(Box::new(content)) }
     }
 }
 
-fn common(job: JobKind, names: &SpokeNames, mut pod: Value, seconds: i64, pace: u32) -> JobManifests {
+fn common(
+    job: JobKind,
+    names: &SpokeNames,
+    pod: impl FnOnce() -> Value + 'static,
+    seconds: i64,
+    pace: u32,
+) -> JobManifests {
     let SpokeNames { namespace, account, binding, job: name } = *names;
-    let space = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": {
-        "name": namespace,
-        "labels": { "pod-security.kubernetes.io/enforce": "privileged" },
-        "annotations": { "workload.openshift.io/allowed": "management" },
-    }});
-    let service_account = json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": account, "namespace": namespace } });
-    let role_binding = json!({
-        "apiVersion": "rbac.authorization.k8s.io/v1",
-        "kind": "ClusterRoleBinding",
-        "metadata": { "name": binding },
-        "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin" },
-        "subjects": [{ "kind": "ServiceAccount", "name": account, "namespace": namespace }],
-    });
-    pod["serviceAccountName"] = json!(account);
-    pod["restartPolicy"] = json!("Never");
-    pod["containers"][0]["securityContext"] = json!({ "privileged": true, "runAsUser": 0 });
-    // This keeps it off the cores that a site reserves for its workload.
-    let annotations = json!({ "target.workload.openshift.io/management": r#"{"effect":"PreferredDuringScheduling"}"# });
-    let batch = json!({
-        "apiVersion": "batch/v1",
-        "kind": "Job",
-        "metadata": { "name": name, "namespace": namespace, "annotations": annotations },
-        "spec": {
-            "activeDeadlineSeconds": seconds,
-            "backoffLimit": 0,
-            "template": { "metadata": { "name": name, "annotations": annotations }, "spec": pod },
-        },
-    });
+    let space = move || {
+        json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": {
+            "name": namespace,
+            "labels": { "pod-security.kubernetes.io/enforce": "privileged" },
+            "annotations": { "workload.openshift.io/allowed": "management" },
+        }})
+    };
+    let service_account = move || json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": account, "namespace": namespace } });
+    let role_binding = move || {
+        json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": { "name": binding },
+            "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin" },
+            "subjects": [{ "kind": "ServiceAccount", "name": account, "namespace": namespace }],
+        })
+    };
+    let batch = move || {
+        let mut pod = pod();
+        pod["serviceAccountName"] = json!(account);
+        pod["restartPolicy"] = json!("Never");
+        pod["containers"][0]["securityContext"] = json!({ "privileged": true, "runAsUser": 0 });
+        // This keeps it off the cores that a site reserves for its workload.
+        let annotations =
+            json!({ "target.workload.openshift.io/management": r#"{"effect":"PreferredDuringScheduling"}"# });
+        json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": { "name": name, "namespace": namespace, "annotations": annotations },
+            "spec": {
+                "activeDeadlineSeconds": seconds,
+                "backoffLimit": 0,
+                "template": { "metadata": { "name": name, "annotations": annotations }, "spec": pod },
+            },
+        })
+    };
     JobManifests {
         kind: job,
-        namespace: job.create("ns", json!({ "resource": "namespace", "template": space })),
+        namespace: job.create("ns", "namespace", space),
         needs: vec![
-            job.create("sa", json!({ "resource": "serviceaccount", "template": service_account })),
-            job.create("crb", json!({ "resource": "clusterrolebinding", "template": role_binding })),
+            job.create("sa", "serviceaccount", service_account),
+            job.create("crb", "clusterrolebinding", role_binding),
         ],
-        job: job.create("job", json!({ "resource": "job", "namespace": namespace, "template": batch })),
+        job: job.create("job", "job", batch),
         namespace_view: job.view("namespace", ["namespaces", "", namespace], 0),
         need_views: vec![],
         job_view: job.view("job", ["jobs", namespace, name], pace),
@@ -205,7 +235,7 @@ pub fn spec_action(spec: &PrecachingSpec, platform_image: &str) -> JobObject {
             "spaceRequired": spec.space_required,
         },
     });
-    JobKind::Precache.create("spec-cm", json!({ "resource": "configmap", "template": template }))
+    JobKind::Precache.create("spec-cm", "configmap", move || template)
 }
 
 fn precache_pod(image: &str) -> Value {
