@@ -18,6 +18,8 @@ pub struct Releases<'a> {
     /// What the ManifestWorks ask for, each with its step.
     works: Vec<(usize, Version)>,
     allowed: Vec<Version>,
+    /// The lowest of them all, unless hub templates may ask a cluster for another.
+    lowest: Option<Version>,
 }
 
 /// Why a cluster is refused.
@@ -47,7 +49,12 @@ impl<'a> Releases<'a> {
             manifests.filter_map(version::asked_for_by).map(move |version| (step, version))
         });
         let allowed = cgu.spec.allow_downgrade_to.iter().filter_map(|text| version::parse(text));
-        Releases { hub, policies: policies.collect(), works: works.collect(), allowed: allowed.collect() }
+        let (policies, works): (Vec<_>, Vec<_>) = (policies.collect(), works.collect());
+        let roots = policies.iter().filter_map(|(_, policy)| hub.roots.get(*policy));
+        let asked = roots.clone().flat_map(|root| &root.definition.contents).flat_map(|contents| &contents.versions);
+        let lowest = asked.chain(works.iter().map(|(_, version)| version)).min().cloned();
+        let lowest = lowest.filter(|_| !roots.clone().any(|root| root.has_hub_templates()));
+        Releases { hub, policies, works, allowed: allowed.collect(), lowest }
     }
 
     /// The downgrade that would be enforced on a cluster from this step on.
@@ -56,6 +63,9 @@ impl<'a> Releases<'a> {
             return None;
         }
         let reported = version::parse(self.hub.fleet.get(cluster)?.version.as_ref()?)?;
+        if self.lowest.as_ref().is_some_and(|lowest| *lowest >= reported) {
+            return None;
+        }
         let bound = self.policies.iter().filter(|(_, policy)| self.is_bound(policy, cluster));
         let policies =
             bound.filter_map(|(at, policy)| Some((*at, &contents::rendered(self.hub, policy, cluster)?.versions)));
