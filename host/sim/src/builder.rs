@@ -91,6 +91,7 @@ impl SetupBuilder {
     pub fn new(input: &Input, scenario: &Scenario, plugins: &Plugins) -> Result<SetupBuilder, InputErrors> {
         let mut builder =
             SetupBuilder { remarks: input.remarks.clone(), errors: input.errors.clone(), ..SetupBuilder::default() };
+        builder.setup.report_period = scenario.report_period;
         builder.setup.seed = scenario.seed.unwrap_or(builder.setup.seed);
         builder.setup.zero = scenario.start.unwrap_or(builder.setup.zero);
         builder.is_partial = scenario.is_lint && scenario.clusters.is_none();

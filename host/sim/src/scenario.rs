@@ -49,6 +49,8 @@ pub struct Scenario {
     pub local: Vec<LocalPlugin>,
     /// When to stop playing, if not at the end.
     pub until: Option<TimeDelta>,
+    /// [`Setup::report_period`](crate::world::Setup::report_period).
+    pub report_period: Option<TimeDelta>,
     /// Whether it is played only as far as validation.
     pub(crate) is_lint: bool,
     /// The labels of the made-up clusters.

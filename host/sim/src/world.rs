@@ -56,7 +56,7 @@ use tranche_engine::{Config, Input, Request, Verb};
 use controller::{Access, Controller};
 use enforcement::Enforcement;
 use faults::FaultInjector;
-use propagator::{Propagator, report_period};
+use propagator::Propagator;
 use queue::{EventQueue, Scheduled};
 use server::Server;
 use views::ViewAgent;
@@ -163,6 +163,8 @@ struct Hub {
     spokes: jobs::Spokes,
     /// A kind whose writes fail, with which code, and until when.
     failing: Option<(Kind, u16, TimeDelta)>,
+    /// [`Setup::report_period`].
+    report_period: Option<TimeDelta>,
     trace: Vec<TraceEntry>,
 }
 
@@ -193,6 +195,7 @@ impl World {
                 touched: vec![],
                 spokes,
                 failing: None,
+                report_period: setup.report_period,
                 trace: vec![],
             },
             view_agent: ViewAgent::default(),

@@ -10,7 +10,6 @@ use super::{
     admission::refusal,
     faults::FaultInjector,
     queue::{ProcessId, Scheduled},
-    report_period,
     watches::{RecentEvents, Watches},
 };
 
@@ -67,7 +66,7 @@ impl Controller {
         }
         // A step looks at a whole rollout, so one for every few replies is too many on a large fleet. The least pace
         // that there is lets all the replies of an instant come in first, and shifts no time by as much as is shown.
-        self.report_period = report_period(hub.server.list(Kind::ManagedCluster).count());
+        self.report_period = hub.report_period(hub.server.list(Kind::ManagedCluster).count());
         let is_large = !self.report_period.is_zero();
         self.engine =
             Some(Engine::new(Config { pace: TimeDelta::nanoseconds(is_large.into()), ..self.config.clone() }));

@@ -22,15 +22,17 @@ use super::{
     versions,
 };
 
-/// How often the root policies' status is written on a fleet of this size; zero means at once.
-///
-/// Each write lists the whole fleet, so the real propagator also gathers its changes when there are many.
-pub fn report_period(clusters: usize) -> TimeDelta {
-    TimeDelta::seconds(match clusters {
-        0..=200 => 0,
-        201..=1000 => 5,
-        _ => 15,
-    })
+impl Hub {
+    /// How often the root policies' status is written on a fleet of this size; zero means at once.
+    ///
+    /// Each write lists the whole fleet, so the real propagator also gathers its changes when there are many.
+    pub(super) fn report_period(&self, clusters: usize) -> TimeDelta {
+        self.report_period.unwrap_or(TimeDelta::seconds(match clusters {
+            0..=200 => 0,
+            201..=1000 => 5,
+            _ => 15,
+        }))
+    }
 }
 
 /// The time at which what changes now is reported.
@@ -385,7 +387,7 @@ impl Propagator {
     fn publish(&mut self, hub: &mut Hub, policy: &Key) {
         if self.unpublished.is_empty() {
             hub.queue.at(
-                next_report(hub.queue.now(), report_period(self.sites.len())),
+                next_report(hub.queue.now(), hub.report_period(self.sites.len())),
                 Scheduled::PropagatorTask(PropagatorTask::Publish),
             );
         }

@@ -45,6 +45,9 @@ pub struct Setup {
     pub edit_delay: TimeDelta,
     /// How long it takes to turn a child's action to `enforce`, and back.
     pub switch_delay: TimeDelta,
+    /// How often the engine hears of policies, if not as often as the fleet's size has it. A long period makes a large run
+    /// quicker, and each step of a site longer by half of it on average.
+    pub report_period: Option<TimeDelta>,
     /// The root policies whose placement has no toleration, so that they leave a cluster while it is unreachable.
     pub intolerant: BTreeSet<Key>,
     /// How a site behaves unless it is in `sites`.
@@ -130,6 +133,7 @@ impl Default for Setup {
             binding_delay: TimeDelta::seconds(2),
             edit_delay: TimeDelta::seconds(1),
             switch_delay: TimeDelta::zero(),
+            report_period: None,
             intolerant: BTreeSet::new(),
             site: Behaviour::default(),
             sites: BTreeMap::new(),

@@ -23,6 +23,13 @@ fn a_run_repeats_for_its_seed_and_differs_for_another() {
 }
 
 #[test]
+fn the_engine_hears_of_a_site_at_the_end_of_the_report_period() {
+    let mut hub = hub(&["a"], &["p"]).cgu([]);
+    hub.setup.report_period = Some(time("5:00"));
+    assert_eq!(hub.play().spans(), ["a 0:00-5:00"]);
+}
+
+#[test]
 fn a_run_stops_at_its_limit_or_when_nothing_more_can_happen() {
     let mut world = hub(&["a"], &["p"]).cgu([]).world();
     assert_eq!((world.run(time("0:30")).unwrap(), world.now()), (Stop::Limit, time("0:30")));
