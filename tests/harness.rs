@@ -28,6 +28,7 @@ mod spare;
 mod spokes;
 mod unique;
 mod webhook;
+mod work_agent;
 
 use std::{
     thread,
@@ -49,6 +50,7 @@ pub use server::Server;
 pub(crate) use unique::unique;
 pub use unique::{Unique, UsedByOneTestOnly};
 pub use webhook::{Verdict, Webhook};
+pub use work_agent::WorkAgent;
 
 /// Far longer than anything takes, so that a loaded machine fails no test.
 const TIMEOUT: Duration = Duration::from_secs(120);

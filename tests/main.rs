@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "the harness fails a test by panicking")]
 
 mod agreement;
+mod campaigns;
 mod day0;
 mod demo;
 mod diagnosis;

@@ -166,6 +166,15 @@ impl<'a> Fleet<'a> {
         labels
     }
 
+    /// Has a site's ManagedCluster claim an OpenShift version.
+    pub fn report_version(&self, site: &str, version: &str) {
+        let claims = json!([{ "name": "version.openshift.io", "value": version }]);
+        let is_known = |it: &Value| it["metadata"]["name"] == site && it["status"]["clusterClaims"] == claims;
+        if !self.clusters.latest().iter().any(is_known) {
+            self.hub.objects(Kind::ManagedCluster, "").patch_status(site, json!({ "clusterClaims": claims }));
+        }
+    }
+
     /// Sets a site's labels, or with `null` removes them, and gives the ManagedCluster.
     pub fn label(&self, site: &str, labels: Value) -> Value {
         self.hub.objects(Kind::ManagedCluster, "").patch(site, json!({ "metadata": { "labels": labels } }))
