@@ -1,8 +1,20 @@
 //! What a ring allows one of its rollouts now, by the spec or by a grant.
 
-use tranche_api::cgu::{IntOrString, PluginUse};
+use tranche_api::{
+    campaign::CampaignPreCaching,
+    cgu::{IntOrString, PluginUse, PreCachingStrategy},
+};
 
 use super::{context::Context, spec::CheckedSpec};
+
+/// The minutes that a cluster's pull may take by default.
+const PRE_CACHING_TIMEOUT: u32 = 480;
+
+/// How a campaign's rollouts pre-cache. Their own timeout is far too long for a pull.
+pub fn pre_caching_strategy(CampaignPreCaching { strategy, .. }: &CampaignPreCaching) -> PreCachingStrategy {
+    let timeout = if strategy.timeout == 0 { PRE_CACHING_TIMEOUT } else { strategy.timeout };
+    PreCachingStrategy { timeout, ..strategy.clone() }
+}
 
 /// What a rollout of some ring is to run with.
 pub struct Limits {

@@ -14,7 +14,7 @@ use tranche_api::{
 
 use super::{
     context::Context,
-    limits::Limits,
+    limits::{Limits, pre_caching_strategy},
     rollouts::{CampaignRollout, Turn},
     spec::CheckedSpec,
     survey::{Place, Survey},
@@ -98,8 +98,25 @@ pub fn follow(cx: &mut Context, spec: &CheckedSpec, survey: &Survey) {
             }
         }
         let changes = rollout.running().zip(limits).map(|(cgu, limits)| changed_limits(cgu, limits, has_plugins));
-        patch(cx, rollout, stays, changes.unwrap_or_default());
+        let mut changes = changes.unwrap_or_default();
+        if let Some(strategy) = rollout.running().and_then(|cgu| changed_pre_caching(cgu, spec)) {
+            changes["preCachingStrategy"] = strategy;
+        }
+        patch(cx, rollout, stays, changes);
     }
+}
+
+/// The patch of a rollout's `preCachingStrategy`, if it still pre-caches and the campaign has another.
+fn changed_pre_caching(cgu: &Cgu, spec: &CheckedSpec) -> Option<Value> {
+    let wanted = pre_caching_strategy(spec.written.pre_caching.as_ref()?);
+    if !cgu.spec.pre_caching || cgu.status.tranche.start.is_some() || cgu.spec.pre_caching_strategy == wanted {
+        return None;
+    }
+    let mut patch = json!(wanted);
+    for field in json!(cgu.spec.pre_caching_strategy).as_object()?.keys() {
+        patch.as_object_mut()?.entry(field).or_insert(Value::Null);
+    }
+    Some(patch)
 }
 
 /// Whether a rollout that starts nothing is to end, so that the ring's next one can be made. In a failing ring that is one

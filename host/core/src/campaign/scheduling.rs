@@ -7,14 +7,14 @@ use serde_json::json;
 use tranche_api::{
     Address, Key, Kind, Name,
     campaign::{ImageBasedHop, RingPhase},
-    cgu::{ClusterGroupUpgradeSpec, PreCachingStrategy, Strategy},
+    cgu::{ClusterGroupUpgradeSpec, Strategy},
     ibgu::{Action, ImageBasedGroupUpgradeSpec, PlanStep, RolloutStrategy},
     labels,
 };
 
 use super::{
     context::Context,
-    limits::Limits,
+    limits::{Limits, pre_caching_strategy},
     running::LONGEST_IDLE,
     spec::{CheckedSpec, image_based_plan},
     standing::Standing,
@@ -29,9 +29,6 @@ use crate::{
 
 /// A rollout's own timeout, in minutes. Each cluster has its own, so this only has to be out of the way.
 const TIMEOUT: i64 = 90 * 24 * 60;
-
-/// The minutes that a cluster's pull may take by default.
-const PRE_CACHING_TIMEOUT: u32 = 480;
 
 /// Makes a rollout for each open ring that has none, and has clusters that are ready. While `is_failing`, only those that
 /// have failed before are. Returns what is in the way, if a user may have to see to that.
@@ -128,19 +125,12 @@ fn create(
             ..Strategy::default()
         },
         pre_caching: pre_caching.is_some(),
-        pre_caching_strategy: pre_caching.map(|it| with_timeout(it.strategy.clone())).unwrap_or_default(),
+        pre_caching_strategy: pre_caching.map(pre_caching_strategy).unwrap_or_default(),
         pre_caching_config_ref: pre_caching.map(|it| it.config_ref.clone()).unwrap_or_default(),
         plugins: limits.plugins,
         ..ClusterGroupUpgradeSpec::default()
     };
     owner.create(Kind::ClusterGroupUpgrade, key, json!({ "metadata": metadata, "spec": spec }))
-}
-
-fn with_timeout(strategy: PreCachingStrategy) -> PreCachingStrategy {
-    PreCachingStrategy {
-        timeout: if strategy.timeout == 0 { PRE_CACHING_TIMEOUT } else { strategy.timeout },
-        ..strategy
-    }
 }
 
 /// `preps` is how many clusters may be at a step with only Prep, if not as many as at the others.

@@ -1,6 +1,7 @@
 //! Pre-caching and backup.
 
 mod architecture;
+mod campaigns;
 mod cleanup;
 mod failed_cleanup;
 mod large;
