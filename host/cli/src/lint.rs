@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn text(Lint { rollouts, findings, notes }: &Lint) -> String {
+fn text(Lint { rollouts, campaigns, findings, notes }: &Lint) -> String {
     let paragraph = |Finding { severity, reason, rollout, source, message }: &Finding| {
         let label = if *severity == Severity::Error { paint(BAD, "error") } else { paint(WARNING, "warning") };
         let rollout = rollout.as_ref().map(|key| format!("{key}: ")).unwrap_or_default();
@@ -69,6 +69,8 @@ fn text(Lint { rollouts, findings, notes }: &Lint) -> String {
     let notes = notes.iter().map(|note| format!("{}: {}", paint(DIM, "note"), printable(note)));
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
     let (errors, warnings) = (count(errors, "error"), count(findings.len() - errors, "warning"));
-    let total = paint(BOLD, &format!("{}: {errors}, {warnings}", count(*rollouts, "rollout")));
+    let campaigns = (*campaigns > 0).then(|| count(*campaigns, "campaign"));
+    let rollouts = (*rollouts > 0 || campaigns.is_none()).then(|| count(*rollouts, "rollout"));
+    let total = paint(BOLD, &format!("{}: {errors}, {warnings}", campaigns.into_iter().chain(rollouts).join(" and ")));
     findings.iter().map(paragraph).chain(notes).chain([total]).join("\n")
 }

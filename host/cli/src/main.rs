@@ -6,6 +6,7 @@ mod explain;
 mod fleet;
 mod history;
 mod lint;
+mod plan;
 mod plugin;
 mod report;
 mod run;
@@ -69,6 +70,8 @@ enum Command {
     Report(report::Args),
     /// Play manifests against an in-memory hub, on virtual time
     Simulate(simulate::Args),
+    /// Show a campaign's calendar: the sites of each night, and when it ends
+    Plan(plan::Args),
     /// Make, build, try, test and publish plugins
     Plugin(plugin::Args),
     /// Say why sites that are being deleted do not go, and what to do
@@ -111,6 +114,7 @@ fn main() -> ExitCode {
         Command::Lint(args) => lint::run(args),
         Command::Report(args) => report::run(args),
         Command::Simulate(args) => simulate::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Teardown(args) => teardown::run(args),
         Command::Crds(args) => crds::run(args),

@@ -1,5 +1,6 @@
 //! `tranche simulate`.
 
+pub mod campaign;
 mod runs;
 pub mod text;
 
@@ -13,7 +14,7 @@ use tranche_api::{Kind, Time};
 use tranche_sim::{
     input::{Input, InputErrors, Remarks, Source},
     report::Report,
-    scenario::{self, LocalPlugin, MAX_CLUSTERS, Rule, Scenario},
+    scenario::{self, LocalPlugin, MAX_CLUSTERS, MAX_HUBS, Rule, Scenario},
 };
 
 use crate::{
@@ -27,7 +28,7 @@ A TARGET is SITES[:POLICIES]. SITES is a list of names, labels, a percentage dra
   --takes 25m-45m  --takes all:operators=5m  --never 2%  --compliant site-1,site-2:config  --offline site-3=10m-40m
   --never nic=e810,region=east  --takes nic=e810=50m  --offline nic=e810=always
 
-Exit status: 0 if every rollout succeeds, 1 if one does not, 2 for bad input.";
+Exit status: 0 if every rollout and campaign succeeds, 1 if one does not, 2 for bad input.";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -64,14 +65,17 @@ enum SimulationFormat {
 }
 
 #[derive(clap::Args)]
-struct ScenarioArgs {
+pub struct ScenarioArgs {
     /// A scenario file, in place of any among the manifests
     #[arg(long = "scenario", value_name = "FILE")]
     file: Option<PathBuf>,
-    /// How many clusters to make up for selectors [default: 10, or none beside real ones]
+    /// How many clusters to make up for selectors [default: 10, more for a campaign, or none beside real ones]
     #[arg(long, value_name = "N", value_parser = fleet_size())]
     clusters: Option<usize>,
-    /// How long a policy takes: 5m, or a range such as 25m-45m [default: 1m]
+    /// How many hubs to make up for a campaign that spans hubs [default: 2, or none beside real ones]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_HUBS as u64))]
+    hubs: Option<usize>,
+    /// How long a policy takes: 5m, or a range such as 25m-45m [default: 1m, and for a hop's release 40m-75m]
     #[arg(long, value_name = "[TARGET=]DURATION")]
     takes: Vec<String>,
     /// Sites that comply from the outset
@@ -80,13 +84,16 @@ struct ScenarioArgs {
     /// Sites that never comply
     #[arg(long, value_name = "TARGET")]
     never: Vec<String>,
+    /// Sites that do not comply at their first try, and do at the next
+    #[arg(long, value_name = "TARGET")]
+    fails_once: Vec<String>,
     /// Sites that are offline: always, for a while (10m-40m), or for good (10m-)
     #[arg(long, value_name = "SITES[=WHEN]")]
     offline: Vec<String>,
     /// Decides all that is left to chance [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// What the clock reads at 0:00 [default: 2026-01-01T00:00:00Z, or now with --from-hub]
+    /// What the clock reads at 0:00 [default: 2026-01-01T00:00:00Z, or now for a plan and with --from-hub]
     #[arg(long, value_name = "TIME", value_parser = scenario::parse_start)]
     start: Option<Time>,
     /// Run a local component in place of that Plugin's source, or make a Plugin up for it
@@ -143,26 +150,27 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(exit_code(report.succeeded))
 }
 
-fn exit_code(succeeded: bool) -> ExitCode {
+pub fn exit_code(succeeded: bool) -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// The rollouts and the operators' requests, as `kubectl get -o yaml` would list them.
+/// The rollouts, the operators' requests and what campaigns need, as `kubectl get -o yaml` would list them.
 fn saved(report: &Report) -> Value {
     let resource = Kind::ClusterGroupUpgrade.resource();
     let items = report.stored.iter().map(|cgu| json!(cgu)).update(|item| {
         (item["apiVersion"], item["kind"]) = (json!(resource.api_version()), json!(resource.kind));
     });
-    json!({ "apiVersion": "v1", "kind": "List", "items": items.chain(report.requests.iter().cloned()).collect_vec() })
+    json!({ "apiVersion": "v1", "kind": "List", "items": items.chain(report.others.iter().cloned()).collect_vec() })
 }
 
 impl ScenarioArgs {
-    fn load(&self, input: &Input) -> Result<Scenario, InputErrors> {
+    pub fn load(&self, input: &Input) -> Result<Scenario, InputErrors> {
         let mut scenario = match &self.file {
             Some(path) => Scenario::read(Source::open(path)?)?,
             None => Scenario::among(input)?,
         };
         scenario.clusters = self.clusters.or(scenario.clusters);
+        scenario.hubs = self.hubs.or(scenario.hubs);
         scenario.seed = self.seed.or(scenario.seed);
         scenario.start = self.start.or(scenario.start);
         scenario.local = self.local.clone();
@@ -170,6 +178,7 @@ impl ScenarioArgs {
         let rules = (self.takes.iter().map(|text| Rule::takes(text)))
             .chain(self.compliant.iter().map(|text| Rule::compliant(text)))
             .chain(self.never.iter().map(|text| Rule::never(text)))
+            .chain(self.fails_once.iter().map(|text| Rule::fails_once(text)))
             .chain(self.offline.iter().map(|text| Rule::offline(text)));
         scenario.rules.extend(rules.collect::<Result<Vec<_>, _>>()?);
         Ok(scenario)

@@ -142,8 +142,11 @@ pub struct FromHub {
     /// One of the hub's rollouts [default: those in the files, or else all that have not ended]
     #[arg(long, value_name = "NAME", value_parser = rollout, requires = "from_hub")]
     cgu: Vec<Name>,
+    /// One of the hub's campaigns, with the same default
+    #[arg(long, value_name = "NAME", value_parser = name, requires = "from_hub")]
+    campaign: Vec<Name>,
     /// Take the rollouts of every namespace
-    #[arg(short = 'A', long, requires = "from_hub", conflicts_with = "cgu")]
+    #[arg(short = 'A', long, requires = "from_hub", conflicts_with_all = ["cgu", "campaign"])]
     all_namespaces: bool,
     #[command(flatten)]
     scope: HubScope,
@@ -164,7 +167,11 @@ impl FromHub {
         }
         let session = self.scope.connect()?;
         let mut input = Input::read_in(Some(session.namespace.clone()), sources.into_iter().flatten())?;
-        let filter = RolloutFilter { namespace: session.within(self.all_namespaces), names: self.cgu.clone() };
+        let filter = RolloutFilter {
+            namespace: session.within(self.all_namespaces),
+            names: self.cgu.clone(),
+            campaigns: self.campaign.clone(),
+        };
         let hub = tranche_hub::outside(&session.client.0, PathBuf::new());
         session.runtime.block_on(input.add_hub(&*hub, &filter))?;
         Ok(input)

@@ -35,6 +35,6 @@ pub use promotion::soak_end;
 pub use reason::CampaignHold;
 pub use reconciler::{gathering_time, reconcile};
 pub use rollouts::{CampaignRollout, Signals};
-pub use spec::{GUARD, check_spec};
+pub use spec::{COPY_SUFFIX, GUARD, check_spec};
 pub use standing::Standing;
 pub use survey::{Member, Survey};

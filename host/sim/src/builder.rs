@@ -2,7 +2,9 @@
 
 mod bindings;
 pub(crate) mod call_fixture;
+pub(crate) mod campaigns;
 mod fleet;
+pub(crate) mod hubs;
 mod ibgu_and_day0;
 mod jobs;
 mod live;
@@ -14,6 +16,7 @@ mod templates;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
 };
 
@@ -32,7 +35,7 @@ use crate::{
 };
 
 /// The longest that a simulation runs.
-const MAX_RUN: TimeDelta = TimeDelta::days(366);
+pub(crate) const MAX_RUN: TimeDelta = TimeDelta::days(366);
 /// How long a simulation waits for plugins, beyond the rollouts' timeouts.
 const PLUGINS_PATIENCE: TimeDelta = TimeDelta::days(1);
 /// The same for maintenance windows, which may be weekly, and blacked out for weeks.
@@ -48,6 +51,9 @@ pub(crate) struct SetupBuilder {
     pub policies: BTreeSet<Key>,
     pub templates: BTreeSet<Key>,
     pub rollouts: Vec<Rollout>,
+    pub campaigns: Vec<campaigns::Campaign>,
+    /// The hubs below the top one, each with when it is cut off.
+    pub hubs: BTreeMap<Name, Vec<Range<TimeDelta>>>,
     pub remarks: Remarks,
     /// The selectors that do not say what was meant. Only a lint goes on in spite of them.
     pub errors: Vec<InputError>,
@@ -64,7 +70,7 @@ pub(crate) struct SetupBuilder {
 }
 
 pub(crate) struct Cluster {
-    labels: Labels,
+    pub labels: Labels,
     origin: Origin,
 }
 
@@ -79,12 +85,25 @@ enum Origin {
 }
 
 pub(crate) struct Rollout {
-    /// A CGU, or an IBGU.
+    /// A CGU, an IBGU, or a Campaign. A campaign has one of these for each hop, with all that the hop's rollouts name.
     pub kind: Kind,
+    /// That hop's place in the spec.
+    pub hop: Option<usize>,
     pub key: Key,
     /// Its manifest, unless it is made up.
     pub place: Option<Place>,
     pub spec: ClusterGroupUpgradeSpec,
+}
+
+impl Rollout {
+    /// Where the manifest has a field of `spec`.
+    pub fn field(&self, field: &str) -> String {
+        match (self.hop, field.strip_prefix("spec.managedPolicies")) {
+            (Some(hop), Some(rest)) => format!("spec.hops[{hop}].managedPolicies{rest}"),
+            (Some(_), None) if field.starts_with("spec.clusterLabelSelectors") => "spec.clusterSelector".into(),
+            _ => field.into(),
+        }
+    }
 }
 
 impl SetupBuilder {
@@ -97,9 +116,13 @@ impl SetupBuilder {
         builder.is_partial = scenario.is_lint && scenario.clusters.is_none();
         builder.add_rollouts(input)?;
         builder.add_upgrades(input)?;
+        builder.add_campaigns(input)?;
+        builder.add_hubs(input, scenario)?;
         builder.expect_arrivals(scenario)?;
         builder.add_clusters(input, scenario.clusters)?;
         builder.add_labels(scenario);
+        builder.fit_fleet_to_campaigns();
+        scenario.churn.iter().for_each(|churn| churn.apply(&mut builder));
         builder.add_policies(input)?;
         builder.setup.saved = input.saved_policies.clone();
         builder.errors = builder.errors.into_iter().unique().collect();
@@ -108,6 +131,7 @@ impl SetupBuilder {
         }
         builder.warn_of_misspelt_names(input);
         builder.add_templates(input);
+        builder.add_releases(input, scenario);
         builder.add_day0(input);
         builder.add_plugins(input, &scenario.local, plugins)?;
         if builder.rollouts.is_empty()
@@ -118,6 +142,7 @@ impl SetupBuilder {
             return Err(InputErrors(input.skipped.iter().cloned().chain([none]).collect()));
         }
         builder.add_outside(input, scenario)?;
+        builder.make_up_seed_sources();
         builder.setup.outside.metrics = resolve_metrics(&scenario.metrics, &mut builder)?;
         if let Some(live) = &input.live {
             builder.add_live(live);
@@ -135,7 +160,7 @@ impl SetupBuilder {
         }
         builder.enable_rollouts();
         builder.fill_reapplies();
-        if !builder.rollouts.is_empty() && !scenario.rules.iter().any(Rule::times_everything) {
+        if builder.rollouts.iter().any(|it| it.hop.is_none()) && !scenario.rules.iter().any(Rule::times_everything) {
             let minutes = builder.setup.site.takes.end().num_minutes();
             builder.note(format!("a policy takes {minutes}m on a site unless --takes or a scenario says otherwise"));
         }
@@ -151,7 +176,7 @@ impl SetupBuilder {
     /// Gives an object that the hub refuses its place in the input.
     pub fn locate(&self, error: WorldError) -> Error {
         match &error {
-            WorldError::Refused { index, .. } if let Some(place) = &self.places[*index] => {
+            WorldError::Refused { index, .. } if let Some(Some(place)) = self.places.get(*index) => {
                 Error::Input(place.error(error).into())
             }
             _ => error.into(),
@@ -165,6 +190,10 @@ impl SetupBuilder {
 
     /// A time by which every rollout has ended, if it ever will: all may run in turn after the last edit.
     pub fn horizon(&self) -> TimeDelta {
+        // A campaign has no timeout, and comes to rest by itself.
+        if !self.campaigns.is_empty() {
+            return MAX_RUN;
+        }
         let edits = &self.setup.edits;
         let patched = edits.iter().filter_map(|(_, edit)| match edit {
             Edit::Patch(_, _, patch) => patch["spec"]["remediationStrategy"]["timeout"].as_i64(),
@@ -199,6 +228,7 @@ impl SetupBuilder {
             let spec = manifest.place.key("spec").parse(&manifest.value["spec"])?;
             self.rollouts.push(Rollout {
                 kind: Kind::ClusterGroupUpgrade,
+                hop: None,
                 key: manifest.key.clone(),
                 place: Some(manifest.place.clone()),
                 spec,
@@ -212,16 +242,17 @@ impl SetupBuilder {
 
     /// Most users keep a rollout disabled until its night, and want to see what it will do then.
     fn enable_rollouts(&mut self) {
-        let is_enabled_later = |key: &Key| {
+        let is_enabled_later = |kind: Kind, key: &Key| {
             self.setup.edits.iter().any(|(_, edit)| {
-                matches!(edit, Edit::Patch(Kind::ClusterGroupUpgrade, other, patch)
-                    if other == key && patch["spec"]["enable"] == true)
+                matches!(edit, Edit::Patch(of, other, patch)
+                    if *of == kind && other == key && patch["spec"]["enable"] == true)
             })
         };
         let mut enabled = vec![];
         for (kind, object) in &mut self.setup.objects {
             let key = key_of(object);
-            if *kind == Kind::ClusterGroupUpgrade && object["spec"]["enable"] == false && !is_enabled_later(&key) {
+            let has_switch = matches!(kind, Kind::ClusterGroupUpgrade | Kind::Campaign);
+            if has_switch && object["spec"]["enable"] == false && !is_enabled_later(*kind, &key) {
                 object["spec"]["enable"] = true.into();
                 enabled.push(key);
             }
@@ -259,7 +290,7 @@ impl SetupBuilder {
         self.setup.sites.entry(cluster.clone()).or_insert_with(|| self.setup.site.clone())
     }
 
-    fn note(&mut self, text: String) {
+    pub fn note(&mut self, text: String) {
         self.remarks.notes.push(text);
     }
 

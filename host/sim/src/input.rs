@@ -1,5 +1,6 @@
 //! Reads manifests as users keep them.
 
+mod campaigns;
 mod folder;
 mod generators;
 pub(crate) mod limits;
@@ -23,6 +24,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{Key, Kind, Name, labels, steering::Verb};
 
+pub(crate) use campaigns::{RunningCampaign, hop_specs};
 pub(crate) use generators::empty_templates;
 pub(crate) use live::Live;
 pub use live::RolloutFilter;
@@ -101,7 +103,8 @@ pub struct Input {
     faults: Vec<InputError>,
 }
 
-const READ: [Kind; 15] = [
+const READ: [Kind; 16] = [
+    Kind::Campaign,
     Kind::ClusterGroupUpgrade,
     Kind::ImageBasedGroupUpgrade,
     Kind::Plugin,
@@ -206,6 +209,9 @@ impl Input {
                 self.ignore(place, format!("{kind} of an earlier rollout"));
             }
             Some(_) if is_an_upgrades(&value) => self.ignore(place, format!("{kind} of an ImageBasedGroupUpgrade")),
+            Some(Kind::ClusterGroupUpgrade | Kind::ImageBasedGroupUpgrade) if has_label(labels::CAMPAIGN) => {
+                self.ignore(place, format!("{kind} of a Campaign"));
+            }
             Some(known) => self.add_manifest(known, place, value),
             None if kind == "Scenario" && is_in("tranche.dev") => self.scenarios.push((place, value)),
             None if self.add_generator(group.as_deref().unwrap_or_default(), &kind, &place, &value) => {}
@@ -220,7 +226,12 @@ impl Input {
         if self.pass_over_object(kind, &place, &value) {
             return;
         }
-        drop_nulls(&mut value);
+        // A running campaign would take any change of its policies' or templates' text for an edit.
+        if place.is_in_file() || !matches!(kind, Kind::Policy | Kind::ManifestWorkReplicaSet) {
+            drop_nulls(&mut value);
+        } else if let Some(metadata) = value.get_mut("metadata") {
+            drop_nulls(metadata);
+        }
         if let (Some(namespace), Some(Value::Object(metadata))) = (&self.namespace, value.get_mut("metadata")) {
             metadata.entry("namespace").or_insert(namespace.as_str().into());
         }

@@ -7,6 +7,7 @@ mod builder;
 pub mod input;
 pub mod lint;
 pub mod outside;
+pub mod plan;
 pub mod report;
 pub mod scenario;
 pub mod text;
@@ -47,9 +48,9 @@ pub fn simulate_with(input: &Input, scenario: &Scenario, plugins: Plugins) -> Re
         builder.monitor_plugins();
     }
     let until = scenario.until.unwrap_or_else(|| builder.horizon());
-    let mut world = builder.world(plugins)?;
-    let stop = world.run(until).map_err(|error| builder.locate(error))?;
-    Ok(Report::new(builder, &world, stop))
+    let mut hubs = builder.take_hubs().start(plugins).map_err(|error| builder.locate(error))?;
+    let stop = hubs.run(until).map_err(|error| builder.locate(error))?;
+    Ok(Report::new(builder, &hubs, stop))
 }
 
 /// Plays the input with the scenario's seed and with those that follow it, `runs` in all.

@@ -4,6 +4,7 @@
 //! [`checks`] then look at the plans, for what is legal but will go badly. Those in [`references`] look for what the
 //! simulator would make up, although it should have been among the objects that are given.
 
+mod campaigns;
 mod checks;
 mod references;
 
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tranche_api::{Key, Kind, Name, cgu::Cgu, condition, condition::Truth, plugin::PluginSpec};
 use tranche_core::{
     operator::{Approval, RolloutStatus, Summary},
@@ -24,6 +25,7 @@ use crate::{
     builder::{Rollout, SetupBuilder, key_of},
     input::{Input, InputError},
     outside::FakeOutside,
+    report::leading_field,
     scenario::Scenario,
     world::{Plugins, World},
 };
@@ -36,10 +38,17 @@ const PLAYED: TimeDelta = TimeDelta::seconds(30);
 pub struct Lint {
     /// How many rollouts were looked at.
     pub rollouts: usize,
+    /// How many campaigns were.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub campaigns: usize,
     /// What is wrong, errors first.
     pub findings: Vec<Finding>,
     /// What could not be checked, and why.
     pub notes: Vec<String>,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 /// One thing that is wrong.
@@ -49,7 +58,7 @@ pub struct Finding {
     pub severity: Severity,
     /// What sort of thing, in CamelCase. For a refusal, the reason that the rollout's condition would give.
     pub reason: Name,
-    /// `namespace/name`, if it is about a rollout.
+    /// `namespace/name`, if it is about a rollout or a campaign.
     pub rollout: Option<String>,
     /// The file and line, or the hub's object.
     pub source: Option<String>,
@@ -69,7 +78,8 @@ pub enum Severity {
 
 /// Lints the input's rollouts. A site is taken to need `takes`, if that is given. It blocks, as a simulation does.
 pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> Result<Lint, Error> {
-    if input.all(Kind::ClusterGroupUpgrade).chain(input.all(Kind::ImageBasedGroupUpgrade)).next().is_none() {
+    let kinds = [Kind::ClusterGroupUpgrade, Kind::ImageBasedGroupUpgrade, Kind::Campaign];
+    if kinds.into_iter().all(|kind| input.all(kind).next().is_none()) {
         return Err(Error::Input(InputError::new("nothing to lint", "the input has no ClusterGroupUpgrade").into()));
     }
     let plugins = Plugins::new()?;
@@ -77,7 +87,11 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
     scenario.outside.dry_run = true;
     scenario.is_lint = true;
     let mut builder = SetupBuilder::new(input, &scenario, &plugins)?;
-    let mut lint = Lint { rollouts: input.all(Kind::ClusterGroupUpgrade).count(), ..Lint::default() };
+    let mut lint = Lint {
+        rollouts: input.all(Kind::ClusterGroupUpgrade).count(),
+        campaigns: builder.campaigns.len(),
+        ..Lint::default()
+    };
     let errors = builder.errors.iter().map(|fault| (Severity::Error, "InvalidSelector", fault.to_string()));
     let warnings = input.remarks.warnings.iter().map(|text| (Severity::Warning, "Manifest", text.clone()));
     lint.findings.extend(errors.chain(warnings).map(|(severity, reason, message)| Finding {
@@ -95,6 +109,10 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
 
     let mut world = builder.world(plugins)?;
     world.run(PLAYED).map_err(|error| builder.locate(error))?;
+    let mut of_campaigns = vec![];
+    for campaign in &builder.campaigns {
+        of_campaigns.extend(campaigns::check(campaign, &builder, &mut world, &absent, &mut lint.notes)?);
+    }
     let cgus = builder.rollouts.iter().filter(|rollout| rollout.kind == Kind::ClusterGroupUpgrade);
     let subjects = cgus.filter_map(|rollout| LintedRollout::new(rollout, input, &builder, &world));
     let subjects = subjects.collect_vec();
@@ -107,7 +125,14 @@ pub fn lint(input: &Input, mut scenario: Scenario, takes: Option<TimeDelta>) -> 
         }
     }
     checks.overlaps(&subjects);
+    for hop in builder.rollouts.iter().filter(|rollout| rollout.hop.is_some()) {
+        checks.names(hop);
+        checks.bindings(hop);
+    }
     let mut lint = checks.lint;
+    // A policy that the hub lacks has been told of already, with the nearest name.
+    of_campaigns.retain(|it| !lint.findings.iter().any(|told| told.repeats(it)));
+    lint.findings.extend(of_campaigns);
     lint.findings.sort_by_key(|finding| finding.severity);
     lint.notes = lint.notes.into_iter().unique().collect();
     Ok(lint)
@@ -135,16 +160,28 @@ impl<'a> LintedRollout<'a> {
     fn key(&self) -> &Key {
         &self.rollout.key
     }
+}
 
+impl Rollout {
     /// A finding, placed at a field such as `spec.clusters[2]`, or with none at the manifest.
     fn finding(&self, field: &str, severity: Severity, reason: &str, message: &str) -> Finding {
-        let (rollout, source) = (Some(self.key().to_string()), self.rollout.place.as_ref().map(|it| it.line_of(field)));
+        let (rollout, source) = (Some(self.key.to_string()), self.place.as_ref().map(|it| it.line_of(field)));
         Finding { severity, reason: reason.into(), rollout, source, message: message.into() }
     }
 
     /// The same, with the field at the start of the message.
     fn finding_at(&self, field: &str, severity: Severity, reason: &str, message: &str) -> Finding {
-        self.finding(field, severity, reason, &format!("{field}: {message}"))
+        let field = self.field(field);
+        self.finding(&field, severity, reason, &format!("{field}: {message}"))
+    }
+}
+
+impl Finding {
+    /// Whether this names a policy that the hub lacks, and a campaign's own finding does too.
+    fn repeats(&self, other: &Finding) -> bool {
+        let list = leading_field(&other.message);
+        let is_within = list.ends_with(".managedPolicies") && leading_field(&self.message).starts_with(list);
+        self.reason == "UnknownPolicy" && self.rollout == other.rollout && is_within && other.message.contains("has no")
     }
 }
 
@@ -183,6 +220,9 @@ fn disable_rollouts(builder: &mut SetupBuilder, absent: &[Name]) {
             if let Some(Value::Array(used)) = object["spec"].get_mut("plugins") {
                 used.retain(|used| !is_absent(&used["name"]));
             }
+        } else if *kind == Kind::Campaign {
+            // Whatever hubs it spans, it is checked on the clusters that are at hand.
+            json_patch::merge(object, &json!({ "spec": { "enable": false, "hubs": null } }));
         } else if *kind == Kind::Plugin && is_absent(&object["metadata"]["name"]) {
             object["spec"]["monitor"] = true.into();
         }

@@ -1,8 +1,10 @@
 //! How sites behave and what users do during a simulation, from a file or from flags.
 
 mod choice;
+mod churn;
 mod edits;
 mod http;
+mod hubs;
 mod labels;
 mod metrics;
 mod sites;
@@ -10,14 +12,16 @@ mod spokes;
 mod steering;
 mod time;
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use chrono::{Datelike, TimeDelta};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use tranche_api::{Name, Time, labels::is_subdomain};
 
+pub(crate) use churn::Churn;
 pub(crate) use edits::{EDITABLE, add_edits};
+pub use hubs::MAX_HUBS;
 pub(crate) use metrics::resolve_metrics;
 pub use sites::Rule;
 pub(crate) use sites::no_such;
@@ -41,6 +45,8 @@ pub struct Scenario {
     pub start: Option<Time>,
     /// How many clusters to make up for selectors.
     pub clusters: Option<usize>,
+    /// How many hubs to make up for a campaign that spans hubs.
+    pub hubs: Option<usize>,
     /// How sites behave. A later rule overrides an earlier one.
     pub rules: Vec<Rule>,
     /// What plugins find beyond the hub's objects, which come from the input.
@@ -55,6 +61,9 @@ pub struct Scenario {
     pub(crate) is_lint: bool,
     /// The labels of the made-up clusters.
     pub(crate) labels: Vec<labels::LabelShares>,
+    pub(crate) churn: Option<Churn>,
+    /// The hubs that are cut off, and when.
+    pub(crate) cut_off: Vec<(Place, Name, Range<TimeDelta>)>,
     pub(crate) metrics: Vec<metrics::MetricEntry>,
     pub(crate) edits: Vec<(Place, TimedEdit)>,
     /// The endpoints that its replies and metrics name.
@@ -100,6 +109,9 @@ struct ScenarioFile {
     start: Option<String>,
     clusters: Option<WholeNumber>,
     labels: Option<Map<String, Value>>,
+    versions: Option<Value>,
+    hubs: Option<Value>,
+    churn: Option<Value>,
     takes: Option<DurationRange>,
     sites: Option<Vec<Value>>,
     edits: Option<Vec<Value>>,
@@ -164,6 +176,14 @@ impl Scenario {
         if let Some(written) = &file.labels {
             scenario.labels = labels::read(&place.key("labels"), written)?;
         }
+        if let Some(written) = &file.versions {
+            // It is dealt first, and so stands if `labels` has the same key.
+            scenario.labels.insert(0, labels::read_versions(&place.key("versions"), written)?);
+        }
+        if let Some(written) = &file.hubs {
+            hubs::read(&place.key("hubs"), written, &mut scenario)?;
+        }
+        scenario.churn = file.churn.as_ref().map(|written| Churn::read(&place.key("churn"), written)).transpose()?;
         scenario.rules.extend(file.takes.map(|takes| Rule::all_take(place.clone(), takes)));
         for (index, rule) in file.sites.iter().flatten().enumerate() {
             scenario.rules.push(Rule::read(place.key("sites").index(index), rule)?);

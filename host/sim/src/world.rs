@@ -277,6 +277,11 @@ impl World {
         self.hub.queue.now()
     }
 
+    /// What the hub's clock read at zero.
+    pub fn zero(&self) -> Time {
+        self.hub.zero
+    }
+
     /// All that has happened, in order.
     pub fn trace(&self) -> &[TraceEntry] {
         &self.hub.trace

@@ -39,6 +39,11 @@ pub fn render(all: &[Snapshot], simulated: Option<&[String]>) -> String {
 
 /// A whole page in the record's style.
 pub fn document(title: &str, body: Markup) -> String {
+    document_with(title, "", body)
+}
+
+/// The same, with more rules of style.
+pub fn document_with(title: &str, rules: &'static str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -47,7 +52,7 @@ pub fn document(title: &str, body: Markup) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(include_str!("page.css"))) (PreEscaped(rules)) }
             }
             body {
                 (body)

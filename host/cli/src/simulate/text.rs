@@ -39,7 +39,12 @@ pub fn remarks(Remarks { warnings, notes }: &Remarks, verbose: bool) -> Result<S
 pub fn report(report: &Report, verbose: bool) -> Result<String> {
     let mut printer = Printer { out: remarks(&report.remarks, verbose)?.into_bytes(), verbose };
     printer.timeline(report)?;
-    printer.rollouts(&report.rollouts)?;
+    printer.rollouts(&report.rollouts.iter().filter(|it| verbose || it.campaign.is_none()).collect_vec())?;
+    for outcome in &report.campaigns {
+        let title =
+            title(&format!("campaign {}/{}", outcome.namespace, outcome.name), outcome.ending, outcome.ended_at);
+        writeln!(printer.out, "\n{title}\n{}", super::campaign::text(outcome, verbose))?;
+    }
     Ok(String::from_utf8_lossy(&printer.out).trim_end_matches('\n').into())
 }
 
@@ -82,7 +87,8 @@ impl<W: Write> Printer<W> {
         // One rollout needs no column, and rollouts of one namespace need only their names.
         let share_namespace = report.rollouts.iter().map(|rollout| &rollout.namespace).all_equal();
         let rollout = |entry: &Entry| match entry.rollout.as_deref().and_then(|key| key.split_once('/')) {
-            Some(_) if report.rollouts.len() == 1 => String::new(),
+            Some((_, name)) if let Some(hub) = &entry.hub => format!("{hub}: {name}  "),
+            Some(_) if report.rollouts.len() + report.campaigns.len() == 1 => String::new(),
             Some((_, name)) if share_namespace => format!("{name}  "),
             Some((namespace, name)) => format!("{namespace}/{name}  "),
             None => String::new(),
@@ -99,12 +105,12 @@ impl<W: Write> Printer<W> {
         })
     }
 
-    fn rollouts(&mut self, rollouts: &[Outcome]) -> Result<()> {
+    fn rollouts(&mut self, rollouts: &[&Outcome]) -> Result<()> {
         let verbose = self.verbose;
         let succeeded = rollouts.iter().filter(|rollout| rollout.ending == Ending::Succeeded).count();
         let is_shown =
             |rollout: &&Outcome| verbose || rollouts.len() <= MOST_ROLLOUTS || rollout.ending != Ending::Succeeded;
-        let shown = rollouts.iter().filter(is_shown).collect_vec();
+        let shown = rollouts.iter().copied().filter(is_shown).collect_vec();
         self.lines(&shown, MOST_ROLLOUTS, |rollout| format!("\n{}", outcome(rollout, verbose)))?;
         if rollouts.len() > 1 {
             writeln!(self.out, "\n{}", paint(BOLD, &format!("{succeeded} of {} rollouts succeeded", rollouts.len())))?;
@@ -117,16 +123,21 @@ fn names(names: &[Name], verbose: bool) -> String {
     printable(&if verbose { names.iter().join(", ") } else { some(names) })
 }
 
-fn outcome(rollout: &Outcome, verbose: bool) -> String {
-    let at = rollout.ended_at.map(elapsed).unwrap_or_default();
-    let (verdict, tone) = match rollout.ending {
+fn title(subject: &str, ending: Ending, ended_at: Option<i64>) -> String {
+    let at = ended_at.map(elapsed).unwrap_or_default();
+    let (verdict, tone) = match ending {
         Ending::Succeeded => (format!("succeeded at {at}"), Tone::Good),
         Ending::Failed => (format!("failed at {at}"), Tone::Bad),
         Ending::Deleted => (format!("was deleted at {at}"), Tone::Bad),
         Ending::Unfinished => ("never ends".into(), Tone::Bad),
         Ending::NotStarted => ("never starts".into(), Tone::Bad),
     };
-    let title = paint(style(tone).bold(), &format!("{}/{} {verdict}", rollout.namespace, rollout.name));
+    paint(style(tone).bold(), &format!("{subject} {verdict}"))
+}
+
+fn outcome(rollout: &Outcome, verbose: bool) -> String {
+    let hub = rollout.hub.as_ref().map(|hub| format!(" on {hub}")).unwrap_or_default();
+    let title = title(&format!("{}/{}{hub}", rollout.namespace, rollout.name), rollout.ending, rollout.ended_at);
     let is_explained = !matches!(rollout.ending, Ending::Succeeded | Ending::Deleted) && !rollout.reason.is_empty();
     let reasons = (is_explained.then(|| format!("{}: {}", rollout.reason, rollout.message)).into_iter())
         .chain(rollout.source.iter().map(|source| format!("at {source}")))

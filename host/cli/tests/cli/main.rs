@@ -2,6 +2,7 @@
 
 mod bad_release;
 mod bindings;
+mod campaigns;
 mod commands;
 mod examples;
 mod generators;

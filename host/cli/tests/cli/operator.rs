@@ -4,6 +4,8 @@ mod conventions;
 mod diagnosis;
 mod explain;
 mod lint;
+mod lint_campaigns;
+mod plan;
 mod report;
 mod status;
 mod steering;

@@ -49,7 +49,13 @@ impl CallFixture {
         let Body::Cgu(cgu) = read(Kind::ClusterGroupUpgrade, &cgu)? else { unreachable!("a CGU reads as one") };
 
         let spec = ClusterGroupUpgradeSpec { clusters: [&cgu.spec.clusters, named].concat(), ..Default::default() };
-        builder.rollouts.push(Rollout { kind: Kind::ClusterGroupUpgrade, key: Key::default(), place: None, spec });
+        builder.rollouts.push(Rollout {
+            kind: Kind::ClusterGroupUpgrade,
+            hop: None,
+            key: Key::default(),
+            place: None,
+            spec,
+        });
         builder.add_clusters(input, scenario.clusters)?;
         builder.setup.seed = scenario.seed.unwrap_or(builder.setup.seed);
         builder.setup.zero = scenario.start.unwrap_or(builder.setup.zero);

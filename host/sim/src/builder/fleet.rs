@@ -14,10 +14,13 @@ use crate::{
     input::{Input, InputError, limits},
     scenario::Scenario,
     text::count,
+    world::Edit,
 };
 
 /// The size of a made-up fleet, unless the user gives one.
 const DEFAULT_SIZE: usize = 10;
+/// The same for a campaign, beside the clusters that its rings count.
+const CAMPAIGN_SIZE: usize = 100;
 
 impl Cluster {
     pub(super) fn matches(&self, selector: &Selector) -> bool {
@@ -52,12 +55,20 @@ impl SetupBuilder {
             self.remarks.warnings.push("the number of clusters is not used: no rollout selects by label".into());
         }
         // Among real clusters, a selector that matches nothing is something to see.
-        let size = size.or((self.is_partial || self.clusters.is_empty()).then_some(DEFAULT_SIZE.max(open.len())));
+        let size =
+            size.or((self.is_partial || self.clusters.is_empty()).then_some(self.default_size().max(open.len())));
         let matching = self.add_named_clusters(size.is_some())?;
         if let Some(size) = size.filter(|_| !open.is_empty()) {
             self.invent_fleet(&open, size, matching);
         }
         Ok(())
+    }
+
+    /// A campaign's fleet has room for its rings.
+    fn default_size(&self) -> usize {
+        let counts = self.campaigns.iter().flat_map(|it| &it.spec.rings).filter_map(|ring| ring.count);
+        let counted: usize = counts.map(|count| count as usize).sum();
+        if self.campaigns.is_empty() { DEFAULT_SIZE } else { (CAMPAIGN_SIZE + counted).min(limits::CLUSTERS) }
     }
 
     /// Deals the scenario's labels to the made-up clusters. One that a selector has given them stays.
@@ -75,6 +86,11 @@ impl SetupBuilder {
                 self.clusters.entry(name).and_modify(|site| _ = site.labels.insert(shares.key.clone(), value));
             }
         }
+        self.write_labels();
+    }
+
+    /// Gives the made-up clusters' manifests the labels that they have been dealt.
+    pub(super) fn write_labels(&mut self) {
         for (_, object) in self.setup.objects.iter_mut().filter(|(kind, _)| *kind == Kind::ManagedCluster) {
             if let Some(site) = self.clusters.get(&key_of(object).name).filter(|site| site.origin != Origin::Given) {
                 object["metadata"]["labels"] = json!(site.labels);
@@ -97,6 +113,12 @@ impl SetupBuilder {
         let mut offline = vec![];
         for mut manifest in input.all(Kind::ManagedCluster).cloned() {
             let name = manifest.key.name.clone();
+            if self.hubs.contains_key(&name) {
+                continue;
+            }
+            if let Some(claims) = manifest.status.get("clusterClaims") {
+                manifest.value["status"] = json!({ "clusterClaims": claims });
+            }
             let written = &mut manifest.value["metadata"]["labels"];
             // A hub gives a cluster this label when it imports it.
             if manifest.uid.is_none() && written.get(labels::CLUSTER_NAME).is_none() {
@@ -161,6 +183,15 @@ impl SetupBuilder {
         }
     }
 
+    /// Has a made-up cluster with the labels of another join the hub later.
+    pub(crate) fn make_up_arrival(&mut self, name: Name, like: &Name, at: TimeDelta) {
+        let mut labels = self.clusters.get(like).map(|site| site.labels.clone()).unwrap_or_default();
+        labels.extend([(labels::CLUSTER_NAME.into(), name.clone()), (labels::ZTP_DONE.into(), Name::default())]);
+        let cluster = json!({ "metadata": { "name": name, "labels": labels }, "spec": { "hubAcceptsClient": true } });
+        self.setup.edits.push((at, Edit::Create(Kind::ManagedCluster, cluster)));
+        self.clusters.insert(name, Cluster { labels, origin: Origin::Invented });
+    }
+
     fn make_up_cluster(&mut self, name: Name, mut labels: Labels, origin: Origin) {
         labels.insert(labels::CLUSTER_NAME.into(), name.clone());
         let metadata = json!({ "name": name, "labels": labels });
@@ -197,7 +228,7 @@ pub(super) fn names_in(selector: &Selector) -> Vec<Name> {
 }
 
 /// Legal labels with which the cluster `name` matches, if there are any. `turn` picks among the values allowed.
-fn labels_for(name: &str, selector: &Selector, turn: usize) -> Option<Labels> {
+pub(super) fn labels_for(name: &str, selector: &Selector, turn: usize) -> Option<Labels> {
     let expressions = selector.clone().into_iter().collect_vec();
     let mut chosen = BTreeMap::from([(labels::CLUSTER_NAME.to_owned(), name.to_owned())]);
     for expression in &expressions {

@@ -26,7 +26,13 @@ impl SetupBuilder {
             let first = upgrade.plan.first().map_or(&[][..], |step| &step.actions);
             let cluster_label_selectors = ibgu::selectors(&upgrade, first);
             let spec = ClusterGroupUpgradeSpec { cluster_label_selectors, ..Default::default() };
-            self.rollouts.push(Rollout { kind, key: manifest.key.clone(), place: Some(manifest.place.clone()), spec });
+            self.rollouts.push(Rollout {
+                kind,
+                hop: None,
+                key: manifest.key.clone(),
+                place: Some(manifest.place.clone()),
+                spec,
+            });
             // A scenario names an action by its template, as it names a policy.
             let actions = SHAPES.iter().copied().flatten().copied().flatten();
             self.templates.extend(actions.map(|action| ibgu::template_key(&manifest.key, *action)));

@@ -1,10 +1,14 @@
 //! What differs when a world is a copy of a real hub.
 
+use serde_json::Value;
 use tranche_api::Kind;
-use tranche_core::plugin::DEFAULTS;
+use tranche_core::{campaign::GUARD, plugin::DEFAULTS};
 
 use super::{SetupBuilder, key_of};
 use crate::input::Live;
+
+/// The built-in plugins that decide when a site starts, and need nothing from outside the hub for that.
+const CALENDAR: [&str; 5] = ["maintenance-window", "topology-spread", "approval", "rule", GUARD];
 
 impl SetupBuilder {
     /// Adds what is taken as it is, and keeps every request but a GET from leaving.
@@ -20,10 +24,12 @@ impl SetupBuilder {
         self.setup.outside.dry_run = true;
     }
 
-    /// Has every Plugin only say what it would do.
+    /// Has every Plugin only say what it would do. A campaign keeps those that decide its calendar from the hub alone.
     pub(crate) fn monitor_plugins(&mut self) {
         let plugins = self.setup.objects.iter_mut().filter(|(kind, _)| *kind == Kind::Plugin);
         let plugins = plugins.map(|(_, it)| it).filter(|it| !DEFAULTS.contains(&key_of(it).name.as_str()));
+        let is_kept = |plugin: &Value| CALENDAR.iter().any(|it| plugin["spec"]["source"]["builtin"] == *it);
+        let plugins = plugins.filter(|it| self.campaigns.is_empty() || !is_kept(it));
         let names = plugins.map(|plugin| {
             plugin["spec"]["monitor"] = true.into();
             key_of(plugin).name

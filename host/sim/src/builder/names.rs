@@ -80,6 +80,7 @@ impl SetupBuilder {
             for unmatched in known.unmatched(&rollout.spec) {
                 let Unmatched { kind, field, name, .. } = &unmatched;
                 let Some(meant) = unmatched.misspelt_from() else { continue };
+                let field = &rollout.field(field);
                 let message = format!("{field}: no {kind} is named {name:?}: did you mean {meant}?");
                 self.remarks.warnings.push(format!("{}: {message}", place.line_of(field)));
             }

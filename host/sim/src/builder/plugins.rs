@@ -119,7 +119,8 @@ impl SetupBuilder {
             return Err(place.error(no_such("cluster", name, self.clusters.keys().map(Name::as_str))));
         }
         let is_fetched = specs.iter().any(|spec| spec.source.config_map.is_some() || spec.source.oci.is_some());
-        let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade);
+        let has_upgrade = self.rollouts.iter().any(|rollout| rollout.kind == Kind::ImageBasedGroupUpgrade)
+            || self.image_based_hops().next().is_some();
         let needs_secrets =
             is_fetched || has_upgrade || pre_caches || endpoints().any(|endpoint| endpoint.credentials.is_some());
         let granted = specs.iter().flat_map(|spec| spec.grants.watched()).map(|read| &read.kind).collect_vec();

@@ -131,8 +131,12 @@ impl SetupBuilder {
         let missing = missing.unique_by(|key| key.name.clone()).collect_vec();
         let text = format!("made up {}, bound to every cluster", count(missing.len(), "policy"));
         self.note_names(&text, missing.iter().map(|key| &key.name));
-        for key in missing {
-            let templates = input::empty_templates(&key.name);
+        for key in missing.clone() {
+            let mut templates = input::empty_templates(&key.name);
+            if let Some(release) = self.made_up_release(&key.name, &missing) {
+                let entry = json!({ "complianceType": "musthave", "objectDefinition": release });
+                templates[0]["objectDefinition"]["spec"]["object-templates"] = json!([entry]);
+            }
             let spec = json!({ "disabled": false, "remediationAction": "inform", "policy-templates": templates });
             self.make_up(Kind::Policy, json!({ "name": key.name, "namespace": key.namespace }), spec);
             self.policies.insert(key);

@@ -27,7 +27,13 @@ impl SetupBuilder {
             return Ok(());
         }
         let attempt_of = |manifest: &Manifest, spec: &RequestSpec| {
-            (manifest.key.namespace.clone(), spec.rollout.clone(), spec.uid.clone(), spec.attempt)
+            (
+                manifest.key.namespace.clone(),
+                spec.rollout.clone(),
+                spec.campaign.clone(),
+                spec.uid.clone(),
+                spec.attempt,
+            )
         };
         let retried = all.iter().filter(|(verb, ..)| *verb == Verb::Retry);
         let retried = retried.map(|(_, manifest, spec)| attempt_of(manifest, spec)).collect_vec();
@@ -35,16 +41,24 @@ impl SetupBuilder {
         for (verb, manifest, spec) in &all {
             let (kind, mut manifest) = (Kind::Request(*verb), (*manifest).clone());
             let name = format!("{kind} {}", manifest.key);
-            let (uid, attempt) = saved_attempt(input, &manifest.key.namespace, &spec.rollout);
+            let campaign = Key::new(manifest.key.namespace.clone(), spec.campaign.clone());
+            let running = input.live.as_ref().and_then(|live| live.campaigns.get(&campaign));
+            let (uid, attempt) = match running {
+                Some(running) => (Some(running.uid.clone()), running.status.attempt()),
+                None => saved_attempt(input, &manifest.key.namespace, &spec.rollout),
+            };
             let ends_with_attempt = matches!(verb, Verb::Cancel | Verb::Skip);
             let is_for_attempt = ends_with_attempt && uid.is_none_or(|uid| uid == spec.uid);
-            let is_over = spec.attempt < attempt || retried.contains(&attempt_of(&manifest, spec));
+            // A retry of a campaign that has not ended begins no other attempt.
+            let is_retried = spec.campaign.is_empty() && retried.contains(&attempt_of(&manifest, spec));
+            let is_over = spec.attempt < attempt || is_retried;
             if matches!(verb, Verb::Retry | Verb::Approve) || (is_for_attempt && is_over) {
                 spent.push(name);
                 continue;
             }
             if is_for_attempt {
-                (manifest.value["spec"]["uid"], manifest.value["spec"]["attempt"]) = ("".into(), 1.into());
+                let attempt = if running.is_some() { attempt } else { 1 };
+                (manifest.value["spec"]["uid"], manifest.value["spec"]["attempt"]) = ("".into(), attempt.into());
             }
             self.add(kind, manifest);
             played.push(name);

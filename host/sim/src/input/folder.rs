@@ -6,7 +6,7 @@ use tranche_api::{Kind, labels};
 
 use super::{Input, InputError, Place, Source, yaml::Unreadable};
 
-const ROLLOUTS: [&str; 2] = ["ClusterGroupUpgrade", "ImageBasedGroupUpgrade"];
+const ROLLOUTS: [&str; 3] = ["ClusterGroupUpgrade", "ImageBasedGroupUpgrade", "Campaign"];
 
 /// The kinds from which a hub comes to hold objects of each kind that a rollout names.
 const MADE_FROM: [(Kind, &[&str]); 2] = [

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use tranche_api::{
     Key, Kind, Name, Object,
+    campaign::campaign_of,
     cgu::{Cgu, ClusterGroupUpgradeSpec},
     items, labels,
     object::Body,
@@ -14,12 +15,13 @@ use tranche_api::{
     steering::Verb,
 };
 use tranche_core::{
+    campaign::GUARD,
     grants::ALL_NAMESPACES,
     operator::Summary,
     outside::{HubQuery, Outside, unserved},
 };
 
-use super::{Input, InputError, Place, read_kinds};
+use super::{Input, InputError, Place, RunningCampaign, hop_specs, read_kinds};
 use crate::outside::identify;
 
 const CGU: Kind = Kind::ClusterGroupUpgrade;
@@ -35,6 +37,8 @@ pub struct RolloutFilter {
     pub namespace: Name,
     /// Their names. With none, and none in the files, all that have not ended are taken.
     pub names: Vec<Name>,
+    /// The names of campaigns, which count as rollouts do.
+    pub campaigns: Vec<Name>,
 }
 
 /// What an input knows because it was read from a hub. Nothing is made up for such an input.
@@ -42,6 +46,8 @@ pub struct RolloutFilter {
 pub(crate) struct Live {
     /// The hub's rollouts.
     pub rollouts: BTreeMap<Key, Arc<Cgu>>,
+    /// How far those of the input's campaigns have come that the hub has.
+    pub campaigns: BTreeMap<Key, RunningCampaign>,
     /// The names of its root policies, of which only those that a rollout lists are taken.
     pub policies: Vec<Name>,
     /// Whether it does not serve PlacementRules, which leaves a rollout only Placements.
@@ -55,7 +61,16 @@ impl Input {
     /// for the hub's of the same name.
     pub async fn add_hub(&mut self, hub: &dyn Outside, filter: &RolloutFilter) -> Result<(), InputError> {
         let rollouts = read(hub, query(CGU.group_kind(), "")).await?;
-        let mut live = self.add_rollouts(rollouts, filter)?;
+        let is_named = !(filter.names.is_empty() && filter.campaigns.is_empty());
+        let takes_all = !is_named && self.all(CGU).chain(self.all(Kind::Campaign)).next().is_none();
+        let mut campaigns = vec![];
+        if takes_all || !filter.campaigns.is_empty() || self.all(Kind::Campaign).next().is_some() {
+            campaigns = read(hub, query(Kind::Campaign.group_kind(), "")).await?;
+        }
+        let campaigns = self.add_campaigns(campaigns, filter, takes_all)?;
+        let mut live = self.add_rollouts(rollouts, filter, takes_all)?;
+        live.campaigns =
+            campaigns.iter().map(|it| (it.metadata.key(), RunningCampaign::new(it, &live.rollouts))).collect();
         let specs = self.specs().collect_vec();
         let named = |names: fn(&ClusterGroupUpgradeSpec) -> &Vec<Name>| {
             let names = specs.iter().flat_map(|(_, spec)| names(spec)).collect_vec();
@@ -67,7 +82,7 @@ impl Input {
             let is_relevant = |request: &Value| {
                 let is_about = |key: &Key| {
                     request["metadata"]["namespace"] == key.namespace.as_str()
-                        && request["spec"]["rollout"] == key.name.as_str()
+                        && ["rollout", "campaign"].iter().any(|field| request["spec"][field] == key.name.as_str())
                 };
                 verb.is_hub_wide() || specs.iter().any(|(key, _)| is_about(key))
             };
@@ -85,10 +100,12 @@ impl Input {
             self.adopt(templates.into_iter().filter(named(|spec| &spec.manifest_work_templates)));
         }
         let requirements = read(hub, query(Kind::PluginRequirement.group_kind(), "")).await?;
+        let has_campaign = self.all(Kind::Campaign).next().is_some();
         let is_used = |plugin: &Value| {
             let required = plugin["spec"]["requiredNamespaces"].as_array().into_iter().flatten().collect_vec();
             let is_named = requirements.iter().any(|it| it["spec"]["plugin"] == plugin["metadata"]["name"]);
             is_named
+                || (has_campaign && plugin["metadata"]["name"] == GUARD)
                 || specs.iter().any(|(key, spec)| {
                     spec.plugins.iter().any(|used| plugin["metadata"]["name"] == used.name.as_str())
                         || required.iter().filter_map(|it| it.as_str()).any(|entry| covers(entry, &key.namespace))
@@ -114,7 +131,8 @@ impl Input {
     fn add_rollouts(
         &mut self,
         all: Vec<Value>,
-        RolloutFilter { namespace, names }: &RolloutFilter,
+        RolloutFilter { namespace, names, .. }: &RolloutFilter,
+        takes_all: bool,
     ) -> Result<Live, InputError> {
         let mut stored: BTreeMap<Key, Value> = all.into_iter().filter_map(|it| Some((identify(&it)?.1, it))).collect();
         let parsed = stored.iter().filter_map(|(key, it)| match Object::parse(CGU, &it.to_string()).ok()?.body {
@@ -124,10 +142,13 @@ impl Input {
         let mut live = Live { rollouts: parsed.collect(), ..Live::default() };
         let has_ended = |key: &Key| live.rollouts.get(key).is_some_and(|cgu| Summary::has_ended(cgu));
         let mut chosen = names.iter().map(|name| Key::new(namespace.clone(), name.clone())).collect_vec();
-        if chosen.is_empty() && self.all(CGU).next().is_none() {
+        if takes_all {
             let here = stored.keys().filter(|key| namespace.is_empty() || key.namespace == *namespace);
-            chosen = here.filter(|key| !has_ended(key)).cloned().collect();
-            if chosen.is_empty() {
+            let is_own = |key: &Key| live.rollouts.get(key).is_none_or(|cgu| campaign_of(&cgu.metadata).is_none());
+            chosen = here.filter(|key| !has_ended(key) && is_own(key)).cloned().collect();
+            if chosen.is_empty() && self.all(Kind::Campaign).next().is_none() {
+                // What was skipped may be why there is nothing.
+                self.skipped.pop().map_or(Ok(()), Err)?;
                 let scope = if namespace.is_empty() { "the hub".into() } else { format!("namespace {namespace}") };
                 return Err(InputError::new(
                     scope,
@@ -136,6 +157,10 @@ impl Input {
             }
         }
         for key in chosen.iter().unique() {
+            if let Some(campaign) = live.rollouts.get(key).and_then(|cgu| campaign_of(&cgu.metadata)) {
+                let message = format!("has {CGU} {key} as part of a campaign: give --campaign {}", campaign.name);
+                return Err(InputError::new("the hub", message));
+            }
             self.adopt([stored
                 .remove(key)
                 .ok_or_else(|| InputError::new("the hub", format!("has no {CGU} {key}")))?]);
@@ -156,7 +181,9 @@ impl Input {
     }
 
     fn specs(&self) -> impl Iterator<Item = (Key, ClusterGroupUpgradeSpec)> {
-        self.all(CGU).filter_map(|it| Some((it.key.clone(), it.place.parse(&it.value["spec"]).ok()?)))
+        let campaigns = self.all(Kind::Campaign).filter_map(|it| Some((it, it.place.parse(&it.value["spec"]).ok()?)));
+        let hops = campaigns.flat_map(|(it, spec)| hop_specs(&spec).into_iter().map(|spec| (it.key.clone(), spec)));
+        self.all(CGU).filter_map(|it| Some((it.key.clone(), it.place.parse(&it.value["spec"]).ok()?))).chain(hops)
     }
 
     /// The kinds that the policies rest on. Sets are read only if something needs them, to ask for few permissions.
@@ -202,7 +229,7 @@ impl Input {
         queries
     }
 
-    fn adopt(&mut self, objects: impl IntoIterator<Item = Value>) {
+    pub(super) fn adopt(&mut self, objects: impl IntoIterator<Item = Value>) {
         for object in objects {
             let Some((GroupKind { kind, .. }, key)) = identify(&object) else { continue };
             let known = read_kinds().find(|known| known.resource().kind == kind);

@@ -8,7 +8,8 @@ use crate::text::nearest;
 const OURS: &str = "tranche.dev";
 /// Others have kinds here too, such as PolicyGenTemplate and SiteConfig.
 const SHARED: &str = "ran.openshift.io";
-const PLAYED: [(&str, &str); 3] = [(SHARED, "ClusterGroupUpgrade"), (OURS, "Plugin"), (OURS, "Scenario")];
+const PLAYED: [(&str, &str); 4] =
+    [(SHARED, "ClusterGroupUpgrade"), (OURS, "Campaign"), (OURS, "Plugin"), (OURS, "Scenario")];
 
 /// Refuses an unknown kind that was meant to play, since a run without it could pass for a success.
 pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<(), InputError> {

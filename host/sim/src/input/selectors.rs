@@ -8,7 +8,7 @@ use tranche_api::Kind;
 use super::{InputError, Place, schema::Findings};
 
 /// The fields that choose clusters, in any kind.
-const FIELDS: [&str; 13] = [
+const FIELDS: [&str; 14] = [
     "bindingExcludedRules",
     "bindingRules",
     "clusterLabelSelectors",
@@ -22,6 +22,7 @@ const FIELDS: [&str; 13] = [
     "placement",
     "predicates",
     "requiredClusterSelector",
+    "selector",
 ];
 
 /// The error for an unknown field, if it is in a selector, is one that is out of place, or was `meant` to be one.

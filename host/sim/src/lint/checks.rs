@@ -35,8 +35,8 @@ pub(super) struct Checks<'a> {
 
 impl Checks<'_> {
     pub fn rollout(&mut self, subject: &LintedRollout) {
-        self.names(subject);
-        self.bindings(subject);
+        self.names(subject.rollout);
+        self.bindings(subject.rollout);
         let Summary { phase, reason, message, warnings, .. } = &subject.summary;
         // It may rest on a policy, a PreCachingConfig or overrides that were not given.
         let is_excused = self.input.live.is_none() && reason == "PrecacheSpecIncomplete";
@@ -60,11 +60,11 @@ impl Checks<'_> {
     }
 
     fn warn_at(&mut self, subject: &LintedRollout, field: &str, reason: &str, message: &str) {
-        self.lint.findings.push(subject.finding_at(field, Severity::Warning, reason, message));
+        self.lint.findings.push(subject.rollout.finding_at(field, Severity::Warning, reason, message));
     }
 
     fn find(&mut self, subject: &LintedRollout, severity: Severity, reason: &str, message: String) {
-        self.lint.findings.push(subject.finding(leading_field(&message), severity, reason, &message));
+        self.lint.findings.push(subject.rollout.finding(leading_field(&message), severity, reason, &message));
     }
 
     fn blockers(&mut self, subject: &LintedRollout) {

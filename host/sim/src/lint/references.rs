@@ -3,16 +3,16 @@
 use itertools::Itertools;
 use tranche_api::{Kind, Name, policy::is_disabled};
 
-use super::{LintedRollout, Severity, checks::Checks};
+use super::{Severity, checks::Checks};
 use crate::{
-    builder::names::Unmatched,
+    builder::{Rollout, names::Unmatched},
     input::Manifest,
     text::{most_like, some},
 };
 
 impl<'a> Checks<'a> {
-    pub(super) fn names(&mut self, subject: &LintedRollout) {
-        for unmatched in self.known.unmatched(&subject.rollout.spec) {
+    pub(super) fn names(&mut self, subject: &Rollout) {
+        for unmatched in self.known.unmatched(&subject.spec) {
             let Unmatched { kind, field, name, known } = &unmatched;
             let nearest = most_like(name, known.iter().map(Name::as_str)).unwrap_or_default();
             let message = format!("no {kind} is named {name:?}: the nearest is {nearest}");
@@ -29,8 +29,8 @@ impl<'a> Checks<'a> {
     }
 
     /// A listed name is at fault only if every policy of that name is, since a rollout takes the one that is bound.
-    pub(super) fn bindings(&mut self, subject: &LintedRollout) {
-        for (index, name) in subject.rollout.spec.managed_policies.iter().enumerate() {
+    pub(super) fn bindings(&mut self, subject: &Rollout) {
+        for (index, name) in subject.spec.managed_policies.iter().enumerate() {
             let policies = self.policies_named(name);
             let notes = policies.iter().filter_map(|policy| self.builder.binding_notes.get(&policy.key));
             self.lint.notes.extend(notes.flatten().cloned());

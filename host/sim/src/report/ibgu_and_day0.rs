@@ -26,6 +26,8 @@ pub(super) fn event(about: &Key, event: &Value) -> Option<Entry> {
 fn outcome(key: &Key, ending: Ending, reason: &str, message: &str) -> Outcome {
     Outcome {
         kind: None,
+        campaign: None,
+        hub: None,
         namespace: key.namespace.clone(),
         name: key.name.clone(),
         ending,

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use tranche_api::{
     Key, Kind, Name,
+    campaign::campaign_of,
     cgu::{Cgu, ClusterResult},
     condition::{self, Condition, Truth},
 };
@@ -32,6 +33,12 @@ pub struct Outcome {
     pub namespace: Name,
     /// Its name.
     pub name: Name,
+    /// The name of the campaign that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub campaign: Option<Name>,
+    /// Its hub, unless that is the only or the top one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hub: Option<Name>,
     /// How far it came.
     #[serde(rename = "outcome")]
     pub ending: Ending,
@@ -153,7 +160,11 @@ pub(super) fn outcomes(builder: &SetupBuilder, world: &World) -> Vec<Outcome> {
         TraceEvent::Made { kind: kind @ Kind::ClusterGroupUpgrade, key } => Some((*kind, key, None)),
         _ => None,
     });
-    let given = builder.rollouts.iter().map(|rollout| (rollout.kind, &rollout.key, rollout.place.as_ref()));
+    let given = builder
+        .rollouts
+        .iter()
+        .filter(|it| it.hop.is_none())
+        .map(|rollout| (rollout.kind, &rollout.key, rollout.place.as_ref()));
     let outcomes = made.chain(given).unique_by(|(kind, key, _)| (*kind, *key)).map(|(kind, key, place)| match kind {
         Kind::ImageBasedGroupUpgrade => ibgu_and_day0::upgrade(world, key),
         _ => Outcome::new(key, place, world.cgus().get(key).map(|cgu| &**cgu), &times.remove(key).unwrap_or_default()),
@@ -184,6 +195,8 @@ impl Outcome {
         let refusal = last.filter(|condition| is_refusal(condition));
         Outcome {
             kind: None,
+            campaign: cgu.and_then(|cgu| campaign_of(&cgu.metadata)).map(|campaign| campaign.name),
+            hub: None,
             namespace: key.namespace.clone(),
             name: key.name.clone(),
             ending,

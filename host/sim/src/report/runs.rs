@@ -89,15 +89,18 @@ impl Runs {
 impl Run {
     fn new(report: &Report) -> Run {
         let clusters = report.rollouts.iter().flat_map(|rollout| &rollout.clusters);
-        let ends: Option<Vec<i64>> = report.rollouts.iter().map(|rollout| rollout.ended_at).collect();
-        let unstarted = report.rollouts.iter().flat_map(|rollout| rollout.undone(false));
+        let own = || report.rollouts.iter().filter(|rollout| rollout.campaign.is_none());
+        let ends = own().map(|rollout| rollout.ended_at).chain(report.campaigns.iter().map(|it| it.ended_at));
+        let ends: Option<Vec<i64>> = ends.collect();
+        let unstarted = own().flat_map(|rollout| rollout.undone(false));
+        let waiting: i64 = report.campaigns.iter().map(|campaign| i64::from(campaign.counts.waiting)).sum();
         Run {
             seed: report.seed,
             succeeded: report.succeeded,
             ended_at: ends.into_iter().flatten().max(),
             last_result_at: clusters.filter_map(|it| it.started_at.and(it.ended_at)).max(),
             harmed: report.harmed.len() as i64,
-            unstarted: unstarted.unique().count() as i64,
+            unstarted: unstarted.unique().count() as i64 + waiting,
         }
     }
 }

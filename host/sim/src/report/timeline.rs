@@ -29,6 +29,9 @@ pub struct Entry {
     pub event: &'static str,
     /// `namespace/name`, unless it is about a cluster or a Plugin, or came from a user.
     pub rollout: Option<String>,
+    /// The hub that it happened on, unless that is the only or the top one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hub: Option<Name>,
     /// What happened, for people.
     pub text: String,
     /// The clusters that it happened to.
@@ -70,6 +73,7 @@ impl Entry {
             until: 0,
             event,
             rollout: None,
+            hub: None,
             text: text.into(),
             clusters: vec![],
             tone: Tone::Plain,

@@ -14,7 +14,7 @@ use crate::{
     builder::{SetupBuilder, key_of},
     input::{self, InputError, InputErrors, Manifest, Place, check_patched},
     outside::{ObjectChange, identify},
-    world::{Action, Command, Edit, known},
+    world::{Command, Edit, known},
 };
 
 /// One thing that a user does, and when.
@@ -80,8 +80,9 @@ struct Target {
 }
 
 /// The kinds that rollouts read, and that an edit may change.
-pub(crate) const EDITABLE: [Kind; 8] = [
+pub(crate) const EDITABLE: [Kind; 9] = [
     Kind::ClusterGroupUpgrade,
+    Kind::Campaign,
     Kind::ImageBasedGroupUpgrade,
     Kind::ManagedCluster,
     Kind::Policy,
@@ -138,8 +139,8 @@ impl TimedEdit {
         });
         let edits = [
             self.enable.as_ref().map(|name| {
-                let (key, _) = find(builder, Kind::ClusterGroupUpgrade, name, &place.key("enable"))?;
-                Ok(Edit::Patch(Kind::ClusterGroupUpgrade, key, json!({ "spec": { "enable": true } })))
+                let (kind, key) = steering::target(name, &place.key("enable"), builder)?;
+                Ok(Edit::Patch(kind, key, json!({ "spec": { "enable": true } })))
             }),
             // The builder fills in the manifests, once they are final.
             self.reapply.as_ref().map(|Everything::All| Ok(Edit::Reapply(Default::default()))),
@@ -167,24 +168,26 @@ impl TimedEdit {
 
 /// Adds a scenario's edits to a setup. An `enable` also lifts the scenario's own earlier `pause`.
 pub(crate) fn add_edits(edits: &[(Place, TimedEdit)], builder: &mut SetupBuilder) -> Result<(), InputErrors> {
-    let (mut enabled, mut first_pauses) = (vec![], BTreeMap::<Key, TimeDelta>::new());
+    let (mut enabled, mut first_pauses) = (vec![], BTreeMap::<(Kind, Key), TimeDelta>::new());
     for (place, written) in edits {
         let (at, edit) = (written.at.0, written.resolve(place, builder)?);
         match &edit {
-            Edit::Patch(_, key, _) if written.enable.is_some() => {
-                enabled.push((builder.setup.edits.len(), key.clone()))
+            Edit::Patch(kind, key, _) if written.enable.is_some() => {
+                enabled.push((builder.setup.edits.len(), (*kind, key.clone())))
             }
-            Edit::Steer(Command { action: Action::Rollout(key, operator::Command::Pause), .. }) => {
-                first_pauses.entry(key.clone()).and_modify(|first| *first = at.min(*first)).or_insert(at);
+            Edit::Steer(command)
+                if let (Verb::Pause, Some((kind, key))) = (command.verb(), command.action.target()) =>
+            {
+                first_pauses.entry((kind, key.clone())).and_modify(|first| *first = at.min(*first)).or_insert(at);
             }
             _ => {}
         }
         builder.setup.edits.push((at, edit));
     }
-    for (index, key) in enabled.into_iter().rev() {
+    for (index, target) in enabled.into_iter().rev() {
         let at = builder.setup.edits[index].0;
-        if first_pauses.get(&key).is_some_and(|paused| *paused <= at) {
-            let resume = Edit::Steer(Action::Rollout(key, operator::Command::Resume).into());
+        if first_pauses.get(&target).is_some_and(|paused| *paused <= at) {
+            let resume = Edit::Steer(steering::action(target, operator::Command::Resume).into());
             builder.setup.edits.insert(index + 1, (at, resume));
         }
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
-use tranche_api::{Name, labels};
+use serde_json::{Map, Value, json};
+use tranche_api::{Name, cluster::VERSION_LABEL, labels, version};
 
 use super::choice::shuffle;
 use crate::input::{InputError, Place};
@@ -23,6 +23,20 @@ pub(super) fn read(place: &Place, written: &Map<String, Value>) -> Result<Vec<La
         return Err(place.error(format!("more keys than the limit of {MOST_KEYS}")));
     }
     written.iter().map(|(key, values)| LabelShares::read(&place.key(key), key, values)).collect()
+}
+
+/// Reads the versions that the made-up clusters begin with: one, a list, or a mapping of versions to weights.
+pub(super) fn read_versions(place: &Place, written: &Value) -> Result<LabelShares, InputError> {
+    let values = if written.is_array() || written.is_object() {
+        written.clone()
+    } else {
+        json!([written.as_str().map_or(written.to_string(), str::to_owned)])
+    };
+    let shares = LabelShares::read(place, VERSION_LABEL, &values)?;
+    match shares.weights.iter().find(|(text, _)| version::parse(text).is_none()) {
+        Some((text, _)) => Err(place.error(format!("{text:?} is no version: write it like 4.16.30"))),
+        None => Ok(shares),
+    }
 }
 
 impl LabelShares {

@@ -38,6 +38,7 @@ struct RuleFields {
     policies: Option<Vec<Name>>,
     takes: Option<DurationRange>,
     complies: Option<Complies>,
+    fails_first: Option<u32>,
     violation: Option<Name>,
     breaks_after: Option<DurationRange>,
     offline_after: Option<DurationRange>,
@@ -79,6 +80,11 @@ impl Rule {
     /// `--never TARGET`.
     pub fn never(target: &str) -> Result<Rule, InputError> {
         Rule::flag("--never", target, Ok(RuleFields { complies: Some(Complies::Never), ..RuleFields::default() }))
+    }
+
+    /// `--fails-once TARGET`.
+    pub fn fails_once(target: &str) -> Result<Rule, InputError> {
+        Rule::flag("--fails-once", target, Ok(RuleFields { fails_first: Some(1), ..RuleFields::default() }))
     }
 
     /// `--compliant TARGET`.
@@ -152,7 +158,10 @@ impl Rule {
                 .error("preCaching and backup hold for a whole site: leave the policies out"));
         }
         let is_for_policies = fields.takes.is_some() || fields.complies.is_some() || fields.undoes.is_some();
-        let goes_wrong = fields.violation.is_some() || fields.breaks_after.is_some() || fields.offline_after.is_some();
+        let goes_wrong = fields.fails_first.is_some()
+            || fields.violation.is_some()
+            || fields.breaks_after.is_some()
+            || fields.offline_after.is_some();
         if !is_for_whole_site && !is_slow && !has_job && !is_for_policies && !goes_wrong {
             return Err(place.error("says nothing of these sites: add takes, complies or offline"));
         }
@@ -228,6 +237,9 @@ impl RuleFields {
         }
         let lost =
             self.policies.as_ref().map_or(Policies::All, |named| Policies::Named(named.iter().cloned().collect()));
+        if let Some(tries) = self.fails_first {
+            (site.fails_at_first, site.failed_tries) = (lost.clone(), tries);
+        }
         for (after, damage) in [(self.breaks_after, Damage::Policies(lost)), (self.offline_after, Damage::Connection)] {
             let Some(DurationRange(least, most)) = after else { continue };
             site.breakdowns.retain(|earlier| earlier.damage != damage);

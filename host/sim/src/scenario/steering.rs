@@ -57,7 +57,10 @@ struct Unfreeze {
 
 /// Reads the value of a verb's key. Only its form and its names are checked: the rest depends on the moment.
 pub(super) fn read(verb: Verb, value: &Value, place: &Place, builder: &SetupBuilder) -> Result<Action, InputError> {
-    let of_rollout = |name: &str, command| Ok(Action::Rollout(rollout(name, value, place, builder)?, command));
+    let of_rollout = |name: &str, command| {
+        let place = if value.is_string() { place.clone() } else { place.key("rollout") };
+        Ok(action(target(name, &place, builder)?, command))
+    };
     let selector = |text: Option<String>| {
         text.map(|text| text.parse::<SiteSelector>().map_err(|why| place.key("selector").error(why))).transpose()
     };
@@ -104,7 +107,19 @@ fn fields<T: DeserializeOwned>(verb: Verb, value: &Value, place: &Place) -> Resu
     }
 }
 
-fn rollout(name: &str, value: &Value, place: &Place, builder: &SetupBuilder) -> Result<Key, InputError> {
-    let place = if value.is_string() { place.clone() } else { place.key("rollout") };
-    Ok(find(builder, Kind::ClusterGroupUpgrade, name, &place)?.0)
+/// The rollout that a name means, or after `campaign/` the campaign. With no campaign, that may be a namespace.
+pub(super) fn target(name: &str, place: &Place, builder: &SetupBuilder) -> Result<(Kind, Key), InputError> {
+    let (kind, name) = match name.strip_prefix("campaign/").filter(|_| !builder.campaigns.is_empty()) {
+        Some(name) => (Kind::Campaign, name),
+        None => (Kind::ClusterGroupUpgrade, name),
+    };
+    let is_a_campaign = kind != Kind::Campaign && builder.campaigns.iter().any(|it| it.key.name == name);
+    match find(builder, kind, name, place) {
+        Err(_) if is_a_campaign => Err(place.error(format!("{name} is a campaign: write campaign/{name}"))),
+        found => Ok((kind, found?.0)),
+    }
+}
+
+pub(super) fn action((kind, key): (Kind, Key), command: Command) -> Action {
+    if kind == Kind::Campaign { Action::Campaign(key, command) } else { Action::Rollout(key, command) }
 }

@@ -165,6 +165,9 @@ pub struct Behaviour {
     pub takes: RangeInclusive<TimeDelta>,
     /// The same for particular policies, by name.
     pub policy_takes: BTreeMap<Name, RangeInclusive<TimeDelta>>,
+    /// It finishes each at the nearest multiple of this since zero, unless that is no later than its start. An engine has
+    /// less to do if many sites finish at once.
+    pub rounds_to: TimeDelta,
     /// How long it takes to answer a changed template, or a switch of the action. `takes` includes this.
     pub lag: TimeDelta,
     /// The policies that it complies with from the outset, in the text that it first gets.
@@ -234,6 +237,7 @@ impl Default for Behaviour {
         Behaviour {
             takes: TimeDelta::minutes(1)..=TimeDelta::minutes(1),
             policy_takes: BTreeMap::new(),
+            rounds_to: TimeDelta::zero(),
             compliant: Policies::None,
             never: Policies::None,
             fails_at_first: Policies::None,

@@ -334,7 +334,7 @@ impl Site {
         let covers = |made: &Applied| wanted.iter().all(|(name, demand)| made.get(name) == Some(demand));
         if wanted.is_empty() || !state.change.as_ref().is_some_and(|(_, made)| covers(made)) {
             // The hub that a run begins with is as the setup says, even if a root policy is `enforce`.
-            let done_at = || now.max(TimeDelta::zero()).checked_add(&self.takes(policy)).unwrap_or(TimeDelta::MAX);
+            let done_at = || self.done_at(policy, now.max(TimeDelta::zero()));
             let change = (!wanted.is_empty()).then(|| (done_at(), wanted));
             self.policies.entry(policy.clone()).or_default().change = change;
         }
@@ -373,7 +373,16 @@ impl Site {
         (self.draw(&behaviour.takes, name), behaviour.fails)
     }
 
-    pub fn takes(&self, policy: &Key) -> TimeDelta {
+    /// When it is done with a policy or a template that it begins at `start`.
+    pub fn done_at(&self, policy: &Key, start: TimeDelta) -> TimeDelta {
+        let Some(exact) = start.checked_add(&self.takes(policy)) else { return TimeDelta::MAX };
+        let step = self.behaviour.rounds_to.num_seconds();
+        let rounded =
+            (exact.num_seconds() + step / 2).checked_div(step).and_then(|it| TimeDelta::try_seconds(it * step));
+        rounded.filter(|rounded| *rounded > start).unwrap_or(exact)
+    }
+
+    fn takes(&self, policy: &Key) -> TimeDelta {
         let Behaviour { takes, policy_takes, .. } = &self.behaviour;
         let by_pattern = || policy_takes.iter().find(|(name, _)| is_pattern_of(name, &policy.name)).map(|(_, it)| it);
         self.draw(policy_takes.get(&policy.name).or_else(by_pattern).unwrap_or(takes), &policy.name)

@@ -116,16 +116,20 @@ impl WorkAgent {
             return;
         }
         let spec = work.spec();
-        let (takes, has_rules) = (site.takes(&state.template), feedback_rules(&spec).next().is_some());
+        let (done_at, has_rules) = (
+            site.done_at(&state.template, state.applied_at.unwrap_or(hub.queue.now())),
+            feedback_rules(&spec).next().is_some(),
+        );
         let applied_at = *state.applied_at.get_or_insert_with(|| {
             state.is_failing = site.begin_try(&state.template);
-            hub.queue.after(takes, Scheduled::Work(key.clone()));
+            hub.queue.at(done_at, Scheduled::Work(key.clone()));
             if has_rules {
                 hub.queue.after(STATUS_SYNC, Scheduled::Work(key.clone()));
             }
             _ = hub.server.patch(Kind::ManifestWork, key, Part::Main, &finalizers(&[FINALIZER]));
             hub.queue.now()
         });
+        let takes = done_at - applied_at;
         let phase = match hub.queue.now() - applied_at {
             age if age >= takes && site.fails_stage(&state.template) => Phase::Failed,
             age if age >= takes && site.can_meet(&state.template) && !state.is_failing => Phase::Done,

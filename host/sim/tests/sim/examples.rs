@@ -37,6 +37,16 @@ fn inputs(folder: &Path) -> Vec<Vec<Source>> {
                 scaled("fleet.yaml", "clusters: 3500", "clusters: 9").text().replace("percent: 2", "percent: 20");
             vec![Source::new("fleet.yaml", fleet), scaled(rollout, "maxConcurrency: 500", "maxConcurrency: 3")]
         })),
+        // A site for each ring, and one that joins. The soaks are short enough for one week.
+        "eus-campaign" => {
+            let campaign =
+                scaled("campaign.yaml", "count: 50", "count: 1").text().replace("48h", "1h").replace("24h", "1h");
+            let scenario =
+                scaled("scenario.yaml", "clusters: 3500", "clusters: 4").text().replace("field: 3492", "field: 24");
+            let scenario = scenario.replace("percent: 1,", "percent: 0,").replace("over: 21d", "over: 1d");
+            let scenario = scenario + "edits: [{at: 40h, approve: campaign/to-4-18}]";
+            vec![vec![Source::new("campaign.yaml", campaign), Source::new("scenario.yaml", scenario)]]
+        }
         "ansible-job" | "change-ticket" | "silence-alarms" => {
             vec![["plugin.yaml", "example"].into_iter().flat_map(find).collect()]
         }

@@ -33,6 +33,7 @@ mod owned_objects;
 mod pause;
 mod placements;
 mod planning;
+mod plans;
 mod plugins;
 mod policies;
 mod preparation;

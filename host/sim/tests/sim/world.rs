@@ -67,3 +67,17 @@ fn a_change_under_way_finishes_offline_and_is_reported_on_return() {
     });
     assert_eq!(news, ["0:30 online false", "5:00 online true", "5:00 compliant true"]);
 }
+
+#[test]
+fn a_site_that_rounds_its_times_finishes_on_the_nearest_mark_after_its_start() {
+    let done_at = |hub: Hub, takes| {
+        let run = hub.takes("a", takes).site("a", |site| site.rounds_to = time("5:00")).cgu([]).play();
+        run.lines(|what| matches!(what, TraceEvent::Compliance { compliant: true, .. }).then(|| "done".into())).concat()
+    };
+    for hub in [hub(&["a"], &["p"]), works_hub(&["a"], &["w"])] {
+        assert_eq!(
+            ["2:00", "7:00", "8:00"].map(|takes| done_at(hub.clone(), takes)),
+            ["2:00 done", "5:00 done", "10:00 done"]
+        );
+    }
+}
