@@ -202,8 +202,8 @@ impl<'a> CampaignRollout<'a> {
     pub(super) fn turns(&self) -> HashMap<Name, Turn, FastHash> {
         let mut turns = HashMap::default();
         let is_cleanup = |actions: &[Action]| actions == [Action::AbortOnFailure];
-        let plan = self.ibgu.iter().flat_map(|ibgu| &ibgu.spec.plan).map(|step| step.actions.as_slice());
-        let last = plan.filter(|actions| !is_cleanup(actions)).next_back().unwrap_or_default();
+        let mut plan = self.ibgu.iter().flat_map(|ibgu| &ibgu.spec.plan).map(|step| step.actions.as_slice());
+        let last = plan.rfind(|actions| !is_cleanup(actions)).unwrap_or_default();
         // Until a rollout starts, it is planned afresh at every change.
         let has_started = |cgu: &Cgu| cgu.status.tranche.start.is_some() || verdict(cgu).is_some();
         for (actions, cgu) in self.cgus.iter().filter(|(actions, cgu)| !is_cleanup(actions) && has_started(cgu)) {
