@@ -61,7 +61,7 @@ fn a_mistake_in_a_scenario_is_refused_with_its_line() {
         (
             "sites:\n- takes: 1m\n  never: true",
             "15: sites[0].never: unknown field `never`, expected one of `clusters`, `selector`, `percent`, `policies`, \
-             `takes`, `complies`, `violation`, `breaksAfter`, `offlineAfter`, `offline`, `cutOff`, `lag`, `undoes`, \
+             `takes`, `complies`, `failsFirst`, `violation`, `breaksAfter`, `offlineAfter`, `offline`, `cutOff`, `lag`, `undoes`, \
              `finishesAfterWithdrawal`, `preCaching`, `backup`",
         ),
         ("seed: '7'", "13: seed: \"7\" is not a whole number: write digits only, without quotes"),

@@ -23,6 +23,15 @@ impl SetupBuilder {
                 all.push((verb, manifest, manifest.place.key("spec").parse::<RequestSpec>(&manifest.value["spec"])?));
             }
         }
+        // The CRD says this in a rule, which the check against its schema does not read.
+        for (_, manifest, spec) in all.iter().filter(|(verb, ..)| !verb.is_hub_wide()) {
+            let fault = match (spec.rollout.is_empty(), spec.campaign.is_empty()) {
+                (true, true) => "missing: name a rollout, or a campaign in spec.campaign",
+                (false, false) => "stands beside spec.campaign: name either a rollout or a campaign",
+                _ => continue,
+            };
+            return Err(manifest.place.key("spec").key("rollout").error(fault));
+        }
         if is_lint {
             return Ok(());
         }
