@@ -48,8 +48,7 @@ pub fn simulate_with(input: &Input, scenario: &Scenario, plugins: Plugins) -> Re
         builder.monitor_plugins();
     }
     let until = scenario.until.unwrap_or_else(|| builder.horizon());
-    let mut hubs = builder.take_hubs().start(plugins).map_err(|error| builder.locate(error))?;
-    let stop = hubs.run(until).map_err(|error| builder.locate(error))?;
+    let (hubs, stop) = builder.take_hubs().play(plugins, until, |_| false).map_err(|error| builder.locate(error))?;
     Ok(Report::new(builder, &hubs, stop))
 }
 

@@ -23,15 +23,13 @@ use crate::{
     input::{Input, InputError, Remarks},
     report::{CampaignOutcome, Ending},
     scenario::Scenario,
-    world::{LinkedHubs, Plugins, Setup, Stop, WorldError},
+    world::{LinkedHubs, Plugins, Setup, WorldError},
 };
 
 /// How long an approval takes in the likely and in the late run.
 const APPROVALS: [TimeDelta; 2] = [TimeDelta::minutes(1), TimeDelta::days(1)];
 /// Past this many sites, they finish on marks this far apart. The engine looks at a whole rollout whenever one does.
 const ROUNDING: (usize, TimeDelta) = (1000, TimeDelta::minutes(5));
-/// How often a run looks whether the campaign has ended.
-const STRIDE: TimeDelta = TimeDelta::hours(1);
 /// The labels that a calendar goes by if none is asked for: the first that some site has.
 const REGIONS: [&str; 2] = ["region", "topology.kubernetes.io/region"];
 
@@ -243,12 +241,7 @@ impl Player {
         }
         let campaigns = setups.top.objects.iter_mut().filter(|(kind, _)| *kind == Kind::Campaign);
         campaigns.zip(concurrency).for_each(|((_, it), most)| deadline::set_concurrency(&mut it["spec"], most));
-        let mut hubs = setups.start(self.plugins.clone())?;
-        while hubs.run(limit.min(hubs.now() + STRIDE))? == Stop::Limit && hubs.now() < limit {
-            if self.verdict(&hubs).is_ok() {
-                break;
-            }
-        }
+        let (hubs, _) = setups.play(self.plugins.clone(), limit, |hubs| self.verdict(hubs).is_ok())?;
         Ok(hubs)
     }
 

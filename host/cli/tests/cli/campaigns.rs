@@ -129,6 +129,13 @@ fn a_campaign_spans_hubs_and_does_not_end_while_one_is_cut_off() {
 }
 
 #[test]
+fn a_campaign_over_hubs_is_not_played_for_a_year_if_nobody_resumes_it() {
+    let report = play(ON_HUBS, "clusters: 2, hubs: 1, edits: [{at: 0s, pause: campaign/eus}]");
+    let notes = report["notes"].to_string();
+    assert!(report["campaigns"][0]["reason"] == "Paused" && notes.contains("stopped playing at 48:"), "{notes}");
+}
+
+#[test]
 fn given_clusters_are_hubs_or_sites_by_their_labels_and_a_claim_gives_the_version() {
     let claim = "status: {clusterClaims: [{name: version.openshift.io, value: 4.16.3}]}\n";
     let sites = [cluster("a", "role: site, lab: 'true'"), cluster("b", "role: site")].map(|site| site + claim).concat();

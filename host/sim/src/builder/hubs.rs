@@ -6,18 +6,22 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use kube::core::Selector;
 use serde_json::{Value, json};
-use tranche_api::{Key, Kind, Labels, Name, labels};
+use tranche_api::{Key, Kind, Labels, Name, campaign::CampaignStatus, condition::Condition, labels};
 
 use super::{Cluster, Origin, SetupBuilder, fleet::labels_for, key_of};
 use crate::{
     input::{Input, InputError},
     scenario::{Scenario, no_such},
     text::count,
-    world::{Binding, Edit, LinkedHub, LinkedHubs, Plugins, Setup, WorldError},
+    world::{Binding, Edit, LinkedHub, LinkedHubs, Plugins, Setup, Stop, WorldError},
 };
 
 /// How many hubs are made up, unless the user says.
 const DEFAULT_HUBS: usize = 2;
+/// How often a run looks whether it can stop.
+const STRIDE: TimeDelta = TimeDelta::hours(1);
+/// For how long a campaign over hubs is played on while it waits for someone. It is longer than a plan's approvals take.
+const PATIENCE: TimeDelta = TimeDelta::days(2);
 
 /// What linked hubs are made from. Without a campaign that spans hubs, there is only the top one.
 #[derive(Clone)]
@@ -31,9 +35,44 @@ impl HubSetups {
         [&mut self.top].into_iter().chain(self.others.iter_mut().filter_map(|hub| hub.setup.as_mut()))
     }
 
-    pub fn start(self, plugins: Plugins) -> Result<LinkedHubs, WorldError> {
-        LinkedHubs::new(self.top, self.others, plugins)
+    /// Plays until nothing more can happen, up to `limit`, or until `is_done`, which is asked once an hour. A top hub
+    /// renews its grants for ever, so this also stops once its campaign has long waited for someone who will not come.
+    pub fn play(
+        mut self,
+        plugins: Plugins,
+        limit: TimeDelta,
+        is_done: impl Fn(&LinkedHubs) -> bool,
+    ) -> Result<(LinkedHubs, Stop), WorldError> {
+        let (spans_hubs, mut busy_at) = (!self.others.is_empty(), self.last_change());
+        let mut hubs = LinkedHubs::new(self.top, self.others, plugins)?;
+        loop {
+            let stop = hubs.run(limit.min(hubs.now() + STRIDE))?;
+            if spans_hubs && !hubs.top().view().campaigns.values().all(|it| waits_for_someone(&it.status)) {
+                busy_at = busy_at.max(hubs.now());
+            }
+            let is_stalled = spans_hubs && hubs.now() > busy_at + PATIENCE;
+            if stop == Stop::Quiet || hubs.now() >= limit || is_stalled || is_done(&hubs) {
+                return Ok((hubs, stop));
+            }
+        }
     }
+
+    /// When the last edit is made, or the last outage that ends does.
+    fn last_change(&mut self) -> TimeDelta {
+        let mut times = self.others.iter().flat_map(|hub| &hub.cut_off).map(|outage| outage.end).collect_vec();
+        for setup in self.all_mut() {
+            let outages = setup.sites.values().flat_map(|site| site.offline.iter().chain(&site.cut_off));
+            times.extend(outages.map(|outage| outage.end).chain(setup.edits.iter().map(|(at, _)| *at)));
+        }
+        times.into_iter().filter(|time| *time < TimeDelta::MAX).max().unwrap_or_default()
+    }
+}
+
+/// Whether only a person, or a hub that comes back, can let a campaign go on.
+fn waits_for_someone(status: &CampaignStatus) -> bool {
+    let is_waiting = |it: &Condition| ["Paused", "WaitingForApproval", "WaitingForHubs"].contains(&it.reason.as_str());
+    let is_held = status.hold.is_some() || status.counts.held_rollouts + status.counts.unapproved_rollouts > 0;
+    status.counts.in_flight + status.counts.retrying == 0 && (is_held || status.conditions.iter().any(is_waiting))
 }
 
 impl SetupBuilder {
