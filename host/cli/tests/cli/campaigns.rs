@@ -35,11 +35,11 @@ fn play(more: &str, keys: &str) -> Value {
 
 /// How many sites succeeded, are stragglers, and count at all.
 fn counts(report: &Value) -> [u64; 3] {
-    ["succeeded", "stragglers", "total"].map(|field| report["campaigns"][0]["counts"][field].as_u64().unwrap())
+    ["succeeded", "stragglers", "total"].map(|field| report["campaigns"][0]["counts"][field].as_u64().expect("a count"))
 }
 
 fn events<'a>(report: &'a Value, event: &str) -> Vec<&'a Value> {
-    report["timeline"].as_array().unwrap().iter().filter(|entry| entry["event"] == event).collect()
+    report["timeline"].as_array().expect("a timeline").iter().filter(|entry| entry["event"] == event).collect()
 }
 
 #[test]

@@ -12,9 +12,9 @@ fn findings(manifests: &str) -> Vec<String> {
     let run = tranche("lint in.yaml -o json", manifests);
     let lint: serde_json::Value = run.stdout.parse().expect(&run.stderr);
     let line = |it: &serde_json::Value| {
-        ["severity", "reason", "source", "message"].map(|field| it[field].as_str().unwrap()).join(" ")
+        ["severity", "reason", "source", "message"].map(|field| it[field].as_str().expect("text")).join(" ")
     };
-    lint["findings"].as_array().unwrap().iter().map(line).collect()
+    lint["findings"].as_array().expect("a list").iter().map(line).collect()
 }
 
 #[track_caller]

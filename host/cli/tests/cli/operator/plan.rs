@@ -28,11 +28,11 @@ fn plan(manifests: &str, flags: &str) -> (Option<i32>, Value) {
 }
 
 fn nights(plan: &Value, field: &str) -> Value {
-    plan["nights"].as_array().unwrap().iter().map(|night| night[field].clone()).collect()
+    plan["nights"].as_array().expect("a list").iter().map(|night| night[field].clone()).collect()
 }
 
 fn total(plan: &Value, field: &str, name: &str) -> u64 {
-    nights(plan, field).as_array().unwrap().iter().filter_map(|counts| counts[name].as_u64()).sum()
+    nights(plan, field).as_array().expect("a list").iter().filter_map(|counts| counts[name].as_u64()).sum()
 }
 
 /// A fiftieth of the fleet, since the whole takes minutes in an unoptimised build.
