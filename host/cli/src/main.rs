@@ -16,6 +16,7 @@ mod status;
 mod steer;
 mod target;
 mod teardown;
+mod ui;
 
 use std::{env, process::ExitCode};
 
@@ -48,6 +49,8 @@ enum Command {
     History(history::Args),
     /// Show the fleet's versions, availability, work in flight and stragglers
     Fleet(fleet::Args),
+    /// Serve a live page of a hub, a saved copy or a simulation
+    Ui(ui::Args),
     /// Start no other site, and let those in flight finish
     Pause(steer::Args),
     /// Let a paused, held or disabled rollout go on
@@ -103,6 +106,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(args),
         Command::History(args) => history::run(args),
         Command::Fleet(args) => fleet::run(args),
+        Command::Ui(args) => ui::run(args),
         Command::Pause(args) => steer::run(args, operator::Command::Pause),
         Command::Resume(args) => steer::run(args, operator::Command::Resume),
         Command::Cancel(args) => steer::run(args, operator::Command::Cancel),

@@ -14,9 +14,10 @@ use tranche_core::{
     operator::{self, Command, Decision, HubState, Note, Refused, RolloutStatus, SiteSelector, Summary},
 };
 
+pub use self::{outcome::Outcome, writes::Options};
 use self::{
-    outcome::{Outcome, done_to_any, refuse},
-    writes::{Options, patch, undone_by_git},
+    outcome::{done_to_any, exit_code, refuse},
+    writes::{patch, undone_by_git},
 };
 use crate::{
     show,
@@ -83,12 +84,19 @@ pub fn skip(Skip { args, sites, selector }: Skip) -> anyhow::Result<ExitCode> {
 }
 
 pub fn run(Args { name, options, scope }: Args, command: Command) -> anyhow::Result<ExitCode> {
-    let session = scope.connect()?;
-    let (Subject::Rollout(own) | Subject::Campaign(own)) = &name;
-    let run_once = if name.rollout().is_some() { steer_rollout } else { campaign::run };
+    exit_code(give(&scope.connect()?, &name, &command, &options).and_then(|outcomes| match name {
+        Subject::Rollout(_) => outcomes.iter().try_for_each(|outcome| outcome.print(&options)),
+        Subject::Campaign(_) => campaign::print(&outcomes, &options),
+    }))
+}
+
+/// Gives a command, and prints nothing of its outcome.
+pub fn give(session: &Session, name: &Subject, command: &Command, options: &Options) -> anyhow::Result<Vec<Outcome>> {
+    let (Subject::Rollout(own) | Subject::Campaign(own)) = name;
+    let give_once = if name.rollout().is_some() { steer_rollout } else { campaign::give };
     for _ in 0..TRIES {
-        if let Some(code) = run_once(&session, own, &command, &options)? {
-            return Ok(code);
+        if let Some(outcomes) = give_once(session, own, command, options)? {
+            return Ok(outcomes);
         }
     }
     bail!("{} keeps changing, and was not edited: try again", session.key(own))
@@ -100,7 +108,7 @@ fn steer_rollout(
     name: &Name,
     command: &Command,
     options: &Options,
-) -> anyhow::Result<Option<ExitCode>> {
+) -> anyhow::Result<Option<Vec<Outcome>>> {
     let (key, from) = (session.key(name), options.requester(session)?);
     let fleet = match command {
         Command::Skip { selector: Some(_), .. } => session.fleet()?,
@@ -116,9 +124,9 @@ fn steer_rollout(
         Ok(decision) => decision,
         Err(refused @ Refused::Held(hold)) => {
             let remedy = format!("{}. {}", summary.message, summary.remedy_for(hold, show::program()));
-            return Ok(Some(refuse(&key.to_string(), &refused, Some(remedy))));
+            return Err(refuse(&key.to_string(), &refused, Some(remedy)));
         }
-        Err(refused) => return Ok(Some(refuse(&key.to_string(), &refused, None))),
+        Err(refused) => return Err(refuse(&key.to_string(), &refused, None)),
     };
     if !options.dry_run && !patch(session, Kind::ClusterGroupUpgrade, &cgu.metadata, &decision)? {
         return Ok(None);
@@ -132,7 +140,7 @@ fn steer_rollout(
         rollout: Some(summary),
         decision,
     };
-    outcome.print(options).map(|()| Some(ExitCode::SUCCESS))
+    Ok(Some(vec![outcome]))
 }
 
 /// What has become of the rollout, where that is not what becomes of any subject.

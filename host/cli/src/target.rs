@@ -15,7 +15,7 @@ use tranche_sim::input::{Input, RolloutFilter, Source, saved::SavedHub};
 
 use crate::{run::HubArgs, show};
 
-pub use campaigns::CampaignSnapshot;
+pub use campaigns::{CampaignSnapshot, last_heard};
 pub use reader::{Reader, both, or_warn};
 
 /// Which hub, and where in it.
@@ -24,7 +24,7 @@ pub use reader::{Reader, both, or_warn};
 pub struct HubScope {
     /// The namespace [default: that of the kubeconfig's context]
     #[arg(short, long, value_parser = name)]
-    namespace: Option<Name>,
+    pub namespace: Option<Name>,
     #[command(flatten)]
     hub: HubArgs,
 }
@@ -33,7 +33,7 @@ pub struct HubScope {
 pub struct Session {
     pub client: CguClient,
     pub namespace: Name,
-    pub runtime: Runtime,
+    pub runtime: Arc<Runtime>,
 }
 
 impl HubScope {
@@ -50,10 +50,19 @@ impl HubScope {
 impl Session {
     /// In this namespace, or else that of the kubeconfig's context.
     pub fn open(hub: &HubArgs, namespace: Option<Name>) -> anyhow::Result<Session> {
-        let runtime = Runtime::new()?;
+        let runtime = Arc::new(Runtime::new()?);
         let client = CguClient(runtime.block_on(tranche_hub::connect(hub.kubeconfig.as_deref(), hub.context.clone()))?);
         let own = || name(client.namespace()).map_err(|cause| anyhow!("the kubeconfig's namespace: {cause}"));
         Ok(Session { namespace: namespace.map_or_else(own, Ok)?, client, runtime })
+    }
+
+    /// The same connection, for another namespace.
+    pub fn in_namespace(&self, namespace: Name) -> Session {
+        Session { client: CguClient(self.client.0.clone()), namespace, runtime: self.runtime.clone() }
+    }
+
+    pub fn user(&self) -> anyhow::Result<String> {
+        self.runtime.block_on(self.client.user()).context("cannot ask the hub who you are")
     }
 
     pub fn key(&self, name: &Name) -> Key {

@@ -63,6 +63,16 @@ impl CguClient {
         namespace: &str,
         label_selector: Option<String>,
     ) -> Result<Vec<Object>, RequestError> {
+        Ok(self.listed(kind, namespace, label_selector).await?.0)
+    }
+
+    /// The same, and the `resourceVersion` to watch from.
+    pub(crate) async fn listed(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        label_selector: Option<String>,
+    ) -> Result<(Vec<Object>, String), RequestError> {
         let collection = http::collection(&kind.resource(), namespace);
         let (mut all, mut params) = (vec![], ListParams { label_selector, ..ListParams::default().limit(500) });
         loop {
@@ -72,7 +82,7 @@ impl CguClient {
                 all.push(Object::parse(kind, item.get()).map_err(|error| unanswered(&error))?);
             }
             if metadata.r#continue.is_empty() {
-                return Ok(all);
+                return Ok((all, metadata.resource_version));
             }
             params.continue_token = Some(metadata.r#continue);
         }

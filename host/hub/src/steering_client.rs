@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use serde::Deserialize;
 use serde_json::json;
-use tranche_api::{Kind, Meta, Name, labels, object::Body, plugin::RevocationSpec, steering::Verb};
+use tranche_api::{
+    Kind, Meta, Name, Resource, labels,
+    object::Body,
+    plugin::RevocationSpec,
+    plugin_call::{PluginCall, PluginCallSpec},
+    steering::Verb,
+};
 use tranche_core::{fleet::Fleet, operator::NewRequest, steering::Requests};
 use tranche_engine::RequestError;
 
@@ -15,6 +21,7 @@ use crate::{
     crds,
     http::{self, DEADLINE, FORBIDDEN, NOT_FOUND},
     request::FIELD_MANAGER,
+    watch::Page,
 };
 
 /// Why requests cannot be read or made.
@@ -53,6 +60,29 @@ impl CguClient {
             }
         }
         Ok(requests)
+    }
+
+    /// Whether the caller may make requests with a verb in a namespace, or about the hub if that is empty.
+    pub async fn may_request(&self, verb: Verb, namespace: &str) -> Result<bool, RequestError> {
+        let Resource { group, plural, .. } = Kind::Request(verb).resource();
+        let attributes = json!({ "verb": "create", "group": group, "resource": plural, "namespace": namespace });
+        let reviews = kube::core::Request::new("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
+        let review = http::create(&self.0, &reviews, &json!({ "spec": { "resourceAttributes": attributes } })).await?;
+        Ok(review["status"]["allowed"] == true)
+    }
+
+    /// The recorded calls of plugins, without the data that replays them.
+    pub async fn plugin_calls(&self) -> Result<Vec<PluginCallSpec>, RequestError> {
+        let calls = kube::core::Request::new(<PluginCall as kube::Resource>::url_path(&(), None));
+        let (mut all, mut params) = (vec![], ListParams::default().limit(50));
+        loop {
+            let page: Page<PluginCall> = http::parse(&http::fetch(&self.0, calls.list(&params), DEADLINE).await?)?;
+            all.extend(page.items.into_iter().map(|call| PluginCallSpec { data: String::new(), ..call.spec }));
+            if page.metadata.r#continue.is_empty() {
+                return Ok(all);
+            }
+            params.continue_token = Some(page.metadata.r#continue);
+        }
     }
 
     /// The managed clusters.

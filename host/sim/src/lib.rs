@@ -60,3 +60,24 @@ pub fn simulate_runs(input: &Input, mut scenario: Scenario, runs: u64) -> Result
         simulate_with(input, &scenario, plugins.clone())
     }))
 }
+
+/// Plays the input as [`simulate`] does, and shows `look` the hub at 0:00 and at the end. In between it does so after
+/// each stretch of time that `look` asks for, which must be positive.
+pub fn observe(
+    input: &Input,
+    scenario: &Scenario,
+    mut look: impl FnMut(&world::World) -> chrono::TimeDelta,
+) -> Result<input::Remarks, Error> {
+    let plugins = Plugins::new()?;
+    let mut builder = SetupBuilder::new(input, scenario, &plugins)?;
+    let (until, mut limit) = (builder.horizon(), chrono::TimeDelta::zero());
+    let mut world = builder.world(plugins)?;
+    loop {
+        let stop = world.run(limit).map_err(|error| builder.locate(error))?;
+        let stretch = look(&world);
+        if stop == world::Stop::Quiet || limit >= until {
+            return Ok(Report::new(builder, &world, stop).remarks);
+        }
+        limit = until.min(limit + stretch);
+    }
+}

@@ -339,6 +339,21 @@ impl World {
         self.hub.server.list(kind).map(|stored| stored.as_json())
     }
 
+    /// The same, as the engine reads them, in no order.
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &tranche_api::Object> {
+        self.hub.server.list(kind).map(|stored| &stored.object)
+    }
+
+    /// One of them.
+    pub fn object(&self, kind: Kind, key: &Key) -> Option<&tranche_api::Object> {
+        self.hub.server.get(kind, key).map(|stored| &stored.object)
+    }
+
+    /// What the clock reads.
+    pub fn time(&self) -> Time {
+        self.hub.time()
+    }
+
     /// Whether a root policy's status shows a cluster as compliant; `None` if it does not list it.
     pub fn compliance(&self, policy: &Key, cluster: &str) -> Option<bool> {
         self.hub.server.get(Kind::Policy, policy)?.compliance()?.get(cluster)

@@ -1,7 +1,5 @@
 //! The steering commands, given a campaign.
 
-use std::process::ExitCode;
-
 use anyhow::Context;
 use serde_json::json;
 use tranche_api::{Kind, Name};
@@ -14,7 +12,12 @@ use super::{
 use crate::target::{self, Session, or_warn};
 
 /// Gives a command once. Returns `None` if the campaign changed under its patch.
-pub fn run(session: &Session, name: &Name, command: &Command, options: &Options) -> anyhow::Result<Option<ExitCode>> {
+pub fn give(
+    session: &Session,
+    name: &Name,
+    command: &Command,
+    options: &Options,
+) -> anyhow::Result<Option<Vec<Outcome>>> {
     let (key, from) = (session.key(name), options.requester(session)?);
     let read = session.runtime.block_on(session.client.campaign(&key));
     let (campaign, whole) = read.with_context(|| format!("cannot read campaign {key}"))?;
@@ -30,7 +33,7 @@ pub fn run(session: &Session, name: &Name, command: &Command, options: &Options)
         Err(refused) => {
             let summary = CampaignSummary::of(&campaign, &hub, from.now);
             let cause = summary.condition().filter(|_| matches!(refused, Refused::CampaignHeld(_)));
-            return Ok(Some(refuse(&format!("campaign {key}"), &refused, cause.map(|it| it.message.clone()))));
+            return Err(refuse(&format!("campaign {key}"), &refused, cause.map(|it| it.message.clone())));
         }
     };
     let mut outcomes = vec![];
@@ -51,10 +54,14 @@ pub fn run(session: &Session, name: &Name, command: &Command, options: &Options)
             decision,
         });
     }
+    Ok(Some(outcomes))
+}
+
+pub fn print(outcomes: &[Outcome], options: &Options) -> anyhow::Result<()> {
     let data = json!({ "items": outcomes.iter().map(|it| it.data(options.dry_run)).collect::<Vec<_>>() });
     options
         .output
         .print(&data, || outcomes.iter().map(|it| it.text(options.dry_run)).collect::<Vec<_>>().join("\n"))?;
     outcomes.iter().for_each(Outcome::warn);
-    Ok(Some(ExitCode::SUCCESS))
+    Ok(())
 }

@@ -10,7 +10,7 @@ use tranche_core::{
 };
 
 use super::{
-    outcome::{HUB, Outcome, refuse},
+    outcome::{HUB, Outcome, exit_code, refuse},
     writes::{self, Options},
 };
 use crate::{run::HubArgs, show, target::Session};
@@ -43,21 +43,35 @@ fn time(text: &str) -> Result<Time, &'static str> {
 }
 
 pub fn freeze(Freeze { until, args }: Freeze) -> anyhow::Result<ExitCode> {
-    let whose = args.selector.as_ref().map(|it| format!(" on the sites with {it}")).unwrap_or_default();
-    let end = until.map(|time| format!(" until {}", show::moment(time))).unwrap_or_default();
-    let done = format!("frozen{whose}{end}: sites in flight finish, and no other starts");
-    run(&args, &HubCommand::Freeze { selector: args.selector.clone(), until }, done)
+    run(&args, &HubCommand::Freeze { selector: args.selector.clone(), until })
 }
 
 pub fn unfreeze(args: Args) -> anyhow::Result<ExitCode> {
-    let done = format!("unfrozen{}", args.selector.as_ref().map(|it| format!(" for {it}")).unwrap_or_default());
-    run(&args, &HubCommand::Unfreeze { selector: args.selector.clone() }, done)
+    run(&args, &HubCommand::Unfreeze { selector: args.selector.clone() })
 }
 
-fn run(Args { selector, options, hub }: &Args, command: &HubCommand, done: String) -> anyhow::Result<ExitCode> {
-    let (session, verb) = (Session::open(hub, None)?, command.verb());
-    let from = options.requester(&session)?;
-    let mut requests = writes::requests(&session, &[Verb::Freeze, Verb::Unfreeze], verb)?;
+fn run(Args { options, hub, .. }: &Args, command: &HubCommand) -> anyhow::Result<ExitCode> {
+    exit_code(give(&Session::open(hub, None)?, command, options).and_then(|outcome| outcome.print(options)))
+}
+
+fn done(command: &HubCommand) -> String {
+    match command {
+        HubCommand::Freeze { selector, until } => {
+            let whose = selector.as_ref().map(|it| format!(" on the sites with {it}")).unwrap_or_default();
+            let end = until.map(|time| format!(" until {}", show::moment(time))).unwrap_or_default();
+            format!("frozen{whose}{end}: sites in flight finish, and no other starts")
+        }
+        HubCommand::Unfreeze { selector } => {
+            format!("unfrozen{}", selector.as_ref().map(|it| format!(" for {it}")).unwrap_or_default())
+        }
+    }
+}
+
+/// Gives a command, and prints nothing of its outcome.
+pub fn give(session: &Session, command: &HubCommand, options: &Options) -> anyhow::Result<Outcome> {
+    let (HubCommand::Freeze { selector, .. } | HubCommand::Unfreeze { selector }, verb) = (command, command.verb());
+    let from = options.requester(session)?;
+    let mut requests = writes::requests(session, &[Verb::Freeze, Verb::Unfreeze], verb)?;
     let needs_labels = match verb {
         Verb::Freeze => selector.is_some(),
         _ => requests.unlifted_freezes().any(|freeze| freeze.spec.selector.is_some()),
@@ -72,16 +86,11 @@ fn run(Args { selector, options, hub }: &Args, command: &HubCommand, done: Strin
     let decide = |cgus: &[Arc<Cgu>]| {
         operator::decide_for_hub(command, &from, HubState { cgus, requests: &requests, fleet: &fleet })
     };
-    let mut decision = match decide(&cgus) {
-        Ok(decision) => decision,
-        Err(refused) => return Ok(refuse(HUB, &refused, None)),
-    };
-    let name = options.create(&session, &decision)?;
+    let mut decision = decide(&cgus).map_err(|refused| refuse(HUB, &refused, None))?;
+    let name = options.create(session, &decision)?;
     // A freeze does not wait for a list of every rollout, which only serves to tell its effect.
     if verb == Verb::Freeze {
         decision = decide(&session.visible())?;
     }
-    Outcome { verb, subject: None, rollout: None, decision, name, done, warnings: vec![] }
-        .print(options)
-        .map(|()| ExitCode::SUCCESS)
+    Ok(Outcome { verb, subject: None, rollout: None, decision, name, done: done(command), warnings: vec![] })
 }

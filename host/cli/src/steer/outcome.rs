@@ -1,6 +1,6 @@
 //! Prints what a steering command did, would do, or was refused for.
 
-use std::process::ExitCode;
+use std::{fmt, process::ExitCode};
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -14,11 +14,32 @@ use crate::show::{self, printable};
 /// What the hub is called where a rollout would be named.
 pub const HUB: &str = "the hub";
 
-/// Prints a refusal, and gives the exit status.
-pub fn refuse(subject: &str, refused: &Refused, remedy: Option<String>) -> ExitCode {
+/// A command that its subject's state, or its own input, rules out.
+#[derive(Debug)]
+pub struct Refusal {
+    text: String,
+    is_bad_input: bool,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+pub fn refuse(subject: &str, refused: &Refused, remedy: Option<String>) -> anyhow::Error {
     let remedy = remedy.map(|text| format!(": {text}")).unwrap_or_default();
-    anstream::eprintln!("error: {}", printable(&format!("{subject} {refused}{remedy}")));
-    if refused.is_bad_input() { ExitCode::from(2) } else { ExitCode::FAILURE }
+    Refusal { text: format!("{subject} {refused}{remedy}"), is_bad_input: refused.is_bad_input() }.into()
+}
+
+/// Prints a refusal, and gives the exit status. Any other error is passed on.
+pub fn exit_code(printed: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
+    let Err(error) = printed else { return Ok(ExitCode::SUCCESS) };
+    let Refusal { text, is_bad_input } = error.downcast()?;
+    anstream::eprintln!("error: {}", printable(&text));
+    Ok(if is_bad_input { ExitCode::from(2) } else { ExitCode::FAILURE })
 }
 
 /// What has become of a rollout or a campaign, as a participle and what follows from that.
@@ -84,19 +105,30 @@ impl Outcome {
     }
 
     pub fn text(&self, dry_run: bool) -> String {
-        let Decision { request, patch, sites, withdrawn, released, held, notes } = &self.decision;
-        let notes = notes.iter().map(|note| self.words(note));
+        let lists = self
+            .lists()
+            .map(|(heading, names)| format!("{heading}: {}", if dry_run { names.join(", ") } else { some(&names) }));
+        let details = lists.chain(self.notes(dry_run)).map(|line| format!("  {line}"));
+        std::iter::once(self.headline(dry_run)).chain(details).map(|line| printable(&line)).join("\n")
+    }
+
+    pub fn headline(&self, dry_run: bool) -> String {
         let subject = match &self.subject {
             Some((Kind::Campaign, key)) => format!("campaign {key}"),
             Some((_, key)) => key.to_string(),
             None => HUB.into(),
         };
-        let headline = match (request, dry_run) {
+        match (&self.decision.request, dry_run) {
             (None, _) => format!("{subject} is unchanged: there is nothing to {}", self.verb.name()),
             (Some(_), true) => format!("{subject} would be {}", self.done),
             (Some(_), false) if self.subject.is_none() => format!("{subject} is {}", self.done),
             (Some(_), false) => format!("{subject} {}", self.done),
-        };
+        }
+    }
+
+    /// The sites and rollouts that it touches, each list with its heading.
+    pub fn lists(&self) -> impl Iterator<Item = (String, Vec<String>)> {
+        let Decision { sites, withdrawn, released, held, .. } = &self.decision;
         let is_stop = matches!(self.verb, Verb::Pause | Verb::Cancel | Verb::Skip | Verb::Freeze);
         let lists = [
             ("site", "withdrawn", withdrawn.iter().map(Name::to_string).collect_vec()),
@@ -108,14 +140,14 @@ impl Outcome {
             ("rollout", "released", released.iter().map(Key::to_string).collect()),
             ("rollout", "held", held.iter().map(Key::to_string).collect()),
         ];
-        let lists = lists.into_iter().filter(|(.., names)| !names.is_empty()).map(|(noun, what, names)| {
-            let shown = if dry_run { names.join(", ") } else { some(&names) };
-            format!("{} {what}: {shown}", count(names.len(), noun))
-        });
-        let patched =
-            patch.iter().map(|it| format!("It {} patched with {it}", if dry_run { "would be" } else { "was" }));
-        let details = lists.chain(patched).chain(notes).map(|line| format!("  {line}"));
-        std::iter::once(headline).chain(details).map(|line| printable(&line)).join("\n")
+        let lists = lists.into_iter().filter(|(.., names)| !names.is_empty());
+        lists.map(|(noun, what, names)| (format!("{} {what}", count(names.len(), noun)), names))
+    }
+
+    pub fn notes(&self, dry_run: bool) -> impl Iterator<Item = String> {
+        let (Decision { patch, notes, .. }, was) = (&self.decision, if dry_run { "would be" } else { "was" });
+        let patched = patch.iter().map(move |it| format!("It {was} patched with {it}"));
+        patched.chain(notes.iter().map(|note| self.words(note)))
     }
 
     fn words(&self, note: &Note) -> String {

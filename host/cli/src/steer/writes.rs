@@ -28,9 +28,12 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn new(reason: String, dry_run: bool) -> Options {
+        Options { reason, dry_run, output: Output::Text }
+    }
+
     pub fn requester(&self, session: &Session) -> anyhow::Result<Requester> {
-        let user = session.runtime.block_on(session.client.user()).context("cannot ask the hub who you are")?;
-        Ok(Requester { user: user.into(), reason: self.reason.trim().into(), now: show::now() })
+        Ok(Requester { user: session.user()?.into(), reason: self.reason.trim().into(), now: show::now() })
     }
 
     /// Creates a decision's request unless this is a dry run, and gives its name.

@@ -27,6 +27,12 @@ impl CampaignSnapshot {
     }
 }
 
+/// The latest moment that a campaign's status tells of.
+pub fn last_heard(StoredCampaign { status, .. }: &StoredCampaign) -> Option<Time> {
+    let rollouts = status.rollouts.iter().map(|it| it.ended_at.unwrap_or(it.created_at));
+    rollouts.chain(status.conditions.iter().map(|it| it.last_transition_time)).max()
+}
+
 fn hub_of(objects: impl IntoIterator<Item = Object>) -> Hub {
     let mut hub = Hub::default();
     for Object { key, body, .. } in objects {
@@ -88,9 +94,8 @@ impl Reader {
                 })?;
                 let mut hub = hub_of(saved.campaigns.clone());
                 hub.cgus.extend(saved.cgus.iter().map(|cgu| (cgu.metadata.key(), cgu.clone())));
-                let own = campaign.status.rollouts.iter().flat_map(|it| it.ended_at.or(Some(it.created_at)));
-                let times = own.chain(campaign.status.conditions.iter().map(|it| it.last_transition_time));
-                let at = times.chain(saved.cgus.iter().filter_map(|cgu| Summary::last_heard(cgu))).max();
+                let at =
+                    saved.cgus.iter().filter_map(|cgu| Summary::last_heard(cgu)).chain(last_heard(&campaign)).max();
                 (campaign, hub, at.unwrap_or_else(show::now))
             }
         };

@@ -118,6 +118,11 @@ impl Summary {
         Ok(Explanation { headline: format!("{name} in {}: {}", self.key(), state(site)), causes, diagnosis })
     }
 
+    /// The first causes of [`Summary::explain`], which are about the rollout as a whole.
+    pub fn obstacles(&self, program: &str) -> Vec<Cause> {
+        self.holds(&Remedies::new(self, program))
+    }
+
     /// What removes the cause of a hold.
     pub fn remedy_for(&self, hold: HoldReason, program: &str) -> String {
         Remedies::new(self, program).for_hold(hold)
