@@ -5,6 +5,7 @@
 
 mod account;
 pub mod audit;
+mod browser;
 pub mod chart;
 mod cli;
 mod control_plane;
@@ -35,6 +36,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use browser::{Browser, Ui};
 pub use cli::Cli;
 pub use controller::Controller;
 pub use fleet::Fleet;

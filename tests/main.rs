@@ -29,5 +29,6 @@ mod startup;
 mod steering;
 mod strategies;
 mod teardown;
+mod ui;
 mod upgrade_health;
 mod works;

@@ -15,7 +15,7 @@ use super::{
 /// Sites named `<name>-1`, `<name>-2` and so on, each with the label `fleet: <name>`, and the namespace `<name>` for
 /// their policies and rollouts. Tests on the shared hub keep apart by their names.
 pub struct Fleet<'a> {
-    pub(super) hub: &'a Hub,
+    pub hub: &'a Hub,
     pub name: &'static str,
     /// The same, for a Plugin of the same test.
     pub id: Unique,

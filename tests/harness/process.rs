@@ -60,7 +60,17 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command, log: &Path) -> Process {
-        let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(log).unwrap()).spawn();
+        Process::spawn(command.stdout(Stdio::null()).stderr(File::create(log).unwrap()), log)
+    }
+
+    /// The same, with its stdout in that file too.
+    pub fn start_printing(command: &mut Command, log: &Path) -> Process {
+        let file = File::create(log).unwrap();
+        Process::spawn(command.stdout(file.try_clone().unwrap()).stderr(file), log)
+    }
+
+    fn spawn(command: &mut Command, log: &Path) -> Process {
+        let started = command.stdin(Stdio::null()).spawn();
         let child = started.unwrap_or_else(|error| {
             panic!("cannot start {:?}: {error}. scripts/test finds or installs it", command.get_program())
         });
