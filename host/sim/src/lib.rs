@@ -71,12 +71,12 @@ pub fn observe(
     let plugins = Plugins::new()?;
     let mut builder = SetupBuilder::new(input, scenario, &plugins)?;
     let (until, mut limit) = (builder.horizon(), chrono::TimeDelta::zero());
-    let mut world = builder.world(plugins)?;
+    let mut hubs = builder.take_hubs().start(plugins).map_err(|error| builder.locate(error))?;
     loop {
-        let stop = world.run(limit).map_err(|error| builder.locate(error))?;
-        let stretch = look(&world);
+        let stop = hubs.run(limit).map_err(|error| builder.locate(error))?;
+        let stretch = look(hubs.top());
         if stop == world::Stop::Quiet || limit >= until {
-            return Ok(Report::new(builder, &world, stop).remarks);
+            return Ok(Report::new(builder, &hubs, stop).remarks);
         }
         limit = until.min(limit + stretch);
     }

@@ -50,6 +50,7 @@ apiVersion: tranche.dev/v1alpha1
 kind: Scenario
 start: 2026-03-14T22:00:00Z
 clusters: 3500
+versions: {4.17.20: 8, 4.17.12: 2}
 labels:
   region: [north, east, south, west]
   nic: {x710: 60, cx6: 38, e810: 2}

@@ -35,6 +35,11 @@ impl HubSetups {
         [&mut self.top].into_iter().chain(self.others.iter_mut().filter_map(|hub| hub.setup.as_mut()))
     }
 
+    /// Makes the hubs, at 0:00.
+    pub fn start(self, plugins: Plugins) -> Result<LinkedHubs, WorldError> {
+        LinkedHubs::new(self.top, self.others, plugins)
+    }
+
     /// Plays until nothing more can happen, up to `limit`, or until `is_done`, which is asked once an hour. A top hub
     /// renews its grants for ever, so this also stops once its campaign has long waited for someone who will not come.
     pub fn play(
@@ -44,7 +49,7 @@ impl HubSetups {
         is_done: impl Fn(&LinkedHubs) -> bool,
     ) -> Result<(LinkedHubs, Stop), WorldError> {
         let (spans_hubs, mut busy_at) = (!self.others.is_empty(), self.last_change());
-        let mut hubs = LinkedHubs::new(self.top, self.others, plugins)?;
+        let mut hubs = self.start(plugins)?;
         loop {
             let stop = hubs.run(limit.min(hubs.now() + STRIDE))?;
             if spans_hubs && !hubs.top().view().campaigns.values().all(|it| waits_for_someone(&it.status)) {
