@@ -11,7 +11,7 @@ impl Sandbox {
         let loaded = self.slots().get(&call.digest).and_then(|slot| slot.get().cloned());
         let loaded = loaded.ok_or_else(|| format_err!("it is not loaded"))?;
         let Ok(hook) = rollback::GuestIndices::new(&loaded.pre) else { return Ok(None) };
-        let mut store = self.runtime.store(Host::new(call, None, loaded.log.clone()));
+        let mut store = self.runtime.store(Host::new(call, None, loaded.log.clone(), Default::default()));
         let instance = loaded.pre.instantiate_async(&mut store).await?;
         Ok(Some(hook.load(&mut store, &instance)?.call_roll_back(&mut store).await?))
     }
