@@ -58,6 +58,8 @@ pub struct Delays {
     failed_calls: BTreeMap<(Key, Name), u32>,
     /// From when a watch or a request was held up, each time for no longer than [`FAULT_DELAY`].
     held_up: BTreeSet<TimeDelta>,
+    /// The last moment at which an engine that was down may start, and ask for its first lists.
+    starts_by: Option<TimeDelta>,
     /// The excuses without which a check would have failed.
     pub used: RefCell<BTreeSet<&'static str>>,
 }
@@ -94,6 +96,10 @@ impl Delays {
                     self.held_up.insert(now);
                 }
                 _ => {}
+            }
+            // A new engine's wait begins when it has its first lists.
+            if fault == Fault::WatchLag && Some(now) <= self.starts_by {
+                self.allow(Scope::Hub, Late::Deadline, now + FAULT_DELAY + WARM_UP);
             }
             match fault {
                 Fault::CrashBeforeWrite | Fault::CrashAfterWrite => self.engine_is_down(now + FAULT_DELAY),
@@ -148,6 +154,7 @@ impl Delays {
 
     /// Takes in that no engine runs until then.
     pub fn engine_is_down(&mut self, until: TimeDelta) {
+        self.starts_by = Some(until);
         self.allow(Scope::Hub, Late::Withdrawal, until + SHORT_PAUSE);
         self.allow(Scope::Hub, Late::Deadline, until + WARM_UP);
     }
