@@ -60,15 +60,22 @@ pub fn detail(summary: &CampaignSummary, now: Time) -> String {
         .chain(show::requests(&status.steering).map(|text| ("Asked", Some(text))));
     let facts = facts.filter_map(|(what, text)| Some(format!("{what:7}  {}", printable(&text?))));
     let rings = table(["RING", "PHASE"], status.rings.iter().map(|ring| ring_row(summary, ring)).collect());
-    let hubs = table(["HUB", "STATE"], status.hubs.iter().map(hub_row).collect());
+    let hubs =
+        table(["HUB", "STATE"], status.hubs.iter().map(|hub| hub_row(hub, status.completed_at.is_some())).collect());
     let running = summary.running.iter().map(|rollout| {
         let [ended, in_flight] = [SiteStatus::Complete, SiteStatus::InFlight].map(|it| rollout.with(it).count());
         let state = paint(show::phase_style(rollout), rollout.words());
         let (name, sites, message) = (printable(&rollout.name), rollout.sites.len(), printable(&rollout.message));
         format!("Rollout {name}  {state}  {ended} of {sites} complete, {in_flight} in flight: {message}")
     });
-    let estimate = (status.completed_at.is_none() && status.hubs.is_empty())
-        .then(|| format!("For its calendar, run: {} plan --from-hub -n {}", show::program(), key.namespace));
+    let estimate = (status.completed_at.is_none() && status.hubs.is_empty()).then(|| {
+        format!(
+            "For its calendar, run: {} plan --from-hub --campaign {} -n {}",
+            show::program(),
+            key.name,
+            key.namespace
+        )
+    });
     let parts = [
         title,
         facts.format("\n").to_string(),
@@ -96,11 +103,14 @@ fn table(headings: [&str; 2], rows: Vec<Row>) -> String {
 fn ring_row(summary: &CampaignSummary, ring: &RingStatus) -> Row {
     let approver =
         if ring.approved_by.is_empty() { String::new() } else { format!(", approved by {}", ring.approved_by) };
+    // The last ring has no other to pass the turn to, and ends with the campaign.
+    let is_over = ring.phase == RingPhase::Progressing && summary.campaign.status.completed_at.is_some();
     let (style, note) = match ring.phase {
         RingPhase::Passed => (GOOD, ring.passed_at.map(|time| format!("passed at {}{approver}", moment(time)))),
         RingPhase::Soaking => {
             (BUSY, soak_end(summary.campaign, &ring.name).map(|time| format!("until {}", moment(time))))
         }
+        RingPhase::Progressing if is_over => (PLAIN, None),
         RingPhase::Progressing => (BUSY, None),
         RingPhase::WaitingForApproval => (WARNING, None),
         RingPhase::Failing => (BAD, None),
@@ -109,14 +119,15 @@ fn ring_row(summary: &CampaignSummary, ring: &RingStatus) -> Row {
     let unsound = (ring.counts.unsound > 0).then(|| format!("{} unavailable or non-compliant", ring.counts.unsound));
     (
         ring.name.to_string(),
-        (format!("{:?}", ring.phase), style),
+        (if is_over { "Ended".into() } else { format!("{:?}", ring.phase) }, style),
         ring.counts,
         note.into_iter().chain(unsound).join("; "),
     )
 }
 
-fn hub_row(hub: &HubStatus) -> Row {
+fn hub_row(hub: &HubStatus, is_over: bool) -> Row {
     let (style, note) = match hub.state {
+        HubState::Reporting if is_over => (GOOD, String::new()),
         HubState::Reporting => (if hub.is_held { WARNING } else { GOOD }, hub.reason.to_string()),
         HubState::Silent => (BAD, format!("as last reported; it starts nothing after {}", moment(hub.grant.until))),
         HubState::Leaving => (WARNING, format!("it starts nothing after {}", moment(hub.grant.until))),
