@@ -255,6 +255,11 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  timeout:
+                    description: Minutes that a cluster's pull may take. 0 means the rollout's `timeout`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   windows:
                     description: When a cluster may begin, on its own clock. Without any, it may at any time.
                     items:
@@ -3274,6 +3279,11 @@ spec:
                 description: What a top hub allows this hub to do. The top hub writes it.
                 nullable: true
                 properties:
+                  hasReported:
+                    description: >-
+                      Whether the hub has reported before, so that a campaign there with no status
+                      has lost it.
+                    type: boolean
                   paused:
                     description: Why no cluster may start at all.
                     type: string
@@ -3321,7 +3331,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   skipped:
-                    description: The clusters that an operator has skipped.
+                    description: The clusters that an operator has skipped. The top hub's status leaves them out.
                     items:
                       type: string
                     type: array
@@ -3568,6 +3578,11 @@ spec:
                     type: string
                   maxConcurrency:
                     description: The most clusters at once. 0 means all of them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  timeout:
+                    description: Minutes that a cluster's pull may take. 0 means the rollout's `timeout`.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -3890,7 +3905,7 @@ spec:
                     type: integer
                   due:
                     default: 0
-                    description: Those that a rollout has yet to finish, or could take now.
+                    description: Those that have a slot, or could use one now.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -3908,7 +3923,7 @@ spec:
                     type: integer
                   inFlight:
                     default: 0
-                    description: They are at a hop now, or have completed it and have yet to report its version.
+                    description: A rollout is at work on them.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -3968,7 +3983,9 @@ spec:
                     type: integer
                   waiting:
                     default: 0
-                    description: They wait for their turn.
+                    description: >-
+                      They wait for their turn, or have completed a hop and have yet to report its
+                      version.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -3999,6 +4016,11 @@ spec:
                     grant:
                       description: Its latest grant. That is stored here before it is sent.
                       properties:
+                        hasReported:
+                          description: >-
+                            Whether the hub has reported before, so that a campaign there with no status
+                            has lost it.
+                          type: boolean
                         paused:
                           description: Why no cluster may start at all.
                           type: string
@@ -4046,7 +4068,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         skipped:
-                          description: The clusters that an operator has skipped.
+                          description: The clusters that an operator has skipped. The top hub's status leaves them out.
                           items:
                             type: string
                           type: array
@@ -4114,7 +4136,7 @@ spec:
                                 type: integer
                               due:
                                 default: 0
-                                description: Those that a rollout has yet to finish, or could take now.
+                                description: Those that have a slot, or could use one now.
                                 format: uint32
                                 minimum: 0.0
                                 type: integer
@@ -4132,7 +4154,7 @@ spec:
                                 type: integer
                               inFlight:
                                 default: 0
-                                description: They are at a hop now, or have completed it and have yet to report its version.
+                                description: A rollout is at work on them.
                                 format: uint32
                                 minimum: 0.0
                                 type: integer
@@ -4192,7 +4214,9 @@ spec:
                                 type: integer
                               waiting:
                                 default: 0
-                                description: They wait for their turn.
+                                description: >-
+                                  They wait for their turn, or have completed a hop and have yet to report its
+                                  version.
                                 format: uint32
                                 minimum: 0.0
                                 type: integer
@@ -4213,11 +4237,14 @@ spec:
                       type: array
                     state:
                       default: NotReady
-                      description: "`Reporting`; `Silent`; or `NotReady` if it has never reported, or cannot run the campaign."
+                      description: |-
+                        `Reporting`; `Silent`; `NotReady` if it has never reported, or cannot run the campaign; or `Leaving` if it is no
+                        longer selected, and may still follow its grant.
                       enum:
                       - NotReady
                       - Reporting
                       - Silent
+                      - Leaving
                       type: string
                     unconfirmedSince:
                       description: When the oldest grant that it has not confirmed was issued.
@@ -4237,19 +4264,26 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  hasLostStatus:
+                    description: >-
+                      Whether it was found without the status that it must have had, and nobody has
+                      resumed it since.
+                    type: boolean
                   hops:
                     description: The digest of each hop, as the rings have been judged on.
                     items:
                       type: string
                     type: array
+                  isCatchingUp:
+                    description: >-
+                      Whether a hold has ended, and the rollouts have yet to be patched for what
+                      changed during it.
+                    type: boolean
                   requests:
                     description: The names of the RolloutSkips and RolloutRetries.
                     items:
                       type: string
                     type: array
-                  restore:
-                    description: The last restore from a backup that the campaign has gone on after.
-                    type: string
                   retries:
                     description: How many times the stragglers have been given their tries again.
                     format: uint32
@@ -4332,7 +4366,7 @@ spec:
                           type: integer
                         due:
                           default: 0
-                          description: Those that a rollout has yet to finish, or could take now.
+                          description: Those that have a slot, or could use one now.
                           format: uint32
                           minimum: 0.0
                           type: integer
@@ -4350,7 +4384,7 @@ spec:
                           type: integer
                         inFlight:
                           default: 0
-                          description: They are at a hop now, or have completed it and have yet to report its version.
+                          description: A rollout is at work on them.
                           format: uint32
                           minimum: 0.0
                           type: integer
@@ -4410,7 +4444,9 @@ spec:
                           type: integer
                         waiting:
                           default: 0
-                          description: They wait for their turn.
+                          description: >-
+                            They wait for their turn, or have completed a hop and have yet to report its
+                            version.
                           format: uint32
                           minimum: 0.0
                           type: integer
@@ -4457,6 +4493,18 @@ spec:
                     A ClusterGroupUpgrade or an ImageBasedGroupUpgrade that a campaign has made.
                     The record outlasts it.
                   properties:
+                    attempt:
+                      description: The attempt of the campaign that made it.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    clusters:
+                      description: >-
+                        Its clusters, while it runs, unless its hop is of policies. If it vanishes, any
+                        of them may have been upgraded.
+                      items:
+                        type: string
+                      type: array
                     createdAt:
                       description: When the campaign first saw it.
                       format: date-time
@@ -4477,6 +4525,11 @@ spec:
                     isRetry:
                       description: Whether its clusters had all failed this hop before.
                       type: boolean
+                    maxConcurrency:
+                      description: The most clusters that it may upgrade at once, while it runs.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
                     name:
                       description: Its name.
                       type: string
@@ -4497,12 +4550,13 @@ spec:
                               type: string
                             type: array
                           result:
-                            description: "`Completed`; `Failed`; `NotStarted` if a gate, pre-caching or Prep kept them from the upgrade; or `NotBound`."
+                            description: "`Completed`; `Failed`; `NotStarted` if a gate, pre-caching or Prep kept them from the upgrade; `NotBound`; or `Skipped`."
                             enum:
                             - Completed
                             - Failed
                             - NotStarted
                             - NotBound
+                            - Skipped
                             type: string
                         required:
                         - clusters
@@ -4513,7 +4567,7 @@ spec:
                       description: Its ring.
                       type: string
                     stopped:
-                      description: Why the campaign holds over that ending, until someone resumes it.
+                      description: Why the campaign holds over it, until someone resumes it.
                       type: string
                     triesReset:
                       description: >-
@@ -4524,6 +4578,7 @@ spec:
                       description: The version of its hop.
                       type: string
                   required:
+                  - attempt
                   - createdAt
                   - digest
                   - name
