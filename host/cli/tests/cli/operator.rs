@@ -1,5 +1,6 @@
 //! The operator's commands, on rollouts that the simulator has saved.
 
+mod campaign;
 mod conventions;
 mod diagnosis;
 mod explain;
