@@ -40,7 +40,7 @@ fn a_rollout_is_followed_and_steered_from_its_approval_to_its_deletion() {
         json!({ "managedPolicies": ["platform"], "remediationStrategy": strategy, "plugins": plugins }),
     );
     let ui = serve(&fleet);
-    let page = Browser::open(&ui.link());
+    let page = Browser::open(&ui);
 
     page.see("Stage canaries is waiting for approval").step(&["at", "#/"]).audit();
     page.follow("Plugins").see("wall-approval").see("conditions").see("Recent failures").audit().step(&["back"]);
@@ -73,6 +73,7 @@ fn a_rollout_is_followed_and_steered_from_its_approval_to_its_deletion() {
     page.see("4 complete").see("Succeeded").offers("");
     rollout.delete();
     page.see("There is no rollout wall/up").audit();
+    page.step(&["go", "#/site/wall-2/wall/up"]).see("There is no rollout wall/up that has wall-2");
 }
 
 #[test]
@@ -93,7 +94,7 @@ fn a_campaign_shows_its_rings_beside_their_plan_and_takes_an_approval() {
     let plan = json!({ "namespace": "ringed", "name": "spring", "likelyEnd": "2020-01-03T00:00:00Z", "rings": rings });
     std::fs::write(fleet.hub.plane.folder.join("ringed.json"), plan.to_string()).unwrap();
     let ui = Ui::start(&mut fleet.cli().command("ui -n ringed --plan ringed.json"));
-    let page = Browser::open(&ui.link());
+    let page = Browser::open(&ui);
 
     page.see("Ring pilot is waiting for approval").follow("ringed/spring");
     page.see("To 4.18.9").see("Jan 3, 09:00 AM").see("overdue").audit();
@@ -116,8 +117,8 @@ fn only_the_verbs_that_the_user_may_give_are_offered_and_a_missing_right_is_name
     });
 
     let ui = Ui::start(&mut cli.command("ui -n restricted"));
-    let page = Browser::open(&ui.link());
-    page.see("You may not list and watch");
+    let page = Browser::open(&ui);
+    page.see("You may not list and watch").see("Nothing that could be read needs a person");
     page.follow("up").see("as restricted-pauser").see("Present violations are not shown").offers("Pause");
     let subject = json!({ "kind": "rollout", "namespace": "restricted", "name": "up" });
     let refusal = access::steer(&ui, &json!({ "verb": "cancel", "subject": subject, "reason": "r", "dryRun": false }));
@@ -131,7 +132,7 @@ fn the_hub_is_frozen_and_thawed_and_the_page_outlasts_an_outage() {
     fleet.add_policy("platform");
     let rollout = fleet.roll_out("up", json!({ "managedPolicies": ["platform"], "clusters": fleet.sites }));
     let ui = serve(&fleet);
-    let page = Browser::open(&ui.link());
+    let page = Browser::open(&ui);
 
     page.offers("Freeze").click("Freeze").fill("Until", "2099-01-01T09:00").see("until 2099-01-01 00:00:00 UTC");
     page.see("stormy-1, stormy-2").confirm("Freeze the hub", "storm", "the hub is frozen");
@@ -142,7 +143,7 @@ fn the_hub_is_frozen_and_thawed_and_the_page_outlasts_an_outage() {
 
     let proxy = Proxy::start(&hub);
     let ui = Ui::start(fleet.cli().command("ui -n stormy --kubeconfig").arg(&proxy.kubeconfig));
-    page.step(&["open", &ui.link()]).see("2 complete");
+    page.visit(&ui).see("2 complete");
     proxy.follow(|it| {
         let fault = if it.traffic == Traffic::Event { Fault::Break } else { Fault::Status(503) };
         (it.plural == "clustergroupupgrades").then_some(fault)

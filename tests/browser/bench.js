@@ -1,10 +1,9 @@
 // Measures the page on a simulated night. scripts/bench-ui runs it.
 
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { launch } from "./launch.js";
+import { launch, open } from "./launch.js";
 
 const [binary, sites = "10000"] = process.argv.slice(2);
 const TRIES = 9;
@@ -13,12 +12,14 @@ const UPDATES = 200;
 
 const server = spawn(binary, ["ui", "--demo", `--clusters=${sites}`], { stdio: ["ignore", "pipe", "inherit"] });
 process.on("exit", () => server.kill());
-const [link] = await once(createInterface({ input: server.stdout }), "line");
+const lines = createInterface({ input: server.stdout })[Symbol.asyncIterator]();
+const printed = async () => (await lines.next()).value.split(/\s+/)[1];
+const [link, key] = [await printed(), await printed()];
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1920, height: 1080 }, reducedMotion: "reduce" });
 const devtools = await page.context().newCDPSession(page);
 
-const [first] = await Promise.all([page.waitForResponse("**/api/view"), page.goto(link)]);
+const [first] = await Promise.all([page.waitForResponse("**/api/view"), open(page, link, key)]);
 const { source } = await first.json();
 const [start, end] = [source.start, source.end].map(Date.parse);
 

@@ -3,7 +3,7 @@
 
 import { createInterface } from "node:readline";
 import axe from "axe-core";
-import { launch } from "./launch.js";
+import { launch, open } from "./launch.js";
 
 /** @typedef {Parameters<import("playwright-core").Page["getByRole"]>[0]} Role */
 
@@ -43,7 +43,7 @@ async function audit(colorScheme, size) {
 
 /** @type {Record<string, (first: string, second: string) => Promise<unknown>>} */
 const steps = {
-  open: (link) => page.goto(link),
+  open: (address, key) => open(page, address, key),
   go: (fragment) => page.goto(new URL(fragment, page.url()).href),
   back: () => page.goBack(),
   reload: () => page.reload(),

@@ -25,17 +25,17 @@ impl Ui {
     pub fn start(command: &mut Command) -> Ui {
         let folder = Folder::new();
         let mut process = Process::start_printing(command, &folder.join("log"));
-        let (host, key) = until("it prints its link", || {
+        let (host, key) = until("it prints its address and its key", || {
             process.assert_running();
             let log = process.log();
-            let (host, rest) = log.split_once("http://")?.1.split_once("/#key=")?;
-            Some((host.to_owned(), rest.split_once('\n')?.0.to_owned()))
+            let (host, rest) = log.split_once("http://")?.1.split_once("/\nKey:")?;
+            Some((host.to_owned(), rest.split_once('\n')?.0.trim().to_owned()))
         });
         Ui { host, key, _process: process, _folder: folder }
     }
 
-    pub fn link(&self) -> String {
-        format!("http://{}/#key={}", self.host, self.key)
+    pub fn address(&self) -> String {
+        format!("http://{}/", self.host)
     }
 }
 
@@ -45,13 +45,19 @@ pub struct Browser(RefCell<(Child, Lines<BufReader<ChildStdout>>)>);
 
 impl Browser {
     #[track_caller]
-    pub fn open(link: &str) -> Browser {
+    pub fn open(ui: &Ui) -> Browser {
         let started = Command::new("node").arg(DRIVER).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut driver = started.expect("the tests of the page need Node.js");
         let replies = BufReader::new(driver.stdout.take().unwrap()).lines();
         let browser = Browser(RefCell::new((driver, replies)));
-        browser.step(&["open", link]);
+        browser.visit(ui);
         browser
+    }
+
+    /// Opens the page, and gives it its key.
+    #[track_caller]
+    pub fn visit(&self, ui: &Ui) -> &Browser {
+        self.step(&["open", &ui.address(), &ui.key])
     }
 
     /// Does one of the `steps` of `tests/browser/driver.js`.

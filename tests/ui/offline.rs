@@ -13,8 +13,8 @@ fn tranche(args: &str) -> Command {
 #[test]
 fn a_simulated_night_is_played_scrubbed_grouped_and_searched() {
     let ui = Ui::start(&mut tranche("ui --demo --clusters 200"));
-    let page = Browser::open(&format!("http://{}/", ui.host));
-    page.see("This browser has no key").step(&["open", &ui.link()]).see("Simulation");
+    let page = Browser::open(&ui);
+    page.see("Simulation");
 
     page.step(&["go", "#/?at=2026-03-14T22:55:00Z"])
         .see("Mar 15, 07:55 AM")
@@ -38,6 +38,6 @@ fn a_saved_copy_is_shown_as_of_its_last_moment_and_offers_no_verb() {
     let saved = tranche("simulate stuck-batch-times-out --stop-at 24h").output().unwrap().stdout;
     fs::write(folder.join("night.yaml"), saved).unwrap();
     let ui = Ui::start(tranche("ui -f").arg(folder.join("night.yaml")));
-    let page = Browser::open(&ui.link());
+    let page = Browser::open(&ui);
     page.see("night.yaml, as of Jan 1").see("Needs a person").follow("default/stuck").see("timed out at").offers("");
 }

@@ -59,9 +59,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Reader::Hub(session) => (hub(&session, args.origin.scope.is_unnarrowed())?, session.runtime),
         }
     };
-    // No browser is started, since every user of the machine could read the key in its arguments.
-    anstream::eprintln!("Open this link, and keep it to yourself. Press Ctrl-C to stop.");
-    show::print(&server.link()?)?;
+    anstream::eprintln!("Open this address, and paste the key. Keep the key to yourself. Press Ctrl-C to stop.");
+    show::print(&format!("Address: {}\nKey:     {}", server.address()?, server.key()))?;
     match runtime.block_on(server.run(Viewer { source, baselines, program: show::program() }))? {}
 }
 

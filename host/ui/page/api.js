@@ -2,13 +2,8 @@
 
 const PATIENCE_MS = 60_000;
 
-/** Takes the key out of the address, so that the address can be shared. */
-export function adoptKey() {
-  const key = /^#key=(\w+)$/.exec(location.hash)?.[1];
-  if (!key) return;
-  localStorage.setItem("key", key);
-  history.replaceState(null, "", "#/");
-}
+/** @param {string} key */
+export const setKey = (key) => localStorage.setItem("key", key.trim());
 
 /** The server does not know this browser's key. */
 export class Locked extends Error {}
@@ -16,7 +11,7 @@ export class Locked extends Error {}
 /** @param {string} path @param {object} body */
 async function post(path, body) {
   const key = localStorage.getItem("key");
-  if (!key) throw new Locked();
+  if (!/^\w+$/.test(key ?? "")) throw new Locked();
   const reply = await fetch(path, {
     method: "POST",
     headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },

@@ -1,12 +1,13 @@
 // Wires the address, the feed and the views together.
 
-import { adoptKey, Locked } from "./api.js";
+import { Locked } from "./api.js";
 import { h, render } from "./dom.js";
 import { Feed } from "./feed.js";
 import { Playback } from "./playback.js";
 import { currentRoute, href } from "./route.js";
 import { footer, header, isStale, notices } from "./shell.js";
 import { campaign } from "./views/campaign.js";
+import { locked } from "./views/locked.js";
 import { overview } from "./views/overview.js";
 import { plugins } from "./views/plugins.js";
 import { rollout } from "./views/rollout.js";
@@ -24,9 +25,7 @@ const message = (title, ...content) => h("div.message", null, h("h1", null, titl
 
 /** @returns {Child} */
 function content() {
-  if (feed.error instanceof Locked) {
-    return message("This browser has no key", "Open the link that ", h("code", null, "tranche ui"), " printed.");
-  }
+  if (feed.error instanceof Locked) return locked(() => feed.ask());
   if (!feed.answer) return message("Loading");
   const { view, now, source } = feed.answer;
   switch (view.kind) {
@@ -68,7 +67,6 @@ function draw() {
 }
 
 function navigated() {
-  adoptKey();
   playback.navigated();
   feed.ask();
 }

@@ -104,6 +104,8 @@ interface OverviewView {
   kind: "overview";
   needs: { need: "approval" | "hold" | "failure" | "invalid"; subject: Subject; text: string }[];
   needCount: number;
+  /** Whether something could not be read, which may need a person too. */
+  isPartial: boolean;
   freezes: RequestRecord[];
   campaigns: CampaignCard[];
   rollouts: Paged<RolloutCard>;

@@ -49,9 +49,14 @@ impl Server {
         Ok(Server { listener, key: AccessKey::random() })
     }
 
-    /// The address to open. Whoever has it acts with the user's rights.
-    pub fn link(&self) -> io::Result<String> {
-        Ok(format!("http://{}/#key={}", self.listener.local_addr()?, self.key.text()))
+    /// The address to open.
+    pub fn address(&self) -> io::Result<String> {
+        Ok(format!("http://{}/", self.listener.local_addr()?))
+    }
+
+    /// What the page asks for. Whoever has it acts with the user's rights.
+    pub fn key(&self) -> &str {
+        self.key.text()
     }
 
     /// Serves until the future is dropped.
@@ -78,7 +83,7 @@ impl Server {
 async fn respond(request: Request<Incoming>, key: &AccessKey, viewer: Arc<Viewer>) -> Response {
     let (head, body) = request.into_parts();
     if !access::is_own(&head.headers) {
-        return plain(StatusCode::FORBIDDEN, "only this page may ask, at 127.0.0.1 or localhost");
+        return plain(StatusCode::FORBIDDEN, "only this page may ask, at 127.0.0.1");
     }
     let answer = match (head.method, head.uri.path()) {
         (Method::GET, path) if let Some((media_type, content)) = files::find(path) => {
@@ -89,7 +94,7 @@ async fn respond(request: Request<Incoming>, key: &AccessKey, viewer: Arc<Viewer
         _ => return plain(StatusCode::NOT_FOUND, "there is nothing at this address"),
     };
     if !key.is_in(&head.headers) {
-        return plain(StatusCode::UNAUTHORIZED, "open the link that the command printed");
+        return plain(StatusCode::UNAUTHORIZED, "give the key that the command printed");
     }
     let Ok(body) = Limited::new(body, MAX_BODY).collect().await else {
         return plain(StatusCode::PAYLOAD_TOO_LARGE, "the request is cut short, or larger than 1 MiB");

@@ -14,6 +14,7 @@ const MOST_NAMES = 300;
  * @property {Order} order
  * @property {"checking" | "checked" | "sending" | "done"} step
  * @property {Outcome} [outcome] Of the dry run, and then of the verb.
+ * @property {boolean} [hasChanged] Whether a confirmation found another effect than was shown.
  * @property {number} edits
  */
 
@@ -36,6 +37,8 @@ export function actions(offers, about) {
 
 /** @param {Order} order */
 function open(order) {
+  // The outcome of a verb that is on its way must not be lost.
+  if (shown?.step === "sending") return dialog.showModal();
   shown = { order, step: "checking", edits: 0 };
   render(dialog, []);
   check(shown);
@@ -61,11 +64,19 @@ function edit(draft, fields) {
   setTimeout(() => edits === draft.edits && check(draft), TYPING_MS);
 }
 
-/** @param {Draft} draft */
+/** What a verb would do, without the sites' names, which move all the time. @param {Outcome} [outcome] */
+const gist = (outcome) => JSON.stringify(outcome?.effects?.map(({ headline, notes }) => [headline, notes]));
+
+/**
+ * If the verb would now do something else than was shown, that is shown instead, and must be confirmed anew.
+ * @param {Draft} draft
+ */
 async function send(draft) {
   draw(Object.assign(draft, { step: "sending" }));
-  const outcome = await steer(draft.order, false);
-  draw(Object.assign(draft, { outcome, step: "done" }));
+  const fresh = await steer(draft.order, true);
+  draft.hasChanged = gist(fresh) !== gist(draft.outcome);
+  if (draft.hasChanged) draw(Object.assign(draft, { outcome: fresh, step: "checked" }));
+  else draw(Object.assign(draft, { outcome: await steer(draft.order, false), step: "done" }));
   // The outcome must be seen, even if the dialog was closed meanwhile.
   if (shown === draft && !dialog.open) dialog.showModal();
   if (shown === draft) dialog.querySelector("button")?.focus();
@@ -103,6 +114,7 @@ function draw(draft) {
     h(
       "div.effects",
       { role: "status", "aria-busy": String(step === "checking") },
+      draft.hasChanged && notice("warn", "Nothing was done, since the effect has changed. It is now as follows."),
       outcome ? effects(outcome) : "Asking the hub what this would do.",
     ),
     h("div.actions", null, close, step !== "done" && confirm),

@@ -49,7 +49,10 @@ export function overview(view, now) {
 }
 
 /** @param {OverviewView} view */
-function needs({ needs, needCount }) {
+function needs({ needs, needCount, isPartial }) {
+  if (isPartial && !needCount) {
+    return h("section.panel.needs", null, h("h2", null, icon("aside"), "Nothing that could be read needs a person"));
+  }
   const rows = needs.map(({ need, subject, text }) => {
     const tone = need === "approval" || need === "hold" ? "warn" : "bad";
     const link = h("a", { href: hrefOf(subject.kind, subject) }, `${subject.namespace}/${subject.name}`);

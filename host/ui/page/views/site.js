@@ -30,8 +30,9 @@ export function site(view, now) {
 
 /** @param {Turn} turn @param {Time} now */
 function steps({ steps, passed, site }, now) {
+  const behind = site.state === "broken" ? "passed earlier" : "passed";
   const rows = steps.map((step, at) => {
-    const state = at < passed ? "passed" : step === site.step ? site.state : "pending";
+    const state = at < passed ? behind : step === site.step ? site.state : "pending";
     return h(`li.${toneOf(state)}`, null, h("b", null, step), h("span", null, icon(toneOf(state)), state));
   });
   const end = site.state === "in flight" ? now : site.endedAt;

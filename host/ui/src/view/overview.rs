@@ -31,6 +31,7 @@ pub fn view(context: &Context, query: &Query) -> Value {
         "kind": "overview",
         "needs": needs.iter().take(MOST_NEEDS).collect_vec(),
         "needCount": needs.len(),
+        "isPartial": !context.reading.gaps.is_empty() || context.reading.outage.is_some(),
         "freezes": freezes.into_iter().map(steering::record).collect_vec(),
         "campaigns": campaigns.iter().map(campaign::card).collect_vec(),
         "rollouts": {

@@ -19,11 +19,14 @@ pub fn view(context: &Context, query: &Query) -> Result<Value, String> {
         return Err(format!("There is no ManagedCluster {name}, and no rollout that has it."));
     }
     let key = |entry: &HistoryEntry| Key::new(entry.namespace.clone(), entry.rollout.clone());
-    let mut keys = std::iter::once(query.key()).chain(history.iter().rev().map(key));
-    let turn = keys.find_map(|key| {
+    let keys = if query.name.is_empty() { history.iter().rev().map(key).collect() } else { vec![query.key()] };
+    let turn = keys.into_iter().find_map(|key| {
         let (cgu, summary) = rollouts.iter().find(|(_, summary)| summary.key() == key)?;
         turn(context, cgu, summary, name)
     });
+    if turn.is_none() && !query.name.is_empty() {
+        return Err(format!("There is no rollout {} that has {name}.", query.key()));
+    }
     let entries = history.iter().rev().map(|entry| {
         let mut data = json!(entry);
         data["state"] = json!(operator::words(entry.result));
