@@ -44,7 +44,10 @@ impl Collector<'_> {
             let outcome = self.reconcile().await;
             match &outcome {
                 Ok(_) => _ = waiting.end(),
-                Err(error) => waiting.because(format!("cannot look after the hub's copies of components: {error}")),
+                Err(error) => {
+                    self.copies.back_off(error);
+                    waiting.because(format!("cannot look after the hub's copies of components: {error}"));
+                }
             }
             let due = self.unused_since.values().min().filter(|_| outcome.is_ok()).map(|since| *since + self.grace);
             let retry = if outcome.unwrap_or(false) {

@@ -12,7 +12,10 @@ use kube::{
     api::{GetParams, ListParams, PostParams},
 };
 use serde::Deserialize;
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
 use tranche_api::Kind;
 use tranche_engine::RequestError;
 use tranche_net::{ComponentCopy, Copies, MAX_COMPONENT_BYTES, is_sha256, sha256};
@@ -55,6 +58,8 @@ pub(super) struct HubCopies {
     pub failed: Mutex<BTreeMap<String, String>>,
     /// Told whenever a load has asked for a copy.
     pub kept: Notify,
+    /// Until when the API server has asked to be left alone. Every write rests on a list, which waits for this.
+    not_before: Mutex<Instant>,
 }
 
 /// The ConfigMaps of one copy, by the end of their names.
@@ -86,7 +91,14 @@ impl HubCopies {
             last_kept: Default::default(),
             failed: Default::default(),
             kept: Notify::new(),
+            not_before: Mutex::new(Instant::now()),
         }
+    }
+
+    /// Takes in the `Retry-After` of a failure.
+    pub fn back_off(&self, error: &RequestError) {
+        let mut not_before = lock(&self.not_before);
+        *not_before = (*not_before).max(Instant::now() + error.retry_delay().to_std().unwrap_or_default());
     }
 
     /// What the hub has now, by digest.
@@ -95,6 +107,8 @@ impl HubCopies {
         struct Item {
             metadata: ObjectMeta,
         }
+        let not_before = *lock(&self.not_before);
+        sleep_until(not_before).await;
         let request = self.collection().list_metadata(&ListParams::default().labels(LABEL));
         let page: Page<Item> = http::parse(&http::fetch(&self.client, request, DEADLINE).await?)?;
         let mut copies = BTreeMap::<String, Stored>::new();
@@ -119,6 +133,7 @@ impl HubCopies {
             lock(&self.failed).remove(&copy.digest);
             return true;
         };
+        self.back_off(&error);
         if lock(&self.failed).insert(copy.digest.clone(), error.message.clone()).as_ref() != Some(&error.message) {
             tracing::warn!(
                 digest = %copy.digest,
