@@ -271,7 +271,7 @@ fn a_mistyped_kind_is_refused_with_its_line() {
     let beside = |group, kind| format!("{CGU}---\napiVersion: {group}/v1alpha1\nkind: {kind}\nmetadata: {{name: x}}");
     for (group, kind, remedy) in [
         ("tranche.dev", "scenario", "did you mean Scenario?"),
-        ("tranche.dev", "Simulation", "write Plugin or Scenario"),
+        ("tranche.dev", "Simulation", "write Campaign, Plugin or Scenario"),
         ("ran.openshift.io", "Scenario", "did you mean Scenario, with apiVersion tranche.dev/v1alpha1?"),
         ("ran.openshift.io", "ClusterGroupUpgrades", "did you mean ClusterGroupUpgrade?"),
     ] {

@@ -20,7 +20,7 @@ pub(super) fn check(place: &Place, group: Option<&str>, kind: &str) -> Result<()
     let remedy = match played().find(|(_, name)| meant == Some(*name)) {
         Some((home, name)) if home == group => format!("did you mean {name}?"),
         Some((home, name)) => format!("did you mean {name}, with apiVersion {home}/v1alpha1?"),
-        None if group == OURS => "write Plugin or Scenario".into(),
+        None if group == OURS => "write Campaign, Plugin or Scenario".into(),
         None => return Ok(()),
     };
     Err(place.key("kind").error(format!("{group} has no kind {kind:?}: {remedy}")))
