@@ -11,12 +11,14 @@ use tranche_sim::{
 
 use super::{mutation::*, *};
 
-/// Each example as one file, but for those that are about a fleet's size or have a component of their own.
+/// Each example as one file, but for those that are about a fleet's size or have a component of their own. The
+/// campaign's fleet is cut down.
 fn examples() -> Vec<String> {
     let paths = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).sorted();
     let folders = paths(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples").as_ref());
     let played = folders.filter(|folder| folder.join("scenario.yaml").exists());
-    played.map(|folder| paths(&folder).map(|file| fs::read_to_string(file).unwrap()).join("\n---\n")).collect()
+    let texts = played.map(|folder| paths(&folder).map(|file| fs::read_to_string(file).unwrap()).join("\n---\n"));
+    texts.map(|text| text.replace("clusters: 3500", "clusters: 4")).collect()
 }
 
 fn play(text: &str) -> &'static str {
@@ -27,7 +29,9 @@ fn play(text: &str) -> &'static str {
     });
     match played {
         Ok(report) => {
-            let has_failed = report.rollouts.iter().any(|rollout| json!(rollout)["outcome"] != "succeeded");
+            let own = report.rollouts.iter().filter(|rollout| rollout.campaign.is_none()).map(|it| json!(it));
+            let mut all = own.chain(report.campaigns.iter().map(|it| json!(it)));
+            let has_failed = all.any(|it| it["outcome"] != "succeeded");
             assert_eq!(json!(report)["succeeded"], !has_failed);
             "played"
         }
