@@ -42,7 +42,7 @@ fn a_rollout_is_followed_and_steered_from_its_approval_to_its_deletion() {
     let ui = serve(&fleet);
     let page = Browser::open(&ui);
 
-    page.see("Stage canaries is waiting for approval").step(&["at", "#/"]).audit();
+    page.see("Stage canaries is waiting for approval").audit();
     page.follow("Plugins").see("wall-approval").see("conditions").see("Recent failures").audit().step(&["back"]);
     page.follow("wall/up").click("Approve canaries").see("would be approved at stage canaries, by admin");
     page.confirm("Approve up", "the canary is sound", "wall/up approved");

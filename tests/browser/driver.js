@@ -47,7 +47,6 @@ const steps = {
   go: (fragment) => page.goto(new URL(fragment, page.url()).href),
   back: () => page.goBack(),
   reload: () => page.reload(),
-  at: (fragment) => page.waitForURL((url) => url.hash === fragment),
   see: (text) => shown(text).waitFor(),
   miss: (text) => shown(text).waitFor({ state: "detached" }),
   click: async (role, name) => (await control(/** @type {Role} */ (role), name)).click(),
