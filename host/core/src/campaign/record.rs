@@ -52,7 +52,7 @@ pub fn update(cx: &mut Context, spec: Option<&CheckedSpec>, rollouts: &[Campaign
         let record = &cx.status.rollouts[place];
         let rollout = rollouts.iter().find(|rollout| rollout.metadata.name == record.name);
         let Some(reason) = rollout.map_or(Some("Deleted".into()), CampaignRollout::ending) else { continue };
-        let hop = spec.and_then(|spec| spec.hops.iter().find(|hop| hop.written.version == record.version));
+        let hop = spec.and_then(|spec| Some(&spec.hops[spec.hop_to(&record.version)?]));
         let policies = hop.map(|hop| HopPolicies::of(cx.hub, hop));
         let results = rollout.map_or_else(|| unknown(record), |rollout| results(cx, rollout, policies.as_ref()));
         let stopped = match rollout.filter(|rollout| !rollout.is_deleted()) {

@@ -64,7 +64,7 @@ fn patch(cx: &mut Context, rollout: &CampaignRollout, stays: impl Fn(&Name) -> b
 /// Gives the rollouts that run their present limits, and takes out the clusters that they must not start.
 pub fn follow(cx: &mut Context, spec: &CheckedSpec, survey: &Survey) {
     for (place, rollout) in survey.rollouts.iter().enumerate() {
-        let ring = spec.rings.iter().position(|ring| ring.name == rollout.label(labels::RING));
+        let ring = spec.ring_named(&rollout.label(labels::RING));
         let own = Some(Place { rollout: place, has_had_turn: true });
         let own_failures = survey.members.iter().filter(|it| it.is_failed && it.place == own).count();
         let limits = ring.map(|ring| Limits::of(cx, spec, ring, rollout.is_retry(), own_failures as u32));

@@ -132,6 +132,16 @@ pub fn check_spec(campaign: &StoredCampaign) -> Vec<Problem> {
 }
 
 impl CheckedSpec<'_> {
+    /// The place of the ring of that name.
+    pub fn ring_named(&self, name: &Name) -> Option<usize> {
+        self.rings.iter().position(|ring| ring.name == *name)
+    }
+
+    /// The place of the hop to that version.
+    pub fn hop_to(&self, version: &Name) -> Option<usize> {
+        self.hops.iter().position(|hop| hop.written.version == *version)
+    }
+
     pub fn of(campaign: &StoredCampaign) -> Result<CheckedSpec<'_>, Vec<Problem>> {
         let (spec, mut check) = (&campaign.spec, Checker(vec![]));
         if let Some(cause) = &campaign.unreadable_spec {

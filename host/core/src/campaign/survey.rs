@@ -134,7 +134,7 @@ impl<'a> Survey<'a> {
             member.add_to(&mut counts[member.ring], now);
         }
         for rollout in &rollouts {
-            let Some(ring) = ring_named(spec, &rollout.label(labels::RING)) else { continue };
+            let Some(ring) = spec.ring_named(&rollout.label(labels::RING)) else { continue };
             counts[ring].held_rollouts += u32::from(rollout.is_held());
             counts[ring].unapproved_rollouts += u32::from(rollout.awaits_approval());
         }
@@ -197,10 +197,6 @@ fn has_version(cluster: &Cluster, spec: &CheckedSpec) -> bool {
         .is_some_and(|hop| cluster.version.as_deref().and_then(version::parse).as_ref() == Some(&hop.version))
 }
 
-fn ring_named(spec: &CheckedSpec, name: &Name) -> Option<usize> {
-    spec.rings.iter().position(|ring| ring.name == *name)
-}
-
 fn histories<'h>(
     spec: &CheckedSpec,
     status: &'h CampaignStatus,
@@ -208,12 +204,11 @@ fn histories<'h>(
     turns: &'h [HashMap<Name, Turn, FastHash>],
 ) -> HashMap<&'h Name, History<'h>, FastHash> {
     let mut all = HashMap::<&Name, History, FastHash>::default();
-    let hop_to = |version: &Name| spec.hops.iter().position(|hop| hop.written.version == *version);
     let is_current = |digest: &Name| status.observed.hops.contains(digest);
     for record in &status.rollouts {
         let RolloutRecord { ended_at, tries_reset: is_reset, .. } = **record;
         let (ring, hop, is_current) =
-            (ring_named(spec, &record.ring), hop_to(&record.version), is_current(&record.digest));
+            (spec.ring_named(&record.ring), spec.hop_to(&record.version), is_current(&record.digest));
         for group in &record.results {
             let (result, cause) = (group.result, group.cause.as_str());
             for cluster in &group.clusters {
@@ -223,7 +218,7 @@ fn histories<'h>(
         }
     }
     for (place, (rollout, turns)) in rollouts.iter().zip(turns).enumerate() {
-        let (ring, hop) = (ring_named(spec, &rollout.label(labels::RING)), hop_to(&rollout.label(labels::HOP)));
+        let (ring, hop) = (spec.ring_named(&rollout.label(labels::RING)), spec.hop_to(&rollout.label(labels::HOP)));
         let is_current = is_current(&rollout.label(labels::HOP_DIGEST));
         rollout.clusters.iter().for_each(|cluster| {
             all.entry(cluster).or_default().place = Some(Place { rollout: place, has_had_turn: false })
